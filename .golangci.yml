@@ -1,0 +1,50 @@
+version: "2"
+
+linters:
+  default: standard
+  enable: [bodyclose, depguard, errorlint, forbidigo, gocritic, misspell, nilerr, revive, rowserrcheck, unconvert, unparam, usestdlibvars]
+  settings:
+    # The four import rules of docs/architecture.md.
+    depguard:
+      rules:
+        the-kernel-does-no-io:
+          list-mode: strict
+          files: ["**/internal/kernel/**", "!$test"]
+          allow: [
+            behest/internal/kernel/,
+            bytes$, cmp$, crypto/sha256$, encoding/hex$, encoding/json$, errors$, fmt$, html$, io$, maps$, net/netip$, net/url$,
+            path$, path/filepath$, reflect$, regexp$, slices$, sort$, strconv$, strings$, sync$, time$, unicode/utf8$,
+            cel.dev/cel-go/, github.com/bmatcuk/doublestar/v4$, github.com/cockroachdb/apd/v3$,
+            github.com/go-json-experiment/json/jsontext$, github.com/hashicorp/golang-lru/v2$,
+            github.com/santhosh-tekuri/jsonschema/v6$, golang.org/x/net/idna$, golang.org/x/net/publicsuffix$, golang.org/x/text/,
+          ]
+        only-the-wiring-imports-the-vault:
+          files: ["$all", "!**/internal/server/**", "!**/internal/vault/**"]
+          deny: [{pkg: behest/internal/vault, desc: "only internal/server may import the vault; take a resolver instead"}]
+        only-the-gate-calls-a-connector:
+          files: ["$all", "!**/internal/gate/**", "!**/internal/connector/**", "!**/internal/server/**"]
+          deny: [{pkg: behest/internal/connector, desc: "only the gate calls a connector, and only the wiring builds one"}]
+        the-coordinator-imports-no-connector:
+          files: ["**/internal/coordinator/**"]
+          deny: [{pkg: behest/internal/connector, desc: "the coordinator reaches the world through the gate"}]
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^(time\.(Now|Since|Until|Sleep|After.*|New.*|Tick|Local|LoadLocation)|fmt\.(Print|Scan).*|(filepath|doublestar)\.(Abs|EvalSymlinks|Glob.*|FilepathGlob|Walk.*))$
+          msg: "kernel: no clock and no I/O"
+        - pattern: ^connector\.Connector\.Do$
+          msg: "gate: only the gate calls a connector"
+    errcheck:
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - {linters: [forbidigo], text: "kernel: ", path-except: ^internal/kernel/}
+      - {linters: [forbidigo], text: "gate: ", path: ^internal/(gate|connector)/}
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

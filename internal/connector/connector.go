@@ -1,0 +1,60 @@
+// Package connector says what the gate needs of a system that Behest reaches.
+// Each kind of connector has a folder here.
+package connector
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"behest/internal/kernel/decision"
+	"behest/internal/kernel/operation"
+)
+
+// Connector is one system. Its methods may be called concurrently.
+type Connector interface {
+	// Tools lists the operations. It is called before every call, so it is
+	// cheap and gives the same pointer for as long as the list is unchanged.
+	Tools(ctx context.Context) (*Listing, error)
+	// Do sends a call at most once, and never sends it again by itself. A result
+	// is the system's own answer, even one that reports an error. A [*NotDone]
+	// means that nothing happened. Any other error leaves the call in doubt.
+	Do(ctx context.Context, call Call) (operation.Result, error)
+	// Close ends whatever the connector started.
+	Close() error
+}
+
+// Call is an allowed call whose intent is in the ledger.
+type Call struct {
+	decision.Warrant
+	// Key is the same on every send of this call, and on no other call.
+	Key string
+}
+
+// Listing is a connector's operations at one time. It is never changed once returned.
+type Listing struct{ Tools []Tool }
+
+// Tool is one operation as its connector describes it.
+type Tool struct {
+	Name string
+	// Definition is an MCP tool definition, byte for byte as an upstream gave it.
+	Definition json.RawMessage
+	// Effect and Paths are set by built-in connectors only; an upstream's word is not taken.
+	Effect operation.Effect
+	// Paths names the arguments that the gate makes absolute.
+	Paths []string
+}
+
+// NotDone is a call that is known not to have happened.
+type NotDone struct{ Err error }
+
+func (e *NotDone) Error() string { return e.Err.Error() }
+func (e *NotDone) Unwrap() error { return e.Err }
+
+// ErrUnreadable marks an answer that is too large or malformed to use. Sending
+// the call again would not help.
+var ErrUnreadable = errors.New("the answer cannot be read")
+
+// Resolver fills each credential://NAME in a setting. A connector is handed one
+// that knows only the credentials which its own settings name.
+type Resolver func(ctx context.Context, setting string) (string, error)

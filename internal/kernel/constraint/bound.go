@@ -1,0 +1,120 @@
+package constraint
+
+import (
+	"fmt"
+	"time"
+
+	"behest/internal/kernel/expr"
+	"behest/internal/kernel/value"
+)
+
+// Bound is one end of a range: a decimal, a date or a time.
+type Bound struct {
+	source any
+	number value.Decimal
+	span   span
+}
+
+// span is the stretch of time that a text names. A date lasts its whole day in UTC.
+type span struct {
+	scale       scale
+	first, last time.Time
+}
+
+type scale uint8
+
+const (
+	notTime scale = iota
+	date
+	zoned
+	local
+	timeOfDay
+)
+
+var layouts = []struct {
+	layout string
+	scale  scale
+}{
+	{time.DateOnly, date}, {time.RFC3339, zoned}, {"2006-01-02T15:04Z07:00", zoned},
+	{"2006-01-02T15:04:05", local}, {"2006-01-02T15:04", local}, {time.DateTime, local}, {"2006-01-02 15:04", local},
+	{time.TimeOnly, timeOfDay}, {"15:04", timeOfDay},
+}
+
+func spanOf(v any) span {
+	text, _ := v.(string)
+	for _, l := range layouts {
+		if t, err := time.Parse(l.layout, text); err == nil && l.scale == date {
+			return span{date, t, t.Add(24*time.Hour - 1)}
+		} else if err == nil {
+			return span{l.scale, t, t}
+		}
+	}
+	return span{}
+}
+
+// comparable is false for a time with a zone beside one without, since their order is a guess.
+func (s span) comparable(other span) bool {
+	if s.scale == notTime || other.scale == notTime {
+		return false
+	}
+	return s.scale == other.scale || min(s.scale, other.scale) == date && max(s.scale, other.scale) != timeOfDay
+}
+
+// NewBound reads a bound.
+func NewBound(v any) (*Bound, error) {
+	if number, ok := value.AsDecimal(v); ok {
+		return &Bound{source: v, number: number}, nil
+	}
+	if s := spanOf(v); s.scale != notTime {
+		return &Bound{source: v, span: s}, nil
+	}
+	return nil, fmt.Errorf("%s is not a number, a date or a time", value.Brief(v))
+}
+
+// Admits reports whether anything can lie between b and upper.
+func (b *Bound) Admits(upper *Bound) bool {
+	if b.span.scale == notTime && upper.span.scale == notTime {
+		return b.number.Cmp(upper.number) <= 0
+	}
+	return b.span.comparable(upper.span) && !b.span.first.After(upper.span.last)
+}
+
+func within(lower, upper *Bound, v any) Result {
+	number, isNumber := value.AsDecimal(v)
+	var when span
+	if !isNumber {
+		when = spanOf(v)
+	}
+	result := Fits
+	for side, b := range [2]*Bound{lower, upper} {
+		switch {
+		case b == nil:
+		case isNumber && b.span.scale == notTime:
+			order := number.Cmp(b.number)
+			result = min(result, fitsIf(side == 0 && order >= 0 || side == 1 && order <= 0))
+		case when.comparable(b.span):
+			result = min(result, fitsIf(side == 0 && !when.first.Before(b.span.first) || side == 1 && !when.last.After(b.span.last)))
+		default:
+			result = min(result, Unclear)
+		}
+	}
+	return result
+}
+
+func (b *Bound) String() string { return expr.AsText(b.source) }
+
+// MarshalJSON writes the bound as it was written.
+func (b *Bound) MarshalJSON() ([]byte, error) { return value.Encode(b.source) }
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (b *Bound) UnmarshalJSON(data []byte) error {
+	v, err := value.Parse(data)
+	if err != nil {
+		return err
+	}
+	out, err := NewBound(v)
+	if err == nil {
+		*b = *out
+	}
+	return err
+}

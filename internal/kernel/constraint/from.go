@@ -1,0 +1,99 @@
+package constraint
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"behest/internal/kernel/expr"
+	"behest/internal/kernel/value"
+)
+
+// Source is a `from`: the value must be a whole field of an earlier result.
+type Source struct {
+	Op          string        `json:"op"`
+	Field       value.Field   `json:"field"`
+	Args        *Fields       `json:"args,omitempty"`
+	Where       *expr.Expr    `json:"where,omitempty"`
+	Within      time.Duration `json:"within,omitempty"`
+	AfterWrites bool          `json:"after_writes,omitempty"`
+}
+
+// Sighting is one appearance of a value in a result.
+type Sighting struct {
+	Row any
+	At  time.Time
+	// Current is false once the same call has given a later result.
+	Current bool
+	// Clean means that the tree had not yet written to the connector.
+	Clean bool
+}
+
+// History finds where a tree has seen a value, oldest first.
+type History interface {
+	Sightings(source *Source, v any) []*Sighting
+}
+
+func (s *Source) check(v any, env *Env) Result {
+	var seen []*Sighting
+	if env.History != nil {
+		seen = env.History.Sightings(s, v)
+	}
+	why := "no such result has it"
+	var current, clean *Sighting
+	for _, sighting := range slices.Backward(seen) {
+		if s.Where != nil {
+			holds, err := s.Where.Holds(env.Vars.With("row", sighting.Row))
+			if err != nil {
+				env.Err = err
+				return Unclear
+			}
+			if !holds {
+				why = "its row fails that condition"
+				continue
+			}
+		}
+		switch {
+		case !sighting.Current:
+			why = "the latest result no longer has it"
+		case s.Within > 0 && env.Now.Sub(sighting.At) > s.Within:
+			why = "that result is too old; read it again"
+		case current == nil:
+			current = sighting
+		}
+		if clean == nil && (sighting.Clean || s.AfterWrites && current != nil) {
+			clean = sighting
+		}
+		if current != nil && clean != nil {
+			if env.Rows == nil {
+				env.Rows = map[string]any{}
+			}
+			// The tree may have edited a row that it read after writing, so the clean one is handed on.
+			env.Rows[env.path[0]], env.Rows[env.path[len(env.path)-1]] = clean.Row, clean.Row
+			return Fits
+		}
+	}
+	if current != nil {
+		why = "it was first read after this run wrote there"
+	}
+	if env.Explain {
+		env.note("is %s, but must be %s: %s", value.Brief(v), s, why)
+	}
+	return Misses
+}
+
+func (s *Source) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "a value of %s from %s", s.Field, s.Op)
+	if s.Args != nil {
+		fmt.Fprintf(&text, " %s", &Fields{Named: s.Args.Named})
+	}
+	if s.Where != nil {
+		fmt.Fprintf(&text, " where %s", s.Where)
+	}
+	if s.Within > 0 {
+		fmt.Fprintf(&text, ", read within %s", s.Within)
+	}
+	return text.String()
+}

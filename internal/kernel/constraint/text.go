@@ -1,0 +1,87 @@
+package constraint
+
+import (
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// Pattern is an RE2 expression that must match a whole string.
+type Pattern struct {
+	source string
+	whole  *regexp.Regexp
+}
+
+// UnmarshalText compiles a pattern.
+func (p *Pattern) UnmarshalText(text []byte) (err error) {
+	p.source = string(text)
+	// Compiled alone first, so that a stray parenthesis cannot escape the anchors.
+	if _, err = regexp.Compile(p.source); err == nil {
+		p.whole, err = regexp.Compile(`\A(?:` + p.source + `)\z`)
+	}
+	return err
+}
+
+// MarshalText writes the pattern as it was written.
+func (p *Pattern) MarshalText() ([]byte, error) { return []byte(p.source), nil }
+
+func (p *Pattern) String() string { return p.source }
+
+func climbs(path string) bool {
+	for segment := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' || r == '\\' }) {
+		if segment == ".." {
+			return true
+		}
+	}
+	return false
+}
+
+func glob(pattern, text string) Result {
+	if strings.Contains(text, "..") && climbs(text) || strings.ContainsRune(text, 0) {
+		return Unclear
+	}
+	return fitsIf(doublestar.MatchUnvalidated(pattern, filepath.ToSlash(text)))
+}
+
+// under takes only paths that [Absolute] has been through.
+func under(folders []string, path string) Result {
+	if !filepath.IsAbs(path) || filepath.Clean(path) != path || strings.ContainsRune(path, 0) {
+		return Unclear
+	}
+	for _, folder := range folders {
+		rest, ok := strings.CutPrefix(path, folder)
+		if ok && (rest == "" || rest[0] == filepath.Separator || folder[len(folder)-1] == filepath.Separator) {
+			return Fits
+		}
+	}
+	return Misses
+}
+
+// Absolute cleans a path; a relative one starts at dir.
+func Absolute(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+// address leaves out quoting, comments and the % and ! of source routes, all of
+// which mail software reads in different ways.
+var address = regexp.MustCompile(`^[A-Za-z0-9#$&'*+/=?^_{|}~.-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*$`)
+
+// IsAddress reports whether text is exactly one bare mail address.
+func IsAddress(text string) bool { return address.MatchString(text) && !strings.Contains(text, "=?") }
+
+func email(listed []string, text string) Result {
+	if !IsAddress(text) {
+		return Unclear
+	}
+	for _, allowed := range listed {
+		if strings.EqualFold(allowed, text) || strings.EqualFold(allowed, text[strings.IndexByte(text, '@'):]) {
+			return Fits
+		}
+	}
+	return Misses
+}

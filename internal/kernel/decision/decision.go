@@ -1,0 +1,209 @@
+// Package decision decides calls. [Decide] is a pure function of a [Question],
+// and the only maker of the [Warrant] that a connector asks for.
+package decision
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"behest/internal/kernel/constraint"
+	"behest/internal/kernel/expr"
+	"behest/internal/kernel/grant"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/origin"
+	"behest/internal/kernel/value"
+)
+
+// MaxChain is the most links that a chain may have.
+const MaxChain = 16
+
+// Verdict is what becomes of a call.
+type Verdict string
+
+// The verdicts. Deny outranks Ask.
+const (
+	Allow Verdict = "allow"
+	Ask   Verdict = "ask"
+	Deny  Verdict = "deny"
+)
+
+// Call is a call whose arguments have been through [Prepare].
+type Call struct {
+	Op      *operation.Spec
+	Args    map[string]any
+	Origins *origin.Label
+	// Act names the Act that makes the call, if one does.
+	Act string
+}
+
+// Run is what policy knows of the caller. Domains and Origins belong to its whole tree.
+type Run struct {
+	ID, Issuer, Role, Purpose string
+	Input                     map[string]any
+	Domains                   []string
+	Origins                   origin.Set
+}
+
+// Person is someone who has a say in a call, with their role as it is now.
+type Person struct {
+	Name, Role string
+	Link       *grant.Link
+}
+
+// Approval is one person's yes to the reasons that they were shown.
+type Approval struct {
+	By    string   `json:"by"`
+	Shown []string `json:"shown"`
+}
+
+// Question is everything that a decision depends on.
+type Question struct {
+	Call    Call
+	Run     Run
+	Policy  []*Rule
+	Chain   []*grant.Link
+	History constraint.History
+	Now     time.Time
+	// People holds each approver, and each person who added a permit to the chain.
+	People    map[string]Person
+	Approvals []Approval
+	// Crowded means that the run may open no more requests.
+	Crowded bool
+	// Resend marks a call that was allowed and charged before. It has only to pass
+	// policy and roles again, in a run that has not ended.
+	Resend bool
+}
+
+// Use is one link's share in a call.
+type Use struct {
+	Link string `json:"link"`
+	// Permit is empty when only an approval lets the call through this link.
+	Permit string         `json:"permit,omitempty"`
+	SumKey string         `json:"sum_key,omitempty"`
+	Sum    *value.Decimal `json:"sum,omitempty"`
+}
+
+// Balance is what a decision saw of one limit, before the call.
+type Balance struct {
+	Link  string        `json:"link"`
+	Meter string        `json:"meter"`
+	Spent value.Decimal `json:"spent"`
+	Max   value.Decimal `json:"max"`
+}
+
+// Decision is a verdict with all its reasons.
+type Decision struct {
+	Verdict Verdict  `json:"verdict"`
+	Reasons []Reason `json:"reasons,omitempty"`
+	// Waived holds the reasons that an approval lifted.
+	Waived   []Reason           `json:"waived,omitempty"`
+	Charges  []operation.Charge `json:"charges,omitempty"`
+	Uses     []Use              `json:"uses,omitempty"`
+	Balances []Balance          `json:"balances,omitempty"`
+
+	warrant Warrant
+}
+
+// Warrant is an allowed call. The zero Warrant names no operation.
+type Warrant struct {
+	op   string
+	args map[string]any
+}
+
+// Op is the operation's name within its connector.
+func (w Warrant) Op() string {
+	_, name := operation.Split(w.op)
+	return name
+}
+
+// Args is exactly what was checked.
+func (w Warrant) Args() map[string]any { return w.args }
+
+// Warrant is zero unless [Decide] itself returned this decision and allowed the call.
+func (d *Decision) Warrant() Warrant { return d.warrant }
+
+// judge is one decision under way.
+type judge struct {
+	*Question
+	Decision
+	env   constraint.Env
+	input map[string]any
+	links []*grant.Link
+}
+
+// Decide gives the verdict on a call. The call must pass every link and every rule.
+func Decide(q *Question) Decision {
+	j := &judge{Question: q, links: slices.Clip(q.Chain)}
+	j.env = constraint.Env{Now: q.Now, History: q.History, Vars: j.variable}
+	j.Uses = make([]Use, 0, len(q.Chain))
+	if len(q.Chain) == 0 || len(q.Chain) > MaxChain {
+		j.deny(Reason{Code: CodeError, Message: fmt.Sprintf("a chain has from 1 to %d links", MaxChain)})
+	}
+	var err error
+	if j.Charges, err = j.cost(); err != nil {
+		j.deny(Reason{Code: CodeBadAmount, Message: "the call's cost cannot be charged: " + err.Error()})
+	}
+	for _, approval := range q.Approvals {
+		j.include(approval.By)
+	}
+	// Passing a link can append another: the role of whoever added the permit that matched.
+	for i := 0; i < len(j.links); i++ {
+		j.passLink(j.links[i])
+	}
+	j.passPolicy()
+	if q.Call.Op.Changed {
+		j.ask(Reason{Code: CodeChanged, Version: q.Call.Op.Version,
+			Message: q.Call.Op.Name + " has changed its schema or description since it was accepted"})
+	}
+	j.conclude()
+	return j.Decision
+}
+
+func (j *judge) cost() ([]operation.Charge, error) {
+	var scope expr.Scope
+	if len(j.Call.Op.Cost) > 0 {
+		scope.Values = map[string]origin.Value{"args": {V: j.Call.Args}}
+	}
+	return j.Call.Op.Charges(scope)
+}
+
+// include puts a person's role into the chain, once.
+func (j *judge) include(name string) {
+	person, known := j.People[name]
+	if !known {
+		j.deny(Reason{Code: CodeOutsideRole, Message: name + " has no role"})
+	} else if !slices.ContainsFunc(j.links, func(l *grant.Link) bool { return l.ID == person.Link.ID }) {
+		j.links = append(j.links, person.Link)
+	}
+}
+
+func (j *judge) conclude() {
+	if len(j.Reasons) > 0 && !j.denied() && len(j.Approvals) == 0 && !j.Resend {
+		j.Reasons = append(j.Reasons, Attention(j.Chain, j.Crowded, Renews(j.Reasons), j.Now)...)
+	}
+	switch {
+	case j.denied():
+		j.Verdict, j.Uses = Deny, nil
+	case len(j.Reasons) > 0:
+		j.Verdict, j.Uses = Ask, nil
+	default:
+		j.Verdict, j.warrant = Allow, Warrant{j.Call.Op.Name, j.Call.Args}
+	}
+}
+
+// Attention says why a run may not ask a person now, if it may not. A renewal
+// needs no budget, since without one the run could never go on.
+func Attention(chain []*grant.Link, crowded, renewal bool, now time.Time) (reasons []Reason) {
+	if crowded {
+		reasons = append(reasons, Reason{Code: CodeAttention, Denies: true, Message: "too many requests are open; wait for an answer to one"})
+	}
+	for _, link := range chain {
+		limit, named := link.Grant.Budget[operation.MeterRequests]
+		if named && !renewal && !limit.Unlimited && link.Spent(operation.MeterRequests, limit, now).Add(value.Int(1)).Cmp(limit.Max) > 0 {
+			reasons = append(reasons, Reason{Code: CodeAttention, Denies: true, Link: link.ID, Name: operation.MeterRequests,
+				Message: fmt.Sprintf("the budget of %s requests to a person is spent", limit.Max)})
+		}
+	}
+	return reasons
+}

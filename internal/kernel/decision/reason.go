@@ -1,0 +1,97 @@
+package decision
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// Code says which kind of rule a call misses.
+type Code string
+
+// The codes.
+const (
+	CodeEnded             Code = "ended"
+	CodeOutsideRole       Code = "outside_role"
+	CodeOutsideGrant      Code = "outside_grant"
+	CodeOutsideCapability Code = "outside_capability"
+	CodeSpent             Code = "spent"
+	CodeExpired           Code = "expired"
+	CodeSuspended         Code = "suspended"
+	CodeOverBudget        Code = "over_budget"
+	CodeBadAmount         Code = "bad_amount"
+	CodeAskPermit         Code = "ask_permit"
+	CodeAskRule           Code = "ask_rule"
+	CodeDenyRule          Code = "deny_rule"
+	CodeChanged           Code = "changed_tool"
+	CodeAttention         Code = "attention"
+	CodeError             Code = "rule_error"
+	// The gate gives the rest without a decision.
+	CodeInvalid     Code = "invalid"
+	CodeRefused     Code = "refused"
+	CodeLapsed      Code = "lapsed"
+	CodeUnavailable Code = "unavailable"
+)
+
+// Reason is one thing that keeps a call from running.
+type Reason struct {
+	Code Code `json:"code"`
+	// Denies is false for a reason that a person can waive.
+	Denies bool   `json:"denies,omitempty"`
+	Link   string `json:"link,omitempty"`
+	// Name is the permit, rule or meter.
+	Name    string `json:"name,omitempty"`
+	Message string `json:"message"`
+	// Line is the FILE:LINE that a person would edit.
+	Line         string        `json:"line,omitempty"`
+	Version      string        `json:"version,omitempty"`
+	Approvers    []string      `json:"approvers,omitempty"`
+	NotIssuer    bool          `json:"not_issuer,omitempty"`
+	AnswerWithin time.Duration `json:"answer_within,omitempty"`
+}
+
+// Key is the same in two decisions when the reason is.
+func (r Reason) Key() string {
+	return strings.Join([]string{string(r.Code), r.Link, r.Name, r.Version}, "|")
+}
+
+// Qualifies reports whether a person may waive the reason.
+func (r Reason) Qualifies(p Person, issuer string) bool {
+	named := len(r.Approvers) == 0 || slices.Contains(r.Approvers, p.Name) || slices.Contains(r.Approvers, p.Role)
+	return named && (!r.NotIssuer || p.Name != issuer)
+}
+
+// Renews reports whether the reason is a permit that could be renewed.
+func (r Reason) Renews() bool { return r.Code == CodeExpired || r.Code == CodeSuspended }
+
+// Renews reports whether a request with these reasons is a renewal.
+func Renews(reasons []Reason) bool { return slices.ContainsFunc(reasons, Reason.Renews) }
+
+// Explain joins the messages of reasons.
+func Explain(reasons []Reason) string {
+	messages := make([]string, len(reasons))
+	for i, r := range reasons {
+		messages[i] = r.Message
+	}
+	return strings.Join(messages, "; ")
+}
+
+func (j *judge) deny(r Reason) {
+	r.Denies = true
+	j.Reasons = append(j.Reasons, r)
+}
+
+func (j *judge) denied() bool {
+	return slices.ContainsFunc(j.Reasons, func(r Reason) bool { return r.Denies })
+}
+
+// ask adds a reason, unless someone who qualifies has approved it as shown.
+func (j *judge) ask(r Reason) {
+	for _, approval := range j.Approvals {
+		if slices.Contains(approval.Shown, r.Key()) && r.Qualifies(j.People[approval.By], j.Run.Issuer) {
+			j.Waived = append(j.Waived, r)
+			return
+		}
+	}
+	j.Reasons = append(j.Reasons, r)
+}

@@ -1,0 +1,152 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"strconv"
+	"time"
+
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+
+	"behest/internal/kernel/value"
+)
+
+// decimal is a number that is no CEL int. A number that can be an int always is
+// one, which lets CEL's own equality and `in` stay exact.
+type decimal struct{ value.Decimal }
+
+var decimalType = types.NewOpaqueType("decimal")
+
+func number(d value.Decimal, err error) ref.Val {
+	if err != nil {
+		return types.WrapErr(err)
+	}
+	if n, ok := d.Int64(); ok {
+		return types.Int(n)
+	}
+	return decimal{d}
+}
+
+func asNumber(v ref.Val) (value.Decimal, bool) {
+	switch v := v.(type) {
+	case types.Int:
+		return value.Int(int64(v)), true
+	case decimal:
+		return v.Decimal, true
+	}
+	return value.Decimal{}, false
+}
+
+func (d decimal) Type() ref.Type { return decimalType }
+func (d decimal) Value() any     { return d.Decimal }
+
+func (d decimal) Equal(other ref.Val) ref.Val {
+	o, ok := other.(decimal)
+	return types.Bool(ok && d.Cmp(o.Decimal) == 0)
+}
+
+func (d decimal) ConvertToNative(to reflect.Type) (any, error) {
+	return nil, fmt.Errorf("a decimal is no %v", to)
+}
+
+func (d decimal) ConvertToType(to ref.Type) ref.Val {
+	if to == types.TypeType {
+		return decimalType
+	}
+	return types.NewErr("a decimal is no %s", to.TypeName())
+}
+
+// adapter shows values to CEL.
+type adapter struct{}
+
+func (a adapter) NativeToValue(v any) ref.Val {
+	switch v := v.(type) {
+	case value.Number:
+		return number(value.ParseDecimal(string(v)))
+	case map[string]any:
+		return types.NewStringInterfaceMap(a, v)
+	case []any:
+		return types.NewList(a, v)
+	}
+	return types.DefaultTypeAdapter.NativeToValue(v)
+}
+
+func fromCEL(v ref.Val, depth int, room *int) (out any, err error) {
+	if *room--; *room < 0 || depth > value.MaxDepth {
+		return nil, errors.New("the result is too large or nests too deeply")
+	}
+	if d, ok := asNumber(v); ok {
+		return d.Number(), nil
+	}
+	switch v := v.(type) {
+	case types.Null:
+		return nil, nil
+	case types.Bool, types.String:
+		return v.Value(), nil
+	case types.Timestamp:
+		return v.UTC().Format(time.RFC3339Nano), nil
+	case types.Duration:
+		return v.String(), nil
+	case traits.Lister:
+		list := []any{}
+		for it := v.Iterator(); err == nil && it.HasNext() == types.True; {
+			out, err = fromCEL(it.Next(), depth+1, room)
+			list = append(list, out)
+		}
+		return list, err
+	case traits.Mapper:
+		object := map[string]any{}
+		for it := v.Iterator(); err == nil && it.HasNext() == types.True; {
+			key, ok := it.Next().(types.String)
+			if !ok {
+				return nil, errors.New("an object's keys must be strings")
+			}
+			object[string(key)], err = fromCEL(v.Get(key), depth+1, room)
+		}
+		return object, err
+	}
+	return nil, fmt.Errorf("%s is not a JSON value", v.Type().TypeName())
+}
+
+var doubleLiteral = regexp.MustCompile(`^-?\d*\.?\d+([eE][-+]?\d+)?`)
+
+// makeExact points arithmetic, ordering and loops at this package's functions,
+// and turns each floating-point literal into the decimal that was written.
+func makeExact(tree *ast.AST, source string) {
+	build, id := ast.NewExprFactory(), ast.MaxID(tree)
+	nextID := func() int64 { id++; return id }
+	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		switch e.Kind() {
+		case ast.LiteralKind:
+			if n, ok := e.AsLiteral().(types.Double); ok {
+				at, _ := tree.SourceInfo().GetOffsetRange(e.ID())
+				text := doubleLiteral.FindString(string([]rune(source)[at.Start:]))
+				if written, err := strconv.ParseFloat(text, 64); err != nil || written != float64(n) {
+					text = strconv.FormatFloat(float64(n), 'g', -1, 64)
+				}
+				e.SetKindCase(build.NewCall(0, "@number", build.NewLiteral(nextID(), types.String(text))))
+			}
+		case ast.CallKind:
+			switch call := e.AsCall(); call.FunctionName() {
+			case operators.Negate:
+				e.SetKindCase(build.NewCall(0, "@"+operators.Subtract, build.NewLiteral(nextID(), types.IntZero), call.Args()[0]))
+			case "double", "uint":
+				e.SetKindCase(build.NewCall(0, "decimal", call.Args()...))
+			default:
+				if arithmetic[call.FunctionName()] != nil || orderings[call.FunctionName()] != nil {
+					e.SetKindCase(build.NewCall(0, "@"+call.FunctionName(), call.Args()...))
+				}
+			}
+		case ast.ComprehensionKind:
+			l := e.AsComprehension()
+			e.SetKindCase(build.NewComprehension(0, build.NewCall(nextID(), "@ordered", l.IterRange()),
+				l.IterVar(), l.AccuVar(), l.AccuInit(), l.LoopCondition(), l.LoopStep(), l.Result()))
+		}
+	}))
+}

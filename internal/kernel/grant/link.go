@@ -1,0 +1,133 @@
+package grant
+
+import (
+	"time"
+
+	"behest/internal/kernel/value"
+)
+
+// Level is a link's place in a chain.
+type Level uint8
+
+// What lies outside a role or a capability is denied. What lies outside a task may be asked.
+const (
+	Role Level = iota
+	Task
+	Capability
+)
+
+// Link is a grant in force.
+type Link struct {
+	// ID is "role:NAME", a run's id, or "act:STEP".
+	ID    string
+	Level Level
+	Grant *Grant
+	Usage *Usage
+	Since time.Time
+	// Ended is set once the run or invocation that holds the grant is over.
+	Ended bool
+	// Happened holds the steps that have succeeded.
+	Happened map[string]bool
+	// Shared, if not nil, holds what all trees have spent of each limit, in place of Usage.
+	Shared map[string]value.Decimal
+}
+
+// State is a permit's condition at some time.
+type State string
+
+// The states. Only an active permit allows a call.
+const (
+	Active    State = "active"
+	Pending   State = "pending" // its starts_on has not happened
+	Spent     State = "spent"   // it has no uses left
+	Suspended State = "suspended"
+	Expired   State = "expired"
+	Completed State = "completed"
+)
+
+// State computes a permit's state from the clock, so that no timer has to be on time.
+func (l *Link) State(p *Permit, now time.Time) State {
+	use := l.Usage.Of(p.Name)
+	switch {
+	case l.Ended || p.EndsOn != "" && l.Happened[p.EndsOn]:
+		return Completed
+	case p.StartsOn != "" && !l.Happened[p.StartsOn]:
+		return Pending
+	case p.Times > 0 && use.Count >= p.Times:
+		return Spent
+	case reached(l.Expiry(p), now):
+		return Expired
+	case reached(l.Doze(p), now):
+		return Suspended
+	}
+	return Active
+}
+
+// Expiry is when a permit expires, or zero.
+func (l *Link) Expiry(p *Permit) time.Time {
+	use := l.Usage.Of(p.Name)
+	return Earliest(after(l.Grant.Expires, l.Since, use.Renewed), after(p.Expires, l.Since, use.Renewed, use.Added))
+}
+
+// Doze is when a permit is suspended unless it is used first, or zero.
+func (l *Link) Doze(p *Permit) time.Time {
+	use := l.Usage.Of(p.Name)
+	if l.Usage.Dozed.After(use.Renewed) && l.Usage.Dozed.After(use.Added) {
+		return l.Usage.Dozed
+	}
+	return Earliest(after(l.Grant.Idle, l.Since, l.Usage.Active), after(p.Idle, l.Since, use.Renewed, use.Added, use.Last))
+}
+
+// Dormant is when the last permit will have stopped by itself, or zero if one never does.
+func (l *Link) Dormant() time.Time {
+	last := after(l.Grant.Expires, l.Since)
+	for i, p := range l.Grant.Permits {
+		stops := Earliest(l.Expiry(p), l.Doze(p))
+		if stops.IsZero() {
+			return stops
+		}
+		if i == 0 || stops.After(last) {
+			last = stops
+		}
+	}
+	return last
+}
+
+// Touch notes activity. If the grant had gone idle, its other permits stay suspended.
+func (l *Link) Touch(now time.Time) {
+	if idle := after(l.Grant.Idle, l.Since, l.Usage.Active); reached(idle, now) {
+		l.Usage.Dozed = idle
+	}
+	l.Usage.Active = now
+}
+
+// Spent is how much of a limit is used.
+func (l *Link) Spent(meter string, limit Limit, now time.Time) value.Decimal {
+	if l.Shared != nil {
+		return l.Shared[meter]
+	}
+	return l.Usage.Meters[meter].Since(limit.Since(now))
+}
+
+// after is d past the latest of starts, or zero if d is.
+func after(d time.Duration, starts ...time.Time) (end time.Time) {
+	if d == 0 {
+		return end
+	}
+	for _, start := range starts {
+		if start.After(end) {
+			end = start
+		}
+	}
+	return end.Add(d)
+}
+
+func reached(t, now time.Time) bool { return !t.IsZero() && !now.Before(t) }
+
+// Earliest is the earlier of two times, where zero means never.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

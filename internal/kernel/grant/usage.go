@@ -1,0 +1,92 @@
+package grant
+
+import (
+	"sort"
+	"time"
+
+	"behest/internal/kernel/value"
+)
+
+// Usage is what one link of a chain has used. The zero Usage has used nothing.
+type Usage struct {
+	Permits map[string]*Use
+	Meters  map[string]*Tally
+	// Active is when the last call was allowed, or the last renewal given.
+	Active time.Time
+	// Dozed is when the grant last went idle. Later calls do not undo it.
+	Dozed time.Time
+}
+
+// Use is what one permit has used.
+type Use struct {
+	Count                int
+	Sums                 map[string]value.Decimal
+	Added, Renewed, Last time.Time
+}
+
+// Of gives a permit's use, to read.
+func (u *Usage) Of(permit string) Use {
+	if use := u.Permits[permit]; use != nil {
+		return *use
+	}
+	return Use{}
+}
+
+// Edit gives a permit's use, to change.
+func (u *Usage) Edit(permit string) *Use {
+	if u.Permits == nil {
+		u.Permits = map[string]*Use{}
+	}
+	if u.Permits[permit] == nil {
+		u.Permits[permit] = &Use{Sums: map[string]value.Decimal{}}
+	}
+	return u.Permits[permit]
+}
+
+// Charge adds to a meter on behalf of an entry. Entries and times only go up.
+func (u *Usage) Charge(meter string, entry int64, at time.Time, amount value.Decimal) {
+	if u.Meters == nil {
+		u.Meters = map[string]*Tally{}
+	}
+	t := u.Meters[meter]
+	if t == nil {
+		t = &Tally{}
+		u.Meters[meter] = t
+	}
+	t.charges = append(t.charges, charge{entry, at.UnixMicro(), t.before(len(t.charges)).Add(amount)})
+}
+
+// Tally is one meter's charges as running totals, so that any window is a subtraction.
+type Tally struct{ charges []charge }
+
+type charge struct {
+	entry, at int64
+	total     value.Decimal
+}
+
+func (t *Tally) before(i int) value.Decimal {
+	if i == 0 {
+		return value.Decimal{}
+	}
+	return t.charges[i-1].total
+}
+
+// Since is the total charged after a time.
+func (t *Tally) Since(since time.Time) value.Decimal {
+	if t == nil {
+		return value.Decimal{}
+	}
+	all := t.before(len(t.charges))
+	if since.IsZero() {
+		return all
+	}
+	micro := since.UnixMicro()
+	return all.Sub(t.before(sort.Search(len(t.charges), func(i int) bool { return t.charges[i].at > micro })))
+}
+
+// Refund takes an entry's charge out of the moment at which it was made.
+func (t *Tally) Refund(entry int64, amount value.Decimal) {
+	for i := len(t.charges) - 1; i >= 0 && t.charges[i].entry >= entry; i-- {
+		t.charges[i].total = t.charges[i].total.Sub(amount)
+	}
+}

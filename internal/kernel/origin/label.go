@@ -1,0 +1,155 @@
+package origin
+
+import (
+	"strconv"
+
+	"behest/internal/kernel/value"
+)
+
+// Label gives the origins of each part of a value. A nil Label has none.
+type Label struct {
+	// Own covers every part that has no label below.
+	Own Set `json:"own,omitzero"`
+	// Parts labels fields by key, items by index, and all items by [value.EachItem].
+	Parts map[string]*Label `json:"parts,omitempty"`
+	// DecidedBy is what chose this value or its branch without supplying it.
+	DecidedBy Set `json:"decided_by,omitzero"`
+}
+
+// Value is a value with its label.
+type Value struct {
+	V     any    `json:"value"`
+	Label *Label `json:"origins,omitempty"`
+}
+
+// Field is the label of an object's field.
+func (l *Label) Field(key string) *Label {
+	if l == nil || l.Parts == nil {
+		return l
+	}
+	if part, ok := l.Parts[key]; ok {
+		return part.Decided(l.DecidedBy)
+	}
+	return &Label{Own: l.Own, DecidedBy: l.DecidedBy}
+}
+
+// Item is the label of a list's item.
+func (l *Label) Item(index int) *Label {
+	if l == nil || l.Parts == nil {
+		return l
+	}
+	if l.Parts[value.EachItem] != nil {
+		return l.Field(value.EachItem)
+	}
+	return l.Field(strconv.Itoa(index))
+}
+
+// Flat gathers the origins of all parts into one label.
+func (l *Label) Flat() (flat Label) {
+	if l == nil {
+		return flat
+	}
+	flat = Label{Own: l.Own, DecidedBy: l.DecidedBy}
+	for _, part := range l.Parts {
+		flat.Absorb(part)
+	}
+	return flat
+}
+
+// Absorb adds everything in other to l itself.
+func (l *Label) Absorb(other *Label) {
+	flat := other.Flat()
+	l.Own, l.DecidedBy = l.Own.Union(flat.Own), l.DecidedBy.Union(flat.DecidedBy)
+}
+
+// All is every origin of the value.
+func (l *Label) All() Set { return l.Flat().Own }
+
+// Influence is all that supplied or chose the value.
+func (l *Label) Influence() Set {
+	flat := l.Flat()
+	return flat.Own.Union(flat.DecidedBy)
+}
+
+// Decided is l, chosen by more.
+func (l *Label) Decided(by Set) *Label {
+	if by == (Set{}) {
+		return l
+	}
+	var out Label
+	if l != nil {
+		out = *l
+	}
+	out.DecidedBy = out.DecidedBy.Union(by)
+	return &out
+}
+
+// OfResult labels a result recorded at entry: external, but for the trusted fields.
+func OfResult(entry int64, result any, trusted []value.Field) *Label {
+	root := &Label{Own: Of(External, entry)}
+	for _, field := range trusted {
+		present := false
+		field.Visit(result, func(_, _ any) { present = true })
+		if !present {
+			continue
+		}
+		at := root
+		for _, step := range field.Steps() {
+			if at.Parts == nil {
+				at.Parts = map[string]*Label{}
+			}
+			if at.Parts[step] == nil {
+				at.Parts[step] = &Label{Own: at.Own}
+			}
+			at = at.Parts[step]
+		}
+		*at = Label{Own: Of(Trusted, entry)}
+	}
+	return root
+}
+
+// At follows keys and indexes into v as far as they exist, and reports whether all did.
+func (v Value) At(path []any) (Value, bool) {
+	for _, step := range path {
+		switch step := step.(type) {
+		case string:
+			object, _ := v.V.(map[string]any)
+			child, ok := object[step]
+			if !ok {
+				return v, false
+			}
+			v = Value{child, v.Label.Field(step)}
+		case int:
+			list, _ := v.V.([]any)
+			if step < 0 || step >= len(list) {
+				return v, false
+			}
+			v = Value{list[step], v.Label.Item(step)}
+		}
+	}
+	return v, true
+}
+
+// Object joins labelled fields; an empty one has the origins in empty.
+func Object(fields map[string]Value, empty Set) Value {
+	object, label := make(map[string]any, len(fields)), &Label{Own: empty}
+	if len(fields) > 0 {
+		label = &Label{Parts: make(map[string]*Label, len(fields))}
+	}
+	for key, field := range fields {
+		object[key], label.Parts[key] = field.V, field.Label
+	}
+	return Value{object, label}
+}
+
+// List joins labelled items; an empty one has the origins in empty.
+func List(items []Value, empty Set) Value {
+	list, label := make([]any, len(items)), &Label{Own: empty}
+	if len(items) > 0 {
+		label = &Label{Parts: make(map[string]*Label, len(items))}
+	}
+	for i, item := range items {
+		list[i], label.Parts[strconv.Itoa(i)] = item.V, item.Label
+	}
+	return Value{list, label}
+}

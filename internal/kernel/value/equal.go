@@ -1,0 +1,61 @@
+package value
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"slices"
+	"strconv"
+)
+
+// Equal compares two values. Numbers compare by value; "5" is not 5.
+func Equal(a, b any) bool {
+	switch a := a.(type) {
+	case Number:
+		b, ok := b.(Number)
+		return ok && (a == b || Key(a) == Key(b))
+	case []any:
+		b, ok := b.([]any)
+		return ok && slices.EqualFunc(a, b, Equal)
+	case map[string]any:
+		b, ok := b.(map[string]any)
+		return ok && maps.EqualFunc(a, b, Equal)
+	}
+	return a == b
+}
+
+// Key is the same string for two values exactly when they are [Equal].
+func Key(v any) string { return string(appendKey(nil, v)) }
+
+func appendKey(key []byte, v any) []byte {
+	switch v := v.(type) {
+	case bool:
+		return strconv.AppendBool(key, v)
+	case string:
+		return append(append(strconv.AppendInt(append(key, 's'), int64(len(v)), 10), ':'), v...)
+	case Number:
+		if d, err := ParseDecimal(string(v)); err == nil {
+			v = Number(d.Reduced().String())
+		}
+		return append(append(append(key, '#'), v...), ';')
+	case []any:
+		key = append(key, '[')
+		for _, item := range v {
+			key = appendKey(key, item)
+		}
+		return append(key, ']')
+	case map[string]any:
+		key = append(key, '{')
+		for _, name := range slices.Sorted(maps.Keys(v)) {
+			key = appendKey(appendKey(key, name), v[name])
+		}
+		return append(key, '}')
+	}
+	return append(key, 'n')
+}
+
+// Digest names a version of something by its content.
+func Digest(content string) string {
+	sum := sha256.Sum256([]byte(content))
+	return hex.EncodeToString(sum[:16])
+}

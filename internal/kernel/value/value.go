@@ -1,0 +1,144 @@
+// Package value holds exact JSON values. A value is nil, a bool, a string, a
+// [Number], a []any or a map[string]any, and is never changed once made.
+// Start at [Parse].
+package value
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// MaxDepth is how deeply lists and objects may nest.
+const MaxDepth = 64
+
+// Number is a JSON number as it was written.
+type Number = json.Number
+
+// Parse reads one JSON value. It refuses whatever two parsers might read
+// differently: duplicate keys, invalid UTF-8, and anything after the value.
+func Parse(data []byte) (any, error) {
+	dec := jsontext.NewDecoder(bytes.NewBuffer(data))
+	v, err := parse(dec, 0)
+	if errors.Is(err, io.EOF) {
+		return nil, errors.New("there is no JSON value")
+	}
+	if err != nil {
+		return nil, err
+	}
+	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
+		return nil, errors.New("more text follows the JSON value")
+	}
+	return v, nil
+}
+
+func parse(dec *jsontext.Decoder, depth int) (any, error) {
+	tok, err := dec.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	switch tok.Kind() {
+	case 'n':
+		return nil, nil
+	case 't', 'f':
+		return tok.Bool(), nil
+	case '"':
+		return tok.String(), nil
+	case '0':
+		text := tok.String()
+		_, err := ParseDecimal(text)
+		return Number(text), err
+	}
+	if depth >= MaxDepth {
+		return nil, fmt.Errorf("the value nests more than %d deep", MaxDepth)
+	}
+	if tok.Kind() == '[' {
+		list := []any{}
+		for dec.PeekKind() != ']' {
+			item, err := parse(dec, depth+1)
+			if err != nil {
+				return nil, err
+			}
+			list = append(list, item)
+		}
+		_, err = dec.ReadToken()
+		return list, err
+	}
+	object := map[string]any{}
+	for dec.PeekKind() != '}' {
+		if tok, err = dec.ReadToken(); err != nil {
+			return nil, err
+		}
+		key := tok.String()
+		if object[key], err = parse(dec, depth+1); err != nil {
+			return nil, err
+		}
+	}
+	_, err = dec.ReadToken()
+	return object, err
+}
+
+// Encode writes a value, or a record that holds values, as JSON with sorted keys.
+func Encode(v any) ([]byte, error) {
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	err := enc.Encode(v)
+	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), err
+}
+
+// Decode reads what [Encode] wrote, keeping numbers exact.
+func Decode(data []byte, into any) error {
+	dec := json.NewDecoder(bytes.NewReader(data))
+	dec.UseNumber()
+	return dec.Decode(into)
+}
+
+// Text is v as JSON, for a message.
+func Text(v any) string {
+	data, err := Encode(v)
+	if err != nil {
+		return fmt.Sprint(v)
+	}
+	return string(data)
+}
+
+// Brief is [Text], visibly shortened when long.
+func Brief(v any) string {
+	const most = 200
+	text := []rune(Text(v))
+	if len(text) > most {
+		return fmt.Sprintf("%s… (%d characters)", string(text[:most]), len(text))
+	}
+	return string(text)
+}
+
+// Kind names the type of a value as a message would.
+func Kind(v any) string {
+	switch v.(type) {
+	case nil:
+		return "null"
+	case bool:
+		return "a boolean"
+	case string:
+		return "a string"
+	case Number:
+		return "a number"
+	case []any:
+		return "a list"
+	}
+	return "an object"
+}
+
+// List makes a value of some strings.
+func List[S ~string](items []S) []any {
+	list := make([]any, len(items))
+	for i, item := range items {
+		list[i] = string(item)
+	}
+	return list
+}
