@@ -1,0 +1,129 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// The last revision with a handshake, and the first without.
+const (
+	handshakeRevision = "2025-11-25"
+	statelessRevision = "2026-07-28"
+)
+
+// session is the SDK's client on one wire.
+type session struct {
+	*wire
+	client *sdk.ClientSession
+	// changed means that the upstream announced a change since it was last listed.
+	changed atomic.Bool
+}
+
+// refresh brings a's listing up to date, on a new session if a's own will not serve.
+func (c *Connector) refresh(a *attempt) (err error) {
+	if old := a.session; old != nil {
+		ctx, cancel := context.WithTimeout(c.life, connectTimeout)
+		defer cancel()
+		if old.usable() && c.list(ctx, a) == nil {
+			return nil
+		}
+		// The client lets its calls in flight finish before it closes the wire.
+		c.running.Go(func() { _ = old.client.Close() })
+	}
+
+	ctx, cancel := context.WithTimeout(c.life, connectTimeout)
+	defer cancel()
+	if err = c.open(ctx, a, handshakeRevision); refused(err) {
+		err = c.open(ctx, a, statelessRevision)
+	}
+	switch {
+	case err == nil:
+		return nil
+	case c.options.URL != "":
+		return fmt.Errorf("cannot connect to the MCP server: %w\nCheck that it is up, and the connector's url and headers", err)
+	}
+	return fmt.Errorf("cannot start the MCP server: %w\nRun %q by hand, and check the connector's args and env", err, c.options.Command)
+}
+
+// refused reports whether the upstream is there, but would not shake hands.
+func refused(err error) bool {
+	if status, ok := errors.AsType[*statusError](err); ok {
+		return slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, status.code)
+	}
+	_, ok := errors.AsType[*jsonrpc.Error](err)
+	return ok
+}
+
+// open gives a a new session and its listing, or else leaves nothing running.
+func (c *Connector) open(ctx context.Context, a *attempt, revision string) error {
+	a.session = nil
+	s := &session{wire: newWire(c.life)}
+	if err := c.dial(ctx, s.wire); err != nil {
+		s.end(err)
+		return err
+	}
+	epitaph := make(chan string, 1)
+	c.running.Go(func() { epitaph <- s.carrier.tend() })
+
+	client := sdk.NewClient(&sdk.Implementation{Name: "behest", Version: "1"}, &sdk.ClientOptions{
+		// The default declares roots, which would replace a file server's allowed folders.
+		Capabilities:           &sdk.ClientCapabilities{},
+		MultiRoundTrip:         &sdk.MultiRoundTripOptions{Disabled: true},
+		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { s.changed.Store(true) },
+	})
+	var err error
+	if s.client, err = client.Connect(ctx, s.wire, &sdk.ClientSessionOptions{ProtocolVersion: revision}); err == nil {
+		a.session = s
+		err = c.list(ctx, a)
+	}
+	if err != nil {
+		a.session = nil
+		s.end(err)
+		return fmt.Errorf("%w%s", err, <-epitaph)
+	}
+	return nil
+}
+
+// dial gives w its carrier.
+func (c *Connector) dial(ctx context.Context, w *wire) error {
+	o, err := c.options.resolved(ctx)
+	switch {
+	case err != nil:
+	case (o.Command == "") == (o.URL == ""):
+		err = errors.New("it needs either a command or a url")
+	case o.URL != "":
+		w.carrier, err = newRemote(w, o)
+	default:
+		w.carrier, err = startChild(w, o)
+	}
+	return err
+}
+
+// resolved is a copy of o with its credentials filled in.
+func (o Options) resolved(ctx context.Context) (_ Options, err error) {
+	fill := func(setting string) string {
+		if err == nil && setting != "" {
+			setting, err = o.Resolve(ctx, setting)
+		}
+		return setting
+	}
+	o.URL = fill(o.URL)
+	o.Args, o.Env, o.Headers = slices.Clone(o.Args), maps.Clone(o.Env), maps.Clone(o.Headers)
+	for i, arg := range o.Args {
+		o.Args[i] = fill(arg)
+	}
+	for _, settings := range []map[string]string{o.Env, o.Headers} {
+		for name, setting := range settings {
+			settings[name] = fill(setting)
+		}
+	}
+	return o, err
+}

@@ -1,0 +1,149 @@
+// Package mcp connects to an upstream MCP server: a child process, or a URL.
+// Start at [New].
+//
+// The SDK's client does the handshake and the bookkeeping of JSON-RPC. The bytes
+// travel on a wire of this package's own, which keeps them exact, sends nothing
+// twice, and knows whether a request that failed can have arrived.
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"behest/internal/connector"
+)
+
+const (
+	connectTimeout = time.Minute
+	listingLife    = time.Minute
+	retryAfter     = time.Second
+)
+
+var errClosed = errors.New("the connector is closed")
+
+// Options say how to reach an upstream: by Command or by URL.
+type Options struct {
+	Command string
+	Args    []string
+	// Env is added to the few variables, such as PATH and HOME, that the child inherits.
+	Env map[string]string
+	// Dir is the child's working folder. The default is Behest's own.
+	Dir string
+
+	URL     string
+	Headers map[string]string
+
+	// Resolve fills Args, URL and the values of Env and Headers, at each connect.
+	// By default they are used as written.
+	Resolve connector.Resolver
+	// Log receives the child's stderr, whatever on its stdout is not MCP, and word
+	// of tools left out. A line arrives whole or not at all, so that secrets can
+	// be found in it. Log may be called concurrently. The default discards.
+	Log func(line string)
+}
+
+// Connector is one upstream. It implements [connector.Connector].
+type Connector struct {
+	options Options
+	life    context.Context
+	end     context.CancelCauseFunc
+	running sync.WaitGroup
+
+	mu     sync.Mutex
+	latest *attempt
+}
+
+// attempt is one try at a live session and a fresh listing, shared by all who
+// wait for it. Its other fields are set before done is closed.
+type attempt struct {
+	done    chan struct{}
+	at      time.Time
+	session *session
+	// listing outlives a failure, so that an unchanged list keeps its pointer.
+	listing *connector.Listing
+	err     error
+}
+
+// New starts nothing until the connector is first used.
+func New(options Options) *Connector {
+	if options.Resolve == nil {
+		options.Resolve = func(_ context.Context, setting string) (string, error) { return setting, nil }
+	}
+	if options.Log == nil {
+		options.Log = func(string) {}
+	}
+	c := &Connector{options: options}
+	c.life, c.end = context.WithCancelCause(context.Background())
+	return c
+}
+
+// Tools lists the upstream's tools. It asks again after a reconnect, after the
+// upstream announces a change, and once the listing is a minute old.
+func (c *Connector) Tools(ctx context.Context) (*connector.Listing, error) {
+	a, err := c.ready(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return a.listing, nil
+}
+
+// Close ends every session and process. Calls in flight are left in doubt.
+func (c *Connector) Close() error {
+	c.mu.Lock()
+	c.end(errClosed)
+	c.mu.Unlock()
+	c.running.Wait()
+	return nil
+}
+
+// ready waits for the current attempt. The attempt runs on the connector's
+// time, so a caller who gives up spoils it for nobody else.
+func (c *Connector) ready(ctx context.Context) (*attempt, error) {
+	a := c.current()
+	if a == nil {
+		return nil, errClosed
+	}
+	select {
+	case <-a.done:
+		return a, a.err
+	case <-ctx.Done():
+		return nil, fmt.Errorf("waiting for the upstream: %w", ctx.Err())
+	}
+}
+
+// current is the latest attempt, begun now if need be, or nil after Close.
+func (c *Connector) current() *attempt {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.life.Err() != nil {
+		return nil
+	}
+	if last := c.latest; last == nil || last.outdated() {
+		next := &attempt{done: make(chan struct{})}
+		if last != nil {
+			next.session, next.listing = last.session, last.listing
+		}
+		c.latest = next
+		c.running.Go(func() {
+			next.err = c.refresh(next)
+			next.at = time.Now()
+			close(next.done)
+		})
+	}
+	return c.latest
+}
+
+func (a *attempt) outdated() bool {
+	select {
+	case <-a.done:
+	default:
+		return false
+	}
+	if a.err != nil {
+		return time.Since(a.at) > retryAfter
+	}
+	return !a.session.usable() || a.session.changed.Load() || time.Since(a.at) > listingLife
+}

@@ -1,0 +1,95 @@
+package mcp
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"time"
+)
+
+// grace is how long a child has to end when its stdin closes, and again when it is told to.
+const grace = time.Second
+
+// inherited is what programs need to run at all, on unix and on Windows.
+var inherited = []string{
+	"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR",
+	"APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "PATHEXT", "PROGRAMFILES",
+	"SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "TMP", "USERNAME", "USERPROFILE",
+}
+
+// environment is never nil, which to package exec would mean all of Behest's own.
+func environment(extra map[string]string) []string {
+	env := []string{}
+	for _, name := range inherited {
+		if setting, ok := os.LookupEnv(name); ok {
+			env = append(env, name+"="+setting)
+		}
+	}
+	for name, setting := range extra {
+		env = append(env, name+"="+setting)
+	}
+	return env
+}
+
+// process is a running command and whatever it starts.
+type process struct {
+	cmd                   *exec.Cmd
+	group                 *group
+	stdin, stdout, stderr *os.File
+	exited                chan struct{}
+}
+
+// start makes the pipes itself. Those of package exec would either close at the
+// child's exit with output unread, or hide that exit while a grandchild holds them.
+func start(cmd *exec.Cmd) (*process, error) {
+	childIn, stdin, errIn := os.Pipe()
+	stdout, childOut, errOut := os.Pipe()
+	stderr, childErr, errErr := os.Pipe()
+	defer closeAll(childIn, childOut, childErr)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, childErr
+
+	p := &process{cmd: cmd, stdin: stdin, stdout: stdout, stderr: stderr, exited: make(chan struct{})}
+	err := errors.Join(errIn, errOut, errErr)
+	if err == nil {
+		p.group, err = startGroup(cmd)
+	}
+	if err != nil {
+		closeAll(stdin, stdout, stderr)
+		return nil, err
+	}
+	go func() {
+		_ = cmd.Wait()
+		close(p.exited)
+	}()
+	return p, nil
+}
+
+// stop ends the group by degrees. drained is closed when the output has been
+// read to its end, which shows that all who shared it have gone.
+func (p *process) stop(drained <-chan struct{}) {
+	closeAll(p.stdin)
+	allow(p.exited)
+	p.group.terminate()
+	allow(drained)
+	p.group.kill()
+	// The child may have left the group, and what it started may still hold the output.
+	_ = p.cmd.Process.Kill()
+	<-p.exited
+	allow(drained)
+	closeAll(p.stdout, p.stderr)
+	<-drained
+}
+
+// allow waits for done, but no longer than the grace.
+func allow(done <-chan struct{}) {
+	select {
+	case <-done:
+	case <-time.After(grace):
+	}
+}
+
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		_ = file.Close()
+	}
+}

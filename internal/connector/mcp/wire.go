@@ -1,0 +1,160 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"behest/internal/connector"
+	"behest/internal/kernel/operation"
+)
+
+// maxMessage leaves room above the largest result, so that on a shared stream
+// one somewhat too large can still be traced to its own call.
+const maxMessage = 2 * operation.MaxResult
+
+var (
+	errExpired = errors.New("the session has ended")
+	errTaken   = errors.New("the reply went to its exchange")
+)
+
+// carrier moves a wire's messages.
+type carrier interface {
+	// send sends one message, once; request is nil for a reply. The error is a
+	// [*connector.NotDone] if the upstream cannot have acted on the message.
+	send(ctx context.Context, request *jsonrpc.Request, data []byte) error
+	// tend returns when the wire has ended and nothing of it is left. It gives
+	// what should be added to an error about the upstream.
+	tend() string
+}
+
+// wire is the SDK's Transport and Connection for one session.
+type wire struct {
+	carrier  carrier
+	life     context.Context
+	end      context.CancelCauseFunc
+	incoming chan jsonrpc.Message
+	// spent means that new calls need a new session, though those in flight may finish.
+	spent   atomic.Bool
+	pending sync.Map // jsonrpc.ID to *exchange
+}
+
+// exchange is a request whose reply is kept from the SDK, which would round its
+// numbers, drop its unknown fields, cache it, or send the request again.
+type exchange struct {
+	id    jsonrpc.ID
+	reply chan *jsonrpc.Response
+}
+
+type exchangeKey struct{}
+
+func newWire(parent context.Context) *wire {
+	w := &wire{incoming: make(chan jsonrpc.Message)}
+	w.life, w.end = context.WithCancelCause(parent)
+	return w
+}
+
+func (w *wire) usable() bool { return w.life.Err() == nil && !w.spent.Load() }
+
+// ask makes one request through a method of the SDK's client, and gives the raw
+// result. A [*jsonrpc.Error] from it is one that the upstream really sent.
+func ask[P, R any](ctx context.Context, w *wire, method func(context.Context, P) (R, error), params P) (json.RawMessage, error) {
+	x := &exchange{reply: make(chan *jsonrpc.Response, 1)}
+	_, _ = method(context.WithValue(ctx, exchangeKey{}, x), params)
+	w.pending.Delete(x.id)
+	select {
+	case reply := <-x.reply:
+		return reply.Result, reply.Error
+	default:
+	}
+	switch {
+	case !x.id.IsValid():
+		return nil, &connector.NotDone{Err: errExpired}
+	case ctx.Err() != nil:
+		return nil, noReply(ctx.Err())
+	}
+	return nil, noReply(context.Cause(w.life))
+}
+
+func (w *wire) Connect(context.Context) (sdk.Connection, error) { return w, nil }
+
+func (w *wire) SessionID() string { return "" }
+
+// Close does not wait for the carrier, because the SDK calls it under a lock.
+func (w *wire) Close() error {
+	w.end(errExpired)
+	return nil
+}
+
+func (w *wire) Read(context.Context) (jsonrpc.Message, error) {
+	select {
+	case message := <-w.incoming:
+		return message, nil
+	case <-w.life.Done():
+		return nil, context.Cause(w.life)
+	}
+}
+
+// Write reports a failure to send as that request's reply. Returned, it would
+// make the SDK end the session, and so put other calls in doubt.
+func (w *wire) Write(ctx context.Context, message jsonrpc.Message) error {
+	data, err := jsonrpc.EncodeMessage(message)
+	if err != nil {
+		return err
+	}
+	request, _ := message.(*jsonrpc.Request)
+	isCall := request != nil && request.IsCall()
+	if x, ok := ctx.Value(exchangeKey{}).(*exchange); ok && isCall {
+		x.id = request.ID
+		w.pending.Store(x.id, x)
+	}
+	if err := w.carrier.send(ctx, request, data); err != nil && isCall {
+		w.deliver(&jsonrpc.Response{ID: request.ID, Error: err})
+	}
+	return nil
+}
+
+// deliver hands a message to the exchange that waits for it, or else to the SDK.
+func (w *wire) deliver(message jsonrpc.Message) {
+	if reply, ok := message.(*jsonrpc.Response); ok {
+		if x, ok := w.pending.LoadAndDelete(reply.ID); ok {
+			x.(*exchange).reply <- reply
+			message = &jsonrpc.Response{ID: reply.ID, Error: errTaken}
+		}
+	}
+	select {
+	case w.incoming <- message:
+	case <-w.life.Done():
+	}
+}
+
+// failPending ends every exchange, for a reply that cannot be traced to one.
+func (w *wire) failPending(err error) {
+	for id := range w.pending.Range {
+		w.deliver(&jsonrpc.Response{ID: id.(jsonrpc.ID), Error: err})
+	}
+}
+
+// decode reads a message, or gives nil for other text. A malformed reply that
+// still names its request becomes that request's error.
+func decode(data []byte) jsonrpc.Message {
+	message, err := jsonrpc.DecodeMessage(data)
+	if err == nil {
+		return message
+	}
+	var loose struct{ JSONRPC, ID, Method any }
+	if json.Unmarshal(data, &loose) == nil && loose.JSONRPC != nil && loose.Method == nil {
+		if id, err := jsonrpc.MakeID(loose.ID); err == nil && id.IsValid() {
+			return &jsonrpc.Response{ID: id, Error: errMalformed}
+		}
+	}
+	return nil
+}
+
+func noReply(cause error) error { return fmt.Errorf("no reply came: %w", cause) }
