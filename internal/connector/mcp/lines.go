@@ -11,7 +11,8 @@ import (
 var errLongLine = errors.New("the line is too long")
 
 // lines yields r's lines, without their endings. For a line over limit bytes it
-// yields the beginning with errLongLine, and skips the rest. Any other error is last.
+// yields the beginning with errLongLine, and skips the rest. Any other error is
+// last. Text after the final newline may have been cut short, and is dropped.
 func lines(r io.Reader, limit int) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		buffered := bufio.NewReader(r)
@@ -19,9 +20,11 @@ func lines(r io.Reader, limit int) iter.Seq2[[]byte, error] {
 		skipping := false
 		for {
 			piece, err := buffered.ReadSlice('\n')
-			more, last := errors.Is(err, bufio.ErrBufferFull), errors.Is(err, io.EOF)
-			if err != nil && !more && !last {
-				yield(nil, err)
+			more := errors.Is(err, bufio.ErrBufferFull)
+			if err != nil && !more {
+				if !errors.Is(err, io.EOF) {
+					yield(nil, err)
+				}
 				return
 			}
 			if !skipping {
@@ -34,13 +37,10 @@ func lines(r io.Reader, limit int) iter.Seq2[[]byte, error] {
 				}
 				line, skipping = nil, more
 			case more:
-			case len(line) > 0 && !yield(bytes.TrimRight(line, "\r\n"), nil):
+			case !skipping && !yield(bytes.TrimRight(line, "\r\n"), nil):
 				return
 			default:
 				line, skipping = nil, false
-			}
-			if last {
-				return
 			}
 		}
 	}

@@ -45,7 +45,9 @@ type Options struct {
 	Log func(line string)
 }
 
-// Connector is one upstream. It implements [connector.Connector].
+var _ connector.Connector = (*Connector)(nil)
+
+// Connector is one upstream.
 type Connector struct {
 	options Options
 	life    context.Context

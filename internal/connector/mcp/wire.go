@@ -135,9 +135,14 @@ func (w *wire) deliver(message jsonrpc.Message) {
 }
 
 // failPending ends every exchange, for a reply that cannot be traced to one.
+// It counts them first, to spare those that begin as the others end.
 func (w *wire) failPending(err error) {
+	var ids []jsonrpc.ID
 	for id := range w.pending.Range {
-		w.deliver(&jsonrpc.Response{ID: id.(jsonrpc.ID), Error: err})
+		ids = append(ids, id.(jsonrpc.ID))
+	}
+	for _, id := range ids {
+		w.deliver(&jsonrpc.Response{ID: id, Error: err})
 	}
 }
 
