@@ -18,6 +18,9 @@ import (
 // MaxChain is the most links that a chain may have.
 const MaxChain = 16
 
+// Owner is the role that may govern every run.
+const Owner = "owner"
+
 // Verdict is what becomes of a call.
 type Verdict string
 

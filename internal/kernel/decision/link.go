@@ -79,6 +79,7 @@ func (j *judge) passPermits(link *grant.Link) {
 // blocked deals with a call that fits only permits which cannot be used now.
 func (j *judge) blocked(link *grant.Link, obstacles []Reason, use *Use) {
 	if i := slices.IndexFunc(obstacles, Reason.Renews); i >= 0 && link.Level == grant.Task {
+		obstacles[i].Approvers = []string{j.Run.Issuer, Owner}
 		j.ask(obstacles[i])
 		use.Permit = obstacles[i].Name
 	} else if i := slices.IndexFunc(obstacles, func(r Reason) bool { return r.Code != CodeEnded }); i >= 0 {

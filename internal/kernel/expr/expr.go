@@ -32,6 +32,7 @@ type Expr struct {
 	source  string
 	program cel.Program
 	refs    []Ref
+	tested  map[string][]string
 	bare    bool
 	boolean bool
 }
@@ -58,6 +59,7 @@ func Compile(source string) (*Expr, error) {
 	}
 	e := &Expr{source: source}
 	e.refs, e.bare = findRefs(tree.NativeRep().Expr())
+	e.tested = findTested(tree.NativeRep().Expr())
 	makeExact(tree.NativeRep(), source)
 	var variables []cel.EnvOption
 	for _, r := range e.refs {
@@ -86,6 +88,10 @@ func (e *Expr) Refs() []Ref {
 	}
 	return e.refs
 }
+
+// Tested lists the literal strings that e compares with a path such as "op" or
+// "run.domains", so that a misspelt one can be found.
+func (e *Expr) Tested(path string) []string { return e.tested[path] }
 
 // MayBeBoolean is false for an expression that can never serve as a condition.
 func (e *Expr) MayBeBoolean() bool { return e.boolean }

@@ -104,3 +104,22 @@ func asRef(e ast.Expr) (Ref, bool) {
 	r.Path = append(r.Path, step)
 	return r, ok
 }
+
+func findTested(root ast.Expr) map[string][]string {
+	tested := map[string][]string{}
+	ast.PreOrderVisit(root, ast.NewExprVisitor(func(e ast.Expr) {
+		if !slices.Contains([]string{operators.Equals, operators.NotEquals, operators.In}, e.AsCall().FunctionName()) {
+			return
+		}
+		for i, side := range e.AsCall().Args() {
+			r, isRef := asRef(side)
+			other := e.AsCall().Args()[1-i]
+			for _, candidate := range append([]ast.Expr{other}, other.AsList().Elements()...) {
+				if text, ok := candidate.AsLiteral().(types.String); ok && isRef {
+					tested[r.String()] = append(tested[r.String()], string(text))
+				}
+			}
+		}
+	}))
+	return tested
+}

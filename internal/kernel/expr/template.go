@@ -73,6 +73,8 @@ type Scope struct {
 	Values map[string]origin.Value
 	// Author is the origin of literals.
 	Author origin.Set
+	// Missing, if set, names the refs whose failure makes a string null, not an error.
+	Missing func(Ref) bool
 }
 
 // Vars shows the scope's values to an expression.
@@ -160,7 +162,11 @@ func (t *Template) Fill(s Scope) (origin.Value, error) {
 func (t *Template) fill(v any, s Scope) (out origin.Value, err error) {
 	switch v := v.(type) {
 	case string:
-		return s.join(t.parts[v])
+		out, err = s.join(t.parts[v])
+		if err != nil && s.Missing != nil && slices.ContainsFunc(t.parts[v], func(p Part) bool { return slices.ContainsFunc(p.Expr.Refs(), s.Missing) }) {
+			return origin.Value{Label: &origin.Label{Own: s.Author}}, nil
+		}
+		return out, err
 	case []any:
 		items := make([]origin.Value, len(v))
 		for i := 0; i < len(v) && err == nil; i++ {

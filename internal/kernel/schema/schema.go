@@ -36,7 +36,7 @@ func Foreign(source any) (*Schema, error) {
 		if re, err := regexp.Compile(pattern); err == nil {
 			return re, nil
 		}
-		return regexp.Compile("")
+		return regexp.MustCompile(""), nil
 	})
 	return compile(c, source)
 }

@@ -1,0 +1,132 @@
+// Package act defines Acts, the narrow contracts that do a workflow's work, and
+// the steps that compose them.
+package act
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"behest/internal/kernel/expr"
+	"behest/internal/kernel/origin"
+	"behest/internal/kernel/schema"
+	"behest/internal/kernel/value"
+)
+
+// Contract is an Act. Exactly one runner is set.
+type Contract struct {
+	// Name is empty for an Act written inline, whose templates see its step's variables.
+	Name    string `json:"name,omitempty"`
+	Version string `json:"version"`
+	Does    string `json:"does,omitempty"`
+
+	Input  *schema.Schema `json:"input,omitempty"`
+	Output *schema.Schema `json:"output,omitempty"`
+	// Origins gives, by input, the only classes that it may come from.
+	Origins map[string][]string `json:"origins,omitempty"`
+	Rules   []Rule              `json:"rules,omitempty"`
+	Ensure  []*expr.Expr        `json:"ensure,omitempty"`
+
+	Call    *Call          `json:"call,omitempty"`
+	Compute *expr.Template `json:"compute,omitempty"`
+	Pick    *Pick          `json:"pick,omitempty"`
+}
+
+// Rule refuses an input unless a condition holds.
+type Rule struct {
+	Unless *expr.Expr `json:"unless"`
+	Refuse string     `json:"refuse"`
+	Why    string     `json:"why,omitempty"`
+}
+
+// Call is the runner that makes one call.
+type Call struct {
+	Op   string         `json:"op"`
+	Args *expr.Template `json:"args,omitempty"`
+}
+
+// Pick is the runner that finds exactly one row.
+type Pick struct {
+	In    *expr.Template `json:"in"`
+	Where *expr.Expr     `json:"where"`
+}
+
+// Refs lists what the runner reads.
+func (c *Contract) Refs() []expr.Ref {
+	switch {
+	case c.Call != nil:
+		return c.Call.Args.Refs()
+	case c.Pick != nil:
+		return slices.Concat(c.Pick.In.Refs(), c.Pick.Where.Refs())
+	}
+	return c.Compute.Refs()
+}
+
+// Admit judges an envelope by schema, then origins, then rules. Nil admits it.
+func (c *Contract) Admit(input origin.Value, vars expr.Vars) *Fault {
+	if err := c.Input.Check(input.V); err != nil {
+		return Refuse(InappropriateInput, "%s does not take this input: %v", c.Name, err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Origins)) {
+		field, given := input.At([]any{name})
+		if from := field.Label.All(); given && !from.Only(c.Origins[name]) {
+			return Refuse(InsufficientAuthority, "%s comes from %v, and %s takes it only from %v", name, from.Classes(), c.Name, c.Origins[name])
+		}
+	}
+	for _, rule := range c.Rules {
+		if holds, err := rule.Unless.Holds(vars); err != nil {
+			return Refuse(rule.Refuse, "%s cannot judge this input: %v", c.Name, err)
+		} else if !holds {
+			return Refuse(rule.Refuse, "%s", cmp.Or(rule.Why, fmt.Sprintf("%s refuses unless %s", c.Name, rule.Unless)))
+		}
+	}
+	return nil
+}
+
+// Accept checks a runner's output against the contract. Nil accepts it.
+func (c *Contract) Accept(output any, vars expr.Vars) *Fault {
+	if err := c.Output.Check(output); err != nil {
+		return Fail(fmt.Errorf("the output of %s breaks its contract: %w", c.Name, err))
+	}
+	for _, condition := range c.Ensure {
+		if holds, err := condition.Holds(vars.With("output", output)); err != nil {
+			return Fail(err)
+		} else if !holds {
+			return Fail(fmt.Errorf("the output of %s does not ensure %s", c.Name, condition))
+		}
+	}
+	return nil
+}
+
+// Row gives the one row that fits, with its own origins, decided by what the condition read.
+func (p *Pick) Row(scope expr.Scope) (origin.Value, *Fault, error) {
+	in, err := p.In.Fill(scope)
+	rows, ok := in.V.([]any)
+	if err == nil && !ok {
+		err = fmt.Errorf("pick needs a list, not %s", value.Kind(in.V))
+	}
+	var found []int
+	for i := 0; i < len(rows) && err == nil; i++ {
+		var holds bool
+		if holds, err = p.Where.Holds(expr.Vars(scope.Vars).With("row", rows[i])); holds {
+			found = append(found, i)
+		}
+	}
+	if err != nil {
+		return origin.Value{}, nil, err
+	}
+	if len(found) != 1 {
+		sought := ""
+		for _, r := range p.Where.Refs() {
+			if v, ok := scope.Values[r.Root].At(r.Path); ok && r.Root != "row" {
+				sought += fmt.Sprintf("; %s is %s", r, value.Brief(v.V))
+			}
+		}
+		return origin.Value{}, Refuse(InsufficientEvidence, "%d of %d rows fit %s, and exactly one must%s", len(found), len(rows), p.Where, sought), nil
+	}
+	row, _ := in.At([]any{found[0]})
+	scope.Values["row"] = row
+	row.Label = row.Label.Decided(scope.Read(p.Where.Refs()).Influence())
+	return row, nil, nil
+}

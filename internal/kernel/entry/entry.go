@@ -1,0 +1,129 @@
+// Package entry is the ledger's vocabulary. An [Entry] is in clear and is what
+// gets chained and signed; every value lives in its payload, which can be erased.
+package entry
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"behest/internal/kernel/value"
+)
+
+// Format is the version of entries and payloads.
+const Format = 1
+
+// Entry is one line of a tree's history.
+type Entry struct {
+	Format int    `json:"v"`
+	Tree   string `json:"tree"`
+	Seq    int64  `json:"seq"`
+	// Prev is the hash of the tree's previous entry.
+	Prev string    `json:"prev,omitempty"`
+	At   time.Time `json:"at"`
+	Subject
+	// Digest is the payload's, keyed by the tree's key.
+	Digest string `json:"digest,omitempty"`
+}
+
+// Subject is what an entry is about. It holds names only, never a value.
+type Subject struct {
+	Kind    Kind     `json:"kind"`
+	Run     string   `json:"run,omitempty"`
+	Step    string   `json:"step,omitempty"`
+	Effect  string   `json:"effect,omitempty"`
+	Request string   `json:"request,omitempty"`
+	Op      string   `json:"op,omitempty"`
+	By      string   `json:"by,omitempty"`
+	State   string   `json:"state,omitempty"`
+	Codes   []string `json:"codes,omitempty"`
+}
+
+// Kind says what happened.
+type Kind string
+
+// The kinds, each with its payload.
+const (
+	RunIssued  Kind = "run.issued"  // Issued
+	RunWaiting Kind = "run.waiting" // none
+	RunEnded   Kind = "run.ended"   // Ended
+	TreeErased Kind = "tree.erased" // none
+
+	GrantWidened Kind = "grant.widened" // Widening
+	GrantRenewed Kind = "grant.renewed" // Renewed
+
+	CallHeld      Kind = "call.held"      // Decided
+	CallDenied    Kind = "call.denied"    // Decided
+	CallIntent    Kind = "call.intent"    // Decided
+	CallDropped   Kind = "call.dropped"   // Dropped: invalid, refused by a person, or lapsed
+	CallDoubt     Kind = "call.doubt"     // Dropped
+	CallOutcome   Kind = "call.outcome"   // Outcome
+	CallLate      Kind = "call.late"      // Outcome, of a call already settled
+	CallDelivered Kind = "call.delivered" // none
+
+	RequestOpened   Kind = "request.opened"   // Asked
+	RequestAnswered Kind = "request.answered" // Answered
+	RequestClosed   Kind = "request.closed"   // none
+
+	StepStarted Kind = "step.started" // Started
+	StepFaulted Kind = "step.faulted" // Ended
+	StepEnded   Kind = "step.ended"   // Ended
+
+	// The home's own tree holds these. Their payloads are plain values.
+	HomeConfigured Kind = "home.configured"
+	HomeOperations Kind = "home.operations"
+	HomePerson     Kind = "home.person"
+	HomeCredential Kind = "home.credential"
+	HomeServed     Kind = "home.served"
+)
+
+// HomeTree records what the operator did outside any run.
+const HomeTree = "home"
+
+// Decode reads the payload of an entry of this kind.
+func (k Kind) Decode(data []byte) (any, error) {
+	var payload any
+	switch k {
+	case RunWaiting, TreeErased, CallDelivered, RequestClosed:
+		return nil, nil
+	case RunIssued:
+		payload = &Issued{}
+	case RunEnded, StepFaulted, StepEnded:
+		payload = &Ended{}
+	case GrantWidened:
+		payload = &Widening{}
+	case GrantRenewed:
+		payload = &Renewed{}
+	case CallHeld, CallDenied, CallIntent:
+		payload = &Decided{}
+	case CallDropped, CallDoubt:
+		payload = &Dropped{}
+	case CallOutcome, CallLate:
+		payload = &Outcome{}
+	case RequestOpened:
+		payload = &Asked{}
+	case RequestAnswered:
+		payload = &Answered{}
+	case StepStarted:
+		payload = &Started{}
+	case HomeConfigured, HomeOperations, HomePerson, HomeCredential, HomeServed:
+		payload = &map[string]any{}
+	default:
+		return nil, fmt.Errorf("this version does not know entries of kind %q", k)
+	}
+	return payload, value.Decode(data, payload)
+}
+
+// RunID is the id of a tree's first run.
+func RunID(tree string) string { return "run_" + tree }
+
+// ID is the id of a tree's nth effect ("eff") or request ("req").
+func ID(prefix, tree string, n int) string { return prefix + "_" + tree + "_" + strconv.Itoa(n) }
+
+// TreeOf gives the tree that an id belongs to.
+func TreeOf(id string) string {
+	_, rest, _ := strings.Cut(id, "_")
+	tree, _, _ := strings.Cut(rest, "_")
+	return tree
+}

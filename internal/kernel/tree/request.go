@@ -1,0 +1,80 @@
+package tree
+
+import (
+	"fmt"
+	"time"
+
+	"behest/internal/kernel/decision"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/origin"
+	"behest/internal/kernel/value"
+)
+
+// MaxOpenRequests bounds the approvals, widenings and agents' questions that one tree has open.
+const MaxOpenRequests = 100
+
+// Request is a run's need for a person.
+type Request struct {
+	ID, Run, Step string
+	State         string
+	Opened        time.Time
+	*entry.Asked
+	// Effect is the call that the request is about, if any.
+	Effect  *Effect
+	Answers []Answer
+}
+
+// Answer is one person's answer to a request.
+type Answer struct {
+	By    string
+	At    time.Time
+	Entry int64
+	*entry.Answered
+}
+
+// Last is the answer that closed the request; it is empty if none did.
+func (r *Request) Last() Answer {
+	if r.State == Approved || r.State == Denied || r.State == Answered {
+		return r.Answers[len(r.Answers)-1]
+	}
+	return Answer{Answered: &entry.Answered{}}
+}
+
+func (t *Tree) applyRequest(run *Run, e *entry.Entry, payload any) error {
+	if asked, ok := payload.(*entry.Asked); ok {
+		t.open(run, e, asked)
+		return nil
+	}
+	r := t.Open[e.Request]
+	if r == nil {
+		return fmt.Errorf("entry %d is about %q, which is not open", e.Seq, e.Request)
+	}
+	if answered, ok := payload.(*entry.Answered); ok {
+		r.Answers = append(r.Answers, Answer{e.By, e.At, e.Seq, answered})
+		if answered.Verdict == entry.Approve && r.Effect != nil {
+			r.Effect.Approvals = append(r.Effect.Approvals, decision.Approval{By: e.By, Shown: answered.Shown})
+		}
+		if r.Kind == entry.Question {
+			t.Origins[origin.Person] = e.Seq
+		}
+	}
+	if r.State = e.State; r.State != Open {
+		delete(t.Open, r.ID)
+		run.asking, run.answered = run.asking-1, e.At
+	}
+	return nil
+}
+
+func (t *Tree) open(run *Run, e *entry.Entry, asked *entry.Asked) {
+	r := &Request{ID: e.Request, Run: e.Run, Step: e.Step, State: Open, Opened: e.At, Asked: asked, Effect: t.Effects[e.Effect]}
+	t.Requests[r.ID], t.Open[r.ID] = r, r
+	run.asking++
+	if r.Effect != nil {
+		r.Effect.Request, r.Effect.Owed = r, true
+		delete(t.Unsettled, r.Effect.ID)
+	} else if step := run.Steps[e.Step]; step != nil {
+		step.Request = r
+	}
+	run.Link.Usage.Charge(operation.MeterRequests, e.Seq, e.At, value.Int(1))
+}

@@ -1,0 +1,154 @@
+// Package tree folds a tree's entries into its present state. Nothing else is
+// state: a [Tree] is changed only by [Tree.Apply], and can be dropped and rebuilt at will.
+package tree
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/grant"
+	"behest/internal/kernel/origin"
+)
+
+// The states of runs, steps, effects and requests.
+const (
+	Running   = "running"
+	Waiting   = "waiting"
+	Done      = "done"
+	Failed    = "failed"
+	Cancelled = "cancelled"
+	Revoked   = "revoked"
+
+	Skipped = "skipped"
+
+	InFlight = "in_flight"
+	InDoubt  = "in_doubt"
+	Denied   = "denied"
+	Invalid  = "invalid"
+
+	Open     = "open"
+	Approved = "approved"
+	Answered = "answered"
+	Lapsed   = "lapsed"
+	Closed   = "closed" // its run ended, or its reason went away
+)
+
+// Tree is a run with all its child runs, and the history that they share.
+type Tree struct {
+	ID  string
+	Seq int64
+	// At is the time of the last entry.
+	At       time.Time
+	Runs     map[string]*Run
+	Effects  map[string]*Effect
+	Requests map[string]*Request
+	// Open holds the requests that await an answer.
+	Open map[string]*Request
+	// Unsettled holds the effects in flight, and those in doubt that nobody has been asked about.
+	Unsettled map[string]*Effect
+
+	// Domains and Origins cover all that the tree has read.
+	Domains []string
+	Origins origin.Set
+
+	usage   map[string]*grant.Usage
+	history history
+	erased  bool
+}
+
+// New is a tree with no entries.
+func New(id string) *Tree {
+	return &Tree{ID: id, Runs: map[string]*Run{}, Effects: map[string]*Effect{}, Requests: map[string]*Request{},
+		Open: map[string]*Request{}, Unsettled: map[string]*Effect{}, usage: map[string]*grant.Usage{}, history: newHistory()}
+}
+
+// Usage is what the tree has used of a link.
+func (t *Tree) Usage(link string) *grant.Usage {
+	if t.usage[link] == nil {
+		t.usage[link] = &grant.Usage{}
+	}
+	return t.usage[link]
+}
+
+// Apply folds in the next entry. After an error the tree must be dropped.
+func (t *Tree) Apply(e *entry.Entry, payload any) error {
+	if e.Format != entry.Format || e.Tree != t.ID || e.Seq != t.Seq+1 {
+		return fmt.Errorf("entry %d of tree %s (format %d) cannot follow entry %d of %s", e.Seq, e.Tree, e.Format, t.Seq, t.ID)
+	}
+	t.Seq, t.At = e.Seq, e.At
+	if t.erased = e.Kind == entry.TreeErased; t.erased || t.ID == entry.HomeTree {
+		return nil
+	}
+	if issued, ok := payload.(*entry.Issued); ok {
+		t.issue(e, issued)
+		return nil
+	}
+	run := t.Runs[e.Run]
+	if run == nil {
+		return fmt.Errorf("entry %d is about %q, which was never issued", e.Seq, e.Run)
+	}
+	run.parked = e.Kind == entry.RunWaiting
+	switch e.Kind {
+	case entry.RunWaiting:
+	case entry.RunEnded:
+		run.End, run.Ended, run.ended, run.Link.Ended = payload.(*entry.Ended), e.At, e.State, true
+	case entry.GrantWidened:
+		run.widen(e, payload.(*entry.Widening))
+	case entry.GrantRenewed:
+		run.renew(e, payload.(*entry.Renewed))
+	case entry.RequestOpened, entry.RequestAnswered, entry.RequestClosed:
+		return t.applyRequest(run, e, payload)
+	case entry.StepStarted, entry.StepFaulted, entry.StepEnded:
+		t.applyStep(run, e, payload)
+	default:
+		return t.applyCall(run, e, payload)
+	}
+	return nil
+}
+
+// Due is the next time at which the tree needs looking at, or zero.
+func (t *Tree) Due() (due time.Time) {
+	for _, r := range t.Open {
+		due = grant.Earliest(due, r.Lapses)
+	}
+	for _, e := range t.Unsettled {
+		due = grant.Earliest(due, e.Deadline)
+	}
+	for _, run := range t.Runs {
+		due = grant.Earliest(due, run.AbandonAt())
+	}
+	return grant.Earliest(due, t.EraseAt())
+}
+
+// Busy reports whether a process has, or should have, the tree in hand.
+func (t *Tree) Busy() bool {
+	for _, run := range t.Runs {
+		if run.Workflow != nil && run.State() == Running {
+			return true
+		}
+	}
+	return len(t.Unsettled) > 0
+}
+
+// EraseAt is when the tree's `retain` runs out, or zero. A call with no known outcome keeps the tree.
+func (t *Tree) EraseAt() time.Time {
+	root := t.Runs[entry.RunID(t.ID)]
+	if root == nil || root.Retain == 0 || root.End == nil || t.history.unknown > 0 || t.erased {
+		return time.Time{}
+	}
+	return root.Ended.Add(root.Retain)
+}
+
+// InOrder lists things by the order of their ids, which is the order of their making.
+func InOrder[T any](byID map[string]T) []T {
+	ids := slices.Sorted(maps.Keys(byID))
+	slices.SortStableFunc(ids, func(a, b string) int { return len(a) - len(b) })
+	list := make([]T, len(ids))
+	for i, id := range ids {
+		list[i] = byID[id]
+	}
+	return list
+}

@@ -1,0 +1,146 @@
+package ledger
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
+	"behest/internal/problem"
+	"behest/internal/store"
+)
+
+// MaxPayload bounds one entry's payload, in bytes.
+const MaxPayload = 64 << 20
+
+// ErrTooLarge marks a payload past MaxPayload.
+var ErrTooLarge = problem.Usage.Errorf("a value to be recorded is larger than %d MiB", MaxPayload>>20)
+
+// Tx is a transaction on one tree.
+type Tx struct {
+	*store.Tx
+	Tree *tree.Tree
+	// Now is the time of every entry in the transaction.
+	Now time.Time
+
+	folded  *folded
+	head    head
+	err     error
+	after   []func()
+	changed bool
+}
+
+// Append adds an entry and folds it into Tree. An error fails the transaction,
+// and comes back from [Ledger.Update].
+func (tx *Tx) Append(subject entry.Subject, payload any) {
+	if tx.err == nil {
+		tx.err = tx.append(subject, payload)
+	}
+}
+
+// Err is the error of an earlier Append, after which Tree no longer changes.
+func (tx *Tx) Err() error { return tx.err }
+
+func (tx *Tx) append(subject entry.Subject, payload any) error {
+	e := &entry.Entry{Format: entry.Format, Tree: tx.Tree.ID, Seq: tx.Tree.Seq + 1, Prev: tx.folded.hash, At: tx.Now, Subject: subject}
+	var sealed []byte
+	if payload != nil {
+		plain, err := value.Encode(payload)
+		if err != nil {
+			return err
+		}
+		if len(plain) > MaxPayload {
+			return ErrTooLarge
+		}
+		e.Digest, sealed = digest(tx.folded.digests, plain), tx.folded.box.Seal(payloadName(e.Tree, e.Seq), plain)
+	}
+	line, err := value.Encode(e)
+	if err != nil {
+		return err
+	}
+	run, before := tx.Tree.Runs[e.Run], ""
+	if run != nil {
+		before = run.State()
+	}
+	if err := tx.Tree.Apply(e, payload); err != nil {
+		return err
+	}
+	tx.folded.hash = tlog.RecordHash(line).String()
+	tx.Exec(`INSERT INTO entries (tree, seq, entry, payload) VALUES ($1, $2, $3, $4)`, e.Tree, e.Seq, string(line), sealed)
+	if run != nil && run.State() != before {
+		tx.Exec(`UPDATE runs SET state = $1 WHERE id = $2`, run.State(), run.ID)
+	}
+	return nil
+}
+
+// After runs f once the transaction is on disk, and never otherwise.
+func (tx *Tx) After(f func()) { tx.after = append(tx.after, f) }
+
+// Payload reads back the payload of one of the tree's entries.
+func Payload[T any](tx *Tx, seq int64) (*T, error) {
+	var sealed []byte
+	if _, err := store.One(tx, `SELECT payload FROM entries WHERE tree = $1 AND seq = $2`, []any{tx.Tree.ID, seq}, &sealed); err != nil {
+		return nil, err
+	}
+	plain, err := tx.folded.box.Open(payloadName(tx.Tree.ID, seq), sealed)
+	if err != nil {
+		return nil, err
+	}
+	payload := new(T)
+	return payload, value.Decode(plain, payload)
+}
+
+func (tx *Tx) grew() bool { return tx.Tree.Seq > tx.head.seq }
+
+// project keeps the tree's row true, with an alarm set for no later than it is due.
+func (tx *Tx) project() {
+	t, alarm, now := tx.Tree, tx.head.alarm, store.Micros(tx.Now)
+	due := store.Micros(t.Due())
+	if due > now && (alarm <= now || due < alarm) {
+		tx.Alarm(t.ID, time.UnixMicro(due))
+		alarm = due
+	}
+	if tx.grew() || alarm != tx.head.alarm {
+		tx.Exec(`UPDATE trees SET head = $1, hash = $2, due = $3, alarm = $4, busy = $5, requests = $6 WHERE id = $7`,
+			t.Seq, tx.folded.hash, due, alarm, t.Busy(), len(t.Open), t.ID)
+	}
+}
+
+// EraseIfDue destroys a tree's key and payloads once its `retain` has run out. Its chain stays whole.
+func (l *Ledger) EraseIfDue(ctx context.Context, id string) error {
+	erased := false
+	err := l.Update(ctx, id, func(tx *Tx) error {
+		if at := tx.Tree.EraseAt(); !at.IsZero() && !tx.Now.Before(at) {
+			tx.Append(entry.Subject{Kind: entry.TreeErased, Run: entry.RunID(id)}, nil)
+			tx.Exec(`UPDATE trees SET key = NULL WHERE id = $1`, id)
+			tx.Exec(`UPDATE entries SET payload = NULL WHERE tree = $1`, id)
+			tx.Exec(`UPDATE runs SET purpose = NULL WHERE tree = $1`, id)
+			erased = true
+		}
+		return nil
+	})
+	if err != nil || !erased {
+		return err
+	}
+	l.folded.Remove(id)
+	return l.store.Flush(ctx)
+}
+
+// Note records what a person did to the home, together with the change itself.
+func (l *Ledger) Note(ctx context.Context, kind entry.Kind, by string, payload any, change func(*Tx) error) error {
+	return l.Update(ctx, entry.HomeTree, func(tx *Tx) error {
+		if err := change(tx); err != nil {
+			return err
+		}
+		tx.Append(entry.Subject{Kind: kind, By: by}, payload)
+		return nil
+	})
+}
+
+func payloadName(tree string, seq int64) string {
+	return "the payload of entry " + strconv.FormatInt(seq, 10) + " of tree " + tree
+}

@@ -1,0 +1,79 @@
+package ledger
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/value"
+)
+
+// exportLine is one line of an export. The first has Export and PublicKey, and the last Checkpoint.
+type exportLine struct {
+	Export    int    `json:"export,omitempty"`
+	PublicKey string `json:"public_key,omitempty"`
+
+	Entry   json.RawMessage `json:"entry,omitempty"`
+	Payload json.RawMessage `json:"payload,omitempty"`
+	// DigestKey comes with a tree's first entry. It checks payloads, and decrypts nothing.
+	DigestKey []byte `json:"digest_key,omitempty"`
+
+	Checkpoint string `json:"checkpoint,omitempty"`
+}
+
+// fileLine is the line by which an export's checkpoint covers every line before it.
+func fileLine(sum []byte) string { return fmt.Sprintf("export sha256:%x", sum) }
+
+// Export writes the whole log as JSON Lines, ending with a checkpoint that covers all of it.
+func (l *Ledger) Export(ctx context.Context, to io.Writer, payloads bool) error {
+	if _, err := l.Seal(ctx); err != nil {
+		return err
+	}
+	f, _, err := l.latest(l.store)
+	if err != nil {
+		return err
+	}
+	order, err := spans(l.store, `SELECT tree, first, last FROM log WHERE position < $1 ORDER BY position`, f.Size)
+	if err != nil {
+		return err
+	}
+	buffered, sum := bufio.NewWriter(to), sha256.New()
+	write := func(line exportLine) error {
+		data, err := value.Encode(line)
+		if err == nil {
+			_, err = io.MultiWriter(buffered, sum).Write(append(data, '\n'))
+		}
+		return err
+	}
+	err = write(exportLine{Export: entry.Format, PublicKey: l.publicKey})
+	for i := 0; i < len(order) && err == nil; i++ {
+		var h head
+		if h, err = l.head(l.store, order[i].tree); err != nil {
+			break
+		}
+		h.erased = h.erased || !payloads
+		err = h.records(l.store, order[i].tree, order[i].first, order[i].last, func(r *Record) error {
+			line := exportLine{Entry: r.Line, Payload: r.Payload}
+			if r.Seq == 1 && !h.erased {
+				line.DigestKey = h.digests[:]
+			}
+			return write(line)
+		})
+	}
+	if err != nil {
+		return err
+	}
+	// The root is the one signed at sealing, so an entry edited since then fails verification.
+	signed, err := l.sign(f, fileLine(sum.Sum(nil)))
+	if err == nil {
+		err = write(exportLine{Checkpoint: signed})
+	}
+	if err != nil {
+		return err
+	}
+	return buffered.Flush()
+}

@@ -1,0 +1,90 @@
+package ledger
+
+import (
+	"database/sql"
+	"time"
+
+	"behest/internal/problem"
+	"behest/internal/store"
+)
+
+// Summary is what is known of a run without reading its entries.
+type Summary struct {
+	Run      string    `json:"run"`
+	State    string    `json:"state" enum:"running,waiting,compensating,done,failed,cancelled,revoked"`
+	Purpose  string    `json:"purpose"`
+	Issuer   string    `json:"issuer"`
+	IssuedAt time.Time `json:"issued_at"`
+	Erased   bool      `json:"erased,omitempty"`
+}
+
+// Filter selects runs. An empty field selects all.
+type Filter struct {
+	Issuer, State string
+	Limit         int
+}
+
+// Runs lists runs, newest first.
+func (l *Ledger) Runs(f Filter) ([]Summary, error) {
+	return l.summaries(`$1 IN ('', issuer) AND $2 IN ('', state) ORDER BY issued_at DESC LIMIT $3`, f.Issuer, f.State, f.Limit)
+}
+
+// Run finds one run.
+func (l *Ledger) Run(id string) (Summary, error) {
+	found, err := l.summaries(`runs.id = $1`, id)
+	if err == nil && len(found) == 0 {
+		err = problem.NotFound.Errorf("there is no run %q; `behest runs` lists them", id)
+	}
+	if err != nil {
+		return Summary{}, err
+	}
+	return found[0], nil
+}
+
+func (l *Ledger) summaries(where string, args ...any) ([]Summary, error) {
+	list := []Summary{}
+	var s Summary
+	var id string
+	var issued int64
+	var purpose, wrapped []byte
+	err := store.Each(l.store, `SELECT runs.id, tree, issuer, state, issued_at, purpose, trees.key FROM runs JOIN trees ON trees.id = tree WHERE `+where,
+		args, []any{&s.Run, &id, &s.Issuer, &s.State, &issued, &purpose, &wrapped}, func() error {
+			if s.Erased = wrapped == nil; !s.Erased {
+				k, err := l.unwrap(id, wrapped)
+				if err == nil {
+					purpose, err = k.box.Open(s.Run, purpose)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			s.Purpose, s.IssuedAt = string(purpose), time.UnixMicro(issued).UTC()
+			list = append(list, s)
+			return nil
+		})
+	return list, err
+}
+
+func (l *Ledger) keyDigest(issuer, key string) sql.NullString {
+	return sql.NullString{String: digest(l.index, []byte(issuer+"\x00"+key)), Valid: key != ""}
+}
+
+// Keyed gives the run that an issuer started with a key, or "".
+func (l *Ledger) Keyed(issuer, key string) (string, error) { return l.keyed(l.store, issuer, key) }
+
+func (l *Ledger) keyed(q store.Querier, issuer, key string) (run string, err error) {
+	if key != "" {
+		_, err = store.One(q, `SELECT id FROM runs WHERE key = $1`, []any{l.keyDigest(issuer, key)}, &run)
+	}
+	return run, err
+}
+
+// Asking lists the trees that have open requests.
+func (l *Ledger) Asking() ([]string, error) {
+	return store.Strings(l.store, `SELECT id FROM trees WHERE requests > 0`)
+}
+
+// Pressing lists the trees that are due, or have work in hand.
+func (l *Ledger) Pressing() ([]string, error) {
+	return store.Strings(l.store, `SELECT id FROM trees WHERE due > 0 AND due <= $1 UNION SELECT id FROM trees WHERE busy`, store.Micros(l.Now()))
+}

@@ -1,0 +1,199 @@
+// Package ledger keeps the record. [Ledger.Update] appends to one tree's chain
+// with its state in hand; [Ledger.Seal] folds entries into the signed Merkle
+// log; [Ledger.Export] and [Verify] let anyone check it.
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/mod/sumdb/note"
+
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/tree"
+	"behest/internal/keys"
+	"behest/internal/problem"
+	"behest/internal/store"
+)
+
+// keptTrees is how many folded trees stay in memory. Any other is rebuilt from its entries.
+const keptTrees = 1024
+
+// ErrErased marks a tree whose payloads are gone.
+var ErrErased = errors.New("its data has been erased")
+
+// Ledger is the record of one home.
+type Ledger struct {
+	store     *store.Store
+	now       func() time.Time
+	wrap      keys.Box
+	index     keys.Key
+	signer    note.Signer
+	publicKey string
+	folded    *lru.Cache[string, *folded]
+	appended  chan struct{}
+
+	mu       sync.Mutex
+	watchers map[string]map[chan struct{}]bool
+}
+
+// Open opens the ledger in a store. Every time in it comes from now.
+func Open(ctx context.Context, s *store.Store, master keys.Key, now func() time.Time) (*Ledger, error) {
+	l := &Ledger{store: s, now: now, wrap: master.For("trees").Box(), index: master.For("index"),
+		appended: make(chan struct{}, 1), watchers: map[string]map[chan struct{}]bool{}}
+	l.folded, _ = lru.New[string, *folded](keptTrees)
+	seed, name := master.For("checkpoints"), master.For("name")
+	secret, public, err := note.GenerateKey(bytes.NewReader(seed[:]), "behest-"+hex.EncodeToString(name[:4]))
+	if err != nil {
+		return nil, err
+	}
+	if l.signer, err = note.NewSigner(secret); err != nil {
+		return nil, err
+	}
+	l.publicKey = public
+	err = s.Write(ctx, func(tx *store.Tx) error { l.plant(tx, entry.HomeTree); return nil })
+	if err == nil {
+		_, err = l.head(s, entry.HomeTree)
+	}
+	return l, err
+}
+
+// PublicKey verifies this home's checkpoints.
+func (l *Ledger) PublicKey() string { return l.publicKey }
+
+// Now is the ledger's clock.
+func (l *Ledger) Now() time.Time { return l.now().UTC().Truncate(time.Microsecond) }
+
+func (l *Ledger) plant(tx *store.Tx, id string) {
+	key := keys.New()
+	tx.Exec(`INSERT INTO trees (id, key) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, l.wrap.Seal("the key of tree "+id, key[:]))
+}
+
+// Update runs fn holding a tree's lock, in one transaction. Fn may read the
+// tree only while it runs, and must not wait for anything.
+func (l *Ledger) Update(ctx context.Context, id string, fn func(*Tx) error) error {
+	if !l.folded.Contains(id) {
+		// Folding a long tree takes a while, so it is begun outside the writer.
+		if f, _, err := l.fold(l.store, id, nil); err == nil {
+			l.folded.ContainsOrAdd(id, f)
+		}
+	}
+	return l.write(ctx, func(*store.Tx) (string, error) { return id, nil }, fn)
+}
+
+// UpdateRun is Update for the tree of a run.
+func (l *Ledger) UpdateRun(ctx context.Context, id string, fn func(*Tx, *tree.Run) error) error {
+	missing := problem.NotFound.Errorf("there is no run %q; `behest runs` lists them", id)
+	found := false
+	err := l.Update(ctx, entry.TreeOf(id), func(tx *Tx) error {
+		if found = tx.Tree.Runs[id] != nil; !found {
+			return missing
+		}
+		return fn(tx, tx.Tree.Runs[id])
+	})
+	if !found && problem.Of(err) == problem.NotFound {
+		return missing
+	}
+	return err
+}
+
+// Issue starts a tree with a run. If the issuer has used the key before, it
+// gives that run instead and appends nothing.
+func (l *Ledger) Issue(ctx context.Context, issuer, key string, issued *entry.Issued) (run string, fresh bool, err error) {
+	err = l.write(ctx, func(tx *store.Tx) (id string, err error) {
+		if run, err = l.keyed(tx, issuer, key); run != "" || err != nil {
+			return entry.HomeTree, err
+		}
+		id = strings.ToLower(rand.Text()[:12])
+		run, fresh = entry.RunID(id), true
+		l.plant(tx, id)
+		return id, nil
+	}, func(tx *Tx) error {
+		if fresh {
+			tx.Append(entry.Subject{Kind: entry.RunIssued, Run: run, By: issuer}, issued)
+			tx.Exec(`INSERT INTO runs (id, tree, issuer, state, issued_at, purpose, key) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+				run, tx.Tree.ID, issuer, tree.Running, store.Micros(tx.Now), tx.folded.box.Seal(run, []byte(issued.Purpose)), l.keyDigest(issuer, key))
+		}
+		return nil
+	})
+	return run, fresh, err
+}
+
+func (l *Ledger) write(ctx context.Context, choose func(*store.Tx) (string, error), fn func(*Tx) error) error {
+	var tx *Tx
+	err := l.store.Write(ctx, func(inner *store.Tx) error {
+		id, err := choose(inner)
+		if err != nil {
+			return err
+		}
+		// A fold that ran ahead of a failed commit no longer matches the head, and is rebuilt here.
+		kept, _ := l.folded.Get(id)
+		l.folded.Remove(id)
+		f, h, err := l.fold(inner, id, kept)
+		if err != nil {
+			return err
+		}
+		tx = &Tx{Tx: inner, Tree: f.tree, Now: l.Now(), folded: f, head: h}
+		if tx.Now.Before(f.tree.At) {
+			tx.Now = f.tree.At // A clock set back revives nothing.
+		}
+		if err = errors.Join(fn(tx), tx.err); err == nil {
+			tx.project()
+		}
+		if err == nil || tx.err == nil && !tx.grew() {
+			l.folded.Add(id, f)
+		}
+		tx.changed = tx.grew()
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if tx.changed {
+		l.announce(tx.Tree.ID)
+	}
+	for _, f := range tx.after {
+		f()
+	}
+	return nil
+}
+
+// Watch signals whenever a tree has grown, until stop is called.
+func (l *Ledger) Watch(id string) (grown <-chan struct{}, stop func()) {
+	signal := make(chan struct{}, 1)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.watchers[id] == nil {
+		l.watchers[id] = map[chan struct{}]bool{}
+	}
+	l.watchers[id][signal] = true
+	return signal, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if delete(l.watchers[id], signal); len(l.watchers[id]) == 0 {
+			delete(l.watchers, id)
+		}
+	}
+}
+
+func (l *Ledger) announce(id string) {
+	poke := func(signal chan struct{}) {
+		select {
+		case signal <- struct{}{}:
+		default:
+		}
+	}
+	poke(l.appended)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for signal := range l.watchers[id] {
+		poke(signal)
+	}
+}

@@ -1,0 +1,154 @@
+package ledger
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/tree"
+	"behest/internal/keys"
+	"behest/internal/problem"
+	"behest/internal/store"
+)
+
+// Record is an entry as it is stored.
+type Record struct {
+	entry.Entry
+	// Line is the exact bytes that Hash covers.
+	Line []byte
+	Hash string
+	// Payload is nil if the entry has none, or it was erased.
+	Payload json.RawMessage
+}
+
+// head is a tree's row.
+type head struct {
+	seq, alarm int64
+	hash       string
+	erased     bool
+	treeKeys
+}
+
+type treeKeys struct {
+	box     keys.Box
+	digests keys.Key
+}
+
+// folded is a tree's state as of the entry with this hash.
+type folded struct {
+	tree *tree.Tree
+	hash string
+	treeKeys
+}
+
+func digest(key keys.Key, payload []byte) string {
+	return base64.StdEncoding.EncodeToString(key.Sum(payload))
+}
+
+func (l *Ledger) row(q store.Querier, id string) (h head, wrapped []byte, err error) {
+	found, err := store.One(q, `SELECT head, hash, alarm, key FROM trees WHERE id = $1`, []any{id}, &h.seq, &h.hash, &h.alarm, &wrapped)
+	if err == nil && !found {
+		err = problem.NotFound.Errorf("there is no run %q; `behest runs` lists them", entry.RunID(id))
+	}
+	h.erased = wrapped == nil
+	return h, wrapped, err
+}
+
+func (l *Ledger) head(q store.Querier, id string) (head, error) {
+	h, wrapped, err := l.row(q, id)
+	if err == nil && !h.erased {
+		h.treeKeys, err = l.unwrap(id, wrapped)
+	}
+	return h, err
+}
+
+func (l *Ledger) unwrap(id string, wrapped []byte) (treeKeys, error) {
+	raw, err := l.wrap.Open("the key of tree "+id, wrapped)
+	if err != nil {
+		return treeKeys{}, err
+	}
+	return treeKeys{keys.Key(raw).For("payloads").Box(), keys.Key(raw).For("digests")}, nil
+}
+
+// fold brings f up to the tree's head, starting afresh if f is nil or is no part of its chain.
+func (l *Ledger) fold(q store.Querier, id string, f *folded) (*folded, head, error) {
+	h, wrapped, err := l.row(q, id)
+	switch {
+	case err != nil:
+		return nil, h, err
+	case h.erased:
+		return nil, h, problem.Conflict.Errorf("run %s: %w", entry.RunID(id), ErrErased)
+	case f != nil && f.hash == h.hash:
+		return f, h, nil
+	}
+	if h.treeKeys, err = l.unwrap(id, wrapped); err != nil {
+		return nil, h, err
+	}
+	if f == nil || f.extend(q, h) != nil {
+		f = &folded{tree: tree.New(id), treeKeys: h.treeKeys}
+		err = f.extend(q, h)
+	}
+	return f, h, err
+}
+
+func (f *folded) extend(q store.Querier, h head) error {
+	err := h.records(q, f.tree.ID, f.tree.Seq+1, h.seq, func(r *Record) error {
+		if r.Prev != f.hash || r.Digest != "" && r.Digest != digest(f.digests, r.Payload) {
+			return fmt.Errorf("entry %d of tree %s was altered; run `behest verify`", r.Seq, f.tree.ID)
+		}
+		payload, err := r.Kind.Decode(r.Payload)
+		if f.hash = r.Hash; err != nil {
+			return err
+		}
+		return f.tree.Apply(&r.Entry, payload)
+	})
+	if err == nil && f.hash != h.hash {
+		err = fmt.Errorf("the last entries of tree %s were altered or removed; run `behest verify`", f.tree.ID)
+	}
+	return err
+}
+
+// records reads a tree's entries from first to last.
+func (h head) records(q store.Querier, id string, first, last int64, found func(*Record) error) error {
+	var seq int64
+	var line, sealed []byte
+	return store.Each(q, `SELECT seq, entry, payload FROM entries WHERE tree = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq`,
+		[]any{id, first, last}, []any{&seq, &line, &sealed}, func() (err error) {
+			r := &Record{Line: line, Hash: tlog.RecordHash(line).String()}
+			if err := json.Unmarshal(line, &r.Entry); err != nil {
+				return fmt.Errorf("entry %d of tree %s was altered: %w", seq, id, err)
+			}
+			if r.Digest != "" && !h.erased {
+				if r.Payload, err = h.box.Open(payloadName(id, seq), sealed); err != nil {
+					return err
+				}
+			}
+			return found(r)
+		})
+}
+
+// Records gives a page of a tree's entries after a given one: at most limit, and
+// fewer where payloads are large.
+func (l *Ledger) Records(id string, after int64, limit int) (page []*Record, err error) {
+	const pageBytes = 16 << 20
+	h, err := l.head(l.store, id)
+	if err != nil {
+		return nil, err
+	}
+	size, full := 0, errors.New("the page is full")
+	err = h.records(l.store, id, after+1, after+int64(limit), func(r *Record) error {
+		page = append(page, r)
+		if size += len(r.Payload); size > pageBytes {
+			return full
+		}
+		return nil
+	})
+	if errors.Is(err, full) {
+		err = nil
+	}
+	return page, err
+}

@@ -1,0 +1,111 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"behest/internal/store"
+)
+
+const (
+	// sealDelay is how long entries gather before they share a checkpoint.
+	sealDelay = time.Second
+	// sealBatch bounds the entries sealed in one transaction, so that calls are not kept waiting.
+	sealBatch = 2000
+)
+
+// KeepSealed seals new entries shortly after they are appended, until ctx ends.
+func (l *Ledger) KeepSealed(ctx context.Context) {
+	for {
+		if _, err := l.Seal(ctx); err != nil && ctx.Err() == nil {
+			slog.Error("the ledger could not be sealed", "error", err)
+		}
+		select {
+		case <-l.appended:
+		case <-ctx.Done():
+		}
+		select {
+		case <-time.After(sealDelay):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Seal folds every entry so far into the Merkle log, and gives the signed checkpoint.
+func (l *Ledger) Seal(ctx context.Context) (signed string, err error) {
+	for more := true; more && err == nil; {
+		err = l.store.Write(ctx, func(tx *store.Tx) (err error) {
+			signed, more, err = l.sealSome(tx)
+			return err
+		})
+	}
+	return signed, err
+}
+
+// latest gives the stored frontier only if this home signed it, so that no edit to it is ever signed.
+func (l *Ledger) latest(q store.Querier) (f *frontier, signed string, err error) {
+	var stored []byte
+	f = &frontier{}
+	if found, err := store.One(q, `SELECT note, frontier FROM checkpoint`, nil, &signed, &stored); err != nil || !found {
+		return f, "", err
+	}
+	c, err := openCheckpoint(signed, l.publicKey)
+	if err != nil || json.Unmarshal(stored, f) != nil || !c.covers(f) {
+		return nil, "", errors.New("the stored checkpoint was altered")
+	}
+	return f, signed, nil
+}
+
+// span is a stretch of one tree's entries.
+type span struct {
+	tree        string
+	first, last int64
+}
+
+func spans(q store.Querier, query string, args ...any) (all []span, err error) {
+	var s span
+	err = store.Each(q, query, args, []any{&s.tree, &s.first, &s.last}, func() error { all = append(all, s); return nil })
+	return all, err
+}
+
+func (l *Ledger) sealSome(tx *store.Tx) (signed string, more bool, err error) {
+	f, signed, err := l.latest(tx)
+	if err != nil {
+		return "", false, err
+	}
+	unsealed, err := spans(tx, `SELECT id, sealed + 1, head FROM trees WHERE sealed < head LIMIT $1`, sealBatch)
+	if err != nil || len(unsealed) == 0 && signed != "" {
+		return signed, false, err
+	}
+	full := f.Size + sealBatch
+	for _, s := range unsealed {
+		if s.last = min(s.last, s.first+full-f.Size-1); s.last < s.first {
+			break
+		}
+		var line []byte
+		position := f.Size
+		err = store.Each(tx, `SELECT entry FROM entries WHERE tree = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq`,
+			[]any{s.tree, s.first, s.last}, []any{&line}, func() error { f.add(tlog.RecordHash(line)); return nil })
+		if err != nil {
+			return "", false, err
+		}
+		if f.Size-position != s.last-s.first+1 {
+			return "", false, fmt.Errorf("some of entries %d to %d of tree %s were removed", s.first, s.last, s.tree)
+		}
+		tx.Exec(`INSERT INTO log (position, tree, first, last) VALUES ($1, $2, $3, $4)`, position, s.tree, s.first, s.last)
+		tx.Exec(`UPDATE trees SET sealed = $1 WHERE id = $2`, s.last, s.tree)
+	}
+	if signed, err = l.sign(f); err != nil {
+		return "", false, err
+	}
+	stored, err := json.Marshal(f)
+	tx.Exec(`INSERT INTO checkpoint VALUES (1, $1, $2) ON CONFLICT (id) DO UPDATE SET note = $1, frontier = $2`, signed, string(stored))
+	return signed, f.Size == full, err
+}

@@ -1,0 +1,196 @@
+package ledger
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"slices"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/value"
+	"behest/internal/keys"
+	"behest/internal/store"
+)
+
+// Anchors are things kept elsewhere that a ledger must agree with. Both are optional.
+type Anchors struct {
+	PublicKey  string `json:"public_key,omitempty"`
+	Checkpoint string `json:"checkpoint,omitempty"`
+}
+
+// Verdict is the result of a verification.
+type Verdict struct {
+	OK bool `json:"ok"`
+	// Problem is the first thing found wrong.
+	Problem   string `json:"problem,omitempty"`
+	Entries   int64  `json:"entries"`
+	Trees     int    `json:"trees"`
+	Payloads  int64  `json:"payloads"`
+	PublicKey string `json:"public_key,omitempty"`
+}
+
+type verifier struct {
+	Verdict
+	anchors Anchors
+	kept    *checkpoint
+	log     frontier
+	sum     hash.Hash
+	chains  map[string]*chain
+	closed  bool
+}
+
+type chain struct {
+	seq     int64
+	hash    string
+	digests *keys.Key
+	erased  bool
+}
+
+// Verify checks an export: each chain, each payload, and the closing checkpoint.
+func Verify(export io.Reader, anchors Anchors) Verdict {
+	v := &verifier{anchors: anchors}
+	return v.conclude(v.read(export))
+}
+
+// Verify checks the ledger in the database as it would check an export of it.
+func (l *Ledger) Verify(ctx context.Context, anchors Anchors) Verdict {
+	v := &verifier{anchors: anchors}
+	// Read first: whatever has been appended by now must turn up in the log.
+	heads, err := spans(l.store, `SELECT id, key IS NULL, max(head, (SELECT coalesce(max(seq), 0) FROM entries WHERE tree = id)) FROM trees`)
+	if err != nil {
+		return v.conclude(err)
+	}
+	from, to := io.Pipe()
+	defer from.Close()
+	go func() { to.CloseWithError(l.Export(ctx, to, true)) }()
+	if err := v.read(from); err != nil {
+		return v.conclude(err)
+	}
+	for _, h := range heads {
+		if c := v.chains[h.tree]; h.last > 0 && (c == nil || c.seq < h.last) {
+			return v.conclude(fmt.Errorf("entry %d of tree %s is missing from the signed log", h.last, h.tree))
+		} else if keyless := h.first == 1; keyless && (c == nil || !c.erased) {
+			return v.conclude(fmt.Errorf("the key of tree %s was removed, and no entry says so", h.tree))
+		}
+	}
+	var stray string
+	if found, err := store.One(l.store, `SELECT tree FROM entries WHERE tree NOT IN (SELECT id FROM trees) LIMIT 1`, nil, &stray); found || err != nil {
+		return v.conclude(errors.Join(err, fmt.Errorf("tree %s was removed", stray)))
+	}
+	return v.conclude(nil)
+}
+
+func (v *verifier) conclude(err error) Verdict {
+	if v.OK, v.Entries, v.Trees = err == nil, v.log.Size, len(v.chains); err != nil {
+		v.Problem = err.Error()
+	}
+	return v.Verdict
+}
+
+func (v *verifier) read(export io.Reader) error {
+	v.sum, v.chains = sha256.New(), map[string]*chain{}
+	lines := bufio.NewScanner(export)
+	lines.Buffer(nil, 2*MaxPayload)
+	for n := 1; lines.Scan(); n++ {
+		data := bytes.TrimSpace(lines.Bytes())
+		if len(data) == 0 {
+			continue
+		}
+		if err := v.line(data); err != nil && lines.Err() == nil {
+			return fmt.Errorf("line %d: %w", n, err)
+		}
+	}
+	if lines.Err() == nil && !v.closed {
+		return errors.New("it does not end with a checkpoint, so it was cut short")
+	}
+	return lines.Err()
+}
+
+func (v *verifier) line(data []byte) (err error) {
+	var line exportLine
+	switch {
+	case json.Unmarshal(data, &line) != nil:
+		return errors.New("it is not a line of an export")
+	case v.closed:
+		return errors.New("it follows the closing checkpoint")
+	case v.PublicKey == "":
+		err = v.begin(line)
+	case line.Checkpoint != "":
+		return v.end(line.Checkpoint, data)
+	default:
+		err = v.entry(line)
+	}
+	v.sum.Write(data)
+	v.sum.Write([]byte{'\n'})
+	return err
+}
+
+func (v *verifier) begin(line exportLine) error {
+	if line.Export != entry.Format || line.PublicKey == "" {
+		return fmt.Errorf("it does not begin an export of format %d", entry.Format)
+	}
+	if v.PublicKey = line.PublicKey; v.anchors.PublicKey != "" && v.anchors.PublicKey != v.PublicKey {
+		return errors.New("it is signed by another key than the one given")
+	}
+	if v.anchors.Checkpoint != "" {
+		kept, err := openCheckpoint(v.anchors.Checkpoint, v.PublicKey)
+		if err != nil {
+			return fmt.Errorf("the kept checkpoint: %w", err)
+		}
+		v.kept = &kept
+	}
+	return nil
+}
+
+func (v *verifier) entry(line exportLine) error {
+	var e entry.Entry
+	if err := json.Unmarshal(line.Entry, &e); err != nil {
+		return errors.New("it holds no entry")
+	}
+	c := v.chains[e.Tree]
+	if c == nil {
+		c = &chain{}
+		if v.chains[e.Tree] = c; len(line.DigestKey) == len(keys.Key{}) {
+			c.digests = (*keys.Key)(line.DigestKey)
+		}
+	}
+	if e.Seq != c.seq+1 || e.Prev != c.hash {
+		return fmt.Errorf("entry %d of tree %s does not follow entry %d; one of them was altered, or entries were removed", e.Seq, e.Tree, c.seq)
+	}
+	if line.Payload != nil {
+		if v.Payloads++; c.digests == nil || digest(*c.digests, line.Payload) != e.Digest {
+			return fmt.Errorf("the payload of entry %d of tree %s was altered", e.Seq, e.Tree)
+		}
+	}
+	hash := tlog.RecordHash(line.Entry)
+	c.seq, c.hash, c.erased = e.Seq, hash.String(), e.Kind == entry.TreeErased
+	if v.log.add(hash); v.kept != nil && v.kept.size == v.log.Size && !v.kept.covers(&v.log) {
+		return fmt.Errorf("the first %d entries differ from those that the kept checkpoint covers", v.kept.size)
+	}
+	return nil
+}
+
+func (v *verifier) end(signed string, data []byte) error {
+	c, err := openCheckpoint(signed, v.PublicKey)
+	written, _ := value.Encode(exportLine{Checkpoint: signed})
+	switch {
+	case err != nil:
+		return fmt.Errorf("the closing checkpoint: %w", err)
+	case !c.covers(&v.log):
+		return fmt.Errorf("the checkpoint covers %d entries, and the %d here are not those", c.size, v.log.Size)
+	case !slices.Contains(c.more, fileLine(v.sum.Sum(nil))) || !bytes.Equal(written, data):
+		return errors.New("the file was edited after it was signed")
+	case v.kept != nil && v.kept.size > v.log.Size:
+		return fmt.Errorf("the kept checkpoint covers %d entries, and only %d are here", v.kept.size, v.log.Size)
+	}
+	v.closed = true
+	return nil
+}

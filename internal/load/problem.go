@@ -1,0 +1,66 @@
+// Package load reads task files and the operator's file into kernel values.
+// Whatever is wrong comes back as [Problems], each with a line and a next step.
+// Start at [Task] or [Config].
+package load
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Problem is one thing wrong with a file, or one thing to think twice about.
+type Problem struct {
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Message string `json:"message"`
+	Hint    string `json:"hint"`
+}
+
+func (p Problem) String() string {
+	return fmt.Sprintf("%s:%d: %s; %s", p.File, p.Line, p.Message, p.Hint)
+}
+
+// Problems is the error of a file that cannot be used.
+type Problems []Problem
+
+func (ps Problems) Error() string {
+	lines := make([]string, len(ps))
+	for i, p := range ps {
+		lines[i] = p.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// tidy sorts by line and keeps a screenful.
+func (ps Problems) tidy() Problems {
+	slices.SortStableFunc(ps, func(a, b Problem) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
+	ps = slices.Compact(ps)
+	return ps[:min(len(ps), 20)]
+}
+
+// Suggest says what was probably meant by a word that is not among the known ones.
+func Suggest(word string, known []string) string {
+	known = slices.Compact(slices.Sorted(slices.Values(known)))
+	best, distance := "", min(len(word)/3+2, 4)
+	for _, candidate := range known {
+		if len(word) > 100 {
+			break
+		}
+		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate)); d < distance {
+			best, distance = candidate, d
+		}
+	}
+	switch {
+	case best != "":
+		return fmt.Sprintf("did you mean %q?", best)
+	case len(known) == 0:
+		return "there are none here, so remove it"
+	case len(known) > 24:
+		known = append(known[:24], "…")
+	}
+	return "use one of " + strings.Join(known, ", ")
+}

@@ -1,0 +1,143 @@
+package load
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/expr"
+	"behest/internal/kernel/grant"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/value"
+)
+
+// A task's defaults.
+const (
+	DefaultExpires      = Day
+	DefaultAbandon      = 30 * Day
+	DefaultAnswerWithin = 31 * Day
+	DefaultRequests     = 25 // a day
+)
+
+// Setting is the home in which a file is read.
+type Setting struct {
+	Config  *Operator
+	Catalog Catalog
+	Now     time.Time
+}
+
+func (s Setting) grants(path string) *grants {
+	return &grants{reader: &reader{path: path, home: s.Config.userHome, now: s.Now}, config: s.Config, catalog: s.Catalog}
+}
+
+// Task reads a task file into what would be issued.
+func Task(file File, given Given, s Setting) (*entry.Issued, error) {
+	g := s.grants(file.Path)
+	issued := g.task(file, given, false)
+	if err := g.err(); err != nil {
+		return nil, err
+	}
+	return issued, nil
+}
+
+// Check is Task for a file whose inputs need not be given. It leaves out of the
+// result whatever depends on a missing input, so the result must never be issued.
+func Check(file File, given Given, s Setting) (draft *entry.Issued, warnings Problems, err error) {
+	g := s.grants(file.Path)
+	draft = g.task(file, given, true)
+	return draft, g.warnings.tidy(), g.err()
+}
+
+func (g *grants) task(file File, given Given, mayLack bool) *entry.Issued {
+	top := g.parse(file.Text)
+	if !g.object(top, "purpose!", "input", "expires", "idle", "abandon", "retain", "otherwise", "budget", "permits",
+		"policy", "hold", "answer_within", "acts", "steps", "output") {
+		return nil
+	}
+	before := len(g.problems)
+	if g.input = g.inputs(top.get("input"), top, given, mayLack); len(g.problems) > before {
+		return nil
+	}
+	issued := &entry.Issued{Purpose: g.text(top.get("purpose")), File: file.Path, Dir: g.dir(), Source: string(file.Text),
+		Hold: g.duration(top.get("hold")), Retain: g.period(top.get("retain")),
+		Abandon: cmp.Or(g.period(top.get("abandon")), DefaultAbandon), AnswerWithin: cmp.Or(g.period(top.get("answer_within")), DefaultAnswerWithin)}
+	if purpose := g.fill(top.get("purpose")); purpose != nil {
+		issued.Purpose = expr.AsText(purpose.v)
+	}
+	flow := &workflow{grants: g, calls: map[*node]*operation.Spec{}}
+	issued.Workflow, g.sources = flow.read(top), map[*node]string{}
+	issued.Unconfined = issued.Workflow == nil
+	issued.Grant = &grant.Grant{
+		Permits: g.permits(top.get("permits"), nil), Budget: g.budget(top.get("budget")), Input: g.input.values,
+		Strict:  g.choice(top.get("otherwise"), "ask", "deny") == "deny",
+		Expires: cmp.Or(g.expiry(top.get("expires")), DefaultExpires), Idle: g.period(top.get("idle")),
+	}
+	if _, named := issued.Grant.Budget[operation.MeterRequests]; !named {
+		issued.Grant.Budget[operation.MeterRequests] = grant.Limit{Max: value.Int(DefaultRequests), Per: Day}
+	}
+	issued.Policy = g.policy(top.get("policy"))
+	g.checkTask(top, issued.Grant, flow.calls)
+	return issued
+}
+
+// checkTask warns of what the task needs and its grant does not give.
+func (g *grants) checkTask(top *node, granted *grant.Grant, calls map[*node]*operation.Spec) {
+	var ops []string
+	for _, p := range granted.Permits {
+		ops = append(ops, p.Ops...)
+	}
+	fate := map[bool]string{false: "will ask a person", true: "will be denied"}[granted.Strict]
+	for n, op := range calls {
+		if !slices.Contains(ops, op.Name) {
+			g.warn(n, "add a permit for it", "no permit covers %s, so this call %s", op.Name, fate)
+		}
+	}
+	for n, op := range g.sources {
+		if !slices.Contains(ops, op) {
+			g.warn(n, "add a permit for it", "no permit covers %s, which this from reads", op)
+		}
+	}
+	for _, name := range ops {
+		connector, short := operation.Split(name)
+		for _, cost := range g.config.Connectors[connector].Traits(short).Cost {
+			if !slices.ContainsFunc(cost.Units, func(unit string) bool { _, named := granted.Budget[unit]; return named }) {
+				g.warn(cmp.Or(top.get("budget"), top), "add it to budget", "%s costs %v, which the budget does not name, so each call %s", name, cost.Units, fate)
+			}
+		}
+	}
+}
+
+// Widening reads permits and budget to add to a run's grant: a list of permits,
+// one permit, or {permits, budget}. With byAgent, the text is data and nothing in it is evaluated.
+func Widening(file File, byAgent bool, current *grant.Grant, s Setting) (*entry.Widening, error) {
+	g := s.grants(file.Path)
+	g.data, g.input = byAgent, &inputs{values: current.Input}
+	for name := range current.Input {
+		g.input.names = append(g.input.names, name)
+	}
+	top := g.parse(file.Text)
+	if top == nil {
+		return nil, g.err()
+	}
+	permits := top
+	if top.get("op") != nil {
+		permits = &node{line: top.line, v: []any{top.v}, items: []*node{top}}
+	} else if top.isMap() && g.object(top, "permits", "budget") {
+		permits = top.get("permits")
+	}
+	w := &entry.Widening{Permits: g.permits(permits, nil), Budget: map[string]value.Decimal{}}
+	for meter, limit := range g.budget(top.get("budget")) {
+		at := top.get("budget").get(meter)
+		if w.Budget[meter] = limit.Max; limit.Unlimited || limit.Per != 0 {
+			g.wrong(at, "an amount to add", "500")
+		}
+		if _, named := current.Budget[meter]; !named && slices.Contains(operation.BuiltInMeters, meter) {
+			g.fail(at, "leave it out", "%s is already unlimited", meter)
+		}
+	}
+	if len(g.problems)+len(w.Permits)+len(w.Budget) == 0 {
+		g.fail(top, "give permits, a budget or both", "it adds nothing")
+	}
+	return w, g.err()
+}

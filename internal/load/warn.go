@@ -1,0 +1,90 @@
+package load
+
+import (
+	"slices"
+	"strings"
+
+	"behest/internal/kernel/constraint"
+	"behest/internal/kernel/grant"
+	"behest/internal/kernel/operation"
+)
+
+// checkSource warns of a `from` that proves less than it seems to.
+func (g *grants) checkSource(n *node, s *constraint.Source, op *operation.Spec) {
+	covers := func(t operation.Trust) bool {
+		rest, ok := strings.CutPrefix(string(s.Field), string(t.Field))
+		return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
+	}
+	if !slices.ContainsFunc(op.Trusted, covers) {
+		g.warn(n, "if no outsider can write it, list it under the operation's trusted in behest.yaml",
+			"%s of %s is not trusted, so whoever can write it chooses what this permit allows", s.Field, op.Name)
+	}
+	if op.Effect != operation.Read && !s.AfterWrites {
+		g.warn(n, "give it effect: read in behest.yaml, or add after_writes: true", "%s counts as a write, so nothing in its result will ever fit", op.Name)
+	}
+	if g.sources != nil {
+		g.sources[n] = op.Name
+	}
+}
+
+// checkPermit warns of a permit that allows more, or less, than its author may think.
+func (g *grants) checkPermit(n *node, p *grant.Permit, earlier []*grant.Permit) {
+	var writes []string
+	for _, name := range p.Ops {
+		op := g.operation(n, name)
+		if op == nil {
+			continue
+		}
+		if op.Effect != operation.Read {
+			writes = append(writes, name)
+		}
+		source, _ := op.Input.Source().(map[string]any)
+		required, _ := source["required"].([]any)
+		for _, arg := range required {
+			if name, _ := arg.(string); p.Args != nil && p.Args.Rest == nil && p.Args.Find(name) == nil {
+				g.warn(n, "add "+name+": {} to admit any value", "%s needs the argument %q, which permit %s refuses by not naming it", op.Name, name, p.Name)
+			}
+		}
+	}
+	if writes != nil && p.Args == nil && !p.Ask && p.When == nil {
+		g.warn(n, "limit it with args, or add ask: true", "permit %s has no args, so it allows a write with any arguments (%s)", p.Name, strings.Join(writes, ", "))
+	}
+	for _, other := range earlier {
+		if slices.ContainsFunc(p.Ops, func(op string) bool { return slices.Contains(other.Ops, op) }) && !apart(p, other) {
+			hint := "a call that fits both is charged to the first with uses left, so neither one's limits bound the other"
+			if p.Ask != other.Ask {
+				hint = "a call that fits both will ask"
+			}
+			g.warn(n, hint, "permits %s and %s overlap", other.Name, p.Name)
+		}
+	}
+}
+
+// apart reports whether it is plain that no call fits both permits.
+func apart(a, b *grant.Permit) bool {
+	if a.Via != nil && b.Via != nil && !slices.ContainsFunc(a.Via, func(name string) bool { return slices.Contains(b.Via, name) }) {
+		return true
+	}
+	for i := 0; a.Args != nil && i < len(a.Args.Named); i++ {
+		x, y := &a.Args.Named[i].Constraint, b.Args.Find(a.Args.Named[i].Name)
+		if y != nil && (!x.Optional || !y.Optional) && (excludes(x, y) || excludes(y, x)) {
+			return true
+		}
+	}
+	return false
+}
+
+// excludes reports whether nothing that x names outright can fit y.
+func excludes(x, y *constraint.Constraint) bool {
+	fits := func(c *constraint.Constraint, v any) bool {
+		plain := constraint.Constraint{Eq: c.Eq, In: c.In, Min: c.Min, Max: c.Max, Glob: c.Glob, Match: c.Match, Under: c.Under, URL: c.URL, Email: c.Email}
+		return (&constraint.Fields{Rest: &plain}).Check(map[string]any{"": v}, nil, &constraint.Env{}) == constraint.Fits
+	}
+	inside := func(c *constraint.Constraint, folders []string) bool {
+		return slices.ContainsFunc(folders, func(folder string) bool { return fits(&constraint.Constraint{Under: c.Under}, folder) })
+	}
+	if listed := slices.Concat(x.Eq, x.In); listed != nil {
+		return !slices.ContainsFunc(listed, func(v any) bool { return fits(y, v) })
+	}
+	return x.Min != nil && y.Max != nil && !x.Min.Admits(y.Max) || x.Under != nil && y.Under != nil && !inside(x, y.Under) && !inside(y, x.Under)
+}

@@ -1,0 +1,194 @@
+package load
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math/big"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"behest/internal/kernel/value"
+)
+
+// Limits on one file.
+const (
+	MaxFile  = 1 << 20 // bytes
+	MaxNodes = 100_000 // values, once aliases are expanded
+	maxText  = 4 * MaxFile
+)
+
+// node is a value with the line that it was written on. A nil node is an absent one.
+type node struct {
+	line int
+	// name is the key that the node stands under, for messages.
+	name string
+	// v is the whole value; a list also has items, and a map keys and fields.
+	v      any
+	items  []*node
+	keys   []string
+	fields map[string]*node
+}
+
+func (n *node) get(key string) *node {
+	if n == nil {
+		return nil
+	}
+	return n.fields[key]
+}
+
+func (n *node) isMap() bool { return n != nil && n.fields != nil }
+
+// parse reads one YAML document, or gives nil with a problem.
+func (r *reader) parse(text []byte) *node {
+	top := &node{line: 1}
+	if len(text) > MaxFile {
+		r.fail(top, "make it smaller", "the file is larger than %d MiB", MaxFile>>20)
+		return nil
+	}
+	var document, second yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	err := decoder.Decode(&document)
+	if errors.Is(err, io.EOF) {
+		r.fail(top, "write its keys, or {} for none", "the file is empty")
+		return nil
+	}
+	if err == nil {
+		if err = decoder.Decode(&second); errors.Is(err, io.EOF) || err == nil && second.Content[0].Tag == "!!null" {
+			err = nil
+		} else if err == nil {
+			r.fail(&node{line: second.Line}, "remove the --- and all after it", "the file holds more than one document")
+		}
+	}
+	if err != nil {
+		r.syntax(err, text)
+	}
+	if len(r.problems) > 0 {
+		return nil
+	}
+	if root := (&converter{reader: r}).convert(document.Content[0], "the file", 0); len(r.problems) == 0 {
+		return root
+	}
+	return nil
+}
+
+func (r *reader) syntax(err error, text []byte) {
+	at, message, hint := &node{line: 1}, err.Error(), "check the indentation, quotes and brackets here"
+	if e, ok := errors.AsType[*yaml.LoadError](err); ok {
+		if at.line, message = max(e.Mark.Line, 1), e.Message; e.ContextMark.Line > 0 && e.ContextMark.Line != at.line {
+			message += fmt.Sprintf(" (%s from line %d)", e.ContextMsg, e.ContextMark.Line)
+		}
+		if e.Stage == yaml.ReaderStage {
+			at.line, hint = 1+bytes.Count(text[:min(e.Mark.Index, len(text))], []byte("\n")), "save the file as UTF-8 text"
+		}
+	}
+	if lines := strings.Split(string(text), "\n"); at.line <= len(lines) {
+		switch line := lines[at.line-1]; {
+		case strings.Contains(line, "\t"):
+			hint = "indent with spaces, not tabs"
+		case strings.Contains(line, "\u00a0"):
+			hint = "replace the no-break space on this line with a plain one"
+		case strings.Contains(line, "${{"):
+			hint = `put the value that holds ${{ }} in quotes`
+		}
+	}
+	r.fail(at, hint, "this is not valid YAML: %s", message)
+}
+
+type converter struct {
+	*reader
+	nodes, text int
+}
+
+func (c *converter) convert(y *yaml.Node, name string, depth int) *node {
+	n := &node{line: y.Line, name: name}
+	c.nodes, c.text = c.nodes+1, c.text+len(y.Value)
+	switch {
+	case len(c.problems) > 0:
+	case c.nodes > MaxNodes || c.text > maxText:
+		c.fail(n, "use fewer aliases", "the file expands to more than %d values or %d MiB", MaxNodes, maxText>>20)
+	case depth > value.MaxDepth:
+		c.fail(n, "flatten it, and let no alias hold itself", "the file nests more than %d deep", value.MaxDepth)
+	case y.Style&yaml.TaggedStyle != 0:
+		c.fail(n, "put a value that begins with ! in quotes", "YAML tags such as %s are not allowed", y.Tag)
+	case y.Kind == yaml.AliasNode:
+		return c.convert(y.Alias, name, depth+1)
+	case y.Kind == yaml.SequenceNode:
+		list := []any{}
+		for _, item := range y.Content {
+			n.items = append(n.items, c.convert(item, "an item of "+name, depth+1))
+			list = append(list, n.items[len(list)].v)
+		}
+		n.v = list
+	case y.Kind == yaml.MappingNode:
+		c.mapping(y, n, depth)
+	case y.Style != 0:
+		n.v = y.Value
+	default:
+		n.v = c.plain(n, y.Value)
+	}
+	return n
+}
+
+func (c *converter) mapping(y *yaml.Node, n *node, depth int) {
+	object := map[string]any{}
+	n.v, n.fields = object, map[string]*node{}
+	for i := 0; i < len(y.Content); i += 2 {
+		key, at := y.Content[i].Value, &node{line: y.Content[i].Line}
+		if c.text += len(key); y.Content[i].Kind != yaml.ScalarNode || y.Content[i].Style&yaml.TaggedStyle != 0 {
+			c.fail(at, `put a value that holds { } or begins with * in quotes`, "a key must be plain text")
+		} else if first := n.fields[key]; first != nil {
+			c.fail(at, "keep one of them", "%q is given twice, first on line %d", key, first.line)
+		} else if key == "<<" {
+			c.fail(at, "write the keys out, or alias the whole value", "YAML 1.2 has no << merge")
+		}
+		child := c.convert(y.Content[i+1], key, depth+1)
+		child.line = at.line
+		n.keys, n.fields[key], object[key] = append(n.keys, key), child, child.v
+	}
+}
+
+var (
+	decimalSyntax = regexp.MustCompile(`^([-+]?)(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
+	basedSyntax   = regexp.MustCompile(`^(0x[0-9a-fA-F]{1,64}|0o[0-7]{1,64})$`)
+	leadingZero   = regexp.MustCompile(`^[-+]?0\d`)
+	notFinite     = regexp.MustCompile(`^[-+]?\.(?i:inf|nan)$`)
+)
+
+// plain resolves an unquoted scalar by YAML 1.2's core schema, keeping numbers exact.
+func (c *converter) plain(n *node, text string) any {
+	switch text {
+	case "", "~", "null", "Null", "NULL":
+		return nil
+	case "true", "True", "TRUE":
+		return true
+	case "false", "False", "FALSE":
+		return false
+	}
+	if basedSyntax.MatchString(text) {
+		whole, _ := new(big.Int).SetString(text, 0)
+		return value.Number(whole.String())
+	}
+	parts := decimalSyntax.FindStringSubmatch(text)
+	switch {
+	case notFinite.MatchString(text):
+		c.fail(n, "write a finite number", "%s is not a number that Behest can use", text)
+	case parts == nil:
+	case leadingZero.MatchString(text):
+		c.fail(n, "put it in quotes to keep it as text, or drop the zero", "%s would lose its leading zero", text)
+	default:
+		digits := strings.TrimSuffix(parts[2], ".")
+		if digits[0] == '.' {
+			digits = "0" + digits
+		}
+		number := strings.TrimPrefix(parts[1], "+") + digits + parts[3]
+		if _, err := value.ParseDecimal(number); err != nil {
+			c.fail(n, "put it in quotes if it is text", "%v", err)
+		}
+		return value.Number(number)
+	}
+	return text
+}

@@ -1,0 +1,123 @@
+// Package vault keeps credentials encrypted at rest, hands them to connectors
+// alone, and removes them from whatever comes back.
+package vault
+
+import (
+	"context"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"behest/internal/kernel/entry"
+	"behest/internal/keys"
+	"behest/internal/ledger"
+	"behest/internal/problem"
+	"behest/internal/store"
+)
+
+// Limits on a secret, in bytes. A shorter one could not be told from ordinary text.
+const (
+	MinSecret = 4
+	MaxSecret = 64 << 10
+)
+
+var (
+	reference = regexp.MustCompile(`credential://([A-Za-z0-9_-]+)`)
+	validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+)
+
+// Vault is a home's credentials.
+type Vault struct {
+	ledger *ledger.Ledger
+	box    keys.Box
+
+	mu      sync.RWMutex
+	secrets map[string]string
+	// forms keeps replaced secrets too, since an upstream may still echo one.
+	forms    map[string]string
+	scrubber *strings.Replacer
+}
+
+// Open reads the credentials in a store.
+func Open(s *store.Store, l *ledger.Ledger, master keys.Key) (*Vault, error) {
+	v := &Vault{ledger: l, box: master.For("vault").Box(), secrets: map[string]string{}, forms: map[string]string{}}
+	var name string
+	var sealed []byte
+	return v, store.Each(s, `SELECT name, secret FROM credentials`, nil, []any{&name, &sealed}, func() error {
+		secret, err := v.box.Open("credential "+name, sealed)
+		if err == nil {
+			v.learn(name, string(secret))
+		}
+		return err
+	})
+}
+
+// Set stores a credential, replacing any of that name.
+func (v *Vault) Set(ctx context.Context, by, name, secret string) error {
+	if !validName.MatchString(name) {
+		return problem.Usage.Errorf("a credential's name is 1 to 64 letters, digits, - or _")
+	}
+	if len(secret) < MinSecret || len(secret) > MaxSecret || !utf8.ValidString(secret) || strings.ContainsRune(secret, 0) {
+		return problem.Usage.Errorf("a secret is text of %d to %d bytes; this one has %d", MinSecret, MaxSecret, len(secret))
+	}
+	return v.ledger.Note(ctx, entry.HomeCredential, by, map[string]any{"set": name}, func(tx *ledger.Tx) error {
+		tx.Exec(`INSERT INTO credentials VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET secret = $2, set_at = $3`,
+			name, v.box.Seal("credential "+name, []byte(secret)), store.Micros(tx.Now))
+		tx.After(func() { v.learn(name, secret) })
+		return nil
+	})
+}
+
+// Remove deletes a credential.
+func (v *Vault) Remove(ctx context.Context, by, name string) error {
+	if !slices.Contains(v.Names(), name) {
+		return problem.NotFound.Errorf("there is no credential %q; `behest credential list` names them", name)
+	}
+	return v.ledger.Note(ctx, entry.HomeCredential, by, map[string]any{"removed": name}, func(tx *ledger.Tx) error {
+		tx.Exec(`DELETE FROM credentials WHERE name = $1`, name)
+		tx.After(func() {
+			v.mu.Lock()
+			defer v.mu.Unlock()
+			delete(v.secrets, name)
+		})
+		return nil
+	})
+}
+
+// Names lists the credentials.
+func (v *Vault) Names() []string {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return slices.Sorted(maps.Keys(v.secrets))
+}
+
+// Named lists the credentials that some settings refer to.
+func Named(settings ...string) (names []string) {
+	for _, setting := range settings {
+		for _, match := range reference.FindAllStringSubmatch(setting, -1) {
+			names = append(names, match[1])
+		}
+	}
+	return names
+}
+
+// Resolver fills each credential://NAME in a setting, for the given names alone.
+func (v *Vault) Resolver(names []string) func(context.Context, string) (string, error) {
+	return func(_ context.Context, setting string) (filled string, err error) {
+		v.mu.RLock()
+		defer v.mu.RUnlock()
+		filled = reference.ReplaceAllStringFunc(setting, func(ref string) string {
+			name := Named(ref)[0]
+			secret, set := v.secrets[name]
+			if !set || !slices.Contains(names, name) {
+				err = problem.Unavailable.Errorf("the credential %s is not set; run `behest credential set %[1]s`", name)
+				return ""
+			}
+			return secret
+		})
+		return filled, err
+	}
+}
