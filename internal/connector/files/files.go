@@ -1,0 +1,136 @@
+// Package files is the built-in connector to this machine's files. Start at [New].
+//
+// A grant checks only how a path is spelled. This package makes the spelling
+// true: it follows no symbolic link, even one that appears during a call.
+package files
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"behest/internal/connector"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/schema"
+	"behest/internal/kernel/value"
+)
+
+type object = map[string]any
+
+// op is one operation. An error from run means that nothing changed, unless it
+// is an [errUnsettled].
+type op struct {
+	effect operation.Effect
+	paths  []string
+	run    func(c *Connector, args object) (object, error)
+}
+
+var ops = map[string]op{
+	"read":   {operation.Read, []string{"path"}, (*Connector).read},
+	"list":   {operation.Read, []string{"path"}, (*Connector).list},
+	"write":  {operation.Irreversible, []string{"path"}, (*Connector).write},
+	"move":   {operation.Reversible, []string{"from", "to"}, (*Connector).move},
+	"delete": {operation.Irreversible, []string{"path"}, (*Connector).delete},
+}
+
+//go:embed tools.json
+var definitions []byte
+
+// Connector reads and changes files. It holds nothing open between calls.
+type Connector struct {
+	forbidden []string
+	listing   connector.Listing
+	inputs    map[string]*schema.Schema
+}
+
+// New makes a connector that never enters the forbidden folders, by whatever
+// name they are reached. They need not exist yet.
+func New(forbidden ...string) *Connector {
+	c := &Connector{
+		forbidden: slices.Concat(forbidden, []string{"/proc", "/sys", "/dev"}),
+		inputs:    map[string]*schema.Schema{},
+	}
+	for _, definition := range mustDecode[[]json.RawMessage](definitions) {
+		tool := mustDecode[struct {
+			Name        string
+			InputSchema *schema.Schema
+		}](definition)
+		c.inputs[tool.Name] = tool.InputSchema
+		c.listing.Tools = append(c.listing.Tools, connector.Tool{
+			Name: tool.Name, Definition: definition, Effect: ops[tool.Name].effect, Paths: ops[tool.Name].paths,
+		})
+	}
+	return c
+}
+
+func mustDecode[T any](embedded []byte) (out T) {
+	if err := value.Decode(embedded, &out); err != nil {
+		panic("tools.json: " + err.Error())
+	}
+	return out
+}
+
+// Tools lists the operations, which never change.
+func (c *Connector) Tools(context.Context) (*connector.Listing, error) { return &c.listing, nil }
+
+// Close has nothing to end.
+func (c *Connector) Close() error { return nil }
+
+// Do carries out one call. Every error is a [*connector.NotDone], except where
+// a change was made and the disk did not confirm it.
+func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Result, error) {
+	fields, err := c.do(ctx, call.Op(), call.Args())
+	if errors.Is(err, errUnsettled) {
+		return operation.Result{}, err
+	}
+	if err != nil {
+		return operation.Result{}, &connector.NotDone{Err: err}
+	}
+	return operation.Result{Structured: fields}, nil
+}
+
+func (c *Connector) do(ctx context.Context, name string, args object) (object, error) {
+	op, ok := ops[name]
+	if !ok {
+		return nil, fmt.Errorf("there is no operation %q; use read, list, write, move or delete", name)
+	}
+	if err := c.inputs[name].Check(args); err != nil {
+		return nil, fmt.Errorf("%w; correct the arguments", err)
+	}
+	for _, arg := range op.paths {
+		path := args[arg].(string)
+		if !filepath.IsAbs(path) || filepath.Clean(path) != path || strings.ContainsRune(path, 0) {
+			return nil, fmt.Errorf("%s is not a clean, absolute path; write it in full, with no . or .. in it", value.Brief(path))
+		}
+		// List hides such names, so no caller may make one.
+		if strings.Contains(path, string(filepath.Separator)+tempPrefix) {
+			return nil, fmt.Errorf("names that start with %s are Behest's own; choose another", tempPrefix)
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, fmt.Errorf("the call ended before it began (%w); send it again", err)
+	}
+	return op.run(c, args)
+}
+
+// explain words the system's error about path, with a next step.
+func explain(path string, err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("%s: %w; list the folder above it to see what is there", path, fs.ErrNotExist)
+	case errors.Is(err, fs.ErrExist):
+		return fmt.Errorf("%s: %w; choose another name", path, fs.ErrExist)
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%s: %w; ask a person to give Behest's account access to it", path, err)
+	}
+	return fmt.Errorf("%s: %w; check the path and the disk, then try again", path, err)
+}
