@@ -60,7 +60,9 @@ func (k Key) Box() Box {
 }
 
 // Seal encrypts plain so that it opens only under the same name.
-func (b Box) Seal(name string, plain []byte) []byte { return b.aead.Seal(nil, nil, plain, []byte(name)) }
+func (b Box) Seal(name string, plain []byte) []byte {
+	return b.aead.Seal(nil, nil, plain, []byte(name))
+}
 
 // Open undoes Seal.
 func (b Box) Open(name string, sealed []byte) ([]byte, error) {

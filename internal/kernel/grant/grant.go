@@ -112,3 +112,15 @@ func Pin(op string, args map[string]any, free []string) *Permit {
 	slices.SortFunc(fields.Named, func(a, b constraint.Named) int { return cmp.Compare(a.Name, b.Name) })
 	return &Permit{Name: op, Op: op, Ops: []string{op}, Args: fields}
 }
+
+// Connectors lists those that a task's permits name.
+func (g *Grant) Connectors() (names []string) {
+	for _, p := range g.Permits {
+		for _, op := range p.Ops {
+			connector, _ := operation.Split(op)
+			names = append(names, connector)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

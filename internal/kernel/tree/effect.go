@@ -19,6 +19,7 @@ type Effect struct {
 	// Call is dropped once the effect settles; CallEntry still has it.
 	Call        *entry.Call
 	CallEntry   int64
+	Made        time.Time
 	Fingerprint string
 	Reasons     []decision.Reason
 	// Request is the latest one about the effect.
@@ -29,7 +30,6 @@ type Effect struct {
 	Intent      *entry.Decided
 	IntentEntry int64
 	Sends       int
-	Sent        time.Time
 	Deadline    time.Time
 
 	ResultEntry int64
@@ -42,6 +42,9 @@ type Effect struct {
 
 // Fingerprint is the same for identical calls.
 func Fingerprint(op string, args map[string]any) string { return value.Digest(op + value.Key(args)) }
+
+// CapabilityID names the capability that is minted for a step's one call.
+func CapabilityID(effect string) string { return "act:" + effect }
 
 // Pending reports whether the effect may still come to a result.
 func (e *Effect) Pending() bool {
@@ -96,7 +99,7 @@ func (t *Tree) applyCall(run *Run, e *entry.Entry, payload any) error {
 }
 
 func (t *Tree) newEffect(run *Run, e *entry.Entry, payload any) *Effect {
-	effect := &Effect{ID: e.Effect, Run: e.Run, Step: e.Step, Op: e.Op, CallEntry: e.Seq}
+	effect := &Effect{ID: e.Effect, Run: e.Run, Step: e.Step, Op: e.Op, CallEntry: e.Seq, Made: e.At}
 	t.Effects[effect.ID], run.Effects = effect, append(run.Effects, effect)
 	if step := run.Steps[e.Step]; step != nil {
 		step.Effect = effect
@@ -116,7 +119,7 @@ func (t *Tree) intend(run *Run, effect *Effect, e *entry.Entry, intent *entry.De
 	if effect.Sends++; effect.Sends > 1 {
 		return
 	}
-	effect.Intent, effect.IntentEntry, effect.Sent = intent, e.Seq, e.At
+	effect.Intent, effect.IntentEntry = intent, e.Seq
 	t.history.unknown++
 	// A read whose answer is lost is simply made again, unless a person had to approve it.
 	if intent.Effect != operation.Read {
@@ -147,6 +150,7 @@ func (t *Tree) settle(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
 	}
 	effect.State, effect.Reasons, effect.ResultEntry, effect.Settled, effect.Call, effect.Intent = e.State, nil, e.Seq, e.At, nil, nil
 	delete(t.Unsettled, effect.ID)
+	delete(t.usage, CapabilityID(effect.ID))
 	t.history.unknown--
 	t.absorb(e, outcome)
 	if e.State == Done && e.By == "" {

@@ -1,0 +1,144 @@
+package gate
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"behest/internal/kernel/decision"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/grant"
+	"behest/internal/kernel/tree"
+	"behest/internal/load"
+	"behest/internal/problem"
+)
+
+// approve decides a held call again, from its stored arguments, with the approver's
+// role in the chain. The approval waives only the reasons that were shown.
+func (g *Gate) approve(a *answering) error {
+	r := a.request
+	op, err := a.offer.Find(r.Effect.Op)
+	if err != nil {
+		return problem.Unavailable.Errorf("%s stays open, since the call cannot be sent now: %v", r.ID, err)
+	}
+	t, err := convene(a.tx, a.world, r.Effect, op)
+	if err == nil {
+		err = t.involve(a.by.Name)
+	}
+	if err == nil {
+		err = a.qualifies(t)
+	}
+	if err == nil && a.Always {
+		err = a.pin(t)
+	}
+	if err != nil {
+		return err
+	}
+	shown := a.shown()
+	t.Approvals = append(t.Approvals, decision.Approval{By: a.by.Name, Shown: shown})
+	decided := t.decide()
+	unseen := slices.ContainsFunc(decided.Reasons, func(reason decision.Reason) bool { return !slices.Contains(shown, reason.Key()) })
+	awaitsOthers := decided.Verdict == decision.Ask && !unseen
+	if a.record(map[bool]string{true: tree.Open, false: tree.Approved}[awaitsOthers]); decided.Verdict != decision.Deny {
+		a.renew(decided.Waived)
+		if err := a.widen(); err != nil {
+			return err
+		}
+	}
+	if awaitsOthers {
+		return nil
+	}
+	return g.enact(t, decided)
+}
+
+// qualifies refuses an approval that could only waste the request.
+func (a *answering) qualifies(t *trial) error {
+	approver, r := t.People[a.by.Name], a.request
+	if approver.Role != t.Run.Role {
+		if objections := decision.RoleObjections(&t.Question, approver.Link); len(objections) > 0 {
+			return problem.Forbidden.Errorf("%s cannot approve a call that their own role denies: %s", a.by.Name, decision.Explain(objections))
+		}
+	}
+	var needs []string
+	for _, reason := range r.Reasons {
+		if slices.ContainsFunc(r.Answers, func(earlier tree.Answer) bool { return reason.Qualifies(t.People[earlier.By], t.run.Issuer) }) {
+			continue
+		}
+		if reason.Qualifies(approver, t.run.Issuer) {
+			return nil
+		}
+		needs = append(needs, Needs(reason, t.run.Issuer))
+	}
+	if needs == nil {
+		return nil
+	}
+	return problem.Forbidden.Errorf("%s stays open: it needs %s", r.ID, strings.Join(needs, ", and "))
+}
+
+// Needs says whose approval lifts a reason.
+func Needs(reason decision.Reason, issuer string) string {
+	who := "the approval of " + cmp.Or(strings.Join(reason.Approvers, " or "), "a person whose role allows the call")
+	if reason.NotIssuer {
+		who += ", other than " + issuer
+	}
+	return who
+}
+
+// pin adds to the written permits one for the held call.
+func (a *answering) pin(t *trial) error {
+	known := slices.AppendSeq(slices.Collect(maps.Keys(t.Call.Args)), maps.Keys(t.Call.Op.Input.Properties()))
+	for _, name := range a.Free {
+		if !slices.Contains(known, name) {
+			return problem.Usage.Errorf("%s has no argument %q to free; %s", t.Call.Op.Name, name, load.Suggest(name, known))
+		}
+	}
+	a.written = cmp.Or(a.written, &entry.Widening{})
+	a.written.Permits = append(a.written.Permits, grant.Pin(t.Call.Op.Name, t.Call.Args, slices.Compact(slices.Sorted(slices.Values(a.Free)))))
+	return nil
+}
+
+func (a *answering) renew(waived []decision.Reason) {
+	var permits []string
+	for _, reason := range waived {
+		if reason.Renews() {
+			permits = append(permits, reason.Name)
+		}
+	}
+	if permits != nil {
+		a.tx.Append(entry.Subject{Kind: entry.GrantRenewed, Run: a.run.ID, Request: a.request.ID, By: a.by.Name}, &entry.Renewed{Permits: permits})
+	}
+}
+
+// widen adds the written permits in the approver's name.
+func (a *answering) widen() error {
+	if a.written == nil {
+		return nil
+	}
+	if len(a.written.Budget) > 0 && !a.by.Governs(a.run.Issuer) {
+		return problem.Forbidden.Errorf("only %s or an owner may add to this run's budget", a.run.Issuer)
+	}
+	var taken []string
+	for _, p := range a.run.Link.Grant.Permits {
+		taken = append(taken, p.Name)
+	}
+	if len(taken)+len(a.written.Permits) > load.MaxPermits {
+		return problem.Conflict.Errorf("a grant has at most %d permits", load.MaxPermits)
+	}
+	added := &entry.Widening{Budget: a.written.Budget}
+	for _, written := range a.written.Permits {
+		p := *written
+		p.Name, p.AddedBy, p.Times, p.Expires = load.FreshName(p.Name, taken), a.by.Name, tighter(p.Times, a.Times), tighter(p.Expires, a.For)
+		added.Permits, taken = append(added.Permits, &p), append(taken, p.Name)
+	}
+	a.tx.Append(entry.Subject{Kind: entry.GrantWidened, Run: a.run.ID, Request: a.request.ID, By: a.by.Name}, added)
+	return nil
+}
+
+// tighter is the lower of two limits, where zero is none.
+func tighter[T ~int | ~int64](a, b T) T {
+	if a == 0 || b == 0 {
+		return a + b
+	}
+	return min(a, b)
+}

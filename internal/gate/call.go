@@ -1,0 +1,210 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"behest/internal/kernel/decision"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/origin"
+	"behest/internal/kernel/tree"
+	"behest/internal/ledger"
+	"behest/internal/problem"
+)
+
+// Call is an outside agent's call.
+type Call struct {
+	Run, Op string
+	// Args is JSON, as the agent sent it.
+	Args       []byte
+	Key, Claim string
+	// Hold is how long to wait for a person; nil leaves that to the task and the operator.
+	Hold *time.Duration
+}
+
+// Reply is where an effect or a request stands.
+type Reply struct {
+	// State is done, failed, waiting, denied, in_doubt or invalid.
+	State   string            `json:"state"`
+	Effect  string            `json:"effect,omitempty"`
+	Request string            `json:"request,omitempty"`
+	Reasons []decision.Reason `json:"reasons"`
+	Repeat  bool              `json:"repeat"`
+	// Result is the operation's own answer, if it gave one.
+	Result *operation.Result `json:"-"`
+	// Answer is a person's, to a question or a widening.
+	Answer *tree.Answer `json:"-"`
+	// Since is when the call or request was first made.
+	Since time.Time `json:"-"`
+
+	owed bool
+}
+
+// Call decides a call, and waits for its outcome or, for a while, for a person.
+// The call goes on if ctx ends.
+func (g *Gate) Call(ctx context.Context, call Call) Reply {
+	w := g.World()
+	connector, _ := operation.Split(call.Op)
+	p := Proposal{Op: call.Op, Offer: g.Offer(ctx, w, connector), Key: call.Key, Claim: call.Claim}
+	p.Args.V, p.unreadable = parseArgs(call.Args)
+	var reply Reply
+	err := g.ledger.UpdateRun(ctx, call.Run, func(tx *ledger.Tx, run *tree.Run) error {
+		g.noteDeliveries(tx)
+		// An outside agent is opaque, so anything that its tree has read may be in what it writes.
+		p.Args.Label = &origin.Label{Own: tx.Tree.Origins.Union(origin.Of(origin.Model, tx.Tree.Seq+1))}
+		effect, repeat, err := g.Submit(tx, w, run, p)
+		if err == nil {
+			reply, err = replyOf(tx, effect)
+			reply.Repeat = repeat
+		}
+		return err
+	})
+	if err != nil {
+		return Refusal(err)
+	}
+	if reply.State != tree.InFlight && reply.State != tree.Waiting {
+		return reply
+	}
+	settled, err := g.Await(ctx, call.Run, reply.Effect, call.Hold)
+	if settled.Repeat = reply.Repeat; err != nil {
+		if reply.State == tree.InFlight {
+			reply.State, reply.Reasons = tree.InDoubt, Refusal(err).Reasons
+		}
+		return reply
+	}
+	return settled
+}
+
+// Refusal is the reply to a call that could not be recorded, and so was not made.
+func Refusal(err error) Reply {
+	if problem.Of(err) == problem.Internal {
+		slog.Error("a call could not be decided", "error", err)
+	}
+	return Reply{State: tree.Denied, Reasons: []decision.Reason{{Code: decision.CodeUnavailable, Denies: true, Message: err.Error()}}}
+}
+
+// Await waits until an effect or a request of the run has settled, or has waited for a person for hold.
+func (g *Gate) Await(ctx context.Context, run, id string, hold *time.Duration) (reply Reply, err error) {
+	var grown <-chan struct{}
+	var held <-chan time.Time
+	patient := true
+	for {
+		if f := g.flight(id); f != nil && f.effect.Run == run {
+			select {
+			case <-f.over:
+			case <-ctx.Done():
+				return reply, ctx.Err()
+			}
+			if f.reply != nil {
+				return *f.reply, nil
+			}
+		}
+		if grown == nil {
+			var stop func()
+			grown, stop = g.ledger.Watch(entry.TreeOf(run))
+			defer stop()
+		}
+		fallback := g.World().Config.Hold
+		err = g.ledger.UpdateRun(ctx, run, func(tx *ledger.Tx, r *tree.Run) (err error) {
+			hold = cmp.Or(hold, r.Hold, &fallback)
+			reply, err = find(tx, run, id)
+			return err
+		})
+		if err != nil || reply.State != tree.InFlight && (reply.State != tree.Waiting || !patient || *hold == 0) {
+			return reply, err
+		}
+		if held == nil {
+			held = time.After(*hold)
+		}
+		select {
+		case <-grown:
+		case <-held:
+			patient = false
+		case <-ctx.Done():
+			return reply, ctx.Err()
+		}
+		id = cmp.Or(reply.Effect, id)
+	}
+}
+
+func find(tx *ledger.Tx, run, id string) (Reply, error) {
+	effect, request := tx.Tree.Effects[id], tx.Tree.Requests[id]
+	if request != nil {
+		effect = request.Effect
+	}
+	switch {
+	case effect != nil && effect.Run == run:
+		return replyOf(tx, effect)
+	case request != nil && request.Run == run:
+		return replyOfRequest(request), nil
+	}
+	return Reply{}, problem.NotFound.Errorf("this run has no call or request %q", id)
+}
+
+func replyOf(tx *ledger.Tx, e *tree.Effect) (Reply, error) {
+	reply := Reply{State: e.State, Effect: e.ID, Reasons: e.Reasons, Since: e.Made, owed: e.Owed && !e.Pending()}
+	if e.Request != nil {
+		reply.Request = e.Request.ID
+	}
+	if tx.Tree.Unsettled[e.ID] != nil {
+		reply.State = tree.InFlight // or about to be sent again
+	}
+	if e.ResultEntry == 0 {
+		return reply, nil
+	}
+	outcome, err := ledger.Payload[entry.Outcome](tx, e.ResultEntry)
+	if err == nil {
+		reply.Result = &outcome.Result
+	}
+	return reply, err
+}
+
+func replyOfRequest(r *tree.Request) Reply {
+	reply, last := Reply{State: tree.Denied, Request: r.ID, Since: r.Opened}, r.Last()
+	switch r.State {
+	case tree.Open:
+		reply.State = tree.Waiting
+	case tree.Approved, tree.Answered:
+		reply.State, reply.Answer = tree.Done, &last
+	default:
+		reply.Reasons = []decision.Reason{closure(r.State, last.By, last.Note)}
+	}
+	return reply
+}
+
+// deliveryDelay is how long a delivery waits to share the commit of the agent's next call.
+const deliveryDelay = 100 * time.Millisecond
+
+// Delivered notes that a reply has reached the agent, so that the same call made
+// again is a new one. If the note is lost in a crash, that call joins this one: the safe mistake.
+func (g *Gate) Delivered(reply Reply) {
+	if !reply.owed {
+		return
+	}
+	id := entry.TreeOf(reply.Effect)
+	g.mu.Lock()
+	g.delivered[id] = append(g.delivered[id], reply.Effect)
+	first := len(g.delivered[id]) == 1
+	g.mu.Unlock()
+	if first {
+		g.spawn(func() {
+			time.Sleep(deliveryDelay)
+			_ = g.ledger.Update(g.ctx, id, func(tx *ledger.Tx) error { g.noteDeliveries(tx); return nil })
+		})
+	}
+}
+
+func (g *Gate) noteDeliveries(tx *ledger.Tx) {
+	g.mu.Lock()
+	effects := g.delivered[tx.Tree.ID]
+	delete(g.delivered, tx.Tree.ID)
+	g.mu.Unlock()
+	for _, id := range effects {
+		if effect := tx.Tree.Effects[id]; effect.Owed {
+			tx.Append(about(entry.CallDelivered, effect), nil)
+		}
+	}
+}

@@ -1,0 +1,85 @@
+// Package gate is the one path to the outside world. For each call it checks
+// the arguments, records the decision, sends the call, and records the outcome;
+// what it may not decide alone it puts to a person. Start at [Gate.Call].
+package gate
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/tree"
+	"behest/internal/ledger"
+	"behest/internal/problem"
+)
+
+// ErrPaused is the answer to anything that would cause an effect while work is paused.
+var ErrPaused = problem.Unavailable.Errorf("Behest is paused, and carries out nothing until an owner runs `behest unpause`")
+
+// Gate decides and carries out calls.
+type Gate struct {
+	ledger *ledger.Ledger
+	// World gives the operator's file in force, with its connectors.
+	World func() *World
+	scrub func(string) string
+	// Wake is told of each workflow run that may be able to go on. Set it before first use.
+	Wake   func(run string)
+	Paused atomic.Bool
+
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	mu      sync.Mutex
+	closing bool
+	working sync.WaitGroup
+	flights map[string]*flight
+	// delivered holds, by tree, the answers given whose delivery is not yet in the ledger.
+	delivered map[string][]string
+}
+
+// New makes a gate. Scrub removes known secrets from text.
+func New(l *ledger.Ledger, world func() *World, scrub func(string) string) *Gate {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &Gate{ledger: l, World: world, scrub: scrub, ctx: ctx, cancel: cancel, flights: map[string]*flight{}, delivered: map[string][]string{}}
+}
+
+// Close gives the calls in flight some time to finish, and leaves the rest in doubt.
+func (g *Gate) Close(patience time.Duration) {
+	g.Paused.Store(true)
+	g.mu.Lock()
+	g.closing = true
+	g.mu.Unlock()
+	done := make(chan struct{})
+	go func() { g.working.Wait(); close(done) }()
+	for range 2 {
+		select {
+		case <-done:
+		case <-time.After(patience):
+		}
+		g.cancel()
+	}
+}
+
+// spawn runs f in the background, unless the gate is closing. The ledger holds
+// all that f would do, so the next start takes it up.
+func (g *Gate) spawn(f func()) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.closing {
+		g.working.Go(f)
+	}
+	return !g.closing
+}
+
+func (g *Gate) wake(tx *ledger.Tx, run *tree.Run) {
+	if run.Workflow != nil && run.End == nil {
+		tx.After(func() { g.Wake(run.ID) })
+	}
+}
+
+// about is the subject of an entry about an effect.
+func about(kind entry.Kind, e *tree.Effect) entry.Subject {
+	return entry.Subject{Kind: kind, Run: e.Run, Step: e.Step, Effect: e.ID, Op: e.Op}
+}

@@ -1,0 +1,176 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"behest/internal/kernel/decision"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/grant"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
+	"behest/internal/ledger"
+	"behest/internal/load"
+	"behest/internal/people"
+)
+
+// Open opens a request about a run, a step or an effect, and charges it to the run's attention.
+func (g *Gate) Open(tx *ledger.Tx, w *World, subject entry.Subject, asked *entry.Asked) (id string, err error) {
+	run := tx.Tree.Runs[subject.Run]
+	var within time.Duration
+	for _, r := range asked.Reasons {
+		if r.AnswerWithin > 0 && (within == 0 || r.AnswerWithin < within) {
+			within = r.AnswerWithin
+		}
+	}
+	asked.Lapses = tx.Now.Add(cmp.Or(within, run.AnswerWithin))
+	subject.Kind, subject.Request, subject.State = entry.RequestOpened, entry.ID("req", tx.Tree.ID, len(tx.Tree.Requests)+1), asked.Kind
+	tx.Append(subject, asked)
+	role, err := people.RoleOf(tx, run.Issuer)
+	if err != nil {
+		return "", err
+	}
+	return subject.Request, chargeRole(tx, w, roleLink+role, subject.Request, []operation.Charge{{Meter: operation.MeterRequests, Amount: value.Int(1)}})
+}
+
+// Plea is an agent's question, or its reason for wanting more.
+type Plea struct {
+	Run, Claim string
+	Choices    []string
+	// More is JSON with permits and a budget, or nil for a question.
+	More []byte
+	Hold *time.Duration
+}
+
+// Ask puts an agent's plea to a person and waits for a while. An identical plea that is still open is joined.
+func (g *Gate) Ask(ctx context.Context, plea Plea) (Reply, error) {
+	w, asked := g.World(), &entry.Asked{Kind: entry.Question, Claim: plea.Claim, Choices: plea.Choices}
+	if plea.More != nil {
+		var err error
+		asked.Kind, asked.Choices = entry.AskWidening, nil
+		if asked.Widening, err = g.readWidening(ctx, w, plea.Run, load.File{Text: plea.More}, true); err != nil {
+			return Reply{}, err
+		}
+	}
+	var reply Reply
+	err := g.ledger.UpdateRun(ctx, plea.Run, func(tx *ledger.Tx, run *tree.Run) error {
+		for _, r := range tx.Tree.Open {
+			if r.Run == run.ID && r.Effect == nil && r.Claim == asked.Claim && slices.Equal(r.Choices, asked.Choices) && value.Text(r.Widening) == value.Text(asked.Widening) {
+				reply = Reply{Request: r.ID, Repeat: true}
+				return nil
+			}
+		}
+		issuer, err := standing(tx, w, run, run.Issuer)
+		if err != nil {
+			return err
+		}
+		reply.Reasons = decision.Attention([]*grant.Link{issuer.Link, run.Link}, len(tx.Tree.Open) >= tree.MaxOpenRequests, false, tx.Now)
+		if run.End != nil {
+			reply.Reasons = append(reply.Reasons, closure(tree.Closed, "", ""))
+		} else if run.Grant.Strict && asked.Widening != nil {
+			reply.Reasons = append(reply.Reasons, decision.Reason{Code: decision.CodeOutsideGrant, Denies: true, Message: "this task denies whatever its grant does not permit"})
+		}
+		if reply.State = tree.Denied; reply.Reasons == nil {
+			reply.Request, err = g.Open(tx, w, entry.Subject{Run: run.ID}, asked)
+		}
+		return err
+	})
+	if err != nil || reply.Request == "" {
+		return reply, err
+	}
+	settled, err := g.Await(ctx, plea.Run, reply.Request, plea.Hold)
+	settled.Repeat = reply.Repeat
+	return settled, err
+}
+
+// readWidening reads permits for a run. A file with no path is taken to lie beside the task.
+func (g *Gate) readWidening(ctx context.Context, w *World, run string, file load.File, byAgent bool) (*entry.Widening, error) {
+	var current grant.Grant
+	err := g.ledger.UpdateRun(ctx, run, func(_ *ledger.Tx, r *tree.Run) error {
+		current, file.Path = *r.Link.Grant, cmp.Or(file.Path, filepath.Join(r.Dir, "(request)"))
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return load.Widening(file, byAgent, &current, g.Setting(ctx, w))
+}
+
+// Withdraw closes a request that its agent no longer wants answered.
+func (g *Gate) Withdraw(ctx context.Context, run, id string) error {
+	return g.ledger.UpdateRun(ctx, run, func(tx *ledger.Tx, _ *tree.Run) error {
+		reply, err := find(tx, run, id)
+		if r := tx.Tree.Open[reply.Request]; r != nil && r.Kind != entry.InDoubt {
+			closeRequest(tx, r, tree.Closed)
+		}
+		return err
+	})
+}
+
+// End ends a run. Its requests die with it; a call in flight still has its outcome recorded.
+func End(tx *ledger.Tx, run *tree.Run, state, by string, ended *entry.Ended) {
+	for _, r := range tree.InOrder(tx.Tree.Open) {
+		if r.Run == run.ID {
+			closeRequest(tx, r, tree.Closed)
+		}
+	}
+	for _, effect := range tree.InOrder(tx.Tree.Unsettled) {
+		if effect.Run == run.ID && effect.State == tree.InDoubt {
+			abandon(tx, effect)
+		}
+	}
+	tx.Append(entry.Subject{Kind: entry.RunEnded, Run: run.ID, By: by, State: state}, ended)
+}
+
+func aboutRequest(kind entry.Kind, r *tree.Request, state string) entry.Subject {
+	subject := entry.Subject{Kind: kind, Run: r.Run, Step: r.Step, Request: r.ID, State: state}
+	if r.Effect != nil {
+		subject.Effect, subject.Op = r.Effect.ID, r.Effect.Op
+	}
+	return subject
+}
+
+// closeRequest ends a request that nobody answered, and with it the call that it held.
+func closeRequest(tx *ledger.Tx, r *tree.Request, state string) {
+	tx.Append(aboutRequest(entry.RequestClosed, r, state), nil)
+	if r.Effect != nil && r.Effect.State == tree.Waiting {
+		drop(tx, r.Effect, tree.Denied, closure(state, "", ""))
+	}
+}
+
+// closure says why a request that came to this state gave no yes.
+func closure(state, by, note string) decision.Reason {
+	switch {
+	case state == tree.Lapsed:
+		return decision.Reason{Code: decision.CodeLapsed, Denies: true, Message: "nobody answered in time"}
+	case state == tree.Closed:
+		return decision.Reason{Code: decision.CodeEnded, Denies: true, Message: "the run has ended, or the request was withdrawn"}
+	case note != "":
+		note = ": " + note
+	}
+	return decision.Reason{Code: decision.CodeRefused, Denies: true, Message: fmt.Sprintf("%s said no%s", by, note)}
+}
+
+// Concerns reports whether a person may see and answer a request: they govern its
+// run, a rule names them, or it is for approval of an operation that their role has.
+func Concerns(w *World, p people.Person, run *tree.Run, r *tree.Request) bool {
+	if p.Governs(run.Issuer) {
+		return true
+	}
+	if r.Kind != entry.Approval && r.Kind != entry.Renewal {
+		return false
+	}
+	hasOp := w.Config.Roles[p.Role] != nil && slices.ContainsFunc(w.Config.Roles[p.Role].Permits, func(permit *grant.Permit) bool {
+		matches, _ := path.Match(permit.Op, r.Effect.Op)
+		return matches
+	})
+	return slices.ContainsFunc(r.Reasons, func(reason decision.Reason) bool {
+		return (hasOp || reason.Approvers != nil) && reason.Qualifies(decision.Person{Name: p.Name, Role: p.Role}, run.Issuer)
+	})
+}

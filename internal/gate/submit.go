@@ -1,0 +1,149 @@
+package gate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"behest/internal/kernel/constraint"
+	"behest/internal/kernel/decision"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/origin"
+	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
+	"behest/internal/ledger"
+	"behest/internal/problem"
+)
+
+// Proposal is a call that someone wants made. Every door ends in one.
+type Proposal struct {
+	Op string
+	// Offer is that of the operation's connector.
+	Offer *Offer
+	Args  origin.Value
+	// Step is the path of the step that calls, or empty for an outside agent.
+	Step       string
+	Key, Claim string
+
+	unreadable error
+}
+
+// Submit decides a call inside tx. An allowed call is sent once tx is on disk.
+// Repeat reports that the call joined an earlier one, and nothing was decided.
+func (g *Gate) Submit(tx *ledger.Tx, w *World, run *tree.Run, p Proposal) (effect *tree.Effect, repeat bool, err error) {
+	if g.Paused.Load() {
+		return nil, false, ErrPaused
+	}
+	effect = &tree.Effect{ID: entry.ID("eff", tx.Tree.ID, len(tx.Tree.Effects)+1), Run: run.ID, Step: p.Step}
+	reject := func(state string, code decision.Code, cause error) (*tree.Effect, bool, error) {
+		drop(tx, effect, state, decision.Reason{Code: code, Denies: true, Message: cause.Error()})
+		return tx.Tree.Effects[effect.ID], false, tx.Err()
+	}
+	op, err := p.Offer.Find(p.Op)
+	if problem.Of(err) == problem.NotFound {
+		// The name stays out of the entry, which cannot be erased: an agent wrote it.
+		return reject(tree.Invalid, decision.CodeInvalid, err)
+	} else if err != nil {
+		return reject(tree.Failed, decision.CodeUnavailable, fmt.Errorf("%s was not sent: %w", p.Op, err))
+	}
+	effect.Op = op.Name
+	args, isObject := p.Args.V.(map[string]any)
+	if !isObject {
+		return reject(tree.Invalid, decision.CodeInvalid, cmp.Or(p.unreadable, errors.New("the arguments must be an object")))
+	}
+	effect.Call = &entry.Call{Args: args, Origins: p.Args.Label, Key: p.Key, Claim: p.Claim}
+	t, err := convene(tx, w, effect, op)
+	if err != nil {
+		return nil, false, err
+	}
+	if err := t.prepare(); err != nil {
+		return reject(tree.Invalid, decision.CodeInvalid, err)
+	}
+	if p.Step == "" && run.End == nil {
+		fingerprint := tree.Fingerprint(op.Name, t.Call.Args)
+		if earlier := run.Earlier(p.Key, fingerprint, *op.OnceWithin, tx.Now); earlier != nil && earlier.Fingerprint == fingerprint {
+			return earlier, true, nil
+		} else if earlier != nil {
+			return reject(tree.Invalid, decision.CodeInvalid, fmt.Errorf("the key %s already names another call, %s", value.Brief(p.Key), earlier.ID))
+		}
+	}
+	decided := t.decide()
+	decided.Call = effect.Call
+	err = g.enact(t, decided)
+	return tx.Tree.Effects[effect.ID], false, cmp.Or(err, tx.Err())
+}
+
+// prepare fixes the arguments. From here on, the value checked is the value recorded, shown and sent.
+func (t *trial) prepare() (err error) {
+	if t.effect.Step != "" {
+		// A step's arguments were computed, so they have not met the limits of the wire.
+		if _, err := parseArgs([]byte(value.Text(t.Call.Args))); err != nil {
+			return err
+		}
+	}
+	properties := t.Call.Op.Input.Properties()
+	for name := range properties {
+		if err := constraint.Lookalike(t.Call.Args, name); err != nil && !declaresTwice(properties, name) {
+			return err
+		}
+	}
+	if t.Call.Args, err = decision.Prepare(&t.Question, t.run.Dir); err != nil {
+		return fmt.Errorf("the arguments do not fit %s: %w", t.Call.Op.Name, err)
+	}
+	t.effect.Call.Args = t.Call.Args
+	return nil
+}
+
+func declaresTwice(properties map[string]any, name string) bool {
+	return constraint.Lookalike(properties, name) != nil
+}
+
+func parseArgs(raw []byte) (any, error) {
+	if len(raw) > operation.MaxArgs {
+		return nil, fmt.Errorf("the arguments are larger than %d MiB", operation.MaxArgs>>20)
+	}
+	if len(raw) == 0 || string(raw) == "null" {
+		return map[string]any{}, nil
+	}
+	args, err := value.Parse(raw)
+	if err != nil {
+		return nil, fmt.Errorf("the arguments cannot be read: %w", err)
+	}
+	return args, nil
+}
+
+// enact records a decision, and does what it says.
+func (g *Gate) enact(t *trial, decided *entry.Decided) error {
+	subject := about(entry.CallDenied, t.effect)
+	subject.Codes = codes(decided.Reasons)
+	switch decided.Verdict {
+	case decision.Allow:
+		return g.intend(t, decided)
+	case decision.Ask:
+		subject.Kind = entry.CallHeld
+		t.tx.Append(subject, decided)
+		asked := &entry.Asked{Kind: entry.Approval, Reasons: decided.Reasons, Claim: t.effect.Call.Claim}
+		if decision.Renews(decided.Reasons) {
+			asked.Kind = entry.Renewal
+		}
+		_, err := g.Open(t.tx, t.world, subject, asked)
+		return err
+	}
+	t.tx.Append(subject, decided)
+	return nil
+}
+
+// drop ends an effect that was never sent, with no decision.
+func drop(tx *ledger.Tx, effect *tree.Effect, state string, reason decision.Reason) {
+	subject := about(entry.CallDropped, effect)
+	subject.State, subject.Codes = state, []string{string(reason.Code)}
+	tx.Append(subject, &entry.Dropped{Reasons: []decision.Reason{reason}})
+}
+
+func codes(reasons []decision.Reason) (all []string) {
+	for _, r := range reasons {
+		all = append(all, string(r.Code))
+	}
+	return all
+}
