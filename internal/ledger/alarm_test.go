@@ -1,0 +1,64 @@
+package ledger_test
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/tree"
+	"behest/internal/ledger"
+	"behest/internal/store"
+)
+
+func TestATreeThatFallsDueIsRung(t *testing.T) {
+	h := newHome(t)
+	h.pass(time.Since(epoch) - 72*time.Hour)
+	run := h.issue("lie dormant")
+	h.call(run, "one")
+	h.seal()
+	h.whole(2)
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	rung := make(chan string, 1)
+	h.must(h.store.RingAlarms(ctx, func(_ context.Context, id string) error {
+		if id != "" {
+			rung <- id
+			stop()
+		}
+		return nil
+	}))
+	if len(rung) == 0 || <-rung != entry.TreeOf(run) {
+		t.Fatal("the tree's alarm did not ring")
+	}
+}
+
+func TestAnAlarmIsSetOnlyWhenNoneComesSoonEnough(t *testing.T) {
+	h := newHome(t)
+	expect := func(alarms int, pressing ...string) {
+		t.Helper()
+		set, err := store.Strings(h.store, `SELECT id FROM river_job`)
+		h.must(err)
+		due, err := h.Pressing()
+		if h.must(err); len(set) != alarms || !slices.Equal(due, pressing) {
+			t.Fatalf("%d alarms and %v pressing, want %d and %v", len(set), due, alarms, pressing)
+		}
+	}
+	run := h.issue("wait")
+	h.call(run, "one")
+	expect(1)
+	h.update(run, func(tx *ledger.Tx, _ *tree.Run) {
+		tx.Append(entry.Subject{Kind: entry.RequestOpened, Run: run, Request: "req_1"}, &entry.Asked{Lapses: tx.Now.Add(time.Hour)})
+	})
+	expect(2)
+	if asking, err := h.Asking(); err != nil || !slices.Equal(asking, []string{entry.TreeOf(run)}) {
+		t.Fatalf("asking: %v, %v", asking, err)
+	}
+	h.pass(time.Hour)
+	expect(2, entry.TreeOf(run))
+	h.update(run, func(tx *ledger.Tx, _ *tree.Run) {
+		tx.Append(entry.Subject{Kind: entry.RequestClosed, Run: run, Request: "req_1", State: tree.Lapsed}, nil)
+	})
+	expect(3)
+}
