@@ -95,6 +95,9 @@ func names(ops []*operation.Spec) (all []string) {
 
 // expand finds the operations that a permit selects and, in a task, pins the permit to them.
 func (g *grants) expand(n *node, p *grant.Permit) (ops []*operation.Spec) {
+	if p.Op == "" {
+		return nil
+	}
 	if _, err := path.Match(p.Op, ""); err != nil || strings.Contains(p.Op, "${{") || p.Op != "*" && !strings.Contains(p.Op, ".") {
 		g.wrong(n, "an operation or a glob of them", `files.read or "files.*"`)
 		return nil

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"net"
-	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -67,7 +67,8 @@ func config(file File, userHome string, catalog Catalog) (*Operator, error) {
 		g.fail(database, "remove the key", "this version keeps its database in SQLite, in the home folder")
 	}
 	if o.Listen = g.text(top.get("listen")); o.Listen != "" {
-		if _, port, err := net.SplitHostPort(o.Listen); err != nil || !portSyntax.MatchString(port) {
+		_, port, _ := net.SplitHostPort(o.Listen)
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 			g.wrong(top.get("listen"), "a host and a port", "127.0.0.1:7420")
 		}
 	}
@@ -91,8 +92,6 @@ func config(file File, userHome string, catalog Catalog) (*Operator, error) {
 	}
 	return o, nil
 }
-
-var portSyntax = regexp.MustCompile(`^\d{1,5}$`)
 
 // ConnectorNames lists the connectors in order.
 func (o *Operator) ConnectorNames() []string { return slices.Sorted(maps.Keys(o.Connectors)) }

@@ -10,6 +10,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"behest/internal/kernel/constraint"
+	"behest/internal/kernel/expr"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/value"
 )
@@ -193,13 +194,20 @@ func (g *grants) folders(n *node) (folders []string) {
 	return folders
 }
 
+// holeInHost finds a ${{ }} with more of the host after it, which a filled-in slash would cut off.
+var holeInHost = regexp.MustCompile(`^([^/]*://)?[^/]*\}\}[^/]`)
+
 // urls gives an empty list, not nil, for one that is written empty.
 func (g *grants) urls(n *node) (patterns []constraint.URL) {
 	if n != nil {
 		patterns = []constraint.URL{}
 	}
 	for _, item := range g.several(n) {
-		text, ok := g.pattern(item, func(text string) (string, bool) { return text, !strings.Contains(text, "*") })
+		syntax := "*"
+		if holeInHost.MatchString(expr.AsText(item.v)) {
+			syntax = "*/"
+		}
+		text, ok := g.pattern(item, func(text string) (string, bool) { return text, !strings.ContainsAny(text, syntax) })
 		var pattern constraint.URL
 		if err := pattern.UnmarshalText([]byte(text)); err == nil {
 			patterns = append(patterns, pattern)

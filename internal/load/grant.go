@@ -1,7 +1,6 @@
 package load
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -132,10 +131,11 @@ func (g *grants) budget(n *node) grant.Budget {
 			most, limit.Per = meter.get("max"), g.period(meter.get("per"))
 		}
 		var err error
-		if most = g.fill(most); most == nil || most.v == "unlimited" {
+		// Only the author's own word lifts a limit, never an input.
+		if filled := g.fill(most); filled == nil || most.v == "unlimited" {
 			limit.Unlimited = true
-		} else if limit.Max, err = operation.Amount(most.v); err != nil {
-			g.wrong(cmp.Or(most, meter), "an amount that is not negative", "5000, unlimited or {max: 5, per: 24h}")
+		} else if limit.Max, err = operation.Amount(filled.v); err != nil {
+			g.wrong(filled, "an amount that is not negative", "5000, unlimited or {max: 5, per: 24h}")
 		}
 		budget[meter.name] = limit
 	}

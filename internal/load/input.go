@@ -73,7 +73,11 @@ func (r *reader) keywords(n *node) {
 
 func (r *reader) inputs(n, top *node, given Given, mayLack bool) *inputs {
 	in := &inputs{values: map[string]any{}}
+	before := len(r.problems)
 	properties := r.fields(n).Properties()
+	if len(r.problems) > before {
+		return in
+	}
 	in.names = slices.Sorted(maps.Keys(properties))
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(given.Values)), slices.Collect(maps.Keys(given.Texts))) {
 		if n.get(name) == nil {

@@ -68,11 +68,18 @@ func (g *grants) checkRule(n *node, when *expr.Expr) {
 		s["args"] = argumentsOf(ops)
 	}
 	// A rule may name one operation and read the arguments of others.
-	if known && slices.ContainsFunc(read, func(ref expr.Ref) bool { return ref.Root != "cost" && !slices.Contains(s["args"], ref.Key(0)) }) {
+	if known && !onlyForNamed(when) && slices.ContainsFunc(read, func(ref expr.Ref) bool { return ref.Root != "cost" && !slices.Contains(s["args"], ref.Key(0)) }) {
 		if s["args"] = nil; g.catalog != nil {
 			s["args"] = argumentsOf(g.everyOperation())
 		}
 	}
 	s["origins"] = s["args"]
 	g.checkRefs(n, read, s)
+}
+
+// onlyForNamed reports whether a condition is false for every operation but those that it names.
+func onlyForNamed(when *expr.Expr) bool {
+	reads := slices.DeleteFunc(slices.Clone(when.Refs()), func(ref expr.Ref) bool { return ref.Root != "op" })
+	holds, err := when.Holds(expr.Vars(nil).With("op", ""))
+	return err == nil && !holds && len(reads) == 1 && when.Tested("op") != nil
 }

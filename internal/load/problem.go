@@ -45,7 +45,7 @@ func (ps Problems) tidy() Problems {
 // Suggest says what was probably meant by a word that is not among the known ones.
 func Suggest(word string, known []string) string {
 	known = slices.Compact(slices.Sorted(slices.Values(known)))
-	best, distance := "", min(len(word)/3+2, 4)
+	best, distance := "", min(len(word)/4+2, 4)
 	for _, candidate := range known {
 		if len(word) > 100 {
 			break
