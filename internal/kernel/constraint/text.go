@@ -1,6 +1,7 @@
 package constraint
 
 import (
+	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -42,7 +43,19 @@ func glob(pattern, text string) Result {
 	if strings.Contains(text, "..") && climbs(text) || strings.ContainsRune(text, 0) {
 		return Unclear
 	}
-	return fitsIf(doublestar.MatchUnvalidated(pattern, filepath.ToSlash(text)))
+	return fitsPath(filepath.ToSlash(text), func(p string) bool { return doublestar.MatchUnvalidated(pattern, p) })
+}
+
+// fitsPath is Unclear for a path that fits only once it is cleaned, so that a
+// stray "." or "/" gets nothing past a `not`.
+func fitsPath(text string, fits func(string) bool) Result {
+	if fits(text) {
+		return Fits
+	}
+	if clean := path.Clean(text); clean != text && text != "" && fits(clean) {
+		return Unclear
+	}
+	return Misses
 }
 
 // under takes only paths that [Absolute] has been through.

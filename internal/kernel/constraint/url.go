@@ -67,30 +67,39 @@ func anyURL(patterns []URL, text string) Result {
 	if !ok {
 		return Unclear
 	}
+	result := Misses
 	for _, p := range patterns {
 		host := u.host == p.host || p.host[0] == '.' && strings.HasSuffix(u.host, p.host)
-		if host && u.scheme == p.scheme && u.port == p.port && strings.HasPrefix(u.path+"/", p.path+"/") {
-			return Fits
+		if host && u.scheme == p.scheme && u.port == p.port {
+			result = max(result, fitsPath(u.path, func(path string) bool { return strings.HasPrefix(path+"/", p.path+"/") }))
 		}
 	}
-	return Misses
+	return result
 }
 
 var (
 	// target finds what Markdown and HTML link to, whatever it looks like.
-	target = regexp.MustCompile(`(?im)(?:\]\(|^ {0,3}\[[^\]\n]+\]:|\b(?:href|src|srcset|action)\s*=)\s*["'<]?([^\s"'<>)]*)`)
+	target = regexp.MustCompile(`(?im)(?:\]\(|^ {0,3}\[[^\]\n]+\]:|\b(?:href|src|srcset|action)\s*=)\s*["'<]?([^\s"'<>)\]]*)`)
 	// schemed finds links that name a scheme.
 	schemed = regexp.MustCompile(`(?i)(?:[a-z][a-z0-9+.-]*:[/\\]{2}|\b(?:https?|ftp|file|mailto|javascript|data|tel|sms):)[^\s<>"]+`)
 	// dotted finds what a mail or chat client might turn into a link.
 	dotted = regexp.MustCompile(`(@?)([\pL\pN_-]+(?:[.。．｡][\pL\pN_-]+)+)((?::\d+)?(?:[/?#][^\s<>"]*)?)`)
+	// closer finds what ends a link in markup, but not in plain text.
+	closer = regexp.MustCompile("[])'`*|]")
 )
 
 func links(patterns []URL, text string) Result {
-	const punctuation = ".,;:!?)]}'*"
 	text, result := html.UnescapeString(text), Fits
 	for _, match := range target.FindAllStringSubmatch(text, -1) {
 		result = min(result, anyURL(patterns, match[1]))
 	}
+	// Read both ways, since one link could otherwise hide another in its tail.
+	return min(result, bareLinks(patterns, strings.ReplaceAll(text, "](", " ")), bareLinks(patterns, closer.ReplaceAllString(text, " ")))
+}
+
+func bareLinks(patterns []URL, text string) Result {
+	const punctuation = ".,;:!?)]}'*`"
+	result := Fits
 	text = schemed.ReplaceAllStringFunc(text, func(link string) string {
 		result = min(result, anyURL(patterns, strings.TrimRight(link, punctuation)))
 		return " "

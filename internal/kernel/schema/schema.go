@@ -61,14 +61,16 @@ func compile(c *jsonschema.Compiler, source any) (*Schema, error) {
 }
 
 // Source is the schema as it was written.
-func (s *Schema) Source() any { return s.source }
-
-// Properties gives the fields that the schema names at its top level.
-func (s *Schema) Properties() map[string]any {
+func (s *Schema) Source() any {
 	if s == nil {
 		return nil
 	}
-	object, _ := s.source.(map[string]any)
+	return s.source
+}
+
+// Properties gives the fields that the schema names at its top level.
+func (s *Schema) Properties() map[string]any {
+	object, _ := s.Source().(map[string]any)
 	properties, _ := object["properties"].(map[string]any)
 	return properties
 }

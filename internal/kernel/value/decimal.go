@@ -102,6 +102,10 @@ func (a Decimal) checked(err error) (Decimal, error) {
 	if a.d.NumDigits() > MaxDigits || a.d.Exponent > MaxDigits || a.d.Exponent < -MaxDigits {
 		return Decimal{}, errRange
 	}
+	// Zero would otherwise be written as -0.00, or as 000, which is no JSON.
+	if a.Sign() == 0 {
+		a.d.Negative, a.d.Exponent = false, min(a.d.Exponent, 0)
+	}
 	return a, nil
 }
 

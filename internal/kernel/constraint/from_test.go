@@ -1,0 +1,52 @@
+package constraint
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"behest/internal/kernel/value"
+)
+
+type sightings []*Sighting
+
+func (s sightings) Sightings(*Source, any) []*Sighting { return s }
+
+func TestFrom(t *testing.T) {
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	const active, edited, closed = `{"active":true}`, `{"active":true,"limit":9}`, `{"active":false}`
+	seen := func(row, marks string) *Sighting {
+		s := &Sighting{Row: decoded[any](row), At: now, Current: !strings.Contains(marks, "replaced"), Clean: !strings.Contains(marks, "after a write")}
+		if strings.Contains(marks, "old") {
+			s.At = now.Add(-time.Hour - 1)
+		}
+		return s
+	}
+	for _, c := range []struct {
+		afterWrites bool
+		history     sightings
+		want        Result
+		says        string // the row handed on, or why there is none
+	}{
+		{false, sightings{seen(active, "")}, Fits, active},
+		{false, sightings{seen(active, ""), seen(closed, "")}, Fits, active},
+		{false, sightings{seen(active, "replaced"), seen(edited, "after a write")}, Fits, active},
+		{true, sightings{seen(edited, "after a write")}, Fits, edited},
+		{false, nil, Misses, "no such result has it"},
+		{false, sightings{seen(closed, "")}, Misses, "its row fails"},
+		{false, sightings{seen(active, "old")}, Misses, "read it again"},
+		{false, sightings{seen(active, "replaced")}, Misses, "no longer has it"},
+		{false, sightings{seen(active, "after a write")}, Misses, "after this run wrote"},
+		{false, sightings{seen(closed, "replaced"), seen(active, "after a write")}, Misses, "after this run wrote"},
+		{false, sightings{seen(`{}`, "")}, Unclear, "no such key"},
+	} {
+		f := decoded[*Fields](`{"named": [{"name": "iban", "from": {"op": "erp.list", "field": "[].iban", "where": "row.active"}}]}`)
+		f.Named[0].From.Within, f.Named[0].From.AfterWrites = time.Hour, c.afterWrites
+		env := &Env{Now: now, History: c.history, Explain: true}
+		got := f.Check(map[string]any{"iban": "DE1"}, nil, env)
+		if says := fmt.Sprint(value.Text(env.Rows["iban"]), env.Notes, env.Err); got != c.want || !strings.Contains(says, c.says) {
+			t.Errorf("%s %s: %s, want %s", value.Text(c.history), results[got], says, c.says)
+		}
+	}
+}
