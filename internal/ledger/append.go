@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -47,16 +48,22 @@ func (tx *Tx) Err() error { return tx.err }
 
 func (tx *Tx) append(subject entry.Subject, payload any) error {
 	e := &entry.Entry{Format: entry.Format, Tree: tx.Tree.ID, Seq: tx.Tree.Seq + 1, Prev: tx.folded.hash, At: tx.Now, Subject: subject}
-	var sealed []byte
+	var plain, sealed []byte
 	if payload != nil {
-		plain, err := value.Encode(payload)
-		if err != nil {
+		var err error
+		if plain, err = value.Encode(payload); err != nil {
 			return err
 		}
 		if len(plain) > MaxPayload {
 			return ErrTooLarge
 		}
 		e.Digest, sealed = digest(tx.folded.digests, plain), tx.folded.box.Seal(payloadName(e.Tree, e.Seq), plain)
+	}
+	// The home's fold looks at no payload, so nothing else would stop an entry that can never be read back.
+	if e.Tree == entry.HomeTree {
+		if _, err := decode(e.Kind, plain); err != nil {
+			return fmt.Errorf("recording %s: %w", e.Kind, err)
+		}
 	}
 	line, err := value.Encode(e)
 	if err != nil {

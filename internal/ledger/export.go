@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -44,6 +45,10 @@ func (l *Ledger) Export(ctx context.Context, to io.Writer, payloads bool) error 
 	buffered, sum := bufio.NewWriter(to), sha256.New()
 	write := func(line exportLine) error {
 		data, err := value.Encode(line)
+		// Encoding drops white space, which would hide an edit that added some.
+		if err == nil && !bytes.Contains(data, line.Entry) {
+			err = fmt.Errorf("an entry was altered: %s", value.Brief(line.Entry))
+		}
 		if err == nil {
 			_, err = io.MultiWriter(buffered, sum).Write(append(data, '\n'))
 		}

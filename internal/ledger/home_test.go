@@ -30,8 +30,10 @@ type home struct {
 	elapsed atomic.Int64
 }
 
-func newHome(tb testing.TB) *home {
-	h := &home{tb: tb, path: filepath.Join(tb.TempDir(), "behest.db"), master: keys.Key{1}}
+func newHome(tb testing.TB) *home { return newHomeUnder(tb, keys.Key{1}) }
+
+func newHomeUnder(tb testing.TB, master keys.Key) *home {
+	h := &home{tb: tb, path: filepath.Join(tb.TempDir(), "behest.db"), master: master}
 	h.open()
 	tb.Cleanup(func() { h.must(h.store.Close()) })
 	return h
@@ -139,4 +141,14 @@ func (h *home) onDisk(text []byte) bool {
 		}
 	}
 	return false
+}
+
+// checkAtCommit makes a table, orphans, in which any row fails the commit and nothing before it.
+func (h *home) checkAtCommit() {
+	h.must(h.store.Write(h.tb.Context(), func(tx *store.Tx) error {
+		// The pragma has no effect inside a transaction.
+		tx.Exec(`COMMIT; PRAGMA foreign_keys = ON; BEGIN`)
+		tx.Exec(`CREATE TABLE orphans (tree TEXT REFERENCES trees (id) DEFERRABLE INITIALLY DEFERRED)`)
+		return nil
+	}))
 }

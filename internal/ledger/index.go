@@ -1,7 +1,9 @@
 package ledger
 
 import (
+	"cmp"
 	"database/sql"
+	"math"
 	"time"
 
 	"behest/internal/problem"
@@ -26,7 +28,7 @@ type Filter struct {
 
 // Runs lists runs, newest first.
 func (l *Ledger) Runs(f Filter) ([]Summary, error) {
-	return l.summaries(`$1 IN ('', issuer) AND $2 IN ('', state) ORDER BY issued_at DESC LIMIT $3`, f.Issuer, f.State, f.Limit)
+	return l.summaries(`$1 IN ('', issuer) AND $2 IN ('', state) ORDER BY issued_at DESC LIMIT $3`, f.Issuer, f.State, cmp.Or(f.Limit, math.MaxInt))
 }
 
 // Run finds one run.

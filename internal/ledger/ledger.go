@@ -15,6 +15,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/mod/sumdb/note"
+	"golang.org/x/sync/singleflight"
 
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/tree"
@@ -38,6 +39,7 @@ type Ledger struct {
 	signer    note.Signer
 	publicKey string
 	folded    *lru.Cache[string, *folded]
+	folding   singleflight.Group
 	appended  chan struct{}
 
 	mu       sync.Mutex
@@ -80,10 +82,14 @@ func (l *Ledger) plant(tx *store.Tx, id string) {
 // tree only while it runs, and must not wait for anything.
 func (l *Ledger) Update(ctx context.Context, id string, fn func(*Tx) error) error {
 	if !l.folded.Contains(id) {
-		// Folding a long tree takes a while, so it is begun outside the writer.
-		if f, _, err := l.fold(l.store, id, nil); err == nil {
-			l.folded.ContainsOrAdd(id, f)
-		}
+		// Folding a long tree takes a while, so it is begun outside the writer, which will meet any error again.
+		_, _, _ = l.folding.Do(id, func() (any, error) {
+			f, _, err := l.fold(l.store, id, nil)
+			if err == nil {
+				l.folded.ContainsOrAdd(id, f)
+			}
+			return nil, err
+		})
 	}
 	return l.write(ctx, func(*store.Tx) (string, error) { return id, nil }, fn)
 }
@@ -123,7 +129,10 @@ func (l *Ledger) Issue(ctx context.Context, issuer, key string, issued *entry.Is
 		}
 		return nil
 	})
-	return run, fresh, err
+	if err != nil {
+		return "", false, err
+	}
+	return run, fresh, nil
 }
 
 func (l *Ledger) write(ctx context.Context, choose func(*store.Tx) (string, error), fn func(*Tx) error) error {
@@ -135,7 +144,12 @@ func (l *Ledger) write(ctx context.Context, choose func(*store.Tx) (string, erro
 		}
 		// A fold that ran ahead of a failed commit no longer matches the head, and is rebuilt here.
 		kept, _ := l.folded.Get(id)
-		l.folded.Remove(id)
+		sound := false
+		defer func() {
+			if !sound {
+				l.folded.Remove(id)
+			}
+		}()
 		f, h, err := l.fold(inner, id, kept)
 		if err != nil {
 			return err
@@ -144,10 +158,12 @@ func (l *Ledger) write(ctx context.Context, choose func(*store.Tx) (string, erro
 		if tx.Now.Before(f.tree.At) {
 			tx.Now = f.tree.At // A clock set back revives nothing.
 		}
-		if err = errors.Join(fn(tx), tx.err); err == nil {
+		if err = fn(tx); tx.err != nil && !errors.Is(err, tx.err) {
+			err = errors.Join(tx.err, err)
+		} else if err == nil {
 			tx.project()
 		}
-		if err == nil || tx.err == nil && !tx.grew() {
+		if sound = err == nil || tx.err == nil && !tx.grew(); sound {
 			l.folded.Add(id, f)
 		}
 		tx.changed = tx.grew()

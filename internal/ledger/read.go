@@ -100,7 +100,7 @@ func (f *folded) extend(q store.Querier, h head) error {
 		if r.Prev != f.hash || r.Digest != "" && r.Digest != digest(f.digests, r.Payload) {
 			return fmt.Errorf("entry %d of tree %s was altered; run `behest verify`", r.Seq, f.tree.ID)
 		}
-		payload, err := r.Kind.Decode(r.Payload)
+		payload, err := decode(r.Kind, r.Payload)
 		if f.hash = r.Hash; err != nil {
 			return err
 		}
@@ -112,17 +112,31 @@ func (f *folded) extend(q store.Querier, h head) error {
 	return err
 }
 
-// records reads a tree's entries from first to last.
+// decode gives back what was appended: nil where that was no payload, if the kind is known.
+func decode(kind entry.Kind, payload []byte) (any, error) {
+	if payload == nil {
+		_, err := kind.Decode([]byte("null"))
+		return nil, err
+	}
+	return kind.Decode(payload)
+}
+
+// records reads a tree's entries from first to last. The tree may have been erased since h was read.
 func (h head) records(q store.Querier, id string, first, last int64, found func(*Record) error) error {
 	var seq int64
 	var line, sealed []byte
-	return store.Each(q, `SELECT seq, entry, payload FROM entries WHERE tree = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq`,
-		[]any{id, first, last}, []any{&seq, &line, &sealed}, func() (err error) {
+	var erased bool
+	return store.Each(q, `SELECT seq, entry, payload, (SELECT key IS NULL FROM trees WHERE id = $1)
+		FROM entries WHERE tree = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq`,
+		[]any{id, first, last}, []any{&seq, &line, &sealed, &erased}, func() (err error) {
 			r := &Record{Line: line, Hash: tlog.RecordHash(line).String()}
 			if err := json.Unmarshal(line, &r.Entry); err != nil {
 				return fmt.Errorf("entry %d of tree %s was altered: %w", seq, id, err)
 			}
-			if r.Digest != "" && !h.erased {
+			if r.Seq != seq || r.Tree != id || sealed != nil && (r.Digest == "" || erased) {
+				return fmt.Errorf("entry %d of tree %s was altered; run `behest verify`", seq, id)
+			}
+			if r.Digest != "" && !h.erased && !erased {
 				if r.Payload, err = h.box.Open(payloadName(id, seq), sealed); err != nil {
 					return err
 				}
@@ -140,7 +154,7 @@ func (l *Ledger) Records(id string, after int64, limit int) (page []*Record, err
 		return nil, err
 	}
 	size, full := 0, errors.New("the page is full")
-	err = h.records(l.store, id, after+1, after+int64(limit), func(r *Record) error {
+	err = h.records(l.store, id, after+1, after+min(int64(limit), h.seq-after), func(r *Record) error {
 		page = append(page, r)
 		if size += len(r.Payload); size > pageBytes {
 			return full

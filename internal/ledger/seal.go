@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/bits"
 	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -57,7 +58,7 @@ func (l *Ledger) latest(q store.Querier) (f *frontier, signed string, err error)
 		return f, "", err
 	}
 	c, err := openCheckpoint(signed, l.publicKey)
-	if err != nil || json.Unmarshal(stored, f) != nil || !c.covers(f) {
+	if err != nil || json.Unmarshal(stored, f) != nil || len(f.Roots) != bits.OnesCount64(uint64(f.Size)) || !c.covers(f) {
 		return nil, "", errors.New("the stored checkpoint was altered")
 	}
 	return f, signed, nil

@@ -64,7 +64,7 @@ func Verify(export io.Reader, anchors Anchors) Verdict {
 func (l *Ledger) Verify(ctx context.Context, anchors Anchors) Verdict {
 	v := &verifier{anchors: anchors}
 	// Read first: whatever has been appended by now must turn up in the log.
-	heads, err := spans(l.store, `SELECT id, key IS NULL, max(head, (SELECT coalesce(max(seq), 0) FROM entries WHERE tree = id)) FROM trees`)
+	heads, err := l.heads()
 	if err != nil {
 		return v.conclude(err)
 	}
@@ -74,11 +74,11 @@ func (l *Ledger) Verify(ctx context.Context, anchors Anchors) Verdict {
 	if err := v.read(from); err != nil {
 		return v.conclude(err)
 	}
-	for _, h := range heads {
-		if c := v.chains[h.tree]; h.last > 0 && (c == nil || c.seq < h.last) {
-			return v.conclude(fmt.Errorf("entry %d of tree %s is missing from the signed log", h.last, h.tree))
-		} else if keyless := h.first == 1; keyless && (c == nil || !c.erased) {
-			return v.conclude(fmt.Errorf("the key of tree %s was removed, and no entry says so", h.tree))
+	for id, h := range heads {
+		if c := v.chains[id]; h.seq > 0 && (c == nil || c.seq < h.seq) {
+			return v.conclude(fmt.Errorf("entry %d of tree %s is missing from the signed log", h.seq, id))
+		} else if h.erased && (c == nil || !c.erased) {
+			return v.conclude(fmt.Errorf("the key of tree %s was removed, and no entry says so", id))
 		}
 	}
 	var stray string
@@ -86,6 +86,24 @@ func (l *Ledger) Verify(ctx context.Context, anchors Anchors) Verdict {
 		return v.conclude(errors.Join(err, fmt.Errorf("tree %s was removed", stray)))
 	}
 	return v.conclude(nil)
+}
+
+// heads reads every tree's row, and checks it against the tree's last entry.
+// Until that entry is sealed, nothing else vouches for it.
+func (l *Ledger) heads() (map[string]head, error) {
+	all := map[string]head{}
+	var id string
+	var h head
+	var last int64
+	var line []byte
+	return all, store.Each(l.store, `SELECT id, head, hash, key IS NULL, coalesce(seq, 0), entry FROM trees
+		LEFT JOIN entries ON tree = id AND seq = (SELECT max(seq) FROM entries WHERE tree = id)`,
+		nil, []any{&id, &h.seq, &h.hash, &h.erased, &last, &line}, func() error {
+			if all[id] = h; last != h.seq || last > 0 && tlog.RecordHash(line).String() != h.hash {
+				return fmt.Errorf("the last entries of tree %s were altered or removed", id)
+			}
+			return nil
+		})
 }
 
 func (v *verifier) conclude(err error) Verdict {

@@ -64,6 +64,9 @@ func (r *Registry) Add(ctx context.Context, by string, p Person, token string) e
 	if !ValidName.MatchString(p.Name) {
 		return problem.Usage.Errorf("a person's name is 1 to 64 letters, digits or . _ @ -")
 	}
+	if p.Role == "" || token == "" {
+		return problem.Usage.Errorf("a person needs a role and a token")
+	}
 	return r.ledger.Note(ctx, entry.HomePerson, by, map[string]any{"added": p.Name, "role": p.Role}, func(tx *ledger.Tx) error {
 		if role, err := RoleOf(tx, p.Name); err != nil {
 			return err
@@ -134,5 +137,8 @@ func (r *Registry) RunToken(run string) string {
 // RunOf gives the run that a token belongs to.
 func (r *Registry) RunOf(token string) (run string, ok bool) {
 	run = strings.TrimPrefix(token[:max(0, strings.LastIndexByte(token, '_'))], runPrefix)
-	return run, hmac.Equal([]byte(token), []byte(r.RunToken(run)))
+	if !hmac.Equal([]byte(token), []byte(r.RunToken(run))) {
+		return "", false
+	}
+	return run, true
 }

@@ -12,6 +12,8 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pressly/goose/v3"
@@ -26,9 +28,13 @@ type Store struct {
 	writer, readers *sql.DB
 	queue           chan *job
 	closing, closed chan struct{}
-	// statements belongs to the writing goroutine. Nil marks a query that is yet to be prepared.
+	// statements and unprepared belong to the writing goroutine.
 	statements map[string]*sql.Stmt
+	unprepared []string
 	alarms     *alarms
+	// unflushed means that the write-ahead log may still hold deleted rows.
+	unflushed atomic.Bool
+	stop      sync.Once
 }
 
 // Querier reads, inside a transaction or outside one.
@@ -39,13 +45,16 @@ type Querier interface {
 // Open opens or creates the database at path, and migrates it. A write fails
 // once another process has kept the database locked for patience.
 func Open(ctx context.Context, path string, patience time.Duration) (*Store, error) {
-	// SQLite gives its journal files the mode of the database.
-	file, err := os.OpenFile(path, os.O_CREATE, 0o600)
-	if err != nil {
+	// SQLite gives its journal files the mode of the database. An existing one is
+	// left unopened, since closing a file drops all of a process's locks on it.
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		err = file.Close()
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	_ = file.Close()
-	dsn := fmt.Sprintf("file:%s?_pragma=busy_timeout(%d)", (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath(), patience.Milliseconds())
+	dsn := fmt.Sprintf("file:%s?_pragma=busy_timeout(%d)", (&url.URL{Path: filepath.ToSlash(filepath.Clean(path))}).EscapedPath(), patience.Milliseconds())
 	s := &Store{queue: make(chan *job), closing: make(chan struct{}), closed: make(chan struct{}), statements: map[string]*sql.Stmt{}}
 	if s.writer, err = sql.Open("sqlite", dsn+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=secure_delete(ON)&_txlock=immediate"); err != nil {
 		return nil, err
@@ -58,6 +67,8 @@ func Open(ctx context.Context, path string, patience time.Duration) (*Store, err
 	if err = s.prepare(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), s.writer.Close(), s.readers.Close())
 	}
+	// The last process may have died between an erasure and its flush.
+	s.unflushed.Store(true)
 	go s.commitLoop()
 	return s, nil
 }
@@ -97,14 +108,23 @@ func (s *Store) Query(query string, args ...any) (*sql.Rows, error) {
 }
 
 // Flush empties the write-ahead log, which keeps old copies of deleted rows.
+// If a reader is in the way, [Store.RingAlarms] tries again at each sweep.
 func (s *Store) Flush(ctx context.Context) error {
-	_, err := s.writer.ExecContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
-	return err
+	var blocked bool
+	s.unflushed.Store(false)
+	err := s.writer.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&blocked, new(int), new(int))
+	if err == nil && blocked {
+		err = errors.New("a reader keeps deleted rows in its write-ahead log for now")
+	}
+	if err != nil {
+		s.unflushed.Store(true)
+	}
+	return unavailable(err)
 }
 
 // Close finishes the writes under way and closes the database.
 func (s *Store) Close() error {
-	close(s.closing)
+	s.stop.Do(func() { close(s.closing) })
 	<-s.closed
 	return errors.Join(s.readers.Close(), s.writer.Close())
 }
@@ -123,6 +143,9 @@ func Each(q Querier, query string, args, into []any, found func() error) error {
 		if err := found(); err != nil {
 			return err
 		}
+	}
+	if tx, ok := q.(interface{ doom(error) }); ok && rows.Err() != nil {
+		tx.doom(rows.Err())
 	}
 	return unavailable(rows.Err())
 }

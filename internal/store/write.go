@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 
 	"behest/internal/problem"
 )
@@ -25,6 +26,8 @@ type Tx struct {
 	store *Store
 	sql   *sql.Tx
 	err   error
+	// reading holds the latest rows of each prepared query, which has only one cursor.
+	reading map[string]*sql.Rows
 }
 
 // Write runs fn in a transaction, and returns nil only once that is on disk.
@@ -60,19 +63,23 @@ func (s *Store) commitLoop() {
 				waiting = false
 			}
 		}
-		err := unavailable(s.commit(group))
-		for _, j := range group {
-			if err != nil {
-				j.err = err
-			}
-			close(j.done)
+		s.finish(group)
+	}
+}
+
+// finish commits a group and answers each of its jobs.
+func (s *Store) finish(group []*job) {
+	err := unavailable(s.commit(group))
+	// The one connection is free only now.
+	for _, query := range s.unprepared {
+		s.statements[query], _ = s.writer.Prepare(query)
+	}
+	s.unprepared = nil
+	for _, j := range group {
+		if err != nil {
+			j.err = err
 		}
-		// The one connection is free only now.
-		for query, prepared := range s.statements {
-			if prepared == nil {
-				s.statements[query], _ = s.writer.Prepare(query)
-			}
-		}
+		close(j.done)
 	}
 }
 
@@ -91,7 +98,7 @@ func (s *Store) commit(group []*job) error {
 		if tx.err != nil {
 			return tx.err
 		}
-		own := &Tx{store: s, sql: inner}
+		own := &Tx{store: s, sql: inner, reading: map[string]*sql.Rows{}}
 		if j.err = own.run(j.run); j.err != nil && len(group) == 1 {
 			return nil
 		} else if j.err != nil {
@@ -136,18 +143,32 @@ func (tx *Tx) Query(query string, args ...any) (rows *sql.Rows, err error) {
 	if tx.err != nil {
 		return nil, tx.err
 	}
-	if prepared := tx.statement(query); prepared != nil {
+	if prepared := tx.statement(query); prepared != nil && !isOpen(tx.reading[query]) {
 		rows, tx.err = prepared.Query(args...)
+		tx.reading[query] = rows
 	} else {
 		rows, tx.err = tx.sql.Query(query, args...)
 	}
 	return rows, tx.err
 }
 
+func isOpen(rows *sql.Rows) bool {
+	if rows == nil {
+		return false
+	}
+	_, err := rows.Columns()
+	return err == nil
+}
+
+func (tx *Tx) doom(err error) { tx.err = err }
+
 func (tx *Tx) statement(query string) *sql.Stmt {
-	prepared := tx.store.statements[query]
+	s := tx.store
+	prepared := s.statements[query]
 	if prepared == nil {
-		tx.store.statements[query] = nil
+		if !slices.Contains(s.unprepared, query) {
+			s.unprepared = append(s.unprepared, query)
+		}
 		return nil
 	}
 	return tx.sql.Stmt(prepared)

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"html"
 	"maps"
 	"net/url"
 	"slices"
@@ -47,7 +48,7 @@ func forms(secret string) []string {
 	// fragment is the shortest piece of a secret that is not taken for ordinary text.
 	const fragment = 8
 	plain := value.Text(secret)
-	html, _ := json.Marshal(secret)
+	guarded, _ := json.Marshal(secret)
 	plain = plain[1 : len(plain)-1]
 	var ascii strings.Builder
 	for _, unit := range utf16.Encode([]rune(plain)) {
@@ -57,7 +58,8 @@ func forms(secret string) []string {
 			fmt.Fprintf(&ascii, `\u%04x`, unit)
 		}
 	}
-	all := []string{secret, plain, string(html[1 : len(html)-1]), ascii.String(), strings.ReplaceAll(plain, "/", `\/`),
+	all := []string{secret, plain, string(guarded[1 : len(guarded)-1]), ascii.String(),
+		strings.ReplaceAll(plain, "/", `\/`), strings.ReplaceAll(ascii.String(), "/", `\/`), html.EscapeString(secret),
 		url.QueryEscape(secret), url.PathEscape(secret), strings.ReplaceAll(url.QueryEscape(secret), "+", "%20"), hex.EncodeToString([]byte(secret))}
 	pieces := strings.FieldsFunc(secret, func(r rune) bool { return r == '\n' || r == '\r' })
 	for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {

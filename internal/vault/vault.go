@@ -34,6 +34,9 @@ type Vault struct {
 	ledger *ledger.Ledger
 	box    keys.Box
 
+	// changing makes changes reach memory in the order in which they were committed.
+	changing sync.Mutex
+
 	mu      sync.RWMutex
 	secrets map[string]string
 	// forms keeps replaced secrets too, since an upstream may still echo one.
@@ -63,6 +66,8 @@ func (v *Vault) Set(ctx context.Context, by, name, secret string) error {
 	if len(secret) < MinSecret || len(secret) > MaxSecret || !utf8.ValidString(secret) || strings.ContainsRune(secret, 0) {
 		return problem.Usage.Errorf("a secret is text of %d to %d bytes; this one has %d", MinSecret, MaxSecret, len(secret))
 	}
+	v.changing.Lock()
+	defer v.changing.Unlock()
 	return v.ledger.Note(ctx, entry.HomeCredential, by, map[string]any{"set": name}, func(tx *ledger.Tx) error {
 		tx.Exec(`INSERT INTO credentials VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET secret = $2, set_at = $3`,
 			name, v.box.Seal("credential "+name, []byte(secret)), store.Micros(tx.Now))
@@ -73,6 +78,8 @@ func (v *Vault) Set(ctx context.Context, by, name, secret string) error {
 
 // Remove deletes a credential.
 func (v *Vault) Remove(ctx context.Context, by, name string) error {
+	v.changing.Lock()
+	defer v.changing.Unlock()
 	if !slices.Contains(v.Names(), name) {
 		return problem.NotFound.Errorf("there is no credential %q; `behest credential list` names them", name)
 	}
@@ -118,6 +125,9 @@ func (v *Vault) Resolver(names []string) func(context.Context, string) (string, 
 			}
 			return secret
 		})
-		return filled, err
+		if err != nil {
+			return "", err
+		}
+		return filled, nil
 	}
 }

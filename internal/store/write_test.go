@@ -1,0 +1,142 @@
+package store
+
+import (
+	"database/sql"
+	"errors"
+	"strconv"
+	"strings"
+	"testing"
+
+	"behest/internal/problem"
+)
+
+// together commits transactions as one group, and gives each one's error.
+func together(s *Store, fns ...func(*Tx) error) (errs []error) {
+	var group []*job
+	for _, fn := range fns {
+		group = append(group, &job{run: fn, done: make(chan struct{})})
+	}
+	s.finish(group)
+	for _, j := range group {
+		errs = append(errs, j.err)
+	}
+	return errs
+}
+
+func then(first, second func(*Tx) error) func(*Tx) error {
+	return func(tx *Tx) error { return errors.Join(first(tx), second(tx)) }
+}
+
+func TestAFailureStaysWithItsTransaction(t *testing.T) {
+	for want, fail := range map[string]func(*Tx) error{
+		"refused":        func(*Tx) error { return errors.New("refused") },
+		"panic: broken":  func(*Tx) error { panic("broken") },
+		"UNIQUE":         then(put("lost"), put("after the failure")),
+		"no such table":  func(tx *Tx) error { _, _ = Strings(tx, `SELECT * FROM nowhere`); return nil },
+		"malformed JSON": func(tx *Tx) error { _, _ = Strings(tx, `SELECT json(column1) FROM (VALUES ('1'), ('{'))`); return nil },
+		"panic: reading": func(tx *Tx) error {
+			return Each(tx, `SELECT name FROM settings`, nil, []any{new(string)}, func() error { panic("reading") })
+		},
+	} {
+		t.Run(want, func(t *testing.T) {
+			s, _ := open(t)
+			if err := s.Write(t.Context(), then(put("lost"), fail)); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("alone, it gave %v", err)
+			}
+			errs := together(s, put("a"), then(put("lost"), fail), put("b"))
+			if errs[0] != nil || errs[2] != nil || errs[1] == nil || !strings.Contains(errs[1].Error(), want) {
+				t.Errorf("in a group, it gave %v", errs)
+			}
+			holds(t, s, "a", "b")
+		})
+	}
+}
+
+func TestAGroupThatSQLiteRollsBackFailsWhole(t *testing.T) {
+	s, _ := open(t)
+	errs := together(s, put("a"), func(tx *Tx) error {
+		tx.Exec(`INSERT OR ROLLBACK INTO settings VALUES ('a', 'x')`)
+		return put("b")(tx)
+	}, put("c"))
+	for i, err := range errs {
+		if problem.Of(err) != problem.Unavailable {
+			t.Errorf("transaction %d gave %v", i, err)
+		}
+	}
+	must(t, s.Write(t.Context(), put("d")))
+	holds(t, s, "d")
+}
+
+func TestAQueryMayRunInsideItself(t *testing.T) {
+	s, _ := open(t)
+	must(t, s.Write(t.Context(), then(put("a"), put("b"))))
+	const query = `SELECT name FROM settings ORDER BY name`
+	for range 2 { // The second time, the query is prepared.
+		var outer, seen string
+		must(t, s.Write(t.Context(), func(tx *Tx) error {
+			return Each(tx, query, nil, []any{&outer}, func() error {
+				inner, err := Strings(tx, query)
+				if seen += outer + ":" + strings.Join(inner, "") + " "; len(seen) > 100 {
+					return errors.New("the outer query keeps starting again")
+				}
+				return err
+			})
+		}))
+		if seen != "a:ab b:ab " {
+			t.Fatalf("saw %q", seen)
+		}
+	}
+}
+
+func TestALockedDatabaseFailsTheWriteAndRecovers(t *testing.T) {
+	s, path := open(t)
+	other, err := sql.Open("sqlite", path+"?_txlock=immediate")
+	must(t, err)
+	defer other.Close()
+	lock, err := other.Begin()
+	must(t, err)
+	if err := s.Write(t.Context(), put("lost")); problem.Of(err) != problem.Unavailable {
+		t.Errorf("got %v", err)
+	}
+	holds(t, s)
+	must(t, lock.Rollback())
+	must(t, s.Write(t.Context(), put("kept")))
+	holds(t, s, "kept")
+}
+
+func TestAFullDatabaseFailsTheWriteAndRecovers(t *testing.T) {
+	s, _ := open(t)
+	limit := func(pages int) {
+		_, err := s.writer.Exec(`PRAGMA max_page_count = ` + strconv.Itoa(pages))
+		must(t, err)
+	}
+	large := func(tx *Tx) error { tx.Exec(`INSERT INTO settings VALUES ('large', zeroblob(1 << 20))`); return nil }
+	limit(1) // It stops at the present size.
+	if err := s.Write(t.Context(), then(put("lost"), then(large, put("lost too")))); problem.Of(err) != problem.Unavailable {
+		t.Errorf("got %v", err)
+	}
+	holds(t, s)
+	errs := together(s, put("a"), large, put("b"))
+	if problem.Of(errs[1]) != problem.Unavailable {
+		t.Errorf("in a group, it gave %v", errs)
+	}
+	// SQLite may undo the statement or the whole group. Either way, each is told the truth.
+	var want []string
+	for i, name := range []string{"a", "large", "b"} {
+		if errs[i] == nil {
+			want = append(want, name)
+		}
+	}
+	holds(t, s, want...)
+	limit(1 << 20)
+	must(t, s.Write(t.Context(), large))
+	holds(t, s, append(want, "large")...)
+}
+
+func TestAClosedStoreRefusesWrites(t *testing.T) {
+	s, _ := open(t)
+	must(t, s.Close())
+	if err := s.Write(t.Context(), put("lost")); problem.Of(err) != problem.Unavailable {
+		t.Fatalf("got %v", err)
+	}
+}
