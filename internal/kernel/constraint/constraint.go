@@ -4,6 +4,7 @@ package constraint
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -76,6 +77,8 @@ type Env struct {
 	// Explain asks for every miss, in Notes, where a test would stop at the first.
 	Explain bool
 	Notes   []string
+	// AnyOrigin lets every `origin` hold.
+	AnyOrigin bool
 	// Rows holds, by argument, the row that each `from` matched.
 	Rows map[string]any
 	// Err is set when a `where` fails to evaluate.
@@ -94,6 +97,14 @@ func (env *Env) note(format string, args ...any) {
 func (f *Fields) Check(object map[string]any, label *origin.Label, env *Env) Result {
 	if f == nil {
 		return Fits
+	}
+	// Permits for one operation mostly differ in a literal, which is the cheapest thing to test.
+	for i := 0; i < len(f.Named) && !env.Explain; i++ {
+		if field := &f.Named[i]; field.Eq != nil || field.In != nil {
+			if v, present := object[field.Name]; present && field.checkListed(v) == Misses {
+				return Misses
+			}
+		}
 	}
 	result, named := Fits, 0
 	for i := range f.Named {
@@ -160,7 +171,7 @@ func (c *Constraint) check(v any, label *origin.Label, env *Env) Result {
 	if result != Fits && env.Explain {
 		env.note("is %s, but must be %s", value.Brief(v), strings.Join(c.ownPhrases(), ", "))
 	}
-	if c.Origin != nil && !label.All().Only(c.Origin) {
+	if c.Origin != nil && !env.AnyOrigin && !label.All().Only(c.Origin) {
 		if result = Misses; env.Explain {
 			env.note("comes from %v, but may come only from %v", label.All().Classes(), c.Origin)
 		}
@@ -212,13 +223,7 @@ func (c *Constraint) checkChoices(v any, label *origin.Label, env *Env) Result {
 
 // checkPlain applies the tests that need nothing but the value.
 func (c *Constraint) checkPlain(v any) Result {
-	result := Fits
-	if c.Eq != nil {
-		result = oneOf(c.Eq, v)
-	}
-	if c.In != nil {
-		result = min(result, oneOf(c.In, v))
-	}
+	result := c.checkListed(v)
 	if c.Min != nil || c.Max != nil {
 		result = min(result, within(c.Min, c.Max, v))
 	}
@@ -253,13 +258,18 @@ func (c *Constraint) checkPlain(v any) Result {
 	return result
 }
 
+func (c *Constraint) checkListed(v any) Result { return min(oneOf(c.Eq, v), oneOf(c.In, v)) }
+
 func oneOf(options []any, v any) Result {
+	if options == nil {
+		return Fits
+	}
 	result := Unclear
 	for _, option := range options {
 		if value.Equal(option, v) {
 			return Fits
 		}
-		if option == nil || value.Kind(option) == value.Kind(v) {
+		if option == nil || reflect.TypeOf(option) == reflect.TypeOf(v) {
 			result = Misses
 		}
 	}

@@ -183,7 +183,8 @@ func (j *judge) include(name string) {
 
 func (j *judge) conclude() {
 	if len(j.Reasons) > 0 && !j.denied() && len(j.Approvals) == 0 && !j.Resend {
-		j.Reasons = append(j.Reasons, Attention(j.Chain, j.Crowded, Renews(j.Reasons), j.Now)...)
+		onlyRenews := !slices.ContainsFunc(j.Reasons, func(r Reason) bool { return !r.Renews() })
+		j.Reasons = append(j.Reasons, Attention(j.Chain, j.Crowded, onlyRenews, j.Now)...)
 	}
 	switch {
 	case j.denied():

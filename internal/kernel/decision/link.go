@@ -67,7 +67,7 @@ func (j *judge) passPermits(link *grant.Link) {
 			j.include(charged.AddedBy)
 		}
 	case asked != nil:
-		use.Permit = asked.Name
+		j.count(link, asked, &use)
 	case obstacles != nil:
 		j.blocked(link, obstacles, &use)
 	default:
@@ -78,21 +78,23 @@ func (j *judge) passPermits(link *grant.Link) {
 
 // blocked deals with a call that fits only permits which cannot be used now.
 func (j *judge) blocked(link *grant.Link, obstacles []Reason, use *Use) {
-	if i := slices.IndexFunc(obstacles, Reason.Renews); i >= 0 && link.Level == grant.Task {
+	i := slices.IndexFunc(obstacles, Reason.Renews)
+	if i >= 0 && link.Level == grant.Task {
 		obstacles[i].Approvers = []string{j.Run.Issuer, Owner}
 		j.ask(obstacles[i])
-		use.Permit = obstacles[i].Name
-	} else if i := slices.IndexFunc(obstacles, func(r Reason) bool { return r.Code != CodeEnded }); i >= 0 {
-		j.outside(link, obstacles[i])
-		use.Permit = obstacles[i].Name
-	} else {
+	} else if i = slices.IndexFunc(obstacles, func(r Reason) bool { return r.Code != CodeEnded }); i < 0 {
 		j.deny(obstacles[0])
 		return
+	} else if obstacles[i].Code != CodeOverBudget { // count gives that reason
+		j.outside(link, obstacles[i])
 	}
-	// An approved call still counts against the permit that it went beyond.
-	p := link.Grant.Permits[slices.IndexFunc(link.Grant.Permits, func(p *grant.Permit) bool { return p.Name == use.Permit })]
-	if p.Sum != nil && j.match(link, p) == constraint.Fits {
-		if r := j.passSum(link, p, use); r != nil && r.Key() != obstacles[0].Key() {
+	j.count(link, link.Grant.Permits[slices.IndexFunc(link.Grant.Permits, func(p *grant.Permit) bool { return p.Name == obstacles[i].Name })], use)
+}
+
+// count holds a call that needs approval to p's sum, and charges it to p.
+func (j *judge) count(link *grant.Link, p *grant.Permit, use *Use) {
+	if use.Permit = p.Name; p.Sum != nil && !j.Resend && j.match(link, p) == constraint.Fits {
+		if r := j.passSum(link, p, use); r != nil {
 			j.outside(link, *r)
 		}
 	}
@@ -105,7 +107,8 @@ func (j *judge) match(link *grant.Link, p *grant.Permit) constraint.Result {
 		}
 		return constraint.Misses
 	}
-	j.env.Rows, j.env.Err = nil, nil
+	// A call that fits an ended permit is denied, and a worse origin must not turn that into a request.
+	j.env.Rows, j.env.Err, j.env.AnyOrigin = nil, nil, p.EndsOn != "" && link.Happened[p.EndsOn]
 	result := p.Args.Check(j.Call.Args, j.Call.Origins, &j.env)
 	err := j.env.Err
 	if err == nil && result == constraint.Fits && p.When != nil {
@@ -186,6 +189,8 @@ func (j *judge) passSum(link *grant.Link, p *grant.Permit, use *Use) *Reason {
 	}
 	use.SumKey, use.Sum = value.Key(by), &amount
 	if before := link.Usage.Of(p.Name).Sums[use.SumKey]; before.Add(amount).Cmp(most) > 0 {
+		// The version keeps an approval of this sum from waiving a meter of the same name.
+		r.Version = "sum"
 		r.Message = fmt.Sprintf("permit %s allows a sum of %s, of which %s is used; this call adds %s", p.Name, most, before, amount)
 		return r
 	}
@@ -247,6 +252,9 @@ func (j *judge) passBudget(link *grant.Link) {
 			continue
 		}
 		spent := link.Spent(charge.Meter, limit, j.Now)
+		if j.Balances == nil {
+			j.Balances = make([]Balance, 0, len(j.links))
+		}
 		j.Balances = append(j.Balances, Balance{link.ID, charge.Meter, spent, limit.Max})
 		if spent.Add(charge.Amount).Cmp(limit.Max) > 0 {
 			j.outside(link, Reason{Code: CodeOverBudget, Name: charge.Meter,

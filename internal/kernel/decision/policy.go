@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/expr"
@@ -114,7 +115,7 @@ func Prepare(q *Question, dir string) (args map[string]any, err error) {
 				return nil, err
 			}
 			if read = append(read, p.When.Refs()...); p.Sum != nil {
-				read = append(append(read, p.Sum.Of.Refs()...), p.Sum.By.Refs()...)
+				read = slices.Concat(read, p.Sum.Of.Refs(), p.Sum.By.Refs(), p.Sum.Max.Refs())
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"behest/internal/kernel/constraint"
@@ -88,6 +89,9 @@ func (p *Permit) Covers(op *operation.Spec) bool {
 	}
 	if p.Ops != nil {
 		return slices.Contains(p.Ops, op.Name)
+	}
+	if !strings.ContainsAny(p.Op, `*?[\`) {
+		return p.Op == op.Name
 	}
 	matches, _ := path.Match(p.Op, op.Name)
 	return matches

@@ -11,6 +11,9 @@ import (
 // Equal compares two values. Numbers compare by value; "5" is not 5.
 func Equal(a, b any) bool {
 	switch a := a.(type) {
+	case string:
+		b, ok := b.(string)
+		return ok && a == b
 	case Number:
 		b, ok := b.(Number)
 		return ok && (a == b || Key(a) == Key(b))
