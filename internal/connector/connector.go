@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
@@ -29,6 +30,19 @@ type Call struct {
 	decision.Warrant
 	// Key is the same on every send of this call, and on no other call.
 	Key string
+	// KeyHeader names the header that must carry Key, if the operator gave one.
+	KeyHeader string
+	// Deadline is when the gate stops waiting. Nothing may be sent after it; zero is no limit.
+	Deadline time.Time
+
+	// Literal means that a permit names, as it is written, the host of the url argument.
+	Literal bool
+	// Follow decides and records a redirect to another URL, and gives Literal for it. An error forbids it.
+	Follow func(ctx context.Context, url string) (literal bool, err error)
+
+	// Run, and the provenance of the arguments, are for a connector that keeps values.
+	Run string
+	operation.Provenance
 }
 
 // Listing is a connector's operations at one time. It is never changed once returned.

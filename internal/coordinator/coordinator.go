@@ -73,7 +73,7 @@ func (c *Coordinator) Issue(ctx context.Context, by people.Person, order Order) 
 	case !order.ForAgent && issued.Workflow == nil:
 		return "", problem.Usage.Errorf("%s has no steps, so an agent must drive it: use `behest open`", order.Task.Path)
 	}
-	if err := checkConfig(setting, issued); err != nil {
+	if err := CheckConfig(setting, issued); err != nil {
 		return "", err
 	}
 	run, fresh, err := c.ledger.Issue(ctx, by.Name, order.Key, issued)
@@ -83,9 +83,9 @@ func (c *Coordinator) Issue(ctx context.Context, by people.Person, order Order) 
 	return run, err
 }
 
-// checkConfig compares the operator's file with the connectors that a task uses.
+// CheckConfig compares the operator's file with the connectors that a task uses.
 // A misspelt name there would leave an operation without its cost or its rule.
-func checkConfig(s load.Setting, issued *entry.Issued) error {
+func CheckConfig(s load.Setting, issued *entry.Issued) error {
 	used := map[string]bool{load.Files: true}
 	for _, connector := range issued.Grant.Connectors() {
 		used[connector] = true

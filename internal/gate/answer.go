@@ -73,7 +73,9 @@ func (g *Gate) Answer(ctx context.Context, by people.Person, id string, answer A
 	if err != nil {
 		return Reply{}, err
 	}
-	return g.Await(ctx, run, id, new(time.Duration))
+	reply, err := g.Await(ctx, run, id, new(time.Duration))
+	reply.Run = run
+	return reply, err
 }
 
 // update runs fn if the request is open and the person may answer it.

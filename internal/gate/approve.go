@@ -68,21 +68,12 @@ func (a *answering) qualifies(t *trial) error {
 		if reason.Qualifies(approver, t.run.Issuer) {
 			return nil
 		}
-		needs = append(needs, Needs(reason, t.run.Issuer))
+		needs = append(needs, reason.Needs(t.run.Issuer))
 	}
 	if needs == nil {
 		return nil
 	}
 	return problem.Forbidden.Errorf("%s stays open: it needs %s", r.ID, strings.Join(needs, ", and "))
-}
-
-// Needs says whose approval lifts a reason.
-func Needs(reason decision.Reason, issuer string) string {
-	who := "the approval of " + cmp.Or(strings.Join(reason.Approvers, " or "), "a person whose role allows the call")
-	if reason.NotIssuer {
-		who += ", other than " + issuer
-	}
-	return who
 }
 
 // pin adds to the written permits one for the held call.

@@ -28,19 +28,23 @@ type Call struct {
 // Reply is where an effect or a request stands.
 type Reply struct {
 	// State is done, failed, waiting, denied, in_doubt or invalid.
-	State   string            `json:"state"`
-	Effect  string            `json:"effect,omitempty"`
-	Request string            `json:"request,omitempty"`
-	Reasons []decision.Reason `json:"reasons"`
-	Repeat  bool              `json:"repeat"`
+	State   string
+	Effect  string
+	Request string
+	Reasons []decision.Reason
+	Repeat  bool
+	// Run is set in the reply to a person.
+	Run string
 	// Result is the operation's own answer, if it gave one.
-	Result *operation.Result `json:"-"`
+	Result *operation.Result
 	// Answer is a person's, to a question or a widening.
-	Answer *tree.Answer `json:"-"`
+	Answer *tree.Answer
 	// Since is when the call or request was first made.
-	Since time.Time `json:"-"`
+	Since time.Time
 
 	owed bool
+	// asking means that a person has yet to answer.
+	asking bool
 }
 
 // Call decides a call, and waits for its outcome or, for a while, for a person.
@@ -49,7 +53,7 @@ func (g *Gate) Call(ctx context.Context, call Call) Reply {
 	w := g.World()
 	connector, _ := operation.Split(call.Op)
 	p := Proposal{Op: call.Op, Offer: g.Offer(ctx, w, connector), Key: call.Key, Claim: call.Claim}
-	p.Args.V, p.unreadable = parseArgs(call.Args)
+	p.Args.V, p.unreadable = ParseArgs(call.Args)
 	var reply Reply
 	err := g.ledger.UpdateRun(ctx, call.Run, func(tx *ledger.Tx, run *tree.Run) error {
 		g.noteDeliveries(tx)
@@ -87,7 +91,16 @@ func Refusal(err error) Reply {
 }
 
 // Await waits until an effect or a request of the run has settled, or has waited for a person for hold.
-func (g *Gate) Await(ctx context.Context, run, id string, hold *time.Duration) (reply Reply, err error) {
+func (g *Gate) Await(ctx context.Context, run, id string, hold *time.Duration) (Reply, error) {
+	return g.await(ctx, run, id, hold, func(r Reply) bool { return r.State == tree.Waiting })
+}
+
+// Outwait is Await for one who already knows of any doubt, and waits for a person to settle that too.
+func (g *Gate) Outwait(ctx context.Context, run, id string, hold *time.Duration) (Reply, error) {
+	return g.await(ctx, run, id, hold, func(r Reply) bool { return r.State == tree.Waiting || r.asking })
+}
+
+func (g *Gate) await(ctx context.Context, run, id string, hold *time.Duration, waits func(Reply) bool) (reply Reply, err error) {
 	var grown <-chan struct{}
 	var held <-chan time.Time
 	patient := true
@@ -113,7 +126,7 @@ func (g *Gate) Await(ctx context.Context, run, id string, hold *time.Duration) (
 			reply, err = find(tx, run, id)
 			return err
 		})
-		if err != nil || reply.State != tree.InFlight && (reply.State != tree.Waiting || !patient || *hold == 0) {
+		if err != nil || reply.State != tree.InFlight && (!waits(reply) || !patient || *hold == 0) {
 			return reply, err
 		}
 		if held == nil {
@@ -147,7 +160,7 @@ func find(tx *ledger.Tx, run, id string) (Reply, error) {
 func replyOf(tx *ledger.Tx, e *tree.Effect) (Reply, error) {
 	reply := Reply{State: e.State, Effect: e.ID, Reasons: e.Reasons, Since: e.Made, owed: e.Owed && !e.Pending()}
 	if e.Request != nil {
-		reply.Request = e.Request.ID
+		reply.Request, reply.asking = e.Request.ID, e.Request.State == tree.Open
 	}
 	if tx.Tree.Unsettled[e.ID] != nil {
 		reply.State = tree.InFlight // or about to be sent again

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -26,6 +28,7 @@ type flight struct {
 	// effect is a copy, made as the intent was recorded.
 	effect tree.Effect
 	op     *operation.Spec
+	via    connector.Connector
 	cancel context.CancelFunc
 
 	once sync.Once
@@ -44,6 +47,24 @@ func (g *Gate) flight(effect string) *flight {
 	return g.flights[effect]
 }
 
+// Retire closes a connector that the world no longer has, once its calls have answered or timed out.
+func (g *Gate) Retire(c connector.Connector) {
+	g.mu.Lock()
+	flights := slices.Collect(maps.Values(g.flights))
+	g.mu.Unlock()
+	retire := func() {
+		for _, f := range flights {
+			if f.via == c {
+				<-f.over
+			}
+		}
+		_ = c.Close()
+	}
+	if !g.spawn(retire) {
+		_ = c.Close()
+	}
+}
+
 // intend records an intent, and sends the call once that is on disk.
 func (g *Gate) intend(t *trial, decided *entry.Decided) error {
 	tx, op := t.tx, t.Call.Op
@@ -56,8 +77,8 @@ func (g *Gate) intend(t *trial, decided *entry.Decided) error {
 	if tx.Append(about(entry.CallIntent, t.effect), decided); tx.Err() != nil {
 		return tx.Err()
 	}
-	f := &flight{effect: *tx.Tree.Effects[t.effect.ID], op: op, over: make(chan struct{})}
 	name, _ := operation.Split(op.Name)
+	f := &flight{effect: *tx.Tree.Effects[t.effect.ID], op: op, via: t.world.connectors[name], over: make(chan struct{})}
 	tx.After(func() {
 		var ctx context.Context
 		ctx, f.cancel = context.WithTimeout(g.ctx, op.Timeout+lateGrace)
@@ -68,18 +89,18 @@ func (g *Gate) intend(t *trial, decided *entry.Decided) error {
 		g.flights[f.effect.ID] = f
 		g.mu.Unlock()
 		call := connector.Call{Warrant: decided.Warrant(), Key: decided.IdempotencyKey}
-		if !g.spawn(func() { g.send(ctx, f, t.world.connectors[name], call) }) {
+		if !g.spawn(func() { g.send(ctx, f, call) }) {
 			g.land(f, operation.Result{}, &connector.NotDone{Err: errors.New("the server is stopping")})
 		}
 	})
 	return nil
 }
 
-func (g *Gate) send(ctx context.Context, f *flight, c connector.Connector, call connector.Call) {
+func (g *Gate) send(ctx context.Context, f *flight, call connector.Call) {
 	deadline := time.AfterFunc(f.op.Timeout, func() {
 		g.spawn(func() { g.conclude(f, nil, fmt.Errorf("no answer came within %s", f.op.Timeout)) })
 	})
-	result, err := c.Do(ctx, call)
+	result, err := f.via.Do(ctx, call)
 	deadline.Stop()
 	g.land(f, result, err)
 }

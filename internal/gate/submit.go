@@ -78,7 +78,7 @@ func (g *Gate) Submit(tx *ledger.Tx, w *World, run *tree.Run, p Proposal) (effec
 func (t *trial) prepare() (err error) {
 	if t.effect.Step != "" {
 		// A step's arguments were computed, so they have not met the limits of the wire.
-		if _, err := parseArgs([]byte(value.Text(t.Call.Args))); err != nil {
+		if _, err := ParseArgs([]byte(value.Text(t.Call.Args))); err != nil {
 			return err
 		}
 	}
@@ -99,7 +99,8 @@ func declaresTwice(properties map[string]any, name string) bool {
 	return constraint.Lookalike(properties, name) != nil
 }
 
-func parseArgs(raw []byte) (any, error) {
+// ParseArgs reads arguments strictly, and within the limits. None at all are an empty object.
+func ParseArgs(raw []byte) (any, error) {
 	if len(raw) > operation.MaxArgs {
 		return nil, fmt.Errorf("the arguments are larger than %d MiB", operation.MaxArgs>>20)
 	}

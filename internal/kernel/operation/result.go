@@ -17,6 +17,8 @@ type Result struct {
 	Content    []any `json:"content,omitempty"`
 	Structured any   `json:"structuredContent,omitempty"`
 	IsError    bool  `json:"isError,omitempty"`
+	// Recalled is set by memory alone, for all that the result holds.
+	Recalled *Provenance `json:"-"`
 }
 
 // TextBlock is a piece of content that holds text.

@@ -1,0 +1,10 @@
+// Command behest runs AI agents' work without giving any agent standing authority.
+package main
+
+import (
+	"os"
+
+	"behest/internal/cli"
+)
+
+func main() { os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }

@@ -1,0 +1,190 @@
+// Package api is the authenticated HTTP API, and the shapes of its JSON. The
+// command line is one of its clients. Start at [Register].
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net/http"
+	"reflect"
+	"runtime/debug"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"behest/internal/coordinator"
+	"behest/internal/gate"
+	"behest/internal/kernel/value"
+	"behest/internal/ledger"
+	"behest/internal/load"
+	"behest/internal/people"
+	"behest/internal/problem"
+)
+
+// MCPPath is where agents connect.
+const MCPPath = "/mcp"
+
+// maxBody leaves room for the largest file in base64, and its inputs.
+const maxBody = 4 << 20
+
+// Parts is what the API serves.
+type Parts struct {
+	Ledger      *ledger.Ledger
+	Gate        *gate.Gate
+	Coordinator *coordinator.Coordinator
+	People      *people.Registry
+	Credentials Credentials
+	Stop        func()
+	Doctor      func(context.Context) []Finding
+	// Config says what is wrong with the operator's file, and whether an earlier version is in force.
+	Config func() (accepted bool, err error)
+
+	api huma.API
+}
+
+// Credentials can be stored and removed, and never read.
+type Credentials interface {
+	Names() []string
+	Set(ctx context.Context, by, name, secret string) error
+	Remove(ctx context.Context, by, name string) error
+}
+
+// Version is that of this build.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// Error is the body of every answer that is not a success.
+type Error struct {
+	Status   int           `json:"status"`
+	Message  string        `json:"error"`
+	Problems load.Problems `json:"problems,omitempty" doc:"What is wrong with a file, line by line."`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// GetStatus is the HTTP status.
+func (e *Error) GetStatus() int { return e.Status }
+
+var statuses = map[problem.Kind]int{
+	problem.Internal: http.StatusInternalServerError, problem.Usage: http.StatusBadRequest, problem.Unauthenticated: http.StatusUnauthorized,
+	problem.Forbidden: http.StatusForbidden, problem.NotFound: http.StatusNotFound, problem.Conflict: http.StatusConflict,
+	problem.Unavailable: http.StatusServiceUnavailable,
+}
+
+// ErrorOf gives any error its status.
+func ErrorOf(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	if problems, ok := errors.AsType[load.Problems](err); ok {
+		return &Error{http.StatusUnprocessableEntity, problems.Error(), problems}
+	}
+	return &Error{Status: statuses[problem.Of(err)], Message: err.Error()}
+}
+
+func init() {
+	huma.NewError = func(status int, message string, causes ...error) huma.StatusError {
+		for _, cause := range causes {
+			// A detail's own text quotes the value, which may be a secret.
+			if detail, ok := errors.AsType[*huma.ErrorDetail](cause); ok {
+				message += "; " + detail.Location + ": " + detail.Message
+			}
+		}
+		return &Error{Status: status, Message: message}
+	}
+}
+
+// Register adds the API under /v1, and its OpenAPI document at /openapi.json.
+func Register(mux *http.ServeMux, p *Parts) {
+	config := huma.DefaultConfig("Behest", "1")
+	config.CreateHooks, config.DocsPath, config.SchemasPath, config.RejectUnknownQueryParameters = nil, "", "", true
+	strict := huma.Format{Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: func(data []byte, into any) error {
+		if _, err := value.Parse(data); err != nil {
+			return err
+		}
+		return json.Unmarshal(data, into)
+	}}
+	config.Formats = map[string]huma.Format{"application/json": strict, "json": strict}
+	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[value.Number](), reflect.TypeFor[float64]())
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"person": {Type: "http", Scheme: "bearer", Description: "A person's token."}}
+	config.Security = []map[string][]string{{"person": {}}}
+	p.api = humago.New(mux, config)
+	p.api.UseMiddleware(p.authenticate)
+	p.homeRoutes()
+	p.runRoutes()
+	p.requestRoutes()
+	p.auditRoutes()
+}
+
+// access is who may use a route.
+type access string
+
+const (
+	anyone access = "any person"
+	owners access = "owners"
+)
+
+// caller is the person behind a request, with the request's context.
+type caller struct {
+	context.Context
+	people.Person
+	// origin is the URL at which they reached the server.
+	origin string
+}
+
+type callerKey struct{}
+
+// authenticate runs before a body is read.
+func (p *Parts) authenticate(ctx huma.Context, next func(huma.Context)) {
+	scheme, token, _ := strings.Cut(ctx.Header("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		token = ""
+	}
+	person, err := p.People.Authenticate(token)
+	if err == nil && ctx.Operation().Metadata["access"] != anyone && !person.IsOwner() {
+		err = problem.Forbidden.Errorf("only an owner may do that, and %s has the role %s", person.Name, person.Role)
+	}
+	if err != nil {
+		ctx.SetHeader("WWW-Authenticate", "Bearer")
+		_ = huma.WriteErr(p.api, ctx, ErrorOf(err).Status, err.Error())
+		return
+	}
+	next(huma.WithValue(ctx, callerKey{}, caller{ctx.Context(), person, "http://" + ctx.Host()}))
+}
+
+func operationOf(who access, pattern, id, summary string) huma.Operation {
+	method, path, _ := strings.Cut(pattern, " ")
+	return huma.Operation{Method: method, Path: "/v1" + path, OperationID: id, Summary: summary, Description: "Open to " + string(who) + ".",
+		MaxBodyBytes: maxBody, Metadata: map[string]any{"access": who}}
+}
+
+type body[T any] struct{ Body T }
+
+// none is the input of a route that takes nothing.
+type none struct{}
+
+func route[In, Out any](p *Parts, who access, pattern, id, summary string, handle func(caller, *In) (Out, error)) {
+	huma.Register(p.api, operationOf(who, pattern, id, summary), func(ctx context.Context, in *In) (*body[Out], error) {
+		out, err := handle(ctx.Value(callerKey{}).(caller), in)
+		if err == nil {
+			return &body[Out]{out}, nil
+		}
+		if ErrorOf(err).Status == http.StatusInternalServerError && ctx.Err() == nil {
+			slog.Error("a request failed", "route", pattern, "error", err)
+		}
+		return nil, ErrorOf(err)
+	})
+}
+
+// exact reads a part of a body with its numbers as they were written. The whole body has passed [value.Parse].
+func exact(raw json.RawMessage) any {
+	v, _ := value.Parse(raw)
+	return v
+}

@@ -1,0 +1,91 @@
+package report
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"behest/internal/kernel/decision"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/value"
+	"behest/internal/ledger"
+)
+
+// Line is an entry, put into words.
+type Line struct {
+	entry.Entry
+	Hash    string          `json:"hash"`
+	Args    string          `json:"args,omitempty" doc:"The call's arguments, shortened, in the first entry about it."`
+	Summary string          `json:"summary,omitempty"`
+	Payload json.RawMessage `json:"payload,omitempty"`
+	Erased  bool            `json:"erased,omitempty"`
+}
+
+// OfRecord reports on an entry.
+func OfRecord(r *ledger.Record) (Line, error) {
+	line := Line{Entry: r.Entry, Hash: r.Hash, Payload: r.Payload, Erased: r.Digest != "" && r.Payload == nil}
+	if r.Payload == nil {
+		return line, nil
+	}
+	payload, err := r.Kind.Decode(r.Payload)
+	if decided, ok := payload.(*entry.Decided); ok && decided.Call != nil {
+		var args []string
+		for _, name := range slices.Sorted(maps.Keys(decided.Call.Args)) {
+			args = append(args, name+"="+value.Brief(decided.Call.Args[name]))
+		}
+		line.Args = strings.Join(args, " ")
+	}
+	if err == nil {
+		line.Summary = summarize(payload)
+	}
+	return line, err
+}
+
+func summarize(payload any) string {
+	switch p := payload.(type) {
+	case *entry.Issued:
+		return p.Purpose
+	case *entry.Started:
+		if p.Fault != nil {
+			return p.Fault.Message
+		}
+		return p.Act
+	case *entry.Ended:
+		if p.Fault != nil {
+			return p.Fault.Message
+		}
+		return p.Note
+	case *entry.Decided:
+		return decision.Explain(p.Reasons)
+	case *entry.Dropped:
+		return decision.Explain(p.Reasons)
+	case *entry.Outcome:
+		if p.Result.IsError {
+			return fmt.Sprintf("%.500s", p.Result.Text())
+		}
+	case *entry.Asked:
+		return cmp.Or(p.Question, decision.Explain(p.Reasons), "the agent says "+value.Brief(p.Claim))
+	case *entry.Answered:
+		if p.Value != nil {
+			return strings.TrimSpace(value.Brief(p.Value) + " " + p.Note)
+		}
+		return p.Note
+	case *entry.Widening:
+		var added []string
+		for _, permit := range p.Permits {
+			added = append(added, "permit "+permit.Name)
+		}
+		for _, meter := range slices.Sorted(maps.Keys(p.Budget)) {
+			added = append(added, p.Budget[meter].String()+" "+meter)
+		}
+		return strings.Join(added, ", ")
+	case *entry.Renewed:
+		return strings.Join(p.Permits, ", ")
+	case *map[string]any:
+		return value.Brief(*p)
+	}
+	return ""
+}

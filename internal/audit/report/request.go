@@ -1,0 +1,95 @@
+package report
+
+import (
+	"fmt"
+	"time"
+
+	"behest/internal/kernel/decision"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
+)
+
+// Request is all that a person needs in order to answer.
+type Request struct {
+	ID      string `json:"id"`
+	Run     string `json:"run"`
+	Kind    string `json:"kind" enum:"approval,widening,renewal,question,in_doubt"`
+	Purpose string `json:"purpose"`
+	Issuer  string `json:"issuer"`
+	Step    string `json:"step,omitempty"`
+
+	Effect  string              `json:"effect,omitempty"`
+	Op      string              `json:"op" doc:"Empty unless the request is about a call."`
+	Args    map[string]any      `json:"args" doc:"Exactly what will be sent."`
+	Origins map[string][]string `json:"origins,omitempty" doc:"Where each argument came from."`
+	Reasons []Reason            `json:"reasons"`
+
+	Question string                  `json:"question,omitempty"`
+	Claim    string                  `json:"claim,omitempty" doc:"The agent's own words, which nothing has checked."`
+	Choices  []string                `json:"choices,omitempty"`
+	Permits  []Permit                `json:"permits,omitempty" doc:"What a widening adds."`
+	Budget   map[string]value.Number `json:"budget,omitempty" doc:"What a widening adds."`
+	Allows   string                  `json:"allows,omitempty" doc:"What a yes would allow."`
+
+	ApprovedBy []string  `json:"approved_by,omitempty"`
+	OpenedAt   time.Time `json:"opened_at"`
+	LapsesAt   time.Time `json:"lapses_at"`
+}
+
+// Reason is one thing that keeps a call from running.
+type Reason struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	Name    string `json:"name,omitempty" doc:"The permit, rule or meter."`
+	Line    string `json:"line,omitempty" doc:"The FILE:LINE to edit."`
+	Needs   string `json:"needs,omitempty" doc:"Whose approval lifts it, where not just anyone's does."`
+}
+
+// Reasons reports on the reasons of a decision in a run that issuer issued.
+func Reasons(reasons []decision.Reason, issuer string) []Reason {
+	rows := []Reason{}
+	for _, r := range reasons {
+		row := Reason{Code: string(r.Code), Message: r.Message, Name: r.Name, Line: r.Line}
+		if r.Approvers != nil || r.NotIssuer {
+			row.Needs = r.Needs(issuer)
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// OfRequest reports on an open request.
+func OfRequest(run *tree.Run, r *tree.Request) Request {
+	row := Request{ID: r.ID, Run: r.Run, Kind: r.Kind, Purpose: run.Purpose, Issuer: run.Issuer, Step: r.Step, Args: map[string]any{},
+		Reasons: Reasons(r.Reasons, run.Issuer), Question: r.Question, Claim: r.Claim, Choices: r.Choices, OpenedAt: r.Opened, LapsesAt: r.Lapses}
+	if e := r.Effect; e != nil {
+		row.Effect, row.Op, row.Args, row.Origins = e.ID, e.Op, e.Call.Args, map[string][]string{}
+		for name := range row.Args {
+			row.Origins[name] = e.Call.Origins.Field(name).All().Classes()
+		}
+	}
+	for _, answer := range r.Answers {
+		row.ApprovedBy = append(row.ApprovedBy, answer.By)
+	}
+	switch r.Kind {
+	case entry.Approval:
+		row.Allows = "this one call, with exactly these arguments"
+	case entry.Renewal:
+		row.Allows = "this call"
+		for _, reason := range r.Reasons {
+			if reason.Renews() {
+				row.Allows += fmt.Sprintf(", and permit %s for another term", reason.Name)
+			}
+		}
+	case entry.AskWidening:
+		row.Allows, row.Budget = "all that these permits and amounts cover, for the rest of the run", map[string]value.Number{}
+		for _, p := range r.Widening.Permits {
+			row.Permits = append(row.Permits, written(p))
+		}
+		for meter, more := range r.Widening.Budget {
+			row.Budget[meter] = more.Number()
+		}
+	}
+	return row
+}

@@ -1,0 +1,172 @@
+// Package report turns a tree's state and entries into what people, scripts and
+// agents are shown. Its JSON is public. It only reads.
+package report
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"behest/internal/kernel/act"
+	"behest/internal/kernel/grant"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
+	"behest/internal/ledger"
+	"behest/internal/load"
+)
+
+// Recent is how many of a run's calls a report lists.
+const Recent = 20
+
+// Run is where a run stands.
+type Run struct {
+	ledger.Summary
+	File       string         `json:"file,omitempty"`
+	Workflow   bool           `json:"workflow" doc:"False when an outside agent drives the run."`
+	Unconfined bool           `json:"unconfined" doc:"The agent's process is not bound by Behest."`
+	Otherwise  string         `json:"otherwise,omitempty" enum:"ask,deny"`
+	Input      map[string]any `json:"input,omitempty"`
+	Output     any            `json:"output"`
+	Error      *act.Fault     `json:"error,omitempty"`
+	Note       string         `json:"note,omitempty"`
+	EndedAt    time.Time      `json:"ended_at,omitzero"`
+
+	Permits  []Permit  `json:"permits"`
+	Budget   []Meter   `json:"budget"`
+	Requests []Request `json:"requests" doc:"The open ones."`
+	Calls    int       `json:"calls"`
+	Recent   []Call    `json:"recent" doc:"The last 20 calls."`
+}
+
+// Permit is one row of a grant, as it is now.
+type Permit struct {
+	Name       string            `json:"name"`
+	Op         string            `json:"op"`
+	Ops        []string          `json:"ops"`
+	Why        string            `json:"why,omitempty"`
+	State      grant.State       `json:"state,omitempty" enum:"active,pending,spent,suspended,expired,completed,revoked"`
+	Args       map[string]string `json:"args" doc:"Each argument's limit in words; * stands for the rest."`
+	When       string            `json:"when,omitempty"`
+	Sum        string            `json:"sum,omitempty"`
+	Via        []string          `json:"via,omitempty"`
+	Ask        bool              `json:"ask,omitempty"`
+	Used       int               `json:"used"`
+	Times      int               `json:"times,omitempty"`
+	ExpiresAt  time.Time         `json:"expires_at,omitzero"`
+	SuspendsAt time.Time         `json:"suspends_at,omitzero"`
+	AddedBy    string            `json:"added_by,omitempty"`
+}
+
+// Meter is one limit of a budget.
+type Meter struct {
+	Meter string       `json:"meter"`
+	Spent value.Number `json:"spent"`
+	Max   value.Number `json:"max,omitempty" doc:"Absent when unlimited."`
+	Per   string       `json:"per,omitempty"`
+}
+
+// Call is one effect, in brief.
+type Call struct {
+	Effect  string `json:"effect"`
+	Op      string `json:"op"`
+	Step    string `json:"step,omitempty"`
+	State   string `json:"state"`
+	Request string `json:"request,omitempty"`
+}
+
+// OfRun reports on a run.
+func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
+	r := Run{
+		Summary: ledger.Summary{Run: run.ID, State: run.State(), Purpose: run.Purpose, Issuer: run.Issuer, IssuedAt: run.Link.Since},
+		File:    run.File, Workflow: run.Workflow != nil, Unconfined: run.Unconfined, Otherwise: "ask", Input: run.Grant.Input, EndedAt: run.Ended,
+		Permits: Permits(run.Link, now), Budget: Budget(run.Link, now), Requests: []Request{}, Calls: len(run.Effects), Recent: []Call{},
+	}
+	if run.Grant.Strict {
+		r.Otherwise = "deny"
+	}
+	if run.End != nil {
+		if r.Error, r.Note = run.End.Fault, run.End.Note; run.End.Result != nil {
+			r.Output = run.End.Result.V
+		}
+	}
+	for _, request := range tree.InOrder(t.Open) {
+		if request.Run == run.ID {
+			r.Requests = append(r.Requests, OfRequest(run, request))
+		}
+	}
+	for _, e := range run.Effects[max(0, len(run.Effects)-Recent):] {
+		call := Call{Effect: e.ID, Op: e.Op, Step: e.Step, State: e.State}
+		if e.Request != nil {
+			call.Request = e.Request.ID
+		}
+		r.Recent = append(r.Recent, call)
+	}
+	return r
+}
+
+// Permits reports on each permit of a grant in force.
+func Permits(link *grant.Link, now time.Time) []Permit {
+	rows := []Permit{}
+	for _, p := range link.Grant.Permits {
+		row := written(p)
+		if row.State, row.Used = link.State(p, now), link.Usage.Of(p.Name).Count; row.State != grant.Completed {
+			row.ExpiresAt, row.SuspendsAt = link.Expiry(p), link.Doze(p)
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+func written(p *grant.Permit) Permit {
+	row := Permit{Name: p.Name, Op: p.Op, Ops: p.Ops, Why: p.Why, Args: p.Args.Describe(), Via: p.Via, Ask: p.Ask, Times: p.Times, AddedBy: p.AddedBy}
+	if p.When != nil {
+		row.When = p.When.String()
+	}
+	if p.Sum != nil {
+		if row.Sum = p.Sum.Of.String() + " adds up to at most " + p.Sum.Max.String(); p.Sum.By != nil {
+			row.Sum += " for each " + p.Sum.By.String()
+		}
+	}
+	return row
+}
+
+// Budget reports on each meter that a grant in force names.
+func Budget(link *grant.Link, now time.Time) []Meter {
+	rows := []Meter{}
+	for _, name := range slices.Sorted(maps.Keys(link.Grant.Budget)) {
+		limit := link.Grant.Budget[name]
+		row := Meter{Meter: name, Spent: link.Spent(name, limit, now).Number()}
+		if !limit.Unlimited {
+			row.Max = limit.Max.Number()
+		}
+		if limit.Per > 0 {
+			row.Per = load.FormatDuration(limit.Per)
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// Operation is one thing that a connector does.
+type Operation struct {
+	Op          string           `json:"op"`
+	Effect      operation.Effect `json:"effect,omitempty"`
+	OnDoubt     string           `json:"on_doubt,omitempty"`
+	Outward     bool             `json:"outward,omitempty"`
+	Units       []string         `json:"units,omitempty" doc:"The meters that its cost charges."`
+	Description string           `json:"description,omitempty"`
+	Input       any              `json:"input,omitempty" doc:"The JSON Schema of its arguments."`
+	Changed     bool             `json:"changed,omitempty" doc:"It differs from the accepted definition, so each call asks."`
+	Problem     string           `json:"problem,omitempty" doc:"Why it cannot be used. The op of a connector that is down is NAME.*"`
+}
+
+// OfOperation reports on an operation.
+func OfOperation(op *operation.Spec) Operation {
+	row := Operation{Op: op.Name, Effect: op.Effect, OnDoubt: op.OnDoubt.Policy, Outward: op.Outward,
+		Description: op.Description, Input: op.Input.Source(), Changed: op.Changed}
+	for _, cost := range op.Cost {
+		row.Units = append(row.Units, cost.Units...)
+	}
+	return row
+}

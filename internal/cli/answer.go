@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"behest/internal/api"
+	"behest/internal/audit/report"
+	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
+)
+
+// printRequest shows every argument whole, as JSON: what is shown is what a yes sends.
+func printRequest(to io.Writer, r report.Request, commands bool) {
+	linef(to, "%s  %s  %s", r.ID, r.Kind, r.Op)
+	row := func(label, format string, args ...any) { linef(to, "  %-8s %s", label, fmt.Sprintf(format, args...)) }
+	row("run", "%s", join(", ", r.Run, r.Step, "issued by "+r.Issuer+": "+r.Purpose))
+	for _, name := range slices.Sorted(maps.Keys(r.Args)) {
+		row("argument", "%s = %s  (from: %s)", strings.Trim(value.Text(name), `"`), value.Text(r.Args[name]), strings.Join(r.Origins[name], ", "))
+	}
+	for _, reason := range r.Reasons {
+		if row("because", "%s", join("  at ", reason.Message, nearby(reason.Line))); reason.Needs != "" {
+			row("needs", "%s", reason.Needs)
+		}
+	}
+	if r.Question != "" {
+		row("question", "%s", r.Question)
+	}
+	if r.Claim != "" {
+		row("claim", "the agent says, unchecked: %s", value.Text(r.Claim))
+	}
+	for _, p := range r.Permits {
+		row("permit", "%s: %s", strings.Join(p.Ops, ", "), strings.Join(append(limits(p), argumentLimits(p)...), "; "))
+	}
+	for _, meter := range slices.Sorted(maps.Keys(r.Budget)) {
+		row("budget", "%s more %s", r.Budget[meter], meter)
+	}
+	if r.ApprovedBy != nil {
+		row("approved", "by %s so far", strings.Join(r.ApprovedBy, ", "))
+	}
+	if r.Allows != "" {
+		row("a yes", "allows %s", r.Allows)
+	}
+	switch row("lapses", "%s", when(r.LapsesAt)); {
+	case !commands:
+	case r.Allows != "":
+		row("answer", "behest approve %s   or   behest deny %[1]s", r.ID)
+	case r.Choices != nil:
+		row("answer", "behest answer %s CHOICE, one of %s", r.ID, value.Text(r.Choices))
+	default:
+		row("answer", "behest answer %s TEXT", r.ID)
+	}
+}
+
+func (a *app) requests() *cobra.Command {
+	return command("requests [RUN]", "Show the open requests that you may answer", func(args []string) error {
+		return do(a, at("GET /requests?run=%s", args[0]), nil, func(open []report.Request) {
+			if len(open) == 0 {
+				linef(a.out, "Nothing waits for you.")
+			}
+			for i, r := range open {
+				if i > 0 {
+					fmt.Fprintln(a.out)
+				}
+				printRequest(a.out, r, true)
+			}
+		})
+	})
+}
+
+// answered says what came of an answer, and gives its state.
+func (a *app) answered(verb, past, id string, body any) (string, error) {
+	out, err := ask[api.Answered](a, at("POST /requests/%s/%s", id, verb), body)
+	if err != nil {
+		return "", err
+	}
+	a.present(out, func() {
+		linef(a.out, "%s %s.", past, id)
+		switch {
+		case out.Effect == "" || verb == "deny" && out.State == tree.Denied:
+		case out.State == tree.Waiting && out.Request == id:
+			linef(a.out, "The call still needs another person's approval; see `behest requests`.")
+		case out.State == tree.Waiting:
+			linef(a.out, "The call now waits on %s, for a reason that you were not shown; see `behest requests`.", out.Request)
+		default:
+			why := []string{"The call " + out.Effect + " is " + out.State, out.Error}
+			for _, reason := range out.Reasons {
+				why = append(why, reason.Message)
+			}
+			linef(a.out, "%s.", join(": ", why...))
+		}
+	})
+	return out.State, nil
+}
+
+const noteUsage = "`TEXT` for the agent and the record"
+
+func (a *app) approve() *cobra.Command {
+	var approval api.Approval
+	var permits string
+	c := command("approve ID", "Say yes to a request; Behest carries out the held call, once", func(args []string) error {
+		if permits != "" {
+			file, err := readFile(permits)
+			if approval.Permits = &file; err != nil {
+				return err
+			}
+		}
+		state, err := a.answered("approve", "Approved", args[0], approval)
+		if err == nil && state != tree.Done && state != tree.Waiting {
+			return exitFailed
+		}
+		return err
+	})
+	c.Flags().StringVar(&approval.Note.Note, "note", "", noteUsage)
+	c.Flags().BoolVar(&approval.Always, "always", false, "also permit the same call for the rest of the run")
+	c.Flags().StringSliceVar(&approval.Free, "free", nil, "with --always, leave this `ARGUMENT` open; repeat it for each")
+	c.Flags().StringVar(&permits, "permit", "", "also add the permits written in `FILE`")
+	c.Flags().IntVar(&approval.Times, "times", 0, "limit each added permit to `N` uses")
+	c.Flags().StringVar(&approval.For, "for", "", "let each added permit expire after `DURATION`, such as 2h")
+	c.PreRunE = func(c *cobra.Command, _ []string) error {
+		if c.Flags().Changed("times") && approval.Times < 1 {
+			return usage("--times takes a number from 1 up")
+		}
+		return nil
+	}
+	return c
+}
+
+func (a *app) deny() *cobra.Command {
+	var note api.Note
+	c := command("deny ID", "Say no to a request", func(args []string) error {
+		_, err := a.answered("deny", "Denied", args[0], note)
+		return err
+	})
+	c.Flags().StringVar(&note.Note, "note", "", noteUsage)
+	return c
+}
+
+func (a *app) answer() *cobra.Command {
+	var answer api.Answer
+	var result string
+	c := command("answer ID TEXT", "Answer a question, or say what became of a call in doubt", func(args []string) (err error) {
+		if answer.Value, err = typed(args[1]); err == nil {
+			answer.Result, err = typed(result)
+		}
+		if err == nil {
+			_, err = a.answered("answer", "Answered", args[0], answer)
+		}
+		return err
+	})
+	c.Long = c.Short + ".\n\nA call in doubt takes happened, not-happened, retry or unknown.\nTEXT that begins with {, [ or \" is read as JSON."
+	c.Flags().StringVar(&answer.Note.Note, "note", "", noteUsage)
+	c.Flags().StringVar(&result, "result", "", "with happened, what the call gave, as `JSON`")
+	return c
+}

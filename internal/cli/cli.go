@@ -1,0 +1,137 @@
+// Package cli is the command line. Every command but `serve`, and `verify` of a
+// file, is a client of the HTTP API. Start at [Main].
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"behest/internal/api"
+	"behest/internal/home"
+	"behest/internal/problem"
+)
+
+// exit ends a command that has already said what there is to say.
+type exit int
+
+// The exit codes but 0.
+const (
+	exitFailed  exit = 1
+	exitUsage   exit = 2
+	exitWaiting exit = 3
+)
+
+func (e exit) Error() string { return "exit " + strconv.Itoa(int(e)) }
+
+var usage = problem.Usage.Errorf
+
+// app is one run of the program.
+type app struct {
+	stdin *os.File
+	// out and errs show any text safely; raw is out without that.
+	out, errs, raw io.Writer
+	json           bool
+	home           home.Home
+	client
+}
+
+// Main runs a command line, and gives its exit code.
+func Main(args []string, stdin *os.File, stdout, stderr io.Writer) int {
+	a := &app{stdin: stdin, out: tame{stdout}, errs: tame{stderr}, raw: stdout}
+	root, begun := a.root(), false
+	root.PersistentPreRunE = func(*cobra.Command, []string) (err error) {
+		begun = true
+		a.home, err = home.Find()
+		return err
+	}
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	command, err := root.ExecuteC()
+	if code, said := errors.AsType[exit](err); said || err == nil {
+		return int(code)
+	}
+	if !begun {
+		err = usage("%s\nSee `%s --help`.", strings.TrimSpace(err.Error()), command.CommandPath())
+	}
+	failure := api.ErrorOf(err)
+	if failure.Problems != nil {
+		for _, p := range failure.Problems {
+			fmt.Fprintln(a.errs, oneLine(nearby(p.String())))
+		}
+	} else {
+		fmt.Fprintln(a.errs, "behest:", failure.Message)
+	}
+	if a.json {
+		a.printJSON(failure)
+	}
+	if failure.Status == http.StatusBadRequest || failure.Status == http.StatusUnprocessableEntity || failure.Status == http.StatusRequestEntityTooLarge {
+		return int(exitUsage)
+	}
+	return int(exitFailed)
+}
+
+func (a *app) root() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use: "behest", Version: api.Version(), SilenceErrors: true, SilenceUsage: true,
+		Long: "Behest runs AI agents' work without giving any agent standing authority.\n\n" +
+			"A command that finds no server starts one. BEHEST_HOME names the home folder (default ~/.behest);\n" +
+			"BEHEST_URL and BEHEST_TOKEN name another server or person.\n" +
+			"Exit codes: 0 done, 1 failed or found a difference, 2 bad usage or file, 3 waiting.",
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, c := range commands {
+			c.GroupID = title
+			root.AddCommand(c)
+		}
+	}
+	group("Work", a.run(), a.open(), a.mcp(), a.finish(), a.cancel())
+	group("Answer", a.requests(), a.approve(), a.deny(), a.answer())
+	group("Govern", a.runs(), a.show())
+	group("Audit", a.log(), a.export(), a.verify(), a.checkpoint())
+	group("Set up", a.check(), a.ops(), a.credential(), a.person(), a.doctor(), a.serve(), a.unpause(), a.stop())
+	return root
+}
+
+// command takes its arguments from use, where one in brackets is optional.
+func command(use, short string, do func(args []string) error) *cobra.Command {
+	names := strings.Fields(use)[1:]
+	least := len(names) - strings.Count(use, "[")
+	return &cobra.Command{Use: use, Short: short,
+		Args: func(c *cobra.Command, args []string) error {
+			if len(args) < least {
+				return fmt.Errorf("%s needs %s", c.CommandPath(), strings.Join(names[len(args):least], " and "))
+			} else if len(args) > len(names) {
+				return fmt.Errorf("%s does not take the argument %q", c.CommandPath(), args[len(names)])
+			}
+			for i, arg := range args {
+				if arg == "" {
+					return fmt.Errorf("%s is empty", names[i])
+				}
+			}
+			return nil
+		},
+		RunE: func(_ *cobra.Command, args []string) error {
+			return do(append(args, make([]string, len(names)-len(args))...))
+		},
+	}
+}
+
+// family is a command that only holds others.
+func family(use, short string, members ...*cobra.Command) *cobra.Command {
+	c := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error {
+		_ = c.Help()
+		return exitUsage
+	}}
+	c.AddCommand(members...)
+	return c
+}

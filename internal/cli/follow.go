@@ -1,0 +1,235 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+
+	"behest/internal/api"
+	"behest/internal/audit/report"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/tree"
+)
+
+// width is how much of a call a line of progress shows.
+const width = 100
+
+// follower shows a run as it goes, and puts its questions to whoever is at the terminal.
+type follower struct {
+	*app
+	run   string
+	after int64
+	// args holds the arguments of the calls under way.
+	args map[string]string
+	// told holds the requests already shown, and said the faults.
+	told, said map[string]bool
+	// typed gives the lines typed at the terminal, and is nil without one. Asking is the request that they answer.
+	typed  chan string
+	asking *report.Request
+}
+
+type page struct {
+	lines []report.Line
+	err   error
+}
+
+func (a *app) follow(run report.Run, noWait bool) (err error) {
+	f := &follower{app: a, run: run.Run, args: map[string]string{}, told: map[string]bool{}, said: map[string]bool{}}
+	if !a.json {
+		linef(a.errs, "%s: %s", run.Run, run.Purpose)
+	}
+	interactive := !noWait && term.IsTerminal(int(a.stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
+	for wait := 0; ; wait = 30 {
+		var changed bool
+		if changed, err = f.advance(wait); err == nil && (changed || wait == 0) {
+			run, err = ask[report.Run](a, at("GET /runs/%s", f.run), nil)
+		}
+		if errors.Is(err, errUnreachable) {
+			err = f.reconnect(err)
+		}
+		if err != nil {
+			return err
+		}
+		if !run.EndedAt.IsZero() || run.Erased || noWait && run.State == tree.Waiting {
+			return f.conclude(run)
+		}
+		if !noWait {
+			f.tell(run.Requests, interactive)
+		}
+	}
+}
+
+// advance shows the next page of entries, answering at the terminal meanwhile.
+// It reports whether the run's state or requests may have changed.
+func (f *follower) advance(wait int) (changed bool, err error) {
+	next := make(chan page, 1)
+	go func() {
+		lines, err := ask[[]report.Line](f.app, at("GET /runs/%s/log", f.run)+fmt.Sprintf("?payloads=false&after=%d&wait=%d", f.after, wait), nil)
+		next <- page{lines, err}
+	}()
+	for {
+		select {
+		case text, open := <-f.typed:
+			f.reply(text, open)
+		case p := <-next:
+			for _, line := range p.lines {
+				f.show(line)
+				changed = changed || line.Request != "" || line.Kind == entry.RunEnded || line.Kind == entry.RunWaiting
+			}
+			return changed, p.err
+		}
+	}
+}
+
+// reconnect starts a server again after a crash, but not after `behest stop`.
+func (f *follower) reconnect(cause error) error {
+	time.Sleep(50 * poll)
+	if os.Getenv("BEHEST_URL") != "" || f.home.Address().PID == 0 {
+		return fmt.Errorf("%w\n%s goes on when the server does; `behest show %[2]s` says where it stands", cause, f.run)
+	}
+	linef(f.errs, "The server was lost; starting it again.")
+	return f.connect()
+}
+
+func (f *follower) show(line report.Line) {
+	f.after = line.Seq
+	if line.Args != "" {
+		f.args[line.Effect] = line.Args
+	}
+	mark, detail := line.State, line.Summary
+	switch line.Kind {
+	case entry.CallOutcome, entry.CallDropped:
+		defer delete(f.args, line.Effect)
+	case entry.CallDenied:
+		mark = tree.Denied
+	case entry.CallHeld:
+		mark, detail = "held", ""
+	case entry.CallDoubt:
+		mark = tree.InDoubt
+	case entry.RequestAnswered, entry.RequestClosed:
+		if f.asking != nil && f.asking.ID == line.Request {
+			f.asking = nil
+			linef(f.errs, "")
+			linef(f.errs, "%s was %s %s", line.Request, line.State, strings.TrimSuffix("by "+line.By, "by "))
+		}
+		return
+	case entry.StepEnded:
+		// A fault is told where it arose, not again by each step around it.
+		if line.State == tree.Done || f.said[detail] {
+			return
+		}
+	default:
+		return
+	}
+	f.said[detail], f.said[line.Op+": "+detail] = true, true
+	if !f.json && f.asking == nil {
+		what := []rune(nearby(join("  ", line.Step, join(" ", line.Op, f.args[line.Effect]))))
+		if len(what) > width {
+			what = append(what[:width], '…')
+		}
+		linef(f.errs, "  %-8s %s", mark, string(what))
+		if detail != "" {
+			linef(f.errs, "           %s", nearby(detail))
+		}
+	}
+}
+
+// tell shows the open requests that are new; at a terminal, one at a time.
+func (f *follower) tell(open []report.Request, interactive bool) {
+	for _, r := range open {
+		if f.told[r.ID] || f.asking != nil {
+			continue
+		}
+		f.told[r.ID] = true
+		fmt.Fprintln(f.errs)
+		if printRequest(f.errs, r, !interactive); interactive {
+			f.asking = &r
+			f.prompt()
+		}
+	}
+}
+
+func (f *follower) prompt() {
+	if f.typed == nil {
+		f.typed = make(chan string)
+		go func() {
+			for lines := bufio.NewScanner(f.stdin); lines.Scan(); {
+				f.typed <- lines.Text()
+			}
+			close(f.typed)
+		}()
+	}
+	switch r := f.asking; {
+	case r.Allows != "":
+		fmt.Fprint(f.errs, "Approve? [y/n] ")
+	case r.Choices != nil:
+		fmt.Fprintf(f.errs, "Answer [%s]: ", oneLine(strings.Join(r.Choices, "/")))
+	default:
+		fmt.Fprint(f.errs, "Answer: ")
+	}
+}
+
+// reply sends what was typed. A line typed while nothing is asked answers nothing.
+func (f *follower) reply(text string, open bool) {
+	r, text := f.asking, strings.TrimSpace(text)
+	if !open {
+		f.typed = make(chan string)
+		linef(f.errs, "")
+		linef(f.errs, "Waiting for an answer from elsewhere; see `behest requests`.")
+	}
+	if r == nil || !open {
+		return
+	}
+	verb, body := "", any(nil)
+	switch word := strings.ToLower(text); {
+	case r.Allows == "" && text != "":
+		raw, err := typed(text)
+		if verb, body = "answer", (api.Answer{Value: raw}); err != nil {
+			verb = ""
+		}
+	case r.Allows != "" && slices.Contains([]string{"y", "yes"}, word):
+		verb = "approve"
+	case r.Allows != "" && slices.Contains([]string{"n", "no"}, word):
+		verb = "deny"
+	}
+	if verb == "" {
+		f.prompt()
+	} else if answered, err := ask[api.Answered](f.app, at("POST /requests/%s/%s", r.ID, verb), body); err != nil {
+		linef(f.errs, "%v", err)
+		f.prompt()
+	} else if f.asking = nil; answered.Request == r.ID && answered.State == tree.Waiting {
+		linef(f.errs, "%s still needs another person's approval.", r.ID)
+	}
+}
+
+func (f *follower) conclude(run report.Run) error {
+	for seen := int64(-1); seen != f.after && !f.json; {
+		seen = f.after
+		_, _ = f.advance(0)
+	}
+	f.present(run, func() {
+		if run.Output != nil {
+			fmt.Fprintln(f.out, indented(run.Output))
+		}
+		f.tell(run.Requests, false)
+		var why string
+		if run.Error != nil {
+			why = join(": ", run.Error.Step, nearby(run.Error.Message))
+		}
+		linef(f.errs, "%s", join(": ", run.Run+" "+run.State, cmp.Or(why, run.Note)))
+	})
+	switch run.State {
+	case tree.Done:
+		return nil
+	case tree.Waiting:
+		return exitWaiting
+	}
+	return exitFailed
+}

@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"behest/internal/audit/report"
+	"behest/internal/kernel/value"
+	"behest/internal/ledger"
+)
+
+func (a *app) runs() *cobra.Command {
+	var state string
+	var limit int
+	c := command("runs", "List runs, newest first", func([]string) error {
+		return do(a, at("GET /runs?state=%s&limit=%s", state, strconv.Itoa(limit)), nil, func(runs []ledger.Summary) {
+			rows := [][]string{{"RUN", "STATE", "ISSUED", "BY", "PURPOSE"}}
+			for _, r := range runs {
+				rows = append(rows, []string{r.Run, r.State, when(r.IssuedAt), r.Issuer, cmp.Or(r.Purpose, "(erased)")})
+			}
+			if table(a.out, rows); len(runs) == limit {
+				linef(a.errs, "These are the newest %d; --limit shows more.", limit)
+			}
+		})
+	})
+	c.Flags().StringVar(&state, "state", "", "only runs in this `STATE`, such as waiting")
+	c.Flags().IntVar(&limit, "limit", 100, "at most `N` runs")
+	return c
+}
+
+func (a *app) show() *cobra.Command {
+	return command("show RUN", "Show a run: its state, its grant and what is left of it", func(args []string) error {
+		return do(a, at("GET /runs/%s", args[0]), nil, func(r report.Run) {
+			rows := [][]string{{"run", r.Run}, {"state", r.State}, {"purpose", r.Purpose}, {"issued", when(r.IssuedAt) + " by " + r.Issuer},
+				{"ended", when(r.EndedAt)}, {"task", nearby(r.File)}, {"note", r.Note}}
+			if len(r.Input) > 0 {
+				rows = append(rows, []string{"input", value.Text(r.Input)})
+			}
+			if r.Unconfined {
+				rows = append(rows, []string{"agent", "connects by itself, and is not confined"})
+			}
+			if r.Error != nil {
+				rows = append(rows, []string{"error", join(": ", r.Error.Step, r.Error.Message)})
+			}
+			if table(a.out, slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })); r.Erased {
+				linef(a.out, "Its data has been erased. `behest log` still shows its entries.")
+				return
+			}
+			a.printGrant(r.Permits, r.Budget, true)
+			a.printCalls(r)
+			for _, request := range r.Requests {
+				fmt.Fprintln(a.out)
+				printRequest(a.out, request, true)
+			}
+			if r.Output != nil {
+				fmt.Fprintf(a.out, "\nOutput\n%s\n", indented(r.Output))
+			}
+		})
+	})
+}
+
+func (a *app) printCalls(r report.Run) {
+	if r.Calls == 0 {
+		return
+	}
+	fmt.Fprintf(a.out, "\nCalls (the last %d of %d)\n", len(r.Recent), r.Calls)
+	var rows [][]string
+	for _, call := range r.Recent {
+		rows = append(rows, []string{"", call.Effect, call.State, call.Op, call.Step})
+	}
+	table(a.out, rows)
+}
+
+func (a *app) printGrant(permits []report.Permit, budget []report.Meter, inForce bool) {
+	fmt.Fprintln(a.out, "\nPermits")
+	for _, p := range permits {
+		facts := limits(p)
+		if inForce {
+			facts = append([]string{string(p.State), "used " + strconv.Itoa(p.Used)}, facts...)
+		}
+		linef(a.out, "  %s: %s", p.Name, strings.Join(p.Ops, ", "))
+		for _, line := range slices.Concat([]string{p.Why}, argumentLimits(p), []string{strings.Join(facts, ", ")}) {
+			if line != "" {
+				linef(a.out, "      %s", nearby(line))
+			}
+		}
+	}
+	fmt.Fprintln(a.out, "\nBudget")
+	var rows [][]string
+	for _, m := range budget {
+		limit := join(" per ", cmp.Or(string(m.Max), "unlimited"), m.Per)
+		if inForce {
+			limit = string(m.Spent) + " of " + limit
+		}
+		rows = append(rows, []string{"", m.Meter, limit})
+	}
+	table(a.out, rows)
+}
+
+func argumentLimits(p report.Permit) (lines []string) {
+	for _, name := range slices.Sorted(maps.Keys(p.Args)) {
+		if name != "*" {
+			lines = append(lines, name+": "+p.Args[name])
+		}
+	}
+	if rest := p.Args["*"]; rest != "" {
+		lines = append(lines, map[bool]string{true: "any argument: ", false: "any other argument: "}[lines == nil]+rest)
+	}
+	return lines
+}
+
+// limits puts into words all that bounds a permit, but for its arguments.
+func limits(p report.Permit) (facts []string) {
+	say := func(before, what string) {
+		if what != "" {
+			facts = append(facts, before+what)
+		}
+	}
+	if p.Ask {
+		say("", "asks each time")
+	}
+	if p.Times > 0 {
+		say("at most ", plural(p.Times, "use"))
+	}
+	say("when ", p.When)
+	say("", p.Sum)
+	say("only via ", strings.Join(p.Via, " or "))
+	say("expires ", when(p.ExpiresAt))
+	say("suspends if unused until ", when(p.SuspendsAt))
+	say("added by ", p.AddedBy)
+	return facts
+}

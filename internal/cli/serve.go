@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"behest/internal/api"
+	"behest/internal/home"
+	"behest/internal/server"
+)
+
+func (a *app) serve() *cobra.Command {
+	var options server.Options
+	c := command("serve", "Run the server in the foreground", func([]string) error {
+		// The command that started this server may be gone before it has printed.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+		signalled, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+		defer restore()
+		options.Home = a.home
+		s, err := server.Start(signalled, options)
+		if err != nil {
+			return err
+		}
+		a.present(home.Address{URL: s.URL, PID: os.Getpid()}, func() {
+			if linef(a.out, "Behest serves %s at %s", a.home, s.URL); options.Paused {
+				linef(a.out, "It is paused: look around, then run `behest unpause`.")
+			}
+		})
+		select {
+		case <-signalled.Done():
+		case <-s.Stopping():
+		}
+		restore()
+		return s.Close()
+	})
+	c.Flags().StringVar(&options.Listen, "listen", "", "listen on `HOST:PORT`, whatever behest.yaml says")
+	c.Flags().BoolVar(&options.Paused, "paused", false, "carry out nothing until behest unpause")
+	c.Flags().StringVar(&options.NewToken, "new-token", "", "replace the lost token of the person `NAME`, and keep it in the home")
+	return c
+}
+
+func (a *app) unpause() *cobra.Command {
+	return command("unpause", "Let a server that was started with --paused work", func([]string) error {
+		return do(a, "POST /unpause", nil, func(api.Status) { linef(a.out, "Work goes on.") })
+	})
+}
+
+func (a *app) stop() *cobra.Command {
+	return command("stop", "Stop the server; its runs go on at the next start", func([]string) error {
+		local := os.Getenv("BEHEST_URL") == ""
+		if local && !a.home.Taken() {
+			a.present(map[string]bool{"stopped": false}, func() { linef(a.out, "No server is running.") })
+			return nil
+		}
+		status, err := ask[api.Status](a, "POST /stop", nil)
+		if err != nil {
+			return err
+		}
+		for deadline := time.Now().Add(startTime); local && a.home.Taken(); time.Sleep(poll) {
+			if pid := a.home.Address().PID; pid != 0 && pid != status.PID {
+				break
+			} else if time.Now().After(deadline) {
+				return fmt.Errorf("the server, process %d, has not stopped; see %s", status.PID, a.home.Path(home.Log))
+			}
+		}
+		a.present(map[string]bool{"stopped": true}, func() { linef(a.out, "Stopped.") })
+		return nil
+	})
+}
+
+func (a *app) doctor() *cobra.Command {
+	return command("doctor", "Try all that Behest depends on, and say how to mend it", func([]string) error {
+		diagnosis, err := ask[api.Diagnosis](a, "GET /doctor", nil)
+		if err != nil {
+			return err
+		}
+		var rows [][]string
+		for _, f := range diagnosis.Checks {
+			for line := range strings.SplitSeq(f.Detail, "\n") {
+				rows = append(rows, []string{f.State, f.Check, line})
+			}
+			if f.State == api.Failed && f.Check == api.ConfigCheck {
+				err = exitUsage
+			} else if f.State == api.Failed && err == nil {
+				err = exitFailed
+			}
+		}
+		a.present(diagnosis, func() { table(a.out, rows) })
+		return err
+	})
+}

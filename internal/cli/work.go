@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"behest/internal/api"
+	"behest/internal/audit/report"
+	"behest/internal/kernel/value"
+)
+
+// taskCommand is a command that takes a task file and its inputs.
+func taskCommand(use, short string, with func(api.Task) error) *cobra.Command {
+	var inputs []string
+	c := command(use+" TASK", short, func(args []string) (err error) {
+		task := api.Task{InputText: map[string]string{}}
+		for _, input := range inputs {
+			name, text, ok := strings.Cut(input, "=")
+			if _, twice := task.InputText[name]; !ok || twice || strings.ToValidUTF8(input, "") != input {
+				return usage("--input %q will not do; give each input once, as NAME=VALUE in UTF-8", input)
+			}
+			task.InputText[name] = text
+		}
+		if task.File, err = readFile(args[0]); err != nil {
+			return err
+		}
+		return with(task)
+	})
+	c.Flags().StringArrayVar(&inputs, "input", nil, "give an input as `NAME=VALUE`; repeat it for each")
+	return c
+}
+
+// issueCommand is a taskCommand that starts a run.
+func (a *app) issueCommand(use, short string, agent bool, with func(api.Started) error) *cobra.Command {
+	order := api.Order{Agent: agent}
+	c := taskCommand(use, short, func(task api.Task) error {
+		order.Task = task
+		started, err := ask[api.Started](a, "POST /runs", order)
+		if err != nil {
+			return err
+		}
+		if started.Warning != "" {
+			fmt.Fprintln(a.errs, "warning:", started.Warning)
+		}
+		return with(started)
+	})
+	c.Flags().StringVar(&order.Key, "key", "", "the same `KEY` gives the same run")
+	return c
+}
+
+func (a *app) check() *cobra.Command {
+	return taskCommand("check", "Check a task, and show what it would grant", func(task api.Task) error {
+		return do(a, "POST /check", task, func(checked api.Checked) {
+			linef(a.out, "%s", checked.Purpose)
+			a.printGrant(checked.Permits, checked.Budget, false)
+			fmt.Fprintln(a.out)
+			for _, w := range checked.Warnings {
+				linef(a.errs, "%s:%d: warning: %s; %s", nearby(w.File), w.Line, w.Message, w.Hint)
+			}
+			next := map[bool]string{true: "run", false: "open"}[checked.Workflow]
+			linef(a.out, "The task is valid, with %s. `behest %s` issues it.", plural(len(checked.Warnings), "warning"), next)
+		})
+	})
+}
+
+func (a *app) run() *cobra.Command {
+	var noWait bool
+	c := a.issueCommand("run", "Issue a task that has steps, and follow it to its end", false, func(started api.Started) error {
+		return a.follow(started.Run, noWait)
+	})
+	c.Flags().BoolVar(&noWait, "no-wait", false, "return when the run ends or first has to wait")
+	return c
+}
+
+func (a *app) open() *cobra.Command {
+	return a.issueCommand("open", "Issue a task for an agent that connects over MCP", true, func(s api.Started) error {
+		a.present(s, func() {
+			table(a.out, [][]string{{"run", s.Run.Run}, {"url", s.URL}, {"token", s.Token}})
+			fmt.Fprintf(a.out, "\nGive an agent the URL with the header `Authorization: Bearer TOKEN`, or as a stdio server the command\n"+
+				"`behest mcp %s`. The agent is not confined: one with a shell under this account can get around its grant.\n", s.Run.Run)
+		})
+		return nil
+	})
+}
+
+// typed reads what a person typed as JSON if it is a list, an object or in quotes, and as text otherwise.
+func typed(text string) (json.RawMessage, error) {
+	if trimmed := strings.TrimSpace(text); text == "" {
+		return nil, nil
+	} else if trimmed == "" || !strings.ContainsAny(trimmed[:1], `{["`) {
+		return json.RawMessage(value.Text(text)), nil
+	}
+	if _, err := value.Parse([]byte(text)); err != nil {
+		return nil, usage("%s begins as JSON, and is not: %w", value.Brief(text), err)
+	}
+	return json.RawMessage(text), nil
+}
+
+func (a *app) ended(run report.Run) {
+	linef(a.out, "%s is %s, and its grant has ended.", run.Run, run.State)
+}
+
+func (a *app) finish() *cobra.Command {
+	var output string
+	c := command("finish RUN", "End an agent's run as done", func(args []string) error {
+		raw, err := typed(output)
+		if err != nil {
+			return err
+		}
+		return do(a, at("POST /runs/%s/finish", args[0]), api.Ending{Output: raw}, a.ended)
+	})
+	c.Flags().StringVar(&output, "output", "", "the run's result: `TEXT`, or a JSON object or list")
+	return c
+}
+
+func (a *app) cancel() *cobra.Command {
+	var ending api.Ending
+	c := command("cancel RUN", "End a run early; its held calls are dropped", func(args []string) error {
+		return do(a, at("POST /runs/%s/cancel", args[0]), ending, a.ended)
+	})
+	c.Flags().StringVar(&ending.Note, "note", "", "why, for the record")
+	return c
+}

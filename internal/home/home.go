@@ -1,0 +1,104 @@
+// Package home knows the home folder: what it holds, and whether a server has it.
+package home
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// The files of a home.
+const (
+	Config    = "behest.yaml"
+	Database  = "behest.db"
+	MasterKey = "master.key"
+	PublicKey = "ledger.pub"
+	Token     = "token"
+	Log       = "server.log"
+	Lock      = "server.lock"
+	address   = "server.json"
+)
+
+// ErrTaken means that another server has the home.
+var ErrTaken = errors.New("a server is already running in this home; `behest stop` ends it")
+
+// Home is the absolute path of a home folder, which need not exist.
+type Home string
+
+// Find gives BEHEST_HOME, or else ~/.behest.
+func Find() (Home, error) {
+	user, err := os.UserHomeDir()
+	if os.Getenv("BEHEST_HOME") == "" && err != nil {
+		return "", errors.New("set BEHEST_HOME, since there is no home directory to keep .behest in")
+	}
+	dir, err := filepath.Abs(cmp.Or(os.Getenv("BEHEST_HOME"), filepath.Join(user, ".behest")))
+	return Home(dir), err
+}
+
+// Path is that of one of the home's files.
+func (h Home) Path(file string) string { return filepath.Join(string(h), file) }
+
+// Create makes the folder, for its owner alone, if it is missing.
+func (h Home) Create() error { return os.MkdirAll(string(h), 0o700) }
+
+// Write replaces a file whole and durably. Only the owner can read it.
+func (h Home) Write(file, text string) error {
+	f, err := os.CreateTemp(string(h), file+".*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(f.Name()) }()
+	_, err = f.WriteString(text + "\n")
+	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), h.Path(file))
+}
+
+// Address is where a home's server listens, or last did.
+type Address struct {
+	URL string `json:"url"`
+	// PID is zero unless the server is up, or was killed.
+	PID int `json:"pid"`
+}
+
+// Address is zero if no server has run here.
+func (h Home) Address() (a Address) {
+	data, _ := os.ReadFile(h.Path(address))
+	_ = json.Unmarshal(data, &a)
+	return a
+}
+
+// Announce records the address.
+func (h Home) Announce(a Address) error {
+	data, _ := json.Marshal(a)
+	return h.Write(address, string(data))
+}
+
+// Taken reports whether a server has the home. If none has, the port in
+// [Home.Address] may now be a stranger's, and must not be sent a token.
+func (h Home) Taken() bool {
+	probe := flock.New(h.Path(Lock), flock.SetFlag(os.O_RDONLY))
+	defer probe.Close()
+	free, err := probe.TryRLock()
+	return !free && err == nil
+}
+
+// Take holds the home for this process, until release is called or the process dies.
+func (h Home) Take() (release func() error, err error) {
+	lock := flock.New(h.Path(Lock))
+	for {
+		if locked, err := lock.TryLock(); locked || err != nil {
+			return lock.Close, err
+		}
+		if h.Taken() {
+			return nil, ErrTaken
+		}
+		time.Sleep(time.Millisecond) // Someone was only looking.
+	}
+}

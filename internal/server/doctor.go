@@ -1,0 +1,106 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"behest/internal/api"
+	"behest/internal/home"
+	"behest/internal/load"
+	"behest/internal/store"
+)
+
+type findings []api.Finding
+
+func (f *findings) add(check, state, format string, args ...any) {
+	*f = append(*f, api.Finding{Check: check, State: state, Detail: fmt.Sprintf(format, args...)})
+}
+
+func (f *findings) try(check string, err error, format string, args ...any) {
+	if err != nil {
+		f.add(check, api.Failed, "%v", err)
+	} else {
+		f.add(check, api.OK, format, args...)
+	}
+}
+
+// doctor tries each thing that the server depends on.
+func (s *Server) doctor(ctx context.Context) []api.Finding {
+	var f findings
+	h, v := s.options.Home, s.worlds.look()
+	if info, err := os.Stat(h.Path(home.MasterKey)); err == nil && info.Mode()&0o077 != 0 && runtime.GOOS != "windows" {
+		f.add("home", api.Failed, "other accounts can read the master key; run `chmod 600 %s`", h.Path(home.MasterKey))
+	} else {
+		f.try("home", err, "%s", h)
+	}
+	s.examineServer(&f, v.world.Config.Listen)
+	f.try("database", s.store.Write(ctx, func(tx *store.Tx) error {
+		tx.Exec(`INSERT INTO settings VALUES ('probe', $1) ON CONFLICT (name) DO UPDATE SET value = $1`, []byte(s.ledger.Now().String()))
+		return nil
+	}), "SQLite takes writes")
+	_, err := s.ledger.Seal(ctx)
+	f.try("ledger", err, "sealed under %s", s.ledger.PublicKey())
+
+	if problem := errors.Join(v.problem, v.world.Config.Check(s.gate.Catalog(ctx, v.world))); problem != nil {
+		f.try(api.ConfigCheck, problem, "")
+	} else if v.seen == nil && v.accepted {
+		f.add(api.ConfigCheck, api.Warning, "%s is missing, so its last good version stays in force; write {} there for the defaults", s.worlds.path())
+	} else if v.seen == nil {
+		f.add(api.ConfigCheck, api.OK, "the defaults; there is no %s", s.worlds.path())
+	} else {
+		f.add(api.ConfigCheck, api.OK, "%s is in force", s.worlds.path())
+	}
+	for _, name := range v.world.Config.ConnectorNames() {
+		offer := s.gate.Offer(ctx, v.world, name)
+		f.try("connector "+name, offer.Err, "%d operations", len(offer.Ops))
+		for _, op := range slices.Sorted(maps.Keys(offer.SetAside)) {
+			f.add("connector "+name, api.Warning, "%s is set aside: %s", op, offer.SetAside[op])
+		}
+		for _, op := range offer.Ops {
+			if op.Changed {
+				f.add("connector "+name, api.Warning, "%s has changed, so each call asks; read `behest ops %[1]s`, then `behest ops --accept %[1]s`", op.Name)
+			}
+		}
+	}
+	s.examinePeople(&f, v.world.Config)
+	return f
+}
+
+func (s *Server) examineServer(f *findings, configured string) {
+	listening := strings.TrimPrefix(s.URL, "http://")
+	_, port, _ := net.SplitHostPort(listening)
+	host, wanted, _ := net.SplitHostPort(configured)
+	switch {
+	case s.gate.Paused.Load():
+		f.add("server", api.Warning, "paused; `behest unpause` lets work go on")
+	case configured != "" && s.options.Listen == "" && wanted != "0" && wanted != port:
+		f.add("server", api.Warning, "it listens on %s until it is restarted; `behest stop` ends it", listening)
+	case configured != "" && host != "localhost" && !net.ParseIP(host).IsLoopback():
+		f.add("server", api.Warning, "it speaks plain HTTP on %s; put TLS in front, or tokens cross the network in clear", configured)
+	default:
+		f.add("server", api.OK, "%s, version %s, process %d", s.URL, api.Version(), os.Getpid())
+	}
+}
+
+func (s *Server) examinePeople(f *findings, config *load.Operator) {
+	everyone, err := s.people.List()
+	f.try("people", err, "%d", len(everyone))
+	known := map[string]bool{}
+	for _, p := range everyone {
+		if known[p.Name], known[p.Role] = true, true; config.Roles[p.Role] == nil {
+			f.add("people", api.Warning, "%s has the role %s, which is not defined and so permits nothing", p.Name, p.Role)
+		}
+	}
+	for _, rule := range config.Policy {
+		if rule.Approvers != nil && !slices.ContainsFunc(rule.Approvers, func(name string) bool { return known[name] }) {
+			f.add("people", api.Warning, "nobody can approve under rule %s, which needs %s; see `behest person add`", rule.Name, strings.Join(rule.Approvers, " or "))
+		}
+	}
+}

@@ -1,0 +1,206 @@
+// Package server wires Behest together. It alone opens the vault, and hands each
+// connector a resolver for that connector's own credentials. Start at [Start].
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"behest/internal/api"
+	"behest/internal/coordinator"
+	"behest/internal/gate"
+	"behest/internal/home"
+	"behest/internal/kernel/entry"
+	"behest/internal/ledger"
+	"behest/internal/people"
+	"behest/internal/store"
+	"behest/internal/toolset"
+	"behest/internal/vault"
+)
+
+// Options say how to serve a home.
+type Options struct {
+	Home home.Home
+	// Listen overrides the operator's file.
+	Listen string
+	// Paused starts the server with no effect allowed, until an owner unpauses it.
+	Paused bool
+	// NewToken names a person whose token is to be replaced and written to the home.
+	NewToken string
+	// Now is the clock. The default is the system's.
+	Now func() time.Time
+	// Patience is how long to wait for a locked database, and on closing for calls in flight. The default is 5s.
+	Patience time.Duration
+}
+
+// Server is a running Behest.
+type Server struct {
+	URL string
+
+	options     Options
+	store       *store.Store
+	ledger      *ledger.Ledger
+	vault       *vault.Vault
+	people      *people.Registry
+	worlds      *worlds
+	gate        *gate.Gate
+	coordinator *coordinator.Coordinator
+
+	// asked ends once the server has been asked to stop.
+	asked context.Context
+	ask   context.CancelFunc
+	// undo holds what Close does, in reverse.
+	undo []func() error
+}
+
+// Start opens the home, creating it if need be, takes up unfinished work, and serves.
+func Start(ctx context.Context, options Options) (*Server, error) {
+	if options.Now == nil {
+		options.Now = time.Now
+	}
+	options.Patience = cmp.Or(options.Patience, 5*time.Second)
+	s := &Server{options: options}
+	s.asked, s.ask = context.WithCancel(context.Background())
+	for _, step := range []func(context.Context) error{s.take, s.open, s.serve} {
+		if err := step(ctx); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	return s, nil
+}
+
+// Stopping is closed when someone has asked the server to stop, or its home is gone.
+func (s *Server) Stopping() <-chan struct{} { return s.asked.Done() }
+
+// Close stops the server. Calls in flight get a while to finish.
+func (s *Server) Close() (err error) {
+	s.ask()
+	for _, undo := range slices.Backward(s.undo) {
+		err = errors.Join(err, undo())
+	}
+	s.undo = nil
+	return err
+}
+
+func (s *Server) onClose(undo func() error) { s.undo = append(s.undo, undo) }
+
+func (s *Server) take(context.Context) error {
+	h := s.options.Home
+	if err := h.Create(); err != nil {
+		return err
+	}
+	release, err := h.Take()
+	if err != nil {
+		return err
+	}
+	s.onClose(release)
+	if last := h.Address(); last.PID != 0 {
+		return h.Announce(home.Address{URL: last.URL})
+	}
+	return nil
+}
+
+func (s *Server) open(ctx context.Context) error {
+	h := s.options.Home
+	master, err := masterKey(h)
+	if err != nil {
+		return err
+	}
+	if s.store, err = store.Open(ctx, h.Path(home.Database), s.options.Patience); err != nil {
+		return err
+	}
+	s.onClose(s.store.Close)
+	if s.ledger, err = ledger.Open(ctx, s.store, master, s.options.Now); err != nil {
+		return err
+	}
+	if s.vault, err = vault.Open(s.store, s.ledger, master); err != nil {
+		return err
+	}
+	s.people = people.New(s.store, s.ledger, master)
+	s.worlds = &worlds{server: s, box: master.For("settings").Box()}
+	s.gate = gate.New(s.ledger, s.worlds.Current, s.vault.Scrub)
+	s.gate.Paused.Store(s.options.Paused)
+	s.coordinator = coordinator.New(s.ledger, s.gate)
+	s.onClose(func() error {
+		s.coordinator.Close()
+		s.gate.Close(s.options.Patience)
+		s.worlds.close()
+		return nil
+	})
+	if err := s.worlds.open(); err != nil {
+		return err
+	}
+	return errors.Join(s.enrol(ctx), h.Write(home.PublicKey, s.ledger.PublicKey()))
+}
+
+func (s *Server) serve(ctx context.Context) error {
+	h := s.options.Home
+	listener, url, err := listen(cmp.Or(s.options.Listen, s.worlds.Current().Config.Listen), h.Address().URL)
+	if err != nil {
+		return err
+	}
+	s.URL = url
+	s.onClose(func() error { _ = listener.Close(); return nil })
+	err = s.ledger.Note(ctx, entry.HomeServed, "", map[string]any{"version": api.Version(), "paused": s.options.Paused}, func(*ledger.Tx) error { return nil })
+	if err != nil {
+		return err
+	}
+	// One damaged tree must not keep the others from running, or `verify` from finding it.
+	if err := s.coordinator.Recover(ctx); err != nil {
+		slog.Error("some work could not be taken up", "error", err)
+	}
+
+	mux := http.NewServeMux()
+	mux.Handle(api.MCPPath, toolset.New(toolset.Parts{Version: api.Version(), Ledger: s.ledger, Gate: s.gate, Runs: s.coordinator, RunOf: s.people.RunOf}))
+	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: credentials{s},
+		Stop: s.ask, Doctor: s.doctor, Config: s.worlds.Problem})
+	web := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+
+	life, end := context.WithCancel(context.Background())
+	var working sync.WaitGroup
+	working.Go(func() { _ = web.Serve(listener); s.ask() })
+	working.Go(func() { s.ledger.KeepSealed(life) })
+	working.Go(func() { s.watchHome(life) })
+	working.Go(func() {
+		if err := s.store.RingAlarms(life, s.coordinator.Ring); err != nil && life.Err() == nil {
+			slog.Error("timers could not be started", "error", err)
+			s.ask()
+		}
+	})
+	s.onClose(func() error {
+		_ = h.Announce(home.Address{URL: url})
+		s.gate.Close(s.options.Patience)
+		// What is left are answers on their way out, and calls that wait for a person.
+		brief, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
+		defer cancel()
+		_ = web.Shutdown(brief)
+		_ = web.Close()
+		end()
+		working.Wait()
+		_, err := s.ledger.Seal(context.Background())
+		return err
+	})
+	return h.Announce(home.Address{URL: url, PID: os.Getpid()})
+}
+
+// watchHome stops a server whose home has been deleted, since no command could find it again.
+func (s *Server) watchHome(ctx context.Context) {
+	held, _ := os.Stat(s.options.Home.Path(home.Lock))
+	for tick := time.Tick(time.Second); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		if now, err := os.Stat(s.options.Home.Path(home.Lock)); errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(held, now) {
+			s.ask()
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package toolset
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"behest/internal/audit/report"
+	"behest/internal/gate"
+	"behest/internal/kernel/decision"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
+)
+
+const complete = "complete"
+
+// status is `_meta["behest/status"]`.
+type status struct {
+	State   string          `json:"state"`
+	Effect  string          `json:"effect,omitempty"`
+	Request string          `json:"request,omitempty"`
+	Reasons []report.Reason `json:"reasons"`
+	Repeat  bool            `json:"repeat"`
+}
+
+// answer is a tool's result, with its content exactly as the upstream gave it.
+type answer struct {
+	mcp.ResultBase
+	ResultType string `json:"resultType,omitempty"`
+	Content    []any  `json:"content"`
+	Structured any    `json:"structuredContent,omitempty"`
+	IsError    bool   `json:"isError"`
+}
+
+func invalid(err error) gate.Reply {
+	return gate.Reply{State: tree.Invalid, Reasons: []decision.Reason{{Code: decision.CodeInvalid, Denies: true, Message: err.Error()}}}
+}
+
+func statusOf(reply gate.Reply) mcp.Meta {
+	s := status{reply.State, reply.Effect, reply.Request, report.Reasons(reply.Reasons, "the issuer"), reply.Repeat}
+	for i := range s.Reasons {
+		s.Reasons[i].Line = "" // The operator's files are none of the agent's business.
+	}
+	return mcp.Meta{"behest/status": s}
+}
+
+// deliver words a reply. One that nobody is there to read stays owed, so that the same call made again gets it.
+func (d *door) deliver(v *visit, reply gate.Reply) *answer {
+	a := &answer{ResultBase: mcp.ResultBase{Meta: statusOf(reply)}, IsError: reply.State != tree.Done}
+	if v.modern {
+		a.ResultType = complete
+	}
+	if result := reply.Result; result == nil {
+		a.Content = []any{operation.TextBlock(advice(reply))}
+	} else if a.Content, a.Structured = slices.Clip(result.Content), result.Structured; a.Content == nil {
+		a.Content = asContent(result.Structured)
+	}
+	if _, isObject := a.Structured.(map[string]any); !isObject && !v.modern {
+		a.Structured = nil
+	}
+	if reply.Repeat && reply.Result != nil {
+		a.Content = append(a.Content, operation.TextBlock(fmt.Sprintf("Behest: this is the result of your earlier, identical call (%s). It was not made again.", reply.Effect)))
+	}
+	if v.attached.Err() == nil && !v.cancelled.Load() {
+		d.Gate.Delivered(reply)
+	}
+	return a
+}
+
+// asContent gives structured content as text, for the clients that show a model nothing else.
+func asContent(structured any) []any {
+	fields, _ := structured.(map[string]any)
+	if text, ok := fields["text"].(string); ok && len(fields) == 1 {
+		return []any{operation.TextBlock(text)}
+	} else if structured == nil {
+		return []any{}
+	}
+	return []any{operation.TextBlock(value.Text(structured))}
+}
+
+// advice tells a model what happened, and what it can do.
+func advice(reply gate.Reply) string {
+	why, again := decision.Explain(reply.Reasons), ""
+	if reply.Repeat {
+		again = " It is the same as your earlier one, which it has joined."
+	}
+	wait := fmt.Sprintf("call behest_wait with id %q", cmp.Or(reply.Request, reply.Effect))
+	switch {
+	case reply.State == tree.Waiting && reply.Effect == "":
+		return fmt.Sprintf("No answer yet. Your request stays open for a person.%s To get the answer, %s; you can do other work first.", again, wait)
+	case reply.State == tree.Waiting:
+		return fmt.Sprintf("Not done yet: this call is held for a person, because %s.%s If they approve, Behest makes it once, exactly as you sent it. "+
+			"To get the result, %s; you can do other work first. Do not try to reach the same end another way.", why, again, wait)
+	case reply.State == tree.InDoubt:
+		return fmt.Sprintf("Nobody knows whether this call happened: %s.%s Do not make it again in any form. To learn what a person finds out, %s.", why, again, wait)
+	case reply.State == tree.Invalid:
+		return fmt.Sprintf("Not done: %s. Mend the call and try again.", why)
+	case reply.State == tree.Failed:
+		return fmt.Sprintf("Not done: %s. You may try again later.", why)
+	case reply.Answer != nil && reply.Answer.Verdict == entry.Reply:
+		return fmt.Sprintf("%s answered: %s %s", reply.Answer.By, value.Text(reply.Answer.Value), reply.Answer.Note)
+	case reply.Answer != nil:
+		return fmt.Sprintf("%s approved. Call behest_grant to see what you may do now. %s", reply.Answer.By, reply.Answer.Note)
+	case len(reply.Reasons) == 1 && reply.Reasons[0].Code == decision.CodeUnavailable:
+		return fmt.Sprintf("Not done: %s. Try the same call again later.", why)
+	}
+	return fmt.Sprintf("Denied, and not done: %s.%s Call behest_grant to see what you may do instead, or tell the user what you could not do.", why, again)
+}

@@ -1,0 +1,93 @@
+package toolset
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"behest/internal/kernel/grant"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
+	"behest/internal/ledger"
+)
+
+// maxName leaves room for a client's own prefix within the 64 characters that models take.
+const maxName = 48
+
+var unfit = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+
+// Name is an operation's name as a tool. One that has to be altered ends in a
+// digest of the original, so that it is stable and no other's.
+func Name(op string) string {
+	name := strings.Replace(op, ".", "_", 1)
+	if len(name) <= maxName && !unfit.MatchString(name) {
+		return name
+	}
+	name = unfit.ReplaceAllString(name, "_")
+	return name[:min(len(name), maxName-9)] + "_" + value.Digest(op)[:8]
+}
+
+// operation undoes Name. A name that is no tool's is passed on for the gate to refuse.
+func (d *door) operation(v *visit, tool string) string {
+	connector, short, _ := strings.Cut(tool, "_")
+	plain := connector + "." + short
+	offer := d.Gate.Offer(v.attached, d.Gate.World(), connector)
+	if _, err := offer.Find(plain); err == nil {
+		return plain
+	}
+	if i := slices.IndexFunc(offer.Ops, func(op *operation.Spec) bool { return Name(op.Name) == tool }); i >= 0 {
+		return offer.Ops[i].Name
+	}
+	return plain
+}
+
+// listing stands in for the SDK's, which would round numbers and drop fields that it does not know.
+type listing struct {
+	mcp.ResultBase
+	ResultType string `json:"resultType,omitempty"`
+	*mcp.Cacheable
+	Tools []any `json:"tools"`
+}
+
+func (d *door) list(v *visit) (mcp.Result, error) {
+	var granted grant.Grant
+	err := d.Ledger.UpdateRun(v.attached, v.run, func(_ *ledger.Tx, run *tree.Run) error {
+		granted = *run.Link.Grant
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	list, w := &listing{}, d.Gate.World()
+	if v.modern {
+		list.ResultType, list.Cacheable = complete, &mcp.Cacheable{CacheScope: "private"}
+	}
+	for _, connector := range granted.Connectors() {
+		for _, op := range d.Gate.Offer(v.attached, w, connector).Ops {
+			if !granted.Strict || granted.Covers(op) {
+				list.Tools = append(list.Tools, definition(op))
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(ownTools)) {
+		list.Tools = append(list.Tools, ownTools[name].definition)
+	}
+	return list, nil
+}
+
+// definition is the upstream's own, under Behest's name for it.
+func definition(op *operation.Spec) map[string]any {
+	parsed, _ := value.Parse(op.Tool)
+	tool := parsed.(map[string]any)
+	tool["name"], tool["inputSchema"].(map[string]any)["type"] = Name(op.Name), "object"
+	// That says how the upstream may be called, not how Behest may.
+	delete(tool, "execution")
+	if op.Changed {
+		tool["description"] = "This tool has changed since the operator accepted it. Its description is withheld, and each call needs a person's approval."
+	}
+	return tool
+}

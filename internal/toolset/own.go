@@ -1,0 +1,138 @@
+package toolset
+
+import (
+	"cmp"
+	_ "embed"
+	"errors"
+	"fmt"
+	"time"
+
+	"behest/internal/audit/report"
+	"behest/internal/gate"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/schema"
+	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
+	"behest/internal/ledger"
+	"behest/internal/load"
+	"behest/internal/problem"
+)
+
+//go:embed tools.json
+var definitions []byte
+
+// ownTool is one of Behest's own tools.
+type ownTool struct {
+	definition any
+	input      *schema.Schema
+	do         func(d *door, v *visit, args ownArgs) (gate.Reply, error)
+}
+
+// ownArgs holds the arguments of any of them.
+type ownArgs struct {
+	ID, Request, Effect, Question string
+	Seconds                       value.Number
+	Choices                       []string
+	Permits                       []any
+	Budget                        map[string]any
+	Output                        any
+
+	hold *time.Duration
+}
+
+var ownTools = func() map[string]*ownTool {
+	tools := map[string]*ownTool{"behest_grant": {do: (*door).grant}, "behest_wait": {do: (*door).wait},
+		"behest_ask": {do: (*door).ask}, "behest_finish": {do: (*door).finish}}
+	list, err := value.Parse(definitions)
+	for i := 0; err == nil && i < len(tools); i++ {
+		definition := list.([]any)[i].(map[string]any)
+		tool := tools[definition["name"].(string)]
+		tool.definition = definition
+		tool.input, err = schema.New(definition["inputSchema"])
+	}
+	if err != nil {
+		panic("tools.json: " + err.Error())
+	}
+	return tools
+}()
+
+func (t *ownTool) run(d *door, v *visit, raw []byte, hold *time.Duration) gate.Reply {
+	parsed, err := gate.ParseArgs(raw)
+	args := ownArgs{hold: hold}
+	if err == nil {
+		err = cmp.Or(t.input.Check(parsed), value.Decode([]byte(value.Text(parsed)), &args))
+	}
+	if err != nil {
+		return invalid(err)
+	}
+	reply, err := t.do(d, v, args)
+	if problems, ok := errors.AsType[load.Problems](err); ok {
+		return invalid(fmt.Errorf("%s; %s", problems[0].Message, problems[0].Hint))
+	}
+	switch kind := problem.Of(err); {
+	case err == nil:
+		return reply
+	case kind == problem.Usage || kind == problem.NotFound || kind == problem.Conflict:
+		return invalid(err)
+	}
+	return gate.Refusal(err)
+}
+
+func done(structured any) gate.Reply {
+	fields, _ := value.Parse([]byte(value.Text(structured)))
+	return gate.Reply{State: tree.Done, Result: &operation.Result{Structured: fields}}
+}
+
+func (d *door) grant(v *visit, _ ownArgs) (gate.Reply, error) {
+	var r report.Run
+	err := d.Ledger.UpdateRun(v.attached, v.run, func(tx *ledger.Tx, run *tree.Run) error {
+		r = report.OfRun(tx.Tree, run, tx.Now)
+		return nil
+	})
+	open := []any{}
+	for _, request := range r.Requests {
+		open = append(open, map[string]any{"id": request.ID, "kind": request.Kind, "op": request.Op})
+	}
+	return done(map[string]any{"run": r.Run, "state": r.State, "purpose": r.Purpose, "input": r.Input, "otherwise": r.Otherwise,
+		"permits": r.Permits, "budget": r.Budget, "requests": open, "calls": r.Calls, "recent": r.Recent}), err
+}
+
+func (d *door) wait(v *visit, args ownArgs) (gate.Reply, error) {
+	if seconds, err := args.Seconds.Float64(); err == nil {
+		args.hold = new(time.Duration(seconds) * time.Second)
+	}
+	id := cmp.Or(args.ID, args.Request, args.Effect)
+	if id == "" {
+		err := d.Ledger.UpdateRun(v.attached, v.run, func(tx *ledger.Tx, run *tree.Run) error {
+			for _, r := range tree.InOrder(tx.Tree.Requests) {
+				if r.Run == run.ID && (r.State == tree.Open || r.Effect != nil && r.Effect.Owed) {
+					id = r.ID
+					return nil
+				}
+			}
+			return problem.NotFound.Errorf("nothing is waiting; behest_grant lists your latest calls with their ids")
+		})
+		if err != nil {
+			return gate.Reply{}, err
+		}
+	}
+	return d.Gate.Outwait(v.attached, v.run, id, args.hold)
+}
+
+func (d *door) ask(v *visit, args ownArgs) (gate.Reply, error) {
+	plea, more := gate.Plea{Run: v.run, Claim: args.Question, Choices: args.Choices, Hold: args.hold}, map[string]any{}
+	if len(args.Permits) > 0 {
+		more["permits"] = args.Permits
+	}
+	if len(args.Budget) > 0 {
+		more["budget"] = args.Budget
+	}
+	if len(more) > 0 {
+		plea.More = []byte(value.Text(more))
+	}
+	return d.Gate.Ask(v.attached, plea)
+}
+
+func (d *door) finish(v *visit, args ownArgs) (gate.Reply, error) {
+	return done(map[string]any{"run": v.run, "state": tree.Done}), d.Runs.Finish(v.attached, nil, v.run, args.Output)
+}

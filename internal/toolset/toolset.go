@@ -1,0 +1,155 @@
+// Package toolset serves a run's grant as MCP tools. It keeps no sessions: the
+// bearer token names the run, so a restart loses nothing. Start at [New].
+package toolset
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"behest/internal/gate"
+	"behest/internal/kernel/tree"
+	"behest/internal/ledger"
+	"behest/internal/people"
+)
+
+// heartbeat is how often a call that is still under way says so.
+const heartbeat = 3 * time.Second
+
+// stateless is the first revision of MCP whose results say what sort they are.
+const stateless = "2026-07-28"
+
+const instructions = `These tools act under a grant that a person issued for one task. Call behest_grant to see what it allows. ` +
+	`A call outside it is held for a person, or denied; the answer says which, and why. Behest itself carries out a held call once it ` +
+	`is approved, and behest_wait gives you the result. Call behest_finish when the task is done.`
+
+// Parts is what the tools need from above.
+type Parts struct {
+	Version string
+	Ledger  *ledger.Ledger
+	Gate    *gate.Gate
+	Runs    interface {
+		Finish(ctx context.Context, by *people.Person, run string, output any) error
+	}
+	// RunOf gives the run that a token belongs to.
+	RunOf func(token string) (run string, ok bool)
+}
+
+type door struct {
+	Parts
+	// underWay holds each visit to tools/call, by run and request id.
+	underWay sync.Map
+}
+
+// visit is one HTTP request from a run's agent.
+type visit struct {
+	run string
+	// attached ends when the client goes away.
+	attached context.Context
+	// cancelled means that the client has said that it no longer listens.
+	cancelled atomic.Bool
+	// modern is set from the stateless revision on, and tasks where the client has declared that extension.
+	modern, tasks bool
+}
+
+type visitKey struct{}
+
+// New makes the Streamable HTTP endpoint of every run.
+func New(parts Parts) http.Handler {
+	d := &door{Parts: parts}
+	server := mcp.NewServer(&mcp.Implementation{Name: "behest", Version: parts.Version}, &mcp.ServerOptions{Instructions: instructions,
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Extensions: map[string]any{tasksExtension: map[string]any{}}},
+		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" }})
+	server.AddReceivingMiddleware(d.route)
+	d.addTasks(server)
+	transport := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+		// A browser that a rebound name has led here has no token, and a proxy in front has a host of its own.
+		&mcp.StreamableHTTPOptions{Stateless: true, DisableLocalhostProtection: true, StreamKeepAlive: heartbeat})
+	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		run, ok := d.RunOf(token)
+		if !ok || !strings.EqualFold(scheme, "Bearer") {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			http.Error(w, "send a run's token as `Authorization: Bearer TOKEN`; `behest open TASK` gives one", http.StatusUnauthorized)
+			return
+		}
+		transport.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, &visit{run: run, attached: r.Context()})))
+	}))
+}
+
+func (d *door) route(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		v := ctx.Value(visitKey{}).(*visit)
+		switch r := request.(type) {
+		case *mcp.ListToolsRequest:
+			v.modern = r.ProtocolVersion() >= stateless
+			return d.list(v)
+		case *mcp.CallToolRequest:
+			if v.modern = r.ProtocolVersion() >= stateless; v.modern && r.ClientCapabilities() != nil {
+				v.tasks = r.ClientCapabilities().Extensions[tasksExtension] != nil
+			}
+			key := fmt.Sprint(v.run, " ", r.ID.Raw())
+			d.underWay.Store(key, v)
+			defer d.underWay.CompareAndDelete(key, v)
+			defer keepAlive(ctx, r)()
+			return d.call(v, r.Params), nil
+		case *mcp.ServerRequest[*mcp.CancelledParams]:
+			if id, err := jsonrpc.MakeID(r.Params.RequestID); err == nil {
+				if call, ok := d.underWay.Load(fmt.Sprint(v.run, " ", id.Raw())); ok {
+					call.(*visit).cancelled.Store(true)
+				}
+			}
+		}
+		return next(ctx, method, request)
+	}
+}
+
+// keepAlive reports progress to a client that asked for it, until stop is called.
+func keepAlive(ctx context.Context, r *mcp.CallToolRequest) (stop func()) {
+	token := r.Params.GetProgressToken()
+	if token == nil {
+		return func() {}
+	}
+	ticker, stopped := time.NewTicker(heartbeat), make(chan struct{})
+	go func() {
+		for beat := 1.0; ; beat++ {
+			select {
+			case <-ticker.C:
+				_ = r.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: beat, Message: "waiting for the call, or for a person"})
+			case <-stopped:
+				return
+			}
+		}
+	}()
+	return func() { ticker.Stop(); stopped <- struct{}{} }
+}
+
+func (d *door) call(v *visit, params *mcp.CallToolParamsRaw) mcp.Result {
+	var hold *time.Duration
+	if v.tasks {
+		hold = new(time.Duration)
+	}
+	var reply gate.Reply
+	if own := ownTools[params.Name]; own != nil {
+		reply = own.run(d, v, params.Arguments, hold)
+	} else if key, isText := params.Meta["behest/key"].(string); !isText && params.Meta["behest/key"] != nil || len(key) > maxKey {
+		reply = invalid(fmt.Errorf(`_meta["behest/key"] must be a string of at most %d bytes`, maxKey))
+	} else {
+		claim, _ := params.Meta["behest/claim"].(string)
+		reply = d.Gate.Call(v.attached, gate.Call{Run: v.run, Op: d.operation(v, params.Name), Args: params.Arguments,
+			Key: key, Claim: fmt.Sprintf("%.2000s", claim), Hold: hold})
+	}
+	if v.tasks && reply.State == tree.Waiting {
+		return taskOf(reply, "task")
+	}
+	return d.deliver(v, reply)
+}
+
+const maxKey = 1000
