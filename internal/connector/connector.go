@@ -46,7 +46,11 @@ type Call struct {
 }
 
 // Listing is a connector's operations at one time. It is never changed once returned.
-type Listing struct{ Tools []Tool }
+type Listing struct {
+	Tools []Tool
+	// SetAside says, by name, why each operation that is not among Tools cannot be used.
+	SetAside map[string]string
+}
 
 // Tool is one operation as its connector describes it.
 type Tool struct {

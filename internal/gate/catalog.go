@@ -75,6 +75,9 @@ func (g *Gate) Offer(ctx context.Context, w *World, name string) *Offer {
 		return kept.(*Offer)
 	}
 	offer := &Offer{listing: listing, SetAside: map[string]string{}}
+	for short, why := range listing.SetAside {
+		offer.SetAside[name+"."+short] = why
+	}
 	specs := map[string]*operation.Spec{}
 	for _, tool := range listing.Tools {
 		spec, err := g.compile(name, w.Config.Connectors[name], tool)
