@@ -20,8 +20,8 @@ type site struct {
 	// paths names the arguments that the gate makes absolute; path says that this is one.
 	paths []string
 	path  bool
-	// negated is set under `not` and in an ask permit, where fitting less would allow more.
-	negated bool
+	// negations counts each `not` around it, and an ask permit. Under an odd count, fitting less allows more.
+	negations int
 	// recorded is set for the arguments of an earlier call.
 	recorded bool
 }
@@ -32,7 +32,7 @@ func (g *grants) args(n *node, at site) *constraint.Fields {
 	}
 	fields := &constraint.Fields{Named: []constraint.Named{}}
 	for _, field := range g.pairs(n) {
-		inner := site{path: slices.Contains(at.paths, field.name), negated: at.negated, recorded: at.recorded}
+		inner := site{path: slices.Contains(at.paths, field.name), negations: at.negations, recorded: at.recorded}
 		if c := g.constraint(field, inner); field.name == "*" {
 			fields.Rest = c
 		} else {
@@ -65,15 +65,15 @@ func (g *grants) constraint(n *node, at site) *constraint.Constraint {
 	}
 	c.Glob, c.Match, c.Under = g.glob(n.get("glob"), at), g.match(n.get("match")), g.folders(n.get("under"))
 	c.URL, c.Links, c.Email = g.urls(n.get("url")), g.urls(n.get("links")), g.addresses(n.get("email"))
-	c.Fields = g.args(n.get("fields"), site{negated: at.negated, recorded: at.recorded})
+	c.Fields = g.args(n.get("fields"), site{negations: at.negations, recorded: at.recorded})
 	if each := n.get("each"); each != nil {
-		c.Each = g.constraint(each, site{negated: at.negated, recorded: at.recorded})
+		c.Each = g.constraint(each, site{negations: at.negations, recorded: at.recorded})
 	}
 	for _, choice := range g.list(n.get("any_of")) {
 		c.AnyOf = append(c.AnyOf, g.constraint(choice, at))
 	}
 	if not := n.get("not"); not != nil {
-		c.Not = g.constraint(not, site{path: at.path, negated: true, recorded: at.recorded})
+		c.Not = g.constraint(not, site{path: at.path, negations: at.negations + 1, recorded: at.recorded})
 	}
 	for _, class := range g.several(n.get("origin")) {
 		c.Origin = append(c.Origin, g.choice(class, origin.Names[:]...))
@@ -83,13 +83,16 @@ func (g *grants) constraint(n *node, at site) *constraint.Constraint {
 			g.fail(n.get(key), "list at least one", "%s is an empty list, which nothing fits", key)
 		}
 	}
-	if c.Origin != nil && at.negated {
+	if c.Origin != nil && at.negations > 0 {
 		g.fail(n, "name the origins that are allowed, in a permit without ask", "under not or ask, origin would let a less trusted value do more")
 	}
 	if (c.Origin != nil || n.get("from") != nil) && at.recorded {
 		g.fail(n, "use constraints on the value alone", "from and origin cannot be used here")
 	} else {
 		c.From = g.source(n.get("from"))
+	}
+	if c.From != nil && at.negations%2 == 1 {
+		g.warn(n, "use from for the values that are allowed", "under not or ask, this from holds nothing back until the run reads %s", c.From.Op)
 	}
 	return c
 }
@@ -221,7 +224,8 @@ func (g *grants) urls(n *node) (patterns []constraint.URL) {
 func (g *grants) addresses(n *node) (listed []string) {
 	for _, item := range g.several(n) {
 		text, ok := g.pattern(item, func(text string) (string, bool) { return text, !strings.HasPrefix(text, "@") })
-		if listed = append(listed, text); ok && !constraint.IsAddress(text) && !(text[0] == '@' && constraint.IsAddress("x"+text)) {
+		isDomain := strings.HasPrefix(text, "@") && constraint.IsAddress("x"+text)
+		if listed = append(listed, text); ok && !constraint.IsAddress(text) && !isDomain {
 			g.wrong(item, "an address or an @domain", `"billing@example.com" or "@example.com"`)
 		}
 	}

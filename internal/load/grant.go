@@ -84,7 +84,11 @@ func (g *grants) permit(n *node) *grant.Permit {
 		}
 	}
 	ops := g.expand(n.get("op"), p)
-	p.Args = g.args(n.get("args"), site{paths: g.paths(p.Op), negated: p.Ask})
+	at := site{paths: g.paths(p.Op)}
+	if p.Ask {
+		at.negations = 1
+	}
+	p.Args = g.args(n.get("args"), at)
 	g.checkArgs(n.get("args"), ops...)
 
 	sourced := []string{}

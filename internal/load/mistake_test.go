@@ -129,6 +129,7 @@ func TestOnePassFindsEveryMistake(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	const suppliers = "{op: erp.list_suppliers}, "
+	const unknown = "{op: erp.add_supplier, args: {name: {not: {from: {op: erp.list_suppliers, field: 'suppliers[].iban'}}}}"
 	from := func(field string) string {
 		return "{op: erp.add_supplier, args: {name: {from: {op: erp.list_suppliers, field: '" + field + "'}}}}"
 	}
@@ -139,6 +140,7 @@ func TestWarnings(t *testing.T) {
 		{permit(suppliers + from("suppliers[].name")), 2, "is not trusted", "trusted in behest.yaml"},
 		{permit(suppliers + from("suppliers[].iban_note")), 2, "is not trusted", "trusted in behest.yaml"},
 		{permit(from("suppliers[].iban")), 2, "which this from reads", "add a permit"},
+		{permit(suppliers + unknown + "}"), 2, "holds nothing back", "values that are allowed"},
 		{permit("{op: files.read, args: {}}"), 2, `needs the argument "path"`, "path: {}"},
 		{permit("{op: bank.transfer, ask: true}"), 1, "budget does not name", "add it to budget"},
 		{steps("a: {call: {op: erp.list_suppliers}}"), 2, "will ask a person", "add a permit"},
@@ -150,6 +152,7 @@ func TestWarnings(t *testing.T) {
 	}
 	for _, text := range []string{
 		example("grant"),
+		permit(suppliers + unknown + ", ask: true}"),
 		permit("{op: files.read, args: {path: {under: a}}}, {op: files.read, args: {path: {under: ab}}}"),
 		permit("{op: erp.add_supplier, args: {name: a}}, {op: erp.add_supplier, args: {name: {in: [b, c]}}}"),
 		permit("{op: files.write, args: {path: {under: '${{ input.dir }}'}}}") + "\ninput: {dir: {type: string}}",

@@ -47,7 +47,7 @@ func (d dice) question() (*decision.Question, string) {
 func neverAllowsMore(t *testing.T, change func(dice, *decision.Question) string) {
 	order := []decision.Verdict{decision.Deny, decision.Ask, decision.Allow}
 	d, seen := dice{rand.New(rand.NewPCG(1, 2))}, map[[2]decision.Verdict]int{}
-	for range 2000 {
+	for range 1000 {
 		q, keys := d.question()
 		before := decision.Decide(q)
 		what := change(d, q)

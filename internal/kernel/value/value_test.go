@@ -62,7 +62,7 @@ func TestEqualAndKeyAgree(t *testing.T) {
 func TestOnlyPlainTextIsADecimal(t *testing.T) {
 	for text, want := range map[string]bool{
 		"12.50": true, "-3": true, "0.5": true, "123456789012345678901234567890.5": true,
-		"": false, "-": false, "1e3": false, "+1": false, " 1": false, "1,000": false, "010": false, "0x10": false, ".5": false, "5.": false, "NaN": false, "١٢": false,
+		"": false, "-": false, "1e3": false, "+1": false, "1 0": false, "1,000": false, "010": false, "0x10": false, ".5": false, "5.": false, "NaN": false, "١٢": false,
 	} {
 		if d, ok := AsDecimal(text); ok != want || ok && d.String() != text {
 			t.Errorf("%q gives %s, %v", text, d, ok)
