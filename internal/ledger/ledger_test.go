@@ -50,6 +50,7 @@ func TestConcurrentEntriesMakeOneChain(t *testing.T) {
 }
 
 func TestAFailedTransactionLeavesNothing(t *testing.T) {
+	//nolint:unparam // Those that return nil must fail all the same.
 	for name, fail := range map[string]func(*ledger.Tx) error{
 		"an error":         func(*ledger.Tx) error { return errors.New("refused") },
 		"a panic":          func(*ledger.Tx) error { panic("broken") },

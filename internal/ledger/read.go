@@ -153,6 +153,7 @@ func (l *Ledger) Records(id string, after int64, limit int) (page []*Record, err
 	if err != nil {
 		return nil, err
 	}
+	after = min(max(after, 0), h.seq)
 	size, full := 0, errors.New("the page is full")
 	err = h.records(l.store, id, after+1, after+min(int64(limit), h.seq-after), func(r *Record) error {
 		page = append(page, r)

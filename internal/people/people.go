@@ -3,6 +3,7 @@
 package people
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
@@ -87,9 +88,8 @@ func (r *Registry) Change(ctx context.Context, by string, p Person, token string
 			return err
 		} else if role == "" {
 			return problem.NotFound.Errorf("there is no person %q; `behest person list` names them", p.Name)
-		} else if p.Role == "" {
-			p.Role = role
 		}
+		p.Role = cmp.Or(p.Role, role)
 		record["role"] = p.Role
 		if tx.Exec(`UPDATE people SET role = $1 WHERE name = $2`, p.Role, p.Name); token != "" {
 			tx.Exec(`UPDATE people SET token = $1 WHERE name = $2`, hash(token), p.Name)

@@ -18,6 +18,8 @@ const (
 	sweepEvery = time.Minute
 	// pollEvery is about how late an alarm rings.
 	pollEvery = 200 * time.Millisecond
+	// cooldown parts two fetches of a backlog. River's own would ring at most 160 alarms a second.
+	cooldown = 10 * time.Millisecond
 	// soon is how long River may take to elect a leader and have it release a scheduled job.
 	soon = 25 * time.Second
 )
@@ -48,7 +50,7 @@ func newAlarms(ctx context.Context, db *sql.DB) (*alarms, error) {
 	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[look]) error { return a.ring(ctx, job.Args.Tree) }))
 	a.client, err = river.NewClient(driver, &river.Config{
 		Logger: quiet, Workers: workers, PollOnly: true, CompletedJobRetentionPeriod: time.Minute,
-		FetchPollInterval: pollEvery, Hooks: []rivertype.Hook{river.HookInsertBeginFunc(hasten)},
+		FetchPollInterval: pollEvery, FetchCooldown: cooldown, Hooks: []rivertype.Hook{river.HookInsertBeginFunc(hasten)},
 		Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 16}},
 		PeriodicJobs: []*river.PeriodicJob{river.NewPeriodicJob(river.PeriodicInterval(sweepEvery),
 			func() (river.JobArgs, *river.InsertOpts) { return look{}, &river.InsertOpts{MaxAttempts: 1} }, nil)},

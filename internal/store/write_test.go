@@ -28,6 +28,7 @@ func then(first, second func(*Tx) error) func(*Tx) error {
 }
 
 func TestAFailureStaysWithItsTransaction(t *testing.T) {
+	//nolint:unparam // Those that return nil must fail all the same.
 	for want, fail := range map[string]func(*Tx) error{
 		"refused":        func(*Tx) error { return errors.New("refused") },
 		"panic: broken":  func(*Tx) error { panic("broken") },
