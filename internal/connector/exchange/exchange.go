@@ -1,0 +1,106 @@
+// Package exchange makes one HTTP request, at most once. Start at [Send].
+package exchange
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"behest/internal/connector"
+)
+
+// UserAgent is how Behest names itself to a server.
+const UserAgent = "Behest"
+
+var ports = map[string]string{"http": "80", "https": "443"}
+
+// Send makes the request on a connection of its own, which ends with the reply's
+// body. A pool would replay a GET, or anything with an Idempotency-Key, and
+// would put a call in doubt whenever a server closed an idle connection.
+//
+// Nothing is sent after the deadline, unless that is zero, but the reply is
+// awaited for as long as the request's context lasts. The error is a
+// [*connector.NotDone] if nothing was sent. It holds no part of the URL.
+func Send(via *http.Transport, req *http.Request, deadline time.Time) (*http.Response, error) {
+	conn, err := connect(via, req, deadline)
+	if err != nil {
+		return nil, &connector.NotDone{Err: fmt.Errorf("no connection was made: %w", cause(err))}
+	}
+	req.Close = true
+	resp, err := conn.RoundTrip(req)
+	if err != nil {
+		conn.Close()
+		return nil, fmt.Errorf("the request was sent and no reply came: %w", cause(err))
+	}
+	resp.Body = body{resp.Body, conn}
+	return resp, nil
+}
+
+// body reads a reply, and closes its connection.
+type body struct {
+	io.Reader
+	io.Closer
+}
+
+func connect(via *http.Transport, req *http.Request, deadline time.Time) (*http.ClientConn, error) {
+	ctx := req.Context()
+	if !deadline.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline)
+		defer cancel()
+	}
+	address, err := httpguts.PunycodeHostPort(net.JoinHostPort(req.URL.Hostname(), cmp.Or(req.URL.Port(), ports[req.URL.Scheme])))
+	if err != nil {
+		return nil, errors.New("the host's name is not valid")
+	}
+	conn, err := via.NewClientConn(ctx, req.URL.Scheme, address)
+	if err == nil && ctx.Err() != nil {
+		conn.Close()
+		return nil, ctx.Err()
+	}
+	return conn, err
+}
+
+// cause leaves out the names and addresses, which may come from a credential.
+func cause(err error) error {
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		if dns.IsNotFound {
+			return errors.New("there is no host of that name")
+		}
+		return errors.New("the host's name could not be looked up")
+	}
+	if _, ok := errors.AsType[x509.HostnameError](err); ok {
+		return errors.New("the server's certificate is for another name")
+	}
+	if address, ok := errors.AsType[*net.AddrError](err); ok {
+		return errors.New(address.Err)
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return cause(op.Err)
+	}
+	return err
+}
+
+// Read gives a reply's whole body, decompressed. One of more than limit bytes
+// is a [connector.ErrUnreadable].
+func Read(resp *http.Response, limit int) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(resp.Body, int64(limit)+1))
+	coding := resp.Header.Get("Content-Encoding")
+	switch {
+	case len(data) > limit:
+		return nil, fmt.Errorf("%w: it is larger than %d MiB; ask for less", connector.ErrUnreadable, limit>>20)
+	case err != nil:
+		return nil, fmt.Errorf("the reply broke off: %w", cause(err))
+	case len(data) > 0 && coding != "" && coding != "identity":
+		return nil, fmt.Errorf("%w: it is compressed with %.40q, and Behest reads only gzip", connector.ErrUnreadable, coding)
+	}
+	return data, nil
+}

@@ -1,0 +1,139 @@
+package http
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	jsonMedia = regexp.MustCompile(`(?i)^application/([\w.-]+\+)?json\s*(;[ -~]*)?$`)
+	formMedia = regexp.MustCompile(`(?i)^` + mediaForm + `\s*(;|$)`)
+	anyMedia  = regexp.MustCompile(`^(\*/\*|application/\*(\+json)?)$`)
+	textMedia = regexp.MustCompile(`^text/[\w.+-]+\s*(;[ -~]*)?$`)
+)
+
+// chooseMedia gives the best of the types that Behest can write, or "".
+func chooseMedia(content object) string {
+	if _, ok := content[mediaJSON]; ok {
+		return mediaJSON
+	}
+	offered := sorted(content)
+	for _, kind := range []*regexp.Regexp{jsonMedia, formMedia, anyMedia, textMedia} {
+		if i := slices.IndexFunc(offered, kind.MatchString); i >= 0 {
+			return offered[i]
+		}
+	}
+	return ""
+}
+
+// body adds the arguments that make the request's body.
+func (b *builder) body(source any) error {
+	body, err := b.doc.follow(source)
+	content := as[object](body["content"])
+	if err != nil || len(content) == 0 {
+		return err
+	}
+	b.media = chooseMedia(content)
+	chosen := as[object](content[b.media])
+	shape := chosen["schema"]
+	switch {
+	case b.media == "":
+		return fmt.Errorf("its body is %s, and Behest sends only JSON, a URL-encoded form or text; if the server takes one of those, write a route",
+			strings.Join(sorted(content), " or "))
+	case anyMedia.MatchString(b.media):
+		b.media = mediaJSON
+	case textMedia.MatchString(b.media):
+		shape = object{"type": "string"}
+	case formMedia.MatchString(b.media):
+		b.media = mediaForm
+		if err := b.encodings(shape, as[object](chosen["encoding"])); err != nil {
+			return err
+		}
+	}
+	// Documents often leave out required, and a server that expects JSON takes {} better than nothing.
+	b.optional = body["required"] != true && b.method == http.MethodDelete
+	if b.flatten(shape) {
+		return nil
+	}
+	if b.properties[wholeBody] != nil {
+		return fmt.Errorf("its body and a parameter would both be the argument %q; write this operation as a route", wholeBody)
+	}
+	if b.whole, b.properties[wholeBody] = true, b.convert(shape, nil); body["required"] == true {
+		b.required = include(b.required, wholeBody)
+	}
+	return nil
+}
+
+// encodings reads how each field of a form is written. With no style, an object is JSON.
+func (b *builder) encodings(shape any, encodings object) (err error) {
+	fields := b.members(shape)
+	for _, name := range sorted(fields) {
+		encoding := as[object](encodings[name])
+		if !has(encoding, "style", "explode") {
+			b.form[name] = style{jsonObjects: true, json: jsonMedia.MatchString(as[string](encoding["contentType"]))}
+		} else if b.form[name], err = styleOf(encoding, b.members(fields[name])); err != nil {
+			return fmt.Errorf("field %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// entangling keywords speak of an object as a whole, so they would be wrong of
+// one that holds parameters too.
+var entangling = []string{
+	"oneOf", "anyOf", "not", "if", "enum", "const", "minProperties", "maxProperties",
+	"patternProperties", "propertyNames", "dependentRequired", "dependentSchemas", "$dynamicRef",
+}
+
+// flatten makes each of a body's properties an argument, if that keeps the schema's meaning.
+func (b *builder) flatten(shape any) bool {
+	parts, hidden := b.parts(shape), b.readOnly(shape)
+	sources, isObject := map[string][]any{}, false
+	var required []string
+	var others any
+	for _, part := range parts {
+		typed := part["type"] == "object" || slices.Contains(as[[]any](part["type"]), "object")
+		if has(part, entangling...) || part["type"] != nil && !typed {
+			return false
+		}
+		isObject = isObject || typed || has(part, "properties")
+		for name, s := range as[object](part["properties"]) {
+			sources[name] = append(sources[name], s)
+		}
+		for _, item := range as[[]any](part["required"]) {
+			if name, ok := item.(string); ok && !hidden[name] {
+				required, sources[name] = append(required, name), append(sources[name], nil)
+			}
+		}
+		for _, rest := range []any{part["additionalProperties"], part["unevaluatedProperties"]} {
+			if others == nil || rest == false {
+				others = rest
+			}
+		}
+	}
+	clashes := func(name string) bool { return !hidden[name] && b.properties[name] != nil }
+	if !isObject || slices.ContainsFunc(sorted(sources), clashes) {
+		return false
+	}
+	for _, name := range sorted(sources) {
+		switch all := slices.DeleteFunc(sources[name], func(s any) bool { return s == nil }); {
+		case hidden[name]:
+		case len(all) == 0:
+			b.properties[name] = object{}
+		case len(all) == 1:
+			b.properties[name] = b.convert(all[0], nil)
+		default:
+			b.properties[name] = b.convert(object{"allOf": all}, nil)
+		}
+	}
+	for _, name := range required {
+		b.required = include(b.required, name)
+	}
+	// An object that names no field is free-form; one that names some allows others only by saying so.
+	b.others = b.convert(cmp.Or[any](others, len(sources) == 0 && b.members(shape) == nil), nil)
+	return true
+}

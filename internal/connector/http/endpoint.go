@@ -1,0 +1,148 @@
+package http
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"behest/internal/kernel/schema"
+	"behest/internal/kernel/value"
+)
+
+const (
+	mediaJSON = "application/json"
+	mediaForm = "application/x-www-form-urlencoded"
+	// wholeBody is the argument that holds a body whose fields cannot be arguments.
+	wholeBody = "body"
+)
+
+var methods = []string{
+	http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete,
+}
+
+func isRead(method string) bool { return slices.Contains(methods[:3], method) }
+
+// endpoint is one operation: where each of its arguments goes. An argument that
+// is in neither path nor query goes in the body, or in the query if there is none.
+type endpoint struct {
+	method string
+	path   template
+	query  map[string]style
+	// media is the body's type, or empty for no body.
+	media string
+	form  map[string]style
+	// whole means that the body is the argument [wholeBody].
+	whole bool
+	// optional means that a body with no fields is left out.
+	optional bool
+
+	input      *schema.Schema
+	definition []byte
+}
+
+// define compiles the arguments' schema and writes the MCP definition.
+func (e *endpoint) define(name, description string, input object) (err error) {
+	if description == "" {
+		description = e.method + " " + e.path.source
+	}
+	e.definition, err = value.Encode(object{
+		"name": name, "description": description, "inputSchema": input, "annotations": object{"readOnlyHint": isRead(e.method)},
+	})
+	var parsed any
+	if err == nil {
+		parsed, err = value.Parse(e.definition)
+	}
+	if err == nil {
+		e.input, err = schema.Foreign(as[object](parsed)["inputSchema"])
+	}
+	if err != nil {
+		return fmt.Errorf("its input schema is invalid: %w; correct the schema", err)
+	}
+	return nil
+}
+
+// message is the part of a request that arguments decide. A nil body is none.
+type message struct {
+	path  string
+	query url.Values
+	body  []byte
+}
+
+func (e *endpoint) message(args object) (m message, err error) {
+	if err := e.input.Check(args); err != nil {
+		return m, err
+	}
+	if m.path, err = e.path.fill(args); err != nil {
+		return m, err
+	}
+	query, fields := object{}, object{}
+	for name, v := range args {
+		switch _, inQuery := e.query[name]; {
+		case slices.Contains(e.path.names, name):
+		case inQuery || e.media == "":
+			query[name] = v
+		default:
+			fields[name] = v
+		}
+	}
+	if m.query, err = e.pairs(query, e.query); err != nil || e.media == "" || len(fields) == 0 && (e.optional || e.whole) {
+		return m, err
+	}
+	if e.whole {
+		m.body, err = e.encode(fields[wholeBody])
+	} else {
+		m.body, err = e.encode(fields)
+	}
+	return m, err
+}
+
+func (e *endpoint) encode(body any) ([]byte, error) {
+	switch {
+	case e.media == mediaForm:
+		fields, ok := body.(object)
+		if !ok {
+			return nil, errors.New("a form's body is an object")
+		}
+		form, err := e.pairs(fields, e.form)
+		return []byte(form.Encode()), err
+	case strings.HasPrefix(e.media, "text/"):
+		return []byte(as[string](body)), nil
+	}
+	return value.Encode(body)
+}
+
+// pairs writes a query or a form. A name that the operation does not declare may
+// not pass for one that it does: a permit would check one value and the server read another.
+func (e *endpoint) pairs(fields object, styles map[string]style) (url.Values, error) {
+	out := url.Values{}
+	others := slices.Concat(sorted(e.input.Properties()), sorted(styles))
+	for _, name := range sorted(fields) {
+		s, declared := styles[name]
+		var written []string
+		if !declared {
+			written = []string{name}
+		} else if s.members != nil {
+			written = slices.Collect(maps.Keys(as[object](fields[name])))
+		}
+		for _, key := range written {
+			if slices.ContainsFunc(others, func(other string) bool { return other != name && sameField(key, other) }) {
+				return nil, fmt.Errorf("%s would be read as another argument", value.Brief(key))
+			}
+		}
+		if err := s.add(out, name, fields[name]); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return out, nil
+}
+
+// sameField reports whether a server might take two names for one, as with amount and Amount[0].
+func sameField(a, b string) bool {
+	a, _, _ = strings.Cut(a, "[")
+	b, _, _ = strings.Cut(b, "[")
+	return strings.EqualFold(strings.Trim(a, " ]"), strings.Trim(b, " ]"))
+}

@@ -1,0 +1,129 @@
+// Package http is the connector to an HTTP API, described by an OpenAPI
+// document or by hand. Start at [New].
+//
+// Arguments fill a path's segments, the query and the body. They never choose
+// the host, the shape of the path or a header.
+package http
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"behest/internal/connector"
+)
+
+type object = map[string]any
+
+// Options configure a [Connector]. It needs OpenAPI, Routes or both.
+type Options struct {
+	// URL is what each operation's path is added to. It may have a path and a query.
+	URL string
+	// Headers go with every request.
+	Headers map[string]string
+	// OpenAPI is a document of version 3.0 or 3.1, in JSON or YAML. Its servers are ignored.
+	OpenAPI []byte
+	// Routes are operations by name. Each replaces the document's operation of that name.
+	Routes map[string]Route
+	// Resolve fills URL and the headers' values at each call. Nil leaves them as they are.
+	Resolve connector.Resolver
+}
+
+// Connector calls one API. It holds nothing open between calls.
+type Connector struct {
+	url       string
+	headers   map[string]string
+	resolve   connector.Resolver
+	endpoints map[string]*endpoint
+	listing   connector.Listing
+	transport *http.Transport
+	now       func() time.Time
+	wait      func(context.Context, time.Duration) error
+}
+
+// New checks the options and reaches no network. A faulty route is an error;
+// a faulty operation in the document is set aside.
+func New(o Options) (*Connector, error) {
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	c := &Connector{
+		url: o.URL, headers: maps.Clone(o.Headers), resolve: o.Resolve, endpoints: map[string]*endpoint{}, now: time.Now, wait: sleep,
+		transport: &http.Transport{
+			Proxy:           http.ProxyFromEnvironment,
+			TLSClientConfig: &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(0)},
+		},
+	}
+	if c.resolve == nil {
+		c.resolve = func(_ context.Context, setting string) (string, error) { return setting, nil }
+	}
+	if o.OpenAPI != nil {
+		doc, err := readDocument(o.OpenAPI)
+		if err != nil {
+			return nil, fmt.Errorf("the OpenAPI document cannot be used: %w", err)
+		}
+		c.endpoints, c.listing.SetAside = doc.endpoints()
+	}
+	for _, name := range sorted(o.Routes) {
+		e, err := o.Routes[name].endpoint(name)
+		if err != nil {
+			return nil, fmt.Errorf("operation %q: %w", name, err)
+		}
+		c.endpoints[name] = e
+		delete(c.listing.SetAside, name)
+	}
+	if len(c.endpoints)+len(c.listing.SetAside) == 0 {
+		return nil, errors.New("there are no operations; give an OpenAPI document that has paths, or write a route")
+	}
+	for _, name := range sorted(c.endpoints) {
+		c.listing.Tools = append(c.listing.Tools, connector.Tool{Name: name, Definition: c.endpoints[name].definition})
+	}
+	return c, nil
+}
+
+// framing lists the headers that decide how a message is read.
+var framing = []string{"Accept-Encoding", "Connection", "Content-Length", "Transfer-Encoding", "Upgrade"}
+
+func (o Options) check() error {
+	seen := map[string]bool{}
+	for _, name := range sorted(o.Headers) {
+		canonical := http.CanonicalHeaderKey(name)
+		switch {
+		case !httpguts.ValidHeaderFieldName(name):
+			return errors.New("a header's name is not valid; write it with no space or colon")
+		case seen[canonical]:
+			return fmt.Errorf("the header %s is given twice; keep one", canonical)
+		case slices.Contains(framing, canonical):
+			return fmt.Errorf("the header %s is set by Behest; remove it", canonical)
+		}
+		seen[canonical] = true
+	}
+	if strings.Contains(o.URL, "credential://") {
+		return nil
+	}
+	_, err := parseBase(o.URL)
+	return err
+}
+
+// Tools lists the operations, which never change.
+func (c *Connector) Tools(context.Context) (*connector.Listing, error) { return &c.listing, nil }
+
+// Close has nothing to end.
+func (c *Connector) Close() error { return nil }
+
+func sorted[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
+
+// as is v if that is a T, and else the zero T.
+func as[T any](v any) T {
+	t, _ := v.(T)
+	return t
+}

@@ -1,0 +1,157 @@
+package http
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// endpoints gives the operations that can be used, and why each other one cannot.
+func (d document) endpoints() (usable map[string]*endpoint, setAside map[string]string) {
+	usable, setAside = map[string]*endpoint{}, map[string]string{}
+	first := map[string]string{}
+	paths := as[object](d["paths"])
+	for _, path := range sorted(paths) {
+		if strings.HasPrefix(path, "x-") {
+			continue
+		}
+		item, err := d.follow(paths[path])
+		if err != nil {
+			setAside[path] = err.Error()
+		}
+		for _, method := range methods {
+			op, ok := item[strings.ToLower(method)].(object)
+			if !ok {
+				continue
+			}
+			name, where := nameOf(as[string](op["operationId"]), method, path), method+" "+path
+			// Neither keeps the name, or a permit written for one could come to mean the other.
+			if first[name] != "" {
+				delete(usable, name)
+				setAside[name] = fmt.Sprintf("%s and %s have the same name; give each its own operationId", first[name], where)
+				continue
+			}
+			first[name] = where
+			if e, err := d.endpoint(name, method, path, item, op); err != nil {
+				setAside[name] = where + ": " + err.Error()
+			} else {
+				usable[name] = e
+			}
+		}
+	}
+	return usable, setAside
+}
+
+var nonWord = regexp.MustCompile(`[^A-Za-z0-9]+`)
+
+// nameOf names GET /orders/{id}, if it has no id, get_orders_by_id.
+func nameOf(id, method, path string) string {
+	if name := unfit.ReplaceAllString(id, "_"); strings.Trim(name, "_") != "" {
+		return name
+	}
+	return strings.TrimSuffix(nonWord.ReplaceAllString(strings.ToLower(method)+"_"+strings.ReplaceAll(path, "{", "_by_"), "_"), "_")
+}
+
+// builder gathers one operation's arguments.
+type builder struct {
+	*endpoint
+	*converter
+	properties object
+	required   []any
+	// others is the schema of the arguments that are not named.
+	others any
+}
+
+func (d document) endpoint(name, method, path string, item, op object) (*endpoint, error) {
+	route, err := parseTemplate(path)
+	if err != nil {
+		return nil, err
+	}
+	b := &builder{
+		endpoint:  &endpoint{method: method, path: route, query: map[string]style{}, form: map[string]style{}},
+		converter: &converter{doc: d, defs: object{}, names: map[string]string{}}, properties: object{}, required: []any{}, others: false,
+	}
+	if err := b.parameters(slices.Concat(as[[]any](item["parameters"]), as[[]any](op["parameters"]))); err != nil {
+		return nil, err
+	}
+	if op["requestBody"] != nil && !isRead(method) {
+		if err := b.body(op["requestBody"]); err != nil {
+			return nil, err
+		}
+	}
+	if b.err != nil {
+		return nil, b.err
+	}
+	input := object{"type": "object", "properties": b.properties, "required": b.required, "additionalProperties": b.others}
+	if len(b.defs) > 0 {
+		input["$defs"] = b.defs
+	}
+	description := strings.Join(slices.Compact([]string{as[string](op["summary"]), as[string](op["description"])}), "\n\n")
+	return b.endpoint, b.define(name, strings.TrimSpace(description), input)
+}
+
+// parameters takes a path's and then an operation's, of which the later wins.
+func (b *builder) parameters(list []any) error {
+	byPlace := map[string]object{}
+	for _, item := range list {
+		p, err := b.doc.follow(item)
+		if err != nil {
+			return err
+		}
+		name := as[string](p["name"])
+		switch in := as[string](p["in"]); {
+		case name == "" || !slices.Contains([]string{"path", "query", "header", "cookie"}, in):
+			return fmt.Errorf("the parameter %q in %q is not one of OpenAPI 3; give it a name and a place, or make it the requestBody", name, in)
+		case in == "query" && slices.Contains(b.path.names, name):
+			return fmt.Errorf("%q is in both the path and the query; rename the one in the path", name)
+		case in == "query" || in == "path" && slices.Contains(b.path.names, name):
+			byPlace[name] = p
+		}
+	}
+	for _, name := range sorted(byPlace) {
+		if err := b.parameter(name, byPlace[name]); err != nil {
+			return fmt.Errorf("parameter %s: %w", name, err)
+		}
+	}
+	b.required = b.path.require(b.properties, b.required)
+	return nil
+}
+
+func (b *builder) parameter(name string, p object) (err error) {
+	source, content := p["schema"], as[object](p["content"])
+	media := chooseMedia(content)
+	if media != "" {
+		source = as[object](content[media])["schema"]
+	}
+	s := b.convert(source, nil)
+	if described, ok := s.(object); ok && as[string](p["description"]) != "" {
+		described["description"] = p["description"]
+	}
+	if b.properties[name] = s; p["required"] == true {
+		b.required = include(b.required, name)
+	}
+	switch {
+	case p["in"] == "path" && p["style"] != nil && p["style"] != "simple":
+		return fmt.Errorf("Behest cannot write the style %v; write this operation as a route", p["style"])
+	case p["in"] == "path":
+	case media != "":
+		b.query[name] = style{json: jsonMedia.MatchString(media)}
+	default:
+		b.query[name], err = styleOf(p, b.members(source))
+	}
+	return err
+}
+
+// members gives the properties that a schema names, or nil.
+func (b *builder) members(source any) (all object) {
+	for _, part := range b.parts(source) {
+		if properties := as[object](part["properties"]); all == nil {
+			all = maps.Clone(properties)
+		} else {
+			maps.Copy(all, properties)
+		}
+	}
+	return all
+}

@@ -1,0 +1,98 @@
+package http
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"behest/internal/kernel/value"
+)
+
+// Route is an operation written by hand.
+type Route struct {
+	// Path starts with /, and names an argument as {name}.
+	Method, Path, Description string
+	// Input is the JSON Schema of the arguments object. The path's arguments are
+	// required, and need not be in it. Others are refused unless it allows them.
+	Input map[string]any
+	// Query names the arguments sent in the query; the rest make the body. GET,
+	// HEAD, OPTIONS and DELETE have no body, and send all that are not in the path.
+	Query []string
+	// Form sends the body form-encoded, not as JSON.
+	Form bool
+}
+
+// unfit finds what a permit's op could not spell, or would read as a pattern.
+var unfit = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
+
+func (r Route) endpoint(name string) (e *endpoint, err error) {
+	e = &endpoint{method: strings.ToUpper(r.Method), query: map[string]style{}, form: map[string]style{}}
+	bodiless := isRead(e.method) || e.method == http.MethodDelete
+	switch {
+	case name == "" || unfit.MatchString(name):
+		return nil, errors.New("the name is not valid; use letters, digits, _, . and -")
+	case !slices.Contains(methods, e.method):
+		return nil, fmt.Errorf("%q is not a method; use one of %s", r.Method, strings.Join(methods, ", "))
+	case r.Form && bodiless:
+		return nil, fmt.Errorf("%s sends no body; remove form, or change the method", e.method)
+	}
+	if e.path, err = parseTemplate(r.Path); err != nil {
+		return nil, err
+	}
+	input, err := r.input(e.path)
+	if err != nil {
+		return nil, err
+	}
+	properties := as[object](input["properties"])
+	for _, arg := range r.Query {
+		if properties[arg] == nil || slices.Contains(e.path.names, arg) {
+			return nil, fmt.Errorf("query names %q, which is in the path or not in the input; remove it, or add it to the input's properties", arg)
+		}
+		e.query[arg] = style{}
+	}
+	for arg := range properties {
+		switch {
+		case slices.Contains(e.path.names, arg):
+		case bodiless || slices.Contains(r.Query, arg):
+			e.query[arg] = style{}
+		default:
+			e.form[arg] = style{}
+		}
+	}
+	if e.optional = len(e.form) == 0; r.Form {
+		e.media = mediaForm
+	} else if !bodiless {
+		e.media = mediaJSON
+	}
+	return e, e.define(name, r.Description, input)
+}
+
+// input completes a copy of the route's schema.
+func (r Route) input(path template) (object, error) {
+	copied, err := value.Parse([]byte(value.Text(r.Input)))
+	input := object{"type": "object", "properties": object{}, "required": []any{}}
+	maps.Copy(input, as[object](copied))
+	properties, isObject := input["properties"].(object)
+	required, isList := input["required"].([]any)
+	if err != nil || input["type"] != "object" || !isObject || !isList {
+		return nil, errors.New("its input is not the schema of an object; write {type: object, properties: {…}, required: […]}")
+	}
+	input["required"] = path.require(properties, required)
+	if input["additionalProperties"] == nil && input["unevaluatedProperties"] == nil {
+		// additionalProperties would not see the properties of a schema's parts.
+		if has(input, "$ref", "allOf", "anyOf", "oneOf", "if") {
+			input["unevaluatedProperties"] = false
+		} else {
+			input["additionalProperties"] = false
+		}
+	}
+	return input, nil
+}
+
+func has(s object, keywords ...string) bool {
+	return slices.ContainsFunc(keywords, func(keyword string) bool { return s[keyword] != nil })
+}
