@@ -1,0 +1,61 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// endpoint is the options of one call, with their credentials filled in.
+type endpoint struct {
+	url    string
+	header http.Header
+	// private holds what no message may quote.
+	private []string
+}
+
+func (c *Connector) resolve(ctx context.Context) (to endpoint, err error) {
+	fill := func(what, setting string) string {
+		if err == nil && setting != "" && c.options.Resolve != nil {
+			if setting, err = c.options.Resolve(ctx, setting); err != nil {
+				err = fmt.Errorf("the model's %s: %w", what, err)
+			}
+		}
+		to.private = append(to.private, setting)
+		return setting
+	}
+	base := fill("url", cmp.Or(c.options.URL, c.api.url))
+	to.header = c.api.header(fill("key", c.options.Key))
+	to.header.Set("Content-Type", "application/json")
+	for name, setting := range c.options.Headers {
+		text := fill("header "+name, setting)
+		to.header.Set(name, text)
+		_, token, _ := strings.Cut(text, " ")
+		to.private = append(to.private, token)
+	}
+	if err != nil {
+		return to, err
+	}
+	u, err := url.Parse(base)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return to, errors.New("the model's url is not an http or https URL; correct it in behest.yaml")
+	}
+	to.url, to.private = u.JoinPath(c.api.path).String(), append(to.private, u.Host, u.Hostname(), u.RawQuery)
+	return to, nil
+}
+
+// hide removes the settings from a message by the provider or the network. One
+// of a few characters is left, since ordinary words would match it.
+func (to endpoint) hide(message string) string {
+	for _, text := range slices.SortedFunc(slices.Values(to.private), func(a, b string) int { return len(b) - len(a) }) {
+		if len(text) > 4 {
+			message = strings.ReplaceAll(message, text, "[hidden]")
+		}
+	}
+	return message
+}
