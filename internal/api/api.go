@@ -3,6 +3,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -188,3 +189,6 @@ func exact(raw json.RawMessage) any {
 	v, _ := value.Parse(raw)
 	return v
 }
+
+// optional gives a body that was left out as an empty one.
+func optional[T any](body *T) *T { return cmp.Or(body, new(T)) }

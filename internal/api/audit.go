@@ -23,9 +23,9 @@ type Checkpoint struct {
 func (p *Parts) auditRoutes() {
 	route(p, anyone, "GET /runs/{run}/log", "read-log", "Read a page of a run's entries; an empty page is the end", p.log)
 	route(p, owners, "POST /verify", "verify-ledger", "Verify the ledger", func(c caller, in *struct {
-		Body ledger.Anchors `required:"false"`
+		Body *ledger.Anchors
 	}) (ledger.Verdict, error) {
-		return p.Ledger.Verify(c, in.Body), nil
+		return p.Ledger.Verify(c, *optional(in.Body)), nil
 	})
 	route(p, anyone, "GET /checkpoint", "get-checkpoint", "Seal the ledger, and give its checkpoint", func(c caller, _ *none) (Checkpoint, error) {
 		signed, err := p.Ledger.Seal(c)

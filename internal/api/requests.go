@@ -56,9 +56,9 @@ func (p *Parts) requestRoutes() {
 	route(p, anyone, "POST /requests/{id}/approve", "approve-request", "Say yes, and carry out the held call", p.approve)
 	route(p, anyone, "POST /requests/{id}/deny", "deny-request", "Say no", func(c caller, in *struct {
 		ByID
-		Body Note `required:"false"`
+		Body *Note
 	}) (Answered, error) {
-		return p.answer(c, in.ID, gate.Answer{Verdict: entry.Deny, Note: in.Body.Note})
+		return p.answer(c, in.ID, gate.Answer{Verdict: entry.Deny, Note: optional(in.Body).Note})
 	})
 	route(p, anyone, "POST /requests/{id}/answer", "answer-request", "Answer a question, or settle a doubt", func(c caller, in *struct {
 		ByID
@@ -93,8 +93,9 @@ func (p *Parts) requests(c caller, in *struct {
 
 func (p *Parts) approve(c caller, in *struct {
 	ByID
-	Body Approval `required:"false"`
+	Body *Approval
 }) (_ Answered, err error) {
+	in.Body = optional(in.Body)
 	answer := gate.Answer{Verdict: entry.Approve, Note: in.Body.Note.Note, Always: in.Body.Always, Free: in.Body.Free, Times: in.Body.Times}
 	if in.Body.For != "" {
 		if answer.For, err = load.ParseDuration(in.Body.For); err != nil || answer.For == 0 {

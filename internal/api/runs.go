@@ -81,7 +81,7 @@ type ByRun struct {
 
 type ending struct {
 	ByRun
-	Body Ending `required:"false"`
+	Body *Ending
 }
 
 func (p *Parts) runRoutes() {
@@ -91,10 +91,10 @@ func (p *Parts) runRoutes() {
 	route(p, anyone, "GET /runs/{run}", "show-run", "Show a run", func(c caller, in *ByRun) (report.Run, error) { return p.show(c, in.Run) })
 	route(p, anyone, "GET /runs/{run}/connection", "connect-run", "Give a run's MCP address and token", p.connection)
 	route(p, anyone, "POST /runs/{run}/finish", "finish-run", "End an agent's run as done", func(c caller, in *ending) (report.Run, error) {
-		return p.ended(c, in.Run, p.Coordinator.Finish(c, &c.Person, in.Run, exact(in.Body.Output)))
+		return p.ended(c, in.Run, p.Coordinator.Finish(c, &c.Person, in.Run, exact(optional(in.Body).Output)))
 	})
 	route(p, anyone, "POST /runs/{run}/cancel", "cancel-run", "End a run early", func(c caller, in *ending) (report.Run, error) {
-		return p.ended(c, in.Run, p.Coordinator.Cancel(c, c.Person, in.Run, in.Body.Note))
+		return p.ended(c, in.Run, p.Coordinator.Cancel(c, c.Person, in.Run, optional(in.Body).Note))
 	})
 }
 

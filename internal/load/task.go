@@ -5,9 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/grant"
@@ -62,9 +59,7 @@ func (g *grants) task(file File, given Given, mayLack bool) *entry.Issued {
 	if g.input = g.inputs(top.get("input"), top, given, mayLack); len(g.problems) > before {
 		return nil
 	}
-	// The ledger holds UTF-8, and the file may be UTF-16.
-	source, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), file.Text)
-	issued := &entry.Issued{Purpose: g.text(top.get("purpose")), File: file.Path, Dir: g.dir(), Source: string(source),
+	issued := &entry.Issued{Purpose: g.text(top.get("purpose")), File: file.Path, Dir: g.dir(), Source: Text(file.Text),
 		Hold: g.duration(top.get("hold")), Retain: g.period(top.get("retain")),
 		Abandon: cmp.Or(g.period(top.get("abandon")), DefaultAbandon), AnswerWithin: cmp.Or(g.period(top.get("answer_within")), DefaultAnswerWithin)}
 	if purpose := g.fill(top.get("purpose")); purpose != nil {

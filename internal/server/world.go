@@ -150,7 +150,7 @@ func (w *worlds) adopt(v *version, text []byte) error {
 	ctx, cancel := context.WithTimeout(context.Background(), checkTime)
 	defer cancel()
 	if err = config.Check(s.gate.Catalog(ctx, world)); err == nil {
-		record := map[string]any{"version": config.Version, "text": s.vault.Scrub(string(text))}
+		record := map[string]any{"version": config.Version, "text": s.vault.Scrub(load.Text(text))}
 		err = s.ledger.Note(context.Background(), entry.HomeConfigured, "", record, func(tx *ledger.Tx) error {
 			tx.Exec(`INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2`, configSetting, w.box.Seal(configSetting, text))
 			return nil

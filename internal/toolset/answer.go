@@ -56,7 +56,7 @@ func (d *door) deliver(v *visit, reply gate.Reply) *answer {
 	}
 	if result := reply.Result; result == nil {
 		a.Content = []any{operation.TextBlock(advice(reply))}
-	} else if a.Content, a.Structured = slices.Clip(result.Content), result.Structured; a.Content == nil {
+	} else if a.Content, a.Structured = slices.Clip(result.Content), result.Structured; len(a.Content) == 0 {
 		a.Content = asContent(result.Structured)
 	}
 	if _, isObject := a.Structured.(map[string]any); !isObject && !v.modern {

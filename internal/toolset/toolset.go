@@ -3,8 +3,12 @@
 package toolset
 
 import (
+	"bufio"
+	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -80,8 +84,27 @@ func New(parts Parts) http.Handler {
 			http.Error(w, "send a run's token as `Authorization: Bearer TOKEN`; `behest open TASK` gives one", http.StatusUnauthorized)
 			return
 		}
+		d.noteCancellation(run, r)
 		transport.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, &visit{run: run, attached: r.Context()})))
 	}))
+}
+
+// noteCancellation looks ahead in a request, since with no session the SDK has no call to tell.
+func (d *door) noteCancellation(run string, r *http.Request) {
+	const method = "notifications/cancelled"
+	body := bufio.NewReader(r.Body)
+	r.Body = io.NopCloser(body)
+	var message struct {
+		Method string
+		Params mcp.CancelledParams
+	}
+	if start, _ := body.Peek(body.Size()); !bytes.Contains(start, []byte(method)) || json.Unmarshal(start, &message) != nil || message.Method != method {
+		return
+	}
+	id, _ := jsonrpc.MakeID(message.Params.RequestID)
+	if call, ok := d.underWay.Load(fmt.Sprint(run, " ", id.Raw())); ok {
+		call.(*visit).cancelled.Store(true)
+	}
 }
 
 func (d *door) route(next mcp.MethodHandler) mcp.MethodHandler {
@@ -100,12 +123,6 @@ func (d *door) route(next mcp.MethodHandler) mcp.MethodHandler {
 			defer d.underWay.CompareAndDelete(key, v)
 			defer keepAlive(ctx, r)()
 			return d.call(v, r.Params), nil
-		case *mcp.ServerRequest[*mcp.CancelledParams]:
-			if id, err := jsonrpc.MakeID(r.Params.RequestID); err == nil {
-				if call, ok := d.underWay.Load(fmt.Sprint(v.run, " ", id.Raw())); ok {
-					call.(*visit).cancelled.Store(true)
-				}
-			}
 		}
 		return next(ctx, method, request)
 	}
