@@ -9,7 +9,13 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"behest/internal/connector/exchange"
 )
+
+var errURL = errors.New("the model's url is not an http or https URL; correct it in behest.yaml")
 
 // endpoint is the options of one call, with their credentials filled in.
 type endpoint struct {
@@ -26,12 +32,16 @@ func (c *Connector) resolve(ctx context.Context) (to endpoint, err error) {
 				err = fmt.Errorf("the model's %s: %w", what, err)
 			}
 		}
+		if err == nil && !httpguts.ValidHeaderFieldValue(setting) {
+			err = fmt.Errorf("the model's %s holds a line break or another control character; set it again", what)
+		}
 		to.private = append(to.private, setting)
 		return setting
 	}
 	base := fill("url", cmp.Or(c.options.URL, c.api.url))
 	to.header = c.api.header(fill("key", c.options.Key))
 	to.header.Set("Content-Type", "application/json")
+	to.header.Set("User-Agent", exchange.UserAgent)
 	for name, setting := range c.options.Headers {
 		text := fill("header "+name, setting)
 		to.header.Set(name, text)
@@ -43,14 +53,14 @@ func (c *Connector) resolve(ctx context.Context) (to endpoint, err error) {
 	}
 	u, err := url.Parse(base)
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return to, errors.New("the model's url is not an http or https URL; correct it in behest.yaml")
+		return to, errURL
 	}
 	to.url, to.private = u.JoinPath(c.api.path).String(), append(to.private, u.Host, u.Hostname(), u.RawQuery)
 	return to, nil
 }
 
-// hide removes the settings from a message by the provider or the network. One
-// of a few characters is left, since ordinary words would match it.
+// hide removes the settings from a message by the provider. One of a few
+// characters is left, since ordinary words would match it.
 func (to endpoint) hide(message string) string {
 	for _, text := range slices.SortedFunc(slices.Values(to.private), func(a, b string) int { return len(b) - len(a) }) {
 		if len(text) > 4 {

@@ -52,12 +52,12 @@ var definition []byte
 
 // Connector is one model.
 type Connector struct {
-	options Options
-	api     api
-	listing connector.Listing
-	input   *schema.Schema
-	client  *http.Client
-	wait    func(context.Context, time.Duration) error
+	options   Options
+	api       api
+	listing   connector.Listing
+	input     *schema.Schema
+	transport *http.Transport
+	wait      func(context.Context, time.Duration) error
 	// renamed means that the server has refused max_tokens for max_completion_tokens.
 	renamed atomic.Bool
 }
@@ -69,7 +69,8 @@ func New(options Options) *Connector {
 		panic("chat.json: " + err.Error())
 	}
 	return &Connector{
-		options: options, api: apis[options.API], input: tool.InputSchema, client: newClient(), wait: sleep,
+		options: options, api: apis[options.API], input: tool.InputSchema,
+		transport: &http.Transport{Proxy: http.ProxyFromEnvironment}, wait: sleep,
 		listing: connector.Listing{Tools: []connector.Tool{{Name: "chat", Definition: definition, Effect: operation.Read}}},
 	}
 }

@@ -150,6 +150,8 @@ func TestSettingsAreResolvedAtEachCallAndNeverQuoted(t *testing.T) {
 	}
 	server.Close()
 	fails("refused")
-	secrets["credential://url"] = "secret url"
+	secrets["credential://key"] = "secret\n"
+	fails("key holds a line break")
+	secrets["credential://key"], secrets["credential://url"] = "secret", "secret url"
 	fails("not an http or https URL")
 }
