@@ -11,6 +11,7 @@ permits:
     why: An order may name only the account that the supplier list has for that supplier
     op: files.write
     times: 20
+    when: type(args.value.amount) != string # "1.200" may mean twelve hundred
     args:
       path: {glob: ./outbox/*.json}
       value:

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"behest/internal/api"
 	"behest/internal/audit/report"
@@ -56,7 +57,11 @@ func (a *app) export() *cobra.Command {
 		}
 		defer body.Close()
 		if args[0] == "-" {
-			_, err = io.Copy(a.raw, body)
+			to := a.raw
+			if term.IsTerminal(int(os.Stdout.Fd())) {
+				to = a.out
+			}
+			_, err = io.Copy(to, body)
 			return err
 		}
 		verdict, err := save(args[0], body)
@@ -144,6 +149,9 @@ func (a *app) judge(path string, anchors ledger.Anchors) (ledger.Verdict, error)
 		return ledger.Verdict{}, usage("%w; give a file that `behest export` wrote", err)
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		return ledger.Verdict{}, usage("%s is a folder; give a file that `behest export` wrote", path)
+	}
 	return ledger.Verify(file, anchors), nil
 }
 

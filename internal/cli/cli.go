@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -58,7 +59,9 @@ func Main(args []string, stdin *os.File, stdout, stderr io.Writer) int {
 		return int(code)
 	}
 	if !begun {
-		err = usage("%s\nSee `%s --help`.", strings.TrimSpace(err.Error()), command.CommandPath())
+		// Parsing may have stopped before it came to the flag.
+		a.json = a.json || slices.Contains(args, "--json")
+		err = usage("%s\nSee `%s --help`.", strings.ReplaceAll(strings.TrimSpace(err.Error()), "\t", "  "), command.CommandPath())
 	}
 	failure := api.ErrorOf(err)
 	if failure.Problems != nil {
@@ -111,7 +114,8 @@ func command(use, short string, do func(args []string) error) *cobra.Command {
 			if len(args) < least {
 				return fmt.Errorf("%s needs %s", c.CommandPath(), strings.Join(names[len(args):least], " and "))
 			} else if len(args) > len(names) {
-				return fmt.Errorf("%s does not take the argument %q", c.CommandPath(), args[len(names)])
+				// The extra one is not repeated, since it may be a secret.
+				return fmt.Errorf("%s takes %s, and was given %d", c.CommandPath(), plural(len(names), "argument"), len(args))
 			}
 			for i, arg := range args {
 				if arg == "" {
@@ -129,8 +133,11 @@ func command(use, short string, do func(args []string) error) *cobra.Command {
 // family is a command that only holds others.
 func family(use, short string, members ...*cobra.Command) *cobra.Command {
 	c := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error {
-		_ = c.Help()
-		return exitUsage
+		var names []string
+		for _, member := range members {
+			names = append(names, member.Name())
+		}
+		return usage("%s needs one of %s\nSee `%[1]s --help`.", c.CommandPath(), strings.Join(names, ", "))
 	}}
 	c.AddCommand(members...)
 	return c

@@ -1,18 +1,16 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
+	"os/signal"
 	"strings"
 	"time"
 
 	"golang.org/x/term"
 
-	"behest/internal/api"
 	"behest/internal/audit/report"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/tree"
@@ -33,6 +31,8 @@ type follower struct {
 	// typed gives the lines typed at the terminal, and is nil without one. Asking is the request that they answer.
 	typed  chan string
 	asking *report.Request
+	// interrupted ends the following, and not the run.
+	interrupted chan os.Signal
 }
 
 type page struct {
@@ -41,18 +41,26 @@ type page struct {
 }
 
 func (a *app) follow(run report.Run, noWait bool) (err error) {
-	f := &follower{app: a, run: run.Run, args: map[string]string{}, told: map[string]bool{}, said: map[string]bool{}}
+	f := &follower{app: a, run: run.Run, args: map[string]string{}, told: map[string]bool{}, said: map[string]bool{}, interrupted: make(chan os.Signal, 1)}
 	if !a.json {
 		linef(a.errs, "%s: %s", run.Run, run.Purpose)
 	}
 	interactive := !noWait && term.IsTerminal(int(a.stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
-	for wait := 0; ; wait = 30 {
+	signal.Notify(f.interrupted, os.Interrupt)
+	defer signal.Stop(f.interrupted)
+	for wait := 0; ; {
 		var changed bool
 		if changed, err = f.advance(wait); err == nil && (changed || wait == 0) {
 			run, err = ask[report.Run](a, at("GET /runs/%s", f.run), nil)
 		}
-		if errors.Is(err, errUnreachable) {
-			err = f.reconnect(err)
+		// The entry that ended the run may be the last thing that a lost server sent, so look before waiting again.
+		if wait = 30; errors.Is(err, errUnreachable) {
+			wait, err = 0, f.reconnect(err)
+		}
+		if errors.Is(err, exitWaiting) {
+			linef(a.errs, "")
+			linef(a.errs, "%s goes on; `behest show %[1]s` says where it stands, and `behest cancel %[1]s` ends it.", f.run)
+			a.present(run, func() {})
 		}
 		if err != nil {
 			return err
@@ -76,6 +84,9 @@ func (f *follower) advance(wait int) (changed bool, err error) {
 	}()
 	for {
 		select {
+		case <-f.interrupted:
+			signal.Stop(f.interrupted)
+			return false, exitWaiting
 		case text, open := <-f.typed:
 			f.reply(text, open)
 		case p := <-next:
@@ -91,11 +102,22 @@ func (f *follower) advance(wait int) (changed bool, err error) {
 // reconnect starts a server again after a crash, but not after `behest stop`.
 func (f *follower) reconnect(cause error) error {
 	time.Sleep(50 * poll)
+	// A server that has the home and no address is either starting or stopping.
+	for deadline := time.Now().Add(startTime); f.home.Taken() && f.home.Address().PID == 0 && time.Now().Before(deadline); {
+		time.Sleep(poll)
+	}
+	if f.asking != nil {
+		linef(f.errs, "")
+	}
 	if os.Getenv("BEHEST_URL") != "" || f.home.Address().PID == 0 {
 		return fmt.Errorf("%w\n%s goes on when the server does; `behest show %[2]s` says where it stands", cause, f.run)
 	}
 	linef(f.errs, "The server was lost; starting it again.")
-	return f.connect()
+	err := f.connect()
+	if err == nil && f.asking != nil {
+		f.prompt()
+	}
+	return err
 }
 
 func (f *follower) show(line report.Line) {
@@ -147,65 +169,14 @@ func (f *follower) tell(open []report.Request, interactive bool) {
 		if f.told[r.ID] || f.asking != nil {
 			continue
 		}
-		f.told[r.ID] = true
+		if f.told[r.ID] = true; interactive {
+			f.discardTyped()
+		}
 		fmt.Fprintln(f.errs)
 		if printRequest(f.errs, r, !interactive); interactive {
 			f.asking = &r
 			f.prompt()
 		}
-	}
-}
-
-func (f *follower) prompt() {
-	if f.typed == nil {
-		f.typed = make(chan string)
-		go func() {
-			for lines := bufio.NewScanner(f.stdin); lines.Scan(); {
-				f.typed <- lines.Text()
-			}
-			close(f.typed)
-		}()
-	}
-	switch r := f.asking; {
-	case r.Allows != "":
-		fmt.Fprint(f.errs, "Approve? [y/n] ")
-	case r.Choices != nil:
-		fmt.Fprintf(f.errs, "Answer [%s]: ", oneLine(strings.Join(r.Choices, "/")))
-	default:
-		fmt.Fprint(f.errs, "Answer: ")
-	}
-}
-
-// reply sends what was typed. A line typed while nothing is asked answers nothing.
-func (f *follower) reply(text string, open bool) {
-	r, text := f.asking, strings.TrimSpace(text)
-	if !open {
-		f.typed = make(chan string)
-		linef(f.errs, "")
-		linef(f.errs, "Waiting for an answer from elsewhere; see `behest requests`.")
-	}
-	if r == nil || !open {
-		return
-	}
-	verb, body := "", any(nil)
-	switch word := strings.ToLower(text); {
-	case r.Allows == "" && text != "":
-		raw, err := typed(text)
-		if verb, body = "answer", (api.Answer{Value: raw}); err != nil {
-			verb = ""
-		}
-	case r.Allows != "" && slices.Contains([]string{"y", "yes"}, word):
-		verb = "approve"
-	case r.Allows != "" && slices.Contains([]string{"n", "no"}, word):
-		verb = "deny"
-	}
-	if verb == "" {
-		f.prompt()
-	} else if answered, err := ask[api.Answered](f.app, at("POST /requests/%s/%s", r.ID, verb), body); err != nil {
-		linef(f.errs, "%v", err)
-		f.prompt()
-	} else if f.asking = nil; answered.Request == r.ID && answered.State == tree.Waiting {
-		linef(f.errs, "%s still needs another person's approval.", r.ID)
 	}
 }
 

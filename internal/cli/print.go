@@ -48,6 +48,9 @@ func linef(to io.Writer, format string, args ...any) {
 // nearby shortens the paths below the working folder. It is not for what a person approves.
 func nearby(text string) string {
 	dir, err := os.Getwd()
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
 	if err != nil || dir == filepath.Dir(dir) {
 		return text
 	}

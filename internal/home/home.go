@@ -93,12 +93,26 @@ func (h Home) Taken() bool {
 func (h Home) Take() (release func() error, err error) {
 	lock := flock.New(h.Path(Lock))
 	for {
+		if err := h.forgetKilled(); err != nil {
+			return nil, err
+		}
 		if locked, err := lock.TryLock(); locked || err != nil {
 			return lock.Close, err
 		}
-		if h.Taken() {
-			return nil, ErrTaken
-		}
-		time.Sleep(time.Millisecond) // Someone was only looking.
+		time.Sleep(time.Millisecond) // Someone was only looking, or has just taken it.
 	}
+}
+
+// forgetKilled withdraws a killed server's announcement before the home looks
+// taken again, so that no command sends a token to the port that it has left.
+func (h Home) forgetKilled() error {
+	probe := flock.New(h.Path(Lock))
+	defer probe.Close()
+	if free, err := probe.TryRLock(); !free {
+		return cmp.Or(err, ErrTaken)
+	}
+	if last := h.Address(); last.PID != 0 {
+		return h.Announce(Address{URL: last.URL})
+	}
+	return nil
 }
