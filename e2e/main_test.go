@@ -1,0 +1,34 @@
+//go:build unix
+
+// Package e2e uses the built binary as a person or a script would. The scripts in
+// testdata read like a terminal. Tests with the tag `real` need `make tools`.
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	// The import makes `go test` forget a cached result when the program changes.
+	_ "behest/internal/cli"
+)
+
+// binary is the program under test.
+var binary string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "behest-e2e-")
+	if err != nil {
+		panic(err)
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	binary = filepath.Join(dir, "behest")
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "behest/cmd/behest")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if said, err := build.CombinedOutput(); err != nil {
+		panic(fmt.Sprintf("%v\n%s", err, said))
+	}
+	m.Run()
+}
