@@ -68,7 +68,7 @@ func TestTheBridgeOutlivesTheServer(t *testing.T) {
 		d.crash()
 		d.behest("approve", held.Get(requestOf).Str)
 		d.want(result(agent.CallTool(ctx, toolCall("behest_wait", `{"id": "`+held.Get(requestOf).Str+`"}`))), stateOf, "done")
-		d.sent(run, "files.write", "1")
+		d.sentOnce(run, "files.write")
 	})
 }
 
@@ -84,7 +84,7 @@ func TestACallCutOffByACrashCanBeRepeated(t *testing.T) {
 		}
 		d.behest("approve", request)
 		d.want(result(agent.CallTool(d.Context(), toolCall("files_write", note))), stateOf, "done", repeatOf, "true")
-		d.sent(run, "files.write", "1")
+		d.sentOnce(run, "files.write")
 	})
 }
 

@@ -151,8 +151,8 @@ func (d *desk) want(in gjson.Result, pairs ...string) {
 	}
 }
 
-// sent checks how often the ledger says that a run sent an operation.
-func (d *desk) sent(run, op, times string) {
+// sentOnce checks that the ledger has one intent of a run for an operation.
+func (d *desk) sentOnce(run, op string) {
 	d.Helper()
-	d.want(d.behest("log", run), `#(kind=="call.intent")#|#(op=="`+op+`")#|#`, times)
+	d.want(d.behest("log", run), `#(kind=="call.intent")#|#(op=="`+op+`")#|#`, "1")
 }

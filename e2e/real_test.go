@@ -122,7 +122,7 @@ func (d *desk) wantOneEntry(run string) {
 	if book := d.read("book.txt"); book != "paid\nEND\n" {
 		d.Fatalf("the book must have one entry, and is %q", book)
 	}
-	d.sent(run, "fs.edit_file", "1")
+	d.sentOnce(run, "fs.edit_file")
 }
 
 func TestRealClientsWorkThroughACrash(t *testing.T) {
@@ -172,7 +172,7 @@ func (a *agent) workThroughACrash(run string) {
 	if commits := a.git("rev-list", "--count", "HEAD"); commits != "2" {
 		a.Fatalf("there are %s commits, want 2", commits)
 	}
-	a.sent(run, "git.git_commit", "1")
+	a.sentOnce(run, "git.git_commit")
 	a.wantOneEntry(run)
 	a.want(a.behest("verify"), "ok", "true")
 }
