@@ -32,7 +32,8 @@ linters:
       forbid:
         - pattern: ^(time\.(Now|Since|Until|Sleep|After.*|New.*|Tick|Local|LoadLocation)|fmt\.(Print|Scan).*|(filepath|doublestar)\.(Abs|EvalSymlinks|Glob.*|FilepathGlob|Walk.*))$
           msg: "kernel: no clock and no I/O"
-        - pattern: ^connector\.Connector\.Do$
+        - pattern: \.Do$
+          pkg: ^behest/internal/(connector(/.*)?|server)$
           msg: "gate: only the gate calls a connector"
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]

@@ -45,7 +45,8 @@ type app struct {
 
 // Main runs a command line, and gives its exit code.
 func Main(args []string, stdin *os.File, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, out: tame{stdout}, errs: tame{stderr}, raw: stdout}
+	out := &watched{to: stdout}
+	a := &app{stdin: stdin, out: tame{out}, errs: tame{stderr}, raw: stdout}
 	root, begun := a.root(), false
 	root.PersistentPreRunE = func(*cobra.Command, []string) (err error) {
 		begun = true
@@ -55,6 +56,10 @@ func Main(args []string, stdin *os.File, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	command, err := root.ExecuteC()
+	// A script must not take a token or a checkpoint that never arrived for one that did.
+	if err == nil && command.Name() != "serve" {
+		err = out.err
+	}
 	if code, said := errors.AsType[exit](err); said || err == nil {
 		return int(code)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/term"
 
+	"behest/internal/api"
 	"behest/internal/audit/report"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/tree"
@@ -44,6 +45,12 @@ func (a *app) follow(run report.Run, noWait bool) (err error) {
 	f := &follower{app: a, run: run.Run, args: map[string]string{}, told: map[string]bool{}, said: map[string]bool{}, interrupted: make(chan os.Signal, 1)}
 	if !a.json {
 		linef(a.errs, "%s: %s", run.Run, run.Purpose)
+	}
+	if status, err := ask[api.Status](a, "GET /status", nil); err == nil && status.Paused && run.EndedAt.IsZero() {
+		if linef(a.errs, "The server is paused, so %s waits for `behest unpause`.", run.Run); noWait {
+			a.present(run, func() {})
+			return exitWaiting
+		}
 	}
 	interactive := !noWait && term.IsTerminal(int(a.stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
 	signal.Notify(f.interrupted, os.Interrupt)

@@ -48,6 +48,13 @@ func (a *app) issueCommand(use, short string, agent bool, with func(api.Started)
 		return with(started)
 	})
 	c.Flags().StringVar(&order.Key, "key", "", "the same `KEY` gives the same run")
+	c.PreRunE = func(c *cobra.Command, _ []string) error {
+		// An unset shell variable would otherwise start a new run on every retry.
+		if c.Flags().Changed("key") && order.Key == "" {
+			return usage("--key is empty; give it a value, or leave it out")
+		}
+		return nil
+	}
 	return c
 }
 
