@@ -3,7 +3,6 @@ package http
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -118,20 +117,23 @@ func (e *endpoint) encode(body any) ([]byte, error) {
 // pairs writes a query or a form. A name that the operation does not declare may
 // not pass for one that it does: a permit would check one value and the server read another.
 func (e *endpoint) pairs(fields object, styles map[string]style) (url.Values, error) {
-	out := url.Values{}
-	others := slices.Concat(sorted(e.input.Properties()), sorted(styles))
+	out, owners := url.Values{}, map[string]string{}
+	for _, name := range slices.Concat(sorted(e.input.Properties()), sorted(styles)) {
+		owners[stem(name)] = name
+	}
 	for _, name := range sorted(fields) {
 		s, declared := styles[name]
 		var written []string
 		if !declared {
 			written = []string{name}
 		} else if s.members != nil {
-			written = slices.Collect(maps.Keys(as[object](fields[name])))
+			written = sorted(as[object](fields[name]))
 		}
 		for _, key := range written {
-			if slices.ContainsFunc(others, func(other string) bool { return other != name && sameField(key, other) }) {
-				return nil, fmt.Errorf("%s would be read as another argument", value.Brief(key))
+			if owner, taken := owners[stem(key)]; taken && owner != name {
+				return nil, fmt.Errorf("%s could be read as the argument %s", value.Brief(key), value.Brief(owner))
 			}
+			owners[stem(key)] = name
 		}
 		if err := s.add(out, name, fields[name]); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
@@ -140,9 +142,8 @@ func (e *endpoint) pairs(fields object, styles map[string]style) (url.Values, er
 	return out, nil
 }
 
-// sameField reports whether a server might take two names for one, as with amount and Amount[0].
-func sameField(a, b string) bool {
-	a, _, _ = strings.Cut(a, "[")
-	b, _, _ = strings.Cut(b, "[")
-	return strings.EqualFold(strings.Trim(a, " ]"), strings.Trim(b, " ]"))
+// stem is the same for names that a server might take for one, such as amount and Amount[0].
+func stem(name string) string {
+	name, _, _ = strings.Cut(strings.TrimLeft(name, " []"), "[")
+	return strings.ToLower(strings.TrimRight(name, " ]"))
 }

@@ -11,7 +11,10 @@ import (
 	"behest/internal/kernel/value"
 )
 
-var placeholder = regexp.MustCompile(`\{([^{}/]+)\}`)
+var (
+	placeholder  = regexp.MustCompile(`\{([^{}/]+)\}`)
+	unsafeInPath = regexp.MustCompile(`[^\w.~!$&'()*+,;=:@%/-]`)
+)
 
 // template is a path such as /orders/{id}. Each name stands between two literals, which are escaped.
 type template struct {
@@ -36,9 +39,7 @@ func parseTemplate(source string) (template, error) {
 		t.names = append(t.names, match[1])
 	}
 	for _, literal := range placeholder.Split(source, -1) {
-		// straight has read every escape, and none reaches over a placeholder.
-		plain, _ := url.PathUnescape(literal)
-		t.literals = append(t.literals, (&url.URL{Path: plain, RawPath: literal}).EscapedPath())
+		t.literals = append(t.literals, unsafeInPath.ReplaceAllStringFunc(literal, url.PathEscape))
 	}
 	return t, nil
 }

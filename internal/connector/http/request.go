@@ -69,7 +69,7 @@ func (c *Connector) target(ctx context.Context, m message) (*url.URL, error) {
 	}
 	for fixed := range u.Query() {
 		for name := range m.query {
-			if sameField(name, fixed) {
+			if stem(name) == stem(fixed) {
 				return nil, fmt.Errorf("the connector's url sets %q; leave that argument out", name)
 			}
 		}
