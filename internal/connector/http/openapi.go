@@ -134,7 +134,7 @@ func (b *builder) parameter(name string, p object) (err error) {
 	}
 	switch {
 	case p["in"] == "path" && p["style"] != nil && p["style"] != "simple":
-		return fmt.Errorf("Behest cannot write the style %v; write this operation as a route", p["style"])
+		return fmt.Errorf("the style %v is not supported in a path; write this operation as a route", p["style"])
 	case p["in"] == "path":
 	case media != "":
 		b.query[name] = style{json: jsonMedia.MatchString(media)}
