@@ -23,13 +23,14 @@ import (
 	"behest/internal/load"
 	"behest/internal/people"
 	"behest/internal/problem"
+	"behest/internal/standing"
 )
 
 // MCPPath is where agents connect.
 const MCPPath = "/mcp"
 
-// maxBody leaves room for the largest file in base64, and its inputs.
-const maxBody = 4 << 20
+// maxBody bounds a task in base64, with the files that it refers to and its inputs.
+const maxBody = 8 << 20
 
 // Parts is what the API serves.
 type Parts struct {
@@ -38,8 +39,11 @@ type Parts struct {
 	Coordinator *coordinator.Coordinator
 	People      *people.Registry
 	Credentials Credentials
+	Standing    *standing.Book
 	Stop        func()
-	Doctor      func(context.Context) []Finding
+	// Ring looks at all that is due, given no tree.
+	Ring   func(ctx context.Context, tree string) error
+	Doctor func(context.Context) []Finding
 	// Config says what is wrong with the operator's file, and whether an earlier version is in force.
 	Config func() (accepted bool, err error)
 
@@ -114,7 +118,7 @@ func Register(mux *http.ServeMux, p *Parts) {
 	}}
 	config.Formats = map[string]huma.Format{"application/json": strict, "json": strict}
 	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[value.Number](), reflect.TypeFor[float64]())
-	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"person": {Type: "http", Scheme: "bearer", Description: "A person's token."}}
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"person": {Type: "http", Scheme: "bearer", Description: "A person's token, or a key."}}
 	config.Security = []map[string][]string{{"person": {}}}
 	p.api = humago.New(mux, config)
 	p.api.UseMiddleware(p.authenticate)
@@ -122,14 +126,16 @@ func Register(mux *http.ServeMux, p *Parts) {
 	p.runRoutes()
 	p.requestRoutes()
 	p.auditRoutes()
+	p.standingRoutes()
 }
 
 // access is who may use a route.
 type access string
 
 const (
-	anyone access = "any person"
-	owners access = "owners"
+	backends access = "any person, and to a key for its own runs"
+	anyone   access = "any person"
+	owners   access = "owners"
 )
 
 // caller is the person behind a request, with the request's context.
@@ -138,6 +144,8 @@ type caller struct {
 	people.Person
 	// origin is the URL at which they reached the server.
 	origin string
+	// key is set for a backend, whose Person has its owner's name and no role.
+	key *standing.Order
 }
 
 type callerKey struct{}
@@ -148,16 +156,26 @@ func (p *Parts) authenticate(ctx huma.Context, next func(huma.Context)) {
 	if !strings.EqualFold(scheme, "Bearer") {
 		token = ""
 	}
-	person, err := p.People.Authenticate(token)
-	if err == nil && ctx.Operation().Metadata["access"] != anyone && !person.IsOwner() {
-		err = problem.Forbidden.Errorf("only an owner may do that, and %s has the role %s", person.Name, person.Role)
+	c, who := caller{Context: ctx.Context(), origin: "http://" + ctx.Host()}, ctx.Operation().Metadata["access"]
+	var err error
+	if !strings.HasPrefix(token, standing.KeyPrefix) {
+		c.Person, err = p.People.Authenticate(token)
+	} else if c.key, err = p.Standing.Authenticate(token); err == nil {
+		c.Name = c.key.Owner
+	}
+	switch {
+	case err != nil || who == backends:
+	case c.key != nil:
+		err = problem.Forbidden.Errorf("a key may only issue its task, and follow and signal the runs that it issued")
+	case who != anyone && !c.IsOwner():
+		err = problem.Forbidden.Errorf("only an owner may do that, and %s has the role %s", c.Name, c.Role)
 	}
 	if err != nil {
 		ctx.SetHeader("WWW-Authenticate", "Bearer")
 		_ = huma.WriteErr(p.api, ctx, ErrorOf(err).Status, err.Error())
 		return
 	}
-	next(huma.WithValue(ctx, callerKey{}, caller{ctx.Context(), person, "http://" + ctx.Host()}))
+	next(huma.WithValue(ctx, callerKey{}, c))
 }
 
 func operationOf(who access, pattern, id, summary string) huma.Operation {

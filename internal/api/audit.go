@@ -21,7 +21,7 @@ type Checkpoint struct {
 }
 
 func (p *Parts) auditRoutes() {
-	route(p, anyone, "GET /runs/{run}/log", "read-log", "Read a page of a run's entries; an empty page is the end", p.log)
+	route(p, backends, "GET /runs/{run}/log", "read-log", "Read a page of the entries of a run's tree; an empty page is the end", p.log)
 	route(p, owners, "POST /verify", "verify-ledger", "Verify the ledger", func(c caller, in *struct {
 		Body *ledger.Anchors
 	}) (ledger.Verdict, error) {
@@ -66,7 +66,7 @@ func (p *Parts) log(c caller, in *struct {
 	}
 	lines = make([]report.Line, len(records))
 	for i := 0; i < len(records) && err == nil; i++ {
-		if lines[i], err = report.OfRecord(records[i]); !in.Payloads {
+		if lines[i], err = report.OfRecord(records[i]); !in.Payloads || c.key != nil {
 			lines[i].Payload = nil
 		}
 	}

@@ -71,7 +71,7 @@ type ByName struct {
 }
 
 func (p *Parts) homeRoutes() {
-	route(p, anyone, "GET /status", "status", "Say who is asking, and what answers", p.status)
+	route(p, backends, "GET /status", "status", "Say who is asking, and what answers", p.status)
 	route(p, owners, "POST /stop", "stop", "Stop the server", func(c caller, _ *none) (Status, error) {
 		defer p.Stop()
 		return p.status(c, nil)
@@ -79,7 +79,7 @@ func (p *Parts) homeRoutes() {
 	route(p, owners, "POST /unpause", "unpause", "Let a paused server work", func(c caller, _ *none) (Status, error) {
 		p.Gate.Paused.Store(false)
 		status, _ := p.status(c, nil)
-		return status, p.Coordinator.Ring(c, "")
+		return status, p.Ring(c, "")
 	})
 	route(p, owners, "GET /doctor", "doctor", "Try all that the server depends on", func(c caller, _ *none) (Diagnosis, error) {
 		checks := p.Doctor(c)

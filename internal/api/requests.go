@@ -8,8 +8,8 @@ import (
 	"behest/internal/gate"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/load"
 	"behest/internal/problem"
 )
 
@@ -98,7 +98,7 @@ func (p *Parts) approve(c caller, in *struct {
 	in.Body = optional(in.Body)
 	answer := gate.Answer{Verdict: entry.Approve, Note: in.Body.Note.Note, Always: in.Body.Always, Free: in.Body.Free, Times: in.Body.Times}
 	if in.Body.For != "" {
-		if answer.For, err = load.ParseDuration(in.Body.For); err != nil || answer.For == 0 {
+		if answer.For, err = value.ParseDuration(in.Body.For); err != nil || answer.For == 0 {
 			return Answered{}, problem.Usage.Errorf("--for takes a duration above zero, such as 10m, 2h or 7d")
 		}
 	}

@@ -1,14 +1,19 @@
 package api
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"path/filepath"
+	"slices"
+	"time"
 
 	"behest/internal/audit/report"
 	"behest/internal/coordinator"
-	"behest/internal/kernel/grant"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/operation"
 	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
@@ -16,16 +21,17 @@ import (
 
 // File is a YAML or JSON file. The server never reads it from its own disk.
 type File struct {
-	File   string `json:"file" doc:"Its absolute path. Relative paths in it start there, and messages name it."`
-	Text   string `json:"text,omitempty"`
-	Base64 []byte `json:"base64,omitempty" doc:"Its bytes, in place of text."`
+	File   string            `json:"file,omitempty" doc:"Its absolute path. Relative paths in it start there, and messages name it. A key gives no file."`
+	Text   string            `json:"text,omitempty"`
+	Base64 []byte            `json:"base64,omitempty" doc:"Its bytes, in place of text."`
+	Others map[string][]byte `json:"others,omitempty" doc:"The files that it refers to, by absolute path, in base64."`
 }
 
 func (f File) load() (load.File, error) {
 	if !filepath.IsAbs(f.File) || f.Text != "" && f.Base64 != nil {
 		return load.File{}, problem.Usage.Errorf("give an absolute path as file, and one of text and base64")
 	}
-	return load.File{Path: filepath.Clean(f.File), Text: append([]byte(f.Text), f.Base64...)}, nil
+	return load.File{Path: filepath.Clean(f.File), Text: append([]byte(f.Text), f.Base64...), Others: f.Others}, nil
 }
 
 // Task is a task file with its inputs.
@@ -58,20 +64,18 @@ type Started struct {
 	Warning string `json:"warning,omitempty"`
 }
 
-// Checked is a task that could be issued.
-type Checked struct {
-	OK       bool            `json:"ok"`
-	Purpose  string          `json:"purpose"`
-	Workflow bool            `json:"workflow"`
-	Permits  []report.Permit `json:"permits"`
-	Budget   []report.Meter  `json:"budget"`
-	Warnings load.Problems   `json:"warnings"`
-}
-
 // Ending is what a person says as they end a run.
 type Ending struct {
 	Output json.RawMessage `json:"output,omitempty" doc:"With finish."`
 	Note   string          `json:"note,omitempty" maxLength:"10000" doc:"With cancel."`
+	Force  bool            `json:"force,omitempty" doc:"With cancel: end at once, and run no compensation."`
+}
+
+// Signal is an outside event.
+type Signal struct {
+	Name string          `json:"name"`
+	Data json.RawMessage `json:"data,omitempty"`
+	Key  string          `json:"key,omitempty" maxLength:"1000" doc:"In one run, the same key is the same signal."`
 }
 
 // ByRun names a run in a path.
@@ -86,63 +90,93 @@ type ending struct {
 
 func (p *Parts) runRoutes() {
 	route(p, anyone, "POST /check", "check-task", "Check a task without issuing it", p.check)
-	route(p, anyone, "POST /runs", "issue-task", "Issue a task", p.issue)
+	route(p, backends, "POST /runs", "issue-task", "Issue a task", p.issue)
 	route(p, anyone, "GET /runs", "list-runs", "List the caller's runs, or for an owner all, newest first", p.runs)
-	route(p, anyone, "GET /runs/{run}", "show-run", "Show a run", func(c caller, in *ByRun) (report.Run, error) { return p.show(c, in.Run) })
+	route(p, backends, "GET /runs/{run}", "show-run", "Show a run", func(c caller, in *ByRun) (report.Run, error) { return p.show(c, in.Run) })
 	route(p, anyone, "GET /runs/{run}/connection", "connect-run", "Give a run's MCP address and token", p.connection)
 	route(p, anyone, "POST /runs/{run}/finish", "finish-run", "End an agent's run as done", func(c caller, in *ending) (report.Run, error) {
-		return p.ended(c, in.Run, p.Coordinator.Finish(c, &c.Person, in.Run, exact(optional(in.Body).Output)))
+		return p.then(c, in.Run, p.Coordinator.Finish(c, &c.Person, in.Run, exact(optional(in.Body).Output)))
 	})
 	route(p, anyone, "POST /runs/{run}/cancel", "cancel-run", "End a run early", func(c caller, in *ending) (report.Run, error) {
-		return p.ended(c, in.Run, p.Coordinator.Cancel(c, c.Person, in.Run, optional(in.Body).Note))
+		return p.cancel(c, in.Run, optional(in.Body))
 	})
-}
-
-func (p *Parts) check(c caller, in *body[Task]) (Checked, error) {
-	file, err := in.Body.load()
-	if err == nil {
-		_, err = p.Config()
-	}
-	if err != nil {
-		return Checked{}, err
-	}
-	setting := p.Gate.Setting(c, p.Gate.World())
-	draft, warnings, err := load.Check(file, in.Body.given(), setting)
-	if err == nil {
-		err = coordinator.CheckConfig(setting, draft)
-	}
-	if err != nil {
-		return Checked{}, err
-	}
-	link := &grant.Link{Grant: draft.Grant, Usage: &grant.Usage{}, Since: setting.Now}
-	return Checked{OK: true, Purpose: draft.Purpose, Workflow: draft.Workflow != nil, Permits: report.Permits(link, setting.Now),
-		Budget: report.Budget(link, setting.Now), Warnings: append(load.Problems{}, warnings...)}, nil
+	route(p, anyone, "POST /runs/{run}/resume", "resume-run", "Put a failed run back under way from its failed steps", func(c caller, in *ByRun) (report.Run, error) {
+		return p.then(c, in.Run, p.Coordinator.Resume(c, c.Person, in.Run))
+	})
+	route(p, backends, "POST /runs/{run}/signal", "signal-run", "Tell a run of an outside event", p.signal)
 }
 
 func (p *Parts) issue(c caller, in *body[Order]) (Started, error) {
-	file, err := in.Body.load()
-	if err != nil {
-		return Started{}, err
-	}
 	// With no version in force, the run would go without the rules that the operator meant it to have.
 	accepted, badConfig := p.Config()
 	if badConfig != nil && !accepted {
 		return Started{}, badConfig
 	}
-	run, err := p.Coordinator.Issue(c, c.Person, coordinator.Order{Task: file, Given: in.Body.given(), Key: in.Body.Key, ForAgent: in.Body.Agent})
+	given := in.Body.given()
+	var run string
+	file, err := in.Body.load()
+	switch {
+	case c.key != nil && len(file.Text)+len(in.Body.Text) > 0 && !bytes.Equal(file.Text, c.key.Task.Text):
+		err = problem.Forbidden.Errorf("this key issues only %s, as it was when the key was made", filepath.Base(c.key.File))
+	case c.key != nil:
+		run, err = p.Standing.Issue(c, c.key, given, in.Body.Key)
+	case err == nil:
+		run, err = p.Coordinator.Issue(c, c.Person, coordinator.Order{Task: file, Given: given, Key: in.Body.Key, ForAgent: in.Body.Agent})
+	}
 	if err != nil {
 		return Started{}, err
 	}
 	var started Started
-	if in.Body.Agent {
+	if started.Run, err = p.show(c, run); !started.Workflow && !started.Erased && err == nil {
 		started, err = p.connection(c, &ByRun{run})
-	} else {
-		started.Run, err = p.show(c, run)
 	}
-	if badConfig != nil {
+	if badConfig != nil && c.key == nil {
 		started.Warning = "the last good version of the operator's file is in force, since the present one is wrong:\n" + badConfig.Error()
+	} else if differs(started.Run, file, given) {
+		started.Warning = "that key already names " + run + ", which was issued with another file or other inputs; no new run was started"
 	}
 	return started, err
+}
+
+func differs(run report.Run, file load.File, given load.Given) bool {
+	return !run.Erased && (file.Path != "" && run.Via == "" && file.Path != run.File || slices.ContainsFunc(given.Names(), func(name string) bool {
+		text, typed := given.Texts[name]
+		parsed, _ := value.Parse([]byte(text))
+		return typed && !value.Equal(run.Input[name], text) && !value.Equal(run.Input[name], parsed) || !typed && !value.Equal(run.Input[name], given.Values[name])
+	}))
+}
+
+// cancel waits a while for the run's compensations.
+func (p *Parts) cancel(c caller, id string, how *Ending) (report.Run, error) {
+	grown, stop := p.Ledger.Watch(entry.TreeOf(id))
+	defer stop()
+	run, err := p.then(c, id, p.Coordinator.Cancel(c, c.Person, id, how.Note, how.Force))
+	for patience := time.After(30 * time.Second); err == nil && run.Live() && run.State != tree.Waiting && !p.Gate.Paused.Load(); {
+		select {
+		case <-grown:
+			run, err = p.show(c, id)
+		case <-patience:
+			return run, nil
+		}
+	}
+	return run, err
+}
+
+func (p *Parts) signal(c caller, in *struct {
+	ByRun
+	Body Signal
+}) (report.Run, error) {
+	signal := entry.Signalled{Name: in.Body.Name, Data: exact(in.Body.Data), Key: in.Body.Key}
+	if c.key != nil {
+		signal.Via = c.key.Via()
+	}
+	_, err := p.visible(c, in.Run)
+	if err == nil && len(in.Body.Data) > operation.MaxArgs {
+		err = problem.Usage.Errorf("a signal's data may be at most %d MiB", operation.MaxArgs>>20)
+	} else if err == nil {
+		err = p.Coordinator.Signal(c, c.Person, in.Run, signal)
+	}
+	return p.then(c, in.Run, err)
 }
 
 func (p *Parts) connection(c caller, in *ByRun) (Started, error) {
@@ -167,7 +201,7 @@ func (p *Parts) runs(c caller, in *struct {
 // visible finds a run that the caller governs.
 func (p *Parts) visible(c caller, id string) (ledger.Summary, error) {
 	summary, err := p.Ledger.Run(id)
-	if err == nil && !c.Governs(summary.Issuer) {
+	if err == nil && (!c.Governs(summary.Issuer) || c.key != nil && summary.Via != c.key.Via()) {
 		err = problem.Forbidden.Errorf("only the issuer of %s or an owner may see it", id)
 	}
 	return summary, err
@@ -188,7 +222,8 @@ func (p *Parts) show(c caller, id string) (shown report.Run, err error) {
 	return shown, err
 }
 
-func (p *Parts) ended(c caller, id string, err error) (report.Run, error) {
+// then shows a run after something was done to it.
+func (p *Parts) then(c caller, id string, err error) (report.Run, error) {
 	if err != nil {
 		return report.Run{}, err
 	}

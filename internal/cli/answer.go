@@ -19,7 +19,7 @@ import (
 func printRequest(to io.Writer, r report.Request, commands bool) {
 	linef(to, "%s  %s  %s", r.ID, r.Kind, r.Op)
 	row := func(label, format string, args ...any) { linef(to, "  %-8s %s", label, fmt.Sprintf(format, args...)) }
-	row("run", "%s", join(", ", r.Run, r.Step, "issued by "+r.Issuer+": "+r.Purpose))
+	row("run", "%s", join(", ", r.Run, r.Step, r.Act, "issued by "+r.Issuer+": "+r.Purpose))
 	for _, name := range slices.Sorted(maps.Keys(r.Args)) {
 		row("argument", "%s = %s  (from: %s)", strings.Trim(value.Text(name), `"`), value.Text(r.Args[name]), strings.Join(r.Origins[name], ", "))
 	}
@@ -33,6 +33,9 @@ func printRequest(to io.Writer, r report.Request, commands bool) {
 	}
 	if r.Claim != "" {
 		row("claim", "the agent says, unchecked: %s", value.Text(r.Claim))
+	}
+	for _, name := range formFields(r) {
+		row("field", "%s: %s", name, value.Text(r.Form.(map[string]any)["properties"].(map[string]any)[name]))
 	}
 	for _, p := range r.Permits {
 		row("permit", "%s: %s", strings.Join(p.Ops, ", "), strings.Join(append(limits(p), argumentLimits(p)...), "; "))
@@ -50,11 +53,19 @@ func printRequest(to io.Writer, r report.Request, commands bool) {
 	case !commands:
 	case r.Allows != "":
 		row("answer", "behest approve %s   or   behest deny %[1]s", r.ID)
+	case r.Form != nil:
+		row("answer", "behest answer %s --field %s=…", r.ID, strings.Join(formFields(r), "=… --field "))
 	case r.Choices != nil:
 		row("answer", "behest answer %s CHOICE, one of %s", r.ID, value.Text(r.Choices))
 	default:
 		row("answer", "behest answer %s TEXT", r.ID)
 	}
+}
+
+func formFields(r report.Request) []string {
+	form, _ := r.Form.(map[string]any)
+	properties, _ := form["properties"].(map[string]any)
+	return slices.Sorted(maps.Keys(properties))
 }
 
 func (a *app) requests() *cobra.Command {
@@ -144,8 +155,19 @@ func (a *app) deny() *cobra.Command {
 func (a *app) answer() *cobra.Command {
 	var answer api.Answer
 	var result string
-	c := command("answer ID TEXT", "Answer a question, or say what became of a call in doubt", func(args []string) (err error) {
-		if answer.Value, err = typed(args[1]); err == nil {
+	var fields []string
+	c := command("answer ID [TEXT]", "Answer a question, or say what became of a call in doubt", func(args []string) error {
+		form, err := pairs("--field", fields)
+		switch {
+		case err != nil:
+		case (args[1] == "") == (len(form) == 0):
+			err = usage("behest answer needs TEXT, or for a form --field NAME=VALUE")
+		case len(form) > 0:
+			answer.Value = []byte(value.Text(form))
+		default:
+			answer.Value, err = typed(args[1])
+		}
+		if err == nil {
 			answer.Result, err = typed(result)
 		}
 		if err == nil {
@@ -155,6 +177,7 @@ func (a *app) answer() *cobra.Command {
 	})
 	c.Long = c.Short + ".\n\nA call in doubt takes happened, not-happened, retry or unknown.\nTEXT that begins with {, [ or \" is read as JSON."
 	c.Flags().StringVar(&answer.Note.Note, "note", "", noteUsage)
+	c.Flags().StringArrayVar(&fields, "field", nil, "fill in a form as `NAME=VALUE`; repeat it for each field")
 	c.Flags().StringVar(&result, "result", "", "with happened, what the call gave, as `JSON`")
 	return c
 }

@@ -108,7 +108,7 @@ func at(request string, names ...string) string {
 	return request
 }
 
-// readFile reads a file for the server. Its folder is resolved, since `files` follows no link.
+// readFile reads a file for the server, with those that it refers to. Its folder is resolved, since `files` follows no link.
 func readFile(path string) (api.File, error) {
 	text, err := load.Read(path)
 	if err != nil {
@@ -118,5 +118,9 @@ func readFile(path string) (api.File, error) {
 	if err == nil {
 		dir, err = filepath.EvalSymlinks(dir)
 	}
-	return api.File{File: filepath.Join(dir, filepath.Base(path)), Base64: text}, err
+	file := load.File{Path: filepath.Join(dir, filepath.Base(path)), Text: text}
+	if _, tooMany := file.Gather(); tooMany != nil {
+		err = usage("%w", tooMany)
+	}
+	return api.File{File: file.Path, Base64: text, Others: file.Others}, err
 }

@@ -32,6 +32,8 @@ type follower struct {
 	// typed gives the lines typed at the terminal, and is nil without one. Asking is the request that they answer.
 	typed  chan string
 	asking *report.Request
+	// form holds what has been typed so far for the fields of its form.
+	form []string
 	// interrupted ends the following, and not the run.
 	interrupted chan os.Signal
 }
@@ -141,7 +143,17 @@ func (f *follower) show(line report.Line) {
 	case entry.CallHeld:
 		mark, detail = "held", ""
 	case entry.CallDoubt:
-		mark = tree.InDoubt
+		if mark = tree.InDoubt; f.said[detail] {
+			return
+		}
+	case entry.StepFaulted:
+		if mark = "fault"; f.said[detail] {
+			return
+		}
+	case entry.StepStarted:
+		if mark = "waits"; !line.Waits {
+			return
+		}
 	case entry.RequestAnswered, entry.RequestClosed:
 		if f.asking != nil && f.asking.ID == line.Request {
 			f.asking = nil
@@ -181,7 +193,7 @@ func (f *follower) tell(open []report.Request, interactive bool) {
 		}
 		fmt.Fprintln(f.errs)
 		if printRequest(f.errs, r, !interactive); interactive {
-			f.asking = &r
+			f.asking, f.form = &r, nil
 			f.prompt()
 		}
 	}

@@ -38,9 +38,15 @@ func (a *app) show() *cobra.Command {
 	return command("show RUN", "Show a run: its state, its grant and what is left of it", func(args []string) error {
 		return do(a, at("GET /runs/%s", args[0]), nil, func(r report.Run) {
 			rows := [][]string{{"run", r.Run}, {"state", r.State}, {"purpose", r.Purpose}, {"issued", when(r.IssuedAt) + " by " + r.Issuer},
-				{"ended", when(r.EndedAt)}, {"task", nearby(r.File)}, {"note", r.Note}}
+				{"ended", when(r.EndedAt)}, {"via", r.Via}, {"parent", r.Parent}, {"task", nearby(r.File)}, {"note", r.Note}}
 			if len(r.Input) > 0 {
 				rows = append(rows, []string{"input", value.Text(r.Input)})
+			}
+			for _, wait := range r.Waits {
+				rows = append(rows, []string{"waits", waitsFor(wait)})
+			}
+			for _, child := range r.Children {
+				rows = append(rows, []string{"child", join(", ", child.Run, child.State, child.Step, value.Brief(child.Purpose))})
 			}
 			if r.Unconfined {
 				rows = append(rows, []string{"agent", "connects by itself, and is not confined"})
@@ -63,6 +69,13 @@ func (a *app) show() *cobra.Command {
 			}
 		})
 	})
+}
+
+func waitsFor(w report.Wait) string {
+	if w.Signal != "" {
+		return fmt.Sprintf("step %s waits for `behest signal %s %s`", w.Step, w.Run, w.Signal)
+	}
+	return fmt.Sprintf("step %s sleeps until %s", w.Step, when(w.Until))
 }
 
 func (a *app) printCalls(r report.Run) {
@@ -131,6 +144,8 @@ func limits(p report.Permit) (facts []string) {
 	say("when ", p.When)
 	say("", p.Sum)
 	say("only via ", strings.Join(p.Via, " or "))
+	say("starts on ", p.StartsOn)
+	say("ends on ", p.EndsOn)
 	say("expires ", when(p.ExpiresAt))
 	say("suspends if unused until ", when(p.SuspendsAt))
 	say("added by ", p.AddedBy)

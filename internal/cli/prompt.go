@@ -8,6 +8,7 @@ import (
 
 	"behest/internal/api"
 	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
 )
 
 // discardTyped keeps what was typed before a request was shown from answering it.
@@ -31,6 +32,8 @@ func (f *follower) prompt() {
 	switch r := f.asking; {
 	case r.Allows != "":
 		fmt.Fprint(f.errs, "Approve? [y/n] ")
+	case r.Form != nil && len(f.form) < len(formFields(*r)):
+		fmt.Fprintf(f.errs, "%s: ", oneLine(formFields(*r)[len(f.form)]))
 	case r.Choices != nil:
 		fmt.Fprintf(f.errs, "Answer [%s]: ", oneLine(strings.Join(r.Choices, "/")))
 	default:
@@ -51,6 +54,10 @@ func (f *follower) reply(text string, open bool) {
 	}
 	verb, body := "", any(nil)
 	switch word := strings.ToLower(text); {
+	case r.Form != nil:
+		if f.form = append(f.form, text); len(f.form) >= len(formFields(*r)) {
+			verb, body, f.form = "answer", filled(formFields(*r), f.form), nil
+		}
 	case r.Allows == "" && text != "":
 		raw, err := typed(text)
 		if verb, body = "answer", (api.Answer{Value: raw}); err != nil {
@@ -69,4 +76,15 @@ func (f *follower) reply(text string, open bool) {
 	} else if f.asking = nil; answered.Request == r.ID && answered.State == tree.Waiting {
 		linef(f.errs, "%s still needs another person's approval.", r.ID)
 	}
+}
+
+// filled is the answer to a form. A field left empty is left out.
+func filled(names, texts []string) api.Answer {
+	fields := map[string]string{}
+	for i, name := range names {
+		if texts[i] != "" {
+			fields[name] = texts[i]
+		}
+	}
+	return api.Answer{Value: []byte(value.Text(fields))}
 }

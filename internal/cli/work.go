@@ -16,13 +16,9 @@ import (
 func taskCommand(use, short string, with func(api.Task) error) *cobra.Command {
 	var inputs []string
 	c := command(use+" TASK", short, func(args []string) (err error) {
-		task := api.Task{InputText: map[string]string{}}
-		for _, input := range inputs {
-			name, text, ok := strings.Cut(input, "=")
-			if _, twice := task.InputText[name]; !ok || twice || strings.ToValidUTF8(input, "") != input {
-				return usage("--input %q will not do; give each input once, as NAME=VALUE in UTF-8", input)
-			}
-			task.InputText[name] = text
+		var task api.Task
+		if task.InputText, err = pairs("--input", inputs); err != nil {
+			return err
 		}
 		if task.File, err = readFile(args[0]); err != nil {
 			return err
@@ -31,6 +27,19 @@ func taskCommand(use, short string, with func(api.Task) error) *cobra.Command {
 	})
 	c.Flags().StringArrayVar(&inputs, "input", nil, "give an input as `NAME=VALUE`; repeat it for each")
 	return c
+}
+
+// pairs reads the values of a flag that is given as NAME=VALUE.
+func pairs(flag string, given []string) (map[string]string, error) {
+	all := map[string]string{}
+	for _, pair := range given {
+		name, text, ok := strings.Cut(pair, "=")
+		if _, twice := all[name]; !ok || twice || strings.ToValidUTF8(pair, "") != pair {
+			return nil, usage("%s %q will not do; give each %s once, as NAME=VALUE in UTF-8", flag, pair, flag[2:])
+		}
+		all[name] = text
+	}
+	return all, nil
 }
 
 // issueCommand is a taskCommand that starts a run.
@@ -76,9 +85,42 @@ func (a *app) check() *cobra.Command {
 func (a *app) run() *cobra.Command {
 	var noWait bool
 	c := a.issueCommand("run", "Issue a task that has steps, and follow it to its end", false, func(started api.Started) error {
+		if !started.Workflow && !started.Erased {
+			return usage("%s is a run for an agent; `behest open` gives its address", started.Run.Run)
+		}
 		return a.follow(started.Run, noWait)
 	})
 	c.Flags().BoolVar(&noWait, "no-wait", false, "return when the run ends or first has to wait")
+	return c
+}
+
+func (a *app) resume() *cobra.Command {
+	var failed, noWait bool
+	c := command("resume RUN", "Follow a run again; with --failed, try its failed steps again first", func(args []string) error {
+		request := map[bool]string{false: "GET /runs/%s", true: "POST /runs/%s/resume"}[failed]
+		run, err := ask[report.Run](a, at(request, args[0]), nil)
+		if err != nil {
+			return err
+		}
+		return a.follow(run, noWait)
+	})
+	c.Flags().BoolVar(&failed, "failed", false, "put a failed run back under way; steps that succeeded are not run again")
+	c.Flags().BoolVar(&noWait, "no-wait", false, "return when the run ends or next has to wait")
+	return c
+}
+
+func (a *app) signal() *cobra.Command {
+	var signal api.Signal
+	var data string
+	c := command("signal RUN NAME", "Tell a run of an outside event", func(args []string) (err error) {
+		signal.Name = args[1]
+		if signal.Data, err = typed(data); err != nil {
+			return err
+		}
+		return do(a, at("POST /runs/%s/signal", args[0]), signal, func(run report.Run) { linef(a.out, "%s has the signal %s.", run.Run, signal.Name) })
+	})
+	c.Flags().StringVar(&data, "data", "", "the result of the step that takes it: `TEXT`, or a JSON object or list")
+	c.Flags().StringVar(&signal.Key, "key", "", "the same `KEY` is the same signal")
 	return c
 }
 
@@ -125,9 +167,20 @@ func (a *app) finish() *cobra.Command {
 
 func (a *app) cancel() *cobra.Command {
 	var ending api.Ending
-	c := command("cancel RUN", "End a run early; its held calls are dropped", func(args []string) error {
-		return do(a, at("POST /runs/%s/cancel", args[0]), ending, a.ended)
+	c := command("cancel RUN", "End a run early; its held calls are dropped, and its steps compensated", func(args []string) error {
+		run, err := ask[report.Run](a, at("POST /runs/%s/cancel", args[0]), ending)
+		if err != nil {
+			return err
+		} else if !run.Live() {
+			a.present(run, func() { a.ended(run) })
+			return nil
+		}
+		a.present(run, func() {
+			linef(a.out, "%s begins nothing new, and is still %s. `behest resume %[1]s` follows it; --force ends it without its compensations.", run.Run, run.State)
+		})
+		return exitWaiting
 	})
+	c.Flags().BoolVar(&ending.Force, "force", false, "end it at once, and run no compensation")
 	c.Flags().StringVar(&ending.Note, "note", "", "why, for the record")
 	return c
 }

@@ -11,7 +11,6 @@ import (
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/people"
@@ -28,8 +27,10 @@ type Coordinator struct {
 
 	mu      sync.Mutex
 	working sync.WaitGroup
-	// woken has a key for each run being driven; true means that it must be looked at again.
+	// woken has a key for each tree being driven; true means that it must be looked at again.
 	woken map[string]bool
+	// queued holds, by tree, what ends its wait for a turn.
+	queued sync.Map
 }
 
 // New makes a coordinator, and has the gate wake it.
@@ -56,6 +57,9 @@ type Order struct {
 	Key string
 	// ForAgent says that an outside agent, not a workflow, is to drive the run.
 	ForAgent bool
+	// Via is the key or the schedule that gives the order, and External names the inputs that a backend supplied.
+	Via      string
+	External []string
 }
 
 // Issue starts a run in a person's name.
@@ -76,9 +80,15 @@ func (c *Coordinator) Issue(ctx context.Context, by people.Person, order Order) 
 	if err := CheckConfig(setting, issued); err != nil {
 		return "", err
 	}
+	if issued.Via = order.Via; len(order.External) > 0 {
+		issued.Origins = &origin.Label{Own: origin.Of(origin.Person, 1), Parts: map[string]*origin.Label{}}
+		for _, name := range order.External {
+			issued.Origins.Parts[name] = &origin.Label{Own: origin.Of(origin.External, 1)}
+		}
+	}
 	run, fresh, err := c.ledger.Issue(ctx, by.Name, order.Key, issued)
 	if err == nil && fresh && issued.Workflow != nil {
-		c.wake(run)
+		c.wake(entry.TreeOf(run))
 	}
 	return run, err
 }
@@ -95,45 +105,5 @@ func CheckConfig(s load.Setting, issued *entry.Issued) error {
 			return nil, nil, errors.New("the task does not use it")
 		}
 		return s.Catalog(connector)
-	})
-}
-
-// Finish ends an agent's run as done. By is nil when the agent itself says so.
-func (c *Coordinator) Finish(ctx context.Context, by *people.Person, id string, output any) error {
-	return c.end(ctx, by, id, tree.Done, func(tx *ledger.Tx, run *tree.Run) (*entry.Ended, error) {
-		if run.Workflow != nil {
-			return nil, problem.Conflict.Errorf("%s is a workflow, which finishes by itself; `behest cancel %[1]s` ends it early", id)
-		}
-		from := origin.Of(origin.Person, tx.Tree.Seq+1)
-		if by == nil {
-			from = tx.Tree.Origins.Union(origin.Of(origin.Model, tx.Tree.Seq+1))
-		}
-		return &entry.Ended{Result: &origin.Value{V: output, Label: &origin.Label{Own: from}}}, nil
-	})
-}
-
-// Cancel ends a run early.
-func (c *Coordinator) Cancel(ctx context.Context, by people.Person, id, note string) error {
-	return c.end(ctx, &by, id, tree.Cancelled, func(*ledger.Tx, *tree.Run) (*entry.Ended, error) { return &entry.Ended{Note: note}, nil })
-}
-
-func (c *Coordinator) end(ctx context.Context, by *people.Person, id, state string, how func(*ledger.Tx, *tree.Run) (*entry.Ended, error)) error {
-	return c.ledger.UpdateRun(ctx, id, func(tx *ledger.Tx, run *tree.Run) error {
-		name := ""
-		if by != nil {
-			if name = by.Name; !by.Governs(run.Issuer) {
-				return problem.Forbidden.Errorf("only %s or an owner may end %s", run.Issuer, id)
-			}
-		}
-		if run.State() == state {
-			return nil
-		} else if run.End != nil {
-			return problem.Conflict.Errorf("%s has already ended as %s", id, run.State())
-		}
-		ended, err := how(tx, run)
-		if err == nil {
-			gate.End(tx, run, state, name, ended)
-		}
-		return err
 	})
 }

@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"behest/internal/gate"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/load"
 )
 
 // Ring answers an alarm for one tree or, given none, looks at all that are pressing.
@@ -39,11 +38,11 @@ func (c *Coordinator) look(ctx context.Context, id string, restarted bool) error
 		return err
 	}
 	err = c.ledger.Update(ctx, id, func(tx *ledger.Tx) error {
-		for _, run := range tree.InOrder(tx.Tree.Runs) {
+		for _, run := range tree.InOrder(tx.Tree.Live) {
 			if at := run.AbandonAt(); !at.IsZero() && !tx.Now.Before(at) {
-				gate.End(tx, run, tree.Revoked, "", &entry.Ended{Note: "abandoned: no permit was usable for " + load.FormatDuration(run.Abandon)})
-			} else if run.Workflow != nil && run.State() == tree.Running {
-				tx.After(func() { c.wake(run.ID) })
+				c.gate.End(tx, run, tree.Revoked, "", &entry.Ended{Note: "abandoned: no permit was usable for " + value.FormatDuration(run.Abandon)})
+			} else if run.Workflow != nil && run.End == nil {
+				tx.After(func() { c.wake(id) })
 			}
 		}
 		return nil

@@ -68,7 +68,7 @@ func (g *Gate) Answer(ctx context.Context, by people.Person, id string, answer A
 		a.written, err = g.readWidening(ctx, a.world, run, *a.Permits, false)
 	}
 	if err == nil {
-		err = a.update(ctx, g, id, func() error { return g.apply(a) })
+		err = g.patiently(ctx, func() error { return a.update(ctx, g, id, func() error { return g.apply(a) }) })
 	}
 	if err != nil {
 		return Reply{}, err
@@ -111,6 +111,11 @@ func (a *answering) suits() error {
 			a.Value = r.Choices[i]
 		}
 	}
+	if r.Form != nil && a.Verdict == entry.Reply {
+		if a.Value = load.Filled(r.Form, a.Value); r.Form.Check(a.Value) != nil {
+			return problem.Usage.Errorf("that does not fit the form of %s: %v; give each field with --field NAME=VALUE", r.ID, r.Form.Check(a.Value))
+		}
+	}
 	text, _ := a.Value.(string)
 	switch {
 	case a.Verdict == entry.Reply && !wantsReply:
@@ -137,6 +142,8 @@ func (g *Gate) apply(a *answering) error {
 	case a.Verdict == entry.Deny:
 		if a.record(tree.Denied); r.Effect != nil && r.Effect.State == tree.Waiting {
 			drop(a.tx, r.Effect, tree.Denied, closure(tree.Denied, a.by.Name, a.Note))
+		} else if r.Kind == entry.InDoubt {
+			g.release(a.tx, r.Effect, true)
 		}
 	case r.Kind == entry.Question:
 		a.record(tree.Answered)
@@ -185,9 +192,10 @@ func (g *Gate) settleDoubt(a *answering) error {
 		if a.Result == nil {
 			result.Content = []any{operation.TextBlock(a.by.Name + " confirmed that this call happened. Its result was lost.")}
 		}
-		return settle(a.tx, effect, a.by.Name, &entry.Outcome{Result: result})
+		return g.settle(a.tx, effect, a.by.Name, &entry.Outcome{Result: result})
 	case NotHappened:
-		return settle(a.tx, effect, a.by.Name, &entry.Outcome{Void: true, Result: operation.Failure(a.by.Name + " confirmed that this call did not happen.")})
+		return g.settle(a.tx, effect, a.by.Name, &entry.Outcome{Void: true, Result: operation.Failure(a.by.Name + " confirmed that this call did not happen.")})
 	}
+	g.release(a.tx, effect, true)
 	return nil
 }

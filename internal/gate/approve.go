@@ -9,7 +9,9 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
+	"behest/internal/kernel/operation"
 	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
 	"behest/internal/load"
 	"behest/internal/problem"
 )
@@ -29,15 +31,21 @@ func (g *Gate) approve(a *answering) error {
 	if err == nil {
 		err = a.qualifies(t)
 	}
-	if err == nil && a.Always {
-		err = a.pin(t)
-	}
 	if err != nil {
 		return err
 	}
 	shown := a.shown()
 	t.Approvals = append(t.Approvals, decision.Approval{By: a.by.Name, Shown: shown})
 	decided := t.decide()
+	if decided.Verdict == decision.Allow {
+		err = t.queue()
+	}
+	if err == nil && a.Always {
+		err = a.pin(t)
+	}
+	if err != nil {
+		return err
+	}
 	unseen := slices.ContainsFunc(decided.Reasons, func(reason decision.Reason) bool { return !slices.Contains(shown, reason.Key()) })
 	awaitsOthers := decided.Verdict == decision.Ask && !unseen
 	if a.record(map[bool]string{true: tree.Open, false: tree.Approved}[awaitsOthers]); decided.Verdict != decision.Deny {
@@ -90,39 +98,48 @@ func (a *answering) pin(t *trial) error {
 }
 
 func (a *answering) renew(waived []decision.Reason) {
-	var permits []string
 	for _, reason := range waived {
 		if reason.Renews() {
-			permits = append(permits, reason.Name)
+			a.tx.Append(entry.Subject{Kind: entry.GrantRenewed, Run: reason.Link, Request: a.request.ID, By: a.by.Name}, &entry.Renewed{Permits: []string{reason.Name}})
 		}
-	}
-	if permits != nil {
-		a.tx.Append(entry.Subject{Kind: entry.GrantRenewed, Run: a.run.ID, Request: a.request.ID, By: a.by.Name}, &entry.Renewed{Permits: permits})
 	}
 }
 
-// widen adds the written permits in the approver's name.
-func (a *answering) widen() error {
+// widen adds the written permits in the approver's name. A child run has only
+// what those above it have, so they are added there too.
+func (a *answering) widen() (err error) {
 	if a.written == nil {
 		return nil
 	}
 	if len(a.written.Budget) > 0 && !a.by.Governs(a.run.Issuer) {
 		return problem.Forbidden.Errorf("only %s or an owner may add to this run's budget", a.run.Issuer)
 	}
+	for _, run := range a.run.Chain() {
+		err = cmp.Or(err, a.widenOne(run))
+	}
+	return err
+}
+
+func (a *answering) widenOne(run *tree.Run) error {
 	var taken []string
-	for _, p := range a.run.Link.Grant.Permits {
+	for _, p := range run.Link.Grant.Permits {
 		taken = append(taken, p.Name)
 	}
 	if len(taken)+len(a.written.Permits) > load.MaxPermits {
 		return problem.Conflict.Errorf("a grant has at most %d permits", load.MaxPermits)
 	}
-	added := &entry.Widening{Budget: a.written.Budget}
+	added := &entry.Widening{Budget: maps.Clone(a.written.Budget)}
+	// Naming a meter that the grant leaves unbounded would narrow it.
+	maps.DeleteFunc(added.Budget, func(meter string, _ value.Decimal) bool {
+		_, named := run.Link.Grant.Budget[meter]
+		return !named && (run.Grant.Inherits || slices.Contains(operation.BuiltInMeters, meter))
+	})
 	for _, written := range a.written.Permits {
 		p := *written
 		p.Name, p.AddedBy, p.Times, p.Expires = load.FreshName(p.Name, taken), a.by.Name, tighter(p.Times, a.Times), tighter(p.Expires, a.For)
 		added.Permits, taken = append(added.Permits, &p), append(taken, p.Name)
 	}
-	a.tx.Append(entry.Subject{Kind: entry.GrantWidened, Run: a.run.ID, Request: a.request.ID, By: a.by.Name}, added)
+	a.tx.Append(entry.Subject{Kind: entry.GrantWidened, Run: run.ID, Request: a.request.ID, By: a.by.Name}, added)
 	return nil
 }
 

@@ -52,19 +52,24 @@ type Reply struct {
 func (g *Gate) Call(ctx context.Context, call Call) Reply {
 	w := g.World()
 	connector, _ := operation.Split(call.Op)
-	p := Proposal{Op: call.Op, Offer: g.Offer(ctx, w, connector), Key: call.Key, Claim: call.Claim}
+	p, submit := Proposal{Op: call.Op, Offer: g.Offer(ctx, w, connector), Key: call.Key, Claim: call.Claim}, g.Submit
+	if connector == Offered {
+		submit = g.invoke
+	}
 	p.Args.V, p.unreadable = ParseArgs(call.Args)
 	var reply Reply
-	err := g.ledger.UpdateRun(ctx, call.Run, func(tx *ledger.Tx, run *tree.Run) error {
-		g.noteDeliveries(tx)
-		// An outside agent is opaque, so anything that its tree has read may be in what it writes.
-		p.Args.Label = &origin.Label{Own: tx.Tree.Origins.Union(origin.Of(origin.Model, tx.Tree.Seq+1))}
-		effect, repeat, err := g.Submit(tx, w, run, p)
-		if err == nil {
-			reply, err = replyOf(tx, effect)
-			reply.Repeat = repeat
-		}
-		return err
+	err := g.patiently(ctx, func() error {
+		return g.ledger.UpdateRun(ctx, call.Run, func(tx *ledger.Tx, run *tree.Run) error {
+			g.noteDeliveries(tx)
+			// An outside agent is opaque, so anything that its tree has read may be in what it writes.
+			p.Args.Label = &origin.Label{Own: tx.Tree.Origins.Union(origin.Of(origin.Model, tx.Tree.Seq+1))}
+			effect, repeat, err := submit(tx, w, run, p)
+			if err == nil {
+				reply, err = replyOf(tx, effect)
+				reply.Repeat = repeat
+			}
+			return err
+		})
 	})
 	if err != nil {
 		return Refusal(err)
@@ -147,9 +152,13 @@ func find(tx *ledger.Tx, run, id string) (Reply, error) {
 	effect, request := tx.Tree.Effects[id], tx.Tree.Requests[id]
 	if request != nil {
 		effect = request.Effect
+		// What an offered Act waits for is what the call of it waits for.
+		if call := tx.Tree.Runs[request.Run].For; call != nil && call.Run == run {
+			effect = call
+		}
 	}
 	switch {
-	case effect != nil && effect.Run == run:
+	case effect != nil && effect.Run == run && effect.Verifies == nil:
 		return replyOf(tx, effect)
 	case request != nil && request.Run == run:
 		return replyOfRequest(request), nil
@@ -161,6 +170,9 @@ func replyOf(tx *ledger.Tx, e *tree.Effect) (Reply, error) {
 	reply := Reply{State: e.State, Effect: e.ID, Reasons: e.Reasons, Since: e.Made, owed: e.Owed && !e.Pending()}
 	if e.Request != nil {
 		reply.Request, reply.asking = e.Request.ID, e.Request.State == tree.Open
+	}
+	if e.Child != nil {
+		return replyOfChild(tx, e, reply), nil
 	}
 	if tx.Tree.Unsettled[e.ID] != nil {
 		reply.State = tree.InFlight // or about to be sent again

@@ -24,8 +24,8 @@ import (
 
 // An operation's defaults.
 const (
-	DefaultTimeout    = time.Minute
-	DefaultOnceWithin = 2 * time.Minute // where it has a cost
+	DefaultTimeout      = time.Minute
+	DefaultModelTimeout = 5 * time.Minute
 )
 
 // World is one version of the operator's file, with the connectors built from it.
@@ -117,12 +117,13 @@ func (g *Gate) Setting(ctx context.Context, w *World) load.Setting {
 }
 
 func (g *Gate) compile(name string, c *load.Connector, tool connector.Tool) (*operation.Spec, error) {
-	spec := &operation.Spec{Name: name + "." + g.scrub(tool.Name), Traits: c.Traits(tool.Name), Domain: c.Domain, Paths: tool.Paths,
+	spec := &operation.Spec{Name: name + "." + g.scrub(tool.Name), Traits: c.Traits(tool.Name), Domain: c.Domain, Paths: tool.Paths, Price: c.Price(),
 		Tool: []byte(g.scrub(string(tool.Definition)))}
 	spec.Effect = cmp.Or(spec.Effect, tool.Effect, operation.Irreversible)
 	spec.OnDoubt, spec.Timeout = onDoubt(spec.Traits, spec.Effect), cmp.Or(spec.Timeout, DefaultTimeout)
-	if spec.Atomic = spec.Atomic || spec.Effect == operation.Read; spec.OnceWithin == nil {
-		spec.OnceWithin = new(DefaultOnceWithin * time.Duration(min(len(spec.Cost), 1)))
+	spec.Atomic = spec.Atomic || spec.Effect == operation.Read
+	if spec.Price != nil {
+		spec.Effect, spec.Timeout = operation.Read, cmp.Or(c.Traits(tool.Name).Timeout, DefaultModelTimeout)
 	}
 	parsed, err := value.Parse(spec.Tool)
 	if err != nil {
@@ -133,6 +134,18 @@ func (g *Gate) compile(name string, c *load.Connector, tool connector.Tool) (*op
 	input, isObject := definition["inputSchema"].(map[string]any)
 	if !isObject || input["type"] != nil && input["type"] != "object" {
 		return spec, errors.New("its input schema is not of an object")
+	}
+	if arg := spec.OnDoubt.Arg; arg != "" {
+		// Behest sets the key, so no caller is shown the argument or has to give it.
+		properties, _ := input["properties"].(map[string]any)
+		if required, ok := input["required"].([]any); ok {
+			input["required"] = slices.DeleteFunc(required, func(name any) bool { return name == arg })
+		}
+		if properties[arg] == nil {
+			return spec, fmt.Errorf("it has no argument %q to carry the key that its on_doubt names", arg)
+		}
+		delete(properties, arg)
+		spec.Tool = []byte(value.Text(definition))
 	}
 	if spec.Input, err = schema.Foreign(input); err != nil {
 		return spec, fmt.Errorf("its input schema is invalid: %w", err)

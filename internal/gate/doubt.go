@@ -1,10 +1,14 @@
 package gate
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
+	"behest/internal/kernel/act"
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
@@ -13,8 +17,11 @@ import (
 	"behest/internal/problem"
 )
 
-// MaxSends is how often a safe call is sent before a person is asked.
+// MaxSends is how often a call is sent before a person is asked.
 const MaxSends = 3
+
+// resendDelay is how much longer each resend waits than the one before. The first is at once.
+const resendDelay = time.Second
 
 // What a person can say of a call in doubt.
 const (
@@ -28,38 +35,71 @@ const codeInDoubt decision.Code = "in_doubt"
 
 // doubt records that an intent has no outcome, and applies its on_doubt.
 func (g *Gate) doubt(tx *ledger.Tx, w *World, effect *tree.Effect, why string) error {
-	tx.Append(about(entry.CallDoubt, effect), &entry.Dropped{Reasons: []decision.Reason{{Code: codeInDoubt, Message: why}}})
+	g.release(tx, effect, false)
+	next := tx.Now
+	if effect.Sends < MaxSends && effect.Request == nil {
+		next = next.Add(time.Duration(effect.Sends-1) * resendDelay)
+	}
+	if g.postpone(tx, effect, []decision.Reason{{Code: codeInDoubt, Message: why}}, next); next.After(tx.Now) {
+		return nil
+	}
 	return g.resolve(tx, w, effect)
 }
 
-func (g *Gate) resolve(tx *ledger.Tx, w *World, effect *tree.Effect) error {
-	var traits operation.Traits
-	if name, short := operation.Split(effect.Op); w.Config.Connectors[name] != nil {
-		traits = w.Config.Connectors[name].Traits(short)
+// postpone records when a doubt is next to be taken up.
+func (g *Gate) postpone(tx *ledger.Tx, effect *tree.Effect, reasons []decision.Reason, next time.Time) {
+	if effect.State != tree.InDoubt || !effect.Deadline.Equal(next) {
+		tx.Append(about(entry.CallDoubt, effect), &entry.Dropped{Reasons: reasons, Next: next})
 	}
+}
+
+func (g *Gate) resolve(tx *ledger.Tx, w *World, effect *tree.Effect) error {
+	if tx.Tree.Unsettled[effect.ID] == nil || effect.State != tree.InDoubt {
+		return nil
+	}
+	run, how := tx.Tree.Runs[effect.Run], onDoubt(w.Config.Traits(effect.Op), effect.Intent.Effect)
+	step, spent := run.Steps[effect.Step], effect.Sends >= MaxSends
+	// Nothing hangs on whether a read happened, so one that is out of time is let go.
+	late := step != nil && effect.Intent.Effect == operation.Read && (stopped(run, step, tx.Now) || step.Lifetime > 0 && tx.Now.Sub(effect.FirstSent)+step.Ran >= step.Lifetime)
 	switch {
-	case tx.Tree.Runs[effect.Run].End != nil:
-		abandon(tx, effect)
-	case onDoubt(traits, effect.Intent.Effect).Policy != operation.DoubtSafe || effect.Sends >= MaxSends:
+	case run.End != nil || late || how.Policy == operation.DoubtIndeterminate:
+		g.abandon(tx, effect)
+	case effect.Verifies != nil && (spent || how.Policy != operation.DoubtSafe):
 		return g.askAboutDoubt(tx, w, effect, nil)
+	case how.Policy == operation.DoubtCompensate && step != nil && step.Undoable:
+		g.abandon(tx, effect, act.Compensate)
+	case how.Policy == operation.DoubtVerify:
+		return g.verify(tx, w, effect, how)
+	case !spent && (how.Policy == operation.DoubtSafe || keyHolds(effect, how, tx.Now)):
+		g.later(tx, effect, effect.Op, g.resend)
 	default:
-		run, id, op := effect.Run, effect.ID, effect.Op
-		tx.After(func() { g.spawn(func() { g.resendSafe(run, id, op) }) })
+		return g.askAboutDoubt(tx, w, effect, nil)
 	}
 	return nil
 }
 
-// abandon leaves an effect in doubt for good. Its charges stand.
-func abandon(tx *ledger.Tx, effect *tree.Effect) {
-	subject := about(entry.CallDoubt, effect)
-	subject.State = tree.Closed
-	tx.Append(subject, &entry.Dropped{Reasons: effect.Reasons})
+// keyHolds reports whether the provider would know the call again: it was sent with its key, and not too long ago.
+func keyHolds(effect *tree.Effect, how operation.Doubt, now time.Time) bool {
+	return how.Policy == operation.DoubtKeyed && effect.Intent.Carrier == how.Carrier() && now.Sub(effect.FirstSent) < how.Window
 }
 
-func (g *Gate) askAboutDoubt(tx *ledger.Tx, w *World, effect *tree.Effect, unsent error) error {
+// abandon leaves an effect in doubt for good. Its charges stand.
+func (g *Gate) abandon(tx *ledger.Tx, effect *tree.Effect, codes ...string) {
+	subject := about(entry.CallDoubt, effect)
+	subject.State, subject.Codes = tree.Closed, codes
+	tx.Append(subject, &entry.Dropped{Reasons: effect.Reasons})
+	g.release(tx, effect, true)
+	g.wake(tx, tx.Tree.Runs[effect.Run])
+}
+
+func (g *Gate) askAboutDoubt(tx *ledger.Tx, w *World, effect *tree.Effect, cause error) error {
+	if effect.Verifies != nil {
+		g.abandon(tx, effect)
+		return g.resolve(tx, w, effect.Verifies)
+	}
 	question := fmt.Sprintf("%s was sent, and nobody knows whether it happened. Check in that system, then answer.", effect.Op)
-	if unsent != nil {
-		question += fmt.Sprintf(" It could not be sent again: %v.", unsent)
+	if cause != nil {
+		question += fmt.Sprintf(" Behest could not settle it, since %v.", cause)
 	}
 	g.wake(tx, tx.Tree.Runs[effect.Run])
 	_, err := g.Open(tx, w, about("", effect), &entry.Asked{Kind: entry.InDoubt, Question: question, Reasons: effect.Reasons,
@@ -67,27 +107,45 @@ func (g *Gate) askAboutDoubt(tx *ledger.Tx, w *World, effect *tree.Effect, unsen
 	return err
 }
 
-func (g *Gate) resendSafe(run, id, op string) {
-	if g.Paused.Load() {
-		return
+// later does something about a doubt once tx is over and op's connector has been reached,
+// unless the doubt has moved on by then. If that fails, a person is asked.
+func (g *Gate) later(tx *ledger.Tx, effect *tree.Effect, op string, do func(*ledger.Tx, *World, *tree.Effect, *Offer) error) {
+	was, checkOf := *effect, func(e *tree.Effect) string { return cmp.Or(e.Check, &tree.Effect{}).ID }
+	check := checkOf(effect)
+	try := func() error {
+		w := g.World()
+		name, _ := operation.Split(op)
+		offer := g.Offer(g.ctx, w, name)
+		return g.ledger.UpdateRun(g.ctx, was.Run, func(tx *ledger.Tx, _ *tree.Run) error {
+			effect := tx.Tree.Unsettled[was.ID]
+			if effect == nil || effect.State != tree.InDoubt || effect.Sends != was.Sends || checkOf(effect) != check || g.Paused.Load() {
+				return nil
+			}
+			err := do(tx, w, effect, offer)
+			if _, busy := errors.AsType[*Busy](err); err != nil && !busy && !errors.Is(err, ErrPaused) {
+				return g.askAboutDoubt(tx, w, effect, err)
+			}
+			return err
+		})
 	}
-	w := g.World()
-	name, _ := operation.Split(op)
-	offer := g.Offer(g.ctx, w, name)
-	err := g.ledger.UpdateRun(g.ctx, run, func(tx *ledger.Tx, _ *tree.Run) error {
-		effect := tx.Tree.Unsettled[id]
-		if effect == nil || effect.State != tree.InDoubt {
-			return nil
-		}
-		t, decided, err := reconsider(tx, w, effect, offer)
-		if err != nil {
-			return g.askAboutDoubt(tx, w, effect, err)
-		}
-		return g.intend(t, decided)
+	tx.After(func() {
+		g.spawn(func() {
+			if err := g.patiently(g.ctx, try); err != nil && g.ctx.Err() == nil {
+				slog.Error("a call in doubt could not be taken up", "effect", was.ID, "error", err)
+			}
+		})
 	})
-	if err != nil && g.ctx.Err() == nil {
-		slog.Error("a call in doubt could not be sent again", "effect", id, "error", err)
+}
+
+func (g *Gate) resend(tx *ledger.Tx, w *World, effect *tree.Effect, offer *Offer) error {
+	if how := onDoubt(w.Config.Traits(effect.Op), effect.Intent.Effect); how.Policy != operation.DoubtSafe && how.Policy != operation.DoubtVerify && !keyHolds(effect, how, tx.Now) {
+		return errors.New("it is no longer safe to send again")
 	}
+	t, decided, err := reconsider(tx, w, effect, offer)
+	if err != nil {
+		return err
+	}
+	return g.intend(t, decided)
 }
 
 // reconsider decides whether a call in doubt may be sent again, and gives an error if not.
@@ -105,7 +163,7 @@ func reconsider(tx *ledger.Tx, w *World, effect *tree.Effect, offer *Offer) (*tr
 	if decided.Verdict != decision.Allow {
 		return nil, nil, problem.Conflict.Errorf("it is no longer allowed: %s", decision.Explain(decided.Reasons))
 	}
-	return t, decided, nil
+	return t, decided, t.queue()
 }
 
 // Look lapses a tree's overdue requests and puts its overdue calls in doubt.
@@ -115,14 +173,15 @@ func (g *Gate) Look(ctx context.Context, id string, restarted bool) error {
 	return g.ledger.Update(ctx, id, func(tx *ledger.Tx) (err error) {
 		for _, r := range tree.InOrder(tx.Tree.Open) {
 			if !tx.Now.Before(r.Lapses) {
-				closeRequest(tx, r, tree.Lapsed)
+				g.closeRequest(tx, r, tree.Lapsed)
 				g.wake(tx, tx.Tree.Runs[r.Run])
 			}
 		}
 		for _, effect := range tree.InOrder(tx.Tree.Unsettled) {
 			switch {
 			case err != nil:
-			case effect.State == tree.InDoubt:
+			case effect.State != tree.InFlight && tx.Now.Before(effect.Deadline):
+			case effect.State != tree.InFlight:
 				err = g.resolve(tx, w, effect)
 			case restarted:
 				err = g.doubt(tx, w, effect, "Behest stopped before the answer came")

@@ -24,8 +24,8 @@ type Gate struct {
 	// World gives the operator's file in force, with its connectors.
 	World func() *World
 	scrub func(string) string
-	// Wake is told of each workflow run that may be able to go on. Set it before first use.
-	Wake   func(run string)
+	// Wake is told of each tree in which a workflow may be able to go on. Set it before first use.
+	Wake   func(tree string)
 	Paused atomic.Bool
 
 	ctx    context.Context
@@ -37,12 +37,14 @@ type Gate struct {
 	flights map[string]*flight
 	// delivered holds, by tree, the answers given whose delivery is not yet in the ledger.
 	delivered map[string][]string
+	// freed is closed, and replaced, whenever a call gives up what it held.
+	freed chan struct{}
 }
 
 // New makes a gate. Scrub removes known secrets from text.
 func New(l *ledger.Ledger, world func() *World, scrub func(string) string) *Gate {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &Gate{ledger: l, World: world, scrub: scrub, ctx: ctx, cancel: cancel, flights: map[string]*flight{}, delivered: map[string][]string{}}
+	return &Gate{ledger: l, World: world, scrub: scrub, ctx: ctx, cancel: cancel, flights: map[string]*flight{}, delivered: map[string][]string{}, freed: make(chan struct{})}
 }
 
 // Close gives the calls in flight some time to finish, and leaves the rest in doubt.
@@ -74,8 +76,8 @@ func (g *Gate) spawn(f func()) bool {
 }
 
 func (g *Gate) wake(tx *ledger.Tx, run *tree.Run) {
-	if run.Workflow != nil && run.End == nil {
-		tx.After(func() { g.Wake(run.ID) })
+	if run.Workflow != nil {
+		tx.After(func() { g.Wake(entry.TreeOf(run.ID)) })
 	}
 }
 

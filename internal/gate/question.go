@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/decision"
@@ -21,28 +22,41 @@ type trial struct {
 	tx    *ledger.Tx
 	world *World
 	run   *tree.Run
+	// step is nil for an outside agent's call.
+	step *tree.Step
 	// effect need not be in the tree yet.
 	effect *tree.Effect
 }
 
-// convene gathers the issuer's role as it is now, the grant, and the history that they ask about.
+// convene gathers the issuer's role as it is now, the grants of the run and those above it,
+// the invocation's capability, and the history that they ask about.
 func convene(tx *ledger.Tx, w *World, effect *tree.Effect, op *operation.Spec) (*trial, error) {
 	run := tx.Tree.Runs[effect.Run]
-	t := &trial{tx: tx, world: w, run: run, effect: effect, Question: decision.Question{
-		Call:   decision.Call{Op: op, Args: effect.Call.Args, Origins: effect.Call.Origins},
-		Policy: slices.Concat(w.Config.Policy, run.Policy), History: tx.Tree, Now: tx.Now,
+	t := &trial{tx: tx, world: w, run: run, step: run.Steps[effect.Step], effect: effect, Question: decision.Question{
+		Call:   decision.Call{Op: op, Args: effect.Call.Args, Origins: effect.Call.Origins, Proposer: run.Proposer, Key: effect.ID},
+		Policy: slices.Clip(w.Config.Policy), History: tx.Tree, Now: tx.Now, Chain: make([]*grant.Link, 1, 4),
 		People: map[string]decision.Person{}, Approvals: slices.Clip(effect.Approvals), Crowded: len(tx.Tree.Open) >= tree.MaxOpenRequests,
 	}}
-	if step := run.Steps[effect.Step]; step != nil {
-		t.Call.Act = step.Act
-	}
 	names := []string{run.Issuer}
 	for _, approval := range effect.Approvals {
 		names = append(names, approval.By)
 	}
-	for _, p := range run.Link.Grant.Permits {
-		if p.AddedBy != "" && p.Covers(op) {
-			names = append(names, p.AddedBy)
+	for _, r := range run.Chain() {
+		link := r.Link
+		if t.step != nil && !t.step.AsOf.IsZero() {
+			link = new(*link)
+			link.AsOf = t.step.AsOf
+		}
+		t.Chain, t.Policy = append(t.Chain, link), append(t.Policy, r.Policy...)
+		for _, p := range link.Grant.Permits {
+			if p.AddedBy != "" && p.Covers(op) {
+				names = append(names, p.AddedBy)
+			}
+		}
+	}
+	if t.step != nil {
+		if t.Call.Act = t.step.Act; t.permitted() {
+			t.Chain = append(t.Chain, t.step.Capability)
 		}
 	}
 	for _, name := range names {
@@ -51,10 +65,20 @@ func convene(tx *ledger.Tx, w *World, effect *tree.Effect, op *operation.Spec) (
 		}
 	}
 	issuer := t.People[run.Issuer]
-	t.Chain = []*grant.Link{issuer.Link, run.Link}
-	t.Run = decision.Run{ID: run.ID, Issuer: run.Issuer, Role: issuer.Role, Purpose: run.Purpose, Input: run.Grant.Input,
+	t.Chain[0] = issuer.Link
+	t.Run = decision.Run{ID: run.ID, Issuer: run.Issuer, Role: issuer.Role, Purpose: run.Chain()[0].Purpose, Input: run.Chain()[0].Grant.Input,
 		Domains: tx.Tree.Domains, Origins: tx.Tree.Origins}
-	return t, t.study(run.Link)
+	for _, link := range t.Chain[1:] {
+		if err := t.study(link); err != nil {
+			return nil, err
+		}
+	}
+	return t, nil
+}
+
+// permitted reports whether the caller is an admitted Act with permits of its own, as every model has.
+func (t *trial) permitted() bool {
+	return t.step != nil && t.step.Capability != nil && len(t.step.Capability.Grant.Permits) > 0
 }
 
 // involve looks up a person's role and what it has spent.
@@ -74,7 +98,7 @@ func (t *trial) involve(name string) error {
 func standing(tx *ledger.Tx, w *World, run *tree.Run, name string) (decision.Person, error) {
 	role, err := people.RoleOf(tx, name)
 	link := &grant.Link{ID: roleLink + role, Level: grant.Role, Grant: cmp.Or(w.Config.Roles[role], &grant.Grant{}),
-		Usage: tx.Tree.Usage(roleLink + role), Since: run.Link.Since, Shared: map[string]value.Decimal{}}
+		Usage: tx.Tree.Usage(roleLink + role), Since: run.Chain()[0].Link.Since, Shared: map[string]value.Decimal{}}
 	for meter, limit := range link.Grant.Budget {
 		if err == nil && !limit.Unlimited {
 			link.Shared[meter], err = spent(tx, role, meter, limit.Since(tx.Now))
@@ -113,14 +137,39 @@ func study(tx *ledger.Tx, source *constraint.Source) error {
 	return nil
 }
 
-// decide adds a step's capability to the chain: this call, once, while the step runs.
+// capability is the last link of a step's call: what its Act permits, or else this one call, once.
+func (t *trial) capability() *grant.Link {
+	var link grant.Link
+	if t.step != nil && t.step.Capability != nil {
+		link = *t.step.Capability
+	} else {
+		id := tree.CapabilityID(t.effect.ID)
+		link = grant.Link{ID: id, Level: grant.Capability, Grant: &grant.Grant{}, Usage: t.tx.Tree.Usage(id)}
+	}
+	if !t.permitted() {
+		permit := grant.Pin(t.Call.Op.Name, t.Call.Args, nil)
+		permit.Times, link.Grant = 1, &grant.Grant{Permits: []*grant.Permit{permit}, Budget: link.Grant.Budget}
+	}
+	// A write in doubt may be sent again past its time, since that only settles what was begun.
+	link.Ended = t.step != nil && (t.step.State != tree.Running || stopped(t.run, t.step, t.Now) && (!t.Resend || t.Call.Op.Effect == operation.Read))
+	return &link
+}
+
+// stopped reports whether a step may begin nothing more.
+func stopped(run *tree.Run, step *tree.Step, now time.Time) bool {
+	return run.Stopping != nil && step.AsOf.IsZero() || !step.Deadline.IsZero() && !now.Before(step.Deadline)
+}
+
 func (t *trial) decide() *entry.Decided {
 	q := t.Question
-	if step := t.run.Steps[t.effect.Step]; step != nil {
-		permit, id := grant.Pin(t.Call.Op.Name, t.Call.Args, nil), tree.CapabilityID(t.effect.ID)
-		permit.Times = 1
-		q.Chain = append(slices.Clip(q.Chain), &grant.Link{ID: id, Level: grant.Capability, Ended: step.State != tree.Running,
-			Grant: &grant.Grant{Permits: []*grant.Permit{permit}}, Usage: t.tx.Tree.Usage(id)})
+	switch {
+	case t.effect.Call.Verifies != "":
+		// The operator named this read, so it needs no permit. Policy still applies.
+		q.Chain = []*grant.Link{t.capability()}
+	case t.permitted():
+		q.Chain = append(slices.Clone(q.Chain[:len(q.Chain)-1]), t.capability())
+	case t.step != nil:
+		q.Chain = append(slices.Clip(q.Chain), t.capability())
 	}
 	decided := &entry.Decided{Decision: decision.Decide(&q), Config: t.world.Config.Version, Roles: map[string]string{},
 		Grant: t.run.GrantEntry, Operation: t.Call.Op.Version, Effect: t.Call.Op.Effect}

@@ -30,6 +30,9 @@ func (g *Gate) Open(tx *ledger.Tx, w *World, subject entry.Subject, asked *entry
 		}
 	}
 	asked.Lapses = tx.Now.Add(cmp.Or(within, run.AnswerWithin))
+	if step := run.Steps[subject.Step]; step != nil && step.Fault == nil && asked.Kind != entry.InDoubt {
+		asked.Lapses = grant.Earliest(asked.Lapses, step.Deadline)
+	}
 	subject.Kind, subject.Request, subject.State = entry.RequestOpened, entry.ID("req", tx.Tree.ID, len(tx.Tree.Requests)+1), asked.Kind
 	tx.Append(subject, asked)
 	role, err := people.RoleOf(tx, run.Issuer)
@@ -66,19 +69,9 @@ func (g *Gate) Ask(ctx context.Context, plea Plea) (Reply, error) {
 				return nil
 			}
 		}
-		issuer, err := standing(tx, w, run, run.Issuer)
-		if err != nil {
-			return err
-		}
-		reply.Reasons = decision.Attention([]*grant.Link{issuer.Link, run.Link}, len(tx.Tree.Open) >= tree.MaxOpenRequests, false, tx.Now)
-		if run.End != nil {
-			reply.Reasons = append(reply.Reasons, closure(tree.Closed, "", ""))
-		} else if run.Grant.Strict && asked.Widening != nil {
-			reply.Reasons = append(reply.Reasons, decision.Reason{Code: decision.CodeOutsideGrant, Denies: true, Message: "this task denies whatever its grant does not permit"})
-		}
-		if reply.State = tree.Denied; reply.Reasons == nil {
-			reply.Request, err = g.Open(tx, w, entry.Subject{Run: run.ID}, asked)
-		}
+		var err error
+		reply.State = tree.Denied
+		reply.Request, reply.Reasons, err = g.Plead(tx, w, entry.Subject{Run: run.ID}, asked)
 		return err
 	})
 	if err != nil || reply.Request == "" {
@@ -87,6 +80,25 @@ func (g *Gate) Ask(ctx context.Context, plea Plea) (Reply, error) {
 	settled, err := g.Await(ctx, plea.Run, reply.Request, plea.Hold)
 	settled.Repeat = reply.Repeat
 	return settled, err
+}
+
+// Plead opens a request in an agent's or a model's own words, or says why it may not.
+func (g *Gate) Plead(tx *ledger.Tx, w *World, subject entry.Subject, asked *entry.Asked) (id string, reasons []decision.Reason, err error) {
+	run := tx.Tree.Runs[subject.Run]
+	issuer, err := standing(tx, w, run, run.Issuer)
+	chain, strict := []*grant.Link{issuer.Link}, false
+	for _, r := range run.Chain() {
+		chain, strict = append(chain, r.Link), strict || r.Grant.Strict
+	}
+	if reasons = decision.Attention(chain, len(tx.Tree.Open) >= tree.MaxOpenRequests, false, tx.Now); run.End != nil {
+		reasons = append(reasons, closure(tree.Closed, "", ""))
+	} else if strict && asked.Widening != nil {
+		reasons = append(reasons, decision.Reason{Code: decision.CodeOutsideGrant, Denies: true, Message: "this task denies whatever its grant does not permit"})
+	}
+	if reasons == nil && err == nil {
+		id, err = g.Open(tx, w, subject, asked)
+	}
+	return id, reasons, err
 }
 
 // readWidening reads permits for a run. A file with no path is taken to lie beside the task.
@@ -107,25 +119,37 @@ func (g *Gate) Withdraw(ctx context.Context, run, id string) error {
 	return g.ledger.UpdateRun(ctx, run, func(tx *ledger.Tx, _ *tree.Run) error {
 		reply, err := find(tx, run, id)
 		if r := tx.Tree.Open[reply.Request]; r != nil && r.Kind != entry.InDoubt {
-			closeRequest(tx, r, tree.Closed)
+			g.Drop(tx, r)
+			g.wake(tx, tx.Tree.Runs[r.Run])
 		}
 		return err
 	})
 }
 
-// End ends a run. Its requests die with it; a call in flight still has its outcome recorded.
-func End(tx *ledger.Tx, run *tree.Run, state, by string, ended *entry.Ended) {
+// Drop ends a request that is no longer wanted.
+func (g *Gate) Drop(tx *ledger.Tx, r *tree.Request) { g.closeRequest(tx, r, tree.Closed) }
+
+// End ends a run, and any below it. Their requests die; a call in flight still has its outcome recorded.
+func (g *Gate) End(tx *ledger.Tx, run *tree.Run, state, by string, ended *entry.Ended) {
+	for _, child := range tree.InOrder(tx.Tree.Live) {
+		if child.Above == run {
+			g.End(tx, child, map[bool]string{true: tree.Revoked, false: tree.Cancelled}[state == tree.Revoked], by, &entry.Ended{Note: run.ID + " has ended"})
+		}
+	}
 	for _, r := range tree.InOrder(tx.Tree.Open) {
 		if r.Run == run.ID {
-			closeRequest(tx, r, tree.Closed)
+			g.Drop(tx, r)
 		}
 	}
 	for _, effect := range tree.InOrder(tx.Tree.Unsettled) {
 		if effect.Run == run.ID && effect.State == tree.InDoubt {
-			abandon(tx, effect)
+			g.abandon(tx, effect)
 		}
 	}
 	tx.Append(entry.Subject{Kind: entry.RunEnded, Run: run.ID, By: by, State: state}, ended)
+	if run.Above != nil {
+		g.wake(tx, run.Above)
+	}
 }
 
 func aboutRequest(kind entry.Kind, r *tree.Request, state string) entry.Subject {
@@ -137,10 +161,12 @@ func aboutRequest(kind entry.Kind, r *tree.Request, state string) entry.Subject 
 }
 
 // closeRequest ends a request that nobody answered, and with it the call that it held.
-func closeRequest(tx *ledger.Tx, r *tree.Request, state string) {
+func (g *Gate) closeRequest(tx *ledger.Tx, r *tree.Request, state string) {
 	tx.Append(aboutRequest(entry.RequestClosed, r, state), nil)
 	if r.Effect != nil && r.Effect.State == tree.Waiting {
 		drop(tx, r.Effect, tree.Denied, closure(state, "", ""))
+	} else if r.Kind == entry.InDoubt {
+		g.release(tx, r.Effect, true)
 	}
 }
 

@@ -4,20 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"behest/internal/connector"
-	"behest/internal/kernel/decision"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/tree"
-	"behest/internal/kernel/value"
-	"behest/internal/ledger"
-	"behest/internal/problem"
+	"behest/internal/load"
 )
 
 // lateGrace is how long past its deadline a call is still listened to.
@@ -26,10 +22,11 @@ const lateGrace = 10 * time.Minute
 // flight is one send of an effect by this process.
 type flight struct {
 	// effect is a copy, made as the intent was recorded.
-	effect tree.Effect
-	op     *operation.Spec
-	via    connector.Connector
-	cancel context.CancelFunc
+	effect  tree.Effect
+	op      *operation.Spec
+	timeout time.Duration
+	via     connector.Connector
+	cancel  context.CancelFunc
 
 	once sync.Once
 	// over is closed at the outcome or the deadline. Reply is nil if the ledger must be asked.
@@ -67,8 +64,9 @@ func (g *Gate) Retire(c connector.Connector) {
 
 // intend records an intent, and sends the call once that is on disk.
 func (g *Gate) intend(t *trial, decided *entry.Decided) error {
-	tx, op := t.tx, t.Call.Op
-	decided.Deadline, decided.IdempotencyKey = tx.Now.Add(op.Timeout), t.effect.ID
+	tx, op, timeout := t.tx, t.Call.Op, t.timeout()
+	decided.Deadline, decided.IdempotencyKey, decided.Carrier = tx.Now.Add(timeout), t.effect.ID, op.OnDoubt.Carrier()
+	decided.Holds = t.take(decided.Deadline)
 	for i := 0; i < len(decided.Uses) && !t.Resend; i++ {
 		if err := chargeRole(tx, t.world, decided.Uses[i].Link, t.effect.ID, decided.Charges); err != nil {
 			return err
@@ -78,17 +76,25 @@ func (g *Gate) intend(t *trial, decided *entry.Decided) error {
 		return tx.Err()
 	}
 	name, _ := operation.Split(op.Name)
-	f := &flight{effect: *tx.Tree.Effects[t.effect.ID], op: op, via: t.world.connectors[name], over: make(chan struct{})}
+	f := &flight{effect: *tx.Tree.Effects[t.effect.ID], op: op, timeout: timeout, via: t.world.connectors[name], over: make(chan struct{})}
+	call := connector.Call{Warrant: decided.Warrant(), Key: decided.IdempotencyKey, KeyHeader: op.OnDoubt.Header, Run: t.run.ID}
+	switch name {
+	case load.Web:
+		call.Literal = t.literal(decided)
+		call.Follow = func(ctx context.Context, url string) (bool, error) { return g.follow(ctx, f, url) }
+	case load.Memory:
+		call.Provenance = t.remembered()
+	}
 	tx.After(func() {
 		var ctx context.Context
-		ctx, f.cancel = context.WithTimeout(g.ctx, op.Timeout+lateGrace)
+		ctx, f.cancel = context.WithTimeout(g.ctx, timeout+lateGrace)
 		g.mu.Lock()
 		if earlier := g.flights[f.effect.ID]; earlier != nil {
 			earlier.cancel()
 		}
 		g.flights[f.effect.ID] = f
 		g.mu.Unlock()
-		call := connector.Call{Warrant: decided.Warrant(), Key: decided.IdempotencyKey}
+		call.Deadline = time.Now().Add(timeout)
 		if !g.spawn(func() { g.send(ctx, f, call) }) {
 			g.land(f, operation.Result{}, &connector.NotDone{Err: errors.New("the server is stopping")})
 		}
@@ -96,130 +102,23 @@ func (g *Gate) intend(t *trial, decided *entry.Decided) error {
 	return nil
 }
 
+// timeout is the operation's, cut to what is left of its step's timeout and its Act's lifetime.
+func (t *trial) timeout() time.Duration {
+	timeout := t.Call.Op.Timeout
+	if t.step != nil && !t.step.Deadline.IsZero() && t.Now.Before(t.step.Deadline) {
+		timeout = min(timeout, t.step.Deadline.Sub(t.Now))
+	}
+	if t.step != nil && t.step.Ran < t.step.Lifetime {
+		timeout = min(timeout, t.step.Lifetime-t.step.Ran)
+	}
+	return timeout
+}
+
 func (g *Gate) send(ctx context.Context, f *flight, call connector.Call) {
-	deadline := time.AfterFunc(f.op.Timeout, func() {
-		g.spawn(func() { g.conclude(f, nil, fmt.Errorf("no answer came within %s", f.op.Timeout)) })
+	deadline := time.AfterFunc(f.timeout, func() {
+		g.spawn(func() { g.conclude(f, nil, fmt.Errorf("no answer came within %s", f.timeout.Round(time.Millisecond))) })
 	})
 	result, err := f.via.Do(ctx, call)
 	deadline.Stop()
 	g.land(f, result, err)
-}
-
-// land works out what a connector's answer proves.
-func (g *Gate) land(f *flight, result operation.Result, err error) {
-	defer func() {
-		f.cancel()
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		if g.flights[f.effect.ID] == f {
-			delete(g.flights, f.effect.ID)
-		}
-	}()
-	_, notDone := errors.AsType[*connector.NotDone](err)
-	// What became of a later send says nothing of an earlier one.
-	only := f.effect.Sends == 1 || f.op.Effect == operation.Read
-	if err == nil && len(value.Text(result)) > operation.MaxResult {
-		err = fmt.Errorf("%w: it is larger than %d MiB", connector.ErrUnreadable, operation.MaxResult>>20)
-	}
-	switch {
-	case err == nil:
-		result.Content, _ = scrubbed(result.Content, g.scrub).([]any)
-		result.Structured = scrubbed(result.Structured, g.scrub)
-		outcome := &entry.Outcome{Result: result, Domain: f.op.Domain, Void: result.IsError && f.op.Atomic && only}
-		if !result.IsError {
-			outcome.Trusted = f.op.TrustedFields(f.effect.Call.Args)
-		}
-		g.conclude(f, outcome, nil)
-	case notDone && only, errors.Is(err, connector.ErrUnreadable) && f.op.Effect == operation.Read:
-		// An error may quote what it met, so it counts as having read the domain.
-		g.conclude(f, &entry.Outcome{Result: operation.Failure(g.scrub(err.Error())), Void: notDone, Domain: f.op.Domain}, nil)
-	default:
-		g.conclude(f, nil, err)
-	}
-}
-
-// conclude records a flight's outcome, or its doubt. While the database cannot
-// be written it keeps trying, and callers are told that the call is in doubt.
-func (g *Gate) conclude(f *flight, outcome *entry.Outcome, doubt error) {
-	for wait := 50 * time.Millisecond; ; wait = min(2*wait, 5*time.Second) {
-		var reply *Reply
-		w := g.World()
-		err := g.ledger.UpdateRun(context.WithoutCancel(g.ctx), f.effect.Run, func(tx *ledger.Tx, run *tree.Run) error {
-			effect := tx.Tree.Effects[f.effect.ID]
-			switch {
-			case outcome == nil && effect.State == tree.InFlight && effect.Sends == f.effect.Sends:
-				return g.doubt(tx, w, effect, g.scrub(doubt.Error()))
-			case outcome == nil:
-				return nil
-			case !effect.Pending() || outcome.Void && effect.Sends != f.effect.Sends:
-				tx.Append(about(entry.CallLate, effect), outcome)
-				return nil
-			}
-			g.wake(tx, run)
-			err := settle(tx, effect, "", outcome)
-			reply = &Reply{State: effect.State, Effect: effect.ID, Result: &outcome.Result, Since: effect.Made, owed: effect.Owed}
-			if effect.Request != nil {
-				reply.Request = effect.Request.ID
-			}
-			return err
-		})
-		if err == nil {
-			f.end(reply)
-			return
-		}
-		slog.Error("an outcome could not be recorded", "effect", f.effect.ID, "error", err)
-		f.end(&Reply{State: tree.InDoubt, Effect: f.effect.ID, Reasons: []decision.Reason{{Code: decision.CodeUnavailable,
-			Message: "the call was sent, and its outcome could not be recorded yet: " + err.Error()}}})
-		if problem.Of(err) != problem.Unavailable {
-			return
-		}
-		select {
-		case <-time.After(wait):
-		case <-g.ctx.Done():
-			return
-		}
-	}
-}
-
-// settle records an outcome: the connector's, or one that a person vouches for.
-func settle(tx *ledger.Tx, effect *tree.Effect, by string, outcome *entry.Outcome) error {
-	if outcome.Void {
-		if err := refundRoles(tx, effect.ID, effect.Intent.Charges); err != nil {
-			return err
-		}
-	}
-	if r := effect.Request; r != nil && r.State == tree.Open {
-		tx.Append(aboutRequest(entry.RequestClosed, r, tree.Closed), nil)
-	}
-	subject := about(entry.CallOutcome, effect)
-	if subject.By, subject.State = by, tree.Done; outcome.Result.IsError {
-		subject.State = tree.Failed
-	}
-	tx.Append(subject, outcome)
-	return nil
-}
-
-// scrubbed is v with known secrets removed from every string, key and number.
-func scrubbed(v any, scrub func(string) string) any {
-	switch v := v.(type) {
-	case string:
-		return scrub(v)
-	case value.Number:
-		if clean := scrub(string(v)); clean != string(v) {
-			return clean
-		}
-	case []any:
-		list := make([]any, len(v))
-		for i, item := range v {
-			list[i] = scrubbed(item, scrub)
-		}
-		return list
-	case map[string]any:
-		object := make(map[string]any, len(v))
-		for key, field := range v {
-			object[scrub(key)] = scrubbed(field, scrub)
-		}
-		return object
-	}
-	return v
 }

@@ -27,10 +27,12 @@ type Proposal struct {
 	Key, Claim string
 
 	unreadable error
+	verifies   string
 }
 
 // Submit decides a call inside tx. An allowed call is sent once tx is on disk.
 // Repeat reports that the call joined an earlier one, and nothing was decided.
+// With a [*Busy] error, nothing has been recorded.
 func (g *Gate) Submit(tx *ledger.Tx, w *World, run *tree.Run, p Proposal) (effect *tree.Effect, repeat bool, err error) {
 	if g.Paused.Load() {
 		return nil, false, ErrPaused
@@ -52,7 +54,7 @@ func (g *Gate) Submit(tx *ledger.Tx, w *World, run *tree.Run, p Proposal) (effec
 	if !isObject {
 		return reject(tree.Invalid, decision.CodeInvalid, cmp.Or(p.unreadable, errors.New("the arguments must be an object")))
 	}
-	effect.Call = &entry.Call{Args: args, Origins: p.Args.Label, Key: p.Key, Claim: p.Claim}
+	effect.Call = &entry.Call{Args: args, Origins: p.Args.Label, Key: p.Key, Claim: p.Claim, Verifies: p.verifies}
 	t, err := convene(tx, w, effect, op)
 	if err != nil {
 		return nil, false, err
@@ -60,16 +62,21 @@ func (g *Gate) Submit(tx *ledger.Tx, w *World, run *tree.Run, p Proposal) (effec
 	if err := t.prepare(); err != nil {
 		return reject(tree.Invalid, decision.CodeInvalid, err)
 	}
-	if p.Step == "" && run.End == nil {
-		fingerprint := tree.Fingerprint(op.Name, t.Call.Args)
-		if earlier := run.Earlier(p.Key, fingerprint, *op.OnceWithin, tx.Now); earlier != nil && earlier.Fingerprint == fingerprint {
-			return earlier, true, nil
+	if (t.step == nil || t.step.Model != "" && op.Price == nil) && p.verifies == "" {
+		if earlier, err := joined(run, p, tree.Fingerprint(op.Name, t.Call.Args), window(op.Traits), tx.Now); err != nil {
+			return reject(tree.Invalid, decision.CodeInvalid, err)
 		} else if earlier != nil {
-			return reject(tree.Invalid, decision.CodeInvalid, fmt.Errorf("the key %s already names another call, %s", value.Brief(p.Key), earlier.ID))
+			return earlier, true, nil
 		}
 	}
 	decided := t.decide()
-	decided.Call = effect.Call
+	if decided.Call = effect.Call; decided.Verdict == decision.Allow {
+		if err := t.queue(); err != nil {
+			return nil, false, err
+		}
+	} else if p.verifies != "" {
+		return reject(tree.Denied, decided.Reasons[0].Code, errors.New(decision.Explain(decided.Reasons)))
+	}
 	err = g.enact(t, decided)
 	return tx.Tree.Effects[effect.ID], false, cmp.Or(err, tx.Err())
 }
@@ -82,6 +89,11 @@ func (t *trial) prepare() (err error) {
 			return err
 		}
 	}
+	if arg := t.Call.Op.OnDoubt.Arg; arg != "" {
+		if _, given := t.Call.Args[arg]; given || constraint.Lookalike(t.Call.Args, arg) != nil {
+			return fmt.Errorf("leave out %s, which Behest sets to the call's idempotency key", arg)
+		}
+	}
 	properties := t.Call.Op.Input.Properties()
 	for name := range properties {
 		if err := constraint.Lookalike(t.Call.Args, name); err != nil && !declaresTwice(properties, name) {
@@ -92,7 +104,8 @@ func (t *trial) prepare() (err error) {
 		return fmt.Errorf("the arguments do not fit %s: %w", t.Call.Op.Name, err)
 	}
 	t.effect.Call.Args = t.Call.Args
-	return nil
+	_, err = t.lock()
+	return err
 }
 
 func declaresTwice(properties map[string]any, name string) bool {

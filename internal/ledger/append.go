@@ -28,8 +28,10 @@ type Tx struct {
 	// Now is the time of every entry in the transaction.
 	Now time.Time
 
-	folded  *folded
-	head    head
+	folded *folded
+	head   head
+	// state is that of the tree's first run as the transaction began.
+	state   string
 	err     error
 	after   []func()
 	changed bool
@@ -69,18 +71,11 @@ func (tx *Tx) append(subject entry.Subject, payload any) error {
 	if err != nil {
 		return err
 	}
-	run, before := tx.Tree.Runs[e.Run], ""
-	if run != nil {
-		before = run.State()
-	}
 	if err := tx.Tree.Apply(e, payload); err != nil {
 		return err
 	}
 	tx.folded.hash = tlog.RecordHash(line).String()
 	tx.Exec(`INSERT INTO entries (tree, seq, entry, payload) VALUES ($1, $2, $3, $4)`, e.Tree, e.Seq, string(line), sealed)
-	if run != nil && run.State() != before {
-		tx.Exec(`UPDATE runs SET state = $1 WHERE id = $2`, run.State(), run.ID)
-	}
 	return nil
 }
 
@@ -103,6 +98,13 @@ func Payload[T any](tx *Tx, seq int64) (*T, error) {
 
 func (tx *Tx) grew() bool { return tx.Tree.Seq > tx.head.seq }
 
+func rootState(t *tree.Tree) string {
+	if run := t.Runs[entry.RunID(t.ID)]; run != nil {
+		return run.State()
+	}
+	return ""
+}
+
 // project keeps the tree's row true, with an alarm set for no later than it is due.
 func (tx *Tx) project() {
 	t, alarm, now := tx.Tree, tx.head.alarm, store.Micros(tx.Now)
@@ -110,6 +112,9 @@ func (tx *Tx) project() {
 	if due > now && (alarm <= now || due < alarm) {
 		tx.Alarm(t.ID, time.UnixMicro(due))
 		alarm = due
+	}
+	if state := rootState(t); state != tx.state {
+		tx.Exec(`UPDATE runs SET state = $1 WHERE id = $2`, state, entry.RunID(t.ID))
 	}
 	if tx.grew() || alarm != tx.head.alarm {
 		tx.Exec(`UPDATE trees SET head = $1, hash = $2, due = $3, alarm = $4, busy = $5, requests = $6 WHERE id = $7`,

@@ -6,6 +6,8 @@ import (
 	"math"
 	"time"
 
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/tree"
 	"behest/internal/problem"
 	"behest/internal/store"
 )
@@ -16,6 +18,7 @@ type Summary struct {
 	State    string    `json:"state" enum:"running,waiting,compensating,done,failed,cancelled,revoked"`
 	Purpose  string    `json:"purpose"`
 	Issuer   string    `json:"issuer"`
+	Via      string    `json:"via,omitempty" doc:"The key or schedule that issued it in the issuer's name."`
 	IssuedAt time.Time `json:"issued_at"`
 	Erased   bool      `json:"erased,omitempty"`
 }
@@ -26,14 +29,14 @@ type Filter struct {
 	Limit         int
 }
 
-// Runs lists runs, newest first.
+// Runs lists the first run of each tree, newest first.
 func (l *Ledger) Runs(f Filter) ([]Summary, error) {
 	return l.summaries(`$1 IN ('', issuer) AND $2 IN ('', state) ORDER BY issued_at DESC LIMIT $3`, f.Issuer, f.State, cmp.Or(f.Limit, math.MaxInt))
 }
 
-// Run finds one run.
+// Run finds the first run of the tree that a run, an effect or a request belongs to.
 func (l *Ledger) Run(id string) (Summary, error) {
-	found, err := l.summaries(`runs.id = $1`, id)
+	found, err := l.summaries(`tree = $1`, entry.TreeOf(id))
 	if err == nil && len(found) == 0 {
 		err = problem.NotFound.Errorf("there is no run %q; `behest runs` lists them", id)
 	}
@@ -49,8 +52,8 @@ func (l *Ledger) summaries(where string, args ...any) ([]Summary, error) {
 	var id string
 	var issued int64
 	var purpose, wrapped []byte
-	err := store.Each(l.store, `SELECT runs.id, tree, issuer, state, issued_at, purpose, trees.key FROM runs JOIN trees ON trees.id = tree WHERE `+where,
-		args, []any{&s.Run, &id, &s.Issuer, &s.State, &issued, &purpose, &wrapped}, func() error {
+	err := store.Each(l.store, `SELECT runs.id, tree, issuer, via, state, issued_at, purpose, trees.key FROM runs JOIN trees ON trees.id = tree WHERE `+where,
+		args, []any{&s.Run, &id, &s.Issuer, &s.Via, &s.State, &issued, &purpose, &wrapped}, func() error {
 			if s.Erased = wrapped == nil; !s.Erased {
 				k, err := l.unwrap(id, wrapped)
 				if err == nil {
@@ -89,4 +92,9 @@ func (l *Ledger) Asking() ([]string, error) {
 // Pressing lists the trees that are due, or have work in hand.
 func (l *Ledger) Pressing() ([]string, error) {
 	return store.Strings(l.store, `SELECT id FROM trees WHERE due > 0 AND due <= $1 UNION SELECT id FROM trees WHERE busy`, store.Micros(l.Now()))
+}
+
+// Live reports whether the run has not ended.
+func (s Summary) Live() bool {
+	return s.State == tree.Running || s.State == tree.Waiting || s.State == tree.Compensating
 }

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2"
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/sync/singleflight"
 
@@ -124,8 +124,8 @@ func (l *Ledger) Issue(ctx context.Context, issuer, key string, issued *entry.Is
 	}, func(tx *Tx) error {
 		if fresh {
 			tx.Append(entry.Subject{Kind: entry.RunIssued, Run: run, By: issuer}, issued)
-			tx.Exec(`INSERT INTO runs (id, tree, issuer, state, issued_at, purpose, key) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-				run, tx.Tree.ID, issuer, tree.Running, store.Micros(tx.Now), tx.folded.box.Seal(run, []byte(issued.Purpose)), l.keyDigest(issuer, key))
+			tx.Exec(`INSERT INTO runs (id, tree, issuer, via, state, issued_at, purpose, key) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+				run, tx.Tree.ID, issuer, issued.Via, tree.Running, store.Micros(tx.Now), tx.folded.box.Seal(run, []byte(issued.Purpose)), l.keyDigest(issuer, key))
 		}
 		return nil
 	})
@@ -154,7 +154,7 @@ func (l *Ledger) write(ctx context.Context, choose func(*store.Tx) (string, erro
 		if err != nil {
 			return err
 		}
-		tx = &Tx{Tx: inner, Tree: f.tree, Now: l.Now(), folded: f, head: h}
+		tx = &Tx{Tx: inner, Tree: f.tree, Now: l.Now(), folded: f, head: h, state: rootState(f.tree)}
 		if tx.Now.Before(f.tree.At) {
 			tx.Now = f.tree.At // A clock set back revives nothing.
 		}

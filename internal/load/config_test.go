@@ -14,7 +14,7 @@ func TestOperatorExample(t *testing.T) {
 	}
 	got := value.Text([]any{o.ConnectorNames(), o.Connectors["erp"].MCP.Env, o.Connectors["down"].MCP.Command, o.Connectors["bank"].Traits("transfer").Cost,
 		o.Roles["owner"].Permits[0].Op, o.Roles["clerk"].Permits[0].Ops, o.Policy[0].Deny, o.Policy[2].Approvers})
-	want := `[["bank","down","erp","files"],{"ERP_KEY":"credential://erp"},"/tasks/bin/down",` +
+	want := `[["bank","down","erp","files","memory","web"],{"ERP_KEY":"credential://erp"},"/tasks/bin/down",` +
 		`[{"amount":"${{ args.amount }}","unit":"EUR","units":["EUR"]}],"*",null,true,["controller"]]`
 	if got != want {
 		t.Errorf("got %s\nwant %s", got, want)
@@ -37,12 +37,12 @@ var wrongConfigs = []mistake{
 	{bank("hold: ${{ input.x }}"), 2, `no variable "input"`, "remove it"},
 	{"connectors:\n  behest: {mcp: {command: a}}", 2, "name of a connector", "none of behest"},
 	{"connectors:\n  My_ERP: {mcp: {command: a}}", 2, "name of a connector", "a-z"},
-	{"connectors:\n  erp: {}", 2, `no "mcp"`, "add it"},
+	{"connectors:\n  erp: {}", 2, `has 0 of the keys`, "mcp, http, model"},
 	{"connectors:\n  erp: {mcp: {url: erp.example}}", 2, "http or https URL", "https://"},
 	{"connectors:\n  erp: {mcp: {command: a, env: {KEY: }}}", 2, "is empty", "credential://"},
 	{"connectors:\n  files: {operations: {raed: {}}}", 2, "no operation", `"files.read"?`},
 	{transfer("{effect: write}"), 2, `cannot be "write"`, "reversible"},
-	{transfer("{on_doubt: keyed}"), 2, `cannot be "keyed"`, "ask, safe"},
+	{transfer("{on_doubt: keyed}"), 2, `must be a map`, "Idempotency-Key"},
 	{transfer("{cost: {amount: 1, unit: calls}}"), 2, "built-in meter", "another unit"},
 	{transfer("{cost: {amount: -1, unit: EUR}}"), 2, "an amount", "0.05"},
 	{transfer("{cost: {amount: args.amount, unit: EUR}}"), 2, "an amount", "${{ args.amount }}"},

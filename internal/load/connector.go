@@ -6,11 +6,59 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/expr"
+	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 )
+
+// Connector is one system's settings. A built-in one has none of MCP, HTTP and Model.
+type Connector struct {
+	MCP   *MCP
+	HTTP  *HTTP
+	Model *Model
+	// Line is where it is written.
+	Line   int
+	Domain string
+	// At most Rate calls begin in any Per, and at most Parallel are in flight. Zero is no limit.
+	Rate, Parallel int
+	Per            time.Duration
+	// Operations holds traits by name; "*" holds those of every operation not named.
+	Operations map[string]operation.Traits
+}
+
+// HTTP is an API whose operations come from an OpenAPI document, from Routes, or both.
+type HTTP struct {
+	URL     string
+	Headers map[string]string
+	OpenAPI []byte
+	Routes  map[string]Route
+}
+
+// Route is an operation of an HTTP API, written by hand.
+type Route struct {
+	Method, Path, Description string
+	Input                     map[string]any
+	Query                     []string
+	Form                      bool
+}
+
+// Model is a model behind an OpenAI-compatible or an Anthropic API.
+type Model struct {
+	API, URL, Name, Key string
+	Headers             map[string]string
+	Price               operation.Price
+}
+
+// Price is nil unless the connector is a model.
+func (c *Connector) Price() *operation.Price {
+	if c.Model == nil {
+		return nil
+	}
+	return &c.Model.Price
+}
 
 // MCP says how to reach an MCP server: by Command, or by URL. Any value but the
 // command and its folder may hold credential://NAME.
@@ -24,7 +72,7 @@ type MCP struct {
 
 var (
 	connectorName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,31}$`)
-	reservedNames = []string{"behest", "web", "net", "memory"}
+	reservedNames = []string{"behest", "net"}
 	settingName   = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
 )
 
@@ -32,12 +80,74 @@ func (g *grants) connector(n *node) *Connector {
 	if !connectorName.MatchString(n.name) || slices.Contains(reservedNames, n.name) {
 		g.fail(n, "use up to 32 of a-z, 0-9 and -, and none of "+strings.Join(reservedNames, ", "), "%q cannot be the name of a connector", n.name)
 	}
-	keys := []string{"domain", "operations"}
-	if n.name != Files {
-		keys = append(keys, "mcp!")
+	keys, sorts := []string{"domain", "operations", "rate", "parallel"}, []string{"mcp", "http", "model"}
+	if slices.Contains([]string{Files, Web, Memory}, n.name) {
+		g.object(n, keys...)
+	} else if g.object(n, append(keys, sorts...)...) {
+		g.oneKey(n, sorts...)
 	}
-	g.object(n, keys...)
-	return &Connector{Domain: g.text(n.get("domain")), MCP: g.mcp(n.get("mcp"))}
+	c := &Connector{Line: n.line, Domain: g.text(n.get("domain")), Parallel: g.count(n.get("parallel"), 1, 10_000), Per: time.Second,
+		MCP: g.mcp(n.get("mcp")), HTTP: g.http(n.get("http"), n.get("operations")), Model: g.model(n.get("model"))}
+	rate := n.get("rate")
+	if rate.isMap() && g.object(rate, "max!", "per!") {
+		rate, c.Per = rate.get("max"), g.period(rate.get("per"))
+	}
+	c.Rate = g.count(rate, 1, 100_000)
+	return c
+}
+
+var routeKeys = []string{"method", "path", "description", "input", "query", "form"}
+
+func (g *grants) http(n, operations *node) *HTTP {
+	if !g.object(n, "url!", "headers", "openapi") {
+		return nil
+	}
+	h := &HTTP{URL: g.address(n.get("url")), Headers: g.settings(n.get("headers")), Routes: map[string]Route{}}
+	if document := n.get("openapi"); document != nil {
+		if h.OpenAPI, _ = g.other(document); len(h.OpenAPI) > MaxOpenAPI {
+			g.fail(document, "keep only the operations that you need", "the document is larger than %d MiB", MaxOpenAPI>>20)
+		}
+	}
+	for _, op := range g.pairs(operations) {
+		if !slices.ContainsFunc(routeKeys, func(key string) bool { return op.get(key) != nil }) {
+			continue
+		}
+		if op.get("method") == nil || op.get("path") == nil {
+			g.fail(op, "add them, as in method: POST, path: /orders/{id}", "%s is written by hand, so it needs a method and a path", op.name)
+		}
+		route := Route{Method: strings.ToUpper(g.text(op.get("method"))), Path: g.text(op.get("path")), Description: g.text(op.get("description")),
+			Query: g.texts(op.get("query")), Form: g.flag(op.get("form"))}
+		if op.get("input") != nil {
+			route.Input = shapeOf(g.fields(op.get("input")).Source())
+		}
+		h.Routes[op.name] = route
+	}
+	return h
+}
+
+func (g *grants) model(n *node) *Model {
+	if !g.object(n, "api!", "name!", "url", "key", "headers", "price") {
+		return nil
+	}
+	m := &Model{API: g.choice(n.get("api"), "openai", "anthropic"), URL: g.address(n.get("url")), Name: g.text(n.get("name")),
+		Key: g.text(n.get("key")), Headers: g.settings(n.get("headers"))}
+	if price := n.get("price"); g.object(price, "input!", "output!", "unit!") {
+		amount := func(n *node) (d value.Decimal) {
+			var err error
+			if n != nil {
+				d, err = operation.Amount(n.v)
+			}
+			if err != nil {
+				g.wrong(n, "the price of a million tokens", "2.50")
+			}
+			return d
+		}
+		m.Price = operation.Price{Input: amount(price.get("input")), Output: amount(price.get("output")), Unit: g.text(price.get("unit"))}
+		if slices.Contains(operation.BuiltInMeters, m.Price.Unit) {
+			g.fail(price, "choose another unit", "a price cannot charge the built-in meter %s", m.Price.Unit)
+		}
+	}
+	return m
 }
 
 func (g *grants) mcp(n *node) *MCP {

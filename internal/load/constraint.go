@@ -11,6 +11,7 @@ import (
 
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/expr"
+	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/value"
 )
@@ -248,7 +249,9 @@ func (g *grants) source(n *node) *constraint.Source {
 		AfterWrites: g.flag(n.get("after_writes")), Where: g.condition(n.get("where"), g.callScope().with("row", nil))}
 	op := g.operation(cmp.Or(n.get("op"), n), s.Op)
 	s.Args = g.args(n.get("args"), site{paths: g.paths(s.Op), recorded: true})
-	if op != nil {
+	if connector, _ := operation.Split(s.Op); connector == Memory || op != nil && op.Price != nil {
+		g.fail(n, "read the value from the system that answers for it", "what %s gives confers nothing, so from cannot rest on it", s.Op)
+	} else if op != nil {
 		g.checkArgs(n.get("args"), op)
 		g.checkSource(n, s, op)
 	}

@@ -43,6 +43,8 @@ func (r *reader) checkRefs(n *node, refs []expr.Ref, s scope) bool {
 				hint = "a name with a hyphen is written " + ref.Root + "['" + fields[i] + "']"
 			}
 			r.fail(n, hint, "%s has no field %q", ref.Root, key)
+		case r.shape != nil:
+			r.checkShape(n, ref)
 		}
 	}
 	return len(r.problems) == before

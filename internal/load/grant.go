@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -24,14 +25,24 @@ type grants struct {
 	live bool
 	// steps and acts hold the names that a permit may refer to.
 	steps, acts []string
+	// signals gathers those that the task waits for, and compensates says that a step has a compensation.
+	signals     []string
+	compensates bool
+	// timeless marks an Act's permits, which last as long as their invocation.
+	timeless bool
+	// above lists the tasks that start this one, and drafts holds each such task once checked.
+	// Started marks one that a step is starting now, whose own children were checked with the root.
+	above   []string
+	drafts  map[string]*checkedTask
+	started bool
 	// sources holds each `from`, by the operation that it reads.
 	sources map[*node]string
 }
 
-// permits reads a list of permits whose names must differ from those taken.
-func (g *grants) permits(n *node, taken []string) []*grant.Permit {
+func (g *grants) permits(n *node) []*grant.Permit {
+	var taken []string
 	permits, items := []*grant.Permit{}, g.list(n)
-	if len(items)+len(taken) > MaxPermits {
+	if len(items) > MaxPermits {
 		g.fail(n, "use globs, or split the task", "a grant has at most %d permits", MaxPermits)
 		return permits
 	}
@@ -60,7 +71,7 @@ func FreshName(name string, taken []string) string {
 
 func (g *grants) permit(n *node) *grant.Permit {
 	keys := []string{"name", "why", "op!", "effect", "args", "ask", "when", "sum", "times", "via", "answer_within", "owner"}
-	if !g.live {
+	if !g.live && !g.timeless {
 		keys = append(keys, "expires", "idle", "starts_on", "ends_on")
 	}
 	if !g.object(n, keys...) || n.get("op") == nil {
@@ -70,12 +81,12 @@ func (g *grants) permit(n *node) *grant.Permit {
 		Name: g.text(n.get("name")), Why: g.text(n.get("why")), Op: g.text(n.get("op")), Effect: g.effect(n.get("effect")),
 		Ask: g.flag(n.get("ask")), Times: g.count(n.get("times"), 1, 1<<30), Owner: g.text(n.get("owner")), Line: g.at(n),
 		Expires: g.expiry(n.get("expires")), Idle: g.period(n.get("idle")), AnswerWithin: g.period(n.get("answer_within")),
-		StartsOn: g.choice(n.get("starts_on"), g.steps...), EndsOn: g.choice(n.get("ends_on"), g.steps...),
+		StartsOn: g.event(n.get("starts_on")), EndsOn: g.event(n.get("ends_on")),
 	}
 	if via := n.get("via"); via != nil {
 		p.Via = append([]string{}, g.texts(via)...)
 		for _, name := range g.several(via) {
-			if !g.live {
+			if !g.live && g.line == "" {
 				g.choice(name, g.acts...)
 			}
 		}
@@ -105,6 +116,22 @@ func (g *grants) permit(n *node) *grant.Permit {
 		p.Sum = &grant.Sum{Of: g.term(sum.get("of"), s), By: g.term(sum.get("by"), s), Max: g.expression(sum.get("max"), s)}
 	}
 	return p
+}
+
+// event reads a step's name or a signal's. In a workflow, a signal that no step waits for is written {signal: NAME}.
+func (g *grants) event(n *node) string {
+	switch name := expr.AsText(cmp.Or(n, &node{}).v); {
+	case n == nil:
+		return ""
+	case n.isMap():
+		g.object(n, "signal!")
+		return grant.Signal(g.signal(n.get("signal")))
+	case slices.Contains(g.steps, name):
+		return name
+	case g.steps != nil && !slices.Contains(g.signals, name):
+		g.fail(n, Suggest(name, g.steps)+" (a signal is written {signal: NAME})", "%s cannot be %q", n.name, name)
+	}
+	return grant.Signal(g.signal(n))
 }
 
 // term is an expression, or the bare name of an argument.

@@ -18,11 +18,17 @@ type Given struct {
 	Texts map[string]string
 }
 
+// Names lists the inputs that are given.
+func (g Given) Names() []string {
+	return slices.Concat(slices.Collect(maps.Keys(g.Values)), slices.Collect(maps.Keys(g.Texts)))
+}
+
 // inputs is a task's inputs. One that is declared and has no value is unknown,
 // which only a check allows.
 type inputs struct {
 	names  []string
 	values map[string]any
+	shape  shape
 }
 
 // fields reads a map of JSON Schemas into the schema of an object with just
@@ -74,12 +80,13 @@ func (r *reader) keywords(n *node) {
 func (r *reader) inputs(n, top *node, given Given, mayLack bool) *inputs {
 	in := &inputs{values: map[string]any{}}
 	before := len(r.problems)
-	properties := r.fields(n).Properties()
+	in.shape = shapeOf(r.fields(n).Source())
+	properties := shapeOf(in.shape["properties"])
 	if len(r.problems) > before {
 		return in
 	}
 	in.names = slices.Sorted(maps.Keys(properties))
-	for _, name := range slices.Concat(slices.Collect(maps.Keys(given.Values)), slices.Collect(maps.Keys(given.Texts))) {
+	for _, name := range given.Names() {
 		if n.get(name) == nil {
 			r.fail(top, Suggest(name, in.names), "the task has no input %q", name)
 		}

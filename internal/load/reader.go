@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -8,14 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"behest/internal/kernel/expr"
 	"behest/internal/kernel/value"
 )
-
-// File is a file's text and its absolute path.
-type File struct {
-	Path string
-	Text []byte
-}
 
 // reader turns nodes into typed values. Each method takes nil for an absent key,
 // and on a wrong value notes a problem and carries on, so that one pass finds them all.
@@ -28,12 +24,17 @@ type reader struct {
 	// input fills ${{ }}. It is nil where there are no inputs.
 	input *inputs
 	// data marks text that no author wrote, in which nothing is evaluated.
-	data bool
+	data   bool
+	others map[string][]byte
+	// base and line, if set, stand for the file's folder and for each FILE:LINE in it.
+	base, line string
+	// shape, if set, says what is declared of the value that a reference reads.
+	shape func(expr.Ref) (s shape, missing string)
 }
 
-func (r *reader) dir() string { return filepath.Dir(r.path) }
+func (r *reader) dir() string { return cmp.Or(r.base, filepath.Dir(r.path)) }
 
-func (r *reader) at(n *node) string { return fmt.Sprintf("%s:%d", r.path, n.line) }
+func (r *reader) at(n *node) string { return cmp.Or(r.line, fmt.Sprintf("%s:%d", r.path, n.line)) }
 
 func (r *reader) fail(n *node, hint, format string, args ...any) {
 	r.problems = append(r.problems, Problem{r.path, n.line, fmt.Sprintf(format, args...), hint})

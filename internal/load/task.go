@@ -2,9 +2,11 @@ package load
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
+	"behest/internal/kernel/act"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/grant"
@@ -14,9 +16,9 @@ import (
 
 // A task's defaults.
 const (
-	DefaultExpires      = Day
-	DefaultAbandon      = 30 * Day
-	DefaultAnswerWithin = 31 * Day
+	DefaultExpires      = value.Day
+	DefaultAbandon      = 30 * value.Day
+	DefaultAnswerWithin = 31 * value.Day
 	DefaultRequests     = 25 // a day
 )
 
@@ -28,7 +30,7 @@ type Setting struct {
 }
 
 func (s Setting) grants(path string) *grants {
-	return &grants{reader: &reader{path: path, home: s.Config.userHome, now: s.Now}, config: s.Config, catalog: s.Catalog}
+	return &grants{reader: &reader{path: path, home: s.Config.userHome, now: s.Now}, config: s.Config, catalog: s.Catalog, drafts: map[string]*checkedTask{}}
 }
 
 // Task reads a task file into what would be issued.
@@ -50,9 +52,10 @@ func Check(file File, given Given, s Setting) (draft *entry.Issued, warnings Pro
 }
 
 func (g *grants) task(file File, given Given, mayLack bool) *entry.Issued {
+	g.others = file.Others
 	top := g.parse(file.Text)
 	if !g.object(top, "purpose!", "input", "expires", "idle", "abandon", "retain", "otherwise", "budget", "permits",
-		"policy", "hold", "answer_within", "acts", "steps", "output") {
+		"policy", "hold", "answer_within", "use", "acts", "offer", "steps", "output") {
 		return nil
 	}
 	before := len(g.problems)
@@ -65,32 +68,46 @@ func (g *grants) task(file File, given Given, mayLack bool) *entry.Issued {
 	if purpose := g.fill(top.get("purpose")); purpose != nil {
 		issued.Purpose = expr.AsText(purpose.v)
 	}
-	flow := &workflow{grants: g, calls: map[*node]*operation.Spec{}}
+	flow := &workflow{grants: g, calls: map[string]call{}, contracts: map[string]*act.Contract{}, nodes: map[string]*node{}, sleeps: map[*node]time.Time{}}
 	issued.Workflow, g.sources = flow.read(top), map[*node]string{}
-	issued.Unconfined = issued.Workflow == nil
+	issued.Offer, issued.Unconfined = flow.offer(top.get("offer")), issued.Workflow == nil
 	issued.Grant = &grant.Grant{
-		Permits: g.permits(top.get("permits"), nil), Budget: g.budget(top.get("budget")), Input: g.input.values,
+		Permits: g.permits(top.get("permits")), Budget: g.budget(top.get("budget")), Input: g.input.values,
 		Strict:  g.choice(top.get("otherwise"), "ask", "deny") == "deny",
 		Expires: cmp.Or(g.expiry(top.get("expires")), DefaultExpires), Idle: g.period(top.get("idle")),
 	}
 	if _, named := issued.Grant.Budget[operation.MeterRequests]; !named {
-		issued.Grant.Budget[operation.MeterRequests] = grant.Limit{Max: value.Int(DefaultRequests), Per: Day}
+		issued.Grant.Budget[operation.MeterRequests] = grant.Limit{Max: value.Int(DefaultRequests), Per: value.Day}
 	}
 	issued.Policy = g.policy(top.get("policy"))
-	g.checkTask(top, issued.Grant, flow.calls)
+	for _, rule := range issued.Policy {
+		rule.Input = g.input.values
+	}
+	issued.Signals, issued.Compensates, issued.Files = slices.Compact(slices.Sorted(slices.Values(g.signals))), g.compensates, map[string]string{}
+	for path, text := range file.Others {
+		issued.Files[path] = Text(text)
+	}
+	flow.checkTask(top, issued)
 	return issued
 }
 
 // checkTask warns of what the task needs and its grant does not give.
-func (g *grants) checkTask(top *node, granted *grant.Grant, calls map[*node]*operation.Spec) {
+func (w *workflow) checkTask(top *node, issued *entry.Issued) {
+	g, granted := w.grants, issued.Grant
+	for n, end := range w.sleeps {
+		if end.Sub(g.now) >= granted.Expires && len(granted.Permits) > 0 {
+			g.warn(n, "give the task a later expires", "the grant expires after %s, before this sleep ends, so the next call asks for renewal; %s later still, the run is revoked as abandoned",
+				value.FormatDuration(granted.Expires), value.FormatDuration(issued.Abandon))
+		}
+	}
 	var ops []string
 	for _, p := range granted.Permits {
 		ops = append(ops, p.Ops...)
 	}
 	fate := map[bool]string{false: "will ask a person", true: "will be denied"}[granted.Strict]
-	for n, op := range calls {
-		if !slices.Contains(ops, op.Name) {
-			g.warn(n, "add a permit for it", "no permit covers %s, so this call %s", op.Name, fate)
+	for _, c := range w.calls {
+		if !slices.Contains(ops, c.op) {
+			g.warnings = append(g.warnings, Problem{c.file, c.line, fmt.Sprintf("no permit covers %s, so this call %s", c.op, fate), "add a permit for it"})
 		}
 	}
 	for n, op := range g.sources {
@@ -99,8 +116,12 @@ func (g *grants) checkTask(top *node, granted *grant.Grant, calls map[*node]*ope
 		}
 	}
 	for _, name := range ops {
-		connector, short := operation.Split(name)
-		for _, cost := range g.config.Connectors[connector].Traits(short).Cost {
+		connector, _ := operation.Split(name)
+		costs := g.config.Traits(name).Cost
+		if price := g.config.Connectors[connector].Price(); price != nil && price.Unit != "" {
+			costs = []operation.Cost{{Units: []string{price.Unit}}}
+		}
+		for _, cost := range costs {
 			if !slices.ContainsFunc(cost.Units, func(unit string) bool { _, named := granted.Budget[unit]; return named }) {
 				g.warn(cmp.Or(top.get("budget"), top), "add it to budget", "%s costs %v, which the budget does not name, so each call %s", name, cost.Units, fate)
 			}
@@ -126,7 +147,7 @@ func Widening(file File, byAgent bool, current *grant.Grant, s Setting) (*entry.
 	} else if top.isMap() && g.object(top, "permits", "budget") {
 		permits = top.get("permits")
 	}
-	w := &entry.Widening{Permits: g.permits(permits, nil), Budget: map[string]value.Decimal{}}
+	w := &entry.Widening{Permits: g.permits(permits), Budget: map[string]value.Decimal{}}
 	for meter, limit := range g.budget(top.get("budget")) {
 		at := top.get("budget").get(meter)
 		if w.Budget[meter] = limit.Max; limit.Unlimited || limit.Per != 0 {

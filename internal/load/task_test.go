@@ -17,7 +17,7 @@ import (
 func TestGrantExample(t *testing.T) {
 	issued := issue(t, example("grant"), object(`{"month": "May"}`))
 	g := issued.Grant
-	got := value.Text([]any{issued.Purpose, g.Expires / load.Day, g.Idle / load.Day, issued.Retain / load.Day, g.Budget["EUR"].Max,
+	got := value.Text([]any{issued.Purpose, g.Expires / value.Day, g.Idle / value.Day, issued.Retain / value.Day, g.Budget["EUR"].Max,
 		g.Permits[1].Name, g.Permits[1].Ops, g.Permits[2].Times, g.Permits[2].Line})
 	if want := `["Pay May's supplier invoices",7,2,90,5000,"erp.*",["erp.list_suppliers"],10,"/tasks/task.yaml:16"]`; got != want {
 		t.Errorf("got %s\nwant %s", got, want)
@@ -37,8 +37,8 @@ func TestWorkflowExample(t *testing.T) {
 func TestDefaults(t *testing.T) {
 	issued := issue(t, "purpose: p\npermits: [{op: files.read}, {op: files.read}]", nil)
 	g := issued.Grant
-	if requests := g.Budget["requests"]; g.Strict || g.Expires != load.Day || issued.Abandon != 30*load.Day || issued.AnswerWithin != 31*load.Day ||
-		requests.Max.String() != "25" || requests.Per != load.Day || g.Permits[1].Name != "files.read-2" {
+	if requests := g.Budget["requests"]; g.Strict || g.Expires != value.Day || issued.Abandon != 30*value.Day || issued.AnswerWithin != 31*value.Day ||
+		requests.Max.String() != "25" || requests.Per != value.Day || g.Permits[1].Name != "files.read-2" {
 		t.Error(value.Text(issued))
 	}
 }
@@ -202,13 +202,13 @@ func TestWidening(t *testing.T) {
 }
 
 func TestDurations(t *testing.T) {
-	for text, want := range map[string]time.Duration{"45s": 45 * time.Second, "10m": 10 * time.Minute, "24h": load.Day, "7d": 7 * load.Day, "2d1h30m": 2970 * time.Minute} {
-		if got, err := load.ParseDuration(text); got != want || load.FormatDuration(want) != text {
-			t.Errorf("%s is read as %v (%v) and written as %s", text, got, err, load.FormatDuration(want))
+	for text, want := range map[string]time.Duration{"45s": 45 * time.Second, "10m": 10 * time.Minute, "24h": value.Day, "7d": 7 * value.Day, "2d1h30m": 2970 * time.Minute} {
+		if got, err := value.ParseDuration(text); got != want || value.FormatDuration(want) != text {
+			t.Errorf("%s is read as %v (%v) and written as %s", text, got, err, value.FormatDuration(want))
 		}
 	}
 	for _, text := range []string{"", "7", "-1h", "1d-1h", "1d5", "1.5d", "99999d", "soon"} {
-		if got, err := load.ParseDuration(text); err == nil {
+		if got, err := value.ParseDuration(text); err == nil {
 			t.Errorf("%q is read as %v", text, got)
 		}
 	}

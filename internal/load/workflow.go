@@ -5,35 +5,46 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"behest/internal/kernel/act"
 	"behest/internal/kernel/expr"
-	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 )
-
-// DefaultParallel is how many items of an `each` are under way at once.
-const DefaultParallel = 8
 
 type workflow struct {
 	*grants
 	contracts map[string]*act.Contract
-	// calls holds each `call` with its operation.
-	calls map[*node]*operation.Spec
+	// calls holds each place where an operation is called, and sleeps the end of each fixed sleep.
+	calls  map[string]call
+	sleeps map[*node]time.Time
+	// nodes holds the steps in view, and inputShape is that of the input in view.
+	nodes      map[string]*node
+	inputShape shape
 }
 
+type call struct {
+	file, op string
+	line     int
+}
+
+func (w *workflow) uses(n *node, op string) { w.calls[w.at(n)+op] = call{w.path, op, n.line} }
+
 func (w *workflow) read(top *node) *act.Workflow {
-	w.contracts = map[string]*act.Contract{}
-	for _, n := range w.pairs(top.get("acts")) {
-		w.contracts[n.name], w.acts = w.contract(n), append(w.acts, n.name)
-	}
+	w.shape = w.shapeOf
+	defer func() { w.shape = nil }()
+	w.use(top.get("use"))
+	w.define(w.pairs(top.get("acts")))
 	if top.get("steps") == nil {
-		if stray := cmp.Or(top.get("output"), top.get("acts")); stray != nil {
-			w.fail(stray, "add steps, or remove it", "%s means nothing in a task with no steps", stray.name)
+		if stray := cmp.Or(top.get("output"), top.get("acts"), top.get("use")); stray != nil && (stray.name == "output" || top.get("offer") == nil) {
+			w.fail(stray, "add steps or offer, or remove it", "%s means nothing in a task with no steps", stray.name)
 		}
 		return nil
+	} else if offer := top.get("offer"); offer != nil {
+		w.fail(offer, "remove offer or steps", "offer is for an outside agent, and a task with steps has none")
 	}
 	root := &act.Step{Line: w.at(cmp.Or(top.get("output"), top))}
+	w.inputShape = w.input.shape
 	w.group(top, root, w.inputScope().with("steps", []string{}))
 	return &act.Workflow{Acts: w.contracts, Root: root}
 }
@@ -46,7 +57,9 @@ func (w *workflow) group(n *node, into *act.Step, s scope) {
 	}
 	visible, siblings := slices.Clone(s["steps"]), []string{}
 	for _, child := range nodes {
-		if slices.Contains(visible, w.named(child)) {
+		if w.nodes[child.name] = child; child.name == "on_error" {
+			w.fail(child, "indent it under the step that it is for", "on_error cannot be the name of a step")
+		} else if slices.Contains(visible, w.named(child)) {
 			w.fail(child, "rename one", "a step around this one is also named %q", child.name)
 		}
 		visible, siblings = append(visible, child.name), append(siblings, child.name)
@@ -64,46 +77,6 @@ func (w *workflow) group(n *node, into *act.Step, s scope) {
 	}
 }
 
-func (w *workflow) step(n *node, s scope) *act.Step {
-	step := &act.Step{Name: n.name, Line: w.at(n)}
-	keys := append([]string{"if", "needs", "on_error", "each", "act", "steps"}, runners...)
-	for key, more := range map[string][]string{"each": {"parallel", "max_failures"}, "act": {"with"}, "steps": {"output"}} {
-		if n.get(key) != nil {
-			keys = append(keys, more...)
-		}
-	}
-	if !w.object(n, keys...) {
-		return step
-	}
-	for _, need := range w.several(n.get("needs")) {
-		step.Needs = append(step.Needs, w.choice(need, s["steps"]...))
-	}
-	body := step
-	if each := n.get("each"); each != nil {
-		body = &act.Step{Line: step.Line}
-		step.Each, step.Body, step.MaxFailures = w.listTemplate(each, s), body, w.count(n.get("max_failures"), 0, act.MaxItems)
-		step.Parallel = cmp.Or(w.count(n.get("parallel"), 1, 256), DefaultParallel)
-		s = s.with("item", nil).with("index", []string{})
-	}
-	// A condition that reads the item is tested for each one; any other, once.
-	if step.If = w.condition(n.get("if"), s); slices.ContainsFunc(step.If.Refs(), func(r expr.Ref) bool { return r.Root == "item" || r.Root == "index" }) {
-		condition := step.If
-		step.If, body.If = nil, condition
-	}
-	switch kind := w.oneKey(n, append([]string{"act", "steps"}, runners...)...); {
-	case kind == nil:
-	case kind.name == "steps":
-		w.group(n, body, s)
-	case kind.name == "act":
-		w.invocation(kind, n.get("with"), body, s)
-	default:
-		body.Inline = &act.Contract{Version: value.Digest(kind.name + value.Key(kind.v))}
-		w.runner(kind, body.Inline, s)
-	}
-	body.OnError = w.handlers(n, s.with("error", []string{"kind", "code", "message", "step"}))
-	return step
-}
-
 // listTemplate reads what must come to a list.
 func (w *workflow) listTemplate(n *node, s scope) *expr.Template {
 	if n == nil {
@@ -117,16 +90,23 @@ func (w *workflow) listTemplate(n *node, s scope) *expr.Template {
 
 func (w *workflow) invocation(name, with *node, into *act.Step, s scope) {
 	into.Act, into.With = w.choice(name, w.acts...), w.template(with, s)
-	c := w.contracts[into.Act]
-	if c == nil || c.Input == nil {
-		return
+	if c := w.contracts[into.Act]; c != nil && c.Input != nil {
+		w.checkWith(name, with, c.Name, shapeOf(c.Input.Source()))
 	}
+}
+
+// checkWith compares what a step gives an Act or a task with the inputs that it declares.
+func (w *workflow) checkWith(at, with *node, taker string, input shape) {
+	properties := shapeOf(input["properties"])
 	for i := 0; with.isMap() && i < len(with.keys); i++ {
-		if key := with.keys[i]; c.Input.Properties()[key] == nil {
-			w.fail(with.get(key), Suggest(key, slices.Collect(maps.Keys(c.Input.Properties()))), "%s has no input %q", c.Name, key)
+		if key := with.keys[i]; properties[key] == nil {
+			w.fail(with.get(key), Suggest(key, slices.Collect(maps.Keys(properties))), "%s has no input %q", taker, key)
 		}
 	}
-	w.checkRequired(name, with, c.Name, c.Input.Source())
+	w.checkRequired(at, with, taker, map[string]any(input))
+	if with.isMap() {
+		w.checkFit(with, input, taker)
+	}
 }
 
 var faults = []string{act.Refusal, act.Denial, act.Lapse, act.Failure}
@@ -143,7 +123,7 @@ func (w *workflow) handlers(step *node, s scope) map[string]*act.Handler {
 		for _, fault := range faults {
 			handlers[fault] = handler
 		}
-	} else if w.object(n, slices.Concat(faults, act.Refusals)...) {
+	} else if w.object(n, slices.Concat(faults, act.Refusals, []string{act.Timeout})...) {
 		for _, field := range w.pairs(n) {
 			handlers[field.name] = w.handler(field, step, s)
 		}
@@ -172,9 +152,20 @@ func reads(step *act.Step) []string {
 	}
 	names := slices.Concat(step.Needs, reads(step.Body))
 	refs := slices.Concat(step.If.Refs(), step.Each.Refs(), step.With.Refs(), step.Output.Refs())
-	if step.Inline != nil {
+	var back []expr.Ref
+	if refs = append(refs, step.Sleep.Refs()...); step.Inline != nil {
 		refs = append(refs, step.Inline.Refs()...)
 	}
+	if step.Plan != nil {
+		refs = append(refs, step.Plan.Steps.Refs()...)
+	}
+	if step.Repeat != nil {
+		back = step.Repeat.Until.Refs()
+	} else if step.Compensate != nil {
+		back = step.Compensate.With.Refs()
+	}
+	// What looks back on a step may read the step itself.
+	refs = append(refs, slices.DeleteFunc(slices.Clone(back), func(r expr.Ref) bool { return r.Key(0) == step.Name })...)
 	for _, r := range refs {
 		if r.Root == "steps" || r.Root == "errors" {
 			names = append(names, r.Key(0))

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/big"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -86,6 +87,10 @@ func (r *reader) syntax(err error, text []byte) {
 		}
 	}
 	if lines := strings.Split(string(text), "\n"); at.line <= len(lines) {
+		// After a colon, such a space joins its line to the next, and the parser stumbles only later.
+		if first := slices.IndexFunc(lines[:at.line], func(line string) bool { return strings.Contains(line, ":\u00a0") }); first >= 0 {
+			at.line = first + 1
+		}
 		switch line := lines[at.line-1]; {
 		case strings.Contains(line, "\t"):
 			hint = "indent with spaces, not tabs"

@@ -55,7 +55,8 @@ func New(s *store.Store, l *ledger.Ledger, master keys.Key) *Registry {
 // NewToken makes a token for a person.
 func NewToken() string { return personPrefix + strings.ToLower(rand.Text()) }
 
-func hash(token string) string {
+// Hash is what is kept of a token.
+func Hash(token string) string {
 	sum := sha256.Sum256([]byte(token))
 	return hex.EncodeToString(sum[:])
 }
@@ -74,7 +75,7 @@ func (r *Registry) Add(ctx context.Context, by string, p Person, token string) e
 		} else if role != "" {
 			return problem.Conflict.Errorf("%s is already a person here; `behest person set` changes a role or a token", p.Name)
 		}
-		tx.Exec(`INSERT INTO people VALUES ($1, $2, $3)`, p.Name, p.Role, hash(token))
+		tx.Exec(`INSERT INTO people VALUES ($1, $2, $3)`, p.Name, p.Role, Hash(token))
 		return nil
 	})
 }
@@ -92,7 +93,7 @@ func (r *Registry) Change(ctx context.Context, by string, p Person, token string
 		p.Role = cmp.Or(p.Role, role)
 		record["role"] = p.Role
 		if tx.Exec(`UPDATE people SET role = $1 WHERE name = $2`, p.Role, p.Name); token != "" {
-			tx.Exec(`UPDATE people SET token = $1 WHERE name = $2`, hash(token), p.Name)
+			tx.Exec(`UPDATE people SET token = $1 WHERE name = $2`, Hash(token), p.Name)
 		}
 		owners, err := store.Strings(tx, `SELECT name FROM people WHERE role = $1`, decision.Owner)
 		if err == nil && len(owners) == 0 {
@@ -122,7 +123,7 @@ func (r *Registry) Authenticate(token string) (p Person, err error) {
 	if _, isRun := r.RunOf(token); isRun {
 		return p, problem.Forbidden.Errorf("that is a run's token, which opens only the run's MCP endpoint")
 	}
-	found, err := store.One(r.store, `SELECT name, role FROM people WHERE token = $1`, []any{hash(token)}, &p.Name, &p.Role)
+	found, err := store.One(r.store, `SELECT name, role FROM people WHERE token = $1`, []any{Hash(token)}, &p.Name, &p.Role)
 	if err == nil && !found {
 		err = problem.Unauthenticated.Errorf("the token is missing or unknown; an owner gives one with `behest person add`")
 	}

@@ -4,11 +4,16 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"net"
+	"net/netip"
 	"slices"
 
 	"behest/internal/connector"
 	"behest/internal/connector/files"
+	"behest/internal/connector/http"
 	"behest/internal/connector/mcp"
+	"behest/internal/connector/model"
+	"behest/internal/connector/web"
 	"behest/internal/gate"
 	"behest/internal/kernel/value"
 	"behest/internal/load"
@@ -32,25 +37,57 @@ func (w wired) without(credential string) wired {
 }
 
 // wire builds a world, keeping each earlier connector whose settings are unchanged.
-func (s *Server) wire(config *load.Operator, earlier wired) (*gate.World, wired) {
+func (s *Server) wire(config *load.Operator, earlier wired) (*gate.World, wired, error) {
 	all, connectors := wired{}, map[string]connector.Connector{}
 	for name, c := range config.Connectors {
-		settings := value.Text(c.MCP)
+		settings := value.Text([]any{c.MCP, c.HTTP, c.Model})
 		if all[name] = earlier[name]; all[name] == nil || all[name].settings != settings {
 			names := vault.Named(settings)
-			all[name] = &wiring{s.build(name, c, s.vault.Resolver(names)), settings, names}
+			built, err := s.build(name, c, s.vault.Resolver(names))
+			if err != nil {
+				// None has been used, so none has anything to end.
+				return nil, nil, load.Problems{{File: config.File.Path, Line: c.Line, Message: "connector " + name + ": " + err.Error(), Hint: "see docs/connectors.md"}}
+			}
+			all[name] = &wiring{built, settings, names}
 		}
 		connectors[name] = all[name].Connector
 	}
-	return gate.NewWorld(config, connectors), all
+	return gate.NewWorld(config, connectors), all, nil
 }
 
-func (s *Server) build(name string, c *load.Connector, resolve connector.Resolver) connector.Connector {
-	if m := c.MCP; m != nil {
+func (s *Server) build(name string, c *load.Connector, resolve connector.Resolver) (connector.Connector, error) {
+	switch {
+	case c.MCP != nil:
+		m := c.MCP
 		return mcp.New(mcp.Options{Command: m.Command, Args: m.Args, Env: m.Env, Dir: m.Dir, URL: m.URL, Headers: m.Headers, Resolve: resolve,
-			Log: func(line string) { slog.Info("upstream", "connector", name, "said", s.vault.Scrub(line)) }})
+			Log: func(line string) { slog.Info("upstream", "connector", name, "said", s.vault.Scrub(line)) }}), nil
+	case c.HTTP != nil:
+		routes := map[string]http.Route{}
+		for op, route := range c.HTTP.Routes {
+			routes[op] = http.Route(route)
+		}
+		return http.New(http.Options{URL: c.HTTP.URL, Headers: c.HTTP.Headers, OpenAPI: c.HTTP.OpenAPI, Routes: routes, Resolve: resolve})
+	case c.Model != nil:
+		m := c.Model
+		return model.New(model.Options{API: m.API, URL: m.URL, Name: m.Name, Key: m.Key, Headers: m.Headers, Resolve: resolve}), nil
+	case name == load.Web:
+		return web.New(web.Options{Own: s.listensAt}), nil
+	case name == load.Memory:
+		return s.memory, nil
 	}
-	return files.New(string(s.options.Home))
+	return files.New(string(s.options.Home)), nil
+}
+
+// listensAt reports whether an address could reach this server: its port, on any address of this machine.
+func (s *Server) listensAt(at netip.AddrPort) bool {
+	if uint32(at.Port()) != s.port.Load() {
+		return false
+	}
+	local, err := net.InterfaceAddrs()
+	return err != nil || at.Addr().IsLoopback() || at.Addr().IsUnspecified() || slices.ContainsFunc(local, func(a net.Addr) bool {
+		network, ok := a.(*net.IPNet)
+		return ok && network.IP.Equal(at.Addr().AsSlice())
+	})
 }
 
 // retire ends the connectors in old that are not kept.

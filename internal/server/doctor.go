@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,10 @@ import (
 
 	"behest/internal/api"
 	"behest/internal/home"
+	"behest/internal/kernel/decision"
 	"behest/internal/load"
+	"behest/internal/people"
+	"behest/internal/standing"
 	"behest/internal/store"
 )
 
@@ -48,18 +52,20 @@ func (s *Server) doctor(ctx context.Context) []api.Finding {
 	_, err := s.ledger.Seal(ctx)
 	f.try("ledger", err, "sealed under %s", s.ledger.PublicKey())
 
-	if problem := errors.Join(v.problem, v.world.Config.Check(s.gate.Catalog(ctx, v.world))); problem != nil {
+	switch problem := errors.Join(v.problem, v.world.Config.Check(s.gate.Catalog(ctx, v.world))); {
+	case problem != nil:
 		f.try(api.ConfigCheck, problem, "")
-	} else if v.seen == nil && v.accepted {
+	case v.seen == nil && v.accepted:
 		f.add(api.ConfigCheck, api.Warning, "%s is missing, so its last good version stays in force; write {} there for the defaults", s.worlds.path())
-	} else if v.seen == nil {
+	case v.seen == nil:
 		f.add(api.ConfigCheck, api.OK, "the defaults; there is no %s", s.worlds.path())
-	} else {
+	default:
 		f.add(api.ConfigCheck, api.OK, "%s is in force", s.worlds.path())
 	}
 	for _, name := range v.world.Config.ConnectorNames() {
 		offer := s.gate.Offer(ctx, v.world, name)
-		f.try("connector "+name, offer.Err, "%d operations", len(offer.Ops))
+		_, unset := s.vault.Resolver(v.connectors[name].credentials)(ctx, v.connectors[name].settings)
+		f.try("connector "+name, cmp.Or(offer.Err, unset), "operations: %d", len(offer.Ops))
 		for _, op := range slices.Sorted(maps.Keys(offer.SetAside)) {
 			f.add("connector "+name, api.Warning, "%s is set aside: %s", op, offer.SetAside[op])
 		}
@@ -70,6 +76,12 @@ func (s *Server) doctor(ctx context.Context) []api.Finding {
 		}
 	}
 	s.examinePeople(&f, v.world.Config)
+	schedules, _ := s.standing.List(people.Person{Role: decision.Owner}, standing.Schedule)
+	for _, schedule := range schedules {
+		if schedule.LastError != "" {
+			f.add("schedule "+schedule.Name, api.Warning, "%s", schedule.LastError)
+		}
+	}
 	return f
 }
 

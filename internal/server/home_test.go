@@ -103,8 +103,8 @@ func TestASecretGoesToItsUpstreamAndNowhereElse(t *testing.T) {
 
 func TestFilesNeverReachesTheHome(t *testing.T) {
 	a := newHouse(t, "").open(`permits: [{op: "files.*"}]`)
-	real, _ := filepath.EvalSymlinks(a.home.Path(home.Token))
-	a.want(a.call("files_read", `{"path":"`+real+`"}`), "state", "failed")
+	path, _ := filepath.EvalSymlinks(a.home.Path(home.Token))
+	a.want(a.call("files_read", `{"path":"`+path+`"}`), "state", "failed")
 	a.write("note.txt", "hello")
 	a.want(a.call("files_read", `{"path":"note.txt"}`), "text", "hello")
 }

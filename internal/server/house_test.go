@@ -157,12 +157,11 @@ func (h *house) pass(d time.Duration) {
 	h.must("POST /unpause", nil)
 }
 
-func (h *house) write(name, text string) string {
+func (h *house) write(name, text string) {
 	path := filepath.Join(h.dir, name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil || os.WriteFile(path, []byte(text), 0o600) != nil {
 		h.Fatalf("%s cannot be written", path)
 	}
-	return path
 }
 
 // as is the house as another person sees it.
@@ -239,9 +238,9 @@ func (h *house) approve(id string) doc {
 	return h.must("POST /requests/"+id+"/approve", nil)
 }
 
-func (h *house) answer(id string, v any) doc {
+func (h *house) answer(id string, v any) {
 	h.Helper()
-	return h.must("POST /requests/"+id+"/answer", object{"value": v})
+	h.must("POST /requests/"+id+"/answer", object{"value": v})
 }
 
 // agent is an outside agent's connection to a run.

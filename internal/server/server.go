@@ -7,19 +7,23 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
 	"net/http"
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"behest/internal/api"
+	"behest/internal/connector/memory"
 	"behest/internal/coordinator"
 	"behest/internal/gate"
 	"behest/internal/home"
 	"behest/internal/kernel/entry"
 	"behest/internal/ledger"
 	"behest/internal/people"
+	"behest/internal/standing"
 	"behest/internal/store"
 	"behest/internal/toolset"
 	"behest/internal/vault"
@@ -52,6 +56,9 @@ type Server struct {
 	worlds      *worlds
 	gate        *gate.Gate
 	coordinator *coordinator.Coordinator
+	standing    *standing.Book
+	memory      *memory.Connector
+	port        atomic.Uint32
 
 	// asked ends once the server has been asked to stop.
 	asked context.Context
@@ -101,9 +108,6 @@ func (s *Server) take(context.Context) error {
 		return err
 	}
 	s.onClose(release)
-	if last := h.Address(); last.PID != 0 {
-		return h.Announce(home.Address{URL: last.URL})
-	}
 	return nil
 }
 
@@ -124,10 +128,12 @@ func (s *Server) open(ctx context.Context) error {
 		return err
 	}
 	s.people = people.New(s.store, s.ledger, master)
+	s.memory = memory.New(s.store, master.For("memory"), s.ledger.Now)
 	s.worlds = &worlds{server: s, box: master.For("settings").Box()}
 	s.gate = gate.New(s.ledger, s.worlds.Current, s.vault.Scrub)
 	s.gate.Paused.Store(s.options.Paused)
 	s.coordinator = coordinator.New(s.ledger, s.gate)
+	s.standing = standing.New(s.store, s.ledger, s.coordinator, master)
 	s.onClose(func() error {
 		s.coordinator.Close()
 		s.gate.Close(s.options.Patience)
@@ -147,6 +153,7 @@ func (s *Server) serve(ctx context.Context) error {
 		return err
 	}
 	s.URL = url
+	s.port.Store(uint32(listener.Addr().(*net.TCPAddr).Port))
 	s.onClose(func() error { _ = listener.Close(); return nil })
 	err = s.ledger.Note(ctx, entry.HomeServed, "", map[string]any{"version": api.Version(), "paused": s.options.Paused}, func(*ledger.Tx) error { return nil })
 	if err != nil {
@@ -158,9 +165,9 @@ func (s *Server) serve(ctx context.Context) error {
 	}
 
 	mux := http.NewServeMux()
-	mux.Handle(api.MCPPath, toolset.New(toolset.Parts{Version: api.Version(), Ledger: s.ledger, Gate: s.gate, Runs: s.coordinator, RunOf: s.people.RunOf}))
+	mux.Handle(api.MCPPath, toolset.New(toolset.Parts{Version: api.Version(), Ledger: s.ledger, Gate: s.gate, Runs: s.coordinator, RunOf: s.people.RunOf, TokenOf: s.people.RunToken}))
 	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: credentials{s},
-		Stop: s.ask, Doctor: s.doctor, Config: s.worlds.Problem})
+		Standing: s.standing, Ring: s.ring, Stop: s.ask, Doctor: s.doctor, Config: s.worlds.Problem})
 	web := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 
 	life, end := context.WithCancel(context.Background())
@@ -169,7 +176,7 @@ func (s *Server) serve(ctx context.Context) error {
 	working.Go(func() { s.ledger.KeepSealed(life) })
 	working.Go(func() { s.watchHome(life) })
 	working.Go(func() {
-		if err := s.store.RingAlarms(life, s.coordinator.Ring); err != nil && life.Err() == nil {
+		if err := s.store.RingAlarms(life, s.ring); err != nil && life.Err() == nil {
 			slog.Error("timers could not be started", "error", err)
 			s.ask()
 		}
@@ -188,6 +195,14 @@ func (s *Server) serve(ctx context.Context) error {
 		return err
 	})
 	return h.Announce(home.Address{URL: url, PID: os.Getpid()})
+}
+
+// ring answers an alarm for a tree, for the home's schedules or, given no tree, for all that is due.
+func (s *Server) ring(ctx context.Context, id string) (err error) {
+	if (id == "" || id == entry.HomeTree) && !s.gate.Paused.Load() {
+		err = errors.Join(s.standing.Ring(ctx), s.memory.Purge(ctx))
+	}
+	return errors.Join(err, s.coordinator.Ring(ctx, id))
 }
 
 // watchHome stops a server whose home has been deleted, since no command could find it again.

@@ -56,13 +56,14 @@ func (s *Server) enrol(ctx context.Context) error {
 	return s.people.Add(ctx, first.Name, first, token)
 }
 
-// listen takes the configured address or none. With none configured it prefers the
-// last port, which agents have been given, then the usual one, then any.
+// listen takes the configured address or none. Where that leaves the port open it prefers
+// the last one, which agents have been given.
 func listen(configured, lastURL string) (l net.Listener, url string, err error) {
 	choices := []string{defaultListen, "127.0.0.1:0"}
-	if last := strings.TrimPrefix(lastURL, "http://"); configured != "" {
+	if configured != "" {
 		choices = []string{configured}
-	} else if strings.HasPrefix(last, "127.0.0.1:") {
+	}
+	if last := strings.TrimPrefix(lastURL, "http://"); choices[len(choices)-1] == "127.0.0.1:0" && strings.HasPrefix(last, "127.0.0.1:") {
 		choices = append([]string{last}, choices...)
 	}
 	for _, address := range choices {

@@ -1,7 +1,9 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"os"
@@ -12,6 +14,7 @@ import (
 	"behest/internal/gate"
 	"behest/internal/home"
 	"behest/internal/kernel/entry"
+	"behest/internal/kernel/value"
 	"behest/internal/keys"
 	"behest/internal/ledger"
 	"behest/internal/load"
@@ -46,34 +49,38 @@ type version struct {
 	// accepted is false while the home runs on its defaults.
 	accepted bool
 	// seen is nil if there was no file. Problem says why it is not the one in force.
-	seen    os.FileInfo
+	seen os.FileInfo
+	// others holds what was seen of the files that it refers to.
+	others  map[string]os.FileInfo
 	problem error
 }
 
 func (w *worlds) path() string { return w.server.options.Home.Path(home.Config) }
 
-func (w *worlds) parse(text []byte) (*load.Operator, error) {
+func parse(file load.File) (*load.Operator, error) {
 	user, _ := os.UserHomeDir()
-	return load.Config(load.File{Path: w.path(), Text: text}, user)
+	return load.Config(file, user)
 }
 
 // open puts the stored version in force, and then the file if that is good.
 func (w *worlds) open() error {
-	text := []byte("{}")
-	var sealed []byte
-	accepted, err := store.One(w.server.store, `SELECT value FROM settings WHERE name = $1`, []any{configSetting}, &sealed)
-	if accepted {
-		text, err = w.box.Open(configSetting, sealed)
+	file, v := load.File{Path: w.path(), Text: []byte("{}")}, &version{}
+	var stored []byte
+	accepted, err := store.One(w.server.store, `SELECT value FROM settings WHERE name = $1`, []any{configSetting}, &stored)
+	if v.accepted = accepted; accepted {
+		stored, err = w.box.Open(configSetting, stored)
+		err = cmp.Or(err, json.Unmarshal(stored, &file))
 	}
 	if err != nil {
 		return err
 	}
-	config, err := w.parse(text)
+	config, err := parse(file)
+	if err == nil {
+		v.world, v.connectors, err = w.server.wire(config, nil)
+	}
 	if err != nil {
 		return err
 	}
-	v := &version{accepted: accepted}
-	v.world, v.connectors = w.server.wire(config, nil)
 	w.now.Store(v)
 	if inForce, err := w.Problem(); !inForce {
 		return err
@@ -99,6 +106,11 @@ func same(a, b os.FileInfo) bool {
 
 // fresh reports whether the file is as v saw it. A good file that could not be stored is tried again.
 func (w *worlds) fresh(v *version) bool {
+	for path, seen := range v.others {
+		if info, _ := os.Stat(path); !same(info, seen) {
+			return false
+		}
+	}
 	info, _ := os.Stat(w.path())
 	return same(info, v.seen) && problem.Of(v.problem) != problem.Unavailable
 }
@@ -114,6 +126,7 @@ func (w *worlds) look() *version {
 		return &next
 	}
 	var text []byte
+	next.others = map[string]os.FileInfo{}
 	if next.seen, text, next.problem = w.read(); next.seen != nil && next.problem == nil {
 		next.problem = w.adopt(&next, text)
 	}
@@ -141,18 +154,29 @@ func (w *worlds) read() (info os.FileInfo, text []byte, err error) {
 
 // adopt puts a text in force in v, if it is good.
 func (w *worlds) adopt(v *version, text []byte) error {
-	config, err := w.parse(text)
-	if err != nil || v.accepted && config.Version == v.world.Config.Version {
+	file := load.File{Path: w.path(), Text: text}
+	wanted, err := file.Gather()
+	for _, path := range wanted {
+		v.others[path], _ = os.Stat(path)
+	}
+	if err != nil {
+		return err
+	}
+	config, err := parse(file)
+	if err != nil || v.accepted && config.Version == v.world.Config.Version && w.path() == v.world.Config.File.Path {
 		return err
 	}
 	s := w.server
-	world, connectors := s.wire(config, v.connectors)
+	world, connectors, err := s.wire(config, v.connectors)
+	if err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), checkTime)
 	defer cancel()
 	if err = config.Check(s.gate.Catalog(ctx, world)); err == nil {
 		record := map[string]any{"version": config.Version, "text": s.vault.Scrub(load.Text(text))}
 		err = s.ledger.Note(context.Background(), entry.HomeConfigured, "", record, func(tx *ledger.Tx) error {
-			tx.Exec(`INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2`, configSetting, w.box.Seal(configSetting, text))
+			tx.Exec(`INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2`, configSetting, w.box.Seal(configSetting, []byte(value.Text(file))))
 			return nil
 		})
 	}
@@ -171,7 +195,8 @@ func (w *worlds) reconnect(credential string) {
 	defer w.mu.Unlock()
 	last := w.now.Load()
 	next := *last
-	next.world, next.connectors = w.server.wire(last.world.Config, last.connectors.without(credential))
+	// These settings have been wired before, so they cannot fail now.
+	next.world, next.connectors, _ = w.server.wire(last.world.Config, last.connectors.without(credential))
 	w.now.Store(&next)
 	w.server.retire(last.connectors, next.connectors)
 }

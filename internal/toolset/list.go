@@ -1,6 +1,7 @@
 package toolset
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"behest/internal/gate"
+	"behest/internal/kernel/act"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/tree"
@@ -35,7 +38,11 @@ func Name(op string) string {
 func (d *door) operation(v *visit, tool string) string {
 	connector, short, _ := strings.Cut(tool, "_")
 	plain := connector + "." + short
-	offer := d.Gate.Offer(v.attached, d.Gate.World(), connector)
+	w := d.Gate.World()
+	if short == "" || w.Config.Connectors[connector] == nil {
+		return gate.Offered + "." + tool
+	}
+	offer := d.Gate.Offer(v.attached, w, connector)
 	if _, err := offer.Find(plain); err == nil {
 		return plain
 	}
@@ -55,8 +62,9 @@ type listing struct {
 
 func (d *door) list(v *visit) (mcp.Result, error) {
 	var granted grant.Grant
+	var acts map[string]*act.Contract
 	err := d.Ledger.UpdateRun(v.attached, v.run, func(_ *ledger.Tx, run *tree.Run) error {
-		granted = *run.Link.Grant
+		granted, acts = *run.Link.Grant, run.Offer
 		return nil
 	})
 	if err != nil {
@@ -66,10 +74,15 @@ func (d *door) list(v *visit) (mcp.Result, error) {
 	if v.modern {
 		list.ResultType, list.Cacheable = complete, &mcp.Cacheable{CacheScope: "private"}
 	}
+	// A permit with via is for Acts alone, so it puts nothing in an agent's list.
+	granted.Permits = slices.DeleteFunc(slices.Clone(granted.Permits), func(p *grant.Permit) bool { return p.Via != nil })
+	for _, name := range slices.Sorted(maps.Keys(acts)) {
+		list.Tools = append(list.Tools, offered(acts[name]))
+	}
 	for _, connector := range granted.Connectors() {
 		for _, op := range d.Gate.Offer(v.attached, w, connector).Ops {
 			if !granted.Strict || granted.Covers(op) {
-				list.Tools = append(list.Tools, definition(op))
+				list.Tools = append(list.Tools, Definition(op))
 			}
 		}
 	}
@@ -79,8 +92,17 @@ func (d *door) list(v *visit) (mcp.Result, error) {
 	return list, nil
 }
 
-// definition is the upstream's own, under Behest's name for it.
-func definition(op *operation.Spec) map[string]any {
+// offered is an Act as a tool.
+func offered(c *act.Contract) map[string]any {
+	tool := map[string]any{"name": c.Name, "description": cmp.Or(c.Does, c.Name), "inputSchema": c.Input}
+	if c.Output != nil {
+		tool["outputSchema"] = c.Output
+	}
+	return tool
+}
+
+// Definition is the upstream's own, under Behest's name for it.
+func Definition(op *operation.Spec) map[string]any {
 	parsed, _ := value.Parse(op.Tool)
 	tool := parsed.(map[string]any)
 	tool["name"], tool["inputSchema"].(map[string]any)["type"] = Name(op.Name), "object"

@@ -16,6 +16,7 @@ import (
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
+	"behest/internal/query"
 )
 
 //go:embed tools.json
@@ -37,12 +38,14 @@ type ownArgs struct {
 	Budget                        map[string]any
 	Output                        any
 
+	// all is the arguments as they came.
+	all  any
 	hold *time.Duration
 }
 
 var ownTools = func() map[string]*ownTool {
 	tools := map[string]*ownTool{"behest_grant": {do: (*door).grant}, "behest_wait": {do: (*door).wait},
-		"behest_ask": {do: (*door).ask}, "behest_finish": {do: (*door).finish}}
+		"behest_ask": {do: (*door).ask}, "behest_finish": {do: (*door).finish}, "behest_delegate": {do: (*door).delegate}}
 	list, err := value.Parse(definitions)
 	for i := 0; err == nil && i < len(tools); i++ {
 		definition := list.([]any)[i].(map[string]any)
@@ -53,12 +56,13 @@ var ownTools = func() map[string]*ownTool {
 	if err != nil {
 		panic("tools.json: " + err.Error())
 	}
+	tools[query.Name] = &ownTool{definition: query.Tool, do: (*door).query}
 	return tools
 }()
 
 func (t *ownTool) run(d *door, v *visit, raw []byte, hold *time.Duration) gate.Reply {
 	parsed, err := gate.ParseArgs(raw)
-	args := ownArgs{hold: hold}
+	args := ownArgs{all: parsed, hold: hold}
 	if err == nil {
 		err = cmp.Or(t.input.Check(parsed), value.Decode([]byte(value.Text(parsed)), &args))
 	}
@@ -94,7 +98,7 @@ func (d *door) grant(v *visit, _ ownArgs) (gate.Reply, error) {
 		open = append(open, map[string]any{"id": request.ID, "kind": request.Kind, "op": request.Op})
 	}
 	return done(map[string]any{"run": r.Run, "state": r.State, "purpose": r.Purpose, "input": r.Input, "otherwise": r.Otherwise,
-		"permits": r.Permits, "budget": r.Budget, "requests": open, "calls": r.Calls, "recent": r.Recent}), err
+		"permits": r.Permits, "budget": r.Budget, "requests": open, "calls": r.Calls, "recent": r.Recent, "children": r.Children}), err
 }
 
 func (d *door) wait(v *visit, args ownArgs) (gate.Reply, error) {
@@ -105,7 +109,8 @@ func (d *door) wait(v *visit, args ownArgs) (gate.Reply, error) {
 	if id == "" {
 		err := d.Ledger.UpdateRun(v.attached, v.run, func(tx *ledger.Tx, run *tree.Run) error {
 			for _, r := range tree.InOrder(tx.Tree.Requests) {
-				if r.Run == run.ID && (r.State == tree.Open || r.Effect != nil && r.Effect.Owed) {
+				call := cmp.Or(tx.Tree.Runs[r.Run].For, r.Effect, &tree.Effect{Run: r.Run})
+				if call.Run == run.ID && (r.State == tree.Open || call.Owed) {
 					id = r.ID
 					return nil
 				}
@@ -135,4 +140,34 @@ func (d *door) ask(v *visit, args ownArgs) (gate.Reply, error) {
 
 func (d *door) finish(v *visit, args ownArgs) (gate.Reply, error) {
 	return done(map[string]any{"run": v.run, "state": tree.Done}), d.Runs.Finish(v.attached, nil, v.run, args.Output)
+}
+
+func (d *door) delegate(v *visit, args ownArgs) (gate.Reply, error) {
+	child, err := d.Runs.Delegate(v.attached, v.run, args.all.(map[string]any))
+	return done(map[string]any{"run": child, "url": v.url, "token": d.TokenOf(child)}), err
+}
+
+// query reads a result of the run's own, or makes a call of memory and reads that.
+func (d *door) query(v *visit, args ownArgs) (reply gate.Reply, err error) {
+	q, err := query.Parse(args.all)
+	switch {
+	case err != nil:
+		return invalid(err), nil
+	case q.Memory != nil && q.CostOnly:
+		return done(query.MemoryCost), nil
+	case q.Memory != nil:
+		op, callArgs := q.Call()
+		reply = d.Gate.Call(v.attached, gate.Call{Run: v.run, Op: op, Args: []byte(value.Text(callArgs)), Hold: args.hold})
+	default:
+		reply, err = d.Gate.Await(v.attached, v.run, q.From, new(time.Duration))
+	}
+	if err != nil || reply.State != tree.Done || reply.Result == nil {
+		return reply, err
+	}
+	rows, err := q.Run(reply.Result.Fields(), query.MaxAnswer)
+	if err != nil {
+		return invalid(fmt.Errorf("%s is done, and cannot be read that way: %w", reply.Effect, err)), nil
+	}
+	reply.Result = &operation.Result{Structured: rows}
+	return reply, nil
 }

@@ -41,9 +41,11 @@ type Parts struct {
 	Gate    *gate.Gate
 	Runs    interface {
 		Finish(ctx context.Context, by *people.Person, run string, output any) error
+		Delegate(ctx context.Context, run string, terms map[string]any) (child string, err error)
 	}
 	// RunOf gives the run that a token belongs to.
-	RunOf func(token string) (run string, ok bool)
+	RunOf   func(token string) (run string, ok bool)
+	TokenOf func(run string) string
 }
 
 type door struct {
@@ -54,7 +56,8 @@ type door struct {
 
 // visit is one HTTP request from a run's agent.
 type visit struct {
-	run string
+	// url is where it reached the server.
+	run, url string
 	// attached ends when the client goes away.
 	attached context.Context
 	// cancelled means that the client has said that it no longer listens.
@@ -85,7 +88,7 @@ func New(parts Parts) http.Handler {
 			return
 		}
 		d.noteCancellation(run, r)
-		transport.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, &visit{run: run, attached: r.Context()})))
+		transport.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, &visit{run: run, url: "http://" + r.Host + r.URL.Path, attached: r.Context()})))
 	}))
 }
 

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/entry"
@@ -21,6 +22,7 @@ type Line struct {
 	Args    string          `json:"args,omitempty" doc:"The call's arguments, shortened, in the first entry about it."`
 	Summary string          `json:"summary,omitempty"`
 	Payload json.RawMessage `json:"payload,omitempty"`
+	Waits   bool            `json:"waits,omitempty" doc:"It begins a wait for a time or a signal."`
 	Erased  bool            `json:"erased,omitempty"`
 }
 
@@ -38,6 +40,9 @@ func OfRecord(r *ledger.Record) (Line, error) {
 		}
 		line.Args = strings.Join(args, " ")
 	}
+	if started, ok := payload.(*entry.Started); ok {
+		line.Waits = started.Signal != "" || !started.Until.IsZero()
+	}
 	if err == nil {
 		line.Summary = summarize(payload)
 	}
@@ -52,7 +57,18 @@ func summarize(payload any) string {
 		if p.Fault != nil {
 			return p.Fault.Message
 		}
+		if !p.Until.IsZero() {
+			return "sleeps until " + p.Until.Format(time.RFC3339)
+		} else if p.Signal != "" {
+			return "waits for the signal " + p.Signal
+		}
 		return p.Act
+	case *entry.Signalled:
+		return p.Name
+	case *entry.Timed:
+		if !p.At.IsZero() {
+			return p.At.Format(time.RFC3339)
+		}
 	case *entry.Ended:
 		if p.Fault != nil {
 			return p.Fault.Message

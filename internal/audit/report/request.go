@@ -6,6 +6,7 @@ import (
 
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/entry"
+	"behest/internal/kernel/origin"
 	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 )
@@ -18,16 +19,18 @@ type Request struct {
 	Purpose string `json:"purpose"`
 	Issuer  string `json:"issuer"`
 	Step    string `json:"step,omitempty"`
+	Act     string `json:"act,omitempty"`
 
 	Effect  string              `json:"effect,omitempty"`
 	Op      string              `json:"op" doc:"Empty unless the request is about a call."`
-	Args    map[string]any      `json:"args" doc:"Exactly what will be sent."`
+	Args    map[string]any      `json:"args" doc:"Exactly what will be sent, or the input of a person's Act."`
 	Origins map[string][]string `json:"origins,omitempty" doc:"Where each argument came from."`
 	Reasons []Reason            `json:"reasons"`
 
 	Question string                  `json:"question,omitempty"`
 	Claim    string                  `json:"claim,omitempty" doc:"The agent's own words, which nothing has checked."`
 	Choices  []string                `json:"choices,omitempty"`
+	Form     any                     `json:"form,omitempty" doc:"The JSON Schema that the answer must fit."`
 	Permits  []Permit                `json:"permits,omitempty" doc:"What a widening adds."`
 	Budget   map[string]value.Number `json:"budget,omitempty" doc:"What a widening adds."`
 	Allows   string                  `json:"allows,omitempty" doc:"What a yes would allow."`
@@ -61,13 +64,20 @@ func Reasons(reasons []decision.Reason, issuer string) []Reason {
 
 // OfRequest reports on an open request.
 func OfRequest(run *tree.Run, r *tree.Request) Request {
-	row := Request{ID: r.ID, Run: r.Run, Kind: r.Kind, Purpose: run.Purpose, Issuer: run.Issuer, Step: r.Step, Args: map[string]any{},
+	row := Request{ID: r.ID, Run: r.Run, Kind: r.Kind, Purpose: run.Chain()[0].Purpose, Issuer: run.Issuer, Step: r.Step, Args: map[string]any{},
 		Reasons: Reasons(r.Reasons, run.Issuer), Question: r.Question, Claim: r.Claim, Choices: r.Choices, OpenedAt: r.Opened, LapsesAt: r.Lapses}
+	shown := r.Input
 	if e := r.Effect; e != nil {
-		row.Effect, row.Op, row.Args, row.Origins = e.ID, e.Op, e.Call.Args, map[string][]string{}
-		for name := range row.Args {
-			row.Origins[name] = e.Call.Origins.Field(name).All().Classes()
+		row.Effect, row.Op, shown = e.ID, e.Op, origin.Value{V: e.Call.Args, Label: e.Call.Origins}
+	}
+	if fields, ok := shown.V.(map[string]any); ok {
+		row.Args, row.Origins = fields, map[string][]string{}
+		for name := range fields {
+			row.Origins[name] = shown.Label.Field(name).All().Classes()
 		}
+	}
+	if row.Form = r.Form.Source(); run.Steps[r.Step] != nil {
+		row.Act = run.Steps[r.Step].Act
 	}
 	for _, answer := range r.Answers {
 		row.ApprovedBy = append(row.ApprovedBy, answer.By)
@@ -84,6 +94,9 @@ func OfRequest(run *tree.Run, r *tree.Request) Request {
 		}
 	case entry.AskWidening:
 		row.Allows, row.Budget = "all that these permits and amounts cover, for the rest of the run", map[string]value.Number{}
+		if run.Above != nil {
+			row.Allows += ", and in the runs above it"
+		}
 		for _, p := range r.Widening.Permits {
 			row.Permits = append(row.Permits, written(p))
 		}

@@ -3,6 +3,7 @@
 package report
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -13,7 +14,6 @@ import (
 	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/load"
 )
 
 // Recent is how many of a run's calls a report lists.
@@ -22,6 +22,7 @@ const Recent = 20
 // Run is where a run stands.
 type Run struct {
 	ledger.Summary
+	Parent     string         `json:"parent,omitempty"`
 	File       string         `json:"file,omitempty"`
 	Workflow   bool           `json:"workflow" doc:"False when an outside agent drives the run."`
 	Unconfined bool           `json:"unconfined" doc:"The agent's process is not bound by Behest."`
@@ -34,9 +35,28 @@ type Run struct {
 
 	Permits  []Permit  `json:"permits"`
 	Budget   []Meter   `json:"budget"`
-	Requests []Request `json:"requests" doc:"The open ones."`
+	Requests []Request `json:"requests" doc:"The open ones, its child runs' included."`
+	Waits    []Wait    `json:"waits,omitempty" doc:"The steps, its child runs' included, that wait for a time or a signal."`
+	Children []Child   `json:"children,omitempty" doc:"The last 20 runs that it started."`
 	Calls    int       `json:"calls"`
 	Recent   []Call    `json:"recent" doc:"The last 20 calls."`
+}
+
+// Wait is a step that waits for a time or a signal.
+type Wait struct {
+	Run    string    `json:"run"`
+	Step   string    `json:"step"`
+	Until  time.Time `json:"until,omitzero"`
+	Signal string    `json:"signal,omitempty"`
+}
+
+// Child is a run that another started.
+type Child struct {
+	Run     string `json:"run"`
+	Step    string `json:"step,omitempty"`
+	State   string `json:"state"`
+	Purpose string `json:"purpose"`
+	Output  any    `json:"output,omitempty"`
 }
 
 // Permit is one row of a grant, as it is now.
@@ -55,6 +75,8 @@ type Permit struct {
 	Times      int               `json:"times,omitempty"`
 	ExpiresAt  time.Time         `json:"expires_at,omitzero"`
 	SuspendsAt time.Time         `json:"suspends_at,omitzero"`
+	StartsOn   string            `json:"starts_on,omitempty"`
+	EndsOn     string            `json:"ends_on,omitempty"`
 	AddedBy    string            `json:"added_by,omitempty"`
 }
 
@@ -78,8 +100,8 @@ type Call struct {
 // OfRun reports on a run.
 func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 	r := Run{
-		Summary: ledger.Summary{Run: run.ID, State: run.State(), Purpose: run.Purpose, Issuer: run.Issuer, IssuedAt: run.Link.Since},
-		File:    run.File, Workflow: run.Workflow != nil, Unconfined: run.Unconfined, Otherwise: "ask", Input: run.Grant.Input, EndedAt: run.Ended,
+		Summary: ledger.Summary{Run: run.ID, State: run.State(), Purpose: run.Purpose, Issuer: run.Issuer, Via: run.Via, IssuedAt: run.Link.Since}, Parent: run.Parent,
+		File: run.File, Workflow: run.Workflow != nil, Unconfined: run.Unconfined, Otherwise: "ask", Input: run.Grant.Input, EndedAt: run.Ended,
 		Permits: Permits(run.Link, now), Budget: Budget(run.Link, now), Requests: []Request{}, Calls: len(run.Effects), Recent: []Call{},
 	}
 	if run.Grant.Strict {
@@ -91,8 +113,16 @@ func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 		}
 	}
 	for _, request := range tree.InOrder(t.Open) {
-		if request.Run == run.ID {
-			r.Requests = append(r.Requests, OfRequest(run, request))
+		if asker := t.Runs[request.Run]; asker.Within(run) {
+			r.Requests = append(r.Requests, OfRequest(asker, request))
+		}
+	}
+	for _, other := range tree.InOrder(t.Runs) {
+		if other.Above == run {
+			r.Children = append(r.Children[max(0, len(r.Children)-Recent+1):], ofChild(other))
+		}
+		if other.End == nil && other.Within(run) {
+			r.Waits = append(r.Waits, waits(other)...)
 		}
 	}
 	for _, e := range run.Effects[max(0, len(run.Effects)-Recent):] {
@@ -103,6 +133,24 @@ func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 		r.Recent = append(r.Recent, call)
 	}
 	return r
+}
+
+func ofChild(run *tree.Run) Child {
+	child := Child{Run: run.ID, Step: run.From, State: run.State(), Purpose: run.Purpose}
+	if run.End != nil && run.End.Result != nil {
+		child.Output = run.End.Result.V
+	}
+	return child
+}
+
+func waits(run *tree.Run) (all []Wait) {
+	for path, step := range run.Steps {
+		if step.State == tree.Running && step.Fault == nil && (step.Signal != "" || !step.Until.IsZero()) {
+			all = append(all, Wait{run.ID, path, step.Until, step.Signal})
+		}
+	}
+	slices.SortFunc(all, func(a, b Wait) int { return cmp.Compare(a.Step, b.Step) })
+	return all
 }
 
 // Permits reports on each permit of a grant in force.
@@ -119,7 +167,10 @@ func Permits(link *grant.Link, now time.Time) []Permit {
 }
 
 func written(p *grant.Permit) Permit {
-	row := Permit{Name: p.Name, Op: p.Op, Ops: p.Ops, Why: p.Why, Args: p.Args.Describe(), Via: p.Via, Ask: p.Ask, Times: p.Times, AddedBy: p.AddedBy}
+	row := Permit{Name: p.Name, Op: p.Op, Ops: p.Ops, StartsOn: p.StartsOn, EndsOn: p.EndsOn, Why: p.Why, Args: p.Args.Describe(), Via: p.Via, Ask: p.Ask, Times: p.Times, AddedBy: p.AddedBy}
+	if row.Ops == nil {
+		row.Ops = []string{p.Op}
+	}
 	if p.When != nil {
 		row.When = p.When.String()
 	}
@@ -141,7 +192,7 @@ func Budget(link *grant.Link, now time.Time) []Meter {
 			row.Max = limit.Max.Number()
 		}
 		if limit.Per > 0 {
-			row.Per = load.FormatDuration(limit.Per)
+			row.Per = value.FormatDuration(limit.Per)
 		}
 		rows = append(rows, row)
 	}

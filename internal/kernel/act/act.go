@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/origin"
@@ -16,7 +17,7 @@ import (
 
 // Contract is an Act. Exactly one runner is set.
 type Contract struct {
-	// Name is empty for an Act written inline, whose templates see its step's variables.
+	// Name is empty for an Act whose templates see its step's variables, in place of an envelope.
 	Name    string `json:"name,omitempty"`
 	Version string `json:"version"`
 	Does    string `json:"does,omitempty"`
@@ -27,11 +28,44 @@ type Contract struct {
 	Origins map[string][]string `json:"origins,omitempty"`
 	Rules   []Rule              `json:"rules,omitempty"`
 	Ensure  []*expr.Expr        `json:"ensure,omitempty"`
+	Judge   *Judge              `json:"judge,omitempty"`
+
+	// Grant holds permits and budget as they were written at Line. Each invocation fills in its own input.
+	Grant map[string]any `json:"grant,omitempty"`
+	Line  string         `json:"line,omitempty"`
+	// Lifetime bounds the time that an invocation's calls take.
+	Lifetime time.Duration `json:"lifetime,omitempty"`
 
 	Call    *Call          `json:"call,omitempty"`
 	Compute *expr.Template `json:"compute,omitempty"`
 	Pick    *Pick          `json:"pick,omitempty"`
+	Model   *Model         `json:"model,omitempty"`
+	// Person is the question that a person answers, in the form of Output.
+	Person *expr.Template `json:"person,omitempty"`
 }
+
+// Judge is a model that is asked about an envelope, and can only refuse it.
+type Judge struct {
+	Model
+	Refuse string `json:"refuse"`
+}
+
+// Model is the runner that converses with a model.
+type Model struct {
+	Connector string `json:"connector"`
+	Prompt    string `json:"prompt"`
+	// Tools names those of Behest's own that it gets besides behest_grant.
+	Tools []string `json:"tools,omitempty"`
+	// MaxTokens bounds one reply, and Context what is sent with one call.
+	MaxTokens int `json:"max_tokens"`
+	Context   int `json:"context"`
+	// Turns bounds the calls to the model, of which Repairs may be to mend its output.
+	Turns   int `json:"turns"`
+	Repairs int `json:"repairs"`
+}
+
+// Op is the operation that reaches the model.
+func (m *Model) Op() string { return m.Connector + ".chat" }
 
 // Rule refuses an input unless a condition holds.
 type Rule struct {
@@ -61,6 +95,25 @@ func (c *Contract) Refs() []expr.Ref {
 		return slices.Concat(c.Pick.In.Refs(), c.Pick.Where.Refs())
 	}
 	return c.Compute.Refs()
+}
+
+// WithDefaults adds to an input the defaults of what it leaves out.
+func (c *Contract) WithDefaults(input origin.Value, author origin.Set) origin.Value {
+	fields, added := map[string]origin.Value{}, false
+	given, _ := input.V.(map[string]any)
+	for name := range given {
+		fields[name], _ = input.At([]any{name})
+	}
+	for name, property := range c.Input.Properties() {
+		fallback, has := property.(map[string]any)["default"]
+		if _, present := given[name]; has && !present {
+			fields[name], added = origin.Value{V: fallback, Label: &origin.Label{Own: author}}, true
+		}
+	}
+	if !added {
+		return input
+	}
+	return origin.Object(fields, author)
 }
 
 // Admit judges an envelope by schema, then origins, then rules. Nil admits it.

@@ -20,6 +20,14 @@ const (
 	NotMyAct              = "not_my_act"
 )
 
+// The codes of other faults.
+const (
+	Timeout   = "timeout"
+	Cancelled = "cancelled"
+	// Compensate marks a doubt that the step's own compensation is to settle.
+	Compensate = "compensate"
+)
+
 // Refusals lists the ways in which an Act may decline.
 var Refusals = []string{InappropriateInput, InsufficientAuthority, InsufficientEvidence, NotMyAct}
 

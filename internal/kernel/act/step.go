@@ -2,6 +2,7 @@ package act
 
 import (
 	"cmp"
+	"time"
 
 	"behest/internal/kernel/expr"
 )
@@ -16,7 +17,8 @@ type Workflow struct {
 	Root *Step `json:"root"`
 }
 
-// Step is a fan-out (Each), a group (Steps) or an invocation (Act or Inline).
+// Step is a fan-out or a loop over Body, a group (Steps), an invocation (Act or
+// Inline), a wait (Sleep or Signal) or a child run (Task or Plan).
 type Step struct {
 	Name string     `json:"name,omitempty"`
 	Line string     `json:"line,omitempty"`
@@ -26,11 +28,19 @@ type Step struct {
 	Needs []string `json:"needs,omitempty"`
 	// OnError is keyed by refusal or by kind of fault.
 	OnError map[string]*Handler `json:"on_error,omitempty"`
+	Timeout time.Duration       `json:"timeout,omitempty"`
+	// Attempts is how often a failing step is tried. The wait between them doubles from Backoff.
+	Attempts int           `json:"attempts,omitempty"`
+	Backoff  time.Duration `json:"backoff,omitempty"`
+	// Compensate invokes the Act that undoes the step.
+	Compensate *Step `json:"compensate,omitempty"`
+	Commit     bool  `json:"commit,omitempty"`
 
 	Each        *expr.Template `json:"each,omitempty"`
 	Body        *Step          `json:"body,omitempty"`
 	Parallel    int            `json:"parallel,omitempty"`
 	MaxFailures int            `json:"max_failures,omitempty"`
+	Repeat      *Repeat        `json:"repeat,omitempty"`
 
 	Steps  []*Step        `json:"steps,omitempty"`
 	Output *expr.Template `json:"output,omitempty"`
@@ -38,6 +48,32 @@ type Step struct {
 	Act    string         `json:"act,omitempty"`
 	With   *expr.Template `json:"with,omitempty"`
 	Inline *Contract      `json:"inline,omitempty"`
+
+	Sleep  *expr.Template `json:"sleep,omitempty"`
+	Signal string         `json:"signal,omitempty"`
+	// Task is the path of a file that was snapshotted with the root run.
+	Task string `json:"task,omitempty"`
+	Plan *Plan  `json:"plan,omitempty"`
+}
+
+// Repeat runs a step's body again, Every so often, Until a condition holds.
+type Repeat struct {
+	Until *expr.Expr    `json:"until,omitempty"`
+	Max   int           `json:"max"`
+	Every time.Duration `json:"every,omitempty"`
+}
+
+// Plan runs steps that were proposed as data.
+type Plan struct {
+	Steps *expr.Template `json:"steps"`
+	// Acts lists all that they may invoke.
+	Acts []string `json:"acts"`
+	Max  int      `json:"max"`
+}
+
+// Composite reports whether the step is made of others, so that trying it again would repeat those that succeeded.
+func (s *Step) Composite() bool {
+	return s.Body != nil || s.Steps != nil || s.Task != "" || s.Plan != nil
 }
 
 // What a handler, or a person asked by one, may do about a fault.

@@ -4,6 +4,7 @@ package decision
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -36,8 +37,10 @@ type Call struct {
 	Op      *operation.Spec
 	Args    map[string]any
 	Origins *origin.Label
-	// Act names the Act that makes the call, if one does.
-	Act string
+	// Act names the Act that makes the call, if one does, and Proposer the Act whose plan it is part of.
+	Act, Proposer string
+	// Key is the call's idempotency key.
+	Key string
 }
 
 // Run is what policy knows of the caller. Domains and Origins belong to its whole tree.
@@ -76,6 +79,8 @@ type Question struct {
 	// Resend marks a call that was allowed and charged before. It has only to pass
 	// policy and roles again, in a run that has not ended.
 	Resend bool
+	// Redirect marks where an allowed call is being sent on to. It must fit the grant, and uses none of it.
+	Redirect bool
 }
 
 // Use is one link's share in a call.
@@ -120,7 +125,7 @@ func (w Warrant) Op() string {
 	return name
 }
 
-// Args is exactly what was checked.
+// Args is exactly what was checked, with the idempotency key if an argument carries that.
 func (w Warrant) Args() map[string]any { return w.args }
 
 // Warrant is zero unless [Decide] itself returned this decision and allowed the call.
@@ -165,7 +170,9 @@ func Decide(q *Question) Decision {
 
 func (j *judge) cost() ([]operation.Charge, error) {
 	var scope expr.Scope
-	if len(j.Call.Op.Cost) > 0 {
+	if j.Call.Op.Price != nil {
+		return j.Call.Op.Reserve(j.Call.Args)
+	} else if len(j.Call.Op.Cost) > 0 {
 		scope.Values = map[string]origin.Value{"args": {V: j.Call.Args}}
 	}
 	return j.Call.Op.Charges(scope)
@@ -193,6 +200,10 @@ func (j *judge) conclude() {
 		j.Verdict, j.Uses = Ask, nil
 	default:
 		j.Verdict, j.warrant = Allow, Warrant{j.Call.Op.Name, j.Call.Args}
+		if arg := j.Call.Op.OnDoubt.Arg; arg != "" {
+			j.warrant.args = maps.Clone(j.Call.Args)
+			j.warrant.args[arg] = j.Call.Key
+		}
 	}
 }
 

@@ -19,7 +19,7 @@ func (j *judge) passLink(link *grant.Link) {
 	default:
 		j.input = link.Grant.Input
 		j.passPermits(link)
-		if !j.Resend {
+		if !j.Resend && !j.Redirect {
 			j.passBudget(link)
 		}
 	}
@@ -108,7 +108,7 @@ func (j *judge) match(link *grant.Link, p *grant.Permit) constraint.Result {
 		return constraint.Misses
 	}
 	// A call that fits an ended permit is denied, and a worse origin must not turn that into a request.
-	j.env.Rows, j.env.Err, j.env.AnyOrigin = nil, nil, p.EndsOn != "" && link.Happened[p.EndsOn]
+	j.env.Rows, j.env.Err, j.env.AnyOrigin = nil, nil, p.EndsOn != "" && link.Over(p)
 	result := p.Args.Check(j.Call.Args, j.Call.Origins, &j.env)
 	err := j.env.Err
 	if err == nil && result == constraint.Fits && p.When != nil {
@@ -149,8 +149,8 @@ func RoleObjections(q *Question, role *grant.Link) []Reason {
 // obstacle says why a permit that fits cannot be used now, or fills in its use.
 func (j *judge) obstacle(link *grant.Link, p *grant.Permit, use *Use) *Reason {
 	state := link.State(p, j.Now)
-	if state == grant.Active || j.Resend {
-		if p.Sum == nil || j.Resend {
+	if state == grant.Active || j.Resend || j.Redirect && state == grant.Spent {
+		if p.Sum == nil || j.Resend || j.Redirect {
 			return nil
 		}
 		trial := *use
@@ -244,7 +244,7 @@ func (j *judge) unmatched(link *grant.Link) {
 func (j *judge) passBudget(link *grant.Link) {
 	for _, charge := range j.Charges {
 		limit, named := link.Grant.Budget[charge.Meter]
-		if !named && link.Level == grant.Task && !slices.Contains(operation.BuiltInMeters, charge.Meter) {
+		if !named && link.Level == grant.Task && !link.Grant.Inherits && !slices.Contains(operation.BuiltInMeters, charge.Meter) {
 			j.outside(link, Reason{Code: CodeOverBudget, Name: charge.Meter,
 				Message: fmt.Sprintf("the call costs %s %s, and the task has no budget in %[2]s", charge.Amount, charge.Meter)})
 		}

@@ -22,12 +22,14 @@ type Rule struct {
 	Approvers []string `json:"approvers,omitempty"`
 	NotIssuer bool     `json:"not_issuer,omitempty"`
 	Line      string   `json:"line,omitempty"`
+	// Input is that of the task whose rule it is. Other rules read the caller's.
+	Input map[string]any `json:"input,omitzero"`
 }
 
 // Variables lists what a rule or a permit's condition may read, each with its
 // fields where those are fixed.
 var Variables = map[string][]string{
-	"op": {}, "connector": {}, "effect": {}, "outward": {}, "act": {}, "now": {},
+	"op": {}, "connector": {}, "effect": {}, "outward": {}, "act": {}, "proposer": {}, "now": {},
 	"args": nil, "origins": nil, "cost": nil, "input": nil,
 	"run": {"id", "issuer", "role", "purpose", "domains", "origins"},
 }
@@ -45,6 +47,8 @@ func (j *judge) variable(name string) (any, bool) {
 		return j.Call.Op.Outward, true
 	case "act":
 		return j.Call.Act, true
+	case "proposer":
+		return j.Call.Proposer, true
 	case "now":
 		return j.Now, true
 	case "args":
@@ -73,8 +77,11 @@ func (j *judge) variable(name string) (any, bool) {
 }
 
 func (j *judge) passPolicy() {
-	j.input, j.env.Rows = j.Run.Input, nil
+	j.env.Rows = nil
 	for _, rule := range j.Policy {
+		if j.input = rule.Input; j.input == nil {
+			j.input = j.Run.Input
+		}
 		holds, err := rule.When.Holds(j.env.Vars)
 		if err == nil && !holds {
 			continue
@@ -125,7 +132,7 @@ func Prepare(q *Question, dir string) (args map[string]any, err error) {
 	for _, cost := range op.Cost {
 		read = append(append(read, cost.Amount.Refs()...), cost.Unit.Refs()...)
 	}
-	for _, r := range read {
+	for _, r := range append(read, op.Lock.Refs()...) {
 		for object, i := args, 0; r.Root == "args" && object != nil && r.Key(i) != ""; i++ {
 			if err := constraint.Lookalike(object, r.Key(i)); err != nil {
 				return nil, err

@@ -154,7 +154,7 @@ func approvedBy(person string) event {
 }
 
 func ended(q *decision.Question)   { q.Chain[len(q.Chain)-1].Ended = true }
-func checked(q *decision.Question) { q.Chain[1].Happened = map[string]bool{"check": true} }
+func checked(q *decision.Question) { q.Chain[1].Happened = map[string]time.Time{"check": q.Now} }
 func crowded(q *decision.Question) { q.Crowded = true }
 func resent(q *decision.Question)  { q.Resend = true }
 func changed(q *decision.Question) {

@@ -45,30 +45,37 @@ type Kind string
 
 // The kinds, each with its payload.
 const (
-	RunIssued  Kind = "run.issued"  // Issued
-	RunWaiting Kind = "run.waiting" // none
-	RunEnded   Kind = "run.ended"   // Ended
-	TreeErased Kind = "tree.erased" // none
+	RunIssued    Kind = "run.issued"    // Issued
+	RunWaiting   Kind = "run.waiting"   // none
+	RunTimed     Kind = "run.timed"     // Timed
+	RunSignalled Kind = "run.signalled" // Signalled
+	RunStopping  Kind = "run.stopping"  // Ended: it is cancelled, once it has compensated
+	RunResumed   Kind = "run.resumed"   // none
+	RunEnded     Kind = "run.ended"     // Ended
+	TreeErased   Kind = "tree.erased"   // none
 
 	GrantWidened Kind = "grant.widened" // Widening
 	GrantRenewed Kind = "grant.renewed" // Renewed
 
-	CallHeld      Kind = "call.held"      // Decided
-	CallDenied    Kind = "call.denied"    // Decided
-	CallIntent    Kind = "call.intent"    // Decided
-	CallDropped   Kind = "call.dropped"   // Dropped: invalid, refused by a person, or lapsed
-	CallDoubt     Kind = "call.doubt"     // Dropped
-	CallOutcome   Kind = "call.outcome"   // Outcome
-	CallLate      Kind = "call.late"      // Outcome, of a call already settled
-	CallDelivered Kind = "call.delivered" // none
+	CallHeld       Kind = "call.held"       // Decided
+	CallDenied     Kind = "call.denied"     // Decided
+	CallIntent     Kind = "call.intent"     // Decided
+	CallRedirected Kind = "call.redirected" // Decided, of where a call in flight was sent on to
+	CallDropped    Kind = "call.dropped"    // Dropped: invalid, refused by a person, or lapsed
+	CallDoubt      Kind = "call.doubt"      // Dropped
+	CallOutcome    Kind = "call.outcome"    // Outcome
+	CallLate       Kind = "call.late"       // Outcome, of a call already settled
+	CallDelivered  Kind = "call.delivered"  // none
 
 	RequestOpened   Kind = "request.opened"   // Asked
 	RequestAnswered Kind = "request.answered" // Answered
 	RequestClosed   Kind = "request.closed"   // none
 
-	StepStarted Kind = "step.started" // Started
-	StepFaulted Kind = "step.faulted" // Ended
-	StepEnded   Kind = "step.ended"   // Ended
+	StepStarted  Kind = "step.started"  // Started
+	StepAdmitted Kind = "step.admitted" // Admitted
+	StepNoted    Kind = "step.noted"    // Ended: what one of Behest's own tools told a model
+	StepFaulted  Kind = "step.faulted"  // Ended
+	StepEnded    Kind = "step.ended"    // Ended
 
 	// The home's own tree holds these. Their payloads are plain values.
 	HomeConfigured Kind = "home.configured"
@@ -76,6 +83,7 @@ const (
 	HomePerson     Kind = "home.person"
 	HomeCredential Kind = "home.credential"
 	HomeServed     Kind = "home.served"
+	HomeStanding   Kind = "home.standing"
 )
 
 // HomeTree records what the operator did outside any run.
@@ -85,17 +93,23 @@ const HomeTree = "home"
 func (k Kind) Decode(data []byte) (any, error) {
 	var payload any
 	switch k {
-	case RunWaiting, TreeErased, CallDelivered, RequestClosed:
+	case RunWaiting, RunResumed, TreeErased, CallDelivered, RequestClosed:
 		return nil, nil
 	case RunIssued:
 		payload = &Issued{}
-	case RunEnded, StepFaulted, StepEnded:
+	case RunTimed:
+		payload = &Timed{}
+	case RunSignalled:
+		payload = &Signalled{}
+	case StepAdmitted:
+		payload = &Admitted{}
+	case RunEnded, RunStopping, StepNoted, StepFaulted, StepEnded:
 		payload = &Ended{}
 	case GrantWidened:
 		payload = &Widening{}
 	case GrantRenewed:
 		payload = &Renewed{}
-	case CallHeld, CallDenied, CallIntent:
+	case CallHeld, CallDenied, CallIntent, CallRedirected:
 		payload = &Decided{}
 	case CallDropped, CallDoubt:
 		payload = &Dropped{}
@@ -107,7 +121,7 @@ func (k Kind) Decode(data []byte) (any, error) {
 		payload = &Answered{}
 	case StepStarted:
 		payload = &Started{}
-	case HomeConfigured, HomeOperations, HomePerson, HomeCredential, HomeServed:
+	case HomeConfigured, HomeOperations, HomePerson, HomeCredential, HomeServed, HomeStanding:
 		payload = &map[string]any{}
 	default:
 		return nil, fmt.Errorf("this version does not know entries of kind %q", k)
@@ -118,7 +132,7 @@ func (k Kind) Decode(data []byte) (any, error) {
 // RunID is the id of a tree's first run.
 func RunID(tree string) string { return "run_" + tree }
 
-// ID is the id of a tree's nth effect ("eff") or request ("req").
+// ID is the id of a tree's nth effect ("eff"), request ("req") or child run ("run").
 func ID(prefix, tree string, n int) string { return prefix + "_" + tree + "_" + strconv.Itoa(n) }
 
 // TreeOf gives the tree that an id belongs to.

@@ -8,6 +8,7 @@ import (
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
+	"behest/internal/kernel/schema"
 	"behest/internal/kernel/value"
 )
 
@@ -29,13 +30,64 @@ type Issued struct {
 	AnswerWithin time.Duration  `json:"answer_within"`
 	Abandon      time.Duration  `json:"abandon"`
 	Retain       time.Duration  `json:"retain,omitempty"`
+
+	// Files holds the tasks that its steps, or theirs, may start, with all that they refer to.
+	Files map[string]string `json:"files,omitempty"`
+	// Signals names those that it or any of them waits for, and Compensates says that one has a compensation.
+	Signals     []string `json:"signals,omitempty"`
+	Compensates bool     `json:"compensates,omitempty"`
+	// Offer holds the Acts that an outside agent may call as tools.
+	Offer map[string]*act.Contract `json:"offer,omitempty"`
+	// Via is the key or the schedule that issued it in its issuer's name.
+	Via string `json:"via,omitempty"`
+	// Origins labels the input. Where it is nil, the input is a person's.
+	Origins *origin.Label `json:"origins,omitempty"`
+	Child
+}
+
+// Child is what a run has from the run that started it.
+type Child struct {
+	Parent string `json:"parent,omitempty"`
+	// Proposer is the Act that proposed its steps, and Literals the origins of what is written in them.
+	Proposer  string     `json:"proposer,omitempty"`
+	Literals  origin.Set `json:"literals,omitzero"`
+	DecidedBy origin.Set `json:"decided_by,omitzero"`
+	Deadline  time.Time  `json:"deadline,omitzero"`
+	// Call is the agent's call of an offered Act, which the run carries out.
+	Call *Call `json:"call,omitempty"`
+}
+
+// Timed is when a run next needs looking at; zero is never.
+type Timed struct {
+	At time.Time `json:"at,omitzero"`
+}
+
+// Signalled is an outside event.
+type Signalled struct {
+	Name string `json:"name"`
+	Data any    `json:"data,omitempty"`
+	// Key makes it idempotent. Via is the backend's key that sent it, if no person did.
+	Key string `json:"key,omitempty"`
+	Via string `json:"via,omitempty"`
 }
 
 // Started begins an attempt at a step.
 type Started struct {
 	Act     string `json:"act,omitempty"`
 	Version string `json:"version,omitempty"`
-	// Input is an Act's envelope, or the list of an `each`.
+	// Model is the connector of the model that runs it.
+	Model string `json:"model,omitempty"`
+	// Attempt counts from 0.
+	Attempt int `json:"attempt,omitempty"`
+	// Until is the end of a sleep. Deadline is its own timeout, or that of a step around it.
+	Until    time.Time     `json:"until,omitzero"`
+	Signal   string        `json:"signal,omitempty"`
+	Deadline time.Time     `json:"deadline,omitzero"`
+	Lifetime time.Duration `json:"lifetime,omitempty"`
+	// Undoable says that it has a compensation. In one, AsOf is when the step that it undoes began.
+	Undoable bool      `json:"undoable,omitempty"`
+	AsOf     time.Time `json:"as_of,omitzero"`
+	// Input is an Act's envelope, a child run's input, or the list of an `each`.
 	Input     origin.Value `json:"input,omitzero"`
 	DecidedBy origin.Set   `json:"decided_by,omitzero"`
 	// Fault is set when admission refused, or the input could not be built.
@@ -47,6 +99,26 @@ type Ended struct {
 	Result *origin.Value `json:"result,omitempty"`
 	Fault  *act.Fault    `json:"fault,omitempty"`
 	Note   string        `json:"note,omitempty"`
+	// Undo is the compensation that the step leaves. Commit discards the earlier ones.
+	Undo   *Undo `json:"undo,omitempty"`
+	Commit bool  `json:"commit,omitempty"`
+	// Signal names the one that the step took.
+	Signal string `json:"signal,omitempty"`
+}
+
+// Undo is a compensation, with its input fixed when its step ended.
+type Undo struct {
+	Path  string       `json:"path"`
+	Act   string       `json:"act"`
+	Input origin.Value `json:"input,omitzero"`
+	// Fault says why there is no input.
+	Fault *act.Fault `json:"fault,omitempty"`
+	AsOf  time.Time  `json:"as_of"`
+}
+
+// Admitted is the capability minted for an invocation.
+type Admitted struct {
+	Grant *grant.Grant `json:"grant"`
 }
 
 // Widening is more permits and budget.
@@ -68,6 +140,8 @@ type Call struct {
 	Key string `json:"key,omitempty"`
 	// Claim is what the agent said about it.
 	Claim string `json:"claim,omitempty"`
+	// Verifies is the call in doubt that this read is to settle, on the operator's authority.
+	Verifies string `json:"verifies,omitempty"`
 }
 
 // Decided is a decision, with the versions of all that it depended on.
@@ -86,11 +160,16 @@ type Decided struct {
 	// Deadline and IdempotencyKey are set in an intent.
 	Deadline       time.Time `json:"deadline,omitzero"`
 	IdempotencyKey string    `json:"idempotency_key,omitempty"`
+	// Carrier is how that key was sent, if it was. Holds says that the call took a lock or a connector's turn.
+	Carrier string `json:"carrier,omitempty"`
+	Holds   bool   `json:"holds,omitempty"`
 }
 
 // Dropped says why a call will not be sent, or has no outcome.
 type Dropped struct {
 	Reasons []decision.Reason `json:"reasons"`
+	// Next is when a doubt is to be taken up.
+	Next time.Time `json:"next,omitzero"`
 }
 
 // Outcome is what came of an intent.
@@ -99,7 +178,13 @@ type Outcome struct {
 	// Void means that the call is known not to have happened, so its charges return.
 	Void    bool          `json:"void,omitempty"`
 	Trusted []value.Field `json:"trusted,omitempty"`
-	Domain  string        `json:"domain,omitempty"`
+	// Provenance is that of the result but for its trusted fields. AsOf is how old it is, if older than the entry.
+	operation.Provenance
+	AsOf time.Time `json:"as_of,omitzero"`
+	// Unused is what returns of a reservation.
+	Unused []operation.Charge `json:"unused,omitempty"`
+	// VerifiedBy is the read which showed that the call happened.
+	VerifiedBy string `json:"verified_by,omitempty"`
 }
 
 // The kinds of request.
@@ -121,6 +206,9 @@ type Asked struct {
 	Claim    string    `json:"claim,omitempty"`
 	Choices  []string  `json:"choices,omitempty"`
 	Widening *Widening `json:"widening,omitempty"`
+	// Form is what the answer must fit, and Input what the person is shown with the question.
+	Form  *schema.Schema `json:"form,omitempty"`
+	Input origin.Value   `json:"input,omitzero"`
 }
 
 // The verdicts of a person.

@@ -16,7 +16,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/interpreter"
-	"github.com/hashicorp/golang-lru/v2"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"behest/internal/kernel/value"
 )
@@ -98,16 +98,29 @@ func (e *Expr) MayBeBoolean() bool { return e.boolean }
 
 // Eval computes e.
 func (e *Expr) Eval(vars Vars) (any, error) {
-	out, _, err := e.program.Eval(activation(vars))
-	var v any
+	v, _, err := e.Measure(vars)
+	return v, err
+}
+
+// Measure is Eval, and gives what it cost.
+func (e *Expr) Measure(vars Vars) (v any, cost int, err error) {
+	out, details, err := e.program.Eval(activation(vars))
+	room := MaxCost
 	if err == nil {
-		room := MaxCost
 		v, err = fromCEL(out, 0, &room)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", e.source, err)
+		return nil, 0, fmt.Errorf("%s: %w", e.source, err)
 	}
-	return v, nil
+	return v, int(*details.ActualCost()) + MaxCost - room, nil
+}
+
+// Bare gives the path that e is, if it is nothing more.
+func (e *Expr) Bare() (Ref, bool) {
+	if !e.bare {
+		return Ref{}, false
+	}
+	return e.refs[0], true
 }
 
 // Holds computes a condition. Anything but true or false is an error.

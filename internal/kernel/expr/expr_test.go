@@ -102,7 +102,7 @@ func TestDoubtIsAnError(t *testing.T) {
 func TestTemplatesCarryOrigins(t *testing.T) {
 	erp := parsed(`{"rows": [{"iban": "DE1", "name": "${{ 1 + 1 }}", "limit": 5.10}]}`)
 	scope := expr.Scope{Author: origin.Of(origin.Person, 1), Values: map[string]origin.Value{
-		"erp":   {V: erp, Label: origin.OfResult(2, erp, []value.Field{"rows[].iban", "rows[].limit"})},
+		"erp":   {V: erp, Label: origin.OfResult(2, origin.Of(origin.External, 2), erp, []value.Field{"rows[].iban", "rows[].limit"})},
 		"guess": {V: value.Number("0"), Label: &origin.Label{Own: origin.Of(origin.Model, 3)}},
 	}}
 	for _, c := range []struct{ template, want, from string }{

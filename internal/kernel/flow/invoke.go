@@ -7,6 +7,7 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/expr"
+	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
@@ -15,24 +16,38 @@ import (
 // envelope is all that a named Act sees.
 func (w *walker) envelope(input origin.Value) expr.Scope {
 	fields, _ := input.V.(map[string]any)
-	origins := map[string]any{}
+	origins, chosen, ages := map[string]any{}, map[string]any{}, map[string]any{}
 	for name := range fields {
-		origins[name] = value.List(input.Label.Field(name).All().Classes())
+		label := input.Label.Field(name).Flat()
+		origins[name], chosen[name], ages[name] = value.List(label.Own.Classes()), value.List(label.DecidedBy.Classes()), w.tree.Age(label.Own, w.now)
 	}
-	author := &origin.Label{Own: w.run.Author}
+	root, author := w.run.Chain()[0], &origin.Label{Own: w.run.Author}
 	return expr.Scope{Author: w.run.Author, Values: map[string]origin.Value{
-		"input":   input,
-		"origins": {V: origins, Label: author},
-		"mandate": {V: map[string]any{"purpose": w.run.Purpose, "issuer": w.run.Issuer}, Label: author},
+		"input": input, "origins": {V: origins, Label: author}, "decided_by": {V: chosen, Label: author}, "age": {V: ages, Label: author},
+		// The purpose may quote the task's inputs.
+		"mandate": {V: map[string]any{"purpose": root.Purpose, "issuer": root.Issuer, "via": root.Via, "proposer": w.run.Proposer},
+			Label: &origin.Label{Own: w.run.Author.Union(root.Origins.All())}},
 	}}
 }
 
-// invoke runs an admitted Act, or collects the result of its call.
-func (w *walker) invoke(p place, state *tree.Step) {
+// invoke moves an admitted Act on.
+func (w *walker) invoke(p place, state *tree.Step) (*entry.Ended, any) {
 	contract := w.run.Workflow.Contract(p.Step)
-	if state.Effect != nil {
-		w.collect(p, contract, state)
-		return
+	if ended, work, waits := w.await(p, state); waits {
+		return ended, work
+	}
+	minting := state.Capability == nil && (contract.Judge != nil || contract.Grant != nil || contract.Model != nil)
+	switch {
+	case !minting && contract.Call != nil && state.Effect != nil:
+		return &entry.Ended{Fault: Fault(state.Effect)}, nil
+	case !minting && contract.Person != nil && state.Request != nil:
+		return answer(state), nil
+	case p.stop != nil:
+		return &entry.Ended{Fault: p.stop}, nil
+	case state.Lifetime > 0 && state.Ran >= state.Lifetime:
+		return &entry.Ended{Fault: outlived(state)}, nil
+	case minting || contract.Model != nil:
+		return nil, &Turn{contract}
 	}
 	var values expr.Scope
 	if p.Inline != nil {
@@ -46,44 +61,85 @@ func (w *walker) invoke(p place, state *tree.Step) {
 	switch {
 	case contract.Call != nil:
 		result, err = contract.Call.Args.Fill(values)
+	case contract.Person != nil:
+		result, err = contract.Person.Fill(values)
 	case contract.Pick != nil:
 		result, fault, err = contract.Pick.Row(values)
 	default:
 		result, err = contract.Compute.Fill(values)
 	}
-	result.Label = result.Label.Decided(state.DecidedBy)
-	switch {
+	switch result.Label = result.Label.Decided(state.DecidedBy); {
+	case err != nil && p.Inline != nil && w.missing(p.scope, contract.Refs()) != "":
+		return &entry.Ended{Note: "it reads " + w.missing(p.scope, contract.Refs()) + ", which was skipped"}, nil
 	case err != nil:
-		if p.Inline == nil || !w.skipIfMissing(p, contract.Refs()) {
-			w.finish(p, &entry.Ended{Fault: failure(p, err)})
-		}
-	case contract.Call != nil:
-		w.move("", p.path, "", &Call{contract.Call.Op, result})
+		return &entry.Ended{Fault: failure(p, err)}, nil
 	case fault != nil:
-		w.finish(p, &entry.Ended{Fault: fault})
-	default:
-		w.finish(p, &entry.Ended{Result: &result, Fault: contract.Accept(result.V, values.Vars)})
+		return &entry.Ended{Fault: fault}, nil
+	case contract.Call != nil:
+		return nil, &Call{contract.Call.Op, result}
+	case contract.Person != nil:
+		return nil, &entry.Asked{Kind: entry.Question, Question: expr.AsText(result.V), Form: contract.Output, Input: state.Input}
 	}
+	return &entry.Ended{Result: &result}, nil
 }
 
-func (w *walker) collect(p place, contract *act.Contract, state *tree.Step) {
-	var fault *act.Fault
-	switch effect := state.Effect; {
-	case w.tree.Abandoned(effect):
-		fault = &act.Fault{Kind: act.Doubt, Message: fmt.Sprintf("nobody knows whether %s (%s) happened", effect.Op, effect.ID)}
-	case effect.Pending():
-		return
-	case effect.State == tree.Done:
-		fault = contract.Accept(effect.Result.V, w.envelope(state.Input).Vars)
-	case effect.State == tree.Failed:
-		fault = act.Fail(fmt.Errorf("%s: %v", effect.Op, effect.Result.V))
-	default:
-		fault = &act.Fault{Kind: act.Denial, Code: string(effect.Reasons[0].Code), Message: decision.Explain(effect.Reasons)}
-		if effect.Reasons[0].Code == decision.CodeLapsed {
-			fault.Kind = act.Lapse
-		} else if effect.State != tree.Denied {
-			fault.Kind = act.Failure
+// await deals with an invocation whose latest call or request has come to nothing yet, or never will.
+func (w *walker) await(p place, state *tree.Step) (ended *entry.Ended, work any, waits bool) {
+	effect, request := state.Effect, state.Request
+	if effect != nil && w.tree.Abandoned(effect) {
+		fault := &act.Fault{Kind: act.Doubt, Message: fmt.Sprintf("nobody knows whether %s (%s) happened", effect.Op, effect.ID)}
+		switch read := effect.Intent.Effect == operation.Read; {
+		case effect.Compensate:
+			fault.Code = act.Compensate
+		case read && p.stop != nil:
+			fault = p.stop
+		case read:
+			fault = act.Fail(fmt.Errorf("%s gave no answer: %s", effect.Op, decision.Explain(effect.Reasons)))
 		}
+		return &entry.Ended{Fault: fault}, nil, true
 	}
-	w.finish(p, &entry.Ended{Fault: fault})
+	if effect != nil && effect.State == tree.Waiting {
+		request = effect.Request
+	}
+	if request != nil && request.State == tree.Open && p.stop != nil {
+		return nil, request, true
+	}
+	unanswered := request != nil && (request.State == tree.Closed || request.State == tree.Lapsed) ||
+		effect != nil && effect.State == tree.Denied && effect.Sends == 0
+	if unanswered && p.stop != nil {
+		return &entry.Ended{Fault: p.stop}, nil, true
+	}
+	return nil, nil, effect != nil && effect.Pending() || request != nil && request.State == tree.Open
+}
+
+func outlived(state *tree.Step) *act.Fault {
+	return &act.Fault{Kind: act.Failure, Code: act.Timeout, Message: fmt.Sprintf("%s has run for all of its lifetime of %s", state.Act, state.Lifetime)}
+}
+
+// Fault says why a settled call gave no result, or is nil if it gave one.
+func Fault(effect *tree.Effect) *act.Fault {
+	switch {
+	case effect.State == tree.Done:
+		return nil
+	case effect.ResultEntry != 0:
+		return act.Fail(fmt.Errorf("%s: %v", effect.Op, effect.Result.V))
+	}
+	fault := &act.Fault{Kind: act.Denial, Code: string(effect.Reasons[0].Code), Message: decision.Explain(effect.Reasons)}
+	if effect.Reasons[0].Code == decision.CodeLapsed {
+		fault.Kind = act.Lapse
+	} else if effect.State != tree.Denied {
+		fault.Kind = act.Failure
+	}
+	return fault
+}
+
+// answer is the end of a person's Act. What they give is theirs alone, whatever they were shown.
+func answer(state *tree.Step) *entry.Ended {
+	switch last := state.Request.Last(); state.Request.State {
+	case tree.Answered:
+		return &entry.Ended{Result: &origin.Value{V: last.Value, Label: &origin.Label{Own: origin.Of(origin.Person, last.Entry), DecidedBy: state.DecidedBy}}}
+	case tree.Denied:
+		return &entry.Ended{Fault: &act.Fault{Kind: act.Denial, Code: string(decision.CodeRefused), Message: last.By + " declined to answer. " + last.Note}}
+	}
+	return &entry.Ended{Fault: &act.Fault{Kind: act.Lapse, Code: string(decision.CodeLapsed), Message: "nobody answered in time"}}
 }

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"slices"
 
 	"behest/internal/kernel/act"
@@ -17,6 +18,15 @@ type scope struct {
 	steps     []*act.Step
 	vars      map[string]origin.Value
 	decidedBy origin.Set
+	// own names the step whose result so far is the variable result.
+	own string
+}
+
+// after is the scope of what looks back on a step: its result, by that word or by the step's name, and its own steps.
+func (w *walker) after(parent *scope, path string, step *act.Step, result origin.Value) *scope {
+	s := inside(parent, path, step)
+	s.own, s.vars = step.Name, map[string]origin.Value{"result": result}
+	return s
 }
 
 func (s *scope) decided() (by origin.Set) {
@@ -43,8 +53,18 @@ func (w *walker) find(s *scope, name string) *tree.Step {
 	return &tree.Step{}
 }
 
-func (w *walker) skipped(s *scope, r expr.Ref) bool {
-	return r.Root == "steps" && w.find(s, r.Key(0)).State == tree.Skipped
+// missing names a skipped step that refs read, if they read one.
+func (w *walker) missing(s *scope, refs []expr.Ref) string {
+	for _, r := range refs {
+		if r.Root == "steps" && w.find(s, r.Key(0)).State == tree.Skipped {
+			return r.Key(0)
+		}
+	}
+	return ""
+}
+
+func (w *walker) fill(s *scope, t *expr.Template) (origin.Value, error) {
+	return t.Fill(w.values(s, t.Refs()))
 }
 
 // values gathers just the variables that refs read.
@@ -54,7 +74,9 @@ func (w *walker) values(s *scope, refs []expr.Ref) expr.Scope {
 	for _, r := range refs {
 		switch r.Root {
 		case "steps":
-			steps[r.Key(0)] = w.find(s, r.Key(0)).Result
+			if steps[r.Key(0)] = w.find(s, r.Key(0)).Result; r.Key(0) == s.own {
+				steps[s.own] = s.vars["result"]
+			}
 		case "errors":
 			errors[r.Key(0)] = origin.Value{V: w.errors(s.path(r.Key(0))), Label: w.everything()}
 		}
@@ -66,12 +88,12 @@ func (w *walker) values(s *scope, refs []expr.Ref) expr.Scope {
 		}
 	}
 	values["steps"], values["errors"] = origin.Object(steps, w.run.Author), origin.Object(errors, w.run.Author)
-	return expr.Scope{Values: values, Author: w.run.Author}
+	return expr.Scope{Values: values, Author: cmp.Or(w.run.Literals, w.run.Author)}
 }
 
 // errors is a step's fault or null; for an `each`, the faults of its items.
 func (w *walker) errors(path string) any {
-	state := w.run.Steps[path]
+	state := cmp.Or(w.run.Steps[path], &tree.Step{})
 	items, fannedOut := state.Input.V.([]any)
 	if !fannedOut && state.Fault == nil {
 		return nil

@@ -20,9 +20,11 @@ type Grant struct {
 	Permits []*Permit `json:"permits"`
 	Budget  Budget    `json:"budget,omitempty"`
 	// Strict is `otherwise: deny`.
-	Strict  bool          `json:"strict,omitempty"`
-	Expires time.Duration `json:"expires,omitempty"`
-	Idle    time.Duration `json:"idle,omitempty"`
+	Strict bool `json:"strict,omitempty"`
+	// Inherits leaves a unit that the budget does not name to the links above.
+	Inherits bool          `json:"inherits,omitempty"`
+	Expires  time.Duration `json:"expires,omitempty"`
+	Idle     time.Duration `json:"idle,omitempty"`
 	// Input is `input` in the grant's conditions.
 	Input map[string]any `json:"input,omitempty"`
 }

@@ -1,6 +1,7 @@
 package grant
 
 import (
+	"cmp"
 	"time"
 
 	"behest/internal/kernel/value"
@@ -26,8 +27,10 @@ type Link struct {
 	Since time.Time
 	// Ended is set once the run or invocation that holds the grant is over.
 	Ended bool
-	// Happened holds the steps that have succeeded.
-	Happened map[string]bool
+	// Happened holds when each step first succeeded, and each [Signal] first came.
+	Happened map[string]time.Time
+	// AsOf, if set, is the time by which permits are judged to have expired or ended.
+	AsOf time.Time
 	// Shared, if not nil, holds what all trees have spent of each limit, in place of Usage.
 	Shared map[string]value.Decimal
 }
@@ -48,10 +51,10 @@ const (
 // State computes a permit's state from the clock, so that no timer has to be on time.
 func (l *Link) State(p *Permit, now time.Time) State {
 	use := l.Usage.Of(p.Name)
-	switch {
-	case l.Ended || p.EndsOn != "" && l.Happened[p.EndsOn]:
+	switch now = cmp.Or(l.AsOf, now); {
+	case l.Ended || l.Over(p):
 		return Completed
-	case p.StartsOn != "" && !l.Happened[p.StartsOn]:
+	case p.StartsOn != "" && l.Happened[p.StartsOn].IsZero():
 		return Pending
 	case p.Times > 0 && use.Count >= p.Times:
 		return Spent
@@ -61,6 +64,15 @@ func (l *Link) State(p *Permit, now time.Time) State {
 		return Suspended
 	}
 	return Active
+}
+
+// Signal is how starts_on and ends_on name a signal, apart from any step.
+func Signal(name string) string { return "signal " + name }
+
+// Over reports whether a permit's ends_on has happened.
+func (l *Link) Over(p *Permit) bool {
+	at, happened := l.Happened[p.EndsOn]
+	return happened && (l.AsOf.IsZero() || !at.After(l.AsOf))
 }
 
 // Expiry is when a permit expires, or zero.

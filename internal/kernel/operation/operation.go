@@ -24,17 +24,6 @@ const (
 	Irreversible Effect = "irreversible"
 )
 
-// Doubt says what happens to an intent with no outcome.
-type Doubt struct {
-	Policy string `json:"policy"`
-}
-
-// The policies for a call in doubt.
-const (
-	DoubtAsk  = "ask"
-	DoubtSafe = "safe"
-)
-
 // Traits are what the operator says of an operation.
 type Traits struct {
 	Effect  Effect  `json:"effect,omitempty"`
@@ -46,6 +35,8 @@ type Traits struct {
 	OnDoubt    Doubt          `json:"on_doubt,omitzero"`
 	Timeout    time.Duration  `json:"timeout,omitempty"`
 	OnceWithin *time.Duration `json:"once_within,omitempty"`
+	// Lock names, from the arguments, a record that only one call at a time may write.
+	Lock *expr.Template `json:"lock,omitempty"`
 }
 
 // Trust names a field of the result that no outsider can write, in calls that fit Args.
@@ -67,6 +58,8 @@ type Spec struct {
 	Name string `json:"name"`
 	Traits
 	Domain string `json:"domain,omitempty"`
+	// Price is set for a model's operation, even a free one.
+	Price *Price `json:"price,omitempty"`
 	// Paths names the arguments that are paths on this machine.
 	Paths []string `json:"paths,omitempty"`
 	// Tool is the MCP definition, as the connector gave it.

@@ -84,9 +84,9 @@ func (l *Label) Decided(by Set) *Label {
 	return &out
 }
 
-// OfResult labels a result recorded at entry: external, but for the trusted fields.
-func OfResult(entry int64, result any, trusted []value.Field) *Label {
-	root := &Label{Own: Of(External, entry)}
+// OfResult labels a result recorded at entry: from, but for the trusted fields.
+func OfResult(entry int64, from Set, result any, trusted []value.Field) *Label {
+	root := &Label{Own: from}
 	for _, field := range trusted {
 		present := false
 		field.Visit(result, func(_, _ any) { present = true })

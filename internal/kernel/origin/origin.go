@@ -26,8 +26,8 @@ const (
 // Names holds each class's name, indexed by class.
 var Names = [...]string{"person", "policy", "trusted", "model", "external", "unsigned", "credential", "inferred"}
 
-// Set holds, for each class, the latest entry of the tree that a value of that
-// class came from, or 0 if the class is absent.
+// Set holds, for each class, the entry of the tree that a value of that class came
+// from, or 0 if the class is absent. Of several it keeps the oldest, so no value passes for fresher than it is.
 type Set [len(Names)]int64
 
 // Of is the set with one class.
@@ -38,8 +38,20 @@ func Of(c Class, entry int64) (s Set) {
 
 // Union has the classes of both sets.
 func (s Set) Union(other Set) Set {
-	for c := range s {
-		s[c] = max(s[c], other[c])
+	for c, entry := range other {
+		if s[c] == 0 || entry != 0 && entry < s[c] {
+			s[c] = entry
+		}
+	}
+	return s
+}
+
+// Named is the set of some classes, all from one entry.
+func Named(entry int64, names ...string) (s Set) {
+	for c, name := range Names {
+		if slices.Contains(names, name) {
+			s[c] = entry
+		}
 	}
 	return s
 }

@@ -10,7 +10,7 @@ import (
 
 func TestOnlyTrustedFieldsOfAResultAreTrusted(t *testing.T) {
 	result, _ := value.Parse([]byte(`{"rows": [{"iban": "DE1", "name": "a"}], "bank": {"id": 1}, "odd": {"[]": 1}}`))
-	v := origin.Value{V: result, Label: origin.OfResult(7, result, []value.Field{"rows[].iban", "bank", "odd[]"})}
+	v := origin.Value{V: result, Label: origin.OfResult(7, origin.Of(origin.External, 7), result, []value.Field{"rows[].iban", "bank", "odd[]"})}
 	var stored origin.Value
 	if err := value.Decode([]byte(value.Text(v)), &stored); err != nil {
 		t.Fatal(err)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"behest/internal/kernel/act"
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
@@ -30,11 +31,20 @@ type Effect struct {
 	Intent      *entry.Decided
 	IntentEntry int64
 	Sends       int
-	Deadline    time.Time
+	// FirstSent and Sent are the times of the first send and the last, and Doubted of the doubt about that.
+	FirstSent, Sent, Doubted time.Time
+	// Deadline is when a call in flight is in doubt, or a doubt is next taken up.
+	Deadline time.Time
+	// Check is the latest read made to verify the last send. Verifies is set in that read.
+	Check, Verifies *Effect
+	// Compensate means that it was left in doubt for its step's compensation to settle.
+	Compensate bool
+	// Child is the run that carries out a call of an offered Act.
+	Child *Run
 
 	ResultEntry int64
 	Settled     time.Time
-	// Result is kept for a step's effect only: its fields, or else its error.
+	// Result is kept for a step's effect or a check only: its fields, or else its error.
 	Result origin.Value
 	// Owed means that the caller has not yet been given the answer.
 	Owed bool
@@ -73,11 +83,15 @@ func (t *Tree) applyCall(run *Run, e *entry.Entry, payload any) error {
 		if !slices.Contains([]entry.Kind{entry.CallHeld, entry.CallDenied, entry.CallIntent, entry.CallDropped}, e.Kind) {
 			return fmt.Errorf("entry %d is about %q, which was never decided", e.Seq, e.Effect)
 		}
-		effect = t.newEffect(run, e, payload)
+		var call *entry.Call
+		if decided, ok := payload.(*entry.Decided); ok {
+			call = decided.Call
+		}
+		effect = t.newEffect(run, e, call)
 	}
 	switch e.Kind {
 	case entry.CallHeld:
-		effect.State, effect.Reasons, effect.Owed = Waiting, payload.(*entry.Decided).Reasons, true
+		effect.State, effect.Reasons, effect.Owed = Waiting, payload.(*entry.Decided).Reasons, effect.Step == ""
 	case entry.CallDenied:
 		effect.State, effect.Reasons, effect.Call = Denied, payload.(*entry.Decided).Reasons, nil
 	case entry.CallDropped:
@@ -85,7 +99,12 @@ func (t *Tree) applyCall(run *Run, e *entry.Entry, payload any) error {
 	case entry.CallIntent:
 		t.intend(run, effect, e, payload.(*entry.Decided))
 	case entry.CallDoubt:
-		if effect.State, effect.Reasons = InDoubt, payload.(*entry.Dropped).Reasons; e.State == Closed {
+		if effect.State != InDoubt {
+			effect.Doubted = e.At
+		}
+		dropped := payload.(*entry.Dropped)
+		if effect.State, effect.Reasons, effect.Deadline = InDoubt, dropped.Reasons, dropped.Next; e.State == Closed {
+			effect.Compensate = slices.Contains(e.Codes, act.Compensate)
 			delete(t.Unsettled, effect.ID)
 		}
 	case entry.CallOutcome:
@@ -98,16 +117,19 @@ func (t *Tree) applyCall(run *Run, e *entry.Entry, payload any) error {
 	return nil
 }
 
-func (t *Tree) newEffect(run *Run, e *entry.Entry, payload any) *Effect {
-	effect := &Effect{ID: e.Effect, Run: e.Run, Step: e.Step, Op: e.Op, CallEntry: e.Seq, Made: e.At}
+func (t *Tree) newEffect(run *Run, e *entry.Entry, call *entry.Call) *Effect {
+	effect := &Effect{ID: e.Effect, Run: run.ID, Step: e.Step, Op: e.Op, Call: call, CallEntry: e.Seq, Made: e.At}
 	t.Effects[effect.ID], run.Effects = effect, append(run.Effects, effect)
 	if step := run.Steps[e.Step]; step != nil {
-		step.Effect = effect
+		step.Effect, step.Trail = effect, append(step.Trail, Beat{Effect: effect})
 	}
-	if decided, ok := payload.(*entry.Decided); ok {
-		effect.Call, effect.Fingerprint = decided.Call, Fingerprint(e.Op, decided.Call.Args)
-		if run.byCall[effect.Fingerprint] = effect; decided.Call.Key != "" {
-			run.byKey[decided.Call.Key] = effect
+	if call != nil && call.Verifies != "" {
+		effect.Verifies = t.Effects[call.Verifies]
+		effect.Verifies.Check = effect
+	} else if call != nil {
+		effect.Fingerprint = Fingerprint(e.Op, call.Args)
+		if run.byCall[effect.Fingerprint] = effect; call.Key != "" {
+			run.byKey[call.Key] = effect
 		}
 	}
 	return effect
@@ -115,18 +137,26 @@ func (t *Tree) newEffect(run *Run, e *entry.Entry, payload any) *Effect {
 
 func (t *Tree) intend(run *Run, effect *Effect, e *entry.Entry, intent *entry.Decided) {
 	effect.State, effect.Reasons, effect.Deadline = InFlight, nil, intent.Deadline
+	effect.Sent, effect.Check = e.At, nil
 	t.Unsettled[effect.ID] = effect
 	if effect.Sends++; effect.Sends > 1 {
 		return
 	}
-	effect.Intent, effect.IntentEntry = intent, e.Seq
+	effect.Intent, effect.IntentEntry, effect.FirstSent = intent, e.Seq, e.At
 	t.history.unknown++
 	// A read whose answer is lost is simply made again, unless a person had to approve it.
 	if intent.Effect != operation.Read {
-		effect.Owed = true
+		effect.Owed = effect.Step == ""
 		t.history.wrote(effect.Op, e.Seq)
+		if step := run.Steps[effect.Step]; step != nil {
+			step.Wrote = true
+		}
 	}
-	run.Link.Touch(e.At)
+	for _, r := range run.Chain() {
+		if effect.Verifies == nil {
+			r.Link.Touch(e.At)
+		}
+	}
 	for _, use := range intent.Uses {
 		usage := t.Usage(use.Link)
 		for _, charge := range intent.Charges {
@@ -143,51 +173,63 @@ func (t *Tree) intend(run *Run, effect *Effect, e *entry.Entry, intent *entry.De
 }
 
 func (t *Tree) settle(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
-	if outcome.Void {
-		t.refund(effect)
+	if t.refund(effect, outcome); outcome.Void {
 		// Nothing happened, so the same call may as well be made afresh.
-		effect.Owed = effect.Request != nil
+		effect.Owed = effect.Owed && effect.Request != nil
+	}
+	if step := t.Runs[effect.Run].Steps[effect.Step]; step != nil && effect.State == InFlight {
+		step.Ran += e.At.Sub(effect.Sent)
 	}
 	effect.State, effect.Reasons, effect.ResultEntry, effect.Settled, effect.Call, effect.Intent = e.State, nil, e.Seq, e.At, nil, nil
 	delete(t.Unsettled, effect.ID)
 	delete(t.usage, CapabilityID(effect.ID))
 	t.history.unknown--
-	t.absorb(e, outcome)
-	if e.State == Done && e.By == "" {
+	from := t.absorb(e, outcome)
+	if e.State == Done && e.By == "" && outcome.VerifiedBy == "" && effect.Verifies == nil {
 		t.history.results[effect.Op] = append(t.history.results[effect.Op], effect)
 	}
 	switch {
-	case effect.Step == "":
+	case effect.Step == "" && effect.Verifies == nil:
 	case e.State == Failed:
-		effect.Result.V = outcome.Result.Text()
-	case e.By != "":
-		effect.Result = origin.Value{V: outcome.Result.Fields(), Label: &origin.Label{Own: origin.Of(origin.Person, e.Seq)}}
+		effect.Result = origin.Value{V: outcome.Result.Text(), Label: &origin.Label{Own: from}}
 	default:
 		fields := outcome.Result.Fields()
-		effect.Result = origin.Value{V: fields, Label: origin.OfResult(e.Seq, fields, outcome.Trusted)}
+		effect.Result = origin.Value{V: fields, Label: origin.OfResult(e.Seq, from, fields, outcome.Trusted)}
 	}
 }
 
-// absorb notes what the tree has now read.
-func (t *Tree) absorb(e *entry.Entry, outcome *entry.Outcome) {
-	if e.By != "" {
-		return
+// absorb notes what the tree has now read, and gives its origins.
+func (t *Tree) absorb(e *entry.Entry, outcome *entry.Outcome) origin.Set {
+	from := origin.Named(e.Seq, outcome.Origins...)
+	if t.Origins = t.Origins.Union(from); len(outcome.Trusted) > 0 {
+		t.Origins = t.Origins.Union(origin.Of(origin.Trusted, e.Seq))
 	}
-	if t.Origins[origin.External] = e.Seq; len(outcome.Trusted) > 0 {
-		t.Origins[origin.Trusted] = e.Seq
+	for _, domain := range outcome.Domains {
+		if i, known := slices.BinarySearch(t.Domains, domain); !known {
+			t.Domains = slices.Insert(slices.Clone(t.Domains), i, domain)
+		}
 	}
-	if i, known := slices.BinarySearch(t.Domains, outcome.Domain); !known && outcome.Domain != "" {
-		t.Domains = slices.Insert(slices.Clone(t.Domains), i, outcome.Domain)
+	if !outcome.AsOf.IsZero() {
+		t.times[e.Seq-1] = outcome.AsOf.UnixMicro()
 	}
+	return from
 }
 
-func (t *Tree) refund(effect *Effect) {
+// Returned is what an outcome gives back of the effect's charges.
+func (e *Effect) Returned(outcome *entry.Outcome) []operation.Charge {
+	if outcome.Void {
+		return e.Intent.Charges
+	}
+	return outcome.Unused
+}
+
+func (t *Tree) refund(effect *Effect, outcome *entry.Outcome) {
 	for _, use := range effect.Intent.Uses {
 		usage := t.Usage(use.Link)
-		for _, charge := range effect.Intent.Charges {
+		for _, charge := range effect.Returned(outcome) {
 			usage.Meters[charge.Meter].Refund(effect.IntentEntry, charge.Amount)
 		}
-		if use.Permit != "" {
+		if use.Permit != "" && outcome.Void {
 			permit := usage.Edit(use.Permit)
 			if permit.Count--; use.Sum != nil {
 				permit.Sums[use.SumKey] = permit.Sums[use.SumKey].Sub(*use.Sum)

@@ -14,7 +14,9 @@ type history struct {
 	results    map[string][]*Effect // successful calls by operation, in order of outcome
 	firstWrite map[string]int64     // by connector
 	indexes    map[*constraint.Source]*index
-	unknown    int // intents with no outcome
+	// alike lets the equal sources of many invocations share one index.
+	alike   map[string]*index
+	unknown int // intents with no outcome
 }
 
 type index struct {
@@ -25,7 +27,7 @@ type index struct {
 }
 
 func newHistory() history {
-	return history{results: map[string][]*Effect{}, firstWrite: map[string]int64{}, indexes: map[*constraint.Source]*index{}}
+	return history{results: map[string][]*Effect{}, firstWrite: map[string]int64{}, indexes: map[*constraint.Source]*index{}, alike: map[string]*index{}}
 }
 
 func (h *history) wrote(op string, seq int64) {
@@ -37,7 +39,11 @@ func (h *history) wrote(op string, seq int64) {
 // Unstudied lists the calls whose results [Tree.Study] has yet to be shown for a source.
 func (t *Tree) Unstudied(source *constraint.Source) []*Effect {
 	if t.history.indexes[source] == nil {
-		t.history.indexes[source] = &index{byValue: map[string][]*constraint.Sighting{}, byCall: map[string]map[string][]*constraint.Sighting{}}
+		key := value.Text(source)
+		if t.history.alike[key] == nil {
+			t.history.alike[key] = &index{byValue: map[string][]*constraint.Sighting{}, byCall: map[string]map[string][]*constraint.Sighting{}}
+		}
+		t.history.indexes[source] = t.history.alike[key]
 	}
 	return t.history.results[source.Op][t.history.indexes[source].studied:]
 }

@@ -56,12 +56,14 @@ func (t *Tree) applyRequest(run *Run, e *entry.Entry, payload any) error {
 			r.Effect.Approvals = append(r.Effect.Approvals, decision.Approval{By: e.By, Shown: answered.Shown})
 		}
 		if r.Kind == entry.Question {
-			t.Origins[origin.Person] = e.Seq
+			t.Origins = t.Origins.Union(origin.Of(origin.Person, e.Seq))
 		}
 	}
 	if r.State = e.State; r.State != Open {
 		delete(t.Open, r.ID)
-		run.asking, run.answered = run.asking-1, e.At
+		for _, above := range run.Chain() {
+			above.asking, above.answered = above.asking-1, e.At
+		}
 	}
 	return nil
 }
@@ -69,12 +71,14 @@ func (t *Tree) applyRequest(run *Run, e *entry.Entry, payload any) error {
 func (t *Tree) open(run *Run, e *entry.Entry, asked *entry.Asked) {
 	r := &Request{ID: e.Request, Run: e.Run, Step: e.Step, State: Open, Opened: e.At, Asked: asked, Effect: t.Effects[e.Effect]}
 	t.Requests[r.ID], t.Open[r.ID] = r, r
-	run.asking++
 	if r.Effect != nil {
-		r.Effect.Request, r.Effect.Owed = r, true
+		r.Effect.Request, r.Effect.Owed = r, r.Effect.Step == ""
 		delete(t.Unsettled, r.Effect.ID)
 	} else if step := run.Steps[e.Step]; step != nil {
-		step.Request = r
+		step.Request, step.Trail = r, append(step.Trail, Beat{Request: r})
 	}
-	run.Link.Usage.Charge(operation.MeterRequests, e.Seq, e.At, value.Int(1))
+	for _, above := range run.Chain() {
+		above.asking++
+		above.Link.Usage.Charge(operation.MeterRequests, e.Seq, e.At, value.Int(1))
+	}
 }

@@ -3,8 +3,6 @@ package tree
 import (
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"behest/internal/kernel/act"
@@ -20,9 +18,22 @@ type Run struct {
 	// Link is the grant as it is now, and GrantEntry the entry that last changed it.
 	Link       *grant.Link
 	GrantEntry int64
-	// Author is the origin of the task's literals and inputs.
+	// Author is the origin of what a task's author wrote.
 	Author origin.Set
-	Steps  map[string]*Step
+	// Above is the run that started it, at its step From or for its effect For.
+	Above *Run
+	From  string
+	For   *Effect
+	// Undo holds the compensations that have not run, oldest first, and Undone the paths of those that have.
+	Undo   []*entry.Undo
+	Undone []string
+	// WakeAt is no later than the next sleep, backoff or timeout ends.
+	WakeAt time.Time
+	// Stopping is set once it is cancelled, while it settles and compensates.
+	Stopping *entry.Ended
+	// Resumes counts the times that it was put back under way after failing. The first lifts its deadline.
+	Resumes int
+	Steps   map[string]*Step
 	// Effects holds the run's calls in order.
 	Effects []*Effect
 	End     *entry.Ended
@@ -31,6 +42,7 @@ type Run struct {
 	ended    string
 	parked   bool
 	asking   int
+	undoing  int
 	answered time.Time
 	byKey    map[string]*Effect
 	byCall   map[string]*Effect
@@ -43,14 +55,34 @@ func (r *Run) State() string {
 		return r.ended
 	case r.parked || r.Workflow == nil && r.asking > 0:
 		return Waiting
+	case r.undoing > 0:
+		return Compensating
 	}
 	return Running
+}
+
+// Chain lists the runs from the tree's first down to r.
+func (r *Run) Chain() []*Run {
+	if r.Above == nil {
+		return []*Run{r}
+	}
+	return append(r.Above.Chain(), r)
+}
+
+// Within reports whether r is other, or lies below it.
+func (r *Run) Within(other *Run) bool { return r != nil && (r == other || r.Above.Within(other)) }
+
+// stir notes that something has happened which the run, and those above it, may go on from.
+func (r *Run) stir() {
+	for ; r != nil; r = r.Above {
+		r.parked = false
+	}
 }
 
 // AbandonAt is when the run is revoked for having lain dormant, or zero.
 func (r *Run) AbandonAt() time.Time {
 	since := r.Link.Dormant()
-	if r.End != nil || r.asking > 0 || since.IsZero() {
+	if r.End != nil || r.asking > 0 || r.undoing > 0 || since.IsZero() {
 		return time.Time{}
 	}
 	if r.answered.After(since) {
@@ -61,10 +93,63 @@ func (r *Run) AbandonAt() time.Time {
 
 func (t *Tree) issue(e *entry.Entry, issued *entry.Issued) {
 	current := *issued.Grant
-	t.Runs[e.Run] = &Run{
-		ID: e.Run, Issuer: e.By, Issued: issued, GrantEntry: e.Seq, Author: origin.Of(origin.Person, e.Seq),
-		Link:  &grant.Link{ID: e.Run, Level: grant.Task, Grant: &current, Usage: t.Usage(e.Run), Since: e.At, Happened: map[string]bool{}},
+	run := &Run{
+		ID: e.Run, Issuer: e.By, Issued: issued, GrantEntry: e.Seq, Author: origin.Of(origin.Person, 1), Above: t.Runs[issued.Parent], From: e.Step,
+		Link:  &grant.Link{ID: e.Run, Level: grant.Task, Grant: &current, Usage: t.Usage(e.Run), Since: e.At, Happened: map[string]time.Time{}},
 		Steps: map[string]*Step{}, byKey: map[string]*Effect{}, byCall: map[string]*Effect{},
+	}
+	t.Runs[e.Run], t.Live[e.Run] = run, run
+	if run.stir(); run.Above == nil {
+		read := issued.Origins.All()
+		read[origin.Person] = 0
+		t.Origins = read
+		return
+	}
+	for _, name := range run.Chain()[0].Signals {
+		if at, came := run.Above.Link.Happened[grant.Signal(name)]; came {
+			run.Link.Happened[grant.Signal(name)] = at
+		}
+	}
+	if step := run.Above.Steps[e.Step]; step != nil {
+		step.Child = run
+	} else if issued.Call != nil {
+		run.For = t.newEffect(run.Above, e, issued.Call)
+		run.For.State, run.For.Owed, run.For.Child = InFlight, true, run
+	}
+}
+
+func (t *Tree) end(run *Run, e *entry.Entry, ended *entry.Ended) {
+	run.End, run.Ended, run.ended, run.Link.Ended, run.WakeAt = ended, e.At, e.State, true, time.Time{}
+	delete(t.Live, run.ID)
+	if call := run.For; call != nil {
+		switch call.State, call.Settled, call.Call = Done, e.At, nil; {
+		case e.State == Done:
+		case ended.Fault == nil || ended.Fault.Kind == act.Failure:
+			call.State = Failed
+		case ended.Fault.Kind == act.Doubt:
+			call.State = InDoubt
+		default:
+			call.State = Denied
+		}
+	}
+}
+
+func (t *Tree) signal(e *entry.Entry, s *entry.Signalled) {
+	from := origin.Of(origin.Person, e.Seq)
+	if s.Via != "" {
+		from = origin.Of(origin.External, e.Seq)
+	}
+	t.Origins, t.SignalKeys[s.Key] = t.Origins.Union(from), true
+	t.Signals[s.Name] = append(t.Signals[s.Name], origin.Value{V: s.Data, Label: &origin.Label{Own: from}})
+	for _, run := range t.Live {
+		run.happen(grant.Signal(s.Name), e.At)
+		run.parked = false
+	}
+}
+
+func (r *Run) happen(event string, at time.Time) {
+	if _, before := r.Link.Happened[event]; !before {
+		r.Link.Happened[event] = at
 	}
 }
 
@@ -91,73 +176,4 @@ func (r *Run) renew(e *entry.Entry, renewed *entry.Renewed) {
 	for _, name := range renewed.Permits {
 		r.Link.Usage.Edit(name).Renewed = e.At
 	}
-}
-
-// Step is the progress of one step, or of one item of an `each`. Its path is
-// like "pay", "orders[3]" or "orders[3].refund".
-type Step struct {
-	State string
-	entry.Started
-	Result origin.Value
-	// Effect and Request belong to the present attempt.
-	Effect  *Effect
-	Request *Request
-
-	// An `each` has begun Begun items, of which Active have not ended and Failures failed.
-	Begun, Failures int
-	Active          []int
-	Worst           *Step
-}
-
-func (t *Tree) applyStep(run *Run, e *entry.Entry, payload any) {
-	each, index := run.each(e.Step)
-	step := run.Steps[e.Step]
-	if step == nil {
-		step = &Step{}
-		if run.Steps[e.Step] = step; each != nil {
-			each.Begun, each.Active = each.Begun+1, append(each.Active, index)
-		}
-	}
-	if started, ok := payload.(*entry.Started); ok {
-		*step = Step{State: Running, Started: *started}
-		return
-	}
-	ended := payload.(*entry.Ended)
-	if step.Fault = ended.Fault; e.Kind == entry.StepFaulted {
-		return
-	}
-	if step.State = e.State; ended.Result != nil {
-		step.Result = *ended.Result
-	} else if step.Effect != nil && e.State == Done {
-		step.Result = origin.Value{V: step.Effect.Result.V, Label: step.Effect.Result.Label.Decided(step.DecidedBy)}
-	}
-	if e.State == Done && each == nil {
-		run.Link.Happened[e.Step[strings.LastIndexByte(e.Step, '.')+1:]] = true
-	}
-	if each != nil {
-		each.Active = slices.DeleteFunc(each.Active, func(i int) bool { return i == index })
-		if e.State == Failed {
-			each.Failures++
-			each.Worst = Worse(each.Worst, step)
-		}
-	}
-}
-
-// Worse is the first of two failed steps, unless only the second is in doubt.
-func Worse(first, second *Step) *Step {
-	if first == nil || second.Fault.Kind == act.Doubt && first.Fault.Kind != act.Doubt {
-		return second
-	}
-	return first
-}
-
-// each finds the fan-out that a path is an item of.
-func (r *Run) each(path string) (*Step, int) {
-	inner, isItem := strings.CutSuffix(path, "]")
-	if !isItem {
-		return nil, 0
-	}
-	open := strings.LastIndexByte(inner, '[')
-	index, _ := strconv.Atoi(inner[open+1:])
-	return r.Steps[inner[:open]], index
 }

@@ -15,12 +15,13 @@ import (
 
 // The states of runs, steps, effects and requests.
 const (
-	Running   = "running"
-	Waiting   = "waiting"
-	Done      = "done"
-	Failed    = "failed"
-	Cancelled = "cancelled"
-	Revoked   = "revoked"
+	Running      = "running"
+	Waiting      = "waiting"
+	Compensating = "compensating"
+	Done         = "done"
+	Failed       = "failed"
+	Cancelled    = "cancelled"
+	Revoked      = "revoked"
 
 	Skipped = "skipped"
 
@@ -41,8 +42,10 @@ type Tree struct {
 	ID  string
 	Seq int64
 	// At is the time of the last entry.
-	At       time.Time
-	Runs     map[string]*Run
+	At   time.Time
+	Runs map[string]*Run
+	// Live holds the runs that have not ended.
+	Live     map[string]*Run
 	Effects  map[string]*Effect
 	Requests map[string]*Request
 	// Open holds the requests that await an answer.
@@ -54,6 +57,12 @@ type Tree struct {
 	Domains []string
 	Origins origin.Set
 
+	// Signals holds, by name, those that no step has taken yet. SignalKeys holds the keys of all.
+	Signals    map[string][]origin.Value
+	SignalKeys map[string]bool
+
+	// times holds how old what each entry recorded is.
+	times   []int64
 	usage   map[string]*grant.Usage
 	history history
 	erased  bool
@@ -62,7 +71,8 @@ type Tree struct {
 // New is a tree with no entries.
 func New(id string) *Tree {
 	return &Tree{ID: id, Runs: map[string]*Run{}, Effects: map[string]*Effect{}, Requests: map[string]*Request{},
-		Open: map[string]*Request{}, Unsettled: map[string]*Effect{}, usage: map[string]*grant.Usage{}, history: newHistory()}
+		Open: map[string]*Request{}, Unsettled: map[string]*Effect{}, usage: map[string]*grant.Usage{}, history: newHistory(),
+		Live: map[string]*Run{}, Signals: map[string][]origin.Value{}, SignalKeys: map[string]bool{}}
 }
 
 // Usage is what the tree has used of a link.
@@ -82,6 +92,7 @@ func (t *Tree) Apply(e *entry.Entry, payload any) error {
 	if t.erased = e.Kind == entry.TreeErased; t.erased || t.ID == entry.HomeTree {
 		return nil
 	}
+	t.times = append(t.times, e.At.UnixMicro())
 	if issued, ok := payload.(*entry.Issued); ok {
 		t.issue(e, issued)
 		return nil
@@ -90,18 +101,29 @@ func (t *Tree) Apply(e *entry.Entry, payload any) error {
 	if run == nil {
 		return fmt.Errorf("entry %d is about %q, which was never issued", e.Seq, e.Run)
 	}
-	run.parked = e.Kind == entry.RunWaiting
+	if e.Kind != entry.RunWaiting && e.Kind != entry.RunTimed && e.Kind != entry.CallDelivered {
+		run.stir()
+	}
 	switch e.Kind {
 	case entry.RunWaiting:
+		run.parked = true
+	case entry.RunTimed:
+		run.WakeAt = payload.(*entry.Timed).At
+	case entry.RunSignalled:
+		t.signal(e, payload.(*entry.Signalled))
+	case entry.RunStopping:
+		run.Stopping = payload.(*entry.Ended)
+	case entry.RunResumed:
+		t.resume(run, e)
 	case entry.RunEnded:
-		run.End, run.Ended, run.ended, run.Link.Ended = payload.(*entry.Ended), e.At, e.State, true
+		t.end(run, e, payload.(*entry.Ended))
 	case entry.GrantWidened:
 		run.widen(e, payload.(*entry.Widening))
 	case entry.GrantRenewed:
 		run.renew(e, payload.(*entry.Renewed))
 	case entry.RequestOpened, entry.RequestAnswered, entry.RequestClosed:
 		return t.applyRequest(run, e, payload)
-	case entry.StepStarted, entry.StepFaulted, entry.StepEnded:
+	case entry.StepStarted, entry.StepAdmitted, entry.StepNoted, entry.StepFaulted, entry.StepEnded:
 		t.applyStep(run, e, payload)
 	default:
 		return t.applyCall(run, e, payload)
@@ -117,20 +139,34 @@ func (t *Tree) Due() (due time.Time) {
 	for _, e := range t.Unsettled {
 		due = grant.Earliest(due, e.Deadline)
 	}
-	for _, run := range t.Runs {
-		due = grant.Earliest(due, run.AbandonAt())
+	for _, run := range t.Live {
+		due = grant.Earliest(grant.Earliest(due, run.WakeAt), run.AbandonAt())
 	}
 	return grant.Earliest(due, t.EraseAt())
 }
 
 // Busy reports whether a process has, or should have, the tree in hand.
 func (t *Tree) Busy() bool {
-	for _, run := range t.Runs {
-		if run.Workflow != nil && run.State() == Running {
+	for _, run := range t.Live {
+		if run.Workflow != nil && !run.parked {
 			return true
 		}
 	}
 	return len(t.Unsettled) > 0
+}
+
+// Age is how long ago the oldest part of a value was learnt. A person's part counts
+// only where it is the whole, since a task's own words are as old as the run.
+func (t *Tree) Age(from origin.Set, now time.Time) (age time.Duration) {
+	if !from.Only([]string{origin.Names[origin.Person]}) {
+		from[origin.Person] = 0
+	}
+	for _, seq := range from {
+		if seq > 0 {
+			age = max(age, now.Sub(time.UnixMicro(t.times[seq-1])))
+		}
+	}
+	return age
 }
 
 // EraseAt is when the tree's `retain` runs out, or zero. A call with no known outcome keeps the tree.

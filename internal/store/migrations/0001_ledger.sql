@@ -39,10 +39,12 @@ CREATE TABLE checkpoint (
     frontier TEXT NOT NULL
 );
 
+-- The first run of each tree.
 CREATE TABLE runs (
     id        TEXT PRIMARY KEY,
     tree      TEXT    NOT NULL,
     issuer    TEXT    NOT NULL,
+    via       TEXT    NOT NULL, -- the key or schedule that issued it, or ''
     state     TEXT    NOT NULL,
     issued_at INTEGER NOT NULL,
     purpose   BLOB,       -- encrypted under the tree's key
@@ -85,4 +87,22 @@ CREATE TABLE operations (
     name     TEXT PRIMARY KEY,
     accepted TEXT NOT NULL,
     recorded TEXT NOT NULL
+);
+
+-- What calls hold: a record's lock, one of a connector's turns, or a share of its rate.
+CREATE TABLE holds (
+    name   TEXT    NOT NULL,
+    effect TEXT    NOT NULL,
+    kind   TEXT    NOT NULL,
+    until  INTEGER NOT NULL
+);
+CREATE INDEX holds_by_name ON holds (name, until);
+CREATE INDEX holds_of_effect ON holds (effect);
+
+-- Tasks that a backend's key or a timetable may issue in a person's name.
+CREATE TABLE standing (
+    name  TEXT PRIMARY KEY,
+    token TEXT UNIQUE,      -- a key's SHA-256
+    due   INTEGER NOT NULL, -- a schedule's next time
+    terms BLOB    NOT NULL  -- encrypted
 );

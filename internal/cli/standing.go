@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"behest/internal/api"
+	"behest/internal/kernel/value"
+	"behest/internal/standing"
+)
+
+func (a *app) key() *cobra.Command {
+	var terms api.Terms
+	add := taskCommand("add", "Make a key with which a backend issues this one task in your name", func(task api.Task) error {
+		terms.Task = task
+		return do(a, "POST /keys", terms, func(key api.Added) {
+			table(a.out, [][]string{{"key", key.Name}, {"url", key.URL}, {"token", key.Token}})
+			fmt.Fprintf(a.out, "\nThe token is shown only now. It issues the task as it is at this moment; --input values given here are fixed.\n"+
+				"  curl %s -H \"Authorization: Bearer $TOKEN\" --json '{\"input\": {}, \"key\": \"an id of your own\"}'\n", key.URL)
+		})
+	})
+	return a.standingFamily(standing.Key, "Let a backend start runs of one task", add, &terms)
+}
+
+func (a *app) schedule() *cobra.Command {
+	var terms api.Terms
+	var every, zone string
+	add := taskCommand("add", "Issue a task on a timetable, in your name", func(task api.Task) error {
+		if terms.Task = task; (every == "") == (terms.Cron == "") {
+			return usage(`give one of --cron "0 9 * * MON-FRI" and --every 1h`)
+		} else if d, err := value.ParseDuration(every); every != "" && (err != nil || d < time.Second) {
+			return usage("--every takes a duration of a second or more, such as 10m, 2h or 7d")
+		} else if every != "" {
+			terms.Cron = "@every " + d.String()
+		}
+		if zone != "" {
+			terms.Cron = "CRON_TZ=" + zone + " " + terms.Cron
+		}
+		return do(a, "POST /schedules", terms, func(s api.Added) {
+			linef(a.out, "The schedule %s first issues the task, as it is now, at %s.", s.Name, when(s.Next))
+		})
+	})
+	add.Flags().StringVar(&terms.Cron, "cron", "", "five `FIELDS` of cron: minute, hour, day, month, weekday")
+	add.Flags().StringVar(&every, "every", "", "a `DURATION` between runs, in place of --cron")
+	add.Flags().StringVar(&zone, "timezone", "", "the `ZONE` of --cron, such as Europe/Berlin (default UTC)")
+	return a.standingFamily(standing.Schedule, "Issue a task on a timetable", add, &terms)
+}
+
+func (a *app) standingFamily(kind, short string, add *cobra.Command, terms *api.Terms) *cobra.Command {
+	add.Flags().StringVar(&terms.Name, "name", "", "its `NAME` (default: the task file's)")
+	list := command("list", "List your "+kind+"s, or as an owner all", func([]string) error {
+		return do(a, "GET /"+kind+"s", nil, func(all []standing.Standing) {
+			rows := [][]string{{"NAME", "OWNER", "TASK"}}
+			if kind == standing.Schedule {
+				rows[0] = append(rows[0], "TIMETABLE", "NEXT", "LAST")
+			}
+			for _, s := range all {
+				rows = append(rows, []string{s.Name, s.Owner, nearby(s.File), s.Cron, when(s.Next), cmp.Or(s.LastError, s.LastRun)})
+			}
+			table(a.out, rows)
+		})
+	})
+	remove := command("remove NAME", "End a "+kind+"; the runs that it has issued go on", func(args []string) error {
+		return do(a, at("DELETE /"+kind+"s/%s", args[0]), nil, func(s standing.Standing) { linef(a.out, "Removed the %s %s.", kind, s.Name) })
+	})
+	return family(kind, short, add, list, remove)
+}

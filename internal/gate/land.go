@@ -1,0 +1,143 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"behest/internal/connector"
+	"behest/internal/kernel/decision"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/origin"
+	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
+	"behest/internal/ledger"
+	"behest/internal/problem"
+)
+
+// land works out what a connector's answer proves.
+func (g *Gate) land(f *flight, result operation.Result, err error) {
+	defer func() {
+		f.cancel()
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if g.flights[f.effect.ID] == f {
+			delete(g.flights, f.effect.ID)
+		}
+	}()
+	_, notDone := errors.AsType[*connector.NotDone](err)
+	// What became of a later send says nothing of an earlier one.
+	only := f.effect.Sends == 1 || f.op.Effect == operation.Read
+	text := value.Text(result)
+	if err == nil && len(text) > operation.MaxResult {
+		err = fmt.Errorf("%w: it is larger than %d MiB", connector.ErrUnreadable, operation.MaxResult>>20)
+	}
+	switch {
+	case err == nil && result.IsError && !only:
+		g.conclude(f, nil, fmt.Errorf("sent again, it answered with an error, which the first send may have caused: %.500s", result.Text()))
+	case err == nil:
+		result.Content, _ = scrubbed(result.Content, g.scrub).([]any)
+		result.Structured = scrubbed(result.Structured, g.scrub)
+		g.conclude(f, f.outcome(result, text), nil)
+	case notDone && only, errors.Is(err, connector.ErrUnreadable) && f.op.Effect == operation.Read:
+		// An error may quote what it met, so it counts as having been read.
+		outcome := f.outcome(operation.Failure(g.scrub(err.Error())), err.Error())
+		outcome.Void = notDone
+		g.conclude(f, outcome, nil)
+	default:
+		g.conclude(f, nil, err)
+	}
+}
+
+// conclude records a flight's outcome, or its doubt. While the database cannot
+// be written it keeps trying, and callers are told that the call is in doubt.
+func (g *Gate) conclude(f *flight, outcome *entry.Outcome, doubt error) {
+	for wait := 50 * time.Millisecond; ; wait = min(2*wait, 5*time.Second) {
+		var reply *Reply
+		w := g.World()
+		err := g.ledger.UpdateRun(context.WithoutCancel(g.ctx), f.effect.Run, func(tx *ledger.Tx, run *tree.Run) error {
+			effect := tx.Tree.Effects[f.effect.ID]
+			switch {
+			case outcome == nil && effect.State == tree.InFlight && effect.Sends == f.effect.Sends:
+				return g.doubt(tx, w, effect, g.scrub(doubt.Error()))
+			case outcome == nil:
+				return nil
+			case !effect.Pending() || outcome.Void && effect.Sends != f.effect.Sends:
+				tx.Append(about(entry.CallLate, effect), outcome)
+				return nil
+			}
+			g.wake(tx, run)
+			err := g.settle(tx, effect, "", outcome)
+			if effect.Verifies != nil && err == nil {
+				err = g.resolve(tx, w, effect.Verifies)
+			}
+			reply = &Reply{State: effect.State, Effect: effect.ID, Result: &outcome.Result, Since: effect.Made, owed: effect.Owed}
+			if effect.Request != nil {
+				reply.Request = effect.Request.ID
+			}
+			return err
+		})
+		if err == nil {
+			f.end(reply)
+			return
+		}
+		slog.Error("an outcome could not be recorded", "effect", f.effect.ID, "error", err)
+		f.end(&Reply{State: tree.InDoubt, Effect: f.effect.ID, Reasons: []decision.Reason{{Code: decision.CodeUnavailable,
+			Message: "the call was sent, and its outcome could not be recorded yet: " + err.Error()}}})
+		if problem.Of(err) != problem.Unavailable {
+			return
+		}
+		select {
+		case <-time.After(wait):
+		case <-g.ctx.Done():
+			return
+		}
+	}
+}
+
+// settle records an outcome: the connector's, or one that a person vouches for.
+func (g *Gate) settle(tx *ledger.Tx, effect *tree.Effect, by string, outcome *entry.Outcome) error {
+	if err := refundRoles(tx, effect.ID, effect.Returned(outcome)); err != nil {
+		return err
+	}
+	if g.release(tx, effect, true); by != "" {
+		outcome.Origins = []string{origin.Names[origin.Person]}
+	}
+	if r := effect.Request; r != nil && r.State == tree.Open {
+		tx.Append(aboutRequest(entry.RequestClosed, r, tree.Closed), nil)
+	}
+	subject := about(entry.CallOutcome, effect)
+	if subject.By, subject.State = by, tree.Done; outcome.Result.IsError {
+		subject.State = tree.Failed
+	}
+	tx.Append(subject, outcome)
+	return nil
+}
+
+// scrubbed is v with known secrets removed from every string, key and number.
+func scrubbed(v any, scrub func(string) string) any {
+	switch v := v.(type) {
+	case string:
+		return scrub(v)
+	case value.Number:
+		if clean := scrub(string(v)); clean != string(v) {
+			return clean
+		}
+	case []any:
+		list := make([]any, len(v))
+		for i, item := range v {
+			list[i] = scrubbed(item, scrub)
+		}
+		return list
+	case map[string]any:
+		object := make(map[string]any, len(v))
+		for key, field := range v {
+			object[scrub(key)] = scrubbed(field, scrub)
+		}
+		return object
+	}
+	return v
+}

@@ -1,0 +1,90 @@
+package gate
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/grant"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/origin"
+	"behest/internal/kernel/value"
+)
+
+// outcome says where a connector's answer comes from, and what it cost. Text is the answer as JSON.
+func (f *flight) outcome(result operation.Result, text string) *entry.Outcome {
+	o := &entry.Outcome{Result: result, Void: result.IsError && f.op.Atomic}
+	from := origin.Of(origin.External, 1)
+	switch recalled := result.Recalled; {
+	case f.op.Price != nil:
+		from, o.Void = f.effect.Call.Origins.All().Union(origin.Of(origin.Model, 1)), false
+		// A send whose reply was lost may have been billed too, so the reservation stands for it.
+		for i, used := range f.op.Used(result) {
+			if reserved := f.effect.Intent.Charges; f.effect.Sends == 1 && i < len(reserved) && reserved[i].Meter == used.Meter {
+				o.Unused = append(o.Unused, operation.Charge{Meter: used.Meter, Amount: reserved[i].Amount.Sub(used.Amount)})
+			}
+		}
+	case recalled != nil && len(recalled.Origins) > 0:
+		if from, o.Domains, o.AsOf = origin.Named(1, recalled.Origins...), recalled.Domains, storedAt(result); from[origin.Model] != 0 {
+			from[origin.Inferred] = 1
+		}
+	}
+	if holdsSecret(text) {
+		from[origin.Credential] = 1
+	}
+	if o.Origins = from.Classes(); f.op.Domain != "" {
+		o.Domains = append(slices.Clip(o.Domains), f.op.Domain)
+	}
+	if !result.IsError {
+		o.Trusted = f.op.TrustedFields(f.effect.Call.Args)
+	}
+	return o
+}
+
+// storedAt is when the oldest of the values in a result of memory was put there.
+func storedAt(result operation.Result) (oldest time.Time) {
+	for _, field := range []value.Field{"stored_at", "items[].stored_at"} {
+		field.Visit(result.Structured, func(v, _ any) {
+			text, _ := v.(string)
+			at, _ := time.Parse(time.RFC3339, text)
+			oldest = grant.Earliest(oldest, at)
+		})
+	}
+	return oldest
+}
+
+// remembered is what memory keeps beside a value. A search gives its key back too, so the key's origins count.
+func (t *trial) remembered() operation.Provenance {
+	key := t.Call.Origins.Field("key").All()
+	key[origin.Person] = 0
+	return operation.Provenance{Origins: t.Call.Origins.Field("value").All().Union(key).Classes(), Domains: t.tx.Tree.Domains}
+}
+
+// secretShapes gives, by how it begins, the rest of each well-known sort of secret.
+var secretShapes = func() map[string]*regexp.Regexp {
+	shapes := map[string]*regexp.Regexp{}
+	for rest, beginnings := range map[string]string{
+		`[A-Za-z0-9_-]{20}`:                      "sk- sk_live_ rk_live_ ghp_ gho_ ghs_ github_pat_ glpat- xoxb- xoxp- AIza npm_ behest_person_ behest_key_",
+		`[A-Z2-7]{16}`:                           "AKIA ASIA",
+		`[A-Z ]*PRIVATE KEY`:                     "-----BEGIN",
+		`[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]+\.`: "eyJ",
+		`[a-z0-9_]{12,24}_[0-9a-f]{40}`:          "behest_run_",
+	} {
+		for beginning := range strings.FieldsSeq(beginnings) {
+			shapes[beginning] = regexp.MustCompile(`(?:^|[^A-Za-z0-9]|\\[nrt])` + beginning + rest)
+		}
+	}
+	return shapes
+}()
+
+// holdsSecret reports whether text looks as if it does. That labels a value, and never changes it.
+func holdsSecret(text string) bool {
+	for beginning, shape := range secretShapes {
+		if strings.Contains(text, beginning) && shape.MatchString(text) {
+			return true
+		}
+	}
+	return false
+}
