@@ -1,0 +1,86 @@
+//go:build linux && (amd64 || arm64)
+
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// cannotStart is the exit code of a command that could not be started, as in a shell.
+const cannotStart = 127
+
+// Run runs the command and returns once its whole process tree and its files are gone. A command
+// that a signal ended exits with 128 plus the signal's number. The tree also dies with this
+// process, however that ends.
+//
+// With an error the code is -1. The error is [ErrTime], [ErrOutput], ctx's, an [*Unavailable],
+// or says what is wrong with spec; in the last two cases nothing ran.
+func Run(ctx context.Context, spec Spec) (exitCode int, err error) {
+	if err := ctx.Err(); err != nil {
+		return -1, err
+	}
+	if err := spec.check(); err != nil {
+		return -1, err
+	}
+	spec.Limits = spec.withDefaults()
+	v, err := newView(spec)
+	if err != nil {
+		return -1, err
+	}
+
+	limited, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	if spec.Time > 0 {
+		defer time.AfterFunc(spec.Time, func() { stop(ErrTime) }).Stop()
+	}
+	s, err := connect(spec, stop)
+	if err != nil {
+		return -1, err
+	}
+	var ran bool
+	onOwnThread(func() { exitCode, ran, err = supervise(limited, spec, v, s) })
+	said := s.finish()
+
+	switch cause := context.Cause(limited); {
+	case err != nil:
+		return -1, err
+	case ran && !s.output.exceeded:
+		return exitCode, nil
+	case ctx.Err() != nil:
+		return -1, ctx.Err()
+	case cause != nil:
+		return -1, cause
+	case exitCode > 128: // Something outside killed bubblewrap, and the command with it.
+		return exitCode, nil
+	case strings.HasPrefix(said, "bwrap: execvp "):
+		return cannotStart, nil
+	case strings.HasPrefix(said, "bwrap: Can't chdir "):
+		return -1, fmt.Errorf("%s is not a folder that the sandbox can see", spec.Dir)
+	}
+	return -1, diagnose(said, os.DirFS("/"))
+}
+
+// onOwnThread runs f on a thread that lives exactly as long as f. A child's death signal follows
+// the thread that started it, and a stage must never be seen by another goroutine.
+func onOwnThread(f func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		runtime.LockOSThread()
+		if unix.Gettid() != unix.Getpid() {
+			f()
+			return
+		}
+		// The runtime cannot end the main thread. While it is held here, f gets another.
+		defer runtime.UnlockOSThread()
+		onOwnThread(f)
+	}()
+	<-done
+}

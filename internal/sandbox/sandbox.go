@@ -1,0 +1,100 @@
+// Package sandbox confines a child process with bubblewrap and seccomp. Start at [Run].
+//
+// The child sees the system's programs, what its [Spec] names, and nothing else: no home folder,
+// no inherited variable or descriptor, no network but its own loopback. It needs Linux 5.14 on
+// amd64 or arm64; elsewhere the package builds and every run is [Unavailable].
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"time"
+)
+
+// Where things are inside a sandbox.
+const (
+	FilesDir       = ownDir + "/files"
+	SocketPath     = ownDir + "/bridge.sock"
+	ForwardAddress = "127.0.0.1:7421"
+	HomeDir        = ownDir + "/home"
+	DefaultPath    = "/usr/local/bin:/usr/bin:/bin"
+
+	ownDir = "/behest"
+)
+
+// What a zero in [Limits] stands for.
+const (
+	DefaultMemory    = 4 << 30
+	DefaultDisk      = 1 << 30
+	DefaultProcesses = 1024
+)
+
+// The limits that end a run. The others make the child's own calls fail.
+var (
+	ErrTime   = errors.New("the program ran out of time")
+	ErrOutput = errors.New("the program wrote more output than it may")
+)
+
+// Limits bound one run.
+type Limits struct {
+	// Time is by the wall clock. Zero is no limit.
+	Time time.Duration
+	// Memory is the private, writable bytes that each process may map.
+	Memory int64
+	// Disk is the size of each of /tmp, /dev/shm and HOME, and of any one file in a Write folder.
+	Disk int64
+	// Output is the bytes of Stdout and Stderr together. Zero is no limit.
+	Output int64
+	// Processes counts threads too.
+	Processes int
+}
+
+func (l Limits) withDefaults() Limits {
+	l.Memory = cmp.Or(l.Memory, DefaultMemory)
+	l.Disk = cmp.Or(l.Disk, DefaultDisk)
+	l.Processes = cmp.Or(l.Processes, DefaultProcesses)
+	return l
+}
+
+// Spec is a command and all that it may reach.
+type Spec struct {
+	// Command is looked up on the PATH inside. One that cannot be started exits with 127.
+	Command []string
+	// Dir is a path inside. The default is a fresh, empty folder.
+	Dir string
+	// Env adds to or replaces PATH, HOME, TMPDIR, LANG and, on a terminal, TERM.
+	// It appears on no command line.
+	Env map[string]string
+	// Read and Write are absolute host folders or files, visible at the same paths. Of two that
+	// nest, the inner one decides; a path in both is writable. A unix socket in one of them can
+	// be connected to, even under Read, unless it is in Hide.
+	Read, Write []string
+	// Hide is host paths that must not be visible by any name. A Read or Write at or inside one
+	// is refused; one that lies inside a Read or Write is masked.
+	Hide []string
+	// Files are read-only and executable, at these relative paths under FilesDir.
+	Files map[string][]byte
+	// Socket is a host unix socket, visible at SocketPath.
+	Socket string
+	// Forward relays TCP at ForwardAddress to Socket.
+	Forward bool
+
+	// The child gets pipes, never these themselves. Run does not wait for a Read of Stdin to
+	// return, but does wait for every Write. A nil Stdin is empty; a nil writer discards.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Terminal says that Stdin and Stdout are the user's terminal, and Stdin an *os.File. The
+	// child gets a terminal of its own, to which its standard error goes too.
+	Terminal bool
+
+	Limits
+}
+
+// Unavailable says that this machine gives no sandbox, and that nothing ran.
+type Unavailable struct {
+	Reason string // What was seen.
+	Fix    string // What the operator can do about it.
+}
+
+func (u *Unavailable) Error() string { return "no sandbox: " + u.Reason + "; " + u.Fix }

@@ -1,0 +1,129 @@
+//go:build linux && (amd64 || arm64)
+
+package sandbox
+
+import (
+	"io"
+	"os"
+	"slices"
+	"sync"
+)
+
+// streams carries a child's input and output. The child never holds a caller's own descriptor,
+// which it could open again through /proc with more rights than it was given.
+type streams struct {
+	child    [3]*os.File
+	output   meter
+	said     head // The start of standard error, where bubblewrap explains a failure.
+	draining sync.WaitGroup
+	undo     []func()
+}
+
+// connect starts the copying. It calls stop when the output passes its limit.
+func connect(spec Spec, stop func(error)) (*streams, error) {
+	s := &streams{output: meter{limit: spec.Output, stop: stop}}
+	attach := s.attachPipes
+	if spec.Terminal {
+		attach = s.attachTerminal
+	}
+	err := attach(spec)
+	if err == nil {
+		err = s.pipeOut(2, io.MultiWriter(&s.said, s.output.to(spec.Stderr)))
+	}
+	if u := childUser(); u.standIn {
+		// Only its owner can open one again as /dev/stdout and the like.
+		for i := 0; i < len(s.child) && err == nil; i++ {
+			if err = s.child[i].Chown(u.uid, u.gid); err != nil {
+				err = &Unavailable{Reason: "root cannot become another user here: " + err.Error(), Fix: "run Behest as an ordinary user"}
+			}
+		}
+	}
+	if err != nil {
+		s.finish()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *streams) attachPipes(spec Spec) error {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	s.child[0] = r
+	s.undo = append(s.undo, func() { w.Close() })
+	go func() {
+		defer w.Close()
+		if spec.Stdin != nil {
+			_, _ = io.Copy(w, spec.Stdin) // A child need not read its input.
+		}
+	}()
+	return s.pipeOut(1, s.output.to(spec.Stdout))
+}
+
+func (s *streams) pipeOut(fd int, to io.Writer) error {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	s.child[fd] = w
+	s.draining.Go(func() {
+		defer r.Close() // The child learns of a failed writer as a broken pipe.
+		_, _ = io.Copy(to, r)
+	})
+	return nil
+}
+
+// finish delivers what a tree that is gone has left, and gives the start of its standard error.
+func (s *streams) finish() string {
+	for _, f := range s.child {
+		f.Close()
+	}
+	s.draining.Wait()
+	for _, undo := range slices.Backward(s.undo) {
+		undo()
+	}
+	return string(s.said)
+}
+
+// A meter counts the bytes of several writers, and lets one write at a time: they may be the same.
+type meter struct {
+	sync.Mutex
+	limit, used int64
+	exceeded    bool
+	stop        func(error)
+}
+
+type metered struct {
+	*meter
+	w io.Writer
+}
+
+func (m *meter) to(w io.Writer) io.Writer {
+	if w == nil {
+		w = io.Discard
+	}
+	return metered{m, w}
+}
+
+func (m metered) Write(p []byte) (int, error) {
+	m.Lock()
+	defer m.Unlock()
+	if left := m.limit - m.used; m.limit > 0 && int64(len(p)) > left {
+		m.used, m.exceeded = m.limit, true
+		m.stop(ErrOutput)
+		n, _ := m.w.Write(p[:left])
+		return n, ErrOutput
+	}
+	m.used += int64(len(p))
+	return m.w.Write(p)
+}
+
+// A head keeps the first bytes written to it.
+type head []byte
+
+func (h *head) Write(p []byte) (int, error) {
+	const size = 1024
+	*h = append(*h, p[:min(len(p), size-len(*h))]...)
+	return len(p), nil
+}

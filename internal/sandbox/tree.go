@@ -1,0 +1,115 @@
+//go:build linux && (amd64 || arm64)
+
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// A tree is a sandbox's processes, held by the first: the kernel ends all the others with it.
+type tree struct{ pid, pidfd int }
+
+func adopt(pid int) (tree, error) {
+	pidfd, err := unix.PidfdOpen(pid, 0)
+	return tree{pid, pidfd}, os.NewSyscallError("pidfd_open", err)
+}
+
+// limit sets what the command will inherit. It never raises a limit that Behest itself is under.
+func (t tree) limit(spec Spec, u user) (err error) {
+	if u.standIn {
+		// Root in a container may lack CAP_SYS_RESOURCE; a matching real id needs none.
+		if err := setRealIDs(standInID, standInID); err != nil {
+			return err
+		}
+		defer func(uid, gid int) { err = errors.Join(err, setRealIDs(uid, gid)) }(0, 0)
+	}
+	processes := uint64(spec.Processes) + 1 // The first process is bubblewrap's.
+	if spec.helped() {
+		processes += helperThreads
+	}
+	for resource, value := range map[int]uint64{
+		unix.RLIMIT_DATA: uint64(spec.Memory), unix.RLIMIT_FSIZE: uint64(spec.Disk), unix.RLIMIT_NPROC: processes, unix.RLIMIT_CORE: 0,
+	} {
+		var now unix.Rlimit
+		if err := unix.Getrlimit(resource, &now); err != nil {
+			return os.NewSyscallError("getrlimit", err)
+		}
+		value = min(value, now.Max)
+		if err := unix.Prlimit(t.pid, resource, &unix.Rlimit{Cur: value, Max: value}, nil); err != nil {
+			return os.NewSyscallError("prlimit", err)
+		}
+	}
+	return nil
+}
+
+// setRealIDs changes the calling thread alone, which the library's calls would not.
+func setRealIDs(uid, gid int) error {
+	const unchanged = ^uintptr(0)
+	for call, id := range map[uintptr]int{unix.SYS_SETRESUID: uid, unix.SYS_SETRESGID: gid} {
+		if _, _, errno := unix.RawSyscall(call, uintptr(id), unchanged, unchanged); errno != 0 {
+			return os.NewSyscallError("setresuid", errno)
+		}
+	}
+	return nil
+}
+
+// end kills the tree and waits. The first process is reported dead only after all the others.
+func (t tree) end() {
+	defer unix.Close(t.pidfd)
+	_ = unix.PidfdSendSignal(t.pidfd, unix.SIGKILL, nil, 0) // It may have ended by itself.
+	awaitReadable(t.pidfd)
+}
+
+// awaitReadable waits for any of the descriptors, and gives the index of the first that is ready.
+func awaitReadable(fds ...int) int {
+	polled := make([]unix.PollFd, len(fds))
+	for i, fd := range fds {
+		polled[i] = unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}
+	}
+	for {
+		if _, err := unix.Poll(polled, -1); !errors.Is(err, unix.EINTR) {
+			return slices.IndexFunc(polled, func(p unix.PollFd) bool { return p.Revents != 0 })
+		}
+	}
+}
+
+// A warden waits outside the sandbox and kills it if Behest dies. Bubblewrap's own death signal
+// is armed only once the sandbox is built, so it misses a death while that is under way.
+type warden struct {
+	shell *exec.Cmd
+	line  io.WriteCloser
+}
+
+func startWarden() (warden, error) {
+	shell := exec.Command("/bin/sh", "-c", "read first; read _; kill -KILL $first 0")
+	shell.Env = []string{}
+	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	line, err := shell.StdinPipe()
+	if err == nil {
+		err = shell.Start()
+	}
+	return warden{shell, line}, err
+}
+
+// group is the process group for bubblewrap. The first process leaves it only after its release.
+func (w warden) group() int { return w.shell.Process.Pid }
+
+func (w warden) watch(first int) error {
+	_, err := fmt.Fprintln(w.line, first)
+	return err
+}
+
+func (w warden) killGroup() { _ = unix.Kill(-w.group(), unix.SIGKILL) }
+
+func (w warden) dismiss() {
+	w.killGroup()
+	_ = w.shell.Wait()
+}

@@ -1,0 +1,19 @@
+//go:build !linux || !(amd64 || arm64)
+
+package sandbox
+
+import (
+	"context"
+	"runtime"
+)
+
+// Run refuses: this system has no sandbox.
+func Run(context.Context, Spec) (exitCode int, err error) {
+	return -1, &Unavailable{
+		Reason: "it needs Linux on amd64 or arm64, and this is " + runtime.GOOS + " on " + runtime.GOARCH,
+		Fix:    "run Behest in a Linux virtual machine, such as Lima or WSL 2",
+	}
+}
+
+// Init does nothing: this system has no sandbox.
+func Init() {}

@@ -1,0 +1,149 @@
+//go:build linux && (amd64 || arm64)
+
+package sandbox
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+)
+
+// system is what every sandbox sees of the host, where the host has it.
+var system = []string{
+	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64",
+	"/etc/alternatives", "/etc/ld.so.cache", "/etc/ssl/certs",
+	"/etc/pki/tls/certs", "/etc/pki/ca-trust/extracted", "/etc/ca-certificates/extracted",
+}
+
+// reserved folders are the sandbox's own.
+var reserved = []string{"/proc", "/sys", "/dev", ownDir}
+
+type access int
+
+const (
+	readSystem access = iota
+	read
+	write
+	maskFolder
+	maskFile
+)
+
+// A view is the part of the host's files that a child sees. Everything is mounted at its real
+// path, and any other name for it is a link, so that one mask covers every name.
+type view struct {
+	mounts map[string]access
+	links  map[string]string
+}
+
+func newView(spec Spec) (view, error) {
+	v := view{map[string]access{}, map[string]string{}}
+	for _, name := range system {
+		if target, err := filepath.EvalSymlinks(name); err == nil {
+			v.links[name] = target
+			if _, seen := v.around(target); !seen {
+				v.mounts[target] = readSystem
+			}
+		}
+	}
+	var granted []place
+	for i, name := range slices.Concat(spec.Read, spec.Write) {
+		p, err := locate(name)
+		if err == nil {
+			err = p.grantable()
+		}
+		if err != nil {
+			return v, err
+		}
+		granted = append(granted, p)
+		v.links[p.name], v.mounts[p.target] = p.target, read
+		if i >= len(spec.Read) {
+			v.mounts[p.target] = write
+		}
+	}
+	for _, p := range granted {
+		if link, folder := v.writableLink(p); link != "" && !within(p.target, folder) {
+			return v, fmt.Errorf("%s leaves %s by the link %s, which a sandbox may have written; name %s itself", p.name, folder, link, p.target)
+		}
+	}
+	if err := v.hide(spec.Hide); err != nil {
+		return v, err
+	}
+	v.pin()
+	v.dropVisibleLinks()
+	return v, nil
+}
+
+// around gives the innermost mount that holds path and is not path itself.
+func (v view) around(path string) (mount string, found bool) {
+	for path != "/" && !found {
+		path = filepath.Dir(path)
+		_, found = v.mounts[path]
+	}
+	return path, found
+}
+
+// writableLink gives a link on the way to p that the child could replace, and its folder.
+func (v view) writableLink(p place) (link, folder string) {
+	for _, link := range p.links {
+		if folder, found := v.around(link); found && v.mounts[folder] == write {
+			return link, folder
+		}
+	}
+	return "", ""
+}
+
+func (v view) hide(names []string) error {
+	masks := map[string]access{}
+	for _, name := range names {
+		hidden, err := locate(name)
+		if err != nil {
+			return err
+		}
+		if link, folder := v.writableLink(hidden); link != "" {
+			return fmt.Errorf("%s must stay hidden, but its link %s could be replaced; allow writing to less than %s", name, link, folder)
+		}
+		for mount := range v.mounts {
+			if _, inside := below(mount, hidden.target); inside {
+				return fmt.Errorf("%s cannot be shown to a sandbox: %s must stay hidden", mount, name)
+			}
+			rest, inside := below(hidden.target, mount)
+			switch {
+			case !inside:
+			case hidden.info == nil:
+				return fmt.Errorf("%s cannot be hidden inside %s until it exists", name, mount)
+			case hidden.info.IsDir():
+				masks[filepath.Join(mount, rest)] = maskFolder
+			default:
+				masks[filepath.Join(mount, rest)] = maskFile
+			}
+		}
+	}
+	maps.Copy(v.mounts, masks)
+	for path := range masks {
+		if outer, _ := v.around(path); v.mounts[outer] == maskFolder {
+			delete(v.mounts, path)
+		}
+	}
+	return nil
+}
+
+// pin makes a mount point, which cannot be renamed, of each folder between a writable mount and
+// a mount inside it. Else the child could move a masked or read-only path and put its own there.
+func (v view) pin() {
+	for _, path := range slices.Sorted(maps.Keys(v.mounts)) {
+		if outer, found := v.around(path); found && v.mounts[outer] == write {
+			for dir := filepath.Dir(path); dir != outer; dir = filepath.Dir(dir) {
+				v.mounts[dir] = write
+			}
+		}
+	}
+}
+
+// dropVisibleLinks leaves the names that no mount and no other link already supplies.
+func (v view) dropVisibleLinks() {
+	names := slices.Concat(slices.Collect(maps.Keys(v.links)), slices.Collect(maps.Keys(v.mounts)))
+	maps.DeleteFunc(v.links, func(name, target string) bool {
+		return name == target || slices.ContainsFunc(names, func(outer string) bool { return outer != name && within(name, outer) })
+	})
+}
