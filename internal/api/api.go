@@ -124,6 +124,7 @@ func Register(mux *http.ServeMux, p *Parts) {
 	p.api.UseMiddleware(p.authenticate)
 	p.homeRoutes()
 	p.runRoutes()
+	p.agentRoutes()
 	p.requestRoutes()
 	p.auditRoutes()
 	p.standingRoutes()

@@ -52,8 +52,9 @@ func (t Task) given() load.Given {
 // Order asks for a run.
 type Order struct {
 	Task
-	Key   string `json:"key,omitempty" maxLength:"1000" doc:"The same person and key give the same run."`
-	Agent bool   `json:"agent,omitempty" doc:"An outside agent is to drive the run."`
+	Key    string `json:"key,omitempty" maxLength:"1000" doc:"The same person and key give the same run."`
+	Agent  bool   `json:"agent,omitempty" doc:"An outside agent is to drive the run."`
+	Attach bool   `json:"attach,omitempty" doc:"With agent: its process will be attached, so give no token now."`
 }
 
 // Started is a run as it was issued.
@@ -93,7 +94,6 @@ func (p *Parts) runRoutes() {
 	route(p, backends, "POST /runs", "issue-task", "Issue a task", p.issue)
 	route(p, anyone, "GET /runs", "list-runs", "List the caller's runs, or for an owner all, newest first", p.runs)
 	route(p, backends, "GET /runs/{run}", "show-run", "Show a run", func(c caller, in *ByRun) (report.Run, error) { return p.show(c, in.Run) })
-	route(p, anyone, "GET /runs/{run}/connection", "connect-run", "Give a run's MCP address and token", p.connection)
 	route(p, anyone, "POST /runs/{run}/finish", "finish-run", "End an agent's run as done", func(c caller, in *ending) (report.Run, error) {
 		return p.then(c, in.Run, p.Coordinator.Finish(c, &c.Person, in.Run, exact(optional(in.Body).Output)))
 	})
@@ -121,13 +121,13 @@ func (p *Parts) issue(c caller, in *body[Order]) (Started, error) {
 	case c.key != nil:
 		run, err = p.Standing.Issue(c, c.key, given, in.Body.Key)
 	case err == nil:
-		run, err = p.Coordinator.Issue(c, c.Person, coordinator.Order{Task: file, Given: given, Key: in.Body.Key, ForAgent: in.Body.Agent})
+		run, err = p.Coordinator.Issue(c, c.Person, coordinator.Order{Task: file, Given: given, Key: in.Body.Key, ForAgent: in.Body.Agent, Attach: in.Body.Attach})
 	}
 	if err != nil {
 		return Started{}, err
 	}
 	var started Started
-	if started.Run, err = p.show(c, run); !started.Workflow && !started.Erased && err == nil {
+	if started.Run, err = p.show(c, run); !started.Workflow && !started.Erased && !in.Body.Attach && err == nil {
 		started, err = p.connection(c, &ByRun{run})
 	}
 	if badConfig != nil && c.key == nil {
@@ -177,14 +177,6 @@ func (p *Parts) signal(c caller, in *struct {
 		err = p.Coordinator.Signal(c, c.Person, in.Run, signal)
 	}
 	return p.then(c, in.Run, err)
-}
-
-func (p *Parts) connection(c caller, in *ByRun) (Started, error) {
-	run, err := p.show(c, in.Run)
-	if err == nil && (run.Workflow || run.Erased) {
-		err = problem.Usage.Errorf("%s is not a run for an agent; `behest open` starts one", in.Run)
-	}
-	return Started{Run: run, URL: c.origin + MCPPath, Token: p.People.RunToken(in.Run)}, err
 }
 
 func (p *Parts) runs(c caller, in *struct {

@@ -204,6 +204,11 @@ func (f *follower) conclude(run report.Run) error {
 		seen = f.after
 		_, _ = f.advance(0)
 	}
+	return f.summarize(run)
+}
+
+// summarize says where a run has come to, and gives the exit code for that.
+func (f *follower) summarize(run report.Run) error {
 	f.present(run, func() {
 		if run.Output != nil {
 			fmt.Fprintln(f.out, indented(run.Output))

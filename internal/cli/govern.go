@@ -49,7 +49,10 @@ func (a *app) show() *cobra.Command {
 				rows = append(rows, []string{"child", join(", ", child.Run, child.State, child.Step, value.Brief(child.Purpose))})
 			}
 			if r.Unconfined {
-				rows = append(rows, []string{"agent", "connects by itself, and is not confined"})
+				rows = append(rows, []string{"agent", "is not confined"})
+			}
+			if s := r.Sandbox; s != nil {
+				rows = append(rows, []string{"sandbox reads", strings.Join(s.Read, ", ")}, []string{"sandbox writes", strings.Join(s.Write, ", ")})
 			}
 			if r.Error != nil {
 				rows = append(rows, []string{"error", join(": ", r.Error.Step, r.Error.Message)})

@@ -43,8 +43,7 @@ func pairs(flag string, given []string) (map[string]string, error) {
 }
 
 // issueCommand is a taskCommand that starts a run.
-func (a *app) issueCommand(use, short string, agent bool, with func(api.Started) error) *cobra.Command {
-	order := api.Order{Agent: agent}
+func (a *app) issueCommand(use, short string, order *api.Order, with func(api.Started) error) *cobra.Command {
 	c := taskCommand(use, short, func(task api.Task) error {
 		order.Task = task
 		started, err := ask[api.Started](a, "POST /runs", order)
@@ -84,26 +83,41 @@ func (a *app) check() *cobra.Command {
 
 func (a *app) run() *cobra.Command {
 	var noWait bool
-	c := a.issueCommand("run", "Issue a task that has steps, and follow it to its end", false, func(started api.Started) error {
-		if !started.Workflow && !started.Erased {
+	var how api.Attachment
+	order := &api.Order{}
+	c := a.issueCommand("run", "Issue a task, and follow its steps or run an agent in it", order, func(started api.Started) error {
+		switch {
+		case len(how.Command) > 0:
+			return a.attach(started.Run, how)
+		case !started.Workflow && !started.Erased:
 			return usage("%s is a run for an agent; `behest open` gives its address", started.Run.Run)
 		}
 		return a.follow(started.Run, noWait)
 	})
+	issue := c.RunE
+	c.RunE = func(c *cobra.Command, args []string) error {
+		order.Agent, order.Attach = len(how.Command) > 0, len(how.Command) > 0
+		return issue(c, args)
+	}
+	withAgent(c, &how)
 	c.Flags().BoolVar(&noWait, "no-wait", false, "return when the run ends or first has to wait")
 	return c
 }
 
 func (a *app) resume() *cobra.Command {
 	var failed, noWait bool
-	c := command("resume RUN", "Follow a run again; with --failed, try its failed steps again first", func(args []string) error {
+	var how api.Attachment
+	c := command("resume RUN", "Follow a run again, or give it a new agent; --failed first revives it", func(args []string) error {
 		request := map[bool]string{false: "GET /runs/%s", true: "POST /runs/%s/resume"}[failed]
 		run, err := ask[report.Run](a, at(request, args[0]), nil)
 		if err != nil {
 			return err
+		} else if len(how.Command) > 0 {
+			return a.attach(run, how)
 		}
 		return a.follow(run, noWait)
 	})
+	withAgent(c, &how)
 	c.Flags().BoolVar(&failed, "failed", false, "put a failed run back under way; steps that succeeded are not run again")
 	c.Flags().BoolVar(&noWait, "no-wait", false, "return when the run ends or next has to wait")
 	return c
@@ -125,7 +139,7 @@ func (a *app) signal() *cobra.Command {
 }
 
 func (a *app) open() *cobra.Command {
-	return a.issueCommand("open", "Issue a task for an agent that connects over MCP", true, func(s api.Started) error {
+	return a.issueCommand("open", "Issue a task for an agent that connects over MCP", &api.Order{Agent: true}, func(s api.Started) error {
 		a.present(s, func() {
 			table(a.out, [][]string{{"run", s.Run.Run}, {"url", s.URL}, {"token", s.Token}})
 			fmt.Fprintf(a.out, "\nGive an agent the URL with the header `Authorization: Bearer TOKEN`, or as a stdio server the command\n"+

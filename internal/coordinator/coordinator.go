@@ -3,9 +3,11 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"behest/internal/gate"
 	"behest/internal/kernel/entry"
@@ -21,6 +23,11 @@ import (
 type Coordinator struct {
 	ledger *ledger.Ledger
 	gate   *gate.Gate
+	Host   Host
+	// processes holds what ends each program that runs, and programs counts them. Sandboxed is set once a sandbox has worked.
+	processes sync.Map
+	programs  atomic.Int32
+	sandboxed atomic.Bool
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -57,6 +64,8 @@ type Order struct {
 	Key string
 	// ForAgent says that an outside agent, not a workflow, is to drive the run.
 	ForAgent bool
+	// Attach says that the agent will not connect by itself, so whether it is confined is recorded when it starts.
+	Attach bool
 	// Via is the key or the schedule that gives the order, and External names the inputs that a backend supplied.
 	Via      string
 	External []string
@@ -75,9 +84,15 @@ func (c *Coordinator) Issue(ctx context.Context, by people.Person, order Order) 
 	case order.ForAgent && issued.Workflow != nil:
 		return "", problem.Usage.Errorf("%s has steps, so it runs by itself: use `behest run`", order.Task.Path)
 	case !order.ForAgent && issued.Workflow == nil:
-		return "", problem.Usage.Errorf("%s has no steps, so an agent must drive it: use `behest open`", order.Task.Path)
+		return "", problem.Usage.Errorf("%s has no steps, so an agent must drive it: add `-- AGENT`, or use `behest open`", order.Task.Path)
 	}
 	if err := CheckConfig(setting, issued); err != nil {
+		return "", err
+	}
+	if issued.Unconfined = issued.Unconfined && !order.Attach; issued.Programs || issued.Resume != nil {
+		err = c.probe(ctx)
+	}
+	if err = cmp.Or(err, c.checkFolders(ctx, by, issued.Sandbox)); err != nil {
 		return "", err
 	}
 	if issued.Via = order.Via; len(order.External) > 0 {

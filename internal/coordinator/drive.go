@@ -38,7 +38,7 @@ func (c *Coordinator) again(id string) bool {
 
 // drive moves a tree's workflows on until each has to wait for a call, a person, a time or nothing more.
 func (c *Coordinator) drive(id string) {
-	s := &stretch{gate: c.gate, offers: map[string]*gate.Offer{}}
+	s := &stretch{coordinator: c, gate: c.gate, offers: map[string]*gate.Offer{}}
 	for c.again(id) {
 		s.world, s.more, s.busy = c.gate.World(), false, nil
 		for name := range s.offers {

@@ -25,8 +25,9 @@ const stride = 200
 
 // stretch is one transaction's worth of driving.
 type stretch struct {
-	gate  *gate.Gate
-	world *gate.World
+	coordinator *Coordinator
+	gate        *gate.Gate
+	world       *gate.World
 	// offers holds what connectors offer. A transaction cannot reach one, so it leaves nil for each that it lacks.
 	offers map[string]*gate.Offer
 	// lacked says that the present move wanted such a connector, and must be made again.
@@ -34,16 +35,22 @@ type stretch struct {
 	// more means that there are moves left, and busy that one has to wait for its turn.
 	more bool
 	busy *gate.Busy
+	// launched holds the programs that this transaction starts, and tended the runs that have one running.
+	launched map[string]bool
+	tended   map[*tree.Run]bool
 }
 
 func (s *stretch) advance(tx *ledger.Tx) error {
 	wakes := map[*tree.Run]time.Time{}
+	s.launched = map[string]bool{}
 	for start, last := tx.Tree.Seq, int64(-1); last != tx.Tree.Seq && !s.more; {
-		last, s.busy = tx.Tree.Seq, nil
+		last, s.busy, s.tended = tx.Tree.Seq, nil, map[*tree.Run]bool{}
 		for _, run := range tree.InOrder(tx.Tree.Live) {
 			var moves []flow.Move
 			if run.Workflow != nil {
 				moves, wakes[run] = flow.Next(tx.Tree, run, tx.Now)
+			} else if run.Resumable() {
+				moves = []flow.Move{{Payload: run}}
 			}
 			for _, move := range moves {
 				s.lacked = false
@@ -67,7 +74,10 @@ func (s *stretch) advance(tx *ledger.Tx) error {
 func (s *stretch) rest(tx *ledger.Tx, wakes map[*tree.Run]time.Time) {
 	working := map[*tree.Run]bool{}
 	for _, effect := range tx.Tree.Unsettled {
-		for _, run := range tx.Tree.Runs[effect.Run].Chain() {
+		s.tended[tx.Tree.Runs[effect.Run]] = true
+	}
+	for tended := range s.tended {
+		for _, run := range tended.Chain() {
 			working[run] = true
 		}
 	}
@@ -119,6 +129,12 @@ func (s *stretch) make(tx *ledger.Tx, run *tree.Run, move flow.Move, work any) (
 		if next := turn.Take(); !s.lacked {
 			return s.make(tx, run, move, next)
 		}
+	case *flow.Launch:
+		return s.launch(tx, run, move, work)
+	case *flow.Tend:
+		s.tend(tx, run, move, work)
+	case *tree.Run:
+		return s.resume(tx, work)
 	case *flow.Spawn:
 		return s.spawn(tx, run, move, work)
 	case *entry.Asked:

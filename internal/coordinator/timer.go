@@ -41,7 +41,7 @@ func (c *Coordinator) look(ctx context.Context, id string, restarted bool) error
 		for _, run := range tree.InOrder(tx.Tree.Live) {
 			if at := run.AbandonAt(); !at.IsZero() && !tx.Now.Before(at) {
 				c.gate.End(tx, run, tree.Revoked, "", &entry.Ended{Note: "abandoned: no permit was usable for " + value.FormatDuration(run.Abandon)})
-			} else if run.Workflow != nil && run.End == nil {
+			} else if run.Workflow != nil && run.End == nil || run.Resumable() {
 				tx.After(func() { c.wake(id) })
 			}
 		}

@@ -76,7 +76,7 @@ func (g *Gate) spawn(f func()) bool {
 }
 
 func (g *Gate) wake(tx *ledger.Tx, run *tree.Run) {
-	if run.Workflow != nil {
+	if run.Workflow != nil || run.Resume != nil {
 		tx.After(func() { g.Wake(entry.TreeOf(run.ID)) })
 	}
 }

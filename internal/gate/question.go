@@ -78,7 +78,7 @@ func convene(tx *ledger.Tx, w *World, effect *tree.Effect, op *operation.Spec) (
 
 // permitted reports whether the caller is an admitted Act with permits of its own, as every model has.
 func (t *trial) permitted() bool {
-	return t.step != nil && t.step.Capability != nil && len(t.step.Capability.Grant.Permits) > 0
+	return t.step != nil && t.step.Capability != nil && (t.step.Chooses() || len(t.step.Capability.Grant.Permits) > 0)
 }
 
 // involve looks up a person's role and what it has spent.

@@ -28,6 +28,7 @@ type Proposal struct {
 
 	unreadable error
 	verifies   string
+	from       *Process
 }
 
 // Submit decides a call inside tx. An allowed call is sent once tx is on disk.
@@ -62,7 +63,13 @@ func (g *Gate) Submit(tx *ledger.Tx, w *World, run *tree.Run, p Proposal) (effec
 	if err := t.prepare(); err != nil {
 		return reject(tree.Invalid, decision.CodeInvalid, err)
 	}
-	if (t.step == nil || t.step.Model != "" && op.Price == nil) && p.verifies == "" {
+	if p.from != nil {
+		fingerprint := tree.Fingerprint(op.Name, t.Call.Args)
+		if beat, made := p.from.replay(t.step, func(b tree.Beat) bool { return b.Effect != nil && b.Effect.Fingerprint == fingerprint }); made {
+			return beat.Effect, true, nil
+		}
+	}
+	if (t.step == nil || t.step.Chooses() && op.Price == nil) && p.verifies == "" {
 		if earlier, err := joined(run, p, tree.Fingerprint(op.Name, t.Call.Args), window(op.Traits), tx.Now); err != nil {
 			return reject(tree.Invalid, decision.CodeInvalid, err)
 		} else if earlier != nil {

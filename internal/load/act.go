@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"behest/internal/kernel/act"
 	"behest/internal/kernel/origin"
@@ -19,9 +20,12 @@ const (
 	DefaultRepairs   = 2
 )
 
-var runners = []string{"call", "compute", "pick", "model", "person"}
+// DefaultLifetime is how long a program may run.
+const DefaultLifetime = 5 * time.Minute
 
-// inline reads a model or a person that is written as a step.
+var runners = []string{"call", "compute", "pick", "model", "person", "program"}
+
+// inline reads a model, a program or a person that is written as a step.
 func (w *workflow) inline(step *node) *act.Contract {
 	input, contract := map[string]any{}, &node{line: step.line, name: step.name, v: step.v, fields: map[string]*node{}}
 	for _, given := range w.pairs(step.get("with")) {
@@ -39,7 +43,7 @@ func (w *workflow) inline(step *node) *act.Contract {
 func (w *workflow) contract(n *node, name string) *act.Contract {
 	c := &act.Contract{Name: name, Version: value.Digest(value.Key(n.v)), Line: w.at(n)}
 	keys := append([]string{"does", "input", "output", "admit", "ensure", "lifetime", "budget", "permits"}, runners...)
-	if n.get("model") != nil {
+	if n.get("model") != nil || n.get("program") != nil {
 		keys = append(keys, "tools")
 	}
 	if !w.object(n, keys...) {
@@ -65,6 +69,8 @@ func (w *workflow) contract(n *node, name string) *act.Contract {
 	for _, tool := range w.several(n.get("tools")) {
 		if name := w.choice(tool, "behest_grant", "behest_ask", "behest_query"); c.Model != nil {
 			c.Model.Tools = append(c.Model.Tools, name)
+		} else if c.Program != nil {
+			c.Program.Tools = append(c.Program.Tools, name)
 		}
 	}
 	w.ownGrant(n, c, inputs)
@@ -79,7 +85,7 @@ func (w *workflow) ownGrant(n *node, c *act.Contract, names []string) {
 		} else if c.Grant == nil {
 			c.Grant = map[string]any{}
 		}
-		if c.Grant[key] = n.get(key).v; c.Model == nil && c.Call == nil && len(w.problems) == 0 {
+		if c.Grant[key] = n.get(key).v; c.Model == nil && c.Call == nil && c.Program == nil && len(w.problems) == 0 {
 			w.fail(n.get(key), "remove it", "%s makes no call, so %s means nothing", c.Name, key)
 		} else if key == "permits" && c.Call != nil && len(n.get(key).items) == 0 {
 			w.fail(n.get(key), "remove it, or list one", "with no permit, %s could not make its call", c.Name)
@@ -141,6 +147,10 @@ func (w *workflow) runner(n *node, c *act.Contract, s scope) {
 		c.Compute = w.template(n, s)
 	case n.name == "model" && w.object(n, "connector!", "prompt!", "max_tokens", "context", "turns", "repairs"):
 		c.Model = w.model(n, "connector", "prompt")
+	case n.name == "program":
+		if c.Program = w.program(n, s); c.Program != nil {
+			c.Version, c.Lifetime = value.Digest(c.Version+string(c.Program.File)), cmp.Or(c.Lifetime, DefaultLifetime)
+		}
 	case n.name == "person" && n.isMap() && w.object(n, "question!"):
 		w.text(n.get("question"))
 		c.Person = w.template(n.get("question"), s)

@@ -37,10 +37,7 @@ func nodeOf(v any, name string, line int) *node {
 
 // Child reads a task that a step starts, from the snapshot that root was issued with.
 func Child(root *entry.Issued, path string, input origin.Value, s Setting) (*entry.Issued, error) {
-	file := File{Path: path, Text: []byte(root.Files[path]), Others: map[string][]byte{}}
-	for other, text := range root.Files {
-		file.Others[other] = []byte(text)
-	}
+	file := File{Path: path, Text: root.Files[path], Others: root.Files}
 	g := s.grants(path)
 	g.started = true
 	values := input.V.(map[string]any)

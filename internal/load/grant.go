@@ -28,6 +28,8 @@ type grants struct {
 	// signals gathers those that the task waits for, and compensates says that a step has a compensation.
 	signals     []string
 	compensates bool
+	// programs says that an Act is one.
+	programs bool
 	// timeless marks an Act's permits, which last as long as their invocation.
 	timeless bool
 	// above lists the tasks that start this one, and drafts holds each such task once checked.

@@ -41,7 +41,7 @@ var wrongTasks = []mistake{
 	{permit(strings.Repeat("{op: files.read},", load.MaxPermits+1)), 2, "at most 1000 permits", "use globs"},
 
 	{top("permit: []"), 2, `unknown key "permit"`, `"permits"?`},
-	{top("sandbox: {}"), 2, `unknown key "sandbox"`, "use one of"},
+	{top("colour: red"), 2, `unknown key "colour"`, "use one of"},
 	{top("otherwise: allow"), 2, `cannot be "allow"`, "ask, deny"},
 	{top("expires: 2029-12-31"), 2, "has passed", "later date"},
 	{top("expires: 7"), 2, "a duration or a date", "7d"},

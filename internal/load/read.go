@@ -75,10 +75,20 @@ func (f *File) gather(path string, text []byte, wanted *[]string) {
 		}
 		return text
 	}
+	// The file of a program in another file of Acts starts at the task too.
+	var programs func(*node)
+	programs = func(n *node) {
+		add(r.file(n.get("program").get("file")), MaxFile)
+		for _, inner := range r.pairs(n) {
+			programs(inner)
+		}
+	}
+	programs(top)
 	for _, pattern := range r.several(top.get("use")) {
 		matches, _ := doublestar.FilepathGlob(r.globFrom(pattern))
 		for _, match := range matches {
-			add(match, MaxFile)
+			used := &reader{path: match, base: r.dir()}
+			programs(used.parse(add(match, MaxFile)))
 		}
 	}
 	for _, connector := range r.pairs(top.get("connectors")) {

@@ -62,7 +62,7 @@ func (w *workflow) resultOf(step *node) (s shape) {
 	case step.get("repeat") != nil || handler != nil && !slices.Contains([]any{"skip", "fail", "ask"}, any(expr.AsText(handler.v))):
 	case w.contracts[name] != nil:
 		return shapeOf(w.contracts[name].Output.Source())
-	case (step.get("model") != nil || step.get("person") != nil) && step.get("output") != nil:
+	case cmp.Or(step.get("model"), step.get("person"), step.get("program")) != nil && step.get("output") != nil:
 		return shape{"type": "object", "properties": step.get("output").v, "additionalProperties": false}
 	}
 	return nil

@@ -28,6 +28,7 @@ var kinds = append([]string{"act", "steps", "sleep", "signal", "task", "plan"}, 
 var companions = map[string][]string{
 	"each": {"parallel", "max_failures"}, "act": {"with"}, "task": {"with"}, "plan": {"with"}, "steps": {"output"},
 	"model": {"with", "output", "ensure", "permits", "budget", "tools", "lifetime"}, "person": {"with", "output", "ensure"},
+	"program": {"with", "output", "ensure", "permits", "budget", "tools", "lifetime"},
 }
 
 // step reads up to three layers: a fan-out, around a loop, around what the step does.
@@ -98,7 +99,7 @@ func (w *workflow) kind(n *node, into *act.Step, s scope) {
 		w.child(kind, n.get("with"))
 	case kind.name == "plan":
 		into.Plan, into.With = w.plan(kind, s), w.template(n.get("with"), s)
-	case kind.name == "model" || kind.name == "person":
+	case kind.name == "model" || kind.name == "person" || kind.name == "program":
 		// These see only an envelope, so one written in place is an Act whose inputs are its with.
 		into.With = w.template(n.get("with"), s)
 		into.Act = w.register(w.inline(n), n.name+"/"+kind.name)
@@ -157,6 +158,9 @@ func (w *workflow) child(n, with *node) {
 		return
 	} else if draft.Workflow == nil {
 		w.fail(n, "give it steps", "%s has no steps, so nothing would drive its run", path)
+	}
+	if w.programs = w.programs || draft.Programs; draft.Sandbox != nil {
+		w.fail(n, "move it to the task that starts it", "%s has a sandbox, and only the first task of a tree may", path)
 	}
 	w.signals, w.compensates = append(w.signals, draft.Signals...), w.compensates || draft.Compensates
 	w.checkWith(n, with, path, draft.input)

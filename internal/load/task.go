@@ -55,7 +55,7 @@ func (g *grants) task(file File, given Given, mayLack bool) *entry.Issued {
 	g.others = file.Others
 	top := g.parse(file.Text)
 	if !g.object(top, "purpose!", "input", "expires", "idle", "abandon", "retain", "otherwise", "budget", "permits",
-		"policy", "hold", "answer_within", "use", "acts", "offer", "steps", "output") {
+		"policy", "hold", "answer_within", "use", "acts", "offer", "steps", "output", "sandbox", "resume") {
 		return nil
 	}
 	before := len(g.problems)
@@ -80,13 +80,14 @@ func (g *grants) task(file File, given Given, mayLack bool) *entry.Issued {
 		issued.Grant.Budget[operation.MeterRequests] = grant.Limit{Max: value.Int(DefaultRequests), Per: value.Day}
 	}
 	issued.Policy = g.policy(top.get("policy"))
+	issued.Sandbox, issued.Resume, issued.Programs = g.sandbox(top.get("sandbox"), "env"), g.command(top.get("resume")), g.programs
+	if issued.Resume != nil && issued.Workflow != nil {
+		g.fail(top.get("resume"), "remove it", "resume starts an agent, and a task with steps has none")
+	}
 	for _, rule := range issued.Policy {
 		rule.Input = g.input.values
 	}
-	issued.Signals, issued.Compensates, issued.Files = slices.Compact(slices.Sorted(slices.Values(g.signals))), g.compensates, map[string]string{}
-	for path, text := range file.Others {
-		issued.Files[path] = Text(text)
-	}
+	issued.Signals, issued.Compensates, issued.Files = slices.Compact(slices.Sorted(slices.Values(g.signals))), g.compensates, file.Others
 	flow.checkTask(top, issued)
 	return issued
 }

@@ -17,6 +17,7 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/load"
 	"behest/internal/people"
+	"behest/internal/sandbox"
 	"behest/internal/standing"
 	"behest/internal/store"
 )
@@ -74,6 +75,11 @@ func (s *Server) doctor(ctx context.Context) []api.Finding {
 				f.add("connector "+name, api.Warning, "%s has changed, so each call asks; read `behest ops %[1]s`, then `behest ops --accept %[1]s`", op.Name)
 			}
 		}
+	}
+	if err := sandbox.Probe(ctx); err != nil {
+		f.add("sandbox", api.Warning, "programs and confined agents are refused: %v", err)
+	} else {
+		f.add("sandbox", api.OK, "a command ran in one")
 	}
 	s.examinePeople(&f, v.world.Config)
 	schedules, _ := s.standing.List(people.Person{Role: decision.Owner}, standing.Schedule)

@@ -17,10 +17,12 @@ import (
 
 	"behest/internal/home"
 	"behest/internal/kernel/value"
+	"behest/internal/sandbox"
 	"behest/internal/server"
 )
 
 func TestMain(m *testing.M) {
+	sandbox.Init()
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	os.Exit(m.Run())
 }

@@ -159,13 +159,15 @@ func (s *Server) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	door := toolset.New(toolset.Parts{Version: api.Version(), Ledger: s.ledger, Gate: s.gate, Runs: s.coordinator, RunOf: s.people.RunOf, TokenOf: s.people.RunToken})
+	s.coordinator.Host = coordinator.Host{URL: url, Home: string(h), Tools: door.Act, TokenOf: s.people.RunToken}
 	// One damaged tree must not keep the others from running, or `verify` from finding it.
 	if err := s.coordinator.Recover(ctx); err != nil {
 		slog.Error("some work could not be taken up", "error", err)
 	}
 
 	mux := http.NewServeMux()
-	mux.Handle(api.MCPPath, toolset.New(toolset.Parts{Version: api.Version(), Ledger: s.ledger, Gate: s.gate, Runs: s.coordinator, RunOf: s.people.RunOf, TokenOf: s.people.RunToken}))
+	mux.Handle(api.MCPPath, door)
 	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: credentials{s},
 		Standing: s.standing, Ring: s.ring, Stop: s.ask, Doctor: s.doctor, Config: s.worlds.Problem})
 	web := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}

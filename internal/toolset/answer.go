@@ -49,7 +49,7 @@ func statusOf(reply gate.Reply) mcp.Meta {
 }
 
 // deliver words a reply. One that nobody is there to read stays owed, so that the same call made again gets it.
-func (d *door) deliver(v *visit, reply gate.Reply) *answer {
+func (d *Door) deliver(v *visit, reply gate.Reply) *answer {
 	a := &answer{ResultBase: mcp.ResultBase{Meta: statusOf(reply)}, IsError: reply.State != tree.Done}
 	if v.modern {
 		a.ResultType = complete

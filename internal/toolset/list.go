@@ -35,7 +35,7 @@ func Name(op string) string {
 }
 
 // operation undoes Name. A name that is no tool's is passed on for the gate to refuse.
-func (d *door) operation(v *visit, tool string) string {
+func (d *Door) operation(v *visit, tool string) string {
 	connector, short, _ := strings.Cut(tool, "_")
 	plain := connector + "." + short
 	w := d.Gate.World()
@@ -60,11 +60,14 @@ type listing struct {
 	Tools []any `json:"tools"`
 }
 
-func (d *door) list(v *visit) (mcp.Result, error) {
+func (d *Door) list(v *visit) (mcp.Result, error) {
 	var granted grant.Grant
 	var acts map[string]*act.Contract
 	err := d.Ledger.UpdateRun(v.attached, v.run, func(_ *ledger.Tx, run *tree.Run) error {
-		granted, acts = *run.Link.Grant, run.Offer
+		if granted, acts = *run.Link.Grant, run.Offer; v.act != nil {
+			granted, acts = *cmp.Or(run.Steps[v.act.Step].Capability, &grant.Link{Grant: &grant.Grant{}}).Grant, nil
+			granted.Strict = true
+		}
 		return nil
 	})
 	if err != nil {
@@ -87,7 +90,9 @@ func (d *door) list(v *visit) (mcp.Result, error) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(ownTools)) {
-		list.Tools = append(list.Tools, ownTools[name].definition)
+		if v.sees(name) {
+			list.Tools = append(list.Tools, ownTools[name].definition)
+		}
 	}
 	return list, nil
 }

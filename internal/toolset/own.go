@@ -26,7 +26,7 @@ var definitions []byte
 type ownTool struct {
 	definition any
 	input      *schema.Schema
-	do         func(d *door, v *visit, args ownArgs) (gate.Reply, error)
+	do         func(d *Door, v *visit, args ownArgs) (gate.Reply, error)
 }
 
 // ownArgs holds the arguments of any of them.
@@ -44,8 +44,8 @@ type ownArgs struct {
 }
 
 var ownTools = func() map[string]*ownTool {
-	tools := map[string]*ownTool{"behest_grant": {do: (*door).grant}, "behest_wait": {do: (*door).wait},
-		"behest_ask": {do: (*door).ask}, "behest_finish": {do: (*door).finish}, "behest_delegate": {do: (*door).delegate}}
+	tools := map[string]*ownTool{"behest_grant": {do: (*Door).grant}, "behest_wait": {do: (*Door).wait},
+		"behest_ask": {do: (*Door).ask}, "behest_finish": {do: (*Door).finish}, "behest_delegate": {do: (*Door).delegate}}
 	list, err := value.Parse(definitions)
 	for i := 0; err == nil && i < len(tools); i++ {
 		definition := list.([]any)[i].(map[string]any)
@@ -56,11 +56,11 @@ var ownTools = func() map[string]*ownTool {
 	if err != nil {
 		panic("tools.json: " + err.Error())
 	}
-	tools[query.Name] = &ownTool{definition: query.Tool, do: (*door).query}
+	tools[query.Name] = &ownTool{definition: query.Tool, do: (*Door).query}
 	return tools
 }()
 
-func (t *ownTool) run(d *door, v *visit, raw []byte, hold *time.Duration) gate.Reply {
+func (t *ownTool) run(d *Door, v *visit, raw []byte, hold *time.Duration) gate.Reply {
 	parsed, err := gate.ParseArgs(raw)
 	args := ownArgs{all: parsed, hold: hold}
 	if err == nil {
@@ -87,7 +87,10 @@ func done(structured any) gate.Reply {
 	return gate.Reply{State: tree.Done, Result: &operation.Result{Structured: fields}}
 }
 
-func (d *door) grant(v *visit, _ ownArgs) (gate.Reply, error) {
+func (d *Door) grant(v *visit, _ ownArgs) (gate.Reply, error) {
+	if v.act != nil {
+		return d.capability(v)
+	}
 	var r report.Run
 	err := d.Ledger.UpdateRun(v.attached, v.run, func(tx *ledger.Tx, run *tree.Run) error {
 		r = report.OfRun(tx.Tree, run, tx.Now)
@@ -101,12 +104,14 @@ func (d *door) grant(v *visit, _ ownArgs) (gate.Reply, error) {
 		"permits": r.Permits, "budget": r.Budget, "requests": open, "calls": r.Calls, "recent": r.Recent, "children": r.Children}), err
 }
 
-func (d *door) wait(v *visit, args ownArgs) (gate.Reply, error) {
+func (d *Door) wait(v *visit, args ownArgs) (gate.Reply, error) {
 	if seconds, err := args.Seconds.Float64(); err == nil {
 		args.hold = new(time.Duration(seconds) * time.Second)
 	}
 	id := cmp.Or(args.ID, args.Request, args.Effect)
-	if id == "" {
+	if err := d.owns(v, id); err != nil {
+		return gate.Reply{}, err
+	} else if id == "" {
 		err := d.Ledger.UpdateRun(v.attached, v.run, func(tx *ledger.Tx, run *tree.Run) error {
 			for _, r := range tree.InOrder(tx.Tree.Requests) {
 				call := cmp.Or(tx.Tree.Runs[r.Run].For, r.Effect, &tree.Effect{Run: r.Run})
@@ -124,7 +129,7 @@ func (d *door) wait(v *visit, args ownArgs) (gate.Reply, error) {
 	return d.Gate.Outwait(v.attached, v.run, id, args.hold)
 }
 
-func (d *door) ask(v *visit, args ownArgs) (gate.Reply, error) {
+func (d *Door) ask(v *visit, args ownArgs) (gate.Reply, error) {
 	plea, more := gate.Plea{Run: v.run, Claim: args.Question, Choices: args.Choices, Hold: args.hold}, map[string]any{}
 	if len(args.Permits) > 0 {
 		more["permits"] = args.Permits
@@ -132,23 +137,27 @@ func (d *door) ask(v *visit, args ownArgs) (gate.Reply, error) {
 	if len(args.Budget) > 0 {
 		more["budget"] = args.Budget
 	}
-	if len(more) > 0 {
+	if v.act != nil && len(more) > 0 {
+		return invalid(errors.New("an Act's capability cannot be widened")), nil
+	} else if v.act != nil {
+		return d.Gate.AskFrom(v.attached, v.act, args.Question, args.Choices)
+	} else if len(more) > 0 {
 		plea.More = []byte(value.Text(more))
 	}
 	return d.Gate.Ask(v.attached, plea)
 }
 
-func (d *door) finish(v *visit, args ownArgs) (gate.Reply, error) {
+func (d *Door) finish(v *visit, args ownArgs) (gate.Reply, error) {
 	return done(map[string]any{"run": v.run, "state": tree.Done}), d.Runs.Finish(v.attached, nil, v.run, args.Output)
 }
 
-func (d *door) delegate(v *visit, args ownArgs) (gate.Reply, error) {
+func (d *Door) delegate(v *visit, args ownArgs) (gate.Reply, error) {
 	child, err := d.Runs.Delegate(v.attached, v.run, args.all.(map[string]any))
 	return done(map[string]any{"run": child, "url": v.url, "token": d.TokenOf(child)}), err
 }
 
 // query reads a result of the run's own, or makes a call of memory and reads that.
-func (d *door) query(v *visit, args ownArgs) (reply gate.Reply, err error) {
+func (d *Door) query(v *visit, args ownArgs) (reply gate.Reply, err error) {
 	q, err := query.Parse(args.all)
 	switch {
 	case err != nil:
@@ -157,9 +166,11 @@ func (d *door) query(v *visit, args ownArgs) (reply gate.Reply, err error) {
 		return done(query.MemoryCost), nil
 	case q.Memory != nil:
 		op, callArgs := q.Call()
-		reply = d.Gate.Call(v.attached, gate.Call{Run: v.run, Op: op, Args: []byte(value.Text(callArgs)), Hold: args.hold})
+		reply = d.send(v, gate.Call{Run: v.run, Op: op, Args: []byte(value.Text(callArgs)), Hold: args.hold})
 	default:
-		reply, err = d.Gate.Await(v.attached, v.run, q.From, new(time.Duration))
+		if err = d.owns(v, q.From); err == nil {
+			reply, err = d.Gate.Await(v.attached, v.run, q.From, new(time.Duration))
+		}
 	}
 	if err != nil || reply.State != tree.Done || reply.Result == nil {
 		return reply, err

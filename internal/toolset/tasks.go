@@ -49,12 +49,14 @@ func taskOf(reply gate.Reply, resultType string) *task {
 	return t
 }
 
-func (d *door) addTasks(server *mcp.Server) {
+func (d *Door) addTasks(server *mcp.Server) {
 	add := func(method string, handle func(*visit, gate.Reply) (mcp.Result, error)) {
 		// It fails only for the name of a standard method.
 		_ = mcp.AddReceivingCustomMethod(server, method, func(ctx context.Context, _ *mcp.ServerSession, params *taskParams) (mcp.Result, error) {
 			v := ctx.Value(visitKey{}).(*visit)
-			v.modern = true
+			if v.modern = true; v.act != nil {
+				return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "a program has no tasks"}
+			}
 			reply, err := d.Gate.Await(v.attached, v.run, cmp.Or(params, &taskParams{}).TaskID, new(time.Duration))
 			if problem.Of(err) == problem.NotFound {
 				return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: err.Error()}

@@ -48,8 +48,12 @@ type Parts struct {
 	TokenOf func(run string) string
 }
 
-type door struct {
+// Door is the Streamable HTTP endpoint of every run.
+type Door struct {
 	Parts
+	http.Handler
+	// plain answers in JSON, never as a stream.
+	plain http.Handler
 	// underWay holds each visit to tools/call, by run and request id.
 	underWay sync.Map
 }
@@ -64,13 +68,16 @@ type visit struct {
 	cancelled atomic.Bool
 	// modern is set from the stateless revision on, and tasks where the client has declared that extension.
 	modern, tasks bool
+	// act is set for a program, which has only some of Behest's own tools.
+	act   *gate.Process
+	tools []string
 }
 
 type visitKey struct{}
 
-// New makes the Streamable HTTP endpoint of every run.
-func New(parts Parts) http.Handler {
-	d := &door{Parts: parts}
+// New makes the door.
+func New(parts Parts) *Door {
+	d := &Door{Parts: parts}
 	server := mcp.NewServer(&mcp.Implementation{Name: "behest", Version: parts.Version}, &mcp.ServerOptions{Instructions: instructions,
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Extensions: map[string]any{tasksExtension: map[string]any{}}},
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" }})
@@ -79,7 +86,9 @@ func New(parts Parts) http.Handler {
 	transport := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
 		// A browser that a rebound name has led here has no token, and a proxy in front has a host of its own.
 		&mcp.StreamableHTTPOptions{Stateless: true, DisableLocalhostProtection: true, StreamKeepAlive: heartbeat})
-	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	d.plain = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+		&mcp.StreamableHTTPOptions{Stateless: true, DisableLocalhostProtection: true, JSONResponse: true})
+	d.Handler = http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		run, ok := d.RunOf(token)
 		if !ok || !strings.EqualFold(scheme, "Bearer") {
@@ -90,10 +99,11 @@ func New(parts Parts) http.Handler {
 		d.noteCancellation(run, r)
 		transport.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, &visit{run: run, url: "http://" + r.Host + r.URL.Path, attached: r.Context()})))
 	}))
+	return d
 }
 
 // noteCancellation looks ahead in a request, since with no session the SDK has no call to tell.
-func (d *door) noteCancellation(run string, r *http.Request) {
+func (d *Door) noteCancellation(run string, r *http.Request) {
 	const method = "notifications/cancelled"
 	body := bufio.NewReader(r.Body)
 	r.Body = io.NopCloser(body)
@@ -110,7 +120,7 @@ func (d *door) noteCancellation(run string, r *http.Request) {
 	}
 }
 
-func (d *door) route(next mcp.MethodHandler) mcp.MethodHandler {
+func (d *Door) route(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		v := ctx.Value(visitKey{}).(*visit)
 		switch r := request.(type) {
@@ -118,7 +128,7 @@ func (d *door) route(next mcp.MethodHandler) mcp.MethodHandler {
 			v.modern = r.ProtocolVersion() >= stateless
 			return d.list(v)
 		case *mcp.CallToolRequest:
-			if v.modern = r.ProtocolVersion() >= stateless; v.modern && r.ClientCapabilities() != nil {
+			if v.modern = r.ProtocolVersion() >= stateless; v.modern && r.ClientCapabilities() != nil && v.act == nil {
 				v.tasks = r.ClientCapabilities().Extensions[tasksExtension] != nil
 			}
 			key := fmt.Sprint(v.run, " ", r.ID.Raw())
@@ -151,19 +161,19 @@ func keepAlive(ctx context.Context, r *mcp.CallToolRequest) (stop func()) {
 	return func() { ticker.Stop(); stopped <- struct{}{} }
 }
 
-func (d *door) call(v *visit, params *mcp.CallToolParamsRaw) mcp.Result {
+func (d *Door) call(v *visit, params *mcp.CallToolParamsRaw) mcp.Result {
 	var hold *time.Duration
 	if v.tasks {
 		hold = new(time.Duration)
 	}
 	var reply gate.Reply
-	if own := ownTools[params.Name]; own != nil {
+	if own := ownTools[params.Name]; own != nil && v.sees(params.Name) {
 		reply = own.run(d, v, params.Arguments, hold)
 	} else if key, isText := params.Meta["behest/key"].(string); !isText && params.Meta["behest/key"] != nil || len(key) > maxKey {
 		reply = invalid(fmt.Errorf(`_meta["behest/key"] must be a string of at most %d bytes`, maxKey))
 	} else {
 		claim, _ := params.Meta["behest/claim"].(string)
-		reply = d.Gate.Call(v.attached, gate.Call{Run: v.run, Op: d.operation(v, params.Name), Args: params.Arguments,
+		reply = d.send(v, gate.Call{Run: v.run, Op: d.operation(v, params.Name), Args: params.Arguments,
 			Key: key, Claim: fmt.Sprintf("%.2000s", claim), Hold: hold})
 	}
 	if v.tasks && reply.State == tree.Waiting {

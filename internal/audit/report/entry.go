@@ -63,6 +63,8 @@ func summarize(payload any) string {
 			return "waits for the signal " + p.Signal
 		}
 		return p.Act
+	case *entry.Process:
+		return map[bool]string{true: "unconfined: "}[p.Unconfined] + value.Brief(p.Command)
 	case *entry.Signalled:
 		return p.Name
 	case *entry.Timed:

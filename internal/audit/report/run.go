@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"behest/internal/kernel/act"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
@@ -26,6 +28,7 @@ type Run struct {
 	File       string         `json:"file,omitempty"`
 	Workflow   bool           `json:"workflow" doc:"False when an outside agent drives the run."`
 	Unconfined bool           `json:"unconfined" doc:"The agent's process is not bound by Behest."`
+	Sandbox    *act.Sandbox   `json:"sandbox,omitempty"`
 	Otherwise  string         `json:"otherwise,omitempty" enum:"ask,deny"`
 	Input      map[string]any `json:"input,omitempty"`
 	Output     any            `json:"output"`
@@ -101,7 +104,7 @@ type Call struct {
 func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 	r := Run{
 		Summary: ledger.Summary{Run: run.ID, State: run.State(), Purpose: run.Purpose, Issuer: run.Issuer, Via: run.Via, IssuedAt: run.Link.Since}, Parent: run.Parent,
-		File: run.File, Workflow: run.Workflow != nil, Unconfined: run.Unconfined, Otherwise: "ask", Input: run.Grant.Input, EndedAt: run.Ended,
+		File: run.File, Workflow: run.Workflow != nil, Unconfined: run.Unconfined || run.Loose, Sandbox: run.Sandbox, Otherwise: "ask", Input: run.Grant.Input, EndedAt: run.Ended,
 		Permits: Permits(run.Link, now), Budget: Budget(run.Link, now), Requests: []Request{}, Calls: len(run.Effects), Recent: []Call{},
 	}
 	if run.Grant.Strict {
@@ -208,6 +211,7 @@ type Operation struct {
 	Units       []string         `json:"units,omitempty" doc:"The meters that its cost charges."`
 	Description string           `json:"description,omitempty"`
 	Input       any              `json:"input,omitempty" doc:"The JSON Schema of its arguments."`
+	Hints       map[string]bool  `json:"hints,omitempty" doc:"Its server's own annotations, such as readOnlyHint. They decide nothing."`
 	Changed     bool             `json:"changed,omitempty" doc:"It differs from the accepted definition, so each call asks."`
 	Problem     string           `json:"problem,omitempty" doc:"Why it cannot be used. The op of a connector that is down is NAME.*"`
 }
@@ -215,7 +219,12 @@ type Operation struct {
 // OfOperation reports on an operation.
 func OfOperation(op *operation.Spec) Operation {
 	row := Operation{Op: op.Name, Effect: op.Effect, OnDoubt: op.OnDoubt.Policy, Outward: op.Outward,
-		Description: op.Description, Input: op.Input.Source(), Changed: op.Changed}
+		Description: op.Description, Input: op.Input.Source(), Changed: op.Changed, Hints: map[string]bool{}}
+	for name, hint := range gjson.GetBytes(op.Tool, "annotations").Map() {
+		if hint.IsBool() {
+			row.Hints[name] = hint.Bool()
+		}
+	}
 	for _, cost := range op.Cost {
 		row.Units = append(row.Units, cost.Units...)
 	}

@@ -40,6 +40,7 @@ type Contract struct {
 	Compute *expr.Template `json:"compute,omitempty"`
 	Pick    *Pick          `json:"pick,omitempty"`
 	Model   *Model         `json:"model,omitempty"`
+	Program *Program       `json:"program,omitempty"`
 	// Person is the question that a person answers, in the form of Output.
 	Person *expr.Template `json:"person,omitempty"`
 }

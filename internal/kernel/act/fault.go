@@ -24,6 +24,8 @@ const (
 const (
 	Timeout   = "timeout"
 	Cancelled = "cancelled"
+	// Interrupted marks a program that was running when Behest stopped.
+	Interrupted = "interrupted"
 	// Compensate marks a doubt that the step's own compensation is to settle.
 	Compensate = "compensate"
 )

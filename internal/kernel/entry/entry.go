@@ -77,6 +77,10 @@ const (
 	StepFaulted  Kind = "step.faulted"  // Ended
 	StepEnded    Kind = "step.ended"    // Ended
 
+	// These are about a program where they name a step, and otherwise about an outside agent.
+	ProcessStarted Kind = "process.started" // Process
+	ProcessEnded   Kind = "process.ended"   // Ended
+
 	// The home's own tree holds these. Their payloads are plain values.
 	HomeConfigured Kind = "home.configured"
 	HomeOperations Kind = "home.operations"
@@ -103,7 +107,9 @@ func (k Kind) Decode(data []byte) (any, error) {
 		payload = &Signalled{}
 	case StepAdmitted:
 		payload = &Admitted{}
-	case RunEnded, RunStopping, StepNoted, StepFaulted, StepEnded:
+	case ProcessStarted:
+		payload = &Process{}
+	case RunEnded, RunStopping, ProcessEnded, StepNoted, StepFaulted, StepEnded:
 		payload = &Ended{}
 	case GrantWidened:
 		payload = &Widening{}

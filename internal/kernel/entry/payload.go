@@ -32,12 +32,17 @@ type Issued struct {
 	Retain       time.Duration  `json:"retain,omitempty"`
 
 	// Files holds the tasks that its steps, or theirs, may start, with all that they refer to.
-	Files map[string]string `json:"files,omitempty"`
+	Files map[string][]byte `json:"files,omitempty"`
 	// Signals names those that it or any of them waits for, and Compensates says that one has a compensation.
 	Signals     []string `json:"signals,omitempty"`
 	Compensates bool     `json:"compensates,omitempty"`
 	// Offer holds the Acts that an outside agent may call as tools.
 	Offer map[string]*act.Contract `json:"offer,omitempty"`
+	// Sandbox is what its programs and its agent see. Resume is the command that carries on for an agent that left.
+	Sandbox *act.Sandbox `json:"sandbox,omitempty"`
+	Resume  []string     `json:"resume,omitempty"`
+	// Programs says that it, or a task that it starts, runs one.
+	Programs bool `json:"programs,omitempty"`
 	// Via is the key or the schedule that issued it in its issuer's name.
 	Via string `json:"via,omitempty"`
 	// Origins labels the input. Where it is nil, the input is a person's.
@@ -77,6 +82,8 @@ type Started struct {
 	Version string `json:"version,omitempty"`
 	// Model is the connector of the model that runs it.
 	Model string `json:"model,omitempty"`
+	// Program says that a program runs it.
+	Program bool `json:"program,omitempty"`
 	// Attempt counts from 0.
 	Attempt int `json:"attempt,omitempty"`
 	// Until is the end of a sleep. Deadline is its own timeout, or that of a step around it.
@@ -92,6 +99,20 @@ type Started struct {
 	DecidedBy origin.Set   `json:"decided_by,omitzero"`
 	// Fault is set when admission refused, or the input could not be built.
 	Fault *act.Fault `json:"fault,omitempty"`
+}
+
+// Chooses reports whether the step's runner decides for itself which calls to make.
+func (s *Started) Chooses() bool { return s.Model != "" || s.Program }
+
+// Process is a program or an agent as it was started.
+type Process struct {
+	Command []string `json:"command,omitempty"`
+	// Digest is the SHA-256 of a program's file or script.
+	Digest     string       `json:"digest,omitempty"`
+	Sandbox    *act.Sandbox `json:"sandbox,omitempty"`
+	Unconfined bool         `json:"unconfined,omitempty"`
+	// Origins holds the classes that it adds to whatever it writes.
+	Origins []string `json:"origins,omitempty"`
 }
 
 // Ended is the end of a step or a run. A call's step omits Result, which its outcome holds.

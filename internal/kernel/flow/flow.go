@@ -18,7 +18,7 @@ import (
 )
 
 // Move is an entry to append or, where it has no Kind, work for the caller: a [*Call],
-// a [*Turn], a [*Spawn], an [*entry.Asked], or a [*tree.Request] to withdraw.
+// a [*Turn], a [*Launch], a [*Tend], a [*Spawn], an [*entry.Asked], or a [*tree.Request] to withdraw.
 type Move struct {
 	entry.Subject
 	Payload any
@@ -191,6 +191,7 @@ func (w *walker) start(p place, attempt int) {
 		if started.Act, started.Version, started.Lifetime = contract.Name, contract.Version, contract.Lifetime; contract.Model != nil {
 			started.Model = contract.Model.Connector
 		}
+		started.Program = contract.Program != nil
 	}
 	if err == nil {
 		err = w.prepare(p, started)

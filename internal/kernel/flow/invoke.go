@@ -33,10 +33,13 @@ func (w *walker) envelope(input origin.Value) expr.Scope {
 // invoke moves an admitted Act on.
 func (w *walker) invoke(p place, state *tree.Step) (*entry.Ended, any) {
 	contract := w.run.Workflow.Contract(p.Step)
+	if contract.Program != nil && state.Capability != nil {
+		return w.program(p, state, contract)
+	}
 	if ended, work, waits := w.await(p, state); waits {
 		return ended, work
 	}
-	minting := state.Capability == nil && (contract.Judge != nil || contract.Grant != nil || contract.Model != nil)
+	minting := state.Capability == nil && (contract.Judge != nil || contract.Grant != nil || state.Chooses())
 	switch {
 	case !minting && contract.Call != nil && state.Effect != nil:
 		return &entry.Ended{Fault: Fault(state.Effect)}, nil

@@ -13,6 +13,9 @@ import (
 // maxBackoff is where the wait between attempts stops doubling.
 const maxBackoff = time.Hour
 
+// interruptions is how often a program is started again because Behest stopped.
+const interruptions = 3
+
 func failure(p place, err error) *act.Fault {
 	return &act.Fault{Kind: act.Failure, Message: fmt.Sprintf("%s: %v", p.Line, err), Step: p.path}
 }
@@ -34,7 +37,7 @@ func (w *walker) finish(p place, state *tree.Step, ended *entry.Ended) Move {
 		ended.Fault = contract.Accept(result.V, w.envelope(state.Input).Vars)
 	}
 	// What was done needs undoing, even where the step then failed.
-	if p.Compensate != nil && (gave || state.Wrote && state.Model != "" && ended.Fault.Kind != act.Doubt || ended.Fault.Code == act.Compensate) {
+	if p.Compensate != nil && (gave || state.Wrote && state.Chooses() && ended.Fault.Kind != act.Doubt || ended.Fault.Code == act.Compensate) {
 		ended.Undo = w.undoOf(p, state, result)
 	}
 	if ended.Fault == nil {
@@ -52,7 +55,8 @@ func (w *walker) finish(p place, state *tree.Step, ended *entry.Ended) Move {
 }
 
 func retries(p place, state *tree.Step, fault *act.Fault) bool {
-	return state.Resumed || fault.Kind == act.Failure && fault.Code != act.Cancelled && state.Attempt+1 < p.Attempts && !p.halt
+	return state.Resumed || fault.Code == act.Interrupted && state.Attempt < p.Attempts+interruptions ||
+		fault.Kind == act.Failure && fault.Code != act.Cancelled && state.Attempt+1 < p.Attempts && !p.halt
 }
 
 // giveUp gives the state in which a fault ends its step, if it does so at once.
@@ -75,7 +79,7 @@ func (w *walker) recover(p place, state *tree.Step) {
 	fault, request := state.Fault, state.Request
 	end := func(how string) { w.add(w.move(entry.StepEnded, p.path, how, &entry.Ended{Fault: fault})) }
 	// A call that its upstream refused is known not to have succeeded. After any other write, only a person may try again.
-	repeats := state.Wrote && (state.Model != "" || state.Effect.State != tree.Failed)
+	repeats := state.Wrote && (state.Chooses() || state.Effect.State != tree.Failed)
 	switch handler := p.Handler(fault); {
 	case fault.Code == act.Compensate:
 		w.settle(p, state)

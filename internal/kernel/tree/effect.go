@@ -177,7 +177,7 @@ func (t *Tree) settle(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
 		// Nothing happened, so the same call may as well be made afresh.
 		effect.Owed = effect.Owed && effect.Request != nil
 	}
-	if step := t.Runs[effect.Run].Steps[effect.Step]; step != nil && effect.State == InFlight {
+	if step := t.Runs[effect.Run].Steps[effect.Step]; step != nil && effect.State == InFlight && !step.Program {
 		step.Ran += e.At.Sub(effect.Sent)
 	}
 	effect.State, effect.Reasons, effect.ResultEntry, effect.Settled, effect.Call, effect.Intent = e.State, nil, e.Seq, e.At, nil, nil
@@ -195,6 +195,9 @@ func (t *Tree) settle(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
 	default:
 		fields := outcome.Result.Fields()
 		effect.Result = origin.Value{V: fields, Label: origin.OfResult(e.Seq, from, fields, outcome.Trusted)}
+	}
+	if step := t.Runs[effect.Run].Steps[effect.Step]; step != nil && step.Program {
+		step.Seen = step.Seen.Union(effect.Result.Label.All())
 	}
 }
 

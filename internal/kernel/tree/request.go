@@ -55,6 +55,9 @@ func (t *Tree) applyRequest(run *Run, e *entry.Entry, payload any) error {
 		if answered.Verdict == entry.Approve && r.Effect != nil {
 			r.Effect.Approvals = append(r.Effect.Approvals, decision.Approval{By: e.By, Shown: answered.Shown})
 		}
+		if step := run.Steps[r.Step]; step != nil && r.Kind == entry.Question {
+			step.Seen = step.Seen.Union(origin.Of(origin.Person, e.Seq))
+		}
 		if r.Kind == entry.Question {
 			t.Origins = t.Origins.Union(origin.Of(origin.Person, e.Seq))
 		}

@@ -29,6 +29,9 @@ type Run struct {
 	Undone []string
 	// WakeAt is no later than the next sleep, backoff or timeout ends.
 	WakeAt time.Time
+	// Attached is when an agent's process last started, and Detached says that it has exited. Loose says that one was not confined.
+	Attached        time.Time
+	Detached, Loose bool
 	// Stopping is set once it is cancelled, while it settles and compensates.
 	Stopping *entry.Ended
 	// Resumes counts the times that it was put back under way after failing. The first lifts its deadline.
@@ -53,7 +56,7 @@ func (r *Run) State() string {
 	switch {
 	case r.End != nil:
 		return r.ended
-	case r.parked || r.Workflow == nil && r.asking > 0:
+	case r.parked || r.Workflow == nil && r.asking > 0 || r.Detached && !r.Resumable():
 		return Waiting
 	case r.undoing > 0:
 		return Compensating

@@ -31,6 +31,13 @@ type Step struct {
 	// Ran is how long its calls have taken, and Wrote whether it has sent a write.
 	Ran   time.Duration
 	Wrote bool
+	// Launch is the entry that started a program which still runs, at Launched. The first Earlier beats came before that.
+	Launch   int64
+	Launched time.Time
+	Earlier  int
+	// Seen is the origins of all that it has read besides its input, and Exit is how it ended.
+	Seen origin.Set
+	Exit *entry.Ended
 	// Resumed means that a person wants it tried again after its run failed.
 	Resumed bool
 

@@ -117,6 +117,8 @@ func (t *Tree) Apply(e *entry.Entry, payload any) error {
 		t.resume(run, e)
 	case entry.RunEnded:
 		t.end(run, e, payload.(*entry.Ended))
+	case entry.ProcessStarted, entry.ProcessEnded:
+		t.applyProcess(run, e, payload)
 	case entry.GrantWidened:
 		run.widen(e, payload.(*entry.Widening))
 	case entry.GrantRenewed:
@@ -148,7 +150,7 @@ func (t *Tree) Due() (due time.Time) {
 // Busy reports whether a process has, or should have, the tree in hand.
 func (t *Tree) Busy() bool {
 	for _, run := range t.Live {
-		if run.Workflow != nil && !run.parked {
+		if run.Workflow != nil && !run.parked || run.Resumable() {
 			return true
 		}
 	}

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"behest/internal/agent"
+	"behest/internal/api"
+	"behest/internal/audit/report"
+	"behest/internal/kernel/tree"
+	"behest/internal/sandbox"
+)
+
+// withAgent lets a command take `-- AGENT…` after its own arguments, and fills in what it was given.
+func withAgent(c *cobra.Command, given *api.Attachment) {
+	own, do := c.Args, c.RunE
+	before := func(c *cobra.Command, args []string) []string {
+		if dash := c.ArgsLenAtDash(); dash > 0 {
+			given.Command, args = args[dash:], args[:dash:dash]
+		}
+		return args
+	}
+	c.Use += " [-- AGENT…]"
+	c.Flags().BoolVar(&given.Unconfined, "unconfined", false, "start the agent with no sandbox, and record that")
+	c.Args = func(c *cobra.Command, args []string) error {
+		if args = before(c, args); len(given.Command) == 0 && (c.ArgsLenAtDash() > 0 || given.Unconfined) {
+			return errors.New("give the agent's command after --")
+		}
+		return own(c, args)
+	}
+	c.RunE = func(c *cobra.Command, args []string) error {
+		if len(given.Command) > 0 && !given.Unconfined {
+			if err := sandbox.Probe(c.Context()); err != nil {
+				return fmt.Errorf("%w\n--unconfined starts the agent with no sandbox, and records that", err)
+			}
+		}
+		return do(c, before(c, args))
+	}
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// attach runs an agent in a run until it exits.
+func (a *app) attach(run report.Run, how api.Attachment) error {
+	if !run.Live() {
+		return a.follow(run, true)
+	} else if !how.Unconfined && !strings.HasPrefix(a.url, "http://") {
+		return usage("a sandbox's bridge reaches only a server at an http:// address")
+	}
+	attached, err := ask[api.Attached](a, at("POST /runs/%s/attach", run.Run), how)
+	if err != nil {
+		return err
+	}
+	process := &agent.Agent{Command: how.Command, Run: run.Run, Purpose: run.Purpose, Server: a.url, Token: attached.Token, Sandbox: attached.Sandbox,
+		Home: string(a.home), Stdin: a.stdin, Stdout: a.raw, Stderr: os.Stderr}
+	if process.Dir, _ = os.Getwd(); a.json {
+		process.Stdout = os.Stderr
+	} else {
+		linef(a.errs, "%s: %s", run.Run, run.Purpose)
+	}
+	process.Terminal = isTerminal(a.stdin) && isTerminal(process.Stdout)
+	start, signals := process.Confined, []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
+	if how.Unconfined {
+		// It shares this terminal, so Ctrl-C reaches it by itself.
+		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+		start, signals = process.Unconfined, signals[1:]
+	} else if !process.Terminal {
+		// What reaches a terminal through no terminal of the agent's own is shown as text.
+		process.Stdout, process.Stderr = textIfTerminal(process.Stdout), textIfTerminal(process.Stderr)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	code, err := start(ctx)
+	if err != nil && ctx.Err() == nil {
+		linef(a.errs, "behest: %v", err)
+	}
+	if stop(); err != nil {
+		code = -1
+	} else if code == 127 && !how.Unconfined {
+		linef(a.errs, "The sandbox has only the system's programs. Name any other's folder under sandbox.read, and add it to PATH under sandbox.env.")
+	}
+	return a.detach(run.Run, code)
+}
+
+func textIfTerminal(to io.Writer) io.Writer {
+	if isTerminal(to) {
+		return tame{to}
+	}
+	return to
+}
+
+func (a *app) detach(id string, code int) error {
+	run, err := ask[report.Run](a, at("POST /runs/%s/detach", id), api.Exit{Code: code})
+	if errors.Is(err, errUnreachable) && a.connect() == nil {
+		run, err = ask[report.Run](a, at("POST /runs/%s/detach", id), api.Exit{Code: code})
+	}
+	if err != nil {
+		return err
+	}
+	if run.Live() {
+		run.State = tree.Waiting
+		defer linef(a.errs, "The agent has left, and the run goes on. `behest resume %s -- AGENT` attaches another.", id)
+	}
+	return (&follower{app: a, run: id, told: map[string]bool{}}).summarize(run)
+}

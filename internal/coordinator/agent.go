@@ -1,0 +1,121 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"behest/internal/agent"
+	"behest/internal/gate"
+	"behest/internal/kernel/act"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/origin"
+	"behest/internal/kernel/tree"
+	"behest/internal/ledger"
+	"behest/internal/people"
+	"behest/internal/problem"
+)
+
+// Attach records that an agent's process starts in a run, and gives the sandbox that it is to have.
+// With no command, it records only that the run's token has been handed out.
+func (c *Coordinator) Attach(ctx context.Context, by people.Person, id string, command []string, unconfined bool) (sandbox act.Sandbox, err error) {
+	w := c.gate.World()
+	err = c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
+		switch {
+		case run.Workflow != nil:
+			return problem.Usage.Errorf("%s has steps, so it takes no agent", id)
+		case command == nil && (run.End != nil || (run.Unconfined || run.Loose) && !run.Detached):
+			return nil
+		case run.End != nil:
+			return alreadyEnded(run)
+		}
+		sandbox, err = attach(tx, w, run, by, &entry.Process{Command: command, Unconfined: unconfined})
+		return err
+	})
+	return sandbox, err
+}
+
+func attach(tx *ledger.Tx, w *gate.World, run *tree.Run, by string, process *entry.Process) (act.Sandbox, error) {
+	sandbox := *cmp.Or(run.Sandbox, &act.Sandbox{})
+	if !process.Unconfined {
+		if err := gate.Folders(tx, w, run.Issuer, &sandbox); err != nil {
+			return sandbox, err
+		}
+		if process.Sandbox = &sandbox; len(sandbox.Read)+len(sandbox.Write) > 0 {
+			process.Origins = []string{origin.Names[origin.External]}
+		}
+	}
+	tx.Append(entry.Subject{Kind: entry.ProcessStarted, Run: run.ID, By: by}, process)
+	return sandbox, nil
+}
+
+// Detach records that an agent's process has exited. The run ends with it, unless something that it asked for is still to come.
+func (c *Coordinator) Detach(ctx context.Context, by *people.Person, id string, code int, said string) error {
+	return c.govern(ctx, by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
+		if run.Workflow != nil {
+			return problem.Usage.Errorf("%s has steps, so it has no agent", id)
+		} else if run.End != nil {
+			return nil
+		}
+		ended := &entry.Ended{Note: fmt.Sprintf("the agent exited with %d", code)}
+		if said != "" {
+			ended.Note += ": " + said
+		}
+		switch {
+		case owed(tx.Tree, run):
+			tx.Append(entry.Subject{Kind: entry.ProcessEnded, Run: id, By: by, State: tree.Waiting}, ended)
+			tx.After(func() { c.wake(entry.TreeOf(id)) })
+		case code == 0:
+			c.gate.End(tx, run, tree.Done, by, ended)
+		default:
+			c.gate.End(tx, run, tree.Failed, by, &entry.Ended{Fault: &act.Fault{Kind: act.Failure, Message: ended.Note}})
+		}
+		return nil
+	})
+}
+
+// owed reports whether a request is open, or a held call has come to a result since the agent was started that it never fetched.
+func owed(t *tree.Tree, run *tree.Run) bool {
+	return slices.ContainsFunc(tree.InOrder(t.Requests), func(r *tree.Request) bool {
+		call := cmp.Or(t.Runs[r.Run].For, r.Effect, &tree.Effect{})
+		return t.Runs[r.Run].Within(run) && (r.State == tree.Open || call.Owed && r.Last().At.After(run.Attached))
+	})
+}
+
+// resumeGrace is how long a resume command may go on once its run is done.
+const resumeGrace = time.Minute
+
+// resume starts a task's own command, in a sandbox, for an agent that left before its answer came.
+func (s *stretch) resume(tx *ledger.Tx, run *tree.Run) error {
+	c := s.coordinator
+	sandbox, err := attach(tx, s.world, run, "", &entry.Process{Command: run.Resume})
+	if problem.Of(err) == problem.Forbidden {
+		c.gate.End(tx, run, tree.Failed, "", &entry.Ended{Fault: act.Fail(err)})
+		return nil
+	}
+	said := &agent.Tail{}
+	a := &agent.Agent{Command: run.Resume, Run: run.ID, Purpose: run.Purpose, Server: c.Host.URL, Token: c.Host.TokenOf(run.ID),
+		Sandbox: sandbox, Home: c.Host.Home, Stdout: said, Stderr: said}
+	left := cmp.Or(run.Link.Dormant(), tx.Now).Sub(tx.Now)
+	tx.After(func() {
+		c.working.Go(func() {
+			ctx, end := c.watch(a.Run)
+			defer end(nil)
+			// With nobody watching it, it lasts no longer than the grant can.
+			ctx, cancel := context.WithTimeout(ctx, max(left, 0)+resumeGrace)
+			defer cancel()
+			code, err := a.Confined(ctx)
+			if err != nil {
+				code = -1
+				fmt.Fprintln(said, err)
+			}
+			if err = c.Detach(context.WithoutCancel(ctx), nil, a.Run, code, said.Last(c.gate.Scrub)); err != nil {
+				slog.Error("an agent's exit could not be recorded", "run", a.Run, "error", err)
+			}
+		})
+	})
+	return err
+}

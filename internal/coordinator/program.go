@@ -1,0 +1,157 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"time"
+
+	"behest/internal/agent"
+	"behest/internal/gate"
+	"behest/internal/kernel/act"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/flow"
+	"behest/internal/kernel/tree"
+	"behest/internal/ledger"
+	"behest/internal/people"
+	"behest/internal/problem"
+	"behest/internal/runner"
+	"behest/internal/sandbox"
+)
+
+// maxPrograms bounds those that run at once. The others wait their turn before their time begins.
+const maxPrograms = 32
+
+// Host is what processes need of the server. Set it before any run is driven.
+type Host struct {
+	// URL is the server's, and Home the folder that no sandbox may see.
+	URL, Home string
+	Tools     func(from *gate.Process, named []string) http.Handler
+	TokenOf   func(run string) string
+}
+
+var errTornDown = errors.New("torn down")
+
+func processKey(run string, launch int64) string { return run + " " + strconv.FormatInt(launch, 10) }
+
+// launch records that a program starts, and starts it once that is on disk.
+func (s *stretch) launch(tx *ledger.Tx, run *tree.Run, move flow.Move, launch *flow.Launch) error {
+	c := s.coordinator
+	if len(s.launched)+int(c.programs.Load()) >= maxPrograms {
+		return &gate.Busy{For: 20 * time.Millisecond}
+	}
+	program := (&runner.Turn{Tree: tx.Tree, Run: run, State: run.Steps[move.Step], Setting: s.setting(tx)}).Program(launch)
+	if err := gate.Folders(tx, s.world, run.Issuer, program.Record.Sandbox); problem.Of(err) == problem.Forbidden {
+		return s.make(tx, run, move, &entry.Ended{Fault: &act.Fault{Kind: act.Denial, Code: "outside_role", Message: err.Error()}})
+	} else if err != nil {
+		return err
+	}
+	tx.Append(entry.Subject{Kind: entry.ProcessStarted, Run: run.ID, Step: move.Step}, program.Record)
+	from := &gate.Process{Run: run.ID, Step: move.Step, Launch: tx.Tree.Seq}
+	key := processKey(from.Run, from.Launch)
+	s.launched[key] = true
+	tx.After(func() {
+		ctx, end := c.watch(from.Run)
+		c.processes.Store(key, end)
+		c.programs.Add(1)
+		c.working.Go(func() {
+			defer c.wake(entry.TreeOf(from.Run))
+			defer c.processes.Delete(key)
+			defer end(nil)
+			output, fault := program.Run(ctx, c.Host.Home, c.Host.Tools(from, launch.Contract.Program.Tools), c.gate.Scrub)
+			if c.programs.Add(-1); c.ctx.Err() == nil {
+				c.exited(from, output, fault, fault != nil && errors.Is(context.Cause(ctx), errTornDown))
+			}
+		})
+	})
+	return nil
+}
+
+// exited records a program's end. If that cannot be done, the program counts as interrupted.
+func (c *Coordinator) exited(from *gate.Process, output any, fault *act.Fault, tornDown bool) {
+	err := c.gate.Within(c.ctx, from, func(tx *ledger.Tx, _ *tree.Run, step *tree.Step) error {
+		subject, ended := entry.Subject{Kind: entry.ProcessEnded, Run: from.Run, Step: from.Step, State: tree.Failed}, &entry.Ended{Fault: fault}
+		if tornDown {
+			subject.State, ended = tree.Waiting, &entry.Ended{Note: "torn down"}
+		} else if fault == nil {
+			subject.State, ended.Result = tree.Done, runner.Output(step, output)
+		}
+		tx.Append(subject, ended)
+		return nil
+	})
+	if err != nil && problem.Of(err) != problem.Conflict && c.ctx.Err() == nil {
+		slog.Error("a program's end could not be recorded", "run", from.Run, "error", err)
+	}
+}
+
+// tend looks after a program that the ledger says is running.
+func (s *stretch) tend(tx *ledger.Tx, run *tree.Run, move flow.Move, tend *flow.Tend) {
+	key := processKey(run.ID, run.Steps[move.Step].Launch)
+	end, runs := s.coordinator.processes.Load(key)
+	if !runs && !s.launched[key] {
+		tx.Append(entry.Subject{Kind: entry.ProcessEnded, Run: run.ID, Step: move.Step, State: tree.Failed},
+			&entry.Ended{Fault: &act.Fault{Kind: act.Failure, Code: act.Interrupted, Message: "Behest stopped while the program ran"}})
+		return
+	}
+	if s.tended[run] = true; runs && tend.Down {
+		end.(context.CancelCauseFunc)(errTornDown)
+	}
+}
+
+// watch gives a context that ends when a run does, so that no process outlives its run.
+func (c *Coordinator) watch(run string) (context.Context, context.CancelCauseFunc) {
+	ctx, end := context.WithCancelCause(c.ctx)
+	grown, stop := c.ledger.Watch(entry.TreeOf(run))
+	go func() {
+		defer stop()
+		// A look costs a transaction, so most programs have ended before the first.
+		for pause := time.After(100 * time.Millisecond); ; {
+			select {
+			case <-pause:
+				_ = c.ledger.UpdateRun(ctx, run, func(_ *ledger.Tx, r *tree.Run) error {
+					if r.End != nil && (r.Workflow != nil || r.State() != tree.Done) {
+						end(errTornDown)
+					}
+					return nil
+				})
+				pause = nil
+			case <-grown:
+				if pause == nil {
+					pause = time.After(100 * time.Millisecond)
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return ctx, end
+}
+
+// probe refuses work that needs a sandbox where there is none.
+func (c *Coordinator) probe(ctx context.Context) error {
+	if c.sandboxed.Load() {
+		return nil
+	}
+	if err := sandbox.Probe(ctx); err != nil {
+		return problem.Conflict.Errorf("the task needs a sandbox: %w", err)
+	}
+	c.sandboxed.Store(true)
+	return nil
+}
+
+// checkFolders refuses at issue what would be refused at each start.
+func (c *Coordinator) checkFolders(ctx context.Context, by people.Person, s *act.Sandbox) error {
+	if s == nil {
+		return nil
+	}
+	w := c.gate.World()
+	if err := c.ledger.Update(ctx, entry.HomeTree, func(tx *ledger.Tx) error { return gate.Folders(tx, w, by.Name, s) }); err != nil {
+		return err
+	}
+	if _, err := agent.Spec(*s, c.Host.Home); err != nil {
+		return problem.Usage.Errorf("%w", err)
+	}
+	return nil
+}

@@ -1,0 +1,28 @@
+package act
+
+import "behest/internal/kernel/expr"
+
+// Program is the runner that starts an executable in a fresh sandbox.
+type Program struct {
+	// Command comes before the path of the File or the Script, if there is one.
+	Command []string `json:"command,omitempty"`
+	File    []byte   `json:"file,omitempty"`
+	Name    string   `json:"name,omitempty"`
+	// Script is text that the invocation's input supplies. It gets none of the task's folders.
+	Script *expr.Template `json:"script,omitempty"`
+	// Pinned means that the task gives the digest of File.
+	Pinned bool `json:"pinned,omitempty"`
+	// Tools names those of Behest's own that it gets besides behest_grant and behest_wait.
+	Tools []string `json:"tools,omitempty"`
+}
+
+// Sandbox is all of the machine that a task's programs and agents see. A limit of zero is the default.
+type Sandbox struct {
+	Read  []string          `json:"read,omitempty"`
+	Write []string          `json:"write,omitempty"`
+	Env   map[string]string `json:"env,omitempty"`
+
+	Memory    int64 `json:"memory,omitempty" doc:"In bytes."`
+	Disk      int64 `json:"disk,omitempty" doc:"In bytes."`
+	Processes int   `json:"processes,omitempty"`
+}

@@ -1,0 +1,33 @@
+package tree
+
+import (
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/origin"
+)
+
+// applyProcess folds the start or the end of an agent's process, or of a program's.
+func (t *Tree) applyProcess(run *Run, e *entry.Entry, payload any) {
+	step := run.Steps[e.Step]
+	started, begins := payload.(*entry.Process)
+	if begins {
+		t.Origins = t.Origins.Union(origin.Named(e.Seq, started.Origins...))
+	}
+	switch {
+	case step == nil && begins:
+		run.Attached, run.Detached, run.Loose = e.At, false, run.Loose || started.Unconfined
+	case step == nil:
+		run.Detached = true
+	case begins:
+		step.Launch, step.Launched, step.Earlier, step.Exit = e.Seq, e.At, len(step.Trail), nil
+		step.Seen = step.Seen.Union(origin.Named(e.Seq, started.Origins...))
+		// What it does in a folder passes no gate, so it may have written from its first moment.
+		step.Wrote = step.Wrote || started.Sandbox != nil && started.Sandbox.Write != nil
+	default:
+		if step.Launch, step.Ran = 0, step.Ran+e.At.Sub(step.Launched); e.State != Waiting {
+			step.Exit = payload.(*entry.Ended)
+		}
+	}
+}
+
+// Resumable reports whether the task's own command is now to carry on for an agent that left while it waited.
+func (r *Run) Resumable() bool { return r.Resume != nil && r.Detached && r.asking == 0 && r.End == nil }

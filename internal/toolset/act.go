@@ -1,0 +1,63 @@
+package toolset
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"behest/internal/audit/report"
+	"behest/internal/gate"
+	"behest/internal/kernel/tree"
+	"behest/internal/ledger"
+	"behest/internal/problem"
+)
+
+// Act serves one launch of a program its capability, and of Behest's own tools the
+// first two and those named. Whoever reaches the handler is that program, so it takes no token.
+func (d *Door) Act(from *gate.Process, tools []string) http.Handler {
+	tools = append([]string{"behest_grant", "behest_wait"}, tools...)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/mcp" {
+			http.Error(w, "a program has only /mcp", http.StatusNotFound)
+			return
+		}
+		// A program with no SDK need set no header, and reads plain JSON.
+		r.Header.Set("Content-Type", "application/json")
+		r.Header.Set("Accept", "application/json, text/event-stream")
+		d.plain.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, &visit{run: from.Run, attached: r.Context(), act: from, tools: tools})))
+	})
+}
+
+// sees reports whether the caller has one of Behest's own tools.
+func (v *visit) sees(tool string) bool { return v.act == nil || slices.Contains(v.tools, tool) }
+
+// owns keeps a program to the calls and requests of its own step.
+func (d *Door) owns(v *visit, id string) error {
+	if v.act == nil {
+		return nil
+	}
+	return d.Gate.Within(v.attached, v.act, func(_ *ledger.Tx, _ *tree.Run, step *tree.Step) error {
+		for _, beat := range step.Trail {
+			if e := beat.Effect; e != nil && (e.ID == id || e.Request != nil && e.Request.ID == id) || beat.Request != nil && beat.Request.ID == id {
+				return nil
+			}
+		}
+		return problem.NotFound.Errorf("this invocation has no call or request %q", id)
+	})
+}
+
+func (d *Door) capability(v *visit) (reply gate.Reply, err error) {
+	err = d.Gate.Within(v.attached, v.act, func(tx *ledger.Tx, _ *tree.Run, step *tree.Step) error {
+		reply = done(map[string]any{"permits": report.Permits(step.Capability, tx.Now), "budget": report.Budget(step.Capability, tx.Now)})
+		return nil
+	})
+	return reply, err
+}
+
+// send makes a call in the caller's name.
+func (d *Door) send(v *visit, call gate.Call) gate.Reply {
+	if v.act != nil {
+		return d.Gate.CallFrom(v.attached, v.act, call)
+	}
+	return d.Gate.Call(v.attached, call)
+}
