@@ -43,7 +43,9 @@ func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Resu
 
 func (c *Connector) call(ctx context.Context, call connector.Call) (json.RawMessage, error) {
 	a, err := c.ready(ctx)
-	if err != nil {
+	if login, ok := errors.AsType[*bearerError](err); ok {
+		return nil, &connector.NotDone{Err: login}
+	} else if err != nil {
 		// Only the text is kept: what went wrong with a listing says nothing of this call.
 		return nil, &connector.NotDone{Err: errors.New(err.Error())}
 	}

@@ -35,6 +35,9 @@ type Options struct {
 
 	URL     string
 	Headers map[string]string
+	// Bearer, if set, gives the token for each HTTP request, with rejected empty. After a 401 it is
+	// called once with the token that was rejected. An error of its own is wrapped in the one returned.
+	Bearer func(ctx context.Context, rejected string) (string, error)
 
 	// Resolve fills Args, URL and the values of Env and Headers, at each connect.
 	// By default they are used as written.

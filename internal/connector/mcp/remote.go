@@ -31,6 +31,7 @@ const (
 type remote struct {
 	wire   *wire
 	client *http.Client
+	bearer func(ctx context.Context, rejected string) (string, error)
 
 	mu     sync.Mutex
 	target *url.URL
@@ -44,7 +45,7 @@ func newRemote(w *wire, o Options) (*remote, error) {
 	if err != nil || target.Host == "" || target.Scheme != "http" && target.Scheme != "https" {
 		return nil, errors.New("its url is not an http or https address")
 	}
-	r := &remote{wire: w, target: target, header: http.Header{}, client: &http.Client{
+	r := &remote{wire: w, bearer: o.Bearer, target: target, header: http.Header{}, client: &http.Client{
 		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: idleLife, MaxIdleConnsPerHost: 64},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
@@ -80,13 +81,15 @@ func (r *remote) post(ctx context.Context, request *jsonrpc.Request, data []byte
 	defer cancel()
 	defer context.AfterFunc(r.wire.life, cancel)()
 
-	req := r.request(ctx, http.MethodPost, data)
-	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("Accept", "application/json, text/event-stream")
-	if request.Method != "" && req.Header.Get(headerRevision) >= statelessRevision {
-		setMirrors(ctx, req.Header, request.Method)
-	}
-	resp, err := r.do(req)
+	resp, err := r.authorized(ctx, func() *http.Request {
+		req := r.request(ctx, http.MethodPost, data)
+		req.Header.Set("Content-Type", "application/json")
+		req.Header.Set("Accept", "application/json, text/event-stream")
+		if request.Method != "" && req.Header.Get(headerRevision) >= statelessRevision {
+			setMirrors(ctx, req.Header, request.Method)
+		}
+		return req
+	})
 	if err != nil {
 		return err
 	}
@@ -144,7 +147,7 @@ func (r *remote) tend() string {
 	ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
 	defer cancel()
 	if req := r.request(ctx, http.MethodDelete, nil); req.Header.Get(headerSession) != "" {
-		if resp, err := r.do(req); err == nil {
+		if resp, err := r.authorized(ctx, func() *http.Request { return req.Clone(ctx) }); err == nil {
 			resp.Body.Close()
 		}
 	}

@@ -65,7 +65,7 @@ func (r *remote) moveTo(endpoint string) bool {
 func (r *remote) follow(ctx context.Context, onEndpoint func(string)) (opened bool, _ error) {
 	req := r.request(ctx, http.MethodGet, nil)
 	req.Header.Set("Accept", "text/event-stream")
-	resp, err := r.do(req)
+	resp, err := r.authorized(ctx, func() *http.Request { return req.Clone(ctx) })
 	if err != nil {
 		return false, err
 	}
