@@ -26,10 +26,10 @@ func adopt(pid int) (tree, error) {
 func (t tree) limit(spec Spec, u user) (err error) {
 	if u.standIn {
 		// Root in a container may lack CAP_SYS_RESOURCE; a matching real id needs none.
-		if err := setRealIDs(standInID, standInID); err != nil {
+		if err := setRealID(standInID); err != nil {
 			return err
 		}
-		defer func(uid, gid int) { err = errors.Join(err, setRealIDs(uid, gid)) }(0, 0)
+		defer func() { err = errors.Join(err, setRealID(0)) }()
 	}
 	processes := uint64(spec.Processes) + 1 // The first process is bubblewrap's.
 	if spec.helped() {
@@ -50,11 +50,11 @@ func (t tree) limit(spec Spec, u user) (err error) {
 	return nil
 }
 
-// setRealIDs changes the calling thread alone, which the library's calls would not.
-func setRealIDs(uid, gid int) error {
+// setRealID sets the user and group of the calling thread alone, which the library's calls would not.
+func setRealID(id uintptr) error {
 	const unchanged = ^uintptr(0)
-	for call, id := range map[uintptr]int{unix.SYS_SETRESUID: uid, unix.SYS_SETRESGID: gid} {
-		if _, _, errno := unix.RawSyscall(call, uintptr(id), unchanged, unchanged); errno != 0 {
+	for _, call := range []uintptr{unix.SYS_SETRESUID, unix.SYS_SETRESGID} {
+		if _, _, errno := unix.RawSyscall(call, id, unchanged, unchanged); errno != 0 {
 			return os.NewSyscallError("setresuid", errno)
 		}
 	}
@@ -66,6 +66,8 @@ func (t tree) end() {
 	defer unix.Close(t.pidfd)
 	_ = unix.PidfdSendSignal(t.pidfd, unix.SIGKILL, nil, 0) // It may have ended by itself.
 	awaitReadable(t.pidfd)
+	// It outlives bubblewrap, and so falls to Behest where Behest is a container's first process.
+	_ = unix.Waitid(unix.P_PIDFD, t.pidfd, nil, unix.WEXITED|unix.WNOHANG, nil)
 }
 
 // awaitReadable waits for any of the descriptors, and gives the index of the first that is ready.

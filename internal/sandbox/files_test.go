@@ -1,0 +1,85 @@
+//go:build real && linux && (amd64 || arm64)
+
+package sandbox
+
+import (
+	"os"
+	"syscall"
+	"testing"
+)
+
+func TestRealOnlyGrantedFilesAreSeen(t *testing.T) {
+	asEachUser(t, func(t *testing.T) {
+		dir := folder(t, "secret", "in/a", "out/b", "one", "link -> in")
+		with := func(script string) Spec {
+			spec := sh("cd " + dir + "; " + script)
+			spec.Read, spec.Write = []string{dir + "/link", dir + "/one"}, []string{dir + "/out"}
+			return spec
+		}
+		prints(t, with("cat link/a one; echo new >out/c; rm out/b"), "in/aone")
+		if got := string(must(os.ReadFile(dir + "/out/c"))); got != "new\n" {
+			t.Errorf("the host sees %q", got)
+		}
+		if uid := must(os.Stat(dir + "/out/c")).Sys().(*syscall.Stat_t).Uid; int(uid) != os.Geteuid() {
+			t.Errorf("the new file belongs to user %d", uid)
+		}
+		onlyOutside(t, with("cat secret"), "no such file")
+		onlyOutside(t, with("touch link/a"), "read-only")
+		prints(t, sh("for d in / /dev /usr /etc /behest; do test -w $d && echo $d; done; true"), "")
+	})
+}
+
+func TestRealAHiddenPathIsMaskedAndStaysPut(t *testing.T) {
+	asEachUser(t, func(t *testing.T) {
+		dir := folder(t, "w/deep/home/key", "w/token", "w/git/hooks/x", "alias -> w", "home -> w/deep/home")
+		with := func(script string) Spec {
+			spec := sh("cd " + dir + "; " + script)
+			spec.Write, spec.Read = []string{dir + "/alias"}, []string{dir + "/w/git/hooks"}
+			spec.Hide = []string{dir + "/home", dir + "/w/token"}
+			return spec
+		}
+		prints(t, with("touch w/deep/new; ls -A w/deep/home"), "")
+		onlyOutside(t, with("cat alias/deep/home/key"), "no such file")
+		onlyOutside(t, with("cat w/token"), "denied")
+		onlyOutside(t, with("touch w/deep/home/planted"), "read-only")
+		onlyOutside(t, with("touch w/git/hooks/x"), "read-only")
+		onlyOutside(t, with("mv w/deep w/moved && mv w/moved w/deep"), "busy")
+		onlyOutside(t, with("mv w/git w/moved"), "busy")
+	})
+}
+
+func TestRealNothingIsLeftForTheNextRun(t *testing.T) {
+	asEachUser(t, func(t *testing.T) {
+		const list = "find /tmp /dev/shm $HOME -type f | wc -l"
+		prints(t, sh("touch a /tmp/b /dev/shm/c $HOME/d; "+list), "4\n")
+		prints(t, sh(list), "0\n")
+	})
+}
+
+func TestRealFilesAreExecutableAndReadOnly(t *testing.T) {
+	asEachUser(t, func(t *testing.T) {
+		script := "#!/bin/sh\nchmod u+w $0 2>/dev/null || echo fixed\n"
+		prints(t, Spec{Command: []string{FilesDir + "/bin/tool"}, Files: map[string][]byte{"bin/tool": []byte(script)}}, "fixed\n")
+	})
+}
+
+func TestRealTheChildIsNeverRoot(t *testing.T) {
+	asEachUser(t, func(t *testing.T) {
+		prints(t, sh(`test $(id -u) != 0 && ! test -O /usr && awk '/^Cap(Prm|Eff|Bnd)/ {print $2}' /proc/self/status | uniq`), "0000000000000000\n")
+		if os.Geteuid() != 0 {
+			return
+		}
+		dir := folder(t, "mine", "theirs/a")
+		check(t, os.Chown(dir+"/theirs", 1234, 1234), os.Chown(dir+"/theirs/a", 1234, 99))
+		spec := sh("chmod u+s " + dir + "/mine")
+		spec.Write = []string{dir}
+		onlyOutside(t, spec, "not permitted")
+
+		spec = sh("echo more >>a; touch b")
+		spec.Dir, spec.Write = dir+"/theirs", []string{dir + "/theirs"}
+		prints(t, spec, "")
+		if uid := must(os.Stat(dir + "/theirs/b")).Sys().(*syscall.Stat_t).Uid; uid != 1234 {
+			t.Errorf("a new file in the folder of user 1234 belongs to user %d", uid)
+		}
+	})
+}

@@ -1,0 +1,81 @@
+//go:build real && linux && (amd64 || arm64)
+
+package sandbox
+
+import (
+	"crypto/rand"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestRealTimeAndOutputEndARun(t *testing.T) {
+	asEachUser(t, func(t *testing.T) {
+		mark := rand.Text()
+		for _, limit := range []time.Duration{time.Millisecond, 200 * time.Millisecond} {
+			spec := sh("trap '' TERM; sleep 30; true # " + mark)
+			spec.Time = limit
+			if _, err := Run(t.Context(), spec); !errors.Is(err, ErrTime) || len(carrying(mark)) > 0 {
+				t.Errorf("after %v: %v, with processes %v left", limit, err, carrying(mark))
+			}
+		}
+		spec := sh("printf 12345; printf 12345 >&2")
+		for limit, want := range map[int64]error{10: nil, 9: ErrOutput} {
+			var out strings.Builder
+			spec.Stdout, spec.Stderr, spec.Output = &out, &out, limit
+			if _, err := Run(t.Context(), spec); !errors.Is(err, want) || int64(out.Len()) != limit {
+				t.Errorf("under a limit of %d: %v and %q", limit, err, &out)
+			}
+		}
+		spec = sh("trap '' PIPE; yes; sleep 30")
+		spec.Output, spec.Time = 1<<20, 20*time.Second
+		if _, err := Run(t.Context(), spec); !errors.Is(err, ErrOutput) {
+			t.Errorf("endless output gave %v", err)
+		}
+	})
+}
+
+func TestRealMemoryIsLimited(t *testing.T) {
+	asEachUser(t, func(t *testing.T) {
+		small, large := actor("map", "16"), actor("map", "600") // The pages are never touched.
+		small.Memory, large.Memory = 512<<20, 512<<20
+		prints(t, small, "")
+		onlyOutside(t, large, "cannot allocate memory")
+	})
+}
+
+func TestRealDiskIsLimited(t *testing.T) {
+	asEachUser(t, func(t *testing.T) {
+		for _, dir := range []string{".", "/tmp", "/dev/shm", "$HOME"} {
+			spec := sh("cd " + dir + "; head -c 700000 /dev/zero >a && head -c 700000 /dev/zero >b")
+			prints(t, spec, "")
+			spec.Disk = 1 << 20
+			if code, out := confined(t, spec); code == 0 || !strings.Contains(out, "No space") {
+				t.Errorf("in %s: exit %d and %q", dir, code, out)
+			}
+		}
+		dir := folder(t)
+		spec := sh("trap '' XFSZ; head -c 2000000 /dev/zero >" + dir + "/a")
+		spec.Write, spec.Disk = []string{dir}, 1<<20
+		onlyOutside(t, spec, "too large")
+	})
+}
+
+func TestRealProcessesAreLimitedForEachRun(t *testing.T) {
+	asEachUser(t, func(t *testing.T) {
+		start(t, sh("for i in 1 2 3 4 5 6; do sleep 30 & done; echo up; wait"))
+		four, five := sh("sleep 1 & sleep 1 & sleep 1 & true"), sh("sleep 1 & sleep 1 & sleep 1 & sleep 1 & true")
+		four.Processes, five.Processes = 4, 4
+		prints(t, four, "")
+		onlyOutside(t, five, "fork")
+	})
+}
+
+func TestRealCommonToolsStartUnderTheDefaults(t *testing.T) {
+	asEachUser(t, func(t *testing.T) {
+		prints(t, sh("git init -q -b main . && git status --short && git branch --show-current"), "main\n")
+		prints(t, sh(`python3 -c 'import getpass, multiprocessing, socket; multiprocessing.Lock(); print(getpass.getuser(), socket.gethostbyname("localhost"))'`),
+			"sandbox 127.0.0.1\n")
+	})
+}
