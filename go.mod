@@ -16,7 +16,13 @@ require (
 	golang.org/x/text v0.45.0
 )
 
-require golang.org/x/tools v0.53.0 // indirect
+require (
+	github.com/joho/godotenv v1.5.1
+	github.com/kballard/go-shellquote v0.0.0-20180428030007-95032a82bc51
+	github.com/pelletier/go-toml/v2 v2.4.3
+	github.com/tailscale/hujson v0.0.0-20260727124030-b80ff77dac4f
+	golang.org/x/tools v0.53.0 // indirect
+)
 
 require (
 	cel.dev/expr v0.25.1 // indirect

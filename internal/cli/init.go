@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"behest/internal/adopt"
+	"behest/internal/api"
+	"behest/internal/home"
+)
+
+// initialised is what `init` did.
+type initialised struct {
+	Home    string   `json:"home"`
+	Config  string   `json:"config"`
+	Task    string   `json:"task,omitempty"`
+	Created []string `json:"created"`
+	*adopt.Plan
+	Client adopt.Client `json:"client,omitempty"`
+	Entry  string       `json:"entry,omitempty"`
+}
+
+func (a *app) init() *cobra.Command {
+	var from string
+	var c *cobra.Command
+	c = command("init", "Make a home and a starter task; with --from, take over a client's MCP servers", func([]string) error {
+		if os.Getenv("BEHEST_URL") != "" {
+			return usage("init writes to the home on this machine; unset BEHEST_URL, or run it where the server is")
+		} else if c.Flags().Changed("from") && from == "" {
+			return usage("--from is empty; give it a file, or leave it out")
+		}
+		dir, err := os.Getwd()
+		if err != nil {
+			return err
+		}
+		done := &initialised{Home: string(a.home), Config: a.home.Path(home.Config), Created: []string{}}
+		if from != "" {
+			return a.initFrom(done, dir, from)
+		}
+		done.Task = filepath.Join(dir, "starter.yaml")
+		if err = a.furnish(done); err == nil {
+			err = done.create(done.Task, adopt.StarterTask, 0o644)
+		}
+		if err == nil {
+			a.present(done, func() {
+				a.printFiles(done)
+				fmt.Fprint(a.out, "\nNext:\n")
+				table(a.out, [][]string{{"  behest run starter.yaml", "carry out the task"}, {"  behest log RUN", "see all that it did"},
+					{"  behest init --from FILE", "take over the MCP servers of Claude, Cursor, VS Code or Codex"}})
+			})
+		}
+		return err
+	})
+	c.Flags().StringVar(&from, "from", "", "start and take over the MCP servers in a client's `FILE`, which is only read")
+	return c
+}
+
+// furnish makes the home and the operator's file, if they are missing.
+func (a *app) furnish(done *initialised) error {
+	_, noConfig := os.Lstat(done.Config)
+	if _, noDatabase := os.Stat(a.home.Path(home.Database)); noConfig != nil && noDatabase == nil {
+		// The rules of a deleted file stay in force, and a new one would end them.
+		diagnosis, err := ask[api.Diagnosis](a, "GET /doctor", nil)
+		if err != nil {
+			return err
+		}
+		for _, f := range diagnosis.Checks {
+			if f.Check == api.ConfigCheck && f.State != api.OK {
+				return usage("%s is missing, and a new one would replace the version in force; restore it, or write {} there to start afresh", done.Config)
+			}
+		}
+	}
+	if err := a.home.Create(); err != nil {
+		return err
+	}
+	return done.create(done.Config, adopt.StarterConfig, 0o600)
+}
+
+// create leaves whatever is already at path.
+func (done *initialised) create(path, text string, mode os.FileMode) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if errors.Is(err, os.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	_, err = io.WriteString(f, text)
+	if err = errors.Join(err, f.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	done.Created = append(done.Created, path)
+	return nil
+}
+
+func (a *app) printFiles(done *initialised) {
+	if slices.Contains(done.Created, done.Config) {
+		linef(a.out, "Made %s.", done.Config)
+	} else if done.Plan == nil {
+		linef(a.out, "Kept %s, which was there.", done.Config)
+	}
+	if slices.Contains(done.Created, done.Task) {
+		linef(a.out, "Made %s.", filepath.Base(done.Task))
+	} else if done.Task != "" {
+		linef(a.out, "Kept %s, which was there.", filepath.Base(done.Task))
+	}
+}
+
+func (a *app) printAdopted(done *initialised, from string) {
+	waiting := false
+	for _, c := range done.Connectors {
+		reads, writes := c.Effects["read"], c.Effects["reversible"]+c.Effects["irreversible"]
+		name := c.Name
+		if name != c.Server {
+			name = strings.TrimSpace(fmt.Sprintf("%s (%q, line %d)", name, c.Server, c.Line))
+		}
+		switch {
+		case c.State == adopt.Skipped:
+			linef(a.out, "skipped  %q, line %d: %s", c.Server, c.Line, c.Problem)
+		case c.Problem != "":
+			waiting = true
+			linef(a.out, "%-8s %s, but it does not start:", c.State, name)
+			fmt.Fprintln(a.out, "         | "+strings.ReplaceAll(c.Problem, "\n", "\n         | "))
+		default:
+			linef(a.out, "%-8s %s: %s, %s", c.State, name, plural(reads, "read"), plural(writes, "write"))
+		}
+		for _, note := range c.Notes {
+			linef(a.out, "         %s", note)
+		}
+	}
+	fmt.Fprintln(a.out)
+	a.printFiles(done)
+	for _, c := range done.Credentials {
+		if c.Wanted == "" {
+			linef(a.out, "Stored the credential %s.", c.Name)
+		} else {
+			linef(a.out, "To be set: behest credential set %s   # %s", c.Name, c.Wanted)
+		}
+	}
+	if waiting {
+		linef(a.out, "Once the others can start, run this command again to list their tools.")
+	}
+	if done.Task == "" {
+		linef(a.out, "No task was written, since no server has listed a tool.")
+		return
+	}
+	fmt.Fprint(a.out, "\nNext:\n")
+	linef(a.out, "1. Check each effect in %s. They are the servers' own claims, and a read never asks.", done.Config)
+	linef(a.out, "2. Issue the task, which prints its run: behest open %s", filepath.Base(done.Task))
+	linef(a.out, "3. In %s, put this in place of the servers that started, with that run for RUN.", from)
+	fmt.Fprintf(a.out, "   While they stay there, an agent can go around Behest and read their secrets.\n\n%s\n\n", done.Entry)
+	linef(a.out, "4. When the agent wants to write, `behest requests` shows the call.")
+}
