@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"behest/internal/api"
+	"behest/internal/bridge"
 	"behest/internal/connector/memory"
 	"behest/internal/coordinator"
 	"behest/internal/gate"
@@ -170,7 +171,8 @@ func (s *Server) serve(ctx context.Context) error {
 	mux.Handle(api.MCPPath, door)
 	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: credentials{s},
 		Standing: s.standing, Ring: s.ring, Stop: s.ask, Doctor: s.doctor, Config: s.worlds.Problem})
-	web := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	doors := bridge.New(bridge.Parts{Ledger: s.ledger, Gate: s.gate, RunOf: s.people.RunOf, Life: s.asked, Next: mux})
+	web := &http.Server{Handler: doors, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 
 	life, end := context.WithCancel(context.Background())
 	var working sync.WaitGroup

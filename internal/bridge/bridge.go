@@ -1,0 +1,32 @@
+// Package bridge serves an agent what it needs beside its tools: a model, and a
+// proxy. A run's token opens both, and each use is a call through the gate. Start at [New].
+package bridge
+
+import (
+	"context"
+	"net/http"
+
+	"behest/internal/gate"
+	"behest/internal/ledger"
+)
+
+// The base URLs of the model endpoint, as OPENAI_BASE_URL and ANTHROPIC_BASE_URL want them.
+const (
+	OpenAIPath    = "/openai/v1"
+	AnthropicPath = "/anthropic"
+)
+
+// Parts is what the bridge needs from above.
+type Parts struct {
+	Ledger *ledger.Ledger
+	Gate   *gate.Gate
+	// RunOf gives the run that a token belongs to.
+	RunOf func(token string) (run string, ok bool)
+	// Life ends when the server stops, and every tunnel with it.
+	Life context.Context
+	// Next serves all other requests. The bridge stands before it, since a proxy's have no path to route by.
+	Next http.Handler
+}
+
+// New makes the handler of a whole listener.
+func New(parts Parts) http.Handler { return parts.Next }
