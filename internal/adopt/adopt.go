@@ -65,11 +65,12 @@ func Read(path string, file []byte, at Place) (*Source, error) {
 				continue
 			}
 			s := &server{name: n.name(), line: n.line, at: at, workspace: workspace, inputs: inputs.items()}
-			if !n.isMap() {
+			switch {
+			case !n.isMap():
 				n.wrong("a server's settings, with a command or a url")
-			} else if n.get("disabled").is(true) || n.get("enabled").is(false) || slices.Contains(off, s.name) {
+			case n.get("disabled").is(true) || n.get("enabled").is(false) || slices.Contains(off, s.name):
 				s.skip("it is disabled")
-			} else {
+			default:
 				s.read(n)
 			}
 			source.servers = append(source.servers, s)
