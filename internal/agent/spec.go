@@ -40,6 +40,10 @@ func Listen(handler http.Handler) (socket string, stop func(), err error) {
 	}
 	socket = filepath.Join(dir, "bridge")
 	listener, err := net.Listen("unix", socket)
+	if err == nil {
+		// The folder guards it. A sandbox that root starts runs as another user.
+		err = os.Chmod(socket, 0o666)
+	}
 	if err != nil {
 		_ = os.RemoveAll(dir)
 		return "", nil, err
