@@ -139,7 +139,11 @@ func (q *Query) Run(v any, room int) (map[string]any, error) {
 			}
 			spent += cost
 		}
-		if found, room = append(found, row), room-len(value.Text(row)); room < 0 {
+		size := weight(row)
+		if size <= room {
+			size = len(value.Text(row))
+		}
+		if found, room = append(found, row), room-size; room < 0 {
 			return nil, fmt.Errorf("only %d of these rows fit in one answer; lower the limit, or select less of each", len(found)-1)
 		}
 	}
@@ -151,6 +155,23 @@ func (q *Query) Run(v any, room int) (map[string]any, error) {
 		more = true
 	}
 	return map[string]any{"rows": found, "matched": number(matched), "more": more, "cost": number(spent)}, nil
+}
+
+// weight counts the bytes of a value's texts and keys. A selection can repeat one text so often that it could never be written out.
+func weight(v any) (bytes int) {
+	switch v := v.(type) {
+	case string:
+		return len(v)
+	case []any:
+		for _, item := range v {
+			bytes += weight(item)
+		}
+	case map[string]any:
+		for key, field := range v {
+			bytes += len(key) + weight(field)
+		}
+	}
+	return bytes
 }
 
 func (q *Query) rows(v any) (rows []any, err error) {
