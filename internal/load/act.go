@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"behest/internal/kernel/act"
+	"behest/internal/kernel/expr"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/value"
 )
@@ -62,6 +63,9 @@ func (w *workflow) contract(n *node, name string) *act.Contract {
 		c.Ensure = append(c.Ensure, w.condition(condition, s.with("output", outputs)))
 	}
 	w.runner(w.oneKey(n, runners...), c, s)
+	if slices.ContainsFunc(slices.Concat(c.Refs(), c.Person.Refs()), func(r expr.Ref) bool { return r.Root == "age" && len(r.Path) == 0 }) {
+		w.fail(n, "name an input, as in age.NAME", "%s reads the whole of age, which is no JSON value", name)
+	}
 	for _, tool := range w.several(n.get("tools")) {
 		if name := w.choice(tool, "behest_grant", "behest_ask", "behest_query"); c.Model != nil {
 			c.Model.Tools = append(c.Model.Tools, name)
@@ -137,6 +141,9 @@ func (w *workflow) admission(n *node, c *act.Contract, s scope) {
 func (w *workflow) runner(n *node, c *act.Contract, s scope) {
 	switch {
 	case n == nil:
+	case n.name == "compute" && n.v == nil:
+		// A template of null would be read back from the ledger as no template.
+		c.Compute, _ = expr.NewTemplate("${{ null }}")
 	case n.name == "compute":
 		c.Compute = w.template(n, s)
 	case n.name == "model" && w.object(n, "connector!", "prompt!", "max_tokens", "context", "turns", "repairs"):

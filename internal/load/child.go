@@ -101,11 +101,32 @@ func Plan(step *act.Step, acts map[string]*act.Contract, proposed any, input ori
 	if len(w.problems) == 0 {
 		w.group(&node{fields: map[string]*node{"steps": steps}}, root, w.inputScope().with("steps", []string{}))
 	}
+	for i := 0; i < len(root.Steps) && len(w.problems) == 0; i++ {
+		w.checkKeys(steps.get(root.Steps[i].Name).get("with"), shapeOf(acts[root.Steps[i].Act].Input.Source()))
+	}
 	if len(w.problems) > 0 {
 		return nil, fmt.Errorf("%s; %s", w.problems[0].Message, w.problems[0].Hint)
 	}
 	return &entry.Issued{Purpose: "The plan of step " + step.Name, Source: value.Text(proposed), Grant: inherited(values), Origins: input.Label,
 		Workflow: &act.Workflow{Acts: w.contracts, Root: root}}, nil
+}
+
+// checkKeys finds a path under a key that the planner made up. A key has no origin of its own,
+// so the planner's word would pass under the origins of the path.
+func (w *workflow) checkKeys(n *node, declared shape) {
+	if n == nil {
+		return
+	}
+	for _, item := range n.items {
+		w.checkKeys(item, shapeOf(declared["items"]))
+	}
+	for _, key := range n.keys {
+		if property, named := shapeOf(declared["properties"])[key]; named {
+			w.checkKeys(n.get(key), shapeOf(property))
+		} else if strings.Contains(value.Text(n.get(key).v), "${{") {
+			w.fail(n, "write a literal there, or give the whole object by one path", "the Act's input declares no key %s, so a plan may not put a path under it", value.Brief(key))
+		}
+	}
 }
 
 // planned turns a list of steps into a map in which each needs the one before.
