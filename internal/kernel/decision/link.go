@@ -192,6 +192,9 @@ func (j *judge) passSum(link *grant.Link, p *grant.Permit, use *Use) *Reason {
 		// The version keeps an approval of this sum from waiving a meter of the same name.
 		r.Version = "sum"
 		r.Message = fmt.Sprintf("permit %s allows a sum of %s, of which %s is used; this call adds %s", p.Name, most, before, amount)
+		if p.Sum.By != nil {
+			r.Message += " for " + value.Brief(by)
+		}
 		return r
 	}
 	return nil
