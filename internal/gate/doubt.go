@@ -62,10 +62,10 @@ func (g *Gate) resolve(tx *ledger.Tx, w *World, effect *tree.Effect) error {
 	// Nothing hangs on whether a read happened, so one that is out of time is let go.
 	late := step != nil && effect.Intent.Effect == operation.Read && (stopped(run, step, tx.Now) || step.Lifetime > 0 && tx.Now.Sub(effect.FirstSent)+step.Ran >= step.Lifetime)
 	switch {
-	case run.End != nil || late || how.Policy == operation.DoubtIndeterminate:
-		g.abandon(tx, effect)
 	case effect.Verifies != nil && (spent || how.Policy != operation.DoubtSafe):
 		return g.askAboutDoubt(tx, w, effect, nil)
+	case run.End != nil || late || how.Policy == operation.DoubtIndeterminate:
+		g.abandon(tx, effect)
 	case how.Policy == operation.DoubtCompensate && step != nil && step.Undoable:
 		g.abandon(tx, effect, act.Compensate)
 	case how.Policy == operation.DoubtVerify:

@@ -45,7 +45,7 @@ func (g *Gate) land(f *flight, result operation.Result, err error) {
 	case notDone && only, errors.Is(err, connector.ErrUnreadable) && f.op.Effect == operation.Read:
 		// An error may quote what it met, so it counts as having been read.
 		outcome := f.outcome(operation.Failure(g.scrub(err.Error())), err.Error())
-		outcome.Void = notDone
+		outcome.Void = notDone && f.effect.Sends == 1
 		g.conclude(f, outcome, nil)
 	default:
 		g.conclude(f, nil, err)
@@ -65,7 +65,7 @@ func (g *Gate) conclude(f *flight, outcome *entry.Outcome, doubt error) {
 				return g.doubt(tx, w, effect, g.scrub(doubt.Error()))
 			case outcome == nil:
 				return nil
-			case !effect.Pending() || outcome.Void && effect.Sends != f.effect.Sends:
+			case !effect.Pending() || outcome.Result.IsError && effect.Sends != f.effect.Sends:
 				tx.Append(about(entry.CallLate, effect), outcome)
 				return nil
 			}

@@ -15,14 +15,15 @@ import (
 
 // outcome says where a connector's answer comes from, and what it cost. Text is the answer as JSON.
 func (f *flight) outcome(result operation.Result, text string) *entry.Outcome {
-	o := &entry.Outcome{Result: result, Void: result.IsError && f.op.Atomic}
+	// A send whose reply was lost may have been billed, so its charges stand whatever comes of the next.
+	first := f.effect.Sends == 1
+	o := &entry.Outcome{Result: result, Void: result.IsError && f.op.Atomic && first}
 	from := origin.Of(origin.External, 1)
 	switch recalled := result.Recalled; {
 	case f.op.Price != nil:
 		from, o.Void = f.effect.Call.Origins.All().Union(origin.Of(origin.Model, 1)), false
-		// A send whose reply was lost may have been billed too, so the reservation stands for it.
 		for i, used := range f.op.Used(result) {
-			if reserved := f.effect.Intent.Charges; f.effect.Sends == 1 && i < len(reserved) && reserved[i].Meter == used.Meter {
+			if reserved := f.effect.Intent.Charges; first && i < len(reserved) && reserved[i].Meter == used.Meter {
 				o.Unused = append(o.Unused, operation.Charge{Meter: used.Meter, Amount: reserved[i].Amount.Sub(used.Amount)})
 			}
 		}

@@ -31,11 +31,12 @@ func onceWithin(w *World, contract *act.Contract) time.Duration {
 	return window(w.Config.Traits(contract.Call.Op))
 }
 
-// joined finds the call that a proposal repeats, or nil if it is a new one. An Act joins only its own.
+// joined finds the call that a proposal repeats, or nil if it is a new one. An Act joins only
+// its own, and only one that succeeded: it meets one in doubt only after a person has said to try again.
 func joined(run *tree.Run, p Proposal, fingerprint string, within time.Duration, now time.Time) (*tree.Effect, error) {
 	earlier := run.Earlier(p.Key, fingerprint, within, now)
 	switch {
-	case earlier == nil || run.End != nil || earlier.Step != p.Step:
+	case earlier == nil || run.End != nil || earlier.Step != p.Step || p.Step != "" && earlier.State != tree.Done:
 		return nil, nil
 	case earlier.Fingerprint != fingerprint:
 		return nil, fmt.Errorf("the key %s already names another call, %s", value.Brief(p.Key), earlier.ID)
