@@ -97,13 +97,13 @@ func revivable(run *tree.Run) (runs []*tree.Run, err error) {
 		return nil, problem.Conflict.Errorf("%s is %s, and only a failed run can be resumed with --failed", run.ID, run.State())
 	}
 	for _, path := range run.Undone {
-		if step := tree.Around(path); run.Steps[step].State != tree.Failed && run.FailedThrough(tree.Around(step)) {
+		if step := tree.Around(path); run.ReliesOn(step) {
 			return nil, problem.Conflict.Errorf("step %s of %s has been compensated, so what followed it no longer holds; issue the task anew", step, run.ID)
 		}
 	}
 	runs = append(runs, run)
 	for _, path := range run.Culprits() {
-		if child := run.Steps[path].Child; child != nil {
+		if child := run.Steps[path].Child; child != nil && run.Steps[path+tree.Handled] == nil {
 			more, childErr := revivable(child)
 			runs, err = append(runs, more...), errors.Join(err, childErr)
 		}

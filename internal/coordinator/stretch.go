@@ -150,17 +150,20 @@ func (s *stretch) call(tx *ledger.Tx, run *tree.Run, move flow.Move, call *flow.
 	return err
 }
 
-// ask opens a request. An author's question is always put; a model's needs some of the run's attention.
+// ask opens a request. An author's question is always put; one that a model or an agent brings about needs some of the run's attention.
 func (s *stretch) ask(tx *ledger.Tx, run *tree.Run, move flow.Move, asked *entry.Asked) error {
-	if asked.Claim == "" {
+	if asked.Claim == "" && run.For == nil {
 		_, err := s.gate.Open(tx, s.world, move.Subject, asked)
 		return err
 	}
 	_, reasons, err := s.gate.Plead(tx, s.world, move.Subject, asked)
-	if reasons != nil && err == nil {
-		return s.make(tx, run, move, &runner.Told{Value: origin.Value{V: map[string]any{"error": decision.Explain(reasons)}}})
+	switch {
+	case reasons == nil || err != nil:
+		return err
+	case asked.Claim == "":
+		return s.make(tx, run, move, &entry.Ended{Fault: &act.Fault{Kind: act.Denial, Code: string(reasons[0].Code), Message: decision.Explain(reasons)}})
 	}
-	return err
+	return s.make(tx, run, move, &runner.Told{Value: origin.Value{V: map[string]any{"error": decision.Explain(reasons)}}})
 }
 
 // spawn starts a step's child run. A task or a plan that cannot be loaded refuses its input.

@@ -166,6 +166,12 @@ func (w *walker) child(p place, state *tree.Step) (*entry.Ended, any) {
 		return &entry.Ended{Result: &origin.Value{V: run.End.Result.V, Label: run.End.Result.Label.Decided(run.DecidedBy)}}, nil
 	}
 	fault := *cmp.Or(state.Child.End.Fault, act.Fail(fmt.Errorf("%s was %s", state.Child.ID, state.Child.State())))
+	// A run that was ended from outside had no chance to settle its calls.
+	if state.Child.End.Fault == nil {
+		if write := w.tree.Unknown(state.Child); write != nil {
+			fault = *doubt(write)
+		}
+	}
 	fault.Step = strings.TrimSuffix(p.path+"/"+fault.Step, "/")
 	return &entry.Ended{Fault: &fault}, nil
 }

@@ -98,6 +98,12 @@ func Next(t *tree.Tree, run *tree.Run, now time.Time) ([]Move, time.Time) {
 	default:
 		w.add(w.move(entry.RunEnded, "", tree.Done, ended))
 	}
+	// A commit discards compensations that later moves may be about, so those are worked out afresh.
+	for i, move := range w.moves {
+		if ended, ok := move.Payload.(*entry.Ended); ok && ended.Commit {
+			return w.moves[:i+1], w.wake
+		}
+	}
 	return w.moves, w.wake
 }
 

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"fmt"
+	"time"
 
 	"behest/internal/kernel/act"
 	"behest/internal/kernel/decision"
@@ -16,7 +17,8 @@ import (
 // envelope is all that a named Act sees.
 func (w *walker) envelope(input origin.Value) expr.Scope {
 	fields, _ := input.V.(map[string]any)
-	origins, chosen, ages := map[string]any{}, map[string]any{}, map[string]any{}
+	// A duration is no JSON value. No bare path leads into a map of them, so one is handed on only as text.
+	origins, chosen, ages := map[string]any{}, map[string]any{}, map[string]time.Duration{}
 	for name := range fields {
 		label := input.Label.Field(name).Flat()
 		origins[name], chosen[name], ages[name] = value.List(label.Own.Classes()), value.List(label.DecidedBy.Classes()), w.tree.Age(label.Own, w.now)
@@ -87,7 +89,7 @@ func (w *walker) invoke(p place, state *tree.Step) (*entry.Ended, any) {
 func (w *walker) await(p place, state *tree.Step) (ended *entry.Ended, work any, waits bool) {
 	effect, request := state.Effect, state.Request
 	if effect != nil && w.tree.Abandoned(effect) {
-		fault := &act.Fault{Kind: act.Doubt, Message: fmt.Sprintf("nobody knows whether %s (%s) happened", effect.Op, effect.ID)}
+		fault := doubt(effect)
 		switch read := effect.Intent.Effect == operation.Read; {
 		case effect.Compensate:
 			fault.Code = act.Compensate
@@ -104,12 +106,19 @@ func (w *walker) await(p place, state *tree.Step) (ended *entry.Ended, work any,
 	if request != nil && request.State == tree.Open && p.stop != nil {
 		return nil, request, true
 	}
+	if effect != nil && effect.Pending() || request != nil && request.State == tree.Open {
+		return nil, nil, true
+	}
 	unanswered := request != nil && (request.State == tree.Closed || request.State == tree.Lapsed) ||
 		effect != nil && effect.State == tree.Denied && effect.Sends == 0
 	if unanswered && p.stop != nil {
 		return &entry.Ended{Fault: p.stop}, nil, true
 	}
-	return nil, nil, effect != nil && effect.Pending() || request != nil && request.State == tree.Open
+	return nil, nil, false
+}
+
+func doubt(effect *tree.Effect) *act.Fault {
+	return &act.Fault{Kind: act.Doubt, Message: fmt.Sprintf("nobody knows whether %s (%s) happened", effect.Op, effect.ID)}
 }
 
 func outlived(state *tree.Step) *act.Fault {

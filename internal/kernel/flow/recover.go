@@ -94,7 +94,7 @@ func (w *walker) recover(p place, state *tree.Step) {
 	case request != nil:
 		end(tree.Failed)
 	case retries(p, state, fault) && !repeats:
-		if state.Resumed || w.reached(state.Stopped.Add(min(p.Backoff<<min(state.Attempt, 12), max(maxBackoff, p.Backoff)))) {
+		if state.Resumed || w.reached(state.Stopped.Add(max(p.Backoff, min(min(p.Backoff, maxBackoff)<<min(state.Attempt, 12), maxBackoff)))) {
 			w.start(p, state.Attempt+1)
 		}
 	case handler.Step != nil && !retries(p, state, fault):

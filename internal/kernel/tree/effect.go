@@ -41,6 +41,8 @@ type Effect struct {
 	Compensate bool
 	// Child is the run that carries out a call of an offered Act.
 	Child *Run
+	// wrote means that the Act's write succeeded, whatever then became of the Act.
+	wrote bool
 
 	ResultEntry int64
 	Settled     time.Time
@@ -66,12 +68,25 @@ func (t *Tree) Abandoned(e *Effect) bool {
 	return e.State == InDoubt && t.Unsettled[e.ID] == nil && (e.Request == nil || e.Request.State != Open)
 }
 
+// Unknown finds a write with no outcome that a run, or one below it, has sent.
+func (t *Tree) Unknown(run *Run) *Effect {
+	if t.history.unknown == 0 {
+		return nil
+	}
+	for _, e := range InOrder(t.Effects) {
+		if e.Intent != nil && e.Intent.Effect != operation.Read && t.Runs[e.Run].Within(run) {
+			return e
+		}
+	}
+	return nil
+}
+
 // Earlier finds the effect that a call repeats, or nil if it is a new call.
 func (r *Run) Earlier(key, fingerprint string, onceWithin time.Duration, now time.Time) *Effect {
 	if key != "" {
 		return r.byKey[key]
 	}
-	if e := r.byCall[fingerprint]; e != nil && (e.Pending() || e.Owed || e.State == Done && now.Sub(e.Settled) < onceWithin) {
+	if e := r.byCall[fingerprint]; e != nil && (e.Pending() || e.Owed || (e.State == Done || e.wrote) && now.Sub(e.Settled) < onceWithin) {
 		return e
 	}
 	return nil

@@ -122,8 +122,13 @@ func (t *Tree) end(run *Run, e *entry.Entry, ended *entry.Ended) {
 	run.End, run.Ended, run.ended, run.Link.Ended, run.WakeAt = ended, e.At, e.State, true, time.Time{}
 	delete(t.Live, run.ID)
 	if call := run.For; call != nil {
+		for _, step := range run.Steps {
+			call.wrote = call.wrote || step.Wrote && step.Effect.State == Done
+		}
 		switch call.State, call.Settled, call.Call = Done, e.At, nil; {
 		case e.State == Done:
+		case t.Unknown(run) != nil:
+			call.State = InDoubt
 		case ended.Fault == nil || ended.Fault.Kind == act.Failure:
 			call.State = Failed
 		case ended.Fault.Kind == act.Doubt:

@@ -38,8 +38,10 @@ type Step struct {
 	Begun, Failures int
 	Active          []int
 	Worst           *Step
-	// inner is set once a step inside it has begun.
+	// inner is set once a step inside it has begun or been skipped.
 	inner bool
+	// cause is the fault for which another Act was run in its place.
+	cause *act.Fault
 }
 
 // Beat is one thing that an invocation did: a call, a request, or else a use of one of Behest's own tools.
@@ -58,14 +60,18 @@ func (t *Tree) applyStep(run *Run, e *entry.Entry, payload any) {
 	if step == nil {
 		step = &Step{}
 		if run.Steps[e.Step] = step; index >= 0 {
-			around.Begun, around.Active = around.Begun+1, append(around.Active, index)
+			around.Begun, around.Active, around.inner = around.Begun+1, append(around.Active, index), true
 		}
 	}
 	switch p := payload.(type) {
 	case *entry.Started:
-		if !p.AsOf.IsZero() && step.State == "" {
+		switch {
+		case around == nil || step.State != "":
+		case !p.AsOf.IsZero():
 			run.undoing++
-		} else if around != nil && p.AsOf.IsZero() && !strings.HasSuffix(e.Step, Handled) {
+		case strings.HasSuffix(e.Step, Handled):
+			around.cause = around.Fault
+		default:
 			around.inner = true
 		}
 		*step = Step{State: Running, Started: *p, Began: e.At, Stopped: e.At}
@@ -164,7 +170,8 @@ func (r *Run) around(path string) (*Step, int) {
 }
 
 // resume puts a failed run back under way. Each step whose failure brought the
-// run's own is revived; those that the run had got past stay as they are.
+// run's own is revived; those that the run had got past stay as they are. So a step
+// whose on_error ran another Act goes on from that Act, which may have written.
 func (t *Tree) resume(run *Run, e *entry.Entry) {
 	run.End, run.Ended, run.Link.Ended, run.answered, t.Live[run.ID] = nil, time.Time{}, false, e.At, run
 	for _, path := range run.Culprits() {
@@ -174,9 +181,12 @@ func (t *Tree) resume(run *Run, e *entry.Entry) {
 		if index >= 0 {
 			around.Failures, around.Active = around.Failures-1, append(around.Active, index)
 		}
-		if step.inner || step.Child != nil {
+		switch {
+		case step.cause != nil:
+			step.Fault = step.cause
+		case step.inner || step.Child != nil:
 			step.Fault = nil
-		} else {
+		default:
 			step.Resumed = true
 		}
 	}
@@ -186,7 +196,7 @@ func (t *Tree) resume(run *Run, e *entry.Entry) {
 // Culprits lists, in order, the failed steps that lie in no step which ended otherwise.
 func (r *Run) Culprits() (paths []string) {
 	for path := range r.Steps {
-		if r.FailedThrough(path) {
+		if r.culprit(path) {
 			paths = append(paths, path)
 		}
 	}
@@ -194,7 +204,18 @@ func (r *Run) Culprits() (paths []string) {
 	return paths
 }
 
-// FailedThrough reports whether a step, and each around it, has failed.
-func (r *Run) FailedThrough(path string) bool {
-	return path == "" || r.Steps[path].State == Failed && r.FailedThrough(Around(path))
+func (r *Run) culprit(path string) bool {
+	step, outer := r.Steps[path], Around(path)
+	return step.State == Failed && step.AsOf.IsZero() &&
+		(outer == "" || r.culprit(outer) && (r.Steps[outer].cause == nil || path == outer+Handled))
+}
+
+// ReliesOn reports whether a failed run, if resumed, would take a step's work as done.
+func (r *Run) ReliesOn(path string) bool {
+	for at := path; at != ""; at = Around(at) {
+		if r.Steps[at].Fault != nil && (at == path || !r.culprit(at)) {
+			return false
+		}
+	}
+	return true
 }
