@@ -126,6 +126,7 @@ func Register(mux *http.ServeMux, p *Parts) {
 	p.runRoutes()
 	p.requestRoutes()
 	p.auditRoutes()
+	p.whyRoutes()
 	p.standingRoutes()
 }
 

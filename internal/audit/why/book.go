@@ -1,0 +1,127 @@
+package why
+
+import (
+	"cmp"
+
+	"behest/internal/kernel/entry"
+	"behest/internal/ledger"
+)
+
+// Ledger gives a page of a tree's entries after a given one.
+type Ledger interface {
+	Records(tree string, after int64, limit int) ([]*ledger.Record, error)
+}
+
+// place is a step of a run.
+type place struct{ run, step string }
+
+// book is a tree's entries, indexed. Payloads may be large, so each is read again only if it is needed.
+type book struct {
+	ledger  Ledger
+	tree    string
+	entries []*entry.Entry
+	// about holds the entries of each effect and each request, and of each run's start and end.
+	about    map[string][]*entry.Entry
+	at       map[place][]*entry.Entry
+	payloads map[int64]any
+	// home is the home's own tree, once it is needed.
+	home *book
+
+	erased, truncated bool
+	// err is the first failure to read. What is built after it is thrown away.
+	err error
+}
+
+func open(l Ledger, tree string) (*book, error) {
+	b := &book{ledger: l, tree: tree, about: map[string][]*entry.Entry{}, at: map[place][]*entry.Entry{}, payloads: map[int64]any{}}
+	for {
+		page, err := l.Records(tree, int64(len(b.entries)), 1000)
+		if err != nil || len(page) == 0 {
+			return b, err
+		}
+		for _, r := range page {
+			b.add(new(r.Entry))
+		}
+	}
+}
+
+func (b *book) add(e *entry.Entry) {
+	b.entries, b.erased = append(b.entries, e), b.erased || e.Kind == entry.TreeErased
+	ids := []string{e.Effect, e.Request}
+	switch e.Kind {
+	case entry.RunIssued, entry.RunEnded, entry.GrantWidened:
+		ids = append(ids, e.Run)
+	}
+	for _, id := range ids {
+		if id != "" {
+			b.about[id] = append(b.about[id], e)
+		}
+	}
+	if e.Step != "" && e.Kind != entry.RunIssued {
+		b.at[place{e.Run, e.Step}] = append(b.at[place{e.Run, e.Step}], e)
+	}
+}
+
+// record reads an entry with its payload.
+func (b *book) record(e *entry.Entry) *ledger.Record {
+	page, err := b.ledger.Records(b.tree, e.Seq-1, 1)
+	if b.err = cmp.Or(b.err, err); len(page) == 0 {
+		return &ledger.Record{Entry: *e}
+	}
+	b.erased = b.erased || e.Digest != "" && page[0].Payload == nil
+	return page[0]
+}
+
+// payload gives an entry's. It is empty if there is no entry, or it has no payload of that type.
+func payload[T any](b *book, e *entry.Entry) *T {
+	if e == nil {
+		return new(T)
+	}
+	if _, read := b.payloads[e.Seq]; !read {
+		if raw := b.record(e).Payload; raw != nil {
+			decoded, err := e.Kind.Decode(raw)
+			b.payloads[e.Seq], b.err = decoded, cmp.Or(b.err, err)
+		}
+	}
+	p, _ := b.payloads[e.Seq].(*T)
+	return cmp.Or(p, new(T))
+}
+
+// first is the earliest of some entries that is of one of the kinds, or nil.
+func first(entries []*entry.Entry, kinds ...entry.Kind) *entry.Entry {
+	for _, e := range entries {
+		for _, kind := range kinds {
+			if e.Kind == kind {
+				return e
+			}
+		}
+	}
+	return nil
+}
+
+func (b *book) issued(run string) *entry.Issued {
+	return payload[entry.Issued](b, first(b.about[run], entry.RunIssued))
+}
+
+// begins reports whether an entry is the first about its effect.
+func (b *book) begins(e *entry.Entry) bool { return e.Effect != "" && b.about[e.Effect][0] == e }
+
+// call is an effect's, or nil if it was dropped before that was recorded.
+func (b *book) call(effect string) *entry.Call {
+	e := b.about[effect][0]
+	return cmp.Or(payload[entry.Decided](b, e).Call, payload[entry.Issued](b, e).Call)
+}
+
+// attempt gives the entries of the attempt at a step that e is part of, from its start.
+func (b *book) attempt(e *entry.Entry) (entries []*entry.Entry) {
+	for _, other := range b.at[place{e.Run, e.Step}] {
+		if other.Kind == entry.StepStarted {
+			if other.Seq > e.Seq {
+				break
+			}
+			entries = nil
+		}
+		entries = append(entries, other)
+	}
+	return entries
+}

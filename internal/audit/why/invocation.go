@@ -1,0 +1,160 @@
+package why
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"behest/internal/audit/report"
+	"behest/internal/kernel/act"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/grant"
+	"behest/internal/kernel/origin"
+	"behest/internal/kernel/tree"
+)
+
+// The results of a test.
+const (
+	passed    = "passed"
+	refused   = "refused"
+	undecided = "undecided"
+)
+
+// invocation describes an attempt, with what its model had been given before an entry.
+func (b *book) invocation(attempt []*entry.Entry, before int64) *Invocation {
+	start := attempt[0]
+	started, w := payload[entry.Started](b, start), cmp.Or(b.issued(start.Run).Workflow, &act.Workflow{Root: &act.Step{}})
+	// An Act with no name makes an effect only by being a call.
+	contract := cmp.Or(w.Acts[started.Act], &act.Contract{Call: &act.Call{}, Line: stepAt(w, start.Step).Line})
+	in := &Invocation{Name: started.Act, Version: started.Version, Runner: runner(contract), Attempt: started.Attempt + 1, Line: contract.Line,
+		Entry: start.Seq, Input: b.data(started.Input), DecidedBy: origins(started.DecidedBy), Admission: []Test{}}
+	if started.Act != "" {
+		b.admission(in, contract, attempt)
+	}
+	if contract.Model == nil {
+		return in
+	}
+	in.Model = &ModelName{Connector: contract.Model.Connector}
+	admitted := slices.Index(attempt, first(attempt, entry.StepAdmitted))
+	for _, e := range attempt[admitted+1:] {
+		switch turn := e.Op == contract.Model.Op(); {
+		case admitted < 0:
+		case e.Kind == entry.CallOutcome && turn && b.about[e.Effect][0].Seq <= before:
+			in.Model.Name = cmp.Or(b.said(e, "model"), in.Model.Name)
+		case e.Seq > before:
+		case e.Kind == entry.CallOutcome, e.Kind == entry.RequestAnswered && b.about[e.Request][0].Effect == "":
+			in.Read = append(in.Read, e.Seq)
+		}
+	}
+	return in
+}
+
+func runner(c *act.Contract) string {
+	switch {
+	case c.Model != nil:
+		return "model"
+	case c.Person != nil:
+		return "person"
+	case c.Pick != nil:
+		return "pick"
+	case c.Call != nil:
+		return "call"
+	}
+	return "compute"
+}
+
+// said is a field of a model's reply.
+func (b *book) said(outcome *entry.Entry, field string) string {
+	fields, _ := payload[entry.Outcome](b, outcome).Result.Structured.(map[string]any)
+	text, _ := fields[field].(string)
+	return text
+}
+
+// admission says how each part went. The ledger has one fault for them all, so a refusal is placed by testing the recorded input again.
+func (b *book) admission(in *Invocation, c *act.Contract, attempt []*entry.Entry) {
+	started := payload[entry.Started](b, attempt[0])
+	reached := started.Fault == nil || started.Fault.Kind == act.Refusal
+	test := func(check string, part *act.Contract, terms []string) {
+		t := Test{Check: check, Result: passed, Terms: terms}
+		if !reached {
+			t.Result = undecided
+		} else if started.Fault != nil && (part == nil || part.Admit(started.Input, nil) != nil) {
+			t.Result, reached = refused, false
+		}
+		in.Admission = append(in.Admission, t)
+	}
+	var classes, rules []string
+	for _, name := range slices.Sorted(maps.Keys(c.Origins)) {
+		classes = append(classes, fmt.Sprintf("%s only from %s", name, strings.Join(c.Origins[name], " or ")))
+	}
+	for _, rule := range c.Rules {
+		rules = append(rules, rule.Unless.String())
+	}
+	if test("schema", &act.Contract{Input: c.Input}, nil); classes != nil {
+		test("origins", &act.Contract{Input: c.Input, Origins: c.Origins}, classes)
+	}
+	if rules != nil {
+		test("rules", nil, rules)
+	}
+	fault := started.Fault
+	if c.Judge != nil {
+		if first(attempt, entry.StepAdmitted) == nil {
+			fault = cmp.Or(fault, payload[entry.Ended](b, first(attempt, entry.StepFaulted, entry.StepEnded)).Fault)
+		}
+		in.Admission = append(in.Admission, b.judge(c.Judge, attempt, fault))
+	}
+	if fault != nil {
+		in.Refusal = cmp.Or(fault.Code, fault.Kind) + ": " + fault.Message
+	}
+}
+
+// judge reads the verdict of an attempt's first call. Fault is what kept the attempt from being admitted.
+func (b *book) judge(j *act.Judge, attempt []*entry.Entry, fault *act.Fault) Test {
+	t := Test{Check: "judge", Result: undecided, Terms: []string{j.Prompt}, Model: &ModelName{Connector: j.Connector}}
+	i := slices.IndexFunc(attempt, b.begins)
+	if i < 0 {
+		return t
+	}
+	t.Effect = attempt[i].Effect
+	outcome := first(b.about[t.Effect], entry.CallOutcome)
+	var verdict struct {
+		Admit  bool
+		Reason string
+	}
+	if _, rest, found := strings.Cut(b.said(outcome, "text"), "{"); found {
+		_ = json.NewDecoder(strings.NewReader("{" + rest)).Decode(&verdict) // A reply that is no verdict gives no reason.
+	}
+	switch t.Model.Name, t.Reason = b.said(outcome, "model"), verdict.Reason; {
+	// After a yes, an input can still be refused for giving no capability.
+	case first(attempt, entry.StepAdmitted) != nil, verdict.Admit && fault != nil && fault.Code == act.InappropriateInput:
+		t.Result = passed
+	case fault != nil && fault.Kind == act.Refusal:
+		t.Result = refused
+	}
+	return t
+}
+
+// capability is the one under which an attempt made a call. A judge's call comes before any is minted.
+func (b *book) capability(attempt []*entry.Entry, call *entry.Entry) *Capability {
+	admitted := first(attempt, entry.StepAdmitted)
+	minted := payload[entry.Admitted](b, admitted).Grant
+	if minted == nil || admitted.Seq > call.Seq {
+		return &Capability{ID: tree.CapabilityID(call.Effect), OneCall: true}
+	}
+	link := &grant.Link{Grant: minted, Usage: &grant.Usage{}, Since: admitted.At}
+	return &Capability{ID: fmt.Sprint("act:", admitted.Seq), OneCall: len(minted.Permits) == 0,
+		Permits: report.Permits(link, admitted.At), Budget: report.Budget(link, admitted.At)}
+}
+
+func origins(set origin.Set) []Origin {
+	list := []Origin{}
+	for class, seq := range set {
+		if seq != 0 {
+			list = append(list, Origin{origin.Names[class], seq})
+		}
+	}
+	return list
+}

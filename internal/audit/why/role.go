@@ -1,0 +1,52 @@
+package why
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"go.yaml.in/yaml/v4"
+
+	"behest/internal/home"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/grant"
+	"behest/internal/load"
+)
+
+// role gives the name and line of each permit that a role had in one version of the operator's file.
+// The rest of that file is for owners only.
+func (b *book) role(name, version string) (permits []*grant.Permit) {
+	var file struct {
+		Roles map[string]struct{ Permits []yaml.Node }
+	}
+	// The recorded text has had its secrets cut out, and if that broke it there is no line to give.
+	_ = yaml.Unmarshal([]byte(b.config(version)), &file)
+	var taken []string
+	for _, n := range file.Roles[name].Permits {
+		var written struct{ Name, Op string }
+		_ = n.Decode(&written)
+		p := &grant.Permit{Name: cmp.Or(written.Name, load.FreshName(written.Op, taken)), Line: fmt.Sprintf("%s:%d", home.Config, n.Line)}
+		permits, taken = append(permits, p), append(taken, p.Name)
+	}
+	return permits
+}
+
+// config is the text of a version of the operator's file, or empty if the home had none.
+func (b *book) config(version string) (text string) {
+	if b.home == nil {
+		var err error
+		b.home, err = open(b.ledger, entry.HomeTree)
+		b.err = cmp.Or(b.err, err)
+	}
+	for _, e := range slices.Backward(b.home.entries) {
+		if e.Kind != entry.HomeConfigured {
+			continue
+		}
+		if configured := *payload[map[string]any](b.home, e); configured["version"] == version {
+			text, _ = configured["text"].(string)
+			break
+		}
+	}
+	b.err = cmp.Or(b.err, b.home.err)
+	return text
+}

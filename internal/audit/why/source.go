@@ -1,0 +1,125 @@
+package why
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/origin"
+	"behest/internal/kernel/value"
+)
+
+// The bounds of one account.
+const (
+	maxSources = 50
+	maxFields  = 50 // of one call or envelope
+	maxValue   = 4 << 10
+	maxEvents  = 200
+)
+
+// data lists an object's fields, and goes into those whose own fields have origins of their own.
+func (b *book) data(object origin.Value) []Datum {
+	all := []Datum{}
+	var list func(prefix string, object origin.Value)
+	list = func(prefix string, object origin.Value) {
+		fields, _ := object.V.(map[string]any)
+		for _, name := range slices.Sorted(maps.Keys(fields)) {
+			field, _ := object.At([]any{name})
+			if inner, _ := field.V.(map[string]any); len(inner) > 0 && field.Label != nil && field.Label.Parts != nil {
+				list(prefix+name+".", field)
+			} else if len(all) < maxFields {
+				all = append(all, datum(prefix+name, field))
+			} else {
+				b.truncated = true
+			}
+		}
+	}
+	list("", object)
+	return all
+}
+
+func datum(name string, v origin.Value) Datum {
+	flat := v.Label.Flat()
+	d := Datum{Name: name, Brief: value.Brief(v.V), Origins: origins(flat.Own), DecidedBy: origins(flat.DecidedBy)}
+	if text := value.Text(v.V); len(text) <= maxValue {
+		d.Value = json.RawMessage(text)
+	}
+	return d
+}
+
+// cited lists the entries that some data, and an invocation if there is one, came from.
+func cited(data []Datum, in *Invocation) (entries []int64) {
+	in = cmp.Or(in, &Invocation{})
+	all := slices.Clone(in.DecidedBy)
+	for _, d := range slices.Concat(data, in.Input) {
+		all = append(append(all, d.Origins...), d.DecidedBy...)
+	}
+	for _, o := range all {
+		entries = append(entries, o.Entry)
+	}
+	return append(entries, in.Read...)
+}
+
+// sources follows origins back breadth first, so that what the bound leaves out is the most remote.
+func (b *book) sources(a *Account) []Source {
+	found, seen := []Source{}, map[int64]bool{}
+	for queue := cited(a.Args, a.Act); len(queue) > 0; queue = queue[1:] {
+		switch seq := queue[0]; {
+		case seen[seq] || seq > int64(len(b.entries)):
+		case len(found) == maxSources:
+			b.truncated = true
+		default:
+			s := b.source(b.entries[seq-1], a.Entry)
+			found, seen[seq], queue = append(found, s), true, append(queue, cited(s.Args, s.Act)...)
+		}
+	}
+	return found
+}
+
+// source says what an entry supplied to an effect that begins at another.
+func (b *book) source(e *entry.Entry, effect int64) Source {
+	s := Source{Entry: e.Seq, At: e.At, Run: e.Run, Step: e.Step, Effect: e.Effect, Op: e.Op, By: e.By}
+	switch {
+	case e.Seq == 1:
+		issued := b.issued(e.Run)
+		s.Kind, s.Summary = "task", "the task file, or an input that "+cmp.Or(issued.Via, e.By)+" gave"
+	case e.Kind == entry.RunSignalled:
+		signal := payload[entry.Signalled](b, e)
+		s.Kind, s.Summary = "signal", fmt.Sprintf("the signal %s from %s: %s", signal.Name, cmp.Or(signal.Via, e.By), value.Brief(signal.Data))
+	case e.Kind == entry.RequestAnswered:
+		asked, answered := payload[entry.Asked](b, b.about[e.Request][0]), payload[entry.Answered](b, e)
+		s.Kind, s.Summary = "answer", fmt.Sprintf("the answer of %s to %s: %s", e.By, value.Brief(cmp.Or(asked.Question, asked.Claim)), value.Brief(answered.Value))
+	case e.Kind == entry.CallOutcome || e.Kind == entry.CallLate:
+		b.result(&s, e, effect)
+	// A verifying read's literals name the intent that it is to settle.
+	case e.Kind == entry.CallIntent && b.verifies(b.entries[effect-1].Effect) == e.Effect:
+		s.Kind, s.Summary = "policy", "the operator's on_doubt for "+e.Op
+	default:
+		s.Kind, s.By, s.Summary = "agent", "", "the outside agent, which may have used anything that its tree had read"
+	}
+	return s
+}
+
+// verifies names the effect that a read was to settle, if any.
+func (b *book) verifies(effect string) string { return cmp.Or(b.call(effect), &entry.Call{}).Verifies }
+
+// result describes an outcome. A model's leads on to its Act's input, and any other to its call's arguments.
+func (b *book) result(s *Source, outcome *entry.Entry, effect int64) {
+	s.Kind, s.Summary = "effect", "the result of "+outcome.Op
+	if outcome.By != "" {
+		s.Summary += ", as " + outcome.By + " settled it"
+	}
+	if begun := b.about[outcome.Effect][0]; begun.Step != "" {
+		attempt := b.attempt(begun)
+		if model := payload[entry.Started](b, attempt[0]).Model; model != "" && outcome.Op == model+".chat" {
+			s.Kind, s.Summary, s.Act = "model", "a reply of the model "+model, b.invocation(attempt, effect)
+			return
+		}
+	}
+	if call := b.call(outcome.Effect); call != nil {
+		s.Args = b.data(origin.Value{V: call.Args, Label: call.Origins})
+	}
+}
