@@ -1,6 +1,9 @@
 package api
 
 import (
+	"time"
+
+	"behest/internal/audit/most"
 	"behest/internal/audit/report"
 	"behest/internal/coordinator"
 	"behest/internal/kernel/grant"
@@ -14,6 +17,7 @@ type Checked struct {
 	Workflow bool            `json:"workflow"`
 	Permits  []report.Permit `json:"permits"`
 	Budget   []report.Meter  `json:"budget"`
+	Most     most.Most       `json:"most" doc:"The most that it could do and spend without asking a person."`
 	Warnings load.Problems   `json:"warnings"`
 }
 
@@ -34,6 +38,31 @@ func (p *Parts) check(c caller, in *body[Task]) (Checked, error) {
 		return Checked{}, err
 	}
 	link := &grant.Link{Grant: draft.Grant, Usage: &grant.Usage{}, Since: setting.Now}
-	return Checked{OK: true, Purpose: draft.Purpose, Workflow: draft.Workflow != nil, Permits: report.Permits(link, setting.Now),
-		Budget: report.Budget(link, setting.Now), Warnings: append(load.Problems{}, warnings...)}, nil
+	checked := Checked{OK: true, Purpose: draft.Purpose, Workflow: draft.Workflow != nil, Permits: report.Permits(link, setting.Now),
+		Budget: report.Budget(link, setting.Now), Warnings: append(load.Problems{}, warnings...)}
+	checked.Most, err = most.Of(draft, setting)
+	for _, gap := range checked.Most.Unknown {
+		checked.mark(gap)
+	}
+	return checked, err
+}
+
+// mark keeps a limit that was left out from reading as a wide one, or as a default.
+func (c *Checked) mark(gap most.Gap) {
+	for i := range c.Permits {
+		switch p := &c.Permits[i]; {
+		case gap.Permit != "" && gap.Permit != p.Name:
+		case gap.Key == "args":
+			p.Args[gap.Arg] = gap.Words()
+		case gap.Key == "expires":
+			p.ExpiresAt = time.Time{}
+		case gap.Key == "idle":
+			p.SuspendsAt = time.Time{}
+		}
+	}
+	for i := range c.Budget {
+		if c.Budget[i].Meter == gap.Meter {
+			c.Budget[i].Max = ""
+		}
+	}
 }

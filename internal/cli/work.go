@@ -67,21 +67,6 @@ func (a *app) issueCommand(use, short string, agent bool, with func(api.Started)
 	return c
 }
 
-func (a *app) check() *cobra.Command {
-	return taskCommand("check", "Check a task, and show what it would grant", func(task api.Task) error {
-		return do(a, "POST /check", task, func(checked api.Checked) {
-			linef(a.out, "%s", checked.Purpose)
-			a.printGrant(checked.Permits, checked.Budget, false)
-			fmt.Fprintln(a.out)
-			for _, w := range checked.Warnings {
-				linef(a.errs, "%s:%d: warning: %s; %s", nearby(w.File), w.Line, w.Message, w.Hint)
-			}
-			next := map[bool]string{true: "run", false: "open"}[checked.Workflow]
-			linef(a.out, "The task is valid, with %s. `behest %s` issues it.", plural(len(checked.Warnings), "warning"), next)
-		})
-	})
-}
-
 func (a *app) run() *cobra.Command {
 	var noWait bool
 	c := a.issueCommand("run", "Issue a task that has steps, and follow it to its end", false, func(started api.Started) error {
