@@ -9,7 +9,7 @@ PYTHON ?= python3
 GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),.tools/lint/bin/golangci-lint)
 REAL_PARTS := .tools/node/installed .tools/python/installed .tools/python-v1/installed
 
-.PHONY: build test test-real test-all lint lint-go lint-python cross bench-core tools
+.PHONY: build test test-real test-all test-model lint lint-go lint-python cross bench-core tools
 
 build:
 	go build -o behest ./cmd/behest
@@ -23,11 +23,15 @@ test-real: $(REAL_PARTS)
 test-all: $(REAL_PARTS)
 	go test -tags real ./...
 
+# Outside CI: it needs micromamba, and downloads llama.cpp and a small model.
+test-model:
+	scripts/test-model
+
 lint: lint-go lint-python
 
 lint-go: $(GOLANGCI_LINT)
-	go vet -tags real ./...
-	$(GOLANGCI_LINT) run --build-tags real ./...
+	go vet -tags real,model ./...
+	$(GOLANGCI_LINT) run --build-tags real,model ./...
 
 lint-python: .tools/python/installed .tools/python-v1/installed
 	.tools/python/bin/ruff check --select E,F,I,B,UP,ANN --line-length 120 .

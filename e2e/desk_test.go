@@ -60,6 +60,11 @@ type desk struct {
 
 func newDesk(t *testing.T) *desk {
 	t.Parallel()
+	return newSerialDesk(t)
+}
+
+// newSerialDesk is for a test whose result another needs.
+func newSerialDesk(t *testing.T) *desk {
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	d := &desk{t, filepath.Join(root, "work"), home.Home(filepath.Join(root, "home"))}
 	d.must(errors.Join(err, furnish(d.dir, d.home)))
@@ -124,6 +129,12 @@ func (d *desk) output(program string, args ...string) string {
 func (d *desk) behest(args ...string) gjson.Result {
 	d.Helper()
 	return gjson.Parse(d.output(binary, append(args, "--json")...))
+}
+
+// outcome gives the JSON of a command that may fail.
+func (d *desk) outcome(args ...string) gjson.Result {
+	out, _ := d.command(binary, append(args, "--json")...).Output()
+	return gjson.ParseBytes(out)
 }
 
 // request waits for an open request, and gives its id.

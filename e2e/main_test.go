@@ -15,17 +15,20 @@ import (
 	_ "behest/internal/cli"
 )
 
-// binary is the program under test.
-var binary string
+// binary is the program under test, and shopBinary the stand-in of the support example.
+var binary, shopBinary string
 
 func TestMain(m *testing.M) {
+	if entries := os.Getenv(dieAt); entries != "" {
+		panic(serveUntil(entries))
+	}
 	dir, err := os.MkdirTemp("", "behest-e2e-")
 	if err != nil {
 		panic(err)
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	binary = filepath.Join(dir, "behest")
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "behest/cmd/behest")
+	binary, shopBinary = filepath.Join(dir, "behest"), filepath.Join(dir, "shop")
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", dir, "behest/cmd/behest", "behest/examples/support/shop")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if said, err := build.CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("%v\n%s", err, said))
