@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -40,7 +41,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"behest": positive(func(ts *testscript.TestScript, args []string) { exits(ts, append([]string{"0", "behest"}, args...)) }),
 			"exits":  positive(exits), "until": positive(until), "json": positive(field), "keep": positive(keep),
-			"edit": positive(edit), "crash": positive(crash), "call": positive(call),
+			"edit": positive(edit), "crash": positive(crash), "call": positive(call), "windows": positive(windows),
 		},
 	})
 }
@@ -113,6 +114,13 @@ func edit(ts *testscript.TestScript, args []string) {
 		ts.Fatalf("the edit changes nothing")
 	}
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(after), 0o600))
+}
+
+// windows FILE... gives each a byte order mark and CRLF.
+func windows(ts *testscript.TestScript, files []string) {
+	for _, file := range files {
+		ts.Check(os.WriteFile(ts.MkAbs(file), []byte("\ufeff"+strings.ReplaceAll(ts.ReadFile(file), "\n", "\r\n")), 0o600))
+	}
 }
 
 // crash is kill -9 of the server.

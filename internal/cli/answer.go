@@ -19,9 +19,18 @@ import (
 func printRequest(to io.Writer, r report.Request, commands bool) {
 	linef(to, "%s  %s  %s", r.ID, r.Kind, r.Op)
 	row := func(label, format string, args ...any) { linef(to, "  %-8s %s", label, fmt.Sprintf(format, args...)) }
-	row("run", "%s", join(", ", r.Run, r.Step, r.Act, "issued by "+r.Issuer+": "+r.Purpose))
+	row("run", "%s", r.Run+", issued by "+r.Issuer+": "+r.Purpose)
+	if r.Act != "" {
+		row("step", "%s, which runs the Act %s", r.Step, r.Act)
+	} else if r.Step != "" {
+		row("step", "%s", r.Step)
+	}
+	given := "argument"
+	if r.Op == "" {
+		given = "input"
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.Args)) {
-		row("argument", "%s = %s  (from: %s)", strings.Trim(value.Text(name), `"`), value.Text(r.Args[name]), strings.Join(r.Origins[name], ", "))
+		row(given, "%s = %s  (from: %s)", strings.Trim(value.Text(name), `"`), value.Text(r.Args[name]), strings.Join(r.Origins[name], ", "))
 	}
 	for _, reason := range r.Reasons {
 		if row("because", "%s", join("  at ", reason.Message, nearby(reason.Line))); reason.Needs != "" {
@@ -34,8 +43,8 @@ func printRequest(to io.Writer, r report.Request, commands bool) {
 	if r.Claim != "" {
 		row("claim", "the agent says, unchecked: %s", value.Text(r.Claim))
 	}
-	for _, name := range formFields(r) {
-		row("field", "%s: %s", name, value.Text(r.Form.(map[string]any)["properties"].(map[string]any)[name]))
+	for _, f := range fieldsOf(r) {
+		row("field", "%s (%s)", f.name, f.takes())
 	}
 	for _, p := range r.Permits {
 		row("permit", "%s: %s", strings.Join(p.Ops, ", "), strings.Join(append(limits(p), argumentLimits(p)...), "; "))
@@ -54,18 +63,12 @@ func printRequest(to io.Writer, r report.Request, commands bool) {
 	case r.Allows != "":
 		row("answer", "behest approve %s   or   behest deny %[1]s", r.ID)
 	case r.Form != nil:
-		row("answer", "behest answer %s --field %s=…", r.ID, strings.Join(formFields(r), "=… --field "))
+		row("answer", "behest answer %s %s", r.ID, formFlags(fieldsOf(r)))
 	case r.Choices != nil:
 		row("answer", "behest answer %s CHOICE, one of %s", r.ID, value.Text(r.Choices))
 	default:
 		row("answer", "behest answer %s TEXT", r.ID)
 	}
-}
-
-func formFields(r report.Request) []string {
-	form, _ := r.Form.(map[string]any)
-	properties, _ := form["properties"].(map[string]any)
-	return slices.Sorted(maps.Keys(properties))
 }
 
 func (a *app) requests() *cobra.Command {

@@ -13,22 +13,19 @@ import (
 
 	"behest/internal/api"
 	"behest/internal/audit/report"
+	"behest/internal/kernel/act"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/tree"
 )
-
-// width is how much of a call a line of progress shows.
-const width = 100
 
 // follower shows a run as it goes, and puts its questions to whoever is at the terminal.
 type follower struct {
 	*app
 	run   string
 	after int64
-	// args holds the arguments of the calls under way.
-	args map[string]string
-	// told holds the requests already shown, and said the faults.
-	told, said map[string]bool
+	*progress
+	// told holds the requests and the waits already shown.
+	told map[string]bool
 	// typed gives the lines typed at the terminal, and is nil without one. Asking is the request that they answer.
 	typed  chan string
 	asking *report.Request
@@ -44,7 +41,7 @@ type page struct {
 }
 
 func (a *app) follow(run report.Run, noWait bool) (err error) {
-	f := &follower{app: a, run: run.Run, args: map[string]string{}, told: map[string]bool{}, said: map[string]bool{}, interrupted: make(chan os.Signal, 1)}
+	f := &follower{app: a, run: run.Run, progress: newProgress(), told: map[string]bool{}, interrupted: make(chan os.Signal, 1)}
 	if !a.json {
 		linef(a.errs, "%s: %s", run.Run, run.Purpose)
 	}
@@ -78,7 +75,7 @@ func (a *app) follow(run report.Run, noWait bool) (err error) {
 			return f.conclude(run)
 		}
 		if !noWait {
-			f.tell(run.Requests, interactive)
+			f.tell(run, interactive)
 		}
 	}
 }
@@ -131,60 +128,26 @@ func (f *follower) reconnect(cause error) error {
 
 func (f *follower) show(line report.Line) {
 	f.after = line.Seq
-	if line.Args != "" {
-		f.args[line.Effect] = line.Args
+	if (line.Kind == entry.RequestAnswered || line.Kind == entry.RequestClosed) && f.asking != nil && f.asking.ID == line.Request {
+		f.asking = nil
+		linef(f.errs, "")
+		linef(f.errs, "%s was %s %s", line.Request, line.State, strings.TrimSuffix("by "+line.By, "by "))
 	}
-	mark, detail := line.State, line.Summary
-	switch line.Kind {
-	case entry.CallOutcome, entry.CallDropped:
-		defer delete(f.args, line.Effect)
-	case entry.CallDenied:
-		mark = tree.Denied
-	case entry.CallHeld:
-		mark, detail = "held", ""
-	case entry.CallDoubt:
-		if mark = tree.InDoubt; f.said[detail] {
-			return
-		}
-	case entry.StepFaulted:
-		if mark = "fault"; f.said[detail] {
-			return
-		}
-	case entry.StepStarted:
-		if mark = "waits"; !line.Waits {
-			return
-		}
-	case entry.RequestAnswered, entry.RequestClosed:
-		if f.asking != nil && f.asking.ID == line.Request {
-			f.asking = nil
-			linef(f.errs, "")
-			linef(f.errs, "%s was %s %s", line.Request, line.State, strings.TrimSuffix("by "+line.By, "by "))
-		}
-		return
-	case entry.StepEnded:
-		// A fault is told where it arose, not again by each step around it.
-		if line.State == tree.Done || f.said[detail] {
-			return
-		}
-	default:
-		return
-	}
-	f.said[detail], f.said[line.Op+": "+detail] = true, true
-	if !f.json && f.asking == nil {
-		what := []rune(nearby(join("  ", line.Step, join(" ", line.Op, f.args[line.Effect]))))
-		if len(what) > width {
-			what = append(what[:width], '…')
-		}
-		linef(f.errs, "  %-8s %s", mark, string(what))
-		if detail != "" {
-			linef(f.errs, "           %s", nearby(detail))
-		}
+	if text := f.words(line); !f.json && f.asking == nil {
+		fmt.Fprint(f.errs, text)
 	}
 }
 
-// tell shows the open requests that are new; at a terminal, one at a time.
-func (f *follower) tell(open []report.Request, interactive bool) {
-	for _, r := range open {
+// tell shows what the run has newly come to wait for; at a terminal, one request at a time.
+func (f *follower) tell(run report.Run, interactive bool) {
+	for _, w := range run.Waits {
+		// One command serves all the steps that wait for the same signal.
+		if command := signalCommand(w); w.Signal != "" && !f.told[command] && f.asking == nil && !f.json {
+			f.told[command] = true
+			linef(f.errs, "To let it go on: %s", command)
+		}
+	}
+	for _, r := range run.Requests {
 		if f.told[r.ID] || f.asking != nil {
 			continue
 		}
@@ -208,12 +171,15 @@ func (f *follower) conclude(run report.Run) error {
 		if run.Output != nil {
 			fmt.Fprintln(f.out, indented(run.Output))
 		}
-		f.tell(run.Requests, false)
+		f.tell(run, false)
 		var why string
-		if run.Error != nil {
+		if run.Error != nil && run.State != tree.Cancelled {
 			why = join(": ", run.Error.Step, nearby(run.Error.Message))
 		}
 		linef(f.errs, "%s", join(": ", run.Run+" "+run.State, cmp.Or(why, run.Note)))
+		if run.Error != nil && run.Error.Kind == act.Failure && run.State == tree.Failed && !f.compensated && run.Via == "" && run.Parent == "" {
+			linef(f.errs, "`behest resume %s --failed` tries the failed steps again.", run.Run)
+		}
 	})
 	switch run.State {
 	case tree.Done:

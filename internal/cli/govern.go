@@ -46,7 +46,7 @@ func (a *app) show() *cobra.Command {
 				rows = append(rows, []string{"waits", waitsFor(wait)})
 			}
 			for _, child := range r.Children {
-				rows = append(rows, []string{"child", join(", ", child.Run, child.State, child.Step, value.Brief(child.Purpose))})
+				rows = append(rows, []string{"child", join(", ", child.Run+" is "+child.State, strings.TrimSuffix("from step "+child.Step, "from step "), value.Brief(child.Purpose))})
 			}
 			if r.Unconfined {
 				rows = append(rows, []string{"agent", "connects by itself, and is not confined"})
@@ -71,9 +71,11 @@ func (a *app) show() *cobra.Command {
 	})
 }
 
+func signalCommand(w report.Wait) string { return "behest signal " + w.Run + " " + w.Signal }
+
 func waitsFor(w report.Wait) string {
 	if w.Signal != "" {
-		return fmt.Sprintf("step %s waits for `behest signal %s %s`", w.Step, w.Run, w.Signal)
+		return fmt.Sprintf("step %s waits for `%s`", w.Step, signalCommand(w))
 	}
 	return fmt.Sprintf("step %s sleeps until %s", w.Step, when(w.Until))
 }
@@ -82,7 +84,11 @@ func (a *app) printCalls(r report.Run) {
 	if r.Calls == 0 {
 		return
 	}
-	fmt.Fprintf(a.out, "\nCalls (the last %d of %d)\n", len(r.Recent), r.Calls)
+	if len(r.Recent) < r.Calls {
+		fmt.Fprintf(a.out, "\nCalls (the last %d of %d; `behest log` has all)\n", len(r.Recent), r.Calls)
+	} else {
+		fmt.Fprintln(a.out, "\nCalls")
+	}
 	var rows [][]string
 	for _, call := range r.Recent {
 		rows = append(rows, []string{"", call.Effect, call.State, call.Op, call.Step})

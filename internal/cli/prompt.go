@@ -32,8 +32,9 @@ func (f *follower) prompt() {
 	switch r := f.asking; {
 	case r.Allows != "":
 		fmt.Fprint(f.errs, "Approve? [y/n] ")
-	case r.Form != nil && len(f.form) < len(formFields(*r)):
-		fmt.Fprintf(f.errs, "%s: ", oneLine(formFields(*r)[len(f.form)]))
+	case r.Form != nil && len(f.form) < len(fieldsOf(*r)):
+		next := fieldsOf(*r)[len(f.form)]
+		fmt.Fprint(f.errs, oneLine(next.name+" ("+next.takes()+"): "))
 	case r.Choices != nil:
 		fmt.Fprintf(f.errs, "Answer [%s]: ", oneLine(strings.Join(r.Choices, "/")))
 	default:
@@ -55,8 +56,8 @@ func (f *follower) reply(text string, open bool) {
 	verb, body := "", any(nil)
 	switch word := strings.ToLower(text); {
 	case r.Form != nil:
-		if f.form = append(f.form, text); len(f.form) >= len(formFields(*r)) {
-			verb, body, f.form = "answer", filled(formFields(*r), f.form), nil
+		if f.form = append(f.form, text); len(f.form) >= len(fieldsOf(*r)) {
+			verb, body, f.form = "answer", filled(fieldsOf(*r), f.form), nil
 		}
 	case r.Allows == "" && text != "":
 		raw, err := typed(text)
@@ -79,11 +80,11 @@ func (f *follower) reply(text string, open bool) {
 }
 
 // filled is the answer to a form. A field left empty is left out.
-func filled(names, texts []string) api.Answer {
+func filled(form []field, texts []string) api.Answer {
 	fields := map[string]string{}
-	for i, name := range names {
+	for i, f := range form {
 		if texts[i] != "" {
-			fields[name] = texts[i]
+			fields[f.name] = texts[i]
 		}
 	}
 	return api.Answer{Value: []byte(value.Text(fields))}

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,7 +20,9 @@ func (a *app) key() *cobra.Command {
 		return do(a, "POST /keys", terms, func(key api.Added) {
 			table(a.out, [][]string{{"key", key.Name}, {"url", key.URL}, {"token", key.Token}})
 			fmt.Fprintf(a.out, "\nThe token is shown only now. It issues the task as it is at this moment; --input values given here are fixed.\n"+
-				"  curl %s -H \"Authorization: Bearer $TOKEN\" --json '{\"input\": {}, \"key\": \"an id of your own\"}'\n", key.URL)
+				"With the token in $TOKEN, and the task's other inputs in \"input\":\n\n"+
+				"  curl %s -H \"Authorization: Bearer $TOKEN\" -H 'Content-Type: application/json' \\\n"+
+				"    -d '{\"input\": {}, \"key\": \"an id of your own\"}'\n", key.URL)
 		})
 	})
 	return a.standingFamily(standing.Key, "Let a backend start runs of one task", add, &terms)
@@ -49,16 +52,31 @@ func (a *app) schedule() *cobra.Command {
 	return a.standingFamily(standing.Schedule, "Issue a task on a timetable", add, &terms)
 }
 
+// timetable gives a schedule back much as its flags gave it.
+func timetable(cron string) string {
+	if zoned, ok := strings.CutPrefix(cron, "CRON_TZ="); ok {
+		zone, rest, _ := strings.Cut(zoned, " ")
+		return timetable(rest) + " in " + zone
+	} else if d, err := time.ParseDuration(strings.TrimPrefix(cron, "@every ")); err == nil {
+		return "every " + value.FormatDuration(d)
+	}
+	return cron
+}
+
 func (a *app) standingFamily(kind, short string, add *cobra.Command, terms *api.Terms) *cobra.Command {
 	add.Flags().StringVar(&terms.Name, "name", "", "its `NAME` (default: the task file's)")
 	list := command("list", "List your "+kind+"s, or as an owner all", func([]string) error {
 		return do(a, "GET /"+kind+"s", nil, func(all []standing.Standing) {
+			if len(all) == 0 {
+				linef(a.out, "You have no %s; `behest %[1]s add TASK` makes one.", kind)
+				return
+			}
 			rows := [][]string{{"NAME", "OWNER", "TASK"}}
 			if kind == standing.Schedule {
 				rows[0] = append(rows[0], "TIMETABLE", "NEXT", "LAST")
 			}
 			for _, s := range all {
-				rows = append(rows, []string{s.Name, s.Owner, nearby(s.File), s.Cron, when(s.Next), cmp.Or(s.LastError, s.LastRun)})
+				rows = append(rows, []string{s.Name, s.Owner, nearby(s.File), timetable(s.Cron), when(s.Next), cmp.Or(s.LastError, s.LastRun)})
 			}
 			table(a.out, rows)
 		})

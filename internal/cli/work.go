@@ -149,23 +149,3 @@ func (a *app) finish() *cobra.Command {
 	c.Flags().StringVar(&output, "output", "", "the run's result: `TEXT`, or a JSON object or list")
 	return c
 }
-
-func (a *app) cancel() *cobra.Command {
-	var ending api.Ending
-	c := command("cancel RUN", "End a run early; its held calls are dropped, and its steps compensated", func(args []string) error {
-		run, err := ask[report.Run](a, at("POST /runs/%s/cancel", args[0]), ending)
-		if err != nil {
-			return err
-		} else if !run.Live() {
-			a.present(run, func() { a.ended(run) })
-			return nil
-		}
-		a.present(run, func() {
-			linef(a.out, "%s begins nothing new, and is still %s. `behest resume %[1]s` follows it; --force ends it without its compensations.", run.Run, run.State)
-		})
-		return exitWaiting
-	})
-	c.Flags().BoolVar(&ending.Force, "force", false, "end it at once, and run no compensation")
-	c.Flags().StringVar(&ending.Note, "note", "", "why, for the record")
-	return c
-}

@@ -14,7 +14,9 @@ type object = map[string]any
 
 type cents int64
 
-func (c cents) MarshalJSON() ([]byte, error) { return fmt.Appendf(nil, "%d.%02d", c/100, c%100), nil }
+func (c cents) MarshalJSON() ([]byte, error) {
+	return json.Marshal(json.Number(fmt.Sprintf("%d.%02d", c/100, c%100)))
+}
 
 type order struct {
 	ID       string `json:"id"`
