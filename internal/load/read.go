@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/text/encoding/unicode"
@@ -99,9 +100,9 @@ func (f *File) gather(path string, text []byte, wanted *[]string) {
 // file reads the path of another file.
 func (r *reader) file(n *node) string { return constraint.Absolute(r.dir(), r.text(n)) }
 
-// globFrom reads a pattern of files that starts at this one's folder.
+// globFrom reads a pattern of files that starts at this one's folder. A comma there is plain, and the library would keep its escape.
 func (r *reader) globFrom(n *node) string {
-	return constraint.Absolute(globEscapes.Replace(filepath.ToSlash(r.dir())), r.text(n))
+	return constraint.Absolute(strings.ReplaceAll(globEscapes.Replace(filepath.ToSlash(r.dir())), `\,`, ","), r.text(n))
 }
 
 // other gives the text of a file that n names.

@@ -1,19 +1,21 @@
 package load
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
+	"behest/internal/kernel/value"
 )
 
 // checkSource warns of a `from` that proves less than it seems to.
 func (g *grants) checkSource(n *node, s *constraint.Source, op *operation.Spec) {
 	covers := func(t operation.Trust) bool {
 		rest, ok := strings.CutPrefix(string(s.Field), string(t.Field))
-		return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
+		return ok && (rest == "" || rest[0] == '.' || rest[0] == '[') && within(s.Args, t.Args)
 	}
 	if !slices.ContainsFunc(op.Trusted, covers) {
 		g.warn(n, "if no outsider can write it, list it under the operation's trusted in behest.yaml",
@@ -25,6 +27,25 @@ func (g *grants) checkSource(n *node, s *constraint.Source, op *operation.Spec) 
 	if g.sources != nil {
 		g.sources[n] = op.Name
 	}
+}
+
+// within reports whether it is plain that every call which fits inner also fits outer.
+func within(inner, outer *constraint.Fields) bool {
+	if outer == nil || inner == nil || outer.Rest == nil && inner.Rest != nil {
+		return outer == nil
+	}
+	return !slices.ContainsFunc(outer.Named, func(limit constraint.Named) bool {
+		c := cmp.Or(inner.Find(limit.Name), &constraint.Constraint{})
+		listed := slices.Concat(c.Eq, c.In, value.List(c.Under))
+		same := c.String() == limit.String() || strings.HasPrefix(limit.String(), "anything")
+		return !same && (len(listed) == 0 || slices.ContainsFunc(listed, func(v any) bool { return !fits(&limit.Constraint, v) }))
+	})
+}
+
+// fits tests a value against the parts of c that need nothing else.
+func fits(c *constraint.Constraint, v any) bool {
+	plain := constraint.Constraint{Eq: c.Eq, In: c.In, Min: c.Min, Max: c.Max, Glob: c.Glob, Match: c.Match, Under: c.Under, URL: c.URL, Email: c.Email}
+	return (&constraint.Fields{Rest: &plain}).Check(map[string]any{"": v}, nil, &constraint.Env{}) == constraint.Fits
 }
 
 // checkPermit warns of a permit that allows more, or less, than its author may think.
@@ -46,7 +67,8 @@ func (g *grants) checkPermit(n *node, p *grant.Permit, earlier []*grant.Permit) 
 			}
 		}
 	}
-	if writes != nil && p.Args == nil && !p.Ask && p.When == nil {
+	// An Act's permits lie under the task's, which get this warning if they are open too.
+	if writes != nil && !g.timeless && p.Args == nil && !p.Ask && p.When == nil {
 		g.warn(n, "limit it with args, or add ask: true", "permit %s has no args, so it allows a write with any arguments (%s)", p.Name, strings.Join(writes, ", "))
 	}
 	for _, other := range earlier {
@@ -76,10 +98,6 @@ func apart(a, b *grant.Permit) bool {
 
 // excludes reports whether nothing that x names outright can fit y.
 func excludes(x, y *constraint.Constraint) bool {
-	fits := func(c *constraint.Constraint, v any) bool {
-		plain := constraint.Constraint{Eq: c.Eq, In: c.In, Min: c.Min, Max: c.Max, Glob: c.Glob, Match: c.Match, Under: c.Under, URL: c.URL, Email: c.Email}
-		return (&constraint.Fields{Rest: &plain}).Check(map[string]any{"": v}, nil, &constraint.Env{}) == constraint.Fits
-	}
 	inside := func(c *constraint.Constraint, folders []string) bool {
 		return slices.ContainsFunc(folders, func(folder string) bool { return fits(&constraint.Constraint{Under: c.Under}, folder) })
 	}

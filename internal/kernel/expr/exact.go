@@ -139,6 +139,10 @@ func makeExact(tree *ast.AST, source string) {
 			case "double", "uint":
 				e.SetKindCase(build.NewCall(0, "decimal", call.Args()...))
 			default:
+				// CEL appends to a loop's result in place only if it sees its own + there.
+				if args := call.Args(); len(args) > 0 && args[0].AsIdent() == "@result" {
+					return
+				}
 				if arithmetic[call.FunctionName()] != nil || orderings[call.FunctionName()] != nil {
 					e.SetKindCase(build.NewCall(0, "@"+call.FunctionName(), call.Args()...))
 				}
