@@ -127,6 +127,7 @@ func Register(mux *http.ServeMux, p *Parts) {
 	p.agentRoutes()
 	p.requestRoutes()
 	p.auditRoutes()
+	p.whyRoutes()
 	p.standingRoutes()
 }
 

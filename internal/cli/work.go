@@ -66,21 +66,6 @@ func (a *app) issueCommand(use, short string, order *api.Order, with func(api.St
 	return c
 }
 
-func (a *app) check() *cobra.Command {
-	return taskCommand("check", "Check a task, and show what it would grant", func(task api.Task) error {
-		return do(a, "POST /check", task, func(checked api.Checked) {
-			linef(a.out, "%s", checked.Purpose)
-			a.printGrant(checked.Permits, checked.Budget, false)
-			fmt.Fprintln(a.out)
-			for _, w := range checked.Warnings {
-				linef(a.errs, "%s:%d: warning: %s; %s", nearby(w.File), w.Line, w.Message, w.Hint)
-			}
-			next := map[bool]string{true: "run", false: "open"}[checked.Workflow]
-			linef(a.out, "The task is valid, with %s. `behest %s` issues it.", plural(len(checked.Warnings), "warning"), next)
-		})
-	})
-}
-
 func (a *app) run() *cobra.Command {
 	var noWait bool
 	var how api.Attachment
@@ -176,25 +161,5 @@ func (a *app) finish() *cobra.Command {
 		return do(a, at("POST /runs/%s/finish", args[0]), api.Ending{Output: raw}, a.ended)
 	})
 	c.Flags().StringVar(&output, "output", "", "the run's result: `TEXT`, or a JSON object or list")
-	return c
-}
-
-func (a *app) cancel() *cobra.Command {
-	var ending api.Ending
-	c := command("cancel RUN", "End a run early; its held calls are dropped, and its steps compensated", func(args []string) error {
-		run, err := ask[report.Run](a, at("POST /runs/%s/cancel", args[0]), ending)
-		if err != nil {
-			return err
-		} else if !run.Live() {
-			a.present(run, func() { a.ended(run) })
-			return nil
-		}
-		a.present(run, func() {
-			linef(a.out, "%s begins nothing new, and is still %s. `behest resume %[1]s` follows it; --force ends it without its compensations.", run.Run, run.State)
-		})
-		return exitWaiting
-	})
-	c.Flags().BoolVar(&ending.Force, "force", false, "end it at once, and run no compensation")
-	c.Flags().StringVar(&ending.Note, "note", "", "why, for the record")
 	return c
 }
