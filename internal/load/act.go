@@ -141,9 +141,6 @@ func (w *workflow) admission(n *node, c *act.Contract, s scope) {
 func (w *workflow) runner(n *node, c *act.Contract, s scope) {
 	switch {
 	case n == nil:
-	case n.name == "compute" && n.v == nil:
-		// A template of null would be read back from the ledger as no template.
-		c.Compute, _ = expr.NewTemplate("${{ null }}")
 	case n.name == "compute":
 		c.Compute = w.template(n, s)
 	case n.name == "model" && w.object(n, "connector!", "prompt!", "max_tokens", "context", "turns", "repairs"):

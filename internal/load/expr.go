@@ -112,5 +112,9 @@ func (r *reader) template(n *node, s scope) *expr.Template {
 		return nil
 	}
 	t, _ := expr.NewTemplate(n.v)
+	if n.v == nil {
+		// A template of null would be read back from the ledger as no template.
+		t, _ = expr.NewTemplate("${{ null }}")
+	}
 	return t
 }

@@ -116,6 +116,11 @@ func (q *Query) Run(v any, room int) (map[string]any, error) {
 		return nil, err
 	}
 	estimate := len(rows)*(1+len(q.Where)/4) + min(q.Limit, len(rows))*(1+len(q.Select)/4) + len(value.Text(rows))/10
+	for i := 0; i < len(rows) && estimate <= MaxCost && loop.MatchString(q.Where+" "+q.Select); i++ {
+		// A loop may compare each part of a row with the whole of it, which CEL counts as one step.
+		size := len(value.Text(rows[i]))
+		estimate += size * size / 1000
+	}
 	if q.CostOnly {
 		return map[string]any{"rows": number(len(rows)), "cost": number(estimate), "max_cost": number(MaxCost)}, nil
 	}
