@@ -18,6 +18,7 @@ import (
 
 	"behest/internal/api"
 	"behest/internal/kernel/value"
+	"behest/internal/toolset"
 )
 
 const (
@@ -43,8 +44,8 @@ type message struct {
 	ID     json.RawMessage
 	Method string
 	Params struct {
-		Name string
-		Meta struct {
+		Name, URI, TaskID string
+		Meta              struct {
 			Revision string `json:"io.modelcontextprotocol/protocolVersion"`
 		} `json:"_meta"`
 	}
@@ -80,7 +81,7 @@ func (b *bridge) serve() error {
 	b.mu.Lock()
 	for id := range b.pending {
 		relays.Go(func() {
-			b.relay(message{Method: "notifications/cancelled"}, fmt.Appendf(nil, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%s}}`, id))
+			b.relay(message{Method: "notifications/cancelled"}, fmt.Appendf(nil, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%s,"_meta":{%q:true}}}`, id, toolset.StillWanted))
 		})
 	}
 	b.mu.Unlock()
@@ -131,7 +132,7 @@ func (b *bridge) post(m message, line []byte) (*http.Response, error) {
 		return nil, err
 	}
 	r.Header = http.Header{"Authorization": {"Bearer " + b.token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"},
-		"Mcp-Method": {m.Method}, "Mcp-Name": {"=?base64?" + base64.StdEncoding.EncodeToString([]byte(m.Params.Name)) + "?="}}
+		"Mcp-Method": {m.Method}, "Mcp-Name": {"=?base64?" + base64.StdEncoding.EncodeToString([]byte(cmp.Or(m.Params.Name, m.Params.URI, m.Params.TaskID))) + "?="}}
 	if revision != "" && m.Method != "initialize" {
 		r.Header.Set("Mcp-Protocol-Version", revision)
 	}

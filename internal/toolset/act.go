@@ -1,7 +1,6 @@
 package toolset
 
 import (
-	"context"
 	"net/http"
 	"slices"
 
@@ -24,7 +23,7 @@ func (d *Door) Act(from *gate.Process, tools []string) http.Handler {
 		// A program with no SDK need set no header, and reads plain JSON.
 		r.Header.Set("Content-Type", "application/json")
 		r.Header.Set("Accept", "application/json, text/event-stream")
-		d.plain.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, &visit{run: from.Run, attached: r.Context(), act: from, tools: tools})))
+		d.serve(d.plain, w, r, &visit{run: from.Run, act: from, tools: tools})
 	})
 }
 
@@ -54,10 +53,11 @@ func (d *Door) capability(v *visit) (reply gate.Reply, err error) {
 	return reply, err
 }
 
-// send makes a call in the caller's name.
+// send makes a call in the caller's name. Only this is what a cancellation stops: never a wait for an earlier call.
 func (d *Door) send(v *visit, call gate.Call) gate.Reply {
+	ctx := gate.Listen(v.attached, v.listener)
 	if v.act != nil {
-		return d.Gate.CallFrom(v.attached, v.act, call)
+		return d.Gate.CallFrom(ctx, v.act, call)
 	}
-	return d.Gate.Call(v.attached, call)
+	return d.Gate.Call(ctx, call)
 }

@@ -48,7 +48,7 @@ func statusOf(reply gate.Reply) mcp.Meta {
 	return mcp.Meta{"behest/status": s}
 }
 
-// deliver words a reply. One that nobody is there to read stays owed, so that the same call made again gets it.
+// deliver words a reply.
 func (d *Door) deliver(v *visit, reply gate.Reply) *answer {
 	a := &answer{ResultBase: mcp.ResultBase{Meta: statusOf(reply)}, IsError: reply.State != tree.Done}
 	if v.modern {
@@ -65,10 +65,15 @@ func (d *Door) deliver(v *visit, reply gate.Reply) *answer {
 	if reply.Repeat && reply.Result != nil {
 		a.Content = append(a.Content, operation.TextBlock(fmt.Sprintf("Behest: this is the result of your earlier, identical call (%s). It was not made again.", reply.Effect)))
 	}
-	if v.attached.Err() == nil && !v.cancelled.Load() {
+	d.delivered(v, reply)
+	return a
+}
+
+// delivered leaves a reply owed if nobody is there to read it, so that the same call made again gets it.
+func (d *Door) delivered(v *visit, reply gate.Reply) {
+	if v.attached.Err() == nil && v.unheard.Err() == nil {
 		d.Gate.Delivered(reply)
 	}
-	return a
 }
 
 // asContent gives structured content as text, for the clients that show a model nothing else.
@@ -92,6 +97,9 @@ func advice(reply gate.Reply) string {
 	switch {
 	case reply.State == tree.Waiting && reply.Effect == "":
 		return fmt.Sprintf("No answer yet. Your request stays open for a person.%s To get the answer, %s; you can do other work first.", again, wait)
+	case reply.State == tree.Waiting && len(reply.Reasons) == 1 && reply.Reasons[0].Code == entry.Question:
+		return fmt.Sprintf("Not finished yet: this call is under way and waits for a person, because %s.%s Only they can answer. "+
+			"To get the result, %s; you can do other work first. Do not make the call again in another form.", why, again, wait)
 	case reply.State == tree.Waiting:
 		return fmt.Sprintf("Not done yet: this call is held for a person, because %s.%s If they approve, Behest makes it once, exactly as you sent it. "+
 			"To get the result, %s; you can do other work first. Do not try to reach the same end another way.", why, again, wait)

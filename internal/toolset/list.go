@@ -11,11 +11,8 @@ import (
 
 	"behest/internal/gate"
 	"behest/internal/kernel/act"
-	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
-	"behest/internal/ledger"
 )
 
 // maxName leaves room for a client's own prefix within the 64 characters that models take.
@@ -39,62 +36,39 @@ func (d *Door) operation(v *visit, tool string) string {
 	connector, short, _ := strings.Cut(tool, "_")
 	plain := connector + "." + short
 	w := d.Gate.World()
-	if short == "" || w.Config.Connectors[connector] == nil {
+	if short == "" || w.Config.Connectors[connector] == nil || operation.IsMethod(plain) {
 		return gate.Offered + "." + tool
 	}
 	offer := d.Gate.Offer(v.attached, w, connector)
-	if _, err := offer.Find(plain); err == nil {
+	if _, err := offer.Find(plain); err == nil || offer.SetAside[plain] != "" {
 		return plain
 	}
-	if i := slices.IndexFunc(offer.Ops, func(op *operation.Spec) bool { return Name(op.Name) == tool }); i >= 0 {
+	// An upstream's texts use its own names, so git_log does for git_git_log.
+	named := func(op *operation.Spec) bool { return Name(op.Name) == tool || op.Name == connector+"."+tool }
+	if i := slices.IndexFunc(offer.Ops, named); i >= 0 && !operation.IsMethod(offer.Ops[i].Name) {
 		return offer.Ops[i].Name
 	}
 	return plain
 }
 
-// listing stands in for the SDK's, which would round numbers and drop fields that it does not know.
-type listing struct {
-	mcp.ResultBase
-	ResultType string `json:"resultType,omitempty"`
-	*mcp.Cacheable
-	Tools []any `json:"tools"`
-}
-
-func (d *Door) list(v *visit) (mcp.Result, error) {
-	var granted grant.Grant
-	var acts map[string]*act.Contract
-	err := d.Ledger.UpdateRun(v.attached, v.run, func(_ *ledger.Tx, run *tree.Run) error {
-		if granted, acts = *run.Link.Grant, run.Offer; v.act != nil {
-			granted, acts = *cmp.Or(run.Steps[v.act.Step].Capability, &grant.Link{Grant: &grant.Grant{}}).Grant, nil
-			granted.Strict = true
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
+func (s *view) tools() (mcp.Result, error) {
+	tools, w := []any{}, s.Gate.World()
+	for _, name := range slices.Sorted(maps.Keys(s.acts)) {
+		tools = append(tools, offered(s.acts[name]))
 	}
-	list, w := &listing{}, d.Gate.World()
-	if v.modern {
-		list.ResultType, list.Cacheable = complete, &mcp.Cacheable{CacheScope: "private"}
-	}
-	// A permit with via is for Acts alone, so it puts nothing in an agent's list.
-	granted.Permits = slices.DeleteFunc(slices.Clone(granted.Permits), func(p *grant.Permit) bool { return p.Via != nil })
-	for _, name := range slices.Sorted(maps.Keys(acts)) {
-		list.Tools = append(list.Tools, offered(acts[name]))
-	}
-	for _, connector := range granted.Connectors() {
-		for _, op := range d.Gate.Offer(v.attached, w, connector).Ops {
-			if !granted.Strict || granted.Covers(op) {
-				list.Tools = append(list.Tools, Definition(op))
+	for _, connector := range s.granted.Connectors() {
+		for _, op := range s.Gate.Offer(s.attached, w, connector).Ops {
+			if (!s.granted.Strict || s.granted.Covers(op)) && !operation.IsMethod(op.Name) {
+				tools = append(tools, Definition(op))
 			}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(ownTools)) {
-		if v.sees(name) {
-			list.Tools = append(list.Tools, ownTools[name].definition)
+		if s.sees(name) {
+			tools = append(tools, ownTools[name].definition)
 		}
 	}
-	return list, nil
+	return s.result(map[string]any{"tools": tools}, nil), nil
 }
 
 // offered is an Act as a tool.

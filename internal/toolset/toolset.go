@@ -1,21 +1,15 @@
-// Package toolset serves a run's grant as MCP tools. It keeps no sessions: the
+// Package toolset serves a run's grant over MCP. It keeps no sessions: the
 // bearer token names the run, so a restart loses nothing. Start at [New].
 package toolset
 
 import (
-	"bufio"
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"behest/internal/gate"
@@ -23,9 +17,6 @@ import (
 	"behest/internal/ledger"
 	"behest/internal/people"
 )
-
-// heartbeat is how often a call that is still under way says so.
-const heartbeat = 3 * time.Second
 
 // stateless is the first revision of MCP whose results say what sort they are.
 const stateless = "2026-07-28"
@@ -54,7 +45,7 @@ type Door struct {
 	http.Handler
 	// plain answers in JSON, never as a stream.
 	plain http.Handler
-	// underWay holds each visit to tools/call, by run and request id.
+	// underWay holds each visit that can be cancelled, by its key.
 	underWay sync.Map
 }
 
@@ -64,8 +55,10 @@ type visit struct {
 	run, url string
 	// attached ends when the client goes away.
 	attached context.Context
-	// cancelled means that the client has said that it no longer listens.
-	cancelled atomic.Bool
+	// unheard ends when the client says that it no longer listens. It may also cancel the call.
+	unheard               context.Context
+	stopListening, cancel context.CancelFunc
+	listener              gate.Listener
 	// modern is set from the stateless revision on, and tasks where the client has declared that extension.
 	modern, tasks bool
 	// act is set for a program, which has only some of Behest's own tools.
@@ -79,7 +72,7 @@ type visitKey struct{}
 func New(parts Parts) *Door {
 	d := &Door{Parts: parts}
 	server := mcp.NewServer(&mcp.Implementation{Name: "behest", Version: parts.Version}, &mcp.ServerOptions{Instructions: instructions,
-		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Extensions: map[string]any{tasksExtension: map[string]any{}}},
+		Capabilities: capabilities(true),
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" }})
 	server.AddReceivingMiddleware(d.route)
 	d.addTasks(server)
@@ -96,69 +89,15 @@ func New(parts Parts) *Door {
 			http.Error(w, "send a run's token as `Authorization: Bearer TOKEN`; `behest open TASK` gives one", http.StatusUnauthorized)
 			return
 		}
-		d.noteCancellation(run, r)
-		transport.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, &visit{run: run, url: "http://" + r.Host + r.URL.Path, attached: r.Context()})))
+		d.serve(transport, w, r, &visit{run: run, url: "http://" + r.Host + r.URL.Path})
 	}))
 	return d
 }
 
-// noteCancellation looks ahead in a request, since with no session the SDK has no call to tell.
-func (d *Door) noteCancellation(run string, r *http.Request) {
-	const method = "notifications/cancelled"
-	body := bufio.NewReader(r.Body)
-	r.Body = io.NopCloser(body)
-	var message struct {
-		Method string
-		Params mcp.CancelledParams
-	}
-	if start, _ := body.Peek(body.Size()); !bytes.Contains(start, []byte(method)) || json.Unmarshal(start, &message) != nil || message.Method != method {
-		return
-	}
-	id, _ := jsonrpc.MakeID(message.Params.RequestID)
-	if call, ok := d.underWay.Load(fmt.Sprint(run, " ", id.Raw())); ok {
-		call.(*visit).cancelled.Store(true)
-	}
-}
-
-func (d *Door) route(next mcp.MethodHandler) mcp.MethodHandler {
-	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
-		v := ctx.Value(visitKey{}).(*visit)
-		switch r := request.(type) {
-		case *mcp.ListToolsRequest:
-			v.modern = r.ProtocolVersion() >= stateless
-			return d.list(v)
-		case *mcp.CallToolRequest:
-			if v.modern = r.ProtocolVersion() >= stateless; v.modern && r.ClientCapabilities() != nil && v.act == nil {
-				v.tasks = r.ClientCapabilities().Extensions[tasksExtension] != nil
-			}
-			key := fmt.Sprint(v.run, " ", r.ID.Raw())
-			d.underWay.Store(key, v)
-			defer d.underWay.CompareAndDelete(key, v)
-			defer keepAlive(ctx, r)()
-			return d.call(v, r.Params), nil
-		}
-		return next(ctx, method, request)
-	}
-}
-
-// keepAlive reports progress to a client that asked for it, until stop is called.
-func keepAlive(ctx context.Context, r *mcp.CallToolRequest) (stop func()) {
-	token := r.Params.GetProgressToken()
-	if token == nil {
-		return func() {}
-	}
-	ticker, stopped := time.NewTicker(heartbeat), make(chan struct{})
-	go func() {
-		for beat := 1.0; ; beat++ {
-			select {
-			case <-ticker.C:
-				_ = r.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: beat, Message: "waiting for the call, or for a person"})
-			case <-stopped:
-				return
-			}
-		}
-	}()
-	return func() { ticker.Stop(); stopped <- struct{}{} }
+func (d *Door) serve(transport http.Handler, w http.ResponseWriter, r *http.Request, v *visit) {
+	v.attached, v.unheard = r.Context(), context.Background()
+	d.noteCancellation(v, r)
+	transport.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, v)))
 }
 
 func (d *Door) call(v *visit, params *mcp.CallToolParamsRaw) mcp.Result {

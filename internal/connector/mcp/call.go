@@ -5,14 +5,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"behest/internal/connector"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 )
+
+const methodCall = "tools/call"
 
 // The codes with which SDKs and proxies say that they lost sight of a request.
 const (
@@ -25,23 +28,36 @@ var (
 	errMalformed = unreadable("it is not a JSON-RPC reply")
 )
 
-// Do calls a tool. The call goes out a second time only if the first was turned
-// away because its session had ended.
+// Do calls a tool, or one of the other methods.
 func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Result, error) {
 	if call.Op() == "" {
 		return operation.Result{}, &connector.NotDone{Err: errors.New("the call has no warrant")}
 	}
-	raw, err := c.call(ctx, call)
-	if _, notDone := errors.AsType[*connector.NotDone](err); notDone && errors.Is(err, errExpired) {
-		raw, err = c.call(ctx, call)
+	if m, ok := methods[call.Op()]; ok {
+		return c.read(ctx, call, m)
 	}
+	params := map[string]any{"name": call.Op(), "arguments": map[string]any{}}
+	if args := call.Args(); args != nil {
+		params["arguments"] = args
+	}
+	fields, err := c.converse(ctx, call, methodCall, params)
 	if err != nil {
 		return classify(err)
 	}
-	return readResult(raw)
+	return readResult(fields)
 }
 
-func (c *Connector) call(ctx context.Context, call connector.Call) (json.RawMessage, error) {
+// send makes one request. It goes out a second time only if the first was turned
+// away because its session had ended.
+func (c *Connector) send(ctx context.Context, call connector.Call, method string, params map[string]any) (json.RawMessage, error) {
+	raw, err := c.sendOnce(ctx, call, method, params)
+	if _, notDone := errors.AsType[*connector.NotDone](err); notDone && errors.Is(err, errExpired) {
+		return c.sendOnce(ctx, call, method, params)
+	}
+	return raw, err
+}
+
+func (c *Connector) sendOnce(ctx context.Context, call connector.Call, method string, params map[string]any) (json.RawMessage, error) {
 	a, err := c.ready(ctx)
 	if login, ok := errors.AsType[*bearerError](err); ok {
 		return nil, &connector.NotDone{Err: login}
@@ -49,47 +65,39 @@ func (c *Connector) call(ctx context.Context, call connector.Call) (json.RawMess
 		// Only the text is kept: what went wrong with a listing says nothing of this call.
 		return nil, &connector.NotDone{Err: errors.New(err.Error())}
 	}
-	params := &sdk.CallToolParams{Name: call.Op(), Meta: sdk.Meta{"behest/key": call.Key}}
-	if args := call.Args(); args != nil {
-		params.Arguments = args
+	if method == methodCall && a.needsTask[call.Op()] {
+		params = maps.Clone(params)
+		params["task"] = map[string]any{}
 	}
-	ctx = context.WithValue(ctx, mirrorKey{}, mirror{call, a.listing})
-	return ask(ctx, a.session.wire, a.session.client.CallTool, params)
+	return a.session.ask(context.WithValue(ctx, mirrorKey{}, mirror{params, a.listing}), call, method, params)
 }
 
 // classify says what an upstream's JSON-RPC error means. Other errors already say it.
 func classify(err error) (operation.Result, error) {
-	sent, ok := errors.AsType[*jsonrpc.Error](err)
-	if !ok {
+	if stopped, ok := errors.AsType[*unfinished](err); ok {
+		return operation.Failure(stopped.Error()), nil
+	}
+	switch sent, ok := errors.AsType[*jsonrpc.Error](err); {
+	case !ok:
 		return operation.Result{}, err
-	}
-	switch sent.Code {
-	case jsonrpc.CodeParseError, jsonrpc.CodeInvalidRequest, jsonrpc.CodeMethodNotFound, jsonrpc.CodeInvalidParams:
+	case turnedAway(sent):
 		return operation.Result{}, &connector.NotDone{Err: fmt.Errorf("the upstream refused the call: %w", sent)}
-	case codeConnectionClosed, codeRequestTimeout:
+	case lostSight(sent):
 		return operation.Result{}, fmt.Errorf("the upstream gave no outcome: %w", sent)
+	default:
+		return operation.Failure(sent.Message), nil
 	}
-	return operation.Failure(sent.Message), nil
 }
 
-func readResult(raw json.RawMessage) (none operation.Result, _ error) {
-	if len(raw) > operation.MaxResult {
-		return none, errTooLarge
-	}
-	parsed, err := value.Parse(raw)
-	if err != nil {
-		return none, unreadable("%w", err)
-	}
-	fields, ok := parsed.(map[string]any)
-	if !ok {
-		return none, unreadable("it is %s, not an object", value.Kind(parsed))
-	}
-	if kind := fields["resultType"]; kind != nil && kind != "complete" {
-		return none, unreadable("results of type %s are not supported", value.Brief(kind))
-	}
-	if fields["task"] != nil {
-		return none, unreadable("tasks are not supported")
-	}
+func turnedAway(sent *jsonrpc.Error) bool {
+	return slices.Contains([]int64{jsonrpc.CodeParseError, jsonrpc.CodeInvalidRequest, jsonrpc.CodeMethodNotFound, jsonrpc.CodeInvalidParams}, sent.Code)
+}
+
+func lostSight(sent *jsonrpc.Error) bool {
+	return sent.Code == codeConnectionClosed || sent.Code == codeRequestTimeout
+}
+
+func readResult(fields map[string]any) (none operation.Result, _ error) {
 	content, ok := fields["content"].([]any)
 	if !ok && fields["content"] != nil {
 		return none, unreadable("its content is not a list")

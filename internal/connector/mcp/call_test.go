@@ -35,7 +35,7 @@ func TestReplies(t *testing.T) {
 		{"connection closed", `"error":{"code":-32000,"message":""}`, "in doubt"},
 		{"request timeout", `"error":{"code":-32001,"message":""}`, "in doubt"},
 		{"task", `"result":{"task":{"taskId":"1"}}`, "unreadable"},
-		{"input required", `"result":{"resultType":"input_required","requestState":"s"}`, "unreadable"},
+		{"input required", `"result":{"resultType":"input_required"}`, "unreadable"},
 		{"duplicate key", `"result":{"isError":true,"isError":false}`, "unreadable"},
 		{"null", `"result":null`, "unreadable"},
 		{"no result", `"other":1`, "unreadable"},
@@ -83,7 +83,7 @@ func TestEachRevisionCarriesExactArguments(t *testing.T) {
 	})
 }
 
-func TestHandshakeComesFirstAndDeclaresNothing(t *testing.T) {
+func TestHandshakeComesFirstAndDeclaresOnlyForms(t *testing.T) {
 	server := sdkServer("")
 	addTool(server, "declared", func(r *sdk.CallToolRequest) string {
 		declared := r.Session.InitializeParams().Capabilities
@@ -91,7 +91,7 @@ func TestHandshakeComesFirstAndDeclaresNothing(t *testing.T) {
 	})
 	s := connect(t, serving(t, streamable(server, "")))
 	equal(t, "revision", s.text("revision", `{}`), handshakeRevision)
-	equal(t, "capabilities and header", s.text("declared", `{}`), `[null,null,null,"2025-11-25"]`)
+	equal(t, "capabilities and header", s.text("declared", `{}`), `[null,null,{"form":{}},"2025-11-25"]`)
 }
 
 func TestZeroWarrantIsRefused(t *testing.T) {

@@ -19,6 +19,10 @@ const (
 	statelessRevision = "2026-07-28"
 )
 
+// errSessionless is a handshake that gave no session. Such an upstream can ask questions and
+// announce changes only in the later revision. If it lacks that, the SDK shakes hands again.
+var errSessionless = errors.New("the upstream keeps no sessions")
+
 // session is the SDK's client on one wire.
 type session struct {
 	*wire
@@ -41,7 +45,7 @@ func (c *Connector) refresh(a *attempt) (err error) {
 
 	ctx, cancel := context.WithTimeout(c.life, connectTimeout)
 	defer cancel()
-	if err = c.open(ctx, a, handshakeRevision); refused(err) {
+	if err = c.open(ctx, a, handshakeRevision); refused(err) || errors.Is(err, errSessionless) {
 		err = c.open(ctx, a, statelessRevision)
 	}
 	switch {
@@ -75,12 +79,21 @@ func (c *Connector) open(ctx context.Context, a *attempt, revision string) error
 
 	client := sdk.NewClient(&sdk.Implementation{Name: "behest", Version: "1"}, &sdk.ClientOptions{
 		// The default declares roots, which would replace a file server's allowed folders.
-		Capabilities:           &sdk.ClientCapabilities{},
-		MultiRoundTrip:         &sdk.MultiRoundTripOptions{Disabled: true},
-		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { s.changed.Store(true) },
+		Capabilities: &sdk.ClientCapabilities{Elicitation: &sdk.ElicitationCapabilities{Form: &sdk.FormElicitationCapabilities{}},
+			Extensions: map[string]any{tasksExtension: map[string]any{}}},
+		MultiRoundTrip:             &sdk.MultiRoundTripOptions{Disabled: true},
+		ToolListChangedHandler:     func(context.Context, *sdk.ToolListChangedRequest) { s.changed.Store(true); c.editions.tools.Add(1) },
+		PromptListChangedHandler:   func(context.Context, *sdk.PromptListChangedRequest) { c.editions.prompts.Add(1) },
+		ResourceListChangedHandler: func(context.Context, *sdk.ResourceListChangedRequest) { c.editions.resources.Add(1) },
 	})
+	// It fails only for the name of a standard method.
+	_ = sdk.AddSendingCustomMethod[*looseParams, *sdk.ResultBase](client, standIn)
 	var err error
-	if s.client, err = client.Connect(ctx, s.wire, &sdk.ClientSessionOptions{ProtocolVersion: revision}); err == nil {
+	s.client, err = client.Connect(ctx, s.wire, &sdk.ClientSessionOptions{ProtocolVersion: revision})
+	if r, ok := s.carrier.(*remote); ok && err == nil && revision == handshakeRevision && r.sessionless() {
+		err = errSessionless
+	}
+	if err == nil {
 		a.session = s
 		err = c.list(ctx, a)
 	}

@@ -2,12 +2,14 @@ package mcp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	"behest/internal/connector"
 )
@@ -22,46 +24,59 @@ const (
 // list asks a's session for its tools, and replaces a's listing if they differ.
 func (c *Connector) list(ctx context.Context, a *attempt) error {
 	a.session.changed.Store(false)
-	definitions, err := a.session.definitions(ctx)
-	if err != nil {
-		return fmt.Errorf("listing tools: %w", err)
-	}
-	var tools []connector.Tool
-	var nameless []int
-	for i, definition := range definitions {
-		if name := nameOf(definition); name != "" {
-			tools = append(tools, connector.Tool{Name: name, Definition: definition})
-		} else {
-			nameless = append(nameless, i+1)
+	agreed := a.session.client.InitializeResult()
+	declared := cmp.Or(agreed.Capabilities, &sdk.ServerCapabilities{})
+	tools := offered(declared)
+	var definitions []json.RawMessage
+	if declared.Tools != nil || tools == nil {
+		var err error
+		definitions, err = pages("tools", func(params map[string]any) ([]byte, error) {
+			return a.session.ask(ctx, connector.Call{}, "tools/list", params)
+		})
+		if err != nil {
+			return fmt.Errorf("listing tools: %w", err)
 		}
+	}
+	var nameless []int
+	a.needsTask = map[string]bool{}
+	for i, definition := range definitions {
+		name := nameOf(definition)
+		if _, reserved := methods[name]; name == "" || reserved {
+			nameless = append(nameless, i+1)
+			continue
+		}
+		tools = append(tools, connector.Tool{Name: name, Definition: definition})
+		a.needsTask[name] = agreed.ProtocolVersion < statelessRevision && gjson.GetBytes(definition, "execution.taskSupport").Str == "required"
 	}
 	same := func(a, b connector.Tool) bool { return bytes.Equal(a.Definition, b.Definition) }
 	if a.listing != nil && slices.EqualFunc(a.listing.Tools, tools, same) {
 		return nil
 	}
+	if a.listing != nil {
+		c.editions.tools.Add(1)
+	}
 	a.listing = &connector.Listing{Tools: tools}
 	if nameless != nil {
-		c.options.Log(fmt.Sprintf("the tools at positions %v have no name, and are left out", nameless))
+		c.options.Log(fmt.Sprintf("the tools at positions %v have no name of their own, and are left out", nameless))
 	}
 	return nil
 }
 
-// definitions follows every page. A listing over a limit is an error, never a part of one.
-func (s *session) definitions(ctx context.Context) (all []json.RawMessage, _ error) {
-	cursor, size := "", 0
+// pages gathers one field of every page. A listing over a limit is an error, never a part of one.
+func pages(field string, get func(params map[string]any) ([]byte, error)) (all []json.RawMessage, _ error) {
+	params, size := map[string]any{}, 0
 	for range maxPages {
-		raw, err := ask(ctx, s.wire, s.client.ListTools, &sdk.ListToolsParams{Cursor: cursor})
+		raw, err := get(params)
 		if err != nil {
 			return nil, err
 		}
-		var page struct {
-			Tools      []json.RawMessage `json:"tools"`
-			NextCursor string            `json:"nextCursor"`
-		}
-		if err := json.Unmarshal(raw, &page); err != nil {
+		page := map[string]json.RawMessage{field: []byte("null"), "nextCursor": []byte("null")}
+		var items []json.RawMessage
+		var cursor string
+		if err := cmp.Or(json.Unmarshal(raw, &page), json.Unmarshal(page[field], &items), json.Unmarshal(page["nextCursor"], &cursor)); err != nil {
 			return nil, unreadable("%w", err)
 		}
-		all, cursor, size = append(all, page.Tools...), page.NextCursor, size+len(raw)
+		all, params["cursor"], size = append(all, items...), cursor, size+len(raw)
 		if len(all) > maxTools || size > maxListingBytes {
 			break
 		}
@@ -69,7 +84,7 @@ func (s *session) definitions(ctx context.Context) (all []json.RawMessage, _ err
 			return all, nil
 		}
 	}
-	return nil, unreadable("it has more than %d pages, %d tools or %d MiB", maxPages, maxTools, maxListingBytes>>20)
+	return nil, unreadable("it has more than %d pages, %d items or %d MiB", maxPages, maxTools, maxListingBytes>>20)
 }
 
 // nameOf reads only the name, so that a tool which is otherwise malformed

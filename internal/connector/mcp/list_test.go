@@ -23,7 +23,7 @@ func TestDefinitionsAreKeptByteForByte(t *testing.T) {
 			got = append(got, tool.Name, string(tool.Definition))
 		}
 		equal(t, "tools", strings.Join(got, " "), "broken "+brokenTool+" say "+richTool)
-		equal(t, "log", strings.Join(s.log(), "\n"), "the tools at positions [1 3] have no name, and are left out")
+		equal(t, "log", strings.Join(s.log(), "\n"), "the tools at positions [1 3] have no name of their own, and are left out")
 	})
 }
 

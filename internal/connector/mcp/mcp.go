@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"behest/internal/connector"
@@ -52,10 +53,11 @@ var _ connector.Connector = (*Connector)(nil)
 
 // Connector is one upstream.
 type Connector struct {
-	options Options
-	life    context.Context
-	end     context.CancelCauseFunc
-	running sync.WaitGroup
+	options  Options
+	life     context.Context
+	end      context.CancelCauseFunc
+	running  sync.WaitGroup
+	editions struct{ tools, prompts, resources atomic.Int64 }
 
 	mu     sync.Mutex
 	latest *attempt
@@ -69,7 +71,9 @@ type attempt struct {
 	session *session
 	// listing outlives a failure, so that an unchanged list keeps its pointer.
 	listing *connector.Listing
-	err     error
+	// needsTask holds the tools that 2025-11-25 lets be called only as a task.
+	needsTask map[string]bool
+	err       error
 }
 
 // New starts nothing until the connector is first used.
@@ -93,6 +97,11 @@ func (c *Connector) Tools(ctx context.Context) (*connector.Listing, error) {
 		return nil, err
 	}
 	return a.listing, nil
+}
+
+// Editions counts the changes that the upstream has announced, or that a new listing has shown.
+func (c *Connector) Editions() connector.Editions {
+	return connector.Editions{Tools: c.editions.tools.Load(), Prompts: c.editions.prompts.Load(), Resources: c.editions.resources.Load()}
 }
 
 // Close ends every session and process. Calls in flight are left in doubt.

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"net/http"
@@ -15,9 +16,9 @@ import (
 // maxSafeInteger is the largest that the protocol lets a header carry.
 const maxSafeInteger = 1<<53 - 1
 
-// mirror is a call, with the listing that says which arguments its headers repeat.
+// mirror is a request's parameters, with the listing that says which arguments its headers repeat.
 type mirror struct {
-	call    connector.Call
+	params  map[string]any
 	listing *connector.Listing
 }
 
@@ -27,14 +28,14 @@ type mirrorKey struct{}
 func setMirrors(ctx context.Context, header http.Header, method string) {
 	header.Set("Mcp-Method", method)
 	m, ok := ctx.Value(mirrorKey{}).(mirror)
-	if !ok || method != "tools/call" {
+	name, named := cmp.Or(m.params["name"], m.params["uri"], m.params["taskId"]).(string)
+	if !ok || !named || strings.HasPrefix(method, "notifications/") {
 		return
 	}
-	name := m.call.Op()
 	header.Set("Mcp-Name", headerText(name))
-	if i := slices.IndexFunc(m.listing.Tools, func(t connector.Tool) bool { return t.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(m.listing.Tools, func(t connector.Tool) bool { return t.Name == name }); i >= 0 && method == methodCall {
 		definition, _ := value.Parse(m.listing.Tools[i].Definition)
-		mirrorArgs(header, object(definition)["inputSchema"], m.call.Args())
+		mirrorArgs(header, object(definition)["inputSchema"], object(m.params["arguments"]))
 	}
 }
 

@@ -32,7 +32,7 @@ func (r *remote) readReply(request *jsonrpc.Request, resp *http.Response, hangUp
 			r.join(resp.Header.Get(headerSession), reply.Result)
 		}
 		if message != nil {
-			r.wire.deliver(message)
+			r.wire.deliverDuring(request.ID, message)
 		}
 		return ok
 	}
@@ -71,6 +71,13 @@ func (r *remote) join(session string, result json.RawMessage) {
 	}
 }
 
+// sessionless reports whether the upstream agreed to the last revision with sessions, and began none.
+func (r *remote) sessionless() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.header.Get(headerRevision) == handshakeRevision && r.header.Get(headerSession) == ""
+}
+
 func isStream(resp *http.Response) bool {
 	kind, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
 	return kind == "text/event-stream"
@@ -79,8 +86,9 @@ func isStream(resp *http.Response) bool {
 // statusError is an HTTP response that is not a success.
 type statusError struct {
 	code int
-	// message is that of a JSON-RPC error in the body. Other bodies may quote the URL.
+	// message and rpcCode are those of a JSON-RPC error in the body. Other bodies may quote the URL.
 	message string
+	rpcCode int64
 }
 
 func (e *statusError) Error() string {
@@ -90,10 +98,10 @@ func (e *statusError) Error() string {
 
 // rejection says what a failed response means for its request and for the session.
 func (r *remote) rejection(resp *http.Response) error {
-	var body struct{ Error struct{ Message string } }
+	var body struct{ Error jsonrpc.Error }
 	_ = json.NewDecoder(io.LimitReader(resp.Body, maxErrorBody)).Decode(&body)
 	code := resp.StatusCode
-	var err error = &statusError{code, body.Error.Message}
+	var err error = &statusError{code, body.Error.Message, body.Error.Code}
 	inSession := resp.Request.Header.Get(headerSession) != "" || r.legacy.Load()
 
 	switch {

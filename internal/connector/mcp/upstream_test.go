@@ -81,6 +81,8 @@ func rawReply(message []byte) string {
 	switch request.Method {
 	case "initialize":
 		reply = `"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"raw"}}`
+	case "tasks/result":
+		reply = `"result":{}`
 	case "tools/list":
 		reply = `"result":{"tools":[null,` + brokenTool + `,{"name":5},` + richTool + `]}`
 	}

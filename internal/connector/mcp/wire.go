@@ -11,7 +11,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"behest/internal/connector"
 	"behest/internal/kernel/operation"
 )
 
@@ -43,16 +42,9 @@ type wire struct {
 	// spent means that new calls need a new session, though those in flight may finish.
 	spent   atomic.Bool
 	pending sync.Map // jsonrpc.ID to *exchange
+	// questions holds, by the upstream's id, the means to withdraw each that a person has yet to answer.
+	questions sync.Map
 }
-
-// exchange is a request whose reply is kept from the SDK, which would round its
-// numbers, drop its unknown fields, cache it, or send the request again.
-type exchange struct {
-	id    jsonrpc.ID
-	reply chan *jsonrpc.Response
-}
-
-type exchangeKey struct{}
 
 func newWire(parent context.Context) *wire {
 	w := &wire{incoming: make(chan jsonrpc.Message)}
@@ -61,26 +53,6 @@ func newWire(parent context.Context) *wire {
 }
 
 func (w *wire) usable() bool { return w.life.Err() == nil && !w.spent.Load() }
-
-// ask makes one request through a method of the SDK's client, and gives the raw
-// result. A [*jsonrpc.Error] from it is one that the upstream really sent.
-func ask[P, R any](ctx context.Context, w *wire, method func(context.Context, P) (R, error), params P) (json.RawMessage, error) {
-	x := &exchange{reply: make(chan *jsonrpc.Response, 1)}
-	_, _ = method(context.WithValue(ctx, exchangeKey{}, x), params)
-	w.pending.Delete(x.id)
-	select {
-	case reply := <-x.reply:
-		return reply.Result, reply.Error
-	default:
-	}
-	switch {
-	case !x.id.IsValid():
-		return nil, &connector.NotDone{Err: errExpired}
-	case ctx.Err() != nil:
-		return nil, noReply(ctx.Err())
-	}
-	return nil, noReply(context.Cause(w.life))
-}
 
 func (w *wire) Connect(context.Context) (sdk.Connection, error) { return w, nil }
 
@@ -104,13 +76,18 @@ func (w *wire) Read(context.Context) (jsonrpc.Message, error) {
 // Write reports a failure to send as that request's reply. Returned, it would
 // make the SDK end the session, and so put other calls in doubt.
 func (w *wire) Write(ctx context.Context, message jsonrpc.Message) error {
+	request, _ := message.(*jsonrpc.Request)
+	isCall := request != nil && request.IsCall()
+	x, _ := ctx.Value(exchangeKey{}).(*exchange)
+	if x != nil && isCall {
+		request = &jsonrpc.Request{ID: request.ID, Method: x.method, Params: request.Params}
+		message = request
+	}
 	data, err := jsonrpc.EncodeMessage(message)
 	if err != nil {
 		return err
 	}
-	request, _ := message.(*jsonrpc.Request)
-	isCall := request != nil && request.IsCall()
-	if x, ok := ctx.Value(exchangeKey{}).(*exchange); ok && isCall {
+	if x != nil && isCall {
 		x.id = request.ID
 		w.pending.Store(x.id, x)
 	}
@@ -121,7 +98,13 @@ func (w *wire) Write(ctx context.Context, message jsonrpc.Message) error {
 }
 
 // deliver hands a message to the exchange that waits for it, or else to the SDK.
-func (w *wire) deliver(message jsonrpc.Message) {
+func (w *wire) deliver(message jsonrpc.Message) { w.deliverDuring(jsonrpc.ID{}, message) }
+
+// deliverDuring is deliver for a message that came in the response to a request.
+func (w *wire) deliverDuring(id jsonrpc.ID, message jsonrpc.Message) {
+	if request, ok := message.(*jsonrpc.Request); ok && w.aside(request, id) {
+		return
+	}
 	if reply, ok := message.(*jsonrpc.Response); ok {
 		if x, ok := w.pending.LoadAndDelete(reply.ID); ok {
 			x.(*exchange).reply <- reply

@@ -1,0 +1,121 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"behest/internal/connector"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/value"
+)
+
+// method is a method of MCP that is offered as a read.
+type method struct {
+	name string
+	// field is the part of the result that it cannot be without.
+	field string
+	paged bool
+	does  string
+	// input is the middle of its input schema.
+	input string
+}
+
+const (
+	noInput     = `"properties":{}`
+	aString     = `{"type":"string"}`
+	someStrings = `{"type":"object","additionalProperties":` + aString + `}`
+)
+
+var methods = map[string]method{
+	operation.ListResources: {"resources/list", "resources", true, "List the server's resources.", noInput},
+	operation.ListTemplates: {"resources/templates/list", "resourceTemplates", true, "List the server's resource templates.", noInput},
+	operation.ListPrompts:   {"prompts/list", "prompts", true, "List the server's prompts.", noInput},
+	operation.ReadResource: {"resources/read", "contents", false, "Read the resource at a URI.",
+		`"required":["uri"],"properties":{"uri":` + aString + `}`},
+	operation.GetPrompt: {"prompts/get", "messages", false, "Get a prompt, filled in with its arguments.",
+		`"required":["name"],"properties":{"name":` + aString + `,"arguments":` + someStrings + `}`},
+	operation.Complete: {"completion/complete", "completion", false, "Suggest values for an argument of a prompt (name) or of a resource template (uri).",
+		`"required":["argument","value"],"oneOf":[{"required":["name"]},{"required":["uri"]}],` +
+			`"properties":{"name":` + aString + `,"uri":` + aString + `,"argument":` + aString + `,"value":` + aString + `,"arguments":` + someStrings + `}`},
+}
+
+// offered gives the methods that an upstream has declared, as operations.
+func offered(declared *sdk.ServerCapabilities) (tools []connector.Tool) {
+	var names []string
+	if declared.Resources != nil {
+		names = append(names, operation.ListResources, operation.ListTemplates, operation.ReadResource)
+	}
+	if declared.Prompts != nil {
+		names = append(names, operation.ListPrompts, operation.GetPrompt)
+	}
+	if declared.Completions != nil {
+		names = append(names, operation.Complete)
+	}
+	for _, name := range names {
+		const definition = `{"name":%q,"description":%q,"inputSchema":{"type":"object","additionalProperties":false,%s}}`
+		tools = append(tools, connector.Tool{Name: name, Effect: operation.Read, Definition: fmt.Appendf(nil, definition, name, methods[name].does, methods[name].input)})
+	}
+	return tools
+}
+
+// read calls a method. The result's fields are the upstream's, and those of an error are its JSON-RPC code.
+func (c *Connector) read(ctx context.Context, call connector.Call, m method) (operation.Result, error) {
+	fields, err := c.fetch(ctx, call, m)
+	if status, ok := errors.AsType[*statusError](err); ok && status.rpcCode == jsonrpc.CodeInvalidParams {
+		err = &jsonrpc.Error{Code: status.rpcCode, Message: status.message}
+	}
+	if sent, ok := errors.AsType[*jsonrpc.Error](err); ok && !lostSight(sent) {
+		result := operation.Failure(sent.Message)
+		result.Structured = map[string]any{"code": value.Int(sent.Code).Number()}
+		return result, nil
+	} else if err != nil {
+		return classify(err)
+	}
+	if fields[m.field] == nil {
+		return operation.Result{}, unreadable("it has no %s", m.field)
+	}
+	maps.DeleteFunc(fields, func(name string, _ any) bool {
+		return slices.Contains([]string{"_meta", "resultType", "ttlMs", "cacheScope"}, name)
+	})
+	return operation.Result{Structured: fields}, nil
+}
+
+func (c *Connector) fetch(ctx context.Context, call connector.Call, m method) (map[string]any, error) {
+	if !m.paged {
+		return c.converse(ctx, call, m.name, paramsOf(call))
+	}
+	items, err := pages(m.field, func(params map[string]any) ([]byte, error) { return c.send(ctx, call, m.name, params) })
+	if err != nil {
+		return nil, err
+	}
+	list := make([]any, len(items))
+	for i, item := range items {
+		if list[i], err = value.Parse(item); err != nil {
+			return nil, unreadable("%w", err)
+		}
+	}
+	return map[string]any{m.field: list}, nil
+}
+
+// paramsOf nests a completion's arguments, which are flat so that a permit limits name and uri as it does elsewhere.
+func paramsOf(call connector.Call) map[string]any {
+	args := call.Args()
+	if call.Op() != operation.Complete {
+		return args
+	}
+	params := map[string]any{"ref": map[string]any{"type": "ref/prompt", "name": args["name"]},
+		"argument": map[string]any{"name": args["argument"], "value": args["value"]}}
+	if args["uri"] != nil {
+		params["ref"] = map[string]any{"type": "ref/resource", "uri": args["uri"]}
+	}
+	if args["arguments"] != nil {
+		params["context"] = map[string]any{"arguments": args["arguments"]}
+	}
+	return params
+}

@@ -1,0 +1,78 @@
+package mcp
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"maps"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"behest/internal/connector"
+)
+
+// standIn is the method under which the SDK's client numbers, stamps and cancels
+// every exchange. The wire writes the real one in its place.
+const standIn = "behest/exchange"
+
+// exchange is a request whose reply is kept from the SDK, which would round its
+// numbers, drop its unknown fields, cache it, or send the request again.
+type exchange struct {
+	method string
+	id     jsonrpc.ID
+	reply  chan *jsonrpc.Response
+	// caller, if there is one, gets the progress that bears token, and the questions.
+	caller connector.Caller
+	token  string
+	// life ends with the exchange.
+	life context.Context
+}
+
+type exchangeKey struct{}
+
+// looseParams are those of any method.
+type looseParams struct {
+	sdk.ParamsBase
+	fields map[string]any
+}
+
+func (p *looseParams) MarshalJSON() ([]byte, error) {
+	all := map[string]any{}
+	if maps.Copy(all, p.fields); len(p.Meta) > 0 {
+		all["_meta"] = p.Meta
+	}
+	return json.Marshal(all)
+}
+
+// ask makes one request, for a call or else for the connector itself, and gives the
+// raw result. A [*jsonrpc.Error] from it is one that the upstream really sent.
+func (s *session) ask(ctx context.Context, call connector.Call, method string, fields map[string]any) (json.RawMessage, error) {
+	life, end := context.WithCancel(ctx)
+	defer end()
+	x := &exchange{method: method, reply: make(chan *jsonrpc.Response, 1), caller: callerOf(call), life: life}
+	params := &looseParams{ParamsBase: sdk.ParamsBase{Meta: sdk.Meta{}}, fields: fields}
+	if call.Key != "" {
+		params.Meta["behest/key"] = call.Key
+	}
+	if x.caller != nil {
+		x.token = rand.Text()
+		params.Meta["progressToken"] = x.token
+	}
+	_, _ = sdk.CallCustomMethod[*looseParams, *sdk.ResultBase](context.WithValue(ctx, exchangeKey{}, x), s.client, standIn, params)
+	s.pending.Delete(x.id)
+	select {
+	case reply := <-x.reply:
+		return reply.Result, reply.Error
+	default:
+	}
+	switch {
+	case !x.id.IsValid():
+		return nil, &connector.NotDone{Err: errExpired}
+	case ctx.Err() != nil:
+		return nil, noReply(ctx.Err())
+	}
+	return nil, noReply(context.Cause(s.life))
+}
+
+func callerOf(connector.Call) connector.Caller { return nil }

@@ -1,0 +1,100 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"behest/internal/connector"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/value"
+)
+
+// maxRounds bounds how often one call goes back to its upstream with more input.
+const maxRounds = 16
+
+// unfinished is an upstream's own word that it cannot complete a call without something that it will not get.
+type unfinished struct{ why error }
+
+func (e *unfinished) Error() string {
+	return "the upstream did not finish the call: " + e.why.Error()
+}
+
+// converse makes a request and sees it through its questions, or its task, to the complete result.
+func (c *Connector) converse(ctx context.Context, call connector.Call, method string, params map[string]any) (map[string]any, error) {
+	next, accepted := params, true
+	for round := range maxRounds {
+		result, err := parseResult(c.send(ctx, call, method, next))
+		if err != nil && round > 0 {
+			return nil, begun(err)
+		} else if err != nil {
+			return nil, err
+		}
+		switch kind := result["resultType"]; {
+		case kind == "task" || result["task"] != nil:
+			result, err = c.follow(ctx, call, result)
+			return result, begun(err)
+		case kind == nil || kind == "complete":
+			return result, nil
+		case kind != "input_required" || result["inputRequests"] == nil && result["requestState"] == nil:
+			return nil, unreadable("a result of type %s cannot be followed up", value.Brief(kind))
+		}
+		next = maps.Clone(params)
+		if state := result["requestState"]; state != nil {
+			next["requestState"] = state
+		}
+		if requests := object(result["inputRequests"]); len(requests) > 0 {
+			if !accepted {
+				return nil, &unfinished{errors.New("it insists on an answer that no person gave")}
+			}
+			if next["inputResponses"], accepted, err = respond(ctx, callerOf(call), requests); err != nil {
+				return nil, &unfinished{err}
+			}
+		}
+	}
+	return nil, &unfinished{fmt.Errorf("it still wanted input after %d rounds", maxRounds)}
+}
+
+// respond puts each question to a person, and reports whether all were answered.
+// Nobody is troubled for a round that has a request which must be refused.
+func respond(ctx context.Context, caller connector.Caller, requests map[string]any) (responses map[string]any, accepted bool, _ error) {
+	for _, request := range requests {
+		if caller == nil || object(request)["method"] != methodElicit || !isForm(object(object(request)["params"])) {
+			return nil, false, errNotAForm
+		}
+	}
+	responses, accepted = map[string]any{}, true
+	for _, key := range slices.Sorted(maps.Keys(requests)) {
+		response := put(ctx, caller, object(object(requests[key])["params"]))
+		responses[key], accepted = response, accepted && response["action"] == "accept"
+	}
+	return responses, accepted, nil
+}
+
+// begun is an error met after the upstream took the call up, when a refusal no longer shows that nothing happened.
+func begun(err error) error {
+	_, notDone := errors.AsType[*connector.NotDone](err)
+	if sent, ok := errors.AsType[*jsonrpc.Error](err); notDone || ok && turnedAway(sent) {
+		return errors.New("the upstream began the call, and then: " + err.Error())
+	}
+	return err
+}
+
+func parseResult(raw []byte, err error) (map[string]any, error) {
+	if err != nil {
+		return nil, err
+	} else if len(raw) > operation.MaxResult {
+		return nil, errTooLarge
+	}
+	parsed, err := value.Parse(raw)
+	if err != nil {
+		return nil, unreadable("%w", err)
+	} else if object(parsed) == nil {
+		return nil, unreadable("it is %s, not an object", value.Kind(parsed))
+	}
+	return object(parsed), nil
+}
