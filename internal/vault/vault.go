@@ -4,6 +4,7 @@ package vault
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"behest/internal/kernel/entry"
+	"behest/internal/kernel/value"
 	"behest/internal/keys"
 	"behest/internal/ledger"
 	"behest/internal/problem"
@@ -39,6 +41,7 @@ type Vault struct {
 
 	mu      sync.RWMutex
 	secrets map[string]string
+	logins  map[string]login
 	// forms keeps replaced secrets too, since an upstream may still echo one.
 	forms    map[string]string
 	scrubber *strings.Replacer
@@ -46,12 +49,14 @@ type Vault struct {
 
 // Open reads the credentials in a store.
 func Open(s *store.Store, l *ledger.Ledger, master keys.Key) (*Vault, error) {
-	v := &Vault{ledger: l, box: master.For("vault").Box(), secrets: map[string]string{}, forms: map[string]string{}}
+	v := &Vault{ledger: l, box: master.For("vault").Box(), secrets: map[string]string{}, logins: map[string]login{}, forms: map[string]string{}}
 	var name string
 	var sealed []byte
 	return v, store.Each(s, `SELECT name, secret FROM credentials`, nil, []any{&name, &sealed}, func() error {
 		secret, err := v.box.Open("credential "+name, sealed)
-		if err == nil {
+		if err == nil && strings.HasPrefix(name, loginPrefix) {
+			err = v.openLogin(name, secret)
+		} else if err == nil {
 			v.learn(name, string(secret))
 		}
 		return err
@@ -69,11 +74,15 @@ func (v *Vault) Set(ctx context.Context, by, name, secret string) error {
 	v.changing.Lock()
 	defer v.changing.Unlock()
 	return v.ledger.Note(ctx, entry.HomeCredential, by, map[string]any{"set": name}, func(tx *ledger.Tx) error {
-		tx.Exec(`INSERT INTO credentials VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET secret = $2, set_at = $3`,
-			name, v.box.Seal("credential "+name, []byte(secret)), store.Micros(tx.Now))
+		v.put(tx, name, secret)
 		tx.After(func() { v.learn(name, secret) })
 		return nil
 	})
+}
+
+func (v *Vault) put(tx *ledger.Tx, name, secret string) {
+	tx.Exec(`INSERT INTO credentials VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET secret = $2, set_at = $3`,
+		name, v.box.Seal("credential "+name, []byte(secret)), store.Micros(tx.Now))
 }
 
 // Remove deletes a credential.
@@ -98,7 +107,7 @@ func (v *Vault) Remove(ctx context.Context, by, name string) error {
 func (v *Vault) Names() []string {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	return slices.Sorted(maps.Keys(v.secrets))
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(v.secrets)), func(name string) bool { return strings.HasPrefix(name, loginPrefix) })
 }
 
 // Named lists the credentials that some settings refer to.
@@ -129,5 +138,62 @@ func (v *Vault) Resolver(names []string) func(context.Context, string) (string, 
 			return "", err
 		}
 		return filled, nil
+	}
+}
+
+// loginPrefix begins the name of a login. No credential's name, and no reference to one, has a colon.
+const loginPrefix = "login:"
+
+type login struct {
+	Record  []byte   `json:"record"`
+	Secrets []string `json:"secrets"`
+}
+
+// Login gives what was last stored for a connector, or nil.
+func (v *Vault) Login(connector string) []byte {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.logins[loginPrefix+connector].Record
+}
+
+// SetLogin stores a connector's login, and from then on scrubs the secrets in it.
+func (v *Vault) SetLogin(ctx context.Context, by, connector string, record []byte, secrets ...string) error {
+	name, event := loginPrefix+connector, "login"
+	l := login{record, slices.DeleteFunc(slices.Clone(secrets), func(s string) bool { return len(s) < MinSecret })}
+	if len(l.Secrets) == 0 {
+		event = "login_ended"
+	} else if by == "" {
+		event = "login_refreshed"
+	}
+	v.changing.Lock()
+	defer v.changing.Unlock()
+	return v.ledger.Note(ctx, entry.HomeCredential, by, map[string]any{event: connector}, func(tx *ledger.Tx) error {
+		v.put(tx, name, value.Text(l))
+		tx.After(func() { v.learnLogin(name, l) })
+		return nil
+	})
+}
+
+func (v *Vault) openLogin(name string, text []byte) error {
+	var l login
+	err := json.Unmarshal(text, &l)
+	v.learnLogin(name, l)
+	return err
+}
+
+// learnLogin forgets all of a login's secrets but these and the last, or each refresh would slow the scrubber.
+func (v *Vault) learnLogin(name string, l login) {
+	v.mu.Lock()
+	recent := map[string]bool{}
+	for _, secret := range v.logins[name].Secrets {
+		for _, form := range forms(secret) {
+			recent[form] = true
+		}
+	}
+	maps.DeleteFunc(v.forms, func(form, mark string) bool { return mark == "[secret "+name+"]" && !recent[form] })
+	v.logins[name] = l
+	v.mu.Unlock()
+	for _, secret := range l.Secrets {
+		v.learn(name, secret)
 	}
 }

@@ -1,0 +1,79 @@
+package oauth
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const requestTimeout = 30 * time.Second
+
+func loopback(u *url.URL) bool {
+	address, _ := netip.ParseAddr(u.Hostname())
+	return address.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")
+}
+
+func sameOrigin(a, b *url.URL) bool {
+	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && cmp.Or(a.Port(), "443") == cmp.Or(b.Port(), "443")
+}
+
+// Check refuses settings under which a token would cross a network in clear.
+func (u Upstream) Check() error {
+	for _, address := range []string{u.URL, cmp.Or(u.Issuer, u.URL)} {
+		if _, err := u.admit(address); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// admit says whether a login may go to an address. It is chosen if the operator wrote its
+// origin, or if it and the upstream are both on loopback. Any other is the upstream's
+// word, and may be reached only where it is public.
+func (u Upstream) admit(address string) (chosen bool, err error) {
+	target, err := url.Parse(address)
+	if err != nil || target.Hostname() == "" || target.Scheme != "https" && (target.Scheme != "http" || !loopback(target)) {
+		return false, fmt.Errorf("OAuth needs https, except on loopback, and %q is neither", address)
+	}
+	for _, written := range []string{u.URL, u.Issuer} {
+		if own, err := url.Parse(written); err == nil && (sameOrigin(own, target) || written == u.URL && loopback(own) && loopback(target)) {
+			return true, nil
+		}
+	}
+	if literal, err := netip.ParseAddr(target.Hostname()); loopback(target) || err == nil && (literal.IsPrivate() || !literal.IsGlobalUnicast()) {
+		return false, fmt.Errorf("the upstream names %s, which is on a private network", target.Host)
+	}
+	return false, nil
+}
+
+// client admits every request, redirects included. It follows none for a POST, which may hold a secret.
+func (k *Keeper) client(u Upstream) *http.Client {
+	return &http.Client{Timeout: requestTimeout, Transport: transport{k, u}, CheckRedirect: func(_ *http.Request, via []*http.Request) error {
+		if via[0].Method != http.MethodGet || len(via) > 5 {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}}
+}
+
+type transport struct {
+	keeper   *Keeper
+	upstream Upstream
+}
+
+func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
+	chosen, err := t.upstream.admit(r.URL.String())
+	if err != nil {
+		return nil, err
+	}
+	// A proxy would look the name up for itself, so only a chosen address goes through one.
+	way := &http.Transport{DisableKeepAlives: true, DialContext: t.keeper.DialPublic}
+	if chosen {
+		way.DialContext, way.Proxy = nil, http.ProxyFromEnvironment
+	}
+	return way.RoundTrip(r)
+}
