@@ -28,6 +28,9 @@ type Request struct {
 	Schema    any
 	MaxTokens int
 	Key       string
+	// Body and Header are as they came. Only [ServeAgent] sets them.
+	Body   []byte
+	Header http.Header
 }
 
 // Message is one turn. Role is user, assistant or tool.

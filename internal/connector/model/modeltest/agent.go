@@ -1,0 +1,123 @@
+package modeltest
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"behest/internal/kernel/value"
+)
+
+// turn is one request from an agent, and the script's reply to it.
+type turn struct {
+	Reply
+	wire  gjson.Result
+	newID func() string
+	// custom holds the tools that take bare text.
+	custom map[string]bool
+	// emit sends one event of a stream, and does nothing if none was asked for.
+	emit func(name string, data any)
+}
+
+// ServeAgent is [Serve] for what real agents send. It streams if asked to, speaks OpenAI's responses
+// too, and passes over what it does not know. A tool in a namespace is named NAMESPACE.TOOL, and the
+// Arguments of a call to a custom tool are its bare text. Calls have ids that no other turn has.
+func ServeAgent(t testing.TB, script func(Request) Reply) (url string) {
+	var ids atomic.Int64
+	handle := func(write func(*turn) object) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			now := &turn{wire: gjson.ParseBytes(body), custom: map[string]bool{}, emit: func(string, any) {},
+				newID: func() string { return fmt.Sprintf("call_%d", ids.Add(1)) }}
+			request := now.read()
+			request.Body, request.Header = body, r.Header
+			request.Key = cmp.Or(r.Header.Get("X-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+			w.Header().Set("Content-Type", "application/json")
+			switch now.Reply = script(request); {
+			case now.Status != 0 && now.Status != http.StatusOK:
+				w.Header().Set("Retry-After", "0")
+				w.WriteHeader(now.Status)
+				fmt.Fprint(w, value.Text(object{"type": "error", "error": object{"type": "api_error", "message": now.Text}}))
+			case now.wire.Get("stream").Bool():
+				w.Header().Set("Content-Type", "text/event-stream")
+				now.emit = func(name string, data any) {
+					if name != "" {
+						data.(object)["type"] = name
+						fmt.Fprintf(w, "event: %s\n", name)
+					}
+					text, bare := data.(string)
+					if !bare {
+						text = value.Text(data)
+					}
+					fmt.Fprintf(w, "data: %s\n\n", text)
+					w.(http.Flusher).Flush()
+				}
+				write(now)
+			default:
+				fmt.Fprint(w, value.Text(write(now)))
+			}
+		}
+	}
+	mux := http.NewServeMux()
+	mux.Handle("POST /v1/chat/completions", handle((*turn).chat))
+	mux.Handle("POST /v1/responses", handle((*turn).response))
+	mux.Handle("POST /v1/messages", handle((*turn).message))
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	return server.URL + "/v1"
+}
+
+// textOf joins the text in a string or a list of blocks.
+func textOf(content gjson.Result) string {
+	if content.Type == gjson.String {
+		return content.Str
+	}
+	var texts []string
+	for _, text := range content.Get("#.text").Array() {
+		texts = append(texts, text.Str)
+	}
+	return strings.Join(texts, "\n")
+}
+
+func (t *turn) read() Request {
+	get := t.wire.Get
+	r := Request{System: textOf(get("system")) + get("instructions").Str,
+		MaxTokens: int(cmp.Or(get("max_tokens").Int(), get("max_completion_tokens").Int(), get("max_output_tokens").Int()))}
+	var offer func(prefix string, tools gjson.Result)
+	offer = func(prefix string, tools gjson.Result) {
+		for _, tool := range tools.Array() {
+			kind := tool.Get("type").Str
+			if name := prefix + cmp.Or(tool.Get("name").Str, tool.Get("function.name").Str, kind); kind == "namespace" {
+				offer(name+".", tool.Get("tools"))
+			} else {
+				r.Tools, t.custom[name] = append(r.Tools, name), kind == "custom"
+			}
+		}
+	}
+	offer("", get("tools"))
+	for _, item := range append(get("messages").Array(), get("input").Array()...) {
+		offer("", item.Get("tools"))
+		results := item.Get(`content.#(type=="tool_result")#`).Array()
+		for _, result := range results {
+			r.Messages = append(r.Messages, Message{"tool", textOf(result.Get("content"))})
+		}
+		switch role, text := item.Get("role").Str, textOf(item.Get("content")); {
+		case item.Type == gjson.String:
+			r.Messages = append(r.Messages, Message{"user", item.Str})
+		case role == "system" || role == "developer":
+			r.System += text
+		case strings.HasSuffix(item.Get("type").Str, "_call_output"):
+			r.Messages = append(r.Messages, Message{"tool", textOf(item.Get("output"))})
+		case role != "" && (text != "" || len(results) == 0):
+			r.Messages = append(r.Messages, Message{role, text})
+		}
+	}
+	return r
+}
