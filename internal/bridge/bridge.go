@@ -5,6 +5,7 @@ package bridge
 import (
 	"context"
 	"net/http"
+	"strings"
 
 	"behest/internal/gate"
 	"behest/internal/ledger"
@@ -28,5 +29,37 @@ type Parts struct {
 	Next http.Handler
 }
 
+type door struct {
+	Parts
+	visits visits
+}
+
 // New makes the handler of a whole listener.
-func New(parts Parts) http.Handler { return parts.Next }
+func New(parts Parts) http.Handler {
+	d := &door{Parts: parts, visits: visits{ledger: parts.Ledger, runs: map[string]*watch{}, byTree: map[string]int{}}}
+	mux := http.NewServeMux()
+	mux.Handle("/", parts.Next)
+	mux.Handle("POST "+OpenAIPath+"/chat/completions", d.endpoint(chat, d.relay))
+	mux.Handle("POST "+OpenAIPath+"/responses", d.endpoint(responses, d.relay))
+	mux.Handle("GET "+OpenAIPath+"/models", d.endpoint(chat, d.list))
+	mux.Handle(OpenAIPath+"/", d.endpoint(chat, unserved))
+	mux.Handle("POST "+AnthropicPath+"/v1/messages", d.endpoint(messages, d.relay))
+	mux.Handle("POST "+AnthropicPath+"/v1/messages/count_tokens", d.endpoint(messages, estimate))
+	mux.Handle("GET "+AnthropicPath+"/v1/models", d.endpoint(messages, d.list))
+	mux.Handle(AnthropicPath+"/", d.endpoint(messages, unserved))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodConnect || r.URL.IsAbs() {
+			d.proxy(w, r)
+		} else {
+			mux.ServeHTTP(w, r)
+		}
+	})
+}
+
+// bearer gives the token in an authorization header, if it is of that scheme.
+func bearer(header string) string {
+	if scheme, token, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Bearer") {
+		return token
+	}
+	return ""
+}

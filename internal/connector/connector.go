@@ -35,10 +35,12 @@ type Call struct {
 	// Deadline is when the gate stops waiting. Nothing may be sent after it; zero is no limit.
 	Deadline time.Time
 
-	// Literal means that a permit names, as it is written, the host of the url argument.
+	// Literal means that a permit names, as it is written, the host that the call reaches.
 	Literal bool
 	// Follow decides and records a redirect to another URL, and gives Literal for it. An error forbids it.
 	Follow func(ctx context.Context, url string) (literal bool, err error)
+	// Hand gives a part of the answer to the client of a bridged call. It is nil if there is none.
+	Hand func(Part) error
 
 	// Run, and the provenance of the arguments, are for a connector that keeps values.
 	Run string
@@ -61,6 +63,8 @@ type Tool struct {
 	Effect operation.Effect
 	// Paths names the arguments that the gate makes absolute.
 	Paths []string
+	// Bridged is that of [operation.Spec].
+	Bridged bool
 }
 
 // NotDone is a call that is known not to have happened.

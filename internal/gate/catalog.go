@@ -117,7 +117,7 @@ func (g *Gate) Setting(ctx context.Context, w *World) load.Setting {
 }
 
 func (g *Gate) compile(name string, c *load.Connector, tool connector.Tool) (*operation.Spec, error) {
-	spec := &operation.Spec{Name: name + "." + g.scrub(tool.Name), Traits: c.Traits(tool.Name), Domain: c.Domain, Paths: tool.Paths, Price: c.Price(),
+	spec := &operation.Spec{Name: name + "." + g.scrub(tool.Name), Traits: c.Traits(tool.Name), Domain: c.Domain, Paths: tool.Paths, Bridged: tool.Bridged, Price: c.Price(),
 		Tool: []byte(g.scrub(string(tool.Definition)))}
 	spec.Effect = cmp.Or(spec.Effect, tool.Effect, operation.Irreversible)
 	spec.OnDoubt, spec.Timeout = onDoubt(spec.Traits, spec.Effect), cmp.Or(spec.Timeout, DefaultTimeout)

@@ -40,16 +40,20 @@ func (g *Gate) follow(ctx context.Context, f *flight, target string) (literal bo
 	return literal, err
 }
 
-// literal reports whether the permit that a person gave for the call spells out the host of its url.
+// literal reports whether the permit that a person gave for the call spells out its host, or that of its url.
 func (t *trial) literal(decided *entry.Decided) (named bool) {
+	arg := map[bool]string{true: "host", false: "url"}[t.Call.Op.Bridged]
 	hostOf := func(v any) string {
 		text, _ := v.(string)
+		if arg == "host" {
+			return text
+		}
 		if u, err := url.Parse(text); err == nil {
 			return strings.ToLower(u.Hostname())
 		}
 		return ""
 	}
-	root, host := t.run.Chain()[0], hostOf(t.Call.Args["url"])
+	root, host := t.run.Chain()[0], hostOf(t.Call.Args[arg])
 	use := slices.IndexFunc(decided.Uses, func(u decision.Use) bool { return u.Link == root.ID && u.Permit != "" })
 	if use < 0 || host == "" {
 		return false
@@ -64,7 +68,7 @@ func (t *trial) literal(decided *entry.Decided) (named bool) {
 			look(choice)
 		}
 	}
-	if c := permit.Args.Find("url"); c != nil {
+	if c := permit.Args.Find(arg); c != nil {
 		look(c)
 	}
 	// A host that a backend's key filled in was named by no person.

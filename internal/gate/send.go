@@ -27,6 +27,7 @@ type flight struct {
 	timeout time.Duration
 	via     connector.Connector
 	cancel  context.CancelFunc
+	seat    chan client
 
 	once sync.Once
 	// over is closed at the outcome or the deadline. Reply is nil if the ledger must be asked.
@@ -64,6 +65,10 @@ func (g *Gate) Retire(c connector.Connector) {
 
 // intend records an intent, and sends the call once that is on disk.
 func (g *Gate) intend(t *trial, decided *entry.Decided) error {
+	if t.Resend && t.needsClient() {
+		g.abandon(t.tx, t.effect) // Its client is gone.
+		return nil
+	}
 	tx, op, timeout := t.tx, t.Call.Op, t.timeout()
 	decided.Deadline, decided.IdempotencyKey, decided.Carrier = tx.Now.Add(timeout), t.effect.ID, op.OnDoubt.Carrier()
 	decided.Holds = t.take(decided.Deadline)
@@ -76,12 +81,14 @@ func (g *Gate) intend(t *trial, decided *entry.Decided) error {
 		return tx.Err()
 	}
 	name, _ := operation.Split(op.Name)
-	f := &flight{effect: *tx.Tree.Effects[t.effect.ID], op: op, timeout: timeout, via: t.world.connectors[name], over: make(chan struct{})}
+	f := &flight{effect: *tx.Tree.Effects[t.effect.ID], op: op, timeout: timeout, via: t.world.connectors[name], seat: t.seat(), over: make(chan struct{})}
 	call := connector.Call{Warrant: decided.Warrant(), Key: decided.IdempotencyKey, KeyHeader: op.OnDoubt.Header, Run: t.run.ID}
 	switch name {
 	case load.Web:
 		call.Literal = t.literal(decided)
 		call.Follow = func(ctx context.Context, url string) (bool, error) { return g.follow(ctx, f, url) }
+	case load.Net:
+		call.Literal = t.literal(decided)
 	case load.Memory:
 		call.Provenance = t.remembered()
 	}
@@ -104,7 +111,7 @@ func (g *Gate) intend(t *trial, decided *entry.Decided) error {
 
 // timeout is the operation's, cut to what is left of its step's timeout and its Act's lifetime.
 func (t *trial) timeout() time.Duration {
-	timeout := t.Call.Op.Timeout
+	timeout := t.allotted()
 	if t.step != nil && !t.step.Deadline.IsZero() && t.Now.Before(t.step.Deadline) {
 		timeout = min(timeout, t.step.Deadline.Sub(t.Now))
 	}
@@ -118,7 +125,7 @@ func (g *Gate) send(ctx context.Context, f *flight, call connector.Call) {
 	deadline := time.AfterFunc(f.timeout, func() {
 		g.spawn(func() { g.conclude(f, nil, fmt.Errorf("no answer came within %s", f.timeout.Round(time.Millisecond))) })
 	})
-	result, err := f.via.Do(ctx, call)
+	result, err := f.do(ctx, call)
 	deadline.Stop()
 	g.land(f, result, err)
 }

@@ -17,6 +17,7 @@ import (
 const (
 	Files  = "files"
 	Web    = "web"
+	Net    = "net"
 	Memory = "memory"
 )
 
@@ -50,7 +51,7 @@ func (o *Operator) Check(catalog Catalog) error {
 
 func config(file File, userHome string, catalog Catalog) (*Operator, error) {
 	o := &Operator{File: file, Version: file.version(), Hold: DefaultHold, userHome: userHome,
-		Connectors: map[string]*Connector{Files: {}, Web: {}, Memory: {}},
+		Connectors: map[string]*Connector{Files: {}, Web: {}, Net: {}, Memory: {}},
 		Roles:      map[string]*grant.Grant{decision.Owner: {Permits: []*grant.Permit{{Name: "everything", Op: "*"}}}}}
 	g := &grants{reader: &reader{path: file.Path, home: userHome, others: file.Others}, config: o, catalog: catalog, live: true}
 	top := g.parse(file.Text)
@@ -75,6 +76,7 @@ func config(file File, userHome string, catalog Catalog) (*Operator, error) {
 	for _, n := range connectors {
 		o.Connectors[n.name].Operations = g.operations(n)
 	}
+	o.Connectors[Net].Operations = netTraits(o.Connectors[Net].Operations)
 	for _, role := range g.pairs(top.get("roles")) {
 		if g.object(role, "permits!", "budget") {
 			o.Roles[g.named(role)] = &grant.Grant{Permits: g.permits(role.get("permits")), Budget: g.budget(role.get("budget"))}

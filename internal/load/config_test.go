@@ -14,7 +14,7 @@ func TestOperatorExample(t *testing.T) {
 	}
 	got := value.Text([]any{o.ConnectorNames(), o.Connectors["erp"].MCP.Env, o.Connectors["down"].MCP.Command, o.Connectors["bank"].Traits("transfer").Cost,
 		o.Roles["owner"].Permits[0].Op, o.Roles["clerk"].Permits[0].Ops, o.Policy[0].Deny, o.Policy[2].Approvers})
-	want := `[["bank","down","erp","files","memory","web"],{"ERP_KEY":"credential://erp"},"/tasks/bin/down",` +
+	want := `[["bank","down","erp","files","memory","net","web"],{"ERP_KEY":"credential://erp"},"/tasks/bin/down",` +
 		`[{"amount":"${{ args.amount }}","unit":"EUR","units":["EUR"]}],"*",null,true,["controller"]]`
 	if got != want {
 		t.Errorf("got %s\nwant %s", got, want)

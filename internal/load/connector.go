@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"behest/internal/kernel/act"
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/operation"
@@ -68,11 +69,14 @@ type MCP struct {
 	Env          map[string]string
 	URL          string
 	Headers      map[string]string
+	// Auth goes with a URL. Sandbox goes with a command, and leaves Dir empty unless one is written.
+	Auth    *Auth
+	Sandbox *act.Sandbox
 }
 
 var (
 	connectorName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,31}$`)
-	reservedNames = []string{"behest", "net"}
+	reservedNames = []string{"behest"}
 	settingName   = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
 )
 
@@ -81,7 +85,7 @@ func (g *grants) connector(n *node) *Connector {
 		g.fail(n, "use up to 32 of a-z, 0-9 and -, and none of "+strings.Join(reservedNames, ", "), "%q cannot be the name of a connector", n.name)
 	}
 	keys, sorts := []string{"domain", "operations", "rate", "parallel"}, []string{"mcp", "http", "model"}
-	if slices.Contains([]string{Files, Web, Memory}, n.name) {
+	if slices.Contains([]string{Files, Web, Net, Memory}, n.name) {
 		g.object(n, keys...)
 	} else if g.object(n, append(keys, sorts...)...) {
 		g.oneKey(n, sorts...)
@@ -151,15 +155,18 @@ func (g *grants) model(n *node) *Model {
 }
 
 func (g *grants) mcp(n *node) *MCP {
-	keys := []string{"command!", "args", "env", "cwd"}
+	keys := []string{"command!", "args", "env", "cwd", "sandbox"}
 	if n.get("url") != nil {
-		keys = []string{"url!", "headers"}
+		keys = []string{"url!", "headers", "auth"}
 	}
 	if !g.object(n, keys...) {
 		return nil
 	}
 	m := &MCP{Command: g.text(n.get("command")), Dir: constraint.Absolute(g.dir(), g.text(n.get("cwd"))),
-		Env: g.settings(n.get("env")), URL: g.address(n.get("url")), Headers: g.settings(n.get("headers"))}
+		Env: g.settings(n.get("env")), URL: g.address(n.get("url")), Headers: g.settings(n.get("headers")), Auth: g.auth(n), Sandbox: g.upstreamSandbox(n)}
+	if m.Sandbox != nil && n.get("cwd") == nil {
+		m.Dir = ""
+	}
 	if filepath.Base(m.Command) != m.Command && m.Command != "" {
 		m.Command = constraint.Absolute(g.dir(), m.Command)
 	}

@@ -13,6 +13,7 @@ import (
 	"behest/internal/connector/http"
 	"behest/internal/connector/mcp"
 	"behest/internal/connector/model"
+	tunnel "behest/internal/connector/net"
 	"behest/internal/connector/web"
 	"behest/internal/gate"
 	"behest/internal/kernel/value"
@@ -48,7 +49,7 @@ func (s *Server) wire(config *load.Operator, earlier wired) (*gate.World, wired,
 				// None has been used, so none has anything to end.
 				return nil, nil, load.Problems{{File: config.File.Path, Line: c.Line, Message: "connector " + name + ": " + err.Error(), Hint: "see docs/connectors.md"}}
 			}
-			all[name] = &wiring{built, settings, names}
+			all[name] = &wiring{built, settings, append(names, loginOf(name))}
 		}
 		connectors[name] = all[name].Connector
 	}
@@ -59,8 +60,8 @@ func (s *Server) build(name string, c *load.Connector, resolve connector.Resolve
 	switch {
 	case c.MCP != nil:
 		m := c.MCP
-		return mcp.New(mcp.Options{Command: m.Command, Args: m.Args, Env: m.Env, Dir: m.Dir, URL: m.URL, Headers: m.Headers, Resolve: resolve,
-			Log: func(line string) { slog.Info("upstream", "connector", name, "said", s.vault.Scrub(line)) }}), nil
+		return s.upstream(name, m, mcp.Options{Command: m.Command, Args: m.Args, Env: m.Env, Dir: m.Dir, URL: m.URL, Headers: m.Headers, Resolve: resolve,
+			Log: func(line string) { slog.Info("upstream", "connector", name, "said", s.vault.Scrub(line)) }})
 	case c.HTTP != nil:
 		routes := map[string]http.Route{}
 		for op, route := range c.HTTP.Routes {
@@ -69,7 +70,10 @@ func (s *Server) build(name string, c *load.Connector, resolve connector.Resolve
 		return http.New(http.Options{URL: c.HTTP.URL, Headers: c.HTTP.Headers, OpenAPI: c.HTTP.OpenAPI, Routes: routes, Resolve: resolve})
 	case c.Model != nil:
 		m := c.Model
-		return model.New(model.Options{API: m.API, URL: m.URL, Name: m.Name, Key: m.Key, Headers: m.Headers, Resolve: resolve}), nil
+		return model.New(model.Options{API: m.API, URL: m.URL, Name: m.Name, Key: m.Key, Headers: m.Headers, Resolve: resolve,
+			Secrets: model.Secrets{Scrub: s.vault.Scrub, Unfinished: s.vault.Unfinished}}), nil
+	case name == load.Net:
+		return tunnel.New(s.listensAt), nil
 	case name == load.Web:
 		return web.New(web.Options{Own: s.listensAt}), nil
 	case name == load.Memory:

@@ -32,13 +32,13 @@ var ports = map[string]string{"http": "80", "https": "443"}
 func Send(via *http.Transport, req *http.Request, deadline time.Time) (*http.Response, error) {
 	conn, err := connect(via, req, deadline)
 	if err != nil {
-		return nil, &connector.NotDone{Err: fmt.Errorf("no connection was made: %w", cause(err))}
+		return nil, &connector.NotDone{Err: fmt.Errorf("no connection was made: %w", Cause(err))}
 	}
 	req.Close = true
 	resp, err := conn.RoundTrip(req)
 	if err != nil {
 		conn.Close()
-		return nil, fmt.Errorf("the request was sent and no reply came: %w", cause(err))
+		return nil, fmt.Errorf("the request was sent and no reply came: %w", Cause(err))
 	}
 	resp.Body = body{resp.Body, conn}
 	return resp, nil
@@ -69,8 +69,8 @@ func connect(via *http.Transport, req *http.Request, deadline time.Time) (*http.
 	return conn, err
 }
 
-// cause leaves out the names and addresses, which may come from a credential.
-func cause(err error) error {
+// Cause leaves out the names and addresses, which may come from a credential.
+func Cause(err error) error {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
 		if dns.IsNotFound {
 			return errors.New("there is no host of that name")
@@ -84,7 +84,7 @@ func cause(err error) error {
 		return errors.New(address.Err)
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {
-		return cause(op.Err)
+		return Cause(op.Err)
 	}
 	return err
 }
@@ -98,7 +98,7 @@ func Read(resp *http.Response, limit int) ([]byte, error) {
 	case len(data) > limit:
 		return nil, fmt.Errorf("%w: it is larger than %d MiB; ask for less", connector.ErrUnreadable, limit>>20)
 	case err != nil:
-		return nil, fmt.Errorf("the reply broke off: %w", cause(err))
+		return nil, fmt.Errorf("the reply broke off: %w", Cause(err))
 	case len(data) > 0 && coding != "" && coding != "identity":
 		return nil, fmt.Errorf("%w: it is compressed with %.40q, and Behest reads only gzip", connector.ErrUnreadable, coding)
 	}

@@ -25,7 +25,7 @@ type endpoint struct {
 	private []string
 }
 
-func (c *Connector) resolve(ctx context.Context) (to endpoint, err error) {
+func (c *Connector) resolve(ctx context.Context, path string) (to endpoint, err error) {
 	fill := func(what, setting string) string {
 		if err == nil && setting != "" && c.options.Resolve != nil {
 			if setting, err = c.options.Resolve(ctx, setting); err != nil {
@@ -55,7 +55,7 @@ func (c *Connector) resolve(ctx context.Context) (to endpoint, err error) {
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return to, errURL
 	}
-	to.url, to.private = u.JoinPath(c.api.path).String(), append(to.private, u.Host, u.Hostname(), u.RawQuery)
+	to.url, to.private = u.JoinPath(path).String(), append(to.private, u.Host, u.Hostname(), u.RawQuery)
 	return to, nil
 }
 

@@ -33,6 +33,8 @@ type Options struct {
 	Headers map[string]string
 	// Resolve may be nil, and the settings are then used as written.
 	Resolve connector.Resolver
+	// Secrets is needed only to relay.
+	Secrets Secrets
 }
 
 type object = map[string]any
@@ -83,11 +85,14 @@ func (c *Connector) Close() error { return nil }
 
 // Do asks for one turn. It sends again only what the provider has turned away.
 func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Result, error) {
+	if call.Args()[operation.RelayArg] != nil {
+		return c.relay(ctx, call)
+	}
 	turn, err := c.parse(call)
 	if err != nil {
 		return operation.Result{}, &connector.NotDone{Err: err}
 	}
-	to, err := c.resolve(ctx)
+	to, err := c.resolve(ctx, c.api.path)
 	if err != nil {
 		return operation.Result{}, &connector.NotDone{Err: err}
 	}

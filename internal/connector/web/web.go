@@ -132,7 +132,7 @@ func (c *Connector) get(ctx context.Context, target *url.URL, literal bool) (res
 		TLSClientConfig:        c.tls,
 		MaxResponseHeaderBytes: 256 << 10,
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			return c.dial(ctx, address, literal)
+			return exchange.Guard{Own: c.own, Lookup: c.lookup}.Dial(ctx, address, literal)
 		},
 	}
 	req := &http.Request{Method: http.MethodGet, URL: target, Header: http.Header{"User-Agent": {exchange.UserAgent}, "Accept": {"*/*"}}}

@@ -62,6 +62,8 @@ type Spec struct {
 	Price *Price `json:"price,omitempty"`
 	// Paths names the arguments that are paths on this machine.
 	Paths []string `json:"paths,omitempty"`
+	// Bridged means that only the bridge can call it, so it is no tool.
+	Bridged bool `json:"bridged,omitempty"`
 	// Tool is the MCP definition, as the connector gave it.
 	Tool json.RawMessage `json:"tool"`
 	// Changed means that Tool differs from the definition that was accepted.

@@ -1,4 +1,4 @@
-package web
+package exchange
 
 import (
 	"context"
@@ -78,8 +78,16 @@ func admit(host string, addresses []netip.Addr, port uint16, literal bool, own f
 	return nil
 }
 
-// dial looks a name up once, and connects only to the addresses that it checked.
-func (c *Connector) dial(ctx context.Context, address string, literal bool) (net.Conn, error) {
+// Guard keeps a host that an agent names from leading to a private address, or to Behest.
+type Guard struct {
+	// Own reports Behest's own listeners. It is given no zone and no IPv4-mapped address.
+	Own    func(netip.AddrPort) bool
+	Lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+// Dial looks a name up once, and connects only to the addresses that it checked.
+// Literal is that of [connector.Call].
+func (g Guard) Dial(ctx context.Context, address string, literal bool) (net.Conn, error) {
 	host, digits, _ := net.SplitHostPort(address)
 	port, err := strconv.ParseUint(digits, 10, 16)
 	if err != nil {
@@ -88,10 +96,10 @@ func (c *Connector) dial(ctx context.Context, address string, literal bool) (net
 	var addresses []netip.Addr
 	if written, notIP := netip.ParseAddr(host); notIP == nil {
 		addresses = []netip.Addr{written}
-	} else if addresses, err = c.lookup(ctx, "ip", host); err != nil {
+	} else if addresses, err = g.Lookup(ctx, "ip", host); err != nil {
 		return nil, err
 	}
-	if err := admit(host, addresses, uint16(port), literal, c.own); err != nil {
+	if err := admit(host, addresses, uint16(port), literal, g.Own); err != nil {
 		return nil, err
 	}
 	err = errors.New("the host has no address")

@@ -1,4 +1,4 @@
-package web
+package exchange
 
 import (
 	"net/netip"

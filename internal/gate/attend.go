@@ -1,0 +1,148 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"strings"
+	"time"
+
+	"behest/internal/connector"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/origin"
+	"behest/internal/kernel/tree"
+	"behest/internal/ledger"
+)
+
+// Part is a piece of the answer to a [Bridged] call.
+type Part = connector.Part
+
+// bridgeKey begins the key of each bridged call. No two have one key, so none is given another's answer.
+const bridgeKey = "bridge:"
+
+// Bridged is a call whose answer is of use only to the client that made it: a tunnel, or a model's stream.
+type Bridged struct {
+	Run, Op string
+	Args    map[string]any
+	// Least is how far a relayed request's max_tokens may be lowered to fit the grant.
+	Least int64
+	// Take is given each part but the last, on the caller's goroutine. An error ends the call.
+	Take func(Part) error
+}
+
+// Attend decides a call, waits a while for a person if need be, and stays until the outcome is
+// recorded. Only then does it give the answer's last part, if there is one. The call ends with ctx.
+func (g *Gate) Attend(ctx context.Context, call Bridged) (Reply, *Part) {
+	for {
+		reply, hold, err := g.propose(ctx, call)
+		var f *flight
+		if err == nil {
+			f, err = g.board(ctx, call.Run, &reply, hold)
+		}
+		if err != nil {
+			return Refusal(err), nil
+		}
+		if f != nil {
+			last, taken := f.attend(ctx, call.Take)
+			if taken {
+				return g.alight(f, last)
+			}
+		} else if reply.State == tree.Waiting || reply.State == tree.Denied || reply.Request == "" {
+			return reply, nil
+		}
+		// One approval serves one client, so each other that waited for it is decided afresh.
+		if reply.Request == "" || ctx.Err() != nil {
+			return Refusal(cmp.Or(ctx.Err(), connector.ErrNoClient)), nil
+		}
+	}
+}
+
+// propose submits the call, or joins an identical one that waits for a person.
+func (g *Gate) propose(ctx context.Context, call Bridged) (reply Reply, hold time.Duration, err error) {
+	w := g.World()
+	name, _ := operation.Split(call.Op)
+	p := Proposal{Op: call.Op, Offer: g.Offer(ctx, w, name), Key: bridgeKey + rand.Text()}
+	op, _ := p.Offer.Find(call.Op)
+	relayed := op != nil && op.Price != nil
+	if relayed {
+		// The schema is that of the tool, and admits no relayed request. The bridge has checked this one.
+		op = new(*op)
+		op.Input, p.Offer = nil, &Offer{Ops: []*operation.Spec{op}}
+	}
+	err = g.patiently(ctx, func() error {
+		return g.ledger.UpdateRun(ctx, call.Run, func(tx *ledger.Tx, run *tree.Run) (err error) {
+			g.noteDeliveries(tx)
+			args, label := call.Args, &origin.Label{Own: tx.Tree.Origins.Union(origin.Of(origin.Model, tx.Tree.Seq+1))}
+			if relayed {
+				if args, err = fitted(tx, w, run, op, &entry.Call{Args: args, Origins: label}, call.Least); err != nil {
+					return err
+				}
+			}
+			effect := heldAlready(tx, run, call.Op, args)
+			if p.Args = (origin.Value{V: args, Label: label}); effect == nil {
+				if effect, _, err = g.Submit(tx, w, run, p); err != nil {
+					return err
+				}
+			}
+			hold = *cmp.Or(run.Hold, &w.Config.Hold)
+			reply, err = replyOf(tx, effect)
+			return err
+		})
+	})
+	return reply, hold, err
+}
+
+func heldAlready(tx *ledger.Tx, run *tree.Run, op string, args map[string]any) *tree.Effect {
+	for _, r := range tx.Tree.Open {
+		if e := r.Effect; e != nil && e.Run == run.ID && e.Op == op && e.State == tree.Waiting &&
+			strings.HasPrefix(e.Call.Key, bridgeKey) && e.Fingerprint == tree.Fingerprint(op, args) {
+			return e
+		}
+	}
+	return nil
+}
+
+// board waits for a call to be sent. With no flight, reply says where it stands.
+func (g *Gate) board(ctx context.Context, run string, reply *Reply, hold time.Duration) (*flight, error) {
+	grown, stop := g.ledger.Watch(entry.TreeOf(run))
+	defer stop()
+	for held := time.After(hold); reply.State == tree.Waiting || reply.State == tree.InFlight; {
+		if f := g.flight(reply.Effect); f != nil {
+			return f, nil
+		}
+		err := g.ledger.UpdateRun(ctx, run, func(tx *ledger.Tx, _ *tree.Run) (err error) {
+			*reply, err = find(tx, run, reply.Effect)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		switch reply.State {
+		case tree.InFlight:
+			// An intent is announced just before its flight is listed.
+			time.Sleep(time.Millisecond)
+		case tree.Waiting:
+			select {
+			case <-grown:
+			case <-held:
+				return nil, nil
+			case <-ctx.Done():
+				return nil, ctx.Err()
+			}
+		}
+	}
+	return nil, nil
+}
+
+// alight keeps back the end of an answer whose outcome is not on record.
+func (g *Gate) alight(f *flight, last *Part) (Reply, *Part) {
+	if f.reply != nil && f.reply.Result != nil {
+		g.Delivered(*f.reply)
+		return *f.reply, last
+	}
+	if last != nil && last.Conn != nil {
+		last.Conn.Close()
+	}
+	return Reply{State: tree.InDoubt, Effect: f.effect.ID}, nil
+}
