@@ -39,6 +39,7 @@ type Parts struct {
 	Coordinator *coordinator.Coordinator
 	People      *people.Registry
 	Credentials Credentials
+	Logins      Logins
 	Standing    *standing.Book
 	Stop        func()
 	// Ring looks at all that is due, given no tree.
@@ -123,6 +124,7 @@ func Register(mux *http.ServeMux, p *Parts) {
 	p.api = humago.New(mux, config)
 	p.api.UseMiddleware(p.authenticate)
 	p.homeRoutes()
+	p.loginRoutes()
 	p.runRoutes()
 	p.agentRoutes()
 	p.requestRoutes()

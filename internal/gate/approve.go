@@ -25,6 +25,9 @@ func (g *Gate) approve(a *answering) error {
 		return problem.Unavailable.Errorf("%s stays open, since the call cannot be sent now: %v", r.ID, err)
 	}
 	t, err := convene(a.tx, a.world, r.Effect, op)
+	if err == nil && awaitsLogin(r) {
+		err = t.stillFits()
+	}
 	if err == nil {
 		err = t.involve(a.by.Name)
 	}

@@ -44,6 +44,10 @@ func (g *Gate) Submit(tx *ledger.Tx, w *World, run *tree.Run, p Proposal) (effec
 		return tx.Tree.Effects[effect.ID], false, tx.Err()
 	}
 	op, err := p.Offer.Find(p.Op)
+	loggedOut := lacksLogin(p.Op, err) && p.verifies == ""
+	if loggedOut {
+		op, err = g.standIn(tx, w, p.Op)
+	}
 	if problem.Of(err) == problem.NotFound {
 		// The name stays out of the entry, which cannot be erased: an agent wrote it.
 		return reject(tree.Invalid, decision.CodeInvalid, err)
@@ -77,7 +81,10 @@ func (g *Gate) Submit(tx *ledger.Tx, w *World, run *tree.Run, p Proposal) (effec
 		}
 	}
 	decided := t.decide()
-	if decided.Call = effect.Call; decided.Verdict == decision.Allow {
+	if decided.Call = effect.Call; loggedOut {
+		err = g.holdForLogin(t, decided)
+		return tx.Tree.Effects[effect.ID], false, cmp.Or(err, tx.Err())
+	} else if decided.Verdict == decision.Allow {
 		if err := t.queue(); err != nil {
 			return nil, false, err
 		}

@@ -23,6 +23,7 @@ import (
 	"behest/internal/home"
 	"behest/internal/kernel/entry"
 	"behest/internal/ledger"
+	"behest/internal/oauth"
 	"behest/internal/people"
 	"behest/internal/standing"
 	"behest/internal/store"
@@ -53,6 +54,7 @@ type Server struct {
 	store       *store.Store
 	ledger      *ledger.Ledger
 	vault       *vault.Vault
+	keeper      *oauth.Keeper
 	people      *people.Registry
 	worlds      *worlds
 	gate        *gate.Gate
@@ -128,6 +130,7 @@ func (s *Server) open(ctx context.Context) error {
 	if s.vault, err = vault.Open(s.store, s.ledger, master); err != nil {
 		return err
 	}
+	s.keeper = s.newKeeper()
 	s.people = people.New(s.store, s.ledger, master)
 	s.memory = memory.New(s.store, master.For("memory"), s.ledger.Now)
 	s.worlds = &worlds{server: s, box: master.For("settings").Box()}
@@ -163,13 +166,13 @@ func (s *Server) serve(ctx context.Context) error {
 	door := toolset.New(toolset.Parts{Version: api.Version(), Ledger: s.ledger, Gate: s.gate, Runs: s.coordinator, RunOf: s.people.RunOf, TokenOf: s.people.RunToken})
 	s.coordinator.Host = coordinator.Host{URL: url, Home: string(h), Tools: door.Act, TokenOf: s.people.RunToken}
 	// One damaged tree must not keep the others from running, or `verify` from finding it.
-	if err := s.coordinator.Recover(ctx); err != nil {
+	if err := errors.Join(s.coordinator.Recover(ctx), s.gate.AfterLogin(ctx)); err != nil {
 		slog.Error("some work could not be taken up", "error", err)
 	}
 
 	mux := http.NewServeMux()
 	mux.Handle(api.MCPPath, door)
-	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: credentials{s},
+	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: credentials{s}, Logins: logins{s},
 		Standing: s.standing, Ring: s.ring, Stop: s.ask, Doctor: s.doctor, Config: s.worlds.Problem})
 	doors := bridge.New(bridge.Parts{Ledger: s.ledger, Gate: s.gate, RunOf: s.people.RunOf, Life: s.asked, Next: mux})
 	web := &http.Server{Handler: doors, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
@@ -205,6 +208,9 @@ func (s *Server) serve(ctx context.Context) error {
 func (s *Server) ring(ctx context.Context, id string) (err error) {
 	if (id == "" || id == entry.HomeTree) && !s.gate.Paused.Load() {
 		err = errors.Join(s.standing.Ring(ctx), s.memory.Purge(ctx))
+	}
+	if id == "" {
+		err = errors.Join(err, s.gate.AfterLogin(ctx))
 	}
 	return errors.Join(err, s.coordinator.Ring(ctx, id))
 }

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"behest/internal/api"
+	"behest/internal/oauth"
+)
+
+func (a *app) login() *cobra.Command {
+	var port uint16
+	c := command("login CONNECTOR", "Log in to an MCP server that uses OAuth", func(args []string) error {
+		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+		if err != nil {
+			return fmt.Errorf("%w; choose another --port", err)
+		}
+		defer listener.Close()
+		redirect := "http://" + listener.Addr().String() + "/callback"
+		page, err := ask[api.Visit](a, at("POST /connectors/%s/login", args[0]), api.Visit{URL: redirect})
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(a.errs, "Open this page to log in:\n\n  %s\n\nA browser on another machine ends at %s, which it cannot load.\nPaste that whole address here.\n", page.URL, redirect)
+		address, err := a.awaitBrowser(listener, stateIn(page.URL))
+		if err != nil {
+			return err
+		}
+		return do(a, at("PUT /connectors/%s/login", args[0]), api.Visit{URL: address}, func(api.Named) { linef(a.out, "Logged in to %s.", args[0]) })
+	})
+	c.Flags().Uint16Var(&port, "port", 0, "take the redirect on this `PORT`, for a provider that wants a fixed one")
+	return c
+}
+
+func stateIn(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return u.Query().Get("state")
+}
+
+// awaitBrowser gives the first address with this login's state, whether it is visited or pasted.
+func (a *app) awaitBrowser(listener net.Listener, state string) (string, error) {
+	arrived := make(chan string, 1)
+	take := func(address string) (said string) {
+		if stateIn(address) != state {
+			return "That address does not belong to this login."
+		}
+		select {
+		case arrived <- address:
+		default:
+		}
+		return ""
+	}
+	web := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if said := take(r.URL.String()); said != "" {
+			http.Error(w, said, http.StatusNotFound)
+		} else {
+			fmt.Fprintln(w, "You can close this page. The terminal says how the login went.")
+		}
+	})}
+	go func() { _ = web.Serve(listener) }()
+	go func() {
+		for lines := bufio.NewScanner(a.stdin); lines.Scan(); {
+			said := take(strings.TrimSpace(lines.Text()))
+			if said == "" {
+				return
+			}
+			linef(a.errs, "%s", said)
+		}
+	}()
+	select {
+	case address := <-arrived:
+		return address, nil
+	case <-time.After(oauth.Patience):
+		return "", errors.New("nobody logged in; run the command again")
+	}
+}
