@@ -87,21 +87,12 @@ func (a *agent) prompt(path, body string) doc {
 	return doc{object{"status": response.StatusCode, "body": parse(text).v, "retry": response.Header.Get("X-Should-Retry"), "request": response.Header.Get("Behest-Request")}}
 }
 
-// spent gives what the run has used of a meter.
-func (a *agent) spent(meter string) string {
-	for _, row := range a.show(a.run).at("budget").v.([]any) {
-		if d := (doc{row}); d.get("meter") == meter {
-			return d.get("spent")
-		}
-	}
-	return "no such meter"
-}
-
-func (a *agent) wantSpent(meter, want string) {
+// wantTokens checks what is spent by a run whose budget names tokens.
+func (a *agent) wantTokens(spent string) {
 	a.Helper()
-	if got := a.spent(meter); got != want {
-		a.Fatalf("%s %s are spent, want %s: %s", got, meter, want, a.show(a.run))
-	}
+	budget := a.show(a.run).at("budget")
+	row := slices.Index(budget.at("*.meter").v.([]any), any("tokens"))
+	a.want(budget, fmt.Sprint(row, ".spent"), spent)
 }
 
 func TestEachAPIIsRelayedAndMetered(t *testing.T) {
@@ -118,7 +109,7 @@ func TestEachAPIIsRelayedAndMetered(t *testing.T) {
 				sent.MaxTokens != bridge.DefaultOutput || sent.Header.Get("Cookie") != "" || sent.Header.Get("Anthropic-Beta") != test.beta {
 				t.Errorf("%s: sent %+v, and got %s", path, sent, got)
 			}
-			a.wantSpent("tokens", "10")
+			a.wantTokens("10")
 		}
 	}
 }
@@ -158,14 +149,14 @@ func TestAProvidersToolNeedsItsOwnPermit(t *testing.T) {
 	}
 	a := h.open("permits: [{op: gpt.chat}, {op: net.provider_tool, args: {type: web_search}}]\nbudget: {tokens: 10000}")
 	h.want(a.prompt(responsePath, search), "status", "200")
-	a.wantSpent("tokens", "9001")
+	a.wantTokens("9001")
 }
 
 func TestAProvidersRefusalIsPassedOnAndCostsNothing(t *testing.T) {
 	h, _ := scriptedRelay(t, modeltest.Reply{Status: http.StatusTooManyRequests, Text: "slow down, " + providerKey}, "")
 	a := h.open(bothModels + "budget: {tokens: 10000}")
 	h.want(a.prompt(messagesPath, streamedHi), "status", "429", "body.error.message", "slow down, [secret llm]")
-	a.wantSpent("tokens", "0")
+	a.wantTokens("0")
 }
 
 func TestAHeldModelCallStreamsOnceApproved(t *testing.T) {
@@ -208,7 +199,7 @@ func TestALostStreamSettlesWithoutAPerson(t *testing.T) {
 				t.Errorf("the client got %v %s", response.Header, text)
 			}
 			h.want(h.until(a.run, func(d doc) bool { return d.get("recent.0.state") == "failed" }), "requests.#", "0", "calls", "1")
-			a.wantSpent("tokens", "2025")
+			a.wantTokens("2025")
 		})
 	}
 }
