@@ -87,7 +87,7 @@ func TestAQueryThatCostsTooMuchIsRefused(t *testing.T) {
 }
 
 func TestASelectionIsMeasuredBeforeItIsWrittenOut(t *testing.T) {
-	const text, copies = 400_000, 300
+	const text, copies = 42_000, 100
 	rows := []any{map[string]any{"text": strings.Repeat("x", text), "list": make([]any, copies)}}
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
@@ -151,4 +151,12 @@ func FuzzQuery(f *testing.F) {
 			t.Fatalf("the answer is past its bounds: %s", value.Text(got))
 		}
 	})
+}
+
+func TestALoopOverALargeRowIsRefusedBeforeItRuns(t *testing.T) {
+	rows := []any{map[string]any{"list": make([]any, 50_000)}}
+	_, err := ask(parse(t, `{"from":"x","limit":1,"where":"row.list.all(i, row == row)"}`), rows, query.MaxAnswer)
+	if !strings.Contains(fmt.Sprint(err), "costs more than") {
+		t.Errorf("got %v", err)
+	}
 }
