@@ -50,7 +50,11 @@ func (g *Gate) standIn(tx *ledger.Tx, w *World, op string) (*operation.Spec, err
 		properties[key] = map[string]any{}
 	}
 	definition := value.Text(map[string]any{"inputSchema": map[string]any{"properties": properties}})
-	spec, err := g.compile(name, c, connector.Tool{Name: short, Definition: []byte(definition)})
+	tool := connector.Tool{Name: short, Definition: []byte(definition)}
+	if operation.IsMethod(op) {
+		tool.Effect = operation.Read
+	}
+	spec, err := g.compile(name, c, tool)
 	spec.Version = version
 	return spec, err
 }
