@@ -17,7 +17,7 @@ var millionth, _ = value.ParseDecimal("0.000001")
 
 // Reserve is the most that a model call can cost: no token is shorter than a byte, and max_tokens is enforced.
 func (s *Spec) Reserve(args map[string]any) ([]Charge, error) {
-	return s.Price.charges(value.Int(int64(len(value.Text(args)))).Number(), args["max_tokens"])
+	return s.Price.charges(value.Int(int64(value.Size(args))).Number(), args["max_tokens"])
 }
 
 // Used is what a model call really cost, or nil if its result does not say.

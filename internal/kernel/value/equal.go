@@ -28,7 +28,7 @@ func Equal(a, b any) bool {
 }
 
 // Key is the same string for two values exactly when they are [Equal].
-func Key(v any) string { return string(appendKey(nil, v)) }
+func Key(v any) string { return string(appendKey(make([]byte, 0, Size(v)*9/8), v)) }
 
 func appendKey(key []byte, v any) []byte {
 	switch v := v.(type) {
@@ -61,4 +61,25 @@ func appendKey(key []byte, v any) []byte {
 func Digest(content string) string {
 	sum := sha256.Sum256([]byte(content))
 	return hex.EncodeToString(sum[:16])
+}
+
+// Size is the length of a value as JSON, but for escapes. It is far cheaper than [Text].
+func Size(v any) (size int) {
+	switch v := v.(type) {
+	case string:
+		return len(v) + len(`""`)
+	case Number:
+		return len(v)
+	case []any:
+		for _, item := range v {
+			size += Size(item) + len(",")
+		}
+	case map[string]any:
+		for key, field := range v {
+			size += len(key) + len(`"":,`) + Size(field)
+		}
+	default:
+		return len(Text(v))
+	}
+	return max(size+1, len("[]"))
 }
