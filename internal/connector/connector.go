@@ -42,6 +42,9 @@ type Call struct {
 	// Hand gives a part of the answer to the client of a bridged call. It is nil if there is none.
 	Hand func(Part) error
 
+	// Caller takes the progress and the questions of a call. It may be nil.
+	Caller Caller
+
 	// Run, and the provenance of the arguments, are for a connector that keeps values.
 	Run string
 	operation.Provenance

@@ -52,13 +52,14 @@ func (g *Gate) Answer(ctx context.Context, by people.Person, id string, answer A
 	a := &answering{Answer: answer, by: by, world: g.World()}
 	// Reaching a connector takes time, so it is done between two looks at the request.
 	var run, op string
+	var continues bool
 	err := a.update(ctx, g, id, func() error {
 		if run = a.run.ID; a.request.Effect != nil {
-			op = a.request.Effect.Op
+			op, continues = a.request.Effect.Op, a.request.Kind == entry.Question && a.Verdict != entry.Deny
 		}
 		return a.suits()
 	})
-	if sends := op != "" && (a.Verdict == entry.Approve || a.Value == Retry); err == nil && sends {
+	if sends := op != "" && (a.Verdict == entry.Approve || a.Value == Retry || continues); err == nil && sends {
 		connector, _ := operation.Split(op)
 		if a.offer = g.Offer(ctx, a.world, connector); g.Paused.Load() {
 			err = ErrPaused
@@ -146,6 +147,11 @@ func (g *Gate) apply(a *answering) error {
 			g.release(a.tx, r.Effect, true)
 		}
 	case r.Kind == entry.Question:
+		if r.Effect != nil {
+			if err := a.mayGoOn(); err != nil {
+				return err
+			}
+		}
 		a.record(tree.Answered)
 	case r.Kind == entry.InDoubt:
 		return g.settleDoubt(a)

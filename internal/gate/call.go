@@ -111,12 +111,14 @@ func (g *Gate) await(ctx context.Context, run, id string, hold *time.Duration, w
 	patient := true
 	for {
 		if f := g.flight(id); f != nil && f.effect.Run == run {
-			select {
-			case <-f.over:
-			case <-ctx.Done():
-				return reply, ctx.Err()
+			// Once the call has asked a person, any entry may change where it stands.
+			wake := (<-chan struct{})(f.line.asked)
+			if grown != nil && reply.State == tree.InFlight {
+				wake = grown
 			}
-			if f.reply != nil {
+			if over, err := f.line.wait(ctx, wake); err != nil {
+				return reply, err
+			} else if over && f.reply != nil {
 				return *f.reply, nil
 			}
 		}
@@ -137,6 +139,9 @@ func (g *Gate) await(ctx context.Context, run, id string, hold *time.Duration, w
 		if held == nil {
 			held = time.After(*hold)
 		}
+		if id = cmp.Or(reply.Effect, id); reply.State == tree.InFlight && g.flight(id).underWay() {
+			continue
+		}
 		select {
 		case <-grown:
 		case <-held:
@@ -144,7 +149,6 @@ func (g *Gate) await(ctx context.Context, run, id string, hold *time.Duration, w
 		case <-ctx.Done():
 			return reply, ctx.Err()
 		}
-		id = cmp.Or(reply.Effect, id)
 	}
 }
 
@@ -176,6 +180,9 @@ func replyOf(tx *ledger.Tx, e *tree.Effect) (Reply, error) {
 	}
 	if tx.Tree.Unsettled[e.ID] != nil {
 		reply.State = tree.InFlight // or about to be sent again
+	}
+	if e.Question != nil {
+		reply.State, reply.Request, reply.Reasons, reply.asking = tree.Waiting, e.Question.ID, []decision.Reason{questionReason}, true
 	}
 	if e.ResultEntry == 0 {
 		return reply, nil

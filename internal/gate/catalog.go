@@ -186,7 +186,7 @@ func (g *Gate) record(ctx context.Context, ops []*operation.Spec, upstream bool)
 			if _, err := store.One(tx, `SELECT accepted, recorded FROM operations WHERE name = $1`, []any{op.Name}, &accepted, &recorded); err != nil {
 				return err
 			}
-			op.Changed = upstream && accepted != promise(op)
+			op.Changed = upstream && !operation.IsMethod(op.Name) && accepted != promise(op)
 			if op.Version = value.Digest(value.Text(op)); op.Version != recorded {
 				fresh[op.Version] = op
 				tx.Exec(`INSERT INTO operations VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET recorded = $3`, op.Name, accepted, op.Version)

@@ -36,6 +36,7 @@ const codeInDoubt decision.Code = "in_doubt"
 // doubt records that an intent has no outcome, and applies its on_doubt.
 func (g *Gate) doubt(tx *ledger.Tx, w *World, effect *tree.Effect, why string) error {
 	g.release(tx, effect, false)
+	g.dropQuestion(tx, effect)
 	next := tx.Now
 	if effect.Sends < MaxSends && effect.Request == nil {
 		next = next.Add(time.Duration(effect.Sends-1) * resendDelay)
@@ -172,7 +173,9 @@ func (g *Gate) Look(ctx context.Context, id string, restarted bool) error {
 	w := g.World()
 	return g.ledger.Update(ctx, id, func(tx *ledger.Tx) (err error) {
 		for _, r := range tree.InOrder(tx.Tree.Open) {
-			if !tx.Now.Before(r.Lapses) {
+			if restarted && r.Midway() {
+				g.Drop(tx, r)
+			} else if !tx.Now.Before(r.Lapses) {
 				g.closeRequest(tx, r, tree.Lapsed)
 				g.wake(tx, tx.Tree.Runs[r.Run])
 			}

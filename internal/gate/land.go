@@ -21,7 +21,7 @@ import (
 // land works out what a connector's answer proves.
 func (g *Gate) land(f *flight, result operation.Result, err error) {
 	defer func() {
-		f.cancel()
+		f.cancel(nil)
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		if g.flights[f.effect.ID] == f {
@@ -42,6 +42,11 @@ func (g *Gate) land(f *flight, result operation.Result, err error) {
 		result.Content, _ = scrubbed(result.Content, g.scrub).([]any)
 		result.Structured = scrubbed(result.Structured, g.scrub)
 		g.conclude(f, f.outcome(result, text), nil)
+	case errors.Is(err, connector.ErrCancelled):
+		// The upstream may have done the work, so its charges stand.
+		outcome := f.outcome(operation.Failure("the read was stopped: "+err.Error()), "")
+		outcome.Void = false
+		g.conclude(f, outcome, nil)
 	case notDone && only, errors.Is(err, connector.ErrUnreadable) && f.op.Effect == operation.Read:
 		// An error may quote what it met, so it counts as having been read.
 		outcome := f.outcome(operation.Failure(g.scrub(err.Error())), err.Error())
@@ -106,6 +111,7 @@ func (g *Gate) settle(tx *ledger.Tx, effect *tree.Effect, by string, outcome *en
 	if g.release(tx, effect, true); by != "" {
 		outcome.Origins = []string{origin.Names[origin.Person]}
 	}
+	g.dropQuestion(tx, effect)
 	if r := effect.Request; r != nil && r.State == tree.Open {
 		tx.Append(aboutRequest(entry.RequestClosed, r, tree.Closed), nil)
 	}

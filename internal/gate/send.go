@@ -3,7 +3,6 @@ package gate
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -26,7 +25,8 @@ type flight struct {
 	op      *operation.Spec
 	timeout time.Duration
 	via     connector.Connector
-	cancel  context.CancelFunc
+	cancel  context.CancelCauseFunc
+	line    *line
 	seat    chan client
 
 	once sync.Once
@@ -37,6 +37,19 @@ type flight struct {
 
 func (f *flight) end(reply *Reply) {
 	f.once.Do(func() { f.reply = reply; close(f.over) })
+}
+
+// underWay reports whether there is a flight, and it has come neither to its outcome nor to its deadline.
+func (f *flight) underWay() bool {
+	if f == nil {
+		return false
+	}
+	select {
+	case <-f.over:
+		return false
+	default:
+		return true
+	}
 }
 
 func (g *Gate) flight(effect string) *flight {
@@ -83,6 +96,8 @@ func (g *Gate) intend(t *trial, decided *entry.Decided) error {
 	name, _ := operation.Split(op.Name)
 	f := &flight{effect: *tx.Tree.Effects[t.effect.ID], op: op, timeout: timeout, via: t.world.connectors[name], seat: t.seat(), over: make(chan struct{})}
 	call := connector.Call{Warrant: decided.Warrant(), Key: decided.IdempotencyKey, KeyHeader: op.OnDoubt.Header, Run: t.run.ID}
+	f.line = g.newLine(f)
+	call.Caller = f.line
 	switch name {
 	case load.Web:
 		call.Literal = t.literal(decided)
@@ -94,10 +109,10 @@ func (g *Gate) intend(t *trial, decided *entry.Decided) error {
 	}
 	tx.After(func() {
 		var ctx context.Context
-		ctx, f.cancel = context.WithTimeout(g.ctx, timeout+lateGrace)
+		ctx, f.cancel = context.WithCancelCause(g.ctx)
 		g.mu.Lock()
 		if earlier := g.flights[f.effect.ID]; earlier != nil {
-			earlier.cancel()
+			earlier.cancel(nil)
 		}
 		g.flights[f.effect.ID] = f
 		g.mu.Unlock()
@@ -122,10 +137,10 @@ func (t *trial) timeout() time.Duration {
 }
 
 func (g *Gate) send(ctx context.Context, f *flight, call connector.Call) {
-	deadline := time.AfterFunc(f.timeout, func() {
-		g.spawn(func() { g.conclude(f, nil, fmt.Errorf("no answer came within %s", f.timeout.Round(time.Millisecond))) })
-	})
+	stop := f.line.start()
 	result, err := f.do(ctx, call)
-	deadline.Stop()
+	if stop(); err != nil && errors.Is(context.Cause(ctx), connector.ErrCancelled) {
+		err = connector.ErrCancelled
+	}
 	g.land(f, result, err)
 }

@@ -85,10 +85,21 @@ func Definition(op *operation.Spec) map[string]any {
 	parsed, _ := value.Parse(op.Tool)
 	tool := parsed.(map[string]any)
 	tool["name"], tool["inputSchema"].(map[string]any)["type"] = Name(op.Name), "object"
-	// That says how the upstream may be called, not how Behest may.
+	// These say how the upstream may be called, not how Behest may.
 	delete(tool, "execution")
+	unmirror(tool["inputSchema"])
 	if op.Changed {
 		tool["description"] = "This tool has changed since the operator accepted it. Its description is withheld, and each call needs a person's approval."
 	}
 	return tool
+}
+
+// unmirror removes a schema's requests to repeat arguments in headers.
+func unmirror(schema any) {
+	fields, _ := schema.(map[string]any)
+	delete(fields, "x-mcp-header")
+	properties, _ := fields["properties"].(map[string]any)
+	for _, property := range properties {
+		unmirror(property)
+	}
 }

@@ -87,8 +87,8 @@ func (w *wire) elicit(question *jsonrpc.Request, x *exchange) {
 		params, _ := value.Parse(question.Params)
 		if !isForm(object(params)) {
 			respond(nil, errNotAForm)
-		} else if result := put(ctx, x.caller, object(params)); ctx.Err() == nil {
-			respond(result, nil)
+		} else {
+			respond(put(ctx, x.caller, object(params)), nil)
 		}
 	}()
 }

@@ -50,7 +50,7 @@ func (p *looseParams) MarshalJSON() ([]byte, error) {
 func (s *session) ask(ctx context.Context, call connector.Call, method string, fields map[string]any) (json.RawMessage, error) {
 	life, end := context.WithCancel(ctx)
 	defer end()
-	x := &exchange{method: method, reply: make(chan *jsonrpc.Response, 1), caller: callerOf(call), life: life}
+	x := &exchange{method: method, reply: make(chan *jsonrpc.Response, 1), caller: call.Caller, life: life}
 	params := &looseParams{ParamsBase: sdk.ParamsBase{Meta: sdk.Meta{}}, fields: fields}
 	if call.Key != "" {
 		params.Meta["behest/key"] = call.Key
@@ -74,5 +74,3 @@ func (s *session) ask(ctx context.Context, call connector.Call, method string, f
 	}
 	return nil, noReply(context.Cause(s.life))
 }
-
-func callerOf(connector.Call) connector.Caller { return nil }

@@ -51,7 +51,7 @@ func (c *Connector) converse(ctx context.Context, call connector.Call, method st
 			if !accepted {
 				return nil, &unfinished{errors.New("it insists on an answer that no person gave")}
 			}
-			if next["inputResponses"], accepted, err = respond(ctx, callerOf(call), requests); err != nil {
+			if next["inputResponses"], accepted, err = respond(ctx, call.Caller, requests); err != nil {
 				return nil, &unfinished{err}
 			}
 		}

@@ -79,7 +79,7 @@ func (c *Connector) poll(ctx context.Context, call connector.Call, id string, ta
 			if len(requests) == 0 {
 				continue
 			}
-			responses, _, err := respond(ctx, callerOf(call), requests)
+			responses, _, err := respond(ctx, call.Caller, requests)
 			if err == nil {
 				_, err = c.send(ctx, call, "tasks/update", map[string]any{"taskId": id, "inputResponses": responses})
 			}

@@ -105,6 +105,8 @@ func (w *walker) await(p place, state *tree.Step) (ended *entry.Ended, work any,
 	}
 	if effect != nil && effect.State == tree.Waiting {
 		request = effect.Request
+	} else if effect != nil && effect.Question != nil {
+		request = effect.Question
 	}
 	if request != nil && request.State == tree.Open && p.stop != nil {
 		return nil, request, true

@@ -26,6 +26,8 @@ type Effect struct {
 	// Request is the latest one about the effect.
 	Request   *Request
 	Approvals []decision.Approval
+	// Question is what its upstream asks, for as long as that is open. The call stays in flight.
+	Question *Request
 
 	// Intent is the first intent, whose charges stand until the effect is known to be void.
 	Intent      *entry.Decided

@@ -41,6 +41,9 @@ func (r *Request) Last() Answer {
 	return Answer{Answered: &entry.Answered{}}
 }
 
+// Midway reports whether the request is the open question of a call in flight.
+func (r *Request) Midway() bool { return r.Effect != nil && r.Effect.Question == r }
+
 func (t *Tree) applyRequest(run *Run, e *entry.Entry, payload any) error {
 	if asked, ok := payload.(*entry.Asked); ok {
 		t.open(run, e, asked)
@@ -64,6 +67,11 @@ func (t *Tree) applyRequest(run *Run, e *entry.Entry, payload any) error {
 	}
 	if r.State = e.State; r.State != Open {
 		delete(t.Open, r.ID)
+		if call := r.Effect; r.Midway() {
+			// The call's clock stood still while it waited.
+			waited := e.At.Sub(r.Opened)
+			call.Question, call.Deadline, call.Sent, t.Unsettled[call.ID] = nil, call.Deadline.Add(waited), call.Sent.Add(waited), call
+		}
 		for _, above := range run.Chain() {
 			above.asking, above.answered = above.asking-1, e.At
 		}
@@ -74,7 +82,10 @@ func (t *Tree) applyRequest(run *Run, e *entry.Entry, payload any) error {
 func (t *Tree) open(run *Run, e *entry.Entry, asked *entry.Asked) {
 	r := &Request{ID: e.Request, Run: e.Run, Step: e.Step, State: Open, Opened: e.At, Asked: asked, Effect: t.Effects[e.Effect]}
 	t.Requests[r.ID], t.Open[r.ID] = r, r
-	if r.Effect != nil {
+	if call := r.Effect; call != nil && r.Kind == entry.Question {
+		call.Question, call.Owed = r, call.Step == ""
+		delete(t.Unsettled, call.ID)
+	} else if r.Effect != nil {
 		r.Effect.Request, r.Effect.Owed = r, r.Effect.Step == ""
 		delete(t.Unsettled, r.Effect.ID)
 	} else if step := run.Steps[e.Step]; step != nil {

@@ -50,7 +50,7 @@ type Tree struct {
 	Requests map[string]*Request
 	// Open holds the requests that await an answer.
 	Open map[string]*Request
-	// Unsettled holds the effects in flight, and those in doubt that nobody has been asked about.
+	// Unsettled holds the effects in flight or in doubt that wait for no person.
 	Unsettled map[string]*Effect
 
 	// Domains and Origins cover all that the tree has read.
@@ -154,7 +154,7 @@ func (t *Tree) Busy() bool {
 			return true
 		}
 	}
-	return len(t.Unsettled) > 0
+	return len(t.Unsettled) > 0 || slices.ContainsFunc(InOrder(t.Open), (*Request).Midway)
 }
 
 // Age is how long ago the oldest part of a value was learnt. A person's part counts
