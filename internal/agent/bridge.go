@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -26,8 +27,10 @@ func newBridge(server, token string) *bridge {
 	unreachable := func(w http.ResponseWriter, _ *http.Request, _ error) {
 		http.Error(w, "Behest does not answer", http.StatusBadGateway)
 	}
+	// A stream that the agent abandons is no news, and a word of it would land on the agent's screen.
+	quiet := log.New(io.Discard, "", 0)
 	// A connection that is never used twice is one on which net/http sends nothing twice.
-	b.direct = &httputil.ReverseProxy{FlushInterval: -1, ErrorHandler: unreachable, Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true},
+	b.direct = &httputil.ReverseProxy{FlushInterval: -1, ErrorHandler: unreachable, ErrorLog: quiet, Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true},
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(b.server)
 			r.Out.Header.Del("X-Api-Key")
@@ -35,12 +38,14 @@ func newBridge(server, token string) *bridge {
 		}}
 	through := *b.server
 	through.User = url.UserPassword("behest", token)
-	b.proxied = &httputil.ReverseProxy{FlushInterval: -1, ErrorHandler: unreachable, Rewrite: func(*httputil.ProxyRequest) {},
+	b.proxied = &httputil.ReverseProxy{FlushInterval: -1, ErrorHandler: unreachable, ErrorLog: quiet, Rewrite: func(*httputil.ProxyRequest) {},
 		Transport: &http.Transport{Proxy: http.ProxyURL(&through), DisableKeepAlives: true, DisableCompression: true}}
 	return b
 }
 
 func (b *bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// Otherwise the answer's first byte closes the request's body, which the transport may still be reading, and it then drops the answer.
+	_ = http.NewResponseController(w).EnableFullDuplex()
 	switch p := r.URL.Path; {
 	case r.Method == http.MethodConnect:
 		b.tunnel(w, r)

@@ -113,6 +113,8 @@ func splice(ctx context.Context, w http.ResponseWriter, far net.Conn) {
 
 // forward makes one plain request on the connection that was allowed for it.
 func forward(w http.ResponseWriter, r *http.Request, far net.Conn) {
+	// An answer may begin while the request's body is still being passed on.
+	_ = http.NewResponseController(w).EnableFullDuplex()
 	(&httputil.ReverseProxy{
 		Rewrite: func(p *httputil.ProxyRequest) { p.Out.URL.RawQuery = p.In.URL.RawQuery },
 		Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true,
