@@ -112,5 +112,5 @@ func (a *app) detach(id string, code int) error {
 		run.State = tree.Waiting
 		defer linef(a.errs, "The agent has left, and the run goes on. `behest resume %s -- AGENT` attaches another.", id)
 	}
-	return (&follower{app: a, run: id, told: map[string]bool{}}).summarize(run)
+	return (&follower{app: a, run: id, progress: newProgress(), told: map[string]bool{}}).summarize(run)
 }
