@@ -1,5 +1,6 @@
 # `make build`, `make test` and `make bench-core` need only Go. `make test-all`
 # and `make lint` also need git, Python 3.11 and Node 20, and install into .tools/.
+# The `real` tests need Linux, with curl, micromamba and bubblewrap 0.10 or later.
 
 # One setting for every build, so that each package is compiled once.
 export CGO_ENABLED := 0
@@ -7,7 +8,12 @@ export CGO_ENABLED := 0
 CLIENTS := e2e/clients
 PYTHON ?= python3
 GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),.tools/lint/bin/golangci-lint)
-REAL_PARTS := .tools/node/installed .tools/python/installed .tools/python-v1/installed
+REAL_PARTS := .tools/agents/installed .tools/node/installed .tools/python/installed .tools/python-v1/installed
+# Naming only these saves linking every other package's tests to run none of them.
+REAL_PACKAGES = $(sort $(dir $(addprefix ./,$(shell grep -rlE --include '*_test.go' '^//go:build.*real' *))))
+
+.DEFAULT_GOAL := build
+-include mk/*.mk
 
 .PHONY: build test test-real test-all test-model lint lint-go lint-python cross bench-core tools
 
@@ -18,7 +24,7 @@ test:
 	go test ./...
 
 test-real: $(REAL_PARTS)
-	go test -tags real -count 1 -run '^TestReal' ./e2e/
+	go test -tags real -count 1 -run '^TestReal' $(REAL_PACKAGES)
 
 test-all: $(REAL_PARTS)
 	go test -tags real ./...
@@ -37,7 +43,8 @@ lint-python: .tools/python/installed .tools/python-v1/installed
 	.tools/python/bin/ruff check --select E,F,I,B,UP,ANN --line-length 120 .
 	.tools/python/bin/ruff format --check --line-length 120 $(CLIENTS)
 	.tools/python/bin/mypy --strict $(CLIENTS)/client.py
-	.tools/python/bin/mypy --strict --python-executable .tools/python-v1/bin/python $(CLIENTS)/client_v1.py
+	.tools/python/bin/mypy --strict --python-executable .tools/python-v1/bin/python \
+		$(CLIENTS)/client_v1.py $(CLIENTS)/openai_agents.py $(CLIENTS)/langchain_tools.py
 
 cross:
 	GOOS=darwin GOARCH=arm64 go build ./...
@@ -53,6 +60,13 @@ tools: $(REAL_PARTS) $(GOLANGCI_LINT)
 	cp $^ $(@D)
 	cd $(@D) && npm ci --ignore-scripts --no-audit --no-fund
 	ln -sfn ../../$(@D)/node_modules $(CLIENTS)/node_modules
+	touch $@
+
+# Claude Code's install script only links its native program into place.
+.tools/agents/installed: $(CLIENTS)/agents/package.json $(CLIENTS)/agents/package-lock.json
+	mkdir -p $(@D)
+	cp $^ $(@D)
+	cd $(@D) && npm ci --ignore-scripts --no-audit --no-fund && node node_modules/@anthropic-ai/claude-code/install.cjs
 	touch $@
 
 .tools/%/installed: $(CLIENTS)/%.lock

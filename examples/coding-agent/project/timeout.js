@@ -1,0 +1,2 @@
+// Gives a time-out in milliseconds.
+module.exports = (text) => Number(text);
