@@ -106,21 +106,30 @@ func TestAWaitLongerThanTheTimeoutIsNoDoubt(t *testing.T) {
 func TestAQuestionWithNoYes(t *testing.T) {
 	eachStyle(t, func(h *house) {
 		a := h.open("answer_within: 1h\nbudget: {requests: 3}\n" + deskTask)
+		refused := func(reply doc, action string) {
+			h.Helper()
+			if inRounds(h) {
+				a.want(reply, "state", "failed", "text", "~no person answered")
+				h.wantJournal()
+			} else {
+				a.want(reply, "text", action+" <nil> kept")
+			}
+		}
 		id := a.reserve()
 		h.must("POST /requests/"+id+"/deny", nil)
-		a.want(a.wait(id), "text", "decline <nil> kept")
+		refused(a.wait(id), "decline")
 
 		id = a.reserve()
 		h.pass(2 * time.Hour)
 		h.until(a.run, func(d doc) bool { return d.get("requests.#") == "0" })
-		a.want(a.wait(id), "text", "cancel <nil> kept")
+		refused(a.wait(id), "cancel")
 
 		id = a.call("desk_reserve", `{"want":"consent"}`).get("request")
 		h.answer(id, "no")
-		a.want(a.wait(id), "text", "decline <nil> kept")
+		refused(a.wait(id), "decline")
 
 		// The run's attention is spent.
-		a.want(a.call("desk_reserve", `{}`), "text", "cancel <nil> kept", "request", "null")
+		refused(a.call("desk_reserve", `{}`), "cancel")
 	})
 }
 
@@ -149,11 +158,15 @@ func TestAnAnswerPassesPolicyAgain(t *testing.T) {
 	})
 }
 
-func TestARestartEndsAQuestionAndLeavesItsWriteInDoubt(t *testing.T) {
+func TestAStopEndsAQuestion(t *testing.T) {
 	eachStyle(t, func(h *house) {
 		a := h.open(deskTask)
-		a.reserve()
+		id := a.reserve()
 		h.restart()
-		h.want(h.until(a.run, func(d doc) bool { return d.get("requests.0.kind") == "in_doubt" }), "requests.#", "1")
+		h.want(h.api("POST /requests/"+id+"/answer", object{"value": 7}), "error", "~no longer open")
+		// Between rounds nothing is with the upstream, so the outcome is known.
+		a.want(a.wait(id), "state", map[bool]string{true: "failed", false: "in_doubt"}[inRounds(h)])
 	})
 }
+
+func inRounds(h *house) bool { return strings.HasSuffix(h.Name(), "in_rounds") }

@@ -64,7 +64,9 @@ func (h *house) keepSecret() {
 	h.must("PUT /credentials/shelved", object{"secret": shelvedSecret})
 }
 
-func (a *agent) ask(method, params string) doc { return a.rpc(context.Background(), nil, method, params) }
+func (a *agent) ask(method, params string) doc {
+	return a.rpc(context.Background(), nil, method, params)
+}
 
 func (a *agent) read(uri string) doc { return a.ask("resources/read", fmt.Sprintf(`{"uri":%q}`, uri)) }
 

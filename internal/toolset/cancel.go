@@ -15,7 +15,7 @@ import (
 	"behest/internal/gate"
 )
 
-// StillWanted, in the _meta of a cancellation, says that the call is to go on,
+// StillWanted is a key in the _meta of a cancellation. It says that the call is to go on,
 // though its answer may reach nobody.
 const StillWanted = "behest/still-wanted"
 
@@ -24,7 +24,8 @@ func (d *Door) attend(ctx context.Context, v *visit, id jsonrpc.ID, request mcp.
 	ctx, stop := context.WithCancel(ctx)
 	v.unheard, v.stopListening = context.WithCancel(context.Background())
 	unwanted, cancel := context.WithCancel(context.Background())
-	v.cancel, v.listener = cancel, gate.Listener{Progress: reportTo(ctx, request), Cancelled: unwanted.Done(), LeavingCancels: v.modern}
+	// A program that is torn down to wait leaves too, and its next launch is given what its calls came to.
+	v.cancel, v.listener = cancel, gate.Listener{Progress: reportTo(ctx, request), Cancelled: unwanted.Done(), LeavingCancels: v.modern && v.act == nil}
 	v.attached = gate.Listen(v.attached, gate.Listener{Progress: v.listener.Progress})
 	key := v.key(id)
 	d.underWay.Store(key, v)

@@ -137,11 +137,12 @@ func (d *Door) ask(v *visit, args ownArgs) (gate.Reply, error) {
 	if len(args.Budget) > 0 {
 		more["budget"] = args.Budget
 	}
-	if v.act != nil && len(more) > 0 {
+	switch {
+	case v.act != nil && len(more) > 0:
 		return invalid(errors.New("an Act's capability cannot be widened")), nil
-	} else if v.act != nil {
+	case v.act != nil:
 		return d.Gate.AskFrom(v.attached, v.act, args.Question, args.Choices)
-	} else if len(more) > 0 {
+	case len(more) > 0:
 		plea.More = []byte(value.Text(more))
 	}
 	return d.Gate.Ask(v.attached, plea)

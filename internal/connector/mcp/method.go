@@ -58,7 +58,7 @@ func offered(declared *sdk.ServerCapabilities) (tools []connector.Tool) {
 		names = append(names, operation.Complete)
 	}
 	for _, name := range names {
-		const definition = `{"name":%q,"description":%q,"inputSchema":{"type":"object","additionalProperties":false,%s}}`
+		const definition = `{"name":%q,"description":%q,"annotations":{"readOnlyHint":true},"inputSchema":{"type":"object","additionalProperties":false,%s}}`
 		tools = append(tools, connector.Tool{Name: name, Effect: operation.Read, Definition: fmt.Appendf(nil, definition, name, methods[name].does, methods[name].input)})
 	}
 	return tools

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ func (e *unfinished) Error() string {
 
 // converse makes a request and sees it through its questions, or its task, to the complete result.
 func (c *Connector) converse(ctx context.Context, call connector.Call, method string, params map[string]any) (map[string]any, error) {
-	next, accepted := params, true
+	next := params
 	for round := range maxRounds {
 		result, err := parseResult(c.send(ctx, call, method, next))
 		if err != nil && round > 0 {
@@ -48,18 +49,17 @@ func (c *Connector) converse(ctx context.Context, call connector.Call, method st
 			next["requestState"] = state
 		}
 		if requests := object(result["inputRequests"]); len(requests) > 0 {
-			if !accepted {
-				return nil, &unfinished{errors.New("it insists on an answer that no person gave")}
-			}
-			if next["inputResponses"], accepted, err = respond(ctx, call.Caller, requests); err != nil {
-				return nil, &unfinished{err}
+			responses, accepted, err := respond(ctx, call.Caller, requests)
+			// Another round sends the call anew, which only an answer that the gate has passed may cause.
+			if next["inputResponses"] = responses; !accepted {
+				return nil, &unfinished{cmp.Or(err, errors.New("it asked a question that no person answered"))}
 			}
 		}
 	}
 	return nil, &unfinished{fmt.Errorf("it still wanted input after %d rounds", maxRounds)}
 }
 
-// respond puts each question to a person, and reports whether all were answered.
+// respond puts each question to a person until one is not answered, and reports whether all were.
 // Nobody is troubled for a round that has a request which must be refused.
 func respond(ctx context.Context, caller connector.Caller, requests map[string]any) (responses map[string]any, accepted bool, _ error) {
 	for _, request := range requests {
@@ -69,7 +69,10 @@ func respond(ctx context.Context, caller connector.Caller, requests map[string]a
 	}
 	responses, accepted = map[string]any{}, true
 	for _, key := range slices.Sorted(maps.Keys(requests)) {
-		response := put(ctx, caller, object(object(requests[key])["params"]))
+		response := map[string]any{"action": "cancel"}
+		if accepted {
+			response = put(ctx, caller, object(object(requests[key])["params"]))
+		}
 		responses[key], accepted = response, accepted && response["action"] == "accept"
 	}
 	return responses, accepted, nil
