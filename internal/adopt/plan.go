@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"behest/internal/kernel/value"
 	"behest/internal/load"
 )
 
@@ -80,7 +81,7 @@ func (source *Source) Plan(config *load.Operator, credentials []string, url stri
 		c := &Connector{Server: s.name, Line: s.line, State: Skipped, Problem: s.skipped, server: s}
 		p.Connectors = append(p.Connectors, c)
 		name, shape := cmp.Or(slug(s.name), "server"), s.settings(func(h held) string { return reference + h.value + h.wanted })
-		identity := fmt.Sprintf("%q %q", name, shape)
+		identity := value.Text([]any{name, shape})
 		if address := strings.Replace(s.mcp.URL, "//localhost:", "//127.0.0.1:", 1); url != "" && strings.HasPrefix(address, url+"/") || name == "behest" && address != "" {
 			c.Problem = itself
 		} else if first := seen[identity]; first != nil && c.Problem == "" {

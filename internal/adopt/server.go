@@ -84,7 +84,7 @@ func whyNot(key string) string {
 	case key == "autoApprove" || key == "alwaysAllow":
 		return "the task's permits say what needs no approval"
 	case key == "oauth" || key == "auth" || key == "headersHelper":
-		return "a client's own login stays with the client"
+		return "a client's own login stays with the client; for OAuth, see docs/oauth.md"
 	case strings.Contains(strings.ToLower(key), "timeout"):
 		return "in behest.yaml each operation has its own timeout"
 	}

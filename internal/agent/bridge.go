@@ -13,6 +13,9 @@ import (
 	"strings"
 )
 
+// ConfinedHeader marks a request that came out of a sandbox.
+const ConfinedHeader = "Behest-Confined"
+
 // bridge passes a sandbox's requests to the routes that a run's token opens, and to no other.
 type bridge struct {
 	server *url.URL
@@ -34,6 +37,7 @@ func newBridge(server, token string) *bridge {
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(b.server)
 			r.Out.Header.Del("X-Api-Key")
+			r.Out.Header.Set(ConfinedHeader, "1")
 			r.Out.Header.Set("Authorization", "Bearer "+token)
 		}}
 	through := *b.server

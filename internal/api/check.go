@@ -6,6 +6,7 @@ import (
 	"behest/internal/audit/most"
 	"behest/internal/audit/report"
 	"behest/internal/coordinator"
+	"behest/internal/kernel/act"
 	"behest/internal/kernel/grant"
 	"behest/internal/load"
 )
@@ -17,6 +18,8 @@ type Checked struct {
 	Workflow bool            `json:"workflow"`
 	Permits  []report.Permit `json:"permits"`
 	Budget   []report.Meter  `json:"budget"`
+	Sandbox  *act.Sandbox    `json:"sandbox,omitempty"`
+	Resume   []string        `json:"resume,omitempty"`
 	Most     most.Most       `json:"most" doc:"The most that it could do and spend without asking a person."`
 	Warnings load.Problems   `json:"warnings"`
 }
@@ -38,8 +41,9 @@ func (p *Parts) check(c caller, in *body[Task]) (Checked, error) {
 		return Checked{}, err
 	}
 	link := &grant.Link{Grant: draft.Grant, Usage: &grant.Usage{}, Since: setting.Now}
-	checked := Checked{OK: true, Purpose: draft.Purpose, Workflow: draft.Workflow != nil, Permits: report.Permits(link, setting.Now),
-		Budget: report.Budget(link, setting.Now), Warnings: append(load.Problems{}, warnings...)}
+	checked := Checked{OK: true, Purpose: draft.Purpose, Workflow: draft.Workflow != nil, Sandbox: draft.Sandbox, Resume: draft.Resume,
+		Permits: report.Permits(link, setting.Now),
+		Budget:  report.Budget(link, setting.Now), Warnings: append(load.Problems{}, warnings...)}
 	checked.Most, err = most.Of(draft, setting)
 	for _, gap := range checked.Most.Unknown {
 		checked.mark(gap)

@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -81,6 +82,8 @@ func (a *app) attach(run report.Run, how api.Attachment) error {
 		process.Stdout, process.Stderr = textIfTerminal(process.Stdout), textIfTerminal(process.Stderr)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	// The agent's exit may reconnect a, so the watcher has a client of its own.
+	go (&app{client: a.client}).stopWithRun(ctx, run.Run, stop)
 	code, err := start(ctx)
 	if err != nil && ctx.Err() == nil {
 		linef(a.errs, "behest: %v", err)
@@ -91,6 +94,21 @@ func (a *app) attach(run report.Run, how api.Attachment) error {
 		linef(a.errs, "The sandbox has only the system's programs. Name any other's folder under sandbox.read, and add it to PATH under sandbox.env.")
 	}
 	return a.detach(run.Run, code)
+}
+
+// stopWithRun ends an agent whose run has ended, since its folders pass no gate.
+func (a *app) stopWithRun(ctx context.Context, id string, stop func()) {
+	for tick := time.Tick(time.Second); ; {
+		select {
+		case <-tick:
+		case <-ctx.Done():
+			return
+		}
+		run, err := ask[report.Run](a, at("GET /runs/%s", id), nil)
+		if err == nil && !run.Live() && (run.State != tree.Done || time.Since(run.EndedAt) >= agent.Grace) {
+			stop()
+		}
+	}
 }
 
 func textIfTerminal(to io.Writer) io.Writer {

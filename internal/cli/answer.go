@@ -11,6 +11,7 @@ import (
 
 	"behest/internal/api"
 	"behest/internal/audit/report"
+	"behest/internal/kernel/entry"
 	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 )
@@ -41,7 +42,8 @@ func printRequest(to io.Writer, r report.Request, commands bool) {
 		row("question", "%s", r.Question)
 	}
 	if r.Claim != "" {
-		row("claim", "the agent says, unchecked: %s", value.Text(r.Claim))
+		// Only an upstream asks a question about a call.
+		row("claim", "the %s says, unchecked: %s", map[bool]string{true: "upstream", false: "agent"}[r.Kind == entry.Question && r.Effect != ""], value.Text(r.Claim))
 	}
 	for _, f := range fieldsOf(r) {
 		row("field", "%s (%s)", f.name, f.takes())

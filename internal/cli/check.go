@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -9,6 +11,7 @@ import (
 
 	"behest/internal/api"
 	"behest/internal/audit/most"
+	"behest/internal/kernel/act"
 	"behest/internal/kernel/value"
 )
 
@@ -22,6 +25,7 @@ func (a *app) check() *cobra.Command {
 				}
 			}
 			a.printGrant(checked.Permits, checked.Budget, false)
+			a.printSandbox(checked)
 			a.printMost(checked.Most)
 			a.printGaps(checked.Most)
 			fmt.Fprintln(a.out)
@@ -29,9 +33,23 @@ func (a *app) check() *cobra.Command {
 				linef(a.errs, "%s:%d: warning: %s; %s", nearby(w.File), w.Line, w.Message, w.Hint)
 			}
 			next := map[bool]string{true: "run", false: "open"}[checked.Workflow]
+			if !checked.Workflow && checked.Sandbox != nil {
+				next = "run TASK -- AGENT"
+			}
 			linef(a.out, "The task is valid, with %s. `behest %s` issues it.", plural(len(checked.Warnings), "warning"), next)
 		})
 	})
+}
+
+func (a *app) printSandbox(checked api.Checked) {
+	s := cmp.Or(checked.Sandbox, &act.Sandbox{})
+	rows := slices.DeleteFunc([][]string{{"", "reads", nearby(strings.Join(s.Read, ", "))}, {"", "writes", nearby(strings.Join(s.Write, ", "))},
+		{"", "variables", strings.Join(slices.Sorted(maps.Keys(s.Env)), ", ")}, {"", "resumes with", strings.Join(checked.Resume, " ")}},
+		func(row []string) bool { return row[2] == "" })
+	if len(rows) > 0 {
+		fmt.Fprintln(a.out, "\nSandbox (what is done in its folders is not checked, recorded or counted below)")
+		table(a.out, rows)
+	}
 }
 
 func (a *app) printMost(m most.Most) {

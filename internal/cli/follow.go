@@ -183,7 +183,8 @@ func (f *follower) summarize(run report.Run) error {
 		}
 		linef(f.errs, "%s", join(": ", run.Run+" "+run.State, cmp.Or(why, run.Note)))
 		if run.Error != nil && run.Error.Kind == act.Failure && run.State == tree.Failed && !f.compensated && run.Via == "" && run.Parent == "" {
-			linef(f.errs, "`behest resume %s --failed` tries the failed steps again.", run.Run)
+			next := map[bool]string{true: "` tries the failed steps again.", false: " -- AGENT` gives it another agent."}[run.Workflow]
+			linef(f.errs, "`behest resume %s --failed%s", run.Run, next)
 		}
 	})
 	switch run.State {

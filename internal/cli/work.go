@@ -99,6 +99,11 @@ func (a *app) resume() *cobra.Command {
 			return err
 		} else if len(how.Command) > 0 {
 			return a.attach(run, how)
+		} else if !run.Workflow && run.Live() && failed {
+			a.present(run, func() {
+				linef(a.out, "%s is open again; `behest resume %[1]s -- AGENT` or `behest mcp %[1]s` gives it an agent.", run.Run)
+			})
+			return exitWaiting
 		}
 		return a.follow(run, noWait)
 	})
@@ -125,6 +130,9 @@ func (a *app) signal() *cobra.Command {
 
 func (a *app) open() *cobra.Command {
 	return a.issueCommand("open", "Issue a task for an agent that connects over MCP", &api.Order{Agent: true}, func(s api.Started) error {
+		if s.Sandbox != nil {
+			linef(a.errs, "warning: the task's sandbox does not bind an agent that connects by itself; `behest run TASK -- AGENT` confines one")
+		}
 		a.present(s, func() {
 			table(a.out, [][]string{{"run", s.Run.Run}, {"url", s.URL}, {"token", s.Token}})
 			fmt.Fprintf(a.out, "\nGive an agent the URL with the header `Authorization: Bearer TOKEN`, or as a stdio server the command\n"+

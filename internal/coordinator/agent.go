@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"time"
 
 	"behest/internal/agent"
 	"behest/internal/gate"
@@ -41,7 +40,7 @@ func (c *Coordinator) Attach(ctx context.Context, by people.Person, id string, c
 func attach(tx *ledger.Tx, w *gate.World, run *tree.Run, by string, process *entry.Process) (act.Sandbox, error) {
 	sandbox := *cmp.Or(run.Sandbox, &act.Sandbox{})
 	if !process.Unconfined {
-		if err := gate.Folders(tx, w, run.Issuer, &sandbox); err != nil {
+		if err := gate.FoldersNow(tx, w, run, &sandbox, tx.Now); err != nil {
 			return sandbox, err
 		}
 		if process.Sandbox = &sandbox; len(sandbox.Read)+len(sandbox.Write) > 0 {
@@ -85,9 +84,6 @@ func owed(t *tree.Tree, run *tree.Run) bool {
 	})
 }
 
-// resumeGrace is how long a resume command may go on once its run is done.
-const resumeGrace = time.Minute
-
 // resume starts a task's own command, in a sandbox, for an agent that left before its answer came.
 func (s *stretch) resume(tx *ledger.Tx, run *tree.Run) error {
 	c := s.coordinator
@@ -99,14 +95,10 @@ func (s *stretch) resume(tx *ledger.Tx, run *tree.Run) error {
 	said := &agent.Tail{}
 	a := &agent.Agent{Command: run.Resume, Run: run.ID, Purpose: run.Purpose, Server: c.Host.URL, Token: c.Host.TokenOf(run.ID),
 		Sandbox: sandbox, Home: c.Host.Home, Stdout: said, Stderr: said}
-	left := cmp.Or(run.Link.Dormant(), tx.Now).Sub(tx.Now)
 	tx.After(func() {
 		c.working.Go(func() {
 			ctx, end := c.watch(a.Run)
 			defer end(nil)
-			// With nobody watching it, it lasts no longer than the grant can.
-			ctx, cancel := context.WithTimeout(ctx, max(left, 0)+resumeGrace)
-			defer cancel()
 			code, err := a.Confined(ctx)
 			if err != nil {
 				code = -1

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -11,8 +12,10 @@ import (
 	"behest/internal/agent"
 	"behest/internal/gate"
 	"behest/internal/kernel/act"
+	"behest/internal/kernel/decision"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/flow"
+	"behest/internal/kernel/grant"
 	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
 	"behest/internal/people"
@@ -43,8 +46,8 @@ func (s *stretch) launch(tx *ledger.Tx, run *tree.Run, move flow.Move, launch *f
 		return &gate.Busy{For: 20 * time.Millisecond}
 	}
 	program := (&runner.Turn{Tree: tx.Tree, Run: run, State: run.Steps[move.Step], Setting: s.setting(tx)}).Program(launch)
-	if err := gate.Folders(tx, s.world, run.Issuer, program.Record.Sandbox); problem.Of(err) == problem.Forbidden {
-		return s.make(tx, run, move, &entry.Ended{Fault: &act.Fault{Kind: act.Denial, Code: "outside_role", Message: err.Error()}})
+	if err := gate.FoldersNow(tx, s.world, run, program.Record.Sandbox, cmp.Or(run.Steps[move.Step].AsOf, tx.Now)); problem.Of(err) == problem.Forbidden {
+		return s.make(tx, run, move, &entry.Ended{Fault: &act.Fault{Kind: act.Denial, Code: string(decision.CodeOutsideGrant), Message: err.Error()}})
 	} else if err != nil {
 		return err
 	}
@@ -100,29 +103,34 @@ func (s *stretch) tend(tx *ledger.Tx, run *tree.Run, move flow.Move, tend *flow.
 	}
 }
 
-// watch gives a context that ends when a run does, so that no process outlives its run.
+// watch gives a context that ends when a process has no more reason to run.
 func (c *Coordinator) watch(run string) (context.Context, context.CancelCauseFunc) {
 	ctx, end := context.WithCancelCause(c.ctx)
 	grown, stop := c.ledger.Watch(entry.TreeOf(run))
+	look := func(tx *ledger.Tx, r *tree.Run) error {
+		// An agent gets a while to exit by itself once it has finished, or its grant has stopped.
+		last := grant.Earliest(r.Ended, r.Link.Dormant())
+		if r.End != nil && (r.Workflow != nil || r.State() != tree.Done) || r.Workflow == nil && !last.IsZero() && tx.Now.Sub(last) >= agent.Grace {
+			end(errTornDown)
+		}
+		return nil
+	}
 	go func() {
 		defer stop()
-		// A look costs a transaction, so most programs have ended before the first.
-		for pause := time.After(100 * time.Millisecond); ; {
+		// A look costs a transaction, so there is a pause before each, and most programs end before the first.
+		for {
 			select {
-			case <-pause:
-				_ = c.ledger.UpdateRun(ctx, run, func(_ *ledger.Tx, r *tree.Run) error {
-					if r.End != nil && (r.Workflow != nil || r.State() != tree.Done) {
-						end(errTornDown)
-					}
-					return nil
-				})
-				pause = nil
-			case <-grown:
-				if pause == nil {
-					pause = time.After(100 * time.Millisecond)
-				}
+			case <-time.After(100 * time.Millisecond):
 			case <-ctx.Done():
 				return
+			}
+			if errors.Is(c.ledger.UpdateRun(ctx, run, look), ledger.ErrErased) {
+				end(errTornDown)
+			}
+			select {
+			case <-grown:
+			case <-time.After(agent.Grace / 4):
+			case <-ctx.Done():
 			}
 		}
 	}()

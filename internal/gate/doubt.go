@@ -14,6 +14,7 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
+	"behest/internal/load"
 	"behest/internal/problem"
 )
 
@@ -62,6 +63,10 @@ func (g *Gate) resolve(tx *ledger.Tx, w *World, effect *tree.Effect) error {
 	step, spent := run.Steps[effect.Step], effect.Sends >= MaxSends
 	// Nothing hangs on whether a read happened, so one that is out of time is let go.
 	late := step != nil && effect.Intent.Effect == operation.Read && (stopped(run, step, tx.Now) || step.Lifetime > 0 && tx.Now.Sub(effect.FirstSent)+step.Ran >= step.Lifetime)
+	// A call through the bridge cannot be sent again, since its client has gone.
+	connector, _ := operation.Split(effect.Op)
+	c := w.Config.Connectors[connector]
+	late = late || connector == load.Net || c != nil && c.Model != nil && effect.Call.Args[operation.RelayArg] != nil
 	switch {
 	case effect.Verifies != nil && (spent || how.Policy != operation.DoubtSafe):
 		return g.askAboutDoubt(tx, w, effect, nil)

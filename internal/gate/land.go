@@ -51,7 +51,7 @@ func (g *Gate) land(f *flight, result operation.Result, err error) {
 		// An error may quote what it met, so it counts as having been read.
 		outcome := f.outcome(operation.Failure(g.scrub(err.Error())), err.Error())
 		outcome.Void = notDone && f.effect.Sends == 1
-		g.conclude(f, outcome, nil)
+		g.conclude(f, outcome, err)
 	default:
 		g.conclude(f, nil, err)
 	}
@@ -59,7 +59,7 @@ func (g *Gate) land(f *flight, result operation.Result, err error) {
 
 // conclude records a flight's outcome, or its doubt. While the database cannot
 // be written it keeps trying, and callers are told that the call is in doubt.
-func (g *Gate) conclude(f *flight, outcome *entry.Outcome, doubt error) {
+func (g *Gate) conclude(f *flight, outcome *entry.Outcome, cause error) {
 	for wait := 50 * time.Millisecond; ; wait = min(2*wait, 5*time.Second) {
 		var reply *Reply
 		w := g.World()
@@ -67,7 +67,7 @@ func (g *Gate) conclude(f *flight, outcome *entry.Outcome, doubt error) {
 			effect := tx.Tree.Effects[f.effect.ID]
 			switch {
 			case outcome == nil && effect.State == tree.InFlight && effect.Sends == f.effect.Sends:
-				return g.doubt(tx, w, effect, g.scrub(doubt.Error()))
+				return g.doubt(tx, w, effect, g.scrub(cause.Error()))
 			case outcome == nil:
 				return nil
 			case !effect.Pending() || outcome.Result.IsError && effect.Sends != f.effect.Sends:
@@ -82,6 +82,9 @@ func (g *Gate) conclude(f *flight, outcome *entry.Outcome, doubt error) {
 			reply = &Reply{State: effect.State, Effect: effect.ID, Result: &outcome.Result, Since: effect.Made, owed: effect.Owed}
 			if effect.Request != nil {
 				reply.Request = effect.Request.ID
+			}
+			if err == nil {
+				err = g.holdAgain(tx, w, f, cause, reply)
 			}
 			return err
 		})

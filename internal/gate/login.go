@@ -11,6 +11,7 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
+	"behest/internal/kernel/origin"
 	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
@@ -24,8 +25,12 @@ import (
 const codeLogin decision.Code = "login"
 
 // LoginNeeded is the error that a connector gives, unwrapped, while it has no login.
-func LoginNeeded(name string) error {
-	return fmt.Errorf("%s needs a login: an owner must run `behest login %[1]s`", name)
+func LoginNeeded(name string) error { return loginError(name) }
+
+type loginError string
+
+func (name loginError) Error() string {
+	return fmt.Sprintf("%s needs a login: an owner must run `behest login %[1]s`", string(name))
 }
 
 // lacksLogin compares text, since an offer keeps no more of a connector's error.
@@ -78,6 +83,24 @@ func (g *Gate) holdForLogin(t *trial, decided *entry.Decided) error {
 	id, err := g.Open(t.tx, t.world, subject, &entry.Asked{Kind: entry.Renewal, Reasons: decided.Reasons, Claim: t.effect.Call.Claim})
 	// The login may have come since the connector was asked.
 	t.tx.After(func() { g.spawn(func() { g.takeUp(t.effect.Run, id, name) }) })
+	return err
+}
+
+// holdAgain proposes anew a call that was turned away because its login had just ended, and
+// makes that the reply. A model or a program is told of the failure, and chooses for itself.
+func (g *Gate) holdAgain(tx *ledger.Tx, w *World, f *flight, cause error, reply *Reply) error {
+	run, call := tx.Tree.Runs[f.effect.Run], f.effect.Call
+	ended, ok := errors.AsType[loginError](cause)
+	if step := run.Steps[f.effect.Step]; !ok || call.Verifies != "" || step != nil && step.Chooses() {
+		return nil
+	}
+	held, repeat, err := g.Submit(tx, w, run, Proposal{Op: f.effect.Op, Offer: &Offer{Err: ended}, Args: origin.Value{V: call.Args, Label: call.Origins},
+		Step: f.effect.Step, Key: call.Key, Claim: call.Claim})
+	if errors.Is(err, ErrPaused) {
+		return nil
+	} else if err == nil && !repeat {
+		*reply, err = replyOf(tx, held)
+	}
 	return err
 }
 

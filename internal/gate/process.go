@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"behest/internal/kernel/entry"
@@ -53,10 +54,16 @@ func (g *Gate) CallFrom(ctx context.Context, from *Process, call Call) Reply {
 	w := g.World()
 	connector, _ := operation.Split(call.Op)
 	p := Proposal{Op: call.Op, Offer: g.Offer(ctx, w, connector), Step: from.Step, Claim: call.Claim, from: from}
+	if call.Key != "" {
+		p.Key = from.Step + " " + call.Key
+	}
 	p.Args.V, p.unreadable = ParseArgs(call.Args)
 	var reply Reply
 	err := g.patiently(ctx, func() error {
 		return g.Within(ctx, from, func(tx *ledger.Tx, run *tree.Run, step *tree.Step) error {
+			if slices.ContainsFunc(step.Trail, func(b tree.Beat) bool { return b.Effect != nil && tx.Tree.Abandoned(b.Effect) }) {
+				return problem.Conflict.Errorf("an earlier call of this invocation is in doubt")
+			}
 			p.Args.Label = &origin.Label{Own: step.Input.Label.All().Union(step.Seen), DecidedBy: step.DecidedBy}
 			effect, repeat, err := g.Submit(tx, w, run, p)
 			if g.wake(tx, run); err == nil {

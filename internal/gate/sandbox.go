@@ -3,11 +3,13 @@ package gate
 import (
 	"reflect"
 	"slices"
+	"time"
 
 	"behest/internal/kernel/act"
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
+	"behest/internal/kernel/tree"
 	"behest/internal/people"
 	"behest/internal/problem"
 	"behest/internal/store"
@@ -49,4 +51,13 @@ func whole(p *grant.Permit, folder string) bool {
 		open = open && reflect.DeepEqual(*c, plain)
 	})
 	return open && (p.Args == nil || p.Args.Find("path") != nil || p.Args.Rest != nil)
+}
+
+// FoldersNow is [Folders] for a process that is about to start in a run. Folders are part
+// of the grant, so they stop when its last permit does. A compensation gives the time of the step that it undoes.
+func FoldersNow(q store.Querier, w *World, run *tree.Run, s *act.Sandbox, now time.Time) error {
+	if at := run.Chain()[0].Link.Dormant(); len(s.Read)+len(s.Write) > 0 && !at.IsZero() && !now.Before(at) {
+		return problem.Forbidden.Errorf("the sandbox cannot have its folders: the grant has been expired or idle since %s", at.Format(time.RFC3339))
+	}
+	return Folders(q, w, run.Issuer, s)
 }

@@ -72,6 +72,13 @@ func (g *Gate) Submit(tx *ledger.Tx, w *World, run *tree.Run, p Proposal) (effec
 		if beat, made := p.from.replay(t.step, func(b tree.Beat) bool { return b.Effect != nil && b.Effect.Fingerprint == fingerprint }); made {
 			return beat.Effect, true, nil
 		}
+		// A program's calls may overlap, and a call that its last launch joined left no beat of its own to replay.
+		for i, beat := range t.step.Trail {
+			if e := beat.Effect; e != nil && e.Fingerprint == fingerprint && p.Key == "" &&
+				(e.Pending() || i < t.step.Earlier && e.State == tree.Done && tx.Now.Sub(t.step.Launched) < window(op.Traits)) {
+				return e, true, nil
+			}
+		}
 	}
 	if (t.step == nil || t.step.Chooses() && op.Price == nil) && p.verifies == "" {
 		if earlier, err := joined(run, p, tree.Fingerprint(op.Name, t.Call.Args), window(op.Traits), tx.Now); err != nil {

@@ -41,7 +41,7 @@ func (t *Turn) tools() (all []tool) {
 	for _, connector := range own.Connectors() {
 		ops, _, _ := t.Setting.Catalog(connector)
 		for _, op := range ops {
-			if own.Covers(op) {
+			if own.Covers(op) && !op.Bridged {
 				definition := toolset.Definition(op)
 				description, _ := definition["description"].(string)
 				all = append(all, tool{toolset.Name(op.Name), description, definition["inputSchema"], op.Name})

@@ -149,3 +149,9 @@ func TestACancelledCallsAnswerStaysOwed(t *testing.T) {
 	a.want(a.call("bank_book", "{}"), "state", "done", "repeat", "true")
 	a.wantJournal("book {}")
 }
+
+func TestWhatOnlyTheBridgeCanCallIsNoTool(t *testing.T) {
+	if names := newHouse(t, "").open("permits: [{op: net.connect}]").tools().get("*.name"); strings.Contains(names, "net_") {
+		t.Errorf("the list is %s", names)
+	}
+}

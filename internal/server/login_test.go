@@ -161,6 +161,25 @@ steps:
 	n.wantNotes("one,two")
 }
 
+func TestTheCallThatFindsALoginRevokedIsHeldToo(t *testing.T) {
+	n := newNotes(t)
+	revoke := func() { n.provider.Change(func(s *oauthtest.State) { s.Access, s.Refresh = "revoked", "revoked" }) }
+	a := n.open(`permits: [{op: notes.note, times: 1}]`)
+	revoke()
+	request := n.want(a.call("notes_note", `{"text": "agent"}`), "state", "waiting", "text", loginCommand).get("request")
+	n.want(n.log(a.run), "*.kind", "~call.intent")
+	n.login()
+	n.until(a.run, func(d doc) bool { return d.get("requests.#") == "0" })
+	n.want(a.wait(request), "state", "done")
+
+	revoke()
+	run := n.want(n.run(notesTask+"\nsteps: {one: {call: {op: notes.note, args: {text: step}}}}"), "state", "waiting").get("run")
+	n.want(n.log(run), "*.kind", "~call.intent")
+	n.login()
+	n.until(run, func(d doc) bool { return d.get("state") == "done" })
+	n.wantNotes("agent,step")
+}
+
 func TestMistakesInAnUpstreamsSettings(t *testing.T) {
 	h := newHouse(t, "")
 	for mcp, want := range map[string]string{

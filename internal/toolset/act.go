@@ -27,8 +27,11 @@ func (d *Door) Act(from *gate.Process, tools []string) http.Handler {
 	})
 }
 
-// sees reports whether the caller has one of Behest's own tools.
-func (v *visit) sees(tool string) bool { return v.act == nil || slices.Contains(v.tools, tool) }
+// sees reports whether the caller has one of Behest's own tools. A sandbox cannot delegate:
+// no token may enter it, and its bridge gives all that is inside the one grant.
+func (v *visit) sees(tool string) bool {
+	return v.act == nil && (!v.confined || tool != "behest_delegate") || slices.Contains(v.tools, tool)
+}
 
 // owns keeps a program to the calls and requests of its own step.
 func (d *Door) owns(v *visit, id string) error {

@@ -58,7 +58,7 @@ func (s *view) tools() (mcp.Result, error) {
 	}
 	for _, connector := range s.granted.Connectors() {
 		for _, op := range s.Gate.Offer(s.attached, w, connector).Ops {
-			if (!s.granted.Strict || s.granted.Covers(op)) && !operation.IsMethod(op.Name) {
+			if (!s.granted.Strict || s.granted.Covers(op)) && !operation.IsMethod(op.Name) && !op.Bridged {
 				tools = append(tools, Definition(op))
 			}
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"behest/internal/agent"
 	"behest/internal/gate"
 	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
@@ -61,6 +62,8 @@ type visit struct {
 	listener              gate.Listener
 	// modern is set from the stateless revision on, and tasks where the client has declared that extension.
 	modern, tasks bool
+	// confined is set for an agent in a sandbox.
+	confined bool
 	// act is set for a program, which has only some of Behest's own tools.
 	act   *gate.Process
 	tools []string
@@ -89,7 +92,7 @@ func New(parts Parts) *Door {
 			http.Error(w, "send a run's token as `Authorization: Bearer TOKEN`; `behest open TASK` gives one", http.StatusUnauthorized)
 			return
 		}
-		d.serve(transport, w, r, &visit{run: run, url: "http://" + r.Host + r.URL.Path})
+		d.serve(transport, w, r, &visit{run: run, confined: r.Header.Get(agent.ConfinedHeader) != "", url: "http://" + r.Host + r.URL.Path})
 	}))
 	return d
 }

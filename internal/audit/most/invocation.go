@@ -46,12 +46,14 @@ func (w walk) capped(c *act.Contract, k known, t tally) tally {
 	sure.Grant = k.certain(c.Grant)
 	minted, err := load.Capability(&sure, input, w.root.Dir, w.setting)
 	switch {
-	case err != nil && c.Model != nil:
+	case err != nil && (c.Model != nil || c.Program != nil):
 		return t.merge(w.anything(w.root.Grant.Permits), amount.plus)
 	case err != nil:
 		return t
 	case c.Model != nil:
 		t.merge(w.anything(minted.Permits[1:]), amount.plus)
+	case c.Program != nil:
+		t.merge(w.anything(minted.Permits), amount.plus)
 	case len(minted.Permits) == 0:
 		minted.Permits = []*grant.Permit{{Op: c.Call.Op}}
 	}

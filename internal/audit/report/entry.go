@@ -85,7 +85,7 @@ func summarize(payload any) string {
 			return fmt.Sprintf("%.500s", p.Result.Text())
 		}
 	case *entry.Asked:
-		return cmp.Or(p.Question, decision.Explain(p.Reasons), "the agent says "+value.Brief(p.Claim))
+		return cmp.Or(p.Question, decision.Explain(p.Reasons), "the asker says "+value.Brief(p.Claim))
 	case *entry.Answered:
 		if p.Value != nil {
 			return strings.TrimSpace(value.Brief(p.Value) + " " + p.Note)

@@ -63,7 +63,7 @@ type Origin struct {
 // Source is an entry that supplied or chose a value.
 type Source struct {
 	Entry   int64       `json:"entry"`
-	Kind    string      `json:"kind" enum:"task,effect,model,answer,signal,agent,policy"`
+	Kind    string      `json:"kind" enum:"task,effect,model,answer,signal,agent,program,policy"`
 	At      time.Time   `json:"at"`
 	Run     string      `json:"run"`
 	Step    string      `json:"step,omitempty"`
@@ -79,13 +79,13 @@ type Source struct {
 type Invocation struct {
 	Name      string     `json:"name" doc:"Empty for a call that is written in its step."`
 	Version   string     `json:"version"`
-	Runner    string     `json:"runner" enum:"call,compute,pick,model,person"`
+	Runner    string     `json:"runner" enum:"call,compute,pick,model,person,program"`
 	Attempt   int        `json:"attempt" doc:"Counts from 1."`
 	Line      string     `json:"line,omitempty"`
 	Entry     int64      `json:"entry"`
 	Input     []Datum    `json:"input"`
 	DecidedBy []Origin   `json:"decided_by" doc:"What chose its branch."`
-	Read      []int64    `json:"read,omitempty" doc:"The entries of the results and answers that its model had been given."`
+	Read      []int64    `json:"read,omitempty" doc:"The entries of the results and answers that its model or program had been given."`
 	Model     *ModelName `json:"model,omitempty"`
 	Admission []Test     `json:"admission" doc:"Each part that its contract has, in order."`
 	Refusal   string     `json:"refusal,omitempty" doc:"Why it was not admitted."`

@@ -23,7 +23,7 @@ const (
 	undecided = "undecided"
 )
 
-// invocation describes an attempt, with what its model had been given before an entry.
+// invocation describes an attempt, with what its model or program had been given before an entry.
 func (b *book) invocation(attempt []*entry.Entry, before int64) *Invocation {
 	start := attempt[0]
 	started, w := payload[entry.Started](b, start), cmp.Or(b.issued(start.Run).Workflow, &act.Workflow{Root: &act.Step{}})
@@ -34,13 +34,14 @@ func (b *book) invocation(attempt []*entry.Entry, before int64) *Invocation {
 	if started.Act != "" {
 		b.admission(in, contract, attempt)
 	}
-	if contract.Model == nil {
+	if contract.Model != nil {
+		in.Model = &ModelName{Connector: contract.Model.Connector}
+	} else if contract.Program == nil {
 		return in
 	}
-	in.Model = &ModelName{Connector: contract.Model.Connector}
 	admitted := slices.Index(attempt, first(attempt, entry.StepAdmitted))
 	for _, e := range attempt[admitted+1:] {
-		switch turn := e.Op == contract.Model.Op(); {
+		switch turn := contract.Model != nil && e.Op == contract.Model.Op(); {
 		case admitted < 0:
 		case e.Kind == entry.CallOutcome && turn && b.about[e.Effect][0].Seq <= before:
 			in.Model.Name = cmp.Or(b.said(e, "model"), in.Model.Name)
@@ -56,6 +57,8 @@ func runner(c *act.Contract) string {
 	switch {
 	case c.Model != nil:
 		return "model"
+	case c.Program != nil:
+		return "program"
 	case c.Person != nil:
 		return "person"
 	case c.Pick != nil:

@@ -89,6 +89,13 @@ func (b *book) source(e *entry.Entry, effect int64) Source {
 	case e.Kind == entry.RunSignalled:
 		signal := payload[entry.Signalled](b, e)
 		s.Kind, s.Summary = "signal", fmt.Sprintf("the signal %s from %s: %s", signal.Name, cmp.Or(signal.Via, e.By), value.Brief(signal.Data))
+	case e.Kind == entry.ProcessStarted && e.Step == "":
+		s.Kind, s.Summary = "agent", "the folders of the agent "+value.Brief(payload[entry.Process](b, e).Command)
+	case e.Kind == entry.ProcessStarted:
+		process := payload[entry.Process](b, e)
+		if s.Kind, s.Summary = "program", "the program "+value.Brief(process.Command); process.Digest != "" {
+			s.Summary += ", of sha256 " + process.Digest
+		}
 	case e.Kind == entry.RequestAnswered:
 		asked, answered := payload[entry.Asked](b, b.about[e.Request][0]), payload[entry.Answered](b, e)
 		s.Kind, s.Summary = "answer", fmt.Sprintf("the answer of %s to %s: %s", e.By, value.Brief(cmp.Or(asked.Question, asked.Claim)), value.Brief(answered.Value))

@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"slices"
+
 	"behest/internal/kernel/act"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/expr"
@@ -23,14 +25,26 @@ func (w *walker) program(p place, state *tree.Step, contract *act.Contract) (*en
 		for _, r := range w.tree.Open {
 			tend.Down = tend.Down || r.Run == w.run.ID && r.Step == p.path
 		}
+		tend.Down = tend.Down || slices.ContainsFunc(state.Trail, func(b tree.Beat) bool { return b.Effect != nil && w.tree.Abandoned(b.Effect) })
 		return nil, tend
 	}
+	var worst *entry.Ended
+	pending := false
 	for _, beat := range state.Trail {
-		if ended, work, waits := w.await(p, &tree.Step{Effect: beat.Effect, Request: beat.Request}); waits {
-			return ended, work
+		switch ended, work, waits := w.await(p, &tree.Step{Effect: beat.Effect, Request: beat.Request}); {
+		case work != nil:
+			return nil, work
+		case ended == nil:
+			pending = pending || waits
+		case worst == nil || worst.Fault.Kind != act.Doubt && ended.Fault.Kind == act.Doubt:
+			worst = ended
 		}
 	}
 	switch {
+	case pending:
+		return nil, nil
+	case worst != nil:
+		return worst, nil
 	case state.Exit != nil:
 		return new(*state.Exit), nil
 	case p.stop != nil:

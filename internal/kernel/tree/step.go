@@ -85,7 +85,7 @@ func (t *Tree) applyStep(run *Run, e *entry.Entry, payload any) {
 	case *entry.Admitted:
 		id := "act:" + strconv.FormatInt(e.Seq, 10)
 		step.Capability = &grant.Link{ID: id, Level: grant.Capability, Grant: p.Grant, Usage: t.Usage(id), Since: e.At}
-		step.Trail, step.Effect = nil, nil
+		step.Trail, step.Effect, step.Seen = nil, nil, origin.Set{}
 	case *entry.Ended:
 		if e.Kind == entry.StepNoted {
 			step.Trail = append(step.Trail, Beat{Told: p.Result})
