@@ -81,3 +81,16 @@ read more`)
 		a.want(a.behest("runs"), "0.state", "done")
 	})
 }
+
+func TestRealAgentEndsWithItsRun(t *testing.T) {
+	eachAccount(t, func(a *account) {
+		a.put("idle.yaml", "purpose: Stay\nsandbox: {write: [.]}")
+		agent := a.own("run", "idle.yaml", "--", "sh", "-c", "echo up >started; sleep 600")
+		a.must(agent.Start())
+		a.until("the agent has started", func() bool { return a.read("started") != "" })
+		a.behest("cancel", a.behest("runs").Get("0.run").Str)
+		if _ = agent.Wait(); agent.ProcessState.ExitCode() != 1 {
+			a.Errorf("the command ended with %v", agent.ProcessState)
+		}
+	})
+}

@@ -14,7 +14,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"behest/internal/kernel/act"
 	"behest/internal/kernel/value"
@@ -26,9 +25,6 @@ const (
 	// noKey satisfies clients that will not start without one.
 	noKey = "behest-adds-the-key"
 )
-
-// Grace is how long an agent may go on once its run is done.
-const Grace = time.Minute
 
 // Agent is a command, and the run that it acts in.
 type Agent struct {

@@ -96,7 +96,7 @@ func (a *app) attach(run report.Run, how api.Attachment) error {
 	return a.detach(run.Run, code)
 }
 
-// stopWithRun ends an agent whose run has ended, since its folders pass no gate.
+// stopWithRun ends an agent whose run or grant has ended, since its folders pass no gate.
 func (a *app) stopWithRun(ctx context.Context, id string, stop func()) {
 	for tick := time.Tick(time.Second); ; {
 		select {
@@ -105,7 +105,7 @@ func (a *app) stopWithRun(ctx context.Context, id string, stop func()) {
 			return
 		}
 		run, err := ask[report.Run](a, at("GET /runs/%s", id), nil)
-		if err == nil && !run.Live() && (run.State != tree.Done || time.Since(run.EndedAt) >= agent.Grace) {
+		if err == nil && (run.Outlived || run.Erased) {
 			stop()
 		}
 	}

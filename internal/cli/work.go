@@ -95,11 +95,12 @@ func (a *app) resume() *cobra.Command {
 	c := command("resume RUN", "Follow a run again, or give it a new agent; --failed first revives it", func(args []string) error {
 		request := map[bool]string{false: "GET /runs/%s", true: "POST /runs/%s/resume"}[failed]
 		run, err := ask[report.Run](a, at(request, args[0]), nil)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if len(how.Command) > 0 {
+		case len(how.Command) > 0:
 			return a.attach(run, how)
-		} else if !run.Workflow && run.Live() && failed {
+		case !run.Workflow && run.Live() && failed:
 			a.present(run, func() {
 				linef(a.out, "%s is open again; `behest resume %[1]s -- AGENT` or `behest mcp %[1]s` gives it an agent.", run.Run)
 			})

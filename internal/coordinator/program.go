@@ -15,7 +15,6 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/flow"
-	"behest/internal/kernel/grant"
 	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
 	"behest/internal/people"
@@ -107,14 +106,6 @@ func (s *stretch) tend(tx *ledger.Tx, run *tree.Run, move flow.Move, tend *flow.
 func (c *Coordinator) watch(run string) (context.Context, context.CancelCauseFunc) {
 	ctx, end := context.WithCancelCause(c.ctx)
 	grown, stop := c.ledger.Watch(entry.TreeOf(run))
-	look := func(tx *ledger.Tx, r *tree.Run) error {
-		// An agent gets a while to exit by itself once it has finished, or its grant has stopped.
-		last := grant.Earliest(r.Ended, r.Link.Dormant())
-		if r.End != nil && (r.Workflow != nil || r.State() != tree.Done) || r.Workflow == nil && !last.IsZero() && tx.Now.Sub(last) >= agent.Grace {
-			end(errTornDown)
-		}
-		return nil
-	}
 	go func() {
 		defer stop()
 		// A look costs a transaction, so there is a pause before each, and most programs end before the first.
@@ -124,12 +115,14 @@ func (c *Coordinator) watch(run string) (context.Context, context.CancelCauseFun
 			case <-ctx.Done():
 				return
 			}
-			if errors.Is(c.ledger.UpdateRun(ctx, run, look), ledger.ErrErased) {
+			over := false
+			err := c.ledger.UpdateRun(ctx, run, func(tx *ledger.Tx, r *tree.Run) error { over = r.Outlived(tx.Now); return nil })
+			if over || errors.Is(err, ledger.ErrErased) {
 				end(errTornDown)
 			}
 			select {
 			case <-grown:
-			case <-time.After(agent.Grace / 4):
+			case <-time.After(tree.Grace / 4):
 			case <-ctx.Done():
 			}
 		}

@@ -155,3 +155,14 @@ func TestWhatOnlyTheBridgeCanCallIsNoTool(t *testing.T) {
 		t.Errorf("the list is %s", names)
 	}
 }
+
+func TestAnAgentIsOutlivedAMinuteAfterItsGrantUnlessItAsksForRenewal(t *testing.T) {
+	h := newHouse(t, "")
+	idle, asking := h.open(payTask+"expires: 1h"), h.open(payTask+"expires: 1h")
+	h.pass(time.Hour)
+	asking.pay("GB1", 1)
+	h.want(h.show(idle.run), "outlived", "null")
+	h.pass(time.Minute)
+	h.want(h.show(idle.run), "outlived", "true")
+	h.want(h.show(asking.run), "outlived", "null")
+}

@@ -38,10 +38,7 @@ func (w walk) draft(s *act.Step, k known) (*entry.Issued, gaps) {
 	if w.effort += childTask; w.effort > coarse {
 		return nil, gaps{}
 	}
-	file := load.File{Path: s.Task, Text: []byte(w.root.Files[s.Task]), Others: map[string][]byte{}}
-	for path, text := range w.root.Files {
-		file.Others[path] = []byte(text)
-	}
+	file := load.File{Path: s.Task, Text: w.root.Files[s.Task], Others: w.root.Files}
 	input, whole := k.fields(s.With)
 	draft, _, err := load.Check(file, load.Given{Values: input}, w.setting)
 	if err != nil {

@@ -29,6 +29,7 @@ type Run struct {
 	Workflow   bool           `json:"workflow" doc:"False when an outside agent drives the run."`
 	Unconfined bool           `json:"unconfined" doc:"The agent's process is not bound by Behest."`
 	Sandbox    *act.Sandbox   `json:"sandbox,omitempty"`
+	Outlived   bool           `json:"outlived,omitempty" doc:"An agent that still runs is to be ended."`
 	Otherwise  string         `json:"otherwise,omitempty" enum:"ask,deny"`
 	Input      map[string]any `json:"input,omitempty"`
 	Output     any            `json:"output"`
@@ -104,7 +105,7 @@ type Call struct {
 func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 	r := Run{
 		Summary: ledger.Summary{Run: run.ID, State: run.State(), Purpose: run.Purpose, Issuer: run.Issuer, Via: run.Via, IssuedAt: run.Link.Since}, Parent: run.Parent,
-		File: run.File, Workflow: run.Workflow != nil, Unconfined: run.Unconfined || run.Loose, Sandbox: run.Sandbox, Otherwise: "ask", Input: run.Grant.Input, EndedAt: run.Ended,
+		File: run.File, Workflow: run.Workflow != nil, Unconfined: run.Unconfined || run.Loose, Sandbox: run.Sandbox, Outlived: run.Workflow == nil && run.Outlived(now), Otherwise: "ask", Input: run.Grant.Input, EndedAt: run.Ended,
 		Permits: Permits(run.Link, now), Budget: Budget(run.Link, now), Requests: []Request{}, Calls: len(run.Effects), Recent: []Call{},
 	}
 	if run.Grant.Strict {

@@ -1,6 +1,8 @@
 package tree
 
 import (
+	"time"
+
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/origin"
 )
@@ -31,3 +33,18 @@ func (t *Tree) applyProcess(run *Run, e *entry.Entry, payload any) {
 
 // Resumable reports whether the task's own command is now to carry on for an agent that left while it waited.
 func (r *Run) Resumable() bool { return r.Resume != nil && r.Detached && r.asking == 0 && r.End == nil }
+
+// Grace is how long an agent has to exit by itself once its run is done, or its grant has stopped.
+const Grace = time.Minute
+
+// Outlived reports whether the run's processes are to be ended. An agent that has asked for a renewal may wait for it.
+func (r *Run) Outlived(now time.Time) bool {
+	if r.Workflow != nil || r.End != nil && r.State() != Done {
+		return r.End != nil
+	}
+	last := r.Ended
+	if at := r.AbandonAt(); !at.IsZero() {
+		last = at.Add(-r.Abandon)
+	}
+	return !last.IsZero() && now.Sub(last) >= Grace
+}
