@@ -148,6 +148,8 @@ func (h *house) start(options server.Options) {
 func (h *house) stop() {
 	if h.server != nil {
 		_ = h.server.Close()
+		// The next server takes the same port, where a kept connection could be used before it is seen to be closed.
+		http.DefaultClient.CloseIdleConnections()
 	}
 }
 
