@@ -27,7 +27,7 @@ func evidence(effect *tree.Effect) expr.Scope {
 // verify takes a call in doubt one step further by its on_doubt's read. A yes counts at
 // once. A no counts only from a read that was made after the settle time, and then the call is sent again.
 func (g *Gate) verify(tx *ledger.Tx, w *World, effect *tree.Effect, how operation.Doubt) error {
-	check, settled := effect.Check, effect.Doubted.Add(how.Settle)
+	run, check, settled := tx.Tree.Runs[effect.Run], effect.Check, effect.Doubted.Add(how.Settle)
 	switch {
 	case check == nil:
 		g.later(tx, effect, how.Op, g.check)
@@ -47,6 +47,11 @@ func (g *Gate) verify(tx *ledger.Tx, w *World, effect *tree.Effect, how operatio
 		g.postpone(tx, effect, effect.Reasons, settled)
 	case check.FirstSent.Before(settled):
 		g.later(tx, effect, how.Op, g.check)
+	case run.Steps[effect.Step] != nil && stopped(run, run.Steps[effect.Step], tx.Now):
+		// To send it now would begin the write, not settle it.
+		g.wake(tx, run)
+		return g.settle(tx, effect, "", &entry.Outcome{Void: true, VerifiedBy: check.ID, Provenance: operation.Provenance{Origins: check.Result.Label.All().Classes()},
+			Result: operation.Failure("Behest verified that this call did not happen, and its step has stopped.")})
 	case effect.Sends < MaxSends:
 		g.later(tx, effect, effect.Op, g.resend)
 	default:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -160,4 +161,19 @@ func TestAnAgentCannotReadTheOperatorsCheck(t *testing.T) {
 	a := h.open("permits: [{op: shop.order}]")
 	h.want(a.call("shop_order", `{"ref":"r1"}`), "state", "done", "value", `{"id":7}`)
 	h.want(a.wait(h.show(a.run).get("recent.1.effect")), "state", "invalid")
+}
+
+func TestVerifysNoSendsNothingOnceTheRunIsCancelled(t *testing.T) {
+	h, s := shopHouse(t, verify)
+	s.ignores = 1
+	run := h.must("POST /runs", h.order(orderTask)).get("run")
+	h.until(run, func(d doc) bool { return d.get("recent.1.state") == "done" })
+	cancelled := make(chan doc)
+	go func() { cancelled <- h.api("POST /runs/"+run+"/cancel", nil) }()
+	h.until(run, func(doc) bool { return strings.Contains(h.log(run).get("*.kind"), "run.stopping") })
+	h.pass(time.Hour)
+	h.want(<-cancelled, "state", "cancelled", "recent.0.state", "failed")
+	if _, sends := s.counts(); sends != 1 {
+		t.Errorf("it was sent %d times", sends)
+	}
 }
