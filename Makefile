@@ -5,6 +5,9 @@
 # One setting for every build, so that each package is compiled once.
 export CGO_ENABLED := 0
 
+# The linter's cache holds absolute paths, so one shared with another checkout defeats its rules by path.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
+
 CLIENTS := e2e/clients
 PYTHON ?= python3
 GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),.tools/lint/bin/golangci-lint)
