@@ -242,11 +242,11 @@ func (g *grants) field(n *node) value.Field {
 }
 
 func (g *grants) source(n *node) *constraint.Source {
-	if !g.object(n, "op!", "field!", "args", "where", "within", "after_writes") {
+	if !g.object(n, "op!", "field!", "args", "where", "within", "after_writes", "link") {
 		return nil
 	}
 	s := &constraint.Source{Op: g.text(n.get("op")), Field: g.field(n.get("field")), Within: g.period(n.get("within")),
-		AfterWrites: g.flag(n.get("after_writes")), Where: g.condition(n.get("where"), g.callScope().with("row", nil))}
+		AfterWrites: g.flag(n.get("after_writes")), Link: g.flag(n.get("link")), Where: g.condition(n.get("where"), g.callScope().with("row", nil))}
 	op := g.operation(cmp.Or(n.get("op"), n), s.Op)
 	s.Args = g.args(n.get("args"), site{paths: g.paths(s.Op), recorded: true})
 	if connector, _ := operation.Split(s.Op); connector == Memory || op != nil && op.Price != nil {

@@ -10,7 +10,7 @@ import (
 	"behest/internal/kernel/value"
 )
 
-// Source is a `from`: the value must be a whole field of an earlier result.
+// Source is a `from`: the value must be a whole field of an earlier result, or with Link a whole link in one.
 type Source struct {
 	Op          string        `json:"op"`
 	Field       value.Field   `json:"field"`
@@ -18,6 +18,21 @@ type Source struct {
 	Where       *expr.Expr    `json:"where,omitempty"`
 	Within      time.Duration `json:"within,omitempty"`
 	AfterWrites bool          `json:"after_writes,omitempty"`
+	Link        bool          `json:"link,omitempty"`
+}
+
+// Values gives what one field of a result lets through.
+func (s *Source) Values(field any) (values []any) {
+	if !s.Link {
+		return []any{field}
+	}
+	text, _ := field.(string)
+	scanLinks(closer.ReplaceAllString(text, " "), func(written string, urls ...string) {
+		if u, ok := parseURL(urls[0]); ok && (u.scheme == "https" || u.scheme == "http") {
+			values = append(values, value.List(slices.Compact(append([]string{written}, urls...)))...)
+		}
+	})
+	return values
 }
 
 // Sighting is one appearance of a value in a result.
@@ -85,7 +100,11 @@ func (s *Source) check(v any, env *Env) Result {
 
 func (s *Source) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "a value of %s from %s", s.Field, s.Op)
+	what := "a value of"
+	if s.Link {
+		what = "a link in"
+	}
+	fmt.Fprintf(&text, "%s %s from %s", what, s.Field, s.Op)
 	if s.Args != nil {
 		fmt.Fprintf(&text, " %s", &Fields{Named: s.Args.Named})
 	}

@@ -50,3 +50,20 @@ func TestFrom(t *testing.T) {
 		}
 	}
 }
+
+func TestALinkSourceGivesWholeWebLinks(t *testing.T) {
+	for field, want := range map[string]string{
+		`"Read https://example.com/a?b=1."`:                   `https://example.com/a?b=1`,
+		`"At www.example.com/a, I think"`:                     `www.example.com/a https://www.example.com/a http://www.example.com/a`,
+		`"[a](https://example.com/a) <http://example.org|b>"`: `https://example.com/a http://example.org`,
+		`"https://example.com/?next=example.org"`:             `https://example.com/?next=example.org`,
+		`"Paid 12.50; ask clerk@example.com"`:                 ``,
+		`"file:///etc/passwd ftp://example.com javascript:a"`: ``,
+		`"https://example.com@other.test example.com/a/../b"`: ``,
+		`["https://example.com"]`:                             ``,
+	} {
+		if got := fmt.Sprint((&Source{Link: true}).Values(decoded[any](field))); got != "["+want+"]" {
+			t.Errorf("%s gives %s", field, got)
+		}
+	}
+}

@@ -98,19 +98,31 @@ func links(patterns []URL, text string) Result {
 }
 
 func bareLinks(patterns []URL, text string) Result {
-	const punctuation = ".,;:!?)]}'*`"
 	result := Fits
+	scanLinks(text, func(_ string, urls ...string) {
+		best := Misses
+		for _, u := range urls {
+			best = max(best, anyURL(patterns, u))
+		}
+		result = min(result, best)
+	})
+	return result
+}
+
+// scanLinks calls found with each link in plain text, and the URLs that it may stand for.
+func scanLinks(text string, found func(written string, urls ...string)) {
+	const punctuation = ".,;:!?)]}'*`"
 	text = schemed.ReplaceAllStringFunc(text, func(link string) string {
-		result = min(result, anyURL(patterns, strings.TrimRight(link, punctuation)))
+		link = strings.TrimRight(link, punctuation)
+		found(link, link)
 		return " "
 	})
 	for _, match := range dotted.FindAllStringSubmatch(text, -1) {
 		mailbox, host, rest := match[1] != "", match[2], strings.TrimRight(match[3], punctuation)
 		if (!mailbox || rest != "") && isHost(host) {
-			result = min(result, max(anyURL(patterns, "https://"+host+rest), anyURL(patterns, "http://"+host+rest)))
+			found(host+rest, "https://"+host+rest, "http://"+host+rest)
 		}
 	}
-	return result
 }
 
 func isHost(name string) bool {

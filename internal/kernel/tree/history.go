@@ -68,8 +68,10 @@ func (t *Tree) Study(source *constraint.Source, args map[string]any, result oper
 	}
 	current := map[string][]*constraint.Sighting{}
 	source.Field.Visit(result.Fields(), func(field, row any) {
-		key, sighting := value.Key(field), &constraint.Sighting{Row: row, At: effect.Settled, Current: true, Clean: clean}
-		current[key], ix.byValue[key] = append(current[key], sighting), append(ix.byValue[key], sighting)
+		for _, v := range source.Values(field) {
+			key, sighting := value.Key(v), &constraint.Sighting{Row: row, At: effect.Settled, Current: true, Clean: clean}
+			current[key], ix.byValue[key] = append(current[key], sighting), append(ix.byValue[key], sighting)
+		}
 	})
 	ix.byCall[effect.Fingerprint] = current
 }
