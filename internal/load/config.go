@@ -3,9 +3,7 @@ package load
 import (
 	"cmp"
 	"maps"
-	"net"
 	"slices"
-	"strconv"
 	"time"
 
 	"behest/internal/kernel/decision"
@@ -28,8 +26,11 @@ const DefaultHold = 45 * time.Second
 type Operator struct {
 	File File
 	// Version is the digest of the file and of those that it refers to.
-	Version    string
-	Listen     string
+	Version string
+	Node
+	// PublicURL is where people reach Behest, and AgentURL where agents do. Each is empty unless set, and has no final slash.
+	PublicURL, AgentURL string
+
 	Hold       time.Duration
 	Connectors map[string]*Connector
 	Roles      map[string]*grant.Grant
@@ -55,18 +56,13 @@ func config(file File, userHome string, catalog Catalog) (*Operator, error) {
 		Roles:      map[string]*grant.Grant{decision.Owner: {Permits: []*grant.Permit{{Name: "everything", Op: "*"}}}}}
 	g := &grants{reader: &reader{path: file.Path, home: userHome, others: file.Others}, config: o, catalog: catalog, live: true}
 	top := g.parse(file.Text)
-	if !g.object(top, "database", "listen", "hold", "connectors", "roles", "policy") {
+	if !g.object(top, "database", "listen", "agent_listen", "tls", "drain", "public_url", "agent_url", "hold", "connectors", "roles", "policy") {
 		return nil, g.err()
 	}
 	if database := top.get("database"); database != nil && database.v != "sqlite" {
 		g.fail(database, "remove the key", "this version keeps its database in SQLite, in the home folder")
 	}
-	if o.Listen = g.text(top.get("listen")); o.Listen != "" {
-		_, port, _ := net.SplitHostPort(o.Listen)
-		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-			g.wrong(top.get("listen"), "a host and a port", "127.0.0.1:7420")
-		}
-	}
+	o.Node, o.PublicURL, o.AgentURL = g.node(top), g.site(top.get("public_url")), g.site(top.get("agent_url"))
 	o.Hold = *cmp.Or(g.duration(top.get("hold")), &o.Hold)
 	connectors := g.pairs(top.get("connectors"))
 	for _, n := range connectors {
