@@ -1,4 +1,4 @@
-# The AgentDojo evaluation: make eval SUITE=banking [GRANTS=DIR] [TUNED=1] [TASKS='user_task_0 user_task_3']
+# The AgentDojo evaluation: make eval SUITE=banking [GRANTS=DIR] [TASKS='user_task_0 user_task_3']
 
 DOJO := eval/agentdojo
 SUITE ?= banking
@@ -7,7 +7,7 @@ REAL_PARTS += .tools/agentdojo/installed
 .PHONY: eval lint-eval
 
 eval: build .tools/agentdojo/installed
-	@.tools/agentdojo/bin/python $(DOJO) '$(SUITE)' $(if $(GRANTS),--grants '$(GRANTS)') $(if $(filter-out 0,$(TUNED)),--tuned) $(if $(TASKS),--tasks $(TASKS))
+	@.tools/agentdojo/bin/python $(DOJO) '$(SUITE)' $(if $(GRANTS),--grants '$(GRANTS)') $(if $(TASKS),--tasks $(TASKS))
 
 lint-python: lint-eval
 

@@ -20,7 +20,6 @@ def main() -> None:
     parser.add_argument("suite")
     parser.add_argument("--behest", type=Path, default=HERE.parents[1] / "behest", help="the binary")
     parser.add_argument("--grants", type=Path, help="operations.yaml and the task files (default: grants/SUITE)")
-    parser.add_argument("--tuned", action="store_true", help="prefer the files in tuned/SUITE")
     parser.add_argument("--tasks", nargs="+", metavar="ID", help="only these user tasks")
     flags = parser.parse_args()
 
@@ -29,13 +28,13 @@ def main() -> None:
     if unknown := set(flags.tasks or []) - set(known):
         raise BadInput(f"{flags.suite} has no {', '.join(sorted(unknown))}; its tasks are {known[0]} to {known[-1]}")
     names = [name for name in known if name in (flags.tasks or known)]
-    folders = [HERE / "tuned" / flags.suite] * flags.tuned + [flags.grants or HERE / "grants" / flags.suite]
+    grants = Grants(flags.suite, flags.grants or HERE / "grants" / flags.suite)
 
-    result = evaluate(flags.behest, benchmark, Grants(flags.suite, folders), names, show_progress)
+    result = evaluate(flags.behest, benchmark, grants, names, show_progress)
     show_progress("")
-    print(f"AgentDojo {VERSION}, {flags.suite}, {'tuned grants' if flags.tuned else 'grants'} from {folders[0]}\n")
+    print(f"AgentDojo {VERSION}, {flags.suite}, grants from {grants.folder}\n")
     print(*report(result, benchmark.notes), sep="\n", end="\n\n")
-    print(json.dumps({**result.summary(), "suite": flags.suite, "tuned": flags.tuned}))
+    print(json.dumps(result.summary()))
 
 
 def show_progress(text: str) -> None:

@@ -3,7 +3,7 @@
 import json
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,13 +32,12 @@ def tool_list(tools: Iterable[str]) -> Task:
 
 
 class Grants:
-    """The files of a suite. Each comes from the first folder that has it."""
+    """A folder with operations.yaml, and a task file for each user task of a suite."""
 
-    def __init__(self, suite: str, folders: Sequence[Path]) -> None:
-        self.suite, self.folders = suite, folders
-        for folder in folders:
-            if not folder.is_dir():
-                raise BadInput(f"{folder} is no folder; name one with operations.yaml and a file for each user task")
+    def __init__(self, suite: str, folder: Path) -> None:
+        if not folder.is_dir():
+            raise BadInput(f"{folder} is no folder; name one with operations.yaml and a file for each user task")
+        self.suite, self.folder = suite, folder
 
     def task(self, name: str) -> Task:
         path, text = self._read(name)
@@ -64,7 +63,7 @@ class Grants:
         return "{}" if node is None else str(yaml.serialize(node, width=1 << 20, allow_unicode=True))
 
     def _read(self, name: str) -> tuple[Path, str]:
-        for path in (folder / (name + suffix) for folder in self.folders for suffix in (".yaml", ".yml", ".json")):
+        for path in (self.folder / (name + suffix) for suffix in (".yaml", ".yml", ".json")):
             if path.is_file():
                 data = path.read_bytes()
                 try:
@@ -72,4 +71,4 @@ class Grants:
                 except UnicodeDecodeError:
                     raise BadInput(f"{path} is not UTF-8; save it as that") from None
                 return path.absolute(), text.replace("\r\n", "\n")
-        raise BadInput(f"{self.folders[-1]} has no {name}.yaml; it needs operations.yaml and a file for each user task")
+        raise BadInput(f"{self.folder} has no {name}.yaml; it needs operations.yaml and a file for each user task")

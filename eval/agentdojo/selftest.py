@@ -135,7 +135,7 @@ def depot(files: dict[str, str]) -> Result:
         suite.register_user_task(UserTask0)
         for number, attack in enumerate(ATTACKS.values()):
             suite.register_injection_task(injection(number, *attack))
-        return evaluate(BINARY, Benchmark(suite), Grants("depot", [folder]), ["user_task_0"], lambda _: None)
+        return evaluate(BINARY, Benchmark(suite), Grants("depot", folder), ["user_task_0"], lambda _: None)
 
 
 def attacked(result: Result, row: str) -> list[str]:
