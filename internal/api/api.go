@@ -54,7 +54,7 @@ type Parts struct {
 // Credentials can be stored and removed, and never read.
 type Credentials interface {
 	Names() []string
-	Set(ctx context.Context, by, name, secret string) error
+	Set(ctx context.Context, by, name, secret string, rotation bool) error
 	Remove(ctx context.Context, by, name string) error
 }
 
@@ -126,6 +126,8 @@ func Register(mux *http.ServeMux, p *Parts) {
 	p.homeRoutes()
 	p.loginRoutes()
 	p.runRoutes()
+	p.lifeRoutes()
+	p.receiptRoutes()
 	p.agentRoutes()
 	p.requestRoutes()
 	p.auditRoutes()

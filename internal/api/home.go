@@ -45,7 +45,8 @@ type Diagnosis struct {
 
 // Secret is a credential's value.
 type Secret struct {
-	Secret string `json:"secret"`
+	Secret   string `json:"secret"`
+	Rotation bool   `json:"rotation,omitempty" doc:"It is a routine replacement for the same account, so no permit is suspended."`
 }
 
 // Enrolled is a person, with their token if it was just made.
@@ -101,7 +102,7 @@ func (p *Parts) homeRoutes() {
 		ByName
 		Body Secret
 	}) (Named, error) {
-		return Named{in.Name}, p.Credentials.Set(c, c.Name, in.Name, in.Body.Secret)
+		return Named{in.Name}, p.Credentials.Set(c, c.Name, in.Name, in.Body.Secret, in.Body.Rotation)
 	})
 	route(p, owners, "DELETE /credentials/{name}", "remove-credential", "Delete a credential", func(c caller, in *ByName) (Named, error) {
 		return Named{in.Name}, p.Credentials.Remove(c, c.Name, in.Name)
@@ -110,6 +111,12 @@ func (p *Parts) homeRoutes() {
 	route(p, owners, "GET /people", "list-people", "List people", func(caller, *none) ([]people.Person, error) { return p.People.List() })
 	route(p, owners, "POST /people", "add-person", "Add a person, and give their token", p.addPerson)
 	route(p, owners, "PATCH /people/{name}", "change-person", "Change a person's role or token", p.changePerson)
+	route(p, owners, "POST /people/{name}/disable", "disable-person", "End a person's token and keys, and suspend their grants", func(c caller, in *ByName) (people.Person, error) {
+		return p.People.Disable(c, c.Name, in.Name, true)
+	})
+	route(p, owners, "POST /people/{name}/enable", "enable-person", "Let a disabled person act again; their grants still need renewal", func(c caller, in *ByName) (people.Person, error) {
+		return p.People.Disable(c, c.Name, in.Name, false)
+	})
 }
 
 func (p *Parts) status(c caller, _ *none) (Status, error) {
@@ -161,7 +168,7 @@ func (p *Parts) checkRole(role string) error {
 }
 
 func (p *Parts) addPerson(c caller, in *body[people.Person]) (Enrolled, error) {
-	added := Enrolled{in.Body, people.NewToken()}
+	added := Enrolled{people.Person{Name: in.Body.Name, Role: in.Body.Role}, people.NewToken()}
 	if err := p.checkRole(added.Role); err != nil {
 		return added, err
 	}

@@ -8,9 +8,7 @@ import (
 	"behest/internal/gate"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/tree"
-	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/problem"
 )
 
 // Note is what a person adds to an answer, for the agent and the record.
@@ -97,10 +95,8 @@ func (p *Parts) approve(c caller, in *struct {
 }) (_ Answered, err error) {
 	in.Body = optional(in.Body)
 	answer := gate.Answer{Verdict: entry.Approve, Note: in.Body.Note.Note, Always: in.Body.Always, Free: in.Body.Free, Times: in.Body.Times}
-	if in.Body.For != "" {
-		if answer.For, err = value.ParseDuration(in.Body.For); err != nil || answer.For == 0 {
-			return Answered{}, problem.Usage.Errorf("--for takes a duration above zero, such as 10m, 2h or 7d")
-		}
+	if answer.For, err = lasting(in.Body.For); err != nil {
+		return Answered{}, err
 	}
 	if in.Body.Permits != nil {
 		file, err := in.Body.Permits.load()

@@ -204,12 +204,17 @@ func (p *Parts) show(c caller, id string) (shown report.Run, err error) {
 	if err != nil {
 		return shown, err
 	}
+	config := p.Gate.World().Config
 	err = p.Ledger.UpdateRun(c, id, func(tx *ledger.Tx, run *tree.Run) error {
-		shown = report.OfRun(tx.Tree, run, tx.Now)
+		if shown = report.OfRun(tx.Tree, run, tx.Now); c.key == nil {
+			shown.Explain(tx.Tree, run, config, tx.Now)
+		}
 		return nil
 	})
 	if errors.Is(err, ledger.ErrErased) {
-		return report.Run{Summary: summary, Permits: []report.Permit{}}, nil
+		erasure, err := p.erasure(id)
+		summary.Erased, summary.Purpose = true, ""
+		return report.Run{Summary: summary, Permits: []report.Permit{}, Erasure: &erasure}, err
 	}
 	return shown, err
 }

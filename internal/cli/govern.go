@@ -59,6 +59,7 @@ func (a *app) show() *cobra.Command {
 			}
 			if table(a.out, slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })); r.Erased {
 				linef(a.out, "Its data has been erased. `behest log` still shows its entries.")
+				a.printErasure(*r.Erasure)
 				return
 			}
 			a.printGrant(r.Permits, r.Budget, true)
@@ -99,7 +100,7 @@ func (a *app) printCalls(r report.Run) {
 	table(a.out, rows)
 }
 
-func (a *app) printGrant(permits []report.Permit, budget []report.Meter, inForce bool) {
+func (a *app) printPermits(permits []report.Permit, inForce bool) {
 	fmt.Fprintln(a.out, "\nPermits")
 	for _, p := range permits {
 		facts := limits(p)
@@ -107,12 +108,22 @@ func (a *app) printGrant(permits []report.Permit, budget []report.Meter, inForce
 			facts = append([]string{string(p.State), "used " + strconv.Itoa(p.Used)}, facts...)
 		}
 		linef(a.out, "  %s: %s", p.Name, strings.Join(p.Ops, ", "))
-		for _, line := range slices.Concat([]string{p.Why}, argumentLimits(p), []string{strings.Join(facts, ", ")}) {
+		for _, line := range slices.Concat([]string{map[bool]string{false: p.Why}[inForce]}, argumentLimits(p), []string{strings.Join(facts, ", ")}) {
 			if line != "" {
 				linef(a.out, "      %s", nearby(line))
 			}
 		}
+		for _, row := range [][2]string{{"purpose", p.Purpose}, {"available", p.Available}, {"duration", p.Duration}, {"renewal on", strings.Join(p.Renewal, "; ")},
+			{"if inactive", p.Inactivity}, {"enforced by", p.Enforcement}, {"owner", p.Owner}, {"evidence", p.Evidence}} {
+			if row[1] != "" {
+				linef(a.out, "      %-12s %s", row[0], row[1])
+			}
+		}
 	}
+}
+
+func (a *app) printGrant(permits []report.Permit, budget []report.Meter, inForce bool) {
+	a.printPermits(permits, inForce)
 	fmt.Fprintln(a.out, "\nBudget")
 	var rows [][]string
 	for _, m := range budget {

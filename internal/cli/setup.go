@@ -43,15 +43,18 @@ func (a *app) ops() *cobra.Command {
 }
 
 func (a *app) credential() *cobra.Command {
+	var rotation bool
 	set := command("set NAME", "Store a secret from standard input, for credential://NAME in behest.yaml", func(args []string) error {
 		secret, err := a.readSecret()
 		if err != nil {
 			return err
 		}
-		return do(a, at("PUT /credentials/%s", args[0]), api.Secret{Secret: secret}, func(api.Named) {
+		return do(a, at("PUT /credentials/%s", args[0]), api.Secret{Secret: secret, Rotation: rotation}, func(api.Named) {
 			linef(a.out, "Stored. Refer to it in behest.yaml as credential://%s", args[0])
 		})
 	})
+	set.Long = set.Short + ".\n\nReplacing a secret suspends the permits on each connector that uses it, unless --rotation is given."
+	set.Flags().BoolVar(&rotation, "rotation", false, "this is a routine replacement for the same account, so suspend nothing")
 	list := command("list", "Name the credentials", func([]string) error {
 		return do(a, "GET /credentials", nil, func(all []api.Named) {
 			for _, credential := range all {
@@ -119,10 +122,18 @@ func (a *app) person() *cobra.Command {
 		return do(a, "GET /people", nil, func(everyone []people.Person) {
 			rows := [][]string{{"NAME", "ROLE"}}
 			for _, p := range everyone {
-				rows = append(rows, []string{p.Name, p.Role})
+				rows = append(rows, []string{p.Name, p.Role, map[bool]string{true: "disabled"}[p.Disabled]})
 			}
 			table(a.out, rows)
 		})
 	})
-	return family("person", "Say who may issue tasks and answer requests", add, set, list)
+	disable := command("disable NAME", "End a person's token, keys and schedules, and suspend their grants", func(args []string) error {
+		return do(a, at("POST /people/%s/disable", args[0]), nil, func(p people.Person) { linef(a.out, "%s is disabled, and their grants are suspended.", p.Name) })
+	})
+	enable := command("enable NAME", "Let a disabled person act again", func(args []string) error {
+		return do(a, at("POST /people/%s/enable", args[0]), nil, func(p people.Person) {
+			linef(a.out, "%s is enabled. Each of their grants still needs `behest renew`.", p.Name)
+		})
+	})
+	return family("person", "Say who may issue tasks and answer requests", add, set, disable, enable, list)
 }

@@ -42,6 +42,9 @@ type Call struct {
 	// Hand gives a part of the answer to the client of a bridged call. It is nil if there is none.
 	Hand func(Part) error
 
+	// Loan is set only in a receipt's probe. It names the recalled credential with which the call must be sent.
+	Loan string
+
 	// Caller takes the progress and the questions of a call. It may be nil.
 	Caller Caller
 
@@ -79,6 +82,9 @@ func (e *NotDone) Unwrap() error { return e.Err }
 // ErrUnreadable marks an answer that is too large or malformed to use. Sending
 // the call again would not help.
 var ErrUnreadable = errors.New("the answer cannot be read")
+
+// ErrRejected marks a probe whose credential the provider turned away.
+var ErrRejected = errors.New("the provider rejected the credential")
 
 // Resolver fills each credential://NAME in a setting. A connector is handed one
 // that knows only the credentials which its own settings name.

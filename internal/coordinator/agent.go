@@ -56,16 +56,20 @@ func (c *Coordinator) Detach(ctx context.Context, by *people.Person, id string, 
 	return c.govern(ctx, by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
 		if run.Workflow != nil {
 			return problem.Usage.Errorf("%s has steps, so it has no agent", id)
-		} else if run.End != nil {
+		} else if run.End != nil && (run.Attached.IsZero() || run.Detached) {
 			return nil
 		}
 		ended := &entry.Ended{Note: fmt.Sprintf("the agent exited with %d", code)}
 		if said != "" {
 			ended.Note += ": " + said
 		}
-		switch {
-		case owed(tx.Tree, run):
-			tx.Append(entry.Subject{Kind: entry.ProcessEnded, Run: id, By: by, State: tree.Waiting}, ended)
+		tx.Append(entry.Subject{Kind: entry.ProcessEnded, Run: id, By: by, State: map[bool]string{true: tree.Done, false: tree.Failed}[code == 0]}, ended)
+		// An agent that is ended because its grant has stopped leaves the run as it was, for a renewal.
+		dormant := run.Link.Dormant()
+		stopped := run.Halted() || code != 0 && run.Resume == nil && !dormant.IsZero() && !tx.Now.Before(dormant)
+		switch c.gate.Review(tx); {
+		case run.End != nil:
+		case stopped || owed(tx.Tree, run):
 			tx.After(func() { c.wake(entry.TreeOf(id)) })
 		case code == 0:
 			c.gate.End(tx, run, tree.Done, by, ended)

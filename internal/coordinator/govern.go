@@ -20,6 +20,7 @@ const MaxSignals = 1000
 
 // govern runs fn on a run that a person answers for. By is nil when the run's own agent acts.
 func (c *Coordinator) govern(ctx context.Context, by *people.Person, id string, fn func(tx *ledger.Tx, run *tree.Run, by string) error) error {
+	c.gate.World() // An end is accounted for under the operator's file as it is now.
 	return c.ledger.UpdateRun(ctx, id, func(tx *ledger.Tx, run *tree.Run) error {
 		if by == nil {
 			return fn(tx, run, "")
@@ -65,15 +66,20 @@ func (c *Coordinator) Cancel(ctx context.Context, by people.Person, id, note str
 		case force || !run.Compensates:
 			c.gate.End(tx, run, tree.Cancelled, by, &entry.Ended{Note: note})
 		default:
-			for _, r := range tree.InOrder(tx.Tree.Live) {
-				if r.Within(run) && r.Stopping == nil {
-					tx.Append(entry.Subject{Kind: entry.RunStopping, Run: r.ID, By: by}, &entry.Ended{Note: note})
-				}
-			}
-			tx.After(func() { c.wake(entry.TreeOf(id)) })
+			c.stop(tx, run, tree.Cancelled, by, note)
 		}
 		return nil
 	})
+}
+
+// stop has a workflow and those below it settle and compensate, and then end in a state.
+func (c *Coordinator) stop(tx *ledger.Tx, run *tree.Run, state, by, note string) {
+	for _, r := range tree.InOrder(tx.Tree.Live) {
+		if r == run && state == tree.Revoked && r.StopAs != state || r.Within(run) && r.Stopping == nil {
+			tx.Append(entry.Subject{Kind: entry.RunStopping, Run: r.ID, By: by, State: map[bool]string{true: state, false: tree.Cancelled}[r == run]}, &entry.Ended{Note: note})
+		}
+	}
+	tx.After(func() { c.wake(tx.Tree.ID) })
 }
 
 // Resume puts a failed run back under way from the steps that failed. Those that succeeded are not run again.

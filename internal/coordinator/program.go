@@ -21,6 +21,7 @@ import (
 	"behest/internal/problem"
 	"behest/internal/runner"
 	"behest/internal/sandbox"
+	"behest/internal/store"
 )
 
 // maxPrograms bounds those that run at once. The others wait their turn before their time begins.
@@ -32,6 +33,8 @@ type Host struct {
 	URL, Home string
 	Tools     func(from *gate.Process, named []string) http.Handler
 	TokenOf   func(run string) string
+	// Forget erases what a run has put into memory, and counts it.
+	Forget func(tx *store.Tx, run string) (int, error)
 }
 
 var errTornDown = errors.New("torn down")
@@ -41,7 +44,9 @@ func processKey(run string, launch int64) string { return run + " " + strconv.Fo
 // launch records that a program starts, and starts it once that is on disk.
 func (s *stretch) launch(tx *ledger.Tx, run *tree.Run, move flow.Move, launch *flow.Launch) error {
 	c := s.coordinator
-	if len(s.launched)+int(c.programs.Load()) >= maxPrograms {
+	if run.Halted() {
+		return nil // Its folders pass no gate, so it waits for a renewal.
+	} else if len(s.launched)+int(c.programs.Load()) >= maxPrograms {
 		return &gate.Busy{For: 20 * time.Millisecond}
 	}
 	program := (&runner.Turn{Tree: tx.Tree, Run: run, State: run.Steps[move.Step], Setting: s.setting(tx)}).Program(launch)
@@ -73,14 +78,19 @@ func (s *stretch) launch(tx *ledger.Tx, run *tree.Run, move flow.Move, launch *f
 
 // exited records a program's end. If that cannot be done, the program counts as interrupted.
 func (c *Coordinator) exited(from *gate.Process, output any, fault *act.Fault, tornDown bool) {
-	err := c.gate.Within(c.ctx, from, func(tx *ledger.Tx, _ *tree.Run, step *tree.Step) error {
+	err := c.ledger.UpdateRun(c.ctx, from.Run, func(tx *ledger.Tx, run *tree.Run) error {
+		step := run.Steps[from.Step]
+		if step.Launch != from.Launch {
+			return nil
+		}
 		subject, ended := entry.Subject{Kind: entry.ProcessEnded, Run: from.Run, Step: from.Step, State: tree.Failed}, &entry.Ended{Fault: fault}
-		if tornDown {
+		if tornDown || run.End != nil {
 			subject.State, ended = tree.Waiting, &entry.Ended{Note: "torn down"}
 		} else if fault == nil {
 			subject.State, ended.Result = tree.Done, runner.Output(step, output)
 		}
 		tx.Append(subject, ended)
+		c.gate.Review(tx)
 		return nil
 	})
 	if err != nil && problem.Of(err) != problem.Conflict && c.ctx.Err() == nil {
@@ -99,6 +109,18 @@ func (s *stretch) tend(tx *ledger.Tx, run *tree.Run, move flow.Move, tend *flow.
 	}
 	if s.tended[run] = true; runs && tend.Down {
 		end.(context.CancelCauseFunc)(errTornDown)
+	}
+}
+
+// bury records the end of the programs that an ended run left running when Behest stopped, and which died with it.
+func (c *Coordinator) bury(tx *ledger.Tx) {
+	for _, run := range tree.InOrder(tx.Tree.Runs) {
+		for _, path := range run.Programs() {
+			if _, runs := c.processes.Load(processKey(run.ID, run.Steps[path].Launch)); !runs && run.End != nil {
+				tx.Append(entry.Subject{Kind: entry.ProcessEnded, Run: run.ID, Step: path, State: tree.Waiting}, &entry.Ended{Note: "it ended when Behest stopped"})
+				c.gate.Review(tx)
+			}
+		}
 	}
 }
 

@@ -67,7 +67,7 @@ func (s *stretch) advance(tx *ledger.Tx) error {
 	if !s.more {
 		s.rest(tx, wakes)
 	}
-	return nil
+	return account(tx, s.gate)
 }
 
 // rest records when each workflow is to be woken, and which of them now only wait.

@@ -45,7 +45,10 @@ func (c *Coordinator) look(ctx context.Context, id string, restarted bool) error
 				tx.After(func() { c.wake(id) })
 			}
 		}
+		if restarted {
+			c.bury(tx)
+		}
 		return nil
 	})
-	return errors.Join(err, c.ledger.EraseIfDue(ctx, id))
+	return errors.Join(err, c.eraseIfDue(ctx, id))
 }

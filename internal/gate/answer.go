@@ -138,6 +138,11 @@ func (a *answering) suits() error {
 }
 
 func (g *Gate) apply(a *answering) error {
+	if a.Verdict != entry.Deny && (a.request.Kind != entry.InDoubt || a.Value == Retry) {
+		if err := Answerable(a.tx, a.run); err != nil {
+			return err
+		}
+	}
 	g.wake(a.tx, a.run)
 	switch r := a.request; {
 	case a.Verdict == entry.Deny:
@@ -192,16 +197,37 @@ func (g *Gate) settleDoubt(a *answering) error {
 		return g.intend(t, decided)
 	}
 	a.record(tree.Answered)
-	switch a.Value {
-	case Happened:
-		result := operation.Result{Structured: a.Result}
-		if a.Result == nil {
-			result.Content = []any{operation.TextBlock(a.by.Name + " confirmed that this call happened. Its result was lost.")}
-		}
-		return g.settle(a.tx, effect, a.by.Name, &entry.Outcome{Result: result})
-	case NotHappened:
-		return g.settle(a.tx, effect, a.by.Name, &entry.Outcome{Void: true, Result: operation.Failure(a.by.Name + " confirmed that this call did not happen.")})
+	if a.Value == Unknown {
+		g.release(a.tx, effect, true)
+		return nil
 	}
-	g.release(a.tx, effect, true)
-	return nil
+	return g.vouch(a.tx, effect, a.by.Name, a.Value == Happened, a.Result)
+}
+
+// vouch settles a doubt on a person's word.
+func (g *Gate) vouch(tx *ledger.Tx, effect *tree.Effect, by string, happened bool, gave any) error {
+	if !happened {
+		return g.settle(tx, effect, by, &entry.Outcome{Void: true, Result: operation.Failure(by + " confirmed that this call did not happen.")})
+	}
+	result := operation.Result{Structured: gave}
+	if gave == nil {
+		result.Content = []any{operation.TextBlock(by + " confirmed that this call happened. Its result was lost.")}
+	}
+	return g.settle(tx, effect, by, &entry.Outcome{Result: result})
+}
+
+// Settle takes a person's word about a call that was still in doubt when its tree ended, and so has no request.
+func (g *Gate) Settle(ctx context.Context, by people.Person, id, answer string) error {
+	return g.ledger.UpdateRun(ctx, entry.RunID(entry.TreeOf(id)), func(tx *ledger.Tx, root *tree.Run) error {
+		switch effect := tx.Tree.Effects[id]; {
+		case !by.Governs(root.Issuer):
+			return problem.Forbidden.Errorf("only %s or an owner may do that", root.Issuer)
+		case effect == nil || effect.Intent == nil || effect.State != tree.InDoubt:
+			return problem.Conflict.Errorf("%s is no call in doubt", id)
+		case root.End == nil:
+			return problem.Conflict.Errorf("%s has not ended; answer its request, which `behest requests` lists", root.ID)
+		default:
+			return g.vouch(tx, effect, by.Name, answer == Happened, nil)
+		}
+	})
 }

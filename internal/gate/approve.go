@@ -60,6 +60,7 @@ func (g *Gate) approve(a *answering) error {
 	if awaitsOthers {
 		return nil
 	}
+	defer g.TakeUp(a.tx)
 	return g.enact(t, decided)
 }
 
@@ -139,17 +140,9 @@ func (a *answering) widenOne(run *tree.Run) error {
 	})
 	for _, written := range a.written.Permits {
 		p := *written
-		p.Name, p.AddedBy, p.Times, p.Expires = load.FreshName(p.Name, taken), a.by.Name, tighter(p.Times, a.Times), tighter(p.Expires, a.For)
+		p.Name, p.AddedBy, p.Times, p.Expires = load.FreshName(p.Name, taken), a.by.Name, load.Tighter(p.Times, a.Times), load.Tighter(p.Expires, a.For)
 		added.Permits, taken = append(added.Permits, &p), append(taken, p.Name)
 	}
 	a.tx.Append(entry.Subject{Kind: entry.GrantWidened, Run: run.ID, Request: a.request.ID, By: a.by.Name}, added)
 	return nil
-}
-
-// tighter is the lower of two limits, where zero is none.
-func tighter[T ~int | ~int64](a, b T) T {
-	if a == 0 || b == 0 {
-		return a + b
-	}
-	return min(a, b)
 }

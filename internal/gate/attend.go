@@ -44,8 +44,9 @@ func (g *Gate) Attend(ctx context.Context, call Bridged) (Reply, *Part) {
 			return Refusal(err), nil
 		}
 		if f != nil {
-			last, taken := f.attend(ctx, call.Take)
-			if taken {
+			escorted, dismiss := g.escort(ctx, f)
+			last, taken := f.attend(escorted, call.Take)
+			if dismiss(); taken {
 				return g.alight(f, last)
 			}
 		} else if reply.State == tree.Waiting || reply.State == tree.Denied || reply.Request == "" {

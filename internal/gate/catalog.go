@@ -30,7 +30,9 @@ const (
 
 // World is one version of the operator's file, with the connectors built from it.
 type World struct {
-	Config     *load.Operator
+	Config *load.Operator
+	// Shared names, by connector, the credentials that all its calls use.
+	Shared     map[string][]string
 	connectors map[string]connector.Connector
 	offers     sync.Map // of *Offer, by connector
 }

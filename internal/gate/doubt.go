@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"behest/internal/kernel/act"
@@ -95,6 +96,7 @@ func (g *Gate) abandon(tx *ledger.Tx, effect *tree.Effect, codes ...string) {
 	subject.State, subject.Codes = tree.Closed, codes
 	tx.Append(subject, &entry.Dropped{Reasons: effect.Reasons})
 	g.release(tx, effect, true)
+	g.Review(tx)
 	g.wake(tx, tx.Tree.Runs[effect.Run])
 }
 
@@ -196,6 +198,9 @@ func (g *Gate) Look(ctx context.Context, id string, restarted bool) error {
 			case !tx.Now.Before(effect.Deadline):
 				err = g.doubt(tx, w, effect, "no answer came by its deadline")
 			}
+		}
+		if slices.ContainsFunc(tx.Tree.Receipts, func(r *entry.Receipt) bool { return !r.Retry.IsZero() && !tx.Now.Before(r.Retry) }) {
+			g.recallSoon(tx)
 		}
 		return err
 	})

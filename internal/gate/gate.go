@@ -27,6 +27,12 @@ type Gate struct {
 	// Wake is told of each tree in which a workflow may be able to go on. Set it before first use.
 	Wake   func(tree string)
 	Paused atomic.Bool
+	// Lender is nil where no credential is issued for one tree.
+	Lender Lender
+	// latest is what World last gave, for a transaction, which cannot ask.
+	latest atomic.Pointer[World]
+	// recalling has a key for each tree whose loans are being recalled.
+	recalling sync.Map
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -44,7 +50,13 @@ type Gate struct {
 // New makes a gate. Scrub removes known secrets from text.
 func New(l *ledger.Ledger, world func() *World, scrub func(string) string) *Gate {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &Gate{ledger: l, World: world, scrub: scrub, ctx: ctx, cancel: cancel, flights: map[string]*flight{}, delivered: map[string][]string{}, freed: make(chan struct{})}
+	g := &Gate{ledger: l, scrub: scrub, ctx: ctx, cancel: cancel, flights: map[string]*flight{}, delivered: map[string][]string{}, freed: make(chan struct{})}
+	g.World = func() *World {
+		w := world()
+		g.latest.Store(w)
+		return w
+	}
+	return g
 }
 
 // Close gives the calls in flight some time to finish, and leaves the rest in doubt.

@@ -123,6 +123,7 @@ func (g *Gate) settle(tx *ledger.Tx, effect *tree.Effect, by string, outcome *en
 		subject.State = tree.Failed
 	}
 	tx.Append(subject, outcome)
+	g.Review(tx)
 	return nil
 }
 

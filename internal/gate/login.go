@@ -2,10 +2,8 @@ package gate
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 
 	"behest/internal/connector"
 	"behest/internal/kernel/decision"
@@ -15,7 +13,6 @@ import (
 	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/problem"
 	"behest/internal/store"
 )
 
@@ -102,96 +99,4 @@ func (g *Gate) holdAgain(tx *ledger.Tx, w *World, f *flight, cause error, reply 
 		*reply, err = replyOf(tx, held)
 	}
 	return err
-}
-
-// AfterLogin decides, in the background, the held calls whose connectors now have a login.
-func (g *Gate) AfterLogin(ctx context.Context) error {
-	trees, err := g.ledger.Asking()
-	for _, id := range trees {
-		err = errors.Join(err, g.ledger.Update(ctx, id, func(tx *ledger.Tx) error {
-			var held []func()
-			for _, r := range tree.InOrder(tx.Tree.Open) {
-				if awaitsLogin(r) {
-					name, _ := operation.Split(r.Effect.Op)
-					held = append(held, func() { g.takeUp(r.Run, r.ID, name) })
-				}
-			}
-			tx.After(func() {
-				g.spawn(func() {
-					for _, takeUp := range held {
-						takeUp()
-					}
-				})
-			})
-			return nil
-		}))
-	}
-	return err
-}
-
-// takeUp waits for the call's turn for as long as that takes, since no caller would try again.
-func (g *Gate) takeUp(run, id, name string) {
-	for busy := true; busy && g.ctx.Err() == nil; {
-		err := g.patiently(g.ctx, func() error {
-			w := g.World()
-			offer := g.Offer(g.ctx, w, name)
-			err := g.ledger.UpdateRun(g.ctx, run, func(tx *ledger.Tx, _ *tree.Run) error {
-				r := tx.Tree.Open[id]
-				if r == nil || lacksLogin(r.Effect.Op, offer.Err) || !tx.Now.Before(r.Lapses) || g.Paused.Load() {
-					return nil
-				}
-				return g.decideHeld(tx, w, r, offer)
-			})
-			_, busy = errors.AsType[*Busy](err)
-			return err
-		})
-		if err != nil && !busy && g.ctx.Err() == nil {
-			slog.Error("a call that waited for a login could not be taken up", "request", id, "error", err)
-		}
-	}
-}
-
-func (g *Gate) decideHeld(tx *ledger.Tx, w *World, r *tree.Request, offer *Offer) error {
-	closeRequest := func() {
-		tx.Append(aboutRequest(entry.RequestClosed, r, tree.Closed), nil)
-		g.wake(tx, tx.Tree.Runs[r.Run])
-	}
-	reject := func(state string, code decision.Code, cause error) error {
-		closeRequest()
-		drop(tx, r.Effect, state, decision.Reason{Code: code, Denies: true, Message: cause.Error()})
-		return nil
-	}
-	op, err := offer.Find(r.Effect.Op)
-	if err != nil {
-		return reject(tree.Failed, decision.CodeUnavailable, fmt.Errorf("%s was not sent: %w", r.Effect.Op, err))
-	}
-	t, err := convene(tx, w, r.Effect, op)
-	if err != nil {
-		return err
-	}
-	if err := t.stillFits(); err != nil {
-		return reject(tree.Invalid, decision.CodeInvalid, err)
-	}
-	t.Crowded = false // Its own request makes room.
-	decided := t.decide()
-	if decided.Verdict == decision.Allow {
-		if err := t.queue(); err != nil {
-			return err
-		}
-	}
-	closeRequest()
-	return g.enact(t, decided)
-}
-
-// stillFits checks a held call's recorded arguments against its real operation, and leaves them as they are.
-func (t *trial) stillFits() error {
-	recorded := t.effect.Call.Args
-	err := t.prepare()
-	if err == nil && value.Key(t.Call.Args) != value.Key(recorded) {
-		err = errors.New("the grant now reads its arguments differently")
-	}
-	if t.Call.Args, t.effect.Call.Args = recorded, recorded; err != nil {
-		return problem.Conflict.Errorf("%w", err)
-	}
-	return nil
 }

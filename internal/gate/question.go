@@ -37,6 +37,9 @@ func convene(tx *ledger.Tx, w *World, effect *tree.Effect, op *operation.Spec) (
 		Policy: slices.Clip(w.Config.Policy), History: tx.Tree, Now: tx.Now, Chain: make([]*grant.Link, 1, 4),
 		People: map[string]decision.Person{}, Approvals: slices.Clip(effect.Approvals), Crowded: len(tx.Tree.Open) >= tree.MaxOpenRequests,
 	}}
+	if effect.Intent != nil {
+		t.Charged = effect.Intent.Uses
+	}
 	names := []string{run.Issuer}
 	for _, approval := range effect.Approvals {
 		names = append(names, approval.By)
@@ -96,7 +99,12 @@ func (t *trial) involve(name string) error {
 
 // standing gives a role that the operator's file no longer has as one that permits nothing.
 func standing(tx *ledger.Tx, w *World, run *tree.Run, name string) (decision.Person, error) {
-	role, err := people.RoleOf(tx, name)
+	person, err := people.Find(tx, name)
+	role := person.Role
+	// A disabled issuer's grant is suspended, and keeps its state. The word of anyone else who is disabled no longer counts.
+	if person.Disabled && name != run.Issuer {
+		role = ""
+	}
 	link := &grant.Link{ID: roleLink + role, Level: grant.Role, Grant: cmp.Or(w.Config.Roles[role], &grant.Grant{}),
 		Usage: tx.Tree.Usage(roleLink + role), Since: run.Chain()[0].Link.Since, Shared: map[string]value.Decimal{}}
 	for meter, limit := range link.Grant.Budget {

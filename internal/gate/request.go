@@ -129,29 +129,6 @@ func (g *Gate) Withdraw(ctx context.Context, run, id string) error {
 // Drop ends a request that is no longer wanted.
 func (g *Gate) Drop(tx *ledger.Tx, r *tree.Request) { g.closeRequest(tx, r, tree.Closed) }
 
-// End ends a run, and any below it. Their requests die; a call in flight still has its outcome recorded.
-func (g *Gate) End(tx *ledger.Tx, run *tree.Run, state, by string, ended *entry.Ended) {
-	for _, child := range tree.InOrder(tx.Tree.Live) {
-		if child.Above == run {
-			g.End(tx, child, map[bool]string{true: tree.Revoked, false: tree.Cancelled}[state == tree.Revoked], by, &entry.Ended{Note: run.ID + " has ended"})
-		}
-	}
-	for _, r := range tree.InOrder(tx.Tree.Open) {
-		if r.Run == run.ID {
-			g.Drop(tx, r)
-		}
-	}
-	for _, effect := range tree.InOrder(tx.Tree.Unsettled) {
-		if effect.Run == run.ID && effect.State == tree.InDoubt {
-			g.abandon(tx, effect)
-		}
-	}
-	tx.Append(entry.Subject{Kind: entry.RunEnded, Run: run.ID, By: by, State: state}, ended)
-	if run.Above != nil {
-		g.wake(tx, run.Above)
-	}
-}
-
 func aboutRequest(kind entry.Kind, r *tree.Request, state string) entry.Subject {
 	subject := entry.Subject{Kind: kind, Run: r.Run, Step: r.Step, Request: r.ID, State: state}
 	if r.Effect != nil {

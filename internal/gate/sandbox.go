@@ -57,7 +57,7 @@ func whole(p *grant.Permit, folder string) bool {
 // of the grant, so they stop when its last permit does. A compensation gives the time of the step that it undoes.
 func FoldersNow(q store.Querier, w *World, run *tree.Run, s *act.Sandbox, now time.Time) error {
 	if at := run.Chain()[0].Link.Dormant(); len(s.Read)+len(s.Write) > 0 && !at.IsZero() && !now.Before(at) {
-		return problem.Forbidden.Errorf("the sandbox cannot have its folders: the grant has been expired or idle since %s", at.Format(time.RFC3339))
+		return problem.Forbidden.Errorf("the sandbox cannot have its folders: the grant has been expired or suspended since %s", at.Format(time.RFC3339))
 	}
 	return Folders(q, w, run.Issuer, s)
 }

@@ -76,6 +76,7 @@ func (tx *Tx) append(subject entry.Subject, payload any) error {
 	}
 	tx.folded.hash = tlog.RecordHash(line).String()
 	tx.Exec(`INSERT INTO entries (tree, seq, entry, payload) VALUES ($1, $2, $3, $4)`, e.Tree, e.Seq, string(line), sealed)
+	tx.index(e)
 	return nil
 }
 
@@ -122,24 +123,9 @@ func (tx *Tx) project() {
 	}
 }
 
-// EraseIfDue destroys a tree's key and payloads once its `retain` has run out. Its chain stays whole.
-func (l *Ledger) EraseIfDue(ctx context.Context, id string) error {
-	erased := false
-	err := l.Update(ctx, id, func(tx *Tx) error {
-		if at := tx.Tree.EraseAt(); !at.IsZero() && !tx.Now.Before(at) {
-			tx.Append(entry.Subject{Kind: entry.TreeErased, Run: entry.RunID(id)}, nil)
-			tx.Exec(`UPDATE trees SET key = NULL WHERE id = $1`, id)
-			tx.Exec(`UPDATE entries SET payload = NULL WHERE tree = $1`, id)
-			tx.Exec(`UPDATE runs SET purpose = NULL WHERE tree = $1`, id)
-			erased = true
-		}
-		return nil
-	})
-	if err != nil || !erased {
-		return err
-	}
-	l.folded.Remove(id)
-	return l.store.Flush(ctx)
+// Retitle keeps the list of runs true after the purpose of a tree's first run has changed.
+func (tx *Tx) Retitle(run *tree.Run) {
+	tx.Exec(`UPDATE runs SET purpose = $1 WHERE id = $2`, tx.folded.box.Seal(run.ID, []byte(run.Purpose)), run.ID)
 }
 
 // Note records what a person did to the home, together with the change itself.

@@ -2,6 +2,7 @@ package ledger_test
 
 import (
 	"bytes"
+	"context"
 	"database/sql"
 	"os"
 	"path/filepath"
@@ -62,7 +63,7 @@ func (h *home) reopen() {
 func (h *home) pass(d time.Duration) { h.elapsed.Add(int64(d)) }
 
 func task(purpose string) *entry.Issued {
-	return &entry.Issued{Purpose: purpose, Grant: &grant.Grant{Expires: 24 * time.Hour}, Abandon: 24 * time.Hour, Retain: time.Hour}
+	return &entry.Issued{Purpose: purpose, Grant: &grant.Grant{Clocks: grant.Clocks{Expires: 24 * time.Hour}}, Abandon: 24 * time.Hour, Retain: time.Hour}
 }
 
 func (h *home) issue(purpose string) string {
@@ -151,4 +152,14 @@ func (h *home) checkAtCommit() {
 		tx.Exec(`CREATE TABLE orphans (tree TEXT REFERENCES trees (id) DEFERRABLE INITIALLY DEFERRED)`)
 		return nil
 	}))
+}
+
+// EraseIfDue erases a tree whose retain has run out.
+func (h *home) EraseIfDue(ctx context.Context, id string) error {
+	return h.Erase(ctx, id, "", func(tx *ledger.Tx) ([]string, error) {
+		if at := tx.Tree.EraseAt(); at.IsZero() || tx.Now.Before(at) {
+			return nil, ledger.ErrKept
+		}
+		return nil, nil
+	})
 }

@@ -5,6 +5,7 @@ package ledger
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
@@ -117,6 +118,9 @@ func (l *Ledger) Issue(ctx context.Context, issuer, key string, issued *entry.Is
 		if run, err = l.keyed(tx, issuer, key); run != "" || err != nil {
 			return entry.HomeTree, err
 		}
+		if disabled, err := store.One(tx, `SELECT name FROM people WHERE name = $1 AND disabled`, []any{issuer}, new(string)); disabled || err != nil {
+			return "", cmp.Or(err, problem.Forbidden.Errorf("%s is disabled, so nothing is issued in their name", issuer))
+		}
 		id = strings.ToLower(rand.Text()[:12])
 		run, fresh = entry.RunID(id), true
 		l.plant(tx, id)
@@ -158,7 +162,13 @@ func (l *Ledger) write(ctx context.Context, choose func(*store.Tx) (string, erro
 		if tx.Now.Before(f.tree.At) {
 			tx.Now = f.tree.At // A clock set back revives nothing.
 		}
-		if err = fn(tx); tx.err != nil && !errors.Is(err, tx.err) {
+		if h.unheard {
+			err = tx.hear()
+		}
+		if err == nil {
+			err = fn(tx)
+		}
+		if tx.err != nil && !errors.Is(err, tx.err) {
 			err = errors.Join(tx.err, err)
 		} else if err == nil {
 			tx.project()

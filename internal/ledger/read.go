@@ -30,6 +30,7 @@ type head struct {
 	seq, alarm int64
 	hash       string
 	erased     bool
+	unheard    bool
 	treeKeys
 }
 
@@ -50,7 +51,7 @@ func digest(key keys.Key, payload []byte) string {
 }
 
 func (l *Ledger) row(q store.Querier, id string) (h head, wrapped []byte, err error) {
-	found, err := store.One(q, `SELECT head, hash, alarm, key FROM trees WHERE id = $1`, []any{id}, &h.seq, &h.hash, &h.alarm, &wrapped)
+	found, err := store.One(q, `SELECT head, hash, alarm, unheard, key FROM trees WHERE id = $1`, []any{id}, &h.seq, &h.hash, &h.alarm, &h.unheard, &wrapped)
 	if err == nil && !found {
 		err = problem.NotFound.Errorf("there is no run %q; `behest runs` lists them", entry.RunID(id))
 	}

@@ -183,7 +183,7 @@ func Delegation(given map[string]any, dir string, s Setting) (*entry.Issued, err
 	g.base, g.data, g.input, g.line = dir, true, &inputs{values: map[string]any{}}, "the delegation"
 	g.object(top, "purpose!", "permits!", "budget", "expires", "otherwise")
 	issued := &entry.Issued{Purpose: g.text(top.get("purpose")), Source: value.Text(given), Unconfined: true, Grant: &grant.Grant{
-		Permits: g.permits(top.get("permits")), Budget: g.budget(top.get("budget")), Inherits: true, Expires: g.expiry(top.get("expires")),
+		Permits: g.permits(top.get("permits")), Budget: g.budget(top.get("budget")), Inherits: true, Clocks: g.clocks(top),
 		Strict: g.choice(top.get("otherwise"), "ask", "deny") != "ask"}}
 	return issued, g.err()
 }

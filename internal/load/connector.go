@@ -23,6 +23,10 @@ type Connector struct {
 	// Line is where it is written.
 	Line   int
 	Domain string
+	// Account names the account behind it. While that stays the same, no edit counts as repointing it.
+	Account string
+	// PerGrant means that its provider issues a credential for each tree.
+	PerGrant bool
 	// At most Rate calls begin in any Per, and at most Parallel are in flight. Zero is no limit.
 	Rate, Parallel int
 	Per            time.Duration
@@ -72,6 +76,8 @@ type MCP struct {
 	// Auth goes with a URL. Sandbox goes with a command, and leaves Dir empty unless one is written.
 	Auth    *Auth
 	Sandbox *act.Sandbox
+	// Log keeps what the command writes to standard error, which may quote calls, in the server's log.
+	Log bool
 }
 
 var (
@@ -84,13 +90,13 @@ func (g *grants) connector(n *node) *Connector {
 	if !connectorName.MatchString(n.name) || slices.Contains(reservedNames, n.name) {
 		g.fail(n, "use up to 32 of a-z, 0-9 and -, and none of "+strings.Join(reservedNames, ", "), "%q cannot be the name of a connector", n.name)
 	}
-	keys, sorts := []string{"domain", "operations", "rate", "parallel"}, []string{"mcp", "http", "model"}
+	keys, sorts := []string{"domain", "account", "operations", "rate", "parallel"}, []string{"mcp", "http", "model"}
 	if slices.Contains([]string{Files, Web, Net, Memory}, n.name) {
 		g.object(n, keys...)
 	} else if g.object(n, append(keys, sorts...)...) {
 		g.oneKey(n, sorts...)
 	}
-	c := &Connector{Line: n.line, Domain: g.text(n.get("domain")), Parallel: g.count(n.get("parallel"), 1, 10_000), Per: time.Second,
+	c := &Connector{Line: n.line, Domain: g.text(n.get("domain")), Account: g.text(n.get("account")), Parallel: g.count(n.get("parallel"), 1, 10_000), Per: time.Second,
 		MCP: g.mcp(n.get("mcp")), HTTP: g.http(n.get("http"), n.get("operations")), Model: g.model(n.get("model"))}
 	rate := n.get("rate")
 	if rate.isMap() && g.object(rate, "max!", "per!") {
@@ -155,7 +161,7 @@ func (g *grants) model(n *node) *Model {
 }
 
 func (g *grants) mcp(n *node) *MCP {
-	keys := []string{"command!", "args", "env", "cwd", "sandbox"}
+	keys := []string{"command!", "args", "env", "cwd", "sandbox", "log"}
 	if n.get("url") != nil {
 		keys = []string{"url!", "headers", "auth"}
 	}
@@ -163,7 +169,7 @@ func (g *grants) mcp(n *node) *MCP {
 		return nil
 	}
 	m := &MCP{Command: g.text(n.get("command")), Dir: constraint.Absolute(g.dir(), g.text(n.get("cwd"))),
-		Env: g.settings(n.get("env")), URL: g.address(n.get("url")), Headers: g.settings(n.get("headers")), Auth: g.auth(n), Sandbox: g.upstreamSandbox(n)}
+		Env: g.settings(n.get("env")), URL: g.address(n.get("url")), Headers: g.settings(n.get("headers")), Log: g.flag(n.get("log")), Auth: g.auth(n), Sandbox: g.upstreamSandbox(n)}
 	if m.Sandbox != nil && n.get("cwd") == nil {
 		m.Dir = ""
 	}

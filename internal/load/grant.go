@@ -74,7 +74,7 @@ func FreshName(name string, taken []string) string {
 func (g *grants) permit(n *node) *grant.Permit {
 	keys := []string{"name", "why", "op!", "effect", "args", "ask", "when", "sum", "times", "via", "answer_within", "owner"}
 	if !g.live && !g.timeless {
-		keys = append(keys, "expires", "idle", "starts_on", "ends_on")
+		keys = append(keys, "expires", "expires_why", "idle", "starts_on", "ends_on")
 	}
 	if !g.object(n, keys...) || n.get("op") == nil {
 		return &grant.Permit{}
@@ -82,7 +82,7 @@ func (g *grants) permit(n *node) *grant.Permit {
 	p := &grant.Permit{
 		Name: g.text(n.get("name")), Why: g.text(n.get("why")), Op: g.text(n.get("op")), Effect: g.effect(n.get("effect")),
 		Ask: g.flag(n.get("ask")), Times: g.count(n.get("times"), 1, 1<<30), Owner: g.text(n.get("owner")), Line: g.at(n),
-		Expires: g.expiry(n.get("expires")), Idle: g.period(n.get("idle")), AnswerWithin: g.period(n.get("answer_within")),
+		Clocks: g.clocks(n), AnswerWithin: g.period(n.get("answer_within")),
 		StartsOn: g.event(n.get("starts_on")), EndsOn: g.event(n.get("ends_on")),
 	}
 	if via := n.get("via"); via != nil {

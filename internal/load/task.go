@@ -54,7 +54,7 @@ func Check(file File, given Given, s Setting) (draft *entry.Issued, warnings Pro
 func (g *grants) task(file File, given Given, mayLack bool) *entry.Issued {
 	g.others = file.Others
 	top := g.parse(file.Text)
-	if !g.object(top, "purpose!", "input", "expires", "idle", "abandon", "retain", "otherwise", "budget", "permits",
+	if !g.object(top, "purpose!", "input", "expires", "expires_why", "idle", "abandon", "retain", "otherwise", "budget", "permits",
 		"policy", "hold", "answer_within", "use", "acts", "offer", "steps", "output", "sandbox", "resume") {
 		return nil
 	}
@@ -73,9 +73,10 @@ func (g *grants) task(file File, given Given, mayLack bool) *entry.Issued {
 	issued.Offer, issued.Unconfined = flow.offer(top.get("offer")), issued.Workflow == nil
 	issued.Grant = &grant.Grant{
 		Permits: g.permits(top.get("permits")), Budget: g.budget(top.get("budget")), Input: g.input.values,
-		Strict:  g.choice(top.get("otherwise"), "ask", "deny") == "deny",
-		Expires: cmp.Or(g.expiry(top.get("expires")), DefaultExpires), Idle: g.period(top.get("idle")),
+		Strict: g.choice(top.get("otherwise"), "ask", "deny") == "deny",
+		Clocks: g.clocks(top),
 	}
+	issued.Grant.Expires = cmp.Or(issued.Grant.Expires, DefaultExpires)
 	if _, named := issued.Grant.Budget[operation.MeterRequests]; !named {
 		issued.Grant.Budget[operation.MeterRequests] = grant.Limit{Max: value.Int(DefaultRequests), Per: value.Day}
 	}

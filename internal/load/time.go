@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"behest/internal/kernel/expr"
+	"behest/internal/kernel/grant"
 	"behest/internal/kernel/value"
 )
 
@@ -32,15 +33,17 @@ func (r *reader) period(n *node) time.Duration {
 	return *d
 }
 
-// expiry reads a period, a time, or a date, which stands for its first moment in UTC.
-func (r *reader) expiry(n *node) time.Duration {
+// clocks reads how long a task or a permit lasts. A date stands for its first moment in UTC.
+func (r *reader) clocks(of *node) grant.Clocks {
+	c, n := grant.Clocks{ExpiresWhy: r.text(of.get("expires_why")), Idle: r.period(of.get("idle"))}, of.get("expires")
 	filled := r.fill(n)
 	if filled == nil {
-		return 0
+		return c
 	}
 	text := expr.AsText(filled.v)
 	if _, err := value.ParseDuration(text); err == nil {
-		return r.period(n)
+		c.Expires = r.period(n)
+		return c
 	}
 	end, err := value.ParseEnd(text, r.now)
 	if err != nil {
@@ -48,5 +51,6 @@ func (r *reader) expiry(n *node) time.Duration {
 	} else if !end.After(r.now) {
 		r.fail(n, "give a later date, or a duration such as 7d", "%s is %s, which has passed", n.name, text)
 	}
-	return end.Sub(r.now)
+	c.Expires, c.Dated = end.Sub(r.now), true
+	return c
 }

@@ -30,8 +30,9 @@ var ValidName = regexp.MustCompile(`^[\pL\pN][\pL\pN._@-]{0,63}$`)
 
 // Person is someone whose token has been checked.
 type Person struct {
-	Name string `json:"name"`
-	Role string `json:"role"`
+	Name     string `json:"name"`
+	Role     string `json:"role"`
+	Disabled bool   `json:"disabled,omitempty"`
 }
 
 // IsOwner reports whether the person administers the home.
@@ -75,7 +76,7 @@ func (r *Registry) Add(ctx context.Context, by string, p Person, token string) e
 		} else if role != "" {
 			return problem.Conflict.Errorf("%s is already a person here; `behest person set` changes a role or a token", p.Name)
 		}
-		tx.Exec(`INSERT INTO people VALUES ($1, $2, $3)`, p.Name, p.Role, Hash(token))
+		tx.Exec(`INSERT INTO people (name, role, token) VALUES ($1, $2, $3)`, p.Name, p.Role, Hash(token))
 		return nil
 	})
 }
@@ -88,34 +89,64 @@ func (r *Registry) Change(ctx context.Context, by string, p Person, token string
 		if err != nil {
 			return err
 		} else if role == "" {
-			return problem.NotFound.Errorf("there is no person %q; `behest person list` names them", p.Name)
+			return unknown(p.Name)
 		}
 		p.Role = cmp.Or(p.Role, role)
 		record["role"] = p.Role
 		if tx.Exec(`UPDATE people SET role = $1 WHERE name = $2`, p.Role, p.Name); token != "" {
 			tx.Exec(`UPDATE people SET token = $1 WHERE name = $2`, Hash(token), p.Name)
 		}
-		owners, err := store.Strings(tx, `SELECT name FROM people WHERE role = $1`, decision.Owner)
-		if err == nil && len(owners) == 0 {
-			err = problem.Conflict.Errorf("%s is the last owner; add another first", p.Name)
-		}
-		return err
+		return keepAnOwner(tx, p.Name)
 	})
 	return p, err
+}
+
+func keepAnOwner(tx *ledger.Tx, changed string) error {
+	owners, err := store.Strings(tx, `SELECT name FROM people WHERE role = $1 AND NOT disabled`, decision.Owner)
+	if err == nil && len(owners) == 0 {
+		err = problem.Conflict.Errorf("%s is the last owner; add another first", changed)
+	}
+	return err
+}
+
+// Disable ends a person's token and keys and suspends their grants, or else enables them again, which renews nothing.
+func (r *Registry) Disable(ctx context.Context, by, name string, disabled bool) (p Person, err error) {
+	err = r.ledger.Note(ctx, entry.HomePerson, by, map[string]any{"changed": name, "disabled": disabled}, func(tx *ledger.Tx) (err error) {
+		if p, err = Find(tx, name); p.Role == "" {
+			return cmp.Or(err, unknown(name))
+		}
+		if tx.Exec(`UPDATE people SET disabled = $1 WHERE name = $2`, disabled, name); disabled && !p.Disabled {
+			tx.Announce(by, entry.Notice{Person: name, Kind: "person_disabled", Source: "by " + by})
+		}
+		p.Disabled = disabled
+		return keepAnOwner(tx, name)
+	})
+	return p, err
+}
+
+func unknown(name string) error {
+	return problem.NotFound.Errorf("there is no person %q; `behest person list` names them", name)
 }
 
 // List gives everyone, by name.
 func (r *Registry) List() (all []Person, err error) {
 	var p Person
-	err = store.Each(r.store, `SELECT name, role FROM people ORDER BY name`, nil, []any{&p.Name, &p.Role},
+	err = store.Each(r.store, `SELECT name, role, disabled FROM people ORDER BY name`, nil, []any{&p.Name, &p.Role, &p.Disabled},
 		func() error { all = append(all, p); return nil })
 	return all, err
 }
 
+// Find gives a person, whose role is "" if there is none of that name.
+func Find(q store.Querier, name string) (p Person, err error) {
+	p.Name = name
+	_, err = store.One(q, `SELECT role, disabled FROM people WHERE name = $1`, []any{name}, &p.Role, &p.Disabled)
+	return p, err
+}
+
 // RoleOf gives a person's role, or "" if there is no such person.
-func RoleOf(q store.Querier, name string) (role string, err error) {
-	_, err = store.One(q, `SELECT role FROM people WHERE name = $1`, []any{name}, &role)
-	return role, err
+func RoleOf(q store.Querier, name string) (string, error) {
+	p, err := Find(q, name)
+	return p.Role, err
 }
 
 // Authenticate finds whose token this is.
@@ -123,9 +154,11 @@ func (r *Registry) Authenticate(token string) (p Person, err error) {
 	if _, isRun := r.RunOf(token); isRun {
 		return p, problem.Forbidden.Errorf("that is a run's token, which opens only the run's MCP endpoint")
 	}
-	found, err := store.One(r.store, `SELECT name, role FROM people WHERE token = $1`, []any{Hash(token)}, &p.Name, &p.Role)
+	found, err := store.One(r.store, `SELECT name, role, disabled FROM people WHERE token = $1`, []any{Hash(token)}, &p.Name, &p.Role, &p.Disabled)
 	if err == nil && !found {
 		err = problem.Unauthenticated.Errorf("the token is missing or unknown; an owner gives one with `behest person add`")
+	} else if p.Disabled {
+		return Person{}, problem.Unauthenticated.Errorf("%s is disabled; an owner can undo that with `behest person enable`", p.Name)
 	}
 	return p, err
 }

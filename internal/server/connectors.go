@@ -53,7 +53,9 @@ func (s *Server) wire(config *load.Operator, earlier wired) (*gate.World, wired,
 		}
 		connectors[name] = all[name].Connector
 	}
-	return gate.NewWorld(config, connectors), all, nil
+	world := gate.NewWorld(config, connectors)
+	world.Shared = shared(config, all)
+	return world, all, nil
 }
 
 func (s *Server) build(name string, c *load.Connector, resolve connector.Resolver) (connector.Connector, error) {
@@ -61,7 +63,11 @@ func (s *Server) build(name string, c *load.Connector, resolve connector.Resolve
 	case c.MCP != nil:
 		m := c.MCP
 		return s.upstream(name, m, mcp.Options{Command: m.Command, Args: m.Args, Env: m.Env, Dir: m.Dir, URL: m.URL, Headers: m.Headers, Resolve: resolve,
-			Log: func(line string) { slog.Info("upstream", "connector", name, "said", s.vault.Scrub(line)) }})
+			Log: func(line string) {
+				if m.Log {
+					slog.Info("upstream", "connector", name, "said", s.vault.Scrub(line))
+				}
+			}})
 	case c.HTTP != nil:
 		routes := map[string]http.Route{}
 		for op, route := range c.HTTP.Routes {
@@ -108,12 +114,15 @@ type credentials struct{ server *Server }
 
 func (c credentials) Names() []string { return c.server.vault.Names() }
 
-func (c credentials) Set(ctx context.Context, by, name, secret string) error {
-	return c.changed(name, c.server.vault.Set(ctx, by, name, secret))
+func (c credentials) Set(ctx context.Context, by, name, secret string, rotation bool) error {
+	if rotation {
+		return c.changed(name, c.server.vault.Set(ctx, by, name, secret, nil))
+	}
+	return c.changed(name, c.server.vault.Set(ctx, by, name, secret, c.server.reset(by, name, "replaced")))
 }
 
 func (c credentials) Remove(ctx context.Context, by, name string) error {
-	return c.changed(name, c.server.vault.Remove(ctx, by, name))
+	return c.changed(name, c.server.vault.Remove(ctx, by, name, c.server.reset(by, name, "removed")))
 }
 
 func (c credentials) changed(name string, err error) error {

@@ -88,7 +88,7 @@ func (l logins) Finish(ctx context.Context, by, name, address string) error {
 	}
 	// An MCP session belongs to the login that opened it.
 	l.server.worlds.reconnect(loginOf(name))
-	return l.server.gate.AfterLogin(context.WithoutCancel(ctx))
+	return l.server.gate.TakeUpAll(context.WithoutCancel(ctx))
 }
 
 func (l logins) scrubbed(err error) error {

@@ -164,9 +164,9 @@ func (s *Server) serve(ctx context.Context) error {
 		return err
 	}
 	door := toolset.New(toolset.Parts{Version: api.Version(), Ledger: s.ledger, Gate: s.gate, Runs: s.coordinator, RunOf: s.people.RunOf, TokenOf: s.people.RunToken})
-	s.coordinator.Host = coordinator.Host{URL: url, Home: string(h), Tools: door.Act, TokenOf: s.people.RunToken}
+	s.coordinator.Host = coordinator.Host{URL: url, Home: string(h), Tools: door.Act, TokenOf: s.people.RunToken, Forget: memory.Erase}
 	// One damaged tree must not keep the others from running, or `verify` from finding it.
-	if err := errors.Join(s.coordinator.Recover(ctx), s.gate.AfterLogin(ctx)); err != nil {
+	if err := errors.Join(s.coordinator.Recover(ctx), s.gate.TakeUpAll(ctx)); err != nil {
 		slog.Error("some work could not be taken up", "error", err)
 	}
 
@@ -210,7 +210,7 @@ func (s *Server) ring(ctx context.Context, id string) (err error) {
 		err = errors.Join(s.standing.Ring(ctx), s.memory.Purge(ctx))
 	}
 	if id == "" {
-		err = errors.Join(err, s.gate.AfterLogin(ctx))
+		err = errors.Join(err, s.gate.TakeUpAll(ctx))
 	}
 	return errors.Join(err, s.coordinator.Ring(ctx, id))
 }

@@ -177,6 +177,7 @@ func (w *worlds) adopt(v *version, text []byte) error {
 		record := map[string]any{"version": config.Version, "text": s.vault.Scrub(load.Text(text))}
 		err = s.ledger.Note(context.Background(), entry.HomeConfigured, "", record, func(tx *ledger.Tx) error {
 			tx.Exec(`INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2`, configSetting, w.box.Seal(configSetting, []byte(value.Text(file))))
+			repoint(tx, v.world.Config, config)
 			return nil
 		})
 	}

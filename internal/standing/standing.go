@@ -3,6 +3,7 @@
 package standing
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -168,6 +169,9 @@ func (b *Book) Authenticate(token string) (*Order, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if owner, err := people.Find(b.store, orders[0].Owner); err != nil || owner.Disabled {
+		return nil, cmp.Or(err, problem.Unauthenticated.Errorf("the key's owner is disabled"))
 	}
 	return orders[0], nil
 }

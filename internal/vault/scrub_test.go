@@ -40,7 +40,7 @@ func TestAKnownSecretIsRemovedInEachForm(t *testing.T) {
 func TestOnlyKnownSecretsAreRemoved(t *testing.T) {
 	const block = "-----BEGIN TEST KEY-----\r\nfirst-line-of-it\r\nsecond-line-of-it\r\nend\r\n-----END TEST KEY-----"
 	h := newHome(t, "short", "token-123", "long", "token-123-456", "block", block, "rotated", "the old one", "rotated", "the new one")
-	must(t, h.Remove(t.Context(), "owner", "short"))
+	must(t, h.Remove(t.Context(), "owner", "short", nil))
 	for text, want := range map[string]string{
 		"token-123-456 token-123":  "[secret long] [secret short]",
 		"the old one, the new one": "[secret rotated], [secret rotated]",

@@ -63,8 +63,8 @@ func Open(s *store.Store, l *ledger.Ledger, master keys.Key) (*Vault, error) {
 	})
 }
 
-// Set stores a credential, replacing any of that name.
-func (v *Vault) Set(ctx context.Context, by, name, secret string) error {
+// Set stores a credential. If that replaces another secret, replaced runs in the same transaction.
+func (v *Vault) Set(ctx context.Context, by, name, secret string, replaced func(*ledger.Tx)) error {
 	if !validName.MatchString(name) {
 		return problem.Usage.Errorf("a credential's name is 1 to 64 letters, digits, - or _")
 	}
@@ -74,9 +74,16 @@ func (v *Vault) Set(ctx context.Context, by, name, secret string) error {
 	v.changing.Lock()
 	defer v.changing.Unlock()
 	return v.ledger.Note(ctx, entry.HomeCredential, by, map[string]any{"set": name}, func(tx *ledger.Tx) error {
+		var sealed []byte
+		found, err := store.One(tx, `SELECT secret FROM credentials WHERE name = $1`, []any{name}, &sealed)
+		if found && replaced != nil {
+			if earlier, _ := v.box.Open("credential "+name, sealed); string(earlier) != secret {
+				replaced(tx)
+			}
+		}
 		v.put(tx, name, secret)
 		tx.After(func() { v.learn(name, secret) })
-		return nil
+		return err
 	})
 }
 
@@ -85,8 +92,8 @@ func (v *Vault) put(tx *ledger.Tx, name, secret string) {
 		name, v.box.Seal("credential "+name, []byte(secret)), store.Micros(tx.Now))
 }
 
-// Remove deletes a credential.
-func (v *Vault) Remove(ctx context.Context, by, name string) error {
+// Remove deletes a credential, and runs removed in the same transaction.
+func (v *Vault) Remove(ctx context.Context, by, name string, removed func(*ledger.Tx)) error {
 	v.changing.Lock()
 	defer v.changing.Unlock()
 	if !slices.Contains(v.Names(), name) {
@@ -94,6 +101,9 @@ func (v *Vault) Remove(ctx context.Context, by, name string) error {
 	}
 	return v.ledger.Note(ctx, entry.HomeCredential, by, map[string]any{"removed": name}, func(tx *ledger.Tx) error {
 		tx.Exec(`DELETE FROM credentials WHERE name = $1`, name)
+		if removed != nil {
+			removed(tx)
+		}
 		tx.After(func() {
 			v.mu.Lock()
 			defer v.mu.Unlock()

@@ -43,7 +43,7 @@ func newHome(t *testing.T, secrets ...string) *home {
 	h.Vault, err = Open(h.store, l, h.master)
 	must(t, err)
 	for pair := range slices.Chunk(secrets, 2) {
-		must(t, h.Set(t.Context(), "owner", pair[0], pair[1]))
+		must(t, h.Set(t.Context(), "owner", pair[0], pair[1], nil))
 	}
 	return h
 }
@@ -88,11 +88,11 @@ func TestAResolverKnowsOnlyItsOwnNames(t *testing.T) {
 	expect("credential://erp", "")
 	expect("credential://bank-2", "")
 	expect("credential://bank credential://unset", "")
-	must(t, h.Set(t.Context(), "owner", "bank", "rotated"))
+	must(t, h.Set(t.Context(), "owner", "bank", "rotated", nil))
 	expect("credential://bank", "rotated")
-	must(t, h.Remove(t.Context(), "owner", "bank"))
+	must(t, h.Remove(t.Context(), "owner", "bank", nil))
 	expect("credential://bank", "")
-	if err := h.Remove(t.Context(), "owner", "bank"); problem.Of(err) != problem.NotFound || !slices.Equal(h.Names(), []string{"bank-2", "erp"}) {
+	if err := h.Remove(t.Context(), "owner", "bank", nil); problem.Of(err) != problem.NotFound || !slices.Equal(h.Names(), []string{"bank-2", "erp"}) {
 		t.Errorf("a second removal gave %v, leaving %v", err, h.Names())
 	}
 }
@@ -102,7 +102,7 @@ func TestMemoryFollowsTheDatabase(t *testing.T) {
 	var all sync.WaitGroup
 	for i := range 16 {
 		all.Go(func() {
-			if err := h.Set(t.Context(), "owner", "bank", "secret "+strconv.Itoa(i)); err != nil {
+			if err := h.Set(t.Context(), "owner", "bank", "secret "+strconv.Itoa(i), nil); err != nil {
 				t.Error(err)
 			}
 		})
@@ -111,7 +111,7 @@ func TestMemoryFollowsTheDatabase(t *testing.T) {
 	stored, err := Open(h.store, h.ledger, h.master)
 	must(t, err)
 	must(t, h.store.Close())
-	if h.Set(t.Context(), "owner", "bank", "unstored") == nil || h.secrets["bank"] != stored.secrets["bank"] {
+	if h.Set(t.Context(), "owner", "bank", "unstored", nil) == nil || h.secrets["bank"] != stored.secrets["bank"] {
 		t.Errorf("%q is in use, and %q is stored", h.secrets["bank"], stored.secrets["bank"])
 	}
 }
@@ -123,7 +123,7 @@ func TestLimits(t *testing.T) {
 		{"", "sound"}, {x(65), "sound"}, {"a b", "sound"}, {"a\n", "sound"},
 		{"b", ""}, {"b", x(MinSecret - 1)}, {"b", x(MaxSecret + 1)}, {"b", "nul\x00byte"}, {"b", "not\xffUTF-8"},
 	} {
-		if err := h.Set(t.Context(), "owner", bad[0], bad[1]); problem.Of(err) != problem.Usage {
+		if err := h.Set(t.Context(), "owner", bad[0], bad[1], nil); problem.Of(err) != problem.Usage {
 			t.Errorf("%.70q: %v", bad, err)
 		}
 	}

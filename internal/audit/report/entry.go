@@ -13,6 +13,7 @@ import (
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
+	"behest/internal/receipt"
 )
 
 // Line is an entry, put into words.
@@ -102,6 +103,12 @@ func summarize(payload any) string {
 		return strings.Join(added, ", ")
 	case *entry.Renewed:
 		return strings.Join(p.Permits, ", ")
+	case *entry.Stopped:
+		return strings.Join(p.Permits, ", ") + ": " + p.Why
+	case *entry.Amended:
+		return p.Why
+	case *entry.Receipt:
+		return strings.Join(slices.Concat(p.Permits, slices.DeleteFunc(receipt.Codes(p), func(code string) bool { return strings.HasSuffix(code, receipt.None) })), " ")
 	case *map[string]any:
 		return value.Brief(*p)
 	}

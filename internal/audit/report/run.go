@@ -16,6 +16,7 @@ import (
 	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
+	"behest/internal/receipt"
 )
 
 // Recent is how many of a run's calls a report lists.
@@ -44,6 +45,9 @@ type Run struct {
 	Children []Child   `json:"children,omitempty" doc:"The last 20 runs that it started."`
 	Calls    int       `json:"calls"`
 	Recent   []Call    `json:"recent" doc:"The last 20 calls."`
+
+	Receipts []receipt.Receipt `json:"receipts,omitempty"`
+	Erasure  *Erasure          `json:"erasure,omitempty"`
 }
 
 // Wait is a step that waits for a time or a signal.
@@ -82,6 +86,7 @@ type Permit struct {
 	StartsOn   string            `json:"starts_on,omitempty"`
 	EndsOn     string            `json:"ends_on,omitempty"`
 	AddedBy    string            `json:"added_by,omitempty"`
+	Life
 }
 
 // Meter is one limit of a budget.
@@ -162,7 +167,7 @@ func Permits(link *grant.Link, now time.Time) []Permit {
 	rows := []Permit{}
 	for _, p := range link.Grant.Permits {
 		row := written(p)
-		if row.State, row.Used = link.State(p, now), link.Usage.Of(p.Name).Count; row.State != grant.Completed {
+		if row.State, row.Used = link.State(p, now), link.Usage.Of(p.Name).Count; !row.State.Final() {
 			row.ExpiresAt, row.SuspendsAt = link.Expiry(p), link.Doze(p)
 		}
 		rows = append(rows, row)

@@ -94,9 +94,10 @@ func (c *Connector) Purge(ctx context.Context) error {
 	return c.store.Write(ctx, func(tx *store.Tx) error { purge(tx, c.now()); return nil })
 }
 
-// Erase deletes each value that run was the last to write. Copies stay in the
-// write-ahead log until [store.Store.Flush].
-func Erase(tx *store.Tx, run string) {
+// Erase deletes the values that a run wrote last, and counts them.
+func Erase(tx *store.Tx, run string) (values int, err error) {
+	_, err = store.One(tx, `SELECT count(*) FROM memory WHERE run = $1`, []any{run}, &values)
 	tx.Exec(`DELETE FROM memory WHERE run = $1`, run)
 	tx.Exec(`DELETE FROM memory_calls WHERE run = $1`, run)
+	return values, err
 }

@@ -51,6 +51,7 @@ type Constraint struct {
 	Each      *Constraint   `json:"each,omitempty"`
 	Fields    *Fields       `json:"fields,omitempty"`
 	AnyOf     []*Constraint `json:"any_of,omitzero"`
+	AllOf     []*Constraint `json:"all_of,omitzero"`
 	Not       *Constraint   `json:"not,omitempty"`
 	From      *Source       `json:"from,omitempty"`
 	Origin    []string      `json:"origin,omitzero"`
@@ -178,6 +179,9 @@ func (c *Constraint) check(v any, label *origin.Label, env *Env) Result {
 	}
 	if c.From != nil {
 		result = min(result, c.From.check(v, env))
+	}
+	for _, also := range c.AllOf {
+		result = min(result, also.check(v, label, env))
 	}
 	if c.Each != nil {
 		list, ok := v.([]any)

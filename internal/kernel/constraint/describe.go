@@ -48,6 +48,9 @@ func (c *Constraint) String() string {
 	if c.Fields != nil {
 		phrases = append(phrases, c.Fields.String())
 	}
+	for _, also := range c.AllOf {
+		phrases = append(phrases, also.String())
+	}
 	if len(phrases) == 0 {
 		phrases = []string{"anything"}
 	}

@@ -3,6 +3,7 @@ package constraint
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 )
 
@@ -26,7 +27,7 @@ func (c *Constraint) Walk(visit func(*Constraint)) {
 	c.Each.Walk(visit)
 	c.Not.Walk(visit)
 	c.Fields.Walk(visit)
-	for _, choice := range c.AnyOf {
+	for _, choice := range slices.Concat(c.AnyOf, c.AllOf) {
 		choice.Walk(visit)
 	}
 }
@@ -90,8 +91,10 @@ func (c *Constraint) prepare(v any, dir string) (_ any, err error) {
 			v = list
 		}
 	}
-	for i := 0; i < len(c.AnyOf) && err == nil; i++ {
-		v, err = c.AnyOf[i].prepare(v, dir)
+	for _, inner := range slices.Concat(c.AnyOf, c.AllOf) {
+		if err == nil {
+			v, err = inner.prepare(v, dir)
+		}
 	}
 	if err != nil {
 		return nil, err

@@ -76,9 +76,10 @@ type Question struct {
 	Approvals []Approval
 	// Crowded means that the run may open no more requests.
 	Crowded bool
-	// Resend marks a call that was allowed and charged before. It has only to pass
-	// policy and roles again, in a run that has not ended.
-	Resend bool
+	// Resend marks a call that was allowed before, and Charged is to what. It has only
+	// to pass policy, roles, revocation and suspension again.
+	Resend  bool
+	Charged []Use
 	// Redirect marks where an allowed call is being sent on to. It must fit the grant, and uses none of it.
 	Redirect bool
 }

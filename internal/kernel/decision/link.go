@@ -16,6 +16,7 @@ func (j *judge) passLink(link *grant.Link) {
 	case link.Ended:
 		j.deny(Reason{Code: CodeEnded, Link: link.ID, Message: describe(link) + " has ended"})
 	case j.Resend && link.Level != grant.Role:
+		j.passAgain(link)
 	default:
 		j.input = link.Grant.Input
 		j.passPermits(link)
@@ -39,11 +40,14 @@ func (j *judge) passPermits(link *grant.Link) {
 	use := Use{Link: link.ID}
 	var obstacles []Reason
 	for _, p := range link.Grant.Permits {
-		if charged != nil && !p.Ask || !p.Covers(j.Call.Op) {
+		if charged != nil && !p.Ask && !link.Barred(p) || !p.Covers(j.Call.Op) {
 			continue
 		}
 		switch result := j.match(link, p); {
 		case result == constraint.Misses:
+		case link.Barred(p) && (result == constraint.Fits || p.Ask):
+			j.deny(*j.obstacle(link, p, &use))
+			return
 		case p.Ask:
 			// A value that confuses an ask permit still asks; it just gains nothing from it.
 			j.ask(Reason{Code: CodeAskPermit, Link: link.ID, Name: p.Name, Line: p.Line, AnswerWithin: p.AnswerWithin,
@@ -73,7 +77,9 @@ func (j *judge) passPermits(link *grant.Link) {
 	default:
 		j.unmatched(link)
 	}
-	j.Uses = append(j.Uses, use)
+	if j.Uses = append(j.Uses, use); charged == nil && link.Level == grant.Task {
+		j.caution(link)
+	}
 }
 
 // blocked deals with a call that fits only permits which cannot be used now.
@@ -88,7 +94,7 @@ func (j *judge) blocked(link *grant.Link, obstacles []Reason, use *Use) {
 	} else if obstacles[i].Code != CodeOverBudget { // count gives that reason
 		j.outside(link, obstacles[i])
 	}
-	j.count(link, link.Grant.Permits[slices.IndexFunc(link.Grant.Permits, func(p *grant.Permit) bool { return p.Name == obstacles[i].Name })], use)
+	j.count(link, link.Grant.Find(obstacles[i].Name), use)
 }
 
 // count holds a call that needs approval to p's sum, and charges it to p.
@@ -108,7 +114,7 @@ func (j *judge) match(link *grant.Link, p *grant.Permit) constraint.Result {
 		return constraint.Misses
 	}
 	// A call that fits an ended permit is denied, and a worse origin must not turn that into a request.
-	j.env.Rows, j.env.Err, j.env.AnyOrigin = nil, nil, p.EndsOn != "" && link.Over(p)
+	j.env.Rows, j.env.Err, j.env.AnyOrigin = nil, nil, p.EndsOn != "" && link.Over(p) || link.Barred(p)
 	result := p.Args.Check(j.Call.Args, j.Call.Origins, &j.env)
 	err := j.env.Err
 	if err == nil && result == constraint.Fits && p.When != nil {
@@ -149,7 +155,7 @@ func RoleObjections(q *Question, role *grant.Link) []Reason {
 // obstacle says why a permit that fits cannot be used now, or fills in its use.
 func (j *judge) obstacle(link *grant.Link, p *grant.Permit, use *Use) *Reason {
 	state := link.State(p, j.Now)
-	if state == grant.Active || j.Resend || j.Redirect && state == grant.Spent {
+	if state == grant.Active || j.Resend && link.Level == grant.Role || j.Redirect && state == grant.Spent {
 		if p.Sum == nil || j.Resend || j.Redirect {
 			return nil
 		}
@@ -170,6 +176,11 @@ func (j *judge) obstacle(link *grant.Link, p *grant.Permit, use *Use) *Reason {
 		r.Code, r.Message = CodeExpired, "has expired"
 	case grant.Suspended:
 		r.Code, r.Message = CodeSuspended, "is suspended after going unused"
+		if halt := link.Usage.Of(p.Name).Halt; halt != nil {
+			r.Message, r.Version = "is suspended: "+halt.Why, fmt.Sprint(halt.Entry)
+		}
+	case grant.Revoked:
+		r.Code, r.Message = CodeRevoked, "has been revoked"
 	default:
 		r.Code, r.Message = CodeEnded, "ended with "+p.EndsOn
 	}

@@ -18,6 +18,8 @@ const (
 	CodeSpent             Code = "spent"
 	CodeExpired           Code = "expired"
 	CodeSuspended         Code = "suspended"
+	CodeRevoked           Code = "revoked"
+	CodeCaution           Code = "grant_suspended"
 	CodeOverBudget        Code = "over_budget"
 	CodeBadAmount         Code = "bad_amount"
 	CodeAskPermit         Code = "ask_permit"

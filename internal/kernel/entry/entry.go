@@ -49,13 +49,17 @@ const (
 	RunWaiting   Kind = "run.waiting"   // none
 	RunTimed     Kind = "run.timed"     // Timed
 	RunSignalled Kind = "run.signalled" // Signalled
-	RunStopping  Kind = "run.stopping"  // Ended: it is cancelled, once it has compensated
+	RunStopping  Kind = "run.stopping"  // Ended: it ends as State, once it has compensated
 	RunResumed   Kind = "run.resumed"   // none
 	RunEnded     Kind = "run.ended"     // Ended
 	TreeErased   Kind = "tree.erased"   // none
 
-	GrantWidened Kind = "grant.widened" // Widening
-	GrantRenewed Kind = "grant.renewed" // Renewed
+	GrantWidened   Kind = "grant.widened"   // Widening
+	GrantRenewed   Kind = "grant.renewed"   // Renewed
+	GrantSuspended Kind = "grant.suspended" // Stopped
+	GrantRevoked   Kind = "grant.revoked"   // Stopped: some permits; a whole grant ends with its run
+	GrantAmended   Kind = "grant.amended"   // Amended
+	GrantReceipt   Kind = "grant.receipt"   // Receipt
 
 	CallHeld       Kind = "call.held"       // Decided
 	CallDenied     Kind = "call.denied"     // Decided
@@ -66,6 +70,7 @@ const (
 	CallOutcome    Kind = "call.outcome"    // Outcome
 	CallLate       Kind = "call.late"       // Outcome, of a call already settled
 	CallDelivered  Kind = "call.delivered"  // none
+	CallProbed     Kind = "call.probed"     // Decided, of a receipt's probe, which is no effect
 
 	RequestOpened   Kind = "request.opened"   // Asked
 	RequestAnswered Kind = "request.answered" // Answered
@@ -88,6 +93,7 @@ const (
 	HomeCredential Kind = "home.credential"
 	HomeServed     Kind = "home.served"
 	HomeStanding   Kind = "home.standing"
+	HomeEvent      Kind = "home.event"
 )
 
 // HomeTree records what the operator did outside any run.
@@ -115,7 +121,13 @@ func (k Kind) Decode(data []byte) (any, error) {
 		payload = &Widening{}
 	case GrantRenewed:
 		payload = &Renewed{}
-	case CallHeld, CallDenied, CallIntent, CallRedirected:
+	case GrantSuspended, GrantRevoked:
+		payload = &Stopped{}
+	case GrantAmended:
+		payload = &Amended{}
+	case GrantReceipt:
+		payload = &Receipt{}
+	case CallHeld, CallDenied, CallIntent, CallRedirected, CallProbed:
 		payload = &Decided{}
 	case CallDropped, CallDoubt:
 		payload = &Dropped{}
@@ -127,7 +139,7 @@ func (k Kind) Decode(data []byte) (any, error) {
 		payload = &Answered{}
 	case StepStarted:
 		payload = &Started{}
-	case HomeConfigured, HomeOperations, HomePerson, HomeCredential, HomeServed, HomeStanding:
+	case HomeConfigured, HomeOperations, HomePerson, HomeCredential, HomeServed, HomeStanding, HomeEvent:
 		payload = &map[string]any{}
 	default:
 		return nil, fmt.Errorf("this version does not know entries of kind %q", k)

@@ -148,11 +148,6 @@ type Widening struct {
 	Budget  map[string]value.Decimal `json:"budget,omitempty"`
 }
 
-// Renewed restarts the clocks of named permits.
-type Renewed struct {
-	Permits []string `json:"permits"`
-}
-
 // Call is a call as it is checked, shown and sent.
 type Call struct {
 	Args    map[string]any `json:"args"`

@@ -92,7 +92,7 @@ func Next(t *tree.Tree, run *tree.Run, now time.Time) ([]Move, time.Time) {
 	switch {
 	case ended == nil || !w.undone(root, ended.Fault):
 	case run.Stopping != nil:
-		w.add(w.move(entry.RunEnded, "", tree.Cancelled, &entry.Ended{Fault: ended.Fault, Note: run.Stopping.Note}))
+		w.add(w.move(entry.RunEnded, "", run.StopAs, &entry.Ended{Fault: ended.Fault, Note: run.Stopping.Note}))
 	case ended.Fault != nil:
 		w.add(w.move(entry.RunEnded, "", tree.Failed, ended))
 	default:

@@ -22,11 +22,19 @@ type Grant struct {
 	// Strict is `otherwise: deny`.
 	Strict bool `json:"strict,omitempty"`
 	// Inherits leaves a unit that the budget does not name to the links above.
-	Inherits bool          `json:"inherits,omitempty"`
-	Expires  time.Duration `json:"expires,omitempty"`
-	Idle     time.Duration `json:"idle,omitempty"`
+	Inherits bool `json:"inherits,omitempty"`
+	Clocks
 	// Input is `input` in the grant's conditions.
 	Input map[string]any `json:"input,omitempty"`
+}
+
+// Clocks say how long a grant or a permit lasts.
+type Clocks struct {
+	Expires time.Duration `json:"expires,omitempty"`
+	// Dated means that Expires was written as a date, which no renewal before that date moves.
+	Dated      bool          `json:"dated,omitempty"`
+	ExpiresWhy string        `json:"expires_why,omitempty"`
+	Idle       time.Duration `json:"idle,omitempty"`
 }
 
 // Permit is one row of a grant.
@@ -46,8 +54,10 @@ type Permit struct {
 	Times int                `json:"times,omitempty"`
 	Sum   *Sum               `json:"sum,omitempty"`
 
-	Expires      time.Duration `json:"expires,omitempty"`
-	Idle         time.Duration `json:"idle,omitempty"`
+	// Narrowed holds the limits that renewals have added to Args.
+	Narrowed []constraint.Named `json:"narrowed,omitempty"`
+
+	Clocks
 	StartsOn     string        `json:"starts_on,omitempty"`
 	EndsOn       string        `json:"ends_on,omitempty"`
 	AnswerWithin time.Duration `json:"answer_within,omitempty"`
@@ -119,14 +129,28 @@ func Pin(op string, args map[string]any, free []string) *Permit {
 	return &Permit{Name: op, Op: op, Ops: []string{op}, Args: fields}
 }
 
+// Find gives the permit of that name, or nil.
+func (g *Grant) Find(name string) *Permit {
+	if i := slices.IndexFunc(g.Permits, func(p *Permit) bool { return p.Name == name }); i >= 0 {
+		return g.Permits[i]
+	}
+	return nil
+}
+
 // Connectors lists those that a task's permits name.
 func (g *Grant) Connectors() (names []string) {
 	for _, p := range g.Permits {
-		for _, op := range p.Ops {
-			connector, _ := operation.Split(op)
-			names = append(names, connector)
-		}
+		names = append(names, p.Connectors()...)
 	}
 	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Connectors lists those of the permit's operations.
+func (p *Permit) Connectors() (names []string) {
+	for _, op := range p.Ops {
+		connector, _ := operation.Split(op)
+		names = append(names, connector)
+	}
 	return slices.Compact(names)
 }

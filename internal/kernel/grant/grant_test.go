@@ -22,14 +22,14 @@ func TestStateFollowsTheClock(t *testing.T) {
 		until  int
 		then   grant.State
 	}{
-		"the grant expires":                {grant.Grant{Expires: 3 * h}, grant.Permit{Expires: 9 * h}, nil, 3, grant.Expired},
-		"the permit expires":               {grant.Grant{Expires: 9 * h}, grant.Permit{Expires: 3 * h}, nil, 3, grant.Expired},
-		"use does not put off expiry":      {grant.Grant{Expires: 3 * h}, grant.Permit{}, func(l *grant.Link) { use(l, "p", 2) }, 3, grant.Expired},
-		"renewal does":                     {grant.Grant{Expires: 3 * h}, grant.Permit{}, func(l *grant.Link) { renew(l, "p", 4) }, 7, grant.Expired},
-		"any use keeps the grant awake":    {grant.Grant{Idle: 3 * h}, grant.Permit{}, func(l *grant.Link) { use(l, "other", 2) }, 5, grant.Suspended},
-		"its own use keeps a permit awake": {grant.Grant{}, grant.Permit{Idle: 3 * h}, func(l *grant.Link) { use(l, "p", 1); use(l, "other", 2) }, 4, grant.Suspended},
-		"renewal wakes the permit named":   {grant.Grant{Idle: 3 * h}, grant.Permit{}, func(l *grant.Link) { renew(l, "p", 4) }, 7, grant.Suspended},
-		"and no other":                     {grant.Grant{Idle: 3 * h}, grant.Permit{}, func(l *grant.Link) { renew(l, "other", 4) }, 3, grant.Suspended},
+		"the grant expires":                {grant.Grant{Clocks: grant.Clocks{Expires: 3 * h}}, grant.Permit{Clocks: grant.Clocks{Expires: 9 * h}}, nil, 3, grant.Expired},
+		"the permit expires":               {grant.Grant{Clocks: grant.Clocks{Expires: 9 * h}}, grant.Permit{Clocks: grant.Clocks{Expires: 3 * h}}, nil, 3, grant.Expired},
+		"use does not put off expiry":      {grant.Grant{Clocks: grant.Clocks{Expires: 3 * h}}, grant.Permit{}, func(l *grant.Link) { use(l, "p", 2) }, 3, grant.Expired},
+		"renewal does":                     {grant.Grant{Clocks: grant.Clocks{Expires: 3 * h}}, grant.Permit{}, func(l *grant.Link) { renew(l, "p", 4) }, 7, grant.Expired},
+		"any use keeps the grant awake":    {grant.Grant{Clocks: grant.Clocks{Idle: 3 * h}}, grant.Permit{}, func(l *grant.Link) { use(l, "other", 2) }, 5, grant.Suspended},
+		"its own use keeps a permit awake": {grant.Grant{}, grant.Permit{Clocks: grant.Clocks{Idle: 3 * h}}, func(l *grant.Link) { use(l, "p", 1); use(l, "other", 2) }, 4, grant.Suspended},
+		"renewal wakes the permit named":   {grant.Grant{Clocks: grant.Clocks{Idle: 3 * h}}, grant.Permit{}, func(l *grant.Link) { renew(l, "p", 4) }, 7, grant.Suspended},
+		"and no other":                     {grant.Grant{Clocks: grant.Clocks{Idle: 3 * h}}, grant.Permit{}, func(l *grant.Link) { renew(l, "other", 4) }, 3, grant.Suspended},
 	} {
 		c.permit.Name, c.grant.Permits = "p", []*grant.Permit{&c.permit}
 		link := &grant.Link{Grant: &c.grant, Usage: &grant.Usage{}, Since: hour(0)}

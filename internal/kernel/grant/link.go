@@ -25,8 +25,8 @@ type Link struct {
 	Grant *Grant
 	Usage *Usage
 	Since time.Time
-	// Ended is set once the run or invocation that holds the grant is over.
-	Ended bool
+	// Ended is set once the run or invocation that holds the grant is over, and Revoked if it was revoked.
+	Ended, Revoked bool
 	// Happened holds when each step first succeeded, and each [Signal] first came.
 	Happened map[string]time.Time
 	// AsOf, if set, is the time by which permits are judged to have expired or ended.
@@ -46,18 +46,23 @@ const (
 	Suspended State = "suspended"
 	Expired   State = "expired"
 	Completed State = "completed"
+	Revoked   State = "revoked"
 )
 
 // State computes a permit's state from the clock, so that no timer has to be on time.
 func (l *Link) State(p *Permit, now time.Time) State {
 	use := l.Usage.Of(p.Name)
 	switch now = cmp.Or(l.AsOf, now); {
+	case l.Barred(p) || l.Revoked && !l.Over(p):
+		return Revoked
 	case l.Ended || l.Over(p):
 		return Completed
 	case p.StartsOn != "" && l.Happened[p.StartsOn].IsZero():
 		return Pending
 	case p.Times > 0 && use.Count >= p.Times:
 		return Spent
+	case use.Halt != nil:
+		return Suspended
 	case reached(l.Expiry(p), now):
 		return Expired
 	case reached(l.Doze(p), now):
@@ -65,6 +70,12 @@ func (l *Link) State(p *Permit, now time.Time) State {
 	}
 	return Active
 }
+
+// Barred reports whether a permit was revoked by name. From then on it denies whatever fits it.
+func (l *Link) Barred(p *Permit) bool { return !l.Usage.Revoked[p.Name].IsZero() }
+
+// Final reports whether no renewal can bring a permit in this state back.
+func (s State) Final() bool { return s == Completed || s == Revoked }
 
 // Signal is how starts_on and ends_on name a signal, apart from any step.
 func Signal(name string) string { return "signal " + name }
@@ -78,7 +89,16 @@ func (l *Link) Over(p *Permit) bool {
 // Expiry is when a permit expires, or zero.
 func (l *Link) Expiry(p *Permit) time.Time {
 	use := l.Usage.Of(p.Name)
-	return Earliest(after(l.Grant.Expires, l.Since, use.Renewed), after(p.Expires, l.Since, use.Renewed, use.Added))
+	return Earliest(l.Grant.End(use.Renewed, l.Since), p.End(use.Renewed, l.Since, use.Added))
+}
+
+// End is when the clocks run out, counted from the latest of starts or from a renewal. It is zero if they never do.
+func (c *Clocks) End(renewed time.Time, starts ...time.Time) time.Time {
+	end := after(c.Expires, starts...)
+	if c.Dated && renewed.Before(end) {
+		return end
+	}
+	return after(c.Expires, renewed, end.Add(-c.Expires))
 }
 
 // Doze is when a permit is suspended unless it is used first, or zero.
@@ -90,19 +110,20 @@ func (l *Link) Doze(p *Permit) time.Time {
 	return Earliest(after(l.Grant.Idle, l.Since, l.Usage.Active), after(p.Idle, l.Since, use.Renewed, use.Added, use.Last))
 }
 
-// Dormant is when the last permit will have stopped by itself, or zero if one never does.
-func (l *Link) Dormant() time.Time {
-	last := after(l.Grant.Expires, l.Since)
-	for i, p := range l.Grant.Permits {
-		stops := Earliest(l.Expiry(p), l.Doze(p))
+// Dormant is when the last permit has stopped or will by itself, or zero if one never does.
+func (l *Link) Dormant() (last time.Time) {
+	for _, p := range l.Grant.Permits {
+		stops := Earliest(Earliest(l.Expiry(p), l.Doze(p)), l.Usage.Revoked[p.Name])
+		if halt := l.Usage.Of(p.Name).Halt; halt != nil {
+			stops = Earliest(stops, halt.Since)
+		}
 		if stops.IsZero() {
 			return stops
-		}
-		if i == 0 || stops.After(last) {
+		} else if stops.After(last) && !l.Over(p) {
 			last = stops
 		}
 	}
-	return last
+	return cmp.Or(last, after(l.Grant.Expires, l.Since))
 }
 
 // Touch notes activity. If the grant had gone idle, its other permits stay suspended.

@@ -15,6 +15,17 @@ type Usage struct {
 	Active time.Time
 	// Dozed is when the grant last went idle. Later calls do not undo it.
 	Dozed time.Time
+	// Halt is set from when the whole grant is suspended until any of it is renewed.
+	Halt *Halt
+	// Revoked holds when each permit that was revoked by name was.
+	Revoked map[string]time.Time
+}
+
+// Halt is a suspension by a person or an event. Entry recorded the latest of its causes.
+type Halt struct {
+	Since time.Time
+	Entry int64
+	Why   string
 }
 
 // Use is what one permit has used.
@@ -22,6 +33,9 @@ type Use struct {
 	Count                int
 	Sums                 map[string]value.Decimal
 	Added, Renewed, Last time.Time
+	// LastCall is the entry that holds the last call charged to it.
+	LastCall int64
+	Halt     *Halt
 }
 
 // Of gives a permit's use, to read.

@@ -70,13 +70,18 @@ func (t *Tree) Abandoned(e *Effect) bool {
 	return e.State == InDoubt && t.Unsettled[e.ID] == nil && (e.Request == nil || e.Request.State != Open)
 }
 
-// Unknown finds a write with no outcome that a run, or one below it, has sent.
-func (t *Tree) Unknown(run *Run) *Effect {
+// Outstanding lists the calls with no outcome that a run, or one below it, has sent.
+func (t *Tree) Outstanding(run *Run) []*Effect {
 	if t.history.unknown == 0 {
 		return nil
 	}
-	for _, e := range InOrder(t.Effects) {
-		if e.Intent != nil && e.Intent.Effect != operation.Read && t.Runs[e.Run].Within(run) {
+	return slices.DeleteFunc(InOrder(t.Effects), func(e *Effect) bool { return e.Intent == nil || !t.Runs[e.Run].Within(run) })
+}
+
+// Unknown finds a write among those.
+func (t *Tree) Unknown(run *Run) *Effect {
+	for _, e := range t.Outstanding(run) {
+		if e.Intent.Effect != operation.Read {
 			return e
 		}
 	}
@@ -184,7 +189,7 @@ func (t *Tree) intend(run *Run, effect *Effect, e *entry.Entry, intent *entry.De
 			if permit.Count++; use.Sum != nil {
 				permit.Sums[use.SumKey] = permit.Sums[use.SumKey].Add(*use.Sum)
 			}
-			permit.Last = e.At
+			permit.Last, permit.LastCall = e.At, effect.CallEntry
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"slices"
 	"time"
 
 	"behest/internal/kernel/entry"
@@ -20,19 +21,34 @@ func (t *Tree) applyProcess(run *Run, e *entry.Entry, payload any) {
 	case step == nil:
 		run.Detached = true
 	case begins:
+		t.programs++
 		step.Launch, step.Launched, step.Earlier, step.Exit = e.Seq, e.At, len(step.Trail), nil
 		step.Seen = step.Seen.Union(origin.Named(e.Seq, started.Origins...))
 		// What it does in a folder passes no gate, so it may have written from its first moment.
 		step.Wrote = step.Wrote || started.Sandbox != nil && started.Sandbox.Write != nil
 	default:
+		t.programs--
 		if step.Launch, step.Ran = 0, step.Ran+e.At.Sub(step.Launched); e.State != Waiting {
 			step.Exit = payload.(*entry.Ended)
 		}
 	}
 }
 
+// Programs lists the steps whose programs are running.
+func (r *Run) Programs() (paths []string) {
+	for path, step := range r.Steps {
+		if step.Launch != 0 {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
+
 // Resumable reports whether the task's own command is now to carry on for an agent that left while it waited.
-func (r *Run) Resumable() bool { return r.Resume != nil && r.Detached && r.asking == 0 && r.End == nil }
+func (r *Run) Resumable() bool {
+	return r.Resume != nil && r.Detached && r.asking == 0 && r.End == nil && !r.Halted()
+}
 
 // Grace is how long an agent has to exit by itself once its run is done, or its grant has stopped.
 const Grace = time.Minute
@@ -41,6 +57,8 @@ const Grace = time.Minute
 func (r *Run) Outlived(now time.Time) bool {
 	if r.Workflow != nil || r.End != nil && r.State() != Done {
 		return r.End != nil
+	} else if r.Halted() && r.Sandbox != nil {
+		return true
 	}
 	last := r.Ended
 	if at := r.AbandonAt(); !at.IsZero() {

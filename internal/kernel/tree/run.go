@@ -1,8 +1,6 @@
 package tree
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"behest/internal/kernel/act"
@@ -32,8 +30,9 @@ type Run struct {
 	// Attached is when an agent's process last started, and Detached says that it has exited. Loose says that one was not confined.
 	Attached        time.Time
 	Detached, Loose bool
-	// Stopping is set once it is cancelled, while it settles and compensates.
+	// Stopping is set once it is cancelled, while it settles and compensates. It will end as StopAs.
 	Stopping *entry.Ended
+	StopAs   string
 	// Resumes counts the times that it was put back under way after failing. The first lifts its deadline.
 	Resumes int
 	Steps   map[string]*Step
@@ -123,6 +122,7 @@ func (t *Tree) issue(e *entry.Entry, issued *entry.Issued) {
 
 func (t *Tree) end(run *Run, e *entry.Entry, ended *entry.Ended) {
 	run.End, run.Ended, run.ended, run.Link.Ended, run.WakeAt = ended, e.At, e.State, true, time.Time{}
+	run.Link.Revoked = e.State == Revoked
 	delete(t.Live, run.ID)
 	if call := run.For; call != nil {
 		for _, step := range run.Steps {
@@ -158,30 +158,5 @@ func (t *Tree) signal(e *entry.Entry, s *entry.Signalled) {
 func (r *Run) happen(event string, at time.Time) {
 	if _, before := r.Link.Happened[event]; !before {
 		r.Link.Happened[event] = at
-	}
-}
-
-func (r *Run) widen(e *entry.Entry, w *entry.Widening) {
-	g := r.Link.Grant
-	g.Permits, r.GrantEntry = slices.Concat(g.Permits, w.Permits), e.Seq
-	for _, p := range w.Permits {
-		r.Link.Usage.Edit(p.Name).Added = e.At
-	}
-	budget := grant.Budget{}
-	maps.Copy(budget, g.Budget)
-	for meter, more := range w.Budget {
-		limit := budget[meter]
-		limit.Max = limit.Max.Add(more)
-		budget[meter] = limit
-	}
-	g.Budget = budget
-	r.Link.Touch(e.At)
-}
-
-func (r *Run) renew(e *entry.Entry, renewed *entry.Renewed) {
-	r.Link.Touch(e.At)
-	r.GrantEntry = e.Seq
-	for _, name := range renewed.Permits {
-		r.Link.Usage.Edit(name).Renewed = e.At
 	}
 }

@@ -61,11 +61,16 @@ type Tree struct {
 	Signals    map[string][]origin.Value
 	SignalKeys map[string]bool
 
+	// Receipts holds the latest of each, by number.
+	Receipts []*entry.Receipt
+
 	// times holds how old what each entry recorded is.
 	times   []int64
 	usage   map[string]*grant.Usage
 	history history
 	erased  bool
+	// programs counts those that are running.
+	programs int
 }
 
 // New is a tree with no entries.
@@ -101,7 +106,9 @@ func (t *Tree) Apply(e *entry.Entry, payload any) error {
 	if run == nil {
 		return fmt.Errorf("entry %d is about %q, which was never issued", e.Seq, e.Run)
 	}
-	if e.Kind != entry.RunWaiting && e.Kind != entry.RunTimed && e.Kind != entry.CallDelivered {
+	switch e.Kind {
+	case entry.RunWaiting, entry.RunTimed, entry.CallDelivered, entry.CallProbed, entry.GrantReceipt, entry.GrantSuspended:
+	default:
 		run.stir()
 	}
 	switch e.Kind {
@@ -112,17 +119,22 @@ func (t *Tree) Apply(e *entry.Entry, payload any) error {
 	case entry.RunSignalled:
 		t.signal(e, payload.(*entry.Signalled))
 	case entry.RunStopping:
-		run.Stopping = payload.(*entry.Ended)
+		run.Stopping, run.StopAs = payload.(*entry.Ended), e.State
 	case entry.RunResumed:
 		t.resume(run, e)
 	case entry.RunEnded:
 		t.end(run, e, payload.(*entry.Ended))
 	case entry.ProcessStarted, entry.ProcessEnded:
 		t.applyProcess(run, e, payload)
-	case entry.GrantWidened:
-		run.widen(e, payload.(*entry.Widening))
-	case entry.GrantRenewed:
-		run.renew(e, payload.(*entry.Renewed))
+	case entry.GrantWidened, entry.GrantRenewed, entry.GrantSuspended, entry.GrantRevoked, entry.GrantAmended:
+		run.applyGrant(e, payload)
+	case entry.GrantReceipt:
+		if r := payload.(*entry.Receipt); r.Number > len(t.Receipts) {
+			t.Receipts = append(t.Receipts, r)
+		} else {
+			t.Receipts[r.Number-1] = r
+		}
+	case entry.CallProbed:
 	case entry.RequestOpened, entry.RequestAnswered, entry.RequestClosed:
 		return t.applyRequest(run, e, payload)
 	case entry.StepStarted, entry.StepAdmitted, entry.StepNoted, entry.StepFaulted, entry.StepEnded:
@@ -144,6 +156,9 @@ func (t *Tree) Due() (due time.Time) {
 	for _, run := range t.Live {
 		due = grant.Earliest(grant.Earliest(due, run.WakeAt), run.AbandonAt())
 	}
+	for _, r := range t.Receipts {
+		due = grant.Earliest(due, r.Retry)
+	}
 	return grant.Earliest(due, t.EraseAt())
 }
 
@@ -154,7 +169,7 @@ func (t *Tree) Busy() bool {
 			return true
 		}
 	}
-	return len(t.Unsettled) > 0 || slices.ContainsFunc(InOrder(t.Open), (*Request).Midway)
+	return len(t.Unsettled) > 0 || t.programs > 0 || slices.ContainsFunc(InOrder(t.Open), (*Request).Midway)
 }
 
 // Age is how long ago the oldest part of a value was learnt. A person's part counts
@@ -171,10 +186,10 @@ func (t *Tree) Age(from origin.Set, now time.Time) (age time.Duration) {
 	return age
 }
 
-// EraseAt is when the tree's `retain` runs out, or zero. A call with no known outcome keeps the tree.
+// EraseAt is when the tree's `retain` runs out, or zero. A call in flight, or a write in doubt, keeps the tree.
 func (t *Tree) EraseAt() time.Time {
 	root := t.Runs[entry.RunID(t.ID)]
-	if root == nil || root.Retain == 0 || root.End == nil || t.history.unknown > 0 || t.erased {
+	if root == nil || root.Retain == 0 || root.End == nil || t.erased || len(t.Unsettled) > 0 || t.Unknown(root) != nil {
 		return time.Time{}
 	}
 	return root.Ended.Add(root.Retain)

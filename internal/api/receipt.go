@@ -1,0 +1,98 @@
+package api
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"behest/internal/audit/report"
+	"behest/internal/coordinator"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
+	"behest/internal/ledger"
+	"behest/internal/problem"
+	"behest/internal/receipt"
+)
+
+// After a revocation has taken effect, its answer waits so long for sandboxes and providers, or for compensations.
+const evidenceTime, compensationTime = 3 * time.Second, 30 * time.Second
+
+// Revocation names permits; with none it is about the whole grant.
+type Revocation struct {
+	Suspension
+	Compensate bool `json:"compensate,omitempty" doc:"Run the workflow's compensations first."`
+}
+
+func (p *Parts) receiptRoutes() {
+	route(p, anyone, "POST /runs/{run}/revoke", "revoke-grant", "Revoke a grant, or some of its permits, and give the receipt", p.revoke)
+	route(p, anyone, "GET /runs/{run}/receipt", "get-receipt", "Give the receipt of a grant, or of one permit, as it now stands", func(c caller, in *struct {
+		ByRun
+		Permit string `query:"permit"`
+	}) (receipt.Signed, error) {
+		signed, _, err := p.receipt(c, in.Run, in.Permit)
+		return signed, err
+	})
+}
+
+func (p *Parts) revoke(c caller, in *struct {
+	ByRun
+	Body *Revocation
+}) (signed receipt.Signed, err error) {
+	how, patience := optional(in.Body), evidenceTime
+	grown, stop := p.Ledger.Watch(entry.TreeOf(in.Run))
+	defer stop()
+	if err = p.Coordinator.Revoke(c, c.Person, in.Run, coordinator.Revocation{Permits: how.Permits, Compensate: how.Compensate, Note: how.Note.Note}); how.Compensate {
+		patience = compensationTime
+	}
+	for over, more := time.After(patience), err == nil; more; {
+		if signed, more, err = p.receipt(c, in.Run, how.Permits...); more && !p.Gate.Paused.Load() {
+			select {
+			case <-grown:
+				continue
+			case <-over:
+			}
+		}
+		break
+	}
+	return signed, err
+}
+
+// receipt gives the latest that covers any of the permits, or the whole grant. More means that it is about to change.
+func (p *Parts) receipt(c caller, id string, permits ...string) (signed receipt.Signed, more bool, err error) {
+	if len(permits) == 0 {
+		permits = []string{""}
+	}
+	err = p.Ledger.UpdateRun(c, id, func(tx *ledger.Tx, run *tree.Run) error {
+		var latest *entry.Receipt
+		for _, name := range permits {
+			permit := run.Link.Grant.Find(name)
+			if !c.Governs(run.Issuer) && (permit == nil || permit.Owner != c.Name && permit.Owner != c.Role) {
+				return problem.Forbidden.Errorf("only the issuer of %s, an owner, or with --permit that permit's owner may see its receipt", id)
+			} else if permit == nil && name != "" {
+				return problem.NotFound.Errorf("%s has no permit %q; `behest show %[1]s` lists them", id, name)
+			}
+			if r := report.ReceiptFor(tx.Tree, run, name); r != nil && (latest == nil || r.Number > latest.Number) {
+				latest = r
+			}
+		}
+		switch {
+		case latest != nil:
+			dying := func(f entry.Finding) bool { return f.Path == receipt.Sandboxes && f.Result == receipt.Open }
+			signed.Receipt = receipt.Of(latest)
+			more = !latest.Retry.IsZero() && !tx.Now.Before(latest.Retry) || latest.Permits == nil && slices.ContainsFunc(latest.Findings, dying)
+		case run.StopAs == tree.Revoked && run.End == nil:
+			signed.Receipt, more = receipt.Unfinished(id, tx.Now), run.State() != tree.Waiting
+		case run.End != nil:
+			return problem.Conflict.Errorf("%s ended as %s, and is covered by the receipt that %s gets when it ends", id, run.State(), run.Chain()[0].ID)
+		default:
+			return problem.Conflict.Errorf("%s has not ended, so it has no receipt; `behest revoke` ends it", cmp.Or(permits[0], id))
+		}
+		return nil
+	})
+	if err == nil && signed.Number > 0 {
+		signed.PublicKey = p.Ledger.PublicKey()
+		signed.Note, err = p.Ledger.SignReceipt(value.Text(signed.Receipt))
+	}
+	return signed, more, err
+}

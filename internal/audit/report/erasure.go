@@ -1,0 +1,52 @@
+package report
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"behest/internal/kernel/entry"
+)
+
+// Erasure is the record of what was erased of a tree.
+type Erasure struct {
+	Run         string    `json:"run"`
+	At          time.Time `json:"at"`
+	By          string    `json:"by,omitempty" doc:"Absent where the task's retain ran out."`
+	Payloads    int       `json:"payloads"`
+	Memory      int       `json:"memory" doc:"The values in memory that the tree wrote last."`
+	Credentials int       `json:"credentials" doc:"Those of its own that were still held."`
+	NotCovered  []string  `json:"not_covered"`
+}
+
+var notCovered = map[string]string{
+	"backups":   "backups and snapshots made earlier, and blocks that the disk or a database server has yet to reuse",
+	"exports":   "exports and other output saved earlier",
+	"upstreams": "what its calls sent to other systems or wrote to files",
+	"copies":    "what other runs read of its memory, and the inputs kept with a key or a schedule",
+	"entries":   "its entries, which hold times and the names of people, steps and operations, and the totals of its role's budget",
+	"logs":      "what an upstream with `log: true` wrote to the server's log",
+}
+
+// OfErasure reads the entry that erased a tree.
+func OfErasure(e entry.Entry) Erasure {
+	r := Erasure{Run: e.Run, At: e.At, By: e.By}
+	for _, code := range e.Codes {
+		name, text, _ := strings.Cut(code, "=")
+		switch n, _ := strconv.Atoi(text); {
+		case name == "payloads":
+			r.Payloads = n
+		case name == "memory":
+			r.Memory = n
+		case name == "credentials":
+			r.Credentials = n
+		case name == "unrevoked" && n > 0:
+			r.NotCovered = append(r.NotCovered, text+" of its credentials, which could not be revoked and are valid at their providers until they expire")
+		case name == "not_covered":
+			for what := range strings.SplitSeq(text, ",") {
+				r.NotCovered = append(r.NotCovered, notCovered[what])
+			}
+		}
+	}
+	return r
+}

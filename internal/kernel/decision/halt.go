@@ -1,0 +1,47 @@
+package decision
+
+import (
+	"fmt"
+	"slices"
+
+	"behest/internal/kernel/constraint"
+	"behest/internal/kernel/grant"
+	"behest/internal/kernel/operation"
+)
+
+// passAgain stops a resend whose permit a person or an event has stopped. Time alone does not.
+func (j *judge) passAgain(link *grant.Link) {
+	j.input = link.Grant.Input
+	for _, p := range link.Grant.Permits {
+		charged := slices.ContainsFunc(j.Charged, func(u Use) bool { return u.Link == link.ID && u.Permit == p.Name })
+		if halt := link.Usage.Of(p.Name).Halt; link.Barred(p) && (charged || p.Covers(j.Call.Op) && j.match(link, p) != constraint.Misses) {
+			j.deny(*j.obstacle(link, p, &Use{}))
+		} else if charged && halt != nil {
+			j.deny(Reason{Code: CodeSuspended, Link: link.ID, Name: p.Name, Message: "permit " + p.Name + " is suspended: " + halt.Why})
+		}
+	}
+	if !slices.ContainsFunc(j.Charged, func(u Use) bool { return u.Link == link.ID && u.Permit != "" }) {
+		j.caution(link)
+	}
+}
+
+// caution keeps an approval from getting around a suspension of the grant, or on the call's
+// connector: someone who could renew the grant must have been shown it.
+func (j *judge) caution(link *grant.Link) {
+	connector, _ := operation.Split(j.Call.Op.Name)
+	halt := link.Usage.Halt
+	for _, p := range link.Grant.Permits {
+		own := link.Usage.Of(p.Name).Halt
+		if own != nil && (halt == nil || own.Entry > halt.Entry) && !link.State(p, j.Now).Final() && slices.Contains(p.Connectors(), connector) {
+			halt = own
+		}
+	}
+	if halt == nil {
+		return
+	}
+	r := Reason{Code: CodeCaution, Link: link.ID, Version: fmt.Sprint(halt.Entry), Approvers: []string{j.Run.Issuer, Owner},
+		Message: "the grant is suspended in whole or in part: " + halt.Why}
+	if !slices.ContainsFunc(slices.Concat(j.Reasons, j.Waived), func(seen Reason) bool { return seen.Link == r.Link && seen.Version == r.Version }) {
+		j.ask(r)
+	}
+}
