@@ -118,6 +118,7 @@ func Register(mux *http.ServeMux, p *Parts) {
 		return json.Unmarshal(data, into)
 	}}
 	config.Formats = map[string]huma.Format{"application/json": strict, "json": strict}
+	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaNamer())
 	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[value.Number](), reflect.TypeFor[float64]())
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"person": {Type: "http", Scheme: "bearer", Description: "A person's token, or a key."}}
 	config.Security = []map[string][]string{{"person": {}}}
@@ -132,6 +133,8 @@ func Register(mux *http.ServeMux, p *Parts) {
 	p.requestRoutes()
 	p.auditRoutes()
 	p.whyRoutes()
+	p.replayRoutes()
+	p.suggestRoutes()
 	p.standingRoutes()
 }
 

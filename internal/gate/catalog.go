@@ -95,7 +95,7 @@ func (g *Gate) Offer(ctx context.Context, w *World, name string) *Offer {
 			offer.Ops = append(offer.Ops, specs[op])
 		}
 	}
-	if err := g.record(ctx, offer.Ops, w.Config.Connectors[name].MCP != nil); err != nil {
+	if err := g.record(ctx, w, name, offer.Ops); err != nil {
 		return &Offer{Err: err}
 	}
 	w.offers.Store(name, offer)
@@ -119,14 +119,9 @@ func (g *Gate) Setting(ctx context.Context, w *World) load.Setting {
 }
 
 func (g *Gate) compile(name string, c *load.Connector, tool connector.Tool) (*operation.Spec, error) {
-	spec := &operation.Spec{Name: name + "." + g.scrub(tool.Name), Traits: c.Traits(tool.Name), Domain: c.Domain, Paths: tool.Paths, Bridged: tool.Bridged, Price: c.Price(),
+	spec := &operation.Spec{Name: name + "." + g.scrub(tool.Name), Native: tool.Effect, Paths: tool.Paths, Bridged: tool.Bridged,
 		Tool: []byte(g.scrub(string(tool.Definition)))}
-	spec.Effect = cmp.Or(spec.Effect, tool.Effect, operation.Irreversible)
-	spec.OnDoubt, spec.Timeout = onDoubt(spec.Traits, spec.Effect), cmp.Or(spec.Timeout, DefaultTimeout)
-	spec.Atomic = spec.Atomic || spec.Effect == operation.Read
-	if spec.Price != nil {
-		spec.Effect, spec.Timeout = operation.Read, cmp.Or(c.Traits(tool.Name).Timeout, DefaultModelTimeout)
-	}
+	Impose(spec, c)
 	parsed, err := value.Parse(spec.Tool)
 	if err != nil {
 		return spec, fmt.Errorf("its definition cannot be read: %w", err)
@@ -161,6 +156,18 @@ func (g *Gate) compile(name string, c *load.Connector, tool connector.Tool) (*op
 	return spec, nil
 }
 
+// Impose gives an operation the traits that the operator has for it, with every default filled in.
+func Impose(spec *operation.Spec, c *load.Connector) {
+	_, name := operation.Split(spec.Name)
+	spec.Traits, spec.Domain, spec.Price = c.Traits(name), c.Domain, c.Price()
+	spec.Effect = cmp.Or(spec.Effect, spec.Native, operation.Irreversible)
+	spec.OnDoubt, spec.Timeout = onDoubt(spec.Traits, spec.Effect), cmp.Or(spec.Timeout, DefaultTimeout)
+	spec.Atomic = spec.Atomic || spec.Effect == operation.Read
+	if spec.Price != nil {
+		spec.Effect, spec.Timeout = operation.Read, cmp.Or(c.Traits(name).Timeout, DefaultModelTimeout)
+	}
+}
+
 func onDoubt(traits operation.Traits, effect operation.Effect) operation.Doubt {
 	switch {
 	case traits.OnDoubt.Policy != "":
@@ -179,10 +186,11 @@ func promise(op *operation.Spec) string {
 }
 
 // record flags the upstream's operations that have changed since they were first
-// seen or last accepted, and puts each new version into the ledger for replay.
-func (g *Gate) record(ctx context.Context, ops []*operation.Spec, upstream bool) error {
+// seen or last accepted, and puts each new version, and each new list of them, into the ledger for replay.
+func (g *Gate) record(ctx context.Context, w *World, name string, ops []*operation.Spec) error {
+	upstream := w.Config.Connectors[name].MCP != nil
 	return g.ledger.Update(ctx, entry.HomeTree, func(tx *ledger.Tx) error {
-		fresh := map[string]*operation.Spec{}
+		fresh, versions := map[string]*operation.Spec{}, []string{}
 		for _, op := range ops {
 			accepted, recorded := promise(op), ""
 			if _, err := store.One(tx, `SELECT accepted, recorded FROM operations WHERE name = $1`, []any{op.Name}, &accepted, &recorded); err != nil {
@@ -193,9 +201,16 @@ func (g *Gate) record(ctx context.Context, ops []*operation.Spec, upstream bool)
 				fresh[op.Version] = op
 				tx.Exec(`INSERT INTO operations VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET recorded = $3`, op.Name, accepted, op.Version)
 			}
+			versions = append(versions, op.Version)
 		}
-		if len(fresh) > 0 {
-			tx.Append(entry.Subject{Kind: entry.HomeOperations}, map[string]any{"versions": fresh})
+		// The row of the connector's own name holds the digest of its list.
+		offer, recorded := map[string]any{"connector": name, "config": w.Config.Version, "versions": versions}, ""
+		if _, err := store.One(tx, `SELECT recorded FROM operations WHERE name = $1`, []any{name}, &recorded); err != nil {
+			return err
+		}
+		if digest := value.Digest(value.Text(offer)); digest != recorded || len(fresh) > 0 {
+			tx.Exec(`INSERT INTO operations VALUES ($1, '', $2) ON CONFLICT (name) DO UPDATE SET recorded = $2`, name, digest)
+			tx.Append(entry.Subject{Kind: entry.HomeOperations}, map[string]any{"versions": fresh, "offer": offer})
 		}
 		return nil
 	})

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -19,7 +18,6 @@ import (
 	"behest/internal/gate"
 	"behest/internal/kernel/value"
 	"behest/internal/load"
-	"behest/internal/secevent"
 	"behest/internal/vault"
 )
 
@@ -31,7 +29,6 @@ type wiring struct {
 	// settings is what it was built from.
 	settings    string
 	credentials []string
-	stream      *secevent.Stream
 }
 
 func (w wired) without(credential string) wired {
@@ -44,17 +41,15 @@ func (w wired) without(credential string) wired {
 func (s *Server) wire(config *load.Operator, earlier wired) (*gate.World, wired, error) {
 	all, connectors := wired{}, map[string]connector.Connector{}
 	for name, c := range config.Connectors {
-		reach := value.Text([]any{c.MCP, c.HTTP, c.Model})
-		settings := reach + value.Text([]any{c.Lending(), c.Signals})
+		settings := value.Text([]any{c.MCP, c.HTTP, c.Model})
 		if all[name] = earlier[name]; all[name] == nil || all[name].settings != settings {
-			names := vault.Named(reach)
+			names := vault.Named(settings)
 			built, err := s.build(name, c, s.vault.Resolver(names))
-			stream, unusable := s.stream(c.Signals)
-			if err = cmp.Or(err, unusable); err != nil {
+			if err != nil {
 				// None has been used, so none has anything to end.
 				return nil, nil, load.Problems{{File: config.File.Path, Line: c.Line, Message: "connector " + name + ": " + err.Error(), Hint: "see docs/connectors.md"}}
 			}
-			all[name] = &wiring{built, settings, append(names, loginOf(name)), stream}
+			all[name] = &wiring{built, settings, append(names, loginOf(name))}
 		}
 		connectors[name] = all[name].Connector
 	}
@@ -78,13 +73,7 @@ func (s *Server) build(name string, c *load.Connector, resolve connector.Resolve
 		for op, route := range c.HTTP.Routes {
 			routes[op] = http.Route(route)
 		}
-		build := func(token bearer) (connector.Connector, error) {
-			return http.New(http.Options{URL: c.HTTP.URL, Headers: c.HTTP.Headers, OpenAPI: c.HTTP.OpenAPI, Routes: routes, Resolve: resolve, Bearer: token})
-		}
-		if c.HTTP.Auth != nil {
-			return s.protect(name, c.HTTP.URL, c.HTTP.Auth, resolve, build)
-		}
-		return build(nil)
+		return http.New(http.Options{URL: c.HTTP.URL, Headers: c.HTTP.Headers, OpenAPI: c.HTTP.OpenAPI, Routes: routes, Resolve: resolve})
 	case c.Model != nil:
 		m := c.Model
 		return model.New(model.Options{API: m.API, URL: m.URL, Name: m.Name, Key: m.Key, Headers: m.Headers, Resolve: resolve,

@@ -13,7 +13,6 @@ import (
 
 	"behest/internal/gate"
 	"behest/internal/home"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/value"
 	"behest/internal/keys"
 	"behest/internal/ledger"
@@ -82,10 +81,10 @@ func (w *worlds) open() error {
 		return err
 	}
 	w.now.Store(v)
-	if inForce, err := w.Problem(); !inForce {
+	if inForce, err := w.Problem(); !inForce && err != nil {
 		return err
 	}
-	return nil
+	return w.server.recordConfig(w.Current().Config)
 }
 
 // Current gives the world in force. It must not be called inside a transaction.
@@ -174,8 +173,7 @@ func (w *worlds) adopt(v *version, text []byte) error {
 	ctx, cancel := context.WithTimeout(context.Background(), checkTime)
 	defer cancel()
 	if err = config.Check(s.gate.Catalog(ctx, world)); err == nil {
-		record := map[string]any{"version": config.Version, "text": s.vault.Scrub(load.Text(text))}
-		err = s.ledger.Note(context.Background(), entry.HomeConfigured, "", record, func(tx *ledger.Tx) error {
+		err = s.configured(config, func(tx *ledger.Tx) error {
 			tx.Exec(`INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2`, configSetting, w.box.Seal(configSetting, []byte(value.Text(file))))
 			repoint(tx, v.world.Config, config)
 			return nil

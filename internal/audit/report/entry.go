@@ -35,11 +35,7 @@ func OfRecord(r *ledger.Record) (Line, error) {
 	}
 	payload, err := r.Kind.Decode(r.Payload)
 	if decided, ok := payload.(*entry.Decided); ok && decided.Call != nil {
-		var args []string
-		for _, name := range slices.Sorted(maps.Keys(decided.Call.Args)) {
-			args = append(args, name+"="+value.Brief(decided.Call.Args[name]))
-		}
-		line.Args = strings.Join(args, " ")
+		line.Args = Brief(decided.Call.Args)
 	}
 	if started, ok := payload.(*entry.Started); ok {
 		line.Waits = started.Signal != "" || !started.Until.IsZero()
@@ -48,6 +44,15 @@ func OfRecord(r *ledger.Record) (Line, error) {
 		line.Summary = summarize(payload)
 	}
 	return line, err
+}
+
+// Brief puts a call's arguments on one line, each shortened.
+func Brief(args map[string]any) string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(args)) {
+		pairs = append(pairs, name+"="+value.Brief(args[name]))
+	}
+	return strings.Join(pairs, " ")
 }
 
 func summarize(payload any) string {
@@ -110,6 +115,7 @@ func summarize(payload any) string {
 	case *entry.Receipt:
 		return strings.Join(slices.Concat(p.Permits, slices.DeleteFunc(receipt.Codes(p), func(code string) bool { return strings.HasSuffix(code, receipt.None) })), " ")
 	case *map[string]any:
+		delete(*p, "world") // It is there for replay, and says nothing that the operator's file does not.
 		return value.Brief(*p)
 	}
 	return ""

@@ -165,6 +165,12 @@ type Decided struct {
 	// Call is in the first entry about an effect only.
 	Call *Call `json:"call,omitempty"`
 	decision.Decision
+	// After is the tree's last entry when it was made. The answer that led to it may be recorded in between.
+	After int64 `json:"after"`
+	// Act is the one in whose name a probe was made.
+	Act string `json:"act,omitempty"`
+	// Shared is what all trees had spent of each limit of each role involved.
+	Shared map[string]map[string]value.Decimal `json:"shared,omitempty"`
 	// Config is the version of the operator's file, which holds policy and roles.
 	Config string `json:"config"`
 	// Roles gives the role that each person involved then had.

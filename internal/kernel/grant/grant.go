@@ -25,7 +25,7 @@ type Grant struct {
 	Inherits bool `json:"inherits,omitempty"`
 	Clocks
 	// Input is `input` in the grant's conditions.
-	Input map[string]any `json:"input,omitempty"`
+	Input map[string]any `json:"input,omitzero"`
 }
 
 // Clocks say how long a grant or a permit lasts.

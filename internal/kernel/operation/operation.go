@@ -57,6 +57,8 @@ type Cost struct {
 type Spec struct {
 	Name string `json:"name"`
 	Traits
+	// Native is its effect where the operator gives it none, if its connector knows.
+	Native Effect `json:"native,omitempty"`
 	Domain string `json:"domain,omitempty"`
 	// Price is set for a model's operation, even a free one.
 	Price *Price `json:"price,omitempty"`

@@ -1,0 +1,133 @@
+package replay
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"behest/internal/kernel/act"
+	"behest/internal/kernel/decision"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/origin"
+	"behest/internal/kernel/value"
+)
+
+// Behest's own wording is not compared, so that a later version can replay what an earlier one recorded.
+
+func sameDecision(a, b *decision.Decision) bool {
+	reason := func(a, b decision.Reason) bool {
+		return a.Key() == b.Key() && a.Denies == b.Denies && a.NotIssuer == b.NotIssuer && a.AnswerWithin == b.AnswerWithin && slices.Equal(a.Approvers, b.Approvers)
+	}
+	return a.Verdict == b.Verdict && slices.EqualFunc(a.Reasons, b.Reasons, reason) && slices.EqualFunc(a.Waived, b.Waived, reason) &&
+		slices.EqualFunc(a.Charges, b.Charges, func(a, b operation.Charge) bool { return a.Meter == b.Meter && a.Amount.Cmp(b.Amount) == 0 }) &&
+		slices.EqualFunc(a.Uses, b.Uses, func(a, b decision.Use) bool {
+			return a.Link == b.Link && a.Permit == b.Permit && a.SumKey == b.SumKey && (a.Sum == nil) == (b.Sum == nil) && (a.Sum == nil || a.Sum.Cmp(*b.Sum) == 0)
+		}) &&
+		slices.EqualFunc(a.Balances, b.Balances, func(a, b decision.Balance) bool {
+			return a.Link == b.Link && a.Meter == b.Meter && a.Spent.Cmp(b.Spent) == 0 && a.Max.Cmp(b.Max) == 0
+		})
+}
+
+func unworded(d decision.Decision) decision.Decision {
+	d.Reasons, d.Waived = slices.Clone(d.Reasons), slices.Clone(d.Waived)
+	for _, reasons := range [][]decision.Reason{d.Reasons, d.Waived} {
+		for i := range reasons {
+			reasons[i].Message, reasons[i].Line = "", ""
+		}
+	}
+	return d
+}
+
+// gist is what is compared of a move's payload. Under a change that is only what the work comes to, and not how it is labelled or bounded.
+func gist(payload any, changed bool) any {
+	fault := func(f *act.Fault) *act.Fault {
+		if f == nil {
+			return nil
+		}
+		return &act.Fault{Kind: f.Kind, Code: f.Code, Step: f.Step}
+	}
+	bare := func(v origin.Value) origin.Value {
+		if changed {
+			v.Label = nil
+		}
+		return v
+	}
+	switch p := payload.(type) {
+	case *entry.Started:
+		s := *p
+		if s.Fault = fault(s.Fault); changed {
+			return entry.Started{Act: s.Act, Attempt: s.Attempt, Until: s.Until, Signal: s.Signal, Input: bare(s.Input), Fault: s.Fault}
+		}
+		return s
+	case *entry.Ended:
+		e := *p
+		if e.Fault, e.Note = fault(e.Fault), ""; e.Result != nil {
+			e.Result = new(bare(*e.Result))
+		}
+		if e.Undo != nil {
+			e.Undo = new(*e.Undo)
+			e.Undo.Fault, e.Undo.Input = fault(e.Undo.Fault), bare(e.Undo.Input)
+		}
+		return e
+	case *entry.Asked:
+		// The gate sets when it lapses. A question with choices is in Behest's words.
+		a := entry.Asked{Kind: p.Kind, Claim: p.Claim, Choices: p.Choices, Form: p.Form, Input: bare(p.Input)}
+		if p.Choices == nil {
+			a.Question = p.Question
+		}
+		return a
+	case *entry.Call:
+		return bare(origin.Value{V: p.Args, Label: p.Origins})
+	case *entry.Admitted, *entry.Issued:
+		if changed {
+			return nil
+		}
+	}
+	return payload
+}
+
+// contrast says where two records first differ, or is empty if they do not.
+func contrast(recorded, replayed any) string {
+	a, b := value.Text(recorded), value.Text(replayed)
+	if a == b {
+		return ""
+	}
+	var x, y any
+	if value.Decode([]byte(a), &x) != nil || value.Decode([]byte(b), &y) != nil {
+		return "they cannot be compared"
+	}
+	return contrastAt(nil, x, y)
+}
+
+func contrastAt(path []string, x, y any) string {
+	switch x := x.(type) {
+	case map[string]any:
+		if y, ok := y.(map[string]any); ok {
+			for _, key := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(x)), maps.Keys(y))))) {
+				_, inX := x[key]
+				if _, inY := y[key]; inX != inY && x[key] == nil && y[key] == nil {
+					return strings.Join(append(path, key), ".") + " is null in one, and absent in the other"
+				} else if found := contrastAt(append(path, key), x[key], y[key]); found != "" {
+					return found
+				}
+			}
+			return ""
+		}
+	case []any:
+		if y, ok := y.([]any); ok && len(x) == len(y) {
+			for i := range x {
+				if found := contrastAt(append(path, strconv.Itoa(i)), x[i], y[i]); found != "" {
+					return found
+				}
+			}
+			return ""
+		}
+	}
+	if value.Equal(x, y) {
+		return ""
+	}
+	return fmt.Sprintf("%s was %s, and is now %s", strings.Join(path, "."), value.Brief(x), value.Brief(y))
+}

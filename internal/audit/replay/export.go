@@ -1,0 +1,102 @@
+package replay
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/mod/sumdb/tlog"
+
+	"behest/internal/kernel/entry"
+	"behest/internal/ledger"
+)
+
+// Export is a verified export, as a [Source]. It keeps only where each entry lies in the file.
+type Export struct {
+	ledger.Verdict
+	file  io.ReaderAt
+	trees map[string][]extent
+	runs  []ledger.Summary
+}
+
+// extent is where an entry and its payload lie. Both are on one line, the entry first.
+type extent struct {
+	start                  int64
+	entry, payload, length int32
+}
+
+// OpenExport verifies an export, and gives an error unless it is sound.
+func OpenExport(file io.ReaderAt, anchors ledger.Anchors) (*Export, error) {
+	x := &Export{file: file, trees: map[string][]extent{}}
+	verified := make(chan ledger.Verdict, 1)
+	go func() { verified <- ledger.Verify(io.NewSectionReader(file, 0, math.MaxInt64), anchors) }()
+	err := x.index()
+	if x.Verdict = <-verified; !x.OK {
+		return nil, fmt.Errorf("the export does not verify: %s", x.Problem)
+	}
+	return x, err
+}
+
+func (x *Export) index() error {
+	lines := bufio.NewScanner(io.NewSectionReader(x.file, 0, math.MaxInt64))
+	lines.Buffer(make([]byte, 1<<20), 2*ledger.MaxPayload)
+	var start, next int64
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		n, token, err := bufio.ScanLines(data, atEOF)
+		start, next = next, next+int64(n)
+		return n, token, err
+	})
+	for lines.Scan() {
+		text := string(lines.Bytes())
+		head, payload := gjson.Get(text, "entry"), gjson.Get(text, "payload")
+		if !head.Exists() {
+			continue
+		}
+		at, id := extent{start: start + int64(head.Index), entry: int32(len(head.Raw)), length: int32(len(head.Raw))}, head.Get("tree").Str
+		if payload.Index > head.Index {
+			at.payload = int32(payload.Index - head.Index)
+			at.length = at.payload + int32(len(payload.Raw))
+		}
+		if x.trees[id] == nil && id != entry.HomeTree {
+			var e entry.Entry
+			if err := json.Unmarshal([]byte(head.Raw), &e); err != nil {
+				return err
+			}
+			x.runs = append(x.runs, ledger.Summary{Run: e.Run, Issuer: e.By, IssuedAt: e.At})
+		}
+		x.trees[strings.Clone(id)] = append(x.trees[id], at)
+	}
+	slices.SortStableFunc(x.runs, func(a, b ledger.Summary) int { return b.IssuedAt.Compare(a.IssuedAt) })
+	return lines.Err()
+}
+
+// Runs lists the first run of each tree, newest first, with its issuer and time.
+func (x *Export) Runs(f ledger.Filter) ([]ledger.Summary, error) {
+	return slices.DeleteFunc(slices.Clone(x.runs), func(s ledger.Summary) bool { return f.Issuer != "" && s.Issuer != f.Issuer }), nil
+}
+
+// Records gives a page of a tree's entries after a given one: at most limit, and fewer where payloads are large.
+func (x *Export) Records(tree string, after int64, limit int) (records []*ledger.Record, err error) {
+	const pageBytes = 16 << 20
+	all, size := x.trees[tree], 0
+	for i := int(after); i < len(all) && len(records) < limit && size < pageBytes; i++ {
+		data := make([]byte, all[i].length)
+		if n, err := x.file.ReadAt(data, all[i].start); n < len(data) {
+			return nil, err
+		}
+		r := &ledger.Record{Line: data[:all[i].entry]}
+		if r.Hash = tlog.RecordHash(r.Line).String(); all[i].payload > 0 {
+			r.Payload = data[all[i].payload:]
+		}
+		if err := json.Unmarshal(r.Line, &r.Entry); err != nil {
+			return nil, err
+		}
+		records, size = append(records, r), size+len(data)
+	}
+	return records, nil
+}

@@ -1,0 +1,69 @@
+package replay
+
+import (
+	"context"
+
+	"behest/internal/audit/report"
+	"behest/internal/kernel/decision"
+	"behest/internal/kernel/entry"
+)
+
+// Still is one entry, and the state of its run just after it.
+type Still struct {
+	report.Line
+	Verdict     decision.Verdict `json:"verdict,omitempty" enum:"allow,ask,deny" doc:"The entry's decision, made again."`
+	Reasons     []string         `json:"reasons,omitempty"`
+	Differences []Difference     `json:"differences,omitempty"`
+	RunState    string           `json:"run_state,omitempty"`
+	Permits     []report.Permit  `json:"permits"`
+	Budget      []report.Meter   `json:"budget"`
+}
+
+// Film is a page of a tree's frames.
+type Film struct {
+	State  string  `json:"state" enum:"same,different,erased,no_payloads" doc:"That of the replay, up to the page's end."`
+	Frames []Still `json:"frames"`
+	More   bool    `json:"more" doc:"There are entries after these."`
+	// Broken is set where the record cannot be followed.
+	Broken *Difference `json:"broken,omitempty"`
+}
+
+// Frames replays a run's tree, and gives the state after each of up to limit entries that follow a given one.
+func Frames(ctx context.Context, source Source, run string, after int64, limit int) (*Film, error) {
+	trees, err := Query{Runs: []string{run}}.Trees(source)
+	if err != nil {
+		return nil, err
+	}
+	s, err := newSession(ctx, source, Change{}, trees)
+	if err != nil {
+		return nil, err
+	}
+	p, film := s.player(trees[0]), &Film{State: Same, Frames: []Still{}}
+	p.watch = func(l *line, decided *entry.Decided) (bool, error) {
+		found := p.differences
+		if p.differences = nil; found != nil {
+			film.State = Different
+		}
+		if l.Seq <= after {
+			return true, nil
+		}
+		words, err := report.OfRecord(l.Record)
+		words.Payload = nil
+		run := p.tree.Runs[l.Run]
+		frame := Still{Line: words, Differences: found, RunState: run.State(), Permits: report.Permits(run.Link, l.At), Budget: report.Budget(run.Link, l.At)}
+		if decided != nil {
+			frame.Verdict = decided.Verdict
+			for _, reason := range decided.Reasons {
+				frame.Reasons = append(frame.Reasons, reason.Message)
+			}
+		}
+		film.Frames, film.More = append(film.Frames, frame), p.tape.peek(1) != nil
+		return len(film.Frames) < limit, err
+	}
+	if err = p.play(ctx); p.absent != "" {
+		return &Film{State: p.absent, Frames: []Still{}}, err
+	} else if n := len(p.differences); n > 0 {
+		film.State, film.More, film.Broken = Different, false, &p.differences[n-1]
+	}
+	return film, err
+}

@@ -1,0 +1,183 @@
+package replay
+
+import (
+	"errors"
+	"slices"
+
+	"behest/internal/gate"
+	"behest/internal/kernel/act"
+	"behest/internal/kernel/decision"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/flow"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
+	"behest/internal/load"
+	"behest/internal/runner"
+)
+
+// comparison is how a move came out. Detail is empty if that is as recorded.
+type comparison struct {
+	replayed, detail string
+	// payload is what the entry would hold now, where a change can alter that without the work differing.
+	payload any
+}
+
+// making works a move out to its entry, as the coordinator does, and holds that against the record.
+type making struct {
+	*player
+	line  *line
+	run   *tree.Run
+	move  flow.Move
+	epoch *epoch
+	// down is a connector that is taken to be out of reach, or "*" for all.
+	down string
+
+	// consulted says that the move depends on the epoch, and reached lists the connectors that it asked.
+	consulted bool
+	reached   []string
+}
+
+func (m *making) setting() load.Setting {
+	s := m.player.setting(m.epoch, m.line.At)
+	catalog := s.Catalog
+	m.consulted, s.Catalog = true, func(connector string) ([]*operation.Spec, map[string]string, error) {
+		if !slices.Contains(m.reached, connector) {
+			m.reached = append(m.reached, connector)
+		}
+		if m.down == connector || m.down == "*" {
+			return nil, nil, errors.New("it was out of reach")
+		}
+		return catalog(connector)
+	}
+	return s
+}
+
+func (m *making) turn(contract *act.Contract) *runner.Turn {
+	return &runner.Turn{Tree: m.tree, Run: m.run, State: m.run.Steps[m.move.Step], Contract: contract, Setting: m.setting()}
+}
+
+func (m *making) make(work any) comparison {
+	l := m.line
+	if m.move.Kind != "" {
+		return m.entry(m.move.Kind, m.move.State, work)
+	}
+	switch work := work.(type) {
+	case *flow.Turn:
+		return m.make(m.turn(work.Contract).Take())
+	case *entry.Ended:
+		end := m.move.End(work)
+		return m.entry(end.Kind, end.State, end.Payload)
+	case *entry.Admitted:
+		return m.entry(entry.StepAdmitted, "", work)
+	case *runner.Told:
+		return m.entry(entry.StepNoted, "", &entry.Ended{Result: &work.Value})
+	case *flow.Call:
+		return m.call(work)
+	case *entry.Asked:
+		if ended := refusal(l, act.Denial, string(decision.CodeAttention)); ended != nil && m.run.For != nil {
+			return m.make(ended)
+		} else if l.Kind == entry.StepNoted && work.Claim != "" {
+			return comparison{}
+		}
+		return m.entry(entry.RequestOpened, work.Kind, work)
+	case *flow.Spawn:
+		return m.spawn(work)
+	case *flow.Launch:
+		if ended := refusal(l, act.Denial, string(decision.CodeOutsideGrant)); ended != nil {
+			return m.make(ended)
+		}
+		return m.entry(entry.ProcessStarted, "", m.turn(nil).Program(work).Record)
+	case *flow.Tend:
+		if l.Kind == entry.ProcessEnded {
+			return comparison{}
+		}
+	case *tree.Request:
+		if l.Kind == entry.RequestClosed && l.Request == work.ID {
+			return comparison{}
+		}
+	}
+	return comparison{replayed: describe(entry.Subject{}, work), detail: "the workflow makes another move here"}
+}
+
+func (m *making) entry(kind entry.Kind, state string, payload any) comparison {
+	c := comparison{replayed: describe(entry.Subject{Kind: kind, State: state}, nil)}
+	if kind != m.line.Kind || state != m.line.State {
+		c.detail = "the workflow makes another move here"
+		if ended, ok := payload.(*entry.Ended); ok && ended.Fault != nil {
+			c.detail = ended.Fault.Message
+		}
+	} else if m.any() || value.Text(payload) != string(m.line.Payload) {
+		c.detail, c.payload = contrast(gist(m.line.payload, m.any()), gist(payload, m.any())), reworded(payload, m.line.payload)
+	}
+	return c
+}
+
+// reworded keeps a fault in its recorded words, which later steps may have read.
+func reworded(payload, recorded any) any {
+	switch p := payload.(type) {
+	case *entry.Started:
+		p.Fault = recorded.(*entry.Started).Fault
+	case *entry.Ended:
+		p.Fault = recorded.(*entry.Ended).Fault
+	case *entry.Asked:
+		return recorded
+	}
+	return payload
+}
+
+func (m *making) call(call *flow.Call) comparison {
+	l, c := m.line, comparison{replayed: "a call of " + call.Op}
+	recorded, _ := l.payload.(*entry.Decided)
+	args, _ := call.Args.V.(map[string]any)
+	switch {
+	case l.Kind == entry.CallDropped && (l.Op == "" || l.Op == call.Op):
+		// Its arguments were refused, and are not recorded.
+	case l.Kind == entry.StepNoted && m.run.Steps[l.Step].Chooses():
+		// It joined an earlier call.
+	case recorded == nil || recorded.Call == nil || l.Op != call.Op:
+		c.detail = "the workflow makes another move here"
+	default:
+		made := &entry.Call{Args: args, Origins: call.Args.Label, Key: recorded.Call.Key}
+		if !value.Equal(args, recorded.Call.Args) {
+			made.Args = m.prepared(recorded, made)
+		}
+		c.detail = contrast(gist(recorded.Call, m.any()), gist(made, m.any()))
+		now := *recorded
+		now.Call, c.payload = made, &now
+	}
+	return c
+}
+
+// prepared gives a call's arguments as the gate would check them, with their paths absolute.
+func (m *making) prepared(recorded *entry.Decided, call *entry.Call) map[string]any {
+	h, err := m.convene(m.line, recorded, call)
+	if err != nil {
+		return call.Args
+	}
+	// They met their schema when they were recorded, and are only compared with that record.
+	h.Call.Op = new(*h.Call.Op)
+	h.Call.Op.Input = nil
+	if args, err := decision.Prepare(&h.Question, m.run.Dir); err == nil {
+		return args
+	}
+	return call.Args
+}
+
+func (m *making) spawn(spawn *flow.Spawn) comparison {
+	var issued *entry.Issued
+	var err error
+	if spawn.Plan != nil {
+		issued, err = load.Plan(spawn.Step, m.run.Workflow.Acts, spawn.Proposed.V, spawn.Input)
+	} else {
+		issued, err = load.Child(m.run.Chain()[0].Issued, spawn.Task, spawn.Input, m.setting())
+	}
+	if err != nil {
+		return m.make(&entry.Ended{Fault: act.Refuse(act.InappropriateInput, "%v", err)})
+	} else if ended := refusal(m.line, act.Failure, ""); ended != nil && gate.CanSpawn(m.tree, m.run) != nil {
+		return m.make(ended)
+	}
+	issued.Child = spawn.Child
+	gate.Inherit(issued, m.run)
+	return m.entry(entry.RunIssued, "", issued)
+}

@@ -1,0 +1,237 @@
+package suggest
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v4"
+
+	"behest/internal/kernel/decision"
+	"behest/internal/kernel/grant"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/value"
+	"behest/internal/load"
+)
+
+// draft writes the runs' task with a new grant.
+type draft struct {
+	*observed
+	top *yaml.Node
+	// relative says that paths are written from the task's folder.
+	relative bool
+	levels   map[string]level
+}
+
+func newDraft(seen *observed, dir string) (*draft, error) {
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte(seen.task.Source), &document); err != nil || len(document.Content) == 0 {
+		return nil, fmt.Errorf("the task of %s cannot be read: %w", seen.runs[len(seen.runs)-1], err)
+	}
+	return &draft{observed: seen, top: document.Content[0], relative: seen.task.Workflow != nil || dir == seen.task.Dir, levels: map[string]level{}}, nil
+}
+
+// write gives the task's text. Without counted, it has no counts and an unlimited budget.
+func (d *draft) write(counted bool) string {
+	top, changed := expanded(d.top), mapping()
+	if slices.ContainsFunc(d.order, func(c *call) bool { return !c.sent }) && !d.task.Grant.Strict {
+		set(changed, "otherwise", text("deny"))
+		changed.Content[0].LineComment = "what was refused is not asked again"
+	}
+	if slices.ContainsFunc(d.order, func(c *call) bool { return decision.Renews(c.waived) }) || d.span >= d.task.Grant.Expires {
+		// The work outlasted its grant, or lay idle.
+		if set(changed, "idle", nil); d.span >= d.task.Grant.Expires {
+			unit := map[bool]time.Duration{true: time.Hour, false: value.Day}[d.span < value.Day]
+			set(changed, "expires", text(value.FormatDuration(d.span.Truncate(unit)+unit)))
+			set(changed, "expires_why", text("The work took almost this long"))
+		}
+	}
+	set(changed, "budget", d.budget(get(top, "budget"), counted))
+	set(changed, "permits", d.permits(get(top, "permits"), counted))
+	header := fmt.Sprintf("# Suggested from %s.\n", strings.Join(d.runs, ", "))
+	if len(d.runs) > 3 {
+		header = fmt.Sprintf("# Suggested from %d runs, up to %s.\n", len(d.runs), d.runs[len(d.runs)-1])
+	}
+	return header + splice(d.task.Source, d.top, changed)
+}
+
+// group is the calls that one permit is to allow.
+type group struct {
+	calls []*call
+	// was is the task's permit that they fitted, or -1.
+	was int
+}
+
+func (d *draft) groups() (groups []*group) {
+	byKey, place := map[string]*group{}, map[string]int{}
+	for i, p := range d.task.Grant.Permits {
+		place[p.Name] = i + 1
+	}
+	for _, c := range d.order {
+		was := place[c.permit] - 1
+		key := fmt.Sprint(c.op.Name, " ", was)
+		if d.levels[c.op.Name] == pinned && c.op.Price == nil {
+			key, was = c.fingerprint(), -1
+		} else if d.sources[c.tree] != d.task.Source {
+			key, was = fmt.Sprint(c.op.Name, " ", -1), -1
+		}
+		if !c.sent {
+			continue
+		} else if byKey[key] == nil {
+			byKey[key] = &group{was: was}
+			groups = append(groups, byKey[key])
+		}
+		byKey[key].calls = append(byKey[key].calls, c)
+	}
+	// The task's own come first, in its order.
+	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(uint(a.was), uint(b.was)) })
+	return groups
+}
+
+func (d *draft) permits(written *yaml.Node, counted bool) *yaml.Node {
+	permits, groups := sequence(), d.groups()
+	var taken []string
+	for _, g := range groups {
+		op, was, before := g.calls[0].op, mapping(), prior{}
+		if g.was >= 0 {
+			was = written.Content[g.was]
+			before = prior{node: get(was, "args"), named: d.task.Grant.Permits[g.was].Args}
+		}
+		permit := mapping()
+		if name := get(was, "name"); name != nil {
+			// A permit for a glob becomes one for each operation.
+			split := slices.ContainsFunc(groups, func(other *group) bool { return other != g && other.was == g.was })
+			_, short := operation.Split(op.Name)
+			taken = append(taken, load.FreshName(name.Value+map[bool]string{true: "-" + short}[split], taken))
+			set(permit, "name", text(taken[len(taken)-1]))
+		}
+		if why := get(was, "why"); why != nil {
+			set(permit, "why", why)
+		} else if g.was < 0 && !slices.ContainsFunc(g.calls, func(c *call) bool { return c.waived == nil }) {
+			set(permit, "why", text("A person approved "+map[bool]string{true: "this", false: "these"}[len(g.calls) == 1]))
+		}
+		set(permit, "op", text(op.Name))
+		// A model's arguments are its conversation, which the budget bounds.
+		if op.Price == nil {
+			set(permit, "args", d.arguments(g.calls, before, d.levels[op.Name]))
+		} else if before.node != nil {
+			set(permit, "args", before.node)
+		}
+		for i := 0; i < len(was.Content); i += 2 {
+			if key := was.Content[i].Value; get(permit, key) == nil && !slices.Contains(g.dropped(), key) {
+				set(permit, key, was.Content[i+1])
+			}
+		}
+		if counted {
+			set(permit, "times", literal(value.Int(g.times()).Number()))
+		}
+		permits.Content = append(permits.Content, permit)
+	}
+	return permits
+}
+
+// dropped lists the keys of the task's permit that are replaced, or that a person has waived.
+func (g *group) dropped() []string {
+	keys := []string{"effect", "ask", "times", "answer_within"}
+	for _, c := range g.calls {
+		for _, r := range c.waived {
+			switch {
+			case r.Name != c.permit:
+			case r.Renews():
+				keys = append(keys, "expires", "expires_why", "idle")
+			case r.Code == decision.CodeOverBudget:
+				keys = append(keys, "sum")
+			case r.Code == decision.CodeOutsideGrant:
+				keys = append(keys, "starts_on")
+			}
+		}
+	}
+	return keys
+}
+
+// times is the most calls that one run made.
+func (g *group) times() int64 {
+	most, byTree := int64(1), map[string]int64{}
+	for _, c := range g.calls {
+		if !c.hop {
+			byTree[c.tree]++
+			most = max(most, byTree[c.tree])
+		}
+	}
+	return most
+}
+
+// budget gives each meter the most that one run had charged to it at once, or nil if there is none to name.
+func (d *draft) budget(written *yaml.Node, counted bool) *yaml.Node {
+	peaks := map[string]value.Decimal{}
+	for _, spent := range d.spending {
+		var usage grant.Usage
+		for _, s := range spent {
+			for _, charge := range s.charges {
+				if s.returns {
+					usage.Meters[charge.Meter].Refund(s.intent, charge.Amount)
+					continue
+				}
+				usage.Charge(charge.Meter, s.intent, s.at, charge.Amount)
+				if total := usage.Meters[charge.Meter].Since(d.task.Grant.Budget[charge.Meter].Since(s.at)); total.Cmp(peaks[charge.Meter]) >= 0 {
+					peaks[charge.Meter] = total
+				}
+			}
+		}
+	}
+	budget := mapping()
+	for _, meter := range slices.Sorted(maps.Keys(peaks)) {
+		peak, was := peaks[meter], get(written, meter)
+		// What a model reserves differs a little from run to run.
+		if cents, _ := peak.Round(2); meter == operation.MeterTokens || cents.Cmp(peak) != 0 {
+			if limit, named := d.task.Grant.Budget[meter]; !named || limit.Unlimited || roundUp(peak, 2).Cmp(limit.Max) <= 0 {
+				peak = roundUp(peak, 2)
+			}
+		}
+		switch most := literal(peak.Number()); {
+		case was == nil && (meter == operation.MeterCalls || meter == operation.MeterIrreversible):
+			// The permits' counts bound these.
+		case !counted:
+			set(budget, meter, text("unlimited"))
+		case get(was, "per") != nil:
+			set(budget, meter, mapping("max", most, "per", get(was, "per")))
+		default:
+			set(budget, meter, most)
+		}
+	}
+	if requests := get(written, operation.MeterRequests); requests != nil {
+		set(budget, operation.MeterRequests, requests)
+	}
+	if len(budget.Content) == 0 {
+		return nil
+	}
+	return budget
+}
+
+// roundUp gives the least number of so many significant digits that is no lower than d.
+func roundUp(d value.Decimal, significant int) value.Decimal {
+	digits := []byte(d.String())
+	first, step := slices.IndexFunc(digits, func(c byte) bool { return c >= '1' }), slices.Clone(digits)
+	for i, kept := 0, 0; i < len(digits); i++ {
+		if digits[i] == '.' {
+			continue
+		}
+		if step[i] = '0'; first >= 0 && i >= first {
+			if kept++; kept == significant {
+				step[i] = '1'
+			} else if kept > significant {
+				digits[i] = '0'
+			}
+		}
+	}
+	cut, _ := value.ParseDecimal(string(digits))
+	if cut.Cmp(d) < 0 {
+		written := strings.TrimLeft(string(step), "0")
+		unit, _ := value.ParseDecimal(map[bool]string{true: "0"}[written[0] == '.'] + written)
+		cut = cut.Add(unit)
+	}
+	return cut.Reduced()
+}
