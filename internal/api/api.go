@@ -16,6 +16,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"behest/internal/audit/stats"
 	"behest/internal/coordinator"
 	"behest/internal/gate"
 	"behest/internal/kernel/value"
@@ -41,6 +42,7 @@ type Parts struct {
 	Credentials Credentials
 	Logins      Logins
 	Standing    *standing.Book
+	Stats       *stats.Counter
 	Stop        func()
 	// Ring looks at all that is due, given no tree.
 	Ring   func(ctx context.Context, tree string) error
@@ -133,6 +135,7 @@ func Register(mux *http.ServeMux, p *Parts) {
 	p.requestRoutes()
 	p.auditRoutes()
 	p.whyRoutes()
+	p.statsRoutes()
 	p.replayRoutes()
 	p.suggestRoutes()
 	p.standingRoutes()

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"behest/internal/api"
+	"behest/internal/audit/stats"
 	"behest/internal/bridge"
 	"behest/internal/connector/memory"
 	"behest/internal/coordinator"
@@ -60,6 +61,7 @@ type Server struct {
 	gate        *gate.Gate
 	coordinator *coordinator.Coordinator
 	standing    *standing.Book
+	stats       *stats.Counter
 	memory      *memory.Connector
 	port        atomic.Uint32
 
@@ -137,6 +139,7 @@ func (s *Server) open(ctx context.Context) error {
 	s.gate = gate.New(s.ledger, s.worlds.Current, s.vault.Scrub)
 	s.gate.Paused.Store(s.options.Paused)
 	s.coordinator = coordinator.New(s.ledger, s.gate)
+	s.stats = stats.NewCounter(s.store, s.ledger)
 	s.standing = standing.New(s.store, s.ledger, s.coordinator, master)
 	s.onClose(func() error {
 		s.coordinator.Close()
@@ -173,7 +176,7 @@ func (s *Server) serve(ctx context.Context) error {
 	mux := http.NewServeMux()
 	mux.Handle(api.MCPPath, door)
 	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: credentials{s}, Logins: logins{s},
-		Standing: s.standing, Ring: s.ring, Stop: s.ask, Doctor: s.doctor, Config: s.worlds.Problem})
+		Standing: s.standing, Stats: s.stats, Ring: s.ring, Stop: s.ask, Doctor: s.doctor, Config: s.worlds.Problem})
 	doors := bridge.New(bridge.Parts{Ledger: s.ledger, Gate: s.gate, RunOf: s.people.RunOf, Life: s.asked, Next: mux})
 	web := &http.Server{Handler: doors, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 

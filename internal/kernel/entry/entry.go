@@ -63,6 +63,7 @@ const (
 
 	CallHeld       Kind = "call.held"       // Decided
 	CallDenied     Kind = "call.denied"     // Decided
+	CallDeferred   Kind = "call.deferred"   // Decided, with no verdict: it waits for its upstream, and any intent of it is void
 	CallIntent     Kind = "call.intent"     // Decided
 	CallRedirected Kind = "call.redirected" // Decided, of where a call in flight was sent on to
 	CallDropped    Kind = "call.dropped"    // Dropped: invalid, refused by a person, or lapsed
@@ -93,6 +94,8 @@ const (
 	HomeCredential Kind = "home.credential"
 	HomeServed     Kind = "home.served"
 	HomeStanding   Kind = "home.standing"
+	HomeRepair     Kind = "home.repair"
+	HomeProposal   Kind = "home.proposal"
 	HomeEvent      Kind = "home.event"
 )
 
@@ -127,7 +130,7 @@ func (k Kind) Decode(data []byte) (any, error) {
 		payload = &Amended{}
 	case GrantReceipt:
 		payload = &Receipt{}
-	case CallHeld, CallDenied, CallIntent, CallRedirected, CallProbed:
+	case CallHeld, CallDeferred, CallDenied, CallIntent, CallRedirected, CallProbed:
 		payload = &Decided{}
 	case CallDropped, CallDoubt:
 		payload = &Dropped{}
@@ -139,7 +142,7 @@ func (k Kind) Decode(data []byte) (any, error) {
 		payload = &Answered{}
 	case StepStarted:
 		payload = &Started{}
-	case HomeConfigured, HomeOperations, HomePerson, HomeCredential, HomeServed, HomeStanding, HomeEvent:
+	case HomeConfigured, HomeOperations, HomePerson, HomeCredential, HomeServed, HomeStanding, HomeRepair, HomeProposal, HomeEvent:
 		payload = &map[string]any{}
 	default:
 		return nil, fmt.Errorf("this version does not know entries of kind %q", k)
