@@ -4,7 +4,7 @@ linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, forbidigo, gocritic, misspell, nilerr, revive, rowserrcheck, unconvert, unparam, usestdlibvars]
   settings:
-    # The four import rules of docs/architecture.md.
+    # The import rules of docs/architecture.md.
     depguard:
       rules:
         the-kernel-does-no-io:
@@ -27,6 +27,15 @@ linters:
         the-coordinator-imports-no-connector:
           files: ["**/internal/coordinator/**"]
           deny: [{pkg: behest/internal/connector, desc: "the coordinator reaches the world through the gate"}]
+        a-drill-touches-nothing:
+          list-mode: strict
+          files: ["**/internal/drill/**", "!$test"]
+          allow: [
+            behest/internal/kernel/, behest/internal/audit/report$, behest/internal/ledger$, behest/internal/people$,
+            behest/internal/problem$, behest/internal/store$,
+            cmp$, context$, crypto/rand$, embed$, encoding/json$, errors$, fmt$, maps$, math/rand/v2$, net/url$, path$,
+            regexp$, slices$, strings$, sync$, time$,
+          ]
     forbidigo:
       analyze-types: true
       forbid:

@@ -18,6 +18,7 @@ import (
 
 	"behest/internal/audit/stats"
 	"behest/internal/coordinator"
+	"behest/internal/drill"
 	"behest/internal/gate"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
@@ -42,6 +43,7 @@ type Parts struct {
 	Credentials Credentials
 	Logins      Logins
 	Standing    *standing.Book
+	Drills      *drill.Coach
 	Stats       *stats.Counter
 	Stop        func()
 	// Ring looks at all that is due, given no tree.
@@ -139,6 +141,7 @@ func Register(mux *http.ServeMux, p *Parts) {
 	p.replayRoutes()
 	p.suggestRoutes()
 	p.standingRoutes()
+	p.drillRoutes()
 }
 
 // access is who may use a route.

@@ -176,7 +176,7 @@ func (s *Server) serve(ctx context.Context) error {
 	mux := http.NewServeMux()
 	mux.Handle(api.MCPPath, door)
 	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: credentials{s}, Logins: logins{s},
-		Standing: s.standing, Stats: s.stats, Ring: s.ring, Stop: s.ask, Doctor: s.doctor, Config: s.worlds.Problem})
+		Standing: s.standing, Drills: s.coach(), Stats: s.stats, Ring: s.ring, Stop: s.ask, Doctor: s.doctor, Config: s.worlds.Problem})
 	doors := bridge.New(bridge.Parts{Ledger: s.ledger, Gate: s.gate, RunOf: s.people.RunOf, Life: s.asked, Next: mux})
 	web := &http.Server{Handler: doors, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 

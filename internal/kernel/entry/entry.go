@@ -97,6 +97,7 @@ const (
 	HomeRepair     Kind = "home.repair"
 	HomeProposal   Kind = "home.proposal"
 	HomeEvent      Kind = "home.event"
+	HomeDrilled    Kind = "home.drilled" // none
 )
 
 // HomeTree records what the operator did outside any run.
@@ -106,7 +107,7 @@ const HomeTree = "home"
 func (k Kind) Decode(data []byte) (any, error) {
 	var payload any
 	switch k {
-	case RunWaiting, RunResumed, TreeErased, CallDelivered, RequestClosed:
+	case RunWaiting, RunResumed, TreeErased, CallDelivered, RequestClosed, HomeDrilled:
 		return nil, nil
 	case RunIssued:
 		payload = &Issued{}
