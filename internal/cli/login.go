@@ -18,7 +18,8 @@ import (
 
 func (a *app) login() *cobra.Command {
 	var port uint16
-	c := command("login CONNECTOR", "Log in to an MCP server that uses OAuth", func(args []string) error {
+	var rotation bool
+	c := command("login CONNECTOR", "Log in to an MCP server or an API that uses OAuth", func(args []string) error {
 		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
 		if err != nil {
 			return fmt.Errorf("%w; choose another --port", err)
@@ -34,10 +35,35 @@ func (a *app) login() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return do(a, at("PUT /connectors/%s/login", args[0]), api.Visit{URL: address}, func(api.Named) { linef(a.out, "Logged in to %s.", args[0]) })
+		return do(a, at("PUT /connectors/%s/login", args[0]), api.Arrival{Visit: api.Visit{URL: address}, Rotation: rotation}, func(api.Named) { linef(a.out, "Logged in to %s.", args[0]) })
 	})
 	c.Flags().Uint16Var(&port, "port", 0, "take the redirect on this `PORT`, for a provider that wants a fixed one")
+	c.Flags().BoolVar(&rotation, "rotation", false, "this is the same account as before, so suspend no permit")
 	return c
+}
+
+func (a *app) logout() *cobra.Command {
+	return command("logout CONNECTOR", "End a login, suspend the permits on its connector, and revoke its tokens", func(args []string) error {
+		out, err := ask[api.Logout](a, at("DELETE /connectors/%s/login", args[0]), nil)
+		if err != nil {
+			return err
+		}
+		a.present(out, func() {
+			linef(a.out, "Logged out of %s. The permits on it are suspended.", out.Name)
+			if out.Provider != "stopped" {
+				linef(a.out, "Its tokens may still be valid, so end them at the provider: %s", out.Detail)
+			} else {
+				linef(a.out, "The provider revoked its tokens.")
+			}
+			if out.LoansRevoked+out.LoansLeft > 0 {
+				linef(a.out, "Tokens of single grants: %d revoked, %d not.", out.LoansRevoked, out.LoansLeft)
+			}
+		})
+		if out.Provider == "failed" {
+			return exitFailed
+		}
+		return nil
+	})
 }
 
 func stateIn(address string) string {

@@ -71,6 +71,7 @@ func config(file File, userHome string, catalog Catalog) (*Operator, error) {
 	// Traits may speak of any connector, so they are read once all are named.
 	for _, n := range connectors {
 		o.Connectors[n.name].Operations = g.operations(n)
+		g.lending(n)
 	}
 	o.Connectors[Net].Operations = netTraits(o.Connectors[Net].Operations)
 	for _, role := range g.pairs(top.get("roles")) {

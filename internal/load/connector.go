@@ -27,6 +27,7 @@ type Connector struct {
 	Account string
 	// PerGrant means that its provider issues a credential for each tree.
 	PerGrant bool
+	Signals  *Signals
 	// At most Rate calls begin in any Per, and at most Parallel are in flight. Zero is no limit.
 	Rate, Parallel int
 	Per            time.Duration
@@ -40,6 +41,7 @@ type HTTP struct {
 	Headers map[string]string
 	OpenAPI []byte
 	Routes  map[string]Route
+	Auth    *Auth
 }
 
 // Route is an operation of an HTTP API, written by hand.
@@ -90,14 +92,14 @@ func (g *grants) connector(n *node) *Connector {
 	if !connectorName.MatchString(n.name) || slices.Contains(reservedNames, n.name) {
 		g.fail(n, "use up to 32 of a-z, 0-9 and -, and none of "+strings.Join(reservedNames, ", "), "%q cannot be the name of a connector", n.name)
 	}
-	keys, sorts := []string{"domain", "account", "operations", "rate", "parallel"}, []string{"mcp", "http", "model"}
+	keys, sorts := []string{"domain", "account", "operations", "rate", "parallel", "shared_signals"}, []string{"mcp", "http", "model"}
 	if slices.Contains([]string{Files, Web, Net, Memory}, n.name) {
 		g.object(n, keys...)
 	} else if g.object(n, append(keys, sorts...)...) {
 		g.oneKey(n, sorts...)
 	}
 	c := &Connector{Line: n.line, Domain: g.text(n.get("domain")), Account: g.text(n.get("account")), Parallel: g.count(n.get("parallel"), 1, 10_000), Per: time.Second,
-		MCP: g.mcp(n.get("mcp")), HTTP: g.http(n.get("http"), n.get("operations")), Model: g.model(n.get("model"))}
+		MCP: g.mcp(n.get("mcp")), HTTP: g.http(n.get("http"), n.get("operations")), Model: g.model(n.get("model")), Signals: g.sharedSignals(n.get("shared_signals"))}
 	rate := n.get("rate")
 	if rate.isMap() && g.object(rate, "max!", "per!") {
 		rate, c.Per = rate.get("max"), g.period(rate.get("per"))
@@ -109,10 +111,10 @@ func (g *grants) connector(n *node) *Connector {
 var routeKeys = []string{"method", "path", "description", "input", "query", "form"}
 
 func (g *grants) http(n, operations *node) *HTTP {
-	if !g.object(n, "url!", "headers", "openapi") {
+	if !g.object(n, "url!", "headers", "openapi", "auth") {
 		return nil
 	}
-	h := &HTTP{URL: g.address(n.get("url")), Headers: g.settings(n.get("headers")), Routes: map[string]Route{}}
+	h := &HTTP{URL: g.address(n.get("url")), Headers: g.settings(n.get("headers")), Routes: map[string]Route{}, Auth: g.auth(n)}
 	if document := n.get("openapi"); document != nil {
 		if h.OpenAPI, _ = g.other(document); len(h.OpenAPI) > MaxOpenAPI {
 			g.fail(document, "keep only the operations that you need", "the document is larger than %d MiB", MaxOpenAPI>>20)

@@ -94,6 +94,7 @@ func (f *File) gather(path string, text []byte, wanted *[]string) {
 	}
 	for _, connector := range r.pairs(top.get("connectors")) {
 		add(r.file(connector.get("http").get("openapi")), MaxOpenAPI)
+		add(r.file(connector.get("shared_signals").get("jwks_file")), MaxFile)
 	}
 	var steps func(*node)
 	steps = func(n *node) {

@@ -14,8 +14,13 @@ import (
 // authorize runs the SDK's flow: discovery, registration, PKCE, and the checks of state and
 // issuer. Browse shows a person a page, and gives the query that their browser came back with.
 func (k *Keeper) authorize(ctx context.Context, u Upstream, redirect string, browse func(*url.URL) (url.Values, error)) (login, error) {
+	if u.Direct {
+		return k.authorizeDirectly(ctx, u, redirect, browse)
+	}
 	l := login{Terms: u.terms()}
 	config := &auth.AuthorizationCodeHandlerConfig{RedirectURL: redirect, Client: k.client(u), RequestRefreshToken: true, AcceptUnadvertisedIss: true}
+	metadata := &overhearing{RoundTripper: config.Client.Transport}
+	config.Client.Transport = metadata
 	if u.Scopes != nil {
 		config.ScopeFilter = func([]string) []string { return append([]string{}, u.Scopes...) }
 	}
@@ -35,6 +40,9 @@ func (k *Keeper) authorize(ctx context.Context, u Upstream, redirect string, bro
 		l = l.with(token, k.Now())
 		if l.TokenURL, l.Style, l.ClientID = client.Endpoint.TokenURL, style(client), client.ClientID; u.ClientID == "" {
 			l.ClientSecret = client.ClientSecret
+		}
+		if metadata.heard.Token == l.TokenURL {
+			l.RevokeURL = metadata.heard.Revoke
 		}
 		return oauth2.StaticTokenSource(token), nil
 	}

@@ -3,6 +3,7 @@ package oauth
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/url"
@@ -30,6 +31,8 @@ type attempt struct {
 func (k *Keeper) Begin(ctx context.Context, u Upstream, redirect string) (string, error) {
 	if to, err := url.Parse(redirect); err != nil || to.Scheme != "http" || !loopback(to) {
 		return "", problem.Usage.Errorf("the redirect must be an http address on loopback")
+	} else if u.Unattended {
+		return "", problem.Usage.Errorf("%s takes no login, since it uses its client's own credentials", u.Name)
 	}
 	life, cancel := context.WithTimeout(context.WithoutCancel(ctx), Patience)
 	a, visit := &attempt{back: make(chan url.Values, 1), cancel: cancel, done: make(chan struct{})}, make(chan *url.URL, 1)
@@ -68,7 +71,8 @@ func (k *Keeper) Begin(ctx context.Context, u Upstream, redirect string) (string
 
 // Finish takes the address that the browser was sent to, and stores the login. An address
 // that belongs to no login under way is an error of [problem.Usage], and spoils nothing.
-func (k *Keeper) Finish(ctx context.Context, by, name, address string) error {
+// Replacing a live login is a reset of its credential, unless the person calls it a rotation.
+func (k *Keeper) Finish(ctx context.Context, by, name, address string, rotation bool) error {
 	var query url.Values
 	if to, err := url.Parse(address); err == nil {
 		query = to.Query()
@@ -87,15 +91,14 @@ func (k *Keeper) Finish(ctx context.Context, by, name, address string) error {
 	if <-a.done; a.err != nil {
 		return problem.Unavailable.Errorf("the login to %s failed: %w", name, a.err)
 	}
-	account, err := k.lock(context.WithoutCancel(ctx), name)
-	if err != nil {
-		return err
-	}
-	defer account.unlock()
-	if err = k.save(ctx, by, name, a.login); err == nil {
-		account.login, account.unsaved = a.login, false
-	}
-	return err
+	ctx, a.login.ID = context.WithoutCancel(ctx), rand.Text()
+	return k.hold(ctx, name, func(earlier login) error {
+		reset := ""
+		if earlier.Terms == a.login.Terms && !rotation {
+			reset = "a new login replaced a live one"
+		}
+		return k.Store.SetLogin(ctx, a.login.change(by, name, reset))
+	})
 }
 
 // refusal is the error in an authorization response, if it has one.

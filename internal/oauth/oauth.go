@@ -1,16 +1,13 @@
-// Package oauth logs in to remote MCP servers by the protocol's profile of OAuth 2.1,
-// and keeps each login fresh. Start at [Keeper.Begin] and [Keeper.Token].
+// Package oauth logs in to MCP servers and HTTP APIs, keeps each login fresh, and
+// derives narrower tokens from it. Start at [Keeper.Begin] and [Keeper.Token].
 package oauth
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"net"
 	"sync"
 	"time"
-
-	"golang.org/x/oauth2"
 
 	"behest/internal/kernel/value"
 )
@@ -24,21 +21,50 @@ type Upstream struct {
 	// ClientID is empty for a client that registers itself.
 	ClientID string
 	// Secret gives the configured client's secret, or nothing if it has none.
-	Secret func(context.Context) (string, error)
+	Secret func(context.Context) (string, error) `json:"-"`
 	// Issuer, if set, is the only authorization server that may be given the configured client.
 	Issuer string
 	// Scopes replace those that the upstream asks for.
 	Scopes []string
+
+	// Direct means that the upstream is not asked where to log in: Issuer or Endpoints say.
+	Direct    bool
+	Endpoints Endpoints
+	// Resource is the RFC 8707 indicator of a direct login, if it has one.
+	Resource string
+	// Unattended means that the client's own credentials are the login. It needs Direct.
+	Unattended bool
 }
 
-// terms is what a login is bound to. Under any others it gives no token.
-func (u Upstream) terms() string { return value.Text([]any{u.URL, u.ClientID, u.Issuer, u.Scopes}) }
+// Endpoints replace those of the authorization server's metadata.
+type Endpoints struct{ Authorize, Token, Revoke string }
 
-// Store keeps one record for each connector.
+// terms is what a login is bound to. Under any others it gives no token.
+func (u Upstream) terms() string {
+	terms := []any{u.URL, u.ClientID, u.Issuer, u.Scopes}
+	if u.Direct {
+		terms = append(terms, u.Endpoints.Authorize, u.Endpoints.Token, u.Resource, u.Unattended)
+	}
+	return value.Text(terms)
+}
+
+// Store keeps one record for each connector, and is shared by all nodes.
 type Store interface {
-	Login(connector string) (record []byte)
-	// SetLogin returns once the record is on disk. By is empty unless a person logged in.
-	SetLogin(ctx context.Context, by, connector string, record []byte, secrets ...string) error
+	Login(connector string) (record []byte, err error)
+	// SetLogin returns once the change is on disk.
+	SetLogin(context.Context, Change) error
+	// Take waits until nobody else is working on what has that name.
+	Take(ctx context.Context, name string) (release func(), err error)
+}
+
+// Change is a connector's new record.
+type Change struct {
+	// By is empty unless a person logged in or out.
+	By, Connector string
+	Record        []byte
+	Secrets       []string
+	// Reset, if set, says why the change is a reset of the account's credential.
+	Reset string
 }
 
 // Keeper holds a home's logins. Set its fields before first use.
@@ -49,59 +75,6 @@ type Keeper struct {
 	DialPublic func(ctx context.Context, network, address string) (net.Conn, error)
 
 	mu       sync.Mutex
-	accounts map[string]*account
+	unsaved  map[string]*refreshed
 	attempts map[string]*attempt
-}
-
-// account is one connector's login. It outlives the connectors that use it.
-type account struct {
-	// turn is held to read or change the rest.
-	turn chan struct{}
-	login
-	// unsaved means that the store has yet to take a refresh.
-	unsaved bool
-}
-
-// login is the stored record. Its zero value is no login.
-type login struct {
-	Terms    string           `json:"terms"`
-	Resource string           `json:"resource"`
-	TokenURL string           `json:"token_url"`
-	Style    oauth2.AuthStyle `json:"style"`
-	ClientID string           `json:"client_id"`
-	// ClientSecret is set only for a client that registered itself.
-	ClientSecret string `json:"client_secret,omitempty"`
-	Access       string `json:"access"`
-	Refresh      string `json:"refresh,omitempty"`
-	// Due is when to refresh, or zero if only the upstream can tell.
-	Due time.Time `json:"due,omitzero"`
-}
-
-// lock waits for a connector's account. The caller must unlock it.
-func (k *Keeper) lock(ctx context.Context, name string) (*account, error) {
-	k.mu.Lock()
-	a := k.accounts[name]
-	if a == nil {
-		a = &account{turn: make(chan struct{}, 1)}
-		if json.Unmarshal(k.Store.Login(name), &a.login) != nil {
-			a.login = login{}
-		}
-		if k.accounts == nil {
-			k.accounts = map[string]*account{}
-		}
-		k.accounts[name] = a
-	}
-	k.mu.Unlock()
-	select {
-	case a.turn <- struct{}{}:
-		return a, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-func (a *account) unlock() { <-a.turn }
-
-func (k *Keeper) save(ctx context.Context, by, name string, l login) error {
-	return k.Store.SetLogin(context.WithoutCancel(ctx), by, name, []byte(value.Text(l)), l.Access, l.Refresh, l.ClientSecret)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -23,7 +24,10 @@ type rig struct {
 	upstream oauth.Upstream
 	keeper   *oauth.Keeper
 	now      time.Time
+	turn     sync.Mutex
+	mu       sync.Mutex
 	record   []byte
+	resets   []string
 	full     error
 	secret   string
 }
@@ -42,13 +46,33 @@ func (r *rig) restart() {
 	}}
 }
 
-func (r *rig) Login(string) []byte { return r.record }
+func (r *rig) Login(string) ([]byte, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.record, nil
+}
 
-func (r *rig) SetLogin(_ context.Context, _, _ string, record []byte, _ ...string) error {
+func (r *rig) SetLogin(_ context.Context, c oauth.Change) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if r.full == nil {
-		r.record = record
+		if r.record = c.Record; c.Reset != "" {
+			r.resets = append(r.resets, c.Reset)
+		}
 	}
 	return r.full
+}
+
+func (r *rig) Take(context.Context, string) (func(), error) {
+	r.turn.Lock()
+	return r.turn.Unlock, nil
+}
+
+// direct has the upstream's settings say where to log in.
+func (r *rig) direct() *rig {
+	u := &r.upstream
+	u.Direct, u.Resource, u.ClientID, u.Issuer, r.secret = true, u.URL, oauthtest.ClientID, r.provider.Issuer, oauthtest.ClientSecret
+	return r
 }
 
 // login lets tamper change what the browser comes back with.
@@ -62,7 +86,7 @@ func (r *rig) login(tamper func(url.Values)) error {
 	if tamper != nil {
 		tamper(query)
 	}
-	return r.keeper.Finish(r.Context(), "owner", "notes", redirect+"?"+query.Encode())
+	return r.keeper.Finish(r.Context(), "owner", "notes", redirect+"?"+query.Encode(), false)
 }
 
 func (r *rig) loggedIn() *rig {
@@ -132,7 +156,74 @@ func TestOnlyARefusalEndsALogin(t *testing.T) {
 	r.restart()
 	r.wantError(oauth.ErrLogin.Error())
 	r.loggedIn().wantToken("", 3)
+	if len(r.resets) != 1 || !strings.Contains(r.resets[0], "invalid_grant") {
+		t.Errorf("the resets are %q", r.resets)
+	}
 }
+
+func TestTwoNodesShareOneRefresh(t *testing.T) {
+	r := newRig(t).loggedIn()
+	other := r.keeper
+	r.restart()
+	r.wantToken("", 0)
+	r.now = r.now.Add(time.Hour)
+	var callers sync.WaitGroup
+	for range 16 {
+		callers.Go(func() { r.wantToken("", 1) })
+		callers.Go(func() {
+			if token, err := other.Token(r.Context(), r.upstream, ""); token != r.provider.State().Access {
+				t.Errorf("the other node got %q, %v", token, err)
+			}
+		})
+	}
+	callers.Wait()
+}
+
+func TestADirectLogin(t *testing.T) {
+	for name, arrange := range map[string]func(*rig){
+		"by metadata": func(*rig) {},
+		"by endpoints": func(r *rig) {
+			r.provider.Change(func(s *oauthtest.State) { s.MetadataPath = "/nowhere" })
+			at := r.provider.Issuer
+			r.upstream.Issuer, r.upstream.Endpoints = "", oauth.Endpoints{Authorize: at + "/authorize", Token: at + "/oauth/token", Revoke: at + "/revoke"}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t).direct()
+			arrange(r)
+			r.loggedIn().wantToken(r.provider.State().Access, 1)
+			atProvider, err := r.keeper.Logout(r.Context(), "owner", r.upstream)
+			if s := r.provider.State(); atProvider != nil || err != nil || !slices.Equal(s.Revoked, []string{s.Refresh, s.Access}) {
+				t.Errorf("the logout gave %v and %v, and revoked %q", atProvider, err, s.Revoked)
+			}
+			r.wantError(oauth.ErrLogin.Error())
+		})
+	}
+}
+
+func TestANarrowerTokenThatIsNotOneIsRefused(t *testing.T) {
+	for want, change := range map[string]func(r *rig, answer object){
+		"all runs share": func(r *rig, answer object) { answer["access_token"] = r.provider.State().Access },
+		"not asked for":  func(_ *rig, answer object) { answer["scope"] = "openid read write" },
+		"too short":      func(_ *rig, answer object) { answer["access_token"] = "abc" },
+		"only bearer":    func(_ *rig, answer object) { answer["token_type"] = "DPoP" },
+	} {
+		t.Run(want, func(t *testing.T) {
+			r := newRig(t).loggedIn()
+			r.provider.Change(func(s *oauthtest.State) { s.Lending = func(answer object) { change(r, answer) } })
+			for _, by := range []string{oauth.ByExchange, oauth.ByRefresh} {
+				if got, err := r.keeper.Narrow(r.Context(), r.upstream, oauth.Narrowing{By: by, Scopes: []string{"read"}}); got != nil || !strings.Contains(err.Error(), want) {
+					t.Errorf("by %s: got %v, %v", by, got, err)
+				}
+			}
+			if s := r.provider.State(); slices.Contains(s.Revoked, s.Access) || slices.Contains(s.Revoked, s.Refresh) {
+				t.Error("the login's own token was revoked")
+			}
+		})
+	}
+}
+
+type object = map[string]any
 
 func TestAConfiguredClientUnderOpenIDDiscovery(t *testing.T) {
 	r := newRig(t)
@@ -162,6 +253,11 @@ func TestLoginsThatAreRefused(t *testing.T) {
 		"another's metadata":    {arrange: metadata("issuer", "https://other.example"), want: "does not match"},
 		"no S256":               {arrange: metadata("code_challenge_methods_supported", []string{"plain"}), want: "PKCE"},
 		"not the pinned issuer": {arrange: func(r *rig) { r.upstream.ClientID, r.upstream.Issuer = oauthtest.ClientID, "https://other.example" }, want: "does not match"},
+		"direct, another iss":   {arrange: func(r *rig) { r.direct() }, tamper: func(q url.Values) { q.Set("iss", "https://other.example") }, want: "does not match"},
+		"direct, no iss":        {arrange: func(r *rig) { r.direct() }, tamper: func(q url.Values) { q.Del("iss") }, want: "does not match"},
+		"direct, no consent":    {arrange: func(r *rig) { r.direct() }, tamper: func(q url.Values) { q.Set("error", "access_denied") }, want: "access_denied"},
+		"direct, no S256":       {arrange: func(r *rig) { metadata("code_challenge_methods_supported", []string{"plain"})(r.direct()) }, want: "PKCE"},
+		"direct, no metadata":   {arrange: func(r *rig) { r.direct().upstream.Issuer += "/elsewhere" }, want: "publishes no metadata"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)

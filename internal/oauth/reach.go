@@ -21,10 +21,14 @@ func sameOrigin(a, b *url.URL) bool {
 	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && cmp.Or(a.Port(), "443") == cmp.Or(b.Port(), "443")
 }
 
+func (u Upstream) written() []string {
+	return []string{u.URL, u.Issuer, u.Endpoints.Authorize, u.Endpoints.Token, u.Endpoints.Revoke}
+}
+
 // Check refuses settings under which a token would cross a network in clear.
 func (u Upstream) Check() error {
-	for _, address := range []string{u.URL, cmp.Or(u.Issuer, u.URL)} {
-		if _, err := u.admit(address); err != nil {
+	for _, address := range u.written() {
+		if _, err := u.admit(cmp.Or(address, u.URL)); err != nil {
 			return err
 		}
 	}
@@ -39,7 +43,7 @@ func (u Upstream) admit(address string) (chosen bool, err error) {
 	if err != nil || target.Hostname() == "" || target.Scheme != "https" && (target.Scheme != "http" || !loopback(target)) {
 		return false, fmt.Errorf("OAuth needs https, except on loopback, and %q is neither", address)
 	}
-	for _, written := range []string{u.URL, u.Issuer} {
+	for _, written := range u.written() {
 		if own, err := url.Parse(written); err == nil && (sameOrigin(own, target) || written == u.URL && loopback(own) && loopback(target)) {
 			return true, nil
 		}

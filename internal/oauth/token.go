@@ -12,71 +12,130 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 )
 
-// margin is how long before its end a token is replaced, so that it outlasts the call that it is for.
-const margin = 30 * time.Second
+const invalidGrant = "the provider answered invalid_grant"
 
 // Token gives an access token other than the rejected one, or [ErrLogin]. Callers who find
 // it due at the same time share one refresh, and none gets its result before the store has it.
 func (k *Keeper) Token(ctx context.Context, u Upstream, rejected string) (string, error) {
-	a, err := k.lock(ctx, u.Name)
-	if err != nil {
-		return "", err
-	}
-	defer a.unlock()
-	if a.Terms != u.terms() {
-		return "", ErrLogin
-	}
-	if !a.unsaved && (a.Access == rejected || !a.Due.IsZero() && !k.Now().Before(a.Due)) {
-		// The old refresh token is spent whether or not the caller stays for the new one.
-		next, err := k.refresh(context.WithoutCancel(ctx), u, a.login)
-		if err != nil {
-			return "", fmt.Errorf("the login could not be refreshed: %w", err)
-		}
-		a.login, a.unsaved = next, true
-	}
-	if a.unsaved {
-		err = k.save(ctx, "", u.Name, a.login)
-		a.unsaved = err != nil
-	}
-	switch {
-	case a.Access == "":
-		return "", ErrLogin
-	case err != nil:
-		return "", fmt.Errorf("the refreshed login could not be stored: %w", err)
-	}
-	return a.Access, nil
+	l, err := k.fresh(ctx, u, rejected)
+	return l.Access, err
 }
 
-// refresh gives no login, and no error, if this one has ended for good.
-func (k *Keeper) refresh(ctx context.Context, u Upstream, l login) (login, error) {
-	if l.Refresh == "" {
-		return login{}, nil
+// Account names the login in force, and reaches no provider. The name outlasts a refresh, but not a new login.
+func (k *Keeper) Account(u Upstream) (string, error) {
+	l, err := k.read(u.Name)
+	if err == nil && !l.live(u) && !u.Unattended {
+		err = ErrLogin
 	}
+	return u.account(l), err
+}
+
+func (u Upstream) account(l login) string {
+	if u.Unattended {
+		return u.terms()
+	}
+	return u.terms() + l.ID
+}
+
+func (k *Keeper) fresh(ctx context.Context, u Upstream, rejected string) (l login, err error) {
+	good := func(l login) bool {
+		return l.live(u) && l.Access != rejected && (l.Due.IsZero() || k.Now().Before(l.Due))
+	}
+	if l, err = k.read(u.Name); err != nil || good(l) && k.pending(u.Name) == nil {
+		return l, err
+	} else if !l.live(u) && !u.Unattended {
+		return login{}, ErrLogin
+	}
+	err = k.hold(ctx, u.Name, func(held login) (err error) {
+		// The old refresh token is spent whether or not the caller stays for the new one.
+		ctx := context.WithoutCancel(ctx)
+		var token *oauth2.Token
+		switch l = held; {
+		case good(l):
+			return nil
+		case u.Unattended:
+			if l, err = k.unattended(ctx, u); err != nil {
+				return fmt.Errorf("no token could be had for the client %s: %w", u.ClientID, err)
+			}
+		default:
+			if token, err = k.refresh(ctx, u, l, nil); err != nil {
+				return err
+			}
+			l = l.with(token, k.Now())
+		}
+		return k.keep(ctx, u.Name, &refreshed{from: held, to: l})
+	})
+	if err != nil {
+		return login{}, err
+	}
+	return l, nil
+}
+
+// refresh spends the refresh token of a login that the caller holds. One that has ended for good is removed.
+func (k *Keeper) refresh(ctx context.Context, u Upstream, l login, scopes []string) (*oauth2.Token, error) {
+	if !l.live(u) {
+		return nil, ErrLogin
+	}
+	ended := &refreshed{from: l}
+	if l.Refresh != "" {
+		token, err := k.ask(ctx, u, l, scopes, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {l.Refresh}})
+		switch code := codeOf(err); {
+		case err == nil:
+			return token, nil
+		case code == "invalid_grant":
+			ended.reset = invalidGrant
+		case code != "invalid_client" || u.ClientID != "": // A new login registers a new client, but cannot mend a configured one.
+			return nil, fmt.Errorf("the login could not be refreshed: %w", err)
+		}
+	}
+	return nil, cmp.Or(k.keep(ctx, u.Name, ended), ErrLogin)
+}
+
+// denial is an authorization server's error. The rest of its text may quote a token that no one yet knows to scrub.
+type denial struct {
+	status int
+	code   string
+}
+
+func (d denial) Error() string {
+	return fmt.Sprintf("the authorization server answered %d %.100q", d.status, d.code)
+}
+
+func codeOf(err error) string {
+	d, _ := errors.AsType[denial](err)
+	return d.code
+}
+
+// ask makes one request of the token endpoint.
+func (k *Keeper) ask(ctx context.Context, u Upstream, l login, scopes []string, form url.Values) (*oauth2.Token, error) {
 	secret, err := u.Secret(ctx)
 	if err != nil {
-		return l, err
+		return nil, err
 	}
-	// The library's own refresh cannot send a resource. This request lets its grant be replaced.
+	if l.Resource != "" {
+		form.Set("resource", l.Resource)
+	}
+	// The library's other requests cannot send a resource. This one lets its grant be replaced.
 	request := clientcredentials.Config{ClientID: l.ClientID, ClientSecret: cmp.Or(secret, l.ClientSecret), TokenURL: l.TokenURL, AuthStyle: l.Style,
-		EndpointParams: url.Values{"grant_type": {"refresh_token"}, "refresh_token": {l.Refresh}, "resource": {l.Resource}}}
+		Scopes: scopes, EndpointParams: form}
 	token, err := request.Token(context.WithValue(ctx, oauth2.HTTPClient, k.client(u)))
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		// A new login registers a new client, but cannot mend a configured one.
-		if refusal.ErrorCode == "invalid_grant" || refusal.ErrorCode == "invalid_client" && u.ClientID == "" {
-			return login{}, nil
-		}
-		// The rest of its text may quote a token that no one yet knows to scrub.
-		return l, fmt.Errorf("the authorization server answered %d %.100q", refusal.Response.StatusCode, refusal.ErrorCode)
-	} else if err != nil {
-		return l, err
+		return nil, denial{refusal.Response.StatusCode, refusal.ErrorCode}
 	}
-	return l.with(token, k.Now()), nil
+	return token, err
 }
 
-func (l login) with(token *oauth2.Token, now time.Time) login {
-	l.Access, l.Refresh, l.Due = token.AccessToken, cmp.Or(token.RefreshToken, l.Refresh), time.Time{}
+// Token is an access token. Due is when to replace it, and Until when it ends; both are zero if the provider does not say.
+type Token struct {
+	Access string    `json:"access"`
+	Due    time.Time `json:"due,omitzero"`
+	Until  time.Time `json:"until,omitzero"`
+}
+
+func tokenOf(token *oauth2.Token, now time.Time) Token {
+	t := Token{Access: token.AccessToken}
 	if life := time.Until(token.Expiry); !token.Expiry.IsZero() {
-		l.Due = now.Add(life - min(margin, life/2))
+		t.Due, t.Until = now.Add(life-min(margin, life/2)), now.Add(life)
 	}
-	return l
+	return t
 }

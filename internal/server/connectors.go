@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -18,6 +19,7 @@ import (
 	"behest/internal/gate"
 	"behest/internal/kernel/value"
 	"behest/internal/load"
+	"behest/internal/secevent"
 	"behest/internal/vault"
 )
 
@@ -29,6 +31,7 @@ type wiring struct {
 	// settings is what it was built from.
 	settings    string
 	credentials []string
+	stream      *secevent.Stream
 }
 
 func (w wired) without(credential string) wired {
@@ -41,15 +44,17 @@ func (w wired) without(credential string) wired {
 func (s *Server) wire(config *load.Operator, earlier wired) (*gate.World, wired, error) {
 	all, connectors := wired{}, map[string]connector.Connector{}
 	for name, c := range config.Connectors {
-		settings := value.Text([]any{c.MCP, c.HTTP, c.Model})
+		reach := value.Text([]any{c.MCP, c.HTTP, c.Model})
+		settings := reach + value.Text([]any{c.Lending(), c.Signals})
 		if all[name] = earlier[name]; all[name] == nil || all[name].settings != settings {
-			names := vault.Named(settings)
+			names := vault.Named(reach)
 			built, err := s.build(name, c, s.vault.Resolver(names))
-			if err != nil {
+			stream, unusable := s.stream(c.Signals)
+			if err = cmp.Or(err, unusable); err != nil {
 				// None has been used, so none has anything to end.
 				return nil, nil, load.Problems{{File: config.File.Path, Line: c.Line, Message: "connector " + name + ": " + err.Error(), Hint: "see docs/connectors.md"}}
 			}
-			all[name] = &wiring{built, settings, append(names, loginOf(name))}
+			all[name] = &wiring{built, settings, append(names, loginOf(name)), stream}
 		}
 		connectors[name] = all[name].Connector
 	}
@@ -73,7 +78,13 @@ func (s *Server) build(name string, c *load.Connector, resolve connector.Resolve
 		for op, route := range c.HTTP.Routes {
 			routes[op] = http.Route(route)
 		}
-		return http.New(http.Options{URL: c.HTTP.URL, Headers: c.HTTP.Headers, OpenAPI: c.HTTP.OpenAPI, Routes: routes, Resolve: resolve})
+		build := func(token bearer) (connector.Connector, error) {
+			return http.New(http.Options{URL: c.HTTP.URL, Headers: c.HTTP.Headers, OpenAPI: c.HTTP.OpenAPI, Routes: routes, Resolve: resolve, Bearer: token})
+		}
+		if c.HTTP.Auth != nil {
+			return s.protect(name, c.HTTP.URL, c.HTTP.Auth, resolve, build)
+		}
+		return build(nil)
 	case c.Model != nil:
 		m := c.Model
 		return model.New(model.Options{API: m.API, URL: m.URL, Name: m.Name, Key: m.Key, Headers: m.Headers, Resolve: resolve,

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"net"
 
-	"behest/internal/connector"
+	"behest/internal/api"
 	"behest/internal/connector/exchange"
-	"behest/internal/connector/mcp"
-	"behest/internal/gate"
+	"behest/internal/kernel/entry"
+	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/oauth"
 	"behest/internal/problem"
+	"behest/internal/turn"
 )
 
 // loginOf stands among a connector's credentials for its login. No real one can have that name.
@@ -19,76 +20,88 @@ func loginOf(name string) string { return "login:" + name }
 
 func (s *Server) newKeeper() *oauth.Keeper {
 	guard := exchange.Guard{Own: s.listensAt, Lookup: net.DefaultResolver.LookupNetIP}
-	return &oauth.Keeper{Store: s.vault, Now: s.options.Now, DialPublic: func(ctx context.Context, _, address string) (net.Conn, error) {
+	return &oauth.Keeper{Store: loginStore{turn.New(s.store), s}, Now: s.options.Now, DialPublic: func(ctx context.Context, _, address string) (net.Conn, error) {
 		return guard.Dial(ctx, address, false)
 	}}
 }
 
-// protected is an upstream that takes OAuth tokens.
-type protected struct {
-	*mcp.Connector
-	keeper   *oauth.Keeper
-	upstream oauth.Upstream
+// loginStore keeps logins in the vault.
+type loginStore struct {
+	*turn.Table
+	server *Server
 }
 
-func (s *Server) protected(name string, m *load.MCP, o mcp.Options) (connector.Connector, error) {
-	p := &protected{keeper: s.keeper, upstream: oauth.Upstream{Name: name, URL: m.URL, ClientID: m.Auth.ClientID, Issuer: m.Auth.Issuer, Scopes: m.Auth.Scopes,
-		Secret: func(ctx context.Context) (string, error) { return o.Resolve(ctx, m.Auth.ClientSecret) }}}
-	if err := p.upstream.Check(); err != nil {
-		return nil, err
-	}
-	o.Bearer = p.token
-	p.Connector = mcp.New(o)
-	return p, nil
+func (l loginStore) Login(name string) ([]byte, error) {
+	return l.server.vault.Login(l.server.store, name)
 }
 
-func (p *protected) token(ctx context.Context, rejected string) (string, error) {
-	token, err := p.keeper.Token(ctx, p.upstream, rejected)
-	if errors.Is(err, oauth.ErrLogin) {
-		err = gate.LoginNeeded(p.upstream.Name)
-	}
-	return token, err
-}
-
-// Tools refreshes the token if it is due, so that a login which has ended is found before any intent.
-func (p *protected) Tools(ctx context.Context) (*connector.Listing, error) {
-	if _, err := p.token(ctx, ""); err != nil {
-		return nil, err
-	}
-	listing, err := p.Connector.Tools(ctx)
-	if err != nil {
-		if _, ended := p.token(ctx, ""); ended != nil {
-			return nil, ended
+// SetLogin records a reset together with its cause, so that neither is there without the other.
+func (l loginStore) SetLogin(ctx context.Context, c oauth.Change) error {
+	return l.server.vault.SetLogin(ctx, c.By, c.Connector, c.Record, c.Secrets, func(tx *ledger.Tx) {
+		if c.Reset != "" {
+			tx.Announce(c.By, entry.Notice{Connector: c.Connector, Kind: ledger.CredentialReset, Source: c.Reset})
 		}
-	}
-	return listing, err
+	})
 }
 
-// logins is the keeper as the API may use it: it can make a login, and never read one.
+// logins is the keeper as the API may use it: it can make or end a login, and never read one.
 type logins struct{ server *Server }
 
-func (l logins) Begin(ctx context.Context, name, redirect string) (string, error) {
+func (l logins) upstream(name string) (oauth.Upstream, error) {
 	v := l.server.worlds.look()
 	if v.problem != nil {
-		return "", v.problem
+		return oauth.Upstream{}, v.problem
 	} else if v.connectors[name] == nil {
-		return "", problem.NotFound.Errorf("there is no connector %q; %s", name, load.Suggest(name, v.world.Config.ConnectorNames()))
+		return oauth.Upstream{}, problem.NotFound.Errorf("there is no connector %q; %s", name, load.Suggest(name, v.world.Config.ConnectorNames()))
 	}
 	p, ok := v.connectors[name].Connector.(*protected)
 	if !ok {
-		return "", problem.Usage.Errorf("%s takes no login; if it is an MCP server that uses OAuth, add `auth: {}` beside its url in behest.yaml", name)
+		return oauth.Upstream{}, problem.Usage.Errorf("%s takes no login; if it uses OAuth, add `auth` beside its url in behest.yaml", name)
 	}
-	page, err := l.server.keeper.Begin(ctx, p.upstream, redirect)
+	return p.upstream, nil
+}
+
+func (l logins) Begin(ctx context.Context, name, redirect string) (string, error) {
+	u, err := l.upstream(name)
+	if err != nil {
+		return "", err
+	}
+	page, err := l.server.keeper.Begin(ctx, u, redirect)
 	return page, l.scrubbed(err)
 }
 
-func (l logins) Finish(ctx context.Context, by, name, address string) error {
-	if err := l.server.keeper.Finish(ctx, by, name, address); err != nil {
+func (l logins) Finish(ctx context.Context, by, name, address string, rotation bool) error {
+	if err := l.server.keeper.Finish(ctx, by, name, address, rotation); err != nil {
 		return l.scrubbed(err)
 	}
 	// An MCP session belongs to the login that opened it.
 	l.server.worlds.reconnect(loginOf(name))
 	return l.server.gate.TakeUpAll(context.WithoutCancel(ctx))
+}
+
+func (l logins) End(ctx context.Context, by, name string) (api.Logout, error) {
+	out := api.Logout{Name: name, Provider: "stopped", Detail: "the provider revoked the login's tokens"}
+	u, err := l.upstream(name)
+	if err != nil {
+		return out, err
+	}
+	ctx = context.WithoutCancel(ctx)
+	atProvider, err := l.server.keeper.Logout(ctx, by, u)
+	if errors.Is(err, oauth.ErrLogin) {
+		return out, problem.Conflict.Errorf("%s has no login to end", name)
+	} else if err != nil {
+		return out, l.scrubbed(err)
+	}
+	l.server.worlds.reconnect(loginOf(name))
+	if out.LoansRevoked, out.LoansLeft, err = l.server.loans.RecallAll(ctx, u); atProvider == nil {
+		atProvider = err
+	}
+	if atProvider != nil {
+		if out.Provider, out.Detail = "failed", l.scrubbed(atProvider).Error(); errors.Is(atProvider, oauth.ErrNoRevocation) {
+			out.Provider = "open"
+		}
+	}
+	return out, nil
 }
 
 func (l logins) scrubbed(err error) error {

@@ -47,6 +47,13 @@ func (n notes) lapse() {
 	n.ahead.Add(int64(time.Hour))
 }
 
+// renew lifts the suspension that comes with a login which the provider has ended.
+func (n notes) renew(run string) {
+	n.Helper()
+	n.want(n.show(run), "permits.0.state", "suspended")
+	n.must("POST /runs/"+run+"/renew", nil)
+}
+
 func (n notes) wantNotes(want string) {
 	n.Helper()
 	if got := strings.Join(n.provider.State().Notes, ","); got != want {
@@ -128,6 +135,7 @@ policy: [{name: never, deny: 'op == "notes.token"'}]`)
 	n.want(a.call("notes_unheard_of", "{}"), "state", "failed", "text", loginCommand)
 	n.want(n.api("POST /requests/"+permitted+"/approve", nil), "error", loginCommand)
 	n.must("POST /requests/"+dropped+"/deny", nil)
+	n.renew(a.run)
 	n.wantNotes("")
 
 	// A login that comes during a pause takes effect at the next start.
@@ -155,8 +163,10 @@ steps:
 	n.lapse()
 	n.pass(0)
 	n.want(n.until(run, func(d doc) bool { return d.get("requests.#") == "1" }), "requests.0.kind", "renewal", "requests.0.reasons.0.message", loginCommand)
-	n.wantNotes("")
 	n.login()
+	n.until(run, func(d doc) bool { return d.get("requests.0.reasons.0.code") == "suspended" })
+	n.wantNotes("")
+	n.renew(run)
 	n.until(run, func(d doc) bool { return d.get("state") == "done" })
 	n.wantNotes("one,two")
 }
@@ -168,6 +178,7 @@ func TestTheCallThatFindsALoginRevokedIsHeldToo(t *testing.T) {
 	revoke()
 	request := n.want(a.call("notes_note", `{"text": "agent"}`), "state", "waiting", "text", loginCommand).get("request")
 	n.want(n.log(a.run), "*.kind", "~call.intent")
+	n.renew(a.run)
 	n.login()
 	n.until(a.run, func(d doc) bool { return d.get("requests.#") == "0" })
 	n.want(a.wait(request), "state", "done")
@@ -175,6 +186,7 @@ func TestTheCallThatFindsALoginRevokedIsHeldToo(t *testing.T) {
 	revoke()
 	run := n.want(n.run(notesTask+"\nsteps: {one: {call: {op: notes.note, args: {text: step}}}}"), "state", "waiting").get("run")
 	n.want(n.log(run), "*.kind", "~call.intent")
+	n.renew(run)
 	n.login()
 	n.until(run, func(d doc) bool { return d.get("state") == "done" })
 	n.wantNotes("agent,step")

@@ -24,8 +24,10 @@ import (
 	"behest/internal/home"
 	"behest/internal/kernel/entry"
 	"behest/internal/ledger"
+	"behest/internal/loan"
 	"behest/internal/oauth"
 	"behest/internal/people"
+	"behest/internal/secevent"
 	"behest/internal/standing"
 	"behest/internal/store"
 	"behest/internal/toolset"
@@ -56,6 +58,7 @@ type Server struct {
 	ledger      *ledger.Ledger
 	vault       *vault.Vault
 	keeper      *oauth.Keeper
+	loans       *loan.Book
 	people      *people.Registry
 	worlds      *worlds
 	gate        *gate.Gate
@@ -133,11 +136,16 @@ func (s *Server) open(ctx context.Context) error {
 		return err
 	}
 	s.keeper = s.newKeeper()
+	s.loans = loan.New(loan.Parts{Store: s.store, Ledger: s.ledger, Keeper: s.keeper, Key: master.For("loans"), Hide: s.vault.Hide})
+	if err := s.loans.Learn(); err != nil {
+		return err
+	}
 	s.people = people.New(s.store, s.ledger, master)
 	s.memory = memory.New(s.store, master.For("memory"), s.ledger.Now)
 	s.worlds = &worlds{server: s, box: master.For("settings").Box()}
 	s.gate = gate.New(s.ledger, s.worlds.Current, s.vault.Scrub)
 	s.gate.Paused.Store(s.options.Paused)
+	s.gate.Lender = lender{s.loans, s.worlds}
 	s.coordinator = coordinator.New(s.ledger, s.gate)
 	s.stats = stats.NewCounter(s.store, s.ledger)
 	s.standing = standing.New(s.store, s.ledger, s.coordinator, master)
@@ -175,6 +183,7 @@ func (s *Server) serve(ctx context.Context) error {
 
 	mux := http.NewServeMux()
 	mux.Handle(api.MCPPath, door)
+	mux.Handle(secevent.Route, s.signalReceiver())
 	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: credentials{s}, Logins: logins{s},
 		Standing: s.standing, Drills: s.coach(), Stats: s.stats, Ring: s.ring, Stop: s.ask, Doctor: s.doctor, Config: s.worlds.Problem})
 	doors := bridge.New(bridge.Parts{Ledger: s.ledger, Gate: s.gate, RunOf: s.people.RunOf, Life: s.asked, Next: mux})

@@ -29,7 +29,10 @@ func (s *Server) confine(m *load.MCP, o *mcp.Options) (err error) {
 
 func (s *Server) upstream(name string, m *load.MCP, o mcp.Options) (connector.Connector, error) {
 	if m.Auth != nil {
-		return s.protected(name, m, o)
+		return s.protect(name, m.URL, m.Auth, o.Resolve, func(token bearer) (connector.Connector, error) {
+			o.Bearer = token
+			return mcp.New(o), nil
+		})
 	}
 	if m.Sandbox != nil {
 		if err := s.confine(m, &o); err != nil {

@@ -18,6 +18,7 @@ import (
 // Scrub replaces every known secret in text with a mark that names it. Text
 // that merely looks like a secret passes.
 func (v *Vault) Scrub(text string) string {
+	text = v.lent.scrub(text)
 	v.mu.RLock()
 	scrubber := v.scrubber
 	v.mu.RUnlock()

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 	"unicode/utf8"
 
 	"behest/internal/kernel/entry"
@@ -45,6 +46,8 @@ type Vault struct {
 	// forms keeps replaced secrets too, since an upstream may still echo one.
 	forms    map[string]string
 	scrubber *strings.Replacer
+
+	lent lent
 }
 
 // Open reads the credentials in a store.
@@ -159,15 +162,32 @@ type login struct {
 	Secrets []string `json:"secrets"`
 }
 
-// Login gives what was last stored for a connector, or nil.
-func (v *Vault) Login(connector string) []byte {
+// Login gives what any node last stored for a connector, or nil, and from then on scrubs the secrets in it.
+func (v *Vault) Login(q store.Querier, connector string) ([]byte, error) {
+	name := loginPrefix + connector
+	var sealed []byte
+	if found, err := store.One(q, `SELECT secret FROM credentials WHERE name = $1`, []any{name}, &sealed); !found {
+		return nil, err
+	}
+	var l login
+	text, err := v.box.Open("credential "+name, sealed)
+	if err == nil {
+		err = json.Unmarshal(text, &l)
+	}
 	v.mu.RLock()
-	defer v.mu.RUnlock()
-	return v.logins[loginPrefix+connector].Record
+	known := slices.Equal(v.logins[name].Secrets, l.Secrets)
+	v.mu.RUnlock()
+	if err == nil && !known {
+		// The row may be older than what this node has just stored, so nothing is forgotten for it.
+		for _, secret := range l.Secrets {
+			v.Hide(secret, v.ledger.Now().Truncate(time.Hour).Add(time.Hour))
+		}
+	}
+	return l.Record, err
 }
 
-// SetLogin stores a connector's login, and from then on scrubs the secrets in it.
-func (v *Vault) SetLogin(ctx context.Context, by, connector string, record []byte, secrets ...string) error {
+// SetLogin stores a connector's login, and from then on scrubs the secrets in it. Also runs in the same transaction.
+func (v *Vault) SetLogin(ctx context.Context, by, connector string, record []byte, secrets []string, also func(*ledger.Tx)) error {
 	name, event := loginPrefix+connector, "login"
 	l := login{record, slices.DeleteFunc(slices.Clone(secrets), func(s string) bool { return len(s) < MinSecret })}
 	if len(l.Secrets) == 0 {
@@ -180,6 +200,7 @@ func (v *Vault) SetLogin(ctx context.Context, by, connector string, record []byt
 	return v.ledger.Note(ctx, entry.HomeCredential, by, map[string]any{event: connector}, func(tx *ledger.Tx) error {
 		v.put(tx, name, value.Text(l))
 		tx.After(func() { v.learnLogin(name, l) })
+		also(tx)
 		return nil
 	})
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/net/http/httpguts"
+
 	"behest/internal/connector"
 	"behest/internal/connector/exchange"
 	"behest/internal/kernel/operation"
@@ -21,22 +23,18 @@ const (
 	maxWait  = time.Minute
 )
 
-// Do sends a call once, and again only after a 429, by which the server says
-// that it did nothing. It awaits a reply until ctx ends, even past the call's
-// deadline, since a late outcome settles a doubt.
+// Do sends a call once, and again only after a 429 or a rejected token, by which
+// the server says that it did nothing. It awaits a reply until ctx ends, even past
+// the call's deadline, since a late outcome settles a doubt.
 func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Result, error) {
 	for sends := 1; ; sends++ {
-		req, err := c.request(ctx, call)
-		if err != nil {
-			return operation.Result{}, &connector.NotDone{Err: err}
-		}
-		resp, err := exchange.Send(c.transport, req, call.Deadline)
+		resp, err := c.send(ctx, call)
 		if err != nil {
 			return operation.Result{}, err
 		}
 		if resp.StatusCode != http.StatusTooManyRequests {
 			defer resp.Body.Close()
-			return result(req.Method, resp)
+			return result(c.endpoints[call.Op()].method, resp)
 		}
 		resp.Body.Close()
 		now := c.now()
@@ -47,6 +45,31 @@ func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Resu
 				Err: fmt.Errorf("the server answered 429 Too Many Requests; try again in %s", pause.Round(time.Second)),
 			}
 		}
+	}
+}
+
+// send makes the request with the current token, if there is one, and after a 401 once more with a new one.
+func (c *Connector) send(ctx context.Context, call connector.Call) (*http.Response, error) {
+	for rejected := ""; ; {
+		req, err := c.request(ctx, call)
+		token := ""
+		if err == nil && c.bearer != nil {
+			token, err = c.bearer(ctx, rejected)
+			if req.Header.Set("Authorization", "Bearer "+token); !httpguts.ValidHeaderFieldValue(token) {
+				err = errors.New("the provider's token holds a character that HTTP forbids")
+			}
+		}
+		if err != nil {
+			return nil, &connector.NotDone{Err: err}
+		}
+		resp, err := exchange.Send(c.transport, req, call.Deadline)
+		if err != nil || token == "" || resp.StatusCode != http.StatusUnauthorized {
+			return resp, err
+		}
+		if resp.Body.Close(); rejected != "" {
+			return nil, &connector.NotDone{Err: errors.New("the server answered 401 Unauthorized, to a new token too; check the connector's auth")}
+		}
+		rejected = token
 	}
 }
 

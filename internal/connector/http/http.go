@@ -36,6 +36,9 @@ type Options struct {
 	Routes map[string]Route
 	// Resolve fills URL and the headers' values at each call. Nil leaves them as they are.
 	Resolve connector.Resolver
+	// Bearer, if set, gives the token for each call, with rejected empty. After a 401 it is
+	// called once with the token that was rejected. An error of its own is wrapped in the one returned.
+	Bearer func(ctx context.Context, rejected string) (string, error)
 }
 
 // Connector calls one API. It holds nothing open between calls.
@@ -43,6 +46,7 @@ type Connector struct {
 	url       string
 	headers   map[string]string
 	resolve   connector.Resolver
+	bearer    func(ctx context.Context, rejected string) (string, error)
 	endpoints map[string]*endpoint
 	listing   connector.Listing
 	transport *http.Transport
@@ -57,7 +61,7 @@ func New(o Options) (*Connector, error) {
 		return nil, err
 	}
 	c := &Connector{
-		url: o.URL, headers: maps.Clone(o.Headers), resolve: o.Resolve, endpoints: map[string]*endpoint{}, now: time.Now, wait: sleep,
+		url: o.URL, headers: maps.Clone(o.Headers), resolve: o.Resolve, bearer: o.Bearer, endpoints: map[string]*endpoint{}, now: time.Now, wait: sleep,
 		transport: &http.Transport{
 			Proxy:           http.ProxyFromEnvironment,
 			TLSClientConfig: &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(0)},

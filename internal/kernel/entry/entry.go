@@ -73,6 +73,8 @@ const (
 	CallDelivered  Kind = "call.delivered"  // none
 	CallProbed     Kind = "call.probed"     // Decided, of a receipt's probe, which is no effect
 
+	CredentialIssued Kind = "credential.issued" // plain values, of a token that a provider issued for this tree
+
 	RequestOpened   Kind = "request.opened"   // Asked
 	RequestAnswered Kind = "request.answered" // Answered
 	RequestClosed   Kind = "request.closed"   // none
@@ -143,7 +145,7 @@ func (k Kind) Decode(data []byte) (any, error) {
 		payload = &Answered{}
 	case StepStarted:
 		payload = &Started{}
-	case HomeConfigured, HomeOperations, HomePerson, HomeCredential, HomeServed, HomeStanding, HomeRepair, HomeProposal, HomeEvent:
+	case CredentialIssued, HomeConfigured, HomeOperations, HomePerson, HomeCredential, HomeServed, HomeStanding, HomeRepair, HomeProposal, HomeEvent:
 		payload = &map[string]any{}
 	default:
 		return nil, fmt.Errorf("this version does not know entries of kind %q", k)

@@ -107,7 +107,7 @@ func (t *Tree) Apply(e *entry.Entry, payload any) error {
 		return fmt.Errorf("entry %d is about %q, which was never issued", e.Seq, e.Run)
 	}
 	switch e.Kind {
-	case entry.RunWaiting, entry.RunTimed, entry.CallDelivered, entry.CallProbed, entry.GrantReceipt, entry.GrantSuspended:
+	case entry.RunWaiting, entry.RunTimed, entry.CredentialIssued, entry.CallDelivered, entry.CallProbed, entry.GrantReceipt, entry.GrantSuspended:
 	default:
 		run.stir()
 	}
@@ -134,7 +134,7 @@ func (t *Tree) Apply(e *entry.Entry, payload any) error {
 		} else {
 			t.Receipts[r.Number-1] = r
 		}
-	case entry.CallProbed:
+	case entry.CallProbed, entry.CredentialIssued:
 	case entry.RequestOpened, entry.RequestAnswered, entry.RequestClosed:
 		return t.applyRequest(run, e, payload)
 	case entry.StepStarted, entry.StepAdmitted, entry.StepNoted, entry.StepFaulted, entry.StepEnded:

@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"net/http"
 	"net/url"
+	"slices"
+	"strings"
 
 	"golang.org/x/oauth2"
 )
@@ -28,35 +30,79 @@ func (p *Provider) serve(w http.ResponseWriter, r *http.Request) {
 		p.codes[code], p.state.Scope = query, query.Get("scope")
 		http.Redirect(w, r, query.Get("redirect_uri")+"?"+url.Values{"code": {code}, "state": query["state"], "iss": {p.Issuer}}.Encode(), http.StatusFound)
 	case "/oauth/token":
-		if refusal := p.grant(r); refusal != "" {
+		if refusal := cmp.Or(p.client(r), p.grant(r)); refusal != "" {
 			reply(w, http.StatusBadRequest, map[string]any{"error": refusal})
 			return
 		}
-		p.state.Access, p.state.Refresh = "access-"+rand.Text(), "refresh-"+rand.Text()
-		reply(w, http.StatusOK, map[string]any{"access_token": p.state.Access, "refresh_token": p.state.Refresh, "token_type": "Bearer", "expires_in": 3600})
+		reply(w, http.StatusOK, p.issue(r.PostFormValue("grant_type"), r.PostFormValue("scope")))
+	case "/revoke":
+		if refusal := p.client(r); refusal != "" {
+			reply(w, http.StatusBadRequest, map[string]any{"error": refusal})
+			return
+		}
+		p.state.Revoked = append(p.state.Revoked, r.PostFormValue("token"))
 	default:
 		http.NotFound(w, r)
 	}
 }
 
-// grant gives the error code that a token request earns, if any.
-func (p *Provider) grant(r *http.Request) string {
-	id, secret, _ := r.BasicAuth()
-	id, secret = cmp.Or(id, r.PostFormValue("client_id")), cmp.Or(secret, r.PostFormValue("client_secret"))
-	refreshes, asked := r.PostFormValue("grant_type") == "refresh_token", p.codes[r.PostFormValue("code")]
-	if delete(p.codes, r.PostFormValue("code")); refreshes {
-		p.state.Refreshes++
+const exchange = "urn:ietf:params:oauth:grant-type:token-exchange"
+
+// issue gives a narrower token for an exchange or where a scope is asked for, and otherwise the login's.
+func (p *Provider) issue(grant, scope string) map[string]any {
+	answer := map[string]any{"token_type": "Bearer", "expires_in": 3600}
+	if grant == "refresh_token" || grant == "authorization_code" {
+		p.state.Refresh = "refresh-" + rand.Text()
+		answer["refresh_token"] = p.state.Refresh
 	}
-	switch {
+	if grant != exchange && scope == "" {
+		p.state.Access = "access-" + rand.Text()
+		answer["access_token"] = p.state.Access
+		return answer
+	}
+	token := strings.ReplaceAll(scope, " ", "+") + "~" + rand.Text()
+	p.state.Lent, answer["access_token"], answer["scope"] = append(p.state.Lent, token), token, scope
+	if lending := p.state.Lending; lending != nil {
+		p.mu.Unlock()
+		defer p.mu.Lock()
+		lending(answer)
+	}
+	return answer
+}
+
+func clientOf(r *http.Request) (id, secret string) {
+	id, secret, _ = r.BasicAuth()
+	return cmp.Or(id, r.PostFormValue("client_id")), cmp.Or(secret, r.PostFormValue("client_secret"))
+}
+
+// client gives the error code that any request earns, if any.
+func (p *Provider) client(r *http.Request) string {
+	switch id, secret := clientOf(r); {
 	case p.state.Down:
 		return "temporarily_unavailable"
 	case id != registered && (id != ClientID || secret != ClientSecret):
 		return "invalid_client"
+	}
+	return ""
+}
+
+// grant gives the error code that a token request earns, if any.
+func (p *Provider) grant(r *http.Request) string {
+	id, _ := clientOf(r)
+	grant, asked := r.PostFormValue("grant_type"), p.codes[r.PostFormValue("code")]
+	if delete(p.codes, r.PostFormValue("code")); grant == "refresh_token" {
+		p.state.Refreshes++
+	}
+	switch {
 	case r.PostFormValue("resource") != p.URL:
 		return "invalid_target"
-	case refreshes && r.PostFormValue("refresh_token") == p.state.Refresh:
+	case grant == exchange && r.PostFormValue("subject_token") != p.state.Access:
+		return "invalid_request"
+	case grant == exchange, grant == "client_credentials" && id == ClientID:
 		return ""
-	case !refreshes && asked.Get("code_challenge") == oauth2.S256ChallengeFromVerifier(r.PostFormValue("code_verifier")) &&
+	case grant == "refresh_token" && r.PostFormValue("refresh_token") == p.state.Refresh && !slices.Contains(p.state.Revoked, p.state.Refresh):
+		return ""
+	case grant == "authorization_code" && asked.Get("code_challenge") == oauth2.S256ChallengeFromVerifier(r.PostFormValue("code_verifier")) &&
 		asked.Get("redirect_uri") == r.PostFormValue("redirect_uri") && asked.Get("client_id") == id:
 		return ""
 	}

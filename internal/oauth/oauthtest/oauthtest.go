@@ -1,5 +1,5 @@
 // Package oauthtest is a stand-in for a provider, on loopback: a strict authorization
-// server that rotates refresh tokens, and an MCP server that takes only its tokens.
+// server that rotates refresh tokens, and an MCP server and an HTTP API that take only its tokens.
 package oauthtest
 
 import (
@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -25,8 +27,8 @@ const (
 
 // Provider has the tools note, which keeps a text, and token, which gives back the caller's token.
 type Provider struct {
-	// URL is the MCP server's, and Issuer the authorization server's.
-	URL, Issuer string
+	// URL is the MCP server's, and Issuer the authorization server's. API has the same two tools, as POST /note and GET /token.
+	URL, Issuer, API string
 
 	mu    sync.Mutex
 	state State
@@ -39,15 +41,21 @@ type State struct {
 	// Metadata is served at MetadataPath.
 	Metadata     map[string]any
 	MetadataPath string
-	// Access and Refresh are the only tokens that are valid.
+	// Access and Refresh are the login's only valid tokens.
 	Access, Refresh string
+	// Lent holds the narrower tokens in order, each as "SCOPE~RANDOM". They are valid unless they are in Revoked.
+	Lent, Revoked []string
+	// Lending, if set, is called without the lock on each answer that holds a narrower token, and may change it.
+	Lending func(answer map[string]any)
 	// Scope is the one that was last asked for.
 	Scope string
-	// Down makes the token endpoint fail.
+	// Down makes the token and revocation endpoints fail.
 	Down bool
 	// Refreshes counts every try, and Bearers the requests to the MCP server that had a token.
 	Refreshes, Bearers int
 	Notes              []string
+	// Used holds the token of each call of a tool.
+	Used []string
 }
 
 // Change runs fn on the state, and gives the result.
@@ -66,37 +74,56 @@ func New(t testing.TB) *Provider {
 	p, resource := &Provider{codes: map[string]url.Values{}}, http.NewServeMux()
 	upstream, issuer := httptest.NewServer(resource), httptest.NewServer(http.HandlerFunc(p.serve))
 	t.Cleanup(func() { upstream.CloseClientConnections(); upstream.Close(); issuer.Close() })
-	p.URL, p.Issuer = upstream.URL+"/mcp", issuer.URL
+	p.URL, p.Issuer, p.API = upstream.URL+"/mcp", issuer.URL, upstream.URL
 	p.state = State{MetadataPath: "/.well-known/oauth-authorization-server", Metadata: map[string]any{
 		"issuer": p.Issuer, "authorization_endpoint": p.Issuer + "/authorize", "token_endpoint": p.Issuer + "/oauth/token",
-		"registration_endpoint": p.Issuer + "/clients", "code_challenge_methods_supported": []string{"S256"},
+		"registration_endpoint": p.Issuer + "/clients", "revocation_endpoint": p.Issuer + "/revoke", "code_challenge_methods_supported": []string{"S256"},
 		"authorization_response_iss_parameter_supported": true}}
 	resource.Handle("/metadata", auth.ProtectedResourceMetadataHandler(&oauthex.ProtectedResourceMetadata{
 		Resource: p.URL, AuthorizationServers: []string{p.Issuer}, ScopesSupported: []string{"notes"}}))
 	protect := auth.RequireBearerToken(p.verify, &auth.RequireBearerTokenOptions{ResourceMetadataURL: upstream.URL + "/metadata"})
 	server := p.tools()
 	resource.Handle("/mcp", protect(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})))
+	resource.Handle("POST /note", protect(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var in text
+		_ = json.NewDecoder(r.Body).Decode(&in)
+		p.use(r.Header, in.Text)
+		reply(w, http.StatusOK, map[string]any{"text": in.Text})
+	})))
+	resource.Handle("GET /token", protect(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		reply(w, http.StatusOK, map[string]any{"text": p.use(r.Header)})
+	})))
 	return p
 }
 
+type text struct {
+	Text string `json:"text"`
+}
+
+// use counts a call of a tool, and gives its authorization.
+func (p *Provider) use(header http.Header, notes ...string) string {
+	bearer := header.Get("Authorization")
+	p.Change(func(s *State) {
+		s.Notes, s.Used = append(s.Notes, notes...), append(s.Used, strings.TrimPrefix(bearer, "Bearer "))
+	})
+	return bearer
+}
+
 func (p *Provider) verify(_ context.Context, token string, _ *http.Request) (*auth.TokenInfo, error) {
-	if p.Change(func(s *State) { s.Bearers++ }).Access != token {
+	if s := p.Change(func(s *State) { s.Bearers++ }); s.Access != token && !slices.Contains(s.Lent, token) || slices.Contains(s.Revoked, token) {
 		return nil, auth.ErrInvalidToken
 	}
 	return &auth.TokenInfo{Expiration: time.Now().Add(time.Hour)}, nil
 }
 
 func (p *Provider) tools() *mcp.Server {
-	type text struct {
-		Text string `json:"text"`
-	}
 	server := mcp.NewServer(&mcp.Implementation{Name: "notes", Version: "1"}, nil)
-	mcp.AddTool(server, &mcp.Tool{Name: "note"}, func(_ context.Context, _ *mcp.CallToolRequest, in text) (*mcp.CallToolResult, text, error) {
-		p.Change(func(s *State) { s.Notes = append(s.Notes, in.Text) })
+	mcp.AddTool(server, &mcp.Tool{Name: "note"}, func(_ context.Context, r *mcp.CallToolRequest, in text) (*mcp.CallToolResult, text, error) {
+		p.use(r.Extra.Header, in.Text)
 		return nil, in, nil
 	})
 	mcp.AddTool(server, &mcp.Tool{Name: "token"}, func(_ context.Context, r *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, text, error) {
-		return nil, text{r.Extra.Header.Get("Authorization")}, nil
+		return nil, text{p.use(r.Extra.Header)}, nil
 	})
 	return server
 }

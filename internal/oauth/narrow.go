@@ -1,0 +1,150 @@
+package oauth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/oauth2"
+)
+
+// The ways to get a narrower token.
+const (
+	ByExchange          = "exchange"
+	ByRefresh           = "refresh"
+	ByClientCredentials = "client_credentials"
+)
+
+const (
+	offline         = "offline_access"
+	accessTokenType = "urn:ietf:params:oauth:token-type:access_token"
+	// MinToken is the length below which a token could not be told from ordinary text.
+	MinToken = 8
+)
+
+// incidental scopes are added by many providers to every token, and give nothing at an upstream.
+var incidental = []string{"openid", "profile", "email", offline}
+
+// Narrowing asks for a token beside the login's own.
+type Narrowing struct {
+	By string
+	// Scopes are the login's own if there are none.
+	Scopes []string
+	// Audience is that of RFC 8693.
+	Audience string
+}
+
+// Issued is a narrower token, with the [Keeper.Account] that it came from and the means to end it.
+type Issued struct {
+	Token
+	Account string
+	Revoker Revoker
+}
+
+// Narrow gets a new access token that is not the login's own and has no scope that was not asked for.
+// It keeps no refresh token but the login's.
+func (k *Keeper) Narrow(ctx context.Context, u Upstream, n Narrowing) (*Issued, error) {
+	get := k.exchange
+	switch n.By {
+	case ByRefresh:
+		get = k.refreshNarrowly
+	case ByClientCredentials:
+		get = k.askAgain
+	}
+	l, token, err := get(ctx, u, n)
+	if err != nil {
+		return nil, err
+	} else if token.AccessToken == l.Access || token.AccessToken == l.Refresh {
+		return nil, errors.New("the provider answered with the token that all runs share")
+	}
+	issued := &Issued{Token: tokenOf(token, k.Now()), Account: u.account(l)}
+	if issued.Revoker, err = u.revoker(ctx, l); err != nil {
+		return nil, err
+	}
+	if err := n.check(token); err != nil {
+		// Nobody else has it, so it is harmless even if this fails.
+		_ = k.Revoke(ctx, issued.Revoker, issued.Access)
+		return nil, err
+	}
+	return issued, nil
+}
+
+func (n Narrowing) check(token *oauth2.Token) error {
+	if len(token.AccessToken) < MinToken {
+		return errors.New("the provider's token is too short to be kept out of results")
+	} else if !strings.EqualFold(token.Type(), "Bearer") {
+		return fmt.Errorf("the provider gave a token of type %.40q, and Behest uses only bearer tokens", token.TokenType)
+	}
+	granted, _ := token.Extra("scope").(string)
+	for scope := range strings.FieldsSeq(granted) {
+		if len(n.Scopes) > 0 && !slices.Contains(n.Scopes, scope) && !slices.Contains(incidental, scope) {
+			return fmt.Errorf("the provider gave the scope %.100q, which was not asked for; if it always does, add it to per_grant.scopes", scope)
+		}
+	}
+	return nil
+}
+
+// exchange follows RFC 8693, under which a subject token that has ended is an invalid_request like any other.
+func (k *Keeper) exchange(ctx context.Context, u Upstream, n Narrowing) (l login, token *oauth2.Token, err error) {
+	for rejected := ""; ; rejected = l.Access {
+		if l, err = k.fresh(ctx, u, rejected); err != nil {
+			return l, nil, err
+		}
+		form := url.Values{"grant_type": {"urn:ietf:params:oauth:grant-type:token-exchange"}, "subject_token": {l.Access},
+			"subject_token_type": {accessTokenType}, "requested_token_type": {accessTokenType}}
+		if n.Audience != "" {
+			form.Set("audience", n.Audience)
+		}
+		token, err = k.ask(ctx, u, l, n.Scopes, form)
+		code, renewable := codeOf(err), l.Refresh != "" || u.Unattended
+		if rejected != "" || !renewable || code != "invalid_grant" && code != "invalid_request" && code != "invalid_token" {
+			if code == "invalid_grant" && !renewable {
+				err = k.refused(ctx, u, l)
+			}
+			return l, token, err
+		}
+	}
+}
+
+// refused ends a login that has only an access token, which the provider no longer takes.
+func (k *Keeper) refused(ctx context.Context, u Upstream, l login) error {
+	err := k.hold(ctx, u.Name, func(held login) error {
+		if held.Access != l.Access {
+			return nil
+		}
+		return k.keep(ctx, u.Name, &refreshed{from: held, reset: invalidGrant})
+	})
+	if err != nil {
+		return err
+	}
+	return ErrLogin
+}
+
+// refreshNarrowly follows RFC 6749, section 6, under which a new refresh token keeps the login's whole scope.
+func (k *Keeper) refreshNarrowly(ctx context.Context, u Upstream, n Narrowing) (l login, token *oauth2.Token, err error) {
+	err = k.hold(ctx, u.Name, func(held login) (err error) {
+		if l = held; l.live(u) && l.Refresh == "" {
+			return errors.New("the login has no refresh token; add offline_access to its scopes, and log in again")
+		}
+		if token, err = k.refresh(context.WithoutCancel(ctx), u, l, n.Scopes); err != nil || token.RefreshToken == "" || token.RefreshToken == l.Refresh {
+			return err
+		}
+		l.Refresh = token.RefreshToken
+		return k.keep(ctx, u.Name, &refreshed{from: held, to: l})
+	})
+	return l, token, err
+}
+
+func (k *Keeper) askAgain(ctx context.Context, u Upstream, n Narrowing) (l login, token *oauth2.Token, err error) {
+	if l, err = k.fresh(ctx, u, ""); err != nil {
+		return l, nil, err
+	}
+	if len(n.Scopes) == 0 {
+		n.Scopes = u.Scopes
+	}
+	token, err = k.ask(ctx, u, l, n.Scopes, url.Values{})
+	return l, token, err
+}

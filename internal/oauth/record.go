@@ -1,0 +1,106 @@
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"golang.org/x/oauth2"
+
+	"behest/internal/kernel/value"
+)
+
+// margin is how long before its end a token is replaced, so that it outlasts the call that it is for.
+const margin = 30 * time.Second
+
+// login is the stored record. Its zero value is no login.
+type login struct {
+	Terms string `json:"terms"`
+	// ID differs each time that a person logs in.
+	ID        string           `json:"id,omitempty"`
+	Resource  string           `json:"resource"`
+	TokenURL  string           `json:"token_url"`
+	RevokeURL string           `json:"revoke_url,omitempty"`
+	Style     oauth2.AuthStyle `json:"style"`
+	ClientID  string           `json:"client_id"`
+	// ClientSecret is set only for a client that registered itself.
+	ClientSecret string `json:"client_secret,omitempty"`
+	Access       string `json:"access"`
+	Refresh      string `json:"refresh,omitempty"`
+	// Due is when to refresh, or zero if only the upstream can tell.
+	Due time.Time `json:"due,omitzero"`
+}
+
+func (l login) with(token *oauth2.Token, now time.Time) login {
+	l.Access, l.Refresh, l.Due = token.AccessToken, cmp.Or(token.RefreshToken, l.Refresh), tokenOf(token, now).Due
+	return l
+}
+
+func (l login) live(u Upstream) bool { return l.Terms == u.terms() && l.Access != "" }
+
+func (l login) change(by, name, reset string) Change {
+	return Change{By: by, Connector: name, Record: []byte(value.Text(l)), Secrets: []string{l.Access, l.Refresh, l.ClientSecret}, Reset: reset}
+}
+
+// refreshed is what a provider gave for a login, and the store has yet to take.
+type refreshed struct {
+	from, to login
+	reset    string
+}
+
+func (k *Keeper) read(name string) (l login, err error) {
+	record, err := k.Store.Login(name)
+	if err == nil && json.Unmarshal(record, &l) != nil {
+		l = login{}
+	}
+	return l, err
+}
+
+func (k *Keeper) pending(name string) *refreshed {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.unsaved[name]
+}
+
+// hold runs fn with a connector's login, which nobody else changes meanwhile.
+func (k *Keeper) hold(ctx context.Context, name string, fn func(login) error) error {
+	release, err := k.Store.Take(ctx, "login "+name)
+	if err != nil {
+		return err
+	}
+	defer release()
+	l, err := k.read(name)
+	if err != nil {
+		return err
+	}
+	if r := k.pending(name); r != nil && r.from.Access == l.Access && r.from.Refresh == l.Refresh {
+		if err := k.keep(ctx, name, r); err != nil {
+			return err
+		}
+		l = r.to
+	} else {
+		k.setPending(name, nil)
+	}
+	return fn(l)
+}
+
+// keep stores a refresh, or else remembers it for the next caller, since the old refresh token is spent.
+func (k *Keeper) keep(ctx context.Context, name string, r *refreshed) error {
+	if err := k.Store.SetLogin(context.WithoutCancel(ctx), r.to.change("", name, r.reset)); err != nil {
+		k.setPending(name, r)
+		return fmt.Errorf("the refreshed login could not be stored: %w", err)
+	}
+	k.setPending(name, nil)
+	return nil
+}
+
+func (k *Keeper) setPending(name string, r *refreshed) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.unsaved == nil {
+		k.unsaved = map[string]*refreshed{}
+	}
+	k.unsaved[name] = r
+}

@@ -1,0 +1,135 @@
+package oauth
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"golang.org/x/oauth2"
+)
+
+// ErrNoRevocation means that a provider has no revocation endpoint, or does not revoke that kind of token.
+var ErrNoRevocation = errors.New("the provider offers no way to revoke it")
+
+// maxReply bounds what is read of an authorization server's answer.
+const maxReply = 1 << 20
+
+// Revoker is all that it takes to end a token, even once its connector is gone. It holds a secret.
+type Revoker struct {
+	// Upstream says which addresses the operator chose.
+	Upstream     Upstream         `json:"upstream"`
+	URL          string           `json:"url"`
+	Style        oauth2.AuthStyle `json:"style"`
+	ClientID     string           `json:"client_id"`
+	ClientSecret string           `json:"client_secret"`
+}
+
+func (u Upstream) revoker(ctx context.Context, l login) (Revoker, error) {
+	secret, err := u.Secret(ctx)
+	return Revoker{u, cmp.Or(u.Endpoints.Revoke, l.RevokeURL), l.Style, l.ClientID, cmp.Or(secret, l.ClientSecret)}, err
+}
+
+// Under brings r up to date with a connector's present settings, if they are for the same client at the same provider.
+func (r Revoker) Under(ctx context.Context, u Upstream) Revoker {
+	if u.terms() == r.Upstream.terms() {
+		secret, _ := u.Secret(ctx) // If it has been removed, the old one may still serve.
+		r.Upstream, r.URL, r.ClientSecret = u, cmp.Or(u.Endpoints.Revoke, r.URL), cmp.Or(secret, r.ClientSecret)
+	}
+	return r
+}
+
+// Revoke ends an access token, by RFC 7009. It may be repeated.
+func (k *Keeper) Revoke(ctx context.Context, r Revoker, access string) error {
+	return k.revoke(ctx, r, access, "access_token")
+}
+
+func (k *Keeper) revoke(ctx context.Context, r Revoker, token, kind string) error {
+	if r.URL == "" {
+		return ErrNoRevocation
+	}
+	form := url.Values{"token": {token}, "token_type_hint": {kind}}
+	if r.Style != oauth2.AuthStyleInHeader {
+		if form.Set("client_id", r.ClientID); r.ClientSecret != "" {
+			form.Set("client_secret", r.ClientSecret)
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.URL, strings.NewReader(form.Encode()))
+	if err != nil {
+		return err
+	}
+	if request.Header.Set("Content-Type", "application/x-www-form-urlencoded"); r.Style == oauth2.AuthStyleInHeader {
+		request.SetBasicAuth(url.QueryEscape(r.ClientID), url.QueryEscape(r.ClientSecret))
+	}
+	response, err := k.client(r.Upstream).Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	var answer struct{ Error string }
+	_ = json.NewDecoder(io.LimitReader(response.Body, maxReply)).Decode(&answer)
+	switch {
+	case answer.Error == "unsupported_token_type":
+		return ErrNoRevocation
+	case answer.Error != "" || response.StatusCode/100 != 2:
+		return denial{response.StatusCode, answer.Error}
+	}
+	return nil
+}
+
+// Logout removes a connector's login, which is a reset of its credential, and then revokes its tokens.
+// The login is gone even if atProvider is an error. With no login, err is [ErrLogin].
+func (k *Keeper) Logout(ctx context.Context, by string, u Upstream) (atProvider, err error) {
+	var ended login
+	err = k.hold(ctx, u.Name, func(l login) error {
+		if ended = l; l.Access == "" {
+			return ErrLogin
+		}
+		return k.Store.SetLogin(context.WithoutCancel(ctx), login{}.change(by, u.Name, "behest logout"))
+	})
+	if err != nil {
+		return nil, err
+	} else if !ended.live(u) {
+		return errors.New("it was made under other settings, and its tokens are sent nowhere"), nil
+	}
+	r, atProvider := u.revoker(ctx, ended)
+	if atProvider != nil {
+		return atProvider, nil
+	}
+	if ended.Refresh != "" {
+		atProvider = k.revoke(ctx, r, ended.Refresh, "refresh_token")
+	}
+	return cmp.Or(atProvider, k.Revoke(ctx, r, ended.Access)), nil
+}
+
+// overhearing notes the revocation endpoint in an authorization server's metadata, which the SDK reads and keeps to itself.
+type overhearing struct {
+	http.RoundTripper
+	heard struct {
+		Token  string `json:"token_endpoint"`
+		Revoke string `json:"revocation_endpoint"`
+	}
+}
+
+func (o *overhearing) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := o.RoundTripper.RoundTrip(r)
+	if err != nil || r.Method != http.MethodGet || response.StatusCode != http.StatusOK {
+		return response, err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(io.LimitReader(response.Body, maxReply))
+	if err != nil {
+		return nil, err
+	}
+	// The last document read is the issuer's. Nothing is kept of the upstream's own.
+	o.heard.Token, o.heard.Revoke = "", ""
+	_ = json.Unmarshal(text, &o.heard)
+	copied := *response
+	copied.Body = io.NopCloser(bytes.NewReader(text))
+	return &copied, nil
+}

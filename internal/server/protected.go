@@ -1,0 +1,125 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"behest/internal/connector"
+	"behest/internal/gate"
+	"behest/internal/kernel/operation"
+	"behest/internal/load"
+	"behest/internal/loan"
+	"behest/internal/oauth"
+	"behest/internal/store"
+)
+
+// bearer gives a connector the token for a request, other than the one that was rejected.
+type bearer = func(ctx context.Context, rejected string) (string, error)
+
+// protected is an upstream that takes OAuth tokens.
+type protected struct {
+	connector.Connector
+	keeper   *oauth.Keeper
+	upstream oauth.Upstream
+	loans    *loan.Book
+	// terms is nil if all runs share the login's token.
+	terms *loan.Terms
+}
+
+func (s *Server) protect(name, url string, a *load.Auth, resolve connector.Resolver, build func(bearer) (connector.Connector, error)) (_ connector.Connector, err error) {
+	p := &protected{keeper: s.keeper, loans: s.loans, upstream: oauth.Upstream{Name: name, URL: url, ClientID: a.ClientID, Issuer: a.Issuer, Scopes: a.Scopes,
+		Direct: a.Direct, Endpoints: oauth.Endpoints(a.Endpoints), Resource: a.Resource, Unattended: a.Unattended,
+		Secret: func(ctx context.Context) (string, error) { return resolve(ctx, a.ClientSecret) }}}
+	if err := p.upstream.Check(); err != nil {
+		return nil, err
+	}
+	if l := a.Lending; l != nil {
+		p.terms = &loan.Terms{Upstream: p.upstream, By: l.By, Audience: l.Audience, Scopes: l.Scopes, Probe: l.Probe, ProbeArgs: l.ProbeArgs}
+	}
+	p.Connector, err = build(p.token)
+	return p, err
+}
+
+// callKey holds, in the context of each request that a call makes, that call.
+type callKey struct{}
+
+// Do lets [protected.token] know whose call it is.
+func (p *protected) Do(ctx context.Context, call connector.Call) (operation.Result, error) {
+	result, err := p.Connector.Do(context.WithValue(ctx, callKey{}, call), call) //nolint:forbidigo // It only passes on the gate's call.
+	if p.terms != nil {
+		// The result is yet to be scrubbed, and may hold a token that another node was given.
+		if err := p.loans.Learn(); err != nil {
+			slog.Warn("other nodes' tokens could not be read", "error", err)
+		}
+	}
+	return result, err
+}
+
+// token gives the login's own token for what is no call, such as a handshake or a listing.
+func (p *protected) token(ctx context.Context, rejected string) (token string, err error) {
+	switch call, isCall := ctx.Value(callKey{}).(connector.Call); {
+	case call.Loan != "" && rejected != "":
+		return "", connector.ErrRejected
+	case call.Loan != "":
+		return p.loans.Recalled(p.upstream, call.Loan)
+	case isCall && p.terms != nil:
+		token, err = p.loans.Token(ctx, *p.terms, call.Run, call.Op(), rejected)
+	default:
+		token, err = p.keeper.Token(ctx, p.upstream, rejected)
+	}
+	if errors.Is(err, oauth.ErrLogin) {
+		err = gate.LoginNeeded(p.upstream.Name)
+	}
+	return token, err
+}
+
+// Tools refreshes the token if it is due, so that a login which has ended is found before any intent.
+func (p *protected) Tools(ctx context.Context) (*connector.Listing, error) {
+	if _, err := p.token(ctx, ""); err != nil {
+		return nil, err
+	}
+	listing, err := p.Connector.Tools(ctx)
+	if err != nil {
+		if _, ended := p.token(ctx, ""); ended != nil {
+			return nil, ended
+		}
+	}
+	return listing, err
+}
+
+// Editions are the upstream's, if it has any.
+func (p *protected) Editions() connector.Editions {
+	if announcer, ok := p.Connector.(connector.Announcer); ok {
+		return announcer.Editions()
+	}
+	return connector.Editions{}
+}
+
+// lender is the book of loans as the gate may use it: it can end a token, and never read one.
+type lender struct {
+	*loan.Book
+	worlds *worlds
+}
+
+func (l lender) Loans(q store.Querier, tree string) (loans []gate.Loan, err error) {
+	all, err := l.Of(q, tree)
+	for _, one := range all {
+		loans = append(loans, gate.Loan{ID: one.ID, Connector: one.Connector, Ops: one.Ops, Probe: one.Probe, ProbeArgs: one.ProbeArgs})
+	}
+	return loans, err
+}
+
+func (l lender) Recall(ctx context.Context, tree string, loan gate.Loan) error {
+	var present *oauth.Upstream
+	if w := l.worlds.look().connectors[loan.Connector]; w != nil {
+		if p, ok := w.Connector.(*protected); ok {
+			present = &p.upstream
+		}
+	}
+	err := l.Book.Recall(ctx, tree, loan.ID, present)
+	if errors.Is(err, oauth.ErrNoRevocation) {
+		return gate.ErrNoRevocation
+	}
+	return err
+}

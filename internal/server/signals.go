@@ -1,0 +1,67 @@
+package server
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"net/http"
+	"time"
+
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/value"
+	"behest/internal/ledger"
+	"behest/internal/load"
+	"behest/internal/secevent"
+	"behest/internal/store"
+)
+
+// stream is nil for a connector that takes no shared signals.
+func (s *Server) stream(c *load.Signals) (stream *secevent.Stream, err error) {
+	if c == nil {
+		return nil, nil
+	}
+	stream = &secevent.Stream{Issuer: c.Issuer, Audience: c.Audience, Subjects: c.Subjects}
+	if c.KeysURL != "" {
+		stream.Keys, err = secevent.KeysAt(c.KeysURL, s.options.Now)
+	} else {
+		stream.Keys, err = secevent.KeysIn(c.Keys)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the key set of shared_signals cannot be used: %w", err)
+	}
+	return stream, nil
+}
+
+func (s *Server) signalReceiver() http.Handler {
+	return secevent.Receiver{Now: s.ledger.Now, Accept: s.acceptSignal, Stream: func(name string) *secevent.Stream {
+		if w := s.worlds.look().connectors[name]; w != nil {
+			return w.stream
+		}
+		return nil
+	}}
+}
+
+// acceptSignal records a token's id together with its events, so that they are announced exactly once.
+func (s *Server) acceptSignal(ctx context.Context, name string, t *secevent.Token) error {
+	if len(t.Events) == 0 && !t.Verifies {
+		return nil
+	}
+	sum := sha256.Sum256([]byte(value.Text([]string{name, t.Issuer, t.ID})))
+	id := hex.EncodeToString(sum[:])
+	return s.ledger.Update(ctx, entry.HomeTree, func(tx *ledger.Tx) error {
+		if seen, err := store.One(tx, `SELECT 1 FROM security_events WHERE id = $1`, []any{id}, new(int)); seen || err != nil {
+			return err
+		}
+		tx.Exec(`DELETE FROM security_events WHERE until < $1`, store.Micros(tx.Now))
+		// The day more is for nodes whose clocks differ.
+		tx.Exec(`INSERT INTO security_events VALUES ($1, $2)`, id, store.Micros(t.IssuedAt.Add(secevent.MaxAge+24*time.Hour)))
+		if t.Verifies {
+			tx.Append(entry.Subject{Kind: entry.HomeCredential}, map[string]any{"shared_signals_verified": name, "issuer": t.Issuer})
+		}
+		for _, e := range t.Events {
+			tx.Announce("", entry.Notice{Connector: name, Kind: e.Kind, Source: "the shared signal " + e.Type + " from " + t.Issuer})
+		}
+		return nil
+	})
+}

@@ -1,0 +1,62 @@
+package server_test
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"behest/internal/kernel/value"
+	"behest/internal/secevent/seceventtest"
+)
+
+func (h *house) push(connector, media, token string) doc {
+	h.Helper()
+	response, err := http.Post(h.url+"/shared-signals/"+connector, media, strings.NewReader(token))
+	if err != nil {
+		h.Fatal(err)
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body)
+	return doc{object{"status": response.StatusCode, "language": response.Header.Get("Content-Language"), "body": parse(text).v}}
+}
+
+func TestASharedSignalSuspendsItsConnectorsPermitsOnce(t *testing.T) {
+	const media, stream = "application/secevent+jwt", "    shared_signals: {issuer: " + seceventtest.Issuer + ", audience: " + seceventtest.Audience + ", jwks_file: keys.json}\n"
+	h, from := emptyHouse(t), seceventtest.New()
+	if err := h.home.Write("keys.json", "\ufeff"+from.Keys()+"\r\n"); err != nil {
+		t.Fatal(err)
+	}
+	h.configure(stream)
+	h.restart()
+	a := h.open("permits: [{op: bank.echo}, {op: memory.*}]\nexpires: 30d")
+	wantStates := func(states string) { t.Helper(); h.want(h.show(a.run), "permits.*.state", states) }
+	sign := func(by *seceventtest.Transmitter, event string) string {
+		return by.Sign(from.Header(), value.Text(seceventtest.Claims(event, time.Now())))
+	}
+	recovery := sign(from, "risc/event-type/recovery-activated")
+
+	h.want(h.push("bank", media, sign(from, "ssf/event-type/verification")), "status", "202", "body", "")
+	h.want(h.push("bank", media, sign(from, "caep/event-type/unheard-of")), "status", "202")
+	h.want(h.push("bank", media, sign(seceventtest.New(), "risc/event-type/recovery-activated")), "status", "400", "body.err", "invalid_key", "language", "en")
+	h.want(h.push("bank", "application/json", recovery), "status", "400", "body.err", "invalid_request")
+	h.want(h.push("bank", media, recovery+strings.Repeat(" ", 64<<10)), "status", "400", "body.description", "~larger than 64 KiB")
+	h.want(h.push("memory", media, recovery), "status", "404")
+	wantStates(`["active","active"]`)
+
+	h.want(h.push("bank", media, recovery), "status", "202")
+	h.want(a.call("bank_echo", "{}"), "state", "waiting", "text", "~recovery on bank (the shared signal recovery-activated from "+seceventtest.Issuer)
+	wantStates(`["suspended","active"]`)
+	h.must("POST /runs/"+a.run+"/renew", nil)
+	h.restart()
+	h.want(h.push("bank", media, recovery), "status", "202")
+	h.pass(8 * 24 * time.Hour)
+	h.want(h.push("bank", media, recovery), "status", "400")
+	wantStates(`["active","active"]`)
+
+	if err := h.home.Write("keys.json", `{"keys": []}`); err != nil {
+		t.Fatal(err)
+	}
+	h.want(h.api("GET /operations", nil), "error", "~holds no public signing key")
+}
