@@ -48,5 +48,5 @@ func (p *Parts) connection(c caller, in *ByRun) (Started, error) {
 		_, err = p.Coordinator.Attach(c, c.Person, in.Run, nil, true)
 		run.Unconfined = run.Unconfined || run.Live()
 	}
-	return Started{Run: run, URL: c.origin + MCPPath, Token: p.People.RunToken(in.Run)}, err
+	return Started{Run: run, URL: p.Gate.World().Config.ForAgents(c.origin) + MCPPath, Token: p.People.RunToken(in.Run)}, err
 }

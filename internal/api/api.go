@@ -46,6 +46,7 @@ type Parts struct {
 	Drills      *drill.Coach
 	Stats       *stats.Counter
 	Stop        func()
+	Unpause     func(ctx context.Context, by string) error
 	// Ring looks at all that is due, given no tree.
 	Ring   func(ctx context.Context, tree string) error
 	Doctor func(context.Context) []Finding
@@ -171,7 +172,7 @@ func (p *Parts) authenticate(ctx huma.Context, next func(huma.Context)) {
 	if !strings.EqualFold(scheme, "Bearer") {
 		token = ""
 	}
-	c, who := caller{Context: ctx.Context(), origin: "http://" + ctx.Host()}, ctx.Operation().Metadata["access"]
+	c, who := caller{Context: ctx.Context(), origin: map[bool]string{true: "http://", false: "https://"}[ctx.TLS() == nil] + ctx.Host()}, ctx.Operation().Metadata["access"]
 	var err error
 	if !strings.HasPrefix(token, standing.KeyPrefix) {
 		c.Person, err = p.People.Authenticate(token)

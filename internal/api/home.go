@@ -78,7 +78,9 @@ func (p *Parts) homeRoutes() {
 		return p.status(c, nil)
 	})
 	route(p, owners, "POST /unpause", "unpause", "Let a paused server work", func(c caller, _ *none) (Status, error) {
-		p.Gate.Paused.Store(false)
+		if err := p.Unpause(c, c.Name); err != nil {
+			return Status{}, err
+		}
 		status, _ := p.status(c, nil)
 		return status, p.Ring(c, "")
 	})
@@ -120,6 +122,7 @@ func (p *Parts) homeRoutes() {
 }
 
 func (p *Parts) status(c caller, _ *none) (Status, error) {
+	p.Gate.World() // It learns of another node's pause.
 	return Status{Version(), os.Getpid(), p.Gate.Paused.Load(), c.Person}, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"behest/internal/load"
 	"behest/internal/problem"
 	"behest/internal/standing"
+	"cmp"
 )
 
 // Terms is a task to be issued in the caller's name. The inputs given here are fixed.
@@ -47,7 +48,7 @@ func (p *Parts) addStanding(c caller, kind string, terms Terms) (added Added, er
 		// Nobody will be there to give a missing input.
 		_, err = load.Task(order.Task, order.Given, p.Gate.Setting(c, p.Gate.World()))
 	default:
-		added.URL = c.origin + "/v1/runs"
+		added.URL = cmp.Or(p.Gate.World().Config.PublicURL, c.origin) + "/v1/runs"
 	}
 	if err == nil {
 		added.Token, err = p.Standing.Add(c, order)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -29,7 +30,10 @@ func (a *app) serve() *cobra.Command {
 			return err
 		}
 		a.present(home.Address{URL: s.URL, PID: os.Getpid()}, func() {
-			if linef(a.out, "Behest serves %s at %s", a.home, s.URL); options.Paused {
+			if linef(a.out, "Behest serves %s at %s", a.home, cmp.Or(s.SecureURL, s.URL)); s.AgentURL != "" {
+				linef(a.out, "Agents reach it at %s", s.AgentURL)
+			}
+			if options.Paused {
 				linef(a.out, "It is paused: look around, then run `behest unpause`.")
 			}
 		})

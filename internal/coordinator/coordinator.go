@@ -28,6 +28,7 @@ type Coordinator struct {
 	processes sync.Map
 	programs  atomic.Int32
 	sandboxed atomic.Bool
+	draining  atomic.Bool
 
 	ctx    context.Context
 	cancel context.CancelFunc

@@ -46,7 +46,7 @@ func (s *stretch) launch(tx *ledger.Tx, run *tree.Run, move flow.Move, launch *f
 	c := s.coordinator
 	if run.Halted() {
 		return nil // Its folders pass no gate, so it waits for a renewal.
-	} else if len(s.launched)+int(c.programs.Load()) >= maxPrograms {
+	} else if len(s.launched)+int(c.programs.Load()) >= maxPrograms || c.draining.Load() {
 		return &gate.Busy{For: 20 * time.Millisecond}
 	}
 	program := (&runner.Turn{Tree: tx.Tree, Run: run, State: run.Steps[move.Step], Setting: s.setting(tx)}).Program(launch)
@@ -102,7 +102,7 @@ func (c *Coordinator) exited(from *gate.Process, output any, fault *act.Fault, t
 func (s *stretch) tend(tx *ledger.Tx, run *tree.Run, move flow.Move, tend *flow.Tend) {
 	key := processKey(run.ID, run.Steps[move.Step].Launch)
 	end, runs := s.coordinator.processes.Load(key)
-	if !runs && !s.launched[key] {
+	if !runs && !s.launched[key] && tx.Holder(run.Steps[move.Step].Launch) != store.Alive {
 		tx.Append(entry.Subject{Kind: entry.ProcessEnded, Run: run.ID, Step: move.Step, State: tree.Failed},
 			&entry.Ended{Fault: &act.Fault{Kind: act.Failure, Code: act.Interrupted, Message: "Behest stopped while the program ran"}})
 		return
@@ -116,7 +116,7 @@ func (s *stretch) tend(tx *ledger.Tx, run *tree.Run, move flow.Move, tend *flow.
 func (c *Coordinator) bury(tx *ledger.Tx) {
 	for _, run := range tree.InOrder(tx.Tree.Runs) {
 		for _, path := range run.Programs() {
-			if _, runs := c.processes.Load(processKey(run.ID, run.Steps[path].Launch)); !runs && run.End != nil {
+			if run.End != nil && tx.Holder(run.Steps[path].Launch) >= store.Silent {
 				tx.Append(entry.Subject{Kind: entry.ProcessEnded, Run: run.ID, Step: path, State: tree.Waiting}, &entry.Ended{Note: "it ended when Behest stopped"})
 				c.gate.Review(tx)
 			}
@@ -137,6 +137,9 @@ func (c *Coordinator) watch(run string) (context.Context, context.CancelCauseFun
 			case <-ctx.Done():
 				return
 			}
+			if c.ledger.Shared() {
+				c.wake(entry.TreeOf(run)) // Only this node can tear the program down for what another has recorded.
+			}
 			over := false
 			err := c.ledger.UpdateRun(ctx, run, func(tx *ledger.Tx, r *tree.Run) error { over = r.Outlived(tx.Now); return nil })
 			if over || errors.Is(err, ledger.ErrErased) {
@@ -150,6 +153,15 @@ func (c *Coordinator) watch(run string) (context.Context, context.CancelCauseFun
 		}
 	}()
 	return ctx, end
+}
+
+// Drain starts no more programs, and waits until those that run have ended, or ctx does.
+func (c *Coordinator) Drain(ctx context.Context) {
+	c.draining.Store(true)
+	for running := true; running && ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		running = false
+		c.processes.Range(func(_, _ any) bool { running = true; return false })
+	}
 }
 
 // probe refuses work that needs a sandbox where there is none.

@@ -4,34 +4,43 @@ import (
 	"context"
 	"errors"
 
+	"golang.org/x/sync/errgroup"
+
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 )
 
+// sweepers is how many trees a sweep looks at together, so that they share commits.
+const sweepers = 32
+
 // Ring answers an alarm for one tree or, given none, looks at all that are pressing.
+// That also takes up what a node which is gone has left.
 func (c *Coordinator) Ring(ctx context.Context, id string) error {
 	if id == "" {
-		return c.sweep(ctx, false)
+		return c.sweep(ctx, c.ledger.Pressing)
 	}
-	return c.look(ctx, id, false)
+	return c.look(ctx, id)
 }
 
-// Recover takes up what the last process left. Call it before serving anything.
-func (c *Coordinator) Recover(ctx context.Context) error { return c.sweep(ctx, true) }
+// Patrol looks at the trees whose alarms should have rung by now.
+func (c *Coordinator) Patrol(ctx context.Context) error { return c.sweep(ctx, c.ledger.Overdue) }
 
-func (c *Coordinator) sweep(ctx context.Context, restarted bool) error {
-	trees, err := c.ledger.Pressing()
-	for _, id := range trees {
-		err = errors.Join(err, c.look(ctx, id, restarted))
+func (c *Coordinator) sweep(ctx context.Context, list func() ([]string, error)) error {
+	trees, err := list()
+	errs := make([]error, len(trees))
+	var all errgroup.Group
+	all.SetLimit(sweepers)
+	for i, id := range trees {
+		all.Go(func() error { errs[i] = c.look(ctx, id); return nil })
 	}
-	return err
+	return errors.Join(append(errs, err, all.Wait())...)
 }
 
 // look does whatever the clock has made due in a tree.
-func (c *Coordinator) look(ctx context.Context, id string, restarted bool) error {
-	err := c.gate.Look(ctx, id, restarted)
+func (c *Coordinator) look(ctx context.Context, id string) error {
+	err := c.gate.Look(ctx, id)
 	if errors.Is(err, ledger.ErrErased) {
 		return nil
 	} else if err != nil || c.gate.Paused.Load() {
@@ -45,9 +54,7 @@ func (c *Coordinator) look(ctx context.Context, id string, restarted bool) error
 				tx.After(func() { c.wake(id) })
 			}
 		}
-		if restarted {
-			c.bury(tx)
-		}
+		c.bury(tx)
 		return nil
 	})
 	return errors.Join(err, c.eraseIfDue(ctx, id))

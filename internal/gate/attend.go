@@ -13,6 +13,7 @@ import (
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
+	"behest/internal/store"
 )
 
 // Part is a piece of the answer to a [Bridged] call.
@@ -38,7 +39,7 @@ func (g *Gate) Attend(ctx context.Context, call Bridged) (Reply, *Part) {
 		reply, hold, err := g.propose(ctx, call)
 		var f *flight
 		if err == nil {
-			f, err = g.board(ctx, call.Run, &reply, hold)
+			f, err = g.board(ctx, call.Run, call.Op, &reply, hold)
 		}
 		if err != nil {
 			return Refusal(err), nil
@@ -105,18 +106,26 @@ func heldAlready(tx *ledger.Tx, run *tree.Run, op string, args map[string]any) *
 }
 
 // board waits for a call to be sent. With no flight, reply says where it stands.
-func (g *Gate) board(ctx context.Context, run string, reply *Reply, hold time.Duration) (*flight, error) {
+func (g *Gate) board(ctx context.Context, run, op string, reply *Reply, hold time.Duration) (*flight, error) {
 	grown, stop := g.ledger.Watch(entry.TreeOf(run))
 	defer stop()
 	for held := time.After(hold); reply.State == tree.Waiting || reply.State == tree.InFlight; {
 		if f := g.flight(reply.Effect); f != nil {
 			return f, nil
 		}
+		w, elsewhere := g.World(), false
+		name, _ := operation.Split(op)
+		offer := g.Offer(ctx, w, name)
 		err := g.ledger.UpdateRun(ctx, run, func(tx *ledger.Tx, _ *tree.Run) (err error) {
-			*reply, err = find(tx, run, reply.Effect)
+			if effect := tx.Tree.Effects[reply.Effect]; effect.State == tree.InFlight && effect.Request != nil {
+				err, elsewhere = g.claim(tx, w, effect, offer), holder(tx, effect) != store.Self
+			}
+			if err == nil {
+				*reply, err = find(tx, run, reply.Effect)
+			}
 			return err
 		})
-		if err != nil {
+		if err != nil || elsewhere {
 			return nil, err
 		}
 		switch reply.State {

@@ -89,7 +89,10 @@ func (g *Gate) Call(ctx context.Context, call Call) Reply {
 
 // Refusal is the reply to a call that could not be recorded, and so was not made.
 func Refusal(err error) Reply {
-	if problem.Of(err) == problem.Internal {
+	if ledger.Unsure(err) {
+		// Its intent may be on record, and would then be treated as any call in doubt.
+		return Reply{State: tree.InDoubt, Reasons: []decision.Reason{{Code: decision.CodeUnavailable, Message: err.Error()}}}
+	} else if problem.Of(err) == problem.Internal {
 		slog.Error("a call could not be decided", "error", err)
 	}
 	return Reply{State: tree.Denied, Reasons: []decision.Reason{{Code: decision.CodeUnavailable, Denies: true, Message: err.Error()}}}
@@ -223,7 +226,9 @@ func (g *Gate) Delivered(reply Reply) {
 	g.mu.Unlock()
 	if first {
 		g.spawn(func() {
-			time.Sleep(deliveryDelay)
+			if !g.Peers.Load() { // Otherwise the next call may go to a node that knows nothing of this.
+				time.Sleep(deliveryDelay)
+			}
 			_ = g.ledger.Update(g.ctx, id, func(tx *ledger.Tx) error { g.noteDeliveries(tx); return nil })
 		})
 	}

@@ -34,12 +34,16 @@ type World struct {
 	// Shared names, by connector, the credentials that all its calls use.
 	Shared     map[string][]string
 	connectors map[string]connector.Connector
-	offers     sync.Map // of *Offer, by connector
+	offers     *sync.Map // of *Offer, by connector
+	// wanted holds, by name, the holds for which a call on this node waits.
+	wanted *sync.Map
+	// unconfirmed says why this may no longer be the version in force, so that nothing is decided by it.
+	unconfirmed error
 }
 
 // NewWorld takes a connector for each one that the file names.
 func NewWorld(config *load.Operator, connectors map[string]connector.Connector) *World {
-	return &World{Config: config, connectors: connectors}
+	return &World{Config: config, connectors: connectors, offers: &sync.Map{}, wanted: &sync.Map{}}
 }
 
 // Offer is what one connector offers, or why it cannot be reached.

@@ -17,6 +17,7 @@ import (
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
+	"behest/internal/store"
 )
 
 // MaxSends is how often a call is sent before a person is asked.
@@ -122,6 +123,9 @@ func (g *Gate) later(tx *ledger.Tx, effect *tree.Effect, op string, do func(*led
 	check := checkOf(effect)
 	try := func() error {
 		w := g.World()
+		if w.unconfirmed != nil {
+			return w.unconfirmed
+		}
 		name, _ := operation.Split(op)
 		offer := g.Offer(g.ctx, w, name)
 		return g.ledger.UpdateRun(g.ctx, was.Run, func(tx *ledger.Tx, _ *tree.Run) error {
@@ -175,12 +179,12 @@ func reconsider(tx *ledger.Tx, w *World, effect *tree.Effect, offer *Offer) (*tr
 }
 
 // Look lapses a tree's overdue requests and puts its overdue calls in doubt.
-// After a restart every call in flight is overdue, since nobody is listening for it.
-func (g *Gate) Look(ctx context.Context, id string, restarted bool) error {
+// A call whose node is gone is overdue at once, since nobody is listening for it.
+func (g *Gate) Look(ctx context.Context, id string) error {
 	w := g.World()
 	return g.ledger.Update(ctx, id, func(tx *ledger.Tx) (err error) {
 		for _, r := range tree.InOrder(tx.Tree.Open) {
-			if restarted && r.Midway() {
+			if r.Midway() && holder(tx, r.Effect) >= store.Silent {
 				g.Drop(tx, r)
 			} else if !tx.Now.Before(r.Lapses) {
 				g.closeRequest(tx, r, tree.Lapsed)
@@ -193,10 +197,10 @@ func (g *Gate) Look(ctx context.Context, id string, restarted bool) error {
 			case effect.State != tree.InFlight && tx.Now.Before(effect.Deadline):
 			case effect.State != tree.InFlight:
 				err = g.resolve(tx, w, effect)
-			case restarted:
-				err = g.doubt(tx, w, effect, "Behest stopped before the answer came")
-			case !tx.Now.Before(effect.Deadline):
-				err = g.doubt(tx, w, effect, "no answer came by its deadline")
+			default:
+				if why := overdue(tx, effect); why != "" {
+					err = g.doubt(tx, w, effect, why)
+				}
 			}
 		}
 		if slices.ContainsFunc(tx.Tree.Receipts, func(r *entry.Receipt) bool { return !r.Retry.IsZero() && !tx.Now.Before(r.Retry) }) {

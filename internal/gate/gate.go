@@ -27,6 +27,8 @@ type Gate struct {
 	// Wake is told of each tree in which a workflow may be able to go on. Set it before first use.
 	Wake   func(tree string)
 	Paused atomic.Bool
+	// Peers is set while other nodes serve the same runs.
+	Peers atomic.Bool
 	// Lender is nil where no credential is issued for one tree.
 	Lender Lender
 	// latest is what World last gave, for a transaction, which cannot ask.
@@ -61,9 +63,9 @@ func New(l *ledger.Ledger, world func() *World, scrub func(string) string) *Gate
 
 // Close gives the calls in flight some time to finish, and leaves the rest in doubt.
 func (g *Gate) Close(patience time.Duration) {
-	g.Paused.Store(true)
 	g.mu.Lock()
 	g.closing = true
+	g.Paused.Store(true)
 	g.mu.Unlock()
 	done := make(chan struct{})
 	go func() { g.working.Wait(); close(done) }()

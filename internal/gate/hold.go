@@ -75,19 +75,25 @@ func (t *trial) holds() (all []hold) {
 	return all
 }
 
+// taken counts the calls that have the hold, and gives when the first loses it and the name of one.
+func (h hold) taken(q store.Querier, now int64) (count int, first int64, holder string, err error) {
+	_, err = store.One(q, `SELECT count(*), coalesce(min(until), 0), coalesce(min(effect), '') FROM holds WHERE name = $1 AND until > $2`,
+		[]any{h.name, now}, &count, &first, &holder)
+	return count, first, holder, err
+}
+
 // queue gives a [*Busy] if the call cannot have its turn now.
 func (t *trial) queue() error {
 	now := store.Micros(t.Now)
 	for _, h := range t.holds() {
-		var count int
-		var first int64
-		var holder string
-		_, err := store.One(t.tx, `SELECT count(*), coalesce(min(until), 0), coalesce(min(effect), '') FROM holds WHERE name = $1 AND until > $2`,
-			[]any{h.name, now}, &count, &first, &holder)
+		count, first, holder, err := h.taken(t.tx, now)
 		if err != nil {
 			return err
 		}
 		if count >= h.most {
+			if t.tx.Shared() {
+				t.world.wanted.Store(h.name, &wish{h, t.Now})
+			}
 			why := map[string]string{holdLock: holder + " is writing the same record", holdParallel: "its connector has all the calls that it takes at once",
 				holdRate: "its connector is at its rate"}[h.kind]
 			return &Busy{time.Duration(min(first-now, time.Minute.Microseconds())) * time.Microsecond, t.Call.Op.Name + " has to wait: " + why}
@@ -114,12 +120,14 @@ func (g *Gate) release(tx *ledger.Tx, effect *tree.Effect, lock bool) {
 		return
 	}
 	tx.Exec(`DELETE FROM holds WHERE effect = $1 AND (kind = $2 OR kind = $3 AND $4)`, effect.ID, holdParallel, holdLock, lock)
-	tx.After(func() {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		close(g.freed)
-		g.freed = make(chan struct{})
-	})
+	tx.After(g.free)
+}
+
+func (g *Gate) free() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	close(g.freed)
+	g.freed = make(chan struct{})
 }
 
 // Freed is closed when some call next gives up what it held. Take it before trying.

@@ -26,6 +26,9 @@ type trial struct {
 }
 
 func convene(tx *ledger.Tx, w *World, effect *tree.Effect, op *operation.Spec) (*trial, error) {
+	if w.unconfirmed != nil {
+		return nil, w.unconfirmed
+	}
 	h, err := hearing.Convene(court(tx, w), effect, op)
 	if err != nil {
 		return nil, err

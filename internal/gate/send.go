@@ -13,6 +13,7 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/tree"
 	"behest/internal/load"
+	"behest/internal/store"
 )
 
 // lateGrace is how long past its deadline a call is still listened to.
@@ -93,6 +94,17 @@ func (g *Gate) intend(t *trial, decided *entry.Decided) error {
 	if tx.Append(about(entry.CallIntent, t.effect), decided); tx.Err() != nil {
 		return tx.Err()
 	}
+	if g.ledger.Shared() && t.seat() != nil && t.effect.Request != nil {
+		g.leave(tx, t.effect)
+	} else {
+		g.fly(t, decided, timeout)
+	}
+	return nil
+}
+
+// fly sends a call once its transaction is on disk.
+func (g *Gate) fly(t *trial, decided *entry.Decided, timeout time.Duration) {
+	tx, op := t.tx, t.Call.Op
 	name, _ := operation.Split(op.Name)
 	f := &flight{effect: *tx.Tree.Effects[t.effect.ID], op: op, timeout: timeout, via: t.world.connectors[name], seat: t.seat(), over: make(chan struct{})}
 	call := connector.Call{Warrant: decided.Warrant(), Key: decided.IdempotencyKey, KeyHeader: op.OnDoubt.Header, Run: t.run.ID}
@@ -121,7 +133,6 @@ func (g *Gate) intend(t *trial, decided *entry.Decided) error {
 			g.land(f, operation.Result{}, &connector.NotDone{Err: errors.New("the server is stopping")})
 		}
 	})
-	return nil
 }
 
 // timeout is the operation's, cut to what is left of its step's timeout and its Act's lifetime.
@@ -137,6 +148,11 @@ func (t *trial) timeout() time.Duration {
 }
 
 func (g *Gate) send(ctx context.Context, f *flight, call connector.Call) {
+	if g.ledger.Now().After(f.effect.Deadline.Add(store.Skew)) {
+		// This process stood still, and another may have settled the call meanwhile.
+		g.land(f, operation.Result{}, &connector.NotDone{Err: errors.New("its deadline passed before it could be sent")})
+		return
+	}
 	stop := f.line.start()
 	result, err := f.do(ctx, call)
 	if stop(); err != nil && errors.Is(context.Cause(ctx), connector.ErrCancelled) {

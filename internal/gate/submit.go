@@ -37,6 +37,8 @@ type Proposal struct {
 func (g *Gate) Submit(tx *ledger.Tx, w *World, run *tree.Run, p Proposal) (effect *tree.Effect, repeat bool, err error) {
 	if g.Paused.Load() {
 		return nil, false, ErrPaused
+	} else if w.unconfirmed != nil {
+		return nil, false, w.unconfirmed
 	}
 	effect = &tree.Effect{ID: entry.ID("eff", tx.Tree.ID, len(tx.Tree.Effects)+1), Run: run.ID, Step: p.Step}
 	reject := func(state string, code decision.Code, cause error) (*tree.Effect, bool, error) {

@@ -21,7 +21,9 @@ const (
 	Token     = "token"
 	Log       = "server.log"
 	Lock      = "server.lock"
-	address   = "server.json"
+	// Node is kept only by a home whose database is on PostgreSQL.
+	Node    = "node.json"
+	address = "server.json"
 )
 
 // ErrTaken means that another server has the home.

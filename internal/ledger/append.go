@@ -28,8 +28,11 @@ type Tx struct {
 	// Now is the time of every entry in the transaction.
 	Now time.Time
 
+	store  *store.Store
 	folded *folded
 	head   head
+	// last is the tree's row as the transaction leaves it.
+	last store.Head
 	// state is that of the tree's first run as the transaction began.
 	state   string
 	err     error
@@ -75,7 +78,7 @@ func (tx *Tx) append(subject entry.Subject, payload any) error {
 		return err
 	}
 	tx.folded.hash = tlog.RecordHash(line).String()
-	tx.Exec(`INSERT INTO entries (tree, seq, entry, payload) VALUES ($1, $2, $3, $4)`, e.Tree, e.Seq, string(line), sealed)
+	tx.Local().Exec(`INSERT INTO entries (tree, seq, entry, payload, node) VALUES ($1, $2, $3, $4, $5)`, e.Tree, e.Seq, string(line), sealed, tx.store.Node())
 	tx.index(e)
 	return nil
 }
@@ -86,7 +89,7 @@ func (tx *Tx) After(f func()) { tx.after = append(tx.after, f) }
 // Payload reads back the payload of one of the tree's entries.
 func Payload[T any](tx *Tx, seq int64) (*T, error) {
 	var sealed []byte
-	if _, err := store.One(tx, `SELECT payload FROM entries WHERE tree = $1 AND seq = $2`, []any{tx.Tree.ID, seq}, &sealed); err != nil {
+	if _, err := store.One(tx.Local(), `SELECT payload FROM entries WHERE tree = $1 AND seq = $2`, []any{tx.Tree.ID, seq}, &sealed); err != nil {
 		return nil, err
 	}
 	plain, err := tx.folded.box.Open(payloadName(tx.Tree.ID, seq), sealed)
@@ -115,11 +118,13 @@ func (tx *Tx) project() {
 		alarm = due
 	}
 	if state := rootState(t); state != tx.state {
-		tx.Exec(`UPDATE runs SET state = $1 WHERE id = $2`, state, entry.RunID(t.ID))
+		tx.Local().Exec(`UPDATE runs SET state = $1 WHERE id = $2`, state, entry.RunID(t.ID))
 	}
 	if tx.grew() || alarm != tx.head.alarm {
-		tx.Exec(`UPDATE trees SET head = $1, hash = $2, due = $3, alarm = $4, busy = $5, requests = $6 WHERE id = $7`,
+		tx.Local().Exec(`UPDATE trees SET head = $1, hash = $2, due = $3, alarm = $4, busy = $5, requests = $6 WHERE id = $7`,
 			t.Seq, tx.folded.hash, due, alarm, t.Busy(), len(t.Open), t.ID)
+		tx.last = store.Head{Seq: t.Seq, Alarm: alarm, Hash: tx.folded.hash, Key: tx.head.wrapped}
+		tx.KeepHead(tx.last)
 	}
 }
 

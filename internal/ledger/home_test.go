@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
-	"os"
-	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -16,12 +14,13 @@ import (
 	"behest/internal/keys"
 	"behest/internal/ledger"
 	"behest/internal/store"
+	"behest/internal/store/storetest"
 )
 
 // epoch is far enough ahead that no alarm set by it rings during a test.
 var epoch = time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// home is a ledger in a real file, with a clock that tests move.
+// home is a ledger in a real database, with a clock that tests move.
 type home struct {
 	*ledger.Ledger
 	tb      testing.TB
@@ -34,7 +33,7 @@ type home struct {
 func newHome(tb testing.TB) *home { return newHomeUnder(tb, keys.Key{1}) }
 
 func newHomeUnder(tb testing.TB, master keys.Key) *home {
-	h := &home{tb: tb, path: filepath.Join(tb.TempDir(), "behest.db"), master: master}
+	h := &home{tb: tb, path: storetest.Database(tb), master: master}
 	h.open()
 	tb.Cleanup(func() { h.must(h.store.Close()) })
 	return h
@@ -120,12 +119,7 @@ func (h *home) whole(entries int64) {
 }
 
 // editor is a connection of someone who goes round the ledger.
-func (h *home) editor() *sql.DB {
-	db, err := sql.Open("sqlite", h.path+"?_pragma=busy_timeout(5000)&_pragma=synchronous(OFF)")
-	h.must(err)
-	h.tb.Cleanup(func() { h.must(db.Close()) })
-	return db
-}
+func (h *home) editor() *sql.DB { return storetest.Editor(h.tb, h.path) }
 
 func (h *home) exec(db *sql.DB, query string, args ...any) {
 	h.tb.Helper()
@@ -133,22 +127,15 @@ func (h *home) exec(db *sql.DB, query string, args ...any) {
 	h.must(err)
 }
 
-// onDisk closes nothing, so it sees the write-ahead log as a copy of the folder would.
-func (h *home) onDisk(text []byte) bool {
-	for _, suffix := range []string{"", "-wal"} {
-		data, err := os.ReadFile(h.path + suffix)
-		if h.must(err); bytes.Contains(data, text) {
-			return true
-		}
-	}
-	return false
-}
+func (h *home) onDisk(text []byte) bool { return bytes.Contains(storetest.Stored(h.tb, h.path), text) }
 
 // checkAtCommit makes a table, orphans, in which any row fails the commit and nothing before it.
 func (h *home) checkAtCommit() {
 	h.must(h.store.Write(h.tb.Context(), func(tx *store.Tx) error {
-		// The pragma has no effect inside a transaction.
-		tx.Exec(`COMMIT; PRAGMA foreign_keys = ON; BEGIN`)
+		if !h.Shared() {
+			// The pragma has no effect inside a transaction.
+			tx.Exec(`COMMIT; PRAGMA foreign_keys = ON; BEGIN`)
+		}
 		tx.Exec(`CREATE TABLE orphans (tree TEXT REFERENCES trees (id) DEFERRABLE INITIALLY DEFERRED)`)
 		return nil
 	}))

@@ -10,6 +10,7 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
 	"time"
@@ -31,6 +32,11 @@ const keptTrees = 1024
 // ErrErased marks a tree whose payloads are gone.
 var ErrErased = errors.New("its data has been erased")
 
+// ErrWrongKey marks a master key under which the database cannot be read.
+var ErrWrongKey = errors.New("the master key is not this database's")
+
+var errKeyUsed = errors.New("the key has been used")
+
 // Ledger is the record of one home.
 type Ledger struct {
 	store     *store.Store
@@ -42,6 +48,7 @@ type Ledger struct {
 	folded    *lru.Cache[string, *folded]
 	folding   singleflight.Group
 	appended  chan struct{}
+	editions  editions
 
 	mu       sync.Mutex
 	watchers map[string]map[chan struct{}]bool
@@ -62,10 +69,16 @@ func Open(ctx context.Context, s *store.Store, master keys.Key, now func() time.
 	}
 	l.publicKey = public
 	err = s.Write(ctx, func(tx *store.Tx) error { l.plant(tx, entry.HomeTree); return nil })
-	if err == nil {
-		_, err = l.head(s, entry.HomeTree)
+	if err != nil {
+		return nil, err
 	}
-	return l, err
+	_, wrapped, err := l.row(s, entry.HomeTree)
+	if err != nil {
+		return nil, err
+	} else if _, err := l.unwrap(entry.HomeTree, wrapped); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrWrongKey, err)
+	}
+	return l, nil
 }
 
 // PublicKey verifies this home's checkpoints.
@@ -74,9 +87,11 @@ func (l *Ledger) PublicKey() string { return l.publicKey }
 // Now is the ledger's clock.
 func (l *Ledger) Now() time.Time { return l.now().UTC().Truncate(time.Microsecond) }
 
-func (l *Ledger) plant(tx *store.Tx, id string) {
+func (l *Ledger) plant(tx *store.Tx, id string) store.Head {
 	key := keys.New()
-	tx.Exec(`INSERT INTO trees (id, key) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, l.wrap.Seal("the key of tree "+id, key[:]))
+	h := store.Head{Key: l.wrap.Seal("the key of tree "+id, key[:])}
+	tx.Local().Exec(`INSERT INTO trees (id, key) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, h.Key)
+	return h
 }
 
 // Update runs fn holding a tree's lock, in one transaction. Fn may read the
@@ -92,7 +107,7 @@ func (l *Ledger) Update(ctx context.Context, id string, fn func(*Tx) error) erro
 			return nil, err
 		})
 	}
-	return l.write(ctx, func(*store.Tx) (string, error) { return id, nil }, fn)
+	return l.write(ctx, id, func(*store.Tx) error { return nil }, fn)
 }
 
 // UpdateRun is Update for the tree of a run.
@@ -114,36 +129,33 @@ func (l *Ledger) UpdateRun(ctx context.Context, id string, fn func(*Tx, *tree.Ru
 // Issue starts a tree with a run. If the issuer has used the key before, it
 // gives that run instead and appends nothing.
 func (l *Ledger) Issue(ctx context.Context, issuer, key string, issued *entry.Issued) (run string, fresh bool, err error) {
-	err = l.write(ctx, func(tx *store.Tx) (id string, err error) {
+	id := strings.ToLower(rand.Text()[:12])
+	err = l.write(ctx, id, func(tx *store.Tx) (err error) {
 		if run, err = l.keyed(tx, issuer, key); run != "" || err != nil {
-			return entry.HomeTree, err
+			return cmp.Or(err, errKeyUsed)
 		}
-		if disabled, err := store.One(tx, `SELECT name FROM people WHERE name = $1 AND disabled`, []any{issuer}, new(string)); disabled || err != nil {
-			return "", cmp.Or(err, problem.Forbidden.Errorf("%s is disabled, so nothing is issued in their name", issuer))
+		if disabled, err := store.One(store.Settled(tx), `SELECT name FROM people WHERE name = $1 AND disabled`, []any{issuer}, new(string)); disabled || err != nil {
+			return cmp.Or(err, problem.Forbidden.Errorf("%s is disabled, so nothing is issued in their name", issuer))
 		}
-		id = strings.ToLower(rand.Text()[:12])
-		run, fresh = entry.RunID(id), true
-		l.plant(tx, id)
-		return id, nil
+		tx.KeepHead(l.plant(tx, id))
+		return nil
 	}, func(tx *Tx) error {
-		if fresh {
-			tx.Append(entry.Subject{Kind: entry.RunIssued, Run: run, By: issuer}, issued)
-			tx.Exec(`INSERT INTO runs (id, tree, issuer, via, state, issued_at, purpose, key) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-				run, tx.Tree.ID, issuer, issued.Via, tree.Running, store.Micros(tx.Now), tx.folded.box.Seal(run, []byte(issued.Purpose)), l.keyDigest(issuer, key))
-		}
+		run = entry.RunID(id)
+		tx.Append(entry.Subject{Kind: entry.RunIssued, Run: run, By: issuer}, issued)
+		tx.Local().Exec(`INSERT INTO runs (id, tree, issuer, via, state, issued_at, purpose, key) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+			run, id, issuer, issued.Via, tree.Running, store.Micros(tx.Now), tx.folded.box.Seal(run, []byte(issued.Purpose)), l.keyDigest(issuer, key))
 		return nil
 	})
-	if err != nil {
+	if err != nil && !errors.Is(err, errKeyUsed) {
 		return "", false, err
 	}
-	return run, fresh, nil
+	return run, err == nil, nil
 }
 
-func (l *Ledger) write(ctx context.Context, choose func(*store.Tx) (string, error), fn func(*Tx) error) error {
+func (l *Ledger) write(ctx context.Context, id string, first func(*store.Tx) error, fn func(*Tx) error) error {
 	var tx *Tx
-	err := l.store.Write(ctx, func(inner *store.Tx) error {
-		id, err := choose(inner)
-		if err != nil {
+	err := l.store.WriteTree(ctx, id, func(inner *store.Tx) error {
+		if err := first(inner); err != nil {
 			return err
 		}
 		// A fold that ran ahead of a failed commit no longer matches the head, and is rebuilt here.
@@ -154,11 +166,11 @@ func (l *Ledger) write(ctx context.Context, choose func(*store.Tx) (string, erro
 				l.folded.Remove(id)
 			}
 		}()
-		f, h, err := l.fold(inner, id, kept)
+		f, h, err := l.fold(inner.Local(), id, kept)
 		if err != nil {
 			return err
 		}
-		tx = &Tx{Tx: inner, Tree: f.tree, Now: l.Now(), folded: f, head: h, state: rootState(f.tree)}
+		tx = &Tx{Tx: inner, store: l.store, Tree: f.tree, Now: l.Now(), folded: f, head: h, state: rootState(f.tree)}
 		if tx.Now.Before(f.tree.At) {
 			tx.Now = f.tree.At // A clock set back revives nothing.
 		}
@@ -179,11 +191,15 @@ func (l *Ledger) write(ctx context.Context, choose func(*store.Tx) (string, erro
 		tx.changed = tx.grew()
 		return err
 	})
+	if Unsure(err) && tx.changed {
+		err = l.confirm(ctx, id, tx.last, err)
+	}
 	if err != nil {
 		return err
 	}
 	if tx.changed {
-		l.announce(tx.Tree.ID)
+		poke(l.appended)
+		l.signal(id)
 	}
 	for _, f := range tx.after {
 		f()
@@ -209,14 +225,14 @@ func (l *Ledger) Watch(id string) (grown <-chan struct{}, stop func()) {
 	}
 }
 
-func (l *Ledger) announce(id string) {
-	poke := func(signal chan struct{}) {
-		select {
-		case signal <- struct{}{}:
-		default:
-		}
+func poke(signal chan struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
 	}
-	poke(l.appended)
+}
+
+func (l *Ledger) signal(id string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for signal := range l.watchers[id] {

@@ -77,7 +77,7 @@ func (tx *Tx) index(e *entry.Entry) {
 		return
 	}
 	if e.Kind != entry.RunIssued {
-		tx.Exec(`DELETE FROM reach WHERE tree = $1`, e.Tree)
+		tx.Local().Exec(`DELETE FROM reach WHERE tree = $1`, e.Tree)
 	}
 	run := tx.Tree.Runs[e.Run]
 	var until time.Time
@@ -93,6 +93,6 @@ func (tx *Tx) index(e *entry.Entry) {
 		}
 	}
 	for _, name := range names {
-		tx.Exec(`INSERT INTO reach VALUES ($1, $2, $3)`, name, e.Tree, store.Micros(until))
+		tx.Local().Exec(`INSERT INTO reach VALUES ($1, $2, $3)`, name, e.Tree, store.Micros(until))
 	}
 }

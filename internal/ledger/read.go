@@ -31,6 +31,7 @@ type head struct {
 	hash       string
 	erased     bool
 	unheard    bool
+	wrapped    []byte
 	treeKeys
 }
 
@@ -51,12 +52,11 @@ func digest(key keys.Key, payload []byte) string {
 }
 
 func (l *Ledger) row(q store.Querier, id string) (h head, wrapped []byte, err error) {
-	found, err := store.One(q, `SELECT head, hash, alarm, unheard, key FROM trees WHERE id = $1`, []any{id}, &h.seq, &h.hash, &h.alarm, &h.unheard, &wrapped)
+	row, found, err := store.HeadOf(q, id)
 	if err == nil && !found {
 		err = problem.NotFound.Errorf("there is no run %q; `behest runs` lists them", entry.RunID(id))
 	}
-	h.erased = wrapped == nil
-	return h, wrapped, err
+	return head{seq: row.Seq, alarm: row.Alarm, hash: row.Hash, erased: row.Key == nil, unheard: row.Unheard, wrapped: row.Key}, row.Key, err
 }
 
 func (l *Ledger) head(q store.Querier, id string) (head, error) {

@@ -42,7 +42,7 @@ func (l *Ledger) KeepSealed(ctx context.Context) {
 // Seal folds every entry so far into the Merkle log, and gives the signed checkpoint.
 func (l *Ledger) Seal(ctx context.Context) (signed string, err error) {
 	for more := true; more && err == nil; {
-		err = l.store.Write(ctx, func(tx *store.Tx) (err error) {
+		err = l.store.WriteApart(ctx, "seal", func(tx *store.Tx) (err error) {
 			signed, more, err = l.sealSome(tx)
 			return err
 		})
@@ -86,22 +86,29 @@ func (l *Ledger) sealSome(tx *store.Tx) (signed string, more bool, err error) {
 		return signed, false, err
 	}
 	full := f.Size + sealBatch
+	var sealed []span
+	position := f.Size
 	for _, s := range unsealed {
 		if s.last = min(s.last, s.first+full-f.Size-1); s.last < s.first {
 			break
 		}
 		var line []byte
-		position := f.Size
+		before := f.Size
 		err = store.Each(tx, `SELECT entry FROM entries WHERE tree = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq`,
 			[]any{s.tree, s.first, s.last}, []any{&line}, func() error { f.add(tlog.RecordHash(line)); return nil })
 		if err != nil {
 			return "", false, err
 		}
-		if f.Size-position != s.last-s.first+1 {
+		if f.Size-before != s.last-s.first+1 {
 			return "", false, fmt.Errorf("some of entries %d to %d of tree %s were removed", s.first, s.last, s.tree)
 		}
+		sealed = append(sealed, s)
+	}
+	// On PostgreSQL a tree waits from when its row is updated.
+	for _, s := range sealed {
 		tx.Exec(`INSERT INTO log (position, tree, first, last) VALUES ($1, $2, $3, $4)`, position, s.tree, s.first, s.last)
 		tx.Exec(`UPDATE trees SET sealed = $1 WHERE id = $2`, s.last, s.tree)
+		position += s.last - s.first + 1
 	}
 	if signed, err = l.sign(f); err != nil {
 		return "", false, err

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/sjson"
+
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
@@ -52,25 +54,26 @@ func TestEveryEditOfAnEntryIsFound(t *testing.T) {
 			edit := func(set string, args ...any) {
 				m.found(ledger.Anchors{}, `UPDATE entries SET `+set+` WHERE entry = $1`, append([]any{line}, args...)...)
 			}
+			rewrite := func(edited string, err error) { h.must(err); edit(`entry = $2`, edited) }
 			fields, err := value.Parse([]byte(line))
 			h.must(err)
 			for name, field := range fields.(map[string]any) {
-				other := `'2101-01-01T00:00:00Z'` // It fits a time as well as a name.
+				var other any = "2101-01-01T00:00:00Z" // It fits a time as well as a name.
 				switch field.(type) {
 				case value.Number:
-					other = `9`
+					other = 9
 				case []any:
-					other = `json_array('other')`
+					other = []string{"other"}
 				}
-				edit(`entry = json_replace(entry, $2, `+other+`)`, "$."+name)
-				edit(`entry = json_remove(entry, $2)`, "$."+name)
+				rewrite(sjson.Set(line, name, other))
+				rewrite(sjson.Delete(line, name))
 			}
-			edit(`entry = json_insert(entry, '$.step', 'added')`)
+			rewrite(sjson.Set(line, "step", "added"))
 			edit(`entry = entry || ' '`)
 			edit(`entry = replace(entry, ',', ', ')`)
 			edit(`seq = seq + 10`)
 			edit(`tree = 'other'`)
-			edit(`payload = (SELECT payload FROM entries WHERE entry != $1 AND payload NOT NULL)`)
+			edit(`payload = (SELECT payload FROM entries WHERE entry != $1 AND payload IS NOT NULL LIMIT 1)`)
 			if strings.Contains(line, `"digest"`) {
 				edit(`payload = NULL`)
 				edit(`payload = substr(payload, 1, length(payload) - 1)`)
@@ -89,16 +92,16 @@ func TestEditsAroundTheEntriesAreFound(t *testing.T) {
 		`UPDATE trees SET hash = 'other' WHERE id = $1`,
 		`UPDATE trees SET head = head - 1 WHERE id = $1`,
 		`UPDATE trees SET sealed = sealed - 1 WHERE id = $1`,
-		`UPDATE trees SET key = x'00' WHERE id = $1`,
+		`UPDATE trees SET key = '0' WHERE id = $1`,
 		`UPDATE trees SET key = NULL WHERE id = $1; UPDATE entries SET payload = NULL WHERE tree = $1`,
 		`DELETE FROM trees WHERE id = $1`,
 		`DELETE FROM trees WHERE id = $1; DELETE FROM entries WHERE tree = $1; DELETE FROM log WHERE tree = $1`,
 		`DELETE FROM log WHERE tree = $1`,
-		`UPDATE log SET position = -1 - position WHERE $1 NOT NULL`,
-		`DELETE FROM checkpoint WHERE $1 NOT NULL`,
-		`UPDATE checkpoint SET note = replace(note, char(10) || '6', char(10) || '5') WHERE $1 NOT NULL`,
+		`UPDATE log SET position = -1 - position `,
+		`DELETE FROM checkpoint`,
+		"UPDATE checkpoint SET note = replace(note, '\n6', '\n5')",
 	} {
-		m.found(ledger.Anchors{}, edit, entry.TreeOf(run))
+		m.found(ledger.Anchors{}, strings.ReplaceAll(edit, "$1", "'"+entry.TreeOf(run)+"'"))
 	}
 	h.whole(6)
 }
@@ -107,7 +110,7 @@ func TestAnEditedFrontierIsNeverSigned(t *testing.T) {
 	h, run := busyHome(t)
 	root := strings.Split(h.seal(), "\n")[2]
 	// The root alone hashes to the signed root too.
-	h.exec(h.editor(), `UPDATE checkpoint SET frontier = json_set(frontier, '$.roots', json_array($1))`, root)
+	h.exec(h.editor(), `UPDATE checkpoint SET frontier = $1`, `{"size":6,"roots":["`+root+`"]}`)
 	h.call(run, "more")
 	if _, err := h.Seal(t.Context()); err == nil || !strings.Contains(err.Error(), "altered") {
 		t.Fatalf("got %v", err)
@@ -134,7 +137,7 @@ func TestACutTailIsFoundAgainstAKeptCheckpoint(t *testing.T) {
 func TestAnEditedTreeIsNotActedOn(t *testing.T) {
 	for _, seq := range []int{2, 4} {
 		h, run := busyHome(t)
-		h.exec(h.editor(), `UPDATE entries SET entry = json_replace(entry, '$.op', 'files.read') WHERE seq = $1`, seq)
+		h.exec(h.editor(), `UPDATE entries SET entry = replace(entry, 'bank.transfer', 'files.read') WHERE seq = $1`, seq)
 		h.reopen()
 		if err := h.UpdateRun(t.Context(), run, nil); err == nil || !strings.Contains(err.Error(), "behest verify") {
 			t.Errorf("entry %d: %v", seq, err)

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"maps"
 	"net"
 	"net/url"
@@ -76,6 +77,9 @@ func (r *reader) site(n *node) string {
 	}
 	return strings.TrimRight(text, "/")
 }
+
+// ForAgents gives where an agent is to reach Behest, which is where the caller did unless the file says.
+func (o *Operator) ForAgents(reached string) string { return cmp.Or(o.AgentURL, o.PublicURL, reached) }
 
 // Shared is the digest of what the file says to a whole fleet, however it is laid out and wherever it lies.
 // It is empty if the file has a node's own keys and no others.

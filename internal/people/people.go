@@ -139,7 +139,7 @@ func (r *Registry) List() (all []Person, err error) {
 // Find gives a person, whose role is "" if there is none of that name.
 func Find(q store.Querier, name string) (p Person, err error) {
 	p.Name = name
-	_, err = store.One(q, `SELECT role, disabled FROM people WHERE name = $1`, []any{name}, &p.Role, &p.Disabled)
+	_, err = store.One(store.Settled(q), `SELECT role, disabled FROM people WHERE name = $1`, []any{name}, &p.Role, &p.Disabled)
 	return p, err
 }
 

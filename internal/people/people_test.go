@@ -3,8 +3,6 @@ package people_test
 import (
 	"bytes"
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +13,7 @@ import (
 	"behest/internal/people"
 	"behest/internal/problem"
 	"behest/internal/store"
+	"behest/internal/store/storetest"
 )
 
 var (
@@ -44,7 +43,7 @@ type home struct {
 
 // newHome has the operator, and the clerk, whose token it keeps.
 func newHome(t *testing.T) home {
-	master, path := keys.New(), filepath.Join(t.TempDir(), "behest.db")
+	master, path := keys.New(), storetest.Database(t)
 	s, err := store.Open(t.Context(), path, time.Second)
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
@@ -82,11 +81,7 @@ func TestNoFileHoldsAToken(t *testing.T) {
 	h := newHome(t)
 	var export bytes.Buffer
 	must(t, h.ledger.Export(t.Context(), &export, true))
-	main, err := os.ReadFile(h.path)
-	must(t, err)
-	log, err := os.ReadFile(h.path + "-wal")
-	must(t, err)
-	if all := string(slices.Concat(export.Bytes(), main, log)); strings.Contains(all, h.token) || !strings.Contains(all, `"added":"clerk"`) {
+	if all := string(slices.Concat(export.Bytes(), storetest.Stored(t, h.path))); strings.Contains(all, h.token) || !strings.Contains(all, `"added":"clerk"`) {
 		t.Error("the ledger must name the person, and no file may hold the token")
 	}
 }

@@ -5,8 +5,6 @@ import (
 	"context"
 	"log/slog"
 	"maps"
-	"net"
-	"net/netip"
 	"slices"
 
 	"behest/internal/connector"
@@ -32,6 +30,8 @@ type wiring struct {
 	settings    string
 	credentials []string
 	stream      *secevent.Stream
+	// marks says what its credentials were when it was built.
+	marks string
 }
 
 func (w wired) without(credential string) wired {
@@ -46,7 +46,7 @@ func (s *Server) wire(config *load.Operator, earlier wired) (*gate.World, wired,
 	for name, c := range config.Connectors {
 		reach := value.Text([]any{c.MCP, c.HTTP, c.Model})
 		settings := reach + value.Text([]any{c.Lending(), c.Signals})
-		if all[name] = earlier[name]; all[name] == nil || all[name].settings != settings {
+		if all[name] = earlier[name]; all[name] == nil || all[name].settings != settings || s.outdated(all[name]) {
 			names := vault.Named(reach)
 			built, err := s.build(name, c, s.vault.Resolver(names))
 			stream, unusable := s.stream(c.Signals)
@@ -54,7 +54,8 @@ func (s *Server) wire(config *load.Operator, earlier wired) (*gate.World, wired,
 				// None has been used, so none has anything to end.
 				return nil, nil, load.Problems{{File: config.File.Path, Line: c.Line, Message: "connector " + name + ": " + err.Error(), Hint: "see docs/connectors.md"}}
 			}
-			all[name] = &wiring{built, settings, append(names, loginOf(name)), stream}
+			names = append(slices.Clip(names), loginOf(name))
+			all[name] = &wiring{built, settings, names, stream, s.vault.Marks(names)}
 		}
 		connectors[name] = all[name].Connector
 	}
@@ -99,18 +100,6 @@ func (s *Server) build(name string, c *load.Connector, resolve connector.Resolve
 	return files.New(string(s.options.Home)), nil
 }
 
-// listensAt reports whether an address could reach this server: its port, on any address of this machine.
-func (s *Server) listensAt(at netip.AddrPort) bool {
-	if uint32(at.Port()) != s.port.Load() {
-		return false
-	}
-	local, err := net.InterfaceAddrs()
-	return err != nil || at.Addr().IsLoopback() || at.Addr().IsUnspecified() || slices.ContainsFunc(local, func(a net.Addr) bool {
-		network, ok := a.(*net.IPNet)
-		return ok && network.IP.Equal(at.Addr().AsSlice())
-	})
-}
-
 // retire ends the connectors in old that are not kept.
 func (s *Server) retire(old, kept wired) {
 	for name, c := range old {
@@ -123,7 +112,10 @@ func (s *Server) retire(old, kept wired) {
 // credentials is the vault as the API may use it: it can store a secret, and never read one.
 type credentials struct{ server *Server }
 
-func (c credentials) Names() []string { return c.server.vault.Names() }
+func (c credentials) Names() []string {
+	c.server.worlds.look()
+	return c.server.vault.Names()
+}
 
 func (c credentials) Set(ctx context.Context, by, name, secret string, rotation bool) error {
 	if rotation {

@@ -45,17 +45,22 @@ func (s *Server) doctor(ctx context.Context) []api.Finding {
 	} else {
 		f.try("home", err, "%s", h)
 	}
-	s.examineServer(&f, v.world.Config.Listen)
+	s.examineServer(&f)
+	s.examineFleet(&f)
 	f.try("database", s.store.Write(ctx, func(tx *store.Tx) error {
 		tx.Exec(`INSERT INTO settings VALUES ('probe', $1) ON CONFLICT (name) DO UPDATE SET value = $1`, []byte(s.ledger.Now().String()))
 		return nil
-	}), "SQLite takes writes")
+	}), "%s takes writes", s.store)
 	_, err := s.ledger.Seal(ctx)
 	f.try("ledger", err, "sealed under %s", s.ledger.PublicKey())
 
 	switch problem := errors.Join(v.problem, v.world.Config.Check(s.gate.Catalog(ctx, v.world))); {
 	case problem != nil:
 		f.try(api.ConfigCheck, problem, "")
+	case v.behind():
+		f.add(api.ConfigCheck, api.Warning, "another node has put a later version in force than %s; copy it here before you edit this one", s.worlds.path())
+	case s.store.Shared() && v.accepted && v.offered == "":
+		f.add(api.ConfigCheck, api.OK, "the fleet's is in force")
 	case v.seen == nil && v.accepted:
 		f.add(api.ConfigCheck, api.Warning, "%s is missing, so its last good version stays in force; write {} there for the defaults", s.worlds.path())
 	case v.seen == nil:
@@ -91,8 +96,8 @@ func (s *Server) doctor(ctx context.Context) []api.Finding {
 	return f
 }
 
-func (s *Server) examineServer(f *findings, configured string) {
-	listening := strings.TrimPrefix(s.URL, "http://")
+func (s *Server) examineServer(f *findings) {
+	configured, listening := s.worlds.look().own.Listen, s.doors.people.Addr().String()
 	_, port, _ := net.SplitHostPort(listening)
 	host, wanted, _ := net.SplitHostPort(configured)
 	switch {
@@ -100,8 +105,8 @@ func (s *Server) examineServer(f *findings, configured string) {
 		f.add("server", api.Warning, "paused; `behest unpause` lets work go on")
 	case configured != "" && s.options.Listen == "" && wanted != "0" && wanted != port:
 		f.add("server", api.Warning, "it listens on %s until it is restarted; `behest stop` ends it", listening)
-	case configured != "" && host != "localhost" && !net.ParseIP(host).IsLoopback():
-		f.add("server", api.Warning, "it speaks plain HTTP on %s; put TLS in front, or tokens cross the network in clear", configured)
+	case configured != "" && s.node.Cert == "" && host != "localhost" && !net.ParseIP(host).IsLoopback():
+		f.add("server", api.Warning, "it speaks plain HTTP on %s; set `tls` or put TLS in front, or tokens cross the network in clear", configured)
 	default:
 		f.add("server", api.OK, "%s, version %s, process %d", s.URL, api.Version(), os.Getpid())
 	}

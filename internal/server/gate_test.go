@@ -1,8 +1,8 @@
 package server_test
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -14,6 +14,7 @@ import (
 
 	"behest/internal/home"
 	"behest/internal/server"
+	"behest/internal/store/storetest"
 )
 
 func TestTheSameCallGetsTheSameDecisionAtEveryDoor(t *testing.T) {
@@ -201,15 +202,18 @@ func TestAnUpstreamsErrorReachesTheAgent(t *testing.T) {
 }
 
 func TestADatabaseThatCannotBeWrittenStopsEffects(t *testing.T) {
-	for name, c := range map[string]struct{ spoil, mend string }{
+	faults := map[string]struct{ spoil, mend string }{
 		"locked": {`BEGIN IMMEDIATE`, `ROLLBACK`},
 		"full":   {`CREATE TRIGGER full BEFORE INSERT ON entries BEGIN SELECT RAISE(ROLLBACK, 'database or disk is full'); END`, `DROP TRIGGER full`},
-	} {
+	}
+	if storetest.OnPostgres() {
+		faults = map[string]struct{ spoil, mend string }{"full": {`ALTER TABLE entries ADD CONSTRAINT no_room CHECK (FALSE) NOT VALID`, `ALTER TABLE entries DROP CONSTRAINT no_room`}}
+	}
+	for name, c := range faults {
 		t.Run(name, func(t *testing.T) {
 			a := newHouse(t, "").open(payTask)
 			held := a.pay("XX1", 1).get("request")
-			db, _ := sql.Open("sqlite", a.home.Path(home.Database)+"?_pragma=busy_timeout(10000)")
-			defer db.Close()
+			db := storetest.Editor(t, cmp.Or(a.database, a.home.Path(home.Database)))
 			db.SetMaxOpenConns(1)
 			if _, err := db.Exec(c.spoil); err != nil {
 				t.Fatal(err)

@@ -47,7 +47,7 @@ func TestABadOrDeletedFileChangesNothing(t *testing.T) {
 func TestAHomeWhoseOnlyFileIsBadDoesNotStart(t *testing.T) {
 	h := emptyHouse(t)
 	h.configure("polcy: []")
-	_, err := server.Start(t.Context(), server.Options{Home: h.home, Listen: "127.0.0.1:0"})
+	_, err := server.Start(t.Context(), server.Options{Home: h.home, Database: h.database, Listen: "127.0.0.1:0"})
 	if problems, ok := errors.AsType[load.Problems](err); !ok || problems[0].Line != 11 || h.home.Taken() {
 		t.Fatalf("got %v", err)
 	}

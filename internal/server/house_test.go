@@ -19,6 +19,7 @@ import (
 	"behest/internal/kernel/value"
 	"behest/internal/sandbox"
 	"behest/internal/server"
+	"behest/internal/store/storetest"
 )
 
 func TestMain(m *testing.M) {
@@ -73,13 +74,15 @@ func (d doc) get(path string) string { return d.at(path).String() }
 // house is a real server in a home of its own, with a bank to reach and a clock to move.
 type house struct {
 	testing.TB
-	home   home.Home
-	dir    string
-	server *server.Server
-	url    string
-	token  string
-	bank   *bank
-	ahead  *atomic.Int64
+	home home.Home
+	dir  string
+	// database is the one to open in place of the home's own, if that is not SQLite.
+	database string
+	server   *server.Server
+	url      string
+	token    string
+	bank     *bank
+	ahead    *atomic.Int64
 }
 
 // want checks pairs of a path and its value. A value that begins with ~ need only be contained.
@@ -120,6 +123,9 @@ func emptyHouse(t testing.TB) *house {
 	}
 	dir, _ := filepath.EvalSymlinks(t.TempDir())
 	h := &house{TB: t, home: home.Home(t.TempDir()), dir: dir, bank: newBank(t), ahead: &atomic.Int64{}}
+	if storetest.OnPostgres() {
+		h.database = storetest.Postgres(t)
+	}
 	t.Cleanup(h.stop)
 	return h
 }
@@ -136,6 +142,7 @@ func (h *house) configureAll(text string) {
 func (h *house) start(options server.Options) {
 	h.Helper()
 	options.Home, options.Listen, options.Patience = h.home, "127.0.0.1:0", 200*time.Millisecond
+	options.Database = h.database
 	options.Now = func() time.Time { return time.Now().Add(time.Duration(h.ahead.Load())) }
 	s, err := server.Start(context.Background(), options)
 	if err != nil {

@@ -7,12 +7,10 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net"
 	"net/http"
 	"os"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"behest/internal/api"
@@ -37,8 +35,8 @@ import (
 // Options say how to serve a home.
 type Options struct {
 	Home home.Home
-	// Listen overrides the operator's file.
-	Listen string
+	// Listen and Database override the operator's file.
+	Listen, Database string
 	// Paused starts the server with no effect allowed, until an owner unpauses it.
 	Paused bool
 	// NewToken names a person whose token is to be replaced and written to the home.
@@ -51,7 +49,8 @@ type Options struct {
 
 // Server is a running Behest.
 type Server struct {
-	URL string
+	// URL is always plain HTTP. SecureURL is set with `tls`, and AgentURL with `agent_listen`.
+	URL, SecureURL, AgentURL string
 
 	options     Options
 	store       *store.Store
@@ -66,11 +65,16 @@ type Server struct {
 	standing    *standing.Book
 	stats       *stats.Counter
 	memory      *memory.Connector
-	port        atomic.Uint32
+	node        node
+	doors       doors
+	fleet       fleet
 
 	// asked ends once the server has been asked to stop.
 	asked context.Context
 	ask   context.CancelFunc
+	// closing ends once its programs have had their time, and cuts what agents hold open.
+	closing context.Context
+	cut     context.CancelFunc
 	// undo holds what Close does, in reverse.
 	undo []func() error
 }
@@ -83,6 +87,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	options.Patience = cmp.Or(options.Patience, 5*time.Second)
 	s := &Server{options: options}
 	s.asked, s.ask = context.WithCancel(context.Background())
+	s.closing, s.cut = context.WithCancel(context.Background())
 	for _, step := range []func(context.Context) error{s.take, s.open, s.serve} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.Close())
@@ -121,15 +126,8 @@ func (s *Server) take(context.Context) error {
 
 func (s *Server) open(ctx context.Context) error {
 	h := s.options.Home
-	master, err := masterKey(h)
+	master, err := s.openLedger(ctx)
 	if err != nil {
-		return err
-	}
-	if s.store, err = store.Open(ctx, h.Path(home.Database), s.options.Patience); err != nil {
-		return err
-	}
-	s.onClose(s.store.Close)
-	if s.ledger, err = ledger.Open(ctx, s.store, master, s.options.Now); err != nil {
 		return err
 	}
 	if s.vault, err = vault.Open(s.store, s.ledger, master); err != nil {
@@ -153,7 +151,7 @@ func (s *Server) open(ctx context.Context) error {
 		s.coordinator.Close()
 		s.gate.Close(s.options.Patience)
 		s.worlds.close()
-		return nil
+		return s.leave()
 	})
 	if err := s.worlds.open(); err != nil {
 		return err
@@ -163,21 +161,20 @@ func (s *Server) open(ctx context.Context) error {
 
 func (s *Server) serve(ctx context.Context) error {
 	h := s.options.Home
-	listener, url, err := listen(cmp.Or(s.options.Listen, s.worlds.Current().Config.Listen), h.Address().URL)
+	if err := s.listen(); err != nil {
+		return err
+	}
+	url, err := s.URL, s.join(ctx)
 	if err != nil {
 		return err
 	}
-	s.URL = url
-	s.port.Store(uint32(listener.Addr().(*net.TCPAddr).Port))
-	s.onClose(func() error { _ = listener.Close(); return nil })
-	err = s.ledger.Note(ctx, entry.HomeServed, "", map[string]any{"version": api.Version(), "paused": s.options.Paused}, func(*ledger.Tx) error { return nil })
-	if err != nil {
+	if err := s.noteStart(ctx); err != nil {
 		return err
 	}
 	door := toolset.New(toolset.Parts{Version: api.Version(), Ledger: s.ledger, Gate: s.gate, Runs: s.coordinator, RunOf: s.people.RunOf, TokenOf: s.people.RunToken})
 	s.coordinator.Host = coordinator.Host{URL: url, Home: string(h), Tools: door.Act, TokenOf: s.people.RunToken, Forget: memory.Erase}
 	// One damaged tree must not keep the others from running, or `verify` from finding it.
-	if err := errors.Join(s.coordinator.Recover(ctx), s.gate.TakeUpAll(ctx)); err != nil {
+	if err := errors.Join(s.coordinator.Ring(ctx, ""), s.gate.TakeUpAll(ctx)); err != nil {
 		slog.Error("some work could not be taken up", "error", err)
 	}
 
@@ -185,13 +182,20 @@ func (s *Server) serve(ctx context.Context) error {
 	mux.Handle(api.MCPPath, door)
 	mux.Handle(secevent.Route, s.signalReceiver())
 	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: credentials{s}, Logins: logins{s},
-		Standing: s.standing, Drills: s.coach(), Stats: s.stats, Ring: s.ring, Stop: s.ask, Doctor: s.doctor, Config: s.worlds.Problem})
-	doors := bridge.New(bridge.Parts{Ledger: s.ledger, Gate: s.gate, RunOf: s.people.RunOf, Life: s.asked, Next: mux})
-	web := &http.Server{Handler: doors, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+		Standing: s.standing, Drills: s.coach(), Stats: s.stats, Ring: s.ring, Stop: s.ask, Unpause: s.unpause, Doctor: s.doctor, Config: s.worlds.Problem})
+	agents := http.NewServeMux()
+	agents.Handle(api.MCPPath, door)
+	bridged := func(next *http.ServeMux) http.Handler {
+		next.HandleFunc("GET "+healthPath, s.health)
+		return bridge.New(bridge.Parts{Ledger: s.ledger, Gate: s.gate, RunOf: s.people.RunOf, Life: s.closing, Next: next})
+	}
 
 	life, end := context.WithCancel(context.Background())
 	var working sync.WaitGroup
-	working.Go(func() { _ = web.Serve(listener); s.ask() })
+	s.doors.serve(&working, bridged(mux), bridged(agents), s.ask)
+	if s.store.Shared() {
+		s.keepUp(life, &working)
+	}
 	working.Go(func() { s.ledger.KeepSealed(life) })
 	working.Go(func() { s.watchHome(life) })
 	working.Go(func() {
@@ -202,12 +206,7 @@ func (s *Server) serve(ctx context.Context) error {
 	})
 	s.onClose(func() error {
 		_ = h.Announce(home.Address{URL: url})
-		s.gate.Close(s.options.Patience)
-		// What is left are answers on their way out, and calls that wait for a person.
-		brief, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
-		defer cancel()
-		_ = web.Shutdown(brief)
-		_ = web.Close()
+		s.drain()
 		end()
 		working.Wait()
 		_, err := s.ledger.Seal(context.Background())
@@ -219,7 +218,7 @@ func (s *Server) serve(ctx context.Context) error {
 // ring answers an alarm for a tree, for the home's schedules or, given no tree, for all that is due.
 func (s *Server) ring(ctx context.Context, id string) (err error) {
 	if (id == "" || id == entry.HomeTree) && !s.gate.Paused.Load() {
-		err = errors.Join(s.standing.Ring(ctx), s.memory.Purge(ctx))
+		err = errors.Join(s.store.Alone(ctx, "schedules", func() error { return s.standing.Ring(ctx) }), s.memory.Purge(ctx))
 	}
 	if id == "" {
 		err = errors.Join(err, s.gate.TakeUpAll(ctx))

@@ -20,7 +20,7 @@ func snapshotDigest(config *load.Operator) []byte {
 
 // configured records a version of the operator's file, as written and as read, without any secret that was written in it.
 func (s *Server) configured(config *load.Operator, change func(*ledger.Tx) error) error {
-	record := map[string]any{"version": config.Version, "text": s.vault.Scrub(load.Text(config.File.Text))}
+	record := map[string]any{"version": config.Version, "text": s.vault.Scrub(load.WithoutPasswords(load.Text(config.File.Text)))}
 	if text := []byte(s.vault.Scrub(value.Text(config.Snapshot()))); json.Valid(text) {
 		record["world"] = json.RawMessage(text)
 	}

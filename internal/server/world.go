@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"os"
@@ -18,7 +17,6 @@ import (
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
-	"behest/internal/store"
 )
 
 const (
@@ -52,6 +50,12 @@ type version struct {
 	// others holds what was seen of the files that it refers to.
 	others  map[string]os.FileInfo
 	problem error
+	// own is what the file last said of this node. Offered is the digest of what it last said to the fleet.
+	own     load.Node
+	offered string
+	// edition is the ledger's when this was last compared with the database. Stored and promises are what was found there.
+	edition          string
+	stored, promises string
 }
 
 func (w *worlds) path() string { return w.server.options.Home.Path(home.Config) }
@@ -63,21 +67,8 @@ func parse(file load.File) (*load.Operator, error) {
 
 // open puts the stored version in force, and then the file if that is good.
 func (w *worlds) open() error {
-	file, v := load.File{Path: w.path(), Text: []byte("{}")}, &version{}
-	var stored []byte
-	accepted, err := store.One(w.server.store, `SELECT value FROM settings WHERE name = $1`, []any{configSetting}, &stored)
-	if v.accepted = accepted; accepted {
-		stored, err = w.box.Open(configSetting, stored)
-		err = cmp.Or(err, json.Unmarshal(stored, &file))
-	}
-	if err != nil {
-		return err
-	}
-	config, err := parse(file)
-	if err == nil {
-		v.world, v.connectors, err = w.server.wire(config, nil)
-	}
-	if err != nil {
+	v := &version{own: w.server.node.Node, offered: w.server.node.Offered}
+	if err := w.catchUp(v); err != nil {
 		return err
 	}
 	w.now.Store(v)
@@ -115,25 +106,43 @@ func (w *worlds) fresh(v *version) bool {
 }
 
 func (w *worlds) look() *version {
-	if v := w.now.Load(); w.fresh(v) {
-		return v
+	edition, err := w.edition()
+	v := w.now.Load()
+	if err == nil && (v.edition != edition || !w.fresh(v)) {
+		v, err = w.update()
 	}
+	if err != nil {
+		v = new(*v)
+		v.world = v.world.Unconfirmed(err)
+	}
+	return v
+}
+
+// update takes in what other nodes have changed, and then this node's file.
+func (w *worlds) update() (*version, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	next := *w.now.Load()
-	if w.fresh(&next) {
-		return &next
+	for {
+		next := new(*w.now.Load())
+		err := w.catchUp(next)
+		if err == nil && !w.fresh(next) {
+			w.reread(next)
+		}
+		if w.now.Store(next); err != nil || !errors.Is(next.problem, errOvertaken) {
+			return next, err
+		}
 	}
+}
+
+func (w *worlds) reread(v *version) {
 	var text []byte
-	next.others = map[string]os.FileInfo{}
-	if next.seen, text, next.problem = w.read(); next.seen != nil && next.problem == nil {
-		next.problem = w.adopt(&next, text)
+	v.others = map[string]os.FileInfo{}
+	if v.seen, text, v.problem = w.read(); v.seen != nil && v.problem == nil {
+		v.problem = w.adopt(v, text)
 	}
-	if next.problem != nil && next.accepted {
-		slog.Warn("the operator's file was not taken, and the last good version stays in force", "error", next.problem)
+	if v.problem != nil && v.accepted && !errors.Is(v.problem, errOvertaken) {
+		slog.Warn("the operator's file was not taken, and the last good version stays in force", "error", v.problem)
 	}
-	w.now.Store(&next)
-	return &next
 }
 
 // read waits for the file to lie still. A file that is missing is no problem.
@@ -162,10 +171,26 @@ func (w *worlds) adopt(v *version, text []byte) error {
 		return err
 	}
 	config, err := parse(file)
-	if err != nil || v.accepted && config.Version == v.world.Config.Version && w.path() == v.world.Config.File.Path {
+	if err != nil {
 		return err
 	}
-	s := w.server
+	news, err := w.isNews(v, config)
+	if news && err == nil {
+		err = w.enforce(v, config)
+	}
+	if err != nil {
+		return err
+	}
+	if v.own, v.offered = config.Node, file.Shared(); w.server.store.Shared() && v.behind() {
+		slog.Warn("this node's operator's file is older than the one in force, and was not taken", "file", w.path())
+	}
+	return w.server.noteOffered(v.offered)
+}
+
+// enforce stores a version for every node, and puts it in force in v.
+func (w *worlds) enforce(v *version, config *load.Operator) error {
+	s, file := w.server, config.File
+	sealed := w.box.Seal(configSetting, []byte(value.Text(file)))
 	world, connectors, err := s.wire(config, v.connectors)
 	if err != nil {
 		return err
@@ -174,7 +199,11 @@ func (w *worlds) adopt(v *version, text []byte) error {
 	defer cancel()
 	if err = config.Check(s.gate.Catalog(ctx, world)); err == nil {
 		err = s.configured(config, func(tx *ledger.Tx) error {
-			tx.Exec(`INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2`, configSetting, w.box.Seal(configSetting, []byte(value.Text(file))))
+			if stored, err := setting(tx, configSetting); err != nil || string(stored) != v.stored {
+				return cmp.Or(err, errOvertaken)
+			}
+			set(tx, configSetting, sealed)
+			set(tx, versionSetting+file.Shared(), []byte{1})
 			repoint(tx, v.world.Config, config)
 			return nil
 		})
@@ -184,7 +213,7 @@ func (w *worlds) adopt(v *version, text []byte) error {
 		return err
 	}
 	s.retire(v.connectors, connectors)
-	v.world, v.connectors, v.accepted = world, connectors, true
+	v.world, v.connectors, v.accepted, v.stored = world, connectors, true, string(sealed)
 	return nil
 }
 

@@ -2,13 +2,12 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"log/slog"
 	"time"
 
 	"github.com/riverqueue/river"
-	"github.com/riverqueue/river/riverdriver/riversqlite"
+	"github.com/riverqueue/river/riverdriver"
 	"github.com/riverqueue/river/rivermigrate"
 	"github.com/riverqueue/river/rivertype"
 )
@@ -32,30 +31,37 @@ type look struct {
 func (look) Kind() string { return "look" }
 
 type alarms struct {
-	client *river.Client[*sql.Tx]
-	ring   func(ctx context.Context, tree string) error
+	client interface {
+		Start(context.Context) error
+		Stopped() <-chan struct{}
+	}
+	ring func(ctx context.Context, tree string) error
 }
 
-func newAlarms(ctx context.Context, db *sql.DB) (*alarms, error) {
+func newAlarms[T any](ctx context.Context, driver riverdriver.Driver[T]) (*alarms, *river.Client[T], error) {
 	quiet := slog.New(warnings{slog.Default().Handler()})
-	driver := riversqlite.New(db)
 	migrator, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: quiet})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if _, err := migrator.Migrate(ctx, rivermigrate.DirectionUp, nil); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	a, workers := &alarms{}, river.NewWorkers()
-	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[look]) error { return a.ring(ctx, job.Args.Tree) }))
-	a.client, err = river.NewClient(driver, &river.Config{
+	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[look]) error {
+		// By the database's clock the time has come. By this node's it may not have, and nothing would be due.
+		time.Sleep(min(time.Until(job.ScheduledAt), Skew))
+		return a.ring(ctx, job.Args.Tree)
+	}))
+	client, err := river.NewClient(driver, &river.Config{
 		Logger: quiet, Workers: workers, PollOnly: true, CompletedJobRetentionPeriod: time.Minute,
 		FetchPollInterval: pollEvery, FetchCooldown: cooldown, Hooks: []rivertype.Hook{river.HookInsertBeginFunc(hasten)},
 		Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 16}},
 		PeriodicJobs: []*river.PeriodicJob{river.NewPeriodicJob(river.PeriodicInterval(sweepEvery),
 			func() (river.JobArgs, *river.InsertOpts) { return look{}, &river.InsertOpts{MaxAttempts: 1} }, nil)},
 	})
-	return a, err
+	a.client = client
+	return a, client, err
 }
 
 // hasten puts a near alarm straight in the queue, which still holds it until its
@@ -71,8 +77,7 @@ func hasten(_ context.Context, job *rivertype.JobInsertParams) error {
 func (tx *Tx) Alarm(tree string, at time.Time) {
 	if tx.err == nil {
 		// River rounds to the nearest millisecond, and an alarm that rang early would find nothing due.
-		at = at.Add(time.Millisecond)
-		_, tx.err = tx.store.alarms.client.InsertTx(context.Background(), tx.sql, look{tree}, &river.InsertOpts{ScheduledAt: at})
+		tx.err = tx.on.alarm(tree, at.Add(time.Millisecond))
 	}
 }
 
@@ -93,7 +98,7 @@ func (s *Store) RingAlarms(ctx context.Context, ring func(ctx context.Context, t
 func (s *Store) ringer(ring func(context.Context, string) error) func(context.Context, string) error {
 	return func(ctx context.Context, tree string) error {
 		err := ring(ctx, tree)
-		if tree == "" && s.unflushed.Load() {
+		if tree == "" && !s.Shared() && s.lite.unflushed.Load() {
 			err = errors.Join(err, s.Flush(ctx))
 		}
 		return err

@@ -1,132 +1,137 @@
-// Package store is the database: one writer that commits transactions in groups,
-// a pool of readers, migrations, and durable alarms. Start at [Store.Write].
+// Package store is the database, SQLite or PostgreSQL: transactions that commit in
+// groups, readers, migrations, and durable alarms. Start at [Store.Write].
+//
+// On both, a transaction behaves as if no other ran beside it. On SQLite none does. On
+// PostgreSQL those of different trees do, until one touches a row that is not its tree's
+// own: it then takes the one lock on all such rows. See [Tx.Local] and [Settled].
 package store
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
-	"embed"
+	"encoding/binary"
 	"errors"
-	"fmt"
-	"io/fs"
-	"net/url"
-	"os"
-	"path/filepath"
-	"sync"
-	"sync/atomic"
+	"strings"
 	"time"
 
-	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // the driver
+	"behest/internal/problem"
 )
 
-//go:embed migrations/*.sql
-var migrations embed.FS
+// HomeTree is the tree whose transactions exclude all others.
+const HomeTree = "home"
+
+// ErrUnsure marks a commit that was sent and never answered, so that it may have happened.
+var ErrUnsure = errors.New("it may or may not have taken the change")
+
+var errClosed = errors.New("it is closed")
 
 // Store is an open database.
 type Store struct {
-	writer, readers *sql.DB
-	queue           chan *job
-	closing, closed chan struct{}
-	// statements and unprepared belong to the writing goroutine.
-	statements map[string]*sql.Stmt
-	unprepared []string
-	alarms     *alarms
-	// unflushed means that the write-ahead log may still hold deleted rows.
-	unflushed atomic.Bool
-	stop      sync.Once
+	engine engine
+	// lite or pg is the engine.
+	lite   *sqlite
+	pg     *postgres
+	alarms *alarms
+	node   int64
+}
+
+type engine interface {
+	Querier
+	write(context.Context, *job) error
+	close() error
 }
 
 // Querier reads, inside a transaction or outside one.
 type Querier interface {
-	Query(query string, args ...any) (*sql.Rows, error)
+	Query(query string, args ...any) (Rows, error)
 }
 
-// Open opens or creates the database at path, and migrates it. A write fails
-// once another process has kept the database locked for patience.
-func Open(ctx context.Context, path string, patience time.Duration) (*Store, error) {
-	// SQLite gives its journal files the mode of the database. An existing one is
-	// left unopened, since closing a file drops all of a process's locks on it.
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
-	if err == nil {
-		err = file.Close()
+// Rows is the result of a query.
+type Rows interface {
+	Next() bool
+	Scan(into ...any) error
+	Err() error
+	Close() error
+}
+
+// Open opens the database at a PostgreSQL URL, or opens or creates the SQLite file at a path, and migrates
+// it. A write fails once the file has been locked, or the server out of reach, for patience.
+func Open(ctx context.Context, where string, patience time.Duration) (s *Store, err error) {
+	var id [8]byte
+	_, _ = rand.Read(id[:]) // It never fails.
+	s = &Store{node: int64(binary.BigEndian.Uint64(id[:])>>17) + 1}
+	if strings.HasPrefix(where, "postgres://") || strings.HasPrefix(where, "postgresql://") {
+		if s.pg, err = openPostgres(ctx, where, patience); err != nil {
+			return nil, err
+		}
+		s.engine, s.alarms = s.pg, s.pg.alarms
+		return s, nil
 	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
+	if s.lite, err = openSQLite(ctx, where, patience); err != nil {
 		return nil, err
 	}
-	dsn := fmt.Sprintf("file:%s?_pragma=busy_timeout(%d)", (&url.URL{Path: filepath.ToSlash(filepath.Clean(path))}).EscapedPath(), patience.Milliseconds())
-	s := &Store{queue: make(chan *job), closing: make(chan struct{}), closed: make(chan struct{}), statements: map[string]*sql.Stmt{}}
-	if s.writer, err = sql.Open("sqlite", dsn+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=secure_delete(ON)&_txlock=immediate"); err != nil {
-		return nil, err
-	}
-	if s.readers, err = sql.Open("sqlite", dsn+"&_pragma=query_only(ON)"); err != nil {
-		return nil, err
-	}
-	s.writer.SetMaxOpenConns(1)
-	s.readers.SetMaxIdleConns(8)
-	if err = s.prepare(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), s.writer.Close(), s.readers.Close())
-	}
-	// The last process may have died between an erasure and its flush.
-	s.unflushed.Store(true)
-	go s.commitLoop()
+	s.engine, s.alarms = s.lite, s.lite.alarms
 	return s, nil
 }
 
-func (s *Store) prepare(ctx context.Context) error {
-	var mode string
-	var synchronous int
-	if err := s.writer.QueryRowContext(ctx, `SELECT * FROM pragma_journal_mode, pragma_synchronous`).Scan(&mode, &synchronous); err != nil {
-		return err
+// Shared reports whether other processes may use the database too, as they may on PostgreSQL.
+func (s *Store) Shared() bool { return s.pg != nil }
+
+// String names the database, with no password.
+func (s *Store) String() string {
+	if s.Shared() {
+		return s.pg.name
 	}
-	if mode != "wal" || synchronous != 2 {
-		return fmt.Errorf("it is in journal mode %s with synchronous=%d, not WAL and FULL; keep the home on a local disk", mode, synchronous)
+	return "SQLite"
+}
+
+// Write runs fn in a transaction, and returns nil only once that is on disk.
+// Others wait while it runs, so fn must not wait for anything.
+func (s *Store) Write(ctx context.Context, fn func(*Tx) error) error {
+	return s.engine.write(ctx, &job{run: fn})
+}
+
+// WriteTree is Write holding a tree's lock. In one process no two functions run on one tree at once.
+func (s *Store) WriteTree(ctx context.Context, tree string, fn func(*Tx) error) error {
+	return s.engine.write(ctx, &job{tree: tree, run: fn})
+}
+
+// WriteApart is Write for long work on rows that only transactions of that name change. Fn may also update
+// the rows of any trees, and should do so last. On PostgreSQL it keeps only those and the home's tree waiting.
+func (s *Store) WriteApart(ctx context.Context, name string, fn func(*Tx) error) error {
+	return s.engine.write(ctx, &job{apart: name, run: fn})
+}
+
+// Alone runs fn, which may wait and may write, while no other process runs one of that name.
+// A process that freezes in it loses its place after a minute.
+func (s *Store) Alone(ctx context.Context, name string, fn func() error) error {
+	if s.Shared() {
+		return s.pg.alone(ctx, name, fn)
 	}
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, s.writer, files)
-	if err != nil {
-		return err
-	}
-	if current, known, err := provider.GetVersions(ctx); err != nil {
-		return err
-	} else if current > known {
-		return fmt.Errorf("its schema is version %d, and this Behest knows only up to %d; use a newer Behest", current, known)
-	}
-	if _, err = provider.Up(ctx); err != nil {
-		return err
-	}
-	s.alarms, err = newAlarms(ctx, s.writer)
-	return err
+	return fn()
 }
 
 // Query reads what has been committed.
-func (s *Store) Query(query string, args ...any) (*sql.Rows, error) {
-	return s.readers.Query(query, args...)
-}
+func (s *Store) Query(query string, args ...any) (Rows, error) { return s.engine.Query(query, args...) }
 
-// Flush empties the write-ahead log, which keeps old copies of deleted rows.
-// If a reader is in the way, [Store.RingAlarms] tries again at each sweep.
+// Flush removes the old copies of deleted rows that SQLite keeps in its write-ahead log. If a reader is in
+// the way, [Store.RingAlarms] tries again at each sweep. PostgreSQL keeps such copies until it reuses their space.
 func (s *Store) Flush(ctx context.Context) error {
-	var blocked bool
-	s.unflushed.Store(false)
-	err := s.writer.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&blocked, new(int), new(int))
-	if err == nil && blocked {
-		err = errors.New("a reader keeps deleted rows in its write-ahead log for now")
+	if s.Shared() {
+		return nil
 	}
-	if err != nil {
-		s.unflushed.Store(true)
-	}
-	return unavailable(err)
+	return s.lite.flush(ctx)
 }
 
 // Close finishes the writes under way and closes the database.
-func (s *Store) Close() error {
-	s.stop.Do(func() { close(s.closing) })
-	<-s.closed
-	return errors.Join(s.readers.Close(), s.writer.Close())
+func (s *Store) Close() error { return s.engine.close() }
+
+func unavailable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return problem.Unavailable.Errorf("the database cannot be used: %w", err)
 }
 
 // Each scans every row of a query into the same variables, calling found after each.
@@ -158,8 +163,8 @@ func One(q Querier, query string, args []any, into ...any) (found bool, err erro
 
 // Strings gives a query's one column.
 func Strings(q Querier, query string, args ...any) (column []string, err error) {
-	var cell string
-	err = Each(q, query, args, []any{&cell}, func() error { column = append(column, cell); return nil })
+	var cell sql.NullString // It takes any type.
+	err = Each(q, query, args, []any{&cell}, func() error { column = append(column, cell.String); return nil })
 	return column, err
 }
 

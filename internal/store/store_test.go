@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"behest/internal/problem"
+	"behest/internal/store/storetest"
 )
 
 func must(t *testing.T, err error) {
@@ -23,13 +24,20 @@ func must(t *testing.T, err error) {
 
 func openAt(t *testing.T, path string) *Store {
 	t.Helper()
-	s, err := Open(t.Context(), path, 50*time.Millisecond)
+	s, err := Open(t.Context(), path, map[bool]time.Duration{false: 50 * time.Millisecond, true: 5 * time.Second}[storetest.OnPostgres()])
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
 	return s
 }
 
-func open(t *testing.T) (s *Store, path string) {
+func open(t *testing.T) (s *Store, where string) {
+	where = storetest.Database(t)
+	return openAt(t, where), where
+}
+
+// openFile is for what only SQLite has.
+func openFile(t *testing.T) (s *Store, path string) {
+	storetest.OnlySQLite(t, "files and pragmas")
 	path = filepath.Join(t.TempDir(), "behest.db")
 	return openAt(t, path), path
 }
@@ -50,26 +58,26 @@ func holds(t *testing.T, s *Store, want ...string) {
 }
 
 func TestPragmas(t *testing.T) {
-	s, _ := open(t)
+	s, _ := openFile(t)
 	for pragma, want := range map[string]string{"journal_mode": "wal", "synchronous": "2", "secure_delete": "1", "busy_timeout": "50"} {
 		var got string
-		if must(t, s.writer.QueryRow("PRAGMA "+pragma).Scan(&got)); got != want {
+		if must(t, s.lite.writer.QueryRow("PRAGMA "+pragma).Scan(&got)); got != want {
 			t.Errorf("%s is %s, want %s", pragma, got, want)
 		}
 	}
 	if _, err := Strings(s, `INSERT INTO settings VALUES ('a', 'x') RETURNING name`); err == nil {
 		t.Error("a reader could write")
 	}
-	_, err := s.writer.Exec(`PRAGMA synchronous = NORMAL`)
+	_, err := s.lite.writer.Exec(`PRAGMA synchronous = NORMAL`)
 	must(t, err)
-	if err := s.prepare(t.Context()); err == nil || !strings.Contains(err.Error(), "not WAL and FULL") {
+	if err := s.lite.prepare(t.Context()); err == nil || !strings.Contains(err.Error(), "not WAL and FULL") {
 		t.Errorf("a connection that does not sync gave %v", err)
 	}
 }
 
 func TestANewerSchemaIsRefused(t *testing.T) {
 	s, path := open(t)
-	_, err := s.writer.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, TRUE)`)
+	_, err := storetest.Editor(t, path).Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, TRUE)`)
 	must(t, err)
 	must(t, s.Close())
 	if _, err := Open(t.Context(), path, time.Second); err == nil || !strings.Contains(err.Error(), "use a newer Behest") {
@@ -96,7 +104,7 @@ func TestAnyFolderCanBeAHome(t *testing.T) {
 
 func TestAFlushThatAReaderBlocksIsOwed(t *testing.T) {
 	const text = "soon to be deleted"
-	s, path := open(t)
+	s, path := openFile(t)
 	onDisk := func() bool {
 		main, err := os.ReadFile(path)
 		must(t, err)
@@ -105,7 +113,7 @@ func TestAFlushThatAReaderBlocksIsOwed(t *testing.T) {
 		return bytes.Contains(append(main, log...), []byte(text))
 	}
 	must(t, s.Write(t.Context(), put(text)))
-	reading, err := s.readers.BeginTx(t.Context(), &sql.TxOptions{ReadOnly: true})
+	reading, err := s.lite.readers.BeginTx(t.Context(), &sql.TxOptions{ReadOnly: true})
 	must(t, err)
 	must(t, reading.QueryRow(`SELECT name FROM settings`).Scan(new(string)))
 	must(t, s.Write(t.Context(), func(tx *Tx) error { tx.Exec(`DELETE FROM settings`); return nil }))

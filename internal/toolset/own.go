@@ -154,7 +154,11 @@ func (d *Door) finish(v *visit, args ownArgs) (gate.Reply, error) {
 
 func (d *Door) delegate(v *visit, args ownArgs) (gate.Reply, error) {
 	child, err := d.Runs.Delegate(v.attached, v.run, args.all.(map[string]any))
-	return done(map[string]any{"run": child, "url": v.url, "token": d.TokenOf(child)}), err
+	url := v.url
+	if !v.confined {
+		url = d.Gate.World().Config.ForAgents(url)
+	}
+	return done(map[string]any{"run": child, "url": url + "/mcp", "token": d.TokenOf(child)}), err
 }
 
 // query reads a result of the run's own, or makes a call of memory and reads that.

@@ -92,7 +92,7 @@ func New(parts Parts) *Door {
 			http.Error(w, "send a run's token as `Authorization: Bearer TOKEN`; `behest open TASK` gives one", http.StatusUnauthorized)
 			return
 		}
-		d.serve(transport, w, r, &visit{run: run, confined: r.Header.Get(agent.ConfinedHeader) != "", url: "http://" + r.Host + r.URL.Path})
+		d.serve(transport, w, r, &visit{run: run, confined: r.Header.Get(agent.ConfinedHeader) != "", url: map[bool]string{true: "http://", false: "https://"}[r.TLS == nil] + r.Host})
 	}))
 	return d
 }

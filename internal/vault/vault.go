@@ -34,11 +34,14 @@ var (
 
 // Vault is a home's credentials.
 type Vault struct {
+	store  *store.Store
 	ledger *ledger.Ledger
 	box    keys.Box
 
 	// changing makes changes reach memory in the order in which they were committed.
 	changing sync.Mutex
+	// read holds what Reload last found, still encrypted.
+	read map[string]string
 
 	mu      sync.RWMutex
 	secrets map[string]string
@@ -52,18 +55,8 @@ type Vault struct {
 
 // Open reads the credentials in a store.
 func Open(s *store.Store, l *ledger.Ledger, master keys.Key) (*Vault, error) {
-	v := &Vault{ledger: l, box: master.For("vault").Box(), secrets: map[string]string{}, logins: map[string]login{}, forms: map[string]string{}}
-	var name string
-	var sealed []byte
-	return v, store.Each(s, `SELECT name, secret FROM credentials`, nil, []any{&name, &sealed}, func() error {
-		secret, err := v.box.Open("credential "+name, sealed)
-		if err == nil && strings.HasPrefix(name, loginPrefix) {
-			err = v.openLogin(name, secret)
-		} else if err == nil {
-			v.learn(name, string(secret))
-		}
-		return err
-	})
+	v := &Vault{store: s, ledger: l, box: master.For("vault").Box(), secrets: map[string]string{}, logins: map[string]login{}, forms: map[string]string{}}
+	return v, v.Reload()
 }
 
 // Set stores a credential. If that replaces another secret, replaced runs in the same transaction.
@@ -160,6 +153,8 @@ const loginPrefix = "login:"
 type login struct {
 	Record  []byte   `json:"record"`
 	Secrets []string `json:"secrets"`
+	// Session changes when a person logs in or out, and not at a refresh.
+	Session string `json:"session,omitempty"`
 }
 
 // Login gives what any node last stored for a connector, or nil, and from then on scrubs the secrets in it.
@@ -189,7 +184,7 @@ func (v *Vault) Login(q store.Querier, connector string) ([]byte, error) {
 // SetLogin stores a connector's login, and from then on scrubs the secrets in it. Also runs in the same transaction.
 func (v *Vault) SetLogin(ctx context.Context, by, connector string, record []byte, secrets []string, also func(*ledger.Tx)) error {
 	name, event := loginPrefix+connector, "login"
-	l := login{record, slices.DeleteFunc(slices.Clone(secrets), func(s string) bool { return len(s) < MinSecret })}
+	l := login{Record: record, Secrets: slices.DeleteFunc(slices.Clone(secrets), func(s string) bool { return len(s) < MinSecret })}
 	if len(l.Secrets) == 0 {
 		event = "login_ended"
 	} else if by == "" {
@@ -198,6 +193,7 @@ func (v *Vault) SetLogin(ctx context.Context, by, connector string, record []byt
 	v.changing.Lock()
 	defer v.changing.Unlock()
 	return v.ledger.Note(ctx, entry.HomeCredential, by, map[string]any{event: connector}, func(tx *ledger.Tx) error {
+		l.Session = v.session(name, by)
 		v.put(tx, name, value.Text(l))
 		tx.After(func() { v.learnLogin(name, l) })
 		also(tx)

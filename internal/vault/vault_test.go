@@ -2,8 +2,6 @@ package vault
 
 import (
 	"bytes"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +13,7 @@ import (
 	"behest/internal/ledger"
 	"behest/internal/problem"
 	"behest/internal/store"
+	"behest/internal/store/storetest"
 )
 
 func must(t *testing.T, err error) {
@@ -33,7 +32,7 @@ type home struct {
 
 // newHome takes names and their secrets in turn.
 func newHome(t *testing.T, secrets ...string) *home {
-	h := &home{master: keys.New(), path: filepath.Join(t.TempDir(), "behest.db")}
+	h := &home{master: keys.New(), path: storetest.Database(t)}
 	var err error
 	h.store, err = store.Open(t.Context(), h.path, time.Second)
 	must(t, err)
@@ -53,11 +52,7 @@ func TestSecretsAreEncryptedAtRest(t *testing.T) {
 	h := newHome(t, "bank", secret)
 	var all bytes.Buffer
 	must(t, h.ledger.Export(t.Context(), &all, true))
-	for _, suffix := range []string{"", "-wal"} {
-		data, err := os.ReadFile(h.path + suffix)
-		must(t, err)
-		all.Write(data)
-	}
+	all.Write(storetest.Stored(t, h.path))
 	if strings.Contains(all.String(), secret) || !strings.Contains(all.String(), `{"set":"bank"}`) {
 		t.Error("the ledger must name the credential, and no file may hold it")
 	}

@@ -91,7 +91,7 @@ func TestLimits(t *testing.T) {
 	h.refuses(h.call("put", sized(maxValue+1)), "256 KiB")
 
 	h.exec(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < $1)
-		INSERT INTO memory SELECT $2, i, 1, '', 0, x'', x'' FROM n`, maxKeys-2, h.digest("notes"))
+		INSERT INTO memory SELECT $2, i, 1, '', 0, '', '' FROM n`, maxKeys-2, h.digest("notes"))
 	h.gives("put", `"key": "last", "value": 1, "expires_in": 1`, "version")
 	h.refuses(h.call("put", `"key": "b", "value": 1`), "full")
 	h.gives("put", `"key": "a", "value": 1`, "version")

@@ -3,7 +3,6 @@ package memory
 import (
 	"crypto/rand"
 	"errors"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -14,19 +13,20 @@ import (
 	"behest/internal/kernel/value"
 	"behest/internal/keys"
 	"behest/internal/store"
+	"behest/internal/store/storetest"
 )
 
 // home is a memory with its own database and clock.
 type home struct {
 	*testing.T
 	*Connector
-	folder string
-	time   time.Time
+	path string
+	time time.Time
 }
 
 func newHome(t *testing.T) *home {
-	h := &home{T: t, folder: t.TempDir(), time: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)}
-	s, err := store.Open(t.Context(), filepath.Join(h.folder, "behest.db"), time.Second)
+	h := &home{T: t, path: storetest.Database(t), time: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)}
+	s, err := store.Open(t.Context(), h.path, time.Second)
 	h.must(err)
 	t.Cleanup(func() { h.must(s.Close()) })
 	h.Connector = New(s, keys.New(), func() time.Time { return h.time })

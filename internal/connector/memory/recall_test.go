@@ -2,13 +2,12 @@ package memory
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
+	"behest/internal/store/storetest"
 )
 
 // finds checks a search's keys, with "…" after them if there are more.
@@ -93,14 +92,7 @@ func TestTheDatabaseHoldsNothingInClear(t *testing.T) {
 	put := h.call("put", `"space": "private-space", "key": "private-key", "value": "private-value"`)
 	put.Domains = []string{"private-domain"}
 	h.send(put, "version")
-	files, err := filepath.Glob(filepath.Join(h.folder, "*"))
-	h.must(err)
-	var disk []byte
-	for _, file := range files {
-		data, err := os.ReadFile(file)
-		h.must(err)
-		disk = append(disk, data...)
-	}
+	disk := storetest.Stored(t, h.path)
 	if strings.Contains(string(disk), "private-") || !strings.Contains(string(disk), put.Run) {
 		t.Error("the files must name the run, and nothing that it stored")
 	}

@@ -32,7 +32,9 @@ type Effect struct {
 	// Intent is the first intent, whose charges stand until the effect is known to be void.
 	Intent      *entry.Decided
 	IntentEntry int64
-	Sends       int
+	// SentEntry is the intent of the latest send.
+	SentEntry int64
+	Sends     int
 	// FirstSent and Sent are the times of the first send and the last, and Doubted of the doubt about that.
 	FirstSent, Sent, Doubted time.Time
 	// Deadline is when a call in flight is in doubt, or a doubt is next taken up.
@@ -159,7 +161,7 @@ func (t *Tree) newEffect(run *Run, e *entry.Entry, call *entry.Call) *Effect {
 
 func (t *Tree) intend(run *Run, effect *Effect, e *entry.Entry, intent *entry.Decided) {
 	effect.State, effect.Reasons, effect.Deadline = InFlight, nil, intent.Deadline
-	effect.Sent, effect.Check = e.At, nil
+	effect.Sent, effect.SentEntry, effect.Check = e.At, e.Seq, nil
 	t.Unsettled[effect.ID] = effect
 	if effect.Sends++; effect.Sends > 1 {
 		return

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -14,9 +16,15 @@ import (
 func together(s *Store, fns ...func(*Tx) error) (errs []error) {
 	var group []*job
 	for _, fn := range fns {
-		group = append(group, &job{run: fn, done: make(chan struct{})})
+		group = append(group, &job{run: fn, ctx: context.Background(), done: make(chan struct{})})
 	}
-	s.finish(group)
+	if s.Shared() {
+		for l := (&lane{postgres: s.pg, backlog: slices.Clone(group)}); len(l.backlog) > 0; {
+			l.runGroup()
+		}
+	} else {
+		s.lite.finish(group)
+	}
 	for _, j := range group {
 		errs = append(errs, j.err)
 	}
@@ -30,22 +38,25 @@ func then(first, second func(*Tx) error) func(*Tx) error {
 func TestAFailureStaysWithItsTransaction(t *testing.T) {
 	//nolint:unparam // Those that return nil must fail all the same.
 	for want, fail := range map[string]func(*Tx) error{
-		"refused":        func(*Tx) error { return errors.New("refused") },
-		"panic: broken":  func(*Tx) error { panic("broken") },
-		"UNIQUE":         then(put("lost"), put("after the failure")),
-		"no such table":  func(tx *Tx) error { _, _ = Strings(tx, `SELECT * FROM nowhere`); return nil },
-		"malformed JSON": func(tx *Tx) error { _, _ = Strings(tx, `SELECT json(column1) FROM (VALUES ('1'), ('{'))`); return nil },
+		"refused":       func(*Tx) error { return errors.New("refused") },
+		"panic: broken": func(*Tx) error { panic("broken") },
+		"unique":        then(put("lost"), put("after the failure")),
+		"nowhere":       func(tx *Tx) error { _, _ = Strings(tx, `SELECT * FROM nowhere`); return nil },
+		"json": func(tx *Tx) error {
+			_, _ = Strings(tx, `SELECT json(column1) FROM (VALUES ('1'), ('{')) v`)
+			return nil
+		},
 		"panic: reading": func(tx *Tx) error {
 			return Each(tx, `SELECT name FROM settings`, nil, []any{new(string)}, func() error { panic("reading") })
 		},
 	} {
 		t.Run(want, func(t *testing.T) {
 			s, _ := open(t)
-			if err := s.Write(t.Context(), then(put("lost"), fail)); err == nil || !strings.Contains(err.Error(), want) {
+			if err := s.Write(t.Context(), then(put("lost"), fail)); err == nil || !strings.Contains(strings.ToLower(err.Error()), want) {
 				t.Errorf("alone, it gave %v", err)
 			}
 			errs := together(s, put("a"), then(put("lost"), fail), put("b"))
-			if errs[0] != nil || errs[2] != nil || errs[1] == nil || !strings.Contains(errs[1].Error(), want) {
+			if errs[0] != nil || errs[2] != nil || errs[1] == nil || !strings.Contains(strings.ToLower(errs[1].Error()), want) {
 				t.Errorf("in a group, it gave %v", errs)
 			}
 			holds(t, s, "a", "b")
@@ -54,7 +65,7 @@ func TestAFailureStaysWithItsTransaction(t *testing.T) {
 }
 
 func TestAGroupThatSQLiteRollsBackFailsWhole(t *testing.T) {
-	s, _ := open(t)
+	s, _ := openFile(t)
 	errs := together(s, put("a"), func(tx *Tx) error {
 		tx.Exec(`INSERT OR ROLLBACK INTO settings VALUES ('a', 'x')`)
 		return put("b")(tx)
@@ -90,7 +101,7 @@ func TestAQueryMayRunInsideItself(t *testing.T) {
 }
 
 func TestALockedDatabaseFailsTheWriteAndRecovers(t *testing.T) {
-	s, path := open(t)
+	s, path := openFile(t)
 	other, err := sql.Open("sqlite", path+"?_txlock=immediate")
 	must(t, err)
 	defer other.Close()
@@ -106,9 +117,9 @@ func TestALockedDatabaseFailsTheWriteAndRecovers(t *testing.T) {
 }
 
 func TestAFullDatabaseFailsTheWriteAndRecovers(t *testing.T) {
-	s, _ := open(t)
+	s, _ := openFile(t)
 	limit := func(pages int) {
-		_, err := s.writer.Exec(`PRAGMA max_page_count = ` + strconv.Itoa(pages))
+		_, err := s.lite.writer.Exec(`PRAGMA max_page_count = ` + strconv.Itoa(pages))
 		must(t, err)
 	}
 	large := func(tx *Tx) error { tx.Exec(`INSERT INTO settings VALUES ('large', zeroblob(1 << 20))`); return nil }

@@ -1,0 +1,207 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"behest/internal/home"
+	"behest/internal/load"
+)
+
+const (
+	defaultListen = "127.0.0.1:7420"
+	anyPort       = "127.0.0.1:0"
+	healthPath    = "/healthz"
+)
+
+// doors are a server's listeners.
+type doors struct {
+	// people serves everything. Local does too, in clear on loopback, if people speaks TLS. Agents serves no API. The last two may be nil.
+	people, local, agents net.Listener
+	servers               []*http.Server
+	ports                 atomic.Pointer[[]uint16]
+}
+
+// listen opens the doors, and sets the URL at which this machine's commands and sandboxes reach the server.
+func (s *Server) listen() (err error) {
+	d, own, last := &s.doors, s.worlds.look().own, s.options.Home.Address().URL
+	if !s.store.Shared() {
+		s.node.Node = own
+		s.node.Database = load.SQLite
+	}
+	s.onClose(func() error {
+		for _, l := range d.all() {
+			_ = l.Close()
+		}
+		return nil
+	})
+	if d.people, s.URL, err = listen("listen", cmp.Or(s.options.Listen, own.Listen), last); err != nil {
+		return err
+	}
+	if own.AgentListen != "" {
+		if d.agents, s.AgentURL, err = listen("agent_listen", own.AgentListen, ""); err != nil {
+			return err
+		}
+	}
+	if own.Cert != "" {
+		c := &certificate{cert: own.Cert, key: own.Key}
+		if _, err := c.get(nil); err != nil {
+			return err
+		}
+		// The proxy takes over its connection, which HTTP/2 does not allow.
+		config := &tls.Config{GetCertificate: c.get, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}}
+		if d.people = tls.NewListener(d.people, config); d.agents != nil {
+			d.agents = tls.NewListener(d.agents, config)
+		}
+		s.SecureURL, s.AgentURL = strings.Replace(s.URL, "http:", "https:", 1), strings.Replace(s.AgentURL, "http:", "https:", 1)
+		if d.local, s.URL, err = listen("listen", anyPort, last); err != nil {
+			return err
+		}
+	}
+	var ports []uint16
+	for _, l := range d.all() {
+		ports = append(ports, uint16(l.Addr().(*net.TCPAddr).Port))
+	}
+	d.ports.Store(&ports)
+	return nil
+}
+
+func (d *doors) all() []net.Listener {
+	return slices.DeleteFunc([]net.Listener{d.people, d.local, d.agents}, func(l net.Listener) bool { return l == nil })
+}
+
+// listen takes the configured address or none. Where that leaves the port open it prefers
+// the last one, which agents have been given.
+func listen(key, configured, lastURL string) (l net.Listener, url string, err error) {
+	choices := []string{defaultListen, anyPort}
+	if configured != "" {
+		choices = []string{configured}
+	}
+	if last := strings.TrimPrefix(lastURL, "http://"); choices[len(choices)-1] == anyPort && strings.HasPrefix(last, "127.0.0.1:") {
+		choices = append([]string{last}, choices...)
+	}
+	for _, address := range choices {
+		if l, err = net.Listen("tcp", address); err == nil {
+			at := *l.Addr().(*net.TCPAddr)
+			if at.IP.IsUnspecified() {
+				at.IP = net.IPv4(127, 0, 0, 1)
+			}
+			return l, "http://" + at.String(), nil
+		}
+	}
+	return nil, "", fmt.Errorf("%w; choose another address with `%s` in %s", err, key, home.Config)
+}
+
+// serve calls ended when any door stops.
+func (d *doors) serve(working *sync.WaitGroup, everything, forAgents http.Handler, ended func()) {
+	for _, l := range d.all() {
+		web := &http.Server{Handler: everything, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+		if l == d.agents {
+			web.Handler = forAgents
+		}
+		d.servers = append(d.servers, web)
+		working.Go(func() { _ = web.Serve(l); ended() })
+	}
+}
+
+// drain lets what is under way finish, and shuts the doors.
+func (s *Server) drain() {
+	patience, cancel := context.WithTimeout(context.Background(), cmp.Or(s.node.Drain, s.options.Patience))
+	defer cancel()
+	if s.node.Drain > 0 {
+		s.coordinator.Drain(patience)
+	}
+	var shutting sync.WaitGroup
+	grace, end := context.WithCancel(context.Background())
+	shut := sync.OnceFunc(func() {
+		for _, web := range s.doors.servers {
+			shutting.Go(func() { _ = web.Shutdown(grace); _ = web.Close() })
+		}
+	})
+	// A call that finds no door goes to another node. One that came in would be refused.
+	if s.store.Shared() {
+		shut()
+	}
+	s.cut()
+	deadline, _ := patience.Deadline()
+	s.gate.Close(max(time.Until(deadline), s.options.Patience/5))
+	// What is left are answers on their way out, and calls that wait for a person.
+	defer time.AfterFunc(200*time.Millisecond, end).Stop()
+	shut()
+	shutting.Wait()
+}
+
+// health tells a balancer whether to send work here. It needs no token, and reads nothing.
+func (s *Server) health(w http.ResponseWriter, _ *http.Request) {
+	switch {
+	case s.asked.Err() != nil:
+		http.Error(w, "stopping", http.StatusServiceUnavailable)
+	case s.fleet.cutOff.Load():
+		http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
+	default:
+		fmt.Fprintln(w, "ok")
+	}
+}
+
+// addresses lists where this server's ports can be reached.
+func (d *doors) addresses() (all []netip.AddrPort, err error) {
+	local, err := net.InterfaceAddrs()
+	for _, a := range local {
+		if prefix, err := netip.ParsePrefix(a.String()); err == nil {
+			for _, port := range *d.ports.Load() {
+				all = append(all, netip.AddrPortFrom(prefix.Addr().Unmap(), port))
+			}
+		}
+	}
+	return all, err
+}
+
+// listensAt reports whether an address could reach this server, on any address of this machine, or another node.
+func (s *Server) listensAt(at netip.AddrPort) bool {
+	at = netip.AddrPortFrom(at.Addr().Unmap().WithZone(""), at.Port())
+	if ports := s.doors.ports.Load(); ports == nil || !slices.Contains(*ports, at.Port()) {
+		return s.fleet.listensAt(at)
+	}
+	own, err := s.doors.addresses()
+	return err != nil || at.Addr().IsLoopback() || at.Addr().IsUnspecified() || slices.Contains(own, at) || s.fleet.listensAt(at)
+}
+
+// certificate is read again whenever its files change, so that renewing it needs no restart.
+type certificate struct {
+	cert, key string
+	mu        sync.Mutex
+	seen      [2]os.FileInfo
+	pair      *tls.Certificate
+}
+
+func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	cert, _ := os.Stat(c.cert)
+	key, _ := os.Stat(c.key)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pair != nil && same(cert, c.seen[0]) && same(key, c.seen[1]) {
+		return c.pair, nil
+	}
+	c.seen = [2]os.FileInfo{cert, key}
+	pair, err := tls.LoadX509KeyPair(c.cert, c.key)
+	if err == nil {
+		c.pair = &pair
+	} else if c.pair == nil {
+		return nil, fmt.Errorf("`tls` in %s needs a certificate and its key in PEM: %w", home.Config, err)
+	} else {
+		slog.Warn("the certificate's files were not taken, and the last good pair stays in use", "error", err)
+	}
+	return c.pair, nil
+}

@@ -1,0 +1,107 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+const (
+	// Skew is how far the clocks of two nodes may differ.
+	Skew = time.Second
+	// BeatEvery is how often a node must call [Store.Beat].
+	BeatEvery = time.Second
+	// silence is how long one may fail to, while another does, before it is taken for dead.
+	silence = 10 * time.Second
+	// stumble is the gap after which a node no longer trusts the silence of others, since the database may be what was away.
+	stumble = 5 * time.Second
+	// forgetAfter is when a silent node's row is deleted.
+	forgetAfter = 7 * 24 * time.Hour
+)
+
+// dbNow is the database's clock, the only one that all nodes share.
+const dbNow = `(extract(epoch FROM clock_timestamp()) * 1000000)::bigint`
+
+// Presence is what is known of a node.
+type Presence int
+
+// A silent node may only be frozen or cut off, and may still send a call before that call's deadline. A gone one has ended.
+const (
+	Self Presence = iota
+	Alive
+	Silent
+	Gone
+)
+
+// Peer is a node that has not been seen to end.
+type Peer struct {
+	ID       int64
+	Presence Presence
+	// About is whatever it joined with.
+	About string
+}
+
+// Node names this use of the database. It is above zero, and never comes again.
+func (s *Store) Node() int64 { return s.node }
+
+// Join enters this node among those that share the database. Seat names its place, which the caller
+// must hold alone, so that any earlier node there is known to be gone.
+func (s *Store) Join(ctx context.Context, seat, about string) error {
+	_, err := s.pg.readers.Exec(ctx, `WITH gone AS (DELETE FROM nodes WHERE id <> $1 AND (seat = $2 OR seen < `+dbNow+` - $4))
+		INSERT INTO nodes SELECT $1, $2, $3, now, now FROM (SELECT `+dbNow+` AS now) clock ON CONFLICT (id) DO UPDATE SET about = $3`,
+		s.node, seat, about, forgetAfter.Microseconds())
+	return unavailable(err)
+}
+
+// Beat shows that this node is alive, and reports whether it is still entered.
+func (s *Store) Beat(ctx context.Context) (entered bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, stumble)
+	defer cancel()
+	done, err := s.pg.writers.Exec(ctx, `UPDATE nodes SET seen = now, steady = CASE WHEN now - seen > $2 THEN now ELSE steady END
+		FROM (SELECT `+dbNow+` AS now) clock WHERE id = $1`, s.node, stumble.Microseconds())
+	return done.RowsAffected() > 0, unavailable(err)
+}
+
+// Leave tells the others that this node will send nothing more.
+func (s *Store) Leave(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, stumble)
+	defer cancel()
+	_, err := s.pg.readers.Exec(ctx, `DELETE FROM nodes WHERE id = $1`, s.node)
+	return unavailable(err)
+}
+
+// Peers lists the nodes, this one among them. On SQLite there are none.
+func (s *Store) Peers(q Querier) (all []Peer, err error) {
+	if !s.Shared() {
+		return nil, nil
+	}
+	var p Peer
+	var silent bool
+	err = Each(q, `SELECT n.id, n.about, coalesce(me.seen - greatest(n.seen, me.steady) > $2, FALSE) FROM nodes n LEFT JOIN nodes me ON me.id = $1 ORDER BY n.id`,
+		[]any{s.node, silence.Microseconds()}, []any{&p.ID, &p.About, &silent}, func() error {
+			if p.Presence = Alive; p.ID == s.node {
+				p.Presence = Self
+			} else if silent {
+				p.Presence = Silent
+			}
+			all = append(all, p)
+			return nil
+		})
+	return all, err
+}
+
+// PresenceOf says whether a node still runs.
+func (s *Store) PresenceOf(q Querier, node int64) (Presence, error) {
+	if node == s.node {
+		return Self, nil
+	}
+	all, err := s.Peers(q)
+	for _, p := range all {
+		if p.ID == node {
+			return p.Presence, nil
+		}
+	}
+	if err != nil {
+		return Alive, err
+	}
+	return Gone, nil
+}
