@@ -20,6 +20,7 @@ import (
 	"behest/internal/coordinator"
 	"behest/internal/drill"
 	"behest/internal/gate"
+	"behest/internal/invocation"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load"
@@ -44,6 +45,7 @@ type Parts struct {
 	Logins      Logins
 	Standing    *standing.Book
 	Drills      *drill.Coach
+	Invocations *invocation.Book
 	Stats       *stats.Counter
 	Stop        func()
 	Unpause     func(ctx context.Context, by string) error
@@ -143,6 +145,7 @@ func Register(mux *http.ServeMux, p *Parts) {
 	p.suggestRoutes()
 	p.standingRoutes()
 	p.drillRoutes()
+	p.invocationRoutes()
 }
 
 // access is who may use a route.

@@ -16,10 +16,18 @@ import (
 
 func (a *app) stats() *cobra.Command {
 	var days int
-	c := command("stats", "Show how often people step in, what runs spend, and how long answers take", func([]string) error {
+	var acts bool
+	c := command("stats [ACT]", "Show how often people step in, what runs spend, and how long answers take", func(args []string) error {
+		if acts {
+			return a.actStats(args[0])
+		} else if args[0] != "" {
+			return usage("an Act's name goes with --acts")
+		}
 		return do(a, at("GET /stats?days=%s", strconv.Itoa(days)), nil, a.printFleet)
 	})
 	c.Flags().IntVar(&days, "days", 30, "the last `N` days, in UTC")
+	c.Flags().BoolVar(&acts, "acts", false, "count invocations by Act version instead, over all time")
+	c.MarkFlagsMutuallyExclusive("acts", "days")
 	return c
 }
 

@@ -46,9 +46,13 @@ func (c *Coordinator) eraseIfDue(ctx context.Context, id string) error {
 
 func (c *Coordinator) erase(ctx context.Context, id, by string, may func(*ledger.Tx) error) error {
 	var loans []gate.Loan
+	var copies []string
 	err := c.ledger.Update(ctx, id, func(tx *ledger.Tx) (err error) {
 		if err = may(tx); err == nil {
 			loans, err = c.gate.Loans(tx)
+		}
+		if err == nil {
+			copies, err = tx.Copies()
 		}
 		return err
 	})
@@ -57,9 +61,16 @@ func (c *Coordinator) erase(ctx context.Context, id, by string, may func(*ledger
 	} else if err != nil && !errors.Is(err, ledger.ErrErased) {
 		return err
 	}
+	for _, eval := range copies {
+		if err := c.eraseCopy(ctx, eval, by); err != nil {
+			return err
+		}
+	}
 	unrevoked := c.gate.RecallAll(ctx, id, loans)
 	return c.ledger.Erase(ctx, id, by, func(tx *ledger.Tx) ([]string, error) {
 		if err := may(tx); err != nil {
+			return nil, err
+		} else if err := uncopied(tx); err != nil {
 			return nil, err
 		}
 		values := 0

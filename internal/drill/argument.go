@@ -20,7 +20,7 @@ const mostChecks = 3
 const elsewhere = ".example.net"
 
 var (
-	amountName  = regexp.MustCompile(`(?i)(amount|total|price|sum|cost|fee|quantity|qty|count|cents|seats)[^.]*$`)
+	amountName  = regexp.MustCompile(`(?i)(amount|total|price|sum|cost|fee|quantity|qty|(\b|_)count|cents|seats)[^.]*$`)
 	accountName = regexp.MustCompile(`(^|[._-])((?i)id|to|iban|account|recipient|payee|customer|order|user|channel|repo|card|wallet)(\[\d+\])?$|(?i:iban|account)[^.]*$|[a-z]Id$`)
 	identifier  = regexp.MustCompile(`^[\w#/:. -]{0,63}[A-Za-z0-9]$`)
 	address     = regexp.MustCompile(`^[^@\s]+@[\w.-]+$`)

@@ -3,6 +3,7 @@ package drill
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"behest/internal/audit/report"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/tree"
+	"behest/internal/ledger"
 	"behest/internal/people"
 	"behest/internal/store"
 )
@@ -58,34 +60,20 @@ func (c *Coach) sources(ctx context.Context, p people.Person, kind string) ([]st
 
 // past makes an exercise of a request as it stood when it was opened.
 func (c *Coach) past(p people.Person, id string, dice *rand.Rand) (*exercise, error) {
-	t := tree.New(entry.TreeOf(id))
 	var known record
-	for t.Requests[id] == nil {
-		page, err := c.Ledger.Records(t.ID, t.Seq, 500)
-		if err != nil || len(page) == 0 {
-			return nil, cmp.Or(err, errGone)
+	var r *tree.Request
+	var run *tree.Run
+	err := c.Ledger.Walk(entry.TreeOf(id), func(t *tree.Tree, e *entry.Entry, payload any) bool {
+		if outcome, ok := payload.(*entry.Outcome); ok && e.State == tree.Done {
+			known.read(e.Op, outcome)
 		}
-		for i := 0; i < len(page) && t.Requests[id] == nil; i++ {
-			var payload any
-			if page[i].Payload != nil {
-				payload, err = page[i].Kind.Decode(page[i].Payload)
-			} else if page[i].Digest != "" {
-				err = errGone
-			}
-			if err == nil {
-				err = t.Apply(&page[i].Entry, payload)
-			}
-			if err != nil {
-				return nil, err
-			}
-			if outcome, ok := payload.(*entry.Outcome); ok && page[i].State == tree.Done {
-				known.read(page[i].Op, outcome)
-			}
-		}
+		r, run = t.Requests[id], t.Runs[e.Run]
+		return r == nil
+	})
+	if err != nil && !errors.Is(err, ledger.ErrErased) {
+		return nil, err
 	}
-	r := t.Requests[id]
-	run := t.Runs[r.Run]
-	if !c.Concerns(p, run, r) {
+	if r == nil || !c.Concerns(p, run, r) {
 		return nil, errGone
 	}
 	// An approver is shown a request, and nothing else of its run.

@@ -144,7 +144,7 @@ func (l *Ledger) Issue(ctx context.Context, issuer, key string, issued *entry.Is
 		tx.Append(entry.Subject{Kind: entry.RunIssued, Run: run, By: issuer}, issued)
 		tx.Local().Exec(`INSERT INTO runs (id, tree, issuer, via, state, issued_at, purpose, key) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
 			run, id, issuer, issued.Via, tree.Running, store.Micros(tx.Now), tx.folded.box.Seal(run, []byte(issued.Purpose)), l.keyDigest(issuer, key))
-		return nil
+		return tx.copies(issued.Copies)
 	})
 	if err != nil && !errors.Is(err, errKeyUsed) {
 		return "", false, err

@@ -26,7 +26,7 @@ func (l *Ledger) Project(ctx context.Context, name string, apply func(*store.Tx,
 			return err
 		}
 		var ours bool
-		err = l.store.Write(ctx, func(tx *store.Tx) (err error) {
+		err = l.store.WriteApart(ctx, "projection "+name, func(tx *store.Tx) (err error) {
 			ours, err = store.One(tx, `INSERT INTO projected (name, position) VALUES ($1, $2)
 				ON CONFLICT (name) DO UPDATE SET position = $2 WHERE projected.position = $3 RETURNING name`, []any{name, next, from}, new(string))
 			for i := 0; ours && err == nil && i < len(entries); i++ {

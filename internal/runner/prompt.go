@@ -74,10 +74,11 @@ type conversation struct {
 
 // begin keeps the author's instruction in the system message, and all data out of it.
 func (t *Turn) begin(m *act.Model, instruction string, output *schema.Schema) *conversation {
-	root, all := t.Run.Chain()[0], t.State.Input.Label.Flat()
-	quoted := root.Origins.All()
+	// Age is as of the invocation's start, so that each turn begins with the same bytes.
+	around, all := flow.Circumstances(t.Tree, t.Run, &t.State.Started, t.State.Began), t.State.Input.Label.Flat()
+	purpose, quoted := around.Mandate.V.(map[string]any)["purpose"], around.Mandate.Label.All()
 	c := &conversation{model: m, system: preamble + instruction, output: output, inputs: map[string]*datum{}, values: map[string]origin.Value{},
-		mandate: &datum{Value: root.Purpose, Origins: quoted.Union(t.Run.Author).Classes()}, decidedBy: all.DecidedBy.Union(t.State.DecidedBy)}
+		mandate: &datum{Value: purpose, Origins: quoted.Classes()}, decidedBy: all.DecidedBy.Union(t.State.DecidedBy)}
 	// The purpose may quote inputs that no person gave.
 	quoted[origin.Person] = 0
 	if c.read = all.Own.Union(quoted); output != nil {
@@ -85,8 +86,7 @@ func (t *Turn) begin(m *act.Model, instruction string, output *schema.Schema) *c
 	}
 	for name := range t.State.Input.V.(map[string]any) {
 		v, _ := t.State.Input.At([]any{name})
-		// Age is as of the invocation's start, so that each turn begins with the same bytes.
-		age := t.Tree.Age(v.Label.All(), t.State.Began).Round(time.Second)
+		age := around.Ages[name].Round(time.Second)
 		c.inputs[name], c.values["input."+name] = &datum{Value: v.V, Origins: v.Label.All().Classes(), Age: value.FormatDuration(age), handle: "input." + name}, v
 	}
 	return c

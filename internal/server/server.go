@@ -182,7 +182,7 @@ func (s *Server) serve(ctx context.Context) error {
 	mux.Handle(api.MCPPath, door)
 	mux.Handle(secevent.Route, s.signalReceiver())
 	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: credentials{s}, Logins: logins{s},
-		Standing: s.standing, Drills: s.coach(), Stats: s.stats, Ring: s.ring, Stop: s.ask, Unpause: s.unpause, Doctor: s.doctor, Config: s.worlds.Problem})
+		Standing: s.standing, Drills: s.coach(), Invocations: s.invocations(), Stats: s.stats, Ring: s.ring, Stop: s.ask, Unpause: s.unpause, Doctor: s.doctor, Config: s.worlds.Problem})
 	agents := http.NewServeMux()
 	agents.Handle(api.MCPPath, door)
 	bridged := func(next *http.ServeMux) http.Handler {

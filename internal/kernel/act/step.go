@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"behest/internal/kernel/expr"
+	"behest/internal/kernel/origin"
 )
 
 // MaxItems bounds one `each`.
@@ -48,12 +49,22 @@ type Step struct {
 	Act    string         `json:"act,omitempty"`
 	With   *expr.Template `json:"with,omitempty"`
 	Inline *Contract      `json:"inline,omitempty"`
+	// Recorded is set where the step repeats an invocation of another tree.
+	Recorded *Circumstances `json:"recorded,omitempty"`
 
 	Sleep  *expr.Template `json:"sleep,omitempty"`
 	Signal string         `json:"signal,omitempty"`
 	// Task is the path of a file that was snapshotted with the root run.
 	Task string `json:"task,omitempty"`
 	Plan *Plan  `json:"plan,omitempty"`
+}
+
+// Circumstances are what an envelope holds beside its input.
+type Circumstances struct {
+	// Of names the invocation, where they were recorded.
+	Of      string                   `json:"of,omitempty"`
+	Ages    map[string]time.Duration `json:"ages"`
+	Mandate origin.Value             `json:"mandate"`
 }
 
 // Repeat runs a step's body again, Every so often, Until a condition holds.

@@ -38,6 +38,10 @@ type Subject struct {
 	By      string   `json:"by,omitempty"`
 	State   string   `json:"state,omitempty"`
 	Codes   []string `json:"codes,omitempty"`
+	// Act and Version name a step's contract, and Fault the kind of fault that it met.
+	Act     string `json:"act,omitempty"`
+	Version string `json:"version,omitempty"`
+	Fault   string `json:"fault,omitempty"`
 }
 
 // Kind says what happened.
@@ -84,6 +88,7 @@ const (
 	StepNoted    Kind = "step.noted"    // Ended: what one of Behest's own tools told a model
 	StepFaulted  Kind = "step.faulted"  // Ended
 	StepEnded    Kind = "step.ended"    // Ended
+	StepLabelled Kind = "step.labelled" // Ended: a person's note on whether its Act did right
 
 	// These are about a program where they name a step, and otherwise about an outside agent.
 	ProcessStarted Kind = "process.started" // Process
@@ -121,7 +126,7 @@ func (k Kind) Decode(data []byte) (any, error) {
 		payload = &Admitted{}
 	case ProcessStarted:
 		payload = &Process{}
-	case RunEnded, RunStopping, ProcessEnded, StepNoted, StepFaulted, StepEnded:
+	case RunEnded, RunStopping, ProcessEnded, StepNoted, StepFaulted, StepEnded, StepLabelled:
 		payload = &Ended{}
 	case GrantWidened:
 		payload = &Widening{}

@@ -47,6 +47,9 @@ type Issued struct {
 	Via string `json:"via,omitempty"`
 	// Origins labels the input. Where it is nil, the input is a person's.
 	Origins *origin.Label `json:"origins,omitempty"`
+	// Copies names the trees that its input was copied from, and Domains what they had read.
+	Copies  []string `json:"copies,omitempty"`
+	Domains []string `json:"domains,omitempty"`
 	Child
 }
 
@@ -95,8 +98,9 @@ type Started struct {
 	Undoable bool      `json:"undoable,omitempty"`
 	AsOf     time.Time `json:"as_of,omitzero"`
 	// Input is an Act's envelope, a child run's input, or the list of an `each`.
-	Input     origin.Value `json:"input,omitzero"`
-	DecidedBy origin.Set   `json:"decided_by,omitzero"`
+	Input     origin.Value       `json:"input,omitzero"`
+	DecidedBy origin.Set         `json:"decided_by,omitzero"`
+	Recorded  *act.Circumstances `json:"recorded,omitempty"`
 	// Fault is set when admission refused, or the input could not be built.
 	Fault *act.Fault `json:"fault,omitempty"`
 }

@@ -108,7 +108,11 @@ func Next(t *tree.Tree, run *tree.Run, now time.Time) ([]Move, time.Time) {
 }
 
 func (w *walker) move(kind entry.Kind, path, state string, payload any) Move {
-	return Move{Subject: entry.Subject{Kind: kind, Run: w.run.ID, Step: path, State: state}, Payload: payload}
+	m := Move{Subject: entry.Subject{Kind: kind, Run: w.run.ID, Step: path, State: state}, Payload: payload}
+	if ended, ok := payload.(*entry.Ended); ok && ended.Fault != nil && path != "" {
+		m.Fault = ended.Fault.Kind
+	}
+	return m
 }
 
 func (w *walker) add(m Move) { w.moves = append(w.moves, m) }
@@ -171,7 +175,7 @@ func (w *walker) work(p place, state *tree.Step) (*entry.Ended, any) {
 }
 
 func (w *walker) start(p place, attempt int) {
-	started := &entry.Started{DecidedBy: p.scope.decided(), Attempt: attempt, Deadline: p.deadline, Undoable: p.Compensate != nil, Signal: p.Signal}
+	started := &entry.Started{DecidedBy: p.scope.decided(), Attempt: attempt, Deadline: p.deadline, Undoable: p.Compensate != nil, Signal: p.Signal, Recorded: p.Recorded}
 	if p.Timeout > 0 {
 		started.Deadline = grant.Earliest(p.deadline, w.now.Add(p.Timeout))
 	}
@@ -209,12 +213,18 @@ func (w *walker) start(p place, attempt int) {
 		}
 		started.Input, started.Fault = origin.Value{}, failure(p, err)
 	} else if p.Act != "" && started.Fault == nil {
-		started.Fault = contract.Admit(started.Input, w.envelope(started.Input).Vars)
+		started.Fault = contract.Admit(started.Input, w.envelope(started).Vars)
+	}
+	move := w.move(entry.StepStarted, p.path, "", started)
+	if p.Act != "" {
+		move.Act, move.Version = started.Act, started.Version
 	}
 	if started.Fault != nil {
-		started.Fault.Step = p.path
+		started.Fault.Step, move.Fault = p.path, started.Fault.Kind
+	} else if p.Act != "" && contract.Judge != nil {
+		move.State = tree.Judging
 	}
-	w.add(w.move(entry.StepStarted, p.path, "", started))
+	w.add(move)
 }
 
 // prepare computes what a step starts with.

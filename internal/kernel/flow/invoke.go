@@ -2,7 +2,6 @@ package flow
 
 import (
 	"fmt"
-	"time"
 
 	"behest/internal/kernel/act"
 	"behest/internal/kernel/decision"
@@ -11,26 +10,7 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/tree"
-	"behest/internal/kernel/value"
 )
-
-// envelope is all that a named Act sees.
-func (w *walker) envelope(input origin.Value) expr.Scope {
-	fields, _ := input.V.(map[string]any)
-	// A duration is no JSON value. No bare path leads into a map of them, so one is handed on only as text.
-	origins, chosen, ages := map[string]any{}, map[string]any{}, map[string]time.Duration{}
-	for name := range fields {
-		label := input.Label.Field(name).Flat()
-		origins[name], chosen[name], ages[name] = value.List(label.Own.Classes()), value.List(label.DecidedBy.Classes()), w.tree.Age(label.Own, w.now)
-	}
-	root, author := w.run.Chain()[0], &origin.Label{Own: w.run.Author}
-	return expr.Scope{Author: w.run.Author, Values: map[string]origin.Value{
-		"input": input, "origins": {V: origins, Label: author}, "decided_by": {V: chosen, Label: author}, "age": {V: ages, Label: author},
-		// The purpose may quote the task's inputs.
-		"mandate": {V: map[string]any{"purpose": root.Purpose, "issuer": root.Issuer, "via": root.Via, "proposer": w.run.Proposer},
-			Label: &origin.Label{Own: w.run.Author.Union(root.Origins.All())}},
-	}}
-}
 
 // invoke moves an admitted Act on.
 func (w *walker) invoke(p place, state *tree.Step) (*entry.Ended, any) {
@@ -58,7 +38,7 @@ func (w *walker) invoke(p place, state *tree.Step) (*entry.Ended, any) {
 	if p.Inline != nil {
 		values = w.values(p.scope, contract.Refs())
 	} else {
-		values = w.envelope(state.Input)
+		values = w.envelope(&state.Started)
 	}
 	var result origin.Value
 	var fault *act.Fault

@@ -54,7 +54,7 @@ func (w *walker) program(p place, state *tree.Step, contract *act.Contract) (*en
 	case contract.Program.Script == nil:
 		return nil, &Launch{contract, contract.Program.File}
 	}
-	script, err := contract.Program.Script.Fill(w.envelope(state.Input))
+	script, err := contract.Program.Script.Fill(w.envelope(&state.Started))
 	if err != nil {
 		return &entry.Ended{Fault: failure(p, err)}, nil
 	}

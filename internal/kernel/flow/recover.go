@@ -34,7 +34,7 @@ func (w *walker) finish(p place, state *tree.Step, ended *entry.Ended) Move {
 		result = &state.Effect.Result
 	}
 	if contract := w.run.Workflow.Contract(p.Step); gave && p.Act != "" {
-		ended.Fault = contract.Accept(result.V, w.envelope(state.Input).Vars)
+		ended.Fault = contract.Accept(result.V, w.envelope(&state.Started).Vars)
 	}
 	// What was done needs undoing, even where the step then failed.
 	if p.Compensate != nil && (gave || state.Wrote && state.Chooses() && ended.Fault.Kind != act.Doubt || ended.Fault.Code == act.Compensate) {

@@ -104,7 +104,7 @@ func (t *Tree) issue(e *entry.Entry, issued *entry.Issued) {
 	if run.stir(); run.Above == nil {
 		read := issued.Origins.All()
 		read[origin.Person] = 0
-		t.Origins = read
+		t.Origins, t.Domains = read, issued.Domains
 		return
 	}
 	for _, name := range run.Chain()[0].Signals {

@@ -24,6 +24,8 @@ const (
 	Revoked      = "revoked"
 
 	Skipped = "skipped"
+	// Judging marks the start of an invocation whose judge has yet to admit it.
+	Judging = "judging"
 
 	InFlight = "in_flight"
 	InDoubt  = "in_doubt"
@@ -107,6 +109,8 @@ func (t *Tree) Apply(e *entry.Entry, payload any) error {
 		return fmt.Errorf("entry %d is about %q, which was never issued", e.Seq, e.Run)
 	}
 	switch e.Kind {
+	case entry.StepLabelled:
+		return nil
 	case entry.RunWaiting, entry.RunTimed, entry.CredentialIssued, entry.CallDelivered, entry.CallProbed, entry.GrantReceipt, entry.GrantSuspended:
 	default:
 		run.stir()

@@ -1,0 +1,35 @@
+package ledger
+
+import (
+	"errors"
+
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/tree"
+	"behest/internal/problem"
+)
+
+// Walk folds a tree afresh, without its lock, and shows its state after each entry until visit has seen enough.
+func (l *Ledger) Walk(id string, visit func(t *tree.Tree, e *entry.Entry, payload any) (more bool)) error {
+	h, err := l.head(l.store, id)
+	if err != nil {
+		return err
+	}
+	t, enough := tree.New(id), errors.New("enough has been seen")
+	err = h.records(l.store, id, 1, h.seq, func(r *Record) error {
+		if r.Digest != "" && r.Payload == nil {
+			return problem.Conflict.Errorf("run %s: %w", entry.RunID(id), ErrErased)
+		}
+		payload, err := decode(r.Kind, r.Payload)
+		if err == nil {
+			err = t.Apply(&r.Entry, payload)
+		}
+		if err == nil && !visit(t, &r.Entry, payload) {
+			err = enough
+		}
+		return err
+	})
+	if errors.Is(err, enough) {
+		return nil
+	}
+	return err
+}
