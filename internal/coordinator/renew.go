@@ -45,6 +45,7 @@ func Renewable(run *tree.Run, names []string, now time.Time) ([]*grant.Permit, e
 func (c *Coordinator) Renew(ctx context.Context, by people.Person, id string, r Renewal) error {
 	w := c.gate.World()
 	return c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
+		c.gate.Abandon(tx, run)
 		permits, err := Renewable(run, r.Permits, tx.Now)
 		if err == nil && r.Seen != run.GrantEntry {
 			err = problem.Conflict.Errorf("the grant of %s has changed since it was shown; look again", id)

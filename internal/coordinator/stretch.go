@@ -47,7 +47,7 @@ func (s *stretch) advance(tx *ledger.Tx) error {
 		last, s.busy, s.tended = tx.Tree.Seq, nil, map[*tree.Run]bool{}
 		for _, run := range tree.InOrder(tx.Tree.Live) {
 			var moves []flow.Move
-			if run.Workflow != nil {
+			if s.gate.Abandon(tx, run); run.Workflow != nil {
 				moves, wakes[run] = flow.Next(tx.Tree, run, tx.Now)
 			} else if run.Resumable() {
 				moves = []flow.Move{{Payload: run}}

@@ -6,9 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/tree"
-	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 )
 
@@ -48,9 +46,7 @@ func (c *Coordinator) look(ctx context.Context, id string) error {
 	}
 	err = c.ledger.Update(ctx, id, func(tx *ledger.Tx) error {
 		for _, run := range tree.InOrder(tx.Tree.Live) {
-			if at := run.AbandonAt(); !at.IsZero() && !tx.Now.Before(at) {
-				c.gate.End(tx, run, tree.Revoked, "", &entry.Ended{Note: "abandoned: no permit was usable for " + value.FormatDuration(run.Abandon)})
-			} else if run.Workflow != nil && run.End == nil || run.Resumable() {
+			if c.gate.Abandon(tx, run); run.Workflow != nil && run.End == nil || run.Resumable() {
 				tx.After(func() { c.wake(id) })
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/receipt"
 )
@@ -176,6 +177,18 @@ func noteSiblings(s *receipt.Survey, ended []*grant.Permit) {
 		}
 		if i := slices.IndexFunc(p.Ops, overlaps); i >= 0 && !s.Run.Link.State(p, s.Now).Final() {
 			s.Note(receipt.OtherGrants, p.Name, receipt.Open, p.Ops[i], "this run's permit %s also covers %s", p.Name, p.Ops[i])
+		}
+	}
+}
+
+// Abandon revokes those of a run and the runs above it that have lain dormant too long, so that no late timer leaves one renewable.
+func (g *Gate) Abandon(tx *ledger.Tx, run *tree.Run) {
+	for ; run != nil; run = run.Above {
+		if tx.Now.Sub(run.Link.Since) < run.Abandon {
+			continue
+		}
+		if at := run.AbandonAt(); !at.IsZero() && !tx.Now.Before(at) {
+			g.End(tx, run, tree.Revoked, "", &entry.Ended{Note: "abandoned: no permit was usable for " + value.FormatDuration(run.Abandon)})
 		}
 	}
 }

@@ -63,6 +63,7 @@ func (g *Gate) Ask(ctx context.Context, plea Plea) (Reply, error) {
 	}
 	var reply Reply
 	err := g.ledger.UpdateRun(ctx, plea.Run, func(tx *ledger.Tx, run *tree.Run) error {
+		g.Abandon(tx, run)
 		for _, r := range tx.Tree.Open {
 			if r.Run == run.ID && r.Effect == nil && r.Claim == asked.Claim && slices.Equal(r.Choices, asked.Choices) && value.Text(r.Widening) == value.Text(asked.Widening) {
 				reply = Reply{Request: r.ID, Repeat: true}

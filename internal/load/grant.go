@@ -97,6 +97,7 @@ func (g *grants) permit(n *node) *grant.Permit {
 		}
 	}
 	ops := g.expand(n.get("op"), p)
+	p.Writes = len(ops) > 0 && !g.live && !slices.ContainsFunc(ops, func(op *operation.Spec) bool { return op.Effect == operation.Read })
 	at := site{paths: g.paths(p.Op)}
 	if p.Ask {
 		at.negations = 1

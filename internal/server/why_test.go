@@ -14,7 +14,7 @@ func (h *house) whyLast(run doc, op string) doc {
 	h.Helper()
 	effect := ""
 	for _, line := range h.log(run.get("run")).v.([]any) {
-		if (doc{line}).get("op") == op {
+		if (doc{line}).get("op") == op && (doc{line}).get("kind") != "call.probed" {
 			effect = doc{line}.get("effect")
 		}
 	}

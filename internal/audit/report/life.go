@@ -9,6 +9,7 @@ import (
 
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
+	"behest/internal/kernel/operation"
 	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/load"
@@ -85,7 +86,7 @@ func (l life) available() (why string) {
 	case state == grant.Expired:
 		return "no: it expired at " + stamp(link.Expiry(p))
 	case state == grant.Suspended:
-		return "no: suspended since " + stamp(link.Doze(p)) + ", because it went unused"
+		return "no: suspended since " + stamp(link.Doze(p, p.Writes)) + ", because it went unused"
 	default:
 		return l.granted()
 	}
@@ -106,6 +107,9 @@ func (l life) granted() string {
 	}
 	if p.StartsOn != "" {
 		facts = append(facts, p.StartsOn+" has happened")
+	}
+	if doze := l.run.Link.Doze(p, true); !doze.IsZero() && !l.now.Before(doze) && p.Effect != operation.Read && len(p.Ops) > 1 {
+		facts = append(facts, "any write under it is suspended since "+stamp(doze))
 	}
 	if p.Times > 0 {
 		facts = append(facts, fmt.Sprintf("%d of %d uses left", p.Times-l.use.Count, p.Times))
@@ -151,7 +155,7 @@ func (l life) inactivity() string {
 		facts = append(facts, "suspended after "+value.FormatDuration(idle)+" with no use of its own")
 	}
 	if idle := l.run.Link.Grant.Idle; idle > 0 {
-		facts = append(facts, "suspended after "+value.FormatDuration(idle)+" with no call in the run")
+		facts = append(facts, "suspended after "+value.FormatDuration(idle)+" with no "+map[bool]string{false: "call", true: "write"}[l.permit.Writes]+" in the run")
 	}
 	return cmp.Or(strings.Join(facts, ", or "), "no idle limit") + "; the run is revoked after " + value.FormatDuration(l.run.Abandon) + " with no usable permit"
 }

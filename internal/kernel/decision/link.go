@@ -154,7 +154,7 @@ func RoleObjections(q *Question, role *grant.Link) []Reason {
 
 // obstacle says why a permit that fits cannot be used now, or fills in its use.
 func (j *judge) obstacle(link *grant.Link, p *grant.Permit, use *Use) *Reason {
-	state := link.State(p, j.Now)
+	state := link.StateFor(p, j.Call.Op.Effect != operation.Read, j.Now)
 	if state == grant.Active || j.Resend && link.Level == grant.Role || j.Redirect && state == grant.Spent {
 		if p.Sum == nil || j.Resend || j.Redirect {
 			return nil

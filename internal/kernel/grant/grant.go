@@ -46,6 +46,8 @@ type Permit struct {
 	Op     string           `json:"op"`
 	Effect operation.Effect `json:"effect,omitempty"`
 	Ops    []string         `json:"ops,omitzero"`
+	// Writes means that none of them was a read.
+	Writes bool `json:"writes,omitempty"`
 
 	Args  *constraint.Fields `json:"args,omitempty"`
 	When  *expr.Expr         `json:"when,omitempty"`

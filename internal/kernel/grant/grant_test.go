@@ -13,8 +13,14 @@ func hour(n int) time.Time { return time.Date(2030, 1, 1, n, 0, 0, 0, time.UTC) 
 
 func TestStateFollowsTheClock(t *testing.T) {
 	const h = time.Hour
-	use := func(l *grant.Link, permit string, at int) { l.Touch(hour(at)); l.Usage.Edit(permit).Last = hour(at) }
-	renew := func(l *grant.Link, permit string, at int) { l.Touch(hour(at)); l.Usage.Edit(permit).Renewed = hour(at) }
+	use := func(l *grant.Link, permit string, at int) {
+		l.Touch(hour(at), false)
+		l.Usage.Edit(permit).Last = hour(at)
+	}
+	renew := func(l *grant.Link, permit string, at int) {
+		l.Touch(hour(at), true)
+		l.Usage.Edit(permit).Renewed = hour(at)
+	}
 	for name, c := range map[string]struct {
 		grant  grant.Grant
 		permit grant.Permit
@@ -29,6 +35,8 @@ func TestStateFollowsTheClock(t *testing.T) {
 		"any use keeps the grant awake":    {grant.Grant{Clocks: grant.Clocks{Idle: 3 * h}}, grant.Permit{}, func(l *grant.Link) { use(l, "other", 2) }, 5, grant.Suspended},
 		"its own use keeps a permit awake": {grant.Grant{}, grant.Permit{Clocks: grant.Clocks{Idle: 3 * h}}, func(l *grant.Link) { use(l, "p", 1); use(l, "other", 2) }, 4, grant.Suspended},
 		"renewal wakes the permit named":   {grant.Grant{Clocks: grant.Clocks{Idle: 3 * h}}, grant.Permit{}, func(l *grant.Link) { renew(l, "p", 4) }, 7, grant.Suspended},
+		"no read keeps a write awake":      {grant.Grant{Clocks: grant.Clocks{Idle: 3 * h}}, grant.Permit{Writes: true}, func(l *grant.Link) { use(l, "other", 2) }, 3, grant.Suspended},
+		"renewal does not move a date":     {grant.Grant{}, grant.Permit{Clocks: grant.Clocks{Expires: 3 * h, Dated: true}}, func(l *grant.Link) { renew(l, "p", 2) }, 3, grant.Expired},
 		"and no other":                     {grant.Grant{Clocks: grant.Clocks{Idle: 3 * h}}, grant.Permit{}, func(l *grant.Link) { renew(l, "other", 4) }, 3, grant.Suspended},
 	} {
 		c.permit.Name, c.grant.Permits = "p", []*grant.Permit{&c.permit}

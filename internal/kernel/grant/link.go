@@ -50,7 +50,10 @@ const (
 )
 
 // State computes a permit's state from the clock, so that no timer has to be on time.
-func (l *Link) State(p *Permit, now time.Time) State {
+func (l *Link) State(p *Permit, now time.Time) State { return l.StateFor(p, p.Writes, now) }
+
+// StateFor is State for a read or a write, which differ under a permit that has both.
+func (l *Link) StateFor(p *Permit, write bool, now time.Time) State {
 	use := l.Usage.Of(p.Name)
 	switch now = cmp.Or(l.AsOf, now); {
 	case l.Barred(p) || l.Revoked && !l.Over(p):
@@ -65,7 +68,7 @@ func (l *Link) State(p *Permit, now time.Time) State {
 		return Suspended
 	case reached(l.Expiry(p), now):
 		return Expired
-	case reached(l.Doze(p), now):
+	case reached(l.Doze(p, write), now):
 		return Suspended
 	}
 	return Active
@@ -101,19 +104,24 @@ func (c *Clocks) End(renewed time.Time, starts ...time.Time) time.Time {
 	return after(c.Expires, renewed, end.Add(-c.Expires))
 }
 
-// Doze is when a permit is suspended unless it is used first, or zero.
-func (l *Link) Doze(p *Permit) time.Time {
+// Doze is when a permit is suspended, for reads or for writes, unless it is used first. It is zero if that is never.
+// Only writes keep writes awake.
+func (l *Link) Doze(p *Permit, write bool) time.Time {
 	use := l.Usage.Of(p.Name)
-	if l.Usage.Dozed.After(use.Renewed) && l.Usage.Dozed.After(use.Added) {
-		return l.Usage.Dozed
+	pulse, last := l.Usage.Calls, use.Last
+	if write {
+		pulse, last = l.Usage.Writes, use.LastWrite
 	}
-	return Earliest(after(l.Grant.Idle, l.Since, l.Usage.Active), after(p.Idle, l.Since, use.Renewed, use.Added, use.Last))
+	if pulse.Dozed.After(use.Renewed) && pulse.Dozed.After(use.Added) {
+		return pulse.Dozed
+	}
+	return Earliest(after(l.Grant.Idle, l.Since, pulse.Last), after(p.Idle, l.Since, use.Renewed, use.Added, last, l.Happened[p.StartsOn]))
 }
 
 // Dormant is when the last permit has stopped or will by itself, or zero if one never does.
 func (l *Link) Dormant() (last time.Time) {
 	for _, p := range l.Grant.Permits {
-		stops := Earliest(Earliest(l.Expiry(p), l.Doze(p)), l.Usage.Revoked[p.Name])
+		stops := Earliest(Earliest(l.Expiry(p), l.Doze(p, p.Writes)), l.Usage.Revoked[p.Name])
 		if halt := l.Usage.Of(p.Name).Halt; halt != nil {
 			stops = Earliest(stops, halt.Since)
 		}
@@ -127,11 +135,15 @@ func (l *Link) Dormant() (last time.Time) {
 }
 
 // Touch notes activity. If the grant had gone idle, its other permits stay suspended.
-func (l *Link) Touch(now time.Time) {
-	if idle := after(l.Grant.Idle, l.Since, l.Usage.Active); reached(idle, now) {
-		l.Usage.Dozed = idle
+func (l *Link) Touch(now time.Time, write bool) {
+	for i, pulse := range []*Pulse{&l.Usage.Calls, &l.Usage.Writes} {
+		if idle := after(l.Grant.Idle, l.Since, pulse.Last); reached(idle, now) {
+			pulse.Dozed = idle
+		}
+		if i == 0 || write {
+			pulse.Last = now
+		}
 	}
-	l.Usage.Active = now
 }
 
 // Spent is how much of a limit is used.

@@ -11,14 +11,18 @@ import (
 type Usage struct {
 	Permits map[string]*Use
 	Meters  map[string]*Tally
-	// Active is when the last call was allowed, or the last renewal given.
-	Active time.Time
-	// Dozed is when the grant last went idle. Later calls do not undo it.
-	Dozed time.Time
+	// Calls follows every allowed call, and Writes those that are no reads.
+	Calls, Writes Pulse
 	// Halt is set from when the whole grant is suspended until any of it is renewed.
 	Halt *Halt
 	// Revoked holds when each permit that was revoked by name was.
 	Revoked map[string]time.Time
+}
+
+// Pulse is a grant's activity. A renewal counts as some.
+type Pulse struct {
+	// Dozed is when the grant last went idle. Later activity does not undo it.
+	Last, Dozed time.Time
 }
 
 // Halt is a suspension by a person or an event. Entry recorded the latest of its causes.
@@ -30,9 +34,9 @@ type Halt struct {
 
 // Use is what one permit has used.
 type Use struct {
-	Count                int
-	Sums                 map[string]value.Decimal
-	Added, Renewed, Last time.Time
+	Count                           int
+	Sums                            map[string]value.Decimal
+	Added, Renewed, Last, LastWrite time.Time
 	// LastCall is the entry that holds the last call charged to it.
 	LastCall int64
 	Halt     *Halt

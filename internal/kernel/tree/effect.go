@@ -178,7 +178,7 @@ func (t *Tree) intend(run *Run, effect *Effect, e *entry.Entry, intent *entry.De
 	}
 	for _, r := range run.Chain() {
 		if effect.Verifies == nil {
-			r.Link.Touch(e.At)
+			r.Link.Touch(e.At, intent.Effect != operation.Read)
 		}
 	}
 	for _, use := range intent.Uses {
@@ -191,7 +191,9 @@ func (t *Tree) intend(run *Run, effect *Effect, e *entry.Entry, intent *entry.De
 			if permit.Count++; use.Sum != nil {
 				permit.Sums[use.SumKey] = permit.Sums[use.SumKey].Add(*use.Sum)
 			}
-			permit.Last, permit.LastCall = e.At, effect.CallEntry
+			if permit.Last, permit.LastCall = e.At, effect.CallEntry; intent.Effect != operation.Read {
+				permit.LastWrite = e.At
+			}
 		}
 	}
 }

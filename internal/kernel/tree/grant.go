@@ -19,7 +19,7 @@ func (r *Run) applyGrant(e *entry.Entry, payload any) {
 	case *entry.Widening:
 		r.widen(e, p)
 	case *entry.Renewed:
-		r.Link.Touch(e.At)
+		r.Link.Touch(e.At, true)
 		g.Permits, usage.Halt = slices.Clone(g.Permits), nil
 		for _, narrowed := range p.Narrowed {
 			g.Permits[slices.Index(g.Permits, g.Find(narrowed.Name))] = narrowed
@@ -69,7 +69,7 @@ func (r *Run) widen(e *entry.Entry, w *entry.Widening) {
 		budget[meter] = limit
 	}
 	g.Budget = budget
-	r.Link.Touch(e.At)
+	r.Link.Touch(e.At, true)
 }
 
 // Halted reports whether the run's whole grant is suspended, or that of a run above it.
