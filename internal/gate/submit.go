@@ -40,6 +40,9 @@ func (g *Gate) Submit(tx *ledger.Tx, w *World, run *tree.Run, p Proposal) (effec
 	} else if w.unconfirmed != nil {
 		return nil, false, w.unconfirmed
 	}
+	if p.Step == "" { // The coordinator does this before it moves a step.
+		g.Abandon(tx, run)
+	}
 	effect = &tree.Effect{ID: entry.ID("eff", tx.Tree.ID, len(tx.Tree.Effects)+1), Run: run.ID, Step: p.Step}
 	reject := func(state string, code decision.Code, cause error) (*tree.Effect, bool, error) {
 		drop(tx, effect, state, decision.Reason{Code: code, Denies: true, Message: cause.Error()})
