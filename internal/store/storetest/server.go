@@ -35,12 +35,15 @@ type Server struct {
 }
 
 // Start makes and starts a server. As root it runs as nobody, since PostgreSQL refuses root.
-func Start() (s *Server, err error) {
+func Start() (*Server, error) { return StartIn("") }
+
+// StartIn is [Start] with the data under a folder that anyone may enter.
+func StartIn(parent string) (s *Server, err error) {
 	s = &Server{}
 	if s.Bin, err = findPrograms(); err != nil {
 		return nil, err
 	}
-	if s.Dir, err = os.MkdirTemp("", "behest-postgres-"); err != nil {
+	if s.Dir, err = os.MkdirTemp(parent, "behest-postgres-"); err != nil {
 		return nil, err
 	}
 	if err = s.create(); err == nil {
