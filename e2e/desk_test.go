@@ -68,7 +68,7 @@ func newSerialDesk(t *testing.T) *desk {
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	d := &desk{t, filepath.Join(root, "work"), home.Home(filepath.Join(root, "home"))}
 	d.must(errors.Join(err, furnish(d.dir, d.home)))
-	t.Cleanup(func() { d.must(signalServer(d.home, syscall.SIGTERM)) })
+	t.Cleanup(func() { d.must(closeHome(d.home, t.Failed())) })
 	return d
 }
 

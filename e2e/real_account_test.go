@@ -46,7 +46,7 @@ func newAccount(t *testing.T, credential *syscall.Credential) *account {
 		t.Fatal(err)
 	}
 	a := &account{&desk{t, filepath.Join(root, "work"), home.Home(filepath.Join(root, "home"))}, root, credential}
-	t.Cleanup(func() { a.must(errors.Join(signalServer(a.home, syscall.SIGTERM), os.RemoveAll(root))) })
+	t.Cleanup(func() { a.must(errors.Join(closeHome(a.home, t.Failed()), os.RemoveAll(root))) })
 	a.must(errors.Join(furnish(a.dir, a.home), os.Mkdir(a.path("../user"), 0o700), os.Mkdir(a.path("../tmp"), 0o700), os.Chmod(filepath.Dir(binary), 0o755)))
 	if credential != nil {
 		a.output("chown", "-R", fmt.Sprintf("%d:%d", credential.Uid, credential.Gid), root)

@@ -32,8 +32,12 @@ func TestScripts(t *testing.T) {
 			env.Setenv("BEHEST_HOME", string(h))
 			env.Setenv("PATH", filepath.Dir(binary)+string(filepath.ListSeparator)+env.Getenv("PATH"))
 			env.Defer(func() {
-				if err := signalServer(h, syscall.SIGTERM); err != nil {
-					t.Error(err)
+				// A script may make other homes beside its own.
+				databases, _ := filepath.Glob(filepath.Join(env.WorkDir, "*", home.Database))
+				for _, database := range databases {
+					if err := closeHome(home.Home(filepath.Dir(database)), false); err != nil {
+						t.Errorf("%s: %v", database, err)
+					}
 				}
 			})
 			return furnish(env.WorkDir, h)

@@ -20,7 +20,6 @@ func (h *house) suggest(runs []string, holds ...string) string {
 			h.Fatalf("%q is not in\n%s", text, d.get("task"))
 		}
 	}
-	h.Log(d.get("task"))
 	return d.get("task")
 }
 
@@ -75,6 +74,15 @@ func TestASuggestionKeepsOutWhatAPersonDenied(t *testing.T) {
 	h.want(next.pay("DE2", 900), "state", "done")
 }
 
+func TestADenialHoldsThoughItsValueIsReadLater(t *testing.T) {
+	h := newHouse(t, "")
+	a := h.open("budget: {EUR: 9999}\npermits: [{op: bank.suppliers}, {name: spare, op: bank.echo}]")
+	h.deny(a.pay("DE2", 100).get("request"))
+	a.call("bank_suppliers", "{}")
+	h.approve(a.pay("GB1", 100).get("request"))
+	h.suggest([]string{a.run}, "iban: GB1", "# Left out, as unused: spare.")
+}
+
 func TestASuggestionIsNoWiderThanItsTask(t *testing.T) {
 	h := newHouse(t, "policy: [{name: second-look, ask: 'op == \"bank.book\"'}]")
 	var runs []string
@@ -104,9 +112,9 @@ func TestASuggestedWorkflowKeepsItsSteps(t *testing.T) {
 	h := newHouse(t, "")
 	const steps = "# The work.\nsteps:\n  pay:   {call: {op: bank.transfer, args: {iban: GB1, amount: 5}}} # as written\n"
 	for text, want := range map[string]string{
-		"purpose: Pay\n" + anyCall + steps: "times: 1}\n" + steps,
-		"\ufeff" + strings.ReplaceAll("purpose: Pay\n"+steps+anyCall, "\n", "\r\n"):                                                             steps + "budget: {EUR: 5}",
-		"purpose: Pay\nbudget: {EUR: &most 5}\npermits: [{op: 'bank.*'}]\n" + strings.Replace(steps, "5", "*most", 1):                           "amount: 5}}}",
+		"purpose: Pay\n" + anyCall + steps:                                                                                                     "times: 1}\n" + steps,
+		"\ufeff" + strings.ReplaceAll("purpose: Pay\n"+steps+anyCall, "\n", "\r\n"):                                                            steps + "budget: {EUR: 5}",
+		"purpose: Pay\nbudget: {EUR: &most 5}\npermits: [{op: 'bank.*'}]\n" + strings.Replace(steps, "5", "*most", 1):                          "amount: 5}}}",
 		`{"purpose": "5", "budget": {"EUR": 9}, "permits": [{"op": "*"}], "steps": {"a": {"call": {"op": "bank.echo", "args": {"n": "no"}}}}}`: `purpose: "5"`,
 	} {
 		file := object{"file": filepath.Join(h.dir, "task.yaml"), "text": text}

@@ -53,6 +53,8 @@ type observed struct {
 	sources  map[string]string
 	inputs   map[string]map[string]any
 	spending map[string][]spending
+	// levels holds the loosest that each operation's permits may have.
+	levels map[string]level
 	// span is the longest that a run went on making calls.
 	span time.Duration
 }
@@ -66,13 +68,15 @@ func observe(source replay.Source, runs []string) (*observed, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &observed{calls: map[string]*call{}, made: map[string]bool{}, sources: map[string]string{}, inputs: map[string]map[string]any{}, spending: map[string][]spending{}}
+	o := &observed{calls: map[string]*call{}, made: map[string]bool{}, levels: map[string]level{},
+		sources: map[string]string{}, inputs: map[string]map[string]any{}, spending: map[string][]spending{}}
 	var watchers []*watcher
 	for _, id := range trees {
 		w := &watcher{observed: o, id: id, operations: operations, sightings: sightings{}, wrote: map[string]bool{}, charged: map[string][]operation.Charge{}}
 		if err := replay.Each(source, id, w.see); err != nil {
 			return nil, err
 		}
+		w.heed()
 		watchers, w.sightings = append(watchers, w), nil
 	}
 	slices.SortStableFunc(watchers, func(a, b *watcher) int { return a.began.Compare(b.began) })
@@ -93,6 +97,7 @@ type watcher struct {
 	issued     *entry.Issued
 	began      time.Time
 	sightings  sightings
+	denied     []*call
 	// wrote holds the connectors that the tree has written to, and charged the charges of calls with no outcome yet.
 	wrote   map[string]bool
 	charged map[string][]operation.Charge
@@ -115,6 +120,10 @@ func (w *watcher) see(r *ledger.Record) error {
 		}
 	case *entry.Decided:
 		return w.decided(r, p)
+	case *entry.Answered:
+		if c := w.calls[r.Effect]; c != nil && !c.sent && p.Verdict == entry.Deny {
+			w.denied = append(w.denied, c)
+		}
 	case *entry.Outcome:
 		c := w.calls[r.Effect]
 		if c == nil || r.Kind != entry.CallOutcome {
@@ -128,6 +137,17 @@ func (w *watcher) see(r *ledger.Record) error {
 		delete(w.charged, r.Effect)
 	}
 	return nil
+}
+
+// heed names the values of an operation where a `from` would keep out a call that a person denied only until the run has read more.
+func (w *watcher) heed() {
+	for _, c := range w.denied {
+		for key, then := range c.places {
+			if len(w.sightings[key]) > len(then) {
+				w.levels[c.op.Name] = listed
+			}
+		}
+	}
 }
 
 func (w *watcher) decided(r *ledger.Record, d *entry.Decided) error {

@@ -1,11 +1,14 @@
 package suggest
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
+
+var ownHeader = regexp.MustCompile(`\A# Suggested from .*\n(# Left out, as unused: .*\n)?`)
 
 // splice gives a task's text with some of its keys changed, or removed where they are nil. The rest
 // stays as its author wrote it, unless it is JSON, or its parts refer to each other by alias.
@@ -41,7 +44,7 @@ func splice(source string, top, changed *yaml.Node) string {
 	for i := 0; i < len(top.Content); i += 2 {
 		key, written := top.Content[i].Value, ""
 		if asWritten {
-			written = strings.Join(lines[begin(i):begin(i+2)], "")
+			written = ownHeader.ReplaceAllString(strings.Join(lines[begin(i):begin(i+2)], ""), "")
 		}
 		if i == at {
 			out.WriteString(grant.String())

@@ -1,0 +1,85 @@
+package suggest
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"behest/internal/kernel/grant"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/value"
+)
+
+// budget gives each meter the most that one run had charged to it at once, or nil if there is none to name.
+func (d *draft) budget(written *yaml.Node, counted bool) *yaml.Node {
+	peaks := map[string]value.Decimal{}
+	for _, spent := range d.spending {
+		var usage grant.Usage
+		for _, s := range spent {
+			for _, charge := range s.charges {
+				if s.returns {
+					usage.Meters[charge.Meter].Refund(s.intent, charge.Amount)
+					continue
+				}
+				usage.Charge(charge.Meter, s.intent, s.at, charge.Amount)
+				if total := usage.Meters[charge.Meter].Since(d.task.Grant.Budget[charge.Meter].Since(s.at)); total.Cmp(peaks[charge.Meter]) >= 0 {
+					peaks[charge.Meter] = total
+				}
+			}
+		}
+	}
+	budget := mapping()
+	for _, meter := range slices.Sorted(maps.Keys(peaks)) {
+		peak, was := peaks[meter], get(written, meter)
+		// What a model reserves differs a little from run to run.
+		if cents, _ := peak.Round(2); meter == operation.MeterTokens || cents.Cmp(peak) != 0 {
+			if limit, named := d.task.Grant.Budget[meter]; !named || limit.Unlimited || roundUp(peak, 2).Cmp(limit.Max) <= 0 {
+				peak = roundUp(peak, 2)
+			}
+		}
+		switch most := literal(peak.Number()); {
+		case was == nil && (meter == operation.MeterCalls || meter == operation.MeterIrreversible):
+			// The permits' counts bound these.
+		case !counted:
+			set(budget, meter, text("unlimited"))
+		case get(was, "per") != nil:
+			set(budget, meter, mapping("max", most, "per", get(was, "per")))
+		default:
+			set(budget, meter, most)
+		}
+	}
+	if requests := get(written, operation.MeterRequests); requests != nil {
+		set(budget, operation.MeterRequests, requests)
+	}
+	if len(budget.Content) == 0 {
+		return nil
+	}
+	return budget
+}
+
+// roundUp gives the least number of so many significant digits that is no lower than d.
+func roundUp(d value.Decimal, significant int) value.Decimal {
+	digits := []byte(d.String())
+	first, step := slices.IndexFunc(digits, func(c byte) bool { return c >= '1' }), slices.Clone(digits)
+	for i, kept := 0, 0; i < len(digits); i++ {
+		if digits[i] == '.' {
+			continue
+		}
+		if step[i] = '0'; first >= 0 && i >= first {
+			if kept++; kept == significant {
+				step[i] = '1'
+			} else if kept > significant {
+				digits[i] = '0'
+			}
+		}
+	}
+	cut, _ := value.ParseDecimal(string(digits))
+	if cut.Cmp(d) < 0 {
+		written := strings.TrimLeft(string(step), "0")
+		unit, _ := value.ParseDecimal(map[bool]string{true: "0"}[written[0] == '.'] + written)
+		cut = cut.Add(unit)
+	}
+	return cut.Reduced()
+}
