@@ -17,7 +17,7 @@ import (
 // It gives the run, and what uses suggested.yaml for the same work again.
 type trial func(d *desk) (run string, again func())
 
-// trials has one for each folder in examples.
+// trials has one for each folder in examples but trip, which needs real servers and has its trial in real_trip_test.go.
 var trials = map[string]trial{
 	"invoices": func(d *desk) (string, func()) {
 		return d.behest("run", "task.yaml").Get("run").Str, func() {
@@ -61,7 +61,7 @@ var trials = map[string]trial{
 func TestEachExampleGivesASuggestionThatHolds(t *testing.T) {
 	examples, _ := os.ReadDir("../examples")
 	for _, example := range examples {
-		if !example.IsDir() {
+		if !example.IsDir() || example.Name() == "trip" {
 			continue
 		}
 		t.Run(example.Name(), func(t *testing.T) {

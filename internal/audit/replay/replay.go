@@ -63,7 +63,7 @@ type Replayed struct {
 	Tally
 	Differences []Difference `json:"differences"`
 	More        int          `json:"more,omitempty" doc:"Differences that are not listed."`
-	Stopped     []Impasse       `json:"stopped,omitempty"`
+	Stopped     []Impasse    `json:"stopped,omitempty"`
 	Unreplayed  []Unreplayed `json:"unreplayed,omitempty"`
 }
 
