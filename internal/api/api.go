@@ -54,6 +54,7 @@ type Parts struct {
 	Doctor func(context.Context) []Finding
 	// Config says what is wrong with the operator's file, and whether an earlier version is in force.
 	Config func() (accepted bool, err error)
+	Watchers
 
 	api huma.API
 }
@@ -144,6 +145,7 @@ func Register(mux *http.ServeMux, p *Parts) {
 	p.replayRoutes()
 	p.suggestRoutes()
 	p.standingRoutes()
+	p.watchRoutes()
 	p.drillRoutes()
 	p.invocationRoutes()
 }

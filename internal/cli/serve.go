@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
 	"strings"
@@ -15,20 +16,28 @@ import (
 	"behest/internal/api"
 	"behest/internal/home"
 	"behest/internal/server"
+	"behest/internal/telemetry"
 )
 
 func (a *app) serve() *cobra.Command {
 	var options server.Options
+	var logFormat, logLevel string
 	c := command("serve", "Run the server in the foreground", func([]string) error {
 		// The command that started this server may be gone before it has printed.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 		signalled, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 		defer restore()
+		logger, err := telemetry.Logger(os.Stderr, cmp.Or(logFormat, os.Getenv("BEHEST_LOG_FORMAT")), cmp.Or(logLevel, os.Getenv("BEHEST_LOG_LEVEL")))
+		if err != nil {
+			return err
+		}
+		slog.SetDefault(logger)
 		options.Home = a.home
 		s, err := server.Start(signalled, options)
 		if err != nil {
 			return err
 		}
+		slog.Info("serving", "url", s.URL, "version", api.Version(), "paused", options.Paused)
 		a.present(home.Address{URL: s.URL, PID: os.Getpid()}, func() {
 			if linef(a.out, "Behest serves %s at %s", a.home, cmp.Or(s.SecureURL, s.URL)); s.AgentURL != "" {
 				linef(a.out, "Agents reach it at %s", s.AgentURL)
@@ -42,9 +51,12 @@ func (a *app) serve() *cobra.Command {
 		case <-s.Stopping():
 		}
 		restore()
+		slog.Info("stopping")
 		return s.Close()
 	})
 	c.Flags().StringVar(&options.Listen, "listen", "", "listen on `HOST:PORT`, whatever behest.yaml says")
+	c.Flags().StringVar(&logFormat, "log-format", "", "log as `FORMAT`: text or json (default $BEHEST_LOG_FORMAT, else text)")
+	c.Flags().StringVar(&logLevel, "log-level", "", "log from `LEVEL` up: debug, info, warn or error (default $BEHEST_LOG_LEVEL, else info)")
 	c.Flags().BoolVar(&options.Paused, "paused", false, "carry out nothing until behest unpause")
 	c.Flags().StringVar(&options.NewToken, "new-token", "", "replace the lost token of the person `NAME`, and keep it in the home")
 	return c

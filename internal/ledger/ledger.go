@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -48,6 +49,7 @@ type Ledger struct {
 	folded    *lru.Cache[string, *folded]
 	folding   singleflight.Group
 	appended  chan struct{}
+	timed     atomic.Pointer[func(time.Duration)]
 	editions  editions
 
 	mu       sync.Mutex
@@ -154,6 +156,7 @@ func (l *Ledger) Issue(ctx context.Context, issuer, key string, issued *entry.Is
 
 func (l *Ledger) write(ctx context.Context, id string, first func(*store.Tx) error, fn func(*Tx) error) error {
 	var tx *Tx
+	began := time.Now()
 	err := l.store.WriteTree(ctx, id, func(inner *store.Tx) error {
 		if err := first(inner); err != nil {
 			return err
@@ -198,6 +201,7 @@ func (l *Ledger) write(ctx context.Context, id string, first func(*store.Tx) err
 		return err
 	}
 	if tx.changed {
+		l.time(began)
 		poke(l.appended)
 		l.signal(id)
 	}

@@ -35,6 +35,8 @@ type Operator struct {
 	Connectors map[string]*Connector
 	Roles      map[string]*grant.Grant
 	Policy     []*decision.Rule
+	Notify     []*Receiver
+	Telemetry  Telemetry
 
 	userHome string
 }
@@ -56,7 +58,7 @@ func config(file File, userHome string, catalog Catalog) (*Operator, error) {
 		Roles:      map[string]*grant.Grant{decision.Owner: {Permits: []*grant.Permit{{Name: "everything", Op: "*"}}}}}
 	g := &grants{reader: &reader{path: file.Path, home: userHome, others: file.Others}, config: o, catalog: catalog, live: true}
 	top := g.parse(file.Text)
-	if !g.object(top, "database", "listen", "agent_listen", "tls", "drain", "public_url", "agent_url", "hold", "connectors", "roles", "policy") {
+	if !g.object(top, "database", "listen", "agent_listen", "tls", "drain", "public_url", "agent_url", "hold", "connectors", "roles", "policy", "notify", "telemetry") {
 		return nil, g.err()
 	}
 	if database := top.get("database"); database != nil && database.v != "sqlite" {
@@ -80,6 +82,7 @@ func config(file File, userHome string, catalog Catalog) (*Operator, error) {
 		}
 	}
 	o.Policy = g.policy(top.get("policy"))
+	o.Notify, o.Telemetry = g.receivers(top.get("notify")), g.telemetry(top.get("telemetry"))
 	if err := g.err(); err != nil {
 		return nil, err
 	}

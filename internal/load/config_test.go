@@ -30,7 +30,7 @@ func transfer(text string) string {
 
 var wrongConfigs = []mistake{
 	{bank("polcy: []"), 2, `unknown key "polcy"`, `"policy"?`},
-	{bank("notify: []"), 2, `unknown key "notify"`, "use one of"},
+	{bank("pager: []"), 2, `unknown key "pager"`, "use one of"},
 	{bank("listen: localhost"), 2, "a host and a port", "127.0.0.1:7420"},
 	{bank("listen: localhost:74200"), 2, "a host and a port", "127.0.0.1:7420"},
 	{bank("hold: 45"), 2, "a duration", "45s"},

@@ -87,6 +87,7 @@ func (s *Server) doctor(ctx context.Context) []api.Finding {
 		f.add("sandbox", api.OK, "a command ran in one")
 	}
 	s.examinePeople(&f, v.world.Config)
+	s.examineWatchers(ctx, &f)
 	schedules, _ := s.standing.List(people.Person{Role: decision.Owner}, standing.Schedule)
 	for _, schedule := range schedules {
 		if schedule.LastError != "" {

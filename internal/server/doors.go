@@ -23,7 +23,6 @@ import (
 const (
 	defaultListen = "127.0.0.1:7420"
 	anyPort       = "127.0.0.1:0"
-	healthPath    = "/healthz"
 )
 
 // doors are a server's listeners.
@@ -141,18 +140,6 @@ func (s *Server) drain() {
 	defer time.AfterFunc(200*time.Millisecond, end).Stop()
 	shut()
 	shutting.Wait()
-}
-
-// health tells a balancer whether to send work here. It needs no token, and reads nothing.
-func (s *Server) health(w http.ResponseWriter, _ *http.Request) {
-	switch {
-	case s.asked.Err() != nil:
-		http.Error(w, "stopping", http.StatusServiceUnavailable)
-	case s.fleet.cutOff.Load():
-		http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
-	default:
-		fmt.Fprintln(w, "ok")
-	}
 }
 
 // addresses lists where this server's ports can be reached.

@@ -28,6 +28,7 @@ import (
 	"behest/internal/secevent"
 	"behest/internal/standing"
 	"behest/internal/store"
+	"behest/internal/telemetry"
 	"behest/internal/toolset"
 	"behest/internal/vault"
 )
@@ -68,6 +69,7 @@ type Server struct {
 	node        node
 	doors       doors
 	fleet       fleet
+	watchers    watchers
 
 	// asked ends once the server has been asked to stop.
 	asked context.Context
@@ -156,7 +158,7 @@ func (s *Server) open(ctx context.Context) error {
 	if err := s.worlds.open(); err != nil {
 		return err
 	}
-	return errors.Join(s.enrol(ctx), h.Write(home.PublicKey, s.ledger.PublicKey()))
+	return errors.Join(s.openWatchers(ctx, master), s.enrol(ctx), h.Write(home.PublicKey, s.ledger.PublicKey()))
 }
 
 func (s *Server) serve(ctx context.Context) error {
@@ -182,11 +184,11 @@ func (s *Server) serve(ctx context.Context) error {
 	mux.Handle(api.MCPPath, door)
 	mux.Handle(secevent.Route, s.signalReceiver())
 	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: credentials{s}, Logins: logins{s},
-		Standing: s.standing, Drills: s.coach(), Invocations: s.invocations(), Stats: s.stats, Ring: s.ring, Stop: s.ask, Unpause: s.unpause, Doctor: s.doctor, Config: s.worlds.Problem})
+		Standing: s.standing, Drills: s.coach(), Invocations: s.invocations(), Stats: s.stats, Watchers: s.watchRoutes(mux), Ring: s.ring, Stop: s.ask, Unpause: s.unpause, Doctor: s.doctor, Config: s.worlds.Problem})
 	agents := http.NewServeMux()
 	agents.Handle(api.MCPPath, door)
 	bridged := func(next *http.ServeMux) http.Handler {
-		next.HandleFunc("GET "+healthPath, s.health)
+		telemetry.Health(next, s.unready)
 		return bridge.New(bridge.Parts{Ledger: s.ledger, Gate: s.gate, RunOf: s.people.RunOf, Life: s.closing, Next: next})
 	}
 
@@ -198,6 +200,7 @@ func (s *Server) serve(ctx context.Context) error {
 	}
 	working.Go(func() { s.ledger.KeepSealed(life) })
 	working.Go(func() { s.watchHome(life) })
+	working.Go(func() { s.watch(life) })
 	working.Go(func() {
 		if err := s.store.RingAlarms(life, s.ring); err != nil && life.Err() == nil {
 			slog.Error("timers could not be started", "error", err)

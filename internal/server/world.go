@@ -205,7 +205,7 @@ func (w *worlds) enforce(v *version, config *load.Operator) error {
 			set(tx, configSetting, sealed)
 			set(tx, versionSetting+file.Shared(), []byte{1})
 			repoint(tx, v.world.Config, config)
-			return nil
+			return rewatch(tx, v.world.Config, config)
 		})
 	}
 	if err != nil {

@@ -1,0 +1,78 @@
+package ledger
+
+import (
+	"encoding/json"
+	"time"
+
+	"behest/internal/kernel/entry"
+	"behest/internal/store"
+)
+
+// Cursor names a reader's stored position in [Ledger.Feed].
+type Cursor string
+
+// End is the position after the last sealed entry.
+func End(q store.Querier) (position int64, err error) {
+	_, err = store.One(q, `SELECT position + last - first + 1 FROM log ORDER BY position DESC LIMIT 1`, nil, &position)
+	return position, err
+}
+
+// Start puts a cursor that has no position at the end, so that its reader meets no history.
+func (c Cursor) Start(tx *store.Tx) error {
+	end, err := End(tx)
+	tx.Exec(`INSERT INTO cursors (name, position) VALUES ($1, $2) ON CONFLICT DO NOTHING`, string(c), end)
+	return err
+}
+
+// Forget undoes Start.
+func (c Cursor) Forget(tx *store.Tx) { tx.Exec(`DELETE FROM cursors WHERE name = $1`, string(c)) }
+
+// Position says where the cursor is, and whether it has been started.
+func (c Cursor) Position(q store.Querier) (position int64, started bool, err error) {
+	started, err = store.One(q, `SELECT position FROM cursors WHERE name = $1`, []any{string(c)}, &position)
+	return position, started, err
+}
+
+// Claim reports whether the cursor is at a position and free, and if so keeps other nodes from it until a time.
+func (c Cursor) Claim(tx *store.Tx, position int64, now, until time.Time) (bool, error) {
+	free, err := store.One(tx, `SELECT name FROM cursors WHERE name = $1 AND position = $2 AND until <= $3`, []any{string(c), position, store.Micros(now)}, new(string))
+	if free {
+		tx.Exec(`UPDATE cursors SET until = $2 WHERE name = $1`, string(c), store.Micros(until))
+	}
+	return free, err
+}
+
+// Move frees the cursor at a new position, unless another node has moved it from the old one.
+func (c Cursor) Move(tx *store.Tx, from, to int64) {
+	tx.Exec(`UPDATE cursors SET position = $3, until = 0 WHERE name = $1 AND position = $2`, string(c), from, to)
+}
+
+// Entries reads a tree's entries from first to last without their payloads, so an erased tree's too.
+func (l *Ledger) Entries(id string, first, last int64, found func(entry.Entry)) error {
+	return eachEntry(l.store, `SELECT entry FROM entries WHERE tree = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq`, []any{id, first, last}, found)
+}
+
+// Unsealed counts the entries that no checkpoint covers, and gives the time of the oldest.
+func (l *Ledger) Unsealed() (count int64, oldest time.Time, err error) {
+	if _, err = store.One(l.store, `SELECT CAST(coalesce(sum(head - sealed), 0) AS BIGINT) FROM trees WHERE sealed < head`, nil, &count); err != nil {
+		return 0, oldest, err
+	}
+	err = eachEntry(l.store, `SELECT (SELECT entry FROM entries WHERE tree = id AND seq = sealed + 1) FROM trees WHERE sealed < head`, nil, func(e entry.Entry) {
+		if oldest.IsZero() || e.At.Before(oldest) {
+			oldest = e.At
+		}
+	})
+	return count, oldest, err
+}
+
+func eachEntry(q store.Querier, query string, args []any, found func(entry.Entry)) error {
+	var line []byte
+	return store.Each(q, query, args, []any{&line}, func() error {
+		var e entry.Entry
+		err := json.Unmarshal(line, &e)
+		if err == nil {
+			found(e)
+		}
+		return err
+	})
+}

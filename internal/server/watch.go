@@ -1,0 +1,143 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/subtle"
+	"errors"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"behest/internal/api"
+	"behest/internal/keys"
+	"behest/internal/ledger"
+	"behest/internal/load"
+	"behest/internal/notify"
+	"behest/internal/telemetry"
+	"behest/internal/vault"
+)
+
+// watchers are the parts that follow the ledger and tell the outside of it.
+type watchers struct {
+	notifier *notify.Notifier
+	tracer   *telemetry.Tracer
+	metrics  *telemetry.Metrics
+	// scrapeKey gives the token for /metrics, and from is where the feed stood as the server started.
+	scrapeKey keys.Key
+	from      int64
+}
+
+// openWatchers builds them, once the operator's file is in force.
+func (s *Server) openWatchers(ctx context.Context, master keys.Key) (err error) {
+	// Only the operator's file is ever resolved, so a setting may have whichever credentials it names.
+	resolve := func(ctx context.Context, setting string) (string, error) {
+		return s.vault.Resolver(vault.Named(setting))(ctx, setting)
+	}
+	w := &s.watchers
+	w.scrapeKey = master.For("metrics")
+	w.notifier = &notify.Notifier{Store: s.store, Ledger: s.ledger, Config: func() *load.Operator { return s.worlds.Current().Config },
+		Key: master.For("webhooks"), Resolve: resolve, Scrub: s.vault.Scrub, Paused: s.gate.Paused.Load}
+	// The tracer asks twice a second, which is no reason to put a file in force that someone is still editing.
+	w.tracer = &telemetry.Tracer{Store: s.store, Ledger: s.ledger, Version: api.Version(), Resolve: resolve,
+		File: func() *load.Traces { return s.worlds.now.Load().world.Config.Telemetry.Traces }}
+	if w.from, err = ledger.End(s.store); err != nil {
+		return err
+	}
+	w.metrics = telemetry.NewMetrics(s.store, s.ledger, w.from, api.Version(), w.notifier.Statuses)
+	s.ledger.TimeWrites(w.metrics.Committed)
+	return w.tracer.Open(ctx)
+}
+
+// rewatch has them begin or end with the edit that names them.
+func rewatch(tx *ledger.Tx, before, after *load.Operator) error {
+	return errors.Join(notify.Configure(tx.Tx, tx.Now, before.Notify, after.Notify), telemetry.Configure(tx.Tx, after.Telemetry.Traces))
+}
+
+// watch runs them until ctx ends.
+func (s *Server) watch(ctx context.Context) {
+	var working sync.WaitGroup
+	working.Go(func() { s.watchers.notifier.Run(ctx) })
+	working.Go(func() { s.watchers.tracer.Run(ctx) })
+	working.Go(func() { telemetry.LogEntries(ctx, s.ledger, s.watchers.from) })
+	working.Wait()
+}
+
+// watchRoutes adds the routes that monitoring systems use, and gives the API its part.
+func (s *Server) watchRoutes(mux *http.ServeMux) api.Watchers {
+	s.watchers.notifier.URL = cmp.Or(s.SecureURL, s.URL)
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		if !s.mayScrape(r) {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			http.Error(w, "this needs an owner's token, or the one that `behest metrics token` prints", http.StatusUnauthorized)
+			return
+		}
+		s.watchers.metrics.ServeHTTP(w, r)
+	})
+	return api.Watchers{Notifier: s.watchers.notifier, ScrapeToken: func() string {
+		if s.worlds.Current().Config.Telemetry.MetricsToken != "" {
+			return ""
+		}
+		return s.scrapeToken(context.Background())
+	}}
+}
+
+// scrapeToken is empty while the credential that the operator's file names for it is not set.
+func (s *Server) scrapeToken(ctx context.Context) string {
+	if own := s.worlds.Current().Config.Telemetry.MetricsToken; own != "" {
+		token, _ := s.watchers.notifier.Resolve(ctx, own)
+		return token
+	}
+	return "bhm_" + s.watchers.scrapeKey.Text()
+}
+
+func (s *Server) mayScrape(r *http.Request) bool {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") || token == "" {
+		return false
+	}
+	if subtle.ConstantTimeCompare([]byte(token), []byte(s.scrapeToken(r.Context()))) == 1 {
+		return true
+	}
+	person, err := s.people.Authenticate(token)
+	return err == nil && person.IsOwner()
+}
+
+// unready tells a balancer why not to send work here. Anyone may ask, so it reads nothing.
+func (s *Server) unready() string {
+	switch {
+	case s.asked.Err() != nil:
+		return "stopping"
+	case s.fleet.cutOff.Load():
+		return "database"
+	case s.gate.Paused.Load():
+		return "paused"
+	}
+	return ""
+}
+
+func (s *Server) examineWatchers(ctx context.Context, f *findings) {
+	receivers, err := s.watchers.notifier.Statuses(ctx)
+	if err != nil {
+		f.try("notify", err, "")
+	}
+	for _, r := range receivers {
+		check := "notify " + r.Name
+		if r.Problem != "" {
+			f.add(check, api.Failed, "%s; messages waiting: %d; `behest notify test %s` tries it", r.Problem, r.Backlog, r.Name)
+		} else {
+			f.add(check, api.OK, "messages waiting: %d", r.Backlog)
+		}
+		if !r.DroppedAt.IsZero() {
+			f.add(check, api.Warning, "a message was given up at %s, after three days of tries", r.DroppedAt.Format(time.RFC3339))
+		}
+	}
+	if on, err := s.watchers.tracer.Status(); on {
+		f.try("traces", err, "no export has failed since the last success")
+	}
+	if own := s.worlds.Current().Config.Telemetry.MetricsToken; own != "" {
+		_, err := s.watchers.notifier.Resolve(ctx, own)
+		f.try("metrics", err, "open to owners and to %s", own)
+	}
+}
