@@ -47,7 +47,13 @@ func (g *Gate) Attend(ctx context.Context, call Bridged) (Reply, *Part) {
 		if f != nil {
 			escorted, dismiss := g.escort(ctx, f)
 			last, taken := f.attend(escorted, call.Take)
-			if dismiss(); taken {
+			if last != nil && last.Conn != nil {
+				// A tunnel outlasts its call's outcome, so its escort stays until ctx ends.
+				context.AfterFunc(escorted, func() { last.Conn.Close() })
+			} else {
+				dismiss()
+			}
+			if taken {
 				return g.alight(f, last)
 			}
 		} else if reply.State == tree.Waiting || reply.State == tree.Denied || reply.Request == "" {

@@ -126,7 +126,12 @@ func TestEveryRouteNeedsAPerson(t *testing.T) {
 			owner.want(owner.as("").api(route, nil), "status", "401")
 			owner.want(owner.as(a.runToken).api(route, nil), "status", "403")
 			others := strings.Contains(path, "{") && doc{operation}.at("requestBody.required").v != true
-			if others || (doc{operation}).get("description") == "Open to owners." {
+			if strings.Contains(path, "/drills/") || strings.Contains(path, "/evals/") {
+				// Each person has their own, so another's are not found.
+				if others {
+					owner.want(clerk.api(route, nil), "status", "404")
+				}
+			} else if others || (doc{operation}).get("description") == "Open to owners." {
 				owner.want(clerk.api(route, nil), "status", "403")
 			}
 		}

@@ -79,6 +79,7 @@ permits:
   - {name: list, op: bank.suppliers}
   - {name: never, op: bank.unbook, args: {ref: {match: "[a-z]{9}"}}}
 policy: [{name: large, ask: 'op == "bank.transfer" && args.amount > 500'}]`)
+	a.call("bank_suppliers", `{}`)
 	fits, misses := a.pay("GB1", 600), a.pay("DE2", 100)
 	h.want(rows(a.do("revoke", only("gb"))), "probe.result", "stopped", "queued.findings.*.about", fmt.Sprintf("[%q]", fits.get("request")), "other_grants.detail", "~permit any")
 	h.want(h.show(a.run), "state", "waiting", "requests.*.id", fmt.Sprintf("[%q]", misses.get("request")))
@@ -87,7 +88,6 @@ policy: [{name: large, ask: 'op == "bank.transfer" && args.amount > 500'}]`)
 	h.want(a.api("POST /runs/"+a.run+"/renew", only("gb")), "error", "~nothing brings it back")
 	h.want(a.api("POST /runs/"+a.run+"/revoke", only("gbb")), "error", `~has no permit "gbb"`)
 
-	a.call("bank_suppliers", `{}`)
 	h.want(a.call("bank_book", `{"iban":"GB1"}`), "state", "done")
 	h.want(rows(a.do("revoke", only("listed"))), "probe.result", "stopped")
 	h.want(rows(a.do("revoke", only("never"))), "probe.result", "not_checked", "grant.result", "stopped")
