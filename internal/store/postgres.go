@@ -60,8 +60,8 @@ type postgres struct {
 func openPostgres(ctx context.Context, url string, patience time.Duration) (*postgres, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
-		// The error's own text quotes the URL.
-		return nil, fmt.Errorf("the database's URL cannot be used: %w", cmp.Or(errors.Unwrap(err), errors.New("it is malformed")))
+		// The error may quote any part of the URL.
+		return nil, errors.New("the database's URL is malformed, or has an option or a file that cannot be used; in a password, escape each @ / # ? %")
 	}
 	c := config.ConnConfig
 	p := &postgres{name: fmt.Sprintf("PostgreSQL %s at %s:%d", cmp.Or(c.Database, c.User), c.Host, c.Port), patience: patience, seed: maphash.MakeSeed(), closing: make(chan struct{})}

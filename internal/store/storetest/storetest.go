@@ -62,6 +62,15 @@ func Postgres(tb testing.TB) string {
 	return url
 }
 
+// Program gives the path of one of PostgreSQL's.
+func Program(tb testing.TB, name string) string {
+	dir, err := findPrograms()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return filepath.Join(dir, name)
+}
+
 // Schema makes an empty schema, and gives its URL.
 func (s *Server) Schema() (string, error) {
 	conn, err := pgx.Connect(context.Background(), s.URL)

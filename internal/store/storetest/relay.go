@@ -1,0 +1,100 @@
+package storetest
+
+import (
+	"bytes"
+	"net"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"testing"
+)
+
+// Relay stands between a node and its PostgreSQL, and goes wrong when told to.
+type Relay struct {
+	// URL is the database's, through the relay.
+	URL string
+
+	flowing sync.RWMutex
+	fault   atomic.Pointer[fault]
+}
+
+type fault struct {
+	text    []byte
+	arrives bool
+	// then, if set, is called in place of breaking anything.
+	then func()
+}
+
+// NewRelay lasts until the test ends.
+func NewRelay(tb testing.TB, database string) *Relay {
+	u, _ := url.Parse(database)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() { _ = listener.Close() })
+	server := u.Host
+	u.Host = listener.Addr().String()
+	r := &Relay{URL: u.String()}
+	go func() {
+		for from, err := listener.Accept(); err == nil; from, err = listener.Accept() {
+			if to, err := net.Dial("tcp", server); err != nil {
+				_ = from.Close()
+			} else {
+				r.join(from, to)
+			}
+		}
+	}()
+	return r
+}
+
+// Freeze keeps every connection open and passes nothing on, as with a node that is suspended, until thaw is called.
+func (r *Relay) Freeze() (thaw func()) {
+	r.flowing.Lock()
+	return sync.OnceFunc(r.flowing.Unlock)
+}
+
+// Break ends the connection that next sends some text: before that arrives, or in place of the answer to it.
+func (r *Relay) Break(text string, arrives bool) {
+	r.fault.Store(&fault{text: []byte(text), arrives: arrives})
+}
+
+// After calls then as some text is next sent, which still arrives.
+func (r *Relay) After(text string, then func()) {
+	r.fault.Store(&fault{text: []byte(text), then: then})
+}
+
+// Broke reports whether the last Break has happened.
+func (r *Relay) Broke() bool { return r.fault.Load() == nil }
+
+func (r *Relay) join(node, server net.Conn) {
+	var deaf atomic.Bool
+	go r.carry(server, node, func([]byte) bool { return !deaf.Load() })
+	go r.carry(node, server, func(sent []byte) bool {
+		if f := r.fault.Load(); f != nil && bytes.Contains(sent, f.text) && r.fault.CompareAndSwap(f, nil) {
+			if f.then != nil {
+				f.then()
+				return true
+			}
+			deaf.Store(true)
+			return f.arrives
+		}
+		return true
+	})
+}
+
+func (r *Relay) carry(from, to net.Conn, passes func([]byte) bool) {
+	defer from.Close()
+	defer to.Close()
+	for buffer := make([]byte, 64<<10); ; {
+		n, err := from.Read(buffer)
+		r.flowing.RLock()
+		r.flowing.RUnlock() //nolint:staticcheck // It only waits out a freeze.
+		if err != nil || !passes(buffer[:n]) {
+			return
+		}
+		if _, err := to.Write(buffer[:n]); err != nil {
+			return
+		}
+	}
+}
