@@ -26,7 +26,7 @@ func (b *Book) Label(ctx context.Context, p people.Person, run string, l Label) 
 	} else if err := b.catchUp(ctx); err != nil {
 		return Invocation{}, err
 	}
-	found, err := b.find(p, `i.run = $3 AND step = $4 AND $5 IN (0, attempt) ORDER BY attempt DESC`, run, l.Step, l.Attempt)
+	found, err := b.find(p, `i.run = $3 AND step = $4 AND (attempt = $5 OR $5 = 0) ORDER BY attempt DESC`, run, l.Step, l.Attempt)
 	if err != nil {
 		return Invocation{}, err
 	} else if len(found) == 0 {

@@ -61,9 +61,6 @@ func config(file File, userHome string, catalog Catalog) (*Operator, error) {
 	if !g.object(top, "database", "listen", "agent_listen", "tls", "drain", "public_url", "agent_url", "hold", "connectors", "roles", "policy", "notify", "telemetry") {
 		return nil, g.err()
 	}
-	if database := top.get("database"); database != nil && database.v != "sqlite" {
-		g.fail(database, "remove the key", "this version keeps its database in SQLite, in the home folder")
-	}
 	o.Node, o.PublicURL, o.AgentURL = g.node(top), g.site(top.get("public_url")), g.site(top.get("agent_url"))
 	o.Hold = *cmp.Or(g.duration(top.get("hold")), &o.Hold)
 	connectors := g.pairs(top.get("connectors"))

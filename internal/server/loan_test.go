@@ -1,7 +1,7 @@
 package server_test
 
 import (
-	"database/sql"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +13,7 @@ import (
 
 	"behest/internal/home"
 	"behest/internal/oauth/oauthtest"
+	"behest/internal/store/storetest"
 )
 
 const (
@@ -68,12 +69,7 @@ func (h *house) evidence(run, query string, ready func(doc) bool) doc {
 
 func (h *house) loansKept() (count int) {
 	h.Helper()
-	db, err := sql.Open("sqlite", "file:"+h.home.Path(home.Database)+"?mode=ro")
-	if err == nil {
-		defer db.Close()
-		err = db.QueryRow(`SELECT count(*) FROM loans`).Scan(&count)
-	}
-	if err != nil {
+	if err := storetest.Editor(h.TB, cmp.Or(h.database, h.home.Path(home.Database))).QueryRow(`SELECT count(*) FROM loans`).Scan(&count); err != nil {
 		h.Fatal(err)
 	}
 	return count

@@ -143,7 +143,9 @@ policy: [{name: never, deny: 'op == "notes.token"'}]`)
 	n.start(server.Options{Paused: true})
 	n.login()
 	n.want(n.must("GET /requests", nil), "#", "3")
-	n.restart()
+	if n.restart(); n.database != "" {
+		n.must("POST /unpause", nil) // A fleet's pause outlasts its nodes.
+	}
 	n.until(a.run, func(d doc) bool { return d.get("requests.*.kind") == `["approval"]` })
 	n.want(a.wait(permitted), "state", "done", "value.text", "first")
 	n.want(a.wait(misfit), "state", "invalid")
