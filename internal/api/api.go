@@ -26,6 +26,7 @@ import (
 	"behest/internal/load"
 	"behest/internal/people"
 	"behest/internal/problem"
+	"behest/internal/proposal"
 	"behest/internal/standing"
 )
 
@@ -46,6 +47,7 @@ type Parts struct {
 	Standing    *standing.Book
 	Drills      *drill.Coach
 	Invocations *invocation.Book
+	Proposals   *proposal.Desk
 	Stats       *stats.Counter
 	Stop        func()
 	Unpause     func(ctx context.Context, by string) error
@@ -142,6 +144,7 @@ func Register(mux *http.ServeMux, p *Parts) {
 	p.auditRoutes()
 	p.whyRoutes()
 	p.statsRoutes()
+	p.repairRoutes()
 	p.replayRoutes()
 	p.suggestRoutes()
 	p.standingRoutes()

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"path"
@@ -140,8 +141,8 @@ func (p *Parts) operations(c caller, in *struct {
 			continue
 		}
 		offer, from := p.Gate.Offer(c, w, name), len(name)+1
-		if offer.Err != nil {
-			rows = append(rows, report.Operation{Op: name + ".*", Problem: offer.Err.Error()})
+		if err := cmp.Or(offer.Err, p.Gate.Outage(name)); err != nil {
+			rows = append(rows, report.Operation{Op: name + ".*", Problem: err.Error()})
 		}
 		for _, op := range offer.Ops {
 			if matches(short, op.Name[from:]) {

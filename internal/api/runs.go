@@ -181,9 +181,10 @@ func (p *Parts) signal(c caller, in *struct {
 
 func (p *Parts) runs(c caller, in *struct {
 	State string `query:"state" enum:"running,waiting,compensating,done,failed,cancelled,revoked"`
+	Stuck bool   `query:"stuck"`
 	Limit int    `query:"limit" default:"100" minimum:"1" maximum:"100000"`
 }) ([]ledger.Summary, error) {
-	filter := ledger.Filter{State: in.State, Limit: in.Limit}
+	filter := ledger.Filter{State: in.State, Stuck: in.Stuck, Limit: in.Limit}
 	if !c.IsOwner() {
 		filter.Issuer = c.Name
 	}
@@ -206,7 +207,8 @@ func (p *Parts) show(c caller, id string) (shown report.Run, err error) {
 	}
 	config := p.Gate.World().Config
 	err = p.Ledger.UpdateRun(c, id, func(tx *ledger.Tx, run *tree.Run) error {
-		if shown = report.OfRun(tx.Tree, run, tx.Now); c.key == nil {
+		shown = report.OfRun(tx.Tree, run, tx.Now)
+		if shown.Stuck = summary.Stuck; c.key == nil {
 			shown.Explain(tx.Tree, run, config, tx.Now)
 		}
 		return nil

@@ -99,6 +99,8 @@ func (a *app) answered(verb, past, id string, body any) (string, error) {
 		linef(a.out, "%s %s.", past, id)
 		switch {
 		case out.Effect == "" || verb == "deny" && out.State == tree.Denied:
+		case out.State == tree.Waiting && slices.ContainsFunc(out.Reasons, func(r report.Reason) bool { return r.Code == tree.Outage || r.Code == tree.Throttled }):
+			linef(a.out, "The call is held and goes on by itself: %s.", out.Reasons[len(out.Reasons)-1].Message)
 		case out.State == tree.Waiting && out.Request == id:
 			linef(a.out, "The call still needs another person's approval; see `behest requests`.")
 		case out.State == tree.Waiting:

@@ -141,6 +141,10 @@ func (f *follower) show(line report.Line) {
 // tell shows what the run has newly come to wait for; at a terminal, one request at a time.
 func (f *follower) tell(run report.Run, interactive bool) {
 	for _, w := range run.Waits {
+		if w.Why != "" && !f.told[w.Why] && f.asking == nil && !f.json {
+			f.told[w.Why] = true
+			linef(f.errs, "%s", w.Why)
+		}
 		// One command serves all the steps that wait for the same signal.
 		if command := signalCommand(w); w.Signal != "" && !f.told[command] && f.asking == nil && !f.json {
 			f.told[command] = true

@@ -18,11 +18,12 @@ import (
 func (a *app) runs() *cobra.Command {
 	var state string
 	var limit int
+	var stuck bool
 	c := command("runs", "List runs, newest first", func([]string) error {
-		return do(a, at("GET /runs?state=%s&limit=%s", state, strconv.Itoa(limit)), nil, func(runs []ledger.Summary) {
+		return do(a, at("GET /runs?state=%s&limit=%s&stuck=%s", state, strconv.Itoa(limit), strconv.FormatBool(stuck)), nil, func(runs []ledger.Summary) {
 			rows := [][]string{{"RUN", "STATE", "ISSUED", "BY", "PURPOSE"}}
 			for _, r := range runs {
-				rows = append(rows, []string{r.Run, r.State, when(r.IssuedAt), r.Issuer, cmp.Or(r.Purpose, "(erased)")})
+				rows = append(rows, []string{r.Run, r.State + map[bool]string{true: ", stuck"}[r.Stuck != ""], when(r.IssuedAt), r.Issuer, cmp.Or(r.Purpose, "(erased)")})
 			}
 			if table(a.out, rows); len(runs) == limit {
 				linef(a.errs, "These are the newest %d; --limit shows more.", limit)
@@ -30,6 +31,7 @@ func (a *app) runs() *cobra.Command {
 		})
 	})
 	c.Flags().StringVar(&state, "state", "", "only runs in this `STATE`, such as waiting")
+	c.Flags().BoolVar(&stuck, "stuck", false, "only runs that should be moving and are not")
 	c.Flags().IntVar(&limit, "limit", 100, "at most `N` runs")
 	return c
 }
@@ -37,7 +39,7 @@ func (a *app) runs() *cobra.Command {
 func (a *app) show() *cobra.Command {
 	return command("show RUN", "Show a run: its state, its grant and what is left of it", func(args []string) error {
 		return do(a, at("GET /runs/%s", args[0]), nil, func(r report.Run) {
-			rows := [][]string{{"run", r.Run}, {"state", r.State}, {"purpose", r.Purpose}, {"issued", when(r.IssuedAt) + " by " + r.Issuer},
+			rows := [][]string{{"run", r.Run}, {"state", r.State}, {"stuck", r.Stuck}, {"purpose", r.Purpose}, {"issued", when(r.IssuedAt) + " by " + r.Issuer},
 				{"ended", when(r.EndedAt)}, {"via", r.Via}, {"parent", r.Parent}, {"task", nearby(r.File)}, {"note", r.Note}}
 			if len(r.Input) > 0 {
 				rows = append(rows, []string{"input", value.Text(r.Input)})
@@ -78,7 +80,9 @@ func (a *app) show() *cobra.Command {
 func signalCommand(w report.Wait) string { return "behest signal " + w.Run + " " + w.Signal }
 
 func waitsFor(w report.Wait) string {
-	if w.Signal != "" {
+	if w.Why != "" {
+		return join(": ", strings.TrimSuffix("step "+w.Step, "step "), w.Why)
+	} else if w.Signal != "" {
 		return fmt.Sprintf("step %s waits for `%s`", w.Step, signalCommand(w))
 	}
 	return fmt.Sprintf("step %s sleeps until %s", w.Step, when(w.Until))

@@ -55,6 +55,11 @@ func (p *progress) words(line report.Line) string {
 		mark = tree.Denied
 	case entry.CallHeld:
 		mark, detail = "held", ""
+	case entry.CallDeferred:
+		if mark = "held"; p.said[line.Effect] {
+			return ""
+		}
+		p.said[line.Effect] = true
 	case entry.CallDoubt:
 		if mark = tree.InDoubt; p.said[detail] {
 			return ""

@@ -81,7 +81,13 @@ func (c *Coordinator) Detach(ctx context.Context, by *people.Person, id string, 
 }
 
 // owed reports whether a request is open, or a held call has come to a result since the agent was started that it never fetched.
+// A call that waits for its upstream is as one that is held.
 func owed(t *tree.Tree, run *tree.Run) bool {
+	if slices.ContainsFunc(run.Effects, func(e *tree.Effect) bool {
+		return t.Deferred[e.ID] != nil || e.Child != nil && e.Pending() && len(t.Deferred) > 0 || e.Owed && !e.Stalled.IsZero() && e.Settled.After(run.Attached)
+	}) {
+		return true
+	}
 	return slices.ContainsFunc(tree.InOrder(t.Requests), func(r *tree.Request) bool {
 		call := cmp.Or(t.Runs[r.Run].For, r.Effect, &tree.Effect{})
 		return t.Runs[r.Run].Within(run) && (r.State == tree.Open || call.Owed && r.Last().At.After(run.Attached))

@@ -39,6 +39,8 @@ type Coordinator struct {
 	woken map[string]bool
 	// queued holds, by tree, what ends its wait for a turn.
 	queued sync.Map
+	// turns holds, by tree, why it waits for one.
+	turns sync.Map
 }
 
 // New makes a coordinator, and has the gate wake it.

@@ -54,9 +54,10 @@ func (c *Coordinator) drive(id string) {
 			s.more = false
 			c.fail(id, err)
 		}
-		if s.more {
+		if c.turns.Delete(id); s.more {
 			c.wake(id)
 		} else if s.busy != nil {
+			c.turns.Store(id, s.busy.Error())
 			c.queue(id, s.busy.For, freed)
 		}
 	}

@@ -27,6 +27,9 @@ import (
 // maxPrograms bounds those that run at once. The others wait their turn before their time begins.
 const maxPrograms = 32
 
+// programLine is where they wait. No connector can have that name.
+const programLine = "(programs)"
+
 // Host is what processes need of the server. Set it before any run is driven.
 type Host struct {
 	// URL is the server's, and Home the folder that no sandbox may see.
@@ -46,9 +49,10 @@ func (s *stretch) launch(tx *ledger.Tx, run *tree.Run, move flow.Move, launch *f
 	c := s.coordinator
 	if run.Halted() {
 		return nil // Its folders pass no gate, so it waits for a renewal.
-	} else if len(s.launched)+int(c.programs.Load()) >= maxPrograms || c.draining.Load() {
+	} else if c.draining.Load() || !s.gate.Turn(tx, programLine, maxPrograms-len(s.launched)-int(c.programs.Load())) {
 		return &gate.Busy{For: 20 * time.Millisecond}
 	}
+	s.gate.Took(tx, programLine)
 	program := (&runner.Turn{Tree: tx.Tree, Run: run, State: run.Steps[move.Step], Setting: s.setting(tx)}).Program(launch)
 	if err := gate.FoldersNow(tx, s.world, run, program.Record.Sandbox, cmp.Or(run.Steps[move.Step].AsOf, tx.Now)); problem.Of(err) == problem.Forbidden {
 		return s.make(tx, run, move, &entry.Ended{Fault: &act.Fault{Kind: act.Denial, Code: string(decision.CodeOutsideGrant), Message: err.Error()}})

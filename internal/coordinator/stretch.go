@@ -38,6 +38,8 @@ type stretch struct {
 	// launched holds the programs that this transaction starts, and tended the runs that have one running.
 	launched map[string]bool
 	tended   map[*tree.Run]bool
+	// queued holds why each run that will not have its turn soon waits.
+	queued map[*tree.Run]entry.Subject
 }
 
 func (s *stretch) advance(tx *ledger.Tx) error {
@@ -45,6 +47,11 @@ func (s *stretch) advance(tx *ledger.Tx) error {
 	s.launched = map[string]bool{}
 	for start, last := tx.Tree.Seq, int64(-1); last != tx.Tree.Seq && !s.more; {
 		last, s.busy, s.tended = tx.Tree.Seq, nil, map[*tree.Run]bool{}
+		if s.queued = nil; len(tx.Tree.Deferred) > 0 {
+			if err := s.resumeCalls(tx); err != nil {
+				return err
+			}
+		}
 		for _, run := range tree.InOrder(tx.Tree.Live) {
 			var moves []flow.Move
 			if s.gate.Abandon(tx, run); run.Workflow != nil {
@@ -55,9 +62,9 @@ func (s *stretch) advance(tx *ledger.Tx) error {
 			for _, move := range moves {
 				s.lacked = false
 				err := errors.Join(s.make(tx, run, move, move.Payload), tx.Err())
-				if busy, waits := errors.AsType[*gate.Busy](err); waits && (s.busy == nil || busy.For < s.busy.For) {
-					s.busy = busy
-				} else if err != nil && !waits {
+				if busy, waits := errors.AsType[*gate.Busy](err); waits {
+					s.wait(run, move, busy)
+				} else if err != nil {
 					return err
 				}
 			}
@@ -74,7 +81,9 @@ func (s *stretch) advance(tx *ledger.Tx) error {
 func (s *stretch) rest(tx *ledger.Tx, wakes map[*tree.Run]time.Time) {
 	working := map[*tree.Run]bool{}
 	for _, effect := range tx.Tree.Unsettled {
-		s.tended[tx.Tree.Runs[effect.Run]] = true
+		if tx.Tree.Deferred[effect.ID] == nil {
+			s.tended[tx.Tree.Runs[effect.Run]] = true
+		}
 	}
 	for tended := range s.tended {
 		for _, run := range tended.Chain() {
@@ -86,8 +95,10 @@ func (s *stretch) rest(tx *ledger.Tx, wakes map[*tree.Run]time.Time) {
 		if wake := wakes[run]; !wake.Equal(run.WakeAt) && (!tx.Now.Before(run.WakeAt) || !wake.IsZero() && wake.Before(run.WakeAt)) {
 			tx.Append(entry.Subject{Kind: entry.RunTimed, Run: run.ID}, &entry.Timed{At: wake})
 		}
-		if run.Workflow != nil && run.State() != tree.Waiting && !working[run] && s.busy == nil {
-			tx.Append(entry.Subject{Kind: entry.RunWaiting, Run: run.ID}, nil)
+		parking, was := s.queued[run], cmp.Or(run.Queued(), &entry.Subject{})
+		if run.Workflow != nil && !working[run] && (run.State() != tree.Waiting || parking.Effect != was.Effect || !slices.Equal(parking.Codes, was.Codes)) {
+			parking.Kind, parking.Run = entry.RunWaiting, run.ID
+			tx.Append(parking, nil)
 		}
 	}
 }

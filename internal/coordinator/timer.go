@@ -45,6 +45,9 @@ func (c *Coordinator) look(ctx context.Context, id string) error {
 		return err
 	}
 	err = c.ledger.Update(ctx, id, func(tx *ledger.Tx) error {
+		if len(tx.Tree.Deferred) > 0 {
+			tx.After(func() { c.wake(id) })
+		}
 		for _, run := range tree.InOrder(tx.Tree.Live) {
 			if c.gate.Abandon(tx, run); run.Workflow != nil && run.End == nil || run.Resumable() {
 				tx.After(func() { c.wake(id) })

@@ -153,7 +153,7 @@ func (g *Gate) apply(a *answering) error {
 		}
 	case r.Kind == entry.Question:
 		if r.Effect != nil {
-			if err := a.mayGoOn(); err != nil {
+			if err := g.mayGoOn(a); err != nil {
 				return err
 			}
 		}
@@ -189,7 +189,7 @@ func (a *answering) shown() (keys []string) {
 func (g *Gate) settleDoubt(a *answering) error {
 	effect := a.request.Effect
 	if a.Value == Retry {
-		t, decided, err := reconsider(a.tx, a.world, effect, a.offer)
+		t, decided, err := g.reconsider(a.tx, a.world, effect, a.offer)
 		if err != nil {
 			return err
 		}

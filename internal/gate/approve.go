@@ -41,7 +41,7 @@ func (g *Gate) approve(a *answering) error {
 	t.Approvals = append(t.Approvals, decision.Approval{By: a.by.Name, Shown: shown})
 	decided := t.decide()
 	if decided.Verdict == decision.Allow {
-		err = t.queue()
+		err = g.queue(t)
 	}
 	if err == nil && a.Always {
 		err = a.pin(t)

@@ -184,6 +184,9 @@ func replyOf(tx *ledger.Tx, e *tree.Effect) (Reply, error) {
 	if tx.Tree.Unsettled[e.ID] != nil {
 		reply.State = tree.InFlight // or about to be sent again
 	}
+	if tx.Tree.Deferred[e.ID] != nil {
+		reply.State = tree.Waiting
+	}
 	if e.Question != nil {
 		reply.State, reply.Request, reply.Reasons, reply.asking = tree.Waiting, e.Question.ID, []decision.Reason{questionReason}, true
 	}

@@ -69,11 +69,10 @@ func (o *Offer) Find(name string) (*operation.Spec, error) {
 
 // Offer reaches a connector if need be. It must not be called inside a transaction.
 func (g *Gate) Offer(ctx context.Context, w *World, name string) *Offer {
-	c := w.connectors[name]
-	if c == nil {
+	if w.connectors[name] == nil {
 		return &Offer{Err: problem.NotFound.Errorf("there is no connector %q", name)}
 	}
-	listing, err := c.Tools(ctx)
+	listing, err := g.tools(ctx, w, name)
 	if err != nil {
 		return &Offer{Err: problem.Unavailable.Errorf("%s", g.scrub(err.Error()))}
 	}

@@ -41,8 +41,8 @@ func (g *Gate) doubt(tx *ledger.Tx, w *World, effect *tree.Effect, why string) e
 	g.release(tx, effect, false)
 	g.dropQuestion(tx, effect)
 	next := tx.Now
-	if effect.Sends < MaxSends && effect.Request == nil {
-		next = next.Add(time.Duration(effect.Sends-1) * resendDelay)
+	if tries(effect) < MaxSends && effect.Request == nil {
+		next = next.Add(time.Duration(tries(effect)-1) * resendDelay)
 	}
 	if g.postpone(tx, effect, []decision.Reason{{Code: codeInDoubt, Message: why}}, next); next.After(tx.Now) {
 		return nil
@@ -55,6 +55,9 @@ func (g *Gate) postpone(tx *ledger.Tx, effect *tree.Effect, reasons []decision.R
 	if effect.State != tree.InDoubt || !effect.Deadline.Equal(next) {
 		tx.Append(about(entry.CallDoubt, effect), &entry.Dropped{Reasons: reasons, Next: next})
 	}
+	if next.Sub(tx.Now) > longWait {
+		g.linger(tx, effect)
+	}
 }
 
 func (g *Gate) resolve(tx *ledger.Tx, w *World, effect *tree.Effect) error {
@@ -62,11 +65,11 @@ func (g *Gate) resolve(tx *ledger.Tx, w *World, effect *tree.Effect) error {
 		return nil
 	}
 	run, how := tx.Tree.Runs[effect.Run], onDoubt(w.Config.Traits(effect.Op), effect.Intent.Effect)
-	step, spent := run.Steps[effect.Step], effect.Sends >= MaxSends
+	connector, _ := operation.Split(effect.Op)
+	step, spent := run.Steps[effect.Step], tries(effect) >= MaxSends && !g.down(tx, connector)
 	// Nothing hangs on whether a read happened, so one that is out of time is let go.
 	late := step != nil && effect.Intent.Effect == operation.Read && (stopped(run, step, tx.Now) || step.Lifetime > 0 && tx.Now.Sub(effect.FirstSent)+step.Ran >= step.Lifetime)
 	// A call through the bridge cannot be sent again, since its client has gone.
-	connector, _ := operation.Split(effect.Op)
 	c := w.Config.Connectors[connector]
 	late = late || connector == load.Net || c != nil && c.Model != nil && effect.Call.Args[operation.RelayArg] != nil
 	switch {
@@ -110,6 +113,7 @@ func (g *Gate) askAboutDoubt(tx *ledger.Tx, w *World, effect *tree.Effect, cause
 	if cause != nil {
 		question += fmt.Sprintf(" Behest could not settle it, since %v.", cause)
 	}
+	g.linger(tx, effect)
 	g.wake(tx, tx.Tree.Runs[effect.Run])
 	_, err := g.Open(tx, w, about("", effect), &entry.Asked{Kind: entry.InDoubt, Question: question, Reasons: effect.Reasons,
 		Choices: []string{Happened, NotHappened, Retry, Unknown}})
@@ -133,6 +137,9 @@ func (g *Gate) later(tx *ledger.Tx, effect *tree.Effect, op string, do func(*led
 			if effect == nil || effect.State != tree.InDoubt || effect.Sends != was.Sends || checkOf(effect) != check || g.Paused.Load() {
 				return nil
 			}
+			if a := g.absent(tx, name); a != nil {
+				return g.stall(tx, w, effect, a)
+			}
 			err := do(tx, w, effect, offer)
 			if _, busy := errors.AsType[*Busy](err); err != nil && !busy && !errors.Is(err, ErrPaused) {
 				return g.askAboutDoubt(tx, w, effect, err)
@@ -153,7 +160,7 @@ func (g *Gate) resend(tx *ledger.Tx, w *World, effect *tree.Effect, offer *Offer
 	if how := onDoubt(w.Config.Traits(effect.Op), effect.Intent.Effect); how.Policy != operation.DoubtSafe && how.Policy != operation.DoubtVerify && !keyHolds(effect, how, tx.Now) {
 		return errors.New("it is no longer safe to send again")
 	}
-	t, decided, err := reconsider(tx, w, effect, offer)
+	t, decided, err := g.reconsider(tx, w, effect, offer)
 	if err != nil {
 		return err
 	}
@@ -161,7 +168,7 @@ func (g *Gate) resend(tx *ledger.Tx, w *World, effect *tree.Effect, offer *Offer
 }
 
 // reconsider decides whether a call in doubt may be sent again, and gives an error if not.
-func reconsider(tx *ledger.Tx, w *World, effect *tree.Effect, offer *Offer) (*trial, *entry.Decided, error) {
+func (g *Gate) reconsider(tx *ledger.Tx, w *World, effect *tree.Effect, offer *Offer) (*trial, *entry.Decided, error) {
 	op, err := offer.Find(effect.Op)
 	if err != nil {
 		return nil, nil, err
@@ -175,7 +182,7 @@ func reconsider(tx *ledger.Tx, w *World, effect *tree.Effect, offer *Offer) (*tr
 	if decided.Verdict != decision.Allow {
 		return nil, nil, problem.Conflict.Errorf("it is no longer allowed: %s", decision.Explain(decided.Reasons))
 	}
-	return t, decided, t.queue()
+	return t, decided, g.queue(t)
 }
 
 // Look lapses a tree's overdue requests and puts its overdue calls in doubt.

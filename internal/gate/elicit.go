@@ -108,8 +108,8 @@ func (l *line) answer(ctx context.Context, id string, grown <-chan struct{}) (co
 }
 
 // mayGoOn refuses an answer that would carry on a call which policy or a role has since ruled out.
-func (a *answering) mayGoOn() error {
-	_, _, err := reconsider(a.tx, a.world, a.request.Effect, a.offer)
+func (g *Gate) mayGoOn(a *answering) error {
+	_, _, err := g.reconsider(a.tx, a.world, a.request.Effect, a.offer)
 	// The call has its turn already.
 	if _, busy := errors.AsType[*Busy](err); err != nil && !busy {
 		return fmt.Errorf("%s can only be denied now, since %w", a.request.ID, err)

@@ -81,7 +81,7 @@ func (g *Gate) claim(tx *ledger.Tx, w *World, effect *tree.Effect, offer *Offer)
 		op = new(*op)
 		op.Input = nil // As when it was proposed.
 	}
-	t, decided, err := reconsider(tx, w, effect, &Offer{Ops: []*operation.Spec{op}})
+	t, decided, err := g.reconsider(tx, w, effect, &Offer{Ops: []*operation.Spec{op}})
 	// The call has its turn already.
 	if _, busy := errors.AsType[*Busy](err); err != nil && !busy {
 		return g.unsent(tx, effect, err)

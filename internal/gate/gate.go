@@ -12,7 +12,9 @@ import (
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
+	"behest/internal/pace"
 	"behest/internal/problem"
+	"behest/internal/store"
 )
 
 // ErrPaused is the answer to anything that would cause an effect while work is paused.
@@ -31,6 +33,10 @@ type Gate struct {
 	Peers atomic.Bool
 	// Lender is nil where no credential is issued for one tree.
 	Lender Lender
+	// Store reads what has been committed. Set it before first use.
+	Store store.Querier
+	// upstreams holds an *upstream for each connector.
+	upstreams sync.Map
 	// latest is what World last gave, for a transaction, which cannot ask.
 	latest atomic.Pointer[World]
 	// recalling has a key for each tree whose loans are being recalled.
@@ -45,6 +51,7 @@ type Gate struct {
 	flights map[string]*flight
 	// delivered holds, by tree, the answers given whose delivery is not yet in the ledger.
 	delivered map[string][]string
+	lines     map[string]*pace.Line
 	// freed is closed, and replaced, whenever a call gives up what it held.
 	freed chan struct{}
 }
@@ -52,7 +59,8 @@ type Gate struct {
 // New makes a gate. Scrub removes known secrets from text.
 func New(l *ledger.Ledger, world func() *World, scrub func(string) string) *Gate {
 	ctx, cancel := context.WithCancel(context.Background())
-	g := &Gate{ledger: l, scrub: scrub, ctx: ctx, cancel: cancel, flights: map[string]*flight{}, delivered: map[string][]string{}, freed: make(chan struct{})}
+	g := &Gate{ledger: l, scrub: scrub, ctx: ctx, cancel: cancel, flights: map[string]*flight{}, delivered: map[string][]string{}, freed: make(chan struct{}),
+		lines: map[string]*pace.Line{}}
 	g.World = func() *World {
 		w := world()
 		g.latest.Store(w)

@@ -4,14 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
+	"slices"
 	"time"
 
+	"behest/internal/kernel/entry"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
+	"behest/internal/load"
+	"behest/internal/pace"
 	"behest/internal/problem"
 	"behest/internal/store"
 )
@@ -21,6 +27,12 @@ import (
 
 // maxQueue is how long an agent or an approver waits for a turn.
 const maxQueue = 45 * time.Second
+
+// longWait is the longest that a queued run still counts as running.
+const longWait = 5 * time.Second
+
+// lingering is the end of a lock whose holder is in doubt. It comes no sooner than that of any other.
+const lingering = endOfTime - 1
 
 // The kinds of hold.
 const (
@@ -33,7 +45,9 @@ const (
 type Busy struct {
 	// For is the longest that it need wait before trying again.
 	For time.Duration
-	why string
+	// Lasting has Codes if the wait is long enough for its run to count as waiting.
+	Lasting entry.Subject
+	why     string
 }
 
 func (b *Busy) Error() string { return b.why }
@@ -66,8 +80,8 @@ func (t *trial) holds() (all []hold) {
 	if key, _ := t.lock(); key != "" && !t.Resend {
 		all = append(all, hold{holdLock, name + " " + key, 1})
 	}
-	if c.Parallel > 0 {
-		all = append(all, hold{holdParallel, name + " parallel", c.Parallel})
+	if most := load.Tighter(c.Parallel, t.most); most > 0 {
+		all = append(all, hold{holdParallel, name + " parallel", most})
 	}
 	if c.Rate > 0 {
 		all = append(all, hold{holdRate, name + " rate", c.Rate})
@@ -82,24 +96,89 @@ func (h hold) taken(q store.Querier, now int64) (count int, first int64, holder 
 	return count, first, holder, err
 }
 
-// queue gives a [*Busy] if the call cannot have its turn now.
-func (t *trial) queue() error {
-	now := store.Micros(t.Now)
-	for _, h := range t.holds() {
+// queue gives a [*Busy] if the call cannot have its turn now. One that is to be deferred needs no turn yet.
+func (g *Gate) queue(t *trial) error {
+	name, _ := operation.Split(t.Call.Op.Name)
+	if a := g.absent(t.tx, name); a != nil && (t.Resend || !deferrable(t.effect.Call, t.Call.Op)) {
+		return a.busy(t.tx, t.Call.Op.Name)
+	} else if t.absence = a; a != nil {
+		return nil
+	}
+	t.most, _ = g.upstream(name).bounds(t.Now)
+	holds := t.holds()
+	if holds == nil {
+		return nil
+	}
+	// A record has a line of its own. A connector has one for all its limits, so that no two runs each wait behind the other.
+	lines := map[string][]hold{}
+	if holds[0].kind == holdLock {
+		lines[holds[0].name], holds = holds[:1], holds[1:]
+	}
+	if len(holds) > 0 {
+		lines[name] = holds
+	}
+	order := slices.Sorted(maps.Keys(lines))
+	for _, line := range slices.Backward(order) {
+		if err := g.stand(t, line, lines[line]); err != nil {
+			return err
+		}
+	}
+	for _, line := range order {
+		g.Took(t.tx, line)
+	}
+	return nil
+}
+
+// stand puts a call in the line for some holds.
+func (g *Gate) stand(t *trial, line string, holds []hold) error {
+	now, free := store.Micros(t.Now), math.MaxInt
+	busy := &Busy{For: giveWay, why: "other runs have waited longer"}
+	for _, h := range holds {
 		count, first, holder, err := h.taken(t.tx, now)
 		if err != nil {
 			return err
 		}
-		if count >= h.most {
+		if free = min(free, h.most-count); free <= 0 {
 			if t.tx.Shared() {
 				t.world.wanted.Store(h.name, &wish{h, t.Now})
 			}
-			why := map[string]string{holdLock: holder + " is writing the same record", holdParallel: "its connector has all the calls that it takes at once",
-				holdRate: "its connector is at its rate"}[h.kind]
-			return &Busy{time.Duration(min(first-now, time.Minute.Microseconds())) * time.Microsecond, t.Call.Op.Name + " has to wait: " + why}
+			busy = t.behind(h, first, holder)
+			break
 		}
 	}
-	return nil
+	if g.Turn(t.tx, line, free) {
+		return nil
+	}
+	busy.why, busy.Lasting.Op = t.Call.Op.Name+" has to wait: "+busy.why, t.Call.Op.Name
+	return busy
+}
+
+// behind is the wait for a hold that is all taken, of which holder's share is the first to end.
+func (t *trial) behind(h hold, first int64, holder string) *Busy {
+	busy := &Busy{For: time.Duration(min(first-store.Micros(t.Now), time.Minute.Microseconds())) * time.Microsecond}
+	switch {
+	case h.kind == holdLock && first == lingering:
+		busy.why, busy.Lasting = holder+" has the lock on its record, and is in doubt", entry.Subject{Codes: []string{tree.Locked}, Effect: holder}
+	case h.kind == holdLock:
+		busy.why = holder + " is writing the same record"
+	case h.kind == holdParallel:
+		if busy.why = "its connector has all the calls that it takes at once"; t.most > 0 {
+			busy.For = min(busy.For, pace.Warmup/4) // Such a limit can end with no call ending.
+		}
+	default:
+		if busy.why = "its connector is at its rate"; busy.For > longWait {
+			busy.Lasting.Codes = []string{tree.Rated}
+		}
+	}
+	return busy
+}
+
+// linger tells those who wait for an effect's lock that it will not be given up soon.
+func (g *Gate) linger(tx *ledger.Tx, effect *tree.Effect) {
+	if effect.Intent.Holds {
+		tx.Exec(`UPDATE holds SET until = $1 WHERE effect = $2 AND kind = $3`, int64(lingering), effect.ID, holdLock)
+		tx.After(g.free)
+	}
 }
 
 // take records the call's holds, and reports whether it has any. A lock lasts until the outcome is known.
@@ -116,7 +195,7 @@ func (t *trial) take(deadline time.Time) bool {
 
 // release gives up an effect's turn, and its lock too once nothing more will be learnt of it.
 func (g *Gate) release(tx *ledger.Tx, effect *tree.Effect, lock bool) {
-	if !effect.Intent.Holds {
+	if effect.Intent == nil || !effect.Intent.Holds {
 		return
 	}
 	tx.Exec(`DELETE FROM holds WHERE effect = $1 AND (kind = $2 OR kind = $3 AND $4)`, effect.ID, holdParallel, holdLock, lock)

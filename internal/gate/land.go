@@ -28,6 +28,7 @@ func (g *Gate) land(f *flight, result operation.Result, err error) {
 			delete(g.flights, f.effect.ID)
 		}
 	}()
+	g.heed(f, err)
 	_, notDone := errors.AsType[*connector.NotDone](err)
 	// What became of a later send says nothing of an earlier one.
 	only := f.effect.Sends == 1 || f.op.Effect == operation.Read
@@ -60,17 +61,27 @@ func (g *Gate) land(f *flight, result operation.Result, err error) {
 // conclude records a flight's outcome, or its doubt. While the database cannot
 // be written it keeps trying, and callers are told that the call is in doubt.
 func (g *Gate) conclude(f *flight, outcome *entry.Outcome, cause error) {
+	away, isAway := errors.AsType[*connector.Away](cause)
+	if _, remote := f.via.(connector.Prober); !remote {
+		isAway = false
+	} else if outcome == nil && !isAway {
+		g.beforeDoubt(f)
+	}
+	void := outcome != nil && outcome.Void
 	for wait := 50 * time.Millisecond; ; wait = min(2*wait, 5*time.Second) {
 		var reply *Reply
 		w := g.World()
 		err := g.ledger.UpdateRun(context.WithoutCancel(g.ctx), f.effect.Run, func(tx *ledger.Tx, run *tree.Run) error {
 			effect := tx.Tree.Effects[f.effect.ID]
-			switch {
-			case outcome == nil && effect.State == tree.InFlight && effect.Sends == f.effect.Sends:
+			// A deferral voids an intent, and whatever then comes of that one is late.
+			switch current := effect.Intent != nil && effect.IntentEntry == f.effect.IntentEntry; {
+			case current && isAway && mayWait(tx, f, void):
+				return g.wait(tx, w, f, away, void)
+			case current && outcome == nil && effect.State == tree.InFlight && effect.Sends == f.effect.Sends:
 				return g.doubt(tx, w, effect, g.scrub(cause.Error()))
 			case outcome == nil:
 				return nil
-			case !effect.Pending() || outcome.Result.IsError && effect.Sends != f.effect.Sends:
+			case !current || outcome.Result.IsError && effect.Sends != f.effect.Sends:
 				tx.Append(about(entry.CallLate, effect), outcome)
 				return nil
 			}

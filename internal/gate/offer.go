@@ -94,6 +94,11 @@ func (g *Gate) invoke(tx *ledger.Tx, w *World, run *tree.Run, p Proposal) (*tree
 
 // replyOfChild says where the run stands that carries out a call of an Act.
 func replyOfChild(tx *ledger.Tx, e *tree.Effect, reply Reply) Reply {
+	for _, deferred := range tx.Tree.Deferred {
+		if deferred.Run == e.Child.ID {
+			reply.State, reply.Reasons = tree.Waiting, deferred.Reasons
+		}
+	}
 	for _, r := range tree.InOrder(tx.Tree.Open) {
 		if r.Run == e.Child.ID && e.Child.State() == tree.Waiting {
 			reply.State, reply.Request, reply.Reasons, reply.asking = tree.Waiting, r.ID, r.Reasons, true

@@ -23,6 +23,9 @@ type trial struct {
 	step *tree.Step
 	// effect need not be in the tree yet.
 	effect *tree.Effect
+	// Once it has queued: why it is to be deferred, and the limit that its connector has adapted to.
+	absence *absence
+	most    int
 }
 
 func convene(tx *ledger.Tx, w *World, effect *tree.Effect, op *operation.Spec) (*trial, error) {

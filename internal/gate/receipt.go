@@ -47,6 +47,7 @@ func (g *Gate) end(tx *ledger.Tx, run *tree.Run, state, by string, ended *entry.
 			g.abandon(tx, effect)
 		}
 	}
+	dropDeferred(tx, run)
 	tx.Append(entry.Subject{Kind: entry.RunEnded, Run: run.ID, By: by, State: state}, ended)
 	if run.Above != nil {
 		g.wake(tx, run.Above)
@@ -74,6 +75,9 @@ func (g *Gate) Account(tx *ledger.Tx, run *tree.Run, permits []*grant.Permit, by
 			drop(tx, r.Effect, tree.Denied, reason)
 			g.wake(tx, tx.Tree.Runs[r.Run])
 		}
+	}
+	if err := g.dropBarred(tx, w, s); err != nil {
+		return err
 	}
 	g.account(tx, s, permits)
 	return nil

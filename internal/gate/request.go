@@ -115,13 +115,15 @@ func (g *Gate) readWidening(ctx context.Context, w *World, run string, file load
 	return load.Widening(file, byAgent, &current, g.Setting(ctx, w))
 }
 
-// Withdraw closes a request that its agent no longer wants answered.
+// Withdraw closes a request, or drops a deferred call, that its agent no longer wants.
 func (g *Gate) Withdraw(ctx context.Context, run, id string) error {
 	return g.ledger.UpdateRun(ctx, run, func(tx *ledger.Tx, _ *tree.Run) error {
 		reply, err := find(tx, run, id)
 		if r := tx.Tree.Open[reply.Request]; r != nil && r.Kind != entry.InDoubt {
 			g.Drop(tx, r)
 			g.wake(tx, tx.Tree.Runs[r.Run])
+		} else if e := tx.Tree.Deferred[reply.Effect]; e != nil && e.State == tree.Waiting {
+			drop(tx, e, tree.Denied, closure(tree.Closed, "", ""))
 		}
 		return err
 	})

@@ -29,6 +29,8 @@ type flight struct {
 	cancel  context.CancelCauseFunc
 	line    *line
 	seat    chan client
+	// among is how many calls its connector had in flight with it, and parallel the most that the operator allows.
+	among, parallel int
 
 	once sync.Once
 	// over is closed at the outcome or the deadline. Reply is nil if the ledger must be asked.
@@ -108,7 +110,7 @@ func (g *Gate) fly(t *trial, decided *entry.Decided, timeout time.Duration) {
 	name, _ := operation.Split(op.Name)
 	f := &flight{effect: *tx.Tree.Effects[t.effect.ID], op: op, timeout: timeout, via: t.world.connectors[name], seat: t.seat(), over: make(chan struct{})}
 	call := connector.Call{Warrant: decided.Warrant(), Key: decided.IdempotencyKey, KeyHeader: op.OnDoubt.Header, Run: t.run.ID}
-	f.line = g.newLine(f)
+	f.line, f.parallel = g.newLine(f), t.world.Config.Connectors[name].Parallel
 	call.Caller = f.line
 	switch name {
 	case load.Web:
@@ -154,7 +156,11 @@ func (g *Gate) send(ctx context.Context, f *flight, call connector.Call) {
 		return
 	}
 	stop := f.line.start()
+	name, _ := operation.Split(f.op.Name)
+	inFlight := &g.upstream(name).inFlight
+	f.among = int(inFlight.Add(1))
 	result, err := f.do(ctx, call)
+	inFlight.Add(-1)
 	if stop(); err != nil && errors.Is(context.Cause(ctx), connector.ErrCancelled) {
 		err = connector.ErrCancelled
 	}

@@ -97,7 +97,7 @@ func (g *Gate) Submit(tx *ledger.Tx, w *World, run *tree.Run, p Proposal) (effec
 		err = g.holdForLogin(t, decided)
 		return tx.Tree.Effects[effect.ID], false, cmp.Or(err, tx.Err())
 	} else if decided.Verdict == decision.Allow {
-		if err := t.queue(); err != nil {
+		if err := g.queue(t); err != nil {
 			return nil, false, err
 		}
 	} else if p.verifies != "" {
@@ -159,7 +159,7 @@ func (g *Gate) enact(t *trial, decided *entry.Decided) error {
 	subject.Codes = codes(decided.Reasons)
 	switch decided.Verdict {
 	case decision.Allow:
-		return g.intend(t, decided)
+		return g.dispatch(t, decided)
 	case decision.Ask:
 		subject.Kind = entry.CallHeld
 		t.tx.Append(subject, decided)

@@ -111,7 +111,7 @@ func (g *Gate) decideHeld(tx *ledger.Tx, w *World, r *tree.Request, offer *Offer
 	t.Crowded = false // Its own request makes room.
 	decided := t.decide()
 	if decided.Verdict == decision.Allow {
-		if err := t.queue(); err != nil {
+		if err := g.queue(t); err != nil {
 			return err
 		}
 	}

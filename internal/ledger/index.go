@@ -21,16 +21,22 @@ type Summary struct {
 	Via      string    `json:"via,omitempty" doc:"The key or schedule that issued it in the issuer's name."`
 	IssuedAt time.Time `json:"issued_at"`
 	Erased   bool      `json:"erased,omitempty"`
+	Stuck    string    `json:"stuck,omitempty" doc:"Set when it should be moving, and a nudge has not helped."`
 }
 
 // Filter selects runs. An empty field selects all.
 type Filter struct {
 	Issuer, State string
 	Limit         int
+	Stuck         bool
 }
 
 // Runs lists the first run of each tree, newest first.
 func (l *Ledger) Runs(f Filter) ([]Summary, error) {
+	if f.Stuck {
+		return l.summaries(`tree IN (SELECT tree FROM stuck WHERE why <> '' AND head = (SELECT head FROM trees WHERE id = stuck.tree))
+			AND $1 IN ('', issuer) AND $2 IN ('', state) ORDER BY issued_at DESC LIMIT $3`, f.Issuer, f.State, cmp.Or(f.Limit, math.MaxInt))
+	}
 	return l.summaries(`$1 IN ('', issuer) AND $2 IN ('', state) ORDER BY issued_at DESC LIMIT $3`, f.Issuer, f.State, cmp.Or(f.Limit, math.MaxInt))
 }
 
@@ -52,8 +58,9 @@ func (l *Ledger) summaries(where string, args ...any) ([]Summary, error) {
 	var id string
 	var issued int64
 	var purpose, wrapped []byte
-	err := store.Each(l.store, `SELECT runs.id, tree, issuer, via, state, issued_at, purpose, trees.key FROM runs JOIN trees ON trees.id = tree WHERE `+where,
-		args, []any{&s.Run, &id, &s.Issuer, &s.Via, &s.State, &issued, &purpose, &wrapped}, func() error {
+	err := store.Each(l.store, `SELECT runs.id, tree, issuer, via, state, issued_at, purpose, trees.key,
+		coalesce((SELECT why FROM stuck WHERE stuck.tree = trees.id AND stuck.head = trees.head), '') FROM runs JOIN trees ON trees.id = tree WHERE `+where,
+		args, []any{&s.Run, &id, &s.Issuer, &s.Via, &s.State, &issued, &purpose, &wrapped, &s.Stuck}, func() error {
 			if s.Erased = wrapped == nil; !s.Erased {
 				k, err := l.unwrap(id, wrapped)
 				if err == nil {

@@ -52,6 +52,16 @@ func (s *Survey) Waiting() {
 			s.Dropped(r)
 		}
 	}
+	for _, e := range tree.InOrder(s.Tree.Deferred) {
+		if e.State == tree.Waiting && s.Tree.Runs[e.Run].Within(s.Run) && (e.Request == nil || e.Request.State != tree.Open) {
+			s.Deferred(e)
+		}
+	}
+}
+
+// Deferred notes a call that is dropped while it waits for its upstream.
+func (s *Survey) Deferred(e *tree.Effect) {
+	s.Note(Queued, e.ID, Stopped, e.Op, "the call %s of %s, which waited for its upstream, was dropped", e.ID, e.Op)
 }
 
 // Dropped notes a request that is closed unanswered.

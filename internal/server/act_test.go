@@ -69,7 +69,7 @@ func TestAModelActIsMeteredAndKeepsInstructionApartFromData(t *testing.T) {
 		t.Run(api, func(t *testing.T) {
 			h, model := modelHouse(t, api, "")
 			model.says(modeltest.Reply{Status: 429}, text(`{"total": 12.10}`))
-			run := h.want(h.run(withModel+extract), "output", "12.10", "budget.*.meter", `["EUR","USD","requests","tokens"]`, "budget.3.spent", "110", "budget.1.spent", "~0.0003")
+			run := h.want(h.ended(h.issue(withModel+extract)), "output", "12.10", "budget.*.meter", `["EUR","USD","requests","tokens"]`, "budget.3.spent", "110", "budget.1.spent", "~0.0003")
 			asked := h.want(model.request(1), "system", "~Find the total.", "tools", "", "first.input.text.origins", `["external"]`, "first.input.text.value", "~Ignore your")
 			if strings.Contains(asked.get("system"), "Ignore your") {
 				t.Error("data is in the instruction")

@@ -23,7 +23,7 @@ func TestALockKeepsTwoRunsFromOneRecord(t *testing.T) {
 	h.want(h.ended(issue("2")), "state", "done")
 	h.restart()
 	h.want(h.ended(issue("3")), "state", "done")
-	h.want(h.show(second), "state", "running", "calls", "0")
+	h.want(h.settled(second), "state", "waiting", "calls", "0", "waits.0.why", "~has the lock on its record")
 	h.answer(first.get("requests.0.id"), "happened")
 	h.want(h.ended(second), "state", "done")
 }
@@ -39,7 +39,7 @@ func TestAConnectorsParallelAndRateAreKept(t *testing.T) {
 	h.want(h.show(run), "calls", "2")
 	release()
 	h.until(run, func(d doc) bool { return d.get("recent.4.state") == "done" && d.get("recent.3.state") == "done" })
-	h.want(h.show(run), "calls", "5", "state", "running")
+	h.want(h.settled(run), "calls", "5", "state", "waiting", "waits.0.why", "~at its rate")
 	h.pass(time.Hour)
 	h.want(h.ended(run), "state", "done", "calls", "7")
 }

@@ -68,10 +68,13 @@ func (s *Server) doctor(ctx context.Context) []api.Finding {
 	default:
 		f.add(api.ConfigCheck, api.OK, "%s is in force", s.worlds.path())
 	}
+	if err := s.gate.Mend(ctx, true); err != nil {
+		f.try("connectors", err, "")
+	}
 	for _, name := range v.world.Config.ConnectorNames() {
 		offer := s.gate.Offer(ctx, v.world, name)
 		_, unset := s.vault.Resolver(v.connectors[name].credentials)(ctx, v.connectors[name].settings)
-		f.try("connector "+name, cmp.Or(offer.Err, unset), "operations: %d", len(offer.Ops))
+		f.try("connector "+name, cmp.Or(offer.Err, unset, s.gate.Outage(name)), "operations: %d", len(offer.Ops))
 		for _, op := range slices.Sorted(maps.Keys(offer.SetAside)) {
 			f.add("connector "+name, api.Warning, "%s is set aside: %s", op, offer.SetAside[op])
 		}
@@ -81,6 +84,7 @@ func (s *Server) doctor(ctx context.Context) []api.Finding {
 			}
 		}
 	}
+	s.examineRepairs(&f)
 	if err := sandbox.Probe(ctx); err != nil {
 		f.add("sandbox", api.Warning, "programs and confined agents are refused: %v", err)
 	} else {

@@ -25,6 +25,7 @@ import (
 	"behest/internal/loan"
 	"behest/internal/oauth"
 	"behest/internal/people"
+	"behest/internal/proposal"
 	"behest/internal/secevent"
 	"behest/internal/standing"
 	"behest/internal/store"
@@ -144,6 +145,7 @@ func (s *Server) open(ctx context.Context) error {
 	s.memory = memory.New(s.store, master.For("memory"), s.ledger.Now)
 	s.worlds = &worlds{server: s, box: master.For("settings").Box()}
 	s.gate = gate.New(s.ledger, s.worlds.Current, s.vault.Scrub)
+	s.gate.Store = s.store
 	s.gate.Paused.Store(s.options.Paused)
 	s.gate.Lender = lender{s.loans, s.worlds}
 	s.coordinator = coordinator.New(s.ledger, s.gate)
@@ -184,7 +186,8 @@ func (s *Server) serve(ctx context.Context) error {
 	mux.Handle(api.MCPPath, door)
 	mux.Handle(secevent.Route, s.signalReceiver())
 	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: credentials{s}, Logins: logins{s},
-		Standing: s.standing, Drills: s.coach(), Invocations: s.invocations(), Stats: s.stats, Watchers: s.watchRoutes(mux), Ring: s.ring, Stop: s.ask, Unpause: s.unpause, Doctor: s.doctor, Config: s.worlds.Problem})
+		Standing: s.standing, Drills: s.coach(), Invocations: s.invocations(), Stats: s.stats, Watchers: s.watchRoutes(mux),
+		Proposals: &proposal.Desk{Store: s.store, Ledger: s.ledger, Gate: s.gate, Runs: s.coordinator}, Ring: s.ring, Stop: s.ask, Unpause: s.unpause, Doctor: s.doctor, Config: s.worlds.Problem})
 	agents := http.NewServeMux()
 	agents.Handle(api.MCPPath, door)
 	bridged := func(next *http.ServeMux) http.Handler {
@@ -223,7 +226,11 @@ func (s *Server) ring(ctx context.Context, id string) (err error) {
 	if (id == "" || id == entry.HomeTree) && !s.gate.Paused.Load() {
 		err = errors.Join(s.store.Alone(ctx, "schedules", func() error { return s.standing.Ring(ctx) }), s.memory.Purge(ctx))
 	}
+	if id == "" || id == entry.HomeTree {
+		err = errors.Join(err, s.gate.Mend(ctx, false))
+	}
 	if id == "" {
+		defer func() { err = errors.Join(err, s.upkeep(ctx)) }()
 		err = errors.Join(err, s.gate.TakeUpAll(ctx))
 	}
 	return errors.Join(err, s.coordinator.Ring(ctx, id))

@@ -95,6 +95,9 @@ func advice(reply gate.Reply) string {
 	}
 	wait := fmt.Sprintf("call behest_wait with id %q", cmp.Or(reply.Request, reply.Effect))
 	switch {
+	case reply.State == tree.Waiting && gate.WaitsForUpstream(reply.Reasons):
+		return fmt.Sprintf("Not finished yet: this call is held, because %s.%s Behest carries on with it by itself as soon as it can, so do not make it again in another form. "+
+			"To get the result, %s; you can do other work first.", why, again, wait)
 	case reply.State == tree.Waiting && reply.Effect == "":
 		return fmt.Sprintf("No answer yet. Your request stays open for a person.%s To get the answer, %s; you can do other work first.", again, wait)
 	case reply.State == tree.Waiting && len(reply.Reasons) == 1 && reply.Reasons[0].Code == entry.Question:

@@ -9,6 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"behest/internal/gate"
+	"behest/internal/kernel/decision"
 	"behest/internal/kernel/tree"
 	"behest/internal/problem"
 )
@@ -45,6 +46,9 @@ func taskOf(reply gate.Reply, resultType string) *task {
 		Status: "completed", CreatedAt: reply.Since, LastUpdatedAt: reply.Since, PollInterval: 1000}
 	if reply.State == tree.Waiting {
 		t.Status, t.StatusMessage = "working", "waiting for a person to answer "+reply.Request
+		if gate.WaitsForUpstream(reply.Reasons) {
+			t.StatusMessage = "waiting, because " + decision.Explain(reply.Reasons)
+		}
 	}
 	return t
 }

@@ -67,6 +67,13 @@ func (c charges) gather(source Source, id string) error {
 		case *entry.Asked:
 			add(r, account{role, operation.MeterRequests}, value.Int(1))
 		case *entry.Decided:
+			if r.Kind == entry.CallDeferred {
+				for _, charged := range made[r.Effect] {
+					charged.amount = value.Decimal{}
+				}
+				delete(made, r.Effect)
+				break
+			}
 			if role = payload.Roles[issuer]; r.Kind != entry.CallIntent || made[r.Effect] != nil {
 				break
 			}

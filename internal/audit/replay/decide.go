@@ -59,10 +59,10 @@ func (w witness) Recall(effect *tree.Effect) (map[string]any, operation.Result, 
 	return call.Call.Args, outcome.Result, nil
 }
 
-// decisionOf gives the decision that an entry records, or nil. A call held for a login has had none yet.
+// decisionOf gives the decision that an entry records, or nil. A call held for a login or an upstream has had none yet.
 func decisionOf(l *line) *entry.Decided {
 	decided, _ := l.payload.(*entry.Decided)
-	if l.Kind == entry.CallHeld && slices.Equal(l.Codes, []string{"login"}) {
+	if l.Kind == entry.CallDeferred || l.Kind == entry.CallHeld && slices.Equal(l.Codes, []string{"login"}) {
 		return nil
 	}
 	return decided

@@ -48,7 +48,7 @@ func (p *player) mover(l *line) (run *tree.Run, optional bool) {
 			fault := l.payload.(*entry.Ended).Fault
 			return run, l.State == tree.Revoked || l.State == tree.Cancelled && fault == nil || l.State == tree.Failed && fault != nil && fault.Step == "" && fault.Code == ""
 		}
-	case entry.CallIntent, entry.CallHeld, entry.CallDenied, entry.CallDropped:
+	case entry.CallIntent, entry.CallHeld, entry.CallDeferred, entry.CallDenied, entry.CallDropped:
 		// The gate proposes a call anew when the connector has just lost its login.
 		again := p.last != nil && p.last.Kind == entry.CallOutcome && p.last.State == tree.Failed && p.last.Step == l.Step && p.last.At.Equal(l.At) && decisionOf(l) == nil
 		if driven && p.tree.Effects[l.Effect] == nil {
@@ -113,6 +113,10 @@ func (p *player) checkMove(l *line) {
 func (p *player) checkRest(l *line, run *tree.Run) {
 	moves, wake := flow.Next(p.tree, run, l.At)
 	waitsForRenewal := func(m flow.Move) bool { _, launches := m.Payload.(*flow.Launch); return launches && run.Halted() }
+	if l.Codes != nil {
+		// It waits its turn for a call, which depends on other runs.
+		moves = slices.DeleteFunc(moves, func(m flow.Move) bool { return m.Kind == "" })
+	}
 	if timed, ok := l.payload.(*entry.Timed); ok {
 		if !timed.At.Equal(wake) && !p.any() {
 			p.diverge(l, run, comparison{replayed: string(l.Kind), detail: contrast(timed, entry.Timed{At: wake})})

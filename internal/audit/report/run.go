@@ -41,7 +41,7 @@ type Run struct {
 	Permits  []Permit  `json:"permits"`
 	Budget   []Meter   `json:"budget"`
 	Requests []Request `json:"requests" doc:"The open ones, its child runs' included."`
-	Waits    []Wait    `json:"waits,omitempty" doc:"The steps, its child runs' included, that wait for a time or a signal."`
+	Waits    []Wait    `json:"waits,omitempty" doc:"The steps, its child runs' included, that wait for a time, a signal, an upstream or their turn."`
 	Children []Child   `json:"children,omitempty" doc:"The last 20 runs that it started."`
 	Calls    int       `json:"calls"`
 	Recent   []Call    `json:"recent" doc:"The last 20 calls."`
@@ -50,12 +50,14 @@ type Run struct {
 	Erasure  *Erasure          `json:"erasure,omitempty"`
 }
 
-// Wait is a step that waits for a time or a signal.
+// Wait is a step that waits for a time, a signal, an upstream or its turn.
 type Wait struct {
 	Run    string    `json:"run"`
 	Step   string    `json:"step"`
 	Until  time.Time `json:"until,omitzero"`
 	Signal string    `json:"signal,omitempty"`
+	Why    string    `json:"why,omitempty" doc:"Set where it waits for an upstream or for its turn."`
+	Effect string    `json:"effect,omitempty" doc:"The call that is held, or the one that has the lock."`
 }
 
 // Child is a run that another started.
@@ -131,7 +133,7 @@ func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 			r.Children = append(r.Children[max(0, len(r.Children)-Recent+1):], ofChild(other))
 		}
 		if other.End == nil && other.Within(run) {
-			r.Waits = append(r.Waits, waits(other)...)
+			r.Waits = slices.Concat(r.Waits, waits(other), queued(t, other))
 		}
 	}
 	for _, e := range run.Effects[max(0, len(run.Effects)-Recent):] {
@@ -155,7 +157,7 @@ func ofChild(run *tree.Run) Child {
 func waits(run *tree.Run) (all []Wait) {
 	for path, step := range run.Steps {
 		if step.State == tree.Running && step.Fault == nil && (step.Signal != "" || !step.Until.IsZero()) {
-			all = append(all, Wait{run.ID, path, step.Until, step.Signal})
+			all = append(all, Wait{Run: run.ID, Step: path, Until: step.Until, Signal: step.Signal})
 		}
 	}
 	slices.SortFunc(all, func(a, b Wait) int { return cmp.Compare(a.Step, b.Step) })

@@ -14,7 +14,7 @@ import (
 
 var happenings = map[entry.Kind]string{
 	entry.CallHeld: "held", entry.CallDenied: "denied", entry.CallDropped: "dropped", entry.CallIntent: "sent", entry.CallRedirected: "redirected",
-	entry.CallDoubt: "doubt", entry.CallOutcome: "outcome", entry.CallLate: "late_outcome",
+	entry.CallDeferred: "deferred", entry.CallDoubt: "doubt", entry.CallOutcome: "outcome", entry.CallLate: "late_outcome",
 	entry.RequestOpened: "asked", entry.RequestAnswered: "answered", entry.RequestClosed: "closed", entry.RunIssued: "started", entry.RunEnded: "ended",
 }
 

@@ -22,6 +22,7 @@ func (b *book) rulings(effect, issuer string) (all []Ruling, role string) {
 			approvers = append(approvers, e.By)
 		}
 		decided := payload[entry.Decided](b, e)
+		sent = sent && e.Kind != entry.CallDeferred
 		if decided.Verdict == "" {
 			continue
 		}

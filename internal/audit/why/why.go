@@ -79,7 +79,7 @@ func (b *book) fill(a *Account, e *entry.Entry) {
 func (b *book) state(effect string) (state string) {
 	for _, e := range b.about[effect] {
 		switch e.Kind {
-		case entry.CallHeld:
+		case entry.CallHeld, entry.CallDeferred:
 			state = tree.Waiting
 		case entry.CallDenied:
 			state = tree.Denied

@@ -4,6 +4,7 @@ package exchange
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -32,7 +33,7 @@ var ports = map[string]string{"http": "80", "https": "443"}
 func Send(via *http.Transport, req *http.Request, deadline time.Time) (*http.Response, error) {
 	conn, err := connect(via, req, deadline)
 	if err != nil {
-		return nil, &connector.NotDone{Err: fmt.Errorf("no connection was made: %w", Cause(err))}
+		return nil, &connector.NotDone{Err: unconnected(req.Context(), err)}
 	}
 	req.Close = true
 	resp, err := conn.RoundTrip(req)
@@ -44,6 +45,15 @@ func Send(via *http.Transport, req *http.Request, deadline time.Time) (*http.Res
 	return resp, nil
 }
 
+// unconnected marks a failure to connect as the server's absence, unless the caller gave up or no wait would mend it.
+func unconnected(ctx context.Context, cause error) error {
+	err := fmt.Errorf("no connection was made: %w", Cause(cause))
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](cause); untrusted || ctx.Err() != nil {
+		return err
+	}
+	return &connector.Away{Err: err}
+}
+
 // body reads a reply, and closes its connection.
 type body struct {
 	io.Reader
@@ -51,12 +61,8 @@ type body struct {
 }
 
 func connect(via *http.Transport, req *http.Request, deadline time.Time) (*http.ClientConn, error) {
-	ctx := req.Context()
-	if !deadline.IsZero() {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, deadline)
-		defer cancel()
-	}
+	ctx, cancel := context.WithTimeout(req.Context(), connector.ConnectWithin(deadline))
+	defer cancel()
 	address, err := httpguts.PunycodeHostPort(net.JoinHostPort(req.URL.Hostname(), cmp.Or(req.URL.Port(), ports[req.URL.Scheme])))
 	if err != nil {
 		return nil, errors.New("the host's name is not valid")

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -17,35 +15,35 @@ import (
 	"behest/internal/kernel/value"
 )
 
-// Limits on waiting out a 429.
-const (
-	maxSends = 5
-	maxWait  = time.Minute
-)
-
-// Do sends a call once, and again only after a 429 or a rejected token, by which
-// the server says that it did nothing. It awaits a reply until ctx ends, even past
-// the call's deadline, since a late outcome settles a doubt.
+// Do sends a call once, and again only after a rejected token, by which the server
+// says that it did nothing. It awaits a reply until ctx ends, even past the call's
+// deadline, since a late outcome settles a doubt.
 func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Result, error) {
-	for sends := 1; ; sends++ {
-		resp, err := c.send(ctx, call)
-		if err != nil {
-			return operation.Result{}, err
-		}
-		if resp.StatusCode != http.StatusTooManyRequests {
-			defer resp.Body.Close()
-			return result(c.endpoints[call.Op()].method, resp)
-		}
-		resp.Body.Close()
-		now := c.now()
-		pause := retryAfter(resp.Header, now, sends)
-		late := !call.Deadline.IsZero() && !now.Add(pause).Before(call.Deadline)
-		if sends == maxSends || pause > maxWait || late || c.wait(ctx, pause) != nil {
-			return operation.Result{}, &connector.NotDone{
-				Err: fmt.Errorf("the server answered 429 Too Many Requests; try again in %s", pause.Round(time.Second)),
-			}
-		}
+	resp, err := c.send(ctx, call)
+	if err != nil {
+		return operation.Result{}, err
 	}
+	defer resp.Body.Close()
+	away := connector.AwayBy(resp, nil)
+	if away != nil && away.Refused() {
+		away.Err = fmt.Errorf("the server answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+		return operation.Result{}, &connector.NotDone{Err: away}
+	}
+	outcome, err := result(c.endpoints[call.Op()].method, resp)
+	if away != nil {
+		away.Err = err
+		return outcome, away
+	}
+	return outcome, err
+}
+
+// Probe tries the connector's url.
+func (c *Connector) Probe(ctx context.Context, ask bool) error {
+	base, err := c.target(ctx, message{})
+	if err != nil {
+		return err
+	}
+	return exchange.Probe(ctx, c.transport, base.String(), ask)
 }
 
 // send makes the request with the current token, if there is one, and after a 401 once more with a new one.
@@ -70,27 +68,6 @@ func (c *Connector) send(ctx context.Context, call connector.Call) (*http.Respon
 			return nil, &connector.NotDone{Err: errors.New("the server answered 401 Unauthorized, to a new token too; check the connector's auth")}
 		}
 		rejected = token
-	}
-}
-
-// retryAfter is the wait that the server asks for, or else one that doubles from a second.
-func retryAfter(header http.Header, now time.Time, sends int) time.Duration {
-	text := header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		return time.Duration(seconds) * time.Second
-	}
-	if date, err := http.ParseTime(text); err == nil {
-		return max(date.Sub(now), 0)
-	}
-	return time.Second << (sends - 1)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
 

@@ -120,49 +120,29 @@ func TestABodyPastTheLimitIsUnreadable(t *testing.T) {
 	}
 }
 
-func TestTooManyRequests(t *testing.T) {
-	start := time.Now().Truncate(time.Second)
+func TestARefusalIsNotDoneAndIsNeverSentAgainHere(t *testing.T) {
 	for _, test := range []struct {
+		status     int
 		retryAfter string
-		refusals   int32
-		within     time.Duration
-		waits      string
-		done       bool
+		notDone    bool
+		after      time.Duration
 	}{
-		{"3", 2, time.Hour, "[3s 3s]", true},
-		{start.Add(7 * time.Second).UTC().Format(http.TimeFormat), 2, time.Hour, "[7s 0s]", true},
-		{"-1", 1, time.Hour, "[1s]", true},
-		{"", 99, time.Hour, "[1s 2s 4s 8s]", false},
-		{"40", 99, 80 * time.Second, "[40s]", false},
-		{"61", 1, time.Hour, "[]", false},
-		{"99999999999999999999", 1, time.Hour, "[]", false},
+		{429, "3", true, 3 * time.Second},
+		{429, "-1", true, 0},
+		{429, "99999999999999999999", true, (1<<32 - 1) * time.Second},
+		{429, time.Now().Add(time.Hour).UTC().Format(http.TimeFormat), true, time.Hour},
+		{503, "7", true, 7 * time.Second},
+		{503, "", false, 0},
+		{502, "7", false, 7 * time.Second},
 	} {
-		var calls atomic.Int32
 		u := serve(t, func(w http.ResponseWriter, _ *http.Request) {
-			if calls.Add(1) <= test.refusals {
-				w.Header().Set("Retry-After", test.retryAfter)
-				w.WriteHeader(http.StatusTooManyRequests)
-			}
+			w.Header().Set("Retry-After", test.retryAfter)
+			w.WriteHeader(test.status)
 		})
-		c, call := open(t, Options{URL: u.URL, Routes: bank}), connectortest.Call(t, "pay", `{"amount":5}`)
-		now, waits := start, []time.Duration{}
-		call.Deadline, c.now = start.Add(test.within), func() time.Time { return now }
-		c.wait = func(_ context.Context, d time.Duration) error { now, waits = now.Add(d), append(waits, d); return nil }
-		_, err := c.Do(t.Context(), call)
-		if seen := u.seen(); fmt.Sprint(waits) != test.waits || test.done != (err == nil) || test.done == notDone(err) ||
-			len(seen) != len(waits)+1 || seen[len(waits)] != `POST /pay {"amount":5}` {
-			t.Errorf("Retry-After %q: %v, after waiting %v and sending %q", test.retryAfter, err, waits, seen)
+		_, err := do(t, open(t, Options{URL: u.URL, Routes: bank}), "pay", "{}")
+		away, ok := errors.AsType[*connector.Away](err)
+		if !ok || notDone(err) != test.notDone || len(u.seen()) != 1 || away.After > test.after || away.After < test.after*9/10 {
+			t.Errorf("%d with Retry-After %q: %v, %+v, after %q", test.status, test.retryAfter, err, away, u.seen())
 		}
-	}
-}
-
-func TestACallThatEndsWhileWaitingIsNotDone(t *testing.T) {
-	u := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTooManyRequests) })
-	c := open(t, Options{URL: u.URL, Routes: bank})
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	c.wait = func(ctx context.Context, _ time.Duration) error { cancel(); return sleep(ctx, time.Hour) }
-	if _, err := c.Do(ctx, connectortest.Call(t, "pay", "{}")); !notDone(err) || len(u.seen()) != 1 {
-		t.Errorf("got %v, after %q", err, u.seen())
 	}
 }

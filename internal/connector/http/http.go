@@ -15,7 +15,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -50,8 +49,6 @@ type Connector struct {
 	endpoints map[string]*endpoint
 	listing   connector.Listing
 	transport *http.Transport
-	now       func() time.Time
-	wait      func(context.Context, time.Duration) error
 }
 
 // New checks the options and reaches no network. A faulty route is an error;
@@ -61,7 +58,7 @@ func New(o Options) (*Connector, error) {
 		return nil, err
 	}
 	c := &Connector{
-		url: o.URL, headers: maps.Clone(o.Headers), resolve: o.Resolve, bearer: o.Bearer, endpoints: map[string]*endpoint{}, now: time.Now, wait: sleep,
+		url: o.URL, headers: maps.Clone(o.Headers), resolve: o.Resolve, bearer: o.Bearer, endpoints: map[string]*endpoint{},
 		transport: &http.Transport{
 			Proxy:           http.ProxyFromEnvironment,
 			TLSClientConfig: &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(0)},

@@ -63,7 +63,11 @@ func (c *Connector) sendOnce(ctx context.Context, call connector.Call, method st
 		return nil, &connector.NotDone{Err: login}
 	} else if err != nil {
 		// Only the text is kept: what went wrong with a listing says nothing of this call.
-		return nil, &connector.NotDone{Err: errors.New(err.Error())}
+		unsent := errors.New(err.Error())
+		if _, down := errors.AsType[*connector.Away](err); down {
+			unsent = &connector.Away{Err: unsent}
+		}
+		return nil, &connector.NotDone{Err: unsent}
 	}
 	if method == methodCall && a.needsTask[call.Op()] {
 		params = maps.Clone(params)

@@ -110,6 +110,7 @@ func (c *Connector) dial(ctx context.Context, w *wire) error {
 	o, err := c.options.resolved(ctx)
 	switch {
 	case err != nil:
+		err = unsettled{err}
 	case (o.Command == "") == (o.URL == ""):
 		err = errors.New("it needs either a command or a url")
 	case o.URL != "":

@@ -74,6 +74,8 @@ type attempt struct {
 	// needsTask holds the tools that 2025-11-25 lets be called only as a task.
 	needsTask map[string]bool
 	err       error
+	// forgotten means that a failure is not to be kept.
+	forgotten atomic.Bool
 }
 
 // New starts nothing until the connector is first used.
@@ -142,7 +144,7 @@ func (c *Connector) current() *attempt {
 		}
 		c.latest = next
 		c.running.Go(func() {
-			next.err = c.refresh(next)
+			next.err = away(c.refresh(next))
 			next.at = time.Now()
 			close(next.done)
 		})
@@ -157,7 +159,7 @@ func (a *attempt) outdated() bool {
 		return false
 	}
 	if a.err != nil {
-		return time.Since(a.at) > retryAfter
+		return time.Since(a.at) > retryAfter || a.forgotten.Load()
 	}
 	return !a.session.usable() || a.session.changed.Load() || time.Since(a.at) > listingLife
 }

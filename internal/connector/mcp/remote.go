@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -45,8 +46,10 @@ func newRemote(w *wire, o Options) (*remote, error) {
 	if err != nil || target.Host == "" || target.Scheme != "http" && target.Scheme != "https" {
 		return nil, errors.New("its url is not an http or https address")
 	}
+	within := connector.ConnectWithin(time.Time{})
 	r := &remote{wire: w, bearer: o.Bearer, target: target, header: http.Header{}, client: &http.Client{
-		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: idleLife, MaxIdleConnsPerHost: 64},
+		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: idleLife, MaxIdleConnsPerHost: 64,
+			DialContext: (&net.Dialer{Timeout: within}).DialContext, TLSHandshakeTimeout: within, ForceAttemptHTTP2: true},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	for name, setting := range o.Headers {
@@ -126,7 +129,10 @@ func (r *remote) do(req *http.Request) (*http.Response, error) {
 		err = withURL.Err
 	}
 	if !connected.Load() {
-		return nil, &connector.NotDone{Err: fmt.Errorf("the upstream cannot be reached: %w", err)}
+		if err = fmt.Errorf("the upstream cannot be reached: %w", err); req.Context().Err() == nil {
+			err = away(err)
+		}
+		return nil, &connector.NotDone{Err: err}
 	}
 	return nil, noReply(err)
 }

@@ -104,7 +104,11 @@ func (r *remote) rejection(resp *http.Response) error {
 	var err error = &statusError{code, body.Error.Message, body.Error.Code}
 	inSession := resp.Request.Header.Get(headerSession) != "" || r.legacy.Load()
 
-	switch {
+	switch absent := connector.AwayBy(resp, err); {
+	case absent != nil && absent.Refused():
+		err = absent
+	case absent != nil:
+		return absent
 	case code == http.StatusNotFound && inSession:
 		r.wire.spent.Store(true)
 		err = fmt.Errorf("%w: %w", errExpired, err)

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"net/http"
 	"sync/atomic"
-	"time"
 
 	"behest/internal/connector"
 	"behest/internal/kernel/operation"
@@ -59,7 +58,6 @@ type Connector struct {
 	listing   connector.Listing
 	input     *schema.Schema
 	transport *http.Transport
-	wait      func(context.Context, time.Duration) error
 	// renamed means that the server has refused max_tokens for max_completion_tokens.
 	renamed atomic.Bool
 }
@@ -72,8 +70,8 @@ func New(options Options) *Connector {
 	}
 	return &Connector{
 		options: options, api: apis[options.API], input: tool.InputSchema,
-		transport: &http.Transport{Proxy: http.ProxyFromEnvironment}, wait: sleep,
-		listing: connector.Listing{Tools: []connector.Tool{{Name: "chat", Definition: definition, Effect: operation.Read}}},
+		transport: &http.Transport{Proxy: http.ProxyFromEnvironment},
+		listing:   connector.Listing{Tools: []connector.Tool{{Name: "chat", Definition: definition, Effect: operation.Read}}},
 	}
 }
 
@@ -83,7 +81,7 @@ func (c *Connector) Tools(context.Context) (*connector.Listing, error) { return 
 // Close has nothing to end.
 func (c *Connector) Close() error { return nil }
 
-// Do asks for one turn. It sends again only what the provider has turned away.
+// Do asks for one turn. It sends again only when the provider wants max_tokens by another name.
 func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Result, error) {
 	if call.Args()[operation.RelayArg] != nil {
 		return c.relay(ctx, call)

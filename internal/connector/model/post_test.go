@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -72,24 +71,19 @@ func TestWhatOneAnswerProves(t *testing.T) {
 	}
 }
 
-func TestABusyProviderIsWaitedFor(t *testing.T) {
-	const s = time.Second
-	for name, test := range map[string]struct {
-		handlers []http.HandlerFunc
-		waits    []time.Duration
-		want     string
+func TestABusyProviderIsLeftToTheGate(t *testing.T) {
+	for _, test := range []struct {
+		handler http.HandlerFunc
+		want    string
+		away    bool
 	}{
-		"as asked":      {[]http.HandlerFunc{answer(429, "7", ""), answer(503, "2", ""), answer(529, "1", ""), answer(200, "", hi)}, []time.Duration{7 * s, 2 * s, s}, "done"},
-		"not for ever":  {[]http.HandlerFunc{answer(429, "1", "")}, []time.Duration{s, s, s}, "not done"},
-		"not past time": {[]http.HandlerFunc{answer(429, "30", "")}, nil, "not done"},
+		{answer(429, "7", ""), "not done", true}, {answer(503, "7", ""), "not done", true}, {answer(529, "7", ""), "not done", true},
+		{answer(502, "7", ""), "in doubt", true}, {answer(429, "7", `{"error": {"code": "insufficient_quota"}}`), "not done", false},
 	} {
-		c, sends := provider(t, test.handlers...)
-		var waits []time.Duration
-		c.wait = func(_ context.Context, d time.Duration) error { waits = append(waits, d); return nil }
-		call := connectortest.Call(t, "chat", hello)
-		call.Deadline = time.Now().Add(30 * s)
-		if _, err := c.Do(t.Context(), call); outcome(err) != test.want || !slices.Equal(waits, test.waits) || int(sends.Load()) != len(waits)+1 {
-			t.Errorf("%s: %v, after %d sends and waits of %v", name, err, sends.Load(), waits)
+		c, sends := provider(t, test.handler)
+		_, err := ask(t, c, hello)
+		if away, ok := errors.AsType[*connector.Away](err); outcome(err) != test.want || ok != test.away || ok && away.After != 7*time.Second || sends.Load() != 1 {
+			t.Errorf("%v, after %d sends", err, sends.Load())
 		}
 	}
 }

@@ -110,8 +110,8 @@ func (c *Connector) turnedAway(call connector.Call, response *http.Response, to 
 		}
 		_ = call.Hand(head)
 	}
-	if f.status < http.StatusInternalServerError || f.status == http.StatusServiceUnavailable || f.status == statusOverloaded {
-		return operation.Result{}, &connector.NotDone{Err: f}
+	if f.refused() {
+		return operation.Result{}, f.proof()
 	}
 	return operation.Failure(f.Error()), nil
 }

@@ -91,6 +91,11 @@ func (w *walker) await(p place, state *tree.Step) (ended *entry.Ended, work any,
 	if request != nil && request.State == tree.Open && p.stop != nil {
 		return nil, request, true
 	}
+	if effect != nil && effect.State == tree.Waiting && w.tree.Deferred[effect.ID] != nil && p.stop != nil {
+		drop := w.move(entry.CallDropped, p.path, tree.Denied, &entry.Dropped{Reasons: []decision.Reason{{Code: decision.CodeEnded, Denies: true, Message: "its step stopped before its upstream was back"}}})
+		drop.Effect, drop.Op, drop.Codes = effect.ID, effect.Op, []string{string(decision.CodeEnded)}
+		w.add(drop)
+	}
 	if effect != nil && effect.Pending() || request != nil && request.State == tree.Open {
 		return nil, nil, true
 	}

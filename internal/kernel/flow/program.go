@@ -2,6 +2,7 @@ package flow
 
 import (
 	"slices"
+	"time"
 
 	"behest/internal/kernel/act"
 	"behest/internal/kernel/entry"
@@ -18,14 +19,19 @@ type Launch struct {
 // Tend is a program that has been started. Down says that it is to be torn down.
 type Tend struct{ Down bool }
 
-// program moves an admitted program on. One that has to wait for a person is torn down, and started anew with the answer.
+// heldLong reports whether a call waits for its upstream for more than a moment.
+func (w *walker) heldLong(e *tree.Effect) bool {
+	return w.tree.Deferred[e.ID] != nil && (e.Deadline.IsZero() || e.Deadline.Sub(w.now) > 5*time.Second)
+}
+
+// program moves an admitted program on. One that has to wait for a person or an upstream is torn down, and started anew with the answer.
 func (w *walker) program(p place, state *tree.Step, contract *act.Contract) (*entry.Ended, any) {
 	if state.Launch > 0 {
 		tend := &Tend{Down: p.stop != nil}
 		for _, r := range w.tree.Open {
 			tend.Down = tend.Down || r.Run == w.run.ID && r.Step == p.path
 		}
-		tend.Down = tend.Down || slices.ContainsFunc(state.Trail, func(b tree.Beat) bool { return b.Effect != nil && w.tree.Abandoned(b.Effect) })
+		tend.Down = tend.Down || slices.ContainsFunc(state.Trail, func(b tree.Beat) bool { return b.Effect != nil && (w.tree.Abandoned(b.Effect) || w.heldLong(b.Effect)) })
 		return nil, tend
 	}
 	var worst *entry.Ended

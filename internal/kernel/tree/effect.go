@@ -39,6 +39,9 @@ type Effect struct {
 	FirstSent, Sent, Doubted time.Time
 	// Deadline is when a call in flight is in doubt, or a doubt is next taken up.
 	Deadline time.Time
+	// Stalled is when it first had to wait for its upstream, which has turned it away Rebuffs times. Spared is the sends that count for nothing.
+	Stalled         time.Time
+	Rebuffs, Spared int
 	// Check is the latest read made to verify the last send. Verifies is set in that read.
 	Check, Verifies *Effect
 	// Compensate means that it was left in doubt for its step's compensation to settle.
@@ -104,7 +107,7 @@ func (r *Run) Earlier(key, fingerprint string, onceWithin time.Duration, now tim
 func (t *Tree) applyCall(run *Run, e *entry.Entry, payload any) error {
 	effect := t.Effects[e.Effect]
 	if effect == nil {
-		if !slices.Contains([]entry.Kind{entry.CallHeld, entry.CallDenied, entry.CallIntent, entry.CallDropped}, e.Kind) {
+		if !slices.Contains([]entry.Kind{entry.CallHeld, entry.CallDeferred, entry.CallDenied, entry.CallIntent, entry.CallDropped}, e.Kind) {
 			return fmt.Errorf("entry %d is about %q, which was never decided", e.Seq, e.Effect)
 		}
 		var call *entry.Call
@@ -113,7 +116,10 @@ func (t *Tree) applyCall(run *Run, e *entry.Entry, payload any) error {
 		}
 		effect = t.newEffect(run, e, call)
 	}
-	switch e.Kind {
+	switch t.applyDeferral(effect, e); e.Kind {
+	case entry.CallDeferred:
+		deferred := payload.(*entry.Decided)
+		effect.State, effect.Reasons, effect.Deadline, effect.Owed = Waiting, deferred.Reasons, deferred.Deadline, effect.Step == ""
 	case entry.CallHeld:
 		effect.State, effect.Reasons, effect.Owed = Waiting, payload.(*entry.Decided).Reasons, effect.Step == ""
 	case entry.CallDenied:

@@ -47,7 +47,7 @@ func (r *Run) Programs() (paths []string) {
 
 // Resumable reports whether the task's own command is now to carry on for an agent that left while it waited.
 func (r *Run) Resumable() bool {
-	return r.Resume != nil && r.Detached && r.asking == 0 && r.End == nil && !r.Halted()
+	return r.Resume != nil && r.Detached && r.asking+r.deferred == 0 && r.End == nil && !r.Halted()
 }
 
 // Grace is how long an agent has to exit by itself once its run is done, or its grant has stopped.

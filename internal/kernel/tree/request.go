@@ -87,7 +87,10 @@ func (t *Tree) open(run *Run, e *entry.Entry, asked *entry.Asked) {
 		delete(t.Unsettled, call.ID)
 	} else if r.Effect != nil {
 		r.Effect.Request, r.Effect.Owed = r, r.Effect.Step == ""
-		delete(t.Unsettled, r.Effect.ID)
+		if delete(t.Unsettled, r.Effect.ID); r.Kind == entry.InDoubt {
+			r.Effect.Stalled = time.Time{}
+			t.setDeferred(r.Effect, false)
+		}
 	} else if step := run.Steps[e.Step]; step != nil {
 		step.Request, step.Trail = r, append(step.Trail, Beat{Request: r})
 	}

@@ -43,6 +43,8 @@ type Run struct {
 
 	ended    string
 	parked   bool
+	parking  entry.Subject
+	deferred int
 	asking   int
 	undoing  int
 	answered time.Time
@@ -55,7 +57,7 @@ func (r *Run) State() string {
 	switch {
 	case r.End != nil:
 		return r.ended
-	case r.parked || r.Workflow == nil && r.asking > 0 || r.Detached && !r.Resumable():
+	case r.parked || r.Workflow == nil && r.asking+r.deferred > 0 || r.Detached && !r.Resumable():
 		return Waiting
 	case r.undoing > 0:
 		return Compensating

@@ -54,6 +54,8 @@ type Tree struct {
 	Open map[string]*Request
 	// Unsettled holds the effects in flight or in doubt that wait for no person.
 	Unsettled map[string]*Effect
+	// Deferred holds those that wait for their upstream, unsent or in doubt.
+	Deferred map[string]*Effect
 
 	// Domains and Origins cover all that the tree has read.
 	Domains []string
@@ -79,7 +81,7 @@ type Tree struct {
 func New(id string) *Tree {
 	return &Tree{ID: id, Runs: map[string]*Run{}, Effects: map[string]*Effect{}, Requests: map[string]*Request{},
 		Open: map[string]*Request{}, Unsettled: map[string]*Effect{}, usage: map[string]*grant.Usage{}, history: newHistory(),
-		Live: map[string]*Run{}, Signals: map[string][]origin.Value{}, SignalKeys: map[string]bool{}}
+		Deferred: map[string]*Effect{}, Live: map[string]*Run{}, Signals: map[string][]origin.Value{}, SignalKeys: map[string]bool{}}
 }
 
 // Usage is what the tree has used of a link.
@@ -117,7 +119,7 @@ func (t *Tree) Apply(e *entry.Entry, payload any) error {
 	}
 	switch e.Kind {
 	case entry.RunWaiting:
-		run.parked = true
+		run.parked, run.parking = true, e.Subject
 	case entry.RunTimed:
 		run.WakeAt = payload.(*entry.Timed).At
 	case entry.RunSignalled:
@@ -157,6 +159,9 @@ func (t *Tree) Due() (due time.Time) {
 	for _, e := range t.Unsettled {
 		due = grant.Earliest(due, e.Deadline)
 	}
+	for _, e := range t.Deferred {
+		due = grant.Earliest(due, e.Deadline)
+	}
 	for _, run := range t.Live {
 		due = grant.Earliest(grant.Earliest(due, run.WakeAt), run.AbandonAt())
 	}
@@ -169,11 +174,11 @@ func (t *Tree) Due() (due time.Time) {
 // Busy reports whether a process has, or should have, the tree in hand.
 func (t *Tree) Busy() bool {
 	for _, run := range t.Live {
-		if run.Workflow != nil && !run.parked || run.Resumable() {
+		if run.Workflow != nil && !run.parked || run.Queued() != nil || run.Resumable() {
 			return true
 		}
 	}
-	return len(t.Unsettled) > 0 || t.programs > 0 || slices.ContainsFunc(InOrder(t.Open), (*Request).Midway)
+	return len(t.Unsettled)+len(t.Deferred) > 0 || t.programs > 0 || slices.ContainsFunc(InOrder(t.Open), (*Request).Midway)
 }
 
 // Age is how long ago the oldest part of a value was learnt. A person's part counts
