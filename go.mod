@@ -26,6 +26,8 @@ require (
 	go.opentelemetry.io/proto/slim/otlp v1.11.1
 )
 
+require github.com/coreos/go-oidc/v3 v3.22.0
+
 require (
 	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect

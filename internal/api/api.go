@@ -27,6 +27,7 @@ import (
 	"behest/internal/people"
 	"behest/internal/problem"
 	"behest/internal/proposal"
+	"behest/internal/session"
 	"behest/internal/standing"
 )
 
@@ -45,6 +46,7 @@ type Parts struct {
 	Credentials Credentials
 	Logins      Logins
 	Standing    *standing.Book
+	Sessions    session.Book
 	Drills      *drill.Coach
 	Invocations *invocation.Book
 	Proposals   *proposal.Desk
@@ -143,6 +145,7 @@ func Register(mux *http.ServeMux, p *Parts) {
 	p.requestRoutes()
 	p.auditRoutes()
 	p.whyRoutes()
+	p.consoleRoutes()
 	p.statsRoutes()
 	p.repairRoutes()
 	p.replayRoutes()
@@ -182,7 +185,9 @@ func (p *Parts) authenticate(ctx huma.Context, next func(huma.Context)) {
 	}
 	c, who := caller{Context: ctx.Context(), origin: map[bool]string{true: "http://", false: "https://"}[ctx.TLS() == nil] + ctx.Host()}, ctx.Operation().Metadata["access"]
 	var err error
-	if !strings.HasPrefix(token, standing.KeyPrefix) {
+	if person, within := c.Value(personKey{}).(people.Person); within {
+		c.Person = person
+	} else if !strings.HasPrefix(token, standing.KeyPrefix) {
 		c.Person, err = p.People.Authenticate(token)
 	} else if c.key, err = p.Standing.Authenticate(token); err == nil {
 		c.Name = c.key.Owner

@@ -37,6 +37,7 @@ type Operator struct {
 	Policy     []*decision.Rule
 	Notify     []*Receiver
 	Telemetry  Telemetry
+	Console    Console
 
 	userHome string
 }
@@ -58,7 +59,7 @@ func config(file File, userHome string, catalog Catalog) (*Operator, error) {
 		Roles:      map[string]*grant.Grant{decision.Owner: {Permits: []*grant.Permit{{Name: "everything", Op: "*"}}}}}
 	g := &grants{reader: &reader{path: file.Path, home: userHome, others: file.Others}, config: o, catalog: catalog, live: true}
 	top := g.parse(file.Text)
-	if !g.object(top, "database", "listen", "agent_listen", "tls", "drain", "public_url", "agent_url", "hold", "connectors", "roles", "policy", "notify", "telemetry") {
+	if !g.object(top, "database", "listen", "agent_listen", "tls", "drain", "public_url", "agent_url", "hold", "connectors", "roles", "policy", "notify", "telemetry", "console") {
 		return nil, g.err()
 	}
 	o.Node, o.PublicURL, o.AgentURL = g.node(top), g.site(top.get("public_url")), g.site(top.get("agent_url"))
@@ -80,6 +81,7 @@ func config(file File, userHome string, catalog Catalog) (*Operator, error) {
 	}
 	o.Policy = g.policy(top.get("policy"))
 	o.Notify, o.Telemetry = g.receivers(top.get("notify")), g.telemetry(top.get("telemetry"))
+	o.Console = g.console(top.get("console"))
 	if err := g.err(); err != nil {
 		return nil, err
 	}

@@ -117,6 +117,7 @@ func (r *Registry) Disable(ctx context.Context, by, name string, disabled bool) 
 		}
 		if tx.Exec(`UPDATE people SET disabled = $1 WHERE name = $2`, disabled, name); disabled && !p.Disabled {
 			tx.Announce(by, entry.Notice{Person: name, Kind: "person_disabled", Source: "by " + by})
+			tx.Exec(`DELETE FROM sessions WHERE person = $1`, name)
 		}
 		p.Disabled = disabled
 		return keepAnOwner(tx, name)

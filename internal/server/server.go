@@ -21,6 +21,7 @@ import (
 	"behest/internal/gate"
 	"behest/internal/home"
 	"behest/internal/kernel/entry"
+	"behest/internal/keys"
 	"behest/internal/ledger"
 	"behest/internal/loan"
 	"behest/internal/oauth"
@@ -67,6 +68,7 @@ type Server struct {
 	standing    *standing.Book
 	stats       *stats.Counter
 	memory      *memory.Connector
+	consoleKey  keys.Key
 	node        node
 	doors       doors
 	fleet       fleet
@@ -142,6 +144,7 @@ func (s *Server) open(ctx context.Context) error {
 		return err
 	}
 	s.people = people.New(s.store, s.ledger, master)
+	s.consoleKey = master.For("console")
 	s.memory = memory.New(s.store, master.For("memory"), s.ledger.Now)
 	s.worlds = &worlds{server: s, box: master.For("settings").Box()}
 	s.gate = gate.New(s.ledger, s.worlds.Current, s.vault.Scrub)
@@ -184,9 +187,10 @@ func (s *Server) serve(ctx context.Context) error {
 
 	mux := http.NewServeMux()
 	mux.Handle(api.MCPPath, door)
+	s.serveConsole(mux)
 	mux.Handle(secevent.Route, s.signalReceiver())
 	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: credentials{s}, Logins: logins{s},
-		Standing: s.standing, Drills: s.coach(), Invocations: s.invocations(), Stats: s.stats, Watchers: s.watchRoutes(mux),
+		Standing: s.standing, Sessions: s.sessions(), Drills: s.coach(), Invocations: s.invocations(), Stats: s.stats, Watchers: s.watchRoutes(mux),
 		Proposals: &proposal.Desk{Store: s.store, Ledger: s.ledger, Gate: s.gate, Runs: s.coordinator}, Ring: s.ring, Stop: s.ask, Unpause: s.unpause, Doctor: s.doctor, Config: s.worlds.Problem})
 	agents := http.NewServeMux()
 	agents.Handle(api.MCPPath, door)

@@ -1,0 +1,189 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/origin"
+	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
+	"behest/internal/ledger"
+)
+
+// Headline is a request in a list. It is shortened, so nothing is approved from it.
+type Headline struct {
+	ID        string    `json:"id"`
+	Run       string    `json:"run"`
+	Kind      string    `json:"kind"`
+	Op        string    `json:"op,omitempty"`
+	Purpose   string    `json:"purpose"`
+	Gist      string    `json:"gist"`
+	Approvals int       `json:"approvals,omitempty"`
+	OpenedAt  time.Time `json:"opened_at"`
+	LapsesAt  time.Time `json:"lapses_at"`
+}
+
+// Headline shortens the request.
+func (r Request) Headline() Headline {
+	var parts []string
+	for _, f := range Fields(origin.Value{V: r.Args}) {
+		if len(parts) < 6 {
+			parts = append(parts, f.Name+" "+value.Brief(f.Value))
+		}
+	}
+	for _, p := range r.Permits {
+		parts = append(parts, p.Op)
+	}
+	for _, meter := range slices.Sorted(maps.Keys(r.Budget)) {
+		parts = append(parts, string(r.Budget[meter])+" "+meter)
+	}
+	gist := strings.Join(parts, ", ")
+	if r.Kind == entry.Question {
+		gist = cmp.Or(r.Question, r.Claim)
+	}
+	return Headline{r.ID, r.Run, r.Kind, r.Op, clip(r.Purpose), clip(gist), len(r.ApprovedBy), r.OpenedAt, r.LapsesAt}
+}
+
+func clip(text string) string {
+	n := 0
+	for i := range text {
+		if n++; n > 120 {
+			return strings.Clone(text[:i]) + "…"
+		}
+	}
+	return text
+}
+
+// Dossier is a request, open or closed, with more than a list of them holds.
+type Dossier struct {
+	Request
+	State   string   `json:"state" enum:"open,approved,denied,answered,lapsed,closed"`
+	Fields  []Field  `json:"fields" doc:"The whole of args, field by field."`
+	Answers []Reply  `json:"answers,omitempty"`
+	Call    *Summons `json:"call,omitempty"`
+}
+
+// Field is an argument, or one field of it, with where it came from.
+type Field struct {
+	Name    string   `json:"name"`
+	Value   any      `json:"value"`
+	Sources []Source `json:"sources"`
+}
+
+// Source is a class of origin, and the entry that supplied it.
+type Source struct {
+	Class string `json:"class"`
+	Entry int64  `json:"entry"`
+	Op    string `json:"op,omitempty" doc:"The operation whose result it is."`
+	By    string `json:"by,omitempty"`
+}
+
+// Reply is one person's answer.
+type Reply struct {
+	By string    `json:"by"`
+	At time.Time `json:"at"`
+	entry.Answered
+}
+
+// Summons is the call that a request is about, as it was first decided and as it stands.
+type Summons struct {
+	State   string            `json:"state"`
+	Effect  operation.Effect  `json:"effect,omitempty"`
+	Charges map[string]string `json:"charges,omitempty"`
+	Request string            `json:"request,omitempty" doc:"Another request about it, which is open now."`
+}
+
+// OfDossier reports on a request in any state.
+func OfDossier(tx *ledger.Tx, request *tree.Request) (Dossier, error) {
+	r, shown := *request, request.Input
+	d := Dossier{State: r.State}
+	if e := r.Effect; e != nil {
+		// A settled effect has let go of its call.
+		first, err := ledger.Payload[struct {
+			Call    *entry.Call
+			Effect  operation.Effect
+			Charges []operation.Charge
+		}](tx, e.CallEntry)
+		if err != nil {
+			return d, err
+		}
+		r.Effect = new(*e)
+		r.Effect.Call = cmp.Or(e.Call, first.Call, &entry.Call{})
+		shown, d.Call = origin.Value{V: r.Effect.Call.Args, Label: r.Effect.Call.Origins}, &Summons{State: e.State, Effect: first.Effect, Charges: map[string]string{}}
+		for _, charge := range first.Charges {
+			d.Call.Charges[charge.Meter] = charge.Amount.String()
+		}
+		if e.Request != nil && e.Request != request && e.Request.State == tree.Open {
+			d.Call.Request = e.Request.ID
+		}
+	}
+	if r.State == tree.Open && !tx.Now.Before(r.Lapses) {
+		d.State = tree.Lapsed
+	}
+	for _, a := range r.Answers {
+		d.Answers = append(d.Answers, Reply{a.By, a.At, *a.Answered})
+	}
+	d.Request, d.Fields = OfRequest(tx.Tree.Runs[r.Run], &r), Fields(shown)
+	return d, nil
+}
+
+var plainKey = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+
+// mostFields is the size past which an object is one value, and not a row for each field.
+const mostFields = 30
+
+// Fields lists an object's fields, and those of the small objects in it. A key that is not plain is quoted, so none passes for a path.
+func Fields(object origin.Value) []Field {
+	all := []Field{}
+	var list func(prefix string, object origin.Value, depth int)
+	list = func(prefix string, object origin.Value, depth int) {
+		fields, _ := object.V.(map[string]any)
+		for _, key := range slices.Sorted(maps.Keys(fields)) {
+			name, field := prefix+key, origin.Value{V: fields[key], Label: object.Label.Field(key)}
+			if !plainKey.MatchString(key) {
+				name = prefix + value.Text(key)
+			}
+			if inner, _ := field.V.(map[string]any); len(inner) > 0 && len(inner) <= mostFields && depth < 2 {
+				list(name+".", field, depth+1)
+				continue
+			}
+			row := Field{name, field.V, []Source{}}
+			for class, seq := range field.Label.All() {
+				if seq != 0 {
+					row.Sources = append(row.Sources, Source{Class: origin.Names[class], Entry: seq})
+				}
+			}
+			all = append(all, row)
+		}
+	}
+	list("", object, 0)
+	return all
+}
+
+// NameSources says which operation or person is behind each source.
+func (d *Dossier) NameSources(l *ledger.Ledger) error {
+	named := map[int64]*ledger.Record{}
+	for _, f := range d.Fields {
+		for i, s := range f.Sources {
+			if named[s.Entry] == nil {
+				page, err := l.Records(entry.TreeOf(d.ID), s.Entry-1, 1)
+				if err != nil {
+					return err
+				}
+				named[s.Entry] = append(page, &ledger.Record{})[0]
+			}
+			if e := named[s.Entry]; e.Kind == entry.CallOutcome || e.Kind == entry.CallLate {
+				f.Sources[i].Op = e.Op
+			} else if s.Class == origin.Names[origin.Person] {
+				f.Sources[i].By = e.By
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"fmt"
+	"os/exec"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"behest/internal/api"
+	"behest/internal/session"
+)
+
+func (a *app) console() *cobra.Command {
+	var open, logout bool
+	c := command("console [ID]", "Print a one-time link that logs you in to the web console", func(args []string) error {
+		if logout && (open || args[0] != "") {
+			return usage("--logout goes alone")
+		} else if logout {
+			return do(a, "DELETE /console/sessions", nil, func(p api.Named) { linef(a.out, "Ended every console session and link of %s.", p.Name) })
+		}
+		link, err := ask[api.Link](a, "POST /console/links", api.Destination{ID: args[0]})
+		if err != nil {
+			return err
+		}
+		a.present(link, func() {
+			linef(a.errs, "This link logs one browser in as %s. It works once, within %.0f minutes.", link.Person, session.LinkLife.Minutes())
+			linef(a.out, "%s", link.URL)
+		})
+		if open {
+			return browse(link.URL)
+		}
+		return nil
+	})
+	c.Long = c.Short + ".\n\nWith the ID of a run, a request or an effect, the link leads to its page."
+	c.Flags().BoolVar(&open, "open", false, "also open the link in your browser")
+	c.Flags().BoolVar(&logout, "logout", false, "end all of your sessions and unused links instead")
+	return c
+}
+
+func browse(address string) error {
+	opener := exec.Command("xdg-open", address)
+	switch runtime.GOOS {
+	case "darwin":
+		opener = exec.Command("open", address)
+	case "windows":
+		opener = exec.Command("rundll32", "url.dll,FileProtocolHandler", address)
+	}
+	if err := opener.Start(); err != nil {
+		return fmt.Errorf("no browser could be started (%w); open the link yourself", err)
+	}
+	return nil
+}

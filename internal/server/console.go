@@ -1,0 +1,24 @@
+package server
+
+import (
+	"context"
+	"net/http"
+
+	"behest/internal/api"
+	"behest/internal/console"
+	"behest/internal/load"
+	"behest/internal/session"
+	"behest/internal/vault"
+)
+
+func (s *Server) sessions() session.Book { return session.Book{Store: s.store, Ledger: s.ledger} }
+
+// serveConsole adds the console beside the API that it calls.
+func (s *Server) serveConsole(mux *http.ServeMux) {
+	mux.Handle(api.ConsolePath+"/", console.New(console.Parts{API: mux, Sessions: s.sessions(), Now: s.ledger.Now, Key: s.consoleKey,
+		Config: func() *load.Operator { return s.worlds.Current().Config },
+		Secret: func(ctx context.Context, reference string) (string, error) {
+			return s.vault.Resolver(vault.Named(reference))(ctx, reference)
+		}}))
+	mux.Handle("GET /{$}", http.RedirectHandler(api.ConsolePath+"/", http.StatusSeeOther))
+}
