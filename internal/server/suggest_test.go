@@ -159,3 +159,12 @@ func TestSuggestedValuesStayLiteral(t *testing.T) {
 		h.want(next.call("bank_echo", value.Text(calls[0])), "state", "done")
 	}
 }
+
+func TestASuggestionKeepsThePermitOfACompensationThatNeverRan(t *testing.T) {
+	h := newHouse(t, "")
+	run := h.want(h.run(`
+permits: [{name: undo, op: bank.echo, args: {undo: true}}, {op: bank.book}, {name: spare, op: bank.suppliers}]
+steps:
+  book: {call: {op: bank.book, args: {seats: 1}}, compensate: {call: {op: bank.echo, args: {undo: true}}}}`), "state", "done").get("run")
+	h.suggest([]string{run}, "{name: undo, op: bank.echo, args: {undo: true}}", "# Left out, as unused: spare.")
+}

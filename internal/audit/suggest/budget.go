@@ -33,10 +33,14 @@ func (d *draft) budget(written *yaml.Node, counted bool) *yaml.Node {
 	budget := mapping()
 	for _, meter := range slices.Sorted(maps.Keys(peaks)) {
 		peak, was := peaks[meter], get(written, meter)
-		// What a model reserves differs a little from run to run.
+		// What a model reserves differs from run to run, so it gets a quarter more, up to what the task had.
 		if cents, _ := peak.Round(2); meter == operation.MeterTokens || cents.Cmp(peak) != 0 {
-			if limit, named := d.task.Grant.Budget[meter]; !named || limit.Unlimited || roundUp(peak, 2).Cmp(limit.Max) <= 0 {
-				peak = roundUp(peak, 2)
+			quarter, _ := peak.Div(value.Int(4))
+			roomy := roundUp(peak.Add(quarter), 2)
+			if limit, named := d.task.Grant.Budget[meter]; !named || limit.Unlimited || roomy.Cmp(limit.Max) <= 0 {
+				peak = roomy
+			} else if limit.Max.Cmp(peak) > 0 {
+				peak = limit.Max
 			}
 		}
 		switch most := literal(peak.Number()); {

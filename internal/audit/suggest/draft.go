@@ -62,8 +62,9 @@ func (d *draft) unused() string {
 		used[c.permit] = true
 	}
 	var names []string
-	for _, p := range d.task.Grant.Permits {
-		if !used[p.Name] {
+	spared := d.spared()
+	for i, p := range d.task.Grant.Permits {
+		if !used[p.Name] && !slices.Contains(spared, i) {
 			names = append(names, flow(text(p.Name)))
 		}
 	}
@@ -144,6 +145,9 @@ func (d *draft) permits(written *yaml.Node, counted bool) *yaml.Node {
 			set(permit, "times", literal(value.Int(g.times()).Number()))
 		}
 		permits.Content = append(permits.Content, permit)
+	}
+	for _, i := range d.spared() {
+		permits.Content = append(permits.Content, written.Content[i])
 	}
 	return permits
 }
