@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"behest/internal/kernel/entry"
@@ -131,7 +132,7 @@ func (h head) records(q store.Querier, id string, first, last int64, found func(
 		FROM entries WHERE tree = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq`,
 		[]any{id, first, last}, []any{&seq, &line, &sealed, &erased}, func() (err error) {
 			r := &Record{Line: line, Hash: tlog.RecordHash(line).String()}
-			if err := json.Unmarshal(line, &r.Entry); err != nil {
+			if err := jsonv2.Unmarshal(line, &r.Entry); err != nil {
 				return fmt.Errorf("entry %d of tree %s was altered: %w", seq, id, err)
 			}
 			if r.Seq != seq || r.Tree != id || sealed != nil && (r.Digest == "" || erased) {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -256,21 +257,26 @@ steps:
 		}
 		h.want(h.show(run), "state", "done")
 	}
-	export := h.exported()
+	// An export is held in memory here, so it is made only if its benchmark is chosen.
+	export := sync.OnceValue(h.exported)
 	for name, replayAll := range map[string]func() doc{
 		"ledger": func() doc { return h.must("POST /replay", nil) },
 		"export": func() doc {
-			found, _ := replay.Runs(b.Context(), export, replay.Query{})
+			found, _ := replay.Runs(b.Context(), export(), replay.Query{})
 			return parse([]byte(value.Text(found)))
 		},
 	} {
 		b.Run(name, func(b *testing.B) {
+			if name == "export" {
+				export()
+			}
 			total := 0
 			for b.Loop() {
 				n, _ := strconv.Atoi(h.want(replayAll(), "state", "same").get("entries"))
 				total += n
 			}
 			b.ReportMetric(float64(total)/b.Elapsed().Seconds(), "entries/s")
+			b.ReportMetric(float64(total/b.N), "entries")
 		})
 	}
 }

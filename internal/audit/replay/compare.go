@@ -31,6 +31,13 @@ func sameDecision(a, b *decision.Decision) bool {
 		})
 }
 
+func sameLabel(a, b *origin.Label) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.Own == b.Own && a.DecidedBy == b.DecidedBy && maps.EqualFunc(a.Parts, b.Parts, sameLabel)
+}
+
 func unworded(d decision.Decision) decision.Decision {
 	d.Reasons, d.Waived = slices.Clone(d.Reasons), slices.Clone(d.Waived)
 	for _, reasons := range [][]decision.Reason{d.Reasons, d.Waived} {

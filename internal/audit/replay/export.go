@@ -2,13 +2,13 @@ package replay
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/tidwall/gjson"
 	"golang.org/x/mod/sumdb/tlog"
 

@@ -139,10 +139,13 @@ func (m *making) call(call *flow.Call) comparison {
 		c.detail = "the workflow makes another move here"
 	default:
 		made := &entry.Call{Args: args, Origins: call.Args.Label, Key: recorded.Call.Key}
-		if !value.Equal(args, recorded.Call.Args) {
+		sameArgs := value.Equal(args, recorded.Call.Args)
+		if !sameArgs {
 			made.Args = m.prepared(recorded, made)
 		}
-		c.detail = contrast(gist(recorded.Call, m.any()), gist(made, m.any()))
+		if !sameArgs || !sameLabel(made.Origins, recorded.Call.Origins) {
+			c.detail = contrast(gist(recorded.Call, m.any()), gist(made, m.any()))
+		}
 		now := *recorded
 		now.Call, c.payload = made, &now
 	}

@@ -112,7 +112,15 @@ const HomeTree = "home"
 
 // Decode reads the payload of an entry of this kind.
 func (k Kind) Decode(data []byte) (any, error) {
-	var payload any
+	payload, err := k.Payload()
+	if payload == nil {
+		return nil, err
+	}
+	return payload, value.Decode(data, payload)
+}
+
+// Payload gives an empty one of this kind, or nil if the kind has none.
+func (k Kind) Payload() (payload any, err error) {
 	switch k {
 	case RunWaiting, RunResumed, TreeErased, CallDelivered, RequestClosed, HomeDrilled:
 		return nil, nil
@@ -155,7 +163,7 @@ func (k Kind) Decode(data []byte) (any, error) {
 	default:
 		return nil, fmt.Errorf("this version does not know entries of kind %q", k)
 	}
-	return payload, value.Decode(data, payload)
+	return payload, nil
 }
 
 // RunID is the id of a tree's first run.

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 // Class is one kind of source.
@@ -93,6 +95,14 @@ func (s Set) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON refuses a class that it does not know, since dropping one would launder a value.
 func (s *Set) UnmarshalJSON(data []byte) error {
+	// Most sets have one class, and a payload has many sets.
+	if name, entry, ok := strings.Cut(strings.TrimPrefix(string(data), `{"`), `":`); ok {
+		n, err := strconv.ParseInt(strings.TrimSuffix(entry, "}"), 10, 64)
+		if c := slices.Index(Names[:], name); c >= 0 && err == nil {
+			s[c] = n
+			return nil
+		}
+	}
 	var entries map[string]int64
 	if err := json.Unmarshal(data, &entries); err != nil {
 		return err

@@ -23,7 +23,7 @@ type Number = json.Number
 // differently: duplicate keys, invalid UTF-8, and anything after the value.
 func Parse(data []byte) (any, error) {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(data))
-	v, err := parse(dec, 0)
+	v, err := Read(dec)
 	if errors.Is(err, io.EOF) {
 		return nil, errors.New("there is no JSON value")
 	}
@@ -35,6 +35,9 @@ func Parse(data []byte) (any, error) {
 	}
 	return v, nil
 }
+
+// Read takes the next value from a decoder.
+func Read(dec *jsontext.Decoder) (any, error) { return parse(dec, 0) }
 
 func parse(dec *jsontext.Decoder, depth int) (any, error) {
 	tok, err := dec.ReadToken()
