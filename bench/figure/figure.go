@@ -1,0 +1,120 @@
+// Package figure holds measurements, judges them against their targets, and presents them as a table and a plot.
+package figure
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Series is one side's figure in each round, or else why it has none.
+type Series struct {
+	Name    string    `json:"name"`
+	Rounds  []float64 `json:"rounds,omitempty"`
+	Failure string    `json:"failure,omitempty"`
+}
+
+// Comparison is one line of the table.
+type Comparison struct {
+	Measure string `json:"measure"`
+	Unit    string `json:"unit,omitempty"`
+	Ours    Series `json:"ours"`
+	Beside  Series `json:"beside"`
+	Target  Target `json:"target,omitzero"`
+}
+
+// Target is a bound of some kind. The zero Target judges nothing.
+type Target struct {
+	Kind  Kind    `json:"kind"`
+	Bound float64 `json:"bound"`
+}
+
+// Kind says what a target bounds.
+type Kind string
+
+// Most, Least and Faster bound a ratio of medians. Excess and Ceiling bound Behest's highest round.
+const (
+	Most    Kind = "most"
+	Least   Kind = "least"
+	Faster  Kind = "faster"
+	Excess  Kind = "excess"
+	Ceiling Kind = "ceiling"
+)
+
+// AtMost bounds Behest's median, as a multiple of the other's, from above.
+func AtMost(times float64) Target { return Target{Most, times} }
+
+// AtLeast bounds it from below.
+func AtLeast(times float64) Target { return Target{Least, times} }
+
+// Median is that of one or more values.
+func Median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// Number rounds to three significant digits.
+func Number(v float64) string {
+	v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'e', 2, 64), 64)
+	if v == 0 || math.Abs(v) >= 100 {
+		return humanize.Commaf(v)
+	}
+	return strconv.FormatFloat(v, 'f', min(3, 2-int(math.Floor(math.Log10(math.Abs(v))))), 64)
+}
+
+func withUnit(number, unit string) string {
+	if unit == "" || unit == "%" {
+		return number + unit
+	}
+	return number + " " + unit
+}
+
+func (s Series) text(unit string) string {
+	if len(s.Rounds) == 0 {
+		return s.Failure
+	}
+	return fmt.Sprintf("%s (%s–%s)", withUnit(Number(Median(s.Rounds)), unit), Number(slices.Min(s.Rounds)), Number(slices.Max(s.Rounds)))
+}
+
+// judge words the result and the target, with whether that was met. It gives nothing where a side has no figure.
+func (c Comparison) judge() (result, target string) {
+	if len(c.Ours.Rounds) == 0 || len(c.Beside.Rounds) == 0 {
+		return "", ""
+	}
+	highest, beside, bound := slices.Max(c.Ours.Rounds), Median(c.Beside.Rounds), c.Target.Bound
+	ratio := Median(c.Ours.Rounds) / beside
+	result, met := Number(ratio)+"×", false
+	switch c.Target.Kind {
+	case Most:
+		target, met = fmt.Sprintf("at most %g×", bound), ratio <= bound
+	case Least:
+		target, met = fmt.Sprintf("at least %g×", bound), ratio >= bound
+	case Faster:
+		result, target, met = Number(1/ratio)+"× as fast", fmt.Sprintf("at least %g×", bound), 1/ratio >= bound
+	case Excess:
+		result, target, met = "up to "+withUnit(Number(highest-beside), c.Unit)+" more", "under "+withUnit(fmt.Sprint(bound), c.Unit), highest-beside < bound
+	case Ceiling:
+		result, target, met = "up to "+withUnit(Number(highest), c.Unit), "under "+withUnit(fmt.Sprint(bound), c.Unit), highest < bound
+	default:
+		return result, ""
+	}
+	if met {
+		return result, target + ": met"
+	}
+	return result, target + ": missed"
+}
+
+// Table is Markdown. Each figure is the median of the rounds, with the lowest and the highest.
+func Table(all []Comparison) string {
+	var table strings.Builder
+	table.WriteString("| Measure | Behest | Beside | Its figure | Result | Target |\n|---|--:|---|--:|--:|---|\n")
+	for _, c := range all {
+		result, target := c.judge()
+		fmt.Fprintf(&table, "| %s | %s | %s | %s | %s | %s |\n", c.Measure, c.Ours.text(c.Unit), c.Beside.Name, c.Beside.text(c.Unit), result, target)
+	}
+	return table.String()
+}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"behest/bench/figure"
+)
+
+// patience is how long a process may take to start, or a request to be answered.
+const patience = 5 * time.Minute
+
+// rig holds one row's scratch folder and processes.
+type rig struct {
+	options
+	ctx      context.Context
+	row, dir string
+	// homes counts the Behest servers started.
+	homes int
+	undo  []func()
+}
+
+func onRig(ctx context.Context, o options, row row) (_ []figure.Comparison, err error) {
+	r := &rig{options: o, ctx: ctx, row: row.name}
+	if r.dir, err = os.MkdirTemp("", "behest-bench-"); err != nil {
+		return nil, err
+	}
+	defer func() {
+		for _, undo := range slices.Backward(r.undo) {
+			undo()
+		}
+		err = errors.Join(err, os.RemoveAll(r.dir))
+	}()
+	if err := onDisk(r.dir); err != nil {
+		return nil, err
+	}
+	return row.measure(r)
+}
+
+// tool is a path among the peers that `make bench` installs.
+func (r *rig) tool(path string) string { return filepath.Join(r.root, ".tools", "bench", path) }
+
+func (r *rig) span(d time.Duration) time.Duration { return time.Duration(float64(d) * r.scale) }
+
+func (r *rig) size(n int) int { return max(1, int(float64(n)*r.scale)) }
+
+// partLine is the command line of one of the harness's own servers.
+func partLine(args ...string) []string {
+	return append([]string{fmt.Sprintf("/proc/%d/exe", os.Getpid()), "part"}, args...)
+}
+
+// command inherits no setting, so that no proxy, exporter or account of the user's reaches a peer.
+func (r *rig) command(env []string, line ...string) *exec.Cmd {
+	c := exec.CommandContext(r.ctx, line[0], line[1:]...)
+	c.Dir, c.Env = r.dir, append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.dir, "TMPDIR=" + r.dir, "DO_NOT_TRACK=1"}, env...)
+	c.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	return c
+}
+
+// process is a server that the rig started, and will stop.
+type process struct {
+	url string
+	pid int
+}
+
+// serve starts the command that line gives for a free port, and waits until it listens.
+func (r *rig) serve(env []string, line func(port string) []string) (process, error) {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return process{}, err
+	}
+	address := free.Addr().String()
+	_, port, _ := net.SplitHostPort(address)
+	said, err := os.CreateTemp(r.dir, "log")
+	if err = errors.Join(err, free.Close()); err != nil {
+		return process{}, err
+	}
+	defer said.Close()
+	c := r.command(env, line(port)...)
+	c.Stdout, c.Stderr = said, said
+	if err := c.Start(); err != nil {
+		return process{}, err
+	}
+	ended := make(chan struct{})
+	go func() { _ = c.Wait(); close(ended) }()
+	r.undo = append(r.undo, func() {
+		_ = c.Process.Signal(syscall.SIGTERM)
+		select {
+		case <-ended:
+		case <-time.After(15 * time.Second):
+		}
+		_ = syscall.Kill(-c.Process.Pid, syscall.SIGKILL)
+		<-ended
+	})
+	for late := time.After(patience); ; {
+		select {
+		case <-ended:
+		case <-late:
+		case <-time.After(50 * time.Millisecond):
+			if conn, err := net.Dial("tcp", address); err == nil {
+				return process{"http://" + address, c.Process.Pid}, conn.Close()
+			}
+			continue
+		}
+		text, _ := os.ReadFile(said.Name())
+		return process{}, fmt.Errorf("%s did not start: %s", filepath.Base(c.Path), text[max(0, len(text)-2000):])
+	}
+}
+
+// servePart starts one of the harness's own servers.
+func (r *rig) servePart(name string, args ...string) (process, error) {
+	return r.serve(nil, func(port string) []string { return partLine(append([]string{name, "127.0.0.1:" + port}, args...)...) })
+}
