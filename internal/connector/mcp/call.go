@@ -58,7 +58,14 @@ func (c *Connector) send(ctx context.Context, call connector.Call, method string
 }
 
 func (c *Connector) sendOnce(ctx context.Context, call connector.Call, method string, params map[string]any) (json.RawMessage, error) {
-	a, err := c.ready(ctx)
+	waiting := ctx
+	if method == methodCall && !call.Deadline.IsZero() {
+		// Past its deadline the call is in doubt, and may have been settled or sent again.
+		var cancel context.CancelFunc
+		waiting, cancel = context.WithDeadline(ctx, call.Deadline)
+		defer cancel()
+	}
+	a, err := c.ready(waiting)
 	if login, ok := errors.AsType[*bearerError](err); ok {
 		return nil, &connector.NotDone{Err: login}
 	} else if err != nil {

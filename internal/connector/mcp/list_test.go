@@ -14,6 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"behest/internal/connector"
+	"behest/internal/connector/connectortest"
 )
 
 func TestDefinitionsAreKeptByteForByte(t *testing.T) {
@@ -92,6 +93,17 @@ func TestConnectingIsSharedAndOutlivesAWaiter(t *testing.T) {
 	close(release)
 	equal(t, "the second waiter", patient(), "{}")
 	equal(t, "further handshakes", len(arrived), 0)
+}
+
+func TestACallThatWaitsToConnectIsNotSentPastItsDeadline(t *testing.T) {
+	release := make(chan struct{})
+	defer close(release)
+	raw := rawHandler("application/json")
+	s := connect(t, serving(t, intercept("initialize", func(w http.ResponseWriter, r *http.Request) { <-release; raw(w, r) }, raw)))
+	call := connectortest.Call(t, "say", say(`"result":{}`, 0))
+	call.Deadline = time.Now().Add(10 * time.Millisecond)
+	equal(t, "outcome", outcome(s.Do(s.ctx, call)), "not done")
+	equal(t, "the end of its context", s.ctx.Err(), nil)
 }
 
 func TestStatelessCallsMirrorTheirArguments(t *testing.T) {

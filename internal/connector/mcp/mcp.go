@@ -125,6 +125,11 @@ func (c *Connector) ready(ctx context.Context) (*attempt, error) {
 	select {
 	case <-a.done:
 		return a, a.err
+	default:
+	}
+	select {
+	case <-a.done:
+		return a, a.err
 	case <-ctx.Done():
 		return nil, fmt.Errorf("waiting for the upstream: %w", ctx.Err())
 	}

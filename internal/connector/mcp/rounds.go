@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -44,7 +45,7 @@ func (c *Connector) converse(ctx context.Context, call connector.Call, method st
 		case kind != "input_required" || result["inputRequests"] == nil && result["requestState"] == nil:
 			return nil, unreadable("a result of type %s cannot be followed up", value.Brief(kind))
 		}
-		next = maps.Clone(params)
+		next, call.Deadline = maps.Clone(params), time.Time{} // Its clock stands still while a person is asked.
 		if state := result["requestState"]; state != nil {
 			next["requestState"] = state
 		}
