@@ -35,6 +35,12 @@ func Copy(ctx context.Context, from, to *Store) (counts map[string]int64, err er
 	if err := b.send(); err != nil {
 		return nil, unavailable(err)
 	}
+	var used bool
+	if err := conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM trees)`).Scan(&used); err != nil {
+		return nil, unavailable(err)
+	} else if used {
+		return nil, fmt.Errorf("%s already holds a home; give the URL of an empty database", to)
+	}
 	counts = map[string]int64{}
 	for _, table := range tables {
 		if counts[table], err = copyTable(ctx, from, conn.Conn(), table); err != nil {
@@ -54,17 +60,15 @@ func Copy(ctx context.Context, from, to *Store) (counts map[string]int64, err er
 
 func copyTable(ctx context.Context, from *Store, to *pgx.Conn, table string) (int64, error) {
 	name := pgx.Identifier{table}
-	present, _ := to.Query(ctx, `SELECT * FROM `+name.Sanitize()+` LIMIT 1`) // The rows have its error.
+	// A migration may have put first rows there. The result has any error.
+	present, _ := to.Query(ctx, `DELETE FROM `+name.Sanitize()+` RETURNING *`)
 	var columns []string
 	var types []uint32
 	for _, field := range present.FieldDescriptions() {
 		columns, types = append(columns, field.Name), append(types, field.DataTypeOID)
 	}
-	used := present.Next()
 	if present.Close(); present.Err() != nil {
 		return 0, present.Err()
-	} else if used {
-		return 0, errors.New("it already holds a home; give the URL of an empty database")
 	}
 	rows, err := from.Query(`SELECT * FROM ` + name.Sanitize())
 	if err != nil {
