@@ -97,6 +97,9 @@ func owed(t *tree.Tree, run *tree.Run) bool {
 // resume starts a task's own command, in a sandbox, for an agent that left before its answer came.
 func (s *stretch) resume(tx *ledger.Tx, run *tree.Run) error {
 	c := s.coordinator
+	if err := s.world.Confirm(tx); err != nil {
+		return err
+	}
 	sandbox, err := attach(tx, s.world, run, "", &entry.Process{Command: run.Resume})
 	if problem.Of(err) == problem.Forbidden {
 		c.gate.End(tx, run, tree.Failed, "", &entry.Ended{Fault: act.Fail(err)})

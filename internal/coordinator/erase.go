@@ -84,7 +84,10 @@ func (c *Coordinator) erase(ctx context.Context, id, by string, may func(*ledger
 		for _, loan := range left {
 			c.gate.Lender.Forget(tx.Tx, id, loan.ID)
 		}
-		return []string{fmt.Sprint("memory=", values), fmt.Sprint("credentials=", len(left)), fmt.Sprint("unrevoked=", unrevoked),
-			"not_covered=backups,exports,upstreams,copies,entries,logs"}, err
+		notCovered := "not_covered=backups,exports,upstreams,copies,entries,logs"
+		if tx.Shared() {
+			notCovered += ",postgres,nodes"
+		}
+		return []string{fmt.Sprint("memory=", values), fmt.Sprint("credentials=", len(left)), fmt.Sprint("unrevoked=", unrevoked), notCovered}, err
 	})
 }

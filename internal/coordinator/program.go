@@ -51,6 +51,8 @@ func (s *stretch) launch(tx *ledger.Tx, run *tree.Run, move flow.Move, launch *f
 		return nil // Its folders pass no gate, so it waits for a renewal.
 	} else if c.draining.Load() || !s.gate.Turn(tx, programLine, maxPrograms-len(s.launched)-int(c.programs.Load())) {
 		return &gate.Busy{For: 20 * time.Millisecond}
+	} else if err := s.world.Confirm(tx); err != nil {
+		return err
 	}
 	s.gate.Took(tx, programLine)
 	program := (&runner.Turn{Tree: tx.Tree, Run: run, State: run.Steps[move.Step], Setting: s.setting(tx)}).Program(launch)

@@ -59,17 +59,20 @@ func (g *Gate) Answer(ctx context.Context, by people.Person, id string, answer A
 		}
 		return a.suits()
 	})
-	if sends := op != "" && (a.Verdict == entry.Approve || a.Value == Retry || continues); err == nil && sends {
-		connector, _ := operation.Split(op)
-		if a.offer = g.Offer(ctx, a.world, connector); g.Paused.Load() {
-			err = ErrPaused
-		}
-	}
+	sends := op != "" && (a.Verdict == entry.Approve || a.Value == Retry || continues)
 	if err == nil && a.Permits != nil {
 		a.written, err = g.readWidening(ctx, a.world, run, *a.Permits, false)
 	}
 	if err == nil {
-		err = g.patiently(ctx, func() error { return a.update(ctx, g, id, func() error { return g.apply(a) }) })
+		err = g.patiently(ctx, func() error {
+			if a.world = g.World(); sends {
+				connector, _ := operation.Split(op)
+				if a.offer = g.Offer(ctx, a.world, connector); g.Paused.Load() {
+					return ErrPaused
+				}
+			}
+			return a.update(ctx, g, id, func() error { return g.apply(a) })
+		})
 	}
 	if err != nil {
 		return Reply{}, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"strings"
 	"time"
 
@@ -68,17 +69,15 @@ func (g *Gate) Attend(ctx context.Context, call Bridged) (Reply, *Part) {
 
 // propose submits the call, or joins an identical one that waits for a person.
 func (g *Gate) propose(ctx context.Context, call Bridged) (reply Reply, hold time.Duration, err error) {
-	w := g.World()
-	name, _ := operation.Split(call.Op)
-	p := Proposal{Op: call.Op, Offer: g.Offer(ctx, w, name), Key: bridgeKey + rand.Text()}
-	op, _ := p.Offer.Find(call.Op)
-	relayed := op != nil && op.Price != nil
-	if relayed {
-		// The schema is that of the tool, and admits no relayed request. The bridge has checked this one.
-		op = new(*op)
-		op.Input, p.Offer = nil, &Offer{Ops: []*operation.Spec{op}}
-	}
-	err = g.patiently(ctx, func() error {
+	err = g.deciding(ctx, call.Op, func(w *World, offer *Offer) error {
+		p := Proposal{Op: call.Op, Offer: offer, Key: bridgeKey + rand.Text()}
+		op, _ := p.Offer.Find(call.Op)
+		relayed := op != nil && op.Price != nil
+		if relayed {
+			// The schema is that of the tool, and admits no relayed request. The bridge has checked this one.
+			op = new(*op)
+			op.Input, p.Offer = nil, &Offer{Ops: []*operation.Spec{op}}
+		}
 		return g.ledger.UpdateRun(ctx, call.Run, func(tx *ledger.Tx, run *tree.Run) (err error) {
 			g.noteDeliveries(tx)
 			args, label := call.Args, &origin.Label{Own: tx.Tree.Origins.Union(origin.Of(origin.Model, tx.Tree.Seq+1))}
@@ -131,7 +130,9 @@ func (g *Gate) board(ctx context.Context, run, op string, reply *Reply, hold tim
 			}
 			return err
 		})
-		if err != nil || elsewhere {
+		if errors.Is(err, ErrOutdated) {
+			continue
+		} else if err != nil || elsewhere {
 			return nil, err
 		}
 		switch reply.State {

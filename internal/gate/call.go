@@ -50,15 +50,15 @@ type Reply struct {
 // Call decides a call, and waits for its outcome or, for a while, for a person.
 // The call goes on if ctx ends.
 func (g *Gate) Call(ctx context.Context, call Call) Reply {
-	w := g.World()
 	connector, _ := operation.Split(call.Op)
-	p, submit := Proposal{Op: call.Op, Offer: g.Offer(ctx, w, connector), Key: call.Key, Claim: call.Claim}, g.Submit
+	p, submit := Proposal{Op: call.Op, Key: call.Key, Claim: call.Claim}, g.Submit
 	if connector == Offered {
 		submit = g.invoke
 	}
 	p.Args.V, p.unreadable = ParseArgs(call.Args)
 	var reply Reply
-	err := g.patiently(ctx, func() error {
+	err := g.deciding(ctx, call.Op, func(w *World, offer *Offer) error {
+		p.Offer = offer
 		return g.ledger.UpdateRun(ctx, call.Run, func(tx *ledger.Tx, run *tree.Run) error {
 			g.noteDeliveries(tx)
 			// An outside agent is opaque, so anything that its tree has read may be in what it writes.

@@ -32,7 +32,9 @@ const (
 type World struct {
 	Config *load.Operator
 	// Shared names, by connector, the credentials that all its calls use.
-	Shared     map[string][]string
+	Shared map[string][]string
+	// InForce is asked inside a transaction, with its edition. It gives [ErrOutdated] or [ErrPaused] if nothing may begin by this world.
+	InForce    func(edition string) error
 	connectors map[string]connector.Connector
 	offers     *sync.Map // of *Offer, by connector
 	// wanted holds, by name, the holds for which a call on this node waits.

@@ -111,7 +111,9 @@ func (l *line) answer(ctx context.Context, id string, grown <-chan struct{}) (co
 func (g *Gate) mayGoOn(a *answering) error {
 	_, _, err := g.reconsider(a.tx, a.world, a.request.Effect, a.offer)
 	// The call has its turn already.
-	if _, busy := errors.AsType[*Busy](err); err != nil && !busy {
+	if _, busy := errors.AsType[*Busy](err); errors.Is(err, ErrOutdated) || errors.Is(err, ErrPaused) {
+		return err
+	} else if err != nil && !busy {
 		return fmt.Errorf("%s can only be denied now, since %w", a.request.ID, err)
 	}
 	return nil

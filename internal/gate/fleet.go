@@ -22,6 +22,22 @@ func (w *World) Unconfirmed(cause error) *World {
 	return &doubtful
 }
 
+// ErrOutdated has a decision made again, by the rules that are now in force.
+var ErrOutdated error = &Busy{why: "the rules changed as it was being decided"}
+
+// Confirm refuses to let tx begin anything by a world that has been replaced or paused since it was read.
+// No other node can do either until tx ends, so one that stood still meanwhile acts on nothing stale.
+func (w *World) Confirm(tx *ledger.Tx) error { return w.InForce(tx.Edition()) }
+
+// deciding is [Gate.patiently], where each try has the world that is then in force, and the offer of op's connector.
+func (g *Gate) deciding(ctx context.Context, op string, try func(*World, *Offer) error) error {
+	name, _ := operation.Split(op)
+	return g.patiently(ctx, func() error {
+		w := g.World()
+		return try(w, g.Offer(ctx, w, name))
+	})
+}
+
 // Forget has each connector's operations compared again with those that were accepted.
 func (w *World) Forget() { w.offers.Clear() }
 
@@ -83,7 +99,9 @@ func (g *Gate) claim(tx *ledger.Tx, w *World, effect *tree.Effect, offer *Offer)
 	}
 	t, decided, err := g.reconsider(tx, w, effect, &Offer{Ops: []*operation.Spec{op}})
 	// The call has its turn already.
-	if _, busy := errors.AsType[*Busy](err); err != nil && !busy {
+	if _, busy := errors.AsType[*Busy](err); errors.Is(err, ErrOutdated) {
+		return err
+	} else if err != nil && !busy {
 		return g.unsent(tx, effect, err)
 	}
 	decided.IdempotencyKey, decided.Uses = effect.ID, effect.Intent.Uses

@@ -96,8 +96,11 @@ func (h hold) taken(q store.Querier, now int64) (count int, first int64, holder 
 	return count, first, holder, err
 }
 
-// queue gives a [*Busy] if the call cannot have its turn now. One that is to be deferred needs no turn yet.
+// queue gives a [*Busy] if the call cannot have its turn now, or has to be decided again. One that is to be deferred needs no turn yet.
 func (g *Gate) queue(t *trial) error {
+	if err := t.world.Confirm(t.tx); err != nil {
+		return err
+	}
 	name, _ := operation.Split(t.Call.Op.Name)
 	if a := g.absent(t.tx, name); a != nil && (t.Resend || !deferrable(t.effect.Call, t.Call.Op)) {
 		return a.busy(t.tx, t.Call.Op.Name)
@@ -218,12 +221,14 @@ func (g *Gate) Freed() <-chan struct{} {
 
 // patiently tries again for a while as long as try gives a [*Busy].
 func (g *Gate) patiently(ctx context.Context, try func() error) error {
-	for end := time.Now().Add(maxQueue); ; {
+	for end := (time.Time{}); ; {
 		freed := g.Freed()
 		err := try()
 		busy, waits := errors.AsType[*Busy](err)
 		if !waits {
 			return err
+		} else if end.IsZero() {
+			end = time.Now().Add(maxQueue)
 		}
 		if left := time.Until(end); left > 0 {
 			select {

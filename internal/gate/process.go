@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"behest/internal/kernel/entry"
-	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
@@ -51,15 +50,14 @@ func (p *Process) replay(step *tree.Step, fits func(tree.Beat) bool) (tree.Beat,
 
 // CallFrom is [Gate.Call] for a program. A call that an earlier launch made is answered from the record.
 func (g *Gate) CallFrom(ctx context.Context, from *Process, call Call) Reply {
-	w := g.World()
-	connector, _ := operation.Split(call.Op)
-	p := Proposal{Op: call.Op, Offer: g.Offer(ctx, w, connector), Step: from.Step, Claim: call.Claim, from: from}
+	p := Proposal{Op: call.Op, Step: from.Step, Claim: call.Claim, from: from}
 	if call.Key != "" {
 		p.Key = from.Step + " " + call.Key
 	}
 	p.Args.V, p.unreadable = ParseArgs(call.Args)
 	var reply Reply
-	err := g.patiently(ctx, func() error {
+	err := g.deciding(ctx, call.Op, func(w *World, offer *Offer) error {
+		p.Offer = offer
 		return g.Within(ctx, from, func(tx *ledger.Tx, run *tree.Run, step *tree.Step) error {
 			if slices.ContainsFunc(step.Trail, func(b tree.Beat) bool { return b.Effect != nil && tx.Tree.Abandoned(b.Effect) }) {
 				return problem.Conflict.Errorf("an earlier call of this invocation is in doubt")

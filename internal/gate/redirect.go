@@ -19,8 +19,12 @@ import (
 // follow decides and records where a call in flight is being sent on to. No approval of the call covers that.
 func (g *Gate) follow(ctx context.Context, f *flight, target string) (literal bool, err error) {
 	var decided *entry.Decided
-	w := g.World()
-	err = g.ledger.UpdateRun(ctx, f.effect.Run, func(tx *ledger.Tx, _ *tree.Run) error {
+	var w *World
+	decide := func(tx *ledger.Tx, _ *tree.Run) error {
+		// A pause lets a call in flight go on.
+		if err := w.Confirm(tx); errors.Is(err, ErrOutdated) {
+			return err
+		}
 		hop := f.effect
 		hop.Approvals, hop.Call = nil, &entry.Call{Args: map[string]any{"url": g.scrub(target)}, Origins: &origin.Label{Own: origin.Of(origin.External, tx.Tree.Seq+1)}}
 		t, err := convene(tx, w, &hop, f.op)
@@ -33,7 +37,8 @@ func (g *Gate) follow(ctx context.Context, f *flight, target string) (literal bo
 		decided.Call, subject.State, subject.Codes, literal = hop.Call, string(decided.Verdict), codes(decided.Reasons), t.literal(decided)
 		tx.Append(subject, decided)
 		return nil
-	})
+	}
+	err = g.patiently(ctx, func() error { w = g.World(); return g.ledger.UpdateRun(ctx, f.effect.Run, decide) })
 	if err == nil && (decided.Verdict != decision.Allow || g.scrub(target) != target) {
 		err = errors.New("it is not allowed: " + decision.Explain(decided.Reasons))
 	}

@@ -130,7 +130,8 @@ func (g *Gate) fly(t *trial, decided *entry.Decided, timeout time.Duration) {
 		}
 		g.flights[f.effect.ID] = f
 		g.mu.Unlock()
-		call.Deadline = time.Now().Add(timeout)
+		// Other nodes go by the deadline on record, however long this one took to learn of its commit.
+		call.Deadline = time.Now().Add(min(timeout, f.effect.Deadline.Add(store.Skew).Sub(g.ledger.Now())))
 		if !g.spawn(func() { g.send(ctx, f, call) }) {
 			g.land(f, operation.Result{}, &connector.NotDone{Err: errors.New("the server is stopping")})
 		}

@@ -61,6 +61,7 @@ func (s *Server) wire(config *load.Operator, earlier wired) (*gate.World, wired,
 	}
 	world := gate.NewWorld(config, connectors)
 	world.Shared = shared(config, all)
+	world.InForce = func(edition string) error { return s.worlds.inForce(world, edition) }
 	return world, all, nil
 }
 

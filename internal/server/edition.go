@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"behest/internal/api"
+	"behest/internal/gate"
 	"behest/internal/kernel/entry"
 	"behest/internal/ledger"
 	"behest/internal/load"
@@ -40,6 +41,16 @@ func (w *worlds) edition() (string, error) {
 		return "", nil
 	}
 	return w.server.ledger.Edition()
+}
+
+// inForce compares a world with the latest that this node has, and that with a transaction's edition. It reads nothing.
+func (w *worlds) inForce(world *gate.World, edition string) error {
+	if v := w.now.Load(); v.world != world || v.edition != edition {
+		return gate.ErrOutdated
+	} else if w.server.gate.Paused.Load() {
+		return gate.ErrPaused
+	}
+	return nil
 }
 
 // catchUp brings v to what the database holds: the operator's file, credentials, accepted operations and the pause.
@@ -108,9 +119,10 @@ func (w *worlds) isNews(v *version, config *load.Operator) (bool, error) {
 	switch offered := config.File.Shared(); {
 	case !v.accepted:
 		return true, nil
-	case offered == "" || offered == v.offered || offered == inForce.File.Shared():
+	case offered == "" || offered == inForce.File.Shared():
 		return false, nil
-	case v.offered == "":
+	case v.offered == "" || offered == v.offered:
+		// A database that has never had this version was restored from before it, or the node is new.
 		known, err := setting(w.server.store, versionSetting+offered)
 		return known == nil, err
 	}

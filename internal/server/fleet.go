@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/netip"
 	"os"
@@ -16,6 +17,7 @@ import (
 	"behest/internal/api"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/value"
+	"behest/internal/problem"
 	"behest/internal/store"
 )
 
@@ -110,6 +112,7 @@ func (s *Server) keepUp(ctx context.Context, working *sync.WaitGroup) {
 	every(store.BeatEvery, "this node could not show that it is alive", func() error { return s.beat(ctx) })
 	every(patrolEvery, "overdue runs could not be looked at", func() error { return s.coordinator.Patrol(ctx) })
 	every(store.BeatEvery/4, "some work of another node could not be taken up", func() error { return s.takeOver(ctx) })
+	every(patrolEvery, "this node's clock is wrong", s.checkClock)
 	// An edit of this node's file reaches the others though nothing uses this one.
 	every(store.BeatEvery, "", func() error { s.worlds.look(); return nil })
 }
@@ -129,13 +132,25 @@ func (s *Server) beat(ctx context.Context) error {
 	return err
 }
 
+// checkClock holds each node to half of the skew that any two may have.
+func (s *Server) checkClock() error {
+	if drift, err := s.store.Drift(); err == nil && drift.Abs() > store.Skew/2 {
+		return fmt.Errorf("this machine's clock differs from the database's by %s, so grants and deadlines end at different times on different nodes; run NTP on both",
+			drift.Round(time.Millisecond))
+	}
+	return nil
+}
+
 func (s *Server) takeOver(ctx context.Context) error {
 	if !s.fleet.behind.Swap(false) {
 		return nil
 	}
-	err := errors.Join(s.coordinator.Ring(ctx, ""), s.ring(ctx, entry.HomeTree))
+	err := errors.Join(s.coordinator.Ring(ctx, ""), s.ring(ctx, entry.HomeTree), s.gate.TakeUpAll(ctx))
 	_, unsealed := s.ledger.Seal(ctx)
-	return errors.Join(err, unsealed)
+	if err = errors.Join(err, unsealed); problem.Of(err) == problem.Unavailable {
+		s.fleet.behind.Store(true)
+	}
+	return err
 }
 
 func (f *fleet) listensAt(at netip.AddrPort) bool {
@@ -150,6 +165,9 @@ func (f *fleet) listensAt(at netip.AddrPort) bool {
 func (s *Server) examineFleet(f *findings) {
 	if written := s.worlds.look().own.Database; written != "" && s.options.Database == "" && written != s.node.Database {
 		f.add("database", api.Warning, "behest.yaml names another database than %s, which this server keeps until it stops; see `behest migrate`", s.store)
+	}
+	if s.store.Shared() {
+		f.try("clock", s.checkClock(), "within %s of the database's", store.Skew/2)
 	}
 	if err := s.survey(); err != nil {
 		f.try("node", err, "")

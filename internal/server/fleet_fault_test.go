@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"behest/internal/home"
+	"behest/internal/kernel/entry"
 	"behest/internal/server"
 	"behest/internal/store/storetest"
 )
@@ -106,6 +107,30 @@ func TestANodeThatStoodStillSendsNothingPastItsDeadline(t *testing.T) {
 	a.wantJournal(paid("GB1", 1))
 }
 
+func TestANodeThatStoodStillDecidesByTheRulesThatItWakesTo(t *testing.T) {
+	for want, change := range map[string]func(*house){
+		"deny_rule":   func(a *house) { a.configure("policy: [{deny: 'true'}]"); a.must("GET /status", nil) },
+		"unavailable": func(a *house) { a.neighbour(home.MasterKey, home.Token).start(server.Options{Paused: true}) },
+	} {
+		t.Run(want, func(t *testing.T) {
+			a := newFleet(t, "")
+			node, relay := a.relayed(server.Options{})
+			agent, done := node.open(payTask), make(chan doc)
+			node.want(agent.pay("GB1", 1), "state", "done")
+			a.until(agent.run, func(doc) bool { return strings.Contains(a.log(agent.run).String(), "call.delivered") })
+			// It has read the rules by the time that it asks for the tree's lock, with the id in an array of text.
+			stopped, thaw := make(chan struct{}), make(chan struct{})
+			relay.After("\x00\x00\x00\x01\x00\x00\x00\x0c"+entry.TreeOf(agent.run), func() { close(stopped); <-thaw })
+			go func() { done <- agent.pay("GB1", 2) }()
+			<-stopped
+			change(a)
+			close(thaw)
+			a.want(<-done, "state", "denied", "codes.0", want)
+			a.wantJournal(paid("GB1", 1))
+		})
+	}
+}
+
 func TestTheDatabaseMayRestartUnderItsNodes(t *testing.T) {
 	storetest.OnlyPostgres(t)
 	a := emptyHouse(t)
@@ -142,7 +167,7 @@ func TestTheDatabaseMayRestartUnderItsNodes(t *testing.T) {
 // untilHealth waits for a status, where zero is no answer.
 func (h *house) untilHealth(want int) {
 	h.Helper()
-	for deadline := time.Now().Add(time.Minute); status(http.DefaultClient, h.url+"/healthz", "") != want; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); status(http.DefaultClient, h.url+"/readyz", "") != want; time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			h.Fatalf("its health never came to %d", want)
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 func TestRealProgramOutlivesAnotherNodesRestartAndItsOwnNodesDrain(t *testing.T) {
-	a := newFleet(t, "drain: 1m")
+	a := newPostgresHouse(t, "drain: 1m")
 	b := a.node()
 	arrived, release := a.bank.hang(t)
 	run := a.must("POST /runs", a.order(anyCall+"steps: {a: {"+banking+program("tool bank_book {}; tool bank_unbook {}")+"}}")).get("run")
@@ -26,7 +26,7 @@ func TestRealProgramOutlivesAnotherNodesRestartAndItsOwnNodesDrain(t *testing.T)
 }
 
 func TestRealProgramOfASilentNodeStartsAgainOnAnother(t *testing.T) {
-	a := newFleet(t, "")
+	a := newPostgresHouse(t, "")
 	frozen, relay := a.relayed(server.Options{})
 	arrived, release := a.bank.hang(t)
 	run := frozen.must("POST /runs", a.order(anyCall+"steps: {a: {"+banking+program("tool bank_echo {}; sleep 1; tool bank_book {}")+"}}")).get("run")

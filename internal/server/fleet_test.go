@@ -16,7 +16,18 @@ import (
 // newFleet gives the first node of a fleet.
 func newFleet(t *testing.T, more string) *house {
 	storetest.OnlyPostgres(t)
-	return newHouse(t, more)
+	return newPostgresHouse(t, more)
+}
+
+// newPostgresHouse is on PostgreSQL whichever database the suite is on.
+func newPostgresHouse(t *testing.T, more string) *house {
+	h := emptyHouse(t)
+	if h.database == "" {
+		h.database = storetest.Postgres(t)
+	}
+	h.configure(more)
+	h.start(server.Options{})
+	return h
 }
 
 func (h *house) read(file string) string {
@@ -157,10 +168,39 @@ func TestAChangeOnOneNodeBindsTheNextCallOnAnother(t *testing.T) {
 	a.restart()
 	a.want(a.must("GET /status", nil), "paused", "true")
 	a.must("POST /unpause", nil)
-	a.want(agent.at(paused).call("bank_echo", "{}"), "state", "done")
+	a.want(agent.at(paused).call("bank_echo", `{"n":11}`), "state", "done")
 
 	a.must("PATCH /people/ann", object{"role": "guest"})
 	a.want(echo(12), "state", "denied")
+}
+
+func TestACallThatWaitedItsTurnMeetsTheRulesOfThatMoment(t *testing.T) {
+	const lock = "      book: {lock: '${{ args.seat }}'}\n"
+	h := newHouse(t, lock)
+	arrived, release := h.bank.hang(t)
+	first, second, done := h.open(anyCall), h.open(anyCall), make(chan doc)
+	go first.call("bank_book", `{"seat":1}`)
+	<-arrived
+	go func() { done <- second.call("bank_book", `{"seat":1}`) }()
+	time.Sleep(100 * time.Millisecond) // If it has not begun to wait, it is denied all the same.
+	h.configure(lock + "policy: [{deny: 'true'}]")
+	release()
+	h.want(<-done, "state", "denied", "codes", `["deny_rule"]`)
+	h.wantJournal(`book {"seat":1}`)
+}
+
+func TestARunErasedOnOneNodeIsErasedOnAll(t *testing.T) {
+	a := newFleet(t, "")
+	b := a.node()
+	agent := b.open(anyCall)
+	b.want(agent.call("bank_echo", `{"text":"a private word"}`), "state", "done")
+	b.want(doc{object{"log": b.log(agent.run).String()}}, "log", "~a private word")
+	b.must("POST /runs/"+agent.run+"/revoke", nil)
+	a.want(a.must("POST /runs/"+agent.run+"/erase", nil), "not_covered", "~write-ahead log")
+	if all := b.log(agent.run).String() + b.api("GET /runs/"+agent.run, nil).String() + agent.call("behest_grant", "{}").String(); strings.Contains(all, "private") {
+		t.Errorf("the other node still gives %s", all)
+	}
+	b.want(b.must("POST /verify", nil), "ok", "true")
 }
 
 func TestAnOperationAcceptedOnOneNodeIsAcceptedOnAll(t *testing.T) {

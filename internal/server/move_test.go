@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"net/url"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -82,7 +83,7 @@ func TestAHomeMovesToPostgreSQL(t *testing.T) {
 // It follows docs/fleet.md.
 func TestABackupOfARunningHomeIsRestored(t *testing.T) {
 	h := newHouse(t, "")
-	goesOn, restored := h.furnish(), h.neighbour(home.MasterKey, home.Token, home.Config)
+	goesOn, restored := h.furnish(), h.neighbour(home.MasterKey, home.Token)
 	if !storetest.OnPostgres() {
 		if _, err := storetest.Editor(t, h.home.Path(home.Database)).Exec(`VACUUM INTO $1`, restored.home.Path(home.Database)); err != nil {
 			t.Fatal(err)
@@ -101,8 +102,19 @@ func TestABackupOfARunningHomeIsRestored(t *testing.T) {
 		}
 		restored.database = u.String() + "&search_path=" + schema
 	}
+	h.configure(`policy: [{deny: 'op == "bank.book"'}]`)
+	later := h.must("POST /runs", h.order("steps: {a: {sleep: 1h}}")).get("run")
+	checkpoint := h.must("GET /checkpoint", nil).get("checkpoint")
 	h.stop()
+	for _, file := range []string{home.Config, home.Node} {
+		if text, err := os.ReadFile(h.home.Path(file)); err == nil {
+			_ = restored.home.Write(file, string(text))
+		}
+	}
 	restored.start(server.Options{Paused: true})
+	h.want(restored.api("GET /runs/"+later, nil), "status", "404")
+	h.want(restored.api("POST /verify", object{"checkpoint": checkpoint}), "ok", "false")
 	restored.must("POST /unpause", nil)
+	h.want(restored.open(anyCall).call("bank_book", "{}"), "codes", `["deny_rule"]`)
 	goesOn(restored)
 }

@@ -34,3 +34,12 @@ func (tx *Tx) KeepHead(h Head) {
 		t.heads[t.tree] = &h
 	}
 }
+
+// Edition is the last hash of the home's tree, which cannot change until a transaction on another tree ends.
+// It is empty on SQLite, whose one process knows of every change.
+func (tx *Tx) Edition() string {
+	if t, ok := tx.on.(*turn); ok {
+		return t.generation
+	}
+	return ""
+}

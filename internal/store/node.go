@@ -61,6 +61,15 @@ func (s *Store) Beat(ctx context.Context) (entered bool, err error) {
 	return done.RowsAffected() > 0, unavailable(err)
 }
 
+// Drift is the least by which this machine's clock can be ahead of the database's, or if negative, behind it.
+func (s *Store) Drift() (time.Duration, error) {
+	var micros int64
+	before := time.Now()
+	_, err := One(s, `SELECT `+dbNow, nil, &micros)
+	theirs := time.UnixMicro(micros)
+	return max(before.Sub(theirs), min(time.Since(theirs), 0)), err
+}
+
 // Leave tells the others that this node will send nothing more.
 func (s *Store) Leave(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, stumble)

@@ -110,7 +110,7 @@ func (p *postgres) prepare(ctx context.Context) error {
 		return errors.New("its search_path names no schema that exists; create one")
 	}
 	p.space = lockKey(*schema)
-	return p.holding(ctx, "migrations", "0", func() error {
+	return p.holding(ctx, "migrations", func() error {
 		db := stdlib.OpenDBFromPool(p.readers)
 		defer db.Close()
 		err := migrate(ctx, goose.DialectPostgres, db)
@@ -150,21 +150,36 @@ func (p *postgres) inTurn(ctx context.Context, name string, fn func() error) err
 }
 
 func (p *postgres) alone(ctx context.Context, name string, fn func() error) error {
-	return p.inTurn(ctx, name, func() error { return p.holding(ctx, name, "1min", fn) })
+	return p.inTurn(ctx, name, func() error { return p.holding(ctx, name, fn) })
 }
 
-// holding runs fn while an empty transaction, which may last for most, holds a lock.
-func (p *postgres) holding(ctx context.Context, name, most string, fn func() error) error {
+// holding runs fn while an empty transaction holds a lock. The server ends that if this process stops showing that it runs.
+func (p *postgres) holding(ctx context.Context, name string, fn func() error) error {
 	conn, err := p.writers.Acquire(ctx)
 	if err != nil {
 		return unavailable(err)
 	}
 	defer rollBack(conn)
-	err = conn.Conn().PgConn().Exec(ctx, fmt.Sprintf(`BEGIN; SET LOCAL lock_timeout = 0; SET LOCAL statement_timeout = 0;
-		SET LOCAL idle_in_transaction_session_timeout = '%s'; SELECT pg_advisory_xact_lock(%d, %d)`, most, p.space, lockKey(name))).Close()
+	pg := conn.Conn().PgConn()
+	err = pg.Exec(ctx, fmt.Sprintf(`BEGIN; SET LOCAL lock_timeout = 0; SET LOCAL statement_timeout = 0;
+		SELECT pg_advisory_xact_lock(%d, %d)`, p.space, lockKey(name))).Close()
 	if err != nil {
 		return unavailable(err)
 	}
+	var pinging sync.WaitGroup
+	defer pinging.Wait()
+	working, done := context.WithCancel(context.Background())
+	defer done()
+	pinging.Go(func() {
+		for tick := time.Tick(BeatEvery); ; {
+			select {
+			case <-working.Done():
+				return
+			case <-tick:
+				_ = pg.Exec(working, `SELECT`).Close()
+			}
+		}
+	})
 	return fn()
 }
 

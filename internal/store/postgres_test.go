@@ -176,6 +176,13 @@ func TestTextThatPostgreSQLRefusesIsMerelyNotFound(t *testing.T) {
 	}
 }
 
+func TestADatabaseOnThisMachineHasItsClock(t *testing.T) {
+	all, _ := nodes(t, 1)
+	if drift, err := all[0].Drift(); err != nil || drift.Abs() > time.Millisecond {
+		t.Errorf("got %s, %v", drift, err)
+	}
+}
+
 func TestNoErrorQuotesThePassword(t *testing.T) {
 	_, url := nodes(t, 1)
 	wrong := "postgres://behest:sesame" + url[strings.Index(url, "@"):]
@@ -205,6 +212,24 @@ func TestANodeIsSilentOnlyToOneThatWasItselfHeard(t *testing.T) {
 	expect(`UPDATE nodes SET seen = seen - 60e6`, Alive) // The database was away.
 	must(t, successor.Join(t.Context(), "b", ""))
 	expect(`SELECT 1`, Gone)
+}
+
+func TestOneWhoFreezesWhileWorkingAloneLosesItsPlaceAndOneWhoIsSlowDoesNot(t *testing.T) {
+	all, url := nodes(t, 2)
+	relay := storetest.NewRelay(t, url)
+	frozen := openAt(t, relay.URL)
+	must(t, all[0].Alone(t.Context(), "slow", func() error {
+		must(t, frozen.Alone(t.Context(), "work", func() error {
+			defer relay.Freeze()()
+			return all[1].Alone(t.Context(), "work", func() error { return nil })
+		}))
+		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+		defer cancel()
+		if all[1].Alone(ctx, "slow", func() error { return nil }) == nil {
+			t.Error("two worked at once")
+		}
+		return nil
+	}))
 }
 
 func TestOnlyOneNodeWorksAlone(t *testing.T) {

@@ -104,7 +104,7 @@ func (s *Store) WriteApart(ctx context.Context, name string, fn func(*Tx) error)
 }
 
 // Alone runs fn, which may wait and may write, while no other process runs one of that name.
-// A process that freezes in it loses its place after a minute.
+// A process that freezes in it loses its place after ten seconds.
 func (s *Store) Alone(ctx context.Context, name string, fn func() error) error {
 	if s.Shared() {
 		return s.pg.alone(ctx, name, fn)

@@ -3,18 +3,18 @@ package turn_test
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"behest/internal/store"
+	"behest/internal/store/storetest"
 	"behest/internal/turn"
 )
 
 func open(t *testing.T) *store.Store {
-	s, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "db"), time.Second)
+	s, err := store.Open(t.Context(), storetest.Database(t), time.Second)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -26,6 +26,8 @@ var notCovered = map[string]string{
 	"copies":    "what other runs read of its memory, and the inputs kept with a key or a schedule",
 	"entries":   "its entries, which hold times and the names of people, steps and operations, and the totals of its role's budget",
 	"logs":      "what an upstream with `log: true` wrote to the server's log",
+	"postgres":  "old versions of its rows, with its encrypted key, in PostgreSQL's files, write-ahead log, archives and replicas",
+	"nodes":     "what other nodes hold of it in memory, and no longer give out",
 }
 
 // OfErasure reads the entry that erased a tree.
