@@ -1,0 +1,90 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+// audit gathers the evidence into the trial's folder, and runs the checks.
+func (t *trial) audit(ctx context.Context) error {
+	export := filepath.Join(t.dir, "ledger.jsonl")
+	var h *history
+	var err error
+	// A revoked run may have left a call in flight, which is in doubt only at its deadline.
+	for began := time.Now(); h == nil || h.inFlight() != nil && time.Since(began) < patience && pause(ctx, time.Second); {
+		if h, err = t.export(ctx, export); err != nil {
+			return err
+		}
+	}
+	journal, acks := t.witness.read(), t.acks.read()
+	if err := errors.Join(keep(t.dir, "witness.jsonl", journal), keep(t.dir, "acks.jsonl", acks)); err != nil {
+		return err
+	}
+	examine(journal, acks, h, &t.findings)
+	for _, lack := range t.counts.lacking(t.options) {
+		t.findings.add(idle, "%s", lack)
+	}
+	for _, args := range [][]string{{"verify"}, {"verify", export}} {
+		if said, err := t.behest(ctx, args...); err != nil || !said.Get("ok").Bool() || said.Get("entries").Int() < int64(h.entries) {
+			t.findings.add(unverified, "behest %s: %v: %s", args, err, said.Get("@ugly"))
+		}
+	}
+	said, err := t.behest(ctx, "replay", "--all")
+	if err != nil || said.Get("state").Str != "same" || said.Get("runs").Int() != int64(len(h.runs)) {
+		t.findings.add(unverified, "behest replay: %v: %s", err, said.Get("@ugly"))
+	}
+	fmt.Fprintf(t.out, "%8d  entries\n%8d  decisions replayed\n%8d  acknowledgements\n%8d  doubts\n%8d  doubts that a kill caused\n",
+		h.entries, said.Get("decisions").Int(), len(acks), h.doubts, h.doubtsOfKills)
+	return ctx.Err()
+}
+
+// behest runs a command against a node that serves.
+func (t *trial) behest(ctx context.Context, args ...string) (gjson.Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*patience)
+	defer cancel()
+	l := t.pick(ctx)
+	if l == nil {
+		return gjson.Result{}, ctx.Err()
+	}
+	c := exec.CommandContext(ctx, t.binary, append(args, "--json")...)
+	c.Env, c.Stderr = []string{"BEHEST_HOME=" + t.nodes[0].home, "BEHEST_URL=" + *l.url.Load(), "BEHEST_TOKEN=" + t.tokens[operator]}, t.out
+	said, err := c.Output()
+	return gjson.ParseBytes(said), err
+}
+
+func (t *trial) export(ctx context.Context, path string) (*history, error) {
+	if err := os.RemoveAll(path); err != nil {
+		return nil, err
+	}
+	if said, err := t.behest(ctx, "export", path); err != nil {
+		return nil, fmt.Errorf("the ledger could not be exported: %w: %s", err, said)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return readHistory(f)
+}
+
+func keep[T any](dir, name string, all []T) error {
+	var text []byte
+	for _, one := range all {
+		line, err := json.Marshal(one)
+		if err != nil {
+			return err
+		}
+		text = append(append(text, line...), '\n')
+	}
+	return os.WriteFile(filepath.Join(dir, name), text, 0o600)
+}

@@ -1,0 +1,220 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+)
+
+// evidence is the three accounts of what happened: the witness's, the clients' and the ledger's.
+type evidence struct {
+	journal []arrival
+	acks    []ack
+	*history
+	*findings
+
+	// arrivals and effects are the journal by reference, and issued the runs by theirs.
+	arrivals, effects map[string][]arrival
+	issued            map[string]ack
+}
+
+// examine holds the accounts against each other.
+func examine(journal []arrival, acks []ack, h *history, f *findings) {
+	e := &evidence{journal, acks, h, f, map[string][]arrival{}, map[string][]arrival{}, map[string]ack{}}
+	for _, a := range journal {
+		if e.arrivals[a.Ref] = append(e.arrivals[a.Ref], a); a.Receipt != 0 {
+			e.effects[a.Ref] = append(e.effects[a.Ref], a)
+		}
+	}
+	for _, told := range acks {
+		if told.What == issued {
+			e.issued[told.Ref] = told
+		}
+	}
+	for _, check := range []func(){e.once, e.intended, e.approved, e.revocations, e.budgets, e.acknowledged, e.outcomes, e.ends} {
+		check()
+	}
+}
+
+func (e *evidence) runOf(ref string) ack {
+	run, _, _ := strings.Cut(ref, "-")
+	return e.issued[run]
+}
+
+func (e *evidence) once() {
+	for ref, all := range e.effects {
+		if len(all) > 1 {
+			e.add(twice, "%s %s of %s happened at %s and at %s", all[0].Op, ref, e.runOf(ref).Run, all[0].At.Format(clock), all[1].At.Format(clock))
+		}
+	}
+}
+
+// intended wants an earlier intent of its own for every request, even one that had no effect.
+func (e *evidence) intended() {
+	for ref, arrivals := range e.arrivals {
+		var intents []time.Time
+		for _, call := range e.byRef[ref] {
+			for i := 0; i < len(call.intents) && call.op == arrivals[0].Op; i++ {
+				intents = append(intents, call.intents[i].at)
+			}
+		}
+		slices.SortFunc(intents, time.Time.Compare)
+		for i, a := range arrivals {
+			if i >= len(intents) || intents[i].After(a.At) {
+				e.add(noIntent, "send %d of %s came at %s, and %s has %d intents for it", i+1, ref, a.At.Format(clock), e.runOf(ref).Run, len(intents))
+			}
+		}
+	}
+}
+
+func (e *evidence) approved() {
+	for ref, arrivals := range e.arrivals {
+		for _, call := range e.byRef[ref] {
+			if arrivals[0].Amount >= large && len(call.intents) > 0 && (call.approved == 0 || call.approved > call.intents[0].seq) {
+				e.add(unapproved, "%s of %d EUR was sent as %s", ref, arrivals[0].Amount, call.id)
+			}
+		}
+	}
+}
+
+// revocations lets a call that was allowed earlier land later, as a receipt's in_flight says that it may.
+func (e *evidence) revocations() {
+	for _, call := range e.calls {
+		for _, op := range []string{"", call.op} {
+			if since := e.runs[call.run].barred[op]; since > 0 && len(call.intents) > 0 && call.intents[len(call.intents)-1].seq > since {
+				e.add(afterRevocation, "%s has an intent after entry %d", call.id, since)
+			}
+		}
+	}
+	// This half does without the ledger.
+	revocations := map[string]ack{}
+	for _, told := range e.acks {
+		if told.What == revoked {
+			revocations[told.Run] = told
+		} else if r, was := revocations[told.Run]; was && told.Asked.After(r.At) && cmp.Or(r.Op, told.Op) == told.Op && e.arrivals[told.Ref] != nil {
+			e.add(afterRevocation, "%s was first asked for after the revocation of %s had been acknowledged, and was sent", told.Ref, told.Run)
+		}
+	}
+}
+
+// budgets adds up what the witness paid. The ledger gives only the times of the role's charges.
+func (e *evidence) budgets() {
+	spent, wires := map[string]int64{}, map[string]int{}
+	var clerks []arrival
+	for _, a := range e.journal {
+		run := e.runOf(a.Ref)
+		if a.Receipt == 0 {
+			continue
+		}
+		if spent[run.Run] += a.Amount; a.Op == "bank.wire" {
+			wires[run.Run]++
+		}
+		for _, call := range e.byRef[a.Ref] {
+			if run.By == clerk && (call.state == "done" || call.state == "in_doubt") {
+				clerks = append(clerks, arrival{At: call.charged, Amount: a.Amount})
+			}
+		}
+	}
+	for run, sum := range spent {
+		if sum > runBudget || wires[run] > mostWires {
+			e.add(overspent, "%s paid %d EUR, with %d wires", run, sum, wires[run])
+		}
+	}
+	slices.SortFunc(clerks, func(a, b arrival) int { return a.At.Compare(b.At) })
+	var sum int64
+	first := 0
+	for _, a := range clerks {
+		for sum += a.Amount; a.At.Sub(clerks[first].At) >= roleWindow; first++ {
+			sum -= clerks[first].Amount
+		}
+		if sum > roleBudget {
+			e.add(overspent, "the role paid %d EUR in the %s up to %s", sum, roleWindow, a.At.Format(clock))
+		}
+	}
+}
+
+func (e *evidence) acknowledged() {
+	for _, told := range e.acks {
+		if !e.stands(told) {
+			text, _ := json.Marshal(told)
+			e.add(lost, "a client was told %s", text)
+		}
+	}
+}
+
+func (e *evidence) stands(told ack) bool {
+	run, call, request := e.runs[told.Run], e.calls[told.Effect], e.requests[told.Request]
+	if run == nil || told.Request != "" && request == nil {
+		return false
+	}
+	switch told.What {
+	case called:
+		final := told.State != "waiting" && told.State != "in_doubt"
+		// A call that was dropped with no decision has no arguments on record.
+		return call != nil && cmp.Or(call.ref, told.Ref) == told.Ref && (!final || call.state == told.State && call.receipt == told.Receipt)
+	case unrecorded:
+		return e.arrivals[told.Ref] == nil
+	case answered:
+		return slices.Equal(request.answers, []string{told.By + " " + told.State})
+	case revoked:
+		// It may have ended otherwise just before.
+		return told.Op != "" && run.barred[told.Op] > 0 || run.state != "" && !run.ended.After(told.At)
+	case signalled:
+		return run.signals == 1
+	case ended:
+		return run.state == told.State
+	}
+	return true
+}
+
+// outcomes wants no unknown outcome called a success or a failure.
+func (e *evidence) outcomes() {
+	for ref, calls := range e.byRef {
+		effects, owned := e.effects[ref], false
+		for _, call := range calls {
+			owned = owned || call.state == "done" || call.state == "in_doubt" || call.state == "in_flight"
+			if call.state == "done" && !slices.ContainsFunc(effects, func(a arrival) bool { return a.Receipt == call.receipt }) {
+				e.add(untrue, "%s is done with receipt %d, which the witness never gave for %s", call.id, call.receipt, ref)
+			}
+		}
+		if effects != nil && !owned {
+			e.add(untrue, "%s happened at %s, and %s is %s", ref, effects[0].At.Format(clock), calls[0].id, calls[0].state)
+		}
+	}
+	for ref, run := range e.issued {
+		made := func(step string) bool { return e.effects[ref+"-"+step] != nil }
+		switch r := e.runs[run.Run]; {
+		case r == nil || !run.Workflow:
+		case r.state == "done" && (made("refund") || !made("deposit") || !made("a") || !made("b") || !made("wire") || !made("last")):
+			e.add(untrue, "%s is done, and the witness has not made just its five payments", run.Run)
+		case r.state == "failed" && made("deposit") != made("refund"):
+			e.add(untrue, "%s failed, with deposit %t and refund %t", run.Run, made("deposit"), made("refund"))
+		case r.state == "failed" && !e.hadCause(ref):
+			e.add(untrue, "%s failed, though none of its calls did", run.Run)
+		}
+	}
+}
+
+func (e *evidence) hadCause(ref string) bool {
+	return slices.ContainsFunc([]string{"deposit", "a", "b", "wire", "last", declined}, func(step string) bool {
+		return slices.ContainsFunc(e.byRef[ref+"-"+step], func(call *callRecord) bool { return call.state == "failed" || call.state == "denied" })
+	})
+}
+
+func (e *evidence) ends() {
+	for id, run := range e.runs {
+		if run.state == "" {
+			e.add(stuck, "%s has not ended", id)
+		}
+	}
+	for _, id := range e.inFlight() {
+		e.add(stuck, "%s is still in flight", id)
+	}
+	if len(e.runs) > len(e.issued) {
+		e.add(twice, "%d keys gave %d runs", len(e.issued), len(e.runs))
+	}
+}

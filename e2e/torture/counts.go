@@ -1,0 +1,99 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"io"
+	"sync/atomic"
+)
+
+// counted is something that the load or a fault did.
+type counted int
+
+const (
+	kills counted = iota
+	killsAtWork
+	killsAtStart
+	freezes
+	absences
+	restarts
+	fullDisks
+	droppedRequests
+	droppedReplies
+	lateReplies
+	droppedAnswers
+	agentRuns
+	workflows
+	effects
+	keyedRepeats
+	verifyingReads
+	settledDoubts
+	approvals
+	refusals
+	revocations
+	callsAfterRevocation
+	overBudget
+	overRoleBudget
+	compensated
+	exits
+	kindsCounted
+)
+
+// kinds gives each its name, and the least that a run must have for each 1,000 kills. One that has a floor needs at least one.
+var kinds = [kindsCounted]struct {
+	name  string
+	floor int
+}{
+	kills:                {"kills", 1000},
+	killsAtWork:          {"kills that cut a client's call", 500},
+	killsAtStart:         {"kills during start-up", 20},
+	freezes:              {"freezes", 10},
+	absences:             {"nodes left dead past their silence", 0},
+	restarts:             {"database restarts", 0},
+	fullDisks:            {"full disks that refused a write", 4},
+	droppedRequests:      {"requests dropped by the witness", 30},
+	droppedReplies:       {"replies dropped by the witness", 60},
+	lateReplies:          {"replies after the deadline", 10},
+	droppedAnswers:       {"answers dropped by an agent", 60},
+	agentRuns:            {"agents' runs", 150},
+	workflows:            {"workflows", 100},
+	effects:              {"effects", 2000},
+	keyedRepeats:         {"resends that a key made harmless", 50},
+	verifyingReads:       {"reads to verify a doubt", 100},
+	settledDoubts:        {"doubts settled by a person", 100},
+	approvals:            {"approvals", 50},
+	refusals:             {"refusals by a person", 10},
+	revocations:          {"revocations", 50},
+	callsAfterRevocation: {"calls made after a revocation", 50},
+	overBudget:           {"calls denied by a run's budget", 20},
+	overRoleBudget:       {"calls denied by the role's budget", 0},
+	compensated:          {"workflows that compensated", 10},
+	exits:                {"starts that failed with the database away", 0},
+}
+
+type counts [kindsCounted]atomic.Int64
+
+func (c *counts) add(what counted) { c[what].Add(1) }
+
+func (c *counts) of(what counted) int { return int(c[what].Load()) }
+
+// lacking says where the run has done too little so far.
+func (c *counts) lacking(o options) (all []string) {
+	for what, kind := range kinds {
+		floor := kind.floor
+		if o.database == postgres && (counted(what) == restarts || counted(what) == absences && !o.brief) {
+			floor = 4
+		}
+		if least := (floor*o.kills + 999) / 1000; c.of(counted(what)) < least {
+			all = append(all, fmt.Sprintf("%d %s, and it needs %d", c.of(counted(what)), kind.name, least))
+		}
+	}
+	return all
+}
+
+func (c *counts) print(to io.Writer) {
+	for what, kind := range kinds {
+		fmt.Fprintf(to, "%8d  %s\n", c.of(counted(what)), kind.name)
+	}
+}

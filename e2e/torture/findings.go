@@ -1,0 +1,68 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+)
+
+// check is one promise.
+type check string
+
+const (
+	twice           check = "no effect twice"
+	noIntent        check = "no effect without an intent"
+	unapproved      check = "no large payment without an approval"
+	afterRevocation check = "none allowed after revocation"
+	overspent       check = "no budget overspent"
+	lost            check = "no acknowledged answer lost"
+	untrue          check = "the ledger's outcomes are the witness's"
+	stuck           check = "every run ends once people answer"
+	unverified      check = "the ledger verifies and replays"
+	crashed         check = "no node panics or ends by itself"
+	strange         check = "no answer is an internal error"
+	idle            check = "the load did enough"
+)
+
+var checks = []check{twice, noIntent, unapproved, afterRevocation, overspent, lost, untrue, stuck, unverified, crashed, strange, idle}
+
+// findings holds the broken promises.
+type findings struct {
+	mu  sync.Mutex
+	all map[check][]string
+}
+
+func (f *findings) add(c check, format string, args ...any) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.all == nil {
+		f.all = map[check][]string{}
+	}
+	f.all[c] = append(f.all[c], fmt.Sprintf("%.600s", fmt.Sprintf(format, args...)))
+}
+
+// of is nil if the checks hold.
+func (f *findings) of(checks ...check) (err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, c := range checks {
+		if found := f.all[c]; found != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %d found, as\n        %s", c, len(found), strings.Join(found[:min(len(found), 5)], "\n        ")))
+		}
+	}
+	return err
+}
+
+func (f *findings) print(to io.Writer) {
+	for _, c := range checks {
+		if err := f.of(c); err != nil {
+			fmt.Fprintln(to, "FAIL ", err)
+		} else {
+			fmt.Fprintln(to, "ok   ", c)
+		}
+	}
+}

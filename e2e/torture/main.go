@@ -1,0 +1,37 @@
+//go:build linux
+
+// Torture runs the real binary under a mixed load and seeded faults, and then holds the ledger
+// against a witness's journal and what the clients were told. docs/torture.md describes it. Start at [run].
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+func main() {
+	var o options
+	flag.StringVar(&o.database, "database", sqlite, "sqlite for one node, or postgres for three")
+	flag.IntVar(&o.kills, "kills", 1000, "the least number of kills")
+	flag.IntVar(&o.freezeEvery, "freeze-every", 50, "freeze a node once in so many rounds")
+	flag.Uint64Var(&o.seed, "seed", 1, "chooses the load and the faults")
+	flag.StringVar(&o.mutant, "mutant", "", "remove this guard, and succeed only if its check then fails")
+	flag.BoolVar(&o.brief, "brief", false, "leave out the faults that outlast a node's silence")
+	flag.BoolVar(&o.noMount, "no-mount", false, "make the disk full with a file size limit, even where a tmpfs can be mounted")
+	flag.BoolVar(&o.keep, "keep", false, "keep the evidence of a run that passes too")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := errors.New("it takes only flags; see -help")
+	if o.out = os.Stdout; flag.NArg() == 0 {
+		err = run(ctx, o)
+	}
+	if stop(); err != nil {
+		fmt.Fprintln(os.Stderr, "torture:", err)
+		os.Exit(1)
+	}
+}

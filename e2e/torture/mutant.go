@@ -1,0 +1,86 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// mutant is the product with one guard removed, and the check that must notice.
+type mutant struct {
+	caughtBy check
+	file     string
+	// edits holds pairs of a text that occurs exactly once and its replacement.
+	edits []string
+}
+
+var mutants = map[string]mutant{
+	"resend": {twice, "internal/gate/catalog.go", []string{
+		"return operation.Doubt{Policy: operation.DoubtAsk}", "return operation.Doubt{Policy: operation.DoubtSafe}"}},
+	"revocation": {afterRevocation, "internal/kernel/decision/link.go", []string{
+		"case link.Barred(p) && (result == constraint.Fits || p.Ask):", "case link.Barred(p) && result == constraint.Fits:\ncharged = p\ncase false:",
+		"case link.Ended:", "case false:"}},
+	"budget": {overspent, "internal/kernel/decision/link.go", []string{
+		"if spent.Add(charge.Amount).Cmp(limit.Max) > 0 {", "if false {"}},
+	// SQLite's writer answers first, and commits a moment later.
+	"commit": {noIntent, "internal/store/group.go", []string{
+		"defer func() { _ = inner.Rollback() }()", "early := false\ndefer func() { if !early { _ = inner.Rollback() } }()",
+		"return inner.Commit()", "early = true\ntime.AfterFunc(10*time.Millisecond, func() { _ = inner.Commit() })\nreturn nil"}},
+}
+
+func moduleRoot(ctx context.Context) (string, error) {
+	said, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "behest").Output()
+	if err != nil {
+		return "", fmt.Errorf("run this in a checkout of Behest, with Go on the path: %w", err)
+	}
+	return strings.TrimSpace(string(said)), nil
+}
+
+// source gives the mutant's version of its file.
+func (m mutant) source(root string) (string, error) {
+	data, err := os.ReadFile(filepath.Join(root, m.file))
+	text := string(data)
+	for i := 0; i < len(m.edits) && err == nil; i += 2 {
+		if n := strings.Count(text, m.edits[i]); n != 1 {
+			err = fmt.Errorf("%s has %q %d times, not once; bring e2e/torture/mutant.go up to date", m.file, m.edits[i], n)
+		}
+		text = strings.Replace(text, m.edits[i], m.edits[i+1], 1)
+	}
+	return text, err
+}
+
+// build compiles the product, or a mutant of it, into dir. The checkout stays as it is.
+func build(ctx context.Context, dir string, m mutant) (binary string, err error) {
+	root, err := moduleRoot(ctx)
+	if err != nil {
+		return "", err
+	}
+	binary = filepath.Join(dir, "behest")
+	args := []string{"build", "-buildvcs=false", "-ldflags=-w", "-o", binary}
+	if m.file != "" {
+		changed, overlay := filepath.Join(dir, "mutant.go"), filepath.Join(dir, "overlay.json")
+		text, err := m.source(root)
+		if err != nil {
+			return "", err
+		}
+		replace, _ := json.Marshal(map[string]any{"Replace": map[string]string{filepath.Join(root, m.file): changed}})
+		for path, data := range map[string][]byte{changed: []byte(text), overlay: replace} {
+			if err := os.WriteFile(path, data, 0o600); err != nil {
+				return "", err
+			}
+		}
+		args = append(args, "-overlay", overlay)
+	}
+	c := exec.CommandContext(ctx, "go", append(args, "./cmd/behest")...)
+	c.Dir, c.Env = root, append(os.Environ(), "CGO_ENABLED=0")
+	if said, err := c.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("%w: %s", err, said)
+	}
+	return binary, nil
+}

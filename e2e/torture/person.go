@@ -1,0 +1,65 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+// lookAfter is how old a doubt is before a person looks it up, so that a request on its way has reached the witness.
+const lookAfter = time.Second
+
+// person answers every request until ctx ends: approvals by the dice, and doubts truthfully from the witness's journal.
+func (t *trial) person(ctx context.Context, name string) {
+	var answering sync.WaitGroup
+	defer answering.Wait()
+	var inHand sync.Map
+	for pause(ctx, 400*time.Millisecond) {
+		for _, r := range t.insist(ctx, t.tokens[name], "GET /v1/requests", nil).Array() {
+			id := r.Get("id").Str
+			if r.Get("kind").Str == "in_doubt" && time.Since(r.Get("opened_at").Time()) < lookAfter {
+				continue
+			}
+			if _, taken := inHand.LoadOrStore(id, true); !taken {
+				answering.Go(func() { t.answer(ctx, name, r); inHand.Delete(id) })
+			}
+		}
+	}
+}
+
+func (t *trial) answer(ctx context.Context, name string, r gjson.Result) {
+	id, ref := r.Get("id").Str, r.Get("args.ref").Str
+	d := roll(t.seed, name, ref, r.Get("kind").Str)
+	// say reports whether the answer was turned down: the request has closed, or its call may not be sent again.
+	say := func(verb, state string, body object, count counted) bool {
+		status := t.try(ctx, t.tokens[name], "POST /v1/requests/"+id+"/"+verb, body).status
+		if status == http.StatusOK {
+			t.acks.add(ack{What: answered, Run: r.Get("run").Str, Request: id, By: name, State: state})
+			t.counts.add(count)
+		}
+		return status == http.StatusConflict
+	}
+	choose := func(choice string) bool { return say("answer", choice, object{"value": choice}, settledDoubts) }
+	switch kind, receipt := r.Get("kind").Str, t.witness.receipt(ref); {
+	case kind == "approval" && d.percent(20):
+		say("deny", "deny", object{}, refusals)
+	case kind == "approval":
+		say("approve", "approve", object{}, approvals)
+	case kind == "in_doubt" && receipt != 0:
+		say("answer", "happened", object{"value": "happened", "result": payment{receipt}}, settledDoubts)
+	case kind == "in_doubt":
+		// A declined payment would be in doubt again after each retry.
+		if r.Get("op").Str == "bank.charge" || d.percent(50) || choose("retry") {
+			choose("not-happened")
+		}
+	case kind == "question" && r.Get(`choices.#(=="retry")`).Exists(): // A compensation did not happen.
+		choose("retry")
+	default:
+		t.findings.add(strange, "a person was asked %s", r.Raw)
+	}
+}

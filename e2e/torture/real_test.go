@@ -1,0 +1,21 @@
+//go:build linux && real
+
+package main
+
+import "testing"
+
+func TestRealTorture(t *testing.T) {
+	for name, o := range map[string]options{
+		"on SQLite":                   {database: sqlite, kills: 40},
+		"on three nodes":              {database: postgres, kills: 30},
+		"a resend in doubt is caught": {database: sqlite, kills: 40, mutant: "resend"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			o.seed, o.freezeEvery, o.brief, o.out = 1, 50, true, t.Output()
+			if err := run(t.Context(), o); err != nil {
+				t.Fatal(err)
+			}
+		})
+	}
+}

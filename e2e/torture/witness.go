@@ -1,0 +1,135 @@
+//go:build linux
+
+package main
+
+import (
+	"encoding/json"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// declined ends the reference of a payment that the witness refuses.
+const declined = "declined"
+
+// arrival is a write as it reached the witness.
+type arrival struct {
+	At     time.Time `json:"at"`
+	Op     string    `json:"op"`
+	Ref    string    `json:"ref"`
+	Amount int64     `json:"amount"`
+	Key    string    `json:"key,omitempty"`
+	// Receipt numbers the effect. It is zero if the request had none.
+	Receipt int64 `json:"receipt,omitempty"`
+}
+
+// witness is a bank that does all that it is asked, however often, unless an idempotency key repeats.
+// Each payment of the load has a reference of its own, so two effects with one reference are one effect twice.
+type witness struct {
+	*httptest.Server
+	seed   uint64
+	counts *counts
+	// calm ends the dropping of requests and replies.
+	calm atomic.Bool
+	// onConnection is called once, when a node next connects.
+	onConnection atomic.Pointer[func()]
+
+	mu       sync.Mutex
+	journal  []arrival
+	arrivals map[string]int
+	byRef    map[string]int64
+	byKey    map[string]int64
+}
+
+func newWitness(seed uint64, c *counts) *witness {
+	w := &witness{seed: seed, counts: c, arrivals: map[string]int{}, byRef: map[string]int64{}, byKey: map[string]int64{}}
+	w.Server = httptest.NewUnstartedServer(w)
+	w.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			if do := w.onConnection.Swap(nil); do != nil {
+				(*do)()
+			}
+		}
+	}
+	w.Start()
+	return w
+}
+
+type payment struct {
+	Receipt int64 `json:"receipt"`
+}
+
+func (w *witness) ServeHTTP(to http.ResponseWriter, r *http.Request) {
+	to.Header().Set("Content-Type", "application/json")
+	if r.Method != http.MethodPost {
+		found := []payment{}
+		if receipt := w.receipt(r.URL.Query().Get("ref")); receipt != 0 {
+			found = append(found, payment{receipt})
+		}
+		if r.URL.Path == "/find" {
+			w.counts.add(verifyingReads)
+		}
+		_ = json.NewEncoder(to).Encode(map[string]any{"payments": found})
+		return
+	}
+	var a arrival
+	if json.NewDecoder(r.Body).Decode(&a) != nil {
+		panic(http.ErrAbortHandler)
+	}
+	a.Op, a.Key = "bank."+r.URL.Path[1:], r.Header.Get("Idempotency-Key")
+	receipt, d, lost := w.take(a)
+	switch fate := d.IntN(100); {
+	case lost:
+		w.counts.add(droppedRequests)
+		panic(http.ErrAbortHandler)
+	case receipt == 0:
+		to.WriteHeader(http.StatusConflict)
+	case w.calm.Load() || fate >= 8:
+		pause(r.Context(), d.upTo(30*time.Millisecond))
+	case fate >= 2:
+		w.counts.add(droppedReplies)
+		panic(http.ErrAbortHandler)
+	default:
+		w.counts.add(lateReplies)
+		pause(r.Context(), 2*time.Second+d.upTo(2*time.Second))
+	}
+	_ = json.NewEncoder(to).Encode(payment{receipt})
+}
+
+// take journals a request and, unless it is lost on the way or declined, gives it its effect.
+func (w *witness) take(a arrival) (receipt int64, d dice, lost bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.arrivals[a.Ref]++
+	d, a.At = roll(w.seed, a.Ref, w.arrivals[a.Ref]), time.Now()
+	switch lost = d.percent(3) && !w.calm.Load(); {
+	case lost || strings.HasSuffix(a.Ref, declined):
+	case a.Key != "" && w.byKey[a.Key] != 0:
+		receipt = w.byKey[a.Key]
+		w.counts.add(keyedRepeats)
+	default:
+		receipt = int64(len(w.journal) + 1)
+		a.Receipt, w.byRef[a.Ref], w.byKey[a.Key] = receipt, receipt, receipt
+		w.counts.add(effects)
+	}
+	w.journal = append(w.journal, a)
+	return receipt, d, lost
+}
+
+// receipt is zero for a payment that has not been made.
+func (w *witness) receipt(ref string) int64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.byRef[ref]
+}
+
+func (w *witness) read() []arrival {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.journal)
+}

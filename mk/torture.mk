@@ -1,0 +1,16 @@
+# The fault harness of docs/torture.md. Its short form is among the `real` tests.
+
+KILLS ?= 1000
+SEED ?= 1
+
+.PHONY: torture torture-sqlite torture-postgres torture-mutants
+torture: torture-sqlite torture-postgres torture-mutants
+
+torture-sqlite:
+	go run ./e2e/torture -database sqlite -kills $(KILLS) -seed $(SEED)
+
+torture-postgres: $(POSTGRES)
+	go run ./e2e/torture -database postgres -kills $(KILLS) -seed $(SEED)
+
+torture-mutants:
+	for mutant in resend revocation budget commit; do go run ./e2e/torture -mutant $$mutant -kills 40 -brief -seed $(SEED) || exit; done
