@@ -229,7 +229,7 @@ func TestRealEraseRemovesTheLoans(t *testing.T) {
 	d := newDiary(t)
 	a := d.open("permits: [{op: diary.list}]")
 	d.want(a.call("diary_list", "{}"), "state", "done")
-	d.outage.Store(new(http.HandlerFunc(http.NotFound)))
+	d.outage.Store(new(http.HandlerFunc(http.NotFoundHandler().ServeHTTP)))
 	d.must("POST /runs/"+a.run+"/revoke", nil)
 	d.evidence(a.run, "", func(r doc) bool { return r.get("provider.result") == "failed" })
 	if d.loansKept() != 1 {
