@@ -42,6 +42,9 @@ func (ps Problems) tidy() Problems {
 	return ps[:min(len(ps), 20)]
 }
 
+// maxListed bounds the words in one hint. A test lifts it to learn them all.
+var maxListed = 24
+
 // Suggest says what was probably meant by a word that is not among the known ones.
 func Suggest(word string, known []string) string {
 	known = slices.Compact(slices.Sorted(slices.Values(known)))
@@ -59,8 +62,8 @@ func Suggest(word string, known []string) string {
 		return fmt.Sprintf("did you mean %q?", best)
 	case len(known) == 0:
 		return "there are none here, so remove it"
-	case len(known) > 24:
-		known = append(known[:24], "…")
+	case len(known) > maxListed:
+		known = append(known[:maxListed], "…")
 	}
 	return "use one of " + strings.Join(known, ", ")
 }
