@@ -70,8 +70,14 @@ type Credentials interface {
 	Remove(ctx context.Context, by, name string) error
 }
 
+// release is set by the linker, in `make dist`.
+var release string
+
 // Version is that of this build.
 func Version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

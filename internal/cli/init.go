@@ -28,10 +28,14 @@ type initialised struct {
 }
 
 func (a *app) init() *cobra.Command {
-	var from string
+	var from, example string
 	var c *cobra.Command
 	c = command("init", "Make a home and a starter task; with --from, take over a client's MCP servers", func([]string) error {
-		if os.Getenv("BEHEST_URL") != "" {
+		if c.Flags().Changed("example") && c.Flags().Changed("from") {
+			return usage("give --example or --from, not both")
+		} else if c.Flags().Changed("example") {
+			return a.initExample(example)
+		} else if os.Getenv("BEHEST_URL") != "" {
 			return usage("init writes to the home on this machine; unset BEHEST_URL, or run it where the server is")
 		} else if c.Flags().Changed("from") && from == "" {
 			return usage("--from is empty; give it a file, or leave it out")
@@ -53,12 +57,14 @@ func (a *app) init() *cobra.Command {
 				a.printFiles(done)
 				fmt.Fprint(a.out, "\nNext:\n")
 				table(a.out, [][]string{{"  behest run starter.yaml", "carry out the task"}, {"  behest log RUN", "see all that it did"},
+					{"  behest init --example invoices", "write a fuller example"},
 					{"  behest init --from FILE", "take over the MCP servers of Claude, Cursor, VS Code or Codex"}})
 			})
 		}
 		return err
 	})
 	c.Flags().StringVar(&from, "from", "", "start and take over the MCP servers in a client's `FILE`, which is only read")
+	c.Flags().StringVar(&example, "example", "", "only write the example `NAME` into ./NAME: invoices, support, coding-agent or trip")
 	return c
 }
 
