@@ -30,11 +30,9 @@ func (e *Away) Busy() bool {
 	return e.Status == http.StatusTooManyRequests || e.Status == StatusOverloaded
 }
 
-// Refused reports whether the answer is a deliberate refusal. A bare 502, 503 or 504 is not: a proxy
-// gives those when it loses an upstream that may have done the work.
-func (e *Away) Refused() bool {
-	return e.Status == http.StatusTooManyRequests || e.Status == http.StatusServiceUnavailable && e.Asked
-}
+// Refused reports whether the answer proves that nothing was done. A 502, 503 or 504 does not, even with
+// a Retry-After: a proxy gives those when it loses an upstream that may have done the work.
+func (e *Away) Refused() bool { return e.Status == http.StatusTooManyRequests }
 
 // AwayBy marks err by an HTTP answer, or gives nil if that does not say that the server is down or busy.
 func AwayBy(resp *http.Response, err error) *Away {

@@ -16,7 +16,8 @@ import (
 // see the same tools, and calls are checked before they are held. None is sent on the strength of it.
 
 type listed struct {
-	settings string
+	// digest is of the row that holds it, if this node wrote that.
+	settings, digest string
 	*connector.Listing
 }
 
@@ -53,17 +54,24 @@ type storedTool struct {
 
 func (g *Gate) keepListing(ctx context.Context, w *World, name string, listing *connector.Listing) {
 	u := g.upstream(name)
-	if last := u.listed.Load(); last != nil && last.Listing == listing {
+	last := u.listed.Load()
+	if last != nil && last.Listing == listing {
 		return
 	}
-	kept, tools := &listed{settingsOf(w, name), listing}, []storedTool{}
+	kept, tools := &listed{settings: settingsOf(w, name), Listing: listing}, []storedTool{}
 	for _, tool := range listing.Tools {
 		text := g.scrub(string(tool.Definition))
 		tool.Name, tool.Definition = g.scrub(tool.Name), nil
 		tools = append(tools, storedTool{tool, text})
 	}
+	// A listing is fetched anew each minute, and the call that does so owes no commit unless it has changed.
+	row := value.Text(tools)
+	if kept.digest = value.Digest(kept.settings + row); last != nil && last.digest == kept.digest {
+		u.listed.Store(kept)
+		return
+	}
 	err := g.ledger.Update(ctx, entry.HomeTree, func(tx *ledger.Tx) error {
-		tx.Exec(`INSERT INTO listings VALUES ($1, $2, $3) ON CONFLICT (connector) DO UPDATE SET settings = $2, tools = $3`, name, kept.settings, value.Text(tools))
+		tx.Exec(`INSERT INTO listings VALUES ($1, $2, $3) ON CONFLICT (connector) DO UPDATE SET settings = $2, tools = $3`, name, kept.settings, row)
 		return nil
 	})
 	if err == nil {
@@ -93,6 +101,6 @@ func (g *Gate) lastListing(w *World, name string) *connector.Listing {
 		tool.Definition = []byte(tool.Text)
 		listing.Tools = append(listing.Tools, tool.Tool)
 	}
-	u.listed.Store(&listed{settings, listing})
+	u.listed.Store(&listed{settings: settings, Listing: listing})
 	return listing
 }

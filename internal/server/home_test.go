@@ -126,7 +126,7 @@ func TestEveryRouteNeedsAPerson(t *testing.T) {
 			owner.want(owner.as("").api(route, nil), "status", "401")
 			owner.want(owner.as(a.runToken).api(route, nil), "status", "403")
 			others := strings.Contains(path, "{") && doc{operation}.at("requestBody.required").v != true
-			if strings.Contains(path, "/drills/") || strings.Contains(path, "/evals/") {
+			if strings.Contains(path, "/drills/") || strings.Contains(path, "/evals/") || strings.Contains(path, "/proposals/") {
 				// Each person has their own, so another's are not found.
 				if others {
 					owner.want(clerk.api(route, nil), "status", "404")

@@ -9,6 +9,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -17,6 +18,7 @@ import (
 	"behest/internal/connector/model/modeltest"
 	"behest/internal/kernel/entry"
 	"behest/internal/server"
+	"behest/internal/store/storetest"
 )
 
 // front is an upstream that can stop listening, or answer all that comes with one status.
@@ -26,9 +28,8 @@ type front struct {
 	handler http.Handler
 	web     *http.Server
 	status  atomic.Int32
-	// retryAfter goes with the status, and turnedAway counts those answers.
+	// retryAfter goes with the status.
 	retryAfter atomic.Pointer[string]
-	turnedAway atomic.Int32
 }
 
 func newFront(t testing.TB, next http.Handler) *front {
@@ -42,7 +43,6 @@ func newFront(t testing.TB, next http.Handler) *front {
 		if after := s.retryAfter.Load(); after != nil {
 			w.Header().Set("Retry-After", *after)
 		}
-		s.turnedAway.Add(1)
 		w.WriteHeader(status)
 	})
 	// A connection that stays open keeps the port from being given to another while nothing listens.
@@ -351,6 +351,95 @@ func TestReadsAndKeyedWritesWaitOutAProxysErrors(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAWriteThatAnOutageCutsOffIsSentAgainOnlyByItsOnDoubt(t *testing.T) {
+	for op, sends := range map[string]int{"shop.book": 1, "bank.book": 1, "shop.keyed": 2} {
+		t.Run(op, func(t *testing.T) {
+			h, site := outageHouse(t, "")
+			arrived, release := h.bank.hang(t)
+			run := h.issue(fmt.Sprintf("permits: [{op: %s, times: 1}]\nsteps: {a: {call: {op: %[1]s}}}", op))
+			arrival(t, arrived)
+			site.down()
+			release()
+			h.repaired(op[:4], "opened")
+			for range 6 {
+				h.want(h.settled(run), "state", "waiting")
+				h.pass(10 * time.Second)
+			}
+			site.up()
+			h.pass(30 * time.Second)
+			if h.repaired(op[:4], "closed"); sends == 1 {
+				h.want(h.settled(run), "requests.0.kind", "in_doubt")
+			} else {
+				h.want(h.ended(run), "state", "done")
+				h.neverAsked(run)
+			}
+			if got := h.bank.saw(""); len(got) != sends {
+				t.Errorf("the upstream saw %v", got)
+			}
+		})
+	}
+}
+
+func TestA503ProvesNothingOfAWriteEvenWithRetryAfter(t *testing.T) {
+	eachUpstream(t, func(t *testing.T, c string) {
+		h, site := outageHouse(t, "")
+		site.retryAfter.Store(new("1"))
+		site.status.Store(http.StatusServiceUnavailable)
+		h.want(h.run(booking(c, 1)), "requests.0.kind", "in_doubt")
+	})
+}
+
+func TestAnotherNodeSendsWhatWasHeldOnOneThatHasGone(t *testing.T) {
+	storetest.OnlyPostgres(t)
+	eachUpstream(t, func(t *testing.T, c string) {
+		first, site := outageHouse(t, "")
+		second := first.node()
+		site.down()
+		runs := []string{first.issue(booking(c, 1)), second.issue(booking(c, 1))}
+		for _, run := range runs {
+			second.held(run, "is down")
+		}
+		first.stop()
+		second.pass(time.Minute)
+		site.up()
+		second.pass(30 * time.Second)
+		for _, run := range runs {
+			second.want(second.ended(run), "state", "done")
+			second.neverAsked(run)
+		}
+		second.wantJournal(`book {"n":1}`, `book {"n":1}`)
+	})
+}
+
+func TestStatsAndMetricsCountAHeldCallOnce(t *testing.T) {
+	h, site := outageHouse(t, "")
+	run := h.run("budget: {EUR: 10}\npermits: [{op: bank.echo}]\nsteps: {a: {call: {op: bank.transfer, args: {iban: XX1, amount: 7}}}}")
+	site.down()
+	h.pass(10 * time.Minute)
+	h.approve(run.get("requests.0.id"))
+	h.held(run.get("run"), "is down")
+	h.want(h.must("GET /stats", nil), "spend.EUR", "null")
+	site.up()
+	h.pass(time.Minute)
+	h.want(h.ended(run.get("run")), "state", "done")
+	h.must("POST /runs/"+h.run("steps: {a: {sleep: 1h}}").get("run")+"/cancel", nil)
+	stats := h.want(h.must("GET /stats", nil), "runs", "2", "spend.EUR", "7", "system_kinds", `{"approval":1}`, "operator_kinds", `{"cancel":1}`, "time_to_answer.count", "1")
+	if waited, _ := strconv.ParseFloat(stats.get("time_to_answer.median_seconds"), 64); waited < 600 || waited > 900 {
+		t.Errorf("the answer took %v seconds", waited)
+	}
+
+	r, _ := http.NewRequest(http.MethodGet, h.url+"/metrics", nil)
+	r.Header.Set("Authorization", "Bearer "+h.token)
+	response, err := http.DefaultClient.Do(r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	page, _ := io.ReadAll(response.Body)
+	h.want(doc{object{"page": string(page)}}, "page", `~behest_calls_deferred_total{code="outage",connector="bank",operation="transfer"} 1`,
+		"page", `~behest_repairs_total{action="closed",connector="bank"} 1`)
 }
 
 func TestAnMCPServerThatHasNeverAnsweredIsAMistakeAndNoOutage(t *testing.T) {

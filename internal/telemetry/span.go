@@ -84,7 +84,7 @@ func (w *weave) add(e entry.Entry) (ended []*trace.Span) {
 		}
 		return []*trace.Span{end(s.Span, e)}
 
-	case entry.CallHeld, entry.CallIntent, entry.CallDoubt:
+	case entry.CallHeld, entry.CallDeferred, entry.CallIntent, entry.CallDoubt:
 		note(w.call(e), e)
 		if e.State == tree.Closed {
 			e.State = tree.InDoubt

@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -26,6 +27,7 @@ var callBuckets = []float64{.001, .005, .025, .1, .25, 1, 2.5, 10, 30, 120}
 // tally counts entries. It is not safe for concurrent use.
 type tally struct {
 	decisions, reasons, outcomes, asked, settled, ended *prometheus.CounterVec
+	deferred, repairs                                   *prometheus.CounterVec
 	issued                                              prometheus.Counter
 	latency                                             *prometheus.HistogramVec
 
@@ -43,6 +45,8 @@ func newTally(registry prometheus.Registerer) *tally {
 		decisions: counter("behest_decisions_total", "Decisions about calls: allow, ask or deny.", "connector", "operation", "verdict"),
 		reasons:   counter("behest_decision_reasons_total", "Reasons for which calls were held or denied.", "code"),
 		outcomes:  counter("behest_calls_total", "What came of calls: done, failed, in_doubt, or dropped unsent.", "connector", "operation", "outcome"),
+		deferred:  counter("behest_calls_deferred_total", "Times that a call was held for its upstream: outage or throttled.", "connector", "operation", "code"),
+		repairs:   counter("behest_repairs_total", "Entries about what Behest did to mend something by itself.", "connector", "action"),
 		asked:     counter("behest_requests_opened_total", "Requests for a person.", "kind"),
 		settled:   counter("behest_requests_closed_total", "Requests that were answered, lapsed or were withdrawn.", "state"),
 		ended:     counter("behest_runs_ended_total", "Runs that ended, child runs aside.", "state"),
@@ -70,6 +74,11 @@ func (t *tally) add(e entry.Entry) {
 		t.decide(e, "ask")
 	case e.Kind == entry.CallDenied:
 		t.decide(e, "deny")
+	case e.Kind == entry.CallDeferred:
+		t.sent.Remove(e.Effect)
+		t.deferred.WithLabelValues(t.labels(e.Op, strings.Join(e.Codes, ","))...).Inc()
+	case e.Kind == entry.HomeRepair:
+		t.repairs.WithLabelValues(e.Op, e.State).Inc()
 	case e.Kind == entry.CallDropped:
 		t.outcomes.WithLabelValues(t.labels(e.Op, "dropped")...).Inc()
 	case e.Kind == entry.CallOutcome:

@@ -131,7 +131,7 @@ func TestARefusalIsNotDoneAndIsNeverSentAgainHere(t *testing.T) {
 		{429, "-1", true, 0},
 		{429, "99999999999999999999", true, (1<<32 - 1) * time.Second},
 		{429, time.Now().Add(time.Hour).UTC().Format(http.TimeFormat), true, time.Hour},
-		{503, "7", true, 7 * time.Second},
+		{503, "7", false, 7 * time.Second},
 		{503, "", false, 0},
 		{502, "7", false, 7 * time.Second},
 	} {
