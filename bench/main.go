@@ -66,7 +66,7 @@ func run() error {
 	flag.StringVar(&o.root, "root", "..", "the checkout, with its built behest and its .tools")
 	flag.StringVar(&o.out, "out", "../.tools/bench/results", "the folder that keeps each row's latest figures, and a plot of them all")
 	flag.StringVar(&o.profile, "profile", "", "write profiles of Behest's server to this folder, as ROW-N.cpu and ROW-N.heap")
-	flag.IntVar(&o.rounds, "rounds", 7, "how often each side is measured")
+	flag.IntVar(&o.rounds, "rounds", 5, "how often each side is measured")
 	flag.Float64Var(&o.scale, "scale", 1, "multiplies the length of a round and the size of the large homes")
 	flag.BoolVar(&o.alone, "alone", false, "leave the peers out")
 	flag.Parse()

@@ -10,7 +10,7 @@ import (
 	"behest/internal/store/storetest"
 )
 
-const stepsInARun = 100
+const stepsInARun = 50
 
 // Each workflow is one step repeated, and each repetition is counted once it has been recorded.
 const (
