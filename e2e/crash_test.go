@@ -63,7 +63,8 @@ func confirmation(what string) string { return fmt.Sprintf(`{"booking": "%s-1"}`
 
 func (a *agency) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
-	if err != nil {
+	// OPTIONS only asks whether it is up.
+	if err != nil || r.Method == http.MethodOptions {
 		return
 	}
 	a.mu.Lock()
