@@ -75,7 +75,7 @@ func (g *Gate) conclude(f *flight, outcome *entry.Outcome, cause error) {
 			effect := tx.Tree.Effects[f.effect.ID]
 			// A deferral voids an intent, and whatever then comes of that one is late.
 			switch current := effect.Intent != nil && effect.IntentEntry == f.effect.IntentEntry; {
-			case current && isAway && mayWait(tx, f, void):
+			case current && isAway && mayWait(tx, f, void) && !g.mayBeBilled(tx, f, away):
 				return g.wait(tx, w, f, away, void)
 			case current && outcome == nil && effect.State == tree.InFlight && effect.Sends == f.effect.Sends:
 				return g.doubt(tx, w, effect, g.scrub(cause.Error()))

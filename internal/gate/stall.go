@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"net/http"
 
 	"behest/internal/connector"
 	"behest/internal/kernel/decision"
@@ -25,6 +26,13 @@ func mayWait(tx *ledger.Tx, f *flight, void bool) bool {
 	effect := tx.Tree.Effects[f.effect.ID]
 	return effect.Sends == f.effect.Sends && tx.Tree.Runs[effect.Run].End == nil && !tx.Tree.Abandoned(effect) && !f.op.NeedsClient(f.effect.Call.Args) &&
 		(void && deferrable(f.effect.Call, f.op) || settlesItself(f.op.OnDoubt) && tx.Tree.Unsettled[effect.ID] != nil)
+}
+
+// mayBeBilled reports whether a provider that is up may have done a priced call's work. Such a call
+// has only its on_doubt's few sends, since each could cost what no budget would see.
+func (g *Gate) mayBeBilled(tx *ledger.Tx, f *flight, away *connector.Away) bool {
+	name, _ := operation.Split(f.op.Name)
+	return f.op.Price != nil && (away.Status == http.StatusBadGateway || away.Status == http.StatusGatewayTimeout) && !g.down(tx, name)
 }
 
 // wait has a flight's call wait for its upstream. Void means that no send of it did anything.

@@ -33,6 +33,8 @@ type Limit struct {
 type latency struct {
 	usual  time.Duration
 	recent []time.Duration
+	// peak is the most calls that were in flight with one of those.
+	peak int
 }
 
 // Most is the limit, or 0 for none.
@@ -100,17 +102,18 @@ func (l *Limit) Took(op string, sent, now time.Time, inFlight int) bool {
 		l.latencies[op] = &latency{}
 	}
 	seen := l.latencies[op]
+	seen.peak = max(seen.peak, inFlight)
 	if seen.recent = append(seen.recent, now.Sub(sent)); len(seen.recent) < window {
 		return false
 	}
 	slices.Sort(seen.recent)
-	median, usual := seen.recent[window/2], seen.usual
-	seen.recent = seen.recent[:0]
+	median, usual, peak := seen.recent[window/2], seen.usual, seen.peak
+	seen.recent, seen.peak = seen.recent[:0], 0
 	if usual == 0 || median < usual {
 		seen.usual = max(median, 1)
 		return false
 	}
 	// What is usual drifts up, so an upstream that has simply become slower is not squeezed for ever.
 	seen.usual += (median - usual) / 8
-	return median > 2*usual+slack && inFlight >= crowd && l.lower(sent, now, inFlight, 3)
+	return median > 2*usual+slack && peak >= crowd && l.lower(sent, now, peak, 3)
 }

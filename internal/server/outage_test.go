@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"behest/internal/connector/model/modeltest"
+	"behest/internal/gate"
 	"behest/internal/kernel/entry"
 	"behest/internal/server"
 	"behest/internal/store/storetest"
@@ -243,6 +244,22 @@ func TestAModelActWaitsOutAnOutage(t *testing.T) {
 	h.pass(30 * time.Second)
 	h.want(h.ended(run), "output", "12", "budget.3.spent", "110")
 	h.neverAsked(run)
+}
+
+func TestAModelCallThatMayBeBilledIsNotSentWithoutEnd(t *testing.T) {
+	h := emptyHouse(t)
+	t.Cleanup(h.replayAll)
+	h.bank.mux.HandleFunc("POST /llm/", func(w http.ResponseWriter, r *http.Request) {
+		h.bank.record(r.Context(), "chat", "")
+		w.WriteHeader(http.StatusGatewayTimeout)
+	})
+	h.configure("  llm: {model: {api: openai, url: $BANK/llm, name: test, key: k, price: {input: 2, output: 10, unit: USD}}}")
+	h.start(server.Options{})
+	run := h.issue(withModel + extract)
+	h.want(h.until(run, func(d doc) bool { return d.get("requests.#") != "0" }), "requests.0.kind", "in_doubt")
+	if sends := len(h.bank.saw("chat")); sends != gate.MaxSends {
+		t.Errorf("it was sent %d times", sends)
+	}
 }
 
 func TestAHeldCallIsDecidedAgain(t *testing.T) {
