@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"behest/internal/home"
+	"behest/internal/load"
 )
 
 var (
@@ -52,6 +53,10 @@ func TestDocsExamplesLoad(t *testing.T) {
 			case block[1] != "yaml":
 			case name == nil:
 				t.Errorf("this example must begin with a comment that names its file:\n%s", text)
+			case name[1] == home.Config && strings.Contains(text, "\ndatabase: postgres"):
+				// A server would dial its database, and take its addresses.
+				_, err := load.Config(load.File{Path: d.home.Path(home.Config), Text: []byte(text)}, d.dir)
+				d.must(err)
 			case name[1] == home.Config:
 				d.must(d.home.Write(home.Config, anyPort+text))
 				d.behest("ops", "files")

@@ -43,7 +43,9 @@ func target(c *load.Connector) string {
 	switch {
 	case c.MCP != nil:
 		m := *c.MCP
-		m.Sandbox, m.Log = nil, false
+		if m.Sandbox, m.Log = nil, false; m.Command == "" {
+			m.Dir = "" // It is that of the operator's file, which lies elsewhere on another node.
+		}
 		return value.Text(m)
 	case c.HTTP != nil:
 		h := *c.HTTP

@@ -113,7 +113,7 @@ func (s *Server) examineServer(f *findings) {
 	case configured != "" && s.node.Cert == "" && host != "localhost" && !net.ParseIP(host).IsLoopback():
 		f.add("server", api.Warning, "it speaks plain HTTP on %s; set `tls` or put TLS in front, or tokens cross the network in clear", configured)
 	default:
-		f.add("server", api.OK, "%s, version %s, process %d", s.URL, api.Version(), os.Getpid())
+		f.add("server", api.OK, "%s, version %s, process %d", cmp.Or(s.SecureURL, s.URL), api.Version(), os.Getpid())
 	}
 }
 

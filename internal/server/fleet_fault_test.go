@@ -142,7 +142,7 @@ func TestTheDatabaseMayRestartUnderItsNodes(t *testing.T) {
 	a.database = db.URL
 	a.configure("")
 	a.start(server.Options{})
-	defer a.stop()
+	defer func() { a.replayAll(); a.stop(); a.server = nil }()
 	b := a.node()
 	defer b.stop()
 	arrived, release := a.bank.hang(t)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"hash/maphash"
+	"strings"
 	"sync"
 	"time"
 
@@ -77,7 +78,7 @@ func openPostgres(ctx context.Context, url string, patience time.Duration) (*pos
 		return nil, err
 	}
 	if err := p.prepare(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("opening %s: %w", p.name, err), p.close())
+		return nil, errors.Join(fmt.Errorf("opening %s: %s", p.name, strings.ReplaceAll(err.Error(), "\t", "  ")), p.close())
 	}
 	p.home, p.rest = p.newLane(), p.newLane()
 	for i := range p.trees {
