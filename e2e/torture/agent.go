@@ -62,7 +62,7 @@ func (t *trial) pay(ctx context.Context, d dice, run, token, op, ref string) {
 	if d.percent(12) {
 		amount += large
 	}
-	params := object{"name": "bank_" + op, "arguments": object{"ref": ref, "amount": amount}}
+	params := object{"name": strings.Replace(opOf(op), ".", "_", 1), "arguments": object{"ref": ref, "amount": amount}}
 	if d.percent(50) {
 		params["_meta"] = object{"behest/key": ref}
 	}
@@ -71,7 +71,7 @@ func (t *trial) pay(ctx context.Context, d dice, run, token, op, ref string) {
 		for ; ctx.Err() == nil; pause(ctx, 20*time.Millisecond) {
 			r := t.try(ctx, token, "POST /mcp", request)
 			status := r.Get("result._meta.behest/status")
-			told := ack{What: called, Run: run, Ref: ref, Op: "bank." + op, Asked: asked, State: status.Get("state").Str,
+			told := ack{What: called, Run: run, Ref: ref, Op: opOf(op), Asked: asked, State: status.Get("state").Str,
 				Effect: status.Get("effect").Str, Request: status.Get("request").Str, Receipt: r.Get("result.structuredContent.receipt").Int()}
 			switch {
 			case r.status != http.StatusOK:

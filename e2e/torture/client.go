@@ -18,6 +18,9 @@ import (
 // answerWait is how long a client waits for one node before it tries again.
 const answerWait = 5 * time.Second
 
+// revision is the one of MCP that the agents and the witness speak.
+const revision = "2025-06-18"
+
 // reply has the status 0 if no whole answer came.
 type reply struct {
 	status int
@@ -50,7 +53,7 @@ func (l *life) open(ctx context.Context, token, route string, body any) (*http.R
 	r.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
 	if path == "/mcp" {
 		r.Header.Set("Accept", "application/json, text/event-stream")
-		r.Header.Set("Mcp-Protocol-Version", "2025-06-18")
+		r.Header.Set("Mcp-Protocol-Version", revision)
 	}
 	return l.client.Do(r)
 }

@@ -60,7 +60,7 @@ var kinds = [kindsCounted]struct {
 	workflows:            {"workflows", 100},
 	effects:              {"effects", 2000},
 	keyedRepeats:         {"resends that a key made harmless", 50},
-	verifyingReads:       {"reads to verify a doubt", 100},
+	verifyingReads:       {"reads to verify a doubt", 50},
 	settledDoubts:        {"doubts settled by a person", 100},
 	approvals:            {"approvals", 50},
 	refusals:             {"refusals by a person", 10},

@@ -31,3 +31,11 @@ func file(name string, pairs ...string) string {
 	return strings.NewReplacer(append(pairs, "RUN_BUDGET", fmt.Sprint(runBudget), "MOST_WIRES", fmt.Sprint(mostWires),
 		"ROLE_BUDGET", fmt.Sprint(roleBudget), "ROLE_WINDOW", roleWindow.String(), "LARGE", fmt.Sprint(large))...).Replace(string(text))
 }
+
+// opOf gives the operation of a permit, which is named as the witness names it.
+func opOf(permit string) string {
+	if permit == "post" {
+		return "books.post"
+	}
+	return "bank." + permit
+}

@@ -69,7 +69,7 @@ func (h *history) apply(e, payload gjson.Result) {
 	run, call := h.runs[id], h.calls[e.Get("effect").Str]
 	if effect := e.Get("effect").Str; call == nil && effect != "" {
 		call = &callRecord{id: effect, run: id, op: e.Get("op").Str, ref: payload.Get("call.args.ref").Str}
-		if h.calls[effect] = call; call.op != "bank.find" {
+		if h.calls[effect] = call; call.op != "books.find" {
 			h.byRef[call.ref] = append(h.byRef[call.ref], call)
 		}
 	}
@@ -82,7 +82,7 @@ func (h *history) apply(e, payload gjson.Result) {
 		run.state, run.ended, run.barred[""] = state, e.Get("at").Time(), seq
 	case "grant.revoked":
 		for _, permit := range payload.Get("permits").Array() {
-			run.barred["bank."+permit.Str] = cmp.Or(run.barred["bank."+permit.Str], seq)
+			run.barred[opOf(permit.Str)] = cmp.Or(run.barred[opOf(permit.Str)], seq)
 		}
 	case "call.held", "call.deferred":
 		call.state, call.charged = "waiting", time.Time{}

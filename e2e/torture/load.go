@@ -58,7 +58,7 @@ func (t *trial) issue(ctx context.Context, by, ref, task string, input object) r
 func (t *trial) revoke(ctx context.Context, run, permit string) bool {
 	told, body := ack{What: revoked, Run: run}, object{}
 	if permit != "" {
-		told.Op, body["permits"] = "bank."+permit, []string{permit}
+		told.Op, body["permits"] = opOf(permit), []string{permit}
 	}
 	if t.insist(ctx, t.tokens[operator], "POST /v1/runs/"+run+"/revoke", body).status != http.StatusOK {
 		return false
@@ -75,7 +75,7 @@ func (t *trial) follow(ctx context.Context, run string) {
 		shown := t.insist(ctx, t.tokens[operator], "GET /v1/runs/"+run, nil)
 		pending := slices.ContainsFunc(shown.Get("recent").Array(), func(call gjson.Result) bool {
 			// A read that verifies is let go while in doubt, and a person is asked about its write.
-			return call.Get("op").Str != "bank.find" && slices.Contains([]string{"in_flight", "in_doubt", "waiting"}, call.Get("state").Str)
+			return call.Get("op").Str != "books.find" && slices.Contains([]string{"in_flight", "in_doubt", "waiting"}, call.Get("state").Str)
 		})
 		if shown.status != http.StatusOK {
 			return

@@ -3,7 +3,9 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tidwall/gjson"
 )
 
 // declined ends the reference of a payment that the witness refuses.
@@ -64,41 +68,79 @@ type payment struct {
 	Receipt int64 `json:"receipt"`
 }
 
+// ServeHTTP is the bank's side. Anything but a POST is a probe.
 func (w *witness) ServeHTTP(to http.ResponseWriter, r *http.Request) {
-	to.Header().Set("Content-Type", "application/json")
-	if r.Method != http.MethodPost {
-		found := []payment{}
-		if receipt := w.receipt(r.URL.Query().Get("ref")); receipt != 0 {
-			found = append(found, payment{receipt})
-		}
-		if r.URL.Path == "/find" {
-			w.counts.add(verifyingReads)
-		}
-		_ = json.NewEncoder(to).Encode(map[string]any{"payments": found})
+	if to.Header().Set("Content-Type", "application/json"); r.URL.Path == "/mcp" {
+		w.serveMCP(to, r)
+		return
+	} else if r.Method != http.MethodPost {
 		return
 	}
 	var a arrival
 	if json.NewDecoder(r.Body).Decode(&a) != nil {
 		panic(http.ErrAbortHandler)
 	}
-	a.Op, a.Key = "bank."+r.URL.Path[1:], r.Header.Get("Idempotency-Key")
+	a.Op, a.Key = opOf(r.URL.Path[1:]), r.Header.Get("Idempotency-Key")
+	paid := w.pay(r.Context(), a)
+	if paid.Receipt == 0 {
+		to.WriteHeader(http.StatusConflict)
+	}
+	_ = json.NewEncoder(to).Encode(paid)
+}
+
+// serveMCP is the side of the books. It is written out, since an SDK would not let it drop a connection.
+func (w *witness) serveMCP(to http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil || r.Method != http.MethodPost {
+		to.WriteHeader(http.StatusMethodNotAllowed)
+		return
+	}
+	request := gjson.ParseBytes(body)
+	reply, ref := object{"jsonrpc": "2.0", "id": json.RawMessage(request.Get("id").Raw)}, request.Get("params.arguments.ref").Str
+	switch method := request.Get("method").Str; {
+	case !request.Get("id").Exists():
+		to.WriteHeader(http.StatusAccepted)
+		return
+	case method == "initialize":
+		reply["result"] = object{"protocolVersion": revision, "capabilities": object{"tools": object{}}, "serverInfo": object{"name": "witness", "version": "1"}}
+	case method == "ping":
+		reply["result"] = object{}
+	case method == "tools/list":
+		anything := object{"type": "object"}
+		reply["result"] = object{"tools": []object{{"name": "post", "inputSchema": anything}, {"name": "find", "inputSchema": anything}}}
+	case method != "tools/call":
+		reply["error"] = object{"code": -32601, "message": "no such method"}
+	case request.Get("params.name").Str == "post":
+		paid := w.pay(r.Context(), arrival{Op: opOf("post"), Ref: ref, Amount: request.Get("params.arguments.amount").Int()})
+		reply["result"] = object{"content": []any{}, "structuredContent": paid}
+	default:
+		found := []payment{}
+		if receipt := w.receipt(ref); receipt != 0 {
+			found = append(found, payment{receipt})
+		}
+		w.counts.add(verifyingReads)
+		reply["result"] = object{"content": []any{}, "structuredContent": object{"payments": found}}
+	}
+	_ = json.NewEncoder(to).Encode(reply)
+}
+
+// pay takes a write, and returns when it is to be answered. Some are never answered.
+func (w *witness) pay(ctx context.Context, a arrival) payment {
 	receipt, d, lost := w.take(a)
 	switch fate := d.IntN(100); {
 	case lost:
 		w.counts.add(droppedRequests)
 		panic(http.ErrAbortHandler)
-	case receipt == 0:
-		to.WriteHeader(http.StatusConflict)
-	case w.calm.Load() || fate >= 8:
-		pause(r.Context(), d.upTo(30*time.Millisecond))
+	case w.calm.Load() || receipt == 0 || fate >= 8:
+		pause(ctx, d.upTo(30*time.Millisecond))
 	case fate >= 2:
 		w.counts.add(droppedReplies)
 		panic(http.ErrAbortHandler)
 	default:
 		w.counts.add(lateReplies)
-		pause(r.Context(), 2*time.Second+d.upTo(2*time.Second))
+		pause(ctx, 2*time.Second+d.upTo(2*time.Second))
 	}
-	_ = json.NewEncoder(to).Encode(payment{receipt})
+	return payment{receipt}
 }
 
 // take journals a request and, unless it is lost on the way or declined, gives it its effect.

@@ -4,4 +4,4 @@ budget: {EUR: RUN_BUDGET}
 permits:
   - {name: wire, op: bank.wire, times: MOST_WIRES}
   - {name: charge, op: bank.charge}
-  - {name: post, op: bank.post}
+  - {name: post, op: books.post}

@@ -20,10 +20,16 @@ connectors:
         timeout: 2s
         once_within: 1h
         on_doubt: {keyed: {header: Idempotency-Key}}
-      post:
+      refund:
         method: POST
-        path: /post
-        input: *payment
+        path: /refund
+        input: {ref: {type: string}}
+        timeout: 2s
+        on_doubt: {keyed: {header: Idempotency-Key}}
+  books:
+    mcp: {url: "WITNESS/mcp"}
+    operations:
+      post:
         cost: *cost
         timeout: 2s
         once_within: 1h
@@ -34,16 +40,10 @@ connectors:
             test: size(result.payments) > 0
             result: ${{ result.payments[0] }}
             settle: 1s
-      refund:
-        method: POST
-        path: /refund
-        input: {ref: {type: string}}
-        timeout: 2s
-        on_doubt: {keyed: {header: Idempotency-Key}}
-      find: {method: GET, path: /find, input: {ref: {type: string}}, effect: read, timeout: 2s}
+      find: {effect: read, timeout: 2s}
 roles:
   clerk:
-    permits: [{op: "bank.*"}]
+    permits: [{op: "bank.*"}, {op: "books.*"}]
     budget: {EUR: {max: ROLE_BUDGET, per: ROLE_WINDOW}}
 policy:
   - {name: large, ask: '"amount" in args && args.amount >= LARGE'}

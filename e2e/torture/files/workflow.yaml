@@ -2,7 +2,7 @@ purpose: Take a deposit, make payments, and refund the deposit if one fails
 input: {ref: {type: string}, amount: {type: number}, last: {type: string}}
 otherwise: deny
 budget: {EUR: RUN_BUDGET}
-permits: [{op: "bank.*"}]
+permits: [{op: "bank.*"}, {op: books.post}]
 steps:
   deposit:
     call: {op: bank.charge, args: {ref: "${{ input.ref }}-deposit", amount: 5}}
@@ -11,7 +11,7 @@ steps:
   parts:
     needs: deposit
     each: [a, b]
-    call: {op: bank.post, args: {ref: "${{ input.ref }}-${{ item }}", amount: 3}}
+    call: {op: books.post, args: {ref: "${{ input.ref }}-${{ item }}", amount: 3}}
   pause: {needs: deposit, sleep: 1s}
   go: {signal: go}
   wire:
