@@ -153,7 +153,7 @@ func (t *trial) timeout() time.Duration {
 func (g *Gate) send(ctx context.Context, f *flight, call connector.Call) {
 	if g.ledger.Now().After(f.effect.Deadline.Add(store.Skew)) {
 		// This process stood still, and another may have settled the call meanwhile.
-		g.land(f, operation.Result{}, &connector.NotDone{Err: errors.New("its deadline passed before it could be sent")})
+		g.land(f, operation.Result{}, &connector.NotDone{Err: connector.ErrLate})
 		return
 	}
 	stop := f.line.start()

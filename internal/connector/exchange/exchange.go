@@ -36,9 +36,13 @@ func Send(via *http.Transport, req *http.Request, deadline time.Time) (*http.Res
 		return nil, &connector.NotDone{Err: unconnected(req.Context(), err)}
 	}
 	req.Close = true
-	resp, err := conn.RoundTrip(req)
+	ctx, cut := connector.Punctual(req.Context(), deadline, func() { conn.Close() })
+	resp, err := conn.RoundTrip(req.WithContext(ctx))
 	if err != nil {
-		conn.Close()
+		// HTTP/2 has sent the headers by then, which are all of a request with no body.
+		if conn.Close(); cut() && req.ContentLength > 0 {
+			return nil, &connector.NotDone{Err: connector.ErrLate}
+		}
 		return nil, fmt.Errorf("the request was sent and no reply came: %w", Cause(err))
 	}
 	resp.Body = body{resp.Body, conn}

@@ -55,6 +55,10 @@ func (c *child) send(ctx context.Context, _ *jsonrpc.Request, data []byte) error
 	written := make(chan error, 1)
 	go func() {
 		defer func() { <-c.turn }()
+		if connector.Late(deadlineOf(ctx)) {
+			written <- &connector.NotDone{Err: connector.ErrLate}
+			return
+		}
 		n, err := c.stdin.Write(append(data, '\n'))
 		if err != nil {
 			c.wire.spent.Store(true)

@@ -119,16 +119,26 @@ func (r *remote) request(ctx context.Context, method string, body []byte) *http.
 
 // do takes it that a request may have arrived as soon as it had a connection.
 func (r *remote) do(req *http.Request) (*http.Response, error) {
-	var connected atomic.Bool
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
-	resp, err := r.client.Do(req.WithContext(httptrace.WithClientTrace(req.Context(), trace)))
+	var deadline time.Time
+	if req.Method == http.MethodPost { // A GET only takes up a reply.
+		deadline = deadlineOf(req.Context())
+	}
+	if connector.Late(deadline) {
+		return nil, &connector.NotDone{Err: connector.ErrLate}
+	}
+	var conn atomic.Pointer[net.Conn]
+	ctx := httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { conn.Store(&got.Conn) }})
+	ctx, cut := connector.Punctual(ctx, deadline, func() { (*conn.Load()).Close() })
+	resp, err := r.client.Do(req.WithContext(ctx))
 	if err == nil {
 		return resp, nil
+	} else if cut() {
+		return nil, &connector.NotDone{Err: connector.ErrLate}
 	}
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}
-	if !connected.Load() {
+	if conn.Load() == nil {
 		if err = fmt.Errorf("the upstream cannot be reached: %w", err); req.Context().Err() == nil {
 			err = away(err)
 		}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"maps"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -27,9 +28,19 @@ type exchange struct {
 	token  string
 	// life ends with the exchange.
 	life context.Context
+	// deadline, unless it is zero, is when it may no longer be sent.
+	deadline time.Time
 }
 
 type exchangeKey struct{}
+
+// deadlineKey holds an exchange's deadline while its own request is sent, and not its cancellation.
+type deadlineKey struct{}
+
+func deadlineOf(ctx context.Context) time.Time {
+	deadline, _ := ctx.Value(deadlineKey{}).(time.Time)
+	return deadline
+}
 
 // looseParams are those of any method.
 type looseParams struct {
@@ -52,6 +63,9 @@ func (s *session) ask(ctx context.Context, call connector.Call, method string, f
 	defer end()
 	x := &exchange{method: method, reply: make(chan *jsonrpc.Response, 1), caller: call.Caller, life: life}
 	params := &looseParams{ParamsBase: sdk.ParamsBase{Meta: sdk.Meta{}}, fields: fields}
+	if method == methodCall {
+		x.deadline = call.Deadline
+	}
 	if call.Key != "" {
 		params.Meta["behest/key"] = call.Key
 	}

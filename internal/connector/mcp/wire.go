@@ -88,7 +88,7 @@ func (w *wire) Write(ctx context.Context, message jsonrpc.Message) error {
 		return err
 	}
 	if x != nil && isCall {
-		x.id = request.ID
+		x.id, ctx = request.ID, context.WithValue(ctx, deadlineKey{}, x.deadline)
 		w.pending.Store(x.id, x)
 	}
 	if err := w.carrier.send(ctx, request, data); err != nil && isCall {
