@@ -21,7 +21,7 @@ func (r *rig) contextForge(bank string) (connect func() (*agent, error), err err
 		"RATE_LIMITING_ENABLED=false", "RATE_LIMITING_REDIS_ENABLED=false",
 		// From its tuning guide.
 		"ENVIRONMENT=production", "CACHE_TYPE=memory", "LOG_LEVEL=ERROR", "DISABLE_ACCESS_LOG=true", "AUDIT_TRAIL_ENABLED=false",
-		"HTTPX_MAX_CONNECTIONS=200", "HTTPX_MAX_KEEPALIVE_CONNECTIONS=100",
+		"HTTPX_MAX_CONNECTIONS=200", "HTTPX_MAX_KEEPALIVE_CONNECTIONS=100", "TOKEN_USAGE_LOGGING_ENABLED=false",
 		// With sessions it keeps its connections to the bank. A client holds one connection, and so stays with its worker.
 		"USE_STATEFUL_SESSIONS=true",
 	}

@@ -7,7 +7,6 @@ import (
 
 	"behest/bench/figure"
 	"behest/bench/part"
-	"behest/internal/store/storetest"
 )
 
 const stepsInARun = 50
@@ -30,21 +29,8 @@ func stepsOnSQLite(r *rig) ([]figure.Comparison, error) {
 	return steps(r, "SQLite", "", filepath.Join(r.dir, "dbos.db"), figure.AtLeast(4))
 }
 
-func stepsOnPostgres(r *rig) ([]figure.Comparison, error) {
-	server, err := storetest.Start()
-	if err != nil {
-		return nil, err
-	}
-	r.undo = append(r.undo, server.Close)
-	url, err := server.Schema()
-	if err != nil {
-		return nil, err
-	}
-	return steps(r, "PostgreSQL", fmt.Sprintf("database: %q\n", url), server.URL, figure.AtLeast(1.2))
-}
-
 // steps counts the steps of many runs at once, their starts and ends included.
-func steps(r *rig, database, config, peersDatabase string, target figure.Target) ([]figure.Comparison, error) {
+func steps(r *rig, database, config, peersDatabase string, target figure.Target, gauges ...gauge) ([]figure.Comparison, error) {
 	bank, err := r.servePart("bank")
 	if err != nil {
 		return nil, err
@@ -95,12 +81,20 @@ func steps(r *rig, database, config, peersDatabase string, target figure.Target)
 		})
 	}
 	theirCount, theirPay, theirIntent := peer("DBOS, no effect", "count", 0), peer("DBOS, one commit", "pay", 1), peer("DBOS, intent and outcome", "intend", 1)
+	var used [][2]*figure.Series
+	for _, g := range gauges {
+		used = append(used, [2]*figure.Series{g.watch(pay), g.watch(theirIntent)})
+	}
 	err = r.interleave(count, theirCount, pay, theirPay, theirIntent)
-	return []figure.Comparison{
+	found := []figure.Comparison{
 		{Measure: "Steps a second, " + database + ", no effect", Ours: count.Series, Beside: theirCount.Series, Target: target},
 		{Measure: "Steps a second, " + database + ", an effect", Ours: pay.Series, Beside: theirIntent.Series, Target: target},
 		{Measure: "Steps a second, " + database + ", an effect", Ours: pay.Series, Beside: theirPay.Series, Target: target},
-	}, err
+	}
+	for i, g := range gauges {
+		found = append(found, figure.Comparison{Measure: g.measure, Unit: g.unit, Ours: *used[i][0], Beside: *used[i][1]})
+	}
+	return found, err
 }
 
 // atOnce does something once for each of the crowd.
