@@ -67,7 +67,7 @@ export const open = (home, purpose) => home.open("support.yaml", agent(purpose))
 export async function fill(home) {
   const pay = (number) => home.run("pay-invoice.yaml", invoice, { invoice: `INV-${number}` });
   let paid;
-  for (const number of [2202, 2203, 2205, 2206, 2208]) {
+  for (const number of [2202, 2203, 2205, 2208]) {
     paid = await pay(number);
     for (const request of paid.requests) await home.api(`POST /requests/${request.id}/approve`, { note: "Matches the purchase order" });
     paid.request = paid.requests[0]?.id;

@@ -1,6 +1,6 @@
 // A real server in a home of its own, with a bank and a mail service on loopback to reach, and a browser to look at it.
 
-import { execFile, spawn } from "node:child_process";
+import { execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs/promises";
 import http from "node:http";
@@ -11,6 +11,8 @@ import { promisify } from "node:util";
 import { chromium } from "playwright-core";
 
 const binary = path.resolve(process.env.BEHEST ?? "behest");
+
+const patience = 60_000;
 
 const suppliers = [
   { name: "Example Freight GmbH", iban: "DE00 1234 5678 0000 4417 92" },
@@ -50,7 +52,7 @@ export async function listen(handler) {
 }
 
 export async function until(holds) {
-  for (const deadline = Date.now() + 30_000; Date.now() < deadline; await sleep(20)) {
+  for (const deadline = Date.now() + patience; Date.now() < deadline; await sleep(20)) {
     const found = await holds();
     if (found) return found;
   }
@@ -77,7 +79,9 @@ export class Home {
       return said.match(/http:\/\/127\.0\.0\.1:\d+/)?.[0];
     });
     home.token = (await fs.readFile(path.join(home.env.BEHEST_HOME, "token"), "utf8")).trim();
-    home.browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium", chromiumSandbox: process.getuid() !== 0 });
+    home.token = home.env.BEHEST_TOKEN = (await home.api("POST /people", { name: "operator", role: "owner" })).token;
+    const executablePath = process.env.CHROMIUM || execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
+    home.browser = await chromium.launch({ executablePath, chromiumSandbox: process.getuid() !== 0, args: ["--disable-gpu", "--disable-quic"] });
     return home;
   }
 
@@ -141,9 +145,19 @@ export class Home {
     return { run, token, call };
   }
 
+  settledCalls(run) {
+    return until(async () => (await this.api(`GET /runs/${run}`)).recent.every(({ state }) => state === "done"));
+  }
+
+  async visit(options) {
+    const context = await this.browser.newContext({ baseURL: this.url, ...options });
+    context.setDefaultTimeout(patience);
+    return context.newPage();
+  }
+
   // login follows a link from `behest console` in a browser with no cookies.
   async login(options) {
-    const page = await (await this.browser.newContext({ baseURL: this.url, ...options })).newPage();
+    const page = await this.visit(options);
     await page.goto((await this.behest("console")).url);
     await page.getByRole("button", { name: "Continue" }).click();
     await page.getByRole("heading", { name: "Inbox" }).waitFor();

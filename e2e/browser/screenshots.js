@@ -17,7 +17,7 @@ try {
       if (name === "link") await page.context().clearCookies();
       if (only.length && !only.includes(name)) continue;
       await page.goto(address);
-      await page.screenshot({ path: `${folder}/${name}-${look}.png`, fullPage: true });
+      await page.screenshot({ path: `${folder}/${name}-${look}.png`, fullPage: true, caret: "initial" });
     }
   }
 } finally {

@@ -1,19 +1,11 @@
 package api
 
 import (
-	"cmp"
-	"errors"
-	"slices"
 	"strings"
-	"sync"
-
-	lru "github.com/hashicorp/golang-lru/v2"
-	"golang.org/x/sync/errgroup"
 
 	"behest/internal/audit/report"
 	"behest/internal/gate"
 	"behest/internal/kernel/entry"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/problem"
@@ -24,16 +16,7 @@ type Inbox struct {
 	Open     int               `json:"open"`
 	Stamp    string            `json:"stamp" doc:"It changes when a request opens, closes or gains an approval."`
 	Offset   int               `json:"offset"`
-	Requests []report.Headline `json:"requests" doc:"Oldest first."`
-}
-
-// viewer is all that decides which of a tree's requests concern someone.
-type viewer struct{ name, role, config string }
-
-// tray is what concerned one viewer in one tree, as of an entry.
-type tray struct {
-	head int64
-	rows []report.Headline
+	Requests []ledger.Headline `json:"requests" doc:"Oldest first."`
 }
 
 type inboxQuery struct {
@@ -43,66 +26,18 @@ type inboxQuery struct {
 }
 
 func (p *Parts) inboxRoutes() {
-	// Browsers ask every few seconds, so only the trees that have grown since a viewer last asked are read again.
-	trays, _ := lru.New[viewer, map[string]tray](256)
-	route(p, anyone, "GET /inbox", "read-inbox", "Give a page of the open requests that the caller may answer, in brief", func(c caller, in *inboxQuery) (Inbox, error) {
-		w := p.Gate.World()
-		who := viewer{c.Name, c.Role, w.Config.Version}
-		kept, _ := trays.Get(who)
-		fresh, err := p.trays(c, w, kept)
-		if err != nil {
-			return Inbox{}, err
-		}
-		trays.Add(who, fresh)
-		return p.inbox(fresh, in), nil
-	})
+	route(p, anyone, "GET /inbox", "read-inbox", "Give a page of the open requests that the caller may answer, in brief", p.inbox)
 	route(p, anyone, "GET /requests/{id}", "show-request", "Show a request, open or closed, with the source of each value", p.dossier)
 }
 
-func (p *Parts) trays(c caller, w *gate.World, kept map[string]tray) (map[string]tray, error) {
-	heads, err := p.Ledger.AskingHeads()
-	fresh := make(map[string]tray, len(heads))
-	var mu sync.Mutex
-	var readers errgroup.Group
-	readers.SetLimit(16)
-	put := func(id string, t tray) { mu.Lock(); fresh[id] = t; mu.Unlock() }
-	for id, head := range heads {
-		if kept[id].head == head {
-			put(id, kept[id])
-			continue
-		}
-		readers.Go(func() error {
-			var t tray
-			err := p.Ledger.Update(c, id, func(tx *ledger.Tx) error {
-				t = tray{head: tx.Tree.Seq}
-				for _, r := range tree.InOrder(tx.Tree.Open) {
-					if run := tx.Tree.Runs[r.Run]; gate.Concerns(w, c.Person, run, r) {
-						t.rows = append(t.rows, report.OfRequest(run, r).Headline())
-					}
-				}
-				return nil
-			})
-			if put(id, t); errors.Is(err, ledger.ErrErased) {
-				return nil
-			}
-			return err
-		})
-	}
-	return fresh, errors.Join(err, readers.Wait())
-}
-
-func (p *Parts) inbox(trays map[string]tray, in *inboxQuery) Inbox {
-	rows, now := []report.Headline{}, p.Ledger.Now()
-	for _, t := range trays {
-		for _, row := range t.rows {
-			if now.Before(row.LapsesAt) {
-				rows = append(rows, row)
-			}
+func (p *Parts) inbox(c caller, in *inboxQuery) (Inbox, error) {
+	asks, err := p.Ledger.Asks()
+	rows, now, w := []ledger.Headline{}, p.Ledger.Now(), p.Gate.World()
+	for _, ask := range asks {
+		if now.Before(ask.LapsesAt) && gate.ConcernsAsk(w, c.Person, ask) {
+			rows = append(rows, ask.Headline)
 		}
 	}
-	slices.SortFunc(rows, func(a, b report.Headline) int {
-		return cmp.Or(a.OpenedAt.Compare(b.OpenedAt), len(a.ID)-len(b.ID), strings.Compare(a.ID, b.ID))
-	})
 	var stamp strings.Builder
 	offset := min(in.Offset, len(rows))
 	for i, row := range rows {
@@ -110,7 +45,7 @@ func (p *Parts) inbox(trays map[string]tray, in *inboxQuery) Inbox {
 			offset = i - i%in.Limit
 		}
 	}
-	return Inbox{len(rows), value.Digest(stamp.String()), offset, rows[offset:min(offset+in.Limit, len(rows))]}
+	return Inbox{len(rows), value.Digest(stamp.String()), offset, rows[offset:min(offset+in.Limit, len(rows))]}, err
 }
 
 func (p *Parts) dossier(c caller, in *ByID) (d report.Dossier, err error) {

@@ -7,6 +7,7 @@ import (
 )
 
 func (p *Parts) whyRoutes() {
+	shelf := why.NewShelf(p.Ledger)
 	route(p, anyone, "GET /effects/{effect}/why", "explain-effect", "Say who asked for an effect, with what, and on whose authority", func(c caller, in *struct {
 		Effect string `path:"effect"`
 	}) (why.Account, error) {
@@ -15,6 +16,6 @@ func (p *Parts) whyRoutes() {
 		} else if err != nil {
 			return why.Account{}, err
 		}
-		return why.Explain(p.Ledger, in.Effect)
+		return shelf.Explain(in.Effect)
 	})
 }

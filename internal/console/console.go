@@ -47,6 +47,7 @@ func New(parts Parts) http.Handler {
 	c.runRoutes()
 	c.governRoutes()
 	c.drillRoutes()
+	c.proposalRoutes()
 	c.private("GET /fleet", showFleet)
 	c.private("GET /effects/{id}", effectPage)
 	c.private("GET /go", goTo)

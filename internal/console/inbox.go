@@ -58,6 +58,15 @@ func (r *request) Missed(field string) bool {
 	return slices.ContainsFunc(r.Reasons, func(reason report.Reason) bool { return strings.Contains(reason.Message, " "+field+" is ") })
 }
 
+// Weakest lists the origins by which to judge a value. Beside a model's or an outsider's, a trusted one would only mislead.
+func (*request) Weakest(sources []report.Source) []report.Source {
+	weak := slices.DeleteFunc(slices.Clone(sources), func(s report.Source) bool { return s.Class == "person" || s.Class == "policy" || s.Class == "trusted" })
+	if len(weak) == 0 {
+		return sources
+	}
+	return weak
+}
+
 // Claimant is whose words the claim is. Only an upstream asks a question about a call.
 func (r *request) Claimant() string {
 	if r.Kind == entry.Question && r.Effect != "" {
@@ -106,6 +115,7 @@ func showInbox(v *visit) (err error) {
 	if err != nil {
 		return err
 	}
+	v.inbox = &page.Inbox
 	for _, other := range page.Requests {
 		if later := other.OpenedAt.After(page.Request.OpenedAt); other.ID != id && (later || page.Next == "") {
 			if page.Next = other.ID; later {

@@ -126,10 +126,13 @@ type pulse struct {
 	Stamp string `json:"stamp"`
 }
 
-func (v *visit) pulse(run string) (pulse, error) {
-	inbox, err := ask[api.Inbox](v, "GET /inbox?limit=0", nil)
-	p := pulse{inbox.Open, inbox.Stamp}
-	if run != "" && err == nil {
+func (v *visit) pulse(run string) (p pulse, err error) {
+	if v.inbox == nil {
+		if v.inbox, err = ask[*api.Inbox](v, "GET /inbox?limit=0", nil); err != nil {
+			return p, err
+		}
+	}
+	if p = (pulse{v.inbox.Open, v.inbox.Stamp}); run != "" {
 		var entries int64
 		entries, err = v.entries(run)
 		p.Stamp += "." + count(entries)

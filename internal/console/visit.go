@@ -29,6 +29,8 @@ type visit struct {
 	// status and refusal are those of a form that is shown again, since the API would not take it.
 	status  int
 	refusal string
+	// inbox is set once the page has read it, which spares the frame from doing so.
+	inbox *api.Inbox
 }
 
 const sessionCookie, loginCookie, nextCookie, themeCookie = "session", "login", "next", "theme"

@@ -50,7 +50,7 @@ var tones = map[string][]string{
 	"good": {"done", "active", "approved", "answered", "allow", "stopped", "passed", "same", "read", "right", "accepted", "up", "falling"},
 	"busy": {"running", "in_flight", "compensating", "question", "reversible"},
 	"warn": {"waiting", "open", "suspended", "expired", "ask", "not_checked", "approval", "renewal", "irreversible", "partial", "throttled", "rising"},
-	"bad":  {"failed", "denied", "revoked", "deny", "invalid", "refused", "different", "wrong", "down"},
+	"bad":  {"failed", "denied", "revoked", "deny", "invalid", "refused", "different", "wrong", "down", "stuck"},
 	"odd":  {"in_doubt", "widening"},
 }
 

@@ -166,17 +166,26 @@ func closure(state, by, note string) decision.Reason {
 // Concerns reports whether a person may see and answer a request: they govern its
 // run, a rule names them, or it is for approval of an operation that their role has.
 func Concerns(w *World, p people.Person, run *tree.Run, r *tree.Request) bool {
-	if p.Governs(run.Issuer) {
+	ask := &ledger.Ask{Headline: ledger.Headline{Issuer: run.Issuer, Kind: r.Kind}, Reasons: r.Reasons}
+	if r.Effect != nil {
+		ask.Op = r.Effect.Op
+	}
+	return ConcernsAsk(w, p, ask)
+}
+
+// ConcernsAsk is [Concerns] for a request in brief.
+func ConcernsAsk(w *World, p people.Person, ask *ledger.Ask) bool {
+	if p.Governs(ask.Issuer) {
 		return true
 	}
-	if r.Kind != entry.Approval && r.Kind != entry.Renewal {
+	if ask.Kind != entry.Approval && ask.Kind != entry.Renewal {
 		return false
 	}
 	hasOp := w.Config.Roles[p.Role] != nil && slices.ContainsFunc(w.Config.Roles[p.Role].Permits, func(permit *grant.Permit) bool {
-		matches, _ := path.Match(permit.Op, r.Effect.Op)
+		matches, _ := path.Match(permit.Op, ask.Op)
 		return matches
 	})
-	return slices.ContainsFunc(r.Reasons, func(reason decision.Reason) bool {
-		return (hasOp || reason.Approvers != nil) && reason.Qualifies(decision.Person{Name: p.Name, Role: p.Role}, run.Issuer)
+	return slices.ContainsFunc(ask.Reasons, func(reason decision.Reason) bool {
+		return (hasOp || reason.Approvers != nil) && reason.Qualifies(decision.Person{Name: p.Name, Role: p.Role}, ask.Issuer)
 	})
 }

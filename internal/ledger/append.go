@@ -80,6 +80,9 @@ func (tx *Tx) append(subject entry.Subject, payload any) error {
 	tx.folded.hash = tlog.RecordHash(line).String()
 	tx.Local().Exec(`INSERT INTO entries (tree, seq, entry, payload, node) VALUES ($1, $2, $3, $4, $5)`, e.Tree, e.Seq, string(line), sealed, tx.store.Node())
 	tx.index(e)
+	if e.Kind == entry.RequestOpened || e.Kind == entry.RequestAnswered || e.Kind == entry.RequestClosed {
+		tx.brief(e.Request)
+	}
 	return nil
 }
 
@@ -128,9 +131,12 @@ func (tx *Tx) project() {
 	}
 }
 
-// Retitle keeps the list of runs true after the purpose of a tree's first run has changed.
+// Retitle keeps the lists of runs and requests true after the purpose of a tree's first run has changed.
 func (tx *Tx) Retitle(run *tree.Run) {
 	tx.Exec(`UPDATE runs SET purpose = $1 WHERE id = $2`, tx.folded.box.Seal(run.ID, []byte(run.Purpose)), run.ID)
+	for id := range tx.Tree.Open {
+		tx.brief(id)
+	}
 }
 
 // Note records what a person did to the home, together with the change itself.

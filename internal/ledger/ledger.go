@@ -51,6 +51,7 @@ type Ledger struct {
 	appended  chan struct{}
 	timed     atomic.Pointer[func(time.Duration)]
 	editions  editions
+	asks      atomic.Pointer[map[string]*Ask]
 
 	mu       sync.Mutex
 	watchers map[string]map[chan struct{}]bool

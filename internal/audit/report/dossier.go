@@ -5,7 +5,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"behest/internal/kernel/entry"
@@ -15,50 +14,6 @@ import (
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 )
-
-// Headline is a request in a list. It is shortened, so nothing is approved from it.
-type Headline struct {
-	ID        string    `json:"id"`
-	Run       string    `json:"run"`
-	Kind      string    `json:"kind"`
-	Op        string    `json:"op,omitempty"`
-	Purpose   string    `json:"purpose"`
-	Gist      string    `json:"gist"`
-	Approvals int       `json:"approvals,omitempty"`
-	OpenedAt  time.Time `json:"opened_at"`
-	LapsesAt  time.Time `json:"lapses_at"`
-}
-
-// Headline shortens the request.
-func (r Request) Headline() Headline {
-	var parts []string
-	for _, f := range Fields(origin.Value{V: r.Args}) {
-		if len(parts) < 6 {
-			parts = append(parts, f.Name+" "+value.Brief(f.Value))
-		}
-	}
-	for _, p := range r.Permits {
-		parts = append(parts, p.Op)
-	}
-	for _, meter := range slices.Sorted(maps.Keys(r.Budget)) {
-		parts = append(parts, string(r.Budget[meter])+" "+meter)
-	}
-	gist := strings.Join(parts, ", ")
-	if r.Kind == entry.Question {
-		gist = cmp.Or(r.Question, r.Claim)
-	}
-	return Headline{r.ID, r.Run, r.Kind, r.Op, clip(r.Purpose), clip(gist), len(r.ApprovedBy), r.OpenedAt, r.LapsesAt}
-}
-
-func clip(text string) string {
-	n := 0
-	for i := range text {
-		if n++; n > 120 {
-			return strings.Clone(text[:i]) + "…"
-		}
-	}
-	return text
-}
 
 // Dossier is a request, open or closed, with more than a list of them holds.
 type Dossier struct {

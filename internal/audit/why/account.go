@@ -1,4 +1,4 @@
-// Package why accounts for one effect from its tree's entries alone. [Explain] gives
+// Package why accounts for one effect from its tree's entries alone. [Shelf.Explain] gives
 // an [Account], whose JSON is public; [Account.Outline] and [Account.DOT] draw it. It only reads.
 package why
 

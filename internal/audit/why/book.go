@@ -2,6 +2,7 @@ package why
 
 import (
 	"cmp"
+	"sync"
 
 	"behest/internal/kernel/entry"
 	"behest/internal/ledger"
@@ -15,16 +16,24 @@ type Ledger interface {
 // place is a step of a run.
 type place struct{ run, step string }
 
-// book is a tree's entries, indexed. Payloads may be large, so each is read again only if it is needed.
-type book struct {
-	ledger  Ledger
-	tree    string
+// index is a tree's entries, by what they are about.
+type index struct {
+	mu      sync.Mutex
 	entries []*entry.Entry
 	// about holds the entries of each effect and each request, and of each run's start and end.
-	about    map[string][]*entry.Entry
-	at       map[place][]*entry.Entry
+	about map[string][]*entry.Entry
+	at    map[place][]*entry.Entry
+	// wiped means that one of them records the tree's erasure.
+	wiped bool
+}
+
+// book is one reading of a tree. Payloads may be large, so each is read again only if it is needed.
+type book struct {
+	*index
+	shelf    *Shelf
+	tree     string
 	payloads map[int64]any
-	// home is the home's own tree, once it is needed.
+	// home holds the payloads of the home's own tree, once one is needed.
 	home *book
 
 	erased, truncated bool
@@ -32,21 +41,8 @@ type book struct {
 	err error
 }
 
-func open(l Ledger, tree string) (*book, error) {
-	b := &book{ledger: l, tree: tree, about: map[string][]*entry.Entry{}, at: map[place][]*entry.Entry{}, payloads: map[int64]any{}}
-	for {
-		page, err := l.Records(tree, int64(len(b.entries)), 1000)
-		if err != nil || len(page) == 0 {
-			return b, err
-		}
-		for _, r := range page {
-			b.add(new(r.Entry))
-		}
-	}
-}
-
-func (b *book) add(e *entry.Entry) {
-	b.entries, b.erased = append(b.entries, e), b.erased || e.Kind == entry.TreeErased
+func (x *index) add(e *entry.Entry) {
+	x.entries, x.wiped = append(x.entries, e), x.wiped || e.Kind == entry.TreeErased
 	ids := []string{e.Effect, e.Request}
 	switch e.Kind {
 	case entry.RunIssued, entry.RunEnded, entry.GrantWidened:
@@ -54,17 +50,17 @@ func (b *book) add(e *entry.Entry) {
 	}
 	for _, id := range ids {
 		if id != "" {
-			b.about[id] = append(b.about[id], e)
+			x.about[id] = append(x.about[id], e)
 		}
 	}
 	if e.Step != "" && e.Kind != entry.RunIssued {
-		b.at[place{e.Run, e.Step}] = append(b.at[place{e.Run, e.Step}], e)
+		x.at[place{e.Run, e.Step}] = append(x.at[place{e.Run, e.Step}], e)
 	}
 }
 
 // record reads an entry with its payload.
 func (b *book) record(e *entry.Entry) *ledger.Record {
-	page, err := b.ledger.Records(b.tree, e.Seq-1, 1)
+	page, err := b.shelf.ledger.Records(b.tree, e.Seq-1, 1)
 	if b.err = cmp.Or(b.err, err); len(page) == 0 {
 		return &ledger.Record{Entry: *e}
 	}

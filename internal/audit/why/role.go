@@ -34,19 +34,15 @@ func (b *book) role(name, version string) (permits []*grant.Permit) {
 // config is the text of a version of the operator's file, or empty if the home had none.
 func (b *book) config(version string) (text string) {
 	if b.home == nil {
-		var err error
-		b.home, err = open(b.ledger, entry.HomeTree)
-		b.err = cmp.Or(b.err, err)
+		b.home = &book{shelf: b.shelf, tree: entry.HomeTree, payloads: map[int64]any{}}
 	}
-	for _, e := range slices.Backward(b.home.entries) {
-		if e.Kind != entry.HomeConfigured {
-			continue
-		}
+	versions, err := b.shelf.configurations()
+	for _, e := range slices.Backward(versions) {
 		if configured := *payload[map[string]any](b.home, e); configured["version"] == version {
 			text, _ = configured["text"].(string)
 			break
 		}
 	}
-	b.err = cmp.Or(b.err, b.home.err)
+	b.err = cmp.Or(b.err, err, b.home.err)
 	return text
 }

@@ -18,8 +18,9 @@ func Unknown(effect string) error {
 }
 
 // Explain accounts for an effect.
-func Explain(l Ledger, effect string) (Account, error) {
-	b, err := open(l, entry.TreeOf(effect))
+func (s *Shelf) Explain(effect string) (Account, error) {
+	b, err := s.open(entry.TreeOf(effect))
+	defer s.putBack(b)
 	if err != nil {
 		return Account{}, err
 	} else if about := b.about[effect]; about == nil || about[0].Effect != effect {
