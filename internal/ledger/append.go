@@ -114,21 +114,27 @@ func rootState(t *tree.Tree) string {
 
 // project keeps the tree's row true, with an alarm set for no later than it is due.
 func (tx *Tx) project() {
-	t, alarm, now := tx.Tree, tx.head.alarm, store.Micros(tx.Now)
-	due := store.Micros(t.Due())
-	if due > now && (alarm <= now || due < alarm) {
-		tx.Alarm(t.ID, time.UnixMicro(due))
-		alarm = due
+	t, was, now := tx.Tree, tx.head.marks, store.Micros(tx.Now)
+	m := store.Marks{Due: store.Micros(t.Due()), Alarm: was.Alarm, Requests: int64(len(t.Open)), Busy: t.Busy(), Unsealed: was.Unsealed || tx.grew()}
+	if m.Due > now && (m.Alarm <= now || m.Due < m.Alarm) {
+		tx.Alarm(t.ID, time.UnixMicro(m.Due))
+		m.Alarm = m.Due
+	} else if now < m.Alarm && m.Alarm <= min(m.Due, now+time.Minute.Microseconds()) {
+		// An alarm will soon bring a look anyway. Until then the row may overstate the need for one, which spares its indexes.
+		m.Due, m.Busy = m.Alarm, m.Busy || was.Busy
 	}
 	if state := rootState(t); state != tx.state {
 		tx.Local().Exec(`UPDATE runs SET state = $1 WHERE id = $2`, state, entry.RunID(t.ID))
 	}
-	if tx.grew() || alarm != tx.head.alarm {
-		tx.Local().Exec(`UPDATE trees SET head = $1, hash = $2, due = $3, alarm = $4, busy = $5, requests = $6 WHERE id = $7`,
-			t.Seq, tx.folded.hash, due, alarm, t.Busy(), len(t.Open), t.ID)
-		tx.last = store.Head{Seq: t.Seq, Alarm: alarm, Hash: tx.folded.hash, Key: tx.head.wrapped}
-		tx.KeepHead(tx.last)
+	switch {
+	case m != was:
+		tx.Local().Exec(`UPDATE trees SET head = $1, hash = $2, due = $3, alarm = $4, busy = $5, requests = $6, unsealed = $7 WHERE id = $8`,
+			t.Seq, tx.folded.hash, m.Due, m.Alarm, m.Busy, m.Requests, m.Unsealed, t.ID)
+	case tx.grew():
+		tx.Local().Exec(`UPDATE trees SET head = $1, hash = $2 WHERE id = $3`, t.Seq, tx.folded.hash, t.ID)
 	}
+	tx.last = store.Head{Seq: t.Seq, Hash: tx.folded.hash, Marks: m, Key: tx.head.wrapped}
+	tx.KeepHead(tx.last)
 }
 
 // Retitle keeps the lists of runs and requests true after the purpose of a tree's first run has changed.

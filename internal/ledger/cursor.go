@@ -54,10 +54,10 @@ func (l *Ledger) Entries(id string, first, last int64, found func(entry.Entry)) 
 
 // Unsealed counts the entries that no checkpoint covers, and gives the time of the oldest.
 func (l *Ledger) Unsealed() (count int64, oldest time.Time, err error) {
-	if _, err = store.One(l.store, `SELECT CAST(coalesce(sum(head - sealed), 0) AS BIGINT) FROM trees WHERE sealed < head`, nil, &count); err != nil {
+	if _, err = store.One(l.store, `SELECT CAST(coalesce(sum(head - sealed), 0) AS BIGINT) FROM trees WHERE unsealed`, nil, &count); err != nil {
 		return 0, oldest, err
 	}
-	err = eachEntry(l.store, `SELECT (SELECT entry FROM entries WHERE tree = id AND seq = sealed + 1) FROM trees WHERE sealed < head`, nil, func(e entry.Entry) {
+	err = eachEntry(l.store, `SELECT (SELECT entry FROM entries WHERE tree = id AND seq = sealed + 1) FROM trees WHERE unsealed`, nil, func(e entry.Entry) {
 		if oldest.IsZero() || e.At.Before(oldest) {
 			oldest = e.At
 		}

@@ -67,7 +67,7 @@ func (tx *Tx) hear() error {
 		}
 	}
 	tx.Exec(`DELETE FROM notices WHERE tree = $1`, tx.Tree.ID)
-	tx.Exec(`UPDATE trees SET unheard = FALSE, due = $2 WHERE id = $1`, tx.Tree.ID, store.Micros(tx.Tree.Due()))
+	tx.Exec(`UPDATE trees SET unheard = FALSE WHERE id = $1`, tx.Tree.ID)
 	return err
 }
 

@@ -28,11 +28,12 @@ type Record struct {
 
 // head is a tree's row.
 type head struct {
-	seq, alarm int64
-	hash       string
-	erased     bool
-	unheard    bool
-	wrapped    []byte
+	seq     int64
+	hash    string
+	marks   store.Marks
+	erased  bool
+	unheard bool
+	wrapped []byte
 	treeKeys
 }
 
@@ -57,7 +58,7 @@ func (l *Ledger) row(q store.Querier, id string) (h head, wrapped []byte, err er
 	if err == nil && !found {
 		err = problem.NotFound.Errorf("there is no run %q; `behest runs` lists them", entry.RunID(id))
 	}
-	return head{seq: row.Seq, alarm: row.Alarm, hash: row.Hash, erased: row.Key == nil, unheard: row.Unheard, wrapped: row.Key}, row.Key, err
+	return head{seq: row.Seq, marks: row.Marks, hash: row.Hash, erased: row.Key == nil, unheard: row.Unheard, wrapped: row.Key}, row.Key, err
 }
 
 func (l *Ledger) head(q store.Querier, id string) (head, error) {

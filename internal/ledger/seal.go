@@ -81,7 +81,7 @@ func (l *Ledger) sealSome(tx *store.Tx) (signed string, more bool, err error) {
 	if err != nil {
 		return "", false, err
 	}
-	unsealed, err := spans(tx, `SELECT id, sealed + 1, head FROM trees WHERE sealed < head LIMIT $1`, sealBatch)
+	unsealed, err := spans(tx, `SELECT id, sealed + 1, head FROM trees WHERE unsealed LIMIT $1`, sealBatch)
 	if err != nil || len(unsealed) == 0 && signed != "" {
 		return signed, false, err
 	}
@@ -107,7 +107,7 @@ func (l *Ledger) sealSome(tx *store.Tx) (signed string, more bool, err error) {
 	// On PostgreSQL a tree waits from when its row is updated.
 	for _, s := range sealed {
 		tx.Exec(`INSERT INTO log (position, tree, first, last) VALUES ($1, $2, $3, $4)`, position, s.tree, s.first, s.last)
-		tx.Exec(`UPDATE trees SET sealed = $1 WHERE id = $2`, s.last, s.tree)
+		tx.Exec(`UPDATE trees SET sealed = $1, unsealed = head > $1 WHERE id = $2`, s.last, s.tree)
 		position += s.last - s.first + 1
 	}
 	if signed, err = l.sign(f); err != nil {

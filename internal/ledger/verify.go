@@ -96,11 +96,14 @@ func (l *Ledger) heads() (map[string]head, error) {
 	var h head
 	var last int64
 	var line []byte
-	return all, store.Each(l.store, `SELECT id, head, hash, key IS NULL, coalesce(seq, 0), entry FROM trees
+	var marked bool
+	return all, store.Each(l.store, `SELECT id, head, hash, key IS NULL, unsealed = (sealed < head), coalesce(seq, 0), entry FROM trees
 		LEFT JOIN entries ON tree = id AND seq = (SELECT max(seq) FROM entries WHERE tree = id)`,
-		nil, []any{&id, &h.seq, &h.hash, &h.erased, &last, &line}, func() error {
+		nil, []any{&id, &h.seq, &h.hash, &h.erased, &marked, &last, &line}, func() error {
 			if all[id] = h; last != h.seq || last > 0 && tlog.RecordHash(line).String() != h.hash {
 				return fmt.Errorf("the last entries of tree %s were altered or removed", id)
+			} else if !marked {
+				return fmt.Errorf("the row of tree %s was altered", id)
 			}
 			return nil
 		})

@@ -3,10 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"slices"
-	"time"
-
-	"github.com/riverqueue/river"
 )
 
 func (s *sqlite) write(ctx context.Context, j *job) error { return j.submit(ctx, s.queue, s.closing) }
@@ -36,6 +32,9 @@ func (s *sqlite) commitLoop() {
 // finish commits a group and answers each of its jobs.
 func (s *sqlite) finish(group []*job) {
 	err := unavailable(s.commit(group))
+	if err != nil || len(s.heads) > maxRemembered {
+		clear(s.heads)
+	}
 	// The one connection is free only now.
 	for _, query := range s.unprepared {
 		s.statements[query], _ = s.writer.Prepare(query)
@@ -49,85 +48,18 @@ func (s *sqlite) finish(group []*job) {
 	}
 }
 
-// commit runs each job under a savepoint. Its error fails them all.
+// commit runs the jobs in one transaction. Its error fails them all.
 func (s *sqlite) commit(group []*job) error {
 	inner, err := s.writer.Begin()
 	if err != nil {
 		return err
 	}
 	defer func() { _ = inner.Rollback() }()
-	tx := &Tx{on: &liteSession{store: s, sql: inner}}
+	t := &liteTx{sqlite: s, sql: inner, bound: map[string]*sql.Stmt{}, single: len(group) == 1}
 	for _, j := range group {
-		if len(group) > 1 {
-			tx.Exec(`SAVEPOINT job`)
+		if err := t.run(j); err != nil || t.single && j.err != nil {
+			return err
 		}
-		if tx.err != nil {
-			return tx.err
-		}
-		own := &Tx{on: &liteSession{store: s, sql: inner, reading: map[string]*sql.Rows{}}}
-		if j.err = own.run(j.run); j.err != nil && len(group) == 1 {
-			return nil
-		} else if j.err != nil {
-			tx.Exec(`ROLLBACK TO job`)
-		}
-		if len(group) > 1 {
-			tx.Exec(`RELEASE job`)
-		}
-	}
-	if tx.err != nil {
-		return tx.err
 	}
 	return inner.Commit()
-}
-
-// liteSession is one job's use of SQLite's transaction.
-type liteSession struct {
-	store *sqlite
-	sql   *sql.Tx
-	// reading holds the latest rows of each prepared query, which has only one cursor.
-	reading map[string]*sql.Rows
-}
-
-func (l *liteSession) exec(_ reach, query string, args []any) (err error) {
-	if prepared := l.statement(query); prepared != nil {
-		_, err = prepared.Exec(args...)
-	} else {
-		_, err = l.sql.Exec(query, args...)
-	}
-	return err
-}
-
-//nolint:rowserrcheck // The caller does.
-func (l *liteSession) query(_ reach, query string, args []any) (Rows, error) {
-	if prepared := l.statement(query); prepared != nil && !isOpen(l.reading[query]) {
-		rows, err := prepared.Query(args...)
-		l.reading[query] = rows
-		return rows, err
-	}
-	return l.sql.Query(query, args...)
-}
-
-func (l *liteSession) alarm(tree string, at time.Time) error {
-	_, err := l.store.river.InsertTx(context.Background(), l.sql, look{tree}, &river.InsertOpts{ScheduledAt: at})
-	return err
-}
-
-func isOpen(rows *sql.Rows) bool {
-	if rows == nil {
-		return false
-	}
-	_, err := rows.Columns()
-	return err == nil
-}
-
-func (l *liteSession) statement(query string) *sql.Stmt {
-	s := l.store
-	prepared := s.statements[query]
-	if prepared == nil {
-		if !slices.Contains(s.unprepared, query) {
-			s.unprepared = append(s.unprepared, query)
-		}
-		return nil
-	}
-	return l.sql.Stmt(prepared)
 }

@@ -2,18 +2,28 @@ package store
 
 // Head is what each transaction on a tree needs of the tree's row.
 type Head struct {
-	Seq, Alarm int64
-	Hash       string
-	Unheard    bool
+	Seq  int64
+	Hash string
+	Marks
+	Unheard bool
 	// Key is encrypted, and nil once the tree is erased.
 	Key []byte
 }
 
-const headColumns = `head, alarm, hash, unheard, key`
+// Marks are the columns by which trees are found. To write one is to write its index too.
+type Marks struct {
+	Due, Alarm, Requests int64
+	Busy, Unsealed       bool
+}
 
-func (h *Head) fields() []any { return []any{&h.Seq, &h.Alarm, &h.Hash, &h.Unheard, &h.Key} }
+const headColumns = `head, hash, due, alarm, requests, busy, unsealed, unheard, key`
 
-// HeadOf reads a tree's row. On PostgreSQL the tree's own transaction was given it with the lock.
+func (h *Head) fields() []any {
+	return []any{&h.Seq, &h.Hash, &h.Due, &h.Alarm, &h.Requests, &h.Busy, &h.Unsealed, &h.Unheard, &h.Key}
+}
+
+// HeadOf reads a tree's row. The tree's own transaction was given it with the lock on
+// PostgreSQL, and on SQLite may have it from the last one.
 func HeadOf(q Querier, tree string) (h Head, found bool, err error) {
 	if v, ok := q.(View); ok {
 		if t, ok := v.tx.on.(*turn); ok && t.tree == tree && !t.foreign {
@@ -21,6 +31,10 @@ func HeadOf(q Querier, tree string) (h Head, found bool, err error) {
 				return h, false, nil
 			} else if known {
 				return *kept, true, nil
+			}
+		} else if l, ok := v.tx.on.(*liteSession); ok && l.tree == tree {
+			if h, found = l.heads[tree]; found {
+				return h, true, nil
 			}
 		}
 	}
@@ -32,6 +46,8 @@ func HeadOf(q Querier, tree string) (h Head, found bool, err error) {
 func (tx *Tx) KeepHead(h Head) {
 	if t, ok := tx.on.(*turn); ok {
 		t.heads[t.tree] = &h
+	} else if l := tx.on.(*liteSession); l.tree != "" {
+		l.heads[l.tree] = h
 	}
 }
 

@@ -24,9 +24,10 @@ type sqlite struct {
 	writer, readers *sql.DB
 	queue           chan *job
 	closing, closed chan struct{}
-	// statements and unprepared belong to the writing goroutine.
+	// statements, unprepared and heads belong to the writing goroutine.
 	statements map[string]*sql.Stmt
 	unprepared []string
+	heads      map[string]Head
 	alarms     *alarms
 	river      *river.Client[*sql.Tx]
 	// unflushed means that the write-ahead log may still hold deleted rows.
@@ -45,8 +46,8 @@ func openSQLite(ctx context.Context, path string, patience time.Duration) (*sqli
 		return nil, err
 	}
 	dsn := fmt.Sprintf("file:%s?_pragma=busy_timeout(%d)", (&url.URL{Path: filepath.ToSlash(filepath.Clean(path))}).EscapedPath(), patience.Milliseconds())
-	s := &sqlite{queue: make(chan *job), closing: make(chan struct{}), closed: make(chan struct{}), statements: map[string]*sql.Stmt{}}
-	if s.writer, err = sql.Open("sqlite", dsn+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=secure_delete(ON)&_txlock=immediate"); err != nil {
+	s := &sqlite{queue: make(chan *job), closing: make(chan struct{}), closed: make(chan struct{}), statements: map[string]*sql.Stmt{}, heads: map[string]Head{}}
+	if s.writer, err = sql.Open("sqlite", dsn+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=secure_delete(ON)&_pragma=temp_store(MEMORY)&_txlock=immediate"); err != nil {
 		return nil, err
 	}
 	if s.readers, err = sql.Open("sqlite", dsn+"&_pragma=query_only(ON)"); err != nil {
