@@ -149,7 +149,17 @@ func (g *Gate) later(tx *ledger.Tx, effect *tree.Effect, op string, do func(*led
 	}
 	tx.After(func() {
 		g.spawn(func() {
-			if err := g.patiently(g.ctx, try); err != nil && g.ctx.Err() == nil {
+			err := g.patiently(g.ctx, try)
+			// Its alarm has rung already, so only the next sweep, a minute away, would bring it up again.
+			for end := time.Now().Add(time.Minute); problem.Of(err) == problem.Unavailable && time.Now().Before(end); {
+				select {
+				case <-time.After(resendDelay):
+					err = g.patiently(g.ctx, try)
+				case <-g.ctx.Done():
+					return
+				}
+			}
+			if err != nil && g.ctx.Err() == nil {
 				slog.Error("a call in doubt could not be taken up", "effect", was.ID, "error", err)
 			}
 		})
