@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"os"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -11,11 +12,13 @@ const (
 	restEvery = 2 * time.Second
 	// A server rests when it allocates less than restBelow between two looks, having allocated workedAbove since it last did.
 	restBelow, workedAbove = 1 << 20, 64 << 20
+	// headroom is the garbage that a server at work may gather. Go's default would collect a small heap many times a second.
+	headroom = 64 << 20
 )
 
-// keepLean gives memory back to the system once a spell of work is over. Go alone takes minutes to.
+// keepLean gives the heap room during a spell of work, and memory back to the system once that is over. Go alone takes minutes to.
 func keepLean(ctx context.Context) {
-	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	heap := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
 	var s spell
 	for tick := time.Tick(restEvery); ; {
 		select {
@@ -23,7 +26,15 @@ func keepLean(ctx context.Context) {
 			return
 		case <-tick:
 		}
-		if metrics.Read(allocated); s.over(allocated[0].Value.Uint64()) {
+		metrics.Read(heap)
+		allocated, percent := heap[0].Value.Uint64(), uint64(100)
+		if allocated-s.looked >= restBelow {
+			percent = min(max(percent, 100*headroom/(heap[1].Value.Uint64()+1)), 400)
+		}
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(int(percent))
+		}
+		if s.over(allocated) {
 			debug.FreeOSMemory()
 		}
 	}

@@ -32,8 +32,8 @@ func (s *sqlite) commitLoop() {
 // finish commits a group and answers each of its jobs.
 func (s *sqlite) finish(group []*job) {
 	err := unavailable(s.commit(group))
-	if err != nil || len(s.heads) > maxRemembered {
-		clear(s.heads)
+	if err != nil || len(s.heads)+len(s.settled) > maxRemembered {
+		s.forget()
 	}
 	// The one connection is free only now.
 	for _, query := range s.unprepared {

@@ -152,3 +152,36 @@ func TestAClosedStoreRefusesWrites(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+func TestSQLiteRemembersNothingThatHasChangedOrWasRolledBack(t *testing.T) {
+	s, _ := openFile(t)
+	must(t, s.Write(t.Context(), func(tx *Tx) error { tx.Exec(`INSERT INTO trees (id) VALUES ('a')`); return nil }))
+	want := func(seq int64, names ...string) {
+		t.Helper()
+		for range 2 {
+			must(t, s.WriteTree(t.Context(), "a", func(tx *Tx) error {
+				h, _, err := HeadOf(tx.Local(), "a")
+				got, unread := Strings(Settled(tx), `SELECT name FROM settings ORDER BY name`)
+				if tx.KeepHead(h); h.Seq != seq || !slices.Equal(got, names) {
+					t.Errorf("read %d and %q, want %d and %q", h.Seq, got, seq, names)
+				}
+				return errors.Join(err, unread)
+			}))
+		}
+	}
+	want(0)
+	must(t, s.WriteTree(t.Context(), HomeTree, func(tx *Tx) error { tx.Local().Exec(`INSERT INTO settings VALUES ('x', '')`); return nil }))
+	want(0, "x")
+	must(t, s.Write(t.Context(), then(put("y"), func(tx *Tx) error { tx.Exec(`UPDATE trees SET head = 1`); return nil })))
+	want(1, "x", "y")
+	for _, fail := range []func(*Tx) error{
+		func(*Tx) error { return errors.New("refused") },
+		func(tx *Tx) error { tx.Local().Exec(`INSERT INTO nowhere VALUES (1)`); return nil },
+	} {
+		grow := func(tx *Tx) error { tx.Local().Exec(`UPDATE trees SET head = 2`); tx.KeepHead(Head{Seq: 2}); return nil }
+		if s.WriteTree(t.Context(), "a", then(grow, fail)) == nil {
+			t.Fatal("it did not fail")
+		}
+		want(1, "x", "y")
+	}
+}

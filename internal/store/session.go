@@ -38,6 +38,9 @@ type statement struct {
 // run sets the job's error. Its own error fails the whole transaction.
 func (t *liteTx) run(j *job) (err error) {
 	l := &liteSession{liteTx: t, tree: j.tree}
+	if j.tree == HomeTree {
+		clear(t.settled)
+	}
 	if j.err = (&Tx{on: l}).run(j.run); j.err == nil {
 		if err = l.send(); l.saved {
 			j.err, err = unavailable(err), nil
@@ -94,7 +97,7 @@ func (l *liteSession) sendEarly() error {
 
 // touch readies the session for a statement that may change any row, the trees' among them.
 func (l *liteSession) touch() error {
-	clear(l.heads)
+	l.forget()
 	l.tree = ""
 	return l.sendEarly()
 }
@@ -110,8 +113,10 @@ func (l *liteSession) exec(r reach, query string, args []any) error {
 }
 
 //nolint:rowserrcheck // The caller does.
-func (l *liteSession) query(_ reach, query string, args []any) (_ Rows, err error) {
-	if !strings.HasPrefix(query, "SELECT") {
+func (l *liteSession) query(r reach, query string, args []any) (_ Rows, err error) {
+	if r == settledRows && l.tree != "" && l.tree != HomeTree {
+		return l.remembered(query, args)
+	} else if !strings.HasPrefix(query, "SELECT") {
 		err = l.touch()
 	} else if l.pending != nil {
 		err = l.sendEarly()

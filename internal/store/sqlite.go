@@ -24,10 +24,11 @@ type sqlite struct {
 	writer, readers *sql.DB
 	queue           chan *job
 	closing, closed chan struct{}
-	// statements, unprepared and heads belong to the writing goroutine.
+	// statements, unprepared, heads and settled belong to the writing goroutine.
 	statements map[string]*sql.Stmt
 	unprepared []string
 	heads      map[string]Head
+	settled    map[string]*keptRows
 	alarms     *alarms
 	river      *river.Client[*sql.Tx]
 	// unflushed means that the write-ahead log may still hold deleted rows.
@@ -46,7 +47,8 @@ func openSQLite(ctx context.Context, path string, patience time.Duration) (*sqli
 		return nil, err
 	}
 	dsn := fmt.Sprintf("file:%s?_pragma=busy_timeout(%d)", (&url.URL{Path: filepath.ToSlash(filepath.Clean(path))}).EscapedPath(), patience.Milliseconds())
-	s := &sqlite{queue: make(chan *job), closing: make(chan struct{}), closed: make(chan struct{}), statements: map[string]*sql.Stmt{}, heads: map[string]Head{}}
+	s := &sqlite{queue: make(chan *job), closing: make(chan struct{}), closed: make(chan struct{}), statements: map[string]*sql.Stmt{},
+		heads: map[string]Head{}, settled: map[string]*keptRows{}}
 	if s.writer, err = sql.Open("sqlite", dsn+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=secure_delete(ON)&_pragma=temp_store(MEMORY)&_txlock=immediate"); err != nil {
 		return nil, err
 	}
