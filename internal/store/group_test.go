@@ -178,7 +178,11 @@ func TestSQLiteRemembersNothingThatHasChangedOrWasRolledBack(t *testing.T) {
 		func(*Tx) error { return errors.New("refused") },
 		func(tx *Tx) error { tx.Local().Exec(`INSERT INTO nowhere VALUES (1)`); return nil },
 	} {
-		grow := func(tx *Tx) error { tx.Local().Exec(`UPDATE trees SET head = 2`); tx.KeepHead(Head{Seq: 2}); return nil }
+		grow := func(tx *Tx) error {
+			tx.Local().Exec(`UPDATE trees SET head = 2`)
+			tx.KeepHead(Head{Seq: 2})
+			return nil
+		}
 		if s.WriteTree(t.Context(), "a", then(grow, fail)) == nil {
 			t.Fatal("it did not fail")
 		}
