@@ -7,7 +7,6 @@ package files
 import (
 	"context"
 	_ "embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -52,28 +51,11 @@ type Connector struct {
 // New makes a connector that never enters the forbidden folders, by whatever
 // name they are reached. They need not exist yet.
 func New(forbidden ...string) *Connector {
-	c := &Connector{
-		forbidden: slices.Concat(forbidden, []string{"/proc", "/sys", "/dev"}),
-		inputs:    map[string]*schema.Schema{},
+	tools, inputs := connector.MustDefine(definitions)
+	for i, tool := range tools {
+		tools[i].Effect, tools[i].Paths = ops[tool.Name].effect, ops[tool.Name].paths
 	}
-	for _, definition := range mustDecode[[]json.RawMessage](definitions) {
-		tool := mustDecode[struct {
-			Name        string
-			InputSchema *schema.Schema
-		}](definition)
-		c.inputs[tool.Name] = tool.InputSchema
-		c.listing.Tools = append(c.listing.Tools, connector.Tool{
-			Name: tool.Name, Definition: definition, Effect: ops[tool.Name].effect, Paths: ops[tool.Name].paths,
-		})
-	}
-	return c
-}
-
-func mustDecode[T any](embedded []byte) (out T) {
-	if err := value.Decode(embedded, &out); err != nil {
-		panic("tools.json: " + err.Error())
-	}
-	return out
+	return &Connector{forbidden: slices.Concat(forbidden, []string{"/proc", "/sys", "/dev"}), listing: connector.Listing{Tools: tools}, inputs: inputs}
 }
 
 // Tools lists the operations, which never change.

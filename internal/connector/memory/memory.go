@@ -8,7 +8,6 @@ package memory
 import (
 	"context"
 	_ "embed"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -54,23 +53,11 @@ type Connector struct {
 
 // New makes a connector that keeps its values in s, under keys derived from key.
 func New(s *store.Store, key keys.Key, now func() time.Time) *Connector {
-	c := &Connector{store: s, names: key.For("memory/names"), box: key.For("memory/values").Box(), now: now, inputs: map[string]*schema.Schema{}}
-	for _, definition := range mustDecode[[]json.RawMessage](definitions) {
-		tool := mustDecode[struct {
-			Name        string
-			InputSchema *schema.Schema
-		}](definition)
-		c.inputs[tool.Name] = tool.InputSchema
-		c.listing.Tools = append(c.listing.Tools, connector.Tool{Name: tool.Name, Definition: definition, Effect: ops[tool.Name].effect})
+	tools, inputs := connector.MustDefine(definitions)
+	for i, tool := range tools {
+		tools[i].Effect = ops[tool.Name].effect
 	}
-	return c
-}
-
-func mustDecode[T any](embedded []byte) (out T) {
-	if err := value.Decode(embedded, &out); err != nil {
-		panic("tools.json: " + err.Error())
-	}
-	return out
+	return &Connector{store: s, names: key.For("memory/names"), box: key.For("memory/values").Box(), now: now, listing: connector.Listing{Tools: tools}, inputs: inputs}
 }
 
 // Tools lists the operations, which never change.
