@@ -15,14 +15,14 @@ import (
 
 // A model's defaults.
 const (
-	DefaultMaxTokens = 1024
-	DefaultContext   = 32_000
-	DefaultTurns     = 20
-	DefaultRepairs   = 2
+	defaultMaxTokens = 1024
+	defaultContext   = 32_000
+	defaultTurns     = 20
+	defaultRepairs   = 2
 )
 
-// DefaultLifetime is how long a program may run.
-const DefaultLifetime = 5 * time.Minute
+// defaultLifetime is how long a program may run.
+const defaultLifetime = 5 * time.Minute
 
 var runners = []string{"call", "compute", "pick", "model", "person", "program"}
 
@@ -107,8 +107,8 @@ func (w *workflow) ownGrant(n *node, c *act.Contract, names []string) {
 
 func (w *workflow) model(n *node, connectorKey, promptKey string) *act.Model {
 	m := &act.Model{Connector: w.text(n.get(connectorKey)), Prompt: w.text(n.get(promptKey)),
-		MaxTokens: cmp.Or(w.count(n.get("max_tokens"), 1, 200_000), DefaultMaxTokens), Context: cmp.Or(w.count(n.get("context"), 500, 300_000), DefaultContext),
-		Turns: cmp.Or(w.count(n.get("turns"), 1, 1000), DefaultTurns), Repairs: DefaultRepairs}
+		MaxTokens: cmp.Or(w.count(n.get("max_tokens"), 1, 200_000), defaultMaxTokens), Context: cmp.Or(w.count(n.get("context"), 500, 300_000), defaultContext),
+		Turns: cmp.Or(w.count(n.get("turns"), 1, 1000), defaultTurns), Repairs: defaultRepairs}
 	if n.get("repairs") != nil {
 		m.Repairs = w.count(n.get("repairs"), 0, 10)
 	}
@@ -153,7 +153,7 @@ func (w *workflow) runner(n *node, c *act.Contract, s scope) {
 		c.Model = w.model(n, "connector", "prompt")
 	case n.name == "program":
 		if c.Program = w.program(n, s); c.Program != nil {
-			c.Version, c.Lifetime = value.Digest(c.Version+string(c.Program.File)), cmp.Or(c.Lifetime, DefaultLifetime)
+			c.Version, c.Lifetime = value.Digest(c.Version+string(c.Program.File)), cmp.Or(c.Lifetime, defaultLifetime)
 		}
 	case n.name == "person" && n.isMap() && w.object(n, "question!"):
 		w.text(n.get("question"))

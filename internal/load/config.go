@@ -19,8 +19,8 @@ const (
 	Memory = "memory"
 )
 
-// DefaultHold is how long a call waits for a person before it answers "waiting".
-const DefaultHold = 45 * time.Second
+// defaultHold is how long a call waits for a person before it answers "waiting".
+const defaultHold = 45 * time.Second
 
 // Operator is the operator's file. It is never changed once loaded.
 type Operator struct {
@@ -54,7 +54,7 @@ func (o *Operator) Check(catalog Catalog) error {
 }
 
 func config(file File, userHome string, catalog Catalog) (*Operator, error) {
-	o := &Operator{File: file, Version: file.version(), Hold: DefaultHold, userHome: userHome,
+	o := &Operator{File: file, Version: file.version(), Hold: defaultHold, userHome: userHome,
 		Connectors: map[string]*Connector{Files: {}, Web: {}, Net: {}, Memory: {}},
 		Roles:      map[string]*grant.Grant{decision.Owner: {Permits: []*grant.Permit{{Name: "everything", Op: "*"}}}}}
 	g := &grants{reader: &reader{path: file.Path, home: userHome, others: file.Others}, config: o, catalog: catalog, live: true}

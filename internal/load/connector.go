@@ -116,8 +116,8 @@ func (g *grants) http(n, operations *node) *HTTP {
 	}
 	h := &HTTP{URL: g.address(n.get("url")), Headers: g.settings(n.get("headers")), Routes: map[string]Route{}, Auth: g.auth(n)}
 	if document := n.get("openapi"); document != nil {
-		if h.OpenAPI, _ = g.other(document); len(h.OpenAPI) > MaxOpenAPI {
-			g.fail(document, "keep only the operations that you need", "the document is larger than %d MiB", MaxOpenAPI>>20)
+		if h.OpenAPI, _ = g.other(document); len(h.OpenAPI) > maxOpenAPI {
+			g.fail(document, "keep only the operations that you need", "the document is larger than %d MiB", maxOpenAPI>>20)
 		}
 	}
 	for _, op := range g.pairs(operations) {

@@ -3,7 +3,6 @@ package load
 import (
 	"maps"
 	"slices"
-	"time"
 
 	"behest/internal/kernel/act"
 	"behest/internal/kernel/decision"
@@ -25,7 +24,7 @@ func Contracts(file File, s Setting) (byName map[string]*act.Contract, policy []
 	} else if top != nil {
 		g.others, g.input = map[string][]byte{file.Path: file.Text}, &inputs{values: map[string]any{}}
 		maps.Copy(g.others, file.Others)
-		w := &workflow{grants: g, calls: map[string]call{}, contracts: found, nodes: map[string]*node{}, sleeps: map[*node]time.Time{}}
+		w := newWorkflow(g, found)
 		w.shape = w.shapeOf
 		w.useFile(file.Path)
 	}

@@ -149,8 +149,10 @@ func (g *grants) term(n *node, s scope) *expr.Expr {
 	return g.expression(n, s)
 }
 
+var effects = []string{string(operation.Read), string(operation.Reversible), string(operation.Irreversible)}
+
 func (g *grants) effect(n *node) operation.Effect {
-	return operation.Effect(g.choice(n, string(operation.Read), string(operation.Reversible), string(operation.Irreversible)))
+	return operation.Effect(g.choice(n, effects...))
 }
 
 func (g *grants) budget(n *node) grant.Budget {

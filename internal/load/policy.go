@@ -41,7 +41,6 @@ func (g *grants) policy(n *node) (rules []*decision.Rule) {
 
 // checkRule finds names that nothing will ever match. A rule with one would never fire.
 func (g *grants) checkRule(n *node, when *expr.Expr) {
-	effects := []string{string(operation.Read), string(operation.Reversible), string(operation.Irreversible)}
 	for path, known := range map[string][]string{
 		"effect": effects, "run.origins": origin.Names[:], "run.domains": g.config.domains(), "connector": g.config.ConnectorNames(),
 	} {

@@ -1,6 +1,3 @@
-// Package load reads task files and the operator's file into kernel values.
-// Whatever is wrong comes back as [Problems], each with a line and a next step.
-// Start at [Task] or [Config].
 package load
 
 import (

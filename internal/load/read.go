@@ -19,8 +19,8 @@ import (
 
 // Limits on what one file refers to.
 const (
-	MaxOthers  = 200
-	MaxOpenAPI = 16 << 20 // bytes
+	maxOthers  = 200
+	maxOpenAPI = 16 << 20 // bytes
 )
 
 // File is a file's text and its absolute path.
@@ -53,8 +53,8 @@ func Text(file []byte) string {
 // for. One that cannot be read is left out, so that loading names the line which wants it.
 func (f *File) Gather() (wanted []string, err error) {
 	f.Others = map[string][]byte{}
-	if f.gather(f.Path, f.Text, &wanted); len(f.Others) > MaxOthers {
-		err = fmt.Errorf("%s refers to more than %d files", f.Path, MaxOthers)
+	if f.gather(f.Path, f.Text, &wanted); len(f.Others) > maxOthers {
+		err = fmt.Errorf("%s refers to more than %d files", f.Path, maxOthers)
 	}
 	return wanted, err
 }
@@ -67,7 +67,7 @@ func (f *File) gather(path string, text []byte, wanted *[]string) {
 			return nil
 		}
 		*wanted = append(*wanted, path)
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || f.Others[path] != nil || len(f.Others) > MaxOthers {
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || f.Others[path] != nil || len(f.Others) > maxOthers {
 			return nil
 		}
 		text, err := readUpTo(path, limit)
@@ -93,7 +93,7 @@ func (f *File) gather(path string, text []byte, wanted *[]string) {
 		}
 	}
 	for _, connector := range r.pairs(top.get("connectors")) {
-		add(r.file(connector.get("http").get("openapi")), MaxOpenAPI)
+		add(r.file(connector.get("http").get("openapi")), maxOpenAPI)
 		add(r.file(connector.get("shared_signals").get("jwks_file")), MaxFile)
 	}
 	var steps func(*node)

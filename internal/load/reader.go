@@ -185,3 +185,22 @@ func (r *reader) named(n *node) string {
 	}
 	return n.name
 }
+
+func (r *reader) choices(n *node, options ...string) (all []string) {
+	for _, item := range r.several(n) {
+		all = append(all, r.choice(item, options...))
+	}
+	return all
+}
+
+// reference reads the name of a secret. Its message does not quote the value, which may be the secret itself.
+func (r *reader) reference(n *node) string {
+	if n == nil {
+		return ""
+	}
+	text, _ := n.v.(string)
+	if !strings.HasPrefix(text, "credential://") {
+		r.fail(n, "store it with `behest credential set NAME`, and write credential://NAME", "%s must name a credential", n.name)
+	}
+	return text
+}

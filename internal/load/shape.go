@@ -113,29 +113,3 @@ func (w *workflow) checkFit(n *node, want shape, taker string) {
 		w.fail(n, "string(x) writes a number as text, and decimal(x) reads one", "%s is of type %s, and %s takes %s", n.name, expr.AsText(have["type"]), taker, expr.AsText(want["type"]))
 	}
 }
-
-// Filled gives what a person typed the types of a form. A form of one field takes its value alone.
-func Filled(form *schema.Schema, answer any) any {
-	properties := form.Properties()
-	fields, isObject := answer.(map[string]any)
-	if names := slices.Collect(maps.Keys(properties)); len(names) == 1 && fields[names[0]] == nil {
-		fields = map[string]any{names[0]: answer}
-	} else if !isObject {
-		return answer
-	}
-	filled := maps.Clone(fields)
-	for name, property := range properties {
-		s, _ := schema.New(property)
-		fallback, hasDefault := shapeOf(property)["default"]
-		if text, typed := fields[name].(string); typed && s != nil {
-			if filled[name] = fromText(text, s); shapeOf(property)["type"] == "boolean" && yesOrNo[strings.ToLower(text)] != nil {
-				filled[name] = yesOrNo[strings.ToLower(text)]
-			}
-		} else if fields[name] == nil && hasDefault {
-			filled[name] = fallback
-		}
-	}
-	return filled
-}
-
-var yesOrNo = map[string]any{"yes": true, "y": true, "true": true, "no": false, "n": false, "false": false}

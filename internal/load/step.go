@@ -4,22 +4,19 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"behest/internal/kernel/act"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/expr"
-	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 )
 
 // A step's defaults and limits.
 const (
-	DefaultParallel  = 8 // items of an `each` under way at once
-	DefaultBackoff   = time.Second
-	DefaultPlanSteps = 20
-	MaxAttempts      = 100
+	defaultParallel  = 8 // items of an `each` under way at once
+	defaultBackoff   = time.Second
+	defaultPlanSteps = 20
+	maxAttempts      = 100
 )
 
 var kinds = append([]string{"act", "steps", "sleep", "signal", "task", "plan"}, runners...)
@@ -51,7 +48,7 @@ func (w *workflow) step(n *node, s scope) *act.Step {
 	if each := n.get("each"); each != nil {
 		item = layer()
 		step.Each, step.Body, step.MaxFailures = w.listTemplate(each, s), item, w.count(n.get("max_failures"), 0, act.MaxItems)
-		step.Parallel = cmp.Or(w.count(n.get("parallel"), 1, 256), DefaultParallel)
+		step.Parallel = cmp.Or(w.count(n.get("parallel"), 1, 256), defaultParallel)
 		s = s.with("item", nil).with("index", []string{})
 	}
 	// A condition that reads the item is tested for each one; any other, once.
@@ -133,49 +130,11 @@ func (g *grants) signal(n *node) string {
 	return name
 }
 
-// child checks a task that a step starts, as far as can be done before its inputs are known.
-func (w *workflow) child(n, with *node) {
-	text, found := w.other(n)
-	path := w.file(n)
-	if !found || w.started {
-		return
-	}
-	if path == w.path || slices.Contains(w.above, path) {
-		w.fail(n, "use repeat or each", "these tasks start each other without end: %s", strings.Join(append(w.above, w.path, path), " → "))
-		return
-	}
-	draft := w.drafts[path]
-	if draft == nil {
-		g := &grants{reader: &reader{path: path, home: w.home, now: w.now}, config: w.config, catalog: w.catalog,
-			above: append(slices.Clip(w.above), w.path), drafts: w.drafts}
-		draft = &checkedTask{g.task(File{path, text, w.others}, Given{}, true), nil}
-		if w.drafts[path] = draft; g.input != nil {
-			draft.input = g.input.shape
-		}
-		w.problems, w.warnings = append(w.problems, g.problems...), append(w.warnings, g.warnings...)
-	}
-	if draft.Issued == nil {
-		return
-	} else if draft.Workflow == nil {
-		w.fail(n, "give it steps", "%s has no steps, so nothing would drive its run", path)
-	}
-	if w.programs = w.programs || draft.Programs; draft.Sandbox != nil {
-		w.fail(n, "move it to the task that starts it", "%s has a sandbox, and only the first task of a tree may", path)
-	}
-	w.signals, w.compensates = append(w.signals, draft.Signals...), w.compensates || draft.Compensates
-	w.checkWith(n, with, path, draft.input)
-}
-
-type checkedTask struct {
-	*entry.Issued
-	input shape
-}
-
 func (w *workflow) plan(n *node, s scope) *act.Plan {
 	if !w.object(n, "steps!", "acts!", "max_steps") {
 		return nil
 	}
-	plan := &act.Plan{Steps: w.template(n.get("steps"), s), Max: cmp.Or(w.count(n.get("max_steps"), 1, 1000), DefaultPlanSteps)}
+	plan := &act.Plan{Steps: w.template(n.get("steps"), s), Max: cmp.Or(w.count(n.get("max_steps"), 1, 1000), defaultPlanSteps)}
 	for _, name := range w.several(n.get("acts")) {
 		plan.Acts = append(plan.Acts, w.choice(name, w.acts...))
 	}
@@ -187,63 +146,4 @@ func (w *workflow) repeat(n *node, s scope) *act.Repeat {
 		return nil
 	}
 	return &act.Repeat{Until: w.condition(n.get("until"), s), Max: w.count(n.get("max"), 1, act.MaxItems), Every: w.period(n.get("every"))}
-}
-
-func (w *workflow) attempts(n *node, into *act.Step) {
-	if n == nil {
-		return
-	}
-	most, backoff := n, new(DefaultBackoff)
-	if n.isMap() && w.object(n, "max!", "backoff") {
-		most, backoff = n.get("max"), cmp.Or(w.duration(n.get("backoff")), backoff)
-	}
-	if into.Attempts, into.Backoff = w.count(most, 1, MaxAttempts), min(*backoff, 365*value.Day); into.Composite() {
-		w.fail(n, "put attempts on the steps inside it", "trying this step again would repeat those of its steps that succeeded")
-	}
-}
-
-// compensation reads a step's compensate: an Act's name, {act, with}, or {call}.
-func (w *workflow) compensation(step *node, body *act.Step, s scope) *act.Step {
-	n, undo := step.get("compensate"), &act.Step{}
-	switch {
-	case n == nil:
-	case !n.isMap():
-		w.invocation(n, w.implied(n, step), undo, s)
-	case n.get("call") != nil && w.object(n, "call"):
-		c := &act.Contract{Version: value.Digest(value.Key(n.v)), Line: w.at(n)}
-		if w.runner(n.get("call"), c, s); c.Call != nil {
-			undo.With, undo.Act = c.Call.Args, w.register(c, step.name+"/compensate")
-			c.Call.Args, _ = expr.NewTemplate("${{ input }}")
-		}
-	case w.object(n, "act!", "with") && n.get("act") != nil:
-		w.invocation(n.get("act"), n.get("with"), undo, s)
-	}
-	if c := cmp.Or(body.Inline, w.contracts[body.Act]); c != nil && c.Call != nil && w.config.Traits(c.Call.Op).OnDoubt.Policy == operation.DoubtCompensate {
-		if n == nil {
-			w.warn(step, "add compensate", "%s is compensated when in doubt, and this step has no compensation, so a doubt will ask a person", c.Call.Op)
-		} else if slices.ContainsFunc(undo.With.Refs(), func(r expr.Ref) bool { return r.Root == "result" || r.Root == "steps" && r.Key(0) == step.name }) {
-			w.fail(n, "undo it by a reference that the call was given", "%s is compensated when in doubt, and this compensation needs the result that would be lost", c.Call.Op)
-		}
-	}
-	if n == nil {
-		return nil
-	}
-	w.compensates = true
-	return undo
-}
-
-// implied is the with of a compensation that is only named: each input as the step was given it, or else from its result.
-func (w *workflow) implied(name, step *node) *node {
-	with := map[string]any{}
-	if c := w.contracts[expr.AsText(name.v)]; c != nil {
-		required, _ := shapeOf(c.Input.Source())["required"].([]any)
-		for input := range c.Input.Properties() {
-			if given := cmp.Or(step.get("with").get(input), step.get("call").get("args").get(input)); given != nil {
-				with[input] = given.v
-			} else if slices.Contains(required, any(input)) {
-				with[input] = "${{ result[" + value.Text(input) + "] }}"
-			}
-		}
-	}
-	return nodeOf(with, "with", name.line)
 }

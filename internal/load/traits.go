@@ -2,6 +2,7 @@ package load
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -10,8 +11,8 @@ import (
 	"behest/internal/kernel/value"
 )
 
-// DefaultWindow is how long a provider is taken to remember an idempotency key.
-const DefaultWindow = value.Day
+// defaultWindow is how long a provider is taken to remember an idempotency key.
+const defaultWindow = value.Day
 
 // Traits gives what the operator says of one of the connector's operations.
 func (c *Connector) Traits(name string) operation.Traits {
@@ -82,7 +83,7 @@ func (g *grants) doubt(n *node, connector string, s scope) (d operation.Doubt) {
 	case how == nil:
 	case how.name == operation.DoubtKeyed && g.object(how, "header", "arg", "window"):
 		g.oneKey(how, "header", "arg")
-		d = operation.Doubt{Policy: how.name, Header: g.text(how.get("header")), Arg: g.text(how.get("arg")), Window: cmp.Or(g.period(how.get("window")), DefaultWindow)}
+		d = operation.Doubt{Policy: how.name, Header: g.text(how.get("header")), Arg: g.text(how.get("arg")), Window: cmp.Or(g.period(how.get("window")), defaultWindow)}
 		if d.Header != "" && (g.config.Connectors[connector].HTTP == nil || !settingName.MatchString(d.Header)) {
 			g.fail(how, "name the argument that carries it, with arg", "only an http connector can send a key in a header, and only in one with a plain name")
 		}
@@ -121,4 +122,16 @@ func (g *grants) cost(n *node, s scope) (cost operation.Cost) {
 		}
 	}
 	return cost
+}
+
+// netTraits adds what holds of net whatever the operator says: it is outward, and a
+// connection in doubt has died with its client, so nobody need be asked about it.
+func netTraits(written map[string]operation.Traits) map[string]operation.Traits {
+	all := map[string]operation.Traits{"*": {}}
+	maps.Copy(all, written)
+	for name, traits := range all {
+		traits.Outward, traits.OnDoubt = true, operation.Doubt{Policy: operation.DoubtIndeterminate}
+		all[name] = traits
+	}
+	return all
 }

@@ -2,10 +2,12 @@ package load
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	"behest/internal/kernel/constraint"
+	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
@@ -105,4 +107,42 @@ func excludes(x, y *constraint.Constraint) bool {
 		return !slices.ContainsFunc(listed, func(v any) bool { return fits(y, v) })
 	}
 	return x.Min != nil && y.Max != nil && !x.Min.Admits(y.Max) || x.Under != nil && y.Under != nil && !inside(x, y.Under) && !inside(y, x.Under)
+}
+
+// checkTask warns of what the task needs and its grant does not give.
+func (w *workflow) checkTask(top *node, issued *entry.Issued) {
+	g, granted := w.grants, issued.Grant
+	for n, end := range w.sleeps {
+		if end.Sub(g.now) >= granted.Expires && len(granted.Permits) > 0 {
+			g.warn(n, "give the task a later expires", "the grant expires after %s, before this sleep ends, so the next call asks for renewal; %s later still, the run is revoked as abandoned",
+				value.FormatDuration(granted.Expires), value.FormatDuration(issued.Abandon))
+		}
+	}
+	var ops []string
+	for _, p := range granted.Permits {
+		ops = append(ops, p.Ops...)
+	}
+	fate := map[bool]string{false: "will ask a person", true: "will be denied"}[granted.Strict]
+	for _, c := range w.calls {
+		if !slices.Contains(ops, c.op) {
+			g.warnings = append(g.warnings, Problem{c.file, c.line, fmt.Sprintf("no permit covers %s, so this call %s", c.op, fate), "add a permit for it"})
+		}
+	}
+	for n, op := range g.sources {
+		if !slices.Contains(ops, op) {
+			g.warn(n, "add a permit for it", "no permit covers %s, which this from reads", op)
+		}
+	}
+	for _, name := range ops {
+		connector, _ := operation.Split(name)
+		costs := g.config.Traits(name).Cost
+		if price := g.config.Connectors[connector].Price(); price != nil && price.Unit != "" {
+			costs = []operation.Cost{{Units: []string{price.Unit}}}
+		}
+		for _, cost := range costs {
+			if !slices.ContainsFunc(cost.Units, func(unit string) bool { _, named := granted.Budget[unit]; return named }) {
+				g.warn(cmp.Or(top.get("budget"), top), "add it to budget", "%s costs %v, which the budget does not name, so each call %s", name, cost.Units, fate)
+			}
+		}
+	}
 }

@@ -23,6 +23,10 @@ type workflow struct {
 	inputShape shape
 }
 
+func newWorkflow(g *grants, contracts map[string]*act.Contract) *workflow {
+	return &workflow{grants: g, calls: map[string]call{}, contracts: contracts, nodes: map[string]*node{}, sleeps: map[*node]time.Time{}}
+}
+
 type call struct {
 	file, op string
 	line     int
@@ -107,42 +111,6 @@ func (w *workflow) checkWith(at, with *node, taker string, input shape) {
 	if with.isMap() {
 		w.checkFit(with, input, taker)
 	}
-}
-
-var faults = []string{act.Refusal, act.Denial, act.Lapse, act.Failure}
-
-// handlers reads a step's on_error: one handler for every fault, or a map of them.
-func (w *workflow) handlers(step *node, s scope) map[string]*act.Handler {
-	n := step.get("on_error")
-	if n == nil {
-		return nil
-	}
-	handlers := map[string]*act.Handler{}
-	if !n.isMap() || n.get("act") != nil {
-		handler := w.handler(n, step, s)
-		for _, fault := range faults {
-			handlers[fault] = handler
-		}
-	} else if w.object(n, slices.Concat(faults, act.Refusals, []string{act.Timeout})...) {
-		for _, field := range w.pairs(n) {
-			handlers[field.name] = w.handler(field, step, s)
-		}
-	}
-	return handlers
-}
-
-func (w *workflow) handler(n, step *node, s scope) *act.Handler {
-	other, simple := &act.Step{Line: w.at(n)}, []string{act.DoSkip, act.DoFail, act.DoAsk}
-	if n.isMap() {
-		if w.object(n, "act!", "with") && n.get("act") != nil {
-			w.invocation(n.get("act"), n.get("with"), other, s)
-		}
-	} else if do := w.choice(n, slices.Concat(simple, w.acts)...); slices.Contains(simple, do) || w.contracts[do] == nil {
-		return &act.Handler{Do: do}
-	} else {
-		w.invocation(n, step.get("with"), other, s)
-	}
-	return &act.Handler{Step: other}
 }
 
 // reads lists every step that a step, or any inside it, reads or needs.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math/big"
 	"regexp"
 	"slices"
@@ -18,7 +19,7 @@ import (
 // Limits on one file.
 const (
 	MaxFile  = 1 << 20 // bytes
-	MaxNodes = 100_000 // values, once aliases are expanded
+	maxNodes = 100_000 // values, once aliases are expanded
 	maxText  = 4 * MaxFile
 )
 
@@ -113,8 +114,8 @@ func (c *converter) convert(y *yaml.Node, name string, depth int) *node {
 	c.nodes, c.text = c.nodes+1, c.text+len(y.Value)
 	switch {
 	case len(c.problems) > 0:
-	case c.nodes > MaxNodes || c.text > maxText:
-		c.fail(n, "use fewer aliases", "the file expands to more than %d values or %d MiB", MaxNodes, maxText>>20)
+	case c.nodes > maxNodes || c.text > maxText:
+		c.fail(n, "use fewer aliases", "the file expands to more than %d values or %d MiB", maxNodes, maxText>>20)
 	case depth > value.MaxDepth:
 		c.fail(n, "flatten it, and let no alias hold itself", "the file nests more than %d deep", value.MaxDepth)
 	case y.Style&yaml.TaggedStyle != 0:
@@ -196,4 +197,21 @@ func (c *converter) plain(n *node, text string) any {
 		return value.Number(number)
 	}
 	return text
+}
+
+// nodeOf gives a value the form of one that was read from a file.
+func nodeOf(v any, name string, line int) *node {
+	n := &node{line: line, name: name, v: v}
+	switch v := v.(type) {
+	case []any:
+		for _, item := range v {
+			n.items = append(n.items, nodeOf(item, "an item of "+name, line))
+		}
+	case map[string]any:
+		n.keys, n.fields = slices.Sorted(maps.Keys(v)), map[string]*node{}
+		for key, field := range v {
+			n.fields[key] = nodeOf(field, key, line)
+		}
+	}
+	return n
 }
