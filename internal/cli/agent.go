@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"behest/internal/agent"
 	"behest/internal/api"
@@ -46,11 +45,6 @@ func withAgent(c *cobra.Command, given *api.Attachment) {
 		}
 		return do(c, before(c, args))
 	}
-}
-
-func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // attach runs an agent in a run until it exits.

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"behest/internal/api"
 	"behest/internal/audit/report"
@@ -38,9 +37,8 @@ func (a *app) log() *cobra.Command {
 					before = ","
 					continue
 				}
-				by := strings.TrimSuffix("by "+line.By, "by ")
 				linef(a.out, "%4d  %s  %-16s  %s", line.Seq, when(line.At), line.Kind,
-					join("  ", line.Step, line.Effect, line.Request, line.Op, line.State, by, line.Args, line.Summary))
+					join("  ", line.Step, line.Effect, line.Request, line.Op, line.State, prefixed("by ", line.By), line.Args, line.Summary))
 			}
 		}
 	})
@@ -58,7 +56,7 @@ func (a *app) export() *cobra.Command {
 		defer body.Close()
 		if args[0] == "-" {
 			to := a.raw
-			if term.IsTerminal(int(os.Stdout.Fd())) {
+			if isTerminal(os.Stdout) {
 				to = a.out
 			}
 			_, err = io.Copy(to, body)

@@ -1,5 +1,5 @@
-// Package cli is the command line. Every command but `serve`, and `verify` of a
-// file, is a client of the HTTP API. Start at [Main].
+// Package cli is the command line. A command is a client of the HTTP API, unless it runs the
+// server or works on files alone, as `migrate` and `verify FILE` do. Start at [Main].
 package cli
 
 import (

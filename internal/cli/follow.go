@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"time"
-
-	"golang.org/x/term"
 
 	"behest/internal/api"
 	"behest/internal/audit/report"
@@ -51,7 +48,7 @@ func (a *app) follow(run report.Run, noWait bool) (err error) {
 			return exitWaiting
 		}
 	}
-	interactive := !noWait && term.IsTerminal(int(a.stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
+	interactive := !noWait && isTerminal(a.stdin) && isTerminal(os.Stderr)
 	signal.Notify(f.interrupted, os.Interrupt)
 	defer signal.Stop(f.interrupted)
 	for wait := 0; ; {
@@ -131,7 +128,7 @@ func (f *follower) show(line report.Line) {
 	if (line.Kind == entry.RequestAnswered || line.Kind == entry.RequestClosed) && f.asking != nil && f.asking.ID == line.Request {
 		f.asking = nil
 		linef(f.errs, "")
-		linef(f.errs, "%s was %s %s", line.Request, line.State, strings.TrimSuffix("by "+line.By, "by "))
+		linef(f.errs, "%s was %s %s", line.Request, line.State, prefixed("by ", line.By))
 	}
 	if text := f.words(line); !f.json && f.asking == nil {
 		fmt.Fprint(f.errs, text)

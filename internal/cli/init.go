@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -117,50 +116,4 @@ func (a *app) printFiles(done *initialised) {
 	} else if done.Task != "" {
 		linef(a.out, "Kept %s, which was there.", filepath.Base(done.Task))
 	}
-}
-
-func (a *app) printAdopted(done *initialised, from string) {
-	waiting := false
-	for _, c := range done.Connectors {
-		reads, writes := c.Effects["read"], c.Effects["reversible"]+c.Effects["irreversible"]
-		name := c.Name
-		if name != c.Server {
-			name = strings.TrimSpace(fmt.Sprintf("%s (%q, line %d)", name, c.Server, c.Line))
-		}
-		switch {
-		case c.State == adopt.Skipped:
-			linef(a.out, "skipped  %q, line %d: %s", c.Server, c.Line, c.Problem)
-		case c.Problem != "":
-			waiting = true
-			linef(a.out, "%-8s %s, but it does not start:", c.State, name)
-			fmt.Fprintln(a.out, "         | "+strings.ReplaceAll(c.Problem, "\n", "\n         | "))
-		default:
-			linef(a.out, "%-8s %s: %s, %s", c.State, name, plural(reads, "read"), plural(writes, "write"))
-		}
-		for _, note := range c.Notes {
-			linef(a.out, "         %s", note)
-		}
-	}
-	fmt.Fprintln(a.out)
-	a.printFiles(done)
-	for _, c := range done.Credentials {
-		if c.Wanted == "" {
-			linef(a.out, "Stored the credential %s.", c.Name)
-		} else {
-			linef(a.out, "To be set: behest credential set %s   # %s", c.Name, c.Wanted)
-		}
-	}
-	if waiting {
-		linef(a.out, "Once the others can start, run this command again to list their tools.")
-	}
-	if done.Task == "" {
-		linef(a.out, "No task was written, since no server has listed a tool.")
-		return
-	}
-	fmt.Fprint(a.out, "\nNext:\n")
-	linef(a.out, "1. Check each effect in %s. They are the servers' own claims, and a read never asks.", done.Config)
-	linef(a.out, "2. Issue the task, which prints its run: behest open %s", filepath.Base(done.Task))
-	linef(a.out, "3. In %s, put this in place of the servers that started, with that run for RUN.", from)
-	fmt.Fprintf(a.out, "   While they stay there, an agent can go around Behest and read their secrets.\n\n%s\n\n", done.Entry)
-	linef(a.out, "4. When the agent wants to write, `behest requests` shows the call.")
 }

@@ -14,6 +14,8 @@ import (
 	"unicode"
 	"unicode/utf16"
 
+	"golang.org/x/term"
+
 	"behest/internal/kernel/value"
 )
 
@@ -122,9 +124,22 @@ func join(separator string, parts ...string) string {
 	return strings.Join(kept, separator)
 }
 
+// prefixed is empty if text is.
+func prefixed(prefix, text string) string {
+	if text == "" {
+		return ""
+	}
+	return prefix + text
+}
+
 func plural(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
 	return fmt.Sprint(n, " ", noun)
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
