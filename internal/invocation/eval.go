@@ -37,6 +37,9 @@ const admissionOnly = "/admission"
 // Its grant holds the Acts' models and nothing else. Budget limits it beyond the person's role.
 func (b *Book) Prepare(ctx context.Context, p people.Person, file load.File, f Filter, budget grant.Budget, s load.Setting) (*entry.Issued, error) {
 	contracts, policy, err := load.Contracts(file, s)
+	if err == nil {
+		err = checkMeters(budget, s.Config)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -75,6 +78,22 @@ func (b *Book) Prepare(ctx context.Context, p people.Person, file load.File, f F
 		return nil, problem.NotFound.Errorf("there is no labelled envelope of %s; `behest invocations` lists what can be labelled, and --act names the Act that a file stands for", strings.Join(names, ", "))
 	}
 	return e.Issued, nil
+}
+
+// checkMeters refuses a meter that no model call charges, since a misspelt one would leave the eval with no limit.
+func checkMeters(budget grant.Budget, config *load.Operator) error {
+	known := slices.Clone(operation.BuiltInMeters)
+	for _, c := range config.Connectors {
+		if c.Model != nil && c.Model.Price.Unit != "" {
+			known = append(known, c.Model.Price.Unit)
+		}
+	}
+	for meter := range budget {
+		if !slices.Contains(known, meter) {
+			return problem.Usage.Errorf("no model call charges the meter %q; %s", meter, load.Suggest(meter, known))
+		}
+	}
+	return nil
 }
 
 // eval is a run in the making.

@@ -64,9 +64,10 @@ func (b *Book) Report(ctx context.Context, p people.Person, id string) (Report, 
 	run, steps := t.Runs[id], map[string]*act.Step{}
 	var list []Invocation
 	for _, step := range run.Workflow.Root.Steps {
+		// A step's path may hold a space, as in pay.(compensate 2).
 		of := strings.Fields(step.Recorded.Of)
-		attempt, _ := strconv.Atoi(of[2])
-		found, err := b.find(p, `i.run = $3 AND step = $4 AND attempt = $5`, of[0], of[1], attempt)
+		attempt, _ := strconv.Atoi(of[len(of)-1])
+		found, err := b.find(p, `i.run = $3 AND step = $4 AND attempt = $5`, of[0], strings.Join(of[1:len(of)-1], " "), attempt)
 		if err != nil {
 			return r, err
 		}
