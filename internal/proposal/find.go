@@ -110,6 +110,9 @@ func (d *Desk) survey(ctx context.Context, by people.Person) ([]*task, error) {
 	tasks := map[[2]string]*task{}
 	for i := 0; i < len(runs) && err == nil; i++ {
 		err = d.Ledger.UpdateRun(ctx, runs[i].Run, func(tx *ledger.Tx, run *tree.Run) error {
+			if run.File == "" {
+				return nil // An eval has no task to edit.
+			}
 			key := [2]string{run.Issuer, run.File}
 			if tasks[key] == nil {
 				tasks[key] = newTask(run)

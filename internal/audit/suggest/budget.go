@@ -43,11 +43,15 @@ func (d *draft) budget(written *yaml.Node, counted bool) *yaml.Node {
 				peak = limit.Max
 			}
 		}
+		counts, limit := meter == operation.MeterCalls || meter == operation.MeterIrreversible, d.task.Grant.Budget[meter]
 		switch most := literal(peak.Number()); {
-		case was == nil && (meter == operation.MeterCalls || meter == operation.MeterIrreversible):
+		case was == nil && counts:
 			// The permits' counts bound these.
 		case !counted:
 			set(budget, meter, text("unlimited"))
+		case counts && d.task.Compensates && (limit.Unlimited || limit.Max.Cmp(peak) >= 0):
+			// A run that fails makes more calls than one that went well.
+			set(budget, meter, was)
 		case get(was, "per") != nil:
 			set(budget, meter, mapping("max", most, "per", get(was, "per")))
 		default:

@@ -43,7 +43,10 @@ func (d *draft) fields(objects []sample, was prior, l level, paths []string) *ya
 	byName := map[string][]sample{}
 	for _, object := range objects {
 		for name, v := range object.v.(map[string]any) {
-			byName[name] = append(byName[name], sample{v, object.call})
+			// No task can name these: "*" would admit every other name, and "<<" does not load.
+			if name != "*" && name != "<<" {
+				byName[name] = append(byName[name], sample{v, object.call})
+			}
 		}
 	}
 	// They keep the task's order, and a path comes first.

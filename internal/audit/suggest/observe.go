@@ -49,6 +49,10 @@ type observed struct {
 	order []*call
 	// made holds the fingerprints of the calls that were sent.
 	made map[string]bool
+	// held names the task's permits with `ask` that held a call.
+	held map[string]bool
+	// mixed is set where only some of the runs are workflows, so that no one task stands for them.
+	mixed error
 	// By tree: the text of its task, its inputs, and what it spent in order.
 	sources  map[string]string
 	inputs   map[string]map[string]any
@@ -68,7 +72,7 @@ func observe(source replay.Source, runs []string) (*observed, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &observed{calls: map[string]*call{}, made: map[string]bool{}, levels: map[string]level{},
+	o := &observed{calls: map[string]*call{}, made: map[string]bool{}, held: map[string]bool{}, levels: map[string]level{},
 		sources: map[string]string{}, inputs: map[string]map[string]any{}, spending: map[string][]spending{}}
 	var watchers []*watcher
 	for _, id := range trees {
@@ -81,8 +85,10 @@ func observe(source replay.Source, runs []string) (*observed, error) {
 	}
 	slices.SortStableFunc(watchers, func(a, b *watcher) int { return a.began.Compare(b.began) })
 	for _, w := range watchers {
-		if o.task != nil && (o.task.Workflow == nil) != (w.issued.Workflow == nil) {
-			return nil, problem.Usage.Errorf("of %s and %s, only one is a workflow; give runs of one task", o.runs[0], entry.RunID(w.id))
+		if w.issued.Source == "" {
+			return nil, problem.Usage.Errorf("%s is an eval, and has no task; give runs of one", entry.RunID(w.id))
+		} else if o.task != nil && o.mixed == nil && (o.task.Workflow == nil) != (w.issued.Workflow == nil) {
+			o.mixed = problem.Usage.Errorf("of %s and %s, only one is a workflow; give runs of one task", o.runs[0], entry.RunID(w.id))
 		}
 		o.runs, o.task = append(o.runs, entry.RunID(w.id)), w.issued
 	}
@@ -164,6 +170,11 @@ func (w *watcher) decided(r *ledger.Record, d *entry.Decided) error {
 		c = &call{tree: w.id, op: op, args: d.Call.Args, hop: r.Kind == entry.CallRedirected, places: w.sightings.of(d.Call.Args)}
 		if w.order = append(w.order, c); !c.hop {
 			w.calls[r.Effect] = c
+		}
+	}
+	for _, reason := range d.Reasons {
+		if d.Verdict == decision.Ask && reason.Code == decision.CodeAskPermit && reason.Link == entry.RunID(w.id) {
+			w.held[reason.Name] = true
 		}
 	}
 	if c == nil || c.sent || d.Verdict != decision.Allow {

@@ -44,6 +44,8 @@ func Task(ctx context.Context, source replay.Source, runs []string, dir string) 
 	seen, err := observe(source, runs)
 	if err != nil {
 		return nil, err
+	} else if seen.mixed != nil {
+		return nil, seen.mixed
 	}
 	d, err := newDraft(seen, dir)
 	if err != nil {
