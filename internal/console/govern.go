@@ -57,7 +57,7 @@ func (c *console) governRoutes() {
 			if err != nil {
 				return v.again(err, show)
 			}
-			return v.redirect(api.PageOf(run) + deeds[name].Tab + "?did=" + name)
+			return v.redirect(api.PageOf(run) + deeds[name].Tab + "?did=" + name + "&proof=" + v.proof(name))
 		})
 	}
 }

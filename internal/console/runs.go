@@ -2,8 +2,10 @@ package console
 
 import (
 	"cmp"
+	"encoding/hex"
 	"slices"
 	"strconv"
+	"strings"
 
 	"behest/internal/api"
 	"behest/internal/audit/report"
@@ -88,7 +90,16 @@ func listRuns(v *visit) (err error) {
 
 func (v *visit) run() (*runPage, error) {
 	run, err := ask[report.Run](v, at("GET /runs/%s", v.r.PathValue("run")), nil)
-	return &runPage{Run: run, Did: deeds[v.query("did")].Done}, err
+	page := &runPage{Run: run}
+	if did := v.query("did"); v.query("proof") == v.proof(did) {
+		page.Did = deeds[did].Done
+	}
+	return page, err
+}
+
+// proof shows that this session did something to the page's run, so that nobody's link can say "Revoked".
+func (v *visit) proof(deed string) string {
+	return hex.EncodeToString(v.Key.Sum([]byte(strings.Join([]string{"deed", v.cookie(sessionCookie), v.r.PathValue("run"), deed}, " ")))[:8])
 }
 
 func (c *console) tab(pattern, name string, body func(*visit, *runPage) (any, error)) {

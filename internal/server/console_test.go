@@ -266,7 +266,8 @@ func TestTheInboxFollowsItsRequests(t *testing.T) {
 		t.Error("the stamp has not changed")
 	}
 	v.get(requestPage(first)).is(200, "It lapsed")
-	v.act("/console/runs/"+b.run+"/revoke").is(200, "The whole grant")
+	v.get("/console/runs/"+b.run+"?did=revoke").is(200, "!Revoked.")
+	v.act("/console/runs/"+b.run+"/revoke").is(200, "Revoked.", "The whole grant")
 	v.get("/console/").is(200, "Nothing waits for you")
 	v.act("/console/runs/"+b.run+"/erase").is(200, "An erased run", "!XX3")
 	v.get("/console/runs/"+b.run+"/replay").is(200, "Nothing is left to replay")
