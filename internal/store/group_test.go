@@ -79,6 +79,22 @@ func TestAGroupThatSQLiteRollsBackFailsWhole(t *testing.T) {
 	holds(t, s, "d")
 }
 
+func TestAReadThatEndsTheTransactionFailsItsGroup(t *testing.T) {
+	s, _ := openFile(t)
+	errs := together(s, put("a"), func(tx *Tx) error {
+		// SQLite does this by itself when a read meets an I/O error or a full disk.
+		_, err := Strings(tx, `SELECT 1; ROLLBACK; SELECT * FROM nowhere`)
+		return err
+	}, put("b"))
+	for i, err := range errs {
+		if problem.Of(err) != problem.Unavailable {
+			t.Errorf("transaction %d gave %v", i, err)
+		}
+	}
+	must(t, s.Write(t.Context(), put("c")))
+	holds(t, s, "c")
+}
+
 func TestAQueryMayRunInsideItself(t *testing.T) {
 	s, _ := open(t)
 	must(t, s.Write(t.Context(), then(put("a"), put("b"))))

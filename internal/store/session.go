@@ -41,7 +41,8 @@ func (t *liteTx) run(j *job) (err error) {
 	if j.tree == HomeTree {
 		clear(t.settled)
 	}
-	if j.err = (&Tx{on: l}).run(j.run); j.err == nil {
+	tx := &Tx{on: l}
+	if j.err = tx.run(j.run); j.err == nil {
 		if err = l.send(); l.saved {
 			j.err, err = unavailable(err), nil
 		}
@@ -51,6 +52,9 @@ func (t *liteTx) run(j *job) (err error) {
 	}
 	if j.err != nil && l.saved {
 		err = t.do(`ROLLBACK TO job`)
+	} else if tx.err != nil && t.do(`BEGIN`) == nil {
+		// BEGIN fails inside a transaction. So SQLite has rolled this one back, and later jobs would commit by themselves.
+		err = tx.err
 	}
 	if err == nil && l.saved {
 		err = t.do(`RELEASE job`)
