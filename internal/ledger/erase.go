@@ -37,6 +37,7 @@ func (l *Ledger) Erase(ctx context.Context, id, by string, prepare func(*Tx) (co
 		return err
 	}
 	l.folded.Remove(id)
+	l.asks.Store(nil)
 	return l.store.Flush(ctx)
 }
 

@@ -3,10 +3,13 @@ package ledger_test
 import (
 	"bytes"
 	"errors"
+	"runtime"
 	"testing"
 	"time"
+	"weak"
 
 	"behest/internal/kernel/entry"
+	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
 	"behest/internal/store"
 )
@@ -61,6 +64,30 @@ func TestRetainErasesPayloadsAndLeavesTheChain(t *testing.T) {
 	}
 	if page, err := h.Records(id, 0, 10); err != nil || len(page) != 4 || page[1].Payload != nil || page[3].Kind != entry.TreeErased {
 		t.Errorf("records %v, %v", page, err)
+	}
+	if due, err := h.Pressing(); err != nil || len(due) > 0 {
+		t.Errorf("still pressing: %v, %v", due, err)
+	}
+}
+
+func TestAnErasedTreeIsNeitherRememberedNorDue(t *testing.T) {
+	h := newHome(t)
+	run := h.issue("a private purpose")
+	h.update(run, func(tx *ledger.Tx, _ *tree.Run) {
+		tx.Append(entry.Subject{Kind: entry.RequestOpened, Run: run, Request: "req"}, &entry.Asked{Kind: entry.Question, Claim: "a private question"})
+	})
+	asks, err := h.Asks()
+	h.must(err)
+	listed := weak.Make(asks[0])
+	h.update(run, func(tx *ledger.Tx, _ *tree.Run) {
+		tx.Append(entry.Subject{Kind: entry.RequestClosed, Run: run, Request: "req", State: tree.Closed}, nil)
+		tx.Append(entry.Subject{Kind: entry.GrantReceipt, Run: run}, &entry.Receipt{Number: 1, Run: run, Retry: tx.Now.Add(time.Minute)})
+	})
+	h.end(run)
+	h.pass(time.Hour)
+	h.must(h.EraseIfDue(t.Context(), entry.TreeOf(run)))
+	if runtime.GC(); listed.Value() != nil {
+		t.Error("its request is still in memory")
 	}
 	if due, err := h.Pressing(); err != nil || len(due) > 0 {
 		t.Errorf("still pressing: %v, %v", due, err)

@@ -153,6 +153,9 @@ func (t *Tree) Apply(e *entry.Entry, payload any) error {
 
 // Due is the next time at which the tree needs looking at, or zero.
 func (t *Tree) Due() (due time.Time) {
+	if t.erased {
+		return due // No transaction could ever clear it.
+	}
 	for _, r := range t.Open {
 		due = grant.Earliest(due, r.Lapses)
 	}
