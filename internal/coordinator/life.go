@@ -52,6 +52,10 @@ func unended(run *tree.Run, names []string, now time.Time) ([]*grant.Permit, err
 	return permits, err
 }
 
+func lingering(run *tree.Run) []*grant.Permit {
+	return slices.DeleteFunc(slices.Clone(run.Link.Grant.Permits), func(p *grant.Permit) bool { return !run.Lingers(p) })
+}
+
 func because(did, by, note string) string {
 	if note != "" {
 		note = ": " + note
@@ -63,6 +67,9 @@ func because(did, by, note string) string {
 func (c *Coordinator) Suspend(ctx context.Context, by people.Person, id string, names []string, note string) error {
 	return c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
 		permits, err := unended(run, names, tx.Now)
+		if len(names) == 0 {
+			permits = append(permits, lingering(run)...)
+		}
 		if err == nil {
 			tx.Append(entry.Subject{Kind: entry.GrantSuspended, Run: id, By: by},
 				&entry.Stopped{Permits: namesOf(permits), Whole: len(names) == 0, Why: because("suspended", by, note)})

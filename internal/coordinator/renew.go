@@ -31,7 +31,7 @@ func Renewable(run *tree.Run, names []string, now time.Time) ([]*grant.Permit, e
 	if err != nil || len(names) > 0 {
 		return permits, err
 	}
-	permits = slices.DeleteFunc(permits, func(p *grant.Permit) bool {
+	permits = slices.DeleteFunc(append(permits, lingering(run)...), func(p *grant.Permit) bool {
 		state := run.Link.State(p, now)
 		return state != grant.Expired && state != grant.Suspended && run.Link.Usage.Of(p.Name).Halt == nil
 	})

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -144,5 +145,25 @@ func (a *answering) widenOne(run *tree.Run) error {
 		added.Permits, taken = append(added.Permits, &p), append(taken, p.Name)
 	}
 	a.tx.Append(entry.Subject{Kind: entry.GrantWidened, Run: run.ID, Request: a.request.ID, By: a.by.Name}, added)
+	a.suspendAdded(run, added.Permits)
 	return nil
+}
+
+// suspendAdded keeps new permits from getting around a suspension, unless one who could renew the grant was shown it.
+func (a *answering) suspendAdded(run *tree.Run, added []*grant.Permit) {
+	var stopped entry.Stopped
+	for _, p := range added {
+		halt := run.Link.HaltOn(a.tx.Now, p.Connectors()...)
+		if halt == nil || a.by.Governs(run.Issuer) && a.request.Asked != nil && slices.ContainsFunc(a.request.Reasons, func(r decision.Reason) bool {
+			return r.Link == run.ID && r.Version == fmt.Sprint(halt.Entry)
+		}) {
+			continue
+		}
+		if stopped.Permits = append(stopped.Permits, p.Name); !strings.Contains(stopped.Why, halt.Why) {
+			stopped.Why = strings.TrimPrefix(stopped.Why+"; "+halt.Why, "; ")
+		}
+	}
+	if stopped.Permits != nil {
+		a.tx.Append(entry.Subject{Kind: entry.GrantSuspended, Run: run.ID, Request: a.request.ID}, &stopped)
+	}
 }

@@ -58,7 +58,7 @@ func (tx *Tx) hear() error {
 		}
 		for _, p := range run.Link.Grant.Permits {
 			concerned := stopped.Whole || n.Person != "" && p.AddedBy == n.Person || slices.Contains(p.Connectors(), n.Connector)
-			if concerned && !run.Link.Barred(p) && !run.Link.Over(p) {
+			if concerned && !run.Link.Barred(p) && (!run.Link.Over(p) || run.Lingers(p)) {
 				stopped.Permits = append(stopped.Permits, p.Name)
 			}
 		}
@@ -84,7 +84,11 @@ func (tx *Tx) index(e *entry.Entry) {
 	if run.End != nil && run.State() != tree.Failed {
 		return
 	} else if run.End != nil {
-		until = grant.Earliest(run.Link.Dormant(), tx.Now.AddDate(100, 0, 0))
+		// Once resumed, a compensation goes by older clocks, and a permit that starts gets a fresh one.
+		revives := run.Compensates || slices.ContainsFunc(run.Link.Grant.Permits, func(p *grant.Permit) bool { return p.StartsOn != "" })
+		if until = tx.Now.AddDate(100, 0, 0); !revives {
+			until = grant.Earliest(run.Link.Dormant(), until)
+		}
 	}
 	names := append(run.Link.Grant.Connectors(), personMark+run.Issuer)
 	for _, p := range run.Link.Grant.Permits {

@@ -81,7 +81,9 @@ func (s *Survey) live() []*tree.Run {
 func (s *Survey) Remaining() {
 	permits := s.Receipt.Permits
 	if permits != nil {
-		s.Note(Grant, "", Stopped, "", "no call is allowed under %s after entry %d", Some(permits, ", "), s.Tree.Seq)
+		lingers := slices.ContainsFunc(permits, func(name string) bool { return s.Run.Lingers(s.Run.Link.Grant.Find(name)) })
+		s.Note(Grant, "", Stopped, "", "no call is allowed under %s after entry %d%s", Some(permits, ", "), s.Tree.Seq,
+			map[bool]string{true: ", except to compensate a step that had begun"}[lingers])
 		for _, run := range s.live()[min(1, len(s.live())):] {
 			s.Note(Delegated, run.ID, Stopped, "", "the child run %s goes on, and has lost the same", run.ID)
 		}
@@ -89,7 +91,8 @@ func (s *Survey) Remaining() {
 			s.Note(Scheduled, "", Stopped, "", "the run's timers go on, and what they begin is decided afresh")
 		}
 	} else {
-		s.Note(Grant, "", Stopped, "", "no call is allowed after entry %d", s.Tree.Seq)
+		s.Note(Grant, "", Stopped, "", "no call is allowed after entry %d%s", s.Tree.Seq,
+			map[bool]string{true: ", unless the run is resumed"}[s.Run.State() == tree.Failed])
 		if kind, name, _ := strings.Cut(s.Run.Via, ":"); s.Run.Above == nil && name != "" {
 			s.Note(map[string]string{"key": OtherGrants, "schedule": Scheduled}[kind], s.Run.Via, NotChecked, "",
 				"the %s %s issued it, and can issue more until `behest %[1]s remove %[2]s`", kind, name)

@@ -29,13 +29,7 @@ func (j *judge) passAgain(link *grant.Link) {
 // connector: someone who could renew the grant must have been shown it.
 func (j *judge) caution(link *grant.Link) {
 	connector, _ := operation.Split(j.Call.Op.Name)
-	halt := link.Usage.Halt
-	for _, p := range link.Grant.Permits {
-		own := link.Usage.Of(p.Name).Halt
-		if own != nil && (halt == nil || own.Entry > halt.Entry) && !link.State(p, j.Now).Final() && slices.Contains(p.Connectors(), connector) {
-			halt = own
-		}
-	}
+	halt := link.HaltOn(j.Now, connector)
 	if halt == nil {
 		return
 	}

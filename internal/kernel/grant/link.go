@@ -2,6 +2,7 @@ package grant
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"behest/internal/kernel/value"
@@ -76,6 +77,18 @@ func (l *Link) StateFor(p *Permit, write bool, now time.Time) State {
 
 // Barred reports whether a permit was revoked by name. From then on it denies whatever fits it.
 func (l *Link) Barred(p *Permit) bool { return !l.Usage.Revoked[p.Name].IsZero() }
+
+// HaltOn gives the latest suspension of the whole grant, or of a permit on one of these connectors. It is nil if there is none.
+func (l *Link) HaltOn(now time.Time, connectors ...string) *Halt {
+	halt, among := l.Usage.Halt, func(name string) bool { return slices.Contains(connectors, name) }
+	for _, p := range l.Grant.Permits {
+		own := l.Usage.Of(p.Name).Halt
+		if own != nil && (halt == nil || own.Entry > halt.Entry) && !l.State(p, now).Final() && slices.ContainsFunc(p.Connectors(), among) {
+			halt = own
+		}
+	}
+	return halt
+}
 
 // Final reports whether no renewal can bring a permit in this state back.
 func (s State) Final() bool { return s == Completed || s == Revoked }

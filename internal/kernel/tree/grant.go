@@ -72,5 +72,10 @@ func (r *Run) widen(e *entry.Entry, w *entry.Widening) {
 	r.Link.Touch(e.At, true)
 }
 
+// Lingers reports whether a permit has completed, and may yet serve to compensate a step that began before that.
+func (r *Run) Lingers(p *grant.Permit) bool {
+	return r.Link.Over(p) && !r.Link.Barred(p) && r.Chain()[0].Compensates
+}
+
 // Halted reports whether the run's whole grant is suspended, or that of a run above it.
 func (r *Run) Halted() bool { return r != nil && (r.Link.Usage.Halt != nil || r.Above.Halted()) }
