@@ -185,10 +185,7 @@ type callerKey struct{}
 
 // authenticate runs before a body is read.
 func (p *Parts) authenticate(ctx huma.Context, next func(huma.Context)) {
-	scheme, token, _ := strings.Cut(ctx.Header("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		token = ""
-	}
+	token := people.Bearer(ctx.Header("Authorization"))
 	c, who := caller{Context: ctx.Context(), origin: map[bool]string{true: "http://", false: "https://"}[ctx.TLS() == nil] + ctx.Host()}, ctx.Operation().Metadata["access"]
 	var err error
 	if person, within := c.Value(personKey{}).(people.Person); within {

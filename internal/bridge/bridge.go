@@ -5,7 +5,6 @@ package bridge
 import (
 	"context"
 	"net/http"
-	"strings"
 
 	"behest/internal/gate"
 	"behest/internal/ledger"
@@ -54,12 +53,4 @@ func New(parts Parts) http.Handler {
 			mux.ServeHTTP(w, r)
 		}
 	})
-}
-
-// bearer gives the token in an authorization header, if it is of that scheme.
-func bearer(header string) string {
-	if scheme, token, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Bearer") {
-		return token
-	}
-	return ""
 }

@@ -16,6 +16,7 @@ import (
 	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
+	"behest/internal/people"
 )
 
 // MaxRequest bounds a request to a model, in bytes.
@@ -38,7 +39,7 @@ type visit struct {
 
 func (d *door) endpoint(f *format, serve func(*visit) *refusal) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		run, ok := d.RunOf(bearer(r.Header.Get("Authorization")))
+		run, ok := d.RunOf(people.Bearer(r.Header.Get("Authorization")))
 		if !ok {
 			run, ok = d.RunOf(r.Header.Get("X-Api-Key"))
 		}

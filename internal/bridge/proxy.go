@@ -14,6 +14,7 @@ import (
 
 	"behest/internal/gate"
 	"behest/internal/kernel/value"
+	"behest/internal/people"
 )
 
 const opConnect = "net.connect"
@@ -33,7 +34,7 @@ func (d *door) proxy(w http.ResponseWriter, r *http.Request) {
 func (d *door) connect(w http.ResponseWriter, r *http.Request) *refusal {
 	credentials := r.Header.Get("Proxy-Authorization")
 	_, password, _ := (&http.Request{Header: http.Header{"Authorization": {credentials}}}).BasicAuth()
-	run, ok := d.RunOf(cmp.Or(bearer(credentials), password))
+	run, ok := d.RunOf(cmp.Or(people.Bearer(credentials), password))
 	if !ok {
 		w.Header().Set("Proxy-Authenticate", `Basic realm="Behest"`)
 		return &refusal{status: http.StatusProxyAuthRequired, message: "send a run's token in Proxy-Authorization, as Bearer or as Basic's password"}

@@ -125,8 +125,8 @@ func (a *app) verify() *cobra.Command {
 		if !verdict.OK {
 			return exitFailed
 		}
-		if own, _ := os.ReadFile(a.home.Path(home.PublicKey)); args[0] != "" && key == "" && strings.TrimSpace(string(own)) != verdict.PublicKey {
-			linef(a.errs, "warning: the file agrees only with a key that it names itself; give --public-key to learn who signed it")
+		if args[0] != "" && key == "" {
+			a.warnIfStranger(verdict.PublicKey)
 		}
 		return nil
 	})
@@ -173,4 +173,11 @@ func readAnchors(key, checkpoint string) (anchors ledger.Anchors, err error) {
 		return anchors, usage("%w", err)
 	}
 	return anchors, nil
+}
+
+// warnIfStranger is for the key that an export names as its own.
+func (a *app) warnIfStranger(key string) {
+	if own, _ := os.ReadFile(a.home.Path(home.PublicKey)); strings.TrimSpace(string(own)) != key {
+		linef(a.errs, "warning: the file agrees only with a key that it names itself; give --public-key to learn who signed it")
+	}
 }

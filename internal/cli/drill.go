@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"behest/internal/api"
 	"behest/internal/drill"
@@ -21,7 +20,7 @@ func (a *app) drill() *cobra.Command {
 	c := command("drill", "Practise on past requests, some altered to be wrong; no answer has any effect", func([]string) error {
 		if count < 1 {
 			return usage("--count takes a number from 1 up")
-		} else if !a.json && term.IsTerminal(int(a.stdin.Fd())) {
+		} else if !a.json && isTerminal(a.stdin) {
 			return a.practise(order, count)
 		}
 		return do(a, "POST /drills", order, func(d drill.Drill) {

@@ -8,14 +8,12 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"behest/internal/api"
 	"behest/internal/audit/replay"
-	"behest/internal/home"
 	"behest/internal/kernel/value"
 )
 
@@ -132,8 +130,8 @@ func (a *app) replayExport(f replayFlags, request api.Replay) (*replay.Replayed,
 	if err != nil {
 		return nil, err
 	}
-	if own, _ := os.ReadFile(a.home.Path(home.PublicKey)); f.key == "" && strings.TrimSpace(string(own)) != export.PublicKey {
-		linef(a.errs, "warning: the file agrees only with a key that it names itself; give --public-key to learn who signed it")
+	if f.key == "" {
+		a.warnIfStranger(export.PublicKey)
 	}
 	return replay.Runs(context.Background(), export, q)
 }
@@ -141,7 +139,7 @@ func (a *app) replayExport(f replayFlags, request api.Replay) (*replay.Replayed,
 func (a *app) printReplay(r *replay.Replayed, changed bool) {
 	now := map[bool]string{true: "would be", false: "replays as"}[changed]
 	for _, d := range r.Differences {
-		step := strings.TrimSuffix("step "+d.Step, "step ")
+		step := prefixed("step ", d.Step)
 		linef(a.out, "%s", nearby(join("  ", d.Run, fmt.Sprint("entry ", d.Entry), step, d.Effect, d.Op, d.Args)))
 		if d.Kind == replay.OfRecord {
 			linef(a.out, "  cannot be replayed from here on: %s", d.Detail)

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"behest/internal/api"
 	"behest/internal/audit/suggest"
@@ -23,7 +22,7 @@ func (a *app) suggest() *cobra.Command {
 		err := do(a, "POST /suggest", api.Suggest{Runs: runs, Dir: dir}, func(s suggest.Suggestion) {
 			// The steps are as their author wrote them, and an escape would change a tab in a script.
 			to := a.raw
-			if term.IsTerminal(int(os.Stdout.Fd())) {
+			if isTerminal(os.Stdout) {
 				to = a.out
 			}
 			_, failed = io.WriteString(to, s.Task)

@@ -36,13 +36,14 @@ func (c *Coordinator) Amend(ctx context.Context, by people.Person, id string, gi
 		return err
 	}
 	return c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
+		c.gate.Abandon(tx, run)
 		unended, err := unended(run, nil, tx.Now)
 		if err != nil {
 			return err
 		} else if !value.Equal(run.Grant.Input, issued.Grant.Input) {
 			return problem.Conflict.Errorf("%s was amended meanwhile; look again", id)
 		}
-		amended, dependent, err := amendment.Onto(run.Link.Grant)
+		amended, dependent, err := amendment.Onto(run.Link)
 		if err != nil {
 			return err
 		}

@@ -20,9 +20,9 @@ func (c *Coordinator) Erase(ctx context.Context, by people.Person, id string) er
 	}
 	return c.erase(ctx, entry.TreeOf(id), by.Name, func(tx *ledger.Tx) error {
 		run := tx.Tree.Runs[id]
-		switch doubt := tx.Tree.Unknown(run); {
-		case !by.Governs(run.Issuer):
-			return problem.Forbidden.Errorf("only %s or an owner may do that to %s", run.Issuer, id)
+		switch doubt, refusal := tx.Tree.Unknown(run), by.MayGovern(run.Issuer, id); {
+		case refusal != nil:
+			return refusal
 		case run.End == nil:
 			return problem.Conflict.Errorf("%s is %s; end it first, as with `behest revoke %[1]s`", id, run.State())
 		case len(tx.Tree.Unsettled) > 0:

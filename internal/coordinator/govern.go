@@ -24,8 +24,8 @@ func (c *Coordinator) govern(ctx context.Context, by *people.Person, id string, 
 	return c.ledger.UpdateRun(ctx, id, func(tx *ledger.Tx, run *tree.Run) error {
 		if by == nil {
 			return fn(tx, run, "")
-		} else if !by.Governs(run.Issuer) {
-			return problem.Forbidden.Errorf("only %s or an owner may do that to %s", run.Issuer, id)
+		} else if err := by.MayGovern(run.Issuer, id); err != nil {
+			return err
 		}
 		return fn(tx, run, by.Name)
 	})
@@ -120,6 +120,7 @@ func revivable(run *tree.Run) (runs []*tree.Run, err error) {
 // Signal tells a run's tree of an outside event. One that comes before its step is kept for it.
 func (c *Coordinator) Signal(ctx context.Context, by people.Person, id string, signal entry.Signalled) error {
 	return c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
+		c.gate.Abandon(tx, run)
 		switch known := run.Chain()[0].Signals; {
 		case signal.Key != "" && tx.Tree.SignalKeys[signal.Key]:
 			return nil

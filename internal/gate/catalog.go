@@ -24,8 +24,8 @@ import (
 
 // An operation's defaults.
 const (
-	DefaultTimeout      = time.Minute
-	DefaultModelTimeout = 5 * time.Minute
+	defaultTimeout      = time.Minute
+	defaultModelTimeout = 5 * time.Minute
 )
 
 // World is one version of the operator's file, with the connectors built from it.
@@ -166,10 +166,10 @@ func Impose(spec *operation.Spec, c *load.Connector) {
 	_, name := operation.Split(spec.Name)
 	spec.Traits, spec.Domain, spec.Price = c.Traits(name), c.Domain, c.Price()
 	spec.Effect = cmp.Or(spec.Effect, spec.Native, operation.Irreversible)
-	spec.OnDoubt, spec.Timeout = onDoubt(spec.Traits, spec.Effect), cmp.Or(spec.Timeout, DefaultTimeout)
+	spec.OnDoubt, spec.Timeout = onDoubt(spec.Traits, spec.Effect), cmp.Or(spec.Timeout, defaultTimeout)
 	spec.Atomic = spec.Atomic || spec.Effect == operation.Read
 	if spec.Price != nil {
-		spec.Effect, spec.Timeout = operation.Read, cmp.Or(c.Traits(name).Timeout, DefaultModelTimeout)
+		spec.Effect, spec.Timeout = operation.Read, cmp.Or(c.Traits(name).Timeout, defaultModelTimeout)
 	}
 }
 

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// DefaultRelayTimeout is for an agent's request to a model, which may stream for far longer than a step's.
-	DefaultRelayTimeout = 30 * time.Minute
+	// defaultRelayTimeout is for an agent's request to a model, which may stream for far longer than a step's.
+	defaultRelayTimeout = 30 * time.Minute
 	// boarding is how long an allowed call waits for its client, who may have left while a person decided.
 	boarding = 3 * time.Second
 )
@@ -35,7 +35,7 @@ func (t *trial) needsClient() bool { return t.Call.Op.NeedsClient(t.Call.Args) }
 // allotted is the operation's timeout.
 func (t *trial) allotted() time.Duration {
 	if op := t.Call.Op; op.Price != nil && t.needsClient() && t.world.Config.Traits(op.Name).Timeout == 0 {
-		return DefaultRelayTimeout
+		return defaultRelayTimeout
 	}
 	return t.Call.Op.Timeout
 }

@@ -20,8 +20,8 @@ import (
 // upstream can. It keeps its id, its approvals and its place in a step, so no caller sees a failure.
 
 const (
-	// MaxOutage is how long a call waits for its upstream before a person is asked.
-	MaxOutage = time.Hour
+	// maxOutage is how long a call waits for its upstream before a person is asked.
+	maxOutage = time.Hour
 	// maxBackoff is the longest that a call which was turned away waits, unless its upstream asks for more.
 	maxBackoff = 30 * time.Second
 )
@@ -105,7 +105,7 @@ func (g *Gate) Resume(tx *ledger.Tx, w *World, effect *tree.Effect, offer func(c
 	a, r := g.absent(tx, name), effect.Request
 	asking := r != nil && r.State == tree.Open
 	switch {
-	case !asking && tx.Now.Sub(effect.Stalled) >= MaxOutage && (a != nil || tx.Now.Before(effect.Deadline)) && !askedLately(tx, name):
+	case !asking && tx.Now.Sub(effect.Stalled) >= maxOutage && (a != nil || tx.Now.Before(effect.Deadline)) && !askedLately(tx, name):
 		return g.askAboutOutage(tx, w, effect, cmp.Or(a, &absence{Reason: effect.Reasons[0]}))
 	case tx.Now.Before(effect.Deadline):
 		return nil
@@ -172,7 +172,7 @@ func (g *Gate) decideAgain(tx *ledger.Tx, w *World, effect *tree.Effect, offer *
 func askedLately(tx *ledger.Tx, name string) bool {
 	for _, r := range tx.Tree.Requests {
 		if r.Kind == entry.Renewal && r.Reasons[0].Name == name && WaitsForUpstream(r.Reasons) &&
-			(r.State == tree.Open || r.State == tree.Approved && tx.Now.Sub(r.Last().At) < MaxOutage) {
+			(r.State == tree.Open || r.State == tree.Approved && tx.Now.Sub(r.Last().At) < maxOutage) {
 			return true
 		}
 	}
@@ -185,9 +185,9 @@ func WaitsForUpstream(reasons []decision.Reason) bool {
 }
 
 func (g *Gate) askAboutOutage(tx *ledger.Tx, w *World, effect *tree.Effect, a *absence) error {
-	a.Message += ", and the call has waited for over " + value.FormatDuration(MaxOutage)
+	a.Message += ", and the call has waited for over " + value.FormatDuration(maxOutage)
 	_, err := g.Open(tx, w, about("", effect), &entry.Asked{Kind: entry.Renewal, Reasons: []decision.Reason{a.Reason}, Claim: effect.Call.Claim,
-		Question: fmt.Sprintf("Should it go on waiting? Approve to give this run's calls to %s another %s, or deny to drop this one.", a.Name, value.FormatDuration(MaxOutage))})
+		Question: fmt.Sprintf("Should it go on waiting? Approve to give this run's calls to %s another %s, or deny to drop this one.", a.Name, value.FormatDuration(maxOutage))})
 	return err
 }
 

@@ -126,9 +126,7 @@ func (g *Gate) settle(tx *ledger.Tx, effect *tree.Effect, by string, outcome *en
 		outcome.Origins = []string{origin.Names[origin.Person]}
 	}
 	g.dropQuestion(tx, effect)
-	if r := effect.Request; r != nil && r.State == tree.Open {
-		tx.Append(aboutRequest(entry.RequestClosed, r, tree.Closed), nil)
-	}
+	closeAbout(tx, effect)
 	subject := about(entry.CallOutcome, effect)
 	if subject.By, subject.State = by, tree.Done; outcome.Result.IsError {
 		subject.State = tree.Failed

@@ -10,15 +10,15 @@ import (
 	"behest/internal/kernel/value"
 )
 
-// DefaultOnceWithin is how long an identical call joins a finished one, where it has a cost.
-const DefaultOnceWithin = 2 * time.Minute
+// defaultOnceWithin is how long an identical call joins a finished one, where it has a cost.
+const defaultOnceWithin = 2 * time.Minute
 
 func window(traits operation.Traits) time.Duration {
 	switch {
 	case traits.OnceWithin != nil:
 		return *traits.OnceWithin
 	case len(traits.Cost) > 0:
-		return DefaultOnceWithin
+		return defaultOnceWithin
 	}
 	return 0
 }

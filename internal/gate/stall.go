@@ -59,8 +59,8 @@ func (g *Gate) stall(tx *ledger.Tx, w *World, effect *tree.Effect, a *absence) e
 		tx.Append(subject, &entry.Dropped{Reasons: []decision.Reason{{Code: codeInDoubt, Message: "no answer came"}, a.Reason}, Next: a.until})
 		g.wake(tx, tx.Tree.Runs[effect.Run])
 	}
-	if tx.Err() == nil && tx.Now.Sub(effect.Stalled) >= MaxOutage {
-		return g.askAboutDoubt(tx, w, effect, fmt.Errorf("it has waited for %s for over %s", a.Name, value.FormatDuration(MaxOutage)))
+	if tx.Err() == nil && tx.Now.Sub(effect.Stalled) >= maxOutage {
+		return g.askAboutDoubt(tx, w, effect, fmt.Errorf("it has waited for %s for over %s", a.Name, value.FormatDuration(maxOutage)))
 	}
 	return nil
 }

@@ -140,7 +140,7 @@ func (g *Gate) answered(name string, f *flight) {
 func (g *Gate) refused(name string, f *flight, away *connector.Away) {
 	u, now, fell, most := g.upstream(name), g.ledger.Now(), false, 0
 	u.with(func() {
-		if until := now.Add(min(away.After, MaxOutage)); until.After(u.pause) {
+		if until := now.Add(min(away.After, maxOutage)); until.After(u.pause) {
 			u.pause = until
 		}
 		fell, u.why = u.limit.Refused(f.effect.Sent, now, max(f.among, int(u.inFlight.Load()))), answers(away)
@@ -150,7 +150,7 @@ func (g *Gate) refused(name string, f *flight, away *connector.Away) {
 		g.note(repair(lowered, name), map[string]any{"limit": most, "why": answers(away)})
 	}
 	if away.After > 0 {
-		g.note(repair(paused, name), map[string]any{"for": min(away.After, MaxOutage).Round(time.Second).String(), "why": answers(away)})
+		g.note(repair(paused, name), map[string]any{"for": min(away.After, maxOutage).Round(time.Second).String(), "why": answers(away)})
 	}
 }
 

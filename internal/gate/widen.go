@@ -17,9 +17,9 @@ func (g *Gate) Widen(ctx context.Context, by people.Person, id string, permits [
 		return err
 	}
 	return g.ledger.UpdateRun(ctx, id, func(tx *ledger.Tx, run *tree.Run) error {
-		if !by.Governs(run.Issuer) {
-			return problem.Forbidden.Errorf("only %s or an owner may do that to %s", run.Issuer, id)
-		} else if run.End != nil {
+		if err := by.MayGovern(run.Issuer, id); err != nil {
+			return err
+		} else if g.Abandon(tx, run); run.End != nil {
 			return problem.Conflict.Errorf("%s has already ended as %s", id, run.State())
 		} else if err := Answerable(tx, run); err != nil {
 			return err

@@ -123,9 +123,3 @@ func (l *Ledger) openAsk(request, id string, sealed, wrapped []byte) (*Ask, erro
 	ask := &Ask{}
 	return ask, value.Decode(plain, ask)
 }
-
-// Length is how many entries a tree has.
-func (l *Ledger) Length(id string) (n int64, err error) {
-	_, err = store.One(l.store, `SELECT head FROM trees WHERE id = $1`, []any{id}, &n)
-	return n, err
-}

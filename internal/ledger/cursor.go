@@ -1,10 +1,8 @@
 package ledger
 
 import (
-	"encoding/json"
 	"time"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/store"
 )
 
@@ -45,34 +43,4 @@ func (c Cursor) Claim(tx *store.Tx, position int64, now, until time.Time) (bool,
 // Move frees the cursor at a new position, unless another node has moved it from the old one.
 func (c Cursor) Move(tx *store.Tx, from, to int64) {
 	tx.Exec(`UPDATE cursors SET position = $3, until = 0 WHERE name = $1 AND position = $2`, string(c), from, to)
-}
-
-// Entries reads a tree's entries from first to last without their payloads, so an erased tree's too.
-func (l *Ledger) Entries(id string, first, last int64, found func(entry.Entry)) error {
-	return eachEntry(l.store, `SELECT entry FROM entries WHERE tree = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq`, []any{id, first, last}, found)
-}
-
-// Unsealed counts the entries that no checkpoint covers, and gives the time of the oldest.
-func (l *Ledger) Unsealed() (count int64, oldest time.Time, err error) {
-	if _, err = store.One(l.store, `SELECT CAST(coalesce(sum(head - sealed), 0) AS BIGINT) FROM trees WHERE unsealed`, nil, &count); err != nil {
-		return 0, oldest, err
-	}
-	err = eachEntry(l.store, `SELECT (SELECT entry FROM entries WHERE tree = id AND seq = sealed + 1) FROM trees WHERE unsealed`, nil, func(e entry.Entry) {
-		if oldest.IsZero() || e.At.Before(oldest) {
-			oldest = e.At
-		}
-	})
-	return count, oldest, err
-}
-
-func eachEntry(q store.Querier, query string, args []any, found func(entry.Entry)) error {
-	var line []byte
-	return store.Each(q, query, args, []any{&line}, func() error {
-		var e entry.Entry
-		err := json.Unmarshal(line, &e)
-		if err == nil {
-			found(e)
-		}
-		return err
-	})
 }

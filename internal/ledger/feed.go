@@ -2,25 +2,20 @@ package ledger
 
 import (
 	"cmp"
-	"encoding/json"
 	"sort"
 	"time"
 
 	"behest/internal/kernel/entry"
-	"behest/internal/store"
 )
+
+const spansFrom = `SELECT tree, first, last FROM log WHERE position >= $1 ORDER BY position LIMIT $2`
 
 // Feed gives about most sealed entries of all trees, in the order of the Merkle log, from a position
 // on, with the position to go on from. A reader that stores that position misses nothing and costs calls nothing.
 func (l *Ledger) Feed(from int64, most int) (entries []entry.Entry, next int64, err error) {
-	all, err := spans(l.store, `SELECT tree, first, last FROM log WHERE position >= $1 ORDER BY position LIMIT $2`, from, most)
+	all, err := spans(l.store, spansFrom, from, most)
 	for i := 0; i < len(all) && len(entries) < most && err == nil; i++ {
-		var line []byte
-		err = store.Each(l.store, `SELECT entry FROM entries WHERE tree = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq`,
-			[]any{all[i].tree, all[i].first, all[i].last}, []any{&line}, func() error {
-				entries = append(entries, entry.Entry{})
-				return json.Unmarshal(line, &entries[len(entries)-1])
-			})
+		err = l.Entries(all[i].tree, all[i].first, all[i].last, func(e entry.Entry) { entries = append(entries, e) })
 	}
 	return entries, from + int64(len(entries)), err
 }
@@ -33,4 +28,22 @@ func (l *Ledger) Since(id string, since time.Time, found func(*Record)) error {
 		return after
 	})
 	return cmp.Or(err, h.records(l.store, id, int64(first+1), h.seq, func(r *Record) error { found(r); return nil }))
+}
+
+// FeedRecords is [Ledger.Feed] with payloads. It calls begins with a tree before each stretch of its entries.
+func (l *Ledger) FeedRecords(from int64, most int, begins func(tree string) error, found func(*Record) error) (next int64, err error) {
+	all, err := spans(l.store, spansFrom, from, most)
+	next = from
+	for i := 0; i < len(all) && next-from < int64(most) && err == nil; i++ {
+		s := all[i]
+		var h head
+		if h, err = l.head(l.store, s.tree); err == nil {
+			err = begins(s.tree)
+		}
+		if err == nil {
+			err = h.records(l.store, s.tree, s.first, s.last, found)
+		}
+		next += s.last - s.first + 1
+	}
+	return next, err
 }

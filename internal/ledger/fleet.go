@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -122,35 +120,6 @@ func (l *Ledger) readEditions() {
 		}
 		_, wanted.err = store.One(l.store, `SELECT hash FROM trees WHERE id = $1`, []any{entry.HomeTree}, &wanted.hash)
 		close(wanted.done)
-	}
-}
-
-// KeepWatching has [Ledger.Watch] signal what other nodes append too, until ctx ends. It compares
-// heads rather than wait to be told, so that no word can be lost with a node or a connection.
-func (l *Ledger) KeepWatching(ctx context.Context) {
-	seen := map[string]int64{}
-	for pause := glance; ; {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return
-		}
-		l.mu.Lock()
-		ids := slices.Collect(maps.Keys(l.watchers))
-		l.mu.Unlock()
-		began, now := time.Now(), map[string]int64{}
-		if len(ids) > 0 {
-			var id string
-			var seq int64
-			// A tree that could not be read counts as grown next time.
-			_ = store.Each(l.store, `SELECT id, head FROM trees WHERE id = ANY($1)`, []any{ids}, []any{&id, &seq}, func() error {
-				if now[id] = seq; seq != seen[id] {
-					l.signal(id)
-				}
-				return nil
-			})
-		}
-		seen, pause = now, min(max(glance, 10*time.Since(began)), time.Second)
 	}
 }
 

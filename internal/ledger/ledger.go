@@ -211,36 +211,3 @@ func (l *Ledger) write(ctx context.Context, id string, first func(*store.Tx) err
 	}
 	return nil
 }
-
-// Watch signals whenever a tree has grown, until stop is called.
-func (l *Ledger) Watch(id string) (grown <-chan struct{}, stop func()) {
-	signal := make(chan struct{}, 1)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.watchers[id] == nil {
-		l.watchers[id] = map[chan struct{}]bool{}
-	}
-	l.watchers[id][signal] = true
-	return signal, func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if delete(l.watchers[id], signal); len(l.watchers[id]) == 0 {
-			delete(l.watchers, id)
-		}
-	}
-}
-
-func poke(signal chan struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}
-
-func (l *Ledger) signal(id string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for signal := range l.watchers[id] {
-		poke(signal)
-	}
-}

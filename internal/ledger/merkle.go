@@ -52,20 +52,29 @@ func (l *Ledger) sign(f *frontier, more ...string) (string, error) {
 	return string(signed), err
 }
 
-func openCheckpoint(signed, publicKey string) (c checkpoint, err error) {
+// openNote gives the text that a key signed, and the key's name.
+func openNote(signed, publicKey string) (text, name string, err error) {
 	verifier, err := note.NewVerifier(publicKey)
 	if err != nil {
-		return c, fmt.Errorf("%q is not a public key", publicKey)
+		return "", "", fmt.Errorf("%q is not a public key", publicKey)
 	}
 	opened, err := note.Open([]byte(signed), note.VerifierList(verifier))
 	if err == nil {
 		_, err = base64.StdEncoding.Strict().DecodeString(opened.Sigs[0].Base64)
 	}
 	if err != nil {
-		return c, fmt.Errorf("it is not signed by %s: %w", verifier.Name(), err)
+		return "", "", fmt.Errorf("it is not signed by %s: %w", verifier.Name(), err)
 	}
-	lines := strings.Split(strings.TrimSuffix(opened.Text, "\n"), "\n")
-	if len(lines) < 3 || lines[0] != verifier.Name() {
+	return opened.Text, verifier.Name(), nil
+}
+
+func openCheckpoint(signed, publicKey string) (c checkpoint, err error) {
+	text, name, err := openNote(signed, publicKey)
+	if err != nil {
+		return c, err
+	}
+	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+	if len(lines) < 3 || lines[0] != name {
 		return c, errors.New("it is not a checkpoint of this log")
 	}
 	c.size, err = strconv.ParseInt(lines[1], 10, 64)

@@ -170,3 +170,26 @@ func (l *Ledger) Records(id string, after int64, limit int) (page []*Record, err
 	}
 	return page, err
 }
+
+// Entries reads a tree's entries from first to last without their payloads, so an erased tree's too.
+func (l *Ledger) Entries(id string, first, last int64, found func(entry.Entry)) error {
+	return eachEntry(l.store, `SELECT entry FROM entries WHERE tree = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq`, []any{id, first, last}, found)
+}
+
+func eachEntry(q store.Querier, query string, args []any, found func(entry.Entry)) error {
+	var line []byte
+	return store.Each(q, query, args, []any{&line}, func() error {
+		var e entry.Entry
+		err := json.Unmarshal(line, &e)
+		if err == nil {
+			found(e)
+		}
+		return err
+	})
+}
+
+// Length is how many entries a tree has.
+func (l *Ledger) Length(id string) (n int64, err error) {
+	_, err = store.One(l.store, `SELECT head FROM trees WHERE id = $1`, []any{id}, &n)
+	return n, err
+}

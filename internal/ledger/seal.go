@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"behest/internal/kernel/entry"
 	"behest/internal/store"
 )
 
@@ -116,4 +117,17 @@ func (l *Ledger) sealSome(tx *store.Tx) (signed string, more bool, err error) {
 	stored, err := json.Marshal(f)
 	tx.Exec(`INSERT INTO checkpoint VALUES (1, $1, $2) ON CONFLICT (id) DO UPDATE SET note = $1, frontier = $2`, signed, string(stored))
 	return signed, f.Size == full, err
+}
+
+// Unsealed counts the entries that no checkpoint covers, and gives the time of the oldest.
+func (l *Ledger) Unsealed() (count int64, oldest time.Time, err error) {
+	if _, err = store.One(l.store, `SELECT CAST(coalesce(sum(head - sealed), 0) AS BIGINT) FROM trees WHERE unsealed`, nil, &count); err != nil {
+		return 0, oldest, err
+	}
+	err = eachEntry(l.store, `SELECT (SELECT entry FROM entries WHERE tree = id AND seq = sealed + 1) FROM trees WHERE unsealed`, nil, func(e entry.Entry) {
+		if oldest.IsZero() || e.At.Before(oldest) {
+			oldest = e.At
+		}
+	})
+	return count, oldest, err
 }

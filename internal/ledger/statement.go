@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"golang.org/x/mod/sumdb/note"
@@ -19,15 +18,11 @@ func (l *Ledger) SignReceipt(line string) (string, error) {
 
 // OpenReceipt gives the line that a key signed.
 func OpenReceipt(signed, publicKey string) (string, error) {
-	verifier, err := note.NewVerifier(publicKey)
+	text, _, err := openNote(signed, publicKey)
 	if err != nil {
-		return "", fmt.Errorf("%q is not a public key", publicKey)
+		return "", err
 	}
-	opened, err := note.Open([]byte(signed), note.VerifierList(verifier))
-	if err != nil {
-		return "", fmt.Errorf("it is not signed by %s: %w", verifier.Name(), err)
-	}
-	line, isReceipt := strings.CutPrefix(opened.Text, receiptMark)
+	line, isReceipt := strings.CutPrefix(text, receiptMark)
 	if !isReceipt {
 		return "", errors.New("what is signed is not a receipt")
 	}

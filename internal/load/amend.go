@@ -69,8 +69,8 @@ func differ(a, b any) bool { return value.Text(a) != value.Text(b) }
 
 // Onto carries the change over to the grant in force, which keeps what has been added to it and taken off it.
 // It also names the permits that depend on what changed.
-func (a *Amendment) Onto(current *grant.Grant) (amended *entry.Amended, dependent []string, err error) {
-	before, after, g := a.before.Grant, a.after.Grant, *current
+func (a *Amendment) Onto(current *grant.Link) (amended *entry.Amended, dependent []string, err error) {
+	before, after, g := a.before.Grant, a.after.Grant, *current.Grant
 	g.Permits, g.Budget, g.Input, g.Clocks = slices.Clone(g.Permits), maps.Clone(g.Budget), maps.Clone(g.Input), after.Clocks
 	var why []string
 	for _, name := range a.Changed {
@@ -83,7 +83,8 @@ func (a *Amendment) Onto(current *grant.Grant) (amended *entry.Amended, dependen
 	}
 	for i, p := range g.Permits {
 		was, is := before.Find(p.Name), after.Find(p.Name)
-		rewritten := p.AddedBy == "" && differ(was, is)
+		// A revoked permit goes on denying what it denied.
+		rewritten := p.AddedBy == "" && !current.Barred(p) && differ(was, is)
 		if rewritten {
 			fresh := *is
 			if fresh.Ops = p.Ops; p.Times != was.Times {

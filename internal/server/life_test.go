@@ -281,3 +281,12 @@ func TestATunnelEndsWithItsPermit(t *testing.T) {
 		t.Errorf("the tunnel answered %s, and ended with %v", open.status, err)
 	}
 }
+
+func TestAmendingLeavesARevokedPermitAsItWas(t *testing.T) {
+	h := newHouse(t, "")
+	a := h.open("budget: {EUR: 100}\ninput: {to: {type: string, default: GB1}}\npermits: [{op: bank.echo}, {name: pay, op: bank.transfer, args: {iban: '${{ input.to }}', amount: {}}}]")
+	a.do("revoke", object{"permits": []string{"pay"}})
+	a.do("amend", object{"input": object{"to": "DE2"}})
+	a.want(a.pay("GB1", 5), "state", "denied")
+	a.want(a.pay("DE2", 5), "state", "waiting")
+}

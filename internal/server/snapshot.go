@@ -25,7 +25,7 @@ func (s *Server) configured(config *load.Operator, change func(*ledger.Tx) error
 		record["world"] = json.RawMessage(text)
 	}
 	return s.ledger.Note(context.Background(), entry.HomeConfigured, "", record, func(tx *ledger.Tx) error {
-		tx.Exec(`INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2`, snapshotSetting, snapshotDigest(config))
+		set(tx, snapshotSetting, snapshotDigest(config))
 		return change(tx)
 	})
 }

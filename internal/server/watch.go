@@ -6,7 +6,6 @@ import (
 	"crypto/subtle"
 	"errors"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/notify"
+	"behest/internal/people"
 	"behest/internal/telemetry"
 	"behest/internal/vault"
 )
@@ -93,8 +93,8 @@ func (s *Server) scrapeToken(ctx context.Context) string {
 }
 
 func (s *Server) mayScrape(r *http.Request) bool {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") || token == "" {
+	token := people.Bearer(r.Header.Get("Authorization"))
+	if token == "" {
 		return false
 	}
 	if subtle.ConstantTimeCompare([]byte(token), []byte(s.scrapeToken(r.Context()))) == 1 {

@@ -26,9 +26,9 @@ type Collector struct {
 	Resource map[string]string
 }
 
-// CollectorOf reads OpenTelemetry's standard variables. The file's collector, if there is one, takes the place
+// collectorOf reads OpenTelemetry's standard variables. The file's collector, if there is one, takes the place
 // of theirs and gets none of their headers. It gives nil where tracing is off.
-func CollectorOf(file *load.Traces, getenv func(string) string) (*Collector, error) {
+func collectorOf(file *load.Traces, getenv func(string) string) (*Collector, error) {
 	otlp := func(name string) string {
 		return cmp.Or(getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), getenv("OTEL_EXPORTER_OTLP_"+name))
 	}

@@ -40,7 +40,7 @@ func TestStandardVariables(t *testing.T) {
 			env[name] = setting
 		}
 		got := "off"
-		if collector, err := CollectorOf(c.file, func(name string) string { return env[name] }); err != nil {
+		if collector, err := collectorOf(c.file, func(name string) string { return env[name] }); err != nil {
 			got = err.Error()
 		} else if collector != nil {
 			got = fmt.Sprintln(collector.URL, collector.Headers, collector.Sample, collector.Timeout, collector.Resource)

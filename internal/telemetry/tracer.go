@@ -44,7 +44,7 @@ type Tracer struct {
 
 // Configure belongs in the transaction that puts an operator's file in force. Tracing begins there, if it never has before.
 func Configure(tx *store.Tx, file *load.Traces) error {
-	if c, _ := CollectorOf(file, os.Getenv); c != nil {
+	if c, _ := collectorOf(file, os.Getenv); c != nil {
 		return cursor.Start(tx)
 	}
 	return nil
@@ -57,7 +57,7 @@ func (t *Tracer) Open(ctx context.Context) error {
 
 // Status says whether tracing is configured, and what is wrong with that or with this node's last export.
 func (t *Tracer) Status() (on bool, err error) {
-	c, err := CollectorOf(t.File(), os.Getenv)
+	c, err := collectorOf(t.File(), os.Getenv)
 	if last := t.failure.Load(); c != nil && last != nil {
 		err = *last
 	}
@@ -71,7 +71,7 @@ func (t *Tracer) Run(ctx context.Context) {
 		slog.Warn("tracing is off", "error", err)
 	}
 	for pause := pollEvery; sleep(ctx, pause); {
-		c, _ := CollectorOf(t.File(), os.Getenv)
+		c, _ := collectorOf(t.File(), os.Getenv)
 		more, err := c != nil, error(nil)
 		for more && err == nil {
 			more, err = t.turn(ctx, c)

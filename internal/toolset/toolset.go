@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 
@@ -85,9 +84,8 @@ func New(parts Parts) *Door {
 	d.plain = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
 		&mcp.StreamableHTTPOptions{Stateless: true, DisableLocalhostProtection: true, JSONResponse: true})
 	d.Handler = http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		run, ok := d.RunOf(token)
-		if !ok || !strings.EqualFold(scheme, "Bearer") {
+		run, ok := d.RunOf(people.Bearer(r.Header.Get("Authorization")))
+		if !ok {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, "send a run's token as `Authorization: Bearer TOKEN`; `behest open TASK` gives one", http.StatusUnauthorized)
 			return

@@ -138,11 +138,11 @@ func (j *judge) withinAdder(p *grant.Permit) bool {
 		return true
 	}
 	adder, known := j.People[p.AddedBy]
-	return known && RoleAllows(j.Question, adder.Link)
+	return known && roleAllows(j.Question, adder.Link)
 }
 
-// RoleAllows reports whether a role, taken alone, would not deny the call.
-func RoleAllows(q *Question, role *grant.Link) bool { return len(RoleObjections(q, role)) == 0 }
+// roleAllows reports whether a role, taken alone, would not deny the call.
+func roleAllows(q *Question, role *grant.Link) bool { return len(RoleObjections(q, role)) == 0 }
 
 // RoleObjections gives the reasons for which a role, taken alone, denies the call.
 func RoleObjections(q *Question, role *grant.Link) []Reason {

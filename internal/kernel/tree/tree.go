@@ -176,6 +176,9 @@ func (t *Tree) Due() (due time.Time) {
 
 // Busy reports whether a process has, or should have, the tree in hand.
 func (t *Tree) Busy() bool {
+	if t.erased {
+		return false
+	}
 	for _, run := range t.Live {
 		if run.Workflow != nil && !run.parked || run.Queued() != nil || run.Resumable() {
 			return true

@@ -18,8 +18,8 @@ import (
 // Offered stands where a connector's name would, in an agent's call of an Act.
 const Offered = "behest"
 
-// MaxRuns bounds one tree.
-const MaxRuns = 100_000
+// maxRuns bounds one tree.
+const maxRuns = 100_000
 
 // Spawn starts a child run, for a step, a call of an offered Act, or a delegating agent. Its calls must
 // pass every grant above it, so it can be given any grant at all. An error leaves nothing recorded.
@@ -43,8 +43,8 @@ func CanSpawn(t *tree.Tree, above *tree.Run) error {
 	switch {
 	case above.End != nil:
 		return problem.Conflict.Errorf("%s has ended", above.ID)
-	case len(above.Chain()) >= deepest || len(t.Runs) >= MaxRuns:
-		return problem.Conflict.Errorf("runs may nest %d deep, and a tree may have %d", deepest, MaxRuns)
+	case len(above.Chain()) >= deepest || len(t.Runs) >= maxRuns:
+		return problem.Conflict.Errorf("runs may nest %d deep, and a tree may have %d", deepest, maxRuns)
 	}
 	return nil
 }
