@@ -79,13 +79,14 @@ func (a *app) chooseAnswer(lines *bufio.Scanner, answers []string) string {
 			return ""
 		}
 		word := strings.ToLower(strings.TrimSpace(lines.Text()))
-		switch i := slices.IndexFunc(answers, func(answer string) bool { return strings.HasPrefix(answer, word) }); {
+		begins := func(answer string) bool { return strings.HasPrefix(answer, word) }
+		switch i := slices.IndexFunc(answers, begins); {
 		case word == "":
-		case strings.HasPrefix("quit", word):
+		case begins("quit"):
 			return ""
-		case answers[1] == entry.Deny && strings.HasPrefix("yes", word):
+		case answers[1] == entry.Deny && begins("yes"):
 			return answers[0]
-		case answers[1] == entry.Deny && strings.HasPrefix("no", word):
+		case answers[1] == entry.Deny && begins("no"):
 			return entry.Deny
 		case i >= 0:
 			return answers[i]

@@ -46,7 +46,8 @@ func (a *app) awaitEval(run string) error {
 		r, err := ask[invocation.Report](a, at("GET /evals/%s", run), nil)
 		if err != nil {
 			return err
-		} else if r.State == tree.Waiting {
+		}
+		if r.State == tree.Waiting {
 			a.present(r, func() {
 				linef(a.out, "%s has to wait, and `behest show %[1]s` says for what. Afterwards, `behest eval %[1]s` gives its report.", run)
 			})

@@ -30,13 +30,14 @@ func (a *app) init() *cobra.Command {
 	var from, example string
 	var c *cobra.Command
 	c = command("init", "Make a home and a starter task; with --from, take over a client's MCP servers", func([]string) error {
-		if c.Flags().Changed("example") && c.Flags().Changed("from") {
+		switch {
+		case c.Flags().Changed("example") && c.Flags().Changed("from"):
 			return usage("give --example or --from, not both")
-		} else if c.Flags().Changed("example") {
+		case c.Flags().Changed("example"):
 			return a.initExample(example)
-		} else if os.Getenv("BEHEST_URL") != "" {
+		case os.Getenv("BEHEST_URL") != "":
 			return usage("init writes to the home on this machine; unset BEHEST_URL, or run it where the server is")
-		} else if c.Flags().Changed("from") && from == "" {
+		case c.Flags().Changed("from") && from == "":
 			return usage("--from is empty; give it a file, or leave it out")
 		}
 		dir, err := os.Getwd()

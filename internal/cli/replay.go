@@ -141,11 +141,12 @@ func (a *app) printReplay(r *replay.Replayed, changed bool) {
 	for _, d := range r.Differences {
 		step := prefixed("step ", d.Step)
 		linef(a.out, "%s", nearby(join("  ", d.Run, fmt.Sprint("entry ", d.Entry), step, d.Effect, d.Op, d.Args)))
-		if d.Kind == replay.OfRecord {
+		switch {
+		case d.Kind == replay.OfRecord:
 			linef(a.out, "  cannot be replayed from here on: %s", d.Detail)
-		} else if d.Recorded == d.Replayed {
+		case d.Recorded == d.Replayed:
 			linef(a.out, "  %s: %s", d.Recorded, nearby(d.Detail))
-		} else {
+		default:
 			linef(a.out, "  was %s, and %s %s", d.Recorded, now, nearby(join(": ", d.Replayed, d.Detail)))
 		}
 	}

@@ -127,7 +127,7 @@ func (g *Gate) reprobe(ctx context.Context, w *World, o outage) error {
 			next := tx.Now.Add(min(max(tx.Now.Sub(o.since)/4, soonestProbe), latestProbe))
 			tx.Exec(`UPDATE outages SET probe_at = $2 WHERE connector = $1`, o.connector, store.Micros(next))
 			tx.Alarm(entry.HomeTree, next)
-			return nil
+			return nil //nolint:nilerr // A probe that fails is only tried again.
 		}
 		tx.Exec(`DELETE FROM outages WHERE connector = $1`, o.connector)
 		tx.Append(repair(closed, o.connector), map[string]any{"down_for": tx.Now.Sub(o.since).Round(time.Second).String()})

@@ -113,11 +113,12 @@ func (g *Gate) Resume(tx *ledger.Tx, w *World, effect *tree.Effect, offer func(c
 		// No probe can show that such an upstream would take it, so it waits for the person.
 		a = &absence{Reason: effect.Reasons[0]}
 	}
-	if a != nil && !a.until.IsZero() {
+	switch {
+	case a != nil && !a.until.IsZero():
 		return a.busy(tx, effect.Op)
-	} else if a != nil && !effect.Deadline.IsZero() {
+	case a != nil && !effect.Deadline.IsZero():
 		return g.deferCall(tx, effect, a, &entry.Decided{})
-	} else if a != nil {
+	case a != nil:
 		return nil
 	}
 	if offered := offer(name); offered != nil {

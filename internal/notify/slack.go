@@ -31,7 +31,8 @@ func quote(text string) string {
 	for _, r := range text {
 		if visible.Len() > maxQuote {
 			break
-		} else if unicode.IsGraphic(r) && !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector) {
+		}
+		if unicode.IsGraphic(r) && !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector) {
 			visible.WriteRune(r)
 		} else {
 			fmt.Fprintf(&visible, `\u%04x`, r)

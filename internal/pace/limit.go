@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	// Calm is how long a limit outlasts the last sign of trouble, and Warmup how long one that follows an outage does.
-	Calm   = 5 * time.Minute
+	// Calm is how long a limit outlasts the last sign of trouble.
+	Calm = 5 * time.Minute
+	// Warmup is how long a limit that follows an outage lasts.
 	Warmup = 10 * time.Second
 	// window is how many of an operation's answers give one median.
 	window = 20

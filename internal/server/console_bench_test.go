@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"slices"
 	"strconv"
@@ -105,7 +106,7 @@ func BenchmarkConsole(b *testing.B) {
 			for b.Loop() {
 				began := time.Now()
 				response, err := v.client.Get(h.url + "/console/" + fmt.Sprintf(page.address, page.tree(len(took))))
-				if err != nil || response.StatusCode != 200 {
+				if err != nil || response.StatusCode != http.StatusOK {
 					b.Fatal(response, err)
 				}
 				_, _ = io.Copy(io.Discard, response.Body)

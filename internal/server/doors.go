@@ -183,11 +183,12 @@ func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	}
 	c.seen = [2]os.FileInfo{cert, key}
 	pair, err := tls.LoadX509KeyPair(c.cert, c.key)
-	if err == nil {
+	switch {
+	case err == nil:
 		c.pair = &pair
-	} else if c.pair == nil {
+	case c.pair == nil:
 		return nil, fmt.Errorf("`tls` in %s needs a certificate and its key in PEM: %w", home.Config, err)
-	} else {
+	default:
 		slog.Warn("the certificate's files were not taken, and the last good pair stays in use", "error", err)
 	}
 	return c.pair, nil

@@ -15,11 +15,11 @@ import (
 const twoBookings = anyCall + "steps: {a: {call: {op: bank.book, args: {n: 1}}}, b: {needs: a, call: {op: bank.book, args: {n: 2}}}}"
 
 // relayed starts another node, whose way to the database can be made to fail.
-func (h *house) relayed(options server.Options) (*house, *storetest.Relay) {
+func (h *house) relayed() (*house, *storetest.Relay) {
 	relay := storetest.NewRelay(h.TB, h.database)
 	other := h.neighbour(home.MasterKey, home.Token)
 	other.database = relay.URL
-	other.start(options)
+	other.start(server.Options{})
 	return other, relay
 }
 
@@ -50,7 +50,7 @@ func TestARestartDisturbsOnlyItsOwnNodesCalls(t *testing.T) {
 
 func TestASilentNodesCallIsInDoubtOnlyPastItsDeadline(t *testing.T) {
 	a := newFleet(t, "      book: {on_doubt: safe, timeout: 1h}")
-	frozen, relay := a.relayed(server.Options{})
+	frozen, relay := a.relayed()
 	arrived, release := a.bank.hang(t)
 	run := frozen.must("POST /runs", a.order(twoBookings)).get("run")
 	<-arrived
@@ -73,7 +73,7 @@ func TestASilentNodesCallIsInDoubtOnlyPastItsDeadline(t *testing.T) {
 }
 
 func TestACommitWhoseAnswerIsLostIsFoundOut(t *testing.T) {
-	node, relay := newFleet(t, "").relayed(server.Options{})
+	node, relay := newFleet(t, "").relayed()
 	agent := node.open(payTask)
 	for i, c := range []struct {
 		entry   string
@@ -92,7 +92,7 @@ func TestACommitWhoseAnswerIsLostIsFoundOut(t *testing.T) {
 
 func TestANodeThatStoodStillSendsNothingPastItsDeadline(t *testing.T) {
 	a := newFleet(t, "")
-	node, relay := a.relayed(server.Options{})
+	node, relay := a.relayed()
 	agent, done := node.open(payTask), make(chan doc)
 	node.want(agent.pay("GB1", 1), "state", "done")
 	// The intent is committed, and the node learns so only once the test lets it.
@@ -114,7 +114,7 @@ func TestANodeThatStoodStillDecidesByTheRulesThatItWakesTo(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			a := newFleet(t, "")
-			node, relay := a.relayed(server.Options{})
+			node, relay := a.relayed()
 			agent, done := node.open(payTask), make(chan doc)
 			node.want(agent.pay("GB1", 1), "state", "done")
 			a.until(agent.run, func(doc) bool { return strings.Contains(a.log(agent.run).String(), "call.delivered") })

@@ -4,8 +4,6 @@ package server_test
 
 import (
 	"testing"
-
-	"behest/internal/server"
 )
 
 func TestRealProgramOutlivesAnotherNodesRestartAndItsOwnNodesDrain(t *testing.T) {
@@ -27,7 +25,7 @@ func TestRealProgramOutlivesAnotherNodesRestartAndItsOwnNodesDrain(t *testing.T)
 
 func TestRealProgramOfASilentNodeStartsAgainOnAnother(t *testing.T) {
 	a := newPostgresHouse(t, "")
-	frozen, relay := a.relayed(server.Options{})
+	frozen, relay := a.relayed()
 	arrived, release := a.bank.hang(t)
 	run := frozen.must("POST /runs", a.order(anyCall+"steps: {a: {"+banking+program("tool bank_echo {}; sleep 1; tool bank_book {}")+"}}")).get("run")
 	<-arrived

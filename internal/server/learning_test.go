@@ -37,9 +37,9 @@ acts:` + payAct + `steps:
 	return run
 }
 
-func (h *house) label(run, step, label string) doc {
+func (h *house) label(run, step, label string) {
 	h.Helper()
-	return h.must("POST /runs/"+run+"/labels", object{"step": step, "label": label, "note": "a note on " + step})
+	h.must("POST /runs/"+run+"/labels", object{"step": step, "label": label, "note": "a note on " + step})
 }
 
 func (h *house) evalOrder(text string) object {

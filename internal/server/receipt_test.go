@@ -129,7 +129,8 @@ func TestNoIntentFollowsARevocation(t *testing.T) {
 			var callers sync.WaitGroup
 			for i := range 64 {
 				callers.Go(func() {
-					for n := 0; a.call("bank_book", fmt.Sprintf(`{"by":%d,"n":%d}`, i, n)).get("state") == "done"; n++ {
+					for n, state := 0, "done"; state == "done"; n++ {
+						state = a.call("bank_book", fmt.Sprintf(`{"by":%d,"n":%d}`, i, n)).get("state")
 					}
 				})
 			}

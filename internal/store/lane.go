@@ -114,11 +114,12 @@ func (j *job) givesUp(patience time.Duration, cause error) bool {
 	if j.stuck.IsZero() {
 		j.stuck = time.Now()
 	}
-	if j.ctx.Err() != nil {
+	switch {
+	case j.ctx.Err() != nil:
 		j.fail(j.ctx.Err())
-	} else if time.Since(j.stuck) > patience {
+	case time.Since(j.stuck) > patience:
 		j.fail(unavailable(cause))
-	} else {
+	default:
 		return false
 	}
 	return true

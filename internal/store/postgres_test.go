@@ -185,7 +185,8 @@ func TestADatabaseOnThisMachineHasItsClock(t *testing.T) {
 
 func TestNoErrorQuotesThePassword(t *testing.T) {
 	_, url := nodes(t, 1)
-	wrong := "postgres://behest:sesame" + url[strings.Index(url, "@"):]
+	_, server, _ := strings.Cut(url, "@")
+	wrong := "postgres://behest:sesame@" + server
 	for _, bad := range []string{wrong, wrong + "&sslmode=maybe&connect_timeout=soon", "postgres://behest:sesame%zz@127.0.0.1:x/", "postgres://behest:sesame/x@127.0.0.1/behest"} {
 		if _, err := Open(t.Context(), bad, time.Second); err == nil || strings.Contains(err.Error(), "sesame") {
 			t.Errorf("got %v", err)

@@ -118,11 +118,12 @@ func (l *liteSession) exec(r reach, query string, args []any) error {
 
 //nolint:rowserrcheck // The caller does.
 func (l *liteSession) query(r reach, query string, args []any) (_ Rows, err error) {
-	if r == settledRows && l.tree != "" && l.tree != HomeTree {
+	switch {
+	case r == settledRows && l.tree != "" && l.tree != HomeTree:
 		return l.remembered(query, args)
-	} else if !strings.HasPrefix(query, "SELECT") {
+	case !strings.HasPrefix(query, "SELECT"):
 		err = l.touch()
-	} else if l.pending != nil {
+	case l.pending != nil:
 		err = l.sendEarly()
 	}
 	if err != nil {

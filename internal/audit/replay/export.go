@@ -69,7 +69,8 @@ func (x *Export) index() error {
 			}
 			x.runs = append(x.runs, ledger.Summary{Run: e.Run, Issuer: e.By, IssuedAt: e.At})
 		}
-		x.trees[strings.Clone(id)] = append(x.trees[id], at)
+		id = strings.Clone(id)
+		x.trees[id] = append(x.trees[id], at)
 	}
 	slices.SortStableFunc(x.runs, func(a, b ledger.Summary) int { return b.IssuedAt.Compare(a.IssuedAt) })
 	return lines.Err()

@@ -80,7 +80,7 @@ func TestErasingARunLeavesWhatOthersWroteSince(t *testing.T) {
 	later := h.call("put", `"key": "b", "value": 2`)
 	later.Run = "run-2"
 	h.send(later, "version")
-	h.must(h.store.Write(t.Context(), func(tx *store.Tx) error { Erase(tx, "run-1"); return nil }))
+	h.must(h.store.Write(t.Context(), func(tx *store.Tx) error { _, err := Erase(tx, "run-1"); return err }))
 	h.finds(`"limit": 9`, "b")
 }
 

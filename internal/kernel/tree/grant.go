@@ -32,11 +32,12 @@ func (r *Run) applyGrant(e *entry.Entry, payload any) {
 		r.Purpose, r.Grant, r.Policy, r.Origins, *g = p.Purpose, p.Grant, p.Policy, p.Origins, *p.Grant
 	case *entry.Stopped:
 		for _, name := range p.Permits {
-			if e.Kind == entry.GrantSuspended {
+			switch {
+			case e.Kind == entry.GrantSuspended:
 				usage.Edit(name).Halt = halt(usage.Of(name).Halt, e, p.Why)
-			} else if usage.Revoked == nil {
+			case usage.Revoked == nil:
 				usage.Revoked = map[string]time.Time{name: e.At}
-			} else {
+			default:
 				usage.Revoked[name] = e.At
 			}
 		}

@@ -18,7 +18,7 @@ import (
 	_ "modernc.org/sqlite"             // the driver
 )
 
-// Variable, set to "postgres", runs the suites on PostgreSQL.
+// Variable runs the suites on PostgreSQL when it is set to "postgres".
 const Variable = "BEHEST_TEST_DATABASE"
 
 // OnPostgres reports whether the suites run on PostgreSQL.
