@@ -37,6 +37,10 @@ func waiting(r *rig) ([]figure.Comparison, error) {
 	if _, err := full.entries(); err != nil {
 		return nil, err
 	}
+	// The statistics count new entries at the next sweep, which is work left from issuing them.
+	if _, err := full.get("/stats"); err != nil {
+		return nil, err
+	}
 	empty, err := r.behest(stdioBank())
 	if err != nil {
 		return nil, err

@@ -10,7 +10,7 @@ import (
 
 const (
 	restEvery = 2 * time.Second
-	// A server rests when it allocates less than restBelow between two looks, having allocated workedAbove since it last did.
+	// A server rests when it allocates less than restBelow from one look to the next but one, having allocated workedAbove since it last did.
 	restBelow, workedAbove = 1 << 20, 64 << 20
 	// headroom is the garbage that a server at work may gather. Go's default would collect a small heap many times a second.
 	headroom = 64 << 20
@@ -40,12 +40,12 @@ func keepLean(ctx context.Context) {
 	}
 }
 
-// spell holds the bytes that had been allocated at the last look, and at the last rest.
-type spell struct{ looked, rested uint64 }
+// spell holds the bytes that had been allocated at the last look, at the one before, and at the last rest.
+type spell struct{ looked, earlier, rested uint64 }
 
 func (s *spell) over(allocated uint64) bool {
-	over := allocated-s.looked < restBelow && allocated-s.rested > workedAbove
-	if s.looked = allocated; over {
+	over := allocated-s.earlier < restBelow && allocated-s.rested > workedAbove
+	if s.earlier, s.looked = s.looked, allocated; over {
 		s.rested = allocated
 	}
 	return over

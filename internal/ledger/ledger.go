@@ -105,6 +105,7 @@ func (l *Ledger) Update(ctx context.Context, id string, fn func(*Tx) error) erro
 		_, _, _ = l.folding.Do(id, func() (any, error) {
 			f, _, err := l.fold(l.store, id, nil)
 			if err == nil {
+				f.keep()
 				l.folded.ContainsOrAdd(id, f)
 			}
 			return nil, err
@@ -190,6 +191,7 @@ func (l *Ledger) write(ctx context.Context, id string, first func(*store.Tx) err
 			tx.project()
 		}
 		if sound = err == nil || tx.err == nil && !tx.grew(); sound {
+			f.keep()
 			l.folded.Add(id, f)
 		}
 		tx.changed = tx.grew()

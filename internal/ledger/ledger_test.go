@@ -232,3 +232,22 @@ func BenchmarkUpdate(b *testing.B) {
 		})
 	}
 }
+
+func TestAShortTreeLeavesMemorySoonerThanALongOne(t *testing.T) {
+	h := newHome(t)
+	short, long := h.issue("short"), h.issue("long")
+	h.update(long, func(tx *ledger.Tx, _ *tree.Run) {
+		for range 5000 {
+			deny(tx, "filler")
+		}
+	})
+	folded := func(run string) (t *tree.Tree) {
+		h.update(run, func(tx *ledger.Tx, _ *tree.Run) { t = tx.Tree })
+		return t
+	}
+	wasShort, wasLong := folded(short), folded(long)
+	h.Shed(time.Now().Add(time.Minute))
+	if folded(short) == wasShort || folded(long) != wasLong {
+		t.Error("a minute on, only the long tree should have been kept")
+	}
+}

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync/atomic"
+	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/tlog"
@@ -47,6 +49,22 @@ type folded struct {
 	tree *tree.Tree
 	hash string
 	treeKeys
+	// keptUntil is when [Ledger.Shed] may drop it.
+	keptUntil atomic.Pointer[time.Time]
+}
+
+// keep has it stay in memory the longer, the more it would take to fold again.
+func (f *folded) keep() {
+	f.keptUntil.Store(new(time.Now().Add(time.Second + time.Duration(f.tree.Seq)*100*time.Millisecond)))
+}
+
+// Shed drops from memory the trees that have not been used lately, so that a waiting run is only rows.
+func (l *Ledger) Shed(now time.Time) {
+	for _, id := range l.folded.Keys() {
+		if f, kept := l.folded.Peek(id); kept && now.After(*f.keptUntil.Load()) {
+			l.folded.Remove(id)
+		}
+	}
 }
 
 func digest(key keys.Key, payload []byte) string {

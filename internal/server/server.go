@@ -206,7 +206,7 @@ func (s *Server) serve(ctx context.Context) error {
 		s.keepUp(life, &working)
 	}
 	working.Go(func() { s.ledger.KeepSealed(life) })
-	working.Go(func() { s.watchHome(life) })
+	working.Go(func() { s.keepHouse(life) })
 	working.Go(func() { s.watch(life) })
 	working.Go(func() {
 		if err := s.store.RingAlarms(life, s.ring); err != nil && life.Err() == nil {
@@ -240,14 +240,15 @@ func (s *Server) ring(ctx context.Context, id string) (err error) {
 	return errors.Join(err, s.coordinator.Ring(ctx, id))
 }
 
-// watchHome stops a server whose home has been deleted, since no command could find it again.
-func (s *Server) watchHome(ctx context.Context) {
+// keepHouse lets go of idle trees, and stops a server whose home has been deleted, since no command could find it again.
+func (s *Server) keepHouse(ctx context.Context) {
 	held, _ := os.Stat(s.options.Home.Path(home.Lock))
 	for tick := time.Tick(time.Second); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick:
+		case now := <-tick:
+			s.ledger.Shed(now)
 		}
 		if now, err := os.Stat(s.options.Home.Path(home.Lock)); errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(held, now) {
 			s.ask()

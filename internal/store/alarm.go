@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"time"
@@ -38,14 +39,14 @@ type alarms struct {
 	ring func(ctx context.Context, tree string) error
 }
 
-func newAlarms[T any](ctx context.Context, driver riverdriver.Driver[T]) (*alarms, *river.Client[T], error) {
+func newAlarms[T any](ctx context.Context, driver riverdriver.Driver[T]) (*alarms, error) {
 	quiet := slog.New(warnings{slog.Default().Handler()})
 	migrator, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: quiet})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if _, err := migrator.Migrate(ctx, rivermigrate.DirectionUp, nil); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	a, workers := &alarms{}, river.NewWorkers()
 	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[look]) error {
@@ -55,22 +56,25 @@ func newAlarms[T any](ctx context.Context, driver riverdriver.Driver[T]) (*alarm
 	}))
 	client, err := river.NewClient(driver, &river.Config{
 		Logger: quiet, Workers: workers, PollOnly: true, CompletedJobRetentionPeriod: time.Minute,
-		FetchPollInterval: pollEvery, FetchCooldown: cooldown, Hooks: []rivertype.Hook{river.HookInsertBeginFunc(hasten)},
+		FetchPollInterval: pollEvery, FetchCooldown: cooldown,
 		Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 16}},
 		PeriodicJobs: []*river.PeriodicJob{river.NewPeriodicJob(river.PeriodicInterval(sweepEvery),
 			func() (river.JobArgs, *river.InsertOpts) { return look{}, &river.InsertOpts{MaxAttempts: 1} }, nil)},
 	})
 	a.client = client
-	return a, client, err
+	return a, err
 }
 
-// hasten puts a near alarm straight in the queue, which still holds it until its
-// time. A distant one stays out, since every poll scans the queue.
-func hasten(_ context.Context, job *rivertype.JobInsertParams) error {
-	if job.ScheduledAt != nil && time.Until(*job.ScheduledAt) < soon {
-		job.State = rivertype.JobStateAvailable
+// alarmColumns gives the kind, args, max_attempts and state of a job's row. The store writes that itself, since River's
+// client would take a round trip for each on PostgreSQL, and on SQLite would compile its statement each time.
+// A near alarm goes straight in the queue, which still holds it until its time. A distant one stays out, since every poll scans the queue.
+func alarmColumns(tree string, at time.Time) []any {
+	state := rivertype.JobStateScheduled
+	if time.Until(at) < soon {
+		state = rivertype.JobStateAvailable
 	}
-	return nil
+	args, _ := json.Marshal(look{tree})
+	return []any{look{}.Kind(), string(args), river.MaxAttemptsDefault, string(state)}
 }
 
 // Alarm arranges for a tree to be looked at, no earlier than at.

@@ -116,7 +116,7 @@ func (p *postgres) prepare(ctx context.Context) error {
 		defer db.Close()
 		err := migrate(ctx, goose.DialectPostgres, db)
 		if err == nil {
-			p.alarms, _, err = newAlarms(ctx, riverpgxv5.New(p.readers))
+			p.alarms, err = newAlarms(ctx, riverpgxv5.New(p.readers))
 		}
 		return err
 	})

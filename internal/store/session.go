@@ -1,13 +1,10 @@
 package store
 
 import (
-	"context"
 	"database/sql"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/riverqueue/river"
 )
 
 // liteTx is one of SQLite's transactions, in which a group of jobs runs.
@@ -141,11 +138,9 @@ func (l *liteSession) query(r reach, query string, args []any) (_ Rows, err erro
 }
 
 func (l *liteSession) alarm(tree string, at time.Time) error {
-	err := l.sendEarly()
-	if err == nil {
-		_, err = l.river.InsertTx(context.Background(), l.sql, look{tree}, &river.InsertOpts{ScheduledAt: at})
-	}
-	return err
+	// River compares its times as text, in this form.
+	return l.exec(localRows, `INSERT INTO river_job (kind, args, max_attempts, state, scheduled_at) VALUES ($1, jsonb($2), $3, $4, $5)`,
+		append(alarmColumns(tree, at), at.UTC().Round(time.Millisecond).Format("2006-01-02 15:04:05.000")))
 }
 
 func isOpen(rows *sql.Rows) bool {

@@ -14,10 +14,12 @@ import (
 	"time"
 
 	"github.com/pressly/goose/v3"
-	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riversqlite"
 	_ "modernc.org/sqlite" // the driver
 )
+
+// maxReadings bounds the statements that the readers keep prepared.
+const maxReadings = 256
 
 // sqlite has one writer, and a pool of readers.
 type sqlite struct {
@@ -30,7 +32,9 @@ type sqlite struct {
 	heads      map[string]Head
 	settled    map[string]*keptRows
 	alarms     *alarms
-	river      *river.Client[*sql.Tx]
+	// readings holds the prepared statements of the readers, by their text.
+	readings map[string]*sql.Stmt
+	mu       sync.Mutex
 	// unflushed means that the write-ahead log may still hold deleted rows.
 	unflushed atomic.Bool
 	stop      sync.Once
@@ -48,7 +52,7 @@ func openSQLite(ctx context.Context, path string, patience time.Duration) (*sqli
 	}
 	dsn := fmt.Sprintf("file:%s?_pragma=busy_timeout(%d)", (&url.URL{Path: filepath.ToSlash(filepath.Clean(path))}).EscapedPath(), patience.Milliseconds())
 	s := &sqlite{queue: make(chan *job), closing: make(chan struct{}), closed: make(chan struct{}), statements: map[string]*sql.Stmt{},
-		heads: map[string]Head{}, settled: map[string]*keptRows{}}
+		heads: map[string]Head{}, settled: map[string]*keptRows{}, readings: map[string]*sql.Stmt{}}
 	if s.writer, err = sql.Open("sqlite", dsn+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=secure_delete(ON)&_pragma=temp_store(MEMORY)&_txlock=immediate"); err != nil {
 		return nil, err
 	}
@@ -56,7 +60,9 @@ func openSQLite(ctx context.Context, path string, patience time.Duration) (*sqli
 		return nil, err
 	}
 	s.writer.SetMaxOpenConns(1)
-	s.readers.SetMaxIdleConns(8)
+	// Opening a reader is slow, and each keeps a cache of its own.
+	s.readers.SetMaxIdleConns(64)
+	s.readers.SetConnMaxIdleTime(2 * time.Second)
 	if err = s.prepare(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), s.writer.Close(), s.readers.Close())
 	}
@@ -77,13 +83,27 @@ func (s *sqlite) prepare(ctx context.Context) error {
 	}
 	err := migrate(ctx, goose.DialectSQLite3, s.writer)
 	if err == nil {
-		s.alarms, s.river, err = newAlarms(ctx, riversqlite.New(s.writer))
+		s.alarms, err = newAlarms(ctx, riversqlite.New(s.writer))
+	}
+	if err == nil {
+		// Without this River reads every distant alarm, every few seconds.
+		_, err = s.writer.ExecContext(ctx, `CREATE INDEX IF NOT EXISTS river_job_due ON river_job (state, scheduled_at)`)
 	}
 	return err
 }
 
+//nolint:rowserrcheck // The caller does.
 func (s *sqlite) Query(query string, args ...any) (Rows, error) {
-	return s.readers.Query(query, args...) //nolint:rowserrcheck // The caller does.
+	s.mu.Lock()
+	prepared := s.readings[query]
+	if prepared == nil && len(s.readings) < maxReadings {
+		prepared, _ = s.readers.Prepare(query) // Running it gives the error again.
+		s.readings[query] = prepared
+	}
+	if s.mu.Unlock(); prepared == nil {
+		return s.readers.Query(query, args...)
+	}
+	return prepared.Query(args...)
 }
 
 func (s *sqlite) flush(ctx context.Context) error {

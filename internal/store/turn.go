@@ -2,12 +2,8 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
-
-	"github.com/riverqueue/river"
-	"github.com/riverqueue/river/rivertype"
 )
 
 // turn is one job's use of a batch. If the job fails, the statements that it queued are dropped. Only
@@ -106,11 +102,6 @@ func (t *turn) query(r reach, query string, args []any) (Rows, error) {
 	return &rows, nil
 }
 
-// alarm writes River's row itself, since River's client would take a round trip for each.
 func (t *turn) alarm(tree string, at time.Time) error {
-	job := &rivertype.JobInsertParams{ScheduledAt: &at, State: rivertype.JobStateScheduled}
-	_ = hasten(context.Background(), job)
-	args, _ := json.Marshal(look{tree})
-	return t.exec(localRows, `INSERT INTO river_job (kind, args, max_attempts, state, scheduled_at) VALUES ($1, $2, $3, $4, $5)`,
-		[]any{look{}.Kind(), string(args), river.MaxAttemptsDefault, string(job.State), at})
+	return t.exec(localRows, `INSERT INTO river_job (kind, args, max_attempts, state, scheduled_at) VALUES ($1, $2, $3, $4, $5)`, append(alarmColumns(tree, at), at))
 }
