@@ -26,7 +26,7 @@ func (g *Gate) approve(a *answering) error {
 		return problem.Unavailable.Errorf("%s stays open, since the call cannot be sent now: %v", r.ID, err)
 	}
 	t, err := convene(a.tx, a.world, r.Effect, op)
-	if err == nil && awaitsLogin(r) {
+	if err == nil && r.AwaitsLogin() {
 		err = t.stillFits()
 	}
 	if err == nil {

@@ -19,8 +19,6 @@ import (
 // An upstream lists no tools to one who is not logged in. A call to it is held
 // under a request for renewal, and has its real decision once somebody has.
 
-const codeLogin decision.Code = "login"
-
 // LoginNeeded is the error that a connector gives, unwrapped, while it has no login.
 func LoginNeeded(name string) error { return loginError(name) }
 
@@ -34,10 +32,6 @@ func (name loginError) Error() string {
 func lacksLogin(op string, err error) bool {
 	name, _ := operation.Split(op)
 	return err != nil && err.Error() == LoginNeeded(name).Error()
-}
-
-func awaitsLogin(r *tree.Request) bool {
-	return r.Effect != nil && len(r.Reasons) == 1 && r.Reasons[0].Code == codeLogin
 }
 
 // standIn is an operation that its upstream once listed, with the operator's traits and any arguments.
@@ -64,7 +58,7 @@ func (g *Gate) standIn(tx *ledger.Tx, w *World, op string) (*operation.Spec, err
 // holdForLogin troubles nobody for a call that no login could let through.
 func (g *Gate) holdForLogin(t *trial, decided *entry.Decided) error {
 	name, _ := operation.Split(t.effect.Op)
-	reason := decision.Reason{Code: codeLogin, Message: LoginNeeded(name).Error()}
+	reason := decision.Reason{Code: decision.CodeLogin, Message: LoginNeeded(name).Error()}
 	switch {
 	case decided.Verdict == decision.Deny:
 		drop(t.tx, t.effect, tree.Denied, decision.Reason{Code: decided.Reasons[0].Code, Denies: true, Message: decision.Explain(decided.Reasons)})

@@ -33,16 +33,9 @@ func Answerable(tx *ledger.Tx, run *tree.Run, permits ...*grant.Permit) error {
 	return nil
 }
 
-// renewed reports whether a request asks to renew permits that have all been renewed by now.
-func renewed(tx *ledger.Tx, r *tree.Request) bool {
-	return r.Kind == entry.Renewal && decision.Renews(r.Reasons) && !slices.ContainsFunc(r.Reasons, func(reason decision.Reason) bool {
-		return reason.Renews() && !tx.Tree.Usage(reason.Link).Of(reason.Name).Renewed.After(r.Opened)
-	})
-}
-
 // TakeUp decides again, once tx is over, the tree's held calls whose permits have been renewed or whose connectors may have a login.
 func (g *Gate) TakeUp(tx *ledger.Tx) {
-	held := slices.DeleteFunc(tree.InOrder(tx.Tree.Open), func(r *tree.Request) bool { return !awaitsLogin(r) && !renewed(tx, r) })
+	held := slices.DeleteFunc(tree.InOrder(tx.Tree.Open), func(r *tree.Request) bool { return !tx.Tree.Loose(r) })
 	if len(held) == 0 {
 		return
 	}
@@ -56,9 +49,9 @@ func (g *Gate) TakeUp(tx *ledger.Tx) {
 	})
 }
 
-// TakeUpAll is TakeUp for every tree.
+// TakeUpAll is TakeUp for every tree that has such a call.
 func (g *Gate) TakeUpAll(ctx context.Context) error {
-	trees, err := g.ledger.Asking()
+	trees, err := g.ledger.Loose()
 	for _, id := range trees {
 		err = errors.Join(err, g.ledger.Update(ctx, id, func(tx *ledger.Tx) error { g.TakeUp(tx); return nil }))
 	}
@@ -73,7 +66,7 @@ func (g *Gate) takeUp(run, id, name string) {
 			offer := g.Offer(g.ctx, w, name)
 			err := g.ledger.UpdateRun(g.ctx, run, func(tx *ledger.Tx, _ *tree.Run) error {
 				r := tx.Tree.Open[id]
-				if r == nil || lacksLogin(r.Effect.Op, offer.Err) || offer.Err != nil && !awaitsLogin(r) || !tx.Now.Before(r.Lapses) || g.Paused.Load() {
+				if r == nil || lacksLogin(r.Effect.Op, offer.Err) || offer.Err != nil && !r.AwaitsLogin() || !tx.Now.Before(r.Lapses) || g.Paused.Load() {
 					return nil
 				}
 				return g.decideHeld(tx, w, r, offer)

@@ -82,6 +82,8 @@ func (tx *Tx) append(subject entry.Subject, payload any) error {
 	tx.index(e)
 	if e.Kind == entry.RequestOpened || e.Kind == entry.RequestAnswered || e.Kind == entry.RequestClosed {
 		tx.brief(e.Request)
+	} else if e.Kind == entry.GrantRenewed {
+		tx.briefAll()
 	}
 	return nil
 }
@@ -140,9 +142,7 @@ func (tx *Tx) project() {
 // Retitle keeps the lists of runs and requests true after the purpose of a tree's first run has changed.
 func (tx *Tx) Retitle(run *tree.Run) {
 	tx.Exec(`UPDATE runs SET purpose = $1 WHERE id = $2`, tx.folded.box.Seal(run.ID, []byte(run.Purpose)), run.ID)
-	for id := range tx.Tree.Open {
-		tx.brief(id)
-	}
+	tx.briefAll()
 }
 
 // Note records what a person did to the home, together with the change itself.

@@ -52,8 +52,19 @@ func (tx *Tx) brief(id string) {
 	for _, reason := range r.Reasons {
 		ask.Reasons = append(ask.Reasons, decision.Reason{Approvers: reason.Approvers, NotIssuer: reason.NotIssuer})
 	}
-	tx.Local().Exec(`INSERT INTO asks (request, tree, brief) VALUES ($1, $2, $3) ON CONFLICT (request) DO UPDATE SET brief = $3`,
-		id, tx.Tree.ID, tx.folded.box.Seal(askName(id), []byte(value.Text(ask))))
+	tx.Local().Exec(`INSERT INTO asks (request, tree, brief, loose) VALUES ($1, $2, $3, $4) ON CONFLICT (request) DO UPDATE SET brief = $3, loose = $4`,
+		id, tx.Tree.ID, tx.folded.box.Seal(askName(id), []byte(value.Text(ask))), tx.Tree.Loose(r))
+}
+
+func (tx *Tx) briefAll() {
+	for id := range tx.Tree.Open {
+		tx.brief(id)
+	}
+}
+
+// Loose lists the trees with a request that is [tree.Tree.Loose].
+func (l *Ledger) Loose() ([]string, error) {
+	return store.Strings(l.store, `SELECT DISTINCT tree FROM asks WHERE loose`)
 }
 
 func gist(r *tree.Request) string {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"behest/internal/server"
 )
 
 const day = 24 * time.Hour
@@ -289,4 +291,27 @@ func TestAmendingLeavesARevokedPermitAsItWas(t *testing.T) {
 	a.do("amend", object{"input": object{"to": "DE2"}})
 	a.want(a.pay("GB1", 5), "state", "denied")
 	a.want(a.pay("DE2", 5), "state", "waiting")
+}
+
+func TestAStartLooksOnlyAtTheHeldCallsThatNeedNoAnswer(t *testing.T) {
+	h := newHouse(t, "")
+	a := h.open(payTask)
+	a.want(h.open(payTask).pay("XX1", 1), "state", "waiting")
+	a.do("suspend", nil)
+	held := a.want(a.pay("GB1", 5), "state", "waiting").get("effect")
+	wantLoose := func(n int) {
+		t.Helper()
+		if loose, err := h.server.Ledger().Loose(); err != nil || len(loose) != n {
+			t.Fatalf("%v are loose, want %d: %v", loose, n, err)
+		}
+	}
+	wantLoose(0)
+	h.stop()
+	h.start(server.Options{Paused: true})
+	a.do("renew", nil)
+	wantLoose(1)
+	h.restart()
+	h.until(a.run, func(shown doc) bool { return shown.get("requests.#") == "0" })
+	a.want(a.wait(held), "state", "done")
+	wantLoose(0)
 }

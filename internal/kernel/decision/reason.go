@@ -33,6 +33,7 @@ const (
 	CodeRefused     Code = "refused"
 	CodeLapsed      Code = "lapsed"
 	CodeUnavailable Code = "unavailable"
+	CodeLogin       Code = "login"
 )
 
 // Reason is one thing that keeps a call from running.

@@ -2,6 +2,7 @@ package tree
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"behest/internal/kernel/decision"
@@ -43,6 +44,18 @@ func (r *Request) Last() Answer {
 
 // Midway reports whether the request is the open question of a call in flight.
 func (r *Request) Midway() bool { return r.Effect != nil && r.Effect.Question == r }
+
+// AwaitsLogin reports whether the request holds a call only until its connector has a login.
+func (r *Request) AwaitsLogin() bool {
+	return r.Effect != nil && len(r.Reasons) == 1 && r.Reasons[0].Code == decision.CodeLogin
+}
+
+// Loose reports whether a held call may need no answer: it awaits a login, or permits that have all been renewed by now.
+func (t *Tree) Loose(r *Request) bool {
+	return r.AwaitsLogin() || r.Kind == entry.Renewal && decision.Renews(r.Reasons) && !slices.ContainsFunc(r.Reasons, func(reason decision.Reason) bool {
+		return reason.Renews() && !t.Usage(reason.Link).Of(reason.Name).Renewed.After(r.Opened)
+	})
+}
 
 func (t *Tree) applyRequest(run *Run, e *entry.Entry, payload any) error {
 	if asked, ok := payload.(*entry.Asked); ok {
