@@ -80,13 +80,22 @@ func (s *Server) survey() error {
 		_ = json.Unmarshal([]byte(row.About), &now[i])
 		now[i].id, now[i].presence = row.ID, row.Presence
 	}
-	for _, was := range *cmp.Or(s.fleet.peers.Swap(&now), &[]peer{}) {
-		if !slices.ContainsFunc(now, func(is peer) bool { return is.id == was.id && is.presence <= was.presence }) {
-			s.fleet.behind.Store(true)
-		}
+	if anyLost(*cmp.Or(s.fleet.peers.Swap(&now), &[]peer{}), now) {
+		s.fleet.behind.Store(true)
 	}
 	s.gate.Peers.Store(slices.ContainsFunc(now, func(p peer) bool { return p.presence == store.Alive }))
 	return nil
+}
+
+// anyLost reports whether a node has gone or fallen silent between two surveys, be it one that the first did not list.
+func anyLost(before, now []peer) bool {
+	find := func(all []peer, p peer) int { return slices.IndexFunc(all, func(q peer) bool { return q.id == p.id }) }
+	gone := func(was peer) bool { return find(now, was) < 0 }
+	fellSilent := func(is peer) bool {
+		i := find(before, is)
+		return is.presence == store.Silent && (i < 0 || before[i].presence != store.Silent)
+	}
+	return slices.ContainsFunc(before, gone) || slices.ContainsFunc(now, fellSilent)
 }
 
 // keepUp does what a node owes its fleet, until ctx ends. None of it waits for River to choose a leader.
