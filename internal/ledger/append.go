@@ -80,9 +80,10 @@ func (tx *Tx) append(subject entry.Subject, payload any) error {
 	tx.folded.hash = tlog.RecordHash(line).String()
 	tx.Local().Exec(`INSERT INTO entries (tree, seq, entry, payload, node) VALUES ($1, $2, $3, $4, $5)`, e.Tree, e.Seq, string(line), sealed, tx.store.Node())
 	tx.index(e)
-	if e.Kind == entry.RequestOpened || e.Kind == entry.RequestAnswered || e.Kind == entry.RequestClosed {
+	switch e.Kind {
+	case entry.RequestOpened, entry.RequestAnswered, entry.RequestClosed:
 		tx.brief(e.Request)
-	} else if e.Kind == entry.GrantRenewed {
+	case entry.GrantRenewed:
 		tx.briefAll()
 	}
 	return nil

@@ -65,7 +65,9 @@ func TestRealFilesAreExecutableAndReadOnly(t *testing.T) {
 
 func TestRealTheChildIsNeverRoot(t *testing.T) {
 	asEachUser(t, func(t *testing.T) {
-		prints(t, sh(`test $(id -u) != 0 && ! test -O /usr && awk '/^Cap(Prm|Eff|Bnd)/ {print $2}' /proc/self/status | uniq`), "0000000000000000\n")
+		prints(t, sh(`test $(id -u) != 0 && ! test -O /usr && awk '/^Cap(Inh|Prm|Eff|Amb)/ {print $2}' /proc/self/status | uniq`), "0000000000000000\n")
+		// Bubblewrap empties the bounding set only of the capabilities that it was compiled to know. NoNewPrivs bars gaining the rest.
+		prints(t, sh(`awk '/^CapBnd/ {print substr($2, 8)} /^NoNewPrivs/ {print $2}' /proc/self/status`), "000000000\n1\n")
 		if os.Geteuid() != 0 {
 			return
 		}

@@ -310,7 +310,9 @@ func TestAStartLooksOnlyAtTheHeldCallsThatNeedNoAnswer(t *testing.T) {
 	h.start(server.Options{Paused: true})
 	a.do("renew", nil)
 	wantLoose(1)
-	h.restart()
+	if h.restart(); h.database != "" {
+		h.must("POST /unpause", nil) // A fleet's pause outlasts its nodes.
+	}
 	h.until(a.run, func(shown doc) bool { return shown.get("requests.#") == "0" })
 	a.want(a.wait(held), "state", "done")
 	wantLoose(0)
