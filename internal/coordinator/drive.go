@@ -41,11 +41,12 @@ func (c *Coordinator) drive(id string) {
 	s := &stretch{coordinator: c, gate: c.gate, offers: map[string]*gate.Offer{}}
 	for c.again(id) {
 		s.world, s.more, s.busy = c.gate.World(), false, nil
-		for name := range s.offers {
-			s.offers[name] = c.gate.Offer(c.ctx, s.world, name)
-		}
+		err := s.reach()
 		freed := c.gate.Freed()
-		switch err := c.ledger.Update(c.ctx, id, s.advance); {
+		if err == nil {
+			err = c.ledger.Update(c.ctx, id, s.advance)
+		}
+		switch {
 		case err == nil || c.ctx.Err() != nil || errors.Is(err, gate.ErrPaused) || errors.Is(err, ledger.ErrErased):
 		case problem.Of(err) == problem.Unavailable:
 			slog.Error("a run could not be advanced", "run", entry.RunID(id), "error", err)

@@ -103,6 +103,17 @@ func (s *stretch) rest(tx *ledger.Tx, wakes map[*tree.Run]time.Time) {
 	}
 }
 
+// reach fetches the offers that moves have wanted. An outage is no step's failure, so it stops the whole stretch.
+func (s *stretch) reach() error {
+	for name := range s.offers {
+		s.offers[name] = s.gate.Offer(s.coordinator.ctx, s.world, name)
+		if outage, is := errors.AsType[load.Outage](s.offers[name].Err); is {
+			return outage
+		}
+	}
+	return nil
+}
+
 func (s *stretch) offer(name string) *gate.Offer {
 	if s.world.Config.Connectors[name] == nil {
 		return &gate.Offer{Err: problem.NotFound.Errorf("there is no connector %q", name)}

@@ -101,7 +101,7 @@ func (g *Gate) Offer(ctx context.Context, w *World, name string) *Offer {
 		}
 	}
 	if err := g.record(ctx, w, name, offer.Ops); err != nil {
-		return &Offer{Err: err}
+		return &Offer{Err: load.Outage{Err: err}}
 	}
 	w.offers.Store(name, offer)
 	return offer

@@ -15,6 +15,12 @@ import (
 // why each of its other tools cannot be used.
 type Catalog func(connector string) (ops []*operation.Spec, setAside map[string]string, err error)
 
+// Outage is a catalog's error when the home failed, and not the connector. No file is at fault, so reading one gives it in place of [Problems].
+type Outage struct{ Err error }
+
+func (o Outage) Error() string { return o.Err.Error() }
+func (o Outage) Unwrap() error { return o.Err }
+
 // filePaths names the arguments of the files connector that are paths.
 var filePaths = []string{"path", "from", "to"}
 

@@ -3,7 +3,12 @@
 // Start at [Task] or [Config].
 package load
 
-import "time"
+import (
+	"errors"
+	"time"
+
+	"behest/internal/kernel/operation"
+)
 
 // Setting is the home in which a file is read.
 type Setting struct {
@@ -13,5 +18,15 @@ type Setting struct {
 }
 
 func (s Setting) grants(path string) *grants {
-	return &grants{reader: &reader{path: path, home: s.Config.userHome, now: s.Now}, config: s.Config, catalog: s.Catalog, drafts: map[string]*checkedTask{}}
+	g := &grants{reader: &reader{path: path, home: s.Config.userHome, now: s.Now}, config: s.Config, drafts: map[string]*checkedTask{}}
+	if s.Catalog != nil {
+		g.catalog = func(connector string) ([]*operation.Spec, map[string]string, error) {
+			ops, setAside, err := s.Catalog(connector)
+			if _, is := errors.AsType[Outage](err); is {
+				g.outage = err
+			}
+			return ops, setAside, err
+		}
+	}
+	return g
 }

@@ -18,6 +18,8 @@ import (
 type reader struct {
 	path               string
 	problems, warnings Problems
+	// outage, if set, is an [Outage], and makes the problems moot.
+	outage error
 	// home stands for ~ in a folder.
 	home string
 	now  time.Time
@@ -45,8 +47,8 @@ func (r *reader) warn(n *node, hint, format string, args ...any) {
 }
 
 func (r *reader) err() error {
-	if len(r.problems) == 0 {
-		return nil
+	if r.outage != nil || len(r.problems) == 0 {
+		return r.outage
 	}
 	return r.problems.tidy()
 }
