@@ -21,7 +21,11 @@ const (
 // torment deals the faults, until there have been enough kills and the load has done enough.
 // The other faults come at fixed intervals of kills, so that even a short run has each.
 func (t *trial) torment(ctx context.Context) error {
-	for round, turn := 0, 0; len(t.counts.lacking(t.options)) > 0 && round < 2*t.kills+200; round++ {
+	rounds := 2 * t.kills
+	if t.mutant == "" { // A mutant may be too broken ever to do enough.
+		rounds += 200
+	}
+	for round, turn := 0, 0; len(t.counts.lacking(t.options)) > 0 && round < rounds; round++ {
 		d := roll(t.seed, "fault", round)
 		turn += 1 + d.IntN(2) // Of three nodes, not the one that is only just starting.
 		n := t.nodes[turn%len(t.nodes)]

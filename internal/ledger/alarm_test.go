@@ -22,13 +22,13 @@ func TestATreeThatFallsDueIsRung(t *testing.T) {
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
 	rung := make(chan string, 1)
-	h.must(h.store.RingAlarms(ctx, func(_ context.Context, id string) error {
+	h.store.RingAlarms(ctx, func(_ context.Context, id string) error {
 		if id != "" {
 			rung <- id
 			stop()
 		}
 		return nil
-	}))
+	})
 	if len(rung) == 0 || <-rung != entry.TreeOf(run) {
 		t.Fatal("the tree's alarm did not ring")
 	}

@@ -208,12 +208,7 @@ func (s *Server) serve(ctx context.Context) error {
 	working.Go(func() { s.ledger.KeepSealed(life) })
 	working.Go(func() { s.keepHouse(life) })
 	working.Go(func() { s.watch(life) })
-	working.Go(func() {
-		if err := s.store.RingAlarms(life, s.ring); err != nil && life.Err() == nil {
-			slog.Error("timers could not be started", "error", err)
-			s.ask()
-		}
-	})
+	working.Go(func() { s.store.RingAlarms(life, s.ring) })
 	s.onClose(func() error {
 		_ = h.Announce(home.Address{URL: url})
 		s.drain()

@@ -20,6 +20,8 @@ const (
 	pollEvery = 200 * time.Millisecond
 	// cooldown parts two fetches of a backlog. River's own would ring at most 160 alarms a second.
 	cooldown = 10 * time.Millisecond
+	// restartAfter parts two attempts to start River.
+	restartAfter = time.Second
 	// soon is how long River may take to elect a leader and have it release a scheduled job.
 	soon = 25 * time.Second
 )
@@ -31,12 +33,15 @@ type look struct {
 
 func (look) Kind() string { return "look" }
 
+// starter is River's client, on either database.
+type starter interface {
+	Start(context.Context) error
+	Stopped() <-chan struct{}
+}
+
 type alarms struct {
-	client interface {
-		Start(context.Context) error
-		Stopped() <-chan struct{}
-	}
-	ring func(ctx context.Context, tree string) error
+	client starter
+	ring   func(ctx context.Context, tree string) error
 }
 
 func newAlarms[T any](ctx context.Context, driver riverdriver.Driver[T]) (*alarms, error) {
@@ -86,16 +91,20 @@ func (tx *Tx) Alarm(tree string, at time.Time) {
 }
 
 // RingAlarms calls ring for each alarm as it falls due, and now and then with no
-// tree, until ctx ends. Ring must be harmless when repeated.
-func (s *Store) RingAlarms(ctx context.Context, ring func(ctx context.Context, tree string) error) error {
+// tree, until ctx ends. Ring must be harmless when repeated. It outlasts a database that is away.
+func (s *Store) RingAlarms(ctx context.Context, ring func(ctx context.Context, tree string) error) {
 	s.alarms.ring = s.ringer(ring)
-	if err := s.alarms.client.Start(ctx); err != nil && ctx.Err() != nil {
-		return nil //nolint:nilerr // Being told to stop is no failure.
-	} else if err != nil {
-		return err
+	for ctx.Err() == nil {
+		if err := s.alarms.client.Start(ctx); err == nil {
+			<-s.alarms.client.Stopped()
+		} else if ctx.Err() == nil {
+			slog.Error("timers could not be started, and will be tried again", "error", err)
+			select {
+			case <-time.After(restartAfter):
+			case <-ctx.Done():
+			}
+		}
 	}
-	<-s.alarms.client.Stopped()
-	return nil
 }
 
 // ringer has each sweep also make a flush that is owed.

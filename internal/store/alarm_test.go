@@ -15,9 +15,10 @@ func alarm(tree string, at time.Time) func(*Tx) error {
 
 // listen rings alarms until the test ends, and gives each tree once ring has dealt with it.
 func listen(t *testing.T, s *Store, ring func(ctx context.Context, tree string) error) <-chan string {
-	rung, stopped := make(chan string, 1000), make(chan error)
+	rung, stopped := make(chan string, 1000), make(chan struct{})
 	go func() {
-		stopped <- s.RingAlarms(t.Context(), func(ctx context.Context, tree string) error {
+		defer close(stopped)
+		s.RingAlarms(t.Context(), func(ctx context.Context, tree string) error {
 			if tree == "" {
 				return nil
 			}
@@ -25,7 +26,7 @@ func listen(t *testing.T, s *Store, ring func(ctx context.Context, tree string) 
 			return ring(ctx, tree)
 		})
 	}()
-	t.Cleanup(func() { must(t, <-stopped) })
+	t.Cleanup(func() { <-stopped })
 	return rung
 }
 
@@ -75,9 +76,38 @@ func TestAlarmsAndWritersShareTheConnection(t *testing.T) {
 	}
 }
 
-func TestStoppingBeforeTheStartIsNoFailure(t *testing.T) {
+// watchedStarts gives the error of each start of River that fails.
+type watchedStarts struct {
+	starter
+	failed chan error
+}
+
+func (w watchedStarts) Start(ctx context.Context) error {
+	err := w.starter.Start(ctx)
+	if err != nil {
+		w.failed <- err
+	}
+	return err
+}
+
+func TestAlarmsRingAfterAStartThatFailed(t *testing.T) {
 	s, _ := open(t)
-	ctx, stop := context.WithCancel(t.Context())
-	stop()
-	must(t, s.RingAlarms(ctx, func(context.Context, string) error { return nil }))
+	rename := func(from, to string) {
+		must(t, s.Write(t.Context(), func(tx *Tx) error { tx.Exec(`ALTER TABLE ` + from + ` RENAME TO ` + to); return nil }))
+	}
+	must(t, s.Write(t.Context(), alarm("late", time.Now())))
+	rename("river_queue", "hidden")
+	failed := make(chan error, 100)
+	s.alarms.client = watchedStarts{s.alarms.client, failed}
+	rung := listen(t, s, func(context.Context, string) error { return nil })
+	<-failed
+	rename("hidden", "river_queue")
+	select {
+	case tree := <-rung:
+		if tree != "late" {
+			t.Errorf("%s rang", tree)
+		}
+	case <-time.After(time.Minute):
+		t.Error("no alarm rang")
+	}
 }
