@@ -84,6 +84,8 @@ func (c *counts) lacking(o options) (all []string) {
 		floor := kind.floor
 		if o.database == postgres && (counted(what) == restarts || counted(what) == absences && !o.brief) {
 			floor = 4
+		} else if o.mutant != "" && counted(what) == fullDisks {
+			floor = 0
 		}
 		if least := (floor*o.kills + 999) / 1000; c.of(counted(what)) < least {
 			all = append(all, fmt.Sprintf("%d %s, and it needs %d", c.of(counted(what)), kind.name, least))

@@ -162,7 +162,11 @@ func (t *trial) outage(what string) (end func()) {
 }
 
 // fill keeps the database's disk full until a client has been refused for it, and a while longer.
+// A mutant is spared, since one that ignores a failed commit would leave no ledger to check.
 func (t *trial) fill(ctx context.Context, d dice, l *life, kill bool) (err error) {
+	if t.mutant != "" {
+		return nil
+	}
 	defer t.outage("the disk is full")()
 	refused, pids := t.refused.Load(), []int{l.process.Pid}
 	if t.disk.mounted() {
