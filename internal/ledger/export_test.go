@@ -38,7 +38,7 @@ func TestAnExportVerifies(t *testing.T) {
 			t.Errorf("%s: %+v", name, got)
 		}
 	}
-	if want.Payloads = 0; verify(bare) != want || bytes.Contains(bare, []byte("digest_key")) || bytes.Contains(bare, []byte("memo")) {
+	if want.Payloads = 0; verify(bare) != want || bytes.Contains(bare, []byte("digest_key")) || bytes.Contains(bare, []byte(`"memo"`)) {
 		t.Errorf("without payloads: %+v\n%s", verify(bare), bare)
 	}
 	if got := verify(newHome(t).export(true)); !got.OK || got.Entries != 0 {

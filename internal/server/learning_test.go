@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,9 @@ const payAct = `
     admit: {rules: [{unless: input.amount < 50, refuse: insufficient_authority}]}
     call: {op: bank.transfer, args: {iban: "${{ input.iban }}", amount: "${{ input.amount }}"}}
 `
+
+// hashes are random text, which now and then spells a short word.
+var hashes = regexp.MustCompile(`"(hash|prev|digest)":"[A-Za-z0-9+/]{43}="`)
 
 // paying pays each amount to a trusted account, an hour after it has read that.
 func (h *house) paying(amounts string) string {
@@ -91,9 +95,15 @@ func TestLabelsAreCountedByVersionAndOutliveErasure(t *testing.T) {
 
 	eval := h.eval(payAct).get("run")
 	h.want(clerk.api("GET /evals/"+eval, nil), "status", "404")
+	readable := func() string {
+		return hashes.ReplaceAllString(h.must("GET /envelopes", nil).String()+h.log(run).String()+h.log(eval).String(), "")
+	}
+	if got := readable(); !strings.Contains(got, "a note") || !strings.Contains(got, "GB1") {
+		t.Fatalf("there is nothing to erase in %s", got)
+	}
 	h.must("POST /runs/"+run+"/erase", nil)
 	h.want(h.show(eval), "erased", "true")
-	if got := h.must("GET /envelopes", nil).String() + h.log(run).String() + h.log(eval).String(); strings.Contains(got, "a note") || strings.Contains(got, "GB1") {
+	if got := readable(); strings.Contains(got, "a note") || strings.Contains(got, "GB1") {
 		t.Fatalf("erasure left %s", got)
 	}
 	h.want(h.must("GET /stats/acts?act=pay", nil), "#", "1", "0.invocations", "5", "0.admitted", "3", "0.refused", "2",
