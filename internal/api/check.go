@@ -33,6 +33,7 @@ func (p *Parts) check(c caller, in *body[Task]) (Checked, error) {
 		return Checked{}, err
 	}
 	setting := p.Gate.Setting(c, p.Gate.World())
+	setting.Folders = func(s *act.Sandbox) error { return p.Coordinator.CheckFolders(c, c.Person, s) }
 	draft, warnings, err := load.Check(file, in.Body.given(), setting)
 	if err == nil {
 		err = coordinator.CheckConfig(setting, draft)

@@ -95,7 +95,7 @@ func (c *Coordinator) Issue(ctx context.Context, by people.Person, order Order) 
 	if issued.Unconfined = issued.Unconfined && !order.Attach; issued.Programs || issued.Resume != nil {
 		err = c.probe(ctx)
 	}
-	if err = cmp.Or(err, c.checkFolders(ctx, by, issued.Sandbox)); err != nil {
+	if err = cmp.Or(err, c.CheckFolders(ctx, by, issued.Sandbox)); err != nil {
 		return "", err
 	}
 	if issued.Via = order.Via; len(order.External) > 0 {

@@ -182,8 +182,8 @@ func (c *Coordinator) probe(ctx context.Context) error {
 	return nil
 }
 
-// checkFolders refuses at issue what would be refused at each start.
-func (c *Coordinator) checkFolders(ctx context.Context, by people.Person, s *act.Sandbox) error {
+// CheckFolders refuses at issue what would be refused at each start.
+func (c *Coordinator) CheckFolders(ctx context.Context, by people.Person, s *act.Sandbox) error {
 	if s == nil {
 		return nil
 	}

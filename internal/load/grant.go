@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"behest/internal/kernel/act"
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/grant"
@@ -20,6 +21,8 @@ type grants struct {
 	config *Operator
 	// catalog is nil when only the form of the operator's file is checked.
 	catalog Catalog
+	// checkFolders is [Setting.Folders].
+	checkFolders func(*act.Sandbox) error
 	// live marks the operator's file, whose globs are not expanded, and which
 	// stays in force while a connector is down.
 	live bool

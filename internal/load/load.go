@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"behest/internal/kernel/act"
 	"behest/internal/kernel/operation"
 )
 
@@ -15,10 +16,12 @@ type Setting struct {
 	Config  *Operator
 	Catalog Catalog
 	Now     time.Time
+	// Folders, if set, says why the task's sandbox would be refused, which becomes a warning.
+	Folders func(*act.Sandbox) error
 }
 
 func (s Setting) grants(path string) *grants {
-	g := &grants{reader: &reader{path: path, home: s.Config.userHome, now: s.Now}, config: s.Config, drafts: map[string]*checkedTask{}}
+	g := &grants{reader: &reader{path: path, home: s.Config.userHome, now: s.Now}, config: s.Config, checkFolders: s.Folders, drafts: map[string]*checkedTask{}}
 	if s.Catalog != nil {
 		g.catalog = func(connector string) ([]*operation.Spec, map[string]string, error) {
 			ops, setAside, err := s.Catalog(connector)

@@ -118,6 +118,11 @@ func (w *workflow) checkTask(top *node, issued *entry.Issued) {
 				value.FormatDuration(granted.Expires), value.FormatDuration(issued.Abandon))
 		}
 	}
+	if g.checkFolders != nil {
+		if err := g.checkFolders(issued.Sandbox); err != nil {
+			g.warn(top.get("sandbox"), "until that changes, the task cannot be issued", "%v", err)
+		}
+	}
 	var ops []string
 	for _, p := range granted.Permits {
 		ops = append(ops, p.Ops...)

@@ -61,7 +61,7 @@ func (d *Desk) List(ctx context.Context, by people.Person) ([]Proposal, error) {
 			}
 		}
 		for _, permit := range t.permits {
-			if p, facts := t.propose(Cut, permit.Name, t.unused[permit.Name], said, d.Ledger.Now()); facts != nil && !t.used[permit.Name] {
+			if p, facts := t.propose(Cut, permit.Name, t.unused[permit.Name], said, d.Ledger.Now()); facts != nil && !t.wants(permit) {
 				p.Op, p.Name, p.Why = permit.Op, permit.Name, fmt.Sprintf("%d runs finished without using it", len(facts))
 				p.Edit = fmt.Sprintf("Remove the permit %s at %s.", permit.Name, cmp.Or(permit.Line, t.file))
 				all = append(all, p)
@@ -73,6 +73,11 @@ func (d *Desk) List(ctx context.Context, by people.Person) ([]Proposal, error) {
 	}
 	slices.SortFunc(all, func(a, b Proposal) int { return cmp.Or(b.Latest.Compare(a.Latest), cmp.Compare(a.ID, b.ID)) })
 	return all, err
+}
+
+// wants reports whether a permit was used, or was too narrow for a call that a person approved.
+func (t *task) wants(p *grant.Permit) bool {
+	return t.used[p.Name] || slices.ContainsFunc(p.Ops, func(op string) bool { return len(t.approved[op]) > 0 })
 }
 
 // propose keeps the facts that have come since a person last spoke on the subject, or gives none if those are too few.

@@ -26,3 +26,13 @@ func TestALoopOverALongListIsWithinTheCostLimit(t *testing.T) {
 	order["input"] = object{"items": slices.Repeat([]int{1}, 10_000)}
 	h.want(h.settled(h.must("POST /runs", order).get("run")), "output", "20000")
 }
+
+func TestCheckWarnsOfASandboxThatIssuingWouldRefuse(t *testing.T) {
+	h := newHouse(t, "roles: {clerk: {permits: [{op: bank.echo}]}}")
+	order := h.order("permits: [{op: bank.echo}]\nsandbox: {write: [./project]}")
+	h.want(h.must("POST /check", order), "warnings.#", "1", "warnings.0.line", "3", "warnings.0.message", "~cannot have "+h.dir)
+	h.write("project/file", "")
+	h.want(h.must("POST /check", order), "warnings.#", "0")
+	h.want(h.person("clerk", "clerk").must("POST /check", order), "warnings.#", "1", "warnings.0.message", "~the role clerk needs a permit")
+	h.want(h.must("POST /check", h.order("input: {dir: {type: string}}\nsandbox: {write: ['${{ input.dir }}']}")), "warnings.#", "0")
+}

@@ -89,3 +89,13 @@ func TestAnUnusedPermitIsProposedAsACut(t *testing.T) {
 	h.want(a.call("bank_echo", "{}"), "state", "done")
 	h.want(h.must("GET /proposals", nil), "#", "0")
 }
+
+func TestAPermitThatWasTooNarrowIsNotProposedAsACut(t *testing.T) {
+	h := newHouse(t, "")
+	for range proposal.Enough {
+		a := h.open("budget: {EUR: 1000}\npermits: [{op: bank.transfer, args: {iban: GB1, amount: {max: 5}}}, {name: spare, op: bank.unbook}]")
+		a.approves(10)
+		h.must("POST /runs/"+a.run+"/finish", nil)
+	}
+	h.want(h.must("GET /proposals", nil), "*.op", `["bank.unbook","bank.transfer"]`, "*.kind", `["cut","permit"]`)
+}

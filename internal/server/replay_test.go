@@ -230,3 +230,10 @@ func TestStepThroughGivesTheStateAfterEachEntry(t *testing.T) {
 	rest := h.want(h.must("GET /runs/"+a.run+"/replay?after="+first.get("frames.1.seq"), nil), "more", "false", "frames.0.seq", "3", "frames.*.verdict", `~"ask"`)
 	h.want(rest, "frames.*.reasons", "~has been used all 1 times", "frames.*.run_state", `~"waiting"`)
 }
+
+func TestAChildRunThatNeverWasIsNotReplayed(t *testing.T) {
+	h := newHouse(t, "")
+	done := h.settled(h.must("POST /runs", h.with(anyCall+"steps: {z: {task: pay.yaml, with: {iban: GB1}}}", map[string]string{"pay.yaml": payChild})).get("run"))
+	h.replaysAlike(done.get("children.0.run"))
+	h.want(h.api("POST /replay", object{"runs": []string{done.get("run") + "_99"}}), "status", "404", "error", "~there is no run")
+}

@@ -133,6 +133,9 @@ func Runs(ctx context.Context, source Source, q Query) (*Replayed, error) {
 		group.Go(func() error {
 			p := s.player(trees[i])
 			err := p.play(ctx)
+			if err == nil {
+				err = p.holds(q.Runs)
+			}
 			mu.Lock()
 			defer mu.Unlock()
 			report.add(p)
@@ -168,6 +171,19 @@ func (q Query) Trees(source Source) (trees []string, err error) {
 		}
 	}
 	return trees, err
+}
+
+// holds refuses a named run that its tree never had. Only a tree that was played to its end can tell.
+func (p *player) holds(runs []string) error {
+	if p.absent != "" || p.stop != nil || len(p.differences) > 0 {
+		return nil
+	}
+	for _, run := range runs {
+		if entry.TreeOf(run) == p.tree.ID && p.tree.Runs[run] == nil {
+			return noSuchRun(run)
+		}
+	}
+	return nil
 }
 
 func noSuchRun(run string) error {
