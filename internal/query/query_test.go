@@ -89,9 +89,14 @@ func TestAQueryThatCostsTooMuchIsRefused(t *testing.T) {
 func TestASelectionIsMeasuredBeforeItIsWrittenOut(t *testing.T) {
 	const text, copies = 42_000, 100
 	rows := []any{map[string]any{"text": strings.Repeat("x", text), "list": make([]any, copies)}}
+	// The first expression of a process also builds CEL's environment, so parsing is not measured.
+	q, err := query.Parse(parse(t, `{"from":"x","limit":1,"select":"row.list.map(i, row)"}`))
+	if err != nil {
+		t.Fatal(err)
+	}
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	_, err := ask(parse(t, `{"from":"x","limit":1,"select":"row.list.map(i, row)"}`), rows, query.MaxAnswer)
+	_, err = q.Run(rows, query.MaxAnswer)
 	runtime.ReadMemStats(&after)
 	if used := after.TotalAlloc - before.TotalAlloc; !strings.Contains(fmt.Sprint(err), "rows fit") || used > text*copies/4 {
 		t.Errorf("it took %d MB to give %v", used>>20, err)

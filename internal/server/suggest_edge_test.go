@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"behest/internal/proposal"
 )
@@ -84,4 +85,33 @@ func TestAnEvalIsNoTask(t *testing.T) {
 	}
 	h.want(h.must("GET /proposals", nil), "#", "0")
 	h.want(h.api("POST /suggest", object{"runs": []string{eval}}), "status", "400", "error", "~is an eval")
+}
+
+func TestASuggestedSourceIsReadBeforeEveryWriteInAnyOrderOfSteps(t *testing.T) {
+	const (
+		read   = `erp: {call: {op: bank.suppliers}}`
+		pay    = `pay: {call: {op: bank.transfer, args: {iban: "${{ steps.erp.suppliers[0].iban }}", amount: 5}}}`
+		both   = read + ", " + pay
+		beside = `book: {needs: %s, call: {op: bank.book}}, nap: {sleep: 1h}, `
+	)
+	for steps, sourced := range map[string]bool{
+		both: true,
+		read + `, all: {each: [1, 2], steps: {` + pay + `}}`: true,
+		`job: {task: job.yaml}`:                              true,
+		fmt.Sprintf(beside, "[nap, pay]") + both:             true,
+		fmt.Sprintf(beside, "nap") + both:                    false,
+		`all: {each: [1], steps: {` + both + `}}`:            false,
+		`all: {each: [1], task: job.yaml}`:                   false,
+	} {
+		t.Run("", func(t *testing.T) {
+			h := newHouse(t, "")
+			job := map[string]string{"job.yaml": "purpose: Pay\n" + anyCall + "steps: {" + both + "}"}
+			run := h.settled(h.must("POST /runs", h.with(anyCall+"steps: {"+steps+"}", job)).get("run")).get("run")
+			h.pass(2 * time.Hour)
+			h.want(h.ended(run), "state", "done")
+			if task := h.suggest([]string{run}); strings.Contains(task, "from:") != sourced {
+				t.Errorf("a from is wanted: %t, in\n%s", sourced, task)
+			}
+		})
+	}
 }

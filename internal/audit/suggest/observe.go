@@ -17,6 +17,7 @@ import (
 // call is one that a run made or tried.
 type call struct {
 	tree string
+	at   spot
 	op   *operation.Spec
 	args map[string]any
 	sent bool
@@ -76,11 +77,14 @@ func observe(source replay.Source, runs []string) (*observed, error) {
 		sources: map[string]string{}, inputs: map[string]map[string]any{}, spending: map[string][]spending{}}
 	var watchers []*watcher
 	for _, id := range trees {
-		w := &watcher{observed: o, id: id, operations: operations, sightings: sightings{}, wrote: map[string]bool{}, charged: map[string][]operation.Charge{}}
+		w := &watcher{observed: o, id: id, operations: operations, sightings: sightings{}, branches: map[string]branch{},
+			wrote: map[string]bool{}, charged: map[string][]operation.Charge{}}
+		first := len(o.order)
 		if err := replay.Each(source, id, w.see); err != nil {
 			return nil, err
 		}
 		w.heed()
+		w.dropRaces(o.order[first:])
 		watchers, w.sightings = append(watchers, w), nil
 	}
 	slices.SortStableFunc(watchers, func(a, b *watcher) int { return a.began.Compare(b.began) })
@@ -103,6 +107,7 @@ type watcher struct {
 	issued     *entry.Issued
 	began      time.Time
 	sightings  sightings
+	branches   map[string]branch
 	denied     []*call
 	// wrote holds the connectors that the tree has written to, and charged the charges of calls with no outcome yet.
 	wrote   map[string]bool
@@ -121,6 +126,7 @@ func (w *watcher) see(r *ledger.Record) error {
 	}
 	switch p := payload.(type) {
 	case *entry.Issued:
+		w.branches[r.Run] = branch{p.Workflow, spot{p.Parent, r.Step}}
 		if w.issued == nil {
 			w.issued, w.began, w.sources[w.id], w.inputs[w.id] = p, r.At, p.Source, p.Grant.Input
 		}
@@ -167,7 +173,7 @@ func (w *watcher) decided(r *ledger.Record, d *entry.Decided) error {
 		if err != nil {
 			return err
 		}
-		c = &call{tree: w.id, op: op, args: d.Call.Args, hop: r.Kind == entry.CallRedirected, places: w.sightings.of(d.Call.Args)}
+		c = &call{tree: w.id, at: spot{r.Run, r.Step}, op: op, args: d.Call.Args, hop: r.Kind == entry.CallRedirected, places: w.sightings.of(d.Call.Args)}
 		if w.order = append(w.order, c); !c.hop {
 			w.calls[r.Effect] = c
 		}
