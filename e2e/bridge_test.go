@@ -64,7 +64,12 @@ func TestTheBridgeOutlivesTheServer(t *testing.T) {
 
 		// The bridge itself starts the next server, which listens on another port.
 		d.crash()
-		d.want(result(agent.CallTool(ctx, toolCall("files_write", note))), stateOf, "waiting", repeatOf, "true", requestOf, held.Get(requestOf).Str)
+		joined := result(agent.CallTool(ctx, toolCall("files_write", note)))
+		// A call may still go out on the dying server's socket. The bridge cannot know its fate, and says to repeat it.
+		if said := joined.Get("error").Str; strings.Contains(said, "make exactly the same call again") && !strings.Contains(said, "dial") {
+			joined = result(agent.CallTool(ctx, toolCall("files_write", note)))
+		}
+		d.want(joined, stateOf, "waiting", repeatOf, "true", requestOf, held.Get(requestOf).Str)
 		d.crash()
 		d.behest("approve", held.Get(requestOf).Str)
 		d.want(result(agent.CallTool(ctx, toolCall("behest_wait", `{"id": "`+held.Get(requestOf).Str+`"}`))), stateOf, "done")
