@@ -77,16 +77,18 @@ func (g *Gate) trip(name string, cause error, answered bool) error {
 
 // sound gives the cause if a connector is down. One that cannot say, or fails in a way that needs a person, counts as up.
 func (g *Gate) sound(w *World, name string, ask bool) error {
-	prober, ok := w.connectors[name].(connector.Prober)
+	prober, ok := w.connector(name).(connector.Prober)
 	if !ok {
 		return nil
 	}
-	_, err, _ := g.upstream(name).probing.Do(fmt.Sprint(ask), func() (any, error) {
+	_, err, _ := g.upstream(name).probing.Do(fmt.Sprintf("%p %t", w.berths[name], ask), func() (any, error) {
 		ctx, cancel := context.WithTimeout(g.ctx, probeTimeout)
 		defer cancel()
 		return nil, prober.Probe(ctx, ask)
 	})
-	if _, away := errors.AsType[*connector.Away](err); !away {
+	if next := g.successor(w, name); err != nil && next != nil {
+		return g.sound(next, name, ask)
+	} else if _, away := errors.AsType[*connector.Away](err); !away {
 		return nil
 	}
 	return err

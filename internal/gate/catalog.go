@@ -34,9 +34,9 @@ type World struct {
 	// Shared names, by connector, the credentials that all its calls use.
 	Shared map[string][]string
 	// InForce is asked inside a transaction, with its edition. It gives [ErrOutdated] or [ErrPaused] if nothing may begin by this world.
-	InForce    func(edition string) error
-	connectors map[string]connector.Connector
-	offers     *sync.Map // of *Offer, by connector
+	InForce func(edition string) error
+	berths  map[string]*Berth
+	offers  *sync.Map // of *Offer, by connector
 	// wanted holds, by name, the holds for which a call on this node waits.
 	wanted *sync.Map
 	// unconfirmed says why this may no longer be the version in force, so that nothing is decided by it.
@@ -44,8 +44,8 @@ type World struct {
 }
 
 // NewWorld takes a connector for each one that the file names.
-func NewWorld(config *load.Operator, connectors map[string]connector.Connector) *World {
-	return &World{Config: config, connectors: connectors, offers: &sync.Map{}, wanted: &sync.Map{}}
+func NewWorld(config *load.Operator, berths map[string]*Berth) *World {
+	return &World{Config: config, berths: berths, offers: &sync.Map{}, wanted: &sync.Map{}}
 }
 
 // Offer is what one connector offers, or why it cannot be reached.
@@ -71,8 +71,8 @@ func (o *Offer) Find(name string) (*operation.Spec, error) {
 
 // Offer reaches a connector if need be. It must not be called inside a transaction.
 func (g *Gate) Offer(ctx context.Context, w *World, name string) *Offer {
-	if w.connectors[name] == nil {
-		return &Offer{Err: problem.NotFound.Errorf("there is no connector %q", name)}
+	if w.berths[name] == nil {
+		return &Offer{Err: noConnector(name)}
 	}
 	listing, err := g.tools(ctx, w, name)
 	if err != nil {
@@ -106,6 +106,8 @@ func (g *Gate) Offer(ctx context.Context, w *World, name string) *Offer {
 	w.offers.Store(name, offer)
 	return offer
 }
+
+func noConnector(name string) error { return problem.NotFound.Errorf("there is no connector %q", name) }
 
 // Catalog shows a world to the loader.
 func (g *Gate) Catalog(ctx context.Context, w *World) load.Catalog {

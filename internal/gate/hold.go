@@ -98,10 +98,12 @@ func (h hold) taken(q store.Querier, now int64) (count int, first int64, holder 
 
 // queue gives a [*Busy] if the call cannot have its turn now, or has to be decided again. One that is to be deferred needs no turn yet.
 func (g *Gate) queue(t *trial) error {
+	name, _ := operation.Split(t.Call.Op.Name)
 	if err := t.world.Confirm(t.tx); err != nil {
 		return err
+	} else if err := t.world.berths[name].keepOpen(t.tx); err != nil {
+		return err
 	}
-	name, _ := operation.Split(t.Call.Op.Name)
 	if a := g.absent(t.tx, name); a != nil && (t.Resend || !deferrable(t.effect.Call, t.Call.Op)) {
 		return a.busy(t.tx, t.Call.Op.Name)
 	} else if t.absence = a; a != nil {

@@ -31,7 +31,7 @@ type Editions = connector.Editions
 
 // Editions reaches nothing. It is zero for a connector whose lists are fixed.
 func (w *World) Editions(name string) Editions {
-	if c, ok := w.connectors[name].(connector.Announcer); ok {
+	if c, ok := w.connector(name).(connector.Announcer); ok {
 		return c.Editions()
 	}
 	return Editions{}

@@ -27,17 +27,21 @@ func settingsOf(w *World, name string) string {
 
 // tools lists a connector's operations. One that has never answered with its present settings is wrong, not down.
 func (g *Gate) tools(ctx context.Context, w *World, name string) (*connector.Listing, error) {
-	if w.Config.Connectors[name].MCP == nil {
-		return w.connectors[name].Tools(ctx)
+	if w.berths[name] == nil {
+		return nil, noConnector(name)
+	} else if w.Config.Connectors[name].MCP == nil {
+		return w.connector(name).Tools(ctx)
 	}
 	if g.down(g.Store, name) {
 		if last := g.lastListing(w, name); last != nil {
 			return last, nil
 		}
 	}
-	listing, err := w.connectors[name].Tools(ctx)
+	listing, err := w.connector(name).Tools(ctx)
 	if err == nil {
 		g.keepListing(ctx, w, name, listing)
+	} else if next := g.successor(w, name); next != nil {
+		return g.tools(ctx, next, name)
 	} else if _, away := errors.AsType[*connector.Away](err); away {
 		if last := g.lastListing(w, name); last != nil && g.trip(name, err, true) == nil {
 			return last, nil

@@ -3,8 +3,6 @@ package gate
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -61,24 +59,6 @@ func (g *Gate) flight(effect string) *flight {
 	return g.flights[effect]
 }
 
-// Retire closes a connector that the world no longer has, once its calls have answered or timed out.
-func (g *Gate) Retire(c connector.Connector) {
-	g.mu.Lock()
-	flights := slices.Collect(maps.Values(g.flights))
-	g.mu.Unlock()
-	retire := func() {
-		for _, f := range flights {
-			if f.via == c {
-				<-f.over
-			}
-		}
-		_ = c.Close()
-	}
-	if !g.spawn(retire) {
-		_ = c.Close()
-	}
-}
-
 // intend records an intent, and sends the call once that is on disk.
 func (g *Gate) intend(t *trial, decided *entry.Decided) error {
 	if t.Resend && t.needsClient() {
@@ -108,7 +88,7 @@ func (g *Gate) intend(t *trial, decided *entry.Decided) error {
 func (g *Gate) fly(t *trial, decided *entry.Decided, timeout time.Duration) {
 	tx, op := t.tx, t.Call.Op
 	name, _ := operation.Split(op.Name)
-	f := &flight{effect: *tx.Tree.Effects[t.effect.ID], op: op, timeout: timeout, via: t.world.connectors[name], seat: t.seat(), over: make(chan struct{})}
+	f := &flight{effect: *tx.Tree.Effects[t.effect.ID], op: op, timeout: timeout, via: t.world.connector(name), seat: t.seat(), over: make(chan struct{})}
 	call := connector.Call{Warrant: decided.Warrant(), Key: decided.IdempotencyKey, KeyHeader: op.OnDoubt.Header, Run: t.run.ID}
 	f.line, f.parallel = g.newLine(f), t.world.Config.Connectors[name].Parallel
 	call.Caller = f.line

@@ -37,6 +37,7 @@ type Tx struct {
 	state   string
 	err     error
 	after   []func()
+	finally *[]func()
 	changed bool
 }
 
@@ -91,6 +92,9 @@ func (tx *Tx) append(subject entry.Subject, payload any) error {
 
 // After runs f once the transaction is on disk, and never otherwise.
 func (tx *Tx) After(f func()) { tx.after = append(tx.after, f) }
+
+// Finally runs f however the transaction ends, later than all that [Tx.After] was given.
+func (tx *Tx) Finally(f func()) { *tx.finally = append(*tx.finally, f) }
 
 // Payload reads back the payload of one of the tree's entries.
 func Payload[T any](tx *Tx, seq int64) (*T, error) {

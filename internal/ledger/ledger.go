@@ -158,6 +158,12 @@ func (l *Ledger) Issue(ctx context.Context, issuer, key string, issued *entry.Is
 
 func (l *Ledger) write(ctx context.Context, id string, first func(*store.Tx) error, fn func(*Tx) error) error {
 	var tx *Tx
+	var finally []func()
+	defer func() {
+		for _, f := range finally {
+			f()
+		}
+	}()
 	began := time.Now()
 	err := l.store.WriteTree(ctx, id, func(inner *store.Tx) error {
 		if err := first(inner); err != nil {
@@ -175,7 +181,7 @@ func (l *Ledger) write(ctx context.Context, id string, first func(*store.Tx) err
 		if err != nil {
 			return err
 		}
-		tx = &Tx{Tx: inner, store: l.store, Tree: f.tree, Now: l.Now(), folded: f, head: h, state: rootState(f.tree)}
+		tx = &Tx{Tx: inner, store: l.store, Tree: f.tree, Now: l.Now(), folded: f, head: h, state: rootState(f.tree), finally: &finally}
 		if tx.Now.Before(f.tree.At) {
 			tx.Now = f.tree.At // A clock set back revives nothing.
 		}

@@ -25,7 +25,7 @@ import (
 type wired map[string]*wiring
 
 type wiring struct {
-	connector.Connector
+	*gate.Berth
 	// settings is what it was built from.
 	settings    string
 	credentials []string
@@ -42,7 +42,7 @@ func (w wired) without(credential string) wired {
 
 // wire builds a world, keeping each earlier connector whose settings are unchanged.
 func (s *Server) wire(config *load.Operator, earlier wired) (*gate.World, wired, error) {
-	all, connectors := wired{}, map[string]connector.Connector{}
+	all, berths := wired{}, map[string]*gate.Berth{}
 	for name, c := range config.Connectors {
 		reach := value.Text([]any{c.MCP, c.HTTP, c.Model})
 		settings := reach + value.Text([]any{c.Lending(), c.Signals})
@@ -55,11 +55,11 @@ func (s *Server) wire(config *load.Operator, earlier wired) (*gate.World, wired,
 				return nil, nil, load.Problems{{File: config.File.Path, Line: c.Line, Message: "connector " + name + ": " + err.Error(), Hint: "see docs/connectors.md"}}
 			}
 			names = append(slices.Clip(names), loginOf(name))
-			all[name] = &wiring{built, settings, names, stream, s.vault.Marks(names)}
+			all[name] = &wiring{&gate.Berth{Connector: built}, settings, names, stream, s.vault.Marks(names)}
 		}
-		connectors[name] = all[name].Connector
+		berths[name] = all[name].Berth
 	}
-	world := gate.NewWorld(config, connectors)
+	world := gate.NewWorld(config, berths)
 	world.Shared = shared(config, all)
 	world.InForce = func(edition string) error { return s.worlds.inForce(world, edition) }
 	return world, all, nil
@@ -105,7 +105,7 @@ func (s *Server) build(name string, c *load.Connector, resolve connector.Resolve
 func (s *Server) retire(old, kept wired) {
 	for name, c := range old {
 		if kept[name] != c {
-			s.gate.Retire(c.Connector)
+			s.gate.Retire(c.Berth)
 		}
 	}
 }

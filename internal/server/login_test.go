@@ -175,7 +175,11 @@ steps:
 
 func TestTheCallThatFindsALoginRevokedIsHeldToo(t *testing.T) {
 	n := newNotes(t)
-	revoke := func() { n.provider.Change(func(s *oauthtest.State) { s.Access, s.Refresh = "revoked", "revoked" }) }
+	revoke := func() {
+		// A connector that had yet to connect would find out first.
+		n.want(n.must("GET /operations?match=notes.note", nil), "0.op", "notes.note")
+		n.provider.Change(func(s *oauthtest.State) { s.Access, s.Refresh = "revoked", "revoked" })
+	}
 	a := n.open(`permits: [{op: notes.note, times: 1}]`)
 	revoke()
 	request := n.want(a.call("notes_note", `{"text": "agent"}`), "state", "waiting", "text", loginCommand).get("request")
