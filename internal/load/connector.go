@@ -35,38 +35,6 @@ type Connector struct {
 	Operations map[string]operation.Traits
 }
 
-// HTTP is an API whose operations come from an OpenAPI document, from Routes, or both.
-type HTTP struct {
-	URL     string
-	Headers map[string]string
-	OpenAPI []byte
-	Routes  map[string]Route
-	Auth    *Auth
-}
-
-// Route is an operation of an HTTP API, written by hand.
-type Route struct {
-	Method, Path, Description string
-	Input                     map[string]any
-	Query                     []string
-	Form                      bool
-}
-
-// Model is a model behind an OpenAI-compatible or an Anthropic API.
-type Model struct {
-	API, URL, Name, Key string
-	Headers             map[string]string
-	Price               operation.Price
-}
-
-// Price is nil unless the connector is a model.
-func (c *Connector) Price() *operation.Price {
-	if c.Model == nil {
-		return nil
-	}
-	return &c.Model.Price
-}
-
 // MCP says how to reach an MCP server: by Command, or by URL. Any value but the
 // command and its folder may hold credential://NAME.
 type MCP struct {
@@ -106,60 +74,6 @@ func (g *grants) connector(n *node) *Connector {
 	}
 	c.Rate = g.count(rate, 1, 100_000)
 	return c
-}
-
-var routeKeys = []string{"method", "path", "description", "input", "query", "form"}
-
-func (g *grants) http(n, operations *node) *HTTP {
-	if !g.object(n, "url!", "headers", "openapi", "auth") {
-		return nil
-	}
-	h := &HTTP{URL: g.address(n.get("url")), Headers: g.settings(n.get("headers")), Routes: map[string]Route{}, Auth: g.auth(n)}
-	if document := n.get("openapi"); document != nil {
-		if h.OpenAPI, _ = g.other(document); len(h.OpenAPI) > maxOpenAPI {
-			g.fail(document, "keep only the operations that you need", "the document is larger than %d MiB", maxOpenAPI>>20)
-		}
-	}
-	for _, op := range g.pairs(operations) {
-		if !slices.ContainsFunc(routeKeys, func(key string) bool { return op.get(key) != nil }) {
-			continue
-		}
-		if op.get("method") == nil || op.get("path") == nil {
-			g.fail(op, "add them, as in method: POST, path: /orders/{id}", "%s is written by hand, so it needs a method and a path", op.name)
-		}
-		route := Route{Method: strings.ToUpper(g.text(op.get("method"))), Path: g.text(op.get("path")), Description: g.text(op.get("description")),
-			Query: g.texts(op.get("query")), Form: g.flag(op.get("form"))}
-		if op.get("input") != nil {
-			route.Input = shapeOf(g.fields(op.get("input")).Source())
-		}
-		h.Routes[op.name] = route
-	}
-	return h
-}
-
-func (g *grants) model(n *node) *Model {
-	if !g.object(n, "api!", "name!", "url", "key", "headers", "price") {
-		return nil
-	}
-	m := &Model{API: g.choice(n.get("api"), "openai", "anthropic"), URL: g.address(n.get("url")), Name: g.text(n.get("name")),
-		Key: g.text(n.get("key")), Headers: g.settings(n.get("headers"))}
-	if price := n.get("price"); g.object(price, "input!", "output!", "unit!") {
-		amount := func(n *node) (d value.Decimal) {
-			var err error
-			if n != nil {
-				d, err = operation.Amount(n.v)
-			}
-			if err != nil {
-				g.wrong(n, "the price of a million tokens", "2.50")
-			}
-			return d
-		}
-		m.Price = operation.Price{Input: amount(price.get("input")), Output: amount(price.get("output")), Unit: g.text(price.get("unit"))}
-		if slices.Contains(operation.BuiltInMeters, m.Price.Unit) {
-			g.fail(price, "choose another unit", "a price cannot charge the built-in meter %s", m.Price.Unit)
-		}
-	}
-	return m
 }
 
 func (g *grants) mcp(n *node) *MCP {

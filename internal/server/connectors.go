@@ -9,9 +9,7 @@ import (
 
 	"behest/internal/connector"
 	"behest/internal/connector/files"
-	"behest/internal/connector/http"
 	"behest/internal/connector/mcp"
-	"behest/internal/connector/model"
 	tunnel "behest/internal/connector/net"
 	"behest/internal/connector/web"
 	"behest/internal/gate"
@@ -76,21 +74,9 @@ func (s *Server) build(name string, c *load.Connector, resolve connector.Resolve
 				}
 			}})
 	case c.HTTP != nil:
-		routes := map[string]http.Route{}
-		for op, route := range c.HTTP.Routes {
-			routes[op] = http.Route(route)
-		}
-		build := func(token bearer) (connector.Connector, error) {
-			return http.New(http.Options{URL: c.HTTP.URL, Headers: c.HTTP.Headers, OpenAPI: c.HTTP.OpenAPI, Routes: routes, Resolve: resolve, Bearer: token})
-		}
-		if c.HTTP.Auth != nil {
-			return s.protect(name, c.HTTP.URL, c.HTTP.Auth, resolve, build)
-		}
-		return build(nil)
+		return s.buildHTTP(name, c, resolve)
 	case c.Model != nil:
-		m := c.Model
-		return model.New(model.Options{API: m.API, URL: m.URL, Name: m.Name, Key: m.Key, Headers: m.Headers, Resolve: resolve,
-			Secrets: model.Secrets{Scrub: s.vault.Scrub, Unfinished: s.vault.Unfinished}}), nil
+		return s.buildModel(c.Model, resolve), nil
 	case name == load.Net:
 		return tunnel.New(s.listensAt), nil
 	case name == load.Web:
