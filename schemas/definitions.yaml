@@ -477,7 +477,7 @@ receiver:
     only:
       description: Filters.
       properties:
-        kind: {several: {enum: [approval, widening, renewal, question, in_doubt]}, description: Kinds of request.}
+        kind: {several: {enum: [approval, widening, renewal, question, in_doubt, notice]}, description: Kinds of request.}
         op: {ref: texts, description: "Operations, or globs of them."}
         state: {several: {enum: [done, failed, cancelled, revoked]}, description: How a run ended.}
         issuer: {ref: texts, description: Whose runs.}

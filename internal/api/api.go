@@ -162,13 +162,13 @@ func Register(mux *http.ServeMux, p *Parts) {
 	p.invocationRoutes()
 }
 
-// access is who may use a route.
-type access string
+// audience is who may use a route.
+type audience string
 
 const (
-	backends access = "any person, and to a key for its own runs"
-	anyone   access = "any person"
-	owners   access = "owners"
+	backends audience = "any person, and to a key for its own runs"
+	anyone   audience = "any person"
+	owners   audience = "owners"
 )
 
 // caller is the person behind a request, with the request's context.
@@ -210,7 +210,7 @@ func (p *Parts) authenticate(ctx huma.Context, next func(huma.Context)) {
 	next(huma.WithValue(ctx, callerKey{}, c))
 }
 
-func operationOf(who access, pattern, id, summary string) huma.Operation {
+func operationOf(who audience, pattern, id, summary string) huma.Operation {
 	method, path, _ := strings.Cut(pattern, " ")
 	return huma.Operation{Method: method, Path: "/v1" + path, OperationID: id, Summary: summary, Description: "Open to " + string(who) + ".",
 		MaxBodyBytes: maxBody, Metadata: map[string]any{"access": who}}
@@ -221,7 +221,7 @@ type body[T any] struct{ Body T }
 // none is the input of a route that takes nothing.
 type none struct{}
 
-func route[In, Out any](p *Parts, who access, pattern, id, summary string, handle func(caller, *In) (Out, error)) {
+func route[In, Out any](p *Parts, who audience, pattern, id, summary string, handle func(caller, *In) (Out, error)) {
 	huma.Register(p.api, operationOf(who, pattern, id, summary), func(ctx context.Context, in *In) (*body[Out], error) {
 		out, err := handle(ctx.Value(callerKey{}).(caller), in)
 		if err == nil {

@@ -34,7 +34,11 @@ func (p *Parts) inbox(c caller, in *inboxQuery) (Inbox, error) {
 	asks, err := p.Ledger.Asks()
 	rows, now, w := []ledger.Headline{}, p.Ledger.Now(), p.Gate.World()
 	for _, ask := range asks {
-		if now.Before(ask.LapsesAt) && gate.ConcernsAsk(w, c.Person, ask) {
+		concerns, err := p.Gate.ConcernsAsk(c, w, c.Person, ask)
+		if err != nil && !unreadable(c, err) {
+			return Inbox{}, err
+		}
+		if concerns && now.Before(ask.LapsesAt) {
 			rows = append(rows, ask.Headline)
 		}
 	}
@@ -54,7 +58,11 @@ func (p *Parts) dossier(c caller, in *ByID) (d report.Dossier, err error) {
 		r := tx.Tree.Requests[in.ID]
 		if r == nil {
 			return missing
-		} else if !gate.Concerns(w, c.Person, tx.Tree.Runs[r.Run], r) {
+		}
+		concerns, err := gate.Concerns(tx, w, c.Person, r)
+		if err != nil {
+			return err
+		} else if !concerns {
 			return problem.Forbidden.Errorf("%s, in the role %s, may not see or answer %s", c.Name, c.Role, in.ID)
 		}
 		d, err = report.OfDossier(tx, r)

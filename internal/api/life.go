@@ -90,7 +90,7 @@ func (p *Parts) lifeRoutes() {
 		}
 		return p.erasure(in.Run)
 	})
-	route(p, anyone, "POST /effects/{id}/settle", "settle-effect", "Say what became of a write that an ended run left in doubt", func(c caller, in *struct {
+	route(p, anyone, "POST /effects/{id}/settle", "settle-effect", "Say what became of a call that is in doubt", func(c caller, in *struct {
 		ByID
 		Body Settlement
 	}) (report.Run, error) {

@@ -1,14 +1,21 @@
 package api
 
 import (
+	"context"
 	"encoding/json"
+	"log/slog"
 	"slices"
+	"strings"
 
+	"github.com/danielgtaylor/huma/v2"
+
+	"behest/internal/access"
 	"behest/internal/audit/report"
 	"behest/internal/gate"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
+	"behest/internal/problem"
 )
 
 // Note is what a person adds to an answer, for the agent and the record.
@@ -50,7 +57,14 @@ type ByID struct {
 }
 
 func (p *Parts) requestRoutes() {
-	route(p, anyone, "GET /requests", "list-requests", "List the open requests that the caller may answer, oldest first", p.requests)
+	huma.Register(p.api, operationOf(anyone, "GET /requests", "list-requests", "List the open requests that the caller may answer, oldest first"),
+		func(ctx context.Context, in *requestsQuery) (*requestList, error) {
+			list, err := p.requests(ctx.Value(callerKey{}).(caller), in)
+			if err != nil {
+				return nil, ErrorOf(err)
+			}
+			return list, nil
+		})
 	route(p, anyone, "POST /requests/{id}/approve", "approve-request", "Say yes, and carry out the held call", p.approve)
 	route(p, anyone, "POST /requests/{id}/deny", "deny-request", "Say no", func(c caller, in *struct {
 		ByID
@@ -66,26 +80,73 @@ func (p *Parts) requestRoutes() {
 	})
 }
 
-func (p *Parts) requests(c caller, in *struct {
+type requestsQuery struct {
 	Run string `query:"run"`
-}) ([]report.Request, error) {
+}
+
+// WarningHeader says what is missing from an answer that is otherwise a success.
+const WarningHeader = "Behest-Warning"
+
+type requestList struct {
+	Warning string `header:"Behest-Warning" doc:"Names the caller's runs whose requests are left out, since their records cannot be read."`
+	Body    []report.Request
+}
+
+// requests passes over a tree that was altered, so that the others can still be answered.
+func (p *Parts) requests(c caller, in *requestsQuery) (*requestList, error) {
 	trees, err := p.Ledger.Asking()
+	if err != nil {
+		return nil, err
+	}
 	if in.Run != "" {
-		_, err = p.Ledger.Run(in.Run)
+		if _, err := p.Ledger.Run(in.Run); err != nil {
+			return nil, err
+		}
 		trees = slices.DeleteFunc(trees, func(id string) bool { return id != entry.TreeOf(in.Run) })
 	}
-	w, rows := p.Gate.World(), []report.Request{}
-	for i := 0; i < len(trees) && err == nil; i++ {
-		err = p.Ledger.Update(c, trees[i], func(tx *ledger.Tx) error {
-			for _, r := range tree.InOrder(tx.Tree.Open) {
-				if run := tx.Tree.Runs[r.Run]; tx.Now.Before(r.Lapses) && gate.Concerns(w, c.Person, run, r) {
-					rows = append(rows, report.OfRequest(run, r))
-				}
-			}
-			return nil
-		})
+	list := &requestList{Body: []report.Request{}}
+	w := p.Gate.World()
+	var unread []string
+	for _, id := range trees {
+		rows, err := p.requestsOf(c, w, id)
+		if err != nil && (in.Run != "" || !unreadable(c, err)) {
+			return nil, err
+		}
+		list.Body = append(list.Body, rows...)
+		if err == nil {
+			continue
+		}
+		slog.Error("a tree's requests cannot be read", "tree", id, "error", err)
+		if run, err := p.Ledger.Run(entry.RunID(id)); err == nil && access.May(c.Person, access.Govern, run.Issuer) {
+			unread = append(unread, run.Run)
+		}
 	}
-	slices.SortStableFunc(rows, func(a, b report.Request) int { return a.OpenedAt.Compare(b.OpenedAt) })
+	if unread != nil {
+		list.Warning = "the requests of " + strings.Join(unread[:min(len(unread), 20)], ", ") + " are left out, since the record was altered or cannot be read; run `behest verify`"
+	}
+	slices.SortStableFunc(list.Body, func(a, b report.Request) int { return a.OpenedAt.Compare(b.OpenedAt) })
+	return list, nil
+}
+
+// unreadable reports whether an error in reading a tree is that tree's own, and not the database's or the caller's.
+func unreadable(c caller, err error) bool {
+	return c.Err() == nil && problem.Of(err) != problem.Unavailable
+}
+
+func (p *Parts) requestsOf(c caller, w *gate.World, id string) (rows []report.Request, err error) {
+	err = p.Ledger.Update(c, id, func(tx *ledger.Tx) error {
+		rows = nil
+		for _, r := range tx.Tree.Asking() {
+			concerns, err := gate.Concerns(tx, w, c.Person, r)
+			if err != nil {
+				return err
+			}
+			if concerns && tx.Now.Before(r.Lapses) {
+				rows = append(rows, report.OfRequest(tx.Tree.Runs[r.Run], r, tx.Now))
+			}
+		}
+		return nil
+	})
 	return rows, err
 }
 

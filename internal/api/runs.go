@@ -5,15 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"path/filepath"
-	"slices"
 	"time"
 
+	"behest/internal/access"
 	"behest/internal/audit/report"
 	"behest/internal/coordinator"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/tree"
-	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
@@ -52,7 +51,7 @@ func (t Task) given() load.Given {
 // Order asks for a run.
 type Order struct {
 	Task
-	Key    string `json:"key,omitempty" maxLength:"1000" doc:"The same person and key give the same run."`
+	Key    string `json:"key,omitempty" maxLength:"1000" doc:"The same person and key give the same run. With another task or other inputs, the key is refused."`
 	Agent  bool   `json:"agent,omitempty" doc:"An outside agent is to drive the run."`
 	Attach bool   `json:"attach,omitempty" doc:"With agent: its process will be attached, so give no token now."`
 }
@@ -132,18 +131,8 @@ func (p *Parts) issue(c caller, in *body[Order]) (Started, error) {
 	}
 	if badConfig != nil && c.key == nil {
 		started.Warning = "the last good version of the operator's file is in force, since the present one is wrong:\n" + badConfig.Error()
-	} else if differs(started.Run, file, given) {
-		started.Warning = "that key already names " + run + ", which was issued with another file or other inputs; no new run was started"
 	}
 	return started, err
-}
-
-func differs(run report.Run, file load.File, given load.Given) bool {
-	return !run.Erased && (file.Path != "" && run.Via == "" && file.Path != run.File || slices.ContainsFunc(given.Names(), func(name string) bool {
-		text, typed := given.Texts[name]
-		parsed, _ := value.Parse([]byte(text))
-		return typed && !value.Equal(run.Input[name], text) && !value.Equal(run.Input[name], parsed) || !typed && !value.Equal(run.Input[name], given.Values[name])
-	}))
 }
 
 // cancel waits a while for the run's compensations.
@@ -194,10 +183,26 @@ func (p *Parts) runs(c caller, in *struct {
 // visible finds a run that the caller governs.
 func (p *Parts) visible(c caller, id string) (ledger.Summary, error) {
 	summary, err := p.Ledger.Run(id)
-	if err == nil && (!c.Governs(summary.Issuer) || c.key != nil && summary.Via != c.key.Via()) {
+	if err != nil {
+		return summary, err
+	}
+	who, err := p.standing(c, summary)
+	if err == nil && !access.Follow.Allows(who) {
 		err = problem.Forbidden.Errorf("only the issuer of %s or an owner may see it", id)
 	}
 	return summary, err
+}
+
+// standing is how a caller stands to a run. A key has its owner's name, and none of their rights.
+func (p *Parts) standing(c caller, run ledger.Summary) (access.Who, error) {
+	if c.key == nil {
+		return access.Of(c.Person, run.Issuer), nil
+	}
+	issued, err := p.Standing.Issued(c.key, run)
+	if err != nil || !issued {
+		return access.Key, err
+	}
+	return access.Key | access.IssuingKey, nil
 }
 
 func (p *Parts) show(c caller, id string) (shown report.Run, err error) {

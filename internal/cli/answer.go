@@ -38,7 +38,12 @@ func printRequest(to io.Writer, r report.Request, commands bool) {
 			row("needs", "%s", reason.Needs)
 		}
 	}
-	if r.Question != "" {
+	if r.Since != "" {
+		row("note", "%s", r.Since)
+	}
+	if r.Question != "" && (r.Kind == entry.AskNotice || r.Kind == entry.Approval) {
+		row("note", "%s", r.Question)
+	} else if r.Question != "" {
 		row("question", "%s", r.Question)
 	}
 	if r.Claim != "" {
@@ -66,6 +71,8 @@ func printRequest(to io.Writer, r report.Request, commands bool) {
 		row("answer", "behest approve %s   or   behest deny %[1]s", r.ID)
 	case r.Form != nil:
 		row("answer", "behest answer %s %s", r.ID, formFlags(fieldsOf(r)))
+	case r.Kind == entry.AskNotice:
+		row("answer", "behest answer %s %s", r.ID, r.Choices[0])
 	case r.Choices != nil:
 		row("answer", "behest answer %s CHOICE, one of %s", r.ID, value.Text(r.Choices))
 	default:
@@ -104,7 +111,10 @@ func (a *app) answered(verb, past, id string, body any) (string, error) {
 		case out.State == tree.Waiting && out.Request == id:
 			linef(a.out, "The call still needs another person's approval; see `behest requests`.")
 		case out.State == tree.Waiting:
-			linef(a.out, "The call now waits on %s, for a reason that you were not shown; see `behest requests`.", out.Request)
+			linef(a.out, "The call has not been sent. It now waits on %s:", out.Request)
+			printReasons(a.out, out.Reasons)
+		case out.State == tree.InDoubt && out.Request == id:
+			linef(a.out, "The call stays in doubt. Once you know, run `behest settle %s happened|not-happened`.", out.Effect)
 		default:
 			why := []string{"The call " + out.Effect + " is " + out.State, out.Error}
 			for _, reason := range out.Reasons {
@@ -114,6 +124,12 @@ func (a *app) answered(verb, past, id string, body any) (string, error) {
 		}
 	})
 	return out.State, nil
+}
+
+func printReasons(to io.Writer, reasons []report.Reason) {
+	for _, reason := range reasons {
+		linef(to, "  %s", join("; it needs ", reason.Message, reason.Needs))
+	}
 }
 
 const noteUsage = "`TEXT` for the agent and the record"
@@ -182,7 +198,7 @@ func (a *app) answer() *cobra.Command {
 		}
 		return err
 	})
-	c.Long = c.Short + ".\n\nA call in doubt takes happened, not-happened, retry or unknown.\nTEXT that begins with {, [ or \" is read as JSON."
+	c.Long = c.Short + ".\n\nA call in doubt takes happened, not-happened, retry or unknown.\nTo retry a write that has no idempotency key is a new call, which is charged and may need approval.\nTEXT that begins with {, [ or \" is read as JSON."
 	c.Flags().StringVar(&answer.Note.Note, "note", "", noteUsage)
 	c.Flags().StringArrayVar(&fields, "field", nil, "fill in a form as `NAME=VALUE`; repeat it for each field")
 	c.Flags().StringVar(&result, "result", "", "with happened, what the call gave, as `JSON`")

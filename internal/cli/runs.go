@@ -98,7 +98,11 @@ func (a *app) printCalls(r report.Run) {
 	}
 	var rows [][]string
 	for _, call := range r.Recent {
-		rows = append(rows, []string{"", call.Effect, call.State, call.Op, call.Step})
+		state := call.State
+		if call.Late {
+			state += ", then succeeded late"
+		}
+		rows = append(rows, []string{"", call.Effect, state, call.Op, call.Step})
 	}
 	table(a.out, rows)
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"behest/internal/access"
 	"behest/internal/api"
 	"behest/internal/audit/report"
 	"behest/internal/gate"
@@ -51,7 +52,9 @@ func (r *request) Shown() string {
 func (r *request) Open() bool { return r.State == tree.Open }
 
 // Yes reports whether it takes a yes or a no.
-func (r *request) Yes() bool { return r.Kind != entry.Question && r.Kind != entry.InDoubt }
+func (r *request) Yes() bool {
+	return r.Kind != entry.Question && r.Kind != entry.InDoubt && r.Kind != entry.AskNotice
+}
 
 // Missed reports whether a reason speaks of a field.
 func (r *request) Missed(field string) bool {
@@ -75,8 +78,8 @@ func (r *request) Claimant() string {
 	return "agent"
 }
 
-var doubtWords = map[string]string{gate.Happened: "The call is done.", gate.NotHappened: "The call failed, and its charges return.",
-	gate.Retry: "It is sent again, if policy and roles still allow it.", gate.Unknown: "It stays in doubt, and its step stops."}
+var doubtWords = map[string]string{gate.Happened: "The call is done.", gate.NotHappened: "The call failed. The task gets its charges back, and so do roles if you are an owner.",
+	gate.Retry: "It is sent again. Unless it has an idempotency key, that is a new call, which is charged and may need approval.", gate.Unknown: "It stays in doubt, and its step stops."}
 
 // Means says what a choice does.
 func (r *request) Means(choice string) string {
@@ -99,7 +102,7 @@ func (c *console) inboxRoutes() {
 
 func (v *visit) request(id string) (*request, error) {
 	d, err := ask[report.Dossier](v, at("GET /requests/%s", id), nil)
-	return &request{d, v.person.Governs(d.Issuer)}, err
+	return &request{d, access.May(v.person, access.Govern, d.Issuer)}, err
 }
 
 func showInbox(v *visit) (err error) {
@@ -110,6 +113,11 @@ func showInbox(v *visit) (err error) {
 		id = page.Requests[0].ID
 	}
 	if err == nil && id != "" {
+		page.Request, err = v.request(id)
+	}
+	// The oldest request may be in a tree that was altered, which must not close the whole inbox.
+	for i := 1; err != nil && !page.Chosen && i < len(page.Requests); i++ {
+		id = page.Requests[i].ID
 		page.Request, err = v.request(id)
 	}
 	if err != nil {

@@ -51,7 +51,7 @@ var tones = map[string][]string{
 	"busy": {"running", "in_flight", "compensating", "question", "reversible"},
 	"warn": {"waiting", "open", "suspended", "expired", "ask", "not_checked", "approval", "renewal", "irreversible", "partial", "throttled", "rising"},
 	"bad":  {"failed", "denied", "revoked", "deny", "invalid", "refused", "different", "wrong", "down", "stuck"},
-	"odd":  {"in_doubt", "widening"},
+	"odd":  {"in_doubt", "widening", "notice"},
 }
 
 func tone(state any) string {

@@ -63,23 +63,23 @@ func (c *Coordinator) Close() {
 type Order struct {
 	Task  load.File
 	Given load.Given
-	// Key makes the order idempotent: the same person and key give the same run.
+	// Key makes the order idempotent: the same person and key give the same run, for the same task and inputs.
 	Key string
 	// ForAgent says that an outside agent, not a workflow, is to drive the run.
 	ForAgent bool
 	// Attach says that the agent will not connect by itself, so whether it is confined is recorded when it starts.
 	Attach bool
 	// Via is the key or the schedule that gives the order, and External names the inputs that a backend supplied.
-	Via      string
-	External []string
+	Via, ViaID string
+	External   []string
 }
 
 // Issue starts a run in a person's name.
 func (c *Coordinator) Issue(ctx context.Context, by people.Person, order Order) (run string, err error) {
-	if run, err = c.ledger.Keyed(by.Name, order.Key); run != "" || err != nil {
+	setting := c.gate.Setting(ctx, c.gate.World())
+	if run, err = c.keyed(by, order, setting); run != "" || err != nil {
 		return run, err
 	}
-	setting := c.gate.Setting(ctx, c.gate.World())
 	issued, err := load.Task(order.Task, order.Given, setting)
 	switch {
 	case err != nil:
@@ -98,7 +98,9 @@ func (c *Coordinator) Issue(ctx context.Context, by people.Person, order Order) 
 	if err = cmp.Or(err, c.CheckFolders(ctx, by, issued.Sandbox)); err != nil {
 		return "", err
 	}
-	if issued.Via = order.Via; len(order.External) > 0 {
+	issued.Via = order.Via
+	issued.ViaID = order.ViaID
+	if len(order.External) > 0 {
 		issued.Origins = &origin.Label{Own: origin.Of(origin.Person, 1), Parts: map[string]*origin.Label{}}
 		for _, name := range order.External {
 			issued.Origins.Parts[name] = &origin.Label{Own: origin.Of(origin.External, 1)}
@@ -109,6 +111,18 @@ func (c *Coordinator) Issue(ctx context.Context, by people.Person, order Order) 
 		c.wake(entry.TreeOf(run))
 	}
 	return run, err
+}
+
+// keyed gives the run that an order's key already names, or "". That needs no connector, and holds when the task could no longer be issued.
+func (c *Coordinator) keyed(by people.Person, order Order, setting load.Setting) (string, error) {
+	if order.Key == "" {
+		return "", nil
+	}
+	input, err := load.Inputs(order.Task, order.Given, setting)
+	if err != nil {
+		return "", err
+	}
+	return c.ledger.Keyed(by.Name, order.Key, ledger.Terms{File: order.Task.Path, Source: load.Text(order.Task.Text), Files: order.Task.Others, Input: input})
 }
 
 // CheckConfig compares the operator's file with the connectors that a task uses.

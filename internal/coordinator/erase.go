@@ -27,6 +27,8 @@ func (c *Coordinator) Erase(ctx context.Context, by people.Person, id string) er
 			return problem.Conflict.Errorf("%s is %s; end it first, as with `behest revoke %[1]s`", id, run.State())
 		case len(tx.Tree.Unsettled) > 0:
 			return problem.Conflict.Errorf("%s is still in flight; wait for its outcome", tree.InOrder(tx.Tree.Unsettled)[0].ID)
+		case len(tx.Tree.Notices) > 0:
+			return problem.Conflict.Errorf("an owner has yet to answer %s, a notice about this run", tree.InOrder(tx.Tree.Notices)[0].ID)
 		case doubt != nil:
 			return problem.Conflict.Errorf("%s of %s is in doubt, and its record is needed; find out, then run `behest settle %[1]s happened|not-happened`", doubt.ID, doubt.Op)
 		}

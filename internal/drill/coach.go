@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"behest/internal/kernel/entry"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
 	"behest/internal/people"
 	"behest/internal/problem"
@@ -22,7 +21,7 @@ type Coach struct {
 	Store  *store.Store
 	Ledger *ledger.Ledger
 	// Concerns reports whether a person may see a request.
-	Concerns func(people.Person, *tree.Run, *tree.Request) bool
+	Concerns func(p people.Person, request string) (bool, error)
 }
 
 // errGone marks a source that gives no drill: it was erased, the person may not see it, or it has nothing to alter.

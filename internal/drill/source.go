@@ -73,14 +73,17 @@ func (c *Coach) past(p people.Person, id string, dice *rand.Rand) (*exercise, er
 	if err != nil && !errors.Is(err, ledger.ErrErased) {
 		return nil, err
 	}
-	if r == nil || !c.Concerns(p, run, r) {
+	if r == nil {
 		return nil, errGone
+	}
+	if concerns, err := c.Concerns(p, id); err != nil || !concerns {
+		return nil, cmp.Or(err, errGone)
 	}
 	// An approver is shown a request, and nothing else of its run.
 	if known.input = run.Chain()[0].Grant.Input; !p.Governs(run.Issuer) {
 		known = record{}
 	}
-	x := study(report.OfRequest(run, r), known, dice)
+	x := study(report.OfRequest(run, r, r.Opened), known, dice)
 	if x.flaws == nil {
 		return nil, errGone
 	}

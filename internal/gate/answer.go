@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -90,9 +91,15 @@ func (a *answering) update(ctx context.Context, g *Gate, id string, fn func() er
 		if found = r != nil; !found {
 			return missing
 		}
-		switch a.tx, a.request, a.run = tx, r, tx.Tree.Runs[r.Run]; {
-		case !Concerns(a.world, a.by, a.run, r):
+		a.tx, a.request, a.run = tx, r, tx.Tree.Runs[r.Run]
+		concerns, err := Concerns(tx, a.world, a.by, r)
+		switch {
+		case err != nil:
+			return err
+		case !concerns:
 			return problem.Forbidden.Errorf("%s, in the role %s, may not answer %s", a.by.Name, a.by.Role, id)
+		case r.State != tree.Open && r.Effect != nil && r.Effect.Intent != nil && tx.Tree.Abandoned(r.Effect):
+			return problem.Conflict.Errorf("%s is no longer open: it was %s. Its call is still in doubt: run `behest settle %s happened|not-happened`", id, r.State, r.Effect.ID)
 		case r.State != tree.Open:
 			return problem.Conflict.Errorf("%s is no longer open: it was %s", id, r.State)
 		case !tx.Now.Before(r.Lapses):
@@ -109,7 +116,7 @@ func (a *answering) update(ctx context.Context, g *Gate, id string, fn func() er
 // suits checks that the answer is of a sort that the request takes.
 func (a *answering) suits() error {
 	r := a.request
-	wantsReply := r.Kind == entry.Question || r.Kind == entry.InDoubt
+	wantsReply := r.Kind == entry.Question || r.Kind == entry.InDoubt || r.Kind == entry.AskNotice
 	if text, ok := a.Value.(string); ok {
 		if i := slices.IndexFunc(r.Choices, func(c string) bool { return strings.EqualFold(c, strings.ReplaceAll(text, "_", "-")) }); i >= 0 && !slices.Contains(r.Choices, text) {
 			a.Value = r.Choices[i]
@@ -130,6 +137,10 @@ func (a *answering) suits() error {
 		return problem.Usage.Errorf("%s takes one of these answers: `behest answer %[1]s %s`", r.ID, strings.Join(r.Choices, "|"))
 	case a.Always && r.Effect == nil:
 		return problem.Usage.Errorf("--always needs a request about a call")
+	case a.Always && r.StillAsks(a.run, a.tx.Now) != "" && (a.Free == nil || !r.WantsPermit()):
+		return problem.Usage.Errorf("--always would change nothing, since no permit lifts this: %s. Approve the one call without it", r.StillAsks(a.run, a.tx.Now))
+	case r.Raises() && (a.Times > 0 || a.For > 0) && a.Permits == nil:
+		return problem.Usage.Errorf("%s adds no permit for --times or --for to bound; for another amount, give --permit a file with a budget", r.ID)
 	case a.Free != nil && !a.Always:
 		return problem.Usage.Errorf("--free goes with --always")
 	case (a.Times > 0 || a.For > 0) && !a.Always && a.Permits == nil && r.Widening == nil:
@@ -141,19 +152,25 @@ func (a *answering) suits() error {
 }
 
 func (g *Gate) apply(a *answering) error {
-	if a.Verdict != entry.Deny && (a.request.Kind != entry.InDoubt || a.Value == Retry) {
+	r := a.request
+	if r.Kind == entry.AskNotice {
+		a.record(tree.Answered)
+		return nil
+	}
+	if a.Verdict != entry.Deny && (r.Kind != entry.InDoubt || a.Value == Retry) {
 		if err := Answerable(a.tx, a.run); err != nil {
 			return err
 		}
 	}
 	g.wake(a.tx, a.run)
-	switch r := a.request; {
+	if len(a.tx.Tree.Deferred) > 0 {
+		// Steps of other runs in the tree may wait behind this request.
+		id := a.tx.Tree.ID
+		a.tx.After(func() { g.Wake(id) })
+	}
+	switch {
 	case a.Verdict == entry.Deny:
-		if a.record(tree.Denied); r.Effect != nil && r.Effect.State == tree.Waiting {
-			drop(a.tx, r.Effect, tree.Denied, closure(tree.Denied, a.by.Name, a.Note))
-		} else if r.Kind == entry.InDoubt {
-			g.release(a.tx, r.Effect, true)
-		}
+		return g.decline(a)
 	case r.Kind == entry.Question:
 		if r.Effect != nil {
 			if err := g.mayGoOn(a); err != nil {
@@ -175,6 +192,22 @@ func (g *Gate) apply(a *answering) error {
 	return nil
 }
 
+// decline ends a request with a no. A call that has been sent stays in doubt.
+func (g *Gate) decline(a *answering) error {
+	r, refusal := a.request, closure(tree.Denied, a.by.Name, a.Note)
+	a.record(tree.Denied)
+	switch {
+	case r.Effect == nil:
+	case r.Effect.State == tree.Waiting:
+		drop(a.tx, r.Effect, tree.Denied, refusal)
+	case r.Effect.Retrying:
+		return g.askAboutDoubt(a.tx, a.world, r.Effect, fmt.Errorf("it may not be retried: %s", refusal.Message))
+	case r.Kind == entry.InDoubt:
+		g.release(a.tx, r.Effect, true)
+	}
+	return nil
+}
+
 // record appends the answer, which leaves the request in the given state.
 func (a *answering) record(state string) {
 	subject := aboutRequest(entry.RequestAnswered, a.request, state)
@@ -187,50 +220,4 @@ func (a *answering) shown() (keys []string) {
 		keys = append(keys, reason.Key())
 	}
 	return keys
-}
-
-func (g *Gate) settleDoubt(a *answering) error {
-	effect := a.request.Effect
-	if a.Value == Retry {
-		t, decided, err := g.reconsider(a.tx, a.world, effect, a.offer)
-		if err != nil {
-			return err
-		}
-		a.record(tree.Answered)
-		return g.intend(t, decided)
-	}
-	a.record(tree.Answered)
-	if a.Value == Unknown {
-		g.release(a.tx, effect, true)
-		return nil
-	}
-	return g.vouch(a.tx, effect, a.by.Name, a.Value == Happened, a.Result)
-}
-
-// vouch settles a doubt on a person's word.
-func (g *Gate) vouch(tx *ledger.Tx, effect *tree.Effect, by string, happened bool, gave any) error {
-	if !happened {
-		return g.settle(tx, effect, by, &entry.Outcome{Void: true, Result: operation.Failure(by + " confirmed that this call did not happen.")})
-	}
-	result := operation.Result{Structured: gave}
-	if gave == nil {
-		result.Content = []any{operation.TextBlock(by + " confirmed that this call happened. Its result was lost.")}
-	}
-	return g.settle(tx, effect, by, &entry.Outcome{Result: result})
-}
-
-// Settle takes a person's word about a call that was still in doubt when its tree ended, and so has no request.
-func (g *Gate) Settle(ctx context.Context, by people.Person, id, answer string) error {
-	return g.ledger.UpdateRun(ctx, entry.RunID(entry.TreeOf(id)), func(tx *ledger.Tx, root *tree.Run) error {
-		switch effect := tx.Tree.Effects[id]; {
-		case !by.Governs(root.Issuer):
-			return problem.Forbidden.Errorf("only %s or an owner may do that", root.Issuer)
-		case effect == nil || effect.Intent == nil || effect.State != tree.InDoubt:
-			return problem.Conflict.Errorf("%s is no call in doubt", id)
-		case root.End == nil:
-			return problem.Conflict.Errorf("%s has not ended; answer its request, which `behest requests` lists", root.ID)
-		default:
-			return g.vouch(tx, effect, by.Name, answer == Happened, nil)
-		}
-	})
 }

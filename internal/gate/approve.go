@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"behest/internal/access"
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
@@ -52,7 +53,12 @@ func (g *Gate) approve(a *answering) error {
 	}
 	unseen := slices.ContainsFunc(decided.Reasons, func(reason decision.Reason) bool { return !slices.Contains(shown, reason.Key()) })
 	awaitsOthers := decided.Verdict == decision.Ask && !unseen
-	if a.record(map[bool]string{true: tree.Open, false: tree.Approved}[awaitsOthers]); decided.Verdict != decision.Deny {
+	state := tree.Approved
+	if awaitsOthers {
+		state = tree.Open
+	}
+	a.record(state)
+	if decided.Verdict != decision.Deny {
 		a.renew(decided.Waived)
 		if err := a.widen(); err != nil {
 			return err
@@ -74,8 +80,12 @@ func (a *answering) qualifies(t *trial) error {
 		}
 	}
 	var needs []string
+	counted := t.Counted()
 	for _, reason := range r.Reasons {
-		if slices.ContainsFunc(r.Answers, func(earlier tree.Answer) bool { return reason.Qualifies(t.People[earlier.By], t.run.Issuer) }) {
+		lifts := func(earlier decision.Approval) bool {
+			return slices.Contains(earlier.Shown, reason.Key()) && reason.Qualifies(t.People[earlier.By], t.run.Issuer)
+		}
+		if slices.ContainsFunc(counted, lifts) {
 			continue
 		}
 		if reason.Qualifies(approver, t.run.Issuer) {
@@ -102,10 +112,26 @@ func (a *answering) pin(t *trial) error {
 	return nil
 }
 
+// renew restarts the clocks of the permits whose reasons the yes has waived, and of the others that the request showed.
 func (a *answering) renew(waived []decision.Reason) {
-	for _, reason := range waived {
-		if reason.Renews() {
-			a.tx.Append(entry.Subject{Kind: entry.GrantRenewed, Run: reason.Link, Request: a.request.ID, By: a.by.Name}, &entry.Renewed{Permits: []string{reason.Name}})
+	if !decision.Renews(waived) {
+		return
+	}
+	for _, run := range a.run.Chain() {
+		var names []string
+		for _, reason := range waived {
+			if reason.Renews() && reason.Link == run.ID {
+				names = append(names, reason.Name)
+			}
+		}
+		// One that has been suspended or revoked since is no longer among the lapsed.
+		for _, name := range run.Link.Lapsed(a.tx.Now) {
+			if slices.Contains(a.request.Renews[run.ID], name) && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+		if names != nil {
+			a.tx.Append(entry.Subject{Kind: entry.GrantRenewed, Run: run.ID, Request: a.request.ID, By: a.by.Name}, &entry.Renewed{Permits: names})
 		}
 	}
 }
@@ -116,7 +142,7 @@ func (a *answering) widen() (err error) {
 	if a.written == nil {
 		return nil
 	}
-	if len(a.written.Budget) > 0 && !a.by.Governs(a.run.Issuer) {
+	if len(a.written.Budget) > 0 && !access.May(a.by, access.AddBudget, a.run.Issuer) {
 		return problem.Forbidden.Errorf("only %s or an owner may add to this run's budget", a.run.Issuer)
 	}
 	for _, run := range a.run.Chain() {
@@ -133,7 +159,7 @@ func (a *answering) widenOne(run *tree.Run) error {
 	if len(taken)+len(a.written.Permits) > load.MaxPermits {
 		return problem.Conflict.Errorf("a grant has at most %d permits", load.MaxPermits)
 	}
-	added := &entry.Widening{Budget: maps.Clone(a.written.Budget)}
+	added := &entry.Widening{Budget: maps.Clone(a.written.Budget), Term: run.Link.Term()}
 	// Naming a meter that the grant leaves unbounded would narrow it.
 	maps.DeleteFunc(added.Budget, func(meter string, _ value.Decimal) bool {
 		_, named := run.Link.Grant.Budget[meter]
@@ -154,7 +180,7 @@ func (a *answering) suspendAdded(run *tree.Run, added []*grant.Permit) {
 	var stopped entry.Stopped
 	for _, p := range added {
 		halt := run.Link.HaltOn(a.tx.Now, p.Connectors()...)
-		if halt == nil || a.by.Governs(run.Issuer) && a.request.Asked != nil && slices.ContainsFunc(a.request.Reasons, func(r decision.Reason) bool {
+		if halt == nil || access.May(a.by, access.LiftSuspension, run.Issuer) && a.request.Asked != nil && slices.ContainsFunc(a.request.Reasons, func(r decision.Reason) bool {
 			return r.Link == run.ID && r.Version == fmt.Sprint(halt.Entry)
 		}) {
 			continue

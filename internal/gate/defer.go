@@ -66,15 +66,21 @@ func (g *Gate) dispatch(t *trial, decided *entry.Decided) error {
 	if t.absence == nil {
 		return g.intend(t, decided)
 	}
-	return g.deferCall(t.tx, t.effect, t.absence, &entry.Decided{Call: decided.Call, Config: decided.Config, Roles: decided.Roles, Grant: decided.Grant,
-		Operation: decided.Operation, Effect: decided.Effect})
+	return g.deferCall(t.tx, t.effect, t.absence, undecided(decided))
 }
 
-// deferCall records that a call waits. If it has an intent, that must be a read's or be known to be void.
+// undecided is the record of a call that will be decided again, and so has no verdict.
+func undecided(decided *entry.Decided) *entry.Decided {
+	return &entry.Decided{Call: decided.Call, Config: decided.Config, Roles: decided.Roles, Grant: decided.Grant, Operation: decided.Operation, Effect: decided.Effect}
+}
+
+// deferCall records that a call waits. Unless the record is Kept, any intent of it must be known to have cost nothing.
 func (g *Gate) deferCall(tx *ledger.Tx, effect *tree.Effect, a *absence, record *entry.Decided) error {
 	if effect.Intent != nil {
-		if err := refundRoles(tx, effect.ID, effect.Intent.Charges); err != nil {
-			return err
+		if !record.Kept {
+			if err := voidRoles(tx, effect.ID, effect.Latest()); err != nil {
+				return err
+			}
 		}
 		// The call will be charged again under the same id, and a later refund must find only that charge.
 		tx.Exec(`UPDATE charges SET effect = '' WHERE effect = $1`, effect.ID)
@@ -96,12 +102,21 @@ func closeAbout(tx *ledger.Tx, effect *tree.Effect) {
 	}
 }
 
-// Resume decides a deferred call afresh, if its upstream is back. Offer is asked only then, and may give nil to be asked later.
+// Resume decides a deferred call afresh, if what it waits for is over. Offer is asked only then, and may give nil to be asked later.
 func (g *Gate) Resume(tx *ledger.Tx, w *World, effect *tree.Effect, offer func(connector string) *Offer) error {
 	if effect.State != tree.Waiting || tx.Tree.Deferred[effect.ID] == nil {
 		return nil
 	}
 	name, _ := operation.Split(effect.Op)
+	if tree.BehindRequest(effect.Reasons) {
+		if stillBehind(tx.Tree, effect) {
+			return nil
+		}
+		if offered := offer(name); offered != nil {
+			return g.decideAgain(tx, w, effect, offered)
+		}
+		return nil
+	}
 	a, r := g.absent(tx, name), effect.Request
 	asking := r != nil && r.State == tree.Open
 	switch {
@@ -196,7 +211,7 @@ func (g *Gate) askAboutOutage(tx *ledger.Tx, w *World, effect *tree.Effect, a *a
 func dropDeferred(tx *ledger.Tx, run *tree.Run) {
 	for _, effect := range tree.InOrder(tx.Tree.Deferred) {
 		if effect.Run == run.ID && effect.State == tree.Waiting {
-			drop(tx, effect, tree.Denied, decision.Reason{Code: decision.CodeEnded, Denies: true, Message: "the run ended before its upstream was back"})
+			drop(tx, effect, tree.Denied, decision.Reason{Code: decision.CodeEnded, Denies: true, Message: "the run ended while the call was held"})
 		}
 	}
 }

@@ -170,15 +170,22 @@ func (g *Gate) resend(tx *ledger.Tx, w *World, effect *tree.Effect, offer *Offer
 	if how := onDoubt(w.Config.Traits(effect.Op), effect.Intent.Effect); how.Policy != operation.DoubtSafe && how.Policy != operation.DoubtVerify && !keyHolds(effect, how, tx.Now) {
 		return errors.New("it is no longer safe to send again")
 	}
-	t, decided, err := g.reconsider(tx, w, effect, offer)
+	t, decided, err := g.reconsider(tx, w, effect, offer, billedEachSend(effect.Intent))
 	if err != nil {
 		return err
+	}
+	if decided.Verdict != decision.Allow {
+		return notAllowed(decided)
 	}
 	return g.intend(t, decided)
 }
 
-// reconsider decides whether a call in doubt may be sent again, and gives an error if not.
-func (g *Gate) reconsider(tx *ledger.Tx, w *World, effect *tree.Effect, offer *Offer) (*trial, *entry.Decided, error) {
+func notAllowed(decided *entry.Decided) error {
+	return problem.Conflict.Errorf("it is no longer allowed: %s", decision.Explain(decided.Reasons))
+}
+
+// reconsider decides a call that has been sent before: as a resend of the same call, or afresh as a new one.
+func (g *Gate) reconsider(tx *ledger.Tx, w *World, effect *tree.Effect, offer *Offer, afresh bool) (*trial, *entry.Decided, error) {
 	op, err := offer.Find(effect.Op)
 	if err != nil {
 		return nil, nil, err
@@ -187,10 +194,13 @@ func (g *Gate) reconsider(tx *ledger.Tx, w *World, effect *tree.Effect, offer *O
 	if err != nil {
 		return nil, nil, err
 	}
-	t.Resend = true
+	t.Resend = !afresh
+	if afresh {
+		t.StartAfresh()
+	}
 	decided := t.decide()
 	if decided.Verdict != decision.Allow {
-		return nil, nil, problem.Conflict.Errorf("it is no longer allowed: %s", decision.Explain(decided.Reasons))
+		return t, decided, nil
 	}
 	return t, decided, g.queue(t)
 }
@@ -200,7 +210,7 @@ func (g *Gate) reconsider(tx *ledger.Tx, w *World, effect *tree.Effect, offer *O
 func (g *Gate) Look(ctx context.Context, id string) error {
 	w := g.World()
 	return g.ledger.Update(ctx, id, func(tx *ledger.Tx) (err error) {
-		for _, r := range tree.InOrder(tx.Tree.Open) {
+		for _, r := range tx.Tree.Asking() {
 			if r.Midway() && holder(tx, r.Effect) >= store.Silent {
 				g.Drop(tx, r)
 			} else if !tx.Now.Before(r.Lapses) {

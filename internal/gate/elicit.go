@@ -109,7 +109,10 @@ func (l *line) answer(ctx context.Context, id string, grown <-chan struct{}) (co
 
 // mayGoOn refuses an answer that would carry on a call which policy or a role has since ruled out.
 func (g *Gate) mayGoOn(a *answering) error {
-	_, _, err := g.reconsider(a.tx, a.world, a.request.Effect, a.offer)
+	_, decided, err := g.reconsider(a.tx, a.world, a.request.Effect, a.offer, false)
+	if err == nil && decided.Verdict != decision.Allow {
+		err = notAllowed(decided)
+	}
 	// The call has its turn already.
 	if _, busy := errors.AsType[*Busy](err); errors.Is(err, ErrOutdated) || errors.Is(err, ErrPaused) {
 		return err

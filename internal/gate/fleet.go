@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"behest/internal/connector"
+	"behest/internal/kernel/decision"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/tree"
@@ -97,7 +98,10 @@ func (g *Gate) claim(tx *ledger.Tx, w *World, effect *tree.Effect, offer *Offer)
 		op = new(*op)
 		op.Input = nil // As when it was proposed.
 	}
-	t, decided, err := g.reconsider(tx, w, effect, &Offer{Ops: []*operation.Spec{op}})
+	t, decided, err := g.reconsider(tx, w, effect, &Offer{Ops: []*operation.Spec{op}}, false)
+	if err == nil && decided.Verdict != decision.Allow {
+		err = notAllowed(decided)
+	}
 	// The call has its turn already.
 	if _, busy := errors.AsType[*Busy](err); errors.Is(err, ErrOutdated) {
 		return err

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
@@ -41,6 +43,7 @@ type Gate struct {
 	latest atomic.Pointer[World]
 	// recalling has a key for each tree whose loans are being recalled.
 	recalling sync.Map
+	concerns  *lru.Cache[concernKey, bool]
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -61,6 +64,7 @@ func New(l *ledger.Ledger, world func() *World, scrub func(string) string) *Gate
 	ctx, cancel := context.WithCancel(context.Background())
 	g := &Gate{ledger: l, scrub: scrub, ctx: ctx, cancel: cancel, flights: map[string]*flight{}, delivered: map[string][]string{}, freed: make(chan struct{}),
 		lines: map[string]*pace.Line{}}
+	g.concerns, _ = lru.New[concernKey, bool](keptConcerns) // It fails only for a size below one.
 	g.World = func() *World {
 		w := world()
 		g.latest.Store(w)

@@ -77,7 +77,7 @@ func (t *trial) lock() (string, error) {
 func (t *trial) holds() (all []hold) {
 	name, _ := operation.Split(t.Call.Op.Name)
 	c := t.world.Config.Connectors[name]
-	if key, _ := t.lock(); key != "" && !t.Resend {
+	if key, _ := t.lock(); key != "" && !t.again() {
 		all = append(all, hold{holdLock, name + " " + key, 1})
 	}
 	if most := load.Tighter(c.Parallel, t.most); most > 0 {
@@ -104,7 +104,7 @@ func (g *Gate) queue(t *trial) error {
 	} else if err := t.world.berths[name].keepOpen(t.tx); err != nil {
 		return err
 	}
-	if a := g.absent(t.tx, name); a != nil && (t.Resend || !deferrable(t.effect.Call, t.Call.Op)) {
+	if a := g.absent(t.tx, name); a != nil && (t.again() || !deferrable(t.effect.Call, t.Call.Op)) {
 		return a.busy(t.tx, t.Call.Op.Name)
 	} else if t.absence = a; a != nil {
 		return nil

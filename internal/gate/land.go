@@ -29,12 +29,12 @@ func (g *Gate) land(f *flight, result operation.Result, err error) {
 		}
 	}()
 	g.heed(f, err)
-	_, notDone := errors.AsType[*connector.NotDone](err)
+	notDone := provesNothingHappened(f, err)
 	// What became of a later send says nothing of an earlier one.
 	only := f.effect.Sends == 1 || f.op.Effect == operation.Read
 	text := value.Text(result)
 	if err == nil && len(text) > operation.MaxResult {
-		err = fmt.Errorf("%w: it is larger than %d MiB", connector.ErrUnreadable, operation.MaxResult>>20)
+		result, err = tooLarge(f.op, result)
 	}
 	switch {
 	case err == nil && result.IsError && !only:
@@ -51,11 +51,43 @@ func (g *Gate) land(f *flight, result operation.Result, err error) {
 	case notDone && only, errors.Is(err, connector.ErrUnreadable) && f.op.Effect == operation.Read:
 		// An error may quote what it met, so it counts as having been read.
 		outcome := f.outcome(operation.Failure(g.scrub(err.Error())), err.Error())
-		outcome.Void = notDone && f.effect.Sends == 1
+		outcome.Void = notDone && f.effect.SentOnce()
 		g.conclude(f, outcome, err)
 	default:
 		g.conclude(f, nil, err)
 	}
+}
+
+// provesNothingHappened reports whether a call was never sent, or was turned away by an atomic operation.
+// Any other upstream may have done the work, whatever code it then gave.
+func provesNothingHappened(f *flight, err error) bool {
+	if _, notDone := errors.AsType[*connector.NotDone](err); !notDone {
+		return false
+	}
+	return f.op.Atomic || turnedDown(err) == nil
+}
+
+// turnedDown gives the answer of an upstream that got a call and says that it did not take it, or nil.
+func turnedDown(err error) *connector.Away {
+	_, notDone := errors.AsType[*connector.NotDone](err)
+	if away, ok := errors.AsType[*connector.Away](err); ok && notDone && away.Status != 0 {
+		return away
+	}
+	return nil
+}
+
+// tooLarge stands in for a result that cannot be kept. A write has still been answered, so it is done or failed as it says.
+func tooLarge(op *operation.Spec, result operation.Result) (operation.Result, error) {
+	const most = operation.MaxResult >> 20
+	if op.Effect == operation.Read {
+		return result, fmt.Errorf("%w: it is larger than %d MiB; ask for less at a time", connector.ErrUnreadable, most)
+	}
+	said := "The call was carried out."
+	if result.IsError {
+		said = "The call failed."
+	}
+	text := fmt.Sprintf("%s Its answer was larger than %d MiB, and was not kept.", said, most)
+	return operation.Result{Content: []any{operation.TextBlock(text)}, IsError: result.IsError}, nil
 }
 
 // conclude records a flight's outcome, or its doubt. While the database cannot
@@ -75,15 +107,16 @@ func (g *Gate) conclude(f *flight, outcome *entry.Outcome, cause error) {
 			effect := tx.Tree.Effects[f.effect.ID]
 			// A deferral voids an intent, and whatever then comes of that one is late.
 			switch current := effect.Intent != nil && effect.IntentEntry == f.effect.IntentEntry; {
+			case current && isAway && outcome == nil && turnedDown(cause) != nil && mayGoAgain(tx, w, f):
+				return g.deferCall(tx, effect, g.turnedAway(tx, effect, away), &entry.Decided{Kept: true})
 			case current && isAway && mayWait(tx, f, void) && !g.mayBeBilled(tx, f, away):
 				return g.wait(tx, w, f, away, void)
 			case current && outcome == nil && effect.State == tree.InFlight && effect.Sends == f.effect.Sends:
-				return g.doubt(tx, w, effect, g.scrub(cause.Error()))
+				return g.doubt(tx, w, effect, g.scrub(whyInDoubt(cause)))
 			case outcome == nil:
 				return nil
-			case !current || outcome.Result.IsError && effect.Sends != f.effect.Sends:
-				tx.Append(about(entry.CallLate, effect), outcome)
-				return nil
+			case !settles(effect, f, outcome):
+				return g.late(tx, w, f, outcome)
 			}
 			g.wake(tx, run)
 			err := g.settle(tx, effect, "", outcome)
@@ -117,12 +150,38 @@ func (g *Gate) conclude(f *flight, outcome *entry.Outcome, cause error) {
 	}
 }
 
+// settles reports whether a send's outcome is its call's. An error speaks only for the last send, but a write has happened if any has.
+func settles(effect *tree.Effect, f *flight, outcome *entry.Outcome) bool {
+	switch {
+	case effect.Intent == nil:
+		return false
+	case outcome.Result.IsError:
+		return effect.IntentEntry == f.effect.IntentEntry && effect.Sends == f.effect.Sends
+	case f.op.Effect == operation.Read:
+		return effect.IntentEntry == f.effect.IntentEntry
+	}
+	return tree.Find(effect.Standing, f.effect.IntentEntry) >= 0
+}
+
+func whyInDoubt(cause error) string {
+	if turnedDown(cause) == nil {
+		return cause.Error()
+	}
+	return cause.Error() + "; that does not prove that nothing was done (if it does for this operation, give it `atomic: true`)"
+}
+
 // settle records an outcome: the connector's, or one that a person vouches for.
 func (g *Gate) settle(tx *ledger.Tx, effect *tree.Effect, by string, outcome *entry.Outcome) error {
-	if err := refundRoles(tx, effect.ID, effect.Returned(outcome)); err != nil {
+	if err := refundRoles(tx, chargeName(effect.ID, effect.Latest()), outcome.Unused); err != nil {
 		return err
 	}
-	if g.release(tx, effect, true); by != "" {
+	if !outcome.RolesKeep {
+		if err := voidRoles(tx, effect.ID, effect.Voids(outcome, by)...); err != nil {
+			return err
+		}
+	}
+	g.release(tx, effect, true)
+	if by != "" {
 		outcome.Origins = []string{origin.Names[origin.Person]}
 	}
 	g.dropQuestion(tx, effect)

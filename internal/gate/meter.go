@@ -1,11 +1,13 @@
 package gate
 
 import (
+	"strconv"
 	"strings"
 	"time"
 
 	"behest/internal/hearing"
 	"behest/internal/kernel/operation"
+	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/store"
@@ -57,8 +59,36 @@ func chargeRole(tx *ledger.Tx, w *World, link, id string, charges []operation.Ch
 	return nil
 }
 
-// refundRoles takes an effect's charges out of the moment at which they were made.
-func refundRoles(tx *ledger.Tx, effect string, charges []operation.Charge) error {
+// chargeName tells the rows of one of an effect's charges from those of its others.
+func chargeName(effect string, c tree.Charge) string {
+	if c.Afresh {
+		return effect + "#" + strconv.FormatInt(c.Entry, 10)
+	}
+	return effect
+}
+
+// chargeRoles charges each role that has a share in one send of an effect.
+func chargeRoles(tx *ledger.Tx, w *World, effect string, c tree.Charge) error {
+	for _, use := range c.Uses {
+		if err := chargeRole(tx, w, use.Link, chargeName(effect, c), c.Charges); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// voidRoles gives roles back all that some of an effect's sends cost them.
+func voidRoles(tx *ledger.Tx, effect string, sends ...tree.Charge) error {
+	for _, c := range sends {
+		if err := refundRoles(tx, chargeName(effect, c), c.Charges); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// refundRoles takes amounts of a named charge out of the moment at which it was made.
+func refundRoles(tx *ledger.Tx, name string, charges []operation.Charge) error {
 	type row struct {
 		role  string
 		at    int64
@@ -68,7 +98,7 @@ func refundRoles(tx *ledger.Tx, effect string, charges []operation.Charge) error
 		var r row
 		var later []row
 		err := store.Each(tx, `SELECT c.role, c.at, c.total FROM charges made JOIN charges c ON c.role = made.role AND c.meter = made.meter AND c.at >= made.at
-			WHERE made.effect = $1 AND made.meter = $2`, []any{effect, charge.Meter}, []any{&r.role, &r.at, &r.total},
+			WHERE made.effect = $1 AND made.meter = $2`, []any{name, charge.Meter}, []any{&r.role, &r.at, &r.total},
 			func() error { later = append(later, r); return nil })
 		for i := 0; i < len(later) && err == nil; i++ {
 			var total value.Decimal

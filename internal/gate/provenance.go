@@ -15,8 +15,8 @@ import (
 
 // outcome says where a connector's answer comes from, and what it cost. Text is the answer as JSON.
 func (f *flight) outcome(result operation.Result, text string) *entry.Outcome {
-	// A send whose reply was lost may have been billed, so its charges stand whatever comes of the next.
-	first := f.effect.Sends == 1
+	// A send whose reply was lost may have been billed, so an intent that was sent twice keeps its charges.
+	first := f.effect.SentOnce()
 	o := &entry.Outcome{Result: result, Void: result.IsError && f.op.Atomic && first}
 	from := origin.Of(origin.External, 1)
 	switch recalled := result.Recalled; {

@@ -36,6 +36,9 @@ func convene(tx *ledger.Tx, w *World, effect *tree.Effect, op *operation.Spec) (
 	if err != nil {
 		return nil, err
 	}
+	if effect.Retrying {
+		h.StartAfresh()
+	}
 	run := tx.Tree.Runs[effect.Run]
 	return &trial{Hearing: h, tx: tx, world: w, run: run, step: run.Steps[effect.Step], effect: effect}, nil
 }
@@ -51,6 +54,9 @@ func standing(tx *ledger.Tx, w *World, run *tree.Run, name string) (decision.Per
 func (t *trial) involve(name string) error { return t.Involve(name) }
 
 func (t *trial) decide() *entry.Decided { return t.Decide() }
+
+// again reports whether the call has been sent before and is in doubt. It still has its lock, and cannot be deferred.
+func (t *trial) again() bool { return t.Resend || t.Afresh }
 
 var stopped = hearing.Stopped
 

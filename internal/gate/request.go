@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"path/filepath"
 	"slices"
 	"time"
@@ -30,17 +29,24 @@ func (g *Gate) Open(tx *ledger.Tx, w *World, subject entry.Subject, asked *entry
 		}
 	}
 	asked.Lapses = tx.Now.Add(cmp.Or(within, run.AnswerWithin))
-	if step := run.Steps[subject.Step]; step != nil && step.Fault == nil && asked.Kind != entry.InDoubt {
+	if step := run.Steps[subject.Step]; step != nil && step.Fault == nil && !inDoubt(tx.Tree.Effects[subject.Effect]) {
 		asked.Lapses = grant.Earliest(asked.Lapses, step.Deadline)
 	}
-	subject.Kind, subject.Request, subject.State = entry.RequestOpened, entry.ID("req", tx.Tree.ID, len(tx.Tree.Requests)+1), asked.Kind
+	subject.Kind, subject.Request, subject.State = entry.RequestOpened, nextRequest(tx), asked.Kind
 	tx.Append(subject, asked)
+	if asked.Raises() || asked.Kind == entry.AskNotice {
+		return subject.Request, nil
+	}
 	role, err := people.RoleOf(tx, run.Issuer)
 	if err != nil {
 		return "", err
 	}
 	return subject.Request, chargeRole(tx, w, roleLink+role, subject.Request, []operation.Charge{{Meter: operation.MeterRequests, Amount: value.Int(1)}})
 }
+
+func nextRequest(tx *ledger.Tx) string { return entry.ID("req", tx.Tree.ID, len(tx.Tree.Requests)+1) }
+
+func inDoubt(effect *tree.Effect) bool { return effect != nil && effect.State == tree.InDoubt }
 
 // Plea is an agent's question, or its reason for wanting more.
 type Plea struct {
@@ -65,7 +71,7 @@ func (g *Gate) Ask(ctx context.Context, plea Plea) (Reply, error) {
 	err := g.ledger.UpdateRun(ctx, plea.Run, func(tx *ledger.Tx, run *tree.Run) error {
 		g.Abandon(tx, run)
 		for _, r := range tx.Tree.Open {
-			if r.Run == run.ID && r.Effect == nil && r.Claim == asked.Claim && slices.Equal(r.Choices, asked.Choices) && value.Text(r.Widening) == value.Text(asked.Widening) {
+			if r.Run == run.ID && r.Effect == nil && !r.Raises() && r.Claim == asked.Claim && slices.Equal(r.Choices, asked.Choices) && value.Text(r.Widening) == value.Text(asked.Widening) {
 				reply = Reply{Request: r.ID, Repeat: true}
 				return nil
 			}
@@ -96,8 +102,13 @@ func (g *Gate) Plead(tx *ledger.Tx, w *World, subject entry.Subject, asked *entr
 	} else if strict && asked.Widening != nil {
 		reasons = append(reasons, decision.Reason{Code: decision.CodeOutsideGrant, Denies: true, Message: "this task denies whatever its grant does not permit"})
 	}
-	if reasons == nil && err == nil {
+	switch {
+	case err != nil:
+	case reasons == nil:
 		id, err = g.Open(tx, w, subject, asked)
+	case lacksAttention(reasons[len(reasons)-1]):
+		raise, _ := planRaise(tx, reasons)
+		err = g.openRaise(tx, w, raise)
 	}
 	return id, reasons, err
 }
@@ -119,7 +130,7 @@ func (g *Gate) readWidening(ctx context.Context, w *World, run string, file load
 func (g *Gate) Withdraw(ctx context.Context, run, id string) error {
 	return g.ledger.UpdateRun(ctx, run, func(tx *ledger.Tx, _ *tree.Run) error {
 		reply, err := find(tx, run, id)
-		if r := tx.Tree.Open[reply.Request]; r != nil && r.Kind != entry.InDoubt {
+		if r := tx.Tree.Open[reply.Request]; r != nil && !inDoubt(r.Effect) && !r.Raises() {
 			g.Drop(tx, r)
 			g.wake(tx, tx.Tree.Runs[r.Run])
 		} else if e := tx.Tree.Deferred[reply.Effect]; e != nil && e.State == tree.Waiting {
@@ -145,7 +156,7 @@ func (g *Gate) closeRequest(tx *ledger.Tx, r *tree.Request, state string) {
 	tx.Append(aboutRequest(entry.RequestClosed, r, state), nil)
 	if r.Effect != nil && r.Effect.State == tree.Waiting {
 		drop(tx, r.Effect, tree.Denied, closure(state, "", ""))
-	} else if r.Kind == entry.InDoubt {
+	} else if inDoubt(r.Effect) && r.Kind != entry.Question {
 		g.release(tx, r.Effect, true)
 	}
 }
@@ -161,31 +172,4 @@ func closure(state, by, note string) decision.Reason {
 		note = ": " + note
 	}
 	return decision.Reason{Code: decision.CodeRefused, Denies: true, Message: fmt.Sprintf("%s said no%s", by, note)}
-}
-
-// Concerns reports whether a person may see and answer a request: they govern its
-// run, a rule names them, or it is for approval of an operation that their role has.
-func Concerns(w *World, p people.Person, run *tree.Run, r *tree.Request) bool {
-	ask := &ledger.Ask{Headline: ledger.Headline{Issuer: run.Issuer, Kind: r.Kind}, Reasons: r.Reasons}
-	if r.Effect != nil {
-		ask.Op = r.Effect.Op
-	}
-	return ConcernsAsk(w, p, ask)
-}
-
-// ConcernsAsk is [Concerns] for a request in brief.
-func ConcernsAsk(w *World, p people.Person, ask *ledger.Ask) bool {
-	if p.Governs(ask.Issuer) {
-		return true
-	}
-	if ask.Kind != entry.Approval && ask.Kind != entry.Renewal {
-		return false
-	}
-	hasOp := w.Config.Roles[p.Role] != nil && slices.ContainsFunc(w.Config.Roles[p.Role].Permits, func(permit *grant.Permit) bool {
-		matches, _ := path.Match(permit.Op, ask.Op)
-		return matches
-	})
-	return slices.ContainsFunc(ask.Reasons, func(reason decision.Reason) bool {
-		return (hasOp || reason.Approvers != nil) && reason.Qualifies(decision.Person{Name: p.Name, Role: p.Role}, ask.Issuer)
-	})
 }

@@ -40,6 +40,11 @@ func (f *flight) end(reply *Reply) {
 	f.once.Do(func() { f.reply = reply; close(f.over) })
 }
 
+// counts reports whether the send is a write that would be an effect of its own, beside any other send of its call.
+func (f *flight) counts() bool {
+	return f.op.Effect != operation.Read && f.op.OnDoubt.Policy != operation.DoubtSafe && f.op.OnDoubt.Policy != operation.DoubtKeyed
+}
+
 // underWay reports whether there is a flight, and it has come neither to its outcome nor to its deadline.
 func (f *flight) underWay() bool {
 	if f == nil {
@@ -61,20 +66,21 @@ func (g *Gate) flight(effect string) *flight {
 
 // intend records an intent, and sends the call once that is on disk.
 func (g *Gate) intend(t *trial, decided *entry.Decided) error {
-	if t.Resend && t.needsClient() {
-		g.abandon(t.tx, t.effect) // Its client is gone.
+	if t.again() && t.needsClient() {
+		g.abandon(t.tx, t.effect) // A resend needs the client's connection, which has closed.
 		return nil
 	}
 	tx, op, timeout := t.tx, t.Call.Op, t.timeout()
 	decided.Deadline, decided.IdempotencyKey, decided.Carrier = tx.Now.Add(timeout), t.effect.ID, op.OnDoubt.Carrier()
-	decided.Holds = t.take(decided.Deadline)
-	for i := 0; i < len(decided.Uses) && !t.Resend; i++ {
-		if err := chargeRole(tx, t.world, decided.Uses[i].Link, t.effect.ID, decided.Charges); err != nil {
+	decided.Holds = t.take(decided.Deadline) || t.Afresh && t.effect.Intent.Holds
+	tx.Append(about(entry.CallIntent, t.effect), decided)
+	if tx.Err() != nil {
+		return tx.Err()
+	}
+	if !t.Resend {
+		if err := chargeRoles(tx, t.world, t.effect.ID, tx.Tree.Effects[t.effect.ID].Latest()); err != nil {
 			return err
 		}
-	}
-	if tx.Append(about(entry.CallIntent, t.effect), decided); tx.Err() != nil {
-		return tx.Err()
 	}
 	if g.ledger.Shared() && t.seat() != nil && t.effect.Request != nil {
 		g.leave(tx, t.effect)
@@ -105,7 +111,7 @@ func (g *Gate) fly(t *trial, decided *entry.Decided, timeout time.Duration) {
 		var ctx context.Context
 		ctx, f.cancel = context.WithCancelCause(g.ctx)
 		g.mu.Lock()
-		if earlier := g.flights[f.effect.ID]; earlier != nil {
+		if earlier := g.flights[f.effect.ID]; earlier != nil && !earlier.counts() {
 			earlier.cancel(nil)
 		}
 		g.flights[f.effect.ID] = f
@@ -118,9 +124,13 @@ func (g *Gate) fly(t *trial, decided *entry.Decided, timeout time.Duration) {
 	})
 }
 
-// timeout is the operation's, cut to what is left of its step's timeout and its Act's lifetime.
+// timeout is the operation's. A read's is cut to what is left of its step's timeout and its Act's lifetime.
+// A write's is not: a task could otherwise put its own writes in doubt at will.
 func (t *trial) timeout() time.Duration {
 	timeout := t.allotted()
+	if t.Call.Op.Effect != operation.Read {
+		return timeout
+	}
 	if t.step != nil && !t.step.Deadline.IsZero() && t.Now.Before(t.step.Deadline) {
 		timeout = min(timeout, t.step.Deadline.Sub(t.Now))
 	}

@@ -3,6 +3,7 @@ package gate
 import (
 	"fmt"
 	"net/http"
+	"slices"
 
 	"behest/internal/connector"
 	"behest/internal/kernel/decision"
@@ -35,10 +36,34 @@ func (g *Gate) mayBeBilled(tx *ledger.Tx, f *flight, away *connector.Away) bool 
 	return f.op.Price != nil && (away.Status == http.StatusBadGateway || away.Status == http.StatusGatewayTimeout) && !g.down(tx, name)
 }
 
+// mayGoAgain reports whether a write that its upstream turned down is to be made again by itself, as a new call.
+// One that costs something or needed a person is in doubt instead, and so is one that its grant has no room to repeat.
+func mayGoAgain(tx *ledger.Tx, w *World, f *flight) bool {
+	effect := tx.Tree.Effects[f.effect.ID]
+	first := effect.Sends == 1 && effect.State == tree.InFlight
+	if !first || f.op.OnDoubt.Policy != operation.DoubtAsk || len(f.op.Cost) > 0 || !deferrable(effect.Call, f.op) {
+		return false
+	}
+	t, err := convene(tx, w, effect, f.op)
+	if err != nil {
+		return false
+	}
+	t.StartAfresh()
+	return t.decide().Verdict == decision.Allow
+}
+
+// billedEachSend reports whether an intent is a read that costs something, such as a model call. No upstream takes its resend for the same call.
+func billedEachSend(intent *entry.Decided) bool {
+	return intent.Effect == operation.Read && slices.ContainsFunc(intent.Charges, func(c operation.Charge) bool { return c.Meter != operation.MeterCalls })
+}
+
 // wait has a flight's call wait for its upstream. Void means that no send of it did anything.
 func (g *Gate) wait(tx *ledger.Tx, w *World, f *flight, away *connector.Away, void bool) error {
 	effect := tx.Tree.Effects[f.effect.ID]
 	a := g.turnedAway(tx, effect, away)
+	// A read is atomic, so one that is answered with "busy" has cost nothing.
+	busy := away.Busy() || away.Status == http.StatusServiceUnavailable
+	void = void || busy && f.op.Effect == operation.Read && f.op.OnDoubt.Policy == operation.DoubtSafe
 	if void && deferrable(f.effect.Call, f.op) {
 		return g.deferCall(tx, effect, a, &entry.Decided{})
 	}
@@ -48,7 +73,7 @@ func (g *Gate) wait(tx *ledger.Tx, w *World, f *flight, away *connector.Away, vo
 // stall has a doubt wait for an upstream. Nothing hangs on whether a read happened, so that is deferred like any call.
 func (g *Gate) stall(tx *ledger.Tx, w *World, effect *tree.Effect, a *absence) error {
 	if effect.Intent.Effect == operation.Read && effect.Verifies == nil && onDoubt(w.Config.Traits(effect.Op), operation.Read).Policy == operation.DoubtSafe {
-		return g.deferCall(tx, effect, a, &entry.Decided{})
+		return g.deferCall(tx, effect, a, &entry.Decided{Kept: billedEachSend(effect.Intent)})
 	}
 	if effect.State != tree.InDoubt || tx.Tree.Deferred[effect.ID] == nil || !effect.Deadline.Equal(a.until) {
 		g.release(tx, effect, false)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/decision"
@@ -155,23 +156,48 @@ func ParseArgs(raw []byte) (any, error) {
 
 // enact records a decision, and does what it says.
 func (g *Gate) enact(t *trial, decided *entry.Decided) error {
-	subject := about(entry.CallDenied, t.effect)
-	subject.Codes = codes(decided.Reasons)
 	switch decided.Verdict {
 	case decision.Allow:
 		return g.dispatch(t, decided)
 	case decision.Ask:
-		subject.Kind = entry.CallHeld
-		t.tx.Append(subject, decided)
-		asked := &entry.Asked{Kind: entry.Approval, Reasons: decided.Reasons, Claim: t.effect.Call.Claim}
-		if decision.Renews(decided.Reasons) {
-			asked.Kind = entry.Renewal
-		}
-		_, err := g.Open(t.tx, t.world, subject, asked)
-		return err
+		return g.holdCall(t, decided)
 	}
-	t.tx.Append(subject, decided)
+	if slices.ContainsFunc(decided.Reasons, lacksAttention) {
+		return g.withoutAttention(t, decided)
+	}
+	t.record(entry.CallDenied, decided)
+	if t.Afresh {
+		return g.askAboutDoubt(t.tx, t.world, t.effect, fmt.Errorf("its retry is denied: %s", decision.Explain(decided.Reasons)))
+	}
 	return nil
+}
+
+// record appends a decision that sends nothing, and gives its subject.
+func (t *trial) record(kind entry.Kind, decided *entry.Decided) entry.Subject {
+	subject := about(kind, t.effect)
+	subject.Codes = codes(decided.Reasons)
+	t.tx.Append(subject, decided)
+	return subject
+}
+
+// holdCall puts a call to a person.
+func (g *Gate) holdCall(t *trial, decided *entry.Decided) error {
+	if r := renewalFor(t, decided.Reasons); r != nil {
+		reason := decided.Reasons[0]
+		reason.Message += ", and " + r.ID + " asks to renew it"
+		return g.deferBehind(t, decided, reason)
+	}
+	subject := t.record(entry.CallHeld, decided)
+	asked := &entry.Asked{Kind: entry.Approval, Reasons: decided.Reasons, Claim: t.effect.Call.Claim}
+	if decision.Renews(decided.Reasons) {
+		asked.Kind = entry.Renewal
+		asked.Renews = overtaken(t.run, t.Now)
+	}
+	if t.Afresh {
+		asked.Question = "This call has been sent before, and may have happened. To send it again is a new call, and may make it happen twice."
+	}
+	_, err := g.Open(t.tx, t.world, subject, asked)
+	return err
 }
 
 // drop ends an effect that was never sent, with no decision.

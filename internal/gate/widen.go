@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 
+	"behest/internal/access"
 	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
 	"behest/internal/load"
@@ -17,7 +18,7 @@ func (g *Gate) Widen(ctx context.Context, by people.Person, id string, permits [
 		return err
 	}
 	return g.ledger.UpdateRun(ctx, id, func(tx *ledger.Tx, run *tree.Run) error {
-		if err := by.MayGovern(run.Issuer, id); err != nil {
+		if err := access.MayGovern(by, run.Issuer, id); err != nil {
 			return err
 		} else if g.Abandon(tx, run); run.End != nil {
 			return problem.Conflict.Errorf("%s has already ended as %s", id, run.State())

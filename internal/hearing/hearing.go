@@ -18,7 +18,7 @@ import (
 )
 
 // RoleLink begins the id of a role's link.
-const RoleLink = "role:"
+const RoleLink = decision.RoleLink
 
 // Witness tells what a tree's state does not hold.
 type Witness interface {
@@ -36,6 +36,8 @@ type Court struct {
 	Now     time.Time
 	Config  *load.Operator
 	Witness Witness
+	// FirstRules is for replaying what the first release decided.
+	FirstRules bool
 }
 
 // Hearing is one call, ready to be decided.
@@ -57,6 +59,7 @@ func Convene(c Court, effect *tree.Effect, op *operation.Spec) (*Hearing, error)
 		Call:   decision.Call{Op: op, Args: effect.Call.Args, Origins: effect.Call.Origins, Proposer: run.Proposer, Key: effect.ID},
 		Policy: slices.Clip(c.Config.Policy), History: c.Tree, Now: c.Now, Chain: make([]*grant.Link, 1, 4),
 		People: map[string]decision.Person{}, Approvals: slices.Clip(effect.Approvals), Crowded: len(c.Tree.Open) >= tree.MaxOpenRequests,
+		FirstRules: c.FirstRules,
 	}}
 	if effect.Intent != nil {
 		h.Charged = effect.Intent.Uses
@@ -98,6 +101,33 @@ func Convene(c Court, effect *tree.Effect, op *operation.Spec) (*Hearing, error)
 		}
 	}
 	return h, nil
+}
+
+// StartAfresh has a call in doubt heard as a new one. The approvals that its earlier sends had do not count.
+func (h *Hearing) StartAfresh() {
+	h.Afresh = true
+	h.Approvals = slices.Clip(h.effect.Unspent)
+}
+
+// Counted gives the approvals that still count. The yes of a person who has since been disabled, or whose role no
+// longer allows the call, is as if it had not been given.
+func (h *Hearing) Counted() []decision.Approval {
+	if h.FirstRules || h.Resend {
+		return h.Approvals
+	}
+	return slices.DeleteFunc(slices.Clone(h.Approvals), func(a decision.Approval) bool {
+		approver := h.People[a.By]
+		return approver.Link.ID != h.Chain[0].ID && len(decision.RoleObjections(&h.Question, approver.Link)) > 0
+	})
+}
+
+// heldAt is the time by which the grant's clocks are judged for an approved call that has yet to be sent, or zero.
+func (h *Hearing) heldAt() time.Time {
+	unsent := h.effect.State == tree.Waiting || h.effect.Retrying
+	if h.FirstRules || !unsent || len(h.Approvals) == 0 {
+		return time.Time{}
+	}
+	return h.effect.Held
 }
 
 // permitted reports whether the caller is an admitted Act with permits of its own, as every model has.
@@ -168,11 +198,28 @@ func (h *Hearing) capability() *grant.Link {
 	}
 	if !h.permitted() {
 		permit := grant.Pin(h.Call.Op.Name, h.Call.Args, nil)
-		permit.Times, link.Grant = 1, &grant.Grant{Permits: []*grant.Permit{permit}, Budget: link.Grant.Budget}
+		if !h.Afresh && !h.effect.Repeated {
+			permit.Times = 1
+		}
+		link.Grant = &grant.Grant{Permits: []*grant.Permit{permit}, Budget: link.Grant.Budget}
 	}
-	// A write in doubt may be sent again past its time, since that only settles what was begun.
-	link.Ended = h.step != nil && (h.step.State != tree.Running || Stopped(h.run, h.step, h.Now) && (!h.Resend || h.Call.Op.Effect == operation.Read))
+	link.Ended = h.step != nil && h.stepIsOver()
 	return &link
+}
+
+func (h *Hearing) stepIsOver() bool {
+	write := h.Call.Op.Effect != operation.Read
+	switch {
+	case h.step.State != tree.Running:
+		return true
+	case write && h.Resend:
+		// It only settles what was begun.
+		return false
+	case write && h.Afresh:
+		// A person who looks into a doubt takes longer than a step's timeout, so only a run that is stopping refuses.
+		return h.run.Stopping != nil && h.step.AsOf.IsZero()
+	}
+	return Stopped(h.run, h.step, h.Now)
 }
 
 // Stopped reports whether a step may begin nothing more.
@@ -183,6 +230,11 @@ func Stopped(run *tree.Run, step *tree.Step, now time.Time) bool {
 // Decide gives the decision, with what it takes to make it again.
 func (h *Hearing) Decide() *entry.Decided {
 	q := h.Question
+	q.Approvals = h.Counted()
+	heldAt := h.heldAt()
+	if !heldAt.IsZero() {
+		q.Chain = asHeld(q.Chain, heldAt)
+	}
 	switch {
 	case h.effect.Call.Verifies != "":
 		// The operator named this read, so it needs no permit. Policy still applies.
@@ -193,7 +245,7 @@ func (h *Hearing) Decide() *entry.Decided {
 		q.Chain = append(slices.Clip(q.Chain), h.capability())
 	}
 	decided := &entry.Decided{Decision: decision.Decide(&q), After: h.court.Tree.Seq, Config: h.court.Config.Version, Roles: map[string]string{},
-		Grant: h.run.GrantEntry, Operation: h.Call.Op.Version, Effect: h.Call.Op.Effect}
+		Grant: h.run.GrantEntry, Operation: h.Call.Op.Version, Effect: h.Call.Op.Effect, Rules: decision.Rules, Afresh: h.Afresh, HeldAt: heldAt}
 	if h.step == nil {
 		decided.Act = h.Call.Act
 	}
@@ -207,4 +259,16 @@ func (h *Hearing) Decide() *entry.Decided {
 		decided.Shared[person.Role] = person.Link.Shared
 	}
 	return decided
+}
+
+// asHeld gives a chain whose grants' clocks stand at an earlier time.
+func asHeld(chain []*grant.Link, at time.Time) []*grant.Link {
+	held := slices.Clone(chain)
+	for i, link := range held {
+		if link.Level == grant.Task {
+			held[i] = new(*link)
+			held[i].HeldAt = at
+		}
+	}
+	return held
 }

@@ -122,7 +122,7 @@ func rootState(t *tree.Tree) string {
 // project keeps the tree's row true, with an alarm set for no later than it is due.
 func (tx *Tx) project() {
 	t, was, now := tx.Tree, tx.head.marks, store.Micros(tx.Now)
-	m := store.Marks{Due: store.Micros(t.Due()), Alarm: was.Alarm, Requests: int64(len(t.Open)), Busy: t.Busy(), Unsealed: was.Unsealed || tx.grew()}
+	m := store.Marks{Due: store.Micros(t.Due()), Alarm: was.Alarm, Requests: int64(len(t.Open) + len(t.Notices)), Busy: t.Busy(), Unsealed: was.Unsealed || tx.grew()}
 	if m.Due > now && (m.Alarm <= now || m.Due < m.Alarm) {
 		tx.Alarm(t.ID, time.UnixMicro(m.Due))
 		m.Alarm = m.Due

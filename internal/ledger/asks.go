@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -38,7 +39,7 @@ func askName(request string) string { return "the brief of " + request }
 
 // brief keeps a request's row in asks true.
 func (tx *Tx) brief(id string) {
-	r := tx.Tree.Open[id]
+	r := cmp.Or(tx.Tree.Open[id], tx.Tree.Notices[id])
 	if r == nil {
 		tx.Local().Exec(`DELETE FROM asks WHERE request = $1`, id)
 		return
@@ -50,15 +51,15 @@ func (tx *Tx) brief(id string) {
 		ask.Op = r.Effect.Op
 	}
 	for _, reason := range r.Reasons {
-		ask.Reasons = append(ask.Reasons, decision.Reason{Approvers: reason.Approvers, NotIssuer: reason.NotIssuer})
+		ask.Reasons = append(ask.Reasons, decision.Reason{Approvers: reason.Approvers, NotIssuer: reason.NotIssuer, Governors: reason.Governors})
 	}
 	tx.Local().Exec(`INSERT INTO asks (request, tree, brief, loose) VALUES ($1, $2, $3, $4) ON CONFLICT (request) DO UPDATE SET brief = $3, loose = $4`,
 		id, tx.Tree.ID, tx.folded.box.Seal(askName(id), []byte(value.Text(ask))), tx.Tree.Loose(r))
 }
 
 func (tx *Tx) briefAll() {
-	for id := range tx.Tree.Open {
-		tx.brief(id)
+	for _, r := range tx.Tree.Asking() {
+		tx.brief(r.ID)
 	}
 }
 
@@ -70,7 +71,7 @@ func (l *Ledger) Loose() ([]string, error) {
 func gist(r *tree.Request) string {
 	var parts []string
 	switch {
-	case r.Kind == entry.Question:
+	case r.Kind == entry.Question || r.Kind == entry.AskNotice:
 		return cmp.Or(r.Question, r.Claim)
 	case r.Widening != nil:
 		for _, p := range r.Widening.Permits {
@@ -107,10 +108,15 @@ func (l *Ledger) Asks() (all []*Ask, err error) {
 	err = store.Each(l.store, `SELECT request, tree, brief, key FROM asks JOIN trees ON id = tree WHERE key IS NOT NULL`, nil, []any{&request, &id, &sealed, &wrapped}, func() (err error) {
 		ask := was[string(sealed)]
 		if ask == nil || ask.ID != request {
-			ask, err = l.openAsk(request, id, sealed, wrapped)
+			if ask, err = l.openAsk(request, id, sealed, wrapped); err != nil {
+				// Nobody can be shown what cannot be read, and the other trees' requests still need answers.
+				slog.Error("a request cannot be read; run `behest verify`", "request", request, "error", err)
+				return nil
+			}
 		}
-		all, opened[string(sealed)] = append(all, ask), ask
-		return err
+		all = append(all, ask)
+		opened[string(sealed)] = ask
+		return nil
 	})
 	if err != nil {
 		return nil, err

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"cmp"
-	"database/sql"
 	"math"
 	"time"
 
@@ -19,6 +18,7 @@ type Summary struct {
 	Purpose  string    `json:"purpose"`
 	Issuer   string    `json:"issuer"`
 	Via      string    `json:"via,omitempty" doc:"The key or schedule that issued it in the issuer's name."`
+	ViaID    string    `json:"-"`
 	IssuedAt time.Time `json:"issued_at"`
 	Erased   bool      `json:"erased,omitempty"`
 	Stuck    string    `json:"stuck,omitempty" doc:"Set when it should be moving, and a nudge has not helped."`
@@ -58,16 +58,16 @@ func (l *Ledger) summaries(where string, args ...any) ([]Summary, error) {
 	var id string
 	var issued int64
 	var purpose, wrapped []byte
-	err := store.Each(l.store, `SELECT runs.id, tree, issuer, via, state, issued_at, purpose, trees.key,
+	err := store.Each(l.store, `SELECT runs.id, tree, issuer, via, via_id, state, issued_at, purpose, trees.key,
 		coalesce((SELECT why FROM stuck WHERE stuck.tree = trees.id AND stuck.head = trees.head), '') FROM runs JOIN trees ON trees.id = tree WHERE `+where,
-		args, []any{&s.Run, &id, &s.Issuer, &s.Via, &s.State, &issued, &purpose, &wrapped, &s.Stuck}, func() error {
+		args, []any{&s.Run, &id, &s.Issuer, &s.Via, &s.ViaID, &s.State, &issued, &purpose, &wrapped, &s.Stuck}, func() error {
 			if s.Erased = wrapped == nil; !s.Erased {
 				k, err := l.unwrap(id, wrapped)
 				if err == nil {
 					purpose, err = k.box.Open(s.Run, purpose)
 				}
 				if err != nil {
-					return err
+					purpose = []byte("(this run's record was altered; run `behest verify`)")
 				}
 			}
 			s.Purpose, s.IssuedAt = string(purpose), time.UnixMicro(issued).UTC()
@@ -75,20 +75,6 @@ func (l *Ledger) summaries(where string, args ...any) ([]Summary, error) {
 			return nil
 		})
 	return list, err
-}
-
-func (l *Ledger) keyDigest(issuer, key string) sql.NullString {
-	return sql.NullString{String: digest(l.index, []byte(issuer+"\x00"+key)), Valid: key != ""}
-}
-
-// Keyed gives the run that an issuer started with a key, or "".
-func (l *Ledger) Keyed(issuer, key string) (string, error) { return l.keyed(l.store, issuer, key) }
-
-func (l *Ledger) keyed(q store.Querier, issuer, key string) (run string, err error) {
-	if key != "" {
-		_, err = store.One(q, `SELECT id FROM runs WHERE key = $1`, []any{l.keyDigest(issuer, key)}, &run)
-	}
-	return run, err
 }
 
 // Asking lists the trees that have open requests.

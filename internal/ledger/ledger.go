@@ -131,11 +131,11 @@ func (l *Ledger) UpdateRun(ctx context.Context, id string, fn func(*Tx, *tree.Ru
 }
 
 // Issue starts a tree with a run. If the issuer has used the key before, it
-// gives that run instead and appends nothing.
+// appends nothing, and answers as [Ledger.Keyed] does.
 func (l *Ledger) Issue(ctx context.Context, issuer, key string, issued *entry.Issued) (run string, fresh bool, err error) {
 	id := strings.ToLower(rand.Text()[:12])
 	err = l.write(ctx, id, func(tx *store.Tx) (err error) {
-		if run, err = l.keyed(tx, issuer, key); run != "" || err != nil {
+		if run, _, err = l.keyed(tx, issuer, key); run != "" || err != nil {
 			return cmp.Or(err, errKeyUsed)
 		}
 		if disabled, err := store.One(store.Settled(tx), `SELECT name FROM people WHERE name = $1 AND disabled`, []any{issuer}, new(string)); disabled || err != nil {
@@ -146,14 +146,18 @@ func (l *Ledger) Issue(ctx context.Context, issuer, key string, issued *entry.Is
 	}, func(tx *Tx) error {
 		run = entry.RunID(id)
 		tx.Append(entry.Subject{Kind: entry.RunIssued, Run: run, By: issuer}, issued)
-		tx.Local().Exec(`INSERT INTO runs (id, tree, issuer, via, state, issued_at, purpose, key) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-			run, id, issuer, issued.Via, tree.Running, store.Micros(tx.Now), tx.folded.box.Seal(run, []byte(issued.Purpose)), l.keyDigest(issuer, key))
+		tx.Local().Exec(`INSERT INTO runs (id, tree, issuer, via, state, issued_at, purpose, key, terms, via_id) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
+			run, id, issuer, issued.Via, tree.Running, store.Micros(tx.Now), tx.folded.box.Seal(run, []byte(issued.Purpose)), l.keyDigest(issuer, key),
+			l.termsDigest(key, TermsOf(issued)), issued.ViaID)
 		return tx.copies(issued.Copies)
 	})
-	if err != nil && !errors.Is(err, errKeyUsed) {
+	if errors.Is(err, errKeyUsed) {
+		run, err = l.Keyed(issuer, key, TermsOf(issued))
+		return run, false, err
+	} else if err != nil {
 		return "", false, err
 	}
-	return run, err == nil, nil
+	return run, true, nil
 }
 
 func (l *Ledger) write(ctx context.Context, id string, first func(*store.Tx) error, fn func(*Tx) error) error {

@@ -149,7 +149,7 @@ func TestTheSameKeyGivesTheSameRun(t *testing.T) {
 		})
 	}
 	all.Wait()
-	keyed, err := h.Keyed("clerk", "march")
+	keyed, err := h.Keyed("clerk", "march", ledger.TermsOf(task("pay")))
 	h.must(err)
 	for _, run := range runs {
 		if run != keyed || made.Load() != 1 {

@@ -142,7 +142,7 @@ func (g *grants) filters(r *Receiver, only *node) {
 	if !g.object(only, "kind", "op", "state", "issuer") {
 		return
 	}
-	r.Kinds = g.choices(only.get("kind"), entry.Approval, entry.AskWidening, entry.Renewal, entry.Question, entry.InDoubt)
+	r.Kinds = g.choices(only.get("kind"), entry.Approval, entry.AskWidening, entry.Renewal, entry.Question, entry.InDoubt, entry.AskNotice)
 	r.States = g.choices(only.get("state"), tree.Done, tree.Failed, tree.Cancelled, tree.Revoked)
 	r.Ops, r.Issuers = g.texts(only.get("op")), g.texts(only.get("issuer"))
 	for _, op := range r.Ops {

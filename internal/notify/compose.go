@@ -124,7 +124,7 @@ func describe(d *Data, r *load.Receiver, run *tree.Run, request *tree.Request) {
 	}
 	if with(load.WithArgs) {
 		// A copy, since the tree may be read only inside its transaction.
-		args, _ := value.Parse([]byte(value.Text(report.OfRequest(run, request).Args)))
+		args, _ := value.Parse([]byte(value.Text(report.OfRequest(run, request, request.Opened).Args)))
 		d.Args, _ = args.(map[string]any)
 	}
 }

@@ -50,7 +50,7 @@ func quoteOp(op string) string { return strings.Replace(quote(op), "[.]", ".", 1
 
 func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
 
-var kinds = map[string]string{entry.Approval: "Approval", entry.AskWidening: "Request for a wider grant", entry.Renewal: "Renewal",
+var kinds = map[string]string{entry.Approval: "Approval", entry.AskWidening: "Request for a wider grant", entry.Renewal: "Renewal", entry.AskNotice: "Notice for the owners",
 	entry.Question: "Question", entry.InDoubt: "Call in doubt", "": "Request"}
 
 func headline(e *Event) string {

@@ -2,8 +2,11 @@ package server_test
 
 import (
 	"cmp"
+	"net/http"
+	"strings"
 	"testing"
 
+	"behest/internal/api"
 	"behest/internal/home"
 	"behest/internal/kernel/entry"
 	"behest/internal/server"
@@ -24,9 +27,24 @@ func TestAnAlteredTreeIsNamedAndOtherRunsCanStillBeAnswered(t *testing.T) {
 		h.start(server.Options{})
 	}
 	shift(1, -1)
-	h.want(h.api("GET /requests", nil), "error", "~tree "+tree+" was altered")
+	h.want(h.must("GET /requests", nil), "*.id", `["`+request+`"]`)
+	h.want(h.api("GET /requests?run="+altered.run, nil), "error", "~tree "+tree+" was altered")
+	if warning := h.warning("/requests"); !strings.Contains(warning, altered.run) {
+		t.Errorf("the list warns %q, and should name %s", warning, altered.run)
+	}
 	h.want(h.must("GET /requests?run="+sound.run, nil), "*.id", `["`+request+`"]`)
 	h.want(h.approve(request), "state", "done")
 	shift(-1, 1)
 	h.want(h.must("GET /requests", nil), "*.run", `["`+altered.run+`"]`)
+}
+
+func (h *house) warning(path string) string {
+	r, _ := http.NewRequest(http.MethodGet, h.url+"/v1"+path, nil)
+	r.Header.Set("Authorization", "Bearer "+h.token)
+	response, err := http.DefaultClient.Do(r)
+	if err != nil {
+		h.Fatal(err)
+	}
+	defer response.Body.Close()
+	return response.Header.Get(api.WarningHeader)
 }

@@ -101,7 +101,7 @@ func TestRacingCallsNeverOverspend(t *testing.T) {
 
 func TestALostReplyLeavesTheCallInDoubt(t *testing.T) {
 	for answer, after := range map[string]struct{ state, spent string }{
-		"happened": {"done", "5"}, "not-happened": {"failed", "0"}, "unknown": {"in_doubt", "5"}, "retry": {"done", "5"},
+		"happened": {"done", "5"}, "not-happened": {"failed", "0"}, "unknown": {"in_doubt", "5"}, "retry": {"done", "10"},
 	} {
 		t.Run(answer, func(t *testing.T) {
 			a := newHouse(t, "").open(payTask)

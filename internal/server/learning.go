@@ -1,17 +1,17 @@
 package server
 
 import (
+	"context"
+
 	"behest/internal/drill"
-	"behest/internal/gate"
 	"behest/internal/invocation"
-	"behest/internal/kernel/tree"
 	"behest/internal/people"
 )
 
 // coach is told who may see a request, and is handed nothing else of the gate.
 func (s *Server) coach() *drill.Coach {
-	return &drill.Coach{Store: s.store, Ledger: s.ledger, Concerns: func(p people.Person, run *tree.Run, r *tree.Request) bool {
-		return gate.Concerns(s.worlds.Current(), p, run, r)
+	return &drill.Coach{Store: s.store, Ledger: s.ledger, Concerns: func(p people.Person, request string) (bool, error) {
+		return s.gate.ConcernsID(context.Background(), s.worlds.Current(), p, request)
 	}}
 }
 

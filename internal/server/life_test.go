@@ -266,7 +266,12 @@ func TestAStoppedPermitStopsAResend(t *testing.T) {
 			h.bank.dropNext()
 			doubt := h.want(a.call("bank_book", `{}`), "state", "in_doubt").get("request")
 			a.do(verb, only("book"))
-			h.want(h.api("POST /requests/"+doubt+"/answer", object{"value": "retry"}), "error", "~no longer allowed: permit book")
+			retried := h.api("POST /requests/"+doubt+"/answer", object{"value": "retry"})
+			if verb == "revoke" {
+				h.want(retried, "error", "~permit book has been revoked")
+			} else {
+				h.want(h.show(a.run), "requests.*.kind", `["renewal"]`, "requests.0.reasons.0.code", "suspended")
+			}
 			h.wantJournal("book {}")
 		})
 	}

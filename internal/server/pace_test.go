@@ -15,12 +15,15 @@ import (
 	"behest/internal/server"
 )
 
+// repeatable lifts a task's `times: 1`, since a write that is throttled keeps the use that it was charged.
+func repeatable(task string) string { return strings.Replace(task, ", times: 1", "", 1) }
+
 func TestRetryAfterPausesEveryRun(t *testing.T) {
 	eachUpstream(t, func(t *testing.T, c string) {
 		h, site := outageHouse(t, "")
 		site.retryAfter.Store(new("1200"))
 		site.status.Store(http.StatusTooManyRequests)
-		first := h.issue(booking(c, 1))
+		first := h.issue(repeatable(booking(c, 1)))
 		h.held(first, "asked for no calls")
 		site.status.Store(0)
 		second := h.issue(booking(c, 1))
@@ -40,7 +43,7 @@ func TestRetryAfterPausesEveryRun(t *testing.T) {
 func TestConcurrencyFallsAfter429sAndIsLiftedOnceCalm(t *testing.T) {
 	h, site := outageHouse(t, "")
 	site.status.Store(http.StatusTooManyRequests)
-	first := h.issue(booking("shop", 0))
+	first := h.issue(repeatable(booking("shop", 0)))
 	h.repaired("shop", "lowered")
 	h.want(h.health("shop"), "state", "throttled", "limit", "1")
 	site.status.Store(0)

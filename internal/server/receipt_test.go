@@ -194,7 +194,6 @@ func TestEraseLeavesNothingButAChainThatVerifies(t *testing.T) {
 
 	erase := func() doc { return h.api("POST /runs/"+a.run+"/erase", nil) }
 	h.want(erase(), "status", "409", "error", "~end it first")
-	h.want(h.api("POST /effects/"+doubt+"/settle", object{"value": "happened"}), "error", "~has not ended")
 	h.want(rows(a.do("revoke", nil)), "in_flight.detail", "~nobody knows")
 	h.want(erase(), "status", "409", "error", "~"+doubt+" of bank.book is in doubt")
 	h.must("POST /effects/"+doubt+"/settle", object{"value": "happened"})

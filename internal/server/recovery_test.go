@@ -153,7 +153,7 @@ func TestAReadThatWasLostKeepsItsChargeThoughItsResendFails(t *testing.T) {
 	})
 	h.configure("  shop: {http: {url: $BANK}, operations: {quote: {method: POST, path: /quote, effect: read, cost: {amount: 5, unit: EUR}}}}")
 	h.restart()
-	h.want(h.run("budget: {EUR: 5}\npermits: [{op: shop.quote}]\nsteps: {a: {call: {op: shop.quote}}}"), "state", "failed", "budget.0.spent", "5")
+	h.want(h.run("budget: {EUR: 10}\npermits: [{op: shop.quote}]\nsteps: {a: {call: {op: shop.quote}}}"), "state", "failed", "budget.0.spent", "5")
 }
 
 // At one of these lengths of chain, the commit and the compensation fall due at the same moment.
@@ -208,5 +208,6 @@ offer: [confirm]
 acts: {confirm: {input: {n: {type: number}}, person: "Is it ${{ input.n }}?"}}`)
 	a.want(a.call("confirm", `{"n":1}`), "state", "waiting")
 	a.want(a.call("confirm", `{"n":2}`), "state", "denied", "text", "~is spent")
-	a.want(a.show(a.run), "requests.#", "1")
+	a.want(a.call("confirm", `{"n":3}`), "state", "denied")
+	a.want(a.show(a.run), "requests.*.kind", `["question","widening"]`)
 }

@@ -26,7 +26,7 @@ func TestAKeyIssuesOneTaskAndNothingElse(t *testing.T) {
 	h.restart()
 	backend.url = h.url
 	h.want(backend.must("POST /runs", order), "run", run, "warning", "null")
-	h.want(backend.must("POST /runs", object{"input": object{"who": "another"}, "key": "ticket-1"}), "run", run, "warning", "~other inputs")
+	h.want(backend.api("POST /runs", object{"input": object{"who": "another"}, "key": "ticket-1"}), "status", "409", "error", "~other inputs")
 	backend.must("POST /runs/"+run+"/signal", object{"name": "note"})
 	h.want(backend.ended(run), "via", "key:desk", "output", `{"origins":{"desk":["person"],"note":["external"],"who":["external"]},"via":"key:desk"}`)
 

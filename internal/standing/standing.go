@@ -51,6 +51,8 @@ type Standing struct {
 // Order is a task with the inputs that its owner fixed.
 type Order struct {
 	Standing
+	// ID is never used again, as a name may be. An order of the first release has none.
+	ID       string
 	Task     load.File
 	Given    load.Given
 	ForAgent bool
@@ -58,6 +60,14 @@ type Order struct {
 
 // Via names the order in the runs that it issues.
 func (s Standing) Via() string { return s.Kind + ":" + s.Name }
+
+// scope keeps an order's idempotency keys apart from those of an earlier one of its name.
+func (o *Order) scope() string {
+	if o.ID == "" {
+		return ""
+	}
+	return "#" + o.ID
+}
 
 // Book is a home's standing orders.
 type Book struct {
@@ -82,6 +92,7 @@ var (
 // Add keeps an order whose task has been checked, and gives a key's token. With no name it takes its file's.
 func (b *Book) Add(ctx context.Context, o *Order) (token string, err error) {
 	var hash any
+	o.ID = strings.ToLower(rand.Text())
 	if o.File = o.Task.Path; o.Kind == Key {
 		token = KeyPrefix + strings.ToLower(rand.Text())
 		hash = people.Hash(token)
@@ -176,9 +187,25 @@ func (b *Book) Authenticate(token string) (*Order, error) {
 	return orders[0], nil
 }
 
+// Issued reports whether an order, and no earlier one of its name, issued a run.
+func (b *Book) Issued(o *Order, run ledger.Summary) (bool, error) {
+	if run.Via != o.Via() || run.ViaID != o.ID || run.Issuer != o.Owner {
+		return false, nil
+	}
+	if o.ID != "" {
+		return true, nil
+	}
+	// With no id to go by, it is known by its task.
+	issued, err := b.ledger.Issued(run.Run)
+	if err != nil {
+		return false, err
+	}
+	return issued.File == o.Task.Path && issued.Source == load.Text(o.Task.Text), nil
+}
+
 // Issue starts a run of an order's task. What a backend gives is external, and cannot replace what the owner fixed.
 func (b *Book) Issue(ctx context.Context, o *Order, given load.Given, key string) (string, error) {
-	order := coordinator.Order{Task: o.Task, Given: load.Given{Values: map[string]any{}, Texts: map[string]string{}}, ForAgent: o.ForAgent, Via: o.Via(), External: given.Names()}
+	order := coordinator.Order{Task: o.Task, Given: load.Given{Values: map[string]any{}, Texts: map[string]string{}}, ForAgent: o.ForAgent, Via: o.Via(), ViaID: o.ID, External: given.Names()}
 	for _, name := range order.External {
 		if slices.Contains(o.Given.Names(), name) {
 			return "", problem.Usage.Errorf("the input %s was fixed when the key was made; leave it out", name)
@@ -189,7 +216,7 @@ func (b *Book) Issue(ctx context.Context, o *Order, given load.Given, key string
 		maps.Copy(order.Given.Texts, from.Texts)
 	}
 	if key != "" {
-		order.Key = o.Via() + "\x00" + key
+		order.Key = o.Via() + o.scope() + "\x00" + key
 	}
 	return b.runs.Issue(ctx, people.Person{Name: o.Owner}, order)
 }

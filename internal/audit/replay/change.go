@@ -12,6 +12,7 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
+	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
@@ -80,6 +81,9 @@ func (p *player) decideChanged(l *line, h *hearing.Hearing) *entry.Decided {
 func (p *player) weigh(l *line, recorded, replayed *entry.Decided) {
 	f, was, folded := p.fate(l.Effect), verdictOf(l, recorded), *recorded
 	ownCall := verdicts[l.Kind] != ""
+	if effect := p.tree.Effects[l.Effect]; ownCall && effect != nil && f.verdict != decision.Deny && startsOver(effect, recorded) {
+		f.settled = false
+	}
 	if was != replayed.Verdict && (!f.settled || !ownCall && f.verdict != decision.Deny) {
 		p.differ(p.otherwise(l, was, replayed))
 		if replayed.Verdict == decision.Allow && (!f.sent || !ownCall) {
@@ -102,6 +106,11 @@ func (p *player) weigh(l *line, recorded, replayed *entry.Decided) {
 	f.then, _ = p.home.spec(recorded.Operation)
 	f.now, _ = p.operation(recorded.Operation)
 	l.payload = &folded
+}
+
+// startsOver reports whether a decision is the first of a call that has been sent before and is now made as a new one.
+func startsOver(effect *tree.Effect, recorded *entry.Decided) bool {
+	return recorded.Afresh && !effect.Retrying || effect.Repeated && effect.Intent == nil && effect.Held.IsZero()
 }
 
 // alter puts in an entry's place what the change would have made of it.
@@ -176,6 +185,6 @@ func (p *player) reissue(l *line, was *entry.Issued, input map[string]any, since
 		issued.Workflow, issued.Dir, issued.Files, issued.Signals, issued.Sandbox = was.Workflow, was.Dir, was.Files, was.Signals, was.Sandbox
 		maps.Copy(issued.Grant.Input, input)
 	}
-	issued.Via, issued.Origins, issued.Unconfined = was.Via, was.Origins, was.Unconfined
+	issued.Via, issued.ViaID, issued.Origins, issued.Unconfined = was.Via, was.ViaID, was.Origins, was.Unconfined
 	return issued, nil
 }

@@ -54,49 +54,107 @@ func gatherCharges(ctx context.Context, source Source, config *load.Operator, tr
 	return all, nil
 }
 
-func (c charges) gather(source Source, id string) error {
-	made, issuer, role := map[string]map[account]*charge{}, "", ""
-	add := func(r *ledger.Record, to account, amount value.Decimal) *charge {
-		c[to] = append(c[to], &charge{at: r.At, tree: id, entry: r.Seq, amount: amount})
-		return c[to][len(c[to])-1]
+// gatherer reads the charges of one tree.
+type gatherer struct {
+	all          charges
+	tree         string
+	issuer, role string
+	// sends holds, by effect, what each charged send with no outcome cost. Kept holds those that only an owner's word returns.
+	sends, kept map[string][]send
+}
+
+type send map[account]*charge
+
+func (s send) void() {
+	for _, charged := range s {
+		charged.amount = value.Decimal{}
 	}
+}
+
+func (c charges) gather(source Source, id string) error {
+	g := &gatherer{all: c, tree: id, sends: map[string][]send{}, kept: map[string][]send{}}
 	return Each(source, id, func(r *ledger.Record) error {
 		switch payload := decode(r).payload.(type) {
 		case *entry.Issued:
-			issuer = r.By
+			g.issuer = r.By
 		case *entry.Asked:
-			add(r, account{role, operation.MeterRequests}, value.Int(1))
+			if !payload.Raises() && payload.Kind != entry.AskNotice {
+				g.add(r, account{g.role, operation.MeterRequests}, value.Int(1))
+			}
 		case *entry.Decided:
-			if r.Kind == entry.CallDeferred {
-				for _, charged := range made[r.Effect] {
-					charged.amount = value.Decimal{}
-				}
-				delete(made, r.Effect)
-				break
-			}
-			if role = payload.Roles[issuer]; r.Kind != entry.CallIntent || made[r.Effect] != nil {
-				break
-			}
-			made[r.Effect] = map[account]*charge{}
-			for _, use := range payload.Uses {
-				for _, cost := range payload.Charges {
-					if name, isRole := strings.CutPrefix(use.Link, hearing.RoleLink); isRole {
-						made[r.Effect][account{name, cost.Meter}] = add(r, account{name, cost.Meter}, cost.Amount)
-					}
-				}
-			}
+			g.decided(r, payload)
 		case *entry.Outcome:
-			for to, charged := range made[r.Effect] {
-				if i := slices.IndexFunc(payload.Unused, func(u operation.Charge) bool { return u.Meter == to.meter }); payload.Void {
-					charged.amount = value.Decimal{}
-				} else if i >= 0 {
-					charged.amount = charged.amount.Sub(payload.Unused[i].Amount)
-				}
+			g.outcome(r, payload)
+		}
+		if r.Kind == entry.CallRefunded {
+			for _, s := range g.kept[r.Effect] {
+				s.void()
 			}
-			made[r.Effect] = map[account]*charge{}
 		}
 		return nil
 	})
+}
+
+func (g *gatherer) add(r *ledger.Record, to account, amount value.Decimal) *charge {
+	added := &charge{at: r.At, tree: g.tree, entry: r.Seq, amount: amount}
+	g.all[to] = append(g.all[to], added)
+	return added
+}
+
+func (g *gatherer) charge(r *ledger.Record, charged entry.Charged) send {
+	s := send{}
+	for _, use := range charged.Uses {
+		name, isRole := strings.CutPrefix(use.Link, hearing.RoleLink)
+		if !isRole {
+			continue
+		}
+		for _, cost := range charged.Charges {
+			s[account{name, cost.Meter}] = g.add(r, account{name, cost.Meter}, cost.Amount)
+		}
+	}
+	return s
+}
+
+func (g *gatherer) decided(r *ledger.Record, d *entry.Decided) {
+	sends := g.sends[r.Effect]
+	if r.Kind == entry.CallDeferred {
+		if sends != nil && !d.Kept {
+			sends[len(sends)-1].void()
+		}
+		delete(g.sends, r.Effect)
+		return
+	}
+	g.role = d.Roles[g.issuer]
+	if r.Kind == entry.CallIntent && (sends == nil || d.Afresh) {
+		g.sends[r.Effect] = append(sends, g.charge(r, entry.Charged{Charges: d.Charges, Uses: d.Uses}))
+	}
+}
+
+func (g *gatherer) outcome(r *ledger.Record, o *entry.Outcome) {
+	if o.Recharged != nil {
+		g.charge(r, *o.Recharged)
+	}
+	sends := g.sends[r.Effect]
+	if r.Kind != entry.CallOutcome || sends == nil {
+		return
+	}
+	delete(g.sends, r.Effect)
+	latest := sends[len(sends)-1]
+	switch {
+	case o.RolesKeep:
+		g.kept[r.Effect] = sends
+	case o.Void && r.By != "":
+		for _, s := range sends {
+			s.void()
+		}
+	case o.Void:
+		latest.void()
+	}
+	for to, charged := range latest {
+		if i := slices.IndexFunc(o.Unused, func(u operation.Charge) bool { return u.Meter == to.meter }); i >= 0 {
+			charged.amount = charged.amount.Sub(o.Unused[i].Amount)
+		}
+	}
 }
 
 // between is what a role was charged after since, and before a tree's next entry at now.

@@ -109,7 +109,8 @@ func (p *player) convene(l *line, recorded *entry.Decided, call *entry.Call) (*h
 	if call != nil {
 		effect = &tree.Effect{ID: l.Effect, Run: l.Run, Step: l.Step, Op: l.Op, Call: call}
 	}
-	return hearing.Convene(hearing.Court{Tree: p.tree, Now: l.At, Config: config, Witness: witness{p, l.At, recorded}}, effect, op)
+	return hearing.Convene(hearing.Court{Tree: p.tree, Now: l.At, Config: config, Witness: witness{p, l.At, recorded},
+		FirstRules: recorded.Rules < decision.Rules}, effect, op)
 }
 
 // decide makes a recorded decision again. Cause is the entry that ended the call's wait, if it waited.
@@ -118,7 +119,11 @@ func (p *player) decide(l *line, recorded *entry.Decided, cause *line) (*entry.D
 	if err != nil {
 		return nil, err
 	}
-	h.Redirect, h.Resend = l.Kind == entry.CallRedirected, recorded.Call == nil && p.tree.Effects[l.Effect].Sends > 0
+	h.Redirect = l.Kind == entry.CallRedirected
+	h.Resend = recorded.Call == nil && p.tree.Effects[l.Effect].Sends > 0 && !recorded.Afresh
+	if recorded.Afresh {
+		h.StartAfresh()
+	}
 	if l.Kind == entry.CallProbed {
 		h.Call.Act = recorded.Act
 	}

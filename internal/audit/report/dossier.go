@@ -84,7 +84,7 @@ func OfDossier(tx *ledger.Tx, request *tree.Request) (Dossier, error) {
 	for _, a := range r.Answers {
 		d.Answers = append(d.Answers, Reply{a.By, a.At, *a.Answered})
 	}
-	d.Request, d.Fields = OfRequest(tx.Tree.Runs[r.Run], &r), Fields(shown)
+	d.Request, d.Fields = OfRequest(tx.Tree.Runs[r.Run], &r, tx.Now), Fields(shown)
 	return d, nil
 }
 

@@ -12,6 +12,9 @@ func queued(t *tree.Tree, run *tree.Run) (all []Wait) {
 			continue
 		}
 		w := Wait{Run: run.ID, Step: e.Step, Until: e.Deadline, Effect: e.ID, Why: e.Op + " is held and goes on by itself: " + decision.Explain(e.Reasons)}
+		if tree.BehindRequest(e.Reasons) {
+			w.Why = e.Op + " is held until a person answers another request: " + decision.Explain(e.Reasons)
+		}
 		if e.State == tree.InDoubt {
 			w.Why = e.Op + " is in doubt, and its on_doubt is followed once that can be done: " + decision.Explain(e.Reasons)
 		}

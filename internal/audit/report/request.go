@@ -2,10 +2,14 @@ package report
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/entry"
+	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
@@ -15,7 +19,7 @@ import (
 type Request struct {
 	ID      string `json:"id"`
 	Run     string `json:"run"`
-	Kind    string `json:"kind" enum:"approval,widening,renewal,question,in_doubt"`
+	Kind    string `json:"kind" enum:"approval,widening,renewal,question,in_doubt,notice"`
 	Purpose string `json:"purpose"`
 	Issuer  string `json:"issuer"`
 	Step    string `json:"step,omitempty"`
@@ -34,6 +38,8 @@ type Request struct {
 	Permits  []Permit                `json:"permits,omitempty" doc:"What a widening adds."`
 	Budget   map[string]value.Number `json:"budget,omitempty" doc:"What a widening adds."`
 	Allows   string                  `json:"allows,omitempty" doc:"What a yes would allow."`
+	Since    string                  `json:"since,omitempty" doc:"What has changed since the call was held, which a yes overrides."`
+	Always   bool                    `json:"always,omitempty" doc:"A permit for the same call would keep it from asking again."`
 
 	ApprovedBy []string  `json:"approved_by,omitempty"`
 	OpenedAt   time.Time `json:"opened_at"`
@@ -63,7 +69,7 @@ func Reasons(reasons []decision.Reason, issuer string) []Reason {
 }
 
 // OfRequest reports on an open request.
-func OfRequest(run *tree.Run, r *tree.Request) Request {
+func OfRequest(run *tree.Run, r *tree.Request, now time.Time) Request {
 	row := Request{ID: r.ID, Run: r.Run, Kind: r.Kind, Purpose: run.Chain()[0].Purpose, Issuer: run.Issuer, Step: r.Step, Args: map[string]any{},
 		Reasons: Reasons(r.Reasons, run.Issuer), Question: r.Question, Claim: r.Claim, Choices: r.Choices, OpenedAt: r.Opened, LapsesAt: r.Lapses}
 	shown := r.Input
@@ -82,18 +88,25 @@ func OfRequest(run *tree.Run, r *tree.Request) Request {
 	for _, answer := range r.Answers {
 		row.ApprovedBy = append(row.ApprovedBy, answer.By)
 	}
+	row.Always = r.Effect != nil && (r.Kind == entry.Approval || r.Kind == entry.Renewal) && r.StillAsks(run, now) == ""
+	if r.State == tree.Open && r.Outstayed(run, now) {
+		row.Since = "The grant has run out since this call was held. A yes still makes this call."
+	}
 	switch r.Kind {
 	case entry.Approval:
 		row.Allows = "this one call, with exactly these arguments"
 	case entry.Renewal:
 		row.Allows = "this call"
-		for _, reason := range r.Reasons {
-			if reason.Renews() {
-				row.Allows += fmt.Sprintf(", and permit %s for another term", reason.Name)
-			}
+		if names := renewed(r); len(names) == 1 {
+			row.Allows += fmt.Sprintf(", and permit %s for another term", names[0])
+		} else if names != nil {
+			row.Allows += fmt.Sprintf(", and the permits %s for another term", strings.Join(names, ", "))
 		}
 	case entry.AskWidening:
 		row.Allows, row.Budget = "all that these permits and amounts cover, for the rest of the run", map[string]value.Number{}
+		if r.Raises() {
+			row.Allows = fmt.Sprintf("%s more requests to a person, and no call", r.Widening.Budget[operation.MeterRequests])
+		}
 		if run.Above != nil {
 			row.Allows += ", and in the runs above it"
 		}
@@ -105,4 +118,16 @@ func OfRequest(run *tree.Run, r *tree.Request) Request {
 		}
 	}
 	return row
+}
+
+// renewed names the permits that a yes renews.
+func renewed(r *tree.Request) (names []string) {
+	for _, reason := range r.Reasons {
+		if reason.Renews() {
+			names = append(names, reason.Name)
+		}
+	}
+	names = slices.Concat(names, slices.Concat(slices.Collect(maps.Values(r.Renews))...))
+	slices.Sort(names)
+	return slices.Compact(names)
 }

@@ -106,6 +106,7 @@ type Call struct {
 	Step    string `json:"step,omitempty"`
 	State   string `json:"state"`
 	Request string `json:"request,omitempty"`
+	Late    bool   `json:"late,omitempty" doc:"Its upstream reported a success after it was settled without one, or a second success."`
 }
 
 // OfRun reports on a run.
@@ -125,7 +126,7 @@ func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 	}
 	for _, request := range tree.InOrder(t.Open) {
 		if asker := t.Runs[request.Run]; asker.Within(run) {
-			r.Requests = append(r.Requests, OfRequest(asker, request))
+			r.Requests = append(r.Requests, OfRequest(asker, request, now))
 		}
 	}
 	for _, other := range tree.InOrder(t.Runs) {
@@ -137,7 +138,7 @@ func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 		}
 	}
 	for _, e := range run.Effects[max(0, len(run.Effects)-Recent):] {
-		call := Call{Effect: e.ID, Op: e.Op, Step: e.Step, State: e.State}
+		call := Call{Effect: e.ID, Op: e.Op, Step: e.Step, State: e.State, Late: e.Late}
 		if e.Request != nil {
 			call.Request = e.Request.ID
 		}

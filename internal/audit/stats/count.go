@@ -62,6 +62,8 @@ type request struct {
 type call struct {
 	Day     int64
 	Charges []operation.Charge
+	// Earlier holds its sends that were charged before this one.
+	Earlier []call `json:",omitempty"`
 }
 
 func (b *batch) add(day int64, name string, amount value.Decimal) {
@@ -94,6 +96,10 @@ func (b *batch) count(r *ledger.Record) error {
 		return b.charge(u, r)
 	case entry.CallOutcome, entry.CallDeferred:
 		return b.refund(u, r)
+	case entry.CallLate:
+		again, err := charges(r.Payload, "recharged.charges")
+		b.spend(day, again, 1)
+		return err
 	case entry.TreeErased:
 		clear(u.Calls)
 	}
@@ -146,29 +152,54 @@ func charges(payload []byte, field string) (all []operation.Charge, err error) {
 	return all, err
 }
 
+// spend adds charges to a day's sums or, with a sign of -1, takes them off.
+func (b *batch) spend(day int64, charged []operation.Charge, sign int) {
+	for _, c := range charged {
+		amount := c.Amount
+		if sign < 0 {
+			amount = value.Int(0).Sub(amount)
+		}
+		b.add(day, spent+c.Meter, amount)
+	}
+}
+
 func (b *batch) charge(u *unfinished, r *ledger.Record) error {
-	if _, resent := u.Calls[r.Effect]; resent {
+	before, resent := u.Calls[r.Effect]
+	if resent && !gjson.GetBytes(r.Payload, "afresh").Bool() {
 		return nil
 	}
 	charged, err := charges(r.Payload, "charges")
-	u.Calls[r.Effect] = call{dayOf(r.At), charged}
-	for _, c := range charged {
-		b.add(dayOf(r.At), spent+c.Meter, c.Amount)
+	sent := call{Day: dayOf(r.At), Charges: charged}
+	if resent {
+		sent.Earlier = append(before.Earlier, call{Day: before.Day, Charges: before.Charges})
 	}
+	u.Calls[r.Effect] = sent
+	b.spend(sent.Day, charged, 1)
 	if r.Payload == nil {
-		b.add(dayOf(r.At), uncounted, value.Int(1))
+		b.add(sent.Day, uncounted, value.Int(1))
 	}
 	return err
 }
 
-func (b *batch) refund(u *unfinished, r *ledger.Record) (err error) {
+func (b *batch) refund(u *unfinished, r *ledger.Record) error {
 	sent := u.Calls[r.Effect]
 	delete(u.Calls, r.Effect)
-	if r.Kind == entry.CallOutcome && (r.State != tree.Failed || !gjson.GetBytes(r.Payload, "void").Bool()) {
-		sent.Charges, err = charges(r.Payload, "unused")
+	if r.Kind == entry.CallDeferred {
+		if !gjson.GetBytes(r.Payload, "kept").Bool() {
+			b.spend(sent.Day, sent.Charges, -1)
+		}
+		return nil
 	}
-	for _, c := range sent.Charges {
-		b.add(sent.Day, spent+c.Meter, value.Int(0).Sub(c.Amount))
+	if r.State != tree.Failed || !gjson.GetBytes(r.Payload, "void").Bool() {
+		unused, err := charges(r.Payload, "unused")
+		b.spend(sent.Day, unused, -1)
+		return err
 	}
-	return err
+	b.spend(sent.Day, sent.Charges, -1)
+	if r.By != "" {
+		for _, earlier := range sent.Earlier {
+			b.spend(earlier.Day, earlier.Charges, -1)
+		}
+	}
+	return nil
 }

@@ -173,7 +173,7 @@ type Mandate struct {
 type Event struct {
 	Entry   int64     `json:"entry"`
 	At      time.Time `json:"at"`
-	What    string    `json:"what" enum:"held,denied,dropped,sent,resent,redirected,doubt,asked,answered,closed,verification,outcome,late_outcome,started,call,ended,compensation"`
+	What    string    `json:"what" enum:"held,denied,dropped,sent,resent,redirected,doubt,asked,answered,closed,verification,outcome,late_outcome,refunded,deferred,started,call,ended,compensation"`
 	State   string    `json:"state,omitempty"`
 	Codes   []string  `json:"codes,omitempty"`
 	By      string    `json:"by,omitempty"`

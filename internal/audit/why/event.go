@@ -14,7 +14,7 @@ import (
 
 var happenings = map[entry.Kind]string{
 	entry.CallHeld: "held", entry.CallDenied: "denied", entry.CallDropped: "dropped", entry.CallIntent: "sent", entry.CallRedirected: "redirected",
-	entry.CallDeferred: "deferred", entry.CallDoubt: "doubt", entry.CallOutcome: "outcome", entry.CallLate: "late_outcome",
+	entry.CallDeferred: "deferred", entry.CallDoubt: "doubt", entry.CallOutcome: "outcome", entry.CallLate: "late_outcome", entry.CallRefunded: "refunded",
 	entry.RequestOpened: "asked", entry.RequestAnswered: "answered", entry.RequestClosed: "closed", entry.RunIssued: "started", entry.RunEnded: "ended",
 }
 
@@ -68,6 +68,8 @@ func (b *book) summary(e *entry.Entry) string {
 		summary = "verified by " + outcome.VerifiedBy + ": " + summary
 	} else if outcome.Void {
 		summary = "known not to have happened: " + summary
+	} else if outcome.Recharged != nil {
+		summary = "it did happen, and was charged again: " + summary
 	}
 	return summary
 }

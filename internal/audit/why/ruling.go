@@ -17,6 +17,7 @@ import (
 func (b *book) rulings(effect, issuer string) (all []Ruling, role string) {
 	all = []Ruling{}
 	approvers, sent := []string{}, false
+	used := 0 // The approvals that earlier sends had.
 	for _, e := range b.history(effect) {
 		if e.Kind == entry.RequestAnswered && payload[entry.Answered](b, e).Verdict == entry.Approve {
 			approvers = append(approvers, e.By)
@@ -30,8 +31,14 @@ func (b *book) rulings(effect, issuer string) (all []Ruling, role string) {
 			Reasons: report.Reasons(decided.Reasons, issuer), Waived: report.Reasons(decided.Waived, issuer), ApprovedBy: slices.Clone(approvers)}
 		if e.Kind == entry.CallRedirected {
 			r.On, r.ApprovedBy = "redirect", []string{}
-		} else if sent {
+		} else if sent && !decided.Afresh {
 			r.On = "resend"
+		}
+		if decided.Afresh {
+			r.ApprovedBy = slices.Clone(approvers[used:])
+		}
+		if e.Kind == entry.CallIntent {
+			used = len(approvers)
 		}
 		for _, use := range decided.Uses {
 			r.Links = append(r.Links, b.passage(use, e))

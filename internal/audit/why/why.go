@@ -76,14 +76,19 @@ func (b *book) fill(a *Account, e *entry.Entry) {
 	a.Sources = b.sources(a)
 }
 
+var unsent = map[entry.Kind]string{entry.CallHeld: tree.Waiting, entry.CallDenied: tree.Denied}
+
 // state is where an effect stands now.
 func (b *book) state(effect string) (state string) {
 	for _, e := range b.about[effect] {
 		switch e.Kind {
-		case entry.CallHeld, entry.CallDeferred:
+		case entry.CallDeferred:
 			state = tree.Waiting
-		case entry.CallDenied:
-			state = tree.Denied
+		case entry.CallHeld, entry.CallDenied:
+			// A retry that is held or denied leaves its call in doubt.
+			if state != tree.InDoubt {
+				state = unsent[e.Kind]
+			}
 		case entry.CallIntent:
 			state = tree.InFlight
 		case entry.CallDoubt:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"behest/internal/kernel/constraint"
@@ -18,6 +19,12 @@ import (
 
 // MaxChain is the most links that a chain may have.
 const MaxChain = 16
+
+// Rules is the version of the rules that decide a call today. See [Question.FirstRules] for the one before.
+const Rules = 2
+
+// RoleLink begins the id of a role's link.
+const RoleLink = "role:"
 
 // Owner is the role that may govern every run.
 const Owner = "owner"
@@ -80,6 +87,11 @@ type Question struct {
 	// to pass policy, roles, revocation and suspension again.
 	Resend  bool
 	Charged []Use
+	// Afresh marks a call in doubt that is decided as a new one. A person is busy with it already, so it needs no attention.
+	Afresh bool
+	// FirstRules is for replaying what the first release decided. It showed an approver neither the state of an `ask`
+	// permit nor the grant's expiry, and took a role for the issuer whose name it shared.
+	FirstRules bool
 	// Redirect marks where an allowed call is being sent on to. It must fit the grant, and uses none of it.
 	Redirect bool
 }
@@ -92,6 +104,9 @@ type Use struct {
 	SumKey string         `json:"sum_key,omitempty"`
 	Sum    *value.Decimal `json:"sum,omitempty"`
 }
+
+// OfRole reports whether the link is a role.
+func (u Use) OfRole() bool { return strings.HasPrefix(u.Link, RoleLink) }
 
 // Balance is what a decision saw of one limit, before the call.
 type Balance struct {
@@ -190,7 +205,7 @@ func (j *judge) include(name string) {
 }
 
 func (j *judge) conclude() {
-	if len(j.Reasons) > 0 && !j.denied() && len(j.Approvals) == 0 && !j.Resend {
+	if len(j.Reasons) > 0 && !j.denied() && len(j.Approvals) == 0 && !j.Resend && !j.Afresh {
 		onlyRenews := !slices.ContainsFunc(j.Reasons, func(r Reason) bool { return !r.Renews() })
 		j.Reasons = append(j.Reasons, Attention(j.Chain, j.Crowded, onlyRenews, j.Now)...)
 	}

@@ -33,9 +33,27 @@ func (j *judge) caution(link *grant.Link) {
 	if halt == nil {
 		return
 	}
-	r := Reason{Code: CodeCaution, Link: link.ID, Version: fmt.Sprint(halt.Entry), Approvers: []string{j.Run.Issuer, Owner},
+	r := Reason{Code: CodeCaution, Link: link.ID, Version: fmt.Sprint(halt.Entry),
 		Message: "the grant is suspended in whole or in part: " + halt.Why}
 	if !slices.ContainsFunc(slices.Concat(j.Reasons, j.Waived), func(seen Reason) bool { return seen.Link == r.Link && seen.Version == r.Version }) {
-		j.ask(r)
+		j.askGovernors(r)
 	}
+}
+
+// cautionOfExpiry does the same for a call that no permit allows, where its grant or the permit that it would use has run out.
+func (j *judge) cautionOfExpiry(link *grant.Link, p *grant.Permit) {
+	renewing := func(r Reason) bool { return r.Link == link.ID && r.Renews() }
+	if j.FirstRules || slices.ContainsFunc(j.Reasons, renewing) || slices.ContainsFunc(j.Waived, renewing) {
+		return
+	}
+	r := Reason{Code: CodeCaution, Link: link.ID, Version: string(CodeExpired)}
+	switch {
+	case link.Expired(j.Now):
+		r.Message = "the grant has expired"
+	case p != nil && link.TimedOut(p, j.Call.Op.Effect != operation.Read, j.Now):
+		r.Message = "permit " + p.Name + " has also expired or gone unused for too long"
+	default:
+		return
+	}
+	j.askGovernors(r)
 }

@@ -54,7 +54,7 @@ func (j *judge) passPermits(link *grant.Link) {
 				Message: fmt.Sprintf("permit %s needs a person's approval for each call", p.Name)})
 			if result == constraint.Fits && link.State(p, j.Now) == grant.Completed {
 				obstacles = append(obstacles, *j.obstacle(link, p, &Use{}))
-			} else if result == constraint.Fits && asked == nil {
+			} else if result == constraint.Fits && (asked == nil || j.stopped(link, asked) && !j.stopped(link, p)) {
 				asked = p
 			}
 		case result == constraint.Fits && j.withinAdder(p):
@@ -70,6 +70,8 @@ func (j *judge) passPermits(link *grant.Link) {
 		if use.Permit = charged.Name; charged.AddedBy != "" {
 			j.include(charged.AddedBy)
 		}
+	case asked != nil && j.stopped(link, asked):
+		j.blocked(link, []Reason{*j.obstacle(link, asked, &Use{})}, &use)
 	case asked != nil:
 		j.count(link, asked, &use)
 	case obstacles != nil:
@@ -77,17 +79,23 @@ func (j *judge) passPermits(link *grant.Link) {
 	default:
 		j.unmatched(link)
 	}
-	if j.Uses = append(j.Uses, use); charged == nil && link.Level == grant.Task {
+	j.Uses = append(j.Uses, use)
+	if charged == nil && link.Level == grant.Task {
 		j.caution(link)
+		j.cautionOfExpiry(link, link.Grant.Find(use.Permit))
 	}
+}
+
+// stopped reports whether an `ask` permit has more against it than that it asks: its `times` and its clocks bind as any permit's do.
+func (j *judge) stopped(link *grant.Link, p *grant.Permit) bool {
+	return !j.FirstRules && !j.Resend && link.StateFor(p, j.Call.Op.Effect != operation.Read, j.Now) != grant.Active && !j.Redirect
 }
 
 // blocked deals with a call that fits only permits which cannot be used now.
 func (j *judge) blocked(link *grant.Link, obstacles []Reason, use *Use) {
 	i := slices.IndexFunc(obstacles, Reason.Renews)
 	if i >= 0 && link.Level == grant.Task {
-		obstacles[i].Approvers = []string{j.Run.Issuer, Owner}
-		j.ask(obstacles[i])
+		j.askGovernors(obstacles[i])
 	} else if i = slices.IndexFunc(obstacles, func(r Reason) bool { return r.Code != CodeEnded }); i < 0 {
 		j.deny(obstacles[0])
 		return
@@ -201,7 +209,7 @@ func (j *judge) passSum(link *grant.Link, p *grant.Permit, use *Use) *Reason {
 	use.SumKey, use.Sum = value.Key(by), &amount
 	if before := link.Usage.Of(p.Name).Sums[use.SumKey]; before.Add(amount).Cmp(most) > 0 {
 		// The version keeps an approval of this sum from waiving a meter of the same name.
-		r.Version = "sum"
+		r.Version = OfSum
 		r.Message = fmt.Sprintf("permit %s allows a sum of %s, of which %s is used; this call adds %s", p.Name, most, before, amount)
 		if p.Sum.By != nil {
 			r.Message += " for " + value.Brief(by)

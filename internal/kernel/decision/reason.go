@@ -36,6 +36,9 @@ const (
 	CodeLogin       Code = "login"
 )
 
+// OfSum is the version of a reason that is about a permit's `sum`, and not about a meter of the same name.
+const OfSum = "sum"
+
 // Reason is one thing that keeps a call from running.
 type Reason struct {
 	Code Code `json:"code"`
@@ -51,6 +54,8 @@ type Reason struct {
 	Approvers    []string      `json:"approvers,omitempty"`
 	NotIssuer    bool          `json:"not_issuer,omitempty"`
 	AnswerWithin time.Duration `json:"answer_within,omitempty"`
+	// Governors means that only the run's issuer or an owner may waive it, whatever else bears their names.
+	Governors bool `json:"governors,omitempty"`
 }
 
 // Key is the same in two decisions when the reason is.
@@ -60,6 +65,9 @@ func (r Reason) Key() string {
 
 // Qualifies reports whether a person may waive the reason.
 func (r Reason) Qualifies(p Person, issuer string) bool {
+	if r.Governors {
+		return p.Name == issuer || p.Role == Owner
+	}
 	named := len(r.Approvers) == 0 || slices.Contains(r.Approvers, p.Name) || slices.Contains(r.Approvers, p.Role)
 	return named && (!r.NotIssuer || p.Name != issuer)
 }
@@ -86,6 +94,13 @@ func (j *judge) deny(r Reason) {
 
 func (j *judge) denied() bool {
 	return slices.ContainsFunc(j.Reasons, func(r Reason) bool { return r.Denies })
+}
+
+// askGovernors is ask for a reason that only those who could renew the grant may waive.
+func (j *judge) askGovernors(r Reason) {
+	r.Approvers = []string{j.Run.Issuer, Owner}
+	r.Governors = !j.FirstRules
+	j.ask(r)
 }
 
 // ask adds a reason, unless someone who qualifies has approved it as shown.

@@ -67,13 +67,14 @@ const (
 
 	CallHeld       Kind = "call.held"       // Decided
 	CallDenied     Kind = "call.denied"     // Decided
-	CallDeferred   Kind = "call.deferred"   // Decided, with no verdict: it waits for its upstream, and any intent of it is void
+	CallDeferred   Kind = "call.deferred"   // Decided, with no verdict: it waits for its upstream or for a request, and any intent of it is over
 	CallIntent     Kind = "call.intent"     // Decided
 	CallRedirected Kind = "call.redirected" // Decided, of where a call in flight was sent on to
 	CallDropped    Kind = "call.dropped"    // Dropped: invalid, refused by a person, or lapsed
 	CallDoubt      Kind = "call.doubt"      // Dropped
 	CallOutcome    Kind = "call.outcome"    // Outcome
 	CallLate       Kind = "call.late"       // Outcome, of a call already settled
+	CallRefunded   Kind = "call.refunded"   // none: an owner confirms that it did not happen, so its roles' charges return too
 	CallDelivered  Kind = "call.delivered"  // none
 	CallProbed     Kind = "call.probed"     // Decided, of a receipt's probe, which is no effect
 
@@ -122,7 +123,7 @@ func (k Kind) Decode(data []byte) (any, error) {
 // Payload gives an empty one of this kind, or nil if the kind has none.
 func (k Kind) Payload() (payload any, err error) {
 	switch k {
-	case RunWaiting, RunResumed, TreeErased, CallDelivered, RequestClosed, HomeDrilled:
+	case RunWaiting, RunResumed, TreeErased, CallRefunded, CallDelivered, RequestClosed, HomeDrilled:
 		return nil, nil
 	case RunIssued:
 		payload = &Issued{}

@@ -43,8 +43,9 @@ type Issued struct {
 	Resume  []string     `json:"resume,omitempty"`
 	// Programs says that it, or a task that it starts, runs one.
 	Programs bool `json:"programs,omitempty"`
-	// Via is the key or the schedule that issued it in its issuer's name.
-	Via string `json:"via,omitempty"`
+	// Via is the key or the schedule that issued it in its issuer's name. A name may be used again, and ViaID never is.
+	Via   string `json:"via,omitempty"`
+	ViaID string `json:"via_id,omitempty"`
 	// Origins labels the input. Where it is nil, the input is a person's.
 	Origins *origin.Label `json:"origins,omitempty"`
 	// Copies names the trees that its input was copied from, and Domains what they had read.
@@ -150,6 +151,8 @@ type Admitted struct {
 type Widening struct {
 	Permits []*grant.Permit          `json:"permits,omitempty"`
 	Budget  map[string]value.Decimal `json:"budget,omitempty"`
+	// Term is when the grant was last renewed. The added permits share that term.
+	Term time.Time `json:"term,omitzero"`
 }
 
 // Call is a call as it is checked, shown and sent.
@@ -169,6 +172,14 @@ type Decided struct {
 	// Call is in the first entry about an effect only.
 	Call *Call `json:"call,omitempty"`
 	decision.Decision
+	// Rules is the version of the rules that decided it. The first release recorded none.
+	Rules int `json:"rules,omitempty"`
+	// Afresh marks a call in doubt that is decided as a new call. Its earlier sends keep their charges and their approvals.
+	Afresh bool `json:"afresh,omitempty"`
+	// Kept marks the deferral of a call that did reach its upstream. That send keeps its charges and its approvals.
+	Kept bool `json:"kept,omitempty"`
+	// HeldAt is the time by which `expires` and `idle` were judged, for an approved call.
+	HeldAt time.Time `json:"held_at,omitzero"`
 	// After is the tree's last entry when it was made. The answer that led to it may be recorded in between.
 	After int64 `json:"after"`
 	// Act is the one in whose name a probe was made.
@@ -202,7 +213,12 @@ type Dropped struct {
 type Outcome struct {
 	Result operation.Result `json:"result"`
 	// Void means that the call is known not to have happened, so its charges return.
-	Void    bool          `json:"void,omitempty"`
+	Void bool `json:"void,omitempty"`
+	// RolesKeep means that only a person who is no owner says so, and so nothing returns to any role.
+	RolesKeep bool `json:"roles_keep,omitempty"`
+	// Recharged is what a late success charges, where its send was thought not to have happened.
+	Recharged *Charged `json:"recharged,omitempty"`
+
 	Trusted []value.Field `json:"trusted,omitempty"`
 	// Provenance is that of the result but for its trusted fields. AsOf is how old it is, if older than the entry.
 	operation.Provenance
@@ -213,6 +229,12 @@ type Outcome struct {
 	VerifiedBy string `json:"verified_by,omitempty"`
 }
 
+// Charged is what one send costs, and the links that bear it.
+type Charged struct {
+	Charges []operation.Charge `json:"charges"`
+	Uses    []decision.Use     `json:"uses"`
+}
+
 // The kinds of request.
 const (
 	Approval    = "approval"
@@ -220,6 +242,8 @@ const (
 	Renewal     = "renewal"
 	Question    = "question"
 	InDoubt     = "in_doubt"
+	// AskNotice tells the owners of something. No run waits for it, and it outlives its run.
+	AskNotice = "notice"
 )
 
 // Asked is a request.
@@ -232,9 +256,16 @@ type Asked struct {
 	Claim    string    `json:"claim,omitempty"`
 	Choices  []string  `json:"choices,omitempty"`
 	Widening *Widening `json:"widening,omitempty"`
+	// Renews holds, by run, the permits that a yes renews beside those that Reasons name.
+	Renews map[string][]string `json:"renews,omitempty"`
 	// Form is what the answer must fit, and Input what the person is shown with the question.
 	Form  *schema.Schema `json:"form,omitempty"`
 	Input origin.Value   `json:"input,omitzero"`
+}
+
+// Raises reports whether it is Behest's own request for a larger `requests` budget.
+func (a *Asked) Raises() bool {
+	return a.Kind == AskWidening && len(a.Reasons) > 0 && a.Reasons[0].Code == decision.CodeAttention
 }
 
 // The verdicts of a person.

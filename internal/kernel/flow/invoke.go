@@ -92,7 +92,7 @@ func (w *walker) await(p place, state *tree.Step) (ended *entry.Ended, work any,
 		return nil, request, true
 	}
 	if effect != nil && effect.State == tree.Waiting && w.tree.Deferred[effect.ID] != nil && p.stop != nil {
-		drop := w.move(entry.CallDropped, p.path, tree.Denied, &entry.Dropped{Reasons: []decision.Reason{{Code: decision.CodeEnded, Denies: true, Message: "its step stopped before its upstream was back"}}})
+		drop := w.move(entry.CallDropped, p.path, tree.Denied, &entry.Dropped{Reasons: []decision.Reason{{Code: decision.CodeEnded, Denies: true, Message: "its step stopped while the call was held"}}})
 		drop.Effect, drop.Op, drop.Codes = effect.ID, effect.Op, []string{string(decision.CodeEnded)}
 		w.add(drop)
 	}

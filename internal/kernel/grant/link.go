@@ -32,6 +32,8 @@ type Link struct {
 	Happened map[string]time.Time
 	// AsOf, if set, is the time by which permits are judged to have expired or ended.
 	AsOf time.Time
+	// HeldAt, if set, is the time by which `expires` and `idle` alone are judged.
+	HeldAt time.Time
 	// Shared, if not nil, holds what all trees have spent of each limit, in place of Usage.
 	Shared map[string]value.Decimal
 }
@@ -56,7 +58,8 @@ func (l *Link) State(p *Permit, now time.Time) State { return l.StateFor(p, p.Wr
 // StateFor is State for a read or a write, which differ under a permit that has both.
 func (l *Link) StateFor(p *Permit, write bool, now time.Time) State {
 	use := l.Usage.Of(p.Name)
-	switch now = cmp.Or(l.AsOf, now); {
+	now = l.clock(now)
+	switch {
 	case l.Barred(p) || l.Revoked && !l.Over(p):
 		return Revoked
 	case l.Ended || l.Over(p):
@@ -73,6 +76,41 @@ func (l *Link) StateFor(p *Permit, write bool, now time.Time) State {
 		return Suspended
 	}
 	return Active
+}
+
+func (l *Link) clock(now time.Time) time.Time { return cmp.Or(l.AsOf, l.HeldAt, now) }
+
+// TimedOut reports whether a permit is past its `expires` or its `idle`, whatever else has become of it.
+func (l *Link) TimedOut(p *Permit, write bool, now time.Time) bool {
+	now = l.clock(now)
+	return reached(l.Expiry(p), now) || reached(l.Doze(p, write), now)
+}
+
+// Term is when any of the grant was last renewed, or zero.
+func (l *Link) Term() (latest time.Time) {
+	for _, use := range l.Usage.Permits {
+		if use.Renewed.After(latest) {
+			latest = use.Renewed
+		}
+	}
+	return latest
+}
+
+// Expired reports whether the grant's own `expires` has passed, for all of its permits.
+func (l *Link) Expired(now time.Time) bool {
+	return reached(l.Grant.End(l.Term(), l.Since), l.clock(now))
+}
+
+// Lapsed names the permits that only their clocks have stopped, so that a renewal would bring them back.
+func (l *Link) Lapsed(now time.Time) (names []string) {
+	for _, p := range l.Grant.Permits {
+		stopped := l.Usage.Of(p.Name).Halt != nil
+		state := l.State(p, now)
+		if !stopped && !state.Final() && state != Spent && l.TimedOut(p, p.Writes, now) {
+			names = append(names, p.Name)
+		}
+	}
+	return names
 }
 
 // Barred reports whether a permit was revoked by name. From then on it denies whatever fits it.

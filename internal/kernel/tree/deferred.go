@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"behest/internal/kernel/decision"
 	"behest/internal/kernel/entry"
 )
 
@@ -19,6 +20,12 @@ const (
 	Rated  = "rate"
 )
 
+// BehindRequest reports whether a deferred call with these reasons waits for an answer to another request:
+// for more of the `requests` budget, or for the renewal of its whole run.
+func BehindRequest(reasons []decision.Reason) bool {
+	return len(reasons) > 0 && (reasons[0].Code == decision.CodeAttention || reasons[0].Renews())
+}
+
 // Queued is the entry by which a run waits its turn, or nil if it does not.
 func (r *Run) Queued() *entry.Subject {
 	if r.parked && r.End == nil && len(r.parking.Codes) > 0 {
@@ -28,7 +35,7 @@ func (r *Run) Queued() *entry.Subject {
 }
 
 // applyDeferral keeps [Tree.Deferred] true. It comes before the rest of a call's entry is folded.
-func (t *Tree) applyDeferral(effect *Effect, e *entry.Entry) {
+func (t *Tree) applyDeferral(effect *Effect, e *entry.Entry, decided *entry.Decided) {
 	waits := e.Kind == entry.CallDeferred || e.Kind == entry.CallDoubt && slices.Contains(e.Codes, Outage)
 	if e.Kind != entry.CallDelivered && e.Kind != entry.CallLate {
 		t.setDeferred(effect, waits)
@@ -39,14 +46,21 @@ func (t *Tree) applyDeferral(effect *Effect, e *entry.Entry) {
 	if !waits {
 		return
 	}
-	if effect.Stalled.IsZero() {
+	if effect.Stalled.IsZero() && (decided == nil || !BehindRequest(decided.Reasons)) {
 		effect.Stalled = e.At
 	}
 	if effect.Spared = effect.Sends; effect.State == InFlight {
 		effect.Rebuffs++
 	}
 	if e.Kind == entry.CallDeferred && effect.Intent != nil {
-		t.refund(effect, &entry.Outcome{Void: true})
+		if decided.Kept {
+			effect.Repeated = true
+			effect.Approvals = nil
+			effect.Held = time.Time{}
+		} else {
+			t.void(effect.Latest())
+		}
+		effect.Standing = nil
 		effect.Intent, effect.Sends, effect.Spared = nil, 0, 0
 		delete(t.Unsettled, effect.ID)
 		t.history.unknown--

@@ -24,18 +24,32 @@ type Effect struct {
 	Fingerprint string
 	Reasons     []decision.Reason
 	// Request is the latest one about the effect.
-	Request   *Request
-	Approvals []decision.Approval
+	Request *Request
+	// Approvals are those that its present intent has, or is to have. Unspent are those that no send has used.
+	Approvals, Unspent []decision.Approval
+	// Held is when it began to wait for those, and Changes how much its operation then changed.
+	Held    time.Time
+	Changes operation.Effect
+	// Retrying means that it is in doubt, and that to send it as a new call waits for approval.
+	Retrying bool
 	// Question is what its upstream asks, for as long as that is open. The call stays in flight.
 	Question *Request
 
-	// Intent is the first intent, whose charges stand until the effect is known to be void.
+	// Intent is the latest intent that was charged. Those that follow it are resends of the same call.
 	Intent      *entry.Decided
 	IntentEntry int64
+	// Standing holds the charged intents that have no outcome, that one last. Repeated means that there was one before it.
+	Standing []Charge
+	Repeated bool
+	// Voided holds those that are said not to have happened. RolesKeep means that their roles still bear them.
+	Voided    []Charge
+	RolesKeep bool
+	// Heard means that its upstream's own answer settled it as done. Late means that a send succeeded which nothing had paid for.
+	Heard, Late bool
 	// SentEntry is the intent of the latest send.
 	SentEntry int64
 	Sends     int
-	// FirstSent and Sent are the times of the first send and the last, and Doubted of the doubt about that.
+	// FirstSent and Sent are the times of Intent and of the last send, and Doubted of the doubt about that.
 	FirstSent, Sent, Doubted time.Time
 	// Deadline is when a call in flight is in doubt, or a doubt is next taken up.
 	Deadline time.Time
@@ -111,23 +125,27 @@ func (t *Tree) applyCall(run *Run, e *entry.Entry, payload any) error {
 			return fmt.Errorf("entry %d is about %q, which was never decided", e.Seq, e.Effect)
 		}
 		var call *entry.Call
-		if decided, ok := payload.(*entry.Decided); ok {
-			call = decided.Call
+		if first, ok := payload.(*entry.Decided); ok {
+			call = first.Call
 		}
 		effect = t.newEffect(run, e, call)
 	}
-	switch t.applyDeferral(effect, e); e.Kind {
+	decided, _ := payload.(*entry.Decided)
+	t.applyDeferral(effect, e, decided)
+	switch e.Kind {
 	case entry.CallDeferred:
-		deferred := payload.(*entry.Decided)
-		effect.State, effect.Reasons, effect.Deadline, effect.Owed = Waiting, deferred.Reasons, deferred.Deadline, effect.Step == ""
+		effect.State, effect.Reasons, effect.Deadline, effect.Owed = Waiting, decided.Reasons, decided.Deadline, effect.Step == ""
 	case entry.CallHeld:
-		effect.State, effect.Reasons, effect.Owed = Waiting, payload.(*entry.Decided).Reasons, effect.Step == ""
+		effect.hold(e, decided)
 	case entry.CallDenied:
-		effect.State, effect.Reasons, effect.Call = Denied, payload.(*entry.Decided).Reasons, nil
+		// To deny a retry leaves the first send in doubt.
+		if !decided.Afresh {
+			effect.State, effect.Reasons, effect.Call = Denied, decided.Reasons, nil
+		}
 	case entry.CallDropped:
 		effect.State, effect.Reasons, effect.Call = e.State, payload.(*entry.Dropped).Reasons, nil
 	case entry.CallIntent:
-		t.intend(run, effect, e, payload.(*entry.Decided))
+		t.intend(run, effect, e, decided)
 	case entry.CallDoubt:
 		if effect.State != InDoubt {
 			effect.Doubted = e.At
@@ -143,8 +161,24 @@ func (t *Tree) applyCall(run *Run, e *entry.Entry, payload any) error {
 		effect.Owed = false
 	case entry.CallLate:
 		t.absorb(e, payload.(*entry.Outcome))
+		t.recharge(effect, e, payload.(*entry.Outcome))
+	case entry.CallRefunded:
+		t.refundRoles(effect)
 	}
 	return nil
+}
+
+func (e *Effect) hold(held *entry.Entry, decided *entry.Decided) {
+	e.Changes = decided.Effect
+	e.Owed = e.Step == ""
+	e.Retrying = decided.Afresh
+	if e.Held.IsZero() && !slices.Contains(held.Codes, string(decision.CodeLogin)) {
+		e.Held = held.At
+	}
+	if !decided.Afresh {
+		e.State = Waiting
+		e.Reasons = decided.Reasons
+	}
 }
 
 func (t *Tree) newEffect(run *Run, e *entry.Entry, call *entry.Call) *Effect {
@@ -169,11 +203,20 @@ func (t *Tree) intend(run *Run, effect *Effect, e *entry.Entry, intent *entry.De
 	effect.State, effect.Reasons, effect.Deadline = InFlight, nil, intent.Deadline
 	effect.Sent, effect.SentEntry, effect.Check = e.At, e.Seq, nil
 	t.Unsettled[effect.ID] = effect
-	if effect.Sends++; effect.Sends > 1 {
+	effect.Sends++
+	if effect.Sends > 1 && !intent.Afresh {
 		return
 	}
+	if intent.Afresh {
+		effect.Approvals = effect.Unspent
+		effect.Repeated = true
+		effect.Retrying = false
+	} else {
+		t.history.unknown++
+	}
+	effect.Unspent = nil
+	effect.Changes = intent.Effect
 	effect.Intent, effect.IntentEntry, effect.FirstSent = intent, e.Seq, e.At
-	t.history.unknown++
 	// A read whose answer is lost is simply made again, unless a person had to approve it.
 	if intent.Effect != operation.Read {
 		effect.Owed = effect.Step == ""
@@ -182,30 +225,43 @@ func (t *Tree) intend(run *Run, effect *Effect, e *entry.Entry, intent *entry.De
 			step.Wrote = true
 		}
 	}
-	for _, r := range run.Chain() {
-		if effect.Verifies == nil {
-			r.Link.Touch(e.At, intent.Effect != operation.Read)
+	charge := Charge{Charged: entry.Charged{Charges: intent.Charges, Uses: intent.Uses}, Entry: e.Seq, Afresh: intent.Afresh}
+	effect.Standing = append(slices.Clip(effect.Standing), charge)
+	t.noteUse(run, effect, e, intent)
+	t.charge(charge, e.At)
+}
+
+// noteUse keeps the grants and the permits that allowed a call awake.
+func (t *Tree) noteUse(run *Run, effect *Effect, e *entry.Entry, intent *entry.Decided) {
+	write := intent.Effect != operation.Read
+	for _, use := range intent.Uses {
+		if use.Permit == "" {
+			continue
+		}
+		permit := t.Usage(use.Link).Edit(use.Permit)
+		permit.LastCall = effect.CallEntry
+		// A yes that came after the permit's time makes its one call, and wakes nothing.
+		if holder := t.Runs[use.Link]; holder != nil && !intent.HeldAt.IsZero() {
+			if p := holder.Link.Grant.Find(use.Permit); p != nil && holder.Link.TimedOut(p, write, e.At) {
+				continue
+			}
+		}
+		permit.Last = e.At
+		if write {
+			permit.LastWrite = e.At
 		}
 	}
-	for _, use := range intent.Uses {
-		usage := t.Usage(use.Link)
-		for _, charge := range intent.Charges {
-			usage.Charge(charge.Meter, e.Seq, e.At, charge.Amount)
-		}
-		if use.Permit != "" {
-			permit := usage.Edit(use.Permit)
-			if permit.Count++; use.Sum != nil {
-				permit.Sums[use.SumKey] = permit.Sums[use.SumKey].Add(*use.Sum)
-			}
-			if permit.Last, permit.LastCall = e.At, effect.CallEntry; intent.Effect != operation.Read {
-				permit.LastWrite = e.At
-			}
-		}
+	if effect.Verifies != nil {
+		return
+	}
+	for _, r := range run.Chain() {
+		r.Link.Touch(e.At, write)
 	}
 }
 
 func (t *Tree) settle(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
-	if t.refund(effect, outcome); outcome.Void {
+	t.refund(effect, e, outcome)
+	if outcome.Void {
 		// Nothing happened, so the same call may as well be made afresh.
 		effect.Owed = effect.Owed && effect.Request != nil
 	}
@@ -217,7 +273,8 @@ func (t *Tree) settle(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
 	delete(t.usage, CapabilityID(effect.ID))
 	t.history.unknown--
 	from := t.absorb(e, outcome)
-	if e.State == Done && e.By == "" && outcome.VerifiedBy == "" && effect.Verifies == nil {
+	effect.Heard = e.State == Done && e.By == "" && outcome.VerifiedBy == ""
+	if effect.Heard && effect.Verifies == nil {
 		t.history.results[effect.Op] = append(t.history.results[effect.Op], effect)
 	}
 	switch {
@@ -248,27 +305,4 @@ func (t *Tree) absorb(e *entry.Entry, outcome *entry.Outcome) origin.Set {
 		t.times[e.Seq-1] = outcome.AsOf.UnixMicro()
 	}
 	return from
-}
-
-// Returned is what an outcome gives back of the effect's charges.
-func (e *Effect) Returned(outcome *entry.Outcome) []operation.Charge {
-	if outcome.Void {
-		return e.Intent.Charges
-	}
-	return outcome.Unused
-}
-
-func (t *Tree) refund(effect *Effect, outcome *entry.Outcome) {
-	for _, use := range effect.Intent.Uses {
-		usage := t.Usage(use.Link)
-		for _, charge := range effect.Returned(outcome) {
-			usage.Meters[charge.Meter].Refund(effect.IntentEntry, charge.Amount)
-		}
-		if use.Permit != "" && outcome.Void {
-			permit := usage.Edit(use.Permit)
-			if permit.Count--; use.Sum != nil {
-				permit.Sums[use.SumKey] = permit.Sums[use.SumKey].Sub(*use.Sum)
-			}
-		}
-	}
 }

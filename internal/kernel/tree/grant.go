@@ -20,6 +20,7 @@ func (r *Run) applyGrant(e *entry.Entry, payload any) {
 		r.widen(e, p)
 	case *entry.Renewed:
 		r.Link.Touch(e.At, true)
+		r.Overtaken = false
 		g.Permits, usage.Halt = slices.Clone(g.Permits), nil
 		for _, narrowed := range p.Narrowed {
 			g.Permits[slices.Index(g.Permits, g.Find(narrowed.Name))] = narrowed
@@ -60,7 +61,9 @@ func (r *Run) widen(e *entry.Entry, w *entry.Widening) {
 	g := r.Link.Grant
 	g.Permits = slices.Concat(g.Permits, w.Permits)
 	for _, p := range w.Permits {
-		r.Link.Usage.Edit(p.Name).Added = e.At
+		use := r.Link.Usage.Edit(p.Name)
+		use.Added = e.At
+		use.Renewed = w.Term
 	}
 	budget := grant.Budget{}
 	maps.Copy(budget, g.Budget)

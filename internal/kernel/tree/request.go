@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -52,24 +53,32 @@ func (r *Request) AwaitsLogin() bool {
 
 // Loose reports whether a held call may need no answer: it awaits a login, or permits that have all been renewed by now.
 func (t *Tree) Loose(r *Request) bool {
+	if r.Effect != nil && r.Effect.State == InDoubt {
+		return false
+	}
 	return r.AwaitsLogin() || r.Kind == entry.Renewal && decision.Renews(r.Reasons) && !slices.ContainsFunc(r.Reasons, func(reason decision.Reason) bool {
 		return reason.Renews() && !t.Usage(reason.Link).Of(reason.Name).Renewed.After(r.Opened)
 	})
 }
+
+// Asking lists all that awaits a person: the open requests, and then the notices.
+func (t *Tree) Asking() []*Request { return append(InOrder(t.Open), InOrder(t.Notices)...) }
 
 func (t *Tree) applyRequest(run *Run, e *entry.Entry, payload any) error {
 	if asked, ok := payload.(*entry.Asked); ok {
 		t.open(run, e, asked)
 		return nil
 	}
-	r := t.Open[e.Request]
+	r := cmp.Or(t.Open[e.Request], t.Notices[e.Request])
 	if r == nil {
 		return fmt.Errorf("entry %d is about %q, which is not open", e.Seq, e.Request)
 	}
 	if answered, ok := payload.(*entry.Answered); ok {
 		r.Answers = append(r.Answers, Answer{e.By, e.At, e.Seq, answered})
 		if answered.Verdict == entry.Approve && r.Effect != nil {
-			r.Effect.Approvals = append(r.Effect.Approvals, decision.Approval{By: e.By, Shown: answered.Shown})
+			approval := decision.Approval{By: e.By, Shown: answered.Shown}
+			r.Effect.Approvals = append(r.Effect.Approvals, approval)
+			r.Effect.Unspent = append(r.Effect.Unspent, approval)
 		}
 		if step := run.Steps[r.Step]; step != nil && r.Kind == entry.Question {
 			step.Seen = step.Seen.Union(origin.Of(origin.Person, e.Seq))
@@ -78,7 +87,10 @@ func (t *Tree) applyRequest(run *Run, e *entry.Entry, payload any) error {
 			t.Origins = t.Origins.Union(origin.Of(origin.Person, e.Seq))
 		}
 	}
-	if r.State = e.State; r.State != Open {
+	r.State = e.State
+	if r.Kind == entry.AskNotice {
+		delete(t.Notices, r.ID)
+	} else if r.State != Open {
 		delete(t.Open, r.ID)
 		if call := r.Effect; r.Midway() {
 			// The call's clock stood still while it waited.
@@ -87,6 +99,9 @@ func (t *Tree) applyRequest(run *Run, e *entry.Entry, payload any) error {
 		}
 		for _, above := range run.Chain() {
 			above.asking, above.answered = above.asking-1, e.At
+			if len(above.Link.Lapsed(e.At)) > len(above.Link.Lapsed(r.Opened)) {
+				above.Overtaken = true
+			}
 		}
 	}
 	return nil
@@ -94,7 +109,15 @@ func (t *Tree) applyRequest(run *Run, e *entry.Entry, payload any) error {
 
 func (t *Tree) open(run *Run, e *entry.Entry, asked *entry.Asked) {
 	r := &Request{ID: e.Request, Run: e.Run, Step: e.Step, State: Open, Opened: e.At, Asked: asked, Effect: t.Effects[e.Effect]}
-	t.Requests[r.ID], t.Open[r.ID] = r, r
+	t.Requests[r.ID] = r
+	if r.Kind == entry.AskNotice {
+		t.Notices[r.ID] = r
+		return
+	}
+	t.Open[r.ID] = r
+	if r.Raises() {
+		t.Raise = r
+	}
 	if call := r.Effect; call != nil && r.Kind == entry.Question {
 		call.Question, call.Owed = r, call.Step == ""
 		delete(t.Unsettled, call.ID)
@@ -102,6 +125,9 @@ func (t *Tree) open(run *Run, e *entry.Entry, asked *entry.Asked) {
 		r.Effect.Request, r.Effect.Owed = r, r.Effect.Step == ""
 		if delete(t.Unsettled, r.Effect.ID); r.Kind == entry.InDoubt {
 			r.Effect.Stalled = time.Time{}
+			r.Effect.Held = time.Time{}
+			r.Effect.Unspent = nil
+			r.Effect.Retrying = false
 			t.setDeferred(r.Effect, false)
 		}
 	} else if step := run.Steps[e.Step]; step != nil {
@@ -109,6 +135,8 @@ func (t *Tree) open(run *Run, e *entry.Entry, asked *entry.Asked) {
 	}
 	for _, above := range run.Chain() {
 		above.asking++
-		above.Link.Usage.Charge(operation.MeterRequests, e.Seq, e.At, value.Int(1))
+		if !r.Raises() {
+			above.Link.Usage.Charge(operation.MeterRequests, e.Seq, e.At, value.Int(1))
+		}
 	}
 }

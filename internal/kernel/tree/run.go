@@ -33,6 +33,8 @@ type Run struct {
 	// Stopping is set once it is cancelled, while it settles and compensates. It will end as StopAs.
 	Stopping *entry.Ended
 	StopAs   string
+	// Overtaken means that permits ran out while it waited for a person, and that none has been renewed since.
+	Overtaken bool
 	// Resumes counts the times that it was put back under way after failing. The first lifts its deadline.
 	Resumes int
 	Steps   map[string]*Step

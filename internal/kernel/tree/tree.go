@@ -52,9 +52,12 @@ type Tree struct {
 	Requests map[string]*Request
 	// Open holds the requests that await an answer.
 	Open map[string]*Request
+	// Notices holds those that only tell the owners of something. Raise is the latest for a larger `requests` budget.
+	Notices map[string]*Request
+	Raise   *Request
 	// Unsettled holds the effects in flight or in doubt that wait for no person.
 	Unsettled map[string]*Effect
-	// Deferred holds those that wait for their upstream, unsent or in doubt.
+	// Deferred holds those that wait for their upstream, unsent or in doubt, and those that wait behind a request.
 	Deferred map[string]*Effect
 
 	// Domains and Origins cover all that the tree has read.
@@ -80,7 +83,7 @@ type Tree struct {
 // New is a tree with no entries.
 func New(id string) *Tree {
 	return &Tree{ID: id, Runs: map[string]*Run{}, Effects: map[string]*Effect{}, Requests: map[string]*Request{},
-		Open: map[string]*Request{}, Unsettled: map[string]*Effect{}, usage: map[string]*grant.Usage{}, history: newHistory(),
+		Open: map[string]*Request{}, Notices: map[string]*Request{}, Unsettled: map[string]*Effect{}, usage: map[string]*grant.Usage{}, history: newHistory(),
 		Deferred: map[string]*Effect{}, Live: map[string]*Run{}, Signals: map[string][]origin.Value{}, SignalKeys: map[string]bool{}}
 }
 
@@ -159,6 +162,9 @@ func (t *Tree) Due() (due time.Time) {
 	for _, r := range t.Open {
 		due = grant.Earliest(due, r.Lapses)
 	}
+	for _, r := range t.Notices {
+		due = grant.Earliest(due, r.Lapses)
+	}
 	for _, e := range t.Unsettled {
 		due = grant.Earliest(due, e.Deadline)
 	}
@@ -201,10 +207,10 @@ func (t *Tree) Age(from origin.Set, now time.Time) (age time.Duration) {
 	return age
 }
 
-// EraseAt is when the tree's `retain` runs out, or zero. A call in flight, or a write in doubt, keeps the tree.
+// EraseAt is when the tree's `retain` runs out, or zero. A call in flight, a write in doubt or an unread notice keeps the tree.
 func (t *Tree) EraseAt() time.Time {
 	root := t.Runs[entry.RunID(t.ID)]
-	if root == nil || root.Retain == 0 || root.End == nil || t.erased || len(t.Unsettled) > 0 || t.Unknown(root) != nil {
+	if root == nil || root.Retain == 0 || root.End == nil || t.erased || len(t.Unsettled)+len(t.Notices) > 0 || t.Unknown(root) != nil {
 		return time.Time{}
 	}
 	return root.Ended.Add(root.Retain)

@@ -1,0 +1,140 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"behest/internal/kernel/decision"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
+	"behest/internal/ledger"
+)
+
+// Some needs are those of a whole run: more of its `requests` budget, or a renewal after it has waited past
+// its time. One request asks for that. The calls of steps are deferred behind it, and decided afresh once it has closed.
+
+func lacksAttention(r decision.Reason) bool { return r.Code == decision.CodeAttention }
+
+// withoutAttention deals with a call that would ask a person, in a run that may open no more requests.
+func (g *Gate) withoutAttention(t *trial, decided *entry.Decided) error {
+	raise, mendable := planRaise(t.tx, decided.Reasons)
+	if mendable && t.step != nil {
+		reason := decided.Reasons[slices.IndexFunc(decided.Reasons, lacksAttention)]
+		reason.Denies = false
+		if err := g.deferBehind(t, decided, reason); err != nil {
+			return err
+		}
+	} else {
+		t.record(entry.CallDenied, decided)
+	}
+	return g.openRaise(t.tx, t.world, raise)
+}
+
+// raise is a request for more of a run's `requests` budget that has yet to be opened.
+type raise struct {
+	run    string
+	reason decision.Reason
+	more   value.Decimal
+}
+
+// planRaise reports whether an answer can give a run the attention that it lacks, and then says so in its reasons.
+// The raise is nil if no new request is needed.
+func planRaise(tx *ledger.Tx, reasons []decision.Reason) (planned *raise, mendable bool) {
+	last := tx.Tree.Raise
+	var spent []*decision.Reason
+	for i, reason := range reasons {
+		if !lacksAttention(reason) || reason.Link == "" {
+			continue
+		}
+		// No answer lifts a role or a capability, and a budget of none means that nobody is to be asked.
+		run := tx.Tree.Runs[reason.Link]
+		if run == nil {
+			return nil, false
+		}
+		limit := run.Link.Grant.Budget[operation.MeterRequests]
+		declined := last != nil && (last.State == tree.Denied || last.State == tree.Lapsed) && last.Opened.After(limit.Since(tx.Now))
+		if limit.Max.Sign() == 0 || declined {
+			return nil, false
+		}
+		// Renewals and doubts may have passed the limit, so it is raised to as many again as are spent. The last run is the lowest.
+		more := run.Link.Spent(operation.MeterRequests, limit, tx.Now)
+		if planned != nil && planned.more.Cmp(more) > 0 {
+			more = planned.more
+		}
+		reason.Denies = false
+		planned = &raise{run: run.ID, reason: reason, more: more}
+		spent = append(spent, &reasons[i])
+	}
+	id := nextRequest(tx)
+	if last != nil && last.State == tree.Open {
+		id = last.ID
+		planned = nil
+	}
+	for _, reason := range spent {
+		reason.Message += ", and " + id + " asks a person to raise it"
+	}
+	return planned, true
+}
+
+func (g *Gate) openRaise(tx *ledger.Tx, w *World, r *raise) error {
+	if r == nil {
+		return nil
+	}
+	_, err := g.Open(tx, w, entry.Subject{Run: r.run}, &entry.Asked{Kind: entry.AskWidening, Reasons: []decision.Reason{r.reason},
+		Widening: &entry.Widening{Budget: map[string]value.Decimal{operation.MeterRequests: r.more}},
+		Question: fmt.Sprintf("The run has more to ask. May it make %s more requests? With a no, the calls that would need one are denied.", r.more)})
+	return err
+}
+
+// overtaken gives, by run, the permits that have run out in the runs of a chain that waited for a person past their time.
+func overtaken(run *tree.Run, now time.Time) (lapsed map[string][]string) {
+	for _, r := range run.Chain() {
+		names := r.Link.Lapsed(now)
+		if !r.Overtaken || names == nil {
+			continue
+		}
+		if lapsed == nil {
+			lapsed = map[string][]string{}
+		}
+		lapsed[r.ID] = names
+	}
+	return lapsed
+}
+
+// renewalFor finds the open request whose yes would lift all the reasons of a step's call, or nil.
+func renewalFor(t *trial, reasons []decision.Reason) *tree.Request {
+	if t.step == nil || t.Afresh {
+		return nil
+	}
+	for _, r := range tree.InOrder(t.tx.Tree.Open) {
+		uncovered := func(reason decision.Reason) bool {
+			return !reason.Renews() || reason.Version != "" || !slices.Contains(r.Renews[reason.Link], reason.Name)
+		}
+		if !slices.ContainsFunc(reasons, uncovered) {
+			return r
+		}
+	}
+	return nil
+}
+
+// deferBehind has a call wait for the answer to a request that is not its own.
+func (g *Gate) deferBehind(t *trial, decided *entry.Decided, reason decision.Reason) error {
+	return g.deferCall(t.tx, t.effect, &absence{Reason: reason}, undecided(decided))
+}
+
+// stillBehind reports whether a call that was deferred behind a request has yet to wait.
+func stillBehind(t *tree.Tree, effect *tree.Effect) bool {
+	reason := effect.Reasons[0]
+	if lacksAttention(reason) {
+		return len(t.Open) >= tree.MaxOpenRequests || t.Raise != nil && t.Raise.State == tree.Open
+	}
+	for _, r := range t.Open {
+		if slices.Contains(r.Renews[reason.Link], reason.Name) {
+			return true
+		}
+	}
+	return false
+}

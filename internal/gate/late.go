@@ -1,0 +1,58 @@
+package gate
+
+import (
+	"fmt"
+	"log/slog"
+
+	"behest/internal/kernel/decision"
+	"behest/internal/kernel/entry"
+	"behest/internal/kernel/tree"
+	"behest/internal/ledger"
+)
+
+// Seen is the one answer to a notice.
+const Seen = "seen"
+
+const codeLate decision.Code = "late_success"
+
+// late records the outcome of a send whose call has been settled without it. A success that the record
+// does not account for is charged, whatever limit that passes, and the owners are told.
+func (g *Gate) late(tx *ledger.Tx, w *World, f *flight, outcome *entry.Outcome) error {
+	effect := tx.Tree.Effects[f.effect.ID]
+	var news string
+	if !outcome.Result.IsError {
+		news, outcome.Recharged = unaccounted(effect, f)
+	}
+	tx.Append(about(entry.CallLate, effect), outcome)
+	if news == "" {
+		return nil
+	}
+	if outcome.Recharged != nil {
+		if err := chargeRoles(tx, w, effect.ID, tree.Charge{Charged: *outcome.Recharged, Entry: tx.Tree.Seq, Afresh: true}); err != nil {
+			return err
+		}
+	}
+	tx.After(func() { slog.Warn("a call succeeded late", "effect", effect.ID, "op", effect.Op) })
+	reason := decision.Reason{Code: codeLate, Message: fmt.Sprintf("%s (%s) %s", effect.Op, effect.ID, news)}
+	_, err := g.Open(tx, w, entry.Subject{Run: effect.Run, Op: effect.Op}, &entry.Asked{Kind: entry.AskNotice, Reasons: []decision.Reason{reason}, Choices: []string{Seen},
+		Question: fmt.Sprintf("Check in that system whether anything is to be undone. `behest why %s` has the call's history.", effect.ID)})
+	return err
+}
+
+// unaccounted says what is news about a late success, if anything is, and gives what it has yet to be charged.
+func unaccounted(effect *tree.Effect, f *flight) (news string, unpaid *entry.Charged) {
+	if i := tree.Find(effect.Voided, f.effect.IntentEntry); i >= 0 {
+		returned := effect.Voided[i]
+		if effect.RolesKeep {
+			returned = returned.OnGrants()
+		}
+		return "did happen: its upstream answered after the call was recorded as not having happened. It has been charged again", &returned.Charged
+	}
+	if !effect.Heard || !f.counts() {
+		return "", nil
+	}
+	if effect.IntentEntry == f.effect.IntentEntry && !effect.SentOnce() {
+		return "happened twice: its upstream has now answered two sends of it. It has been charged again", new(f.effect.Latest().Charged)
+	}
+	return "happened twice: its upstream has now answered both the call and its retry. Each was charged", nil
+}
