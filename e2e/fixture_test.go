@@ -11,6 +11,23 @@ import (
 	"behest/internal/home"
 )
 
+// deskFrom is a desk with a copy of the home that lies beside a list of names and ids, which it gives too.
+func deskFrom(t *testing.T, list string) (*desk, map[string]string) {
+	d := newDesk(t)
+	d.must(os.CopyFS(d.path("fixture"), os.DirFS(filepath.Dir(list))))
+	files, err := os.ReadDir(d.path("fixture/home"))
+	d.must(err)
+	for _, file := range files {
+		d.must(os.WriteFile(d.home.Path(file.Name()), []byte(d.read("fixture/home/"+file.Name())), 0o600))
+	}
+	ids := map[string]string{}
+	for line := range strings.Lines(d.read("fixture/" + filepath.Base(list))) {
+		name, id, _ := strings.Cut(strings.TrimSpace(line), " ")
+		ids[name] = id
+	}
+	return d, ids
+}
+
 // TestHomesOfEarlierVersionsStillServe uses those that `make fixture` wrote. Their keys and tokens guard nothing else.
 func TestHomesOfEarlierVersionsStillServe(t *testing.T) {
 	lists, _ := filepath.Glob("testdata/homes/*/runs.txt")
@@ -18,21 +35,8 @@ func TestHomesOfEarlierVersionsStillServe(t *testing.T) {
 		t.Fatal("there is no fixture; `make fixture` writes one")
 	}
 	for _, list := range lists {
-		fixture := filepath.Dir(list)
-		t.Run(filepath.Base(fixture), func(t *testing.T) {
-			d := newDesk(t)
-			d.must(os.CopyFS(d.path("fixture"), os.DirFS(fixture)))
-			files, err := os.ReadDir(d.path("fixture/home"))
-			d.must(err)
-			for _, file := range files {
-				d.must(os.WriteFile(d.home.Path(file.Name()), []byte(d.read("fixture/home/"+file.Name())), 0o600))
-			}
-			runs := map[string]string{}
-			for line := range strings.Lines(d.read("fixture/runs.txt")) {
-				name, run, _ := strings.Cut(strings.TrimSpace(line), " ")
-				runs[name] = run
-			}
-
+		t.Run(filepath.Base(filepath.Dir(list)), func(t *testing.T) {
+			d, runs := deskFrom(t, list)
 			d.want(d.behest("verify", "--checkpoint", "fixture/checkpoint"), "ok", "true")
 			d.want(d.behest("replay", "--all"), "state", "partial", "runs", "5", "differences", "[]", "unreplayed.#.run|@ugly", `["`+runs["erased"]+`"]`)
 			d.want(d.outcome("replay", runs["erased"]), "state", "erased")
