@@ -120,6 +120,9 @@ func (g *Gate) conclude(f *flight, outcome *entry.Outcome, cause error) {
 			}
 			g.wake(tx, run)
 			err := g.settle(tx, effect, "", outcome)
+			if effect.Compensate && effect.State == tree.Done && err == nil {
+				err = g.tellOwners(tx, w, effect, "did happen, perhaps after the compensation that was run for it")
+			}
 			if effect.Verifies != nil && err == nil {
 				err = g.resolve(tx, w, effect.Verifies)
 			}

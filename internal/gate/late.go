@@ -32,6 +32,11 @@ func (g *Gate) late(tx *ledger.Tx, w *World, f *flight, outcome *entry.Outcome) 
 			return err
 		}
 	}
+	return g.tellOwners(tx, w, effect, news)
+}
+
+// tellOwners opens a notice about a call that succeeded late.
+func (g *Gate) tellOwners(tx *ledger.Tx, w *World, effect *tree.Effect, news string) error {
 	tx.After(func() { slog.Warn("a call succeeded late", "effect", effect.ID, "op", effect.Op) })
 	reason := decision.Reason{Code: codeLate, Message: fmt.Sprintf("%s (%s) %s", effect.Op, effect.ID, news)}
 	_, err := g.Open(tx, w, entry.Subject{Run: effect.Run, Op: effect.Op}, &entry.Asked{Kind: entry.AskNotice, Reasons: []decision.Reason{reason}, Choices: []string{Seen},

@@ -256,3 +256,17 @@ func TestAWriteWhoseAnswerIsTooLargeIsDone(t *testing.T) {
 	})
 	h.want(h.ended(h.start900()), "state", "done")
 }
+
+func TestASuccessAfterItsCompensationIsToldToTheOwners(t *testing.T) {
+	h, paid := payeeHouse(t, costsEuros+", timeout: 1s, on_doubt: compensate", "")
+	late, release := slowly(t)
+	paid.will(late)
+	run := h.must("POST /runs", h.order(`
+budget: {EUR: 900}
+permits: [{op: payee.pay}, {op: payee.note}]
+steps: {pay: {call: {op: payee.pay, args: {amount: 900}}, compensate: {call: {op: payee.note, args: {n: 1}}}}}`)).get("run")
+	h.want(h.ended(run), "error.message", "~was compensated")
+	release()
+	h.until(run, func(d doc) bool { return d.get("recent.0.state") == "done" })
+	h.want(h.must("GET /requests", nil), "*.kind", `["notice"]`, "0.reasons.0.message", "~after the compensation")
+}
