@@ -1,11 +1,14 @@
 package api
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Logins makes and ends the logins of OAuth connectors. No token passes through it.
 type Logins interface {
 	Begin(ctx context.Context, connector, redirect string) (url string, err error)
-	Finish(ctx context.Context, by, connector, address string, rotation bool) error
+	Finish(ctx context.Context, by, connector, address string, rotation bool) (Login, error)
 	End(ctx context.Context, by, connector string) (Logout, error)
 }
 
@@ -18,6 +21,12 @@ type Visit struct {
 type Arrival struct {
 	Visit
 	Rotation bool `json:"rotation,omitempty" doc:"The login is to the same account as the one it replaces, and suspends no permit."`
+}
+
+// Login is one that has just been made.
+type Login struct {
+	Name string    `json:"name"`
+	Ends time.Time `json:"ends,omitzero" doc:"Set only if the provider gave a token that expires, and no refresh token."`
 }
 
 // Logout says what became of a login's tokens. Behest no longer has them, whatever the provider did.
@@ -42,8 +51,8 @@ func (p *Parts) loginRoutes() {
 		ByName
 		Body Arrival
 	}
-	route(p, owners, "PUT /connectors/{name}/login", "finish-login", "Finish a login with the address that the browser was sent to", func(c caller, in *arrival) (Named, error) {
-		return Named{in.Name}, p.Logins.Finish(c, c.Name, in.Name, in.Body.URL, in.Body.Rotation)
+	route(p, owners, "PUT /connectors/{name}/login", "finish-login", "Finish a login with the address that the browser was sent to", func(c caller, in *arrival) (Login, error) {
+		return p.Logins.Finish(c, c.Name, in.Name, in.Body.URL, in.Body.Rotation)
 	})
 	route(p, owners, "DELETE /connectors/{name}/login", "end-login", "Remove a login, suspend the permits on its connector, and revoke its tokens", func(c caller, in *ByName) (Logout, error) {
 		return p.Logins.End(c, c.Name, in.Name)

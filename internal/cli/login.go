@@ -18,7 +18,7 @@ import (
 
 func (a *app) login() *cobra.Command {
 	var port uint16
-	var rotation bool
+	var rotation, byName bool
 	c := command("login CONNECTOR", "Log in to an MCP server or an API that uses OAuth", func(args []string) error {
 		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
 		if err != nil {
@@ -26,6 +26,9 @@ func (a *app) login() *cobra.Command {
 		}
 		defer listener.Close()
 		redirect := "http://" + listener.Addr().String() + "/callback"
+		if byName {
+			redirect = strings.Replace(redirect, "127.0.0.1", "localhost", 1)
+		}
 		page, err := ask[api.Visit](a, at("POST /connectors/%s/login", args[0]), api.Visit{URL: redirect})
 		if err != nil {
 			return err
@@ -35,9 +38,15 @@ func (a *app) login() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return do(a, at("PUT /connectors/%s/login", args[0]), api.Arrival{Visit: api.Visit{URL: address}, Rotation: rotation}, func(api.Named) { linef(a.out, "Logged in to %s.", args[0]) })
+		return do(a, at("PUT /connectors/%s/login", args[0]), api.Arrival{Visit: api.Visit{URL: address}, Rotation: rotation}, func(made api.Login) {
+			linef(a.out, "Logged in to %s.", made.Name)
+			if !made.Ends.IsZero() {
+				linef(a.out, "The provider gave no refresh token, so this login ends at %s. For one that lasts, see docs/oauth.md.", made.Ends.Local().Format("2006-01-02 15:04 MST"))
+			}
+		})
 	})
 	c.Flags().Uint16Var(&port, "port", 0, "take the redirect on this `PORT`, for a provider that wants a fixed one")
+	c.Flags().BoolVar(&byName, "localhost", false, "name localhost in the redirect, for a provider that refuses 127.0.0.1")
 	c.Flags().BoolVar(&rotation, "rotation", false, "this is the same account as before, so suspend no permit")
 	return c
 }

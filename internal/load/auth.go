@@ -14,6 +14,8 @@ type Auth struct {
 	// ClientSecret is credential://NAME, or empty.
 	ClientSecret string
 	Scopes       []string
+	// Params are a provider's own parameters. An empty one is left out.
+	Params map[string]string `json:",omitempty"`
 
 	// Direct means that Issuer or Endpoints say where to log in, and the upstream is not asked.
 	Direct    bool      `json:",omitempty"`
@@ -64,7 +66,7 @@ var wholeCredential = regexp.MustCompile(`^credential://[A-Za-z0-9_-]+$`)
 // auth reads the auth of an mcp or an http.
 func (g *grants) auth(upstream *node) *Auth {
 	n := upstream.get("auth")
-	if !g.object(n, "client_id", "client_secret", "issuer", "scopes", "endpoints", "resource", "flow", "per_grant") {
+	if !g.object(n, "client_id", "client_secret", "issuer", "scopes", "endpoints", "resource", "flow", "params", "per_grant") {
 		return nil
 	}
 	a := &Auth{ClientID: g.text(n.get("client_id")), ClientSecret: g.text(n.get("client_secret")), Issuer: g.address(n.get("issuer")), Scopes: g.texts(n.get("scopes")),
@@ -77,6 +79,10 @@ func (g *grants) auth(upstream *node) *Auth {
 	if a.Direct && a.Resource == "" && upstream.name == "mcp" {
 		a.Resource = g.text(upstream.get("url"))
 	}
+	if a.Resource == "none" {
+		a.Resource = ""
+	}
+	a.Params = g.loginParams(n.get("params"))
 	if a.ClientSecret != "" && !wholeCredential.MatchString(a.ClientSecret) {
 		g.fail(n.get("client_secret"), "store it with `behest credential set NAME`, and write credential://NAME", "a client's secret belongs in the vault")
 	}
@@ -101,6 +107,29 @@ func (g *grants) auth(upstream *node) *Auth {
 		}
 	}
 	return a
+}
+
+// ownParams are the parameters of a login that Behest sets itself.
+var ownParams = []string{"client_id", "client_secret", "code_challenge", "code_challenge_method", "grant_type", "redirect_uri", "resource", "response_type", "scope", "state"}
+
+func (g *grants) loginParams(n *node) map[string]string {
+	if n == nil {
+		return nil
+	}
+	params := map[string]string{}
+	for _, param := range g.pairs(n) {
+		text := ""
+		if param.v != "" {
+			text = g.text(param)
+		}
+		if slices.Contains(ownParams, param.name) {
+			g.fail(param, "remove it; auth has keys for the client, the scopes and the resource", "Behest sets the parameter %s itself", param.name)
+		} else if strings.Contains(text, "credential://") {
+			g.fail(param, "write it out", "a login shows its params to the browser, so they cannot hold a credential")
+		}
+		params[param.name] = text
+	}
+	return params
 }
 
 // lending reads a connector's per_grant, once its operations' traits are known.

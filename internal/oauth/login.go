@@ -106,5 +106,9 @@ func refusal(query url.Values) error {
 	if query.Get("code") != "" && !query.Has("error") {
 		return nil
 	}
-	return fmt.Errorf("the browser came back with %.100q", cmp.Or(query.Get("error"), "no code"))
+	code := cmp.Or(query.Get("error"), "no code")
+	if why := query.Get("error_description"); why != "" {
+		return fmt.Errorf("the browser came back with %.100q (%.300q)%s", code, why, hintFor(code))
+	}
+	return fmt.Errorf("the browser came back with %.100q%s", code, hintFor(code))
 }

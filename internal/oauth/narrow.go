@@ -26,7 +26,11 @@ const (
 )
 
 // incidental scopes are added by many providers to every token, and give nothing at an upstream.
-var incidental = []string{"openid", "profile", "email", offline}
+var incidental = []string{"openid", "profile", "email", offline,
+	"https://www.googleapis.com/auth/userinfo.profile", "https://www.googleapis.com/auth/userinfo.email"}
+
+// bearerTypes are the token types that go in an Authorization header as they are. The last two are Slack's.
+var bearerTypes = []string{"bearer", "bot", "user"}
 
 // Narrowing asks for a token beside the login's own.
 type Narrowing struct {
@@ -75,16 +79,49 @@ func (k *Keeper) Narrow(ctx context.Context, u Upstream, n Narrowing) (*Issued, 
 func (n Narrowing) check(token *oauth2.Token) error {
 	if len(token.AccessToken) < MinToken {
 		return errors.New("the provider's token is too short to be kept out of results")
-	} else if !strings.EqualFold(token.Type(), "Bearer") {
+	} else if !slices.Contains(bearerTypes, strings.ToLower(token.Type())) {
 		return fmt.Errorf("the provider gave a token of type %.40q, and Behest uses only bearer tokens", token.TokenType)
 	}
-	granted, _ := token.Extra("scope").(string)
-	for scope := range strings.FieldsSeq(granted) {
-		if len(n.Scopes) > 0 && !slices.Contains(n.Scopes, scope) && !slices.Contains(incidental, scope) {
+	if len(n.Scopes) == 0 {
+		return nil
+	}
+	granted, err := scopesOf(token)
+	if err != nil {
+		return err
+	}
+	asked := splitScopes(strings.Join(n.Scopes, " "))
+	for _, scope := range granted {
+		if !slices.Contains(asked, scope) && !slices.Contains(incidental, scope) {
 			return fmt.Errorf("the provider gave the scope %.100q, which was not asked for; if it always does, add it to per_grant.scopes", scope)
 		}
 	}
 	return nil
+}
+
+// scopesOf gives the scopes that a provider says a token has, as a text or as a list.
+func scopesOf(token *oauth2.Token) ([]string, error) {
+	said := token.Extra("scope")
+	if said == nil {
+		return nil, nil
+	}
+	items, isList := said.([]any)
+	if !isList {
+		items = []any{said}
+	}
+	var scopes []string
+	for _, item := range items {
+		text, isText := item.(string)
+		if !isText {
+			return nil, errors.New("the scope in the provider's answer is not text, so the token may have more than was asked for")
+		}
+		scopes = append(scopes, splitScopes(text)...)
+	}
+	return scopes, nil
+}
+
+// splitScopes also splits at commas, as GitHub and Slack write them.
+func splitScopes(text string) []string {
+	return strings.Fields(strings.ReplaceAll(text, ",", " "))
 }
 
 // exchange follows RFC 8693, under which a subject token that has ended is an invalid_request like any other.
@@ -127,7 +164,7 @@ func (k *Keeper) refused(ctx context.Context, u Upstream, l login) error {
 func (k *Keeper) refreshNarrowly(ctx context.Context, u Upstream, n Narrowing) (l login, token *oauth2.Token, err error) {
 	err = k.hold(ctx, u.Name, func(held login) (err error) {
 		if l = held; l.live(u) && l.Refresh == "" {
-			return errors.New("the login has no refresh token; add offline_access to its scopes, and log in again")
+			return errors.New("the login has no refresh token; let the client have them at the provider, and log in again")
 		}
 		if token, err = k.refresh(context.WithoutCancel(ctx), u, l, n.Scopes); err != nil || token.RefreshToken == "" || token.RefreshToken == l.Refresh {
 			return err
@@ -145,6 +182,6 @@ func (k *Keeper) askAgain(ctx context.Context, u Upstream, n Narrowing) (l login
 	if len(n.Scopes) == 0 {
 		n.Scopes = u.Scopes
 	}
-	token, err = k.ask(ctx, u, l, n.Scopes, url.Values{})
+	token, err = k.ask(ctx, u, l, n.Scopes, u.withParams(url.Values{}))
 	return l, token, err
 }

@@ -26,6 +26,8 @@ type Upstream struct {
 	Issuer string
 	// Scopes replace those that the upstream asks for.
 	Scopes []string
+	// Params are added to the login page, or to a request with the client's own credentials. An empty one is left out.
+	Params map[string]string `json:",omitempty"`
 
 	// Direct means that the upstream is not asked where to log in: Issuer or Endpoints say.
 	Direct    bool
@@ -44,6 +46,9 @@ func (u Upstream) terms() string {
 	terms := []any{u.URL, u.ClientID, u.Issuer, u.Scopes}
 	if u.Direct {
 		terms = append(terms, u.Endpoints.Authorize, u.Endpoints.Token, u.Resource, u.Unattended)
+	}
+	if len(u.Params) > 0 {
+		terms = append(terms, u.Params)
 	}
 	return value.Text(terms)
 }

@@ -32,9 +32,11 @@ type rig struct {
 	secret   string
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T) *rig { return rigSpeaking(t, oauthtest.Dialect{}) }
+
+func rigSpeaking(t *testing.T, d oauthtest.Dialect) *rig {
 	t.Parallel()
-	r := &rig{T: t, provider: oauthtest.New(t), now: time.Now()}
+	r := &rig{T: t, provider: oauthtest.Speaking(t, d), now: time.Now()}
 	r.upstream = oauth.Upstream{Name: "notes", URL: r.provider.URL, Secret: func(context.Context) (string, error) { return r.secret, nil }}
 	r.restart()
 	return r

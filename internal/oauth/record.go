@@ -30,11 +30,15 @@ type login struct {
 	Access       string `json:"access"`
 	Refresh      string `json:"refresh,omitempty"`
 	// Due is when to refresh, or zero if only the upstream can tell.
-	Due time.Time `json:"due,omitzero"`
+	Due      time.Time `json:"due,omitzero"`
+	Identity Identity  `json:"identity,omitzero"`
 }
 
 func (l login) with(token *oauth2.Token, now time.Time) login {
-	l.Access, l.Refresh, l.Due = token.AccessToken, cmp.Or(token.RefreshToken, l.Refresh), tokenOf(token, now).Due
+	l.Access = token.AccessToken
+	l.Refresh = cmp.Or(token.RefreshToken, l.Refresh)
+	l.Due = tokenOf(token, now).Due
+	l.Identity = cmp.Or(l.Identity, identityIn(token))
 	return l
 }
 

@@ -1,7 +1,6 @@
 package oauth
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -71,13 +70,18 @@ func (k *Keeper) revoke(ctx context.Context, r Revoker, token, kind string) erro
 		return err
 	}
 	defer response.Body.Close()
-	var answer struct{ Error string }
+	// A success may have any body, or none.
+	var answer struct{ Error any }
 	_ = json.NewDecoder(io.LimitReader(response.Body, maxReply)).Decode(&answer)
-	switch {
-	case answer.Error == "unsupported_token_type":
+	code, _ := answer.Error.(string)
+	switch status := response.StatusCode; {
+	case code == "unsupported_token_type":
 		return ErrNoRevocation
-	case answer.Error != "" || response.StatusCode/100 != 2:
-		return denial{response.StatusCode, answer.Error}
+	case code == "invalid_token" && (status == http.StatusOK || status == http.StatusBadRequest):
+		// Google and Keycloak say this of a token that has already ended. With a 401 it would be about the caller.
+		return nil
+	case answer.Error != nil && answer.Error != "", status/100 != 2:
+		return denial{status, code}
 	}
 	return nil
 }
@@ -105,31 +109,4 @@ func (k *Keeper) Logout(ctx context.Context, by string, u Upstream) (atProvider,
 		atProvider = k.revoke(ctx, r, ended.Refresh, "refresh_token")
 	}
 	return cmp.Or(atProvider, k.Revoke(ctx, r, ended.Access)), nil
-}
-
-// overhearing notes the revocation endpoint in an authorization server's metadata, which the SDK reads and keeps to itself.
-type overhearing struct {
-	http.RoundTripper
-	heard struct {
-		Token  string `json:"token_endpoint"`
-		Revoke string `json:"revocation_endpoint"`
-	}
-}
-
-func (o *overhearing) RoundTrip(r *http.Request) (*http.Response, error) {
-	response, err := o.RoundTripper.RoundTrip(r)
-	if err != nil || r.Method != http.MethodGet || response.StatusCode != http.StatusOK {
-		return response, err
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(io.LimitReader(response.Body, maxReply))
-	if err != nil {
-		return nil, err
-	}
-	// The last document read is the issuer's. Nothing is kept of the upstream's own.
-	o.heard.Token, o.heard.Revoke = "", ""
-	_ = json.Unmarshal(text, &o.heard)
-	copied := *response
-	copied.Body = io.NopCloser(bytes.NewReader(text))
-	return &copied, nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -13,6 +14,14 @@ import (
 )
 
 const invalidGrant = "the provider answered invalid_grant"
+
+// endings are the answers to a refresh after which only a new login helps.
+var endings = []string{
+	"invalid_grant",
+	"interaction_required", "login_required", "consent_required", // OpenID Connect's, which Entra ID gives to a refresh too
+	"bad_refresh_token",                                       // GitHub
+	"invalid_refresh_token", "token_expired", "token_revoked", // Slack
+}
 
 // Token gives an access token other than the rejected one, or [ErrLogin]. Callers who find
 // it due at the same time share one refresh, and none gets its result before the store has it.
@@ -82,8 +91,8 @@ func (k *Keeper) refresh(ctx context.Context, u Upstream, l login, scopes []stri
 		switch code := codeOf(err); {
 		case err == nil:
 			return token, nil
-		case code == "invalid_grant":
-			ended.reset = invalidGrant
+		case slices.Contains(endings, code):
+			ended.reset = "the provider answered " + code
 		case code != "invalid_client" || u.ClientID != "": // A new login registers a new client, but cannot mend a configured one.
 			return nil, fmt.Errorf("the login could not be refreshed: %w", err)
 		}
@@ -98,7 +107,20 @@ type denial struct {
 }
 
 func (d denial) Error() string {
-	return fmt.Sprintf("the authorization server answered %d %.100q", d.status, d.code)
+	return fmt.Sprintf("the authorization server answered %d %.100q%s", d.status, d.code, hintFor(d.code))
+}
+
+// hintFor names the setting behind an error code, if there is one.
+func hintFor(code string) string {
+	switch code {
+	case "invalid_client", "incorrect_client_credentials", "bad_client_secret":
+		return "; check auth's client_id and client_secret"
+	case "invalid_scope":
+		return "; check auth's scopes"
+	case "invalid_target":
+		return "; set auth's resource to the name that the provider has for this API, or to none"
+	}
+	return ""
 }
 
 func codeOf(err error) string {

@@ -70,13 +70,21 @@ func (l logins) Begin(ctx context.Context, name, redirect string) (string, error
 	return page, l.scrubbed(err)
 }
 
-func (l logins) Finish(ctx context.Context, by, name, address string, rotation bool) error {
+func (l logins) Finish(ctx context.Context, by, name, address string, rotation bool) (api.Login, error) {
 	if err := l.server.keeper.Finish(ctx, by, name, address, rotation); err != nil {
-		return l.scrubbed(err)
+		return api.Login{}, l.scrubbed(err)
 	}
 	// An MCP session belongs to the login that opened it.
 	l.server.worlds.reconnect(loginOf(name))
-	return l.server.gate.TakeUpAll(context.WithoutCancel(ctx))
+	if err := l.server.gate.TakeUpAll(context.WithoutCancel(ctx)); err != nil {
+		return api.Login{}, err
+	}
+	p := l.server.protectedBy(name)
+	if p == nil {
+		return api.Login{Name: name}, nil
+	}
+	held, err := l.server.keeper.Held(p.upstream)
+	return api.Login{Name: name, Ends: held.Ends}, err
 }
 
 func (l logins) End(ctx context.Context, by, name string) (api.Logout, error) {

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -35,10 +36,10 @@ func newNotes(t *testing.T) notes {
 	return n
 }
 
-func (n notes) login() {
+func (n notes) login() doc {
 	n.Helper()
 	page := n.must("POST /connectors/notes/login", object{"url": "http://127.0.0.1:1/callback"}).get("url")
-	n.must("PUT /connectors/notes/login", object{"url": oauthtest.Consent(n, page)})
+	return n.must("PUT /connectors/notes/login", object{"url": oauthtest.Consent(n, page)})
 }
 
 // lapse lets the access token run out, with a refresh token that the provider no longer takes.
@@ -206,10 +207,56 @@ func TestMistakesInAnUpstreamsSettings(t *testing.T) {
 		`{url: "$BANK/mcp", auth: {client_secret: "credential://a"}}`:            "add client_id",
 		`{url: "$BANK/mcp?key=credential://a", auth: {}}`:                        "cannot hold a credential",
 		`{url: "$BANK/mcp", auth: {}, headers: {authorization: a}}`:              "auth sets the header",
+		`{url: "$BANK/mcp", auth: {params: {state: fixed}}}`:                     "sets the parameter state itself",
+		`{url: "$BANK/mcp", auth: {params: {key: "credential://a"}}}`:            "cannot hold a credential",
 		`{url: "$BANK/mcp", sandbox: {}}`:                                        `"sandbox"`,
 		`{command: "true", args: ["--key=credential://a"], sandbox: {read: []}}`: "give it in env",
 	} {
 		h.configure("  notes:\n    mcp: " + mcp + "\n")
 		h.want(h.api("GET /operations", nil), "error", "~"+want)
+	}
+}
+
+// notesThrough is a connector with a client that was registered beforehand, and more keys of auth.
+func notesThrough(p *oauthtest.Provider, more string) string {
+	return fmt.Sprintf("  notes:\n    mcp: {url: %s, auth: {issuer: %q, client_id: %s, client_secret: \"credential://client\", %s}}\n", p.URL, p.Issuer, oauthtest.ClientID, more)
+}
+
+func TestALoginOutlastsItsFirstToken(t *testing.T) {
+	fussy := oauthtest.Dialect{Refuses: func(request url.Values) string {
+		if request.Has("resource") || request.Has("access_type") {
+			return "invalid_request"
+		}
+		return ""
+	}}
+	for name, c := range map[string]struct {
+		dialect oauthtest.Dialect
+		auth    string
+	}{
+		"Google":                                 {oauthtest.Google, ""},
+		"Entra":                                  {oauthtest.Entra, "scopes: [notes]"},
+		"Auth0":                                  {oauthtest.Auth0, "params: {audience: notes}"},
+		"one that refuses what it does not know": {fussy, `resource: none, params: {access_type: ""}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := notes{provider: oauthtest.Speaking(t, c.dialect)}
+			n.house = newHouse(t, notesThrough(n.provider, c.auth))
+			n.must("PUT /credentials/client", object{"secret": oauthtest.ClientSecret})
+			n.login()
+			n.want(n.login(), "ends", "null")
+			a := n.open(notesTask + "\nexpires: 1d")
+			n.ahead.Add(int64(time.Hour))
+			n.want(a.call("notes_note", `{"text": "later"}`), "state", "done")
+			n.wantNotes("later")
+		})
+	}
+}
+
+func TestALoginThatWillNotLastSaysSo(t *testing.T) {
+	n := notes{provider: oauthtest.Speaking(t, oauthtest.Dialect{Lasts: func(url.Values, bool) bool { return false }})}
+	n.house = newHouse(t, notesAt(n.provider.URL))
+	ends, err := time.Parse(time.RFC3339, n.login().get("ends"))
+	if left := time.Until(ends); err != nil || left <= 0 || left > time.Hour {
+		t.Errorf("the login ends at %v, %v", ends, err)
 	}
 }

@@ -28,7 +28,7 @@ type protected struct {
 }
 
 func (s *Server) protect(name, url string, a *load.Auth, resolve connector.Resolver, build func(bearer) (connector.Connector, error)) (_ connector.Connector, err error) {
-	p := &protected{keeper: s.keeper, loans: s.loans, upstream: oauth.Upstream{Name: name, URL: url, ClientID: a.ClientID, Issuer: a.Issuer, Scopes: a.Scopes,
+	p := &protected{keeper: s.keeper, loans: s.loans, upstream: oauth.Upstream{Name: name, URL: url, ClientID: a.ClientID, Issuer: a.Issuer, Scopes: a.Scopes, Params: a.Params,
 		Direct: a.Direct, Endpoints: oauth.Endpoints(a.Endpoints), Resource: a.Resource, Unattended: a.Unattended,
 		Secret: func(ctx context.Context) (string, error) { return resolve(ctx, a.ClientSecret) }}}
 	if err := p.upstream.Check(); err != nil {
@@ -39,6 +39,16 @@ func (s *Server) protect(name, url string, a *load.Auth, resolve connector.Resol
 	}
 	p.Connector, err = build(p.token)
 	return p, err
+}
+
+// protectedBy is nil unless there is a connector of that name that uses OAuth.
+func (s *Server) protectedBy(name string) *protected {
+	w := s.worlds.look().connectors[name]
+	if w == nil {
+		return nil
+	}
+	p, _ := w.Connector.(*protected)
+	return p
 }
 
 // callKey holds, in the context of each request that a call makes, that call.

@@ -3,6 +3,7 @@
 package oauthtest
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -30,10 +31,14 @@ type Provider struct {
 	// URL is the MCP server's, and Issuer the authorization server's. API has the same two tools, as POST /note and GET /token.
 	URL, Issuer, API string
 
+	dialect Dialect
+
 	mu    sync.Mutex
 	state State
 	// codes holds the request that each authorization code answered.
 	codes map[string]url.Values
+	// consented means that someone has logged in, and lasting that the latest login gets a refresh token.
+	consented, lasting bool
 }
 
 // State is what a test may look at and change.
@@ -69,16 +74,20 @@ func (p *Provider) Change(fn func(*State)) State {
 // State is the present one.
 func (p *Provider) State() State { return p.Change(func(*State) {}) }
 
-// New starts a provider that ends with the test.
-func New(t testing.TB) *Provider {
-	p, resource := &Provider{codes: map[string]url.Values{}}, http.NewServeMux()
+// New starts a provider that keeps to the specifications, and ends with the test.
+func New(t testing.TB) *Provider { return Speaking(t, Dialect{}) }
+
+// Speaking starts a provider that has a dialect.
+func Speaking(t testing.TB, d Dialect) *Provider {
+	d.AuthorizePath = cmp.Or(d.AuthorizePath, "/authorize")
+	d.TokenPath = cmp.Or(d.TokenPath, "/oauth/token")
+	p := &Provider{dialect: d, codes: map[string]url.Values{}}
+	resource := http.NewServeMux()
 	upstream, issuer := httptest.NewServer(resource), httptest.NewServer(http.HandlerFunc(p.serve))
 	t.Cleanup(func() { upstream.CloseClientConnections(); upstream.Close(); issuer.Close() })
-	p.URL, p.Issuer, p.API = upstream.URL+"/mcp", issuer.URL, upstream.URL
-	p.state = State{MetadataPath: "/.well-known/oauth-authorization-server", Metadata: map[string]any{
-		"issuer": p.Issuer, "authorization_endpoint": p.Issuer + "/authorize", "token_endpoint": p.Issuer + "/oauth/token",
-		"registration_endpoint": p.Issuer + "/clients", "revocation_endpoint": p.Issuer + "/revoke", "code_challenge_methods_supported": []string{"S256"},
-		"authorization_response_iss_parameter_supported": true}}
+	p.URL = upstream.URL + "/mcp"
+	p.API = upstream.URL
+	p.describe(issuer.URL)
 	resource.Handle("/metadata", auth.ProtectedResourceMetadataHandler(&oauthex.ProtectedResourceMetadata{
 		Resource: p.URL, AuthorizationServers: []string{p.Issuer}, ScopesSupported: []string{"notes"}}))
 	protect := auth.RequireBearerToken(p.verify, &auth.RequireBearerTokenOptions{ResourceMetadataURL: upstream.URL + "/metadata"})
