@@ -5,7 +5,7 @@ import "strings"
 // Signals is a stream of OpenID Shared Signals about a connector's account.
 type Signals struct {
 	Issuer, Audience string
-	// Subjects are the identifiers of the account. With none, every event is about it.
+	// Subjects are the identifiers of the account. They add to what its OAuth login knows.
 	Subjects []string
 	// KeysURL is where the transmitter's keys are. Without it, Keys is a key set.
 	KeysURL, Keys string

@@ -1,10 +1,5 @@
 package secevent
 
-import (
-	"slices"
-	"strings"
-)
-
 // The kinds of account event.
 const (
 	credentialReset    = "credential_reset"
@@ -17,6 +12,7 @@ const (
 	schemas = "https://schemas.openid.net/secevent/"
 	caep    = schemas + "caep/event-type/"
 	risc    = schemas + "risc/event-type/"
+	oauth   = schemas + "oauth/event-type/"
 )
 
 var kinds = map[string]string{
@@ -25,6 +21,9 @@ var kinds = map[string]string{
 	risc + "account-credential-change-required": credentialReset,
 	risc + "credential-compromise":              credentialReset,
 	risc + "sessions-revoked":                   credentialReset,
+	oauth + "token-revoked":                     credentialReset,
+	oauth + "tokens-revoked":                    credentialReset,
+	oauth + "client-credential-changed":         credentialReset,
 
 	risc + "identifier-changed":  ownershipChange,
 	risc + "identifier-recycled": ownershipChange,
@@ -36,34 +35,11 @@ var kinds = map[string]string{
 	risc + "account-disabled":    relationshipChange,
 	risc + "account-purged":      relationshipChange,
 	risc + "opt-out-effective":   relationshipChange,
+	oauth + "client-disabled":    relationshipChange,
 }
+
+// aboutClient holds the types that are about the token's audience, and so about every account that it serves.
+var aboutClient = []string{oauth + "client-credential-changed", oauth + "client-disabled"}
 
 // verifications holds the framework's own type, and those of its drafts.
 var verifications = []string{schemas + "ssf/event-type/verification", schemas + "sse/event-type/verification", risc + "verification"}
-
-// concerns is false only for an event that names some account, and not this one.
-// The framework puts the subject among the claims, and its drafts put it in the event.
-func (s *Stream) concerns(claims, event map[string]any) bool {
-	named := slices.Concat(identifiers(claims["sub_id"]), identifiers(event["subject"]))
-	return len(s.Subjects) == 0 || len(named) == 0 || slices.ContainsFunc(named, func(id string) bool {
-		return slices.ContainsFunc(s.Subjects, func(ours string) bool { return strings.EqualFold(id, ours) })
-	})
-}
-
-// identifiers lists the accounts that a subject (RFC 9493) names. A complex one with no user, such as a tenant, names none.
-func identifiers(v any) (named []string) {
-	subject := object(v)
-	if subject == nil {
-		return nil
-	}
-	for _, member := range []string{"email", "sub", "id", "phone_number", "uri", "url"} {
-		if id, ok := subject[member].(string); ok {
-			named = append(named, id)
-		}
-	}
-	aliases, _ := subject["identifiers"].([]any)
-	for _, inner := range append([]any{subject["user"]}, aliases...) {
-		named = append(named, identifiers(inner)...)
-	}
-	return named
-}

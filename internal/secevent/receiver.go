@@ -35,6 +35,10 @@ func (rc Receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(30 * time.Second))
 	err := rc.take(r, name, stream, http.MaxBytesReader(w, r.Body, MaxSize))
 	if refusal, final := errors.AsType[*Refusal](err); final {
+		if refusal.Code == invalidIssuer || refusal.Code == invalidAudience {
+			// The transmitter signed it and will not send it again, so the operator's settings may be wrong.
+			slog.Warn("a signed shared signal was refused", "connector", name, "error", refusal)
+		}
 		fail(w, http.StatusBadRequest, refusal)
 	} else if err != nil {
 		slog.Warn("a shared signal could not be taken yet", "connector", name, "error", err)

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -49,12 +50,28 @@ func refuse(code, format string, args ...any) error {
 	return &Refusal{code, fmt.Sprintf(format, args...)}
 }
 
+// types are what a header's typ may be. RFC 8417 does not require one, and Google's streams are older than the framework,
+// which does. What tells such a token from an ID token is its claim "events".
+var types = []string{"secevent+jwt", "jwt", ""}
+
+// googleIssuer is written both with a final slash and without.
+const googleIssuer = "https://accounts.google.com"
+
 // Stream is what one transmitter says of one connector's account.
 type Stream struct {
 	Issuer, Audience string
 	// Subjects, if there are any, are the identifiers of the account. Events about others are ignored.
 	Subjects []string
 	Keys     *Keys
+	// Login gives the connector's OAuth login. It is nil for a connector that takes none.
+	Login func() (Login, error)
+}
+
+// Login is what a connector's OAuth login knows of the account. It is zero while there is none.
+type Login struct {
+	// Issuer, Subject and Email are those of its ID token, if it had one.
+	Issuer, Subject, Email string
+	Tokens                 []string
 }
 
 // Token is one whose signature, issuer, audience and age have been checked.
@@ -85,8 +102,9 @@ func (s *Stream) verify(ctx context.Context, text string) ([]byte, error) {
 		return nil, refuse(invalidRequest, "the body is not a JWT in compact form, signed with RSA, ECDSA or EdDSA")
 	}
 	header := signed.Signatures[0].Protected
-	if kind, _ := header.ExtraHeaders[jose.HeaderType].(string); strings.TrimPrefix(strings.ToLower(kind), "application/") != "secevent+jwt" {
-		return nil, refuse(invalidRequest, "the header's typ must be secevent+jwt")
+	kind, _ := header.ExtraHeaders[jose.HeaderType].(string)
+	if !slices.Contains(types, strings.TrimPrefix(strings.ToLower(kind), "application/")) {
+		return nil, refuse(invalidRequest, "the header's typ must be secevent+jwt or JWT, or be left out")
 	}
 	return s.Keys.verify(ctx, signed)
 }
@@ -101,7 +119,7 @@ func (s *Stream) claims(payload []byte, now time.Time) (*Token, error) {
 	}
 	events := object(all["events"])
 	switch {
-	case c.Issuer != s.Issuer:
+	case !s.isIssuer(c.Issuer):
 		return nil, refuse(invalidIssuer, "iss is not the issuer that is configured")
 	case !c.Audience.Contains(s.Audience):
 		return nil, refuse(invalidAudience, "aud does not hold the audience that is configured")
@@ -112,18 +130,34 @@ func (s *Stream) claims(payload []byte, now time.Time) (*Token, error) {
 	case c.Expiry != nil && c.Expiry.Time().Before(now.Add(-skew)):
 		return nil, refuse(invalidRequest, "the token has expired")
 	}
-	t := &Token{Issuer: c.Issuer, ID: c.ID, IssuedAt: c.IssuedAt.Time()}
+	ours, err := s.account()
+	if err != nil {
+		return nil, err
+	}
+	t := &Token{Issuer: s.Issuer, ID: c.ID, IssuedAt: c.IssuedAt.Time()}
 	for _, uri := range slices.Sorted(maps.Keys(events)) {
-		event, kind := object(events[uri]), kinds[uri]
+		event := object(events[uri])
 		if event == nil {
 			return nil, refuse(invalidRequest, "an event is not an object")
 		}
 		t.Verifies = t.Verifies || slices.Contains(verifications, uri)
-		if kind != "" && s.concerns(all, event) && !slices.ContainsFunc(t.Events, func(e Event) bool { return e.Kind == kind }) {
-			t.Events = append(t.Events, Event{kind, uri[strings.LastIndex(uri, "/")+1:]})
+		kind := kinds[uri]
+		if kind == "" || slices.ContainsFunc(t.Events, func(e Event) bool { return e.Kind == kind }) {
+			continue
+		}
+		// The framework puts the subject among the claims, and its drafts put it in the event.
+		if slices.Contains(aboutClient, uri) || ours.mayBe(all["sub_id"], event["subject"], event["token_subject"]) {
+			t.Events = append(t.Events, Event{kind, path.Base(uri)})
 		}
 	}
 	return t, nil
+}
+
+func (s *Stream) isIssuer(iss string) bool {
+	if strings.TrimSuffix(s.Issuer, "/") == googleIssuer {
+		return strings.TrimSuffix(iss, "/") == googleIssuer
+	}
+	return iss == s.Issuer
 }
 
 func object(v any) map[string]any {

@@ -64,8 +64,10 @@ func TestWhatEachTokenComesTo(t *testing.T) {
 
 		"a long typ":      {header: object{"typ": "application/SecEvent+JWT"}, want: "credential_reset"},
 		"no kid":          {header: object{"kid": nil}, want: "credential_reset"},
-		"an ID token":     {header: object{"typ": "JWT"}, want: "invalid_request"},
-		"no typ":          {header: object{"typ": nil}, want: "invalid_request"},
+		"an ID token":     {header: object{"typ": "JWT"}, claims: object{"events": nil, "sub": "4711"}, want: "invalid_request"},
+		"an access token": {header: object{"typ": "at+jwt"}, want: "invalid_request"},
+		"a plain JWT":     {header: object{"typ": "JWT"}, want: "credential_reset"},
+		"no typ":          {header: object{"typ": nil}, want: "credential_reset"},
 		"no algorithm":    {header: object{"alg": "none"}, want: "invalid_request"},
 		"a shared secret": {header: object{"alg": "HS256"}, want: "invalid_request"},
 		"another kid":     {header: object{"kid": "other"}, want: "invalid_key"},

@@ -34,12 +34,24 @@ func (s *Server) stream(c *load.Signals) (stream *secevent.Stream, err error) {
 }
 
 func (s *Server) signalReceiver() http.Handler {
-	return secevent.Receiver{Now: s.ledger.Now, Accept: s.acceptSignal, Stream: func(name string) *secevent.Stream {
-		if w := s.worlds.look().connectors[name]; w != nil {
-			return w.stream
-		}
+	return secevent.Receiver{Now: s.ledger.Now, Accept: s.acceptSignal, Stream: s.streamOf}
+}
+
+// streamOf gives a connector's stream, with its login if it takes one.
+func (s *Server) streamOf(name string) *secevent.Stream {
+	w := s.worlds.look().connectors[name]
+	if w == nil || w.stream == nil {
 		return nil
-	}}
+	}
+	stream := *w.stream
+	if p, ok := w.Connector.(*protected); ok {
+		stream.Login = func() (secevent.Login, error) {
+			held, err := s.keeper.Held(p.upstream)
+			who := held.Identity
+			return secevent.Login{Issuer: who.Issuer, Subject: who.Subject, Email: who.Email, Tokens: held.Tokens}, err
+		}
+	}
+	return &stream
 }
 
 // acceptSignal records a token's id together with its events, so that they are announced exactly once.

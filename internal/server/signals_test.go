@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"behest/internal/kernel/value"
+	"behest/internal/oauth/oauthtest"
 	"behest/internal/secevent/seceventtest"
 )
 
@@ -59,4 +60,38 @@ func TestASharedSignalSuspendsItsConnectorsPermitsOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 	h.want(h.api("GET /operations", nil), "error", "~holds no public signing key")
+}
+
+func TestGooglesSignalsSuspendOnlyTheLoginsOwnPermits(t *testing.T) {
+	const media = "application/secevent+jwt"
+	from := seceventtest.New()
+	n := notes{house: emptyHouse(t), provider: oauthtest.Speaking(t, oauthtest.Google)}
+	if err := n.home.Write("keys.json", from.Keys()); err != nil {
+		t.Fatal(err)
+	}
+	n.configure(notesThrough(n.provider, "") + "    shared_signals: {issuer: https://accounts.google.com, audience: " + seceventtest.Audience + ", jwks_file: keys.json}\n")
+	n.restart()
+	n.must("PUT /credentials/client", object{"secret": oauthtest.ClientSecret})
+	n.login()
+	a := n.open(notesTask)
+	send := func(event string, subject object) {
+		t.Helper()
+		n.want(n.push("notes", media, from.AsGoogle("oauth/event-type/"+event, subject, time.Now())), "status", "202")
+	}
+	account := func(sub string) object {
+		return object{"subject_type": "iss-sub", "iss": n.provider.Issuer + "/", "sub": sub}
+	}
+	token := func(text string) object {
+		return object{"subject_type": "oauth_token", "token_type": "refresh_token", "token_identifier_alg": "prefix", "token": text[:16]}
+	}
+
+	send("tokens-revoked", account("another"))
+	send("token-revoked", token("refresh-of-another-account"))
+	n.want(a.call("notes_note", `{"text": "one"}`), "state", "done")
+
+	send("token-revoked", token(n.provider.State().Refresh))
+	n.renew(a.run)
+	send("tokens-revoked", account(oauthtest.Google.Subject))
+	n.want(a.call("notes_note", `{"text": "two"}`), "state", "waiting", "text", "~the shared signal tokens-revoked")
+	n.wantNotes("one")
 }

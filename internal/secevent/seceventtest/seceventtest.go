@@ -57,3 +57,15 @@ func (t *Transmitter) Sign(header map[string]any, claims string) string {
 	r, s, _ := ecdsa.Sign(rand.Reader, t.key, sum[:])
 	return text + "." + encode(append(r.FillBytes(make([]byte, 32)), s.FillBytes(make([]byte, 32))...))
 }
+
+// Google is the issuer of Google's tokens.
+const Google = "https://accounts.google.com/"
+
+// AsGoogle makes a token as Google's Cross-Account Protection does: a plain JWT with no end,
+// for each client of a project, with its subject in the event.
+func (t *Transmitter) AsGoogle(event string, subject map[string]any, now time.Time) string {
+	header := t.Header()
+	header["typ"] = "JWT"
+	return t.Sign(header, value.Text(object{"iss": Google, "aud": []string{"another-client", Audience}, "iat": now.Unix(), "jti": rand.Text(),
+		"events": object{"https://schemas.openid.net/secevent/" + event: object{"subject": subject}}}))
+}
