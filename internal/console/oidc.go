@@ -6,6 +6,7 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"encoding/base64"
+	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -42,9 +43,9 @@ func (v *visit) discover(redirect string) (context.Context, *relier, error) {
 	if settings == nil {
 		return ctx, nil, problem.NotFound.Errorf("no identity provider is set up; log in with `behest console`")
 	}
-	provider, err := oidc.NewProvider(ctx, settings.Issuer)
+	provider, err := findProvider(ctx, settings.Issuer)
 	if err != nil {
-		return ctx, nil, problem.Unavailable.Errorf("the identity provider cannot be used: %.300s", err.Error())
+		return ctx, nil, err
 	}
 	var published struct {
 		Keys string `json:"jwks_uri"`
@@ -59,8 +60,30 @@ func (v *visit) discover(redirect string) (context.Context, *relier, error) {
 	return ctx, &relier{settings, provider, oauth2.Config{ClientID: settings.ClientID, Endpoint: ends, RedirectURL: redirect, Scopes: settings.Scopes}}, nil
 }
 
+// findProvider reads an issuer's metadata. It overlooks a final slash, which Auth0 has and most others lack.
+func findProvider(ctx context.Context, issuer string) (*oidc.Provider, error) {
+	provider, err := oidc.NewProvider(ctx, issuer)
+	if mismatch, ok := errors.AsType[*oidc.IssuerMismatchError](err); ok {
+		switch published := mismatch.Discovered; {
+		case strings.TrimSuffix(published, "/") == strings.TrimSuffix(issuer, "/"):
+			provider, err = oidc.NewProvider(ctx, published)
+		case strings.Contains(published, "{tenantid}"):
+			return nil, problem.Unavailable.Errorf("console.oidc.issuer admits every tenant, and anyone can make one; write %.200q with your own tenant's id", published)
+		default:
+			return nil, problem.Unavailable.Errorf("the identity provider calls itself %.200q; if that is yours, write it as console.oidc.issuer", published)
+		}
+	}
+	if err != nil {
+		return nil, problem.Unavailable.Errorf("the identity provider cannot be used: %.300s", err.Error())
+	}
+	return provider, nil
+}
+
 func beginOIDC(v *visit) error {
-	site := map[bool]string{false: "http://", true: "https://"}[v.secure()] + v.r.Host
+	site := "http://" + v.r.Host
+	if v.secure() {
+		site = "https://" + v.r.Host
+	}
 	a := attempt{rand.Text(), rand.Text(), oauth2.GenerateVerifier(), cmp.Or(v.Config().PublicURL, site) + root + "/login/callback", v.next(), v.Now().Add(session.LinkLife)}
 	_, r, err := v.discover(a.Redirect)
 	if err != nil {
@@ -100,15 +123,16 @@ func (v *visit) vouched(a attempt) (none session.Ticket, err error) {
 	if err != nil {
 		return none, err
 	}
-	name, err := personIn(claims, r.OIDC)
+	name, err := claims.person(r.OIDC)
 	if err != nil {
 		return none, err
 	}
 	return v.Sessions.Open(ctx, name, r.Issuer, v.Config().Console.Session)
 }
 
-// claims gives those of the ID token, or those of the UserInfo endpoint where the token lacks the one that names a person.
-func (r *relier) claims(ctx context.Context, code string, a attempt) (claims map[string]any, err error) {
+// claims gives those of the ID token, or those of the UserInfo endpoint where the token does not settle who this is.
+// The two are never mixed, so that one address cannot borrow the verification of another.
+func (r *relier) claims(ctx context.Context, code string, a attempt) (identityClaims, error) {
 	token, err := r.client.Exchange(ctx, code, oauth2.VerifierOption(a.Verifier))
 	if err != nil {
 		// The provider's own words are left out, since they may quote the secret.
@@ -118,47 +142,43 @@ func (r *relier) claims(ctx context.Context, code string, a attempt) (claims map
 	id, err := r.provider.Verifier(&oidc.Config{ClientID: r.ClientID}).Verify(ctx, raw)
 	if err != nil {
 		return nil, problem.Unauthenticated.Errorf("the ID token is not valid: %w", err)
-	} else if err = id.Claims(&claims); err != nil || id.Nonce != a.Nonce || claims["azp"] != nil && claims["azp"] != r.ClientID {
+	}
+	var claims identityClaims
+	if err := id.Claims(&claims); err != nil || id.Subject == "" {
+		return nil, problem.Unauthenticated.Errorf("the ID token is not valid: it is about nobody")
+	}
+	if id.Nonce != a.Nonce || claims["azp"] != nil && claims["azp"] != r.ClientID {
 		return nil, problem.Unauthenticated.Errorf("the ID token belongs to another login")
-	} else if claims[r.Claim] != nil {
+	}
+	if claims.settles(r.Claim) {
 		return claims, nil
 	}
-	claims = nil
-	if info, err := r.provider.UserInfo(ctx, oauth2.StaticTokenSource(token)); err != nil || info.Subject != id.Subject || info.Claims(&claims) != nil {
-		return nil, problem.Unauthenticated.Errorf("the identity provider gave no claim %q; check console.oidc.claim and scopes", r.Claim)
+	info, err := r.userInfo(ctx, token, id.Subject)
+	switch {
+	case err == nil && info.settles(r.Claim):
+		return info, nil
+	case claims[r.Claim] == nil && err != nil:
+		return nil, problem.Unauthenticated.Errorf("the identity provider gave no claim %q, and %w; check console.oidc.claim and scopes", r.Claim, err)
+	case claims[r.Claim] == nil && info[r.Claim] != nil:
+		return info, nil
+	case err != nil && !claims.fromEntra():
+		return nil, problem.Forbidden.Errorf("the identity provider has not verified the claim %q in its ID token, and %w", r.Claim, err)
 	}
 	return claims, nil
 }
 
-// personIn names the person whom some claims are about. Whether there is one is for the caller to find.
-func personIn(claims map[string]any, settings *load.OIDC) (string, error) {
-	name, _ := claims[settings.Claim].(string)
-	if name == "" {
-		return "", problem.Unauthenticated.Errorf("the identity provider gave no claim %q; check console.oidc.claim and scopes", settings.Claim)
+// userInfo leaves the provider's own words out of its errors, since they may quote the token.
+func (r *relier) userInfo(ctx context.Context, token *oauth2.Token, subject string) (identityClaims, error) {
+	info, err := r.provider.UserInfo(ctx, oauth2.StaticTokenSource(token))
+	if err != nil {
+		return nil, errors.New("its UserInfo endpoint gave no answer")
 	}
-	if settings.Claim == "email" {
-		if verified := claims["email_verified"]; verified != true && verified != "true" {
-			return "", problem.Forbidden.Errorf("the identity provider has not verified the address %q", name)
-		}
-		name = lowerASCII(name)
+	if info.Subject != subject {
+		return nil, errors.New("its UserInfo endpoint spoke of someone else")
 	}
-	for claimed, person := range settings.People {
-		if claimed == name || settings.Claim == "email" && lowerASCII(claimed) == name {
-			return person, nil
-		}
+	var claims identityClaims
+	if err := info.Claims(&claims); err != nil {
+		return nil, errors.New("the answer of its UserInfo endpoint cannot be read")
 	}
-	if len(settings.People) > 0 {
-		return "", problem.Forbidden.Errorf("%q is not listed in console.oidc.people", name)
-	}
-	return name, nil
-}
-
-// lowerASCII leaves other letters alone: the Kelvin sign must not become a k.
-func lowerASCII(text string) string {
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, text)
+	return claims, nil
 }
