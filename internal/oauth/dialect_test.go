@@ -126,7 +126,7 @@ func TestAnUpstreamDoesNotChooseWhoGetsTheSecret(t *testing.T) {
 func TestLoggingOutOfGoogle(t *testing.T) {
 	r := rigSpeaking(t, oauthtest.Google).direct().loggedIn()
 	atProvider, err := r.keeper.Logout(t.Context(), "owner", r.upstream)
-	if s := r.provider.State(); atProvider != nil || err != nil || !slices.Contains(s.Revoked, s.Access) {
+	if s := r.provider.State(); atProvider != nil || err != nil || s.Refresh == "" || !slices.Contains(s.Revoked, s.Access) {
 		t.Errorf("the logout gave %v and %v, and revoked %q", atProvider, err, s.Revoked)
 	}
 }
