@@ -371,7 +371,7 @@ connector:
       properties:
         issuer: {ref: text, description: The transmitter.}
         audience: {ref: text, description: What the transmitter calls Behest.}
-        subject: {ref: texts, description: "The account's identifiers. With none, every event is about it."}
+        subject: {ref: texts, description: "The account's identifiers, beside those that its OAuth login knows."}
         jwks_url: {ref: text, description: Where the transmitter's keys are.}
         jwks_file: {ref: text, description: The path of a file that holds them.}
 mcp:
@@ -396,7 +396,8 @@ auth:
     client_secret: {ref: secret, description: "That client's secret, as credential://NAME."}
     issuer: {ref: text, description: The only authorization server that may be given that client.}
     scopes: {ref: texts, description: The scopes of the login.}
-    resource: {ref: text, description: The resource that tokens are asked for.}
+    resource: {ref: text, description: "The resource that tokens are asked for, or none."}
+    params: {type: object, additionalProperties: {type: string}, description: "The provider's own parameters of a login. An empty one is left out."}
     flow: {enum: [authorization_code, client_credentials], description: client_credentials needs no person.}
     endpoints:
       description: The authorization server's, where it publishes no metadata.

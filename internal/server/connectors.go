@@ -42,6 +42,7 @@ func (w wired) without(credential string) wired {
 func (s *Server) wire(config *load.Operator, earlier wired) (*gate.World, wired, error) {
 	all, berths := wired{}, map[string]*gate.Berth{}
 	for name, c := range config.Connectors {
+		s.concealLiterals(c)
 		reach := value.Text([]any{c.MCP, c.HTTP, c.Model})
 		settings := reach + value.Text([]any{c.Lending(), c.Signals})
 		if all[name] = earlier[name]; all[name] == nil || all[name].settings != settings || s.outdated(all[name]) {

@@ -32,8 +32,22 @@ func (v *Vault) learn(name, secret string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.secrets[name] = secret
+	v.mark(secret, "[secret "+name+"]")
+}
+
+// Conceal has a secret that was written in the operator's file scrubbed, as a stored one is. No name resolves to it.
+func (v *Vault) Conceal(secret string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.forms[secret] == "" {
+		v.mark(secret, "[secret in behest.yaml]")
+	}
+}
+
+// mark has each form of a secret replaced. Its caller holds the lock.
+func (v *Vault) mark(secret, mark string) {
 	for _, form := range forms(secret) {
-		v.forms[form] = "[secret " + name + "]"
+		v.forms[form] = mark
 	}
 	// Longest first, so that a secret which begins with another goes whole.
 	longest := slices.SortedFunc(maps.Keys(v.forms), func(a, b string) int { return len(b) - len(a) })

@@ -13,6 +13,7 @@ connectors:
       auth:
         client_id: behest
         flow: authorization_code
+        params: {audience: "https://bank.example"}
         endpoints: {authorize: "https://id.example/authorize", token: "https://id.example/token"}
         per_grant: {by: refresh, probe: {op: find}}
     shared_signals: {issuer: "https://id.example", audience: behest, jwks_url: "https://id.example/keys"}

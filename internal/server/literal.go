@@ -1,0 +1,26 @@
+package server
+
+import (
+	"behest/internal/adopt"
+	"behest/internal/load"
+)
+
+// concealLiterals keeps a secret that the operator wrote into a connector's settings out of results and of the ledger.
+func (s *Server) concealLiterals(c *load.Connector) {
+	var settings []map[string]string
+	switch {
+	case c.MCP != nil:
+		settings = append(settings, c.MCP.Headers, c.MCP.Env)
+	case c.HTTP != nil:
+		settings = append(settings, c.HTTP.Headers)
+	case c.Model != nil:
+		settings = append(settings, c.Model.Headers, map[string]string{"api_key": c.Model.Key})
+	}
+	for _, named := range settings {
+		for name, text := range named {
+			if secret := adopt.Literal(name, text); secret != "" {
+				s.vault.Conceal(secret)
+			}
+		}
+	}
+}
