@@ -19,7 +19,7 @@ type Connector interface {
 	Tools(ctx context.Context) (*Listing, error)
 	// Do sends a call at most once, and never sends it again by itself. A result
 	// is the system's own answer, even one that reports an error. A [*NotDone]
-	// means that nothing happened. Any other error leaves the call in doubt.
+	// means that it was never sent, or was turned away. Any other error leaves it in doubt.
 	Do(ctx context.Context, call Call) (operation.Result, error)
 	// Close ends whatever the connector started.
 	Close() error
@@ -28,6 +28,8 @@ type Connector interface {
 // Call is an allowed call whose intent is in the ledger.
 type Call struct {
 	decision.Warrant
+	// Effect is the operation's. Any but a read's counts as a write's.
+	Effect operation.Effect
 	// Key is the same on every send of this call, and on no other call.
 	Key string
 	// KeyHeader names the header that must carry Key, if the operator gave one.
@@ -73,11 +75,20 @@ type Tool struct {
 	Bridged bool
 }
 
-// NotDone is a call that is known not to have happened.
+// NotDone is a call that provably was never sent, unless it holds an [*Away] with a Status. Such a call
+// was sent, and turned away with an answer that invites another try: throttling, or an expired token or
+// session. That answer is no proof that nothing happened, so the gate decides whether the call goes again.
 type NotDone struct{ Err error }
 
 func (e *NotDone) Error() string { return e.Err.Error() }
 func (e *NotDone) Unwrap() error { return e.Err }
+
+// Unsent reports whether err proves that a call was never sent.
+func Unsent(err error) bool {
+	_, notDone := errors.AsType[*NotDone](err)
+	away, isAway := errors.AsType[*Away](err)
+	return notDone && (!isAway || away.Status == 0)
+}
 
 // ErrUnreadable marks an answer that is too large or malformed to use. Sending
 // the call again would not help.

@@ -11,6 +11,14 @@ import (
 	"behest/internal/kernel/value"
 )
 
+// Read is [Call] for an operation whose effect is read.
+func Read(t testing.TB, op, args string) connector.Call {
+	t.Helper()
+	call := Call(t, op, args)
+	call.Effect = operation.Read
+	return call
+}
+
 // Call is a call of op, with arguments in JSON, that a real decision has allowed.
 func Call(t testing.TB, op, args string) connector.Call {
 	t.Helper()

@@ -3,6 +3,8 @@ package exchange
 
 import (
 	"cmp"
+	"compress/flate"
+	"compress/gzip"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -11,6 +13,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"regexp"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
@@ -20,6 +23,10 @@ import (
 
 // UserAgent is how Behest names itself to a server.
 const UserAgent = "Behest"
+
+// compressed finds the registered content codings that net/http leaves undecoded. Servers put other
+// words in that header by mistake, such as UTF-8 or none, and those change nothing.
+var compressed = regexp.MustCompile(`(?i)\b(br|compress|deflate|gzip|zstd|dcb|dcz|exi|aes128gcm)\b`)
 
 var ports = map[string]string{"http": "80", "https": "443"}
 
@@ -99,18 +106,25 @@ func Cause(err error) error {
 	return err
 }
 
-// Read gives a reply's whole body, decompressed. One of more than limit bytes
-// is a [connector.ErrUnreadable].
+// Read gives a reply's whole body, decompressed. One of more than limit bytes is a
+// [*connector.Unreadable], and comes with its beginning.
 func Read(resp *http.Response, limit int) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(resp.Body, int64(limit)+1))
 	coding := resp.Header.Get("Content-Encoding")
 	switch {
 	case len(data) > limit:
-		return nil, fmt.Errorf("%w: it is larger than %d MiB; ask for less", connector.ErrUnreadable, limit>>20)
+		return data[:limit], connector.TooLarge(limit)
+	case isCorrupt(err):
+		return nil, &connector.Unreadable{Why: "it is marked as gzip, and is not valid gzip", Fix: connector.FixUpstream}
 	case err != nil:
 		return nil, fmt.Errorf("the reply broke off: %w", Cause(err))
-	case len(data) > 0 && coding != "" && coding != "identity":
-		return nil, fmt.Errorf("%w: it is compressed with %.40q, and Behest reads only gzip", connector.ErrUnreadable, coding)
+	case len(data) > 0 && compressed.MatchString(coding):
+		return nil, &connector.Unreadable{Why: fmt.Sprintf("it is compressed with %.40q, and Behest reads only gzip", coding), Fix: connector.FixUpstream}
 	}
 	return data, nil
+}
+
+func isCorrupt(err error) bool {
+	_, corrupt := errors.AsType[flate.CorruptInputError](err)
+	return corrupt || errors.Is(err, gzip.ErrHeader) || errors.Is(err, gzip.ErrChecksum)
 }

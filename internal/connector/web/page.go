@@ -4,12 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"io"
-	"mime"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/html/charset"
 
@@ -19,41 +17,51 @@ import (
 	"behest/internal/kernel/value"
 )
 
-const maxPage = 4 << 20
-
-var textual = regexp.MustCompile(`^text/|[/+](json|xml|yaml)$|^application/(x-)?(javascript|ndjson|yaml|toml)$`)
+const (
+	maxPage    = 4 << 20
+	fixNotText = "look for a text version"
+)
 
 // page makes a result of a reply. A status of 400 or more is given even if its body cannot be read.
 func page(target *url.URL, resp *http.Response) (operation.Result, error) {
-	kind, params, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
-	text, err := read(resp, kind, params["charset"])
+	media := exchange.MediaOf(resp)
+	text, exact, err := read(resp, media)
 	failed := resp.StatusCode >= http.StatusBadRequest
 	if err != nil && !failed {
 		return operation.Result{}, err
 	}
-	return operation.Result{IsError: failed, Structured: map[string]any{
+	fields := map[string]any{
 		"url":          strings.ToValidUTF8(target.String(), "\uFFFD"),
 		"status":       value.Int(int64(resp.StatusCode)).Number(),
-		"content_type": kind,
-		"text":         text,
-	}}, nil
+		"content_type": media.Type,
+		"text":         strings.ToValidUTF8(string(text), "\uFFFD"),
+	}
+	if err == nil && !exact {
+		fields["inexact"] = "some of the page's bytes are no text in its charset, and are shown as U+FFFD"
+	}
+	return operation.Result{IsError: failed, Structured: fields}, nil
 }
 
-func read(resp *http.Response, kind, label string) (string, error) {
+func read(resp *http.Response, media exchange.Media) (text []byte, exact bool, err error) {
 	if resp.ContentLength == 0 {
-		return "", nil
+		return nil, true, nil
 	}
-	if !textual.MatchString(kind) {
-		return "", fmt.Errorf("%w: its type is %.100s, which is not text; look for a text version", connector.ErrUnreadable, cmp.Or(kind, "not given"))
+	if !media.IsText() {
+		why := fmt.Sprintf("its type is %.100s, which is not text", cmp.Or(media.Type, "not given"))
+		return nil, false, &connector.Unreadable{Why: why, Fix: fixNotText}
 	}
 	data, err := exchange.Read(resp, maxPage)
 	if err != nil {
-		return "", err
+		return nil, false, err
 	}
-	decoded, err := charset.NewReaderLabel(cmp.Or(label, "utf-8"), bytes.NewReader(data))
-	if err != nil {
-		return "", fmt.Errorf("%w: its charset %.40q is unknown", connector.ErrUnreadable, label)
+	// HTML may declare its charset in a meta element. The library looks only at a page's beginning,
+	// and would take UTF-8 that begins in ASCII for Windows-1252.
+	if media.Type == "text/html" && media.Charset == "" && !utf8.Valid(data) {
+		_, media.Charset, _ = charset.DetermineEncoding(data, media.Type)
 	}
-	data, err = io.ReadAll(decoded)
-	return string(data), err
+	text, exact = media.Decode(data)
+	if !exact && bytes.IndexByte(text, 0) >= 0 {
+		return nil, false, &connector.Unreadable{Why: fmt.Sprintf("it is marked as %.100s, and is binary", media.Type), Fix: fixNotText}
+	}
+	return text, exact, nil
 }

@@ -89,6 +89,9 @@ func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Resu
 		if _, unsent := errors.AsType[*connector.NotDone](err); unsent && hops > 0 {
 			return notFollowed(target.String(), err), nil
 		}
+		if odd, ok := errors.AsType[*connector.Unreadable](err); ok {
+			return odd.Succeeded(call)
+		}
 		if location == "" {
 			return result, err
 		}

@@ -69,7 +69,7 @@ func (s *site) named(host string) string {
 type follow = func(context.Context, string) (bool, error)
 
 func (s *site) get(t *testing.T, target string, literal bool, f follow) (operation.Result, error) {
-	call := connectortest.Call(t, "get", value.Text(map[string]string{"url": target}))
+	call := connectortest.Read(t, "get", value.Text(map[string]string{"url": target}))
 	call.Literal, call.Follow = literal, f
 	return s.web.Do(t.Context(), call)
 }
@@ -82,8 +82,11 @@ func notDone(err error) bool {
 func TestPages(t *testing.T) {
 	s := serve(t, httptest.NewServer)
 	for query, want := range map[string]string{
-		"type=text/html%3Bcharset=ISO-8859-1&body=caf%E9": `{"content_type":"text/html","status":200,"text":"café","url":"URL"}}`,
-		"type=application/ld%2Bjson&body=caf%C3%A9%FF":    `{"content_type":"application/ld+json","status":200,"text":"café` + "\uFFFD" + `","url":"URL"}}`,
+		"type=text/html%3Bcharset=ISO-8859-1&body=caf%E9":       `{"content_type":"text/html","status":200,"text":"café","url":"URL"}}`,
+		"type=application/ld%2Bjson&body=caf%C3%A9%FF":          `{"content_type":"application/ld+json","inexact":"some of the page's bytes are no text in its charset, and are shown as U+FFFD","status":200,"text":"café` + "\uFFFD" + `","url":"URL"}}`,
+		"type=text/plain%3Bcharset=utf8mb4&body=caf%C3%A9":      `{"content_type":"text/plain","status":200,"text":"café","url":"URL"}}`,
+		"type=text/plain&body=%FF%FE%E9%00":                     `{"content_type":"text/plain","status":200,"text":"é","url":"URL"}}`,
+		"type=text/html&body=%3Cmeta+charset%3Dkoi8-r%3E%C4%C1": `{"content_type":"text/html","status":200,"text":"<meta charset=koi8-r>да","url":"URL"}}`,
 		"status=204":                           `{"content_type":"","status":204,"text":"","url":"URL"}}`,
 		"status=404&type=text/plain&body=gone": `{"content_type":"text/plain","status":404,"text":"gone","url":"URL"},"isError":true}`,
 		"status=500&type=image/png&body=x":     `{"content_type":"image/png","status":500,"text":"","url":"URL"},"isError":true}`,
@@ -96,10 +99,10 @@ func TestPages(t *testing.T) {
 		}
 	}
 	for query, want := range map[string]string{
-		"type=application/pdf&body=a b":         "application/pdf",
-		"body=x":                                "not given",
-		"type=text/plain%3Bcharset=none&body=x": `"none"`,
-		"type=text/plain&gzip=4194305":          "larger than 4 MiB",
+		"type=application/pdf&body=a b":  "application/pdf",
+		"body=x":                         "not given",
+		"type=text/plain&body=%89PNG%00": "is binary",
+		"type=text/plain&gzip=4194305":   "larger than 4 MiB",
 	} {
 		if _, err := s.get(t, s.URL+"/?"+query, true, nil); !errors.Is(err, connector.ErrUnreadable) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v, want %q", query, err, want)

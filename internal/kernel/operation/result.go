@@ -1,6 +1,7 @@
 package operation
 
 import (
+	"maps"
 	"strings"
 
 	"behest/internal/kernel/value"
@@ -27,6 +28,18 @@ func TextBlock(text string) any { return map[string]any{"type": "text", "text": 
 // Failure is a result that reports an error.
 func Failure(message string) Result {
 	return Result{Content: []any{TextBlock(message)}, IsError: true}
+}
+
+// UnreadableField is the only field of a result that [Unreadable] made.
+const UnreadableField = "$unreadable"
+
+// Unreadable is the result of a write that succeeded, and whose answer could not be read. It has
+// none of the answer's fields, so no step or `from` can take a part of the answer for the whole.
+// Kept holds what is kept of the answer as it came, and may be nil.
+func Unreadable(why string, kept map[string]any) Result {
+	details := map[string]any{"why": "the call succeeded, so do not make it again, but its answer cannot be read: " + why}
+	maps.Copy(details, kept)
+	return Result{Structured: map[string]any{UnreadableField: details}}
 }
 
 // Text joins the result's text blocks.
