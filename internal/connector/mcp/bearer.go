@@ -2,6 +2,8 @@ package mcp
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
 
 	"behest/internal/connector"
@@ -12,25 +14,47 @@ type bearerError struct{ error }
 
 func (e *bearerError) Unwrap() error { return e.error }
 
-// authorized makes a request with the current token. A 401 says that nothing
-// was done, so the request goes once more with a new token.
+// authorized makes a request with the current token, and after a 401 once more with a new one.
+// It is not for a tools/call, which only the gate may send again.
 func (r *remote) authorized(ctx context.Context, build func() *http.Request) (*http.Response, error) {
-	if r.bearer == nil {
-		return r.do(build())
+	resp, token, err := r.withToken(ctx, build(), "")
+	if err != nil || !rejects(resp, token) {
+		return resp, err
 	}
-	rejected := ""
-	for again := false; ; again = true {
-		token, err := r.bearer(ctx, rejected)
+	resp.Body.Close()
+	resp, _, err = r.withToken(ctx, build(), token)
+	if login, ok := errors.AsType[*bearerError](err); ok {
+		return nil, connector.TurnedAway(http.StatusUnauthorized, login)
+	}
+	return resp, afterSending(err)
+}
+
+// authorizedOnce makes a request with the current token. After a 401, it gets a new one for the next request.
+func (r *remote) authorizedOnce(ctx context.Context, build func() *http.Request) (*http.Response, error) {
+	resp, token, err := r.withToken(ctx, build(), "")
+	if err != nil || !rejects(resp, token) {
+		return resp, err
+	}
+	resp.Body.Close()
+	if _, err := r.bearer(ctx, token); err != nil {
+		return nil, connector.TurnedAway(resp.StatusCode, &bearerError{err})
+	}
+	return nil, &expiredError{fmt.Errorf("%w to the token", &statusError{code: resp.StatusCode}), resp.StatusCode}
+}
+
+func rejects(resp *http.Response, token string) bool {
+	return token != "" && resp.StatusCode == http.StatusUnauthorized
+}
+
+// withToken makes one request, with a token other than rejected if the connector has tokens.
+func (r *remote) withToken(ctx context.Context, req *http.Request, rejected string) (_ *http.Response, token string, err error) {
+	if r.bearer != nil {
+		token, err = r.bearer(ctx, rejected)
 		if err != nil {
-			return nil, &connector.NotDone{Err: &bearerError{err}}
+			return nil, "", &connector.NotDone{Err: &bearerError{err}}
 		}
-		req := build()
 		req.Header.Set("Authorization", "Bearer "+token)
-		resp, err := r.do(req)
-		if err != nil || again || resp.StatusCode != http.StatusUnauthorized {
-			return resp, err
-		}
-		resp.Body.Close()
-		rejected = token
 	}
+	resp, err := r.do(req)
+	return resp, token, err
 }

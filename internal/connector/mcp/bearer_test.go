@@ -8,38 +8,43 @@ import (
 	"testing"
 )
 
-func TestARejectedTokenIsReplacedOnce(t *testing.T) {
+func TestARejectedTokenIsReplacedForTheNextSend(t *testing.T) {
 	errLogin := errors.New("log in again")
 	for _, row := range []struct {
 		name, next string
-		done       bool
 		err        error
-		sends      int32
+		second     string
 	}{
-		{"by a good one", "new", true, nil, 2},
-		{"by a bad one", "worse", false, nil, 2},
-		{"by none", "", false, errLogin, 1},
+		{"by a good one", "new", nil, "{}"},
+		{"by a bad one", "worse", nil, "failed"},
+		{"by none", "old", errLogin, "turned away with 401"},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			var sends atomic.Int32
 			o := serving(t, intercept("tools/call", func(w http.ResponseWriter, r *http.Request) {
-				if sends.Add(1); r.Header.Get("Authorization") != "Bearer new" {
+				sends.Add(1)
+				if r.Header.Get("Authorization") != "Bearer new" {
 					w.WriteHeader(http.StatusUnauthorized)
 					return
 				}
 				rawHandler("application/json")(w, r)
 			}, rawHandler("application/json")))
+			var token atomic.Value
+			token.Store("old")
 			o.Bearer = func(_ context.Context, rejected string) (string, error) {
 				if rejected == "old" {
+					token.Store(row.next)
 					return row.next, row.err
 				}
-				return "old", nil
+				return token.Load().(string), nil
 			}
-			result, err := connect(t, o).do("say", `{"reply":"\"result\":{\"content\":[]}"}`)
-			equal(t, "not done", outcome(result, err) == "not done", !row.done)
-			equal(t, "answered", err == nil, row.done)
-			equal(t, "sends", sends.Load(), row.sends)
+			s, args := connect(t, o), say(`"result":{}`, 0)
+			result, err := s.do("say", args)
+			equal(t, "the first outcome", verdict(result, err), "turned away with 401")
 			equal(t, "the error is kept", errors.Is(err, errLogin), row.err != nil)
+			equal(t, "sends", sends.Load(), 1)
+			equal(t, "the second outcome", verdict(s.do("say", args)), row.second)
+			equal(t, "sends", sends.Load(), 2)
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,7 +13,6 @@ import (
 
 	"behest/internal/connector"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/value"
 )
 
 const methodCall = "tools/call"
@@ -24,7 +24,7 @@ const (
 )
 
 var (
-	errTooLarge  = unreadable("it is larger than %d MiB", operation.MaxResult>>20)
+	errTooLarge  = connector.TooLarge(operation.MaxResult)
 	errMalformed = unreadable("it is not a JSON-RPC reply")
 )
 
@@ -41,20 +41,39 @@ func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Resu
 		params["arguments"] = args
 	}
 	fields, err := c.converse(ctx, call, methodCall, params)
+	if expired, ok := errors.AsType[*expiredError](err); ok {
+		return c.expiries.Outcome(call, expired.status, expired)
+	}
+	if odd, ok := errors.AsType[*oddResult](err); ok {
+		return odd.outcome(call)
+	}
 	if err != nil {
 		return classify(err)
 	}
-	return readResult(fields)
+	return readResult(call, fields)
 }
 
-// send makes one request. It goes out a second time only if the first was turned
-// away because its session had ended.
+// send makes one request, and again on a new session if its own had ended. A tools/call
+// goes again only if no byte of it was written: the gate must count each one that was.
 func (c *Connector) send(ctx context.Context, call connector.Call, method string, params map[string]any) (json.RawMessage, error) {
 	raw, err := c.sendOnce(ctx, call, method, params)
-	if _, notDone := errors.AsType[*connector.NotDone](err); notDone && errors.Is(err, errExpired) {
+	switch {
+	case !errors.Is(err, errExpired):
+	case connector.Unsent(err):
 		return c.sendOnce(ctx, call, method, params)
+	case isExpiry(err) && method != methodCall:
+		raw, err = c.sendOnce(ctx, call, method, params)
+		return raw, afterSending(err)
 	}
 	return raw, err
+}
+
+// afterSending is the error of a request that followed another of the same call, so that the call was sent even if this was not.
+func afterSending(err error) error {
+	if notDone, ok := errors.AsType[*connector.NotDone](err); ok && connector.Unsent(err) {
+		return notDone.Err
+	}
+	return err
 }
 
 func (c *Connector) sendOnce(ctx context.Context, call connector.Call, method string, params map[string]any) (json.RawMessage, error) {
@@ -83,20 +102,22 @@ func (c *Connector) sendOnce(ctx context.Context, call connector.Call, method st
 	return a.session.ask(context.WithValue(ctx, mirrorKey{}, mirror{params, a.listing}), call, method, params)
 }
 
-// classify says what an upstream's JSON-RPC error means. Other errors already say it.
+// classify makes a failure of an error that is the upstream's answer. No code proves that nothing
+// happened: the TypeScript SDK answers -32602 when a tool has done its work and its result is malformed.
 func classify(err error) (operation.Result, error) {
 	if stopped, ok := errors.AsType[*unfinished](err); ok {
 		return operation.Failure(stopped.Error()), nil
 	}
+	if isRefusal(err) {
+		return operation.Failure(err.Error()), nil
+	}
 	switch sent, ok := errors.AsType[*jsonrpc.Error](err); {
 	case !ok:
 		return operation.Result{}, err
-	case turnedAway(sent):
-		return operation.Result{}, &connector.NotDone{Err: fmt.Errorf("the upstream refused the call: %w", sent)}
 	case lostSight(sent):
 		return operation.Result{}, fmt.Errorf("the upstream gave no outcome: %w", sent)
 	default:
-		return operation.Failure(sent.Message), nil
+		return operation.Failure(cmp.Or(sent.Message, fmt.Sprintf("the upstream answered with the error %d", sent.Code))), nil
 	}
 }
 
@@ -106,23 +127,6 @@ func turnedAway(sent *jsonrpc.Error) bool {
 
 func lostSight(sent *jsonrpc.Error) bool {
 	return sent.Code == codeConnectionClosed || sent.Code == codeRequestTimeout
-}
-
-func readResult(fields map[string]any) (none operation.Result, _ error) {
-	content, ok := fields["content"].([]any)
-	if !ok && fields["content"] != nil {
-		return none, unreadable("its content is not a list")
-	}
-	for _, block := range content {
-		if _, ok := block.(map[string]any); !ok {
-			return none, unreadable("a piece of its content is %s, not an object", value.Kind(block))
-		}
-	}
-	isError, ok := fields["isError"].(bool)
-	if !ok && fields["isError"] != nil {
-		return none, unreadable("its isError is not a boolean")
-	}
-	return operation.Result{Content: content, Structured: fields["structuredContent"], IsError: isError}, nil
 }
 
 func unreadable(format string, args ...any) error {

@@ -2,11 +2,13 @@ package mcp
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"behest/internal/connector"
+	"behest/internal/connector/connectortest"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 )
@@ -28,21 +30,18 @@ func TestReplies(t *testing.T) {
 		{"complete", `"result":{"resultType":"complete","content":[]}`, `{}`},
 		{"internal error", `"error":{"code":-32603,"message":"no funds"}`, failure},
 		{"own error", `"error":{"code":7,"message":"no funds"}`, failure},
-		{"parse error", `"error":{"code":-32700,"message":""}`, "not done"},
-		{"invalid request", `"error":{"code":-32600,"message":""}`, "not done"},
-		{"no such method", `"error":{"code":-32601,"message":""}`, "not done"},
-		{"invalid params", `"error":{"code":-32602,"message":""}`, "not done"},
+		{"parse error", `"error":{"code":-32700,"message":"no funds"}`, failure},
+		{"invalid request", `"error":{"code":-32600,"message":"no funds"}`, failure},
+		{"no such method", `"error":{"code":-32601,"message":"no funds"}`, failure},
+		{"invalid params", `"error":{"code":-32602,"message":"no funds"}`, failure},
 		{"connection closed", `"error":{"code":-32000,"message":""}`, "in doubt"},
-		{"request timeout", `"error":{"code":-32001,"message":""}`, "in doubt"},
+		{"request timeout", `"error":{"code":"-32001","message":""}`, "in doubt"},
+		{"a null error beside the result", `"error":null,"result":` + exact, exact},
+		{"a field called task", `"result":{"task":"sweep","content":[]}`, `{}`},
 		{"task", `"result":{"task":{"taskId":"1"}}`, "unreadable"},
 		{"input required", `"result":{"resultType":"input_required"}`, "unreadable"},
-		{"duplicate key", `"result":{"isError":true,"isError":false}`, "unreadable"},
-		{"null", `"result":null`, "unreadable"},
+		{"no input required", `"result":{"resultType":"input_required","inputRequests":{}}`, "unreadable"},
 		{"no result", `"other":1`, "unreadable"},
-		{"bad error", `"error":"oops"`, "unreadable"},
-		{"bad content", `"result":{"content":"text"}`, "unreadable"},
-		{"bad block", `"result":{"content":[1]}`, "unreadable"},
-		{"bad isError", `"result":{"isError":"true"}`, "unreadable"},
 	}
 	onEachCarrier(t, func(t *testing.T, s *subject) {
 		for _, row := range rows {
@@ -51,13 +50,49 @@ func TestReplies(t *testing.T) {
 	})
 }
 
+func TestAnOddResultStillSaysHowItsCallEnded(t *testing.T) {
+	deep := strings.Repeat("[", 20_000) + strings.Repeat("]", 20_000)
+	rows := []struct{ name, reply, write string }{
+		{"a duplicate key", `"result":{"structuredContent":{"id":1,"id":2}}`, "done unread"},
+		{"NaN", `"result":{"structuredContent":{"a":NaN,"b":-Infinity},"isError":false}`, "done unread"},
+		{"a huge number", `"result":{"structuredContent":{"a":1e999999}}`, "done unread"},
+		{"half of a surrogate pair", `"result":{"content":[{"type":"text","text":"\ud83d"}]}`, "done unread"},
+		{"invalid UTF-8", `"result":{"content":[{"type":"text","text":"LATIN"}]}`, "done unread"},
+		{"deep nesting", `"result":{"structuredContent":` + deep + `}`, "done unread"},
+		{"null", `"result":null`, "done unread"},
+		{"text for a result", `"result":"paid"`, "done unread"},
+		{"text for content", `"result":{"content":"text"}`, "done unread"},
+		{"a number for a block", `"result":{"content":[1]}`, "done unread"},
+		{"an error within the content", `"result":{"structuredContent":{"isError":true,"a":NaN}}`, "done unread"},
+		{"an error with NaN", `"result":{"structuredContent":{"a":NaN},"isError":true}`, "failed"},
+		{"text for isError", `"result":{"isError":"true"}`, "failed"},
+		{"text for an error", `"error":"oops"`, "failed"},
+		{"an error with NaN in its data", `"error":{"code":1,"message":"no","data":NaN}`, "failed"},
+		{"two verdicts", `"result":{"isError":true,"isError":false}`, "unreadable"},
+		{"two results", `"result":{"isError":true},"result":{}`, "unreadable"},
+		{"a number for isError", `"result":{"isError":1}`, "unreadable"},
+		{"a question with NaN", `"result":{"resultType":"input_required","requestState":NaN}`, "unreadable"},
+		{"a task with NaN", `"result":{"task":{"taskId":"1","ttl":NaN}}`, "unreadable"},
+	}
+	onEachCarrier(t, func(t *testing.T, s *subject) {
+		for _, row := range rows {
+			args := say(row.reply, 0)
+			equal(t, "a write answered with "+row.name, verdict(s.do("say", args)), row.write)
+			read := strings.Replace(row.write, "done unread", "unreadable", 1)
+			equal(t, "a read answered with "+row.name, verdict(s.Do(s.ctx, connectortest.Read(t, "say", args))), read)
+		}
+	})
+}
+
 func TestLargeResults(t *testing.T) {
 	const reply = `"result":{"x":"PAD"}`
 	const fits = operation.MaxResult - len(`{"x":""}`)
 	onEachCarrier(t, func(t *testing.T, s *subject) {
-		equal(t, "over the result limit", outcome(s.do("say", say(reply, fits+1))), "unreadable")
-		equal(t, "over the message limit", outcome(s.do("say", say(reply, maxMessage))), "unreadable")
-		equal(t, "at the limit", outcome(s.do("say", say(reply, fits))), "{}")
+		equal(t, "over the result limit", verdict(s.do("say", say(reply, fits+1))), "done unread")
+		equal(t, "a read over it", verdict(s.Do(s.ctx, connectortest.Read(t, "say", say(reply, fits+1)))), "unreadable")
+		equal(t, "over the message limit", verdict(s.do("say", say(reply, maxMessage))), "done unread")
+		equal(t, "an error over it", verdict(s.do("say", say(`"result":{"content":["PAD"],"isError":true}`, maxMessage))), "failed")
+		equal(t, "at the limit", verdict(s.do("say", say(reply, fits))), "{}")
 	})
 }
 

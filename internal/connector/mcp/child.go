@@ -13,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"behest/internal/connector"
+	"behest/internal/connector/skim"
 )
 
 const (
@@ -101,17 +102,30 @@ func (c *child) tend() string {
 
 func (c *child) readMessages(stdout io.Reader) {
 	for line, err := range lines(stdout, maxMessage) {
-		if errors.Is(err, errLongLine) && bytes.HasPrefix(line, []byte("{")) {
-			c.wire.failPending(errTooLarge)
+		if errors.Is(err, errLongLine) {
+			c.deliverOutline(line)
 		}
 		if err != nil || len(line) == 0 {
 			continue
 		}
-		if message := decode(line); message != nil {
+		messages := decode(line)
+		for _, message := range messages {
 			c.wire.deliver(message)
-		} else if len(line) <= maxLogLine {
+		}
+		if messages == nil && len(line) <= maxLogLine {
 			c.log(string(line))
 		}
+	}
+}
+
+// deliverOutline hands a reply that is too large to its call. If it names none, it may be any call's.
+func (c *child) deliverOutline(outline []byte) {
+	messages := decodeOutline(outline)
+	for _, message := range messages {
+		c.wire.deliver(message)
+	}
+	if _, whole := skim.Object(outline); !whole && bytes.HasPrefix(outline, []byte("{")) {
+		c.wire.failPending(errTooLarge)
 	}
 }
 

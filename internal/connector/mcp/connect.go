@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -27,8 +26,6 @@ var errSessionless = errors.New("the upstream keeps no sessions")
 type session struct {
 	*wire
 	client *sdk.ClientSession
-	// changed means that the upstream announced a change since it was last listed.
-	changed atomic.Bool
 }
 
 // refresh brings a's listing up to date, on a new session if a's own will not serve.

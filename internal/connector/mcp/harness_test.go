@@ -151,15 +151,29 @@ func (s *subject) background(op, args string) (func() string, context.CancelFunc
 // outcome is what the gate would make of a call.
 func outcome(result operation.Result, err error) string {
 	_, notDone := errors.AsType[*connector.NotDone](err)
+	away, _ := errors.AsType[*connector.Away](err)
 	switch {
-	case notDone:
+	case connector.Unsent(err):
 		return "not done"
+	case notDone:
+		return fmt.Sprint("turned away with ", away.Status)
 	case errors.Is(err, connector.ErrUnreadable):
 		return "unreadable"
 	case err != nil:
 		return "in doubt"
 	}
 	return value.Text(result)
+}
+
+// verdict is outcome without the details of a failure, or of an answer that could not be read.
+func verdict(result operation.Result, err error) string {
+	switch {
+	case err == nil && result.IsError:
+		return "failed"
+	case object(result.Structured)[operation.UnreadableField] != nil && len(object(result.Structured)) == 1 && result.Content == nil:
+		return "done unread"
+	}
+	return outcome(result, err)
 }
 
 func receive[T any](t *testing.T, from <-chan T) (v T) {

@@ -6,64 +6,97 @@ import (
 	"errors"
 	"io"
 	"iter"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 
 var errLongLine = errors.New("the line is too long")
 
-// lines yields r's lines, without their endings. For a line over limit bytes it
-// yields the beginning with errLongLine, and skips the rest. Any other error is
-// last. Text after the final newline may have been cut short, and is dropped.
+// lines yields r's lines, without their endings. For a line over limit bytes it yields an outline with
+// errLongLine. Any other error is last. Text after the final newline may have been cut short, and is dropped.
 func lines(r io.Reader, limit int) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		buffered := bufio.NewReader(r)
-		var line []byte
-		skipping := false
 		for {
-			piece, err := buffered.ReadSlice('\n')
-			more := errors.Is(err, bufio.ErrBufferFull)
-			if err != nil && !more {
-				if !errors.Is(err, io.EOF) {
-					yield(nil, err)
-				}
+			line, err := readLine(buffered, limit)
+			if errors.Is(err, io.EOF) || !yield(line, err) {
 				return
 			}
-			if !skipping {
-				line = append(line, piece...)
-			}
-			switch {
-			case len(line) > limit:
-				if !yield(line, errLongLine) {
-					return
-				}
-				line, skipping = nil, more
-			case more:
-			case !skipping && !yield(bytes.TrimRight(line, "\r\n"), nil):
+			if err != nil && !errors.Is(err, errLongLine) {
 				return
-			default:
-				line, skipping = nil, false
 			}
 		}
 	}
+}
+
+func readLine(r *bufio.Reader, limit int) ([]byte, error) {
+	var line []byte
+	for {
+		piece, err := r.ReadSlice('\n')
+		more := errors.Is(err, bufio.ErrBufferFull)
+		if err != nil && !more {
+			return nil, err
+		}
+		line = append(line, piece...)
+		if len(line) > limit {
+			return outlineLine(r, line, more)
+		}
+		if !more {
+			return bytes.TrimRight(line, "\r\n"), nil
+		}
+	}
+}
+
+// outlineLine reads to the end of a long line, of which beginning has been read.
+func outlineLine(r *bufio.Reader, beginning []byte, more bool) ([]byte, error) {
+	outline := newOutline()
+	_, _ = outline.Write(beginning)
+	for more {
+		piece, err := r.ReadSlice('\n')
+		more = errors.Is(err, bufio.ErrBufferFull)
+		if err != nil && !more {
+			return nil, err
+		}
+		_, _ = outline.Write(piece)
+	}
+	return outline.Bytes(), errLongLine
 }
 
 // event is a server-sent event.
 type event struct {
 	name string
 	data []byte
+	// outlined means that data is the outline of a line that was too long.
+	outlined bool
 }
 
-func (e event) isMessage() bool { return e.name == "" || e.name == "message" }
+func (e event) messages() []jsonrpc.Message {
+	switch {
+	case e.name != "" && e.name != "message":
+		return nil
+	case e.outlined:
+		return decodeOutline(e.data)
+	}
+	return decode(e.data)
+}
 
 // events yields the events of a stream that carry data. An error is last.
 func events(stream io.Reader) iter.Seq2[event, error] {
 	return func(yield func(event, error) bool) {
 		var e event
+		dispatch := func() bool {
+			done := e
+			done.data = bytes.TrimSpace(done.data)
+			e = event{}
+			return len(done.data) == 0 || yield(done, nil)
+		}
 		for line, err := range lines(stream, maxMessage) {
-			if errors.Is(err, errLongLine) || len(e.data) > maxMessage {
+			if errors.Is(err, errLongLine) && bytes.HasPrefix(line, []byte("data:")) {
+				e.outlined = true
+			} else if errors.Is(err, errLongLine) || len(e.data) > maxMessage {
 				yield(event{}, errTooLarge)
 				return
-			}
-			if err != nil {
+			} else if err != nil {
 				yield(event{}, noReply(err))
 				return
 			}
@@ -73,12 +106,11 @@ func events(stream io.Reader) iter.Seq2[event, error] {
 				e.name = string(bytes.TrimSpace(text))
 			case string(field) == "data":
 				e.data = append(append(e.data, bytes.TrimPrefix(text, []byte(" "))...), '\n')
-			case len(line) == 0:
-				if e.data = bytes.TrimSpace(e.data); len(e.data) > 0 && !yield(e, nil) {
-					return
-				}
-				e = event{}
+			case len(line) == 0 && !dispatch():
+				return
 			}
 		}
+		// Some servers leave out the empty line after their last event.
+		dispatch()
 	}
 }

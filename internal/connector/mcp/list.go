@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"behest/internal/connector"
+	"behest/internal/connector/skim"
 )
 
 // Limits on one listing.
@@ -62,36 +63,66 @@ func (c *Connector) list(ctx context.Context, a *attempt) error {
 	return nil
 }
 
-// pages gathers one field of every page. A listing over a limit is an error, never a part of one.
+// pages gathers one field of every page, and each item once. A listing over a limit is an error, never a part of one.
+// Items are not parsed here, so that a malformed tool spoils no other.
 func pages(field string, get func(params map[string]any) ([]byte, error)) (all []json.RawMessage, _ error) {
-	params, size := map[string]any{}, 0
+	params := map[string]any{}
+	size := 0
+	seenItems, seenCursors := map[string]bool{}, map[string]bool{}
 	for range maxPages {
 		raw, err := get(params)
 		if err != nil {
 			return nil, err
 		}
-		page := map[string]json.RawMessage{field: []byte("null"), "nextCursor": []byte("null")}
-		var items []json.RawMessage
-		var cursor string
-		if err := cmp.Or(json.Unmarshal(raw, &page), json.Unmarshal(page[field], &items), json.Unmarshal(page["nextCursor"], &cursor)); err != nil {
-			return nil, unreadable("%w", err)
+		items, cursor, err := readPage(raw, field)
+		if err != nil {
+			return nil, err
 		}
-		all, params["cursor"], size = append(all, items...), cursor, size+len(raw)
+		before := len(all)
+		for _, item := range items {
+			if !seenItems[item] {
+				seenItems[item] = true
+				all = append(all, json.RawMessage(item))
+			}
+		}
+		size += len(raw)
 		if len(all) > maxTools || size > maxListingBytes {
 			break
 		}
-		if cursor == "" {
+		// Some servers give a cursor on their last page too, which then leads to what has been seen.
+		if cursor == "" || seenCursors[cursor] && len(all) == before {
 			return all, nil
 		}
+		seenCursors[cursor] = true
+		params["cursor"] = json.RawMessage(cursor)
 	}
 	return nil, unreadable("it has more than %d pages, %d items or %d MiB", maxPages, maxTools, maxListingBytes>>20)
+}
+
+// readPage gives the source of each item, and that of the next page's cursor if there is one.
+func readPage(raw []byte, field string) (items []string, cursor string, _ error) {
+	page, whole := skim.Object(raw)
+	list, agreed := page.One(field)
+	items, isList := skim.Items([]byte(list))
+	if !whole || !agreed || !isList && list != "" && list != "null" {
+		return nil, "", unreadable("it has no list of %s", field)
+	}
+	cursor, agreed = page.One("nextCursor")
+	if !agreed {
+		return nil, "", unreadable("it has two cursors")
+	}
+	if cursor == "null" || cursor == `""` {
+		cursor = ""
+	}
+	return items, cursor, nil
 }
 
 // nameOf reads only the name, so that a tool which is otherwise malformed
 // reaches the gate, to be set aside there by name.
 func nameOf(definition json.RawMessage) (name string) {
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(definition, &fields) != nil || json.Unmarshal(fields["name"], &name) != nil {
+	fields, _ := skim.Object(definition)
+	source, _ := fields.One("name")
+	if json.Unmarshal([]byte(source), &name) != nil {
 		return ""
 	}
 	return name

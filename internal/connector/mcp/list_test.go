@@ -40,7 +40,7 @@ func TestEndlessPagesAreRefused(t *testing.T) {
 	s := connect(t, serving(t, intercept("tools/list", func(w http.ResponseWriter, r *http.Request) {
 		var request struct{ ID int }
 		_ = json.NewDecoder(r.Body).Decode(&request)
-		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%d,"result":{"tools":[],"nextCursor":"more"}}`, request.ID)
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%d,"result":{"tools":[],"nextCursor":"page-%[1]d"}}`, request.ID)
 	}, rawHandler("application/json"))))
 	if _, err := s.Tools(s.ctx); !errors.Is(err, connector.ErrUnreadable) {
 		t.Errorf("got %v", err)

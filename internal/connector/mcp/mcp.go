@@ -57,6 +57,7 @@ type Connector struct {
 	life     context.Context
 	end      context.CancelCauseFunc
 	running  sync.WaitGroup
+	expiries connector.Expiries
 	editions struct{ tools, prompts, resources atomic.Int64 }
 
 	mu     sync.Mutex

@@ -90,7 +90,13 @@ func (c *Connector) fetch(ctx context.Context, call connector.Call, m method) (m
 	if !m.paged {
 		return c.converse(ctx, call, m.name, paramsOf(call))
 	}
-	items, err := pages(m.field, func(params map[string]any) ([]byte, error) { return c.send(ctx, call, m.name, params) })
+	items, err := pages(m.field, func(params map[string]any) ([]byte, error) {
+		page, err := c.send(ctx, call, m.name, params)
+		if params["cursor"] != nil {
+			err = afterSending(err)
+		}
+		return page, err
+	})
 	if err != nil {
 		return nil, err
 	}

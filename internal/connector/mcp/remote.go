@@ -69,6 +69,9 @@ func (r *remote) send(ctx context.Context, request *jsonrpc.Request, data []byte
 		r.setHeader(headerRevision, statelessRevision)
 	}
 	err := r.post(ctx, request, data)
+	if (request.Method == "initialize" || request.Method == "server/discover") && r.followRedirect(err) {
+		err = r.post(ctx, request, data)
+	}
 	switch {
 	case request.Method == "initialize" && refused(err) && r.openLegacy(ctx):
 		return r.post(ctx, request, data)
@@ -78,13 +81,27 @@ func (r *remote) send(ctx context.Context, request *jsonrpc.Request, data []byte
 	return err
 }
 
+// followRedirect moves the session to where a handshake was redirected, if that is within its origin.
+// Python's web frameworks redirect /mcp to /mcp/ in this way.
+func (r *remote) followRedirect(err error) bool {
+	status, ok := errors.AsType[*statusError](err)
+	if !ok || status.code != http.StatusTemporaryRedirect && status.code != http.StatusPermanentRedirect {
+		return false
+	}
+	return status.location != "" && r.moveTo(status.location)
+}
+
 // post returns once a call's reply has been delivered, unless that comes on another stream.
 func (r *remote) post(ctx context.Context, request *jsonrpc.Request, data []byte) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(r.wire.life, cancel)()
 
-	resp, err := r.authorized(ctx, func() *http.Request {
+	send := r.authorized
+	if request.Method == methodCall {
+		send = r.authorizedOnce
+	}
+	resp, err := send(ctx, func() *http.Request {
 		req := r.request(ctx, http.MethodPost, data)
 		req.Header.Set("Content-Type", "application/json")
 		req.Header.Set("Accept", "application/json, text/event-stream")

@@ -38,8 +38,13 @@ func TestHTTPFailuresAreSentOnce(t *testing.T) {
 		{"200 without a reply", status(200), "unreadable"},
 		{"303", status(303), "in doubt"}, {"408", status(408), "in doubt"},
 		{"500", status(500), "in doubt"}, {"503", status(503), "in doubt"},
-		{"307", status(307), "not done"}, {"400", status(400), "not done"}, {"401", status(401), "not done"},
-		{"403", status(403), "not done"}, {"404 with no session", status(404), "not done"}, {"429", status(429), "not done"},
+		{"499", status(499), "in doubt"},
+		{"307", status(307), "failed"}, {"400", status(400), "failed"}, {"401", status(401), "failed"},
+		{"403", status(403), "failed"}, {"404 with no session", status(404), "failed"}, {"429", status(429), "turned away with 429"},
+		{"403 that throttles", func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", "60")
+			w.WriteHeader(http.StatusForbidden)
+		}, "turned away with 403"},
 	}
 	for _, row := range rows {
 		t.Run(row.name, func(t *testing.T) {
@@ -49,9 +54,9 @@ func TestHTTPFailuresAreSentOnce(t *testing.T) {
 			// This header is what tempts net/http to replay a POST.
 			o.URL, o.Headers = o.URL+"/s3cret", map[string]string{"Idempotency-Key": "1"}
 			result, err := connect(t, o).do("say", `{}`)
-			equal(t, "outcome", outcome(result, err), row.want)
+			equal(t, "outcome", verdict(result, err), row.want)
 			equal(t, "sends", sends.Load(), 1)
-			equal(t, "the URL is in the error", strings.Contains(fmt.Sprint(err), "s3cret"), false)
+			equal(t, "the URL is in the error", strings.Contains(fmt.Sprint(err, result), "s3cret"), false)
 		})
 	}
 }
@@ -74,7 +79,7 @@ func TestOneExpiredSessionReconnectsAlone(t *testing.T) {
 	upstream := func() (*sdk.Server, *subject) {
 		server := sdkServer("")
 		addTool(server, "session", func(r *sdk.CallToolRequest) string { calls.Add(1); return r.Session.ID() })
-		return server, connect(t, serving(t, streamable(server, "")))
+		return server, connect(t, serving(t, withoutStream(streamable(server, ""))))
 	}
 	server, expiring := upstream()
 	_, other := upstream()
@@ -82,17 +87,31 @@ func TestOneExpiredSessionReconnectsAlone(t *testing.T) {
 	for session := range server.Sessions() {
 		session.Close()
 	}
+	equal(t, "the call that finds it out", outcome(expiring.do("session", `{}`)), "turned away with 404")
 	equal(t, "the session is the same", expiring.text("session", `{}`) == before, false)
 	equal(t, "the other session", other.text("session", `{}`), otherBefore)
 	equal(t, "calls performed", calls.Load(), 4)
 	equal(t, "listing", expiring.tools(), listing)
 }
 
-func TestSessionThatAlwaysExpiresIsTriedTwice(t *testing.T) {
+// withoutStream is an upstream that offers no stream of notifications.
+func withoutStream(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			w.WriteHeader(http.StatusMethodNotAllowed)
+			return
+		}
+		next.ServeHTTP(w, r)
+	}
+}
+
+func TestASessionThatAlwaysExpiresFailsTheSecondSend(t *testing.T) {
 	var sends atomic.Int32
 	gone := func(w http.ResponseWriter, r *http.Request) { sends.Add(1); http.NotFound(w, r) }
 	s := connect(t, serving(t, intercept("tools/call", gone, streamable(sdkServer(""), ""))))
-	equal(t, "outcome", outcome(s.do("echo", `{}`)), "not done")
+	equal(t, "the first outcome", verdict(s.do("echo", `{}`)), "turned away with 404")
+	equal(t, "sends", sends.Load(), 1)
+	equal(t, "the second outcome", verdict(s.do("echo", `{}`)), "failed")
 	equal(t, "sends", sends.Load(), 2)
 }
 
@@ -118,7 +137,7 @@ func TestRotatedCredentialSparesCallsInFlight(t *testing.T) {
 	slow, _ := s.background("slow", `{}`)
 	receive(t, arrived)
 	token.Store("new")
-	equal(t, "with the old token", outcome(s.do("echo", `{}`)), "not done")
+	equal(t, "with the old token", verdict(s.do("echo", `{}`)), "failed")
 	equal(t, "with the new token", s.text("echo", `{}`), "{} test-key")
 	close(release)
 	equal(t, "the call in flight", slow(), `{"content":[{"text":"done","type":"text"}]}`)

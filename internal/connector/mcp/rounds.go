@@ -12,7 +12,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"behest/internal/connector"
-	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 )
 
@@ -37,12 +36,16 @@ func (c *Connector) converse(ctx context.Context, call connector.Call, method st
 			return nil, err
 		}
 		switch kind := result["resultType"]; {
-		case kind == "task" || result["task"] != nil:
+		case kind == "task" || object(result["task"])["taskId"] != nil:
 			result, err = c.follow(ctx, call, result)
+			if sent, ok := errors.AsType[*jsonrpc.Error](err); ok && turnedAway(sent) {
+				// It may be about the request for the task, and not about the task's work.
+				return nil, errors.New(afterItBegan + err.Error())
+			}
 			return result, begun(err)
 		case kind == nil || kind == "complete":
 			return result, nil
-		case kind != "input_required" || result["inputRequests"] == nil && result["requestState"] == nil:
+		case kind != "input_required" || len(object(result["inputRequests"])) == 0 && result["requestState"] == nil:
 			return nil, unreadable("a result of type %s cannot be followed up", value.Brief(kind))
 		}
 		next, call.Deadline = maps.Clone(params), time.Time{} // Its clock stands still while a person is asked.
@@ -79,26 +82,14 @@ func respond(ctx context.Context, caller connector.Caller, requests map[string]a
 	return responses, accepted, nil
 }
 
-// begun is an error met after the upstream took the call up, when a refusal no longer shows that nothing happened.
+const afterItBegan = "the upstream began the call, and then: "
+
+// begun is an error met after the upstream took the call up. That a later request was not
+// sent, or was refused, says nothing of what became of the call, so only its text is kept.
 func begun(err error) error {
 	_, notDone := errors.AsType[*connector.NotDone](err)
-	if sent, ok := errors.AsType[*jsonrpc.Error](err); notDone || ok && turnedAway(sent) {
-		return errors.New("the upstream began the call, and then: " + err.Error())
+	if notDone || isRefusal(err) {
+		return errors.New(afterItBegan + err.Error())
 	}
 	return err
-}
-
-func parseResult(raw []byte, err error) (map[string]any, error) {
-	if err != nil {
-		return nil, err
-	} else if len(raw) > operation.MaxResult {
-		return nil, errTooLarge
-	}
-	parsed, err := value.Parse(raw)
-	if err != nil {
-		return nil, unreadable("%w", err)
-	} else if object(parsed) == nil {
-		return nil, unreadable("it is %s, not an object", value.Kind(parsed))
-	}
-	return object(parsed), nil
 }

@@ -14,6 +14,8 @@ func (r *remote) listen() {
 		if opened, _ := r.follow(r.wire.life, func(string) {}); !opened {
 			return
 		}
+		// The upstream may have restarted. A listing then finds the session gone, and no call has to.
+		r.wire.changed.Store(true)
 		select {
 		case <-r.wire.life.Done():
 		case <-time.After(retryAfter):
@@ -79,7 +81,8 @@ func (r *remote) follow(ctx context.Context, onEndpoint func(string)) (opened bo
 		}
 		if e.name == "endpoint" {
 			onEndpoint(string(e.data))
-		} else if message := decode(e.data); message != nil && e.isMessage() {
+		}
+		for _, message := range e.messages() {
 			r.wire.deliver(message)
 		}
 	}

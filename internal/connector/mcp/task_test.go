@@ -90,12 +90,14 @@ func TestACallIsSeenThroughToItsResult(t *testing.T) {
 		{"a task of 2025-11-25", "long", []string{`"result":{"task":{"taskId":"t"}}`, `"result":` + finished}, finished, "tools/call{} tasks/result"},
 		{"a task that asks", "quick", []string{created, asks, `"result":{}`, asks, completed}, finished, "tools/call tasks/get tasks/updateaccept tasks/get tasks/get"},
 		{"a task that wants roots", "quick", []string{created, `"result":{"status":"input_required","inputRequests":{"q":{"method":"roots/list"}}}`}, "unreadable", "tools/call tasks/get tasks/cancel"},
+		{"a task with an odd result", "quick", []string{created, `"result":{"status":"completed","result":{"structuredContent":NaN}}`}, "done unread", "tools/call tasks/get"},
+		{"an odd task that is still at work", "quick", []string{created, `"result":{"status":"working","ttl":NaN}`}, "unreadable", "tools/call tasks/get"},
 		{"a failed task", "quick", []string{created, `"result":{"status":"failed","error":{"code":-32603,"message":"broke"}}`}, failure("broke"), "tools/call tasks/get"},
 		{"a cancelled task", "quick", []string{created, `"result":{"status":"cancelled"}`}, "unreadable", "tools/call tasks/get"},
 		{"a task with no result", "quick", []string{created, `"result":{"status":"completed"}`}, "unreadable", "tools/call tasks/get"},
 		{"a forgotten task", "quick", []string{created, refusal}, "unreadable", "tools/call tasks/get"},
 		{"a forgotten task of 2025-11-25", "long", []string{`"result":{"task":{"taskId":"t"}}`, refusal}, "in doubt", "tools/call{} tasks/result"},
-		{"a second round that is refused", "quick", []string{round, refusal}, "in doubt", "tools/call tools/callaccept"},
+		{"a second round that is refused", "quick", []string{round, refusal}, failure("no"), "tools/call tools/callaccept"},
 		{"rounds without end", "quick", []string{`"result":{"resultType":"input_required","requestState":"s"}`},
 			failure("the upstream did not finish the call: it still wanted input after 16 rounds"), strings.Repeat(" tools/call", maxRounds)[1:]},
 	} {
@@ -103,7 +105,12 @@ func TestACallIsSeenThroughToItsResult(t *testing.T) {
 			upstream, call := &script{replies: row.replies}, connectortest.Call(t, row.tool, `{}`)
 			call.Caller = person{}
 			s := connect(t, serving(t, upstream))
-			equal(t, "outcome", outcome(s.Do(s.ctx, call)), row.want)
+			result, err := s.Do(s.ctx, call)
+			got := verdict(result, err)
+			if result.IsError {
+				got = outcome(result, err)
+			}
+			equal(t, "outcome", got, row.want)
 			equal(t, "requests", strings.Join(upstream.heard, " "), row.heard)
 		})
 	}

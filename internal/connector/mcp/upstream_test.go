@@ -78,6 +78,7 @@ func rawReply(message []byte) string {
 	}
 	args := request.Params.Arguments
 	reply := strings.Replace(args.Reply, "PAD", strings.Repeat("x", args.Pad), 1)
+	reply = strings.Replace(reply, "LATIN", "caf\xe9", 1)
 	switch request.Method {
 	case "initialize":
 		reply = `"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"raw"}}`

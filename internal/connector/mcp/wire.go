@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -14,9 +13,12 @@ import (
 	"behest/internal/kernel/operation"
 )
 
-// maxMessage leaves room above the largest result, so that on a shared stream
-// one somewhat too large can still be traced to its own call.
-const maxMessage = 2 * operation.MaxResult
+const (
+	// maxMessage leaves room above the largest result. Of a larger message, only an outline is kept.
+	maxMessage = 2 * operation.MaxResult
+	// maxSkimmed is how much more of one is read, to learn whose reply it is and how the call ended.
+	maxSkimmed = 1 << 30
+)
 
 var (
 	errExpired = errors.New("the session has ended")
@@ -26,7 +28,7 @@ var (
 // carrier moves a wire's messages.
 type carrier interface {
 	// send sends one message, once; request is nil for a reply. The error is a
-	// [*connector.NotDone] if the upstream cannot have acted on the message.
+	// [*connector.NotDone] if the message was not sent, or was throttled.
 	send(ctx context.Context, request *jsonrpc.Request, data []byte) error
 	// tend returns when the wire has ended and nothing of it is left. It gives
 	// what should be added to an error about the upstream.
@@ -40,7 +42,9 @@ type wire struct {
 	end      context.CancelCauseFunc
 	incoming chan jsonrpc.Message
 	// spent means that new calls need a new session, though those in flight may finish.
-	spent   atomic.Bool
+	spent atomic.Bool
+	// changed means that the upstream must be listed again before the next call.
+	changed atomic.Bool
 	pending sync.Map // jsonrpc.ID to *exchange
 	// questions holds, by the upstream's id, the means to withdraw each that a person has yet to answer.
 	questions sync.Map
@@ -106,6 +110,9 @@ func (w *wire) deliverDuring(id jsonrpc.ID, message jsonrpc.Message) {
 		return
 	}
 	if reply, ok := message.(*jsonrpc.Response); ok {
+		if !reply.ID.IsValid() {
+			return
+		}
 		if x, ok := w.pending.LoadAndDelete(reply.ID); ok {
 			x.(*exchange).reply <- reply
 			message = &jsonrpc.Response{ID: reply.ID, Error: errTaken}
@@ -127,22 +134,6 @@ func (w *wire) failPending(err error) {
 	for _, id := range ids {
 		w.deliver(&jsonrpc.Response{ID: id, Error: err})
 	}
-}
-
-// decode reads a message, or gives nil for other text. A malformed reply that
-// still names its request becomes that request's error.
-func decode(data []byte) jsonrpc.Message {
-	message, err := jsonrpc.DecodeMessage(data)
-	if err == nil {
-		return message
-	}
-	var loose struct{ JSONRPC, ID, Method any }
-	if json.Unmarshal(data, &loose) == nil && loose.JSONRPC != nil && loose.Method == nil {
-		if id, err := jsonrpc.MakeID(loose.ID); err == nil && id.IsValid() {
-			return &jsonrpc.Response{ID: id, Error: errMalformed}
-		}
-	}
-	return nil
 }
 
 func noReply(cause error) error { return fmt.Errorf("no reply came: %w", cause) }

@@ -1,0 +1,98 @@
+package mcp
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"behest/internal/connector"
+	"behest/internal/connector/skim"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/value"
+)
+
+// oddResult is a result that came and cannot be used. It may still say how its call ended.
+type oddResult struct {
+	*connector.Unreadable
+	// source is the result, or its outline.
+	source []byte
+}
+
+func (e *oddResult) Unwrap() error { return e.Unreadable }
+
+func malformed(source []byte, format string, args ...any) *oddResult {
+	why := strings.ToValidUTF8(fmt.Sprintf(format, args...), "?")
+	return &oddResult{&connector.Unreadable{Why: why, Fix: connector.FixUpstream, Raw: source}, source}
+}
+
+// outcome is an error only if the result does not say that the call has ended, and how.
+func (e *oddResult) outcome(call connector.Call) (operation.Result, error) {
+	members, _ := skim.Object(e.source)
+	kind, oneKind := members.One("resultType")
+	task, oneTask := members.One("task")
+	isError, oneVerdict := members.One("isError")
+	switch {
+	case !oneKind || !oneTask || !oneVerdict:
+	case !slices.Contains([]string{"", "null", `"complete"`}, kind) || strings.HasPrefix(task, "{"):
+	case isError == "true" || isError == `"true"`:
+		return operation.Failure("the upstream reported an error, and " + e.Error()), nil
+	case slices.Contains([]string{"", "null", "false", `"false"`}, isError):
+		return e.Succeeded(call)
+	}
+	return operation.Result{}, e
+}
+
+// taskResult gives the result within that of tasks/get, or nil if the task has not completed.
+func (e *oddResult) taskResult() *oddResult {
+	members, _ := skim.Object(e.source)
+	status, _ := members.One("status")
+	result, _ := members.One("result")
+	if status != `"completed"` || result == "" {
+		return nil
+	}
+	return &oddResult{e.Unreadable, []byte(result)}
+}
+
+// parseResult gives the fields of a request's result, or passes on its error.
+func parseResult(raw []byte, err error) (map[string]any, error) {
+	if err != nil {
+		return nil, err
+	}
+	if len(raw) > operation.MaxResult {
+		return nil, &oddResult{errTooLarge, raw}
+	}
+	parsed, err := value.Parse(raw)
+	if err != nil {
+		return nil, malformed(raw, "it is not JSON with one meaning (%.300v)", err)
+	}
+	if object(parsed) == nil {
+		return nil, malformed(raw, "it is %s, not an object", value.Kind(parsed))
+	}
+	return object(parsed), nil
+}
+
+// readResult gives the outcome of a tool's complete result.
+func readResult(call connector.Call, fields map[string]any) (operation.Result, error) {
+	if fault := faultOf(fields); fault != "" {
+		return malformed([]byte(value.Text(fields)), "%s", fault).outcome(call)
+	}
+	content, _ := fields["content"].([]any)
+	return operation.Result{Content: content, Structured: fields["structuredContent"], IsError: fields["isError"] == true}, nil
+}
+
+// faultOf says what is wrong with the shape of a tool's result, or gives "".
+func faultOf(fields map[string]any) string {
+	content, isList := fields["content"].([]any)
+	if !isList && fields["content"] != nil {
+		return "its content is not a list"
+	}
+	for _, block := range content {
+		if object(block) == nil {
+			return "a piece of its content is " + value.Kind(block) + ", not an object"
+		}
+	}
+	if _, isFlag := fields["isError"].(bool); !isFlag && fields["isError"] != nil {
+		return "its isError is not a boolean"
+	}
+	return ""
+}
