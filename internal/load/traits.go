@@ -43,6 +43,9 @@ func (g *grants) operations(connector *node) map[string]operation.Traits {
 		if c.Model == nil {
 			keys = append(keys, "effect", "trusted", "cost", "atomic", "once_within", "lock")
 		}
+		if c.HTTP != nil {
+			keys = append(keys, replyKeys...)
+		}
 		if c.HTTP != nil && n.name != "*" {
 			keys = append(keys, routeKeys...)
 		}

@@ -7,12 +7,17 @@ import (
 )
 
 func (s *Server) buildHTTP(name string, c *load.Connector, resolve connector.Resolver) (connector.Connector, error) {
-	routes := map[string]http.Route{}
-	for op, route := range c.HTTP.Routes {
-		routes[op] = http.Route(route)
+	options := http.Options{URL: c.HTTP.URL, Headers: c.HTTP.Headers, OpenAPI: c.HTTP.OpenAPI, Resolve: resolve,
+		Routes: map[string]http.Route{}, Settings: map[string]http.Settings{}}
+	for op, r := range c.HTTP.Routes {
+		options.Settings[op] = http.Settings{KeyHeader: r.KeyHeader, FailsWhen: r.FailsWhen, ResponseHeaders: r.ResponseHeaders}
+		if r.Method != "" {
+			options.Routes[op] = http.Route{Method: r.Method, Path: r.Path, Description: r.Description, Input: r.Input, Query: r.Query, Headers: r.Headers, Form: r.Form}
+		}
 	}
 	build := func(token bearer) (connector.Connector, error) {
-		return http.New(http.Options{URL: c.HTTP.URL, Headers: c.HTTP.Headers, OpenAPI: c.HTTP.OpenAPI, Routes: routes, Resolve: resolve, Bearer: token})
+		options.Bearer = token
+		return http.New(options)
 	}
 	if c.HTTP.Auth != nil {
 		return s.protect(name, c.HTTP.URL, c.HTTP.Auth, resolve, build)

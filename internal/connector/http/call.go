@@ -5,36 +5,29 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
 	"behest/internal/connector"
 	"behest/internal/connector/exchange"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/value"
 )
 
-// Do sends a call once, and again only after a rejected token, by which the server
-// says that it did nothing. It awaits a reply until ctx ends, even past the call's
-// deadline, since a late outcome settles a doubt.
+var errTokenRejected = errors.New("the server answered 401 Unauthorized to the token")
+
+// Do sends a call once. Only a read goes again, with a new token after its first was rejected.
+// It awaits a reply until ctx ends, even past the call's deadline, since a late outcome settles a doubt.
 func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Result, error) {
-	resp, err := c.send(ctx, call)
-	if err != nil {
+	result, err := c.exchange(ctx, call)
+	if !errors.Is(err, errTokenRejected) || call.Effect != operation.Read {
+		return result, err
+	}
+	result, again := c.exchange(ctx, call)
+	if connector.Unsent(again) {
+		// The first request did go out.
 		return operation.Result{}, err
 	}
-	defer resp.Body.Close()
-	away := connector.AwayBy(resp, nil)
-	if away != nil && away.Refused() {
-		away.Err = fmt.Errorf("the server answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
-		return operation.Result{}, &connector.NotDone{Err: away}
-	}
-	outcome, err := result(c.endpoints[call.Op()].method, resp)
-	if away != nil {
-		away.Err = err
-		return outcome, away
-	}
-	return outcome, err
+	return result, again
 }
 
 // Probe tries the connector's url.
@@ -46,63 +39,51 @@ func (c *Connector) Probe(ctx context.Context, ask bool) error {
 	return exchange.Probe(ctx, c.transport, base.String(), ask)
 }
 
-// send makes the request with the current token, if there is one, and after a 401 once more with a new one.
-func (c *Connector) send(ctx context.Context, call connector.Call) (*http.Response, error) {
-	for rejected := ""; ; {
-		req, err := c.request(ctx, call)
-		token := ""
-		if err == nil && c.bearer != nil {
-			token, err = c.bearer(ctx, rejected)
-			if req.Header.Set("Authorization", "Bearer "+token); !httpguts.ValidHeaderFieldValue(token) {
-				err = errors.New("the provider's token holds a character that HTTP forbids")
-			}
-		}
-		if err != nil {
-			return nil, &connector.NotDone{Err: err}
-		}
-		resp, err := exchange.Send(c.transport, req, call.Deadline)
-		if err != nil || token == "" || resp.StatusCode != http.StatusUnauthorized {
-			return resp, err
-		}
-		if resp.Body.Close(); rejected != "" {
-			return nil, &connector.NotDone{Err: errors.New("the server answered 401 Unauthorized, to a new token too; check the connector's auth")}
-		}
-		rejected = token
+// exchange makes one request, and says what its reply proves.
+func (c *Connector) exchange(ctx context.Context, call connector.Call) (operation.Result, error) {
+	req, err := c.request(ctx, call)
+	if err != nil {
+		return operation.Result{}, &connector.NotDone{Err: err}
 	}
+	token, err := c.authorize(ctx, req)
+	if err != nil {
+		return operation.Result{}, &connector.NotDone{Err: err}
+	}
+	resp, err := exchange.Send(c.transport, req, call.Deadline)
+	if err != nil {
+		return operation.Result{}, err
+	}
+	defer resp.Body.Close()
+	if token != "" && resp.StatusCode == http.StatusUnauthorized {
+		if _, err := c.bearer(ctx, token); err != nil {
+			return operation.Result{}, connector.TurnedAway(resp.StatusCode, err)
+		}
+		return c.expiries.Outcome(call, resp.StatusCode, errTokenRejected)
+	}
+	away := connector.AwayBy(resp, fmt.Errorf("the server answered %s", statusOf(resp)))
+	if away != nil && away.Refused() {
+		return operation.Result{}, &connector.NotDone{Err: away}
+	}
+	result, err := c.endpoints[call.Op()].outcome(call, req, resp)
+	if away != nil {
+		away.Err = err
+		return result, away
+	}
+	return result, err
 }
 
-// result says what a reply proves. Its errors quote nothing of the reply, which
-// may echo a credential.
-func result(method string, resp *http.Response) (operation.Result, error) {
-	code := resp.StatusCode
-	class, status := code/100, strings.TrimSpace(fmt.Sprint(code, " ", http.StatusText(code)))
-	fields := object{"status": value.Int(int64(code)).Number()}
-	if class == 3 && isRead(method) {
-		failure := operation.Failure("the server answered " + status + ", and no redirect is followed; ask the operator to check the connector's url")
-		failure.Structured = fields
-		return failure, nil
+// authorize adds the current token to a request, if the connector has tokens, and gives it.
+func (c *Connector) authorize(ctx context.Context, req *http.Request) (string, error) {
+	if c.bearer == nil {
+		return "", nil
 	}
-	if class != 2 && class != 4 || code == http.StatusRequestTimeout {
-		return operation.Result{}, fmt.Errorf("the server answered %s, which does not say whether it acted", status)
-	}
-	data, err := exchange.Read(resp, operation.MaxResult)
+	token, err := c.bearer(ctx, "")
 	if err != nil {
-		return operation.Result{}, fmt.Errorf("the server answered %s, but %w", status, err)
+		return "", err
 	}
-	text := strings.ToValidUTF8(string(data), "\uFFFD")
-	parsed, err := value.Parse(data)
-	isJSON := err == nil && parsed != nil
-	switch {
-	case class == 4:
-		failure := operation.Failure(strings.TrimSpace("the server answered " + status + "\n" + text))
-		if failure.Structured, fields["body"] = fields, text; isJSON {
-			fields["body"] = parsed
-		}
-		return failure, nil
-	case len(data) == 0:
-		return operation.Result{Structured: fields}, nil
-	case isJSON:
-		return operation.Result{Structured: parsed}, nil
+	if !httpguts.ValidHeaderFieldValue(token) {
+		return "", errors.New("the provider's token holds a character that HTTP forbids")
 	}
-	return operation.Result{Content: []any{operation.TextBlock(text)}}, nil
+	req.Header.Set("Authorization", "Bearer "+token)
+	return token, nil
 }

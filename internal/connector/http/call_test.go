@@ -29,13 +29,14 @@ func TestWhatAReplyProves(t *testing.T) {
 		{"pay", 201, `{"id":9007199254740993,"fee":0.10}`, `{"structuredContent":{"fee":0.10,"id":9007199254740993}}`},
 		{"pay", 204, "", `{"structuredContent":{"status":204}}`},
 		{"balance", 200, "[1]", `{"structuredContent":[1]}`},
-		{"balance", 200, "fine\xff", `{"content":[{"text":"fine` + "\uFFFD" + `","type":"text"}]}`},
+		{"balance", 200, "fine\xff", `{"structuredContent":{"base64":"ZmluZf8=","content_type":"text/plain","size":5}}`},
 		{"balance", 200, `{"a":1,"a":2}`, `{"content":[{"text":"{\"a\":1,\"a\":2}","type":"text"}]}`},
 		{"pay", 402, `[7]`, `{"content":[{"text":"the server answered 402 Payment Required\n[7]","type":"text"}],"structuredContent":{"body":[7],"status":402},"isError":true}`},
 		{"balance", 302, "", `"structuredContent":{"status":302},"isError":true}`},
 		{"pay", 303, "", doubt},
 		{"pay", 307, "", doubt},
 		{"pay", 408, "", doubt},
+		{"pay", 499, "", doubt},
 		{"pay", 500, "", doubt},
 		{"balance", 503, "", doubt},
 	} {
@@ -108,15 +109,19 @@ func TestWhatWasNeverSentIsNotDone(t *testing.T) {
 	checkSent(t, secure, trusting, []sent{{"pay", "{}", "POST /pay {}"}})
 }
 
-func TestABodyPastTheLimitIsUnreadable(t *testing.T) {
+func TestABodyPastTheLimitFailsAReadAndLeavesAWriteDone(t *testing.T) {
 	u := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Encoding", "gzip")
 		packed := gzip.NewWriter(w)
 		defer packed.Close()
 		_, _ = io.WriteString(packed, strings.Repeat("a", operation.MaxResult+1))
 	})
-	if _, err := do(t, open(t, Options{URL: u.URL, Routes: bank}), "pay", "{}"); !errors.Is(err, connector.ErrUnreadable) || notDone(err) {
-		t.Errorf("got %v", err)
+	c := open(t, Options{URL: u.URL, Routes: bank})
+	if _, err := c.Do(t.Context(), connectortest.Read(t, "balance", "{}")); !errors.Is(err, connector.ErrUnreadable) || notDone(err) {
+		t.Errorf("the read: %v", err)
+	}
+	if got := verdict(do(t, c, "pay", "{}")); !strings.HasPrefix(got, unreadable) || !strings.Contains(got, "larger than 8 MiB") {
+		t.Errorf("the write: %s", got)
 	}
 }
 

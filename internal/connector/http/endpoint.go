@@ -26,11 +26,14 @@ var methods = []string{
 func isRead(method string) bool { return slices.Contains(methods[:3], method) }
 
 // endpoint is one operation: where each of its arguments goes. An argument that
-// is in neither path nor query goes in the body, or in the query if there is none.
+// is in neither path, query nor headers goes in the body, or in the query if there is none.
 type endpoint struct {
+	Settings
 	method string
 	path   template
 	query  map[string]style
+	// headers holds the arguments that are sent as headers.
+	headers map[string]header
 	// media is the body's type, or empty for no body.
 	media string
 	form  map[string]style
@@ -38,6 +41,8 @@ type endpoint struct {
 	whole bool
 	// optional means that a body with no fields is left out.
 	optional bool
+	// failures holds, by field, the value with which the document says that a reply reports a failure.
+	failures map[string]bool
 
 	input      *schema.Schema
 	definition []byte
@@ -66,9 +71,10 @@ func (e *endpoint) define(name, description string, input object) (err error) {
 
 // message is the part of a request that arguments decide. A nil body is none.
 type message struct {
-	path  string
-	query url.Values
-	body  []byte
+	path   string
+	query  url.Values
+	header http.Header
+	body   []byte
 }
 
 func (e *endpoint) message(args object) (m message, err error) {
@@ -78,10 +84,15 @@ func (e *endpoint) message(args object) (m message, err error) {
 	if m.path, err = e.path.fill(args); err != nil {
 		return m, err
 	}
+	if m.header, err = e.fillHeaders(args); err != nil {
+		return m, err
+	}
 	query, fields := object{}, object{}
 	for name, v := range args {
-		switch _, inQuery := e.query[name]; {
-		case slices.Contains(e.path.names, name):
+		_, inQuery := e.query[name]
+		_, inHeaders := e.headers[name]
+		switch {
+		case inHeaders || slices.Contains(e.path.names, name):
 		case inQuery || e.media == "":
 			query[name] = v
 		default:

@@ -1,8 +1,8 @@
 // Package http is the connector to an HTTP API, described by an OpenAPI
 // document or by hand. Start at [New].
 //
-// Arguments fill a path's segments, the query and the body. They never choose
-// the host, the shape of the path or a header.
+// Arguments fill the path, the query, the body and the headers that an operation declares.
+// They never choose the host or another operation, and never replace a credential.
 package http
 
 import (
@@ -19,6 +19,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"behest/internal/connector"
+	"behest/internal/kernel/expr"
 )
 
 type object = map[string]any
@@ -33,11 +34,30 @@ type Options struct {
 	OpenAPI []byte
 	// Routes are operations by name. Each replaces the document's operation of that name.
 	Routes map[string]Route
+	// Settings are by operation. Those named * hold for each operation that is not named.
+	Settings map[string]Settings
 	// Resolve fills URL and the headers' values at each call. Nil leaves them as they are.
 	Resolve connector.Resolver
 	// Bearer, if set, gives the token for each call, with rejected empty. After a 401 it is
 	// called once with the token that was rejected. An error of its own is wrapped in the one returned.
 	Bearer func(ctx context.Context, rejected string) (string, error)
+}
+
+// Settings are what the operator says of one operation, be it a route or the document's.
+type Settings struct {
+	// KeyHeader is the header in which each call's idempotency key is sent, so that it is no argument.
+	KeyHeader string
+	// FailsWhen tells a failure among 2xx replies, from body, status, headers and args. It replaces the default test.
+	FailsWhen *expr.Expr
+	// ResponseHeaders, if there are any, make the result {status, headers, body}.
+	ResponseHeaders []string
+}
+
+func (o Options) settings(op string) Settings {
+	if s, named := o.Settings[op]; named {
+		return s
+	}
+	return o.Settings["*"]
 }
 
 // Connector calls one API. It holds nothing open between calls.
@@ -47,6 +67,9 @@ type Connector struct {
 	resolve   connector.Resolver
 	bearer    func(ctx context.Context, rejected string) (string, error)
 	endpoints map[string]*endpoint
+	// addresses holds those of all the API's operations, even of the ones that cannot be called.
+	addresses []address
+	expiries  connector.Expiries
 	listing   connector.Listing
 	transport *http.Transport
 }
@@ -67,25 +90,30 @@ func New(o Options) (*Connector, error) {
 	if c.resolve == nil {
 		c.resolve = func(_ context.Context, setting string) (string, error) { return setting, nil }
 	}
+	policy := newHeaderPolicy(o)
 	if o.OpenAPI != nil {
 		doc, err := readDocument(o.OpenAPI)
 		if err != nil {
 			return nil, fmt.Errorf("the OpenAPI document cannot be used: %w", err)
 		}
-		c.endpoints, c.listing.SetAside = doc.endpoints()
+		policy.credentials = doc.credentialHeaders()
+		c.endpoints, c.listing.SetAside = doc.endpoints(policy)
+		c.addresses = doc.addresses()
 	}
 	for _, name := range sorted(o.Routes) {
-		e, err := o.Routes[name].endpoint(name)
+		e, err := o.Routes[name].endpoint(name, policy)
 		if err != nil {
 			return nil, fmt.Errorf("operation %q: %w", name, err)
 		}
 		c.endpoints[name] = e
+		c.addresses = append(c.addresses, newAddress(e.method, e.path))
 		delete(c.listing.SetAside, name)
 	}
 	if len(c.endpoints)+len(c.listing.SetAside) == 0 {
 		return nil, errors.New("there are no operations; give an OpenAPI document that has paths, or write a route")
 	}
 	for _, name := range sorted(c.endpoints) {
+		c.endpoints[name].Settings = o.settings(name)
 		c.listing.Tools = append(c.listing.Tools, connector.Tool{Name: name, Definition: c.endpoints[name].definition})
 	}
 	return c, nil
@@ -107,6 +135,16 @@ func (o Options) check() error {
 			return fmt.Errorf("the header %s is set by Behest; remove it", canonical)
 		}
 		seen[canonical] = true
+	}
+	for _, op := range sorted(o.Settings) {
+		for _, name := range o.Settings[op].ResponseHeaders {
+			if !httpguts.ValidHeaderFieldName(name) {
+				return fmt.Errorf("response_headers has %q, which is no header's name; write it with no space or colon", name)
+			}
+			if credentialName.MatchString(headerKey(name)) {
+				return fmt.Errorf("response_headers has %s, which would hand a credential to the caller; remove it", name)
+			}
+		}
 	}
 	if strings.Contains(o.URL, "credential://") {
 		return nil

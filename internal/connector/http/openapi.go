@@ -9,7 +9,7 @@ import (
 )
 
 // endpoints gives the operations that can be used, and why each other one cannot.
-func (d document) endpoints() (usable map[string]*endpoint, setAside map[string]string) {
+func (d document) endpoints(policy headerPolicy) (usable map[string]*endpoint, setAside map[string]string) {
 	usable, setAside = map[string]*endpoint{}, map[string]string{}
 	first := map[string]string{}
 	paths := as[object](d["paths"])
@@ -34,7 +34,7 @@ func (d document) endpoints() (usable map[string]*endpoint, setAside map[string]
 				continue
 			}
 			first[name] = where
-			if e, err := d.endpoint(name, method, path, item, op); err != nil {
+			if e, err := d.endpoint(name, method, path, item, op, policy); err != nil {
 				setAside[name] = where + ": " + err.Error()
 			} else {
 				usable[name] = e
@@ -64,16 +64,20 @@ type builder struct {
 	others any
 }
 
-func (d document) endpoint(name, method, path string, item, op object) (*endpoint, error) {
-	route, err := parseTemplate(path)
+func (d document) endpoint(name, method, path string, item, op object, policy headerPolicy) (*endpoint, error) {
+	parameters, err := d.parameters(item, op)
+	if err != nil {
+		return nil, err
+	}
+	route, err := documentedTemplate(path, parameters)
 	if err != nil {
 		return nil, err
 	}
 	b := &builder{
-		endpoint:  &endpoint{method: method, path: route, query: map[string]style{}, form: map[string]style{}},
+		endpoint:  &endpoint{method: method, path: route, query: map[string]style{}, form: map[string]style{}, headers: map[string]header{}},
 		converter: &converter{doc: d, defs: object{}, names: map[string]string{}}, properties: object{}, required: []any{}, others: false,
 	}
-	if err := b.parameters(slices.Concat(as[[]any](item["parameters"]), as[[]any](op["parameters"]))); err != nil {
+	if err := b.parameters(parameters); err != nil {
 		return nil, err
 	}
 	if op["requestBody"] != nil && !isRead(method) {
@@ -81,9 +85,14 @@ func (d document) endpoint(name, method, path string, item, op object) (*endpoin
 			return nil, err
 		}
 	}
+	// Headers come last, so that one never takes the name of another argument.
+	if err := b.headerParameters(name, parameters, policy); err != nil {
+		return nil, err
+	}
 	if b.err != nil {
 		return nil, b.err
 	}
+	b.failures = d.failureFlags(op)
 	input := object{"type": "object", "properties": b.properties, "required": b.required, "additionalProperties": b.others}
 	if len(b.defs) > 0 {
 		input["$defs"] = b.defs
@@ -92,14 +101,36 @@ func (d document) endpoint(name, method, path string, item, op object) (*endpoin
 	return b.endpoint, b.define(name, strings.TrimSpace(description), input)
 }
 
-// parameters takes a path's and then an operation's, of which the later wins.
-func (b *builder) parameters(list []any) error {
-	byPlace := map[string]object{}
-	for _, item := range list {
-		p, err := b.doc.follow(item)
+// parameters gives a path's and then an operation's, of which the later wins.
+func (d document) parameters(item, op object) (all []object, err error) {
+	for _, source := range slices.Concat(as[[]any](item["parameters"]), as[[]any](op["parameters"])) {
+		p, err := d.follow(source)
 		if err != nil {
-			return err
+			return nil, err
 		}
+		all = append(all, p)
+	}
+	return all, nil
+}
+
+// documentedTemplate reads a path, in which a parameter may hold slashes if the document says so.
+func documentedTemplate(path string, parameters []object) (template, error) {
+	t, err := parseTemplate(path)
+	if err != nil {
+		return t, err
+	}
+	for _, p := range parameters {
+		if name := as[string](p["name"]); p["in"] == "path" {
+			t.slashes[name] = p["x-multi-segment"] == true || p["allowReserved"] == true || strings.Contains(path, "{+"+name+"}")
+		}
+	}
+	return t, nil
+}
+
+// parameters adds the arguments of the path and the query.
+func (b *builder) parameters(list []object) error {
+	byPlace := map[string]object{}
+	for _, p := range list {
 		name := as[string](p["name"])
 		switch in := as[string](p["in"]); {
 		case name == "" || !slices.Contains([]string{"path", "query", "header", "cookie"}, in):
@@ -135,7 +166,7 @@ func (b *builder) parameter(name string, p object) (err error) {
 	switch {
 	case p["in"] == "path" && p["style"] != nil && p["style"] != "simple":
 		return fmt.Errorf("the style %v is not supported in a path; write this operation as a route", p["style"])
-	case p["in"] == "path":
+	case p["in"] != "query":
 	case media != "":
 		b.query[name] = style{json: jsonMedia.MatchString(media)}
 	default:

@@ -22,7 +22,7 @@ func TestArgumentsGoWhereTheDocumentSays(t *testing.T) {
 		{"orders_list", `{"ids":[[1]]}`, "!each item"},
 		{"orders_list", `{"paging":{"ids":3}}`, "!could be read as"},
 		{"orders_list", `{"paging":{"_method":"DELETE"}}`, "!cannot be sent"},
-		{"orders_list", `{"X-Role":"admin"}`, "!not allowed"},
+		{"orders_list", `{"Authorization":"admin"}`, "!not allowed"},
 		{"orders_list", `{"session":"a"}`, "!not allowed"},
 		{"get_orders_by_id", `{"id":9007199254740993}`, "GET /orders/9007199254740993"},
 		{"get_orders_by_id", `{"id":9007199254740994}`, "!maximum"},

@@ -1,6 +1,7 @@
 package http
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -8,11 +9,19 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/unicode/norm"
+
 	"behest/internal/kernel/value"
 )
 
 var (
-	placeholder  = regexp.MustCompile(`\{([^{}/]+)\}`)
+	placeholder = regexp.MustCompile(`\{([^{}/]+)\}`)
+	escape      = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
+	// dotSegment finds . or .. as a lenient server would: with \ for /, and ignoring spaces and ;parameters.
+	dotSegment = regexp.MustCompile(`(^|[/\\])\s*\.\.?\s*($|[/\\;?#\x00])`)
+	// oldSpellings are those of . / and \ that some decoders still take: %u escapes and overlong UTF-8.
+	oldSpellings = strings.NewReplacer("%u002e", ".", "%u002f", "/", "%u005c", `\`, "%u002E", ".", "%u002F", "/", "%u005C", `\`,
+		"\xc0\xae", ".", "\xc0\xaf", "/", "\xc1\x9c", `\`)
 	unsafeInPath = regexp.MustCompile(`[^\w.~!$&'()*+,;=:@%/-]`)
 )
 
@@ -20,10 +29,12 @@ var (
 type template struct {
 	source          string
 	literals, names []string
+	// slashes says, by name, whether an argument may fill several segments.
+	slashes map[string]bool
 }
 
 func parseTemplate(source string) (template, error) {
-	t := template{source: source}
+	t := template{source: source, slashes: map[string]bool{}}
 	bare := placeholder.ReplaceAllString(source, "x")
 	switch {
 	case !strings.HasPrefix(source, "/"):
@@ -36,7 +47,9 @@ func parseTemplate(source string) (template, error) {
 		return t, fmt.Errorf(`the path %q holds //, a . or .. segment, \, a control character or a stray %%; remove it`, source)
 	}
 	for _, match := range placeholder.FindAllStringSubmatch(source, -1) {
-		t.names = append(t.names, match[1])
+		name, slashes := strings.CutPrefix(match[1], "+")
+		t.names = append(t.names, name)
+		t.slashes[name] = slashes
 	}
 	for _, literal := range placeholder.Split(source, -1) {
 		t.literals = append(t.literals, unsafeInPath.ReplaceAllStringFunc(literal, url.PathEscape))
@@ -53,19 +66,59 @@ func straight(escaped string) bool {
 
 func isDots(segment string) bool { return segment == "." || segment == ".." }
 
-// fill gives the escaped path, which has the template's segments whatever the arguments.
+// maxDecodings is how many layers of encoding are searched for a dot segment.
+const maxDecodings = 8
+
+// climbs reports whether text holds a . or .. segment for a server, or a chain of them, that decodes it more often than it should.
+func climbs(text string) bool {
+	for range maxDecodings {
+		if dotSegment.MatchString(text) {
+			return true
+		}
+		decoded := escape.ReplaceAllStringFunc(text, func(escaped string) string {
+			plain, _ := url.PathUnescape(escaped)
+			return plain
+		})
+		decoded = norm.NFKC.String(oldSpellings.Replace(decoded))
+		if decoded == text {
+			return false
+		}
+		text = decoded
+	}
+	return true
+}
+
+// fill gives the escaped path. It has the template's segments, and more only from an argument that may hold slashes.
 func (t template) fill(args object) (string, error) {
 	path := t.literals[0]
 	for i, name := range t.names {
-		text, _ := scalar(args[name])
-		if text == "" || isDots(text) || strings.ContainsAny(text, `/\`) || strings.ContainsFunc(text, unicode.IsControl) {
-			return "", fmt.Errorf(`%s: %s is not one segment of a path: a string or number that is not empty, . or .., and holds no /, \ or control character`,
-				name, value.Brief(args[name]))
+		escaped, err := escapeSegments(args[name], t.slashes[name])
+		if err != nil {
+			return "", fmt.Errorf("%s: %s %w", name, value.Brief(args[name]), err)
 		}
-		// PathEscape would leave : and =, which some servers route by.
-		path += strings.ReplaceAll(url.QueryEscape(text), "+", "%20") + t.literals[i+1]
+		path += escaped + t.literals[i+1]
+	}
+	if len(t.names) > 0 && climbs(path) {
+		return "", fmt.Errorf("the path %s could be read as having a . or .. segment", value.Brief(path))
 	}
 	return path, nil
+}
+
+func escapeSegments(v any, slashes bool) (string, error) {
+	text, _ := scalar(v)
+	segments := strings.Split(text, "/")
+	faulty := slices.Contains(segments, "") || climbs(text) || strings.Contains(text, `\`) || strings.ContainsFunc(text, unicode.IsControl)
+	if slashes && faulty {
+		return "", errors.New(`is not a path such as a/b: it has no / at either end, no segment that is empty, . or .. however encoded, and no \ or control character`)
+	}
+	if !slashes && (faulty || len(segments) > 1) {
+		return "", errors.New(`is not one segment of a path: a string or number that is not empty, . or .. however encoded, and holds no /, \ or control character`)
+	}
+	for i, segment := range segments {
+		// PathEscape would leave : and =, which some servers route by.
+		segments[i] = strings.ReplaceAll(url.QueryEscape(segment), "+", "%20")
+	}
+	return strings.Join(segments, "/"), nil
 }
 
 // require makes each of the template's names a required property.

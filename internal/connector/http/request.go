@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -22,6 +23,9 @@ func (c *Connector) request(ctx context.Context, call connector.Call) (*http.Req
 		return nil, fmt.Errorf("there is no operation %q; `behest ops` lists them", call.Op())
 	}
 	m, err := e.message(call.Args())
+	if err == nil {
+		err = c.checkAddress(e, m.path)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; correct the arguments", err)
 	}
@@ -32,6 +36,8 @@ func (c *Connector) request(ctx context.Context, call connector.Call) (*http.Req
 	}
 	req.Header.Set("User-Agent", exchange.UserAgent)
 	req.Header.Set("Accept", "application/json, */*;q=0.5")
+	// What Behest or the operator sets comes later, and so has the last word.
+	maps.Copy(req.Header, m.header)
 	if m.body != nil {
 		req.Header.Set("Content-Type", e.media)
 	}

@@ -14,7 +14,7 @@ import (
 
 // Route is an operation written by hand.
 type Route struct {
-	// Path starts with /, and names an argument as {name}.
+	// Path starts with /, and names an argument as {name}, or as {+name} if it may hold slashes.
 	Method, Path, Description string
 	// Input is the JSON Schema of the arguments object. The path's arguments are
 	// required, and need not be in it. Others are refused unless it allows them.
@@ -22,6 +22,8 @@ type Route struct {
 	// Query names the arguments sent in the query; the rest make the body. GET,
 	// HEAD, OPTIONS and DELETE have no body, and send all that are not in the path.
 	Query []string
+	// Headers names the arguments that are sent as the headers of the same names.
+	Headers []string
 	// Form sends the body form-encoded, not as JSON.
 	Form bool
 }
@@ -29,8 +31,8 @@ type Route struct {
 // unfit finds what a permit's op could not spell, or would read as a pattern.
 var unfit = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
 
-func (r Route) endpoint(name string) (e *endpoint, err error) {
-	e = &endpoint{method: strings.ToUpper(r.Method), query: map[string]style{}, form: map[string]style{}}
+func (r Route) endpoint(name string, policy headerPolicy) (e *endpoint, err error) {
+	e = &endpoint{method: strings.ToUpper(r.Method), query: map[string]style{}, form: map[string]style{}, headers: map[string]header{}}
 	bodiless := isRead(e.method) || e.method == http.MethodDelete
 	switch {
 	case name == "" || unfit.MatchString(name):
@@ -54,9 +56,20 @@ func (r Route) endpoint(name string) (e *endpoint, err error) {
 		}
 		e.query[arg] = style{}
 	}
+	for _, arg := range r.Headers {
+		if properties[arg] == nil || slices.Contains(e.path.names, arg) || slices.Contains(r.Query, arg) {
+			return nil, fmt.Errorf("headers names %q, which is in the path or the query, or not in the input; remove it, or add it to the input", arg)
+		}
+		if why := policy.forbids(name, arg); why != "" {
+			return nil, fmt.Errorf("the header %s cannot be an argument, since %s; remove it", arg, why)
+		}
+		if err := e.addHeader(arg, header{name: arg, required: slices.Contains(as[[]any](input["required"]), any(arg))}); err != nil {
+			return nil, err
+		}
+	}
 	for arg := range properties {
 		switch {
-		case slices.Contains(e.path.names, arg):
+		case slices.Contains(e.path.names, arg) || slices.Contains(r.Headers, arg):
 		case bodiless || slices.Contains(r.Query, arg):
 			e.query[arg] = style{}
 		default:

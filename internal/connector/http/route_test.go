@@ -122,6 +122,7 @@ func TestNewSaysWhatIsWrong(t *testing.T) {
 
 func FuzzPath(f *testing.F) {
 	f.Add("/orders/{a}/lines/{b}", "1", "..")
+	f.Add("/files/{+a}/{b}", "x/%252e./y", "..;")
 	f.Add("/.{a}{b}", "%2e", "?x#y")
 	f.Add("/é%2F/{a}.{b}/", "a b", "@")
 	f.Fuzz(func(t *testing.T, source, a, b string) {
@@ -137,8 +138,14 @@ func FuzzPath(f *testing.F) {
 		target, _ := c.target(t.Context(), message{path: path})
 		got, err := url.Parse(target.String())
 		shape, _ := url.PathUnescape(placeholder.ReplaceAllString(source, "x"))
+		slashes := 1 + strings.Count(shape, "/")
+		for _, name := range route.names {
+			if route.slashes[name] {
+				slashes += strings.Count(map[string]string{"a": a, "b": b}[name], "/")
+			}
+		}
 		if err != nil || got.Host != "bank.example" || got.RequestURI() != "/v1"+path || got.RawQuery+got.Fragment != "" ||
-			!straight(path) || strings.Count(got.Path, "/") != 1+strings.Count(shape, "/") {
+			!straight(path) || strings.Count(got.Path, "/") != slashes {
 			t.Fatalf("%q with %q and %q gives %s: %v", source, a, b, target, err)
 		}
 	})

@@ -13,7 +13,7 @@ paths:
         - {name: range, in: query, style: deepObject, schema: {type: object}}
         - {name: paging, in: query, schema: {properties: {page: {}, ids: {}}}}
         - {name: filter, in: query, content: {application/json: {schema: {type: object}}}}
-        - {name: X-Role, in: header, required: true}
+        - {name: Authorization, in: header, required: true}
         - {name: session, in: cookie}
     post:
       operationId: create
