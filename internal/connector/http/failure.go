@@ -33,7 +33,7 @@ func (r reply) reportedFailure() (why string, err error) {
 	for _, name := range sorted(flags) {
 		source, agreed := members.One(name)
 		if !agreed {
-			return "", &connector.Unreadable{Why: fmt.Sprintf("it gives %q twice, with different values", name), Fix: connector.FixUpstream, Raw: r.body.data}
+			return "", &connector.Unreadable{Why: fmt.Sprintf("it gives %q twice, with different values", name), Fix: connector.FixUpstream}
 		}
 		if source == strconv.FormatBool(flags[name]) {
 			return fmt.Sprintf("its body says %s: %s", name, source), nil

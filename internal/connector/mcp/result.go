@@ -39,16 +39,17 @@ func (e *oddResult) outcome(call connector.Call) (operation.Result, error) {
 	case slices.Contains([]string{"", "null", "false", `"false"`}, isError):
 		return e.Succeeded(call)
 	}
-	return operation.Result{}, e
+	// The reason for a doubt has no origin, so it does not quote the result.
+	return operation.Result{}, unreadable("%s; %s", e.Why, e.Fix)
 }
 
-// taskResult gives the result within that of tasks/get, or nil if the task has not completed.
-func (e *oddResult) taskResult() *oddResult {
+// ofTask gives the odd result of a completed task from that of tasks/get. Any other task cannot be followed.
+func (e *oddResult) ofTask() error {
 	members, _ := skim.Object(e.source)
 	status, _ := members.One("status")
 	result, _ := members.One("result")
 	if status != `"completed"` || result == "" {
-		return nil
+		return unreadable("its task cannot be followed: %s", e.Why)
 	}
 	return &oddResult{e.Unreadable, []byte(result)}
 }

@@ -57,8 +57,8 @@ func (c *Connector) poll(ctx context.Context, call connector.Call, id string, ta
 			return nil, noReply(ctx.Err())
 		}
 		latest, err := parseResult(c.send(ctx, call, "tasks/get", map[string]any{"taskId": id}))
-		if odd, ok := errors.AsType[*oddResult](err); ok && odd.taskResult() != nil {
-			return nil, odd.taskResult()
+		if odd, ok := errors.AsType[*oddResult](err); ok {
+			return nil, odd.ofTask()
 		}
 		_, refused := errors.AsType[*jsonrpc.Error](err)
 		if status, ok := errors.AsType[*statusError](err); refused || ok && status.rpcCode == jsonrpc.CodeInvalidParams || errors.Is(err, connector.ErrUnreadable) {
