@@ -46,7 +46,7 @@ func (a *app) schedule() *cobra.Command {
 			linef(a.out, "The schedule %s first issues the task, as it is now, at %s.", s.Name, when(s.Next))
 		})
 	})
-	add.Flags().StringVar(&terms.Cron, "cron", "", "five `FIELDS` of cron: minute, hour, day, month, weekday")
+	add.Flags().StringVar(&terms.Cron, "cron", "", "five `FIELDS` of cron (minute, hour, day, month, weekday), or a name such as @daily")
 	add.Flags().StringVar(&every, "every", "", "a `DURATION` between runs, in place of --cron")
 	add.Flags().StringVar(&zone, "timezone", "", "the `ZONE` of --cron, such as Europe/Berlin (default UTC)")
 	return a.standingFamily(standing.Schedule, "Issue a task on a timetable", add, &terms)
@@ -55,7 +55,7 @@ func (a *app) schedule() *cobra.Command {
 // timetable gives a schedule back much as its flags gave it.
 func timetable(cron string) string {
 	if zoned, ok := strings.CutPrefix(cron, "CRON_TZ="); ok {
-		zone, rest, _ := strings.Cut(zoned, " ")
+		zone, rest, _ := strings.Cut(strings.Join(strings.Fields(zoned), " "), " ")
 		return timetable(rest) + " in " + zone
 	} else if d, err := time.ParseDuration(strings.TrimPrefix(cron, "@every ")); err == nil {
 		return "every " + value.FormatDuration(d)

@@ -4,33 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
-	_ "time/tzdata" // A static binary may run where there is no zoneinfo.
-
-	"github.com/robfig/cron/v3"
 
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
 	"behest/internal/store"
 )
-
-// next is the first time after now on a timetable, which is in UTC unless it begins with CRON_TZ=ZONE.
-func next(timetable string, now time.Time) (time.Time, error) {
-	spec := strings.TrimSpace(timetable)
-	if !strings.HasPrefix(spec, "CRON_TZ=") {
-		spec = "CRON_TZ=UTC " + spec
-	}
-	parsed, err := cron.ParseStandard(spec + " ")
-	if err == nil && parsed.Next(now).IsZero() {
-		err = errors.New("that time never comes")
-	}
-	if err != nil {
-		return time.Time{}, problem.Usage.Errorf(`%q is not a timetable (%v); write five fields of cron, such as "0 9 * * MON-FRI"`, timetable, err)
-	}
-	return parsed.Next(now).UTC(), nil
-}
 
 // Ring issues each schedule that is due. However many times were missed, it issues one run.
 func (b *Book) Ring(ctx context.Context) error {
@@ -45,7 +25,11 @@ func (b *Book) Ring(ctx context.Context) error {
 		} else if issueErr != nil {
 			o.LastError = fmt.Sprintf("at %s: %v", o.Next.Format(time.RFC3339), issueErr)
 		}
-		o.Next, _ = next(o.Cron, now)
+		var timetableErr error
+		o.Next, timetableErr = next(o.Cron, now)
+		if timetableErr != nil {
+			o.LastError = fmt.Sprintf("it has no further time: %v", timetableErr)
+		}
 		err = errors.Join(err, b.store.Write(ctx, func(tx *store.Tx) error { b.save(tx, o); return nil }))
 	}
 	return err
