@@ -39,7 +39,7 @@ func TestRead(t *testing.T) {
 	}
 	for _, test := range []struct{ content, args, want string }{
 		{full + "x", ``, "@/f is larger than 4 MiB"},
-		{"a\r\nb\rM\xfcller", ``, "@/f: line 3 is not UTF-8 text; save the file as UTF-8"},
+		{"a\r\nb\rM\xfcller", `,"encoding":"utf-8"`, "@/f: line 3 is not UTF-8 text; give its encoding"},
 		{"\ufeff\xfc", ``, "line 1 is not UTF-8"},
 		{"{\n\"a\": 1,\n\"a\": 2}", `,"format":"json"`, "line 3: duplicate"},
 		{"{}\n{}", `,"format":"json"`, "line 2: "},

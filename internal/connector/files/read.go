@@ -1,17 +1,13 @@
 package files
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"syscall"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"behest/internal/connector/files/table"
 	"behest/internal/kernel/value"
@@ -25,9 +21,10 @@ const (
 
 func (c *Connector) read(args object) (object, error) {
 	path := args["path"].(string)
-	declared, typed := args["columns"].(object)
-	if typed && args["format"] != "csv" {
-		return nil, errors.New("columns applies only to CSV; add format: csv, or leave columns out")
+	for _, name := range []string{"columns", "totals"} {
+		if args[name] != nil && args["format"] != "csv" {
+			return nil, fmt.Errorf("%s applies only to CSV; add format: csv, or leave %[1]s out", name)
+		}
 	}
 	data, err := c.load(path)
 	for try := 1; try < maxOpens && errors.Is(err, errReplaced); try++ {
@@ -36,7 +33,7 @@ func (c *Connector) read(args object) (object, error) {
 	if err != nil {
 		return nil, err
 	}
-	fields, err := decode(data, args["format"], declared)
+	fields, err := decode(data, args)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -69,31 +66,35 @@ func (c *Connector) load(path string) ([]byte, error) {
 	return data, nil
 }
 
-func decode(data []byte, format any, declared object) (object, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+func decode(data []byte, args object) (object, error) {
+	label, _ := args["encoding"].(string)
+	text, assumed, err := decodeText(data, label)
 	if err != nil {
-		return nil, fmt.Errorf("%w; save the file as UTF-8", err)
+		return nil, err
 	}
-	for at := 0; at < len(data); {
-		r, size := utf8.DecodeRune(data[at:])
-		if r == utf8.RuneError && size == 1 {
-			return nil, fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8", lineAfter(data[:at]))
-		}
-		at += size
+	fields := object{}
+	if assumed != "" {
+		fields["encoding"] = assumed
 	}
-	switch format {
+	switch args["format"] {
 	case "json":
-		v, err := parseJSON(data)
-		return object{"value": v}, err
+		fields["value"], err = parseJSON([]byte(text))
 	case "csv":
-		columns := map[string]table.Type{}
-		for name, kind := range declared {
-			columns[name] = table.Type(kind.(string))
-		}
-		rows, err := table.Parse(string(data), columns)
-		return object{"rows": rows}, err
+		fields["rows"], err = parseCSV(text, args)
+	default:
+		fields["text"] = text
 	}
-	return object{"text": string(data)}, nil
+	return fields, err
+}
+
+func parseCSV(text string, args object) ([]any, error) {
+	declared, _ := args["columns"].(object)
+	columns := map[string]table.Type{}
+	for name, kind := range declared {
+		columns[name] = table.Type(kind.(string))
+	}
+	totals, _ := args["totals"].(string)
+	return table.Parse(text, columns, table.Totals(totals))
 }
 
 func parseJSON(data []byte) (any, error) {
@@ -104,13 +105,7 @@ func parseJSON(data []byte) (any, error) {
 	// Parse gives no position for text after the value; a second pass does.
 	_, located := jsontext.AppendFormat(nil, data)
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](located); ok {
-		err = fmt.Errorf("line %d: %w", lineAfter(data[:syntax.ByteOffset]), syntax.Err)
+		err = fmt.Errorf("line %d: %w", lineAfter(string(data[:syntax.ByteOffset])), syntax.Err)
 	}
 	return nil, fmt.Errorf("%w; correct the JSON, or read the file as text", err)
-}
-
-// lineAfter numbers the line on which start ends, whichever line ends it has.
-func lineAfter(start []byte) int {
-	count := func(end string) int { return bytes.Count(start, []byte(end)) }
-	return 1 + count("\n") + count("\r") - count("\r\n")
 }

@@ -35,7 +35,11 @@ func (r record) names() (names []string, err error) {
 
 func findHeader(records []record, required []string) (int, error) {
 	if len(required) == 0 {
-		return skipNotes(records)
+		at, err := skipNotes(records)
+		if err != nil {
+			return 0, err
+		}
+		return at, checkTitle(records[at:])
 	}
 	at, missing := closest(records, required)
 	if len(missing) > 0 {

@@ -37,7 +37,7 @@ func TestWhatAWriterSavesIsReadBack(t *testing.T) {
 		if err := out.WriteAll(records); err != nil {
 			t.Fatal(err)
 		}
-		got, err := table.Parse(text.String(), columns{"name": table.Text})
+		got, err := table.Parse(text.String(), columns{"name": table.Text}, table.RefuseTotals)
 		return err == nil && value.Equal(got, want)
 	}
 	if err := quick.Check(readBack, &quick.Config{MaxCount: 500, Rand: rand.New(rand.NewSource(1))}); err != nil {
@@ -53,7 +53,7 @@ func FuzzParse(f *testing.F) {
 		if typed {
 			declared = columns{"n": table.Number, "d": table.Date, "b": table.Boolean}
 		}
-		rows, err := table.Parse(text, declared)
+		rows, err := table.Parse(text, declared, table.RefuseTotals)
 		if err != nil || !utf8.ValidString(text) {
 			return
 		}

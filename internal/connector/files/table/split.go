@@ -29,6 +29,8 @@ type record struct {
 	cells []string
 	// afterGap means that an empty row comes just before it.
 	afterGap bool
+	// spaced means that a space follows one of its separators, as one does a comma in a sentence.
+	spaced bool
 }
 
 // split cuts text into records with the separator that fits it best.
@@ -129,6 +131,7 @@ func cut(text string, separator rune) (records []record, err error) {
 		r, last := record{line: line, cells: cells, afterGap: line > end+1}, line
 		for i, cell := range cells {
 			last += strings.Count(cell, "\n")
+			r.spaced = r.spaced || i > 0 && strings.HasPrefix(cell, " ")
 			cells[i] = strings.TrimSpace(cell)
 		}
 		if len(r.filled()) > 0 {

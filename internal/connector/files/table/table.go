@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -19,7 +18,7 @@ import (
 // lower case, with _ for each run of spaces and hyphens. The declared columns
 // must be there, and are converted; an empty cell in one is nil. Every other
 // cell is a trimmed string. The text must be UTF-8 without a byte-order mark.
-func Parse(text string, columns map[string]Type) ([]any, error) {
+func Parse(text string, columns map[string]Type, totals Totals) ([]any, error) {
 	types := map[string]Type{}
 	for _, name := range slices.Sorted(maps.Keys(columns)) {
 		if _, known := notations[columns[name]]; !known {
@@ -42,20 +41,20 @@ func Parse(text string, columns map[string]Type) ([]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return build(records[at], records[at+1:], types)
+	return build(records[at], records[at+1:], types, totals)
 }
 
-func build(header record, body []record, types map[string]Type) ([]any, error) {
+func build(header record, body []record, types map[string]Type, totals Totals) ([]any, error) {
 	names, err := header.names()
+	if err != nil {
+		return nil, err
+	}
+	body, err = totals.apply(names, body)
 	if err != nil {
 		return nil, err
 	}
 	if err := checkShape(header.line, names, body); err != nil {
 		return nil, err
-	}
-	if i := slices.IndexFunc(body, func(r record) bool { return r.isTotal(names) }); i >= 0 {
-		return nil, fmt.Errorf("line %d: %s looks like a total of other rows; remove it, or fill its empty cells if it is data",
-			body[i].line, value.Brief(body[i].cells))
 	}
 	// Every row repeats the names, so a small file can make a vast result.
 	if len(strings.Join(names, "")) > operation.MaxResult/max(len(body), 1) {
@@ -103,19 +102,6 @@ func checkShape(headerLine int, names []string, body []record) error {
 		}
 	}
 	return nil
-}
-
-var totalLabel = regexp.MustCompile(`^(?i)((grand |sub-?)?totals?|sum):?$`)
-
-// isTotal reports whether r is a label, some figures and some gaps. Read as
-// data, such a row would count every amount twice.
-func (r record) isTotal(names []string) bool {
-	cells, gap := r.filled(), false
-	for i, name := range names {
-		gap = gap || name != "" && r.cells[i] == ""
-	}
-	return gap && len(cells) > 1 && totalLabel.MatchString(cells[0]) &&
-		!slices.ContainsFunc(cells[1:], func(cell string) bool { return !isData(cell) })
 }
 
 func ragged(r record, headerLine, width int) error {

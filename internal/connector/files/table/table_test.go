@@ -12,7 +12,7 @@ type columns = map[string]table.Type
 
 func wantRows(t *testing.T, text string, declared columns, want string) {
 	t.Helper()
-	rows, err := table.Parse(text, declared)
+	rows, err := table.Parse(text, declared, table.RefuseTotals)
 	if got := value.Text(rows); err != nil || got != want {
 		t.Errorf("%q with %v:\n got %s, %v\nwant %s", text, declared, got, err, want)
 	}
@@ -20,7 +20,7 @@ func wantRows(t *testing.T, text string, declared columns, want string) {
 
 func wantError(t *testing.T, text string, declared columns, want string) {
 	t.Helper()
-	if rows, err := table.Parse(text, declared); err == nil || !strings.Contains(err.Error(), want) {
+	if rows, err := table.Parse(text, declared, table.RefuseTotals); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("%.80q: got %s, %v; want an error with %q", text, value.Brief(rows), err, want)
 	}
 }
@@ -128,7 +128,7 @@ func TestTypedColumns(t *testing.T) {
 			wantError(t, text, declared, test.fail)
 			continue
 		}
-		rows, err := table.Parse(text, declared)
+		rows, err := table.Parse(text, declared, table.RefuseTotals)
 		var got []any
 		value.Field("[].v").Visit(rows, func(v, _ any) { got = append(got, v) })
 		if err != nil || value.Text(got) != test.want {

@@ -1,0 +1,86 @@
+package table
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	"behest/internal/kernel/value"
+)
+
+// maxTitleRows is how far below its first choice a likelier header is looked for.
+const maxTitleRows = 10
+
+// checkTitle refuses a header that may be a title as wide as the table. Shape cannot tell
+// the two apart, so it looks for a row below that reads more like a header than like data.
+func checkTitle(records []record) error {
+	for at := 1; at < min(len(records)-1, maxTitleRows+1); at++ {
+		if records[at].readsAsNames(len(records[0].filled())) && (headsFigures(records, at) || at == 1 && isSetApart(records)) {
+			return fmt.Errorf("line %d: %s may be a title above the header %s on line %d; declare columns, naming one of the true header's, or remove the title",
+				records[0].line, value.Brief(records[0].filled()), value.Brief(records[at].filled()), records[at].line)
+		}
+	}
+	return nil
+}
+
+// placeholder is what people write where they have no figure.
+var placeholder = regexp.MustCompile(`^(?i)(\PL*|#?n[/.]?a\.?|k\. ?a\.|nan|null|none|nil|tb[acd]|unknown|pending|free|#.*[!?])$`)
+
+func (r record) readsAsNames(width int) bool {
+	cells := r.filled()
+	if _, err := r.names(); err != nil || len(cells) < width {
+		return false
+	}
+	return !slices.ContainsFunc(cells, func(cell string) bool { return isValue(cell) || placeholder.MatchString(cell) })
+}
+
+// isValue reports whether a cell is a number, a date, a yes or a no, or a code that is mostly digits.
+func isValue(cell string) bool {
+	_, isBoolean := boolean(cell)
+	return isBoolean || isData(cell)
+}
+
+// headsFigures reports whether a column's values begin just below a row, and outnumber the rows that would be titles.
+func headsFigures(records []record, at int) bool {
+	for column, name := range records[at].cells {
+		if name == "" || slices.ContainsFunc(records[1:at], func(r record) bool { return !r.isNote() && isValue(r.cell(column)) && !records[at].afterGap }) {
+			continue
+		}
+		values := 0
+		for _, r := range records[at+1:] {
+			if cell := r.cell(column); isValue(cell) {
+				values++
+			} else if !placeholder.MatchString(cell) {
+				values = 0
+				break
+			}
+		}
+		if values >= at {
+			return true
+		}
+	}
+	return false
+}
+
+var yearInWords = regexp.MustCompile(`\pL.* (19|20)\d\d$|\d[-./]\d\d?[-./]\d\d`)
+
+// isSetApart reports whether the first row differs from a table of words in the way that a title does:
+// it alone has an empty row below it or a space after its separator, or it names a date.
+func isSetApart(records []record) bool {
+	title, rest := records[0], records[1:]
+	switch {
+	case rest[0].afterGap && !slices.ContainsFunc(rest[1:], func(r record) bool { return r.afterGap }):
+		return true
+	case title.spaced && !slices.ContainsFunc(rest, func(r record) bool { return r.spaced }):
+		return true
+	}
+	return slices.ContainsFunc(title.cells, yearInWords.MatchString)
+}
+
+// cell is empty past the end of a short row.
+func (r record) cell(column int) string {
+	if column >= len(r.cells) {
+		return ""
+	}
+	return r.cells[column]
+}

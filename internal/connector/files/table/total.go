@@ -1,0 +1,194 @@
+package table
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"behest/internal/kernel/value"
+)
+
+// Totals says what becomes of a row that looks like a total of others. Read as data, one would count every amount twice.
+type Totals string
+
+// The choices.
+const (
+	RefuseTotals Totals = ""
+	DropTotals   Totals = "drop"
+	KeepTotals   Totals = "keep"
+)
+
+func (t Totals) apply(names []string, body []record) ([]record, error) {
+	if t == KeepTotals {
+		return body, nil
+	}
+	above := &rowsAbove{names: names, columns: make([]columnSums, len(names))}
+	var data []record
+	for i, r := range body {
+		switch {
+		case !above.totalledBy(r, i == len(body)-1):
+			above.add(r)
+			data = append(data, r)
+		case t == DropTotals:
+			above.endGroup()
+		default:
+			return nil, fmt.Errorf("line %d: %s looks like a total of other rows; read the file with totals: drop to leave such rows out, or totals: keep if it is data",
+				r.line, value.Brief(r.cells))
+		}
+	}
+	return data, nil
+}
+
+const totalWords = `(grand |sub[- ]?|sous[- ])?(totals?|totale|totaal|totalt|totales)|sum|summa|suma|somma|somme|soma|` +
+	`(zwischen|gesamt|end)?summe|gesamt|gesamtbetrag|insgesamt|(gesamt)?ergebnis|razem|celkem|összesen|yhteensä|i alt|toplam|итого|всего|合計|合计|总计|小計|합계`
+
+var (
+	totalLabel    = regexp.MustCompile(`^(?i)(` + totalWords + `) ?:?$`)
+	mentionsTotal = regexp.MustCompile(`(?i)(^|\PL)(` + totalWords + `)($|\PL)`)
+)
+
+// rowsAbove is what is known of the data so far.
+type rowsAbove struct {
+	names   []string
+	columns []columnSums
+	rows    int
+}
+
+type columnSums struct {
+	// all sums every row, and group those since the last total.
+	all, group sum
+	hasGaps    bool
+}
+
+func (a *rowsAbove) add(r record) {
+	a.rows++
+	for i, cell := range r.cells[:min(len(r.cells), len(a.columns))] {
+		column := &a.columns[i]
+		if cell == "" {
+			column.hasGaps = true
+		} else if f, ok := readFigure(cell); ok {
+			column.all.add(f)
+			column.group.add(f)
+		}
+	}
+}
+
+func (a *rowsAbove) endGroup() {
+	for i := range a.columns {
+		a.columns[i].group = sum{}
+	}
+}
+
+// totalledBy reports whether r looks like a total. Its adding up is not enough, since a row of data may do so by chance:
+// it must also say that it is one, or lack something that every row above has.
+func (a *rowsAbove) totalledBy(r record, isLast bool) bool {
+	var words []string
+	var gap, newGap, hasFigure bool
+	// ownFigure is one that is no sum, or that stands before the first word as a row's number does.
+	var ownFigure bool
+	summed := 0
+	// Looking past a short row's end would make the work grow with the header's width.
+	for i, cell := range r.cells[:min(len(r.cells), len(a.columns))] {
+		column := a.columns[i]
+		f, isFigure := readFigure(cell)
+		switch {
+		case a.names[i] == "":
+		case cell == "":
+			gap = true
+			newGap = newGap || !column.hasGaps
+		case isFigure:
+			hasFigure = true
+			terms := max(column.all.terms(f), column.group.terms(f))
+			summed = max(summed, terms)
+			ownFigure = ownFigure || terms == 0 || len(words) == 0
+		default:
+			words = append(words, cell)
+		}
+	}
+	switch {
+	case !hasFigure:
+		return false
+	case len(words) == 1 && totalLabel.MatchString(words[0]) && (gap || isLast && a.rows > 0):
+		return true
+	case summed == 0:
+		return false
+	case slices.ContainsFunc(words, totalLabel.MatchString):
+		return summed > 1 || isLast
+	case slices.ContainsFunc(words, mentionsTotal.MatchString):
+		return summed > 1 || gap
+	case len(words) == 0 && r.cells[0] == "":
+		return (newGap || isLast) && summed > 1 || newGap && isLast
+	}
+	return newGap && isLast && summed > 1 && (len(words) == 0 || !ownFigure)
+}
+
+// figure is an amount as it reads with a decimal point and with a decimal comma. It only helps to spot
+// totals, so it is not exact.
+type figure [2]struct{ amount, lastPlace float64 }
+
+var figureSyntax = regexp.MustCompile(`^[-−+(]?(?:\p{Sc}|[A-Z]{3} )? ?[-−]?([\d.,'’\p{Zs}]*\d)\p{Zs}?(?:\p{Sc}|%|\pL{1,3}\.?)?[-)]?$`)
+
+func readFigure(cell string) (f figure, ok bool) {
+	if len(cell) > 40 || !strings.ContainsAny(cell, "0123456789") {
+		return f, false
+	}
+	match := figureSyntax.FindStringSubmatch(cell)
+	if match == nil {
+		return f, false
+	}
+	sign := 1.0
+	if strings.ContainsAny(cell, "-−(") {
+		sign = -1
+	}
+	for i, point := range []string{".", ","} {
+		whole, fraction, _ := strings.Cut(match[1], point)
+		fraction = digitsOf(fraction)
+		amount, _ := strconv.ParseFloat("0"+digitsOf(whole)+"."+fraction, 64)
+		f[i].amount = sign * amount
+		if fraction != "" {
+			f[i].lastPlace = math.Pow10(-len(fraction))
+		}
+	}
+	return f, true
+}
+
+func digitsOf(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsDigit(r) {
+			return r
+		}
+		return -1
+	}, text)
+}
+
+// sum adds up figures in both of their readings.
+type sum struct {
+	amounts [2]float64
+	count   int
+}
+
+func (s *sum) add(f figure) {
+	s.count++
+	for i := range f {
+		s.amounts[i] += f[i].amount
+	}
+}
+
+// terms gives the number of figures in the sum if f is their total, and otherwise 0.
+// A spreadsheet adds amounts before it rounds them, so cents may be a little off.
+func (s sum) terms(f figure) int {
+	for i, reading := range f {
+		slack := 1e-6
+		if reading.lastPlace <= 0.01 {
+			slack += reading.lastPlace * math.Floor(math.Sqrt(float64(s.count-1)))
+		}
+		if reading.amount != 0 && math.Abs(reading.amount-s.amounts[i]) <= slack {
+			return s.count
+		}
+	}
+	return 0
+}
