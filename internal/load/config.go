@@ -39,25 +39,40 @@ type Operator struct {
 	Telemetry  Telemetry
 	Console    Console
 
+	// Misread is set only by [StoredConfig]. No new call may be decided by a file that has any.
+	Misread Problems
+
 	userHome string
 }
 
 // Config reads the operator's file, in which ~ stands for userHome. It checks
 // all that can be checked without reaching a connector; [Operator.Check] does the rest.
-func Config(file File, userHome string) (*Operator, error) { return config(file, userHome, nil) }
+func Config(file File, userHome string) (*Operator, error) {
+	return config(file, userHome, nil, refuseAll)
+}
+
+// StoredConfig is Config for a version that a home has already taken, which it reads as it was read then.
+func StoredConfig(file File, userHome string) (*Operator, error) {
+	o, err := config(file, userHome, nil, refuseNone)
+	if err != nil {
+		return nil, err
+	}
+	o.Misread = Misread(file.Path, file.Text)
+	return o, nil
+}
 
 // Check compares the file with the operations that its connectors really offer.
 // It passes over a connector for which the catalog gives an error.
 func (o *Operator) Check(catalog Catalog) error {
-	_, err := config(o.File, o.userHome, catalog)
+	_, err := config(o.File, o.userHome, catalog, refuseDecisive)
 	return err
 }
 
-func config(file File, userHome string, catalog Catalog) (*Operator, error) {
+func config(file File, userHome string, catalog Catalog, scrutiny scrutiny) (*Operator, error) {
 	o := &Operator{File: file, Version: file.version(), Hold: defaultHold, userHome: userHome,
 		Connectors: map[string]*Connector{Files: {}, Web: {}, Net: {}, Memory: {}},
 		Roles:      map[string]*grant.Grant{decision.Owner: {Permits: []*grant.Permit{{Name: "everything", Op: "*"}}}}}
-	g := &grants{reader: &reader{path: file.Path, home: userHome, others: file.Others}, config: o, catalog: catalog, live: true}
+	g := &grants{reader: &reader{path: file.Path, home: userHome, others: file.Others, scrutiny: scrutiny}, config: o, catalog: catalog, live: true}
 	top := g.parse(file.Text)
 	if !g.object(top, "database", "listen", "agent_listen", "tls", "drain", "public_url", "agent_url", "hold", "connectors", "roles", "policy", "notify", "telemetry", "console") {
 		return nil, g.err()

@@ -33,7 +33,7 @@ type Node struct {
 
 // NodeOf reads only a node's own keys, so that a mistake elsewhere in the file does not keep it from starting.
 func NodeOf(file File) (Node, error) {
-	r := &reader{path: file.Path}
+	r := &reader{path: file.Path, scrutiny: refuseNone}
 	n := r.node(r.parse(file.Text))
 	return n, r.err()
 }
@@ -84,7 +84,7 @@ func (o *Operator) ForAgents(reached string) string { return cmp.Or(o.AgentURL, 
 // Shared is the digest of what the file says to a whole fleet, however it is laid out and wherever it lies.
 // It is empty if the file has a node's own keys and no others.
 func (f File) Shared() string {
-	top := (&reader{path: f.Path}).parse(f.Text)
+	top := (&reader{path: f.Path, scrutiny: refuseNone}).parse(f.Text)
 	if !top.isMap() {
 		return value.Digest(string(f.Text))
 	}

@@ -60,7 +60,7 @@ func (f *File) Gather() (wanted []string, err error) {
 }
 
 func (f *File) gather(path string, text []byte, wanted *[]string) {
-	r := &reader{path: path}
+	r := &reader{path: path, scrutiny: refuseNone}
 	top := r.parse(text)
 	add := func(path string, limit int64) []byte {
 		if path == r.dir() {
@@ -88,7 +88,7 @@ func (f *File) gather(path string, text []byte, wanted *[]string) {
 	for _, pattern := range r.several(top.get("use")) {
 		matches, _ := doublestar.FilepathGlob(r.globFrom(pattern))
 		for _, match := range matches {
-			used := &reader{path: match, base: r.dir()}
+			used := &reader{path: match, base: r.dir(), scrutiny: refuseNone}
 			programs(used.parse(add(match, MaxFile)))
 		}
 	}

@@ -18,6 +18,7 @@ import (
 type reader struct {
 	path               string
 	problems, warnings Problems
+	scrutiny           scrutiny
 	// outage, if set, is an [Outage], and makes the problems moot.
 	outage error
 	// home stands for ~ in a folder.

@@ -119,7 +119,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestScalarsAreYAML12AndExact(t *testing.T) {
 	for written, want := range map[string]string{
-		"no": `"no"`, "on": `"on"`, "True": "true", "2031-01-31": `"2031-01-31"`, "12:30": `"12:30"`, "1_000": `"1_000"`, `"5"`: `"5"`,
+		"no": `"no"`, "on": `"on"`, "True": "true", "2031-01-31": `"2031-01-31"`, "12:30": `"12:30"`, "2031_01": `"2031_01"`, `"5"`: `"5"`,
 		"0x1F": "31", "+.50": "0.50", "5.": "5", "1.e2": "1e2", "1e400": "1e400", "9007199254740993": "9007199254740993",
 	} {
 		issued := issue(t, "purpose: p\npermits:\n- op: bank.transfer\n  args:\n    memo: "+written, nil)

@@ -46,62 +46,109 @@ func (n *node) isMap() bool { return n != nil && n.fields != nil }
 
 // parse reads one YAML document, or gives nil with a problem.
 func (r *reader) parse(text []byte) *node {
-	top := &node{line: 1}
 	if len(text) > MaxFile {
-		r.fail(top, "make it smaller", "the file is larger than %d MiB", MaxFile>>20)
+		r.fail(&node{line: 1}, "make it smaller", "the file is larger than %d MiB", MaxFile>>20)
 		return nil
 	}
-	var document, second yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	err := decoder.Decode(&document)
-	if errors.Is(err, io.EOF) {
-		r.fail(top, "write its keys, or {} for none", "the file is empty")
+	document, misreadings := r.document(text)
+	if len(r.problems) > 0 {
 		return nil
 	}
-	if err == nil {
-		if err = decoder.Decode(&second); errors.Is(err, io.EOF) || err == nil && second.Content[0].Tag == "!!null" {
-			err = nil
-		} else if err == nil {
-			r.fail(&node{line: second.Line}, "remove the --- and all after it", "the file holds more than one document")
+	root := (&converter{reader: r}).convert(document, "the file", 0)
+	if len(r.problems) == 0 && r.scrutiny != refuseNone {
+		misreadings = append(misreadings, proofread(Text(text), document)...)
+	}
+	for _, m := range misreadings {
+		if r.scrutiny.refuses(m) {
+			r.fail(&node{line: m.line}, m.fix, "%s", m.cause)
 		}
-	}
-	if err != nil {
-		r.syntax(err, text)
 	}
 	if len(r.problems) > 0 {
 		return nil
 	}
-	if root := (&converter{reader: r}).convert(document.Content[0], "the file", 0); len(r.problems) == 0 {
-		return root
+	return root
+}
+
+// document gives the first one in text. What comes after an empty second one is a misreading, since it would be ignored.
+func (r *reader) document(text []byte) (*yaml.Node, []misreading) {
+	const cause, fix = "the file holds more than one document", "remove the --- and all after it"
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	var first, later yaml.Node
+	err := decoder.Decode(&first)
+	if errors.Is(err, io.EOF) {
+		r.fail(&node{line: 1}, "write its keys, or {} for none", "the file is empty")
+		return nil, nil
 	}
-	return nil
+	if err == nil {
+		err = decoder.Decode(&later)
+	}
+	switch {
+	case errors.Is(err, io.EOF):
+		return first.Content[0], nil
+	case err != nil:
+		r.syntax(err, text)
+		return nil, nil
+	case later.Content[0].Tag != "!!null":
+		r.fail(&node{line: later.Line}, fix, cause)
+		return nil, nil
+	}
+	line := later.Line
+	for err == nil && later.Content[0].Tag == "!!null" {
+		err = decoder.Decode(&later)
+	}
+	if errors.Is(err, io.EOF) {
+		return first.Content[0], nil
+	}
+	return first.Content[0], []misreading{{line: line, cause: cause, fix: fix}}
+}
+
+// syntaxHints say how to mend a line on which the parser stumbled. The first that fits is given.
+var syntaxHints = []struct {
+	sign *regexp.Regexp
+	hint string
+}{
+	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
+	{regexp.MustCompile(`\x{a0}`), "replace the no-break space on this line with a plain one"},
+	{regexp.MustCompile(`\$\{\{`), "put the value that holds ${{ }} in quotes"},
+	{regexp.MustCompile(`(^\s*|: +|- +|[\[{,] *)([!&*@%\x60]|[|>] *[^\s#+\d-]|[|>] +\d)`), "put a value that begins with one of ! & * @ % ` | > in quotes"},
+	{regexp.MustCompile(`"[^"]*\\[^"\\]`), "use single quotes around a backslash, or write it twice"},
+	{regexp.MustCompile(` \? |: [^"'{\[]*: `), "put a value that holds a colon or a ? in quotes"},
+	{regexp.MustCompile(`: +("[^"]*"|'[^']*'|\[[^\]]*\]) *[^\s,#}\]]`), "put the whole value in quotes, of a kind that it does not hold"},
+	{regexp.MustCompile(`\t`), "indent with spaces, not tabs"},
 }
 
 func (r *reader) syntax(err error, text []byte) {
-	at, message, hint := &node{line: 1}, err.Error(), "check the indentation, quotes and brackets here"
+	at := &node{line: 1}
+	message := err.Error()
 	if e, ok := errors.AsType[*yaml.LoadError](err); ok {
-		if at.line, message = max(e.Mark.Line, 1), e.Message; e.ContextMark.Line > 0 && e.ContextMark.Line != at.line {
+		at.line = max(e.Mark.Line, 1)
+		message = e.Message
+		if e.ContextMark.Line > 0 && e.ContextMark.Line != at.line {
 			message += fmt.Sprintf(" (%s from line %d)", e.ContextMsg, e.ContextMark.Line)
 		}
 		if e.Stage == yaml.ReaderStage {
-			at.line, hint = 1+bytes.Count(text[:min(e.Mark.Index, len(text))], []byte("\n")), "save the file as UTF-8 text"
+			at.line = 1 + bytes.Count(text[:min(e.Mark.Index, len(text))], []byte("\n"))
+			r.fail(at, "save the file as UTF-8 text", "this is not valid YAML: %s", message)
+			return
 		}
 	}
-	if lines := strings.Split(string(text), "\n"); at.line <= len(lines) {
-		// After a colon, such a space joins its line to the next, and the parser stumbles only later.
-		if first := slices.IndexFunc(lines[:at.line], func(line string) bool { return strings.Contains(line, ":\u00a0") }); first >= 0 {
-			at.line = first + 1
-		}
-		switch line := lines[at.line-1]; {
-		case strings.Contains(line, "\t"):
-			hint = "indent with spaces, not tabs"
-		case strings.Contains(line, "\u00a0"):
-			hint = "replace the no-break space on this line with a plain one"
-		case strings.Contains(line, "${{"):
-			hint = `put the value that holds ${{ }} in quotes`
+	written := newSource(Text(text))
+	// After a colon, such a space joins its line to the next, and the parser stumbles only later.
+	for line := 1; line < at.line; line++ {
+		if strings.Contains(written.line(line), ":\u00a0") {
+			at.line = line
 		}
 	}
-	r.fail(at, hint, "this is not valid YAML: %s", message)
+	r.fail(at, syntaxHint(written.line(at.line)), "this is not valid YAML: %s", message)
+}
+
+func syntaxHint(line string) string {
+	for _, h := range syntaxHints {
+		if h.sign.MatchString(line) {
+			return h.hint
+		}
+	}
+	return "check the indentation, quotes and brackets here"
 }
 
 type converter struct {
