@@ -48,6 +48,17 @@ func (h Home) Path(file string) string { return filepath.Join(string(h), file) }
 // Create makes the folder, for its owner alone, if it is missing.
 func (h Home) Create() error { return os.MkdirAll(string(h), 0o700) }
 
+// Used reports whether the home has had a database. A first start writes the token and the
+// public key only once that holds a ledger, and a node that joins a fleet may be given a token.
+func (h Home) Used() bool {
+	for _, file := range []string{Token, PublicKey} {
+		if _, err := os.Lstat(h.Path(file)); err == nil {
+			return true
+		}
+	}
+	return false
+}
+
 // Write replaces a file whole and durably. Only the owner can read it.
 func (h Home) Write(file, text string) error {
 	f, err := os.CreateTemp(string(h), file+".*")

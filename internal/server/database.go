@@ -78,6 +78,9 @@ func (s *Server) openLedger(ctx context.Context) (master keys.Key, err error) {
 		return master, fmt.Errorf("%s names PostgreSQL, but this home's data is in %s; `behest migrate URL` moves it there, or start from an empty home",
 			home.Config, h.Path(home.Database))
 	}
+	if err := checkWhole(ctx, h, where); err != nil {
+		return master, err
+	}
 	if s.store, err = store.Open(ctx, where, s.options.Patience); err != nil {
 		return master, err
 	}
@@ -90,9 +93,9 @@ func (s *Server) openLedger(ctx context.Context) (master keys.Key, err error) {
 	switch {
 	case errors.Is(err, ledger.ErrWrongKey) && made:
 		// Another node was first.
-		return master, errors.Join(missingKey(h, s.store), os.Remove(h.Path(home.MasterKey)))
+		return master, errors.Join(missingKey(h, s.store.Shared()), os.Remove(h.Path(home.MasterKey)))
 	case errors.Is(err, ledger.ErrWrongKey):
-		return master, fmt.Errorf("%s is not the master key of %s; %s", h.Path(home.MasterKey), s.store, keyAdvice(s.store))
+		return master, wrongKey(h, s.store.String(), s.store.Shared())
 	case err != nil:
 		return master, err
 	case s.store.Shared():
@@ -107,19 +110,8 @@ func masterKey(h home.Home, s *store.Store) (key keys.Key, made bool, err error)
 		return key, false, err
 	}
 	if _, used, err := store.HeadOf(s, entry.HomeTree); used || err != nil {
-		return key, false, cmp.Or(err, missingKey(h, s))
+		return key, false, cmp.Or(err, missingKey(h, s.Shared()))
 	}
 	key = keys.New()
 	return key, true, h.Write(home.MasterKey, key.Text())
-}
-
-func missingKey(h home.Home, s *store.Store) error {
-	return fmt.Errorf("%s is missing, and the database cannot be read without it; %s", h.Path(home.MasterKey), keyAdvice(s))
-}
-
-func keyAdvice(s *store.Store) string {
-	if s.Shared() {
-		return "copy it from another node's home"
-	}
-	return "restore it from a backup"
 }

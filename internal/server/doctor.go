@@ -42,6 +42,8 @@ func (s *Server) doctor(ctx context.Context) []api.Finding {
 	h, v := s.options.Home, s.worlds.look()
 	if info, err := os.Stat(h.Path(home.MasterKey)); err == nil && info.Mode()&0o077 != 0 && runtime.GOOS != "windows" {
 		f.add("home", api.Failed, "other accounts can read the master key; run `chmod 600 %s`", h.Path(home.MasterKey))
+	} else if errors.Is(err, os.ErrNotExist) {
+		f.add("home", api.Failed, "%s is missing, and the next start cannot read the database without it; %s", h.Path(home.MasterKey), keyAdvice(s.store.Shared()))
 	} else {
 		f.try("home", err, "%s", h)
 	}
@@ -54,7 +56,11 @@ func (s *Server) doctor(ctx context.Context) []api.Finding {
 	_, err := s.ledger.Seal(ctx)
 	f.try("ledger", err, "sealed under %s", s.ledger.PublicKey())
 
-	switch problem := errors.Join(v.problem, v.world.Config.Check(s.gate.Catalog(ctx, v.world))); {
+	problem := v.world.Config.Check(s.gate.Catalog(ctx, v.world))
+	if problem == nil || v.problem == nil || v.problem.Error() != problem.Error() {
+		problem = errors.Join(v.problem, problem)
+	}
+	switch {
 	case problem != nil:
 		f.try(api.ConfigCheck, problem, "")
 	case v.behind():
@@ -68,6 +74,7 @@ func (s *Server) doctor(ctx context.Context) []api.Finding {
 	default:
 		f.add(api.ConfigCheck, api.OK, "%s is in force", s.worlds.path())
 	}
+	s.examineStoredFiles(&f, v.world.Config)
 	if err := s.gate.Mend(ctx, true); err != nil {
 		f.try("connectors", err, "")
 	}

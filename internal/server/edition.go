@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -90,7 +91,8 @@ func (w *worlds) restore(v *version, stored []byte) error {
 			return err
 		}
 	}
-	config, err := parse(file)
+	user, _ := os.UserHomeDir()
+	config, err := load.StoredConfig(file, user)
 	if err != nil {
 		return err
 	}
@@ -119,8 +121,11 @@ func (w *worlds) isNews(v *version, config *load.Operator) (bool, error) {
 	switch offered := config.File.Shared(); {
 	case !v.accepted:
 		return true, nil
-	case offered == "" || offered == inForce.File.Shared():
+	case offered == "":
 		return false, nil
+	case offered == inForce.File.Shared():
+		// The mend of a misread file may leave its meaning as it was.
+		return len(inForce.Misread) > 0, nil
 	case v.offered == "" || offered == v.offered:
 		// A database that has never had this version was restored from before it, or the node is new.
 		known, err := setting(w.server.store, versionSetting+offered)

@@ -9,6 +9,7 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/people"
 	"behest/internal/problem"
+	"behest/internal/store"
 )
 
 // enrol makes whoever first starts the server its owner, or replaces a lost token.
@@ -26,6 +27,10 @@ func (s *Server) enrol(ctx context.Context) error {
 	}
 	if len(everyone) > 0 {
 		return nil
+	}
+	if exists(s.options.Home.Path(home.PublicKey)) {
+		// Only a start that has enrolled someone writes that file.
+		return lostDatabase(s.options.Home, store.Found{Name: s.store.String(), Lack: "holds no people"}, s.store.Shared())
 	}
 	first := people.Person{Name: "operator", Role: decision.Owner}
 	if u, err := user.Current(); err == nil && people.ValidName.MatchString(u.Username) {

@@ -30,7 +30,7 @@ func Move(ctx context.Context, h home.Home, url string) (moved Moved, err error)
 	path := h.Path(home.Database)
 	if !load.IsPostgres(url) {
 		return moved, problem.Usage.Errorf("give a URL like postgres://behest@db.example/behest")
-	} else if !exists(path) {
+	} else if !exists(path) && (!h.Used() || exists(h.Path(home.Node))) {
 		return moved, problem.Usage.Errorf("there is no %s to move; a new home needs only `database` in %s", path, home.Config)
 	}
 	release, err := h.Take()
@@ -43,6 +43,9 @@ func Move(ctx context.Context, h home.Home, url string) (moved Moved, err error)
 		return moved, err
 	} else if n.Database != "" && n.Database != url {
 		return moved, problem.Usage.Errorf("%s names another database; remove its `database`, or give it this URL", h.Path(home.Config))
+	}
+	if err := checkWhole(ctx, h, path); err != nil {
+		return moved, err
 	}
 	master, err := keys.Load(h.Path(home.MasterKey))
 	if err != nil {

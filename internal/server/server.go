@@ -163,7 +163,16 @@ func (s *Server) open(ctx context.Context) error {
 	if err := s.worlds.open(); err != nil {
 		return err
 	}
-	return errors.Join(s.openWatchers(ctx, master), s.enrol(ctx), h.Write(home.PublicKey, s.ledger.PublicKey()))
+	if err := s.openWatchers(ctx, master); err != nil {
+		return err
+	}
+	if err := s.enrol(ctx); err != nil {
+		return err
+	}
+	if err := s.suspendMisread(ctx); err != nil {
+		return err
+	}
+	return h.Write(home.PublicKey, s.ledger.PublicKey())
 }
 
 func (s *Server) serve(ctx context.Context) error {
@@ -236,7 +245,10 @@ func (s *Server) ring(ctx context.Context, id string) (err error) {
 }
 
 // keepHouse lets go of idle trees, and stops a server whose home has been deleted, since no command could find it again.
+// It also stops one that has lost its SQLite file.
 func (s *Server) keepHouse(ctx context.Context) {
+	database := s.options.Home.Path(home.Database)
+	opened, _ := os.Stat(database)
 	held, _ := os.Stat(s.options.Home.Path(home.Lock))
 	for tick := time.Tick(time.Second); ; {
 		select {
@@ -247,6 +259,12 @@ func (s *Server) keepHouse(ctx context.Context) {
 		}
 		if now, err := os.Stat(s.options.Home.Path(home.Lock)); errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(held, now) {
 			s.ask()
+		}
+		if opened != nil && lostWhileOpen(database, opened) {
+			slog.Error("the database has been deleted, replaced or emptied, so the server stops", "file", database)
+			s.gate.Pause(true)
+			s.ask()
+			return
 		}
 	}
 }

@@ -79,7 +79,7 @@ func (w *worlds) open() error {
 }
 
 // Current gives the world in force. It must not be called inside a transaction.
-func (w *worlds) Current() *gate.World { return w.look().world }
+func (w *worlds) Current() *gate.World { return trusted(w.look().world) }
 
 // Problem says what is wrong with the file, and whether any version of it has been accepted.
 func (w *worlds) Problem() (accepted bool, err error) {

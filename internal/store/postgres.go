@@ -58,19 +58,34 @@ type postgres struct {
 	working sync.WaitGroup
 }
 
-func openPostgres(ctx context.Context, url string, patience time.Duration) (*postgres, error) {
-	config, err := pgxpool.ParseConfig(url)
+// postgresConfig reads a URL, and names its database with no password.
+func postgresConfig(url string) (config *pgxpool.Config, name string, err error) {
+	config, err = pgxpool.ParseConfig(url)
 	if err != nil {
 		// The error may quote any part of the URL.
-		return nil, errors.New("the database's URL is malformed, or has an option or a file that cannot be used; in a password, escape each @ / # ? %")
+		return nil, "", errors.New("the database's URL is malformed, or has an option or a file that cannot be used; in a password, escape each @ / # ? %")
 	}
 	c := config.ConnConfig
-	p := &postgres{name: fmt.Sprintf("PostgreSQL %s at %s:%d", cmp.Or(c.Database, c.User), c.Host, c.Port), patience: patience, seed: maphash.MakeSeed(), closing: make(chan struct{})}
-	c.ConnectTimeout, c.RuntimeParams["application_name"] = cmp.Or(c.ConnectTimeout, 5*time.Second), cmp.Or(c.RuntimeParams["application_name"], "behest")
+	c.ConnectTimeout = cmp.Or(c.ConnectTimeout, 5*time.Second)
+	c.RuntimeParams["application_name"] = cmp.Or(c.RuntimeParams["application_name"], "behest")
 	if c.ValidateConnect == nil {
 		c.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	}
-	config.PingTimeout, config.MaxConnIdleTime = 5*time.Second, time.Minute
+	config.PingTimeout = 5 * time.Second
+	config.MaxConnIdleTime = time.Minute
+	return config, fmt.Sprintf("PostgreSQL %s at %s:%d", cmp.Or(c.Database, c.User), c.Host, c.Port), nil
+}
+
+func cannotOpen(name string, cause error) error {
+	return fmt.Errorf("opening %s: %s", name, strings.ReplaceAll(cause.Error(), "\t", "  "))
+}
+
+func openPostgres(ctx context.Context, url string, patience time.Duration) (*postgres, error) {
+	config, name, err := postgresConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	p := &postgres{name: name, patience: patience, seed: maphash.MakeSeed(), closing: make(chan struct{})}
 	if p.writers, err = pool(config, maxWriters, everyConnection+everyWriter); err != nil {
 		return nil, err
 	}
@@ -78,7 +93,7 @@ func openPostgres(ctx context.Context, url string, patience time.Duration) (*pos
 		return nil, err
 	}
 	if err := p.prepare(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("opening %s: %s", p.name, strings.ReplaceAll(err.Error(), "\t", "  ")), p.close())
+		return nil, errors.Join(cannotOpen(p.name, err), p.close())
 	}
 	p.home, p.rest = p.newLane(), p.newLane()
 	for i := range p.trees {

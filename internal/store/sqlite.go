@@ -40,6 +40,10 @@ type sqlite struct {
 	stop      sync.Once
 }
 
+func sqliteURI(path string) string {
+	return "file:" + (&url.URL{Path: filepath.ToSlash(filepath.Clean(path))}).EscapedPath()
+}
+
 func openSQLite(ctx context.Context, path string, patience time.Duration) (*sqlite, error) {
 	// SQLite gives its journal files the mode of the database. An existing one is
 	// left unopened, since closing a file drops all of a process's locks on it.
@@ -50,7 +54,7 @@ func openSQLite(ctx context.Context, path string, patience time.Duration) (*sqli
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	dsn := fmt.Sprintf("file:%s?_pragma=busy_timeout(%d)", (&url.URL{Path: filepath.ToSlash(filepath.Clean(path))}).EscapedPath(), patience.Milliseconds())
+	dsn := fmt.Sprintf("%s?_pragma=busy_timeout(%d)", sqliteURI(path), patience.Milliseconds())
 	s := &sqlite{queue: make(chan *job), closing: make(chan struct{}), closed: make(chan struct{}), statements: map[string]*sql.Stmt{},
 		heads: map[string]Head{}, settled: map[string]*keptRows{}, readings: map[string]*sql.Stmt{}}
 	if s.writer, err = sql.Open("sqlite", dsn+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=secure_delete(ON)&_pragma=temp_store(MEMORY)&_txlock=immediate"); err != nil {

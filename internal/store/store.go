@@ -61,7 +61,7 @@ func Open(ctx context.Context, where string, patience time.Duration) (s *Store, 
 	var id [8]byte
 	_, _ = rand.Read(id[:]) // It never fails.
 	s = &Store{node: int64(binary.BigEndian.Uint64(id[:])>>17) + 1}
-	if strings.HasPrefix(where, "postgres://") || strings.HasPrefix(where, "postgresql://") {
+	if isPostgres(where) {
 		if s.pg, err = openPostgres(ctx, where, patience); err != nil {
 			return nil, err
 		}
@@ -73,6 +73,10 @@ func Open(ctx context.Context, where string, patience time.Duration) (s *Store, 
 	}
 	s.engine, s.alarms = s.lite, s.lite.alarms
 	return s, nil
+}
+
+func isPostgres(where string) bool {
+	return strings.HasPrefix(where, "postgres://") || strings.HasPrefix(where, "postgresql://")
 }
 
 // Shared reports whether other processes may use the database too, as they may on PostgreSQL.

@@ -1,0 +1,84 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"behest/internal/home"
+	"behest/internal/keys"
+	"behest/internal/ledger"
+	"behest/internal/load"
+	"behest/internal/store"
+)
+
+// checkWhole refuses a home that has lost its database or its master key, before anything is made in their place.
+func checkWhole(ctx context.Context, h home.Home, where string) error {
+	found, err := store.Inspect(ctx, where)
+	if err != nil {
+		return err
+	}
+	shared := load.IsPostgres(where)
+	if found.HomeKey == nil {
+		if !found.Damaged && !h.Used() {
+			return nil
+		}
+		return lostDatabase(h, found, shared)
+	}
+	master, err := keys.Load(h.Path(home.MasterKey))
+	switch {
+	case errors.Is(err, os.ErrNotExist):
+		return missingKey(h, shared)
+	case err != nil:
+		return err
+	case !ledger.Fits(master, found.HomeKey):
+		return wrongKey(h, found.Name, shared)
+	}
+	return nil
+}
+
+func lostDatabase(h home.Home, found store.Found, shared bool) error {
+	restore := fmt.Sprintf("Put %s back from a backup, and run `behest serve --paused`. If the data is on PostgreSQL, name it as `database` in %s",
+		home.Database, home.Config)
+	if shared {
+		restore = fmt.Sprintf("Correct `database` in %s, or restore a dump there and run `behest serve --paused`", home.Config)
+	}
+	also := ""
+	if !exists(h.Path(home.MasterKey)) {
+		also = fmt.Sprintf(", and %s is missing too", home.MasterKey)
+	}
+	return fmt.Errorf("this home has lost its database: %s %s%s. Nothing was changed.\n%s.\n%s", found.Name, found.Lack, also, restore, startAnew(h))
+}
+
+func missingKey(h home.Home, shared bool) error {
+	return fmt.Errorf("%s is missing, and the database cannot be read without it; %s. Nothing was changed.\n%s",
+		h.Path(home.MasterKey), keyAdvice(shared), startAnew(h))
+}
+
+func wrongKey(h home.Home, database string, shared bool) error {
+	return fmt.Errorf("%s is not the master key of %s, so one of them is another home's. Nothing was changed.\n"+
+		"If that is the key, %s. If it is the database, put this home's own back.\n%s",
+		h.Path(home.MasterKey), database, keyAdvice(shared), startAnew(h))
+}
+
+func keyAdvice(shared bool) string {
+	if shared {
+		return "copy it from another node's home"
+	}
+	return "restore it from a backup"
+}
+
+func startAnew(h home.Home) string {
+	return fmt.Sprintf("To start anew, with no runs, people or credentials and with every budget unspent, move %s away and copy only %s into a new one", h, home.Config)
+}
+
+// lostWhileOpen reports whether the SQLite file that was opened has since been deleted, replaced or emptied.
+// SQLite would go on taking writes, which the next start would not find.
+func lostWhileOpen(path string, opened os.FileInfo) bool {
+	now, err := os.Stat(path)
+	if err != nil {
+		return errors.Is(err, os.ErrNotExist)
+	}
+	return !os.SameFile(opened, now) || now.Size() == 0
+}
