@@ -37,6 +37,7 @@ var misreadTasks = []mistake{
 	{computed("*.pdf"), 4, "not valid YAML", "in quotes"},
 	{computed("*urgent*"), 4, "not valid YAML", "in quotes"},
 	{computed("@example.com"), 4, "not valid YAML", "in quotes"},
+	{"```yaml\npurpose: p\n```", 1, "not valid YAML", "remove the lines"},
 	{computed("> 5"), 4, "not valid YAML", "in quotes"},
 
 	{computed("Invoice #123"), 4, "begins a comment", "in quotes"},

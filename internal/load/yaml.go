@@ -108,6 +108,7 @@ var syntaxHints = []struct {
 	hint string
 }{
 	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
+	{regexp.MustCompile("^```"), "remove the lines of ``` around it"},
 	{regexp.MustCompile(`\x{a0}`), "replace the no-break space on this line with a plain one"},
 	{regexp.MustCompile(`\$\{\{`), "put the value that holds ${{ }} in quotes"},
 	{regexp.MustCompile(`(^\s*|: +|- +|[\[{,] *)([!&*@%\x60]|[|>] *[^\s#+\d-]|[|>] +\d)`), "put a value that begins with one of ! & * @ % ` | > in quotes"},

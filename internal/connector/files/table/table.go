@@ -56,6 +56,9 @@ func build(header record, body []record, types map[string]Type, totals Totals) (
 	if err := checkShape(header.line, names, body); err != nil {
 		return nil, err
 	}
+	if err := checkUnits(body); err != nil {
+		return nil, err
+	}
 	// Every row repeats the names, so a small file can make a vast result.
 	if len(strings.Join(names, "")) > operation.MaxResult/max(len(body), 1) {
 		return nil, errors.New("the rows are too many for names this long; shorten the header's names, or split the file")

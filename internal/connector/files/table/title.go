@@ -23,8 +23,8 @@ func checkTitle(records []record) error {
 	return nil
 }
 
-// placeholder is what people write where they have no figure.
-var placeholder = regexp.MustCompile(`^(?i)(\PL*|#?n[/.]?a\.?|k\. ?a\.|nan|null|none|nil|tb[acd]|unknown|pending|free|#.*[!?])$`)
+// placeholder is what people write where they have no figure, or only a rough one.
+var placeholder = regexp.MustCompile(`^(?i)(\PL*|#?n[/.]?a\.?|k\. ?a\.|nan|-?inf(inity)?|.*\d[.,]\d\d.*|null|none|nil|tb[acd]|unknown|pending|free|#.*[!?])$`)
 
 func (r record) readsAsNames(width int) bool {
 	cells := r.filled()
@@ -40,26 +40,50 @@ func isValue(cell string) bool {
 	return isBoolean || isData(cell)
 }
 
-// headsFigures reports whether a column's values begin just below a row, and outnumber the rows that would be titles.
+// headsFigures reports whether a column's values begin just below a row, and are no fewer than the rows that would be titles.
 func headsFigures(records []record, at int) bool {
+	var between []record
+	if !records[at].afterGap {
+		between = slices.DeleteFunc(slices.Clone(records[1:at]), record.isNote)
+	}
 	for column, name := range records[at].cells {
-		if name == "" || slices.ContainsFunc(records[1:at], func(r record) bool { return !r.isNote() && isValue(r.cell(column)) && !records[at].afterGap }) {
-			continue
-		}
-		values := 0
-		for _, r := range records[at+1:] {
-			if cell := r.cell(column); isValue(cell) {
-				values++
-			} else if !placeholder.MatchString(cell) {
-				values = 0
-				break
-			}
-		}
-		if values >= at {
+		beginsEarlier := slices.ContainsFunc(between, func(r record) bool { return column < len(r.cells) && isValue(r.cells[column]) })
+		if name != "" && !beginsEarlier && countValues(records[at+1:], column) >= at {
 			return true
 		}
 	}
 	return false
+}
+
+// countValues counts those in a column, or gives 0 if it holds words too.
+func countValues(rows []record, column int) int {
+	count := 0
+	for _, r := range rows {
+		switch {
+		case column >= len(r.cells):
+			return count
+		case isValue(r.cells[column]):
+			count++
+		case !placeholder.MatchString(r.cells[column]):
+			return 0
+		}
+	}
+	return count
+}
+
+var unit = regexp.MustCompile(`^(\p{Sc}|%|°[CF]|[(\[][^\d\s]{1,8}[)\]]|(in )?[A-Z]{3}|k?g|[kcm]?m|k?Wh?|h|pcs)$`)
+
+// checkUnits refuses a first row that only gives the units of columns of figures.
+func checkUnits(body []record) error {
+	if len(body) < 2 {
+		return nil
+	}
+	for column, cell := range body[0].cells {
+		if cell != "" && (!unit.MatchString(cell) || countValues(body[1:], column) == 0) {
+			return nil
+		}
+	}
+	return fmt.Errorf("line %d: %s looks like a row of units; remove it, or move each unit into its column's name", body[0].line, value.Brief(body[0].cells))
 }
 
 var yearInWords = regexp.MustCompile(`\pL.* (19|20)\d\d$|\d[-./]\d\d?[-./]\d\d`)
@@ -75,12 +99,4 @@ func isSetApart(records []record) bool {
 		return true
 	}
 	return slices.ContainsFunc(title.cells, yearInWords.MatchString)
-}
-
-// cell is empty past the end of a short row.
-func (r record) cell(column int) string {
-	if column >= len(r.cells) {
-		return ""
-	}
-	return r.cells[column]
 }

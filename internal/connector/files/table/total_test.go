@@ -103,10 +103,15 @@ func TestATitleAsWideAsTheTableIsNotItsHeader(t *testing.T) {
 	}
 	for _, text := range []string{
 		words, "name,amount\n\nAcme,5\nBolt,7", "name,amount\nAcme,n/a\nBolt,7", "name,amount\nAcme,\nBolt,7",
-		"name, city\nAcme, Rome\nBolt, Oslo", "name,May 2030\nAcme,5\nBolt,7",
+		"name, city\nAcme, Rome\nBolt, Oslo", "name,May 2030\nAcme,5\nBolt,7", "name,amount\nAcme,about 10.50\nBolt,7",
 	} {
 		if got := count(t, text, table.RefuseTotals); got != 2 {
 			t.Errorf("%q has %d rows", text, got)
 		}
 	}
+}
+
+func TestARowOfUnitsIsNotData(t *testing.T) {
+	wantError(t, "name,amount,weight\n,$,(kg)\nAcme,5,2\n", nil, `line 2: ["","$","(kg)"] looks like a row of units`)
+	wantRows(t, "code,rate\nEUR,\nUSD,1.1\n", nil, `[{"code":"EUR","rate":""},{"code":"USD","rate":"1.1"}]`)
 }
