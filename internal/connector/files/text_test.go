@@ -34,6 +34,9 @@ func TestTextReadsAsPeopleSaveIt(t *testing.T) {
 	}
 	newDisk(t, tree{"f": "Name;Betrag\r\nM\xfcller;1.234,50\r\nSumme;1.234,50\r\n"}).gives("read",
 		`{"path":"@/f","format":"csv","columns":{"betrag":"number"},"totals":"drop"}`, `{"encoding":"windows-1252","rows":[{"betrag":1234.50,"name":"Müller"}]}`)
+	const manual = "Invoices for March\nSupplier;Amount;Due\nMüller;1.234,50;31.03.2031\nBolt;80,00;15.04.2031\nSumme;1.314,50;\n"
+	newDisk(t, tree{"f": manual}).gives("read", `{"path":"@/f","format":"csv","columns":{"amount":"number","due":"date"},"totals":"drop"}`,
+		`{"rows":[{"amount":1234.50,"due":"2031-03-31","supplier":"Müller"},{"amount":80.00,"due":"2031-04-15","supplier":"Bolt"}]}`)
 	newDisk(t, tree{"f": "a \ufffd b"}).gives("read", `{"path":"@/f"}`, "{\"text\":\"a \ufffd b\"}")
 }
 
