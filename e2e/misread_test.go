@@ -118,3 +118,13 @@ func TestEachCommandSaysThatAnOldHomeHasLostItsDatabase(t *testing.T) {
 		t.Error("a database was made, or the token replaced")
 	}
 }
+
+func TestAnOldTaskWhosePurposeWasCutStillServes(t *testing.T) {
+	d := misreadDesk(t)
+	d.mendRule()
+	d.behest("amend", d.runFor("Close books"), "--input", "n=2")
+	said := d.runWithKey("sound")
+	if runs := d.behest("runs").Get(`#(via=="key:sound")#|#`).Int(); runs != 1 {
+		t.Errorf("the key issued %d runs: %s", runs, said)
+	}
+}

@@ -71,8 +71,7 @@ func (a *app) init() *cobra.Command {
 // furnish makes the home and the operator's file, if they are missing.
 func (a *app) furnish(done *initialised) error {
 	_, noConfig := os.Lstat(done.Config)
-	_, noNode := os.Stat(a.home.Path(home.Node))
-	if _, noDatabase := os.Stat(a.home.Path(home.Database)); noConfig != nil && (noDatabase == nil || noNode == nil) {
+	if noConfig != nil && a.home.Used() {
 		// The rules of a deleted file stay in force, and a new one would end them.
 		diagnosis, err := ask[api.Diagnosis](a, "GET /doctor", nil)
 		if err != nil {

@@ -80,6 +80,7 @@ func (c *Coordinator) Issue(ctx context.Context, by people.Person, order Order) 
 		return run, err
 	}
 	setting := c.gate.Setting(ctx, c.gate.World())
+	setting.Stored = order.Via != ""
 	issued, err := load.Task(order.Task, order.Given, setting)
 	switch {
 	case err != nil:

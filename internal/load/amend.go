@@ -33,6 +33,7 @@ func Amend(issued *entry.Issued, given Given, s Setting) (*Amendment, error) {
 	maps.Copy(both.Values, had)
 	maps.Copy(both.Values, given.Values)
 	a := &Amendment{}
+	s.Stored = true
 	var err error
 	if a.after, err = Task(file, both, s); err == nil {
 		a.before, err = Task(file, Given{Values: had}, s)

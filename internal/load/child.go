@@ -72,7 +72,7 @@ func (w *workflow) child(n, with *node) {
 	}
 	draft := w.drafts[path]
 	if draft == nil {
-		g := &grants{reader: &reader{path: path, home: w.home, now: w.now}, config: w.config, catalog: w.catalog,
+		g := &grants{reader: &reader{path: path, home: w.home, now: w.now, scrutiny: w.scrutiny}, config: w.config, catalog: w.catalog,
 			above: append(slices.Clip(w.above), w.path), drafts: w.drafts}
 		draft = &checkedTask{g.task(File{path, text, w.others}, Given{}, true), nil}
 		if w.drafts[path] = draft; g.input != nil {

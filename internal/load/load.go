@@ -18,10 +18,15 @@ type Setting struct {
 	Now     time.Time
 	// Folders, if set, says why the task's sandbox would be refused, which becomes a warning.
 	Folders func(*act.Sandbox) error
+	// Stored says that the home took the task earlier, so that a misreading in its prose is let pass.
+	Stored bool
 }
 
 func (s Setting) grants(path string) *grants {
 	g := &grants{reader: &reader{path: path, home: s.Config.userHome, now: s.Now}, config: s.Config, checkFolders: s.Folders, drafts: map[string]*checkedTask{}}
+	if s.Stored {
+		g.scrutiny = refuseDecisive
+	}
 	if s.Catalog != nil {
 		g.catalog = func(connector string) ([]*operation.Spec, map[string]string, error) {
 			ops, setAside, err := s.Catalog(connector)

@@ -52,8 +52,11 @@ func literal(v any) *yaml.Node {
 		}
 		return n
 	}
-	return &yaml.Node{Kind: yaml.ScalarNode, Value: value.Text(v)}
+	return &yaml.Node{Kind: yaml.ScalarNode, Value: likeThousands.ReplaceAllString(value.Text(v), "$1")}
 }
+
+// likeThousands matches a number such as 1.500, which the loader refuses unless it loses its last zero.
+var likeThousands = regexp.MustCompile(`^(-?\d{1,3}\.\d0)0$`)
 
 func index(n *yaml.Node, key string) int {
 	for i := 0; n != nil && n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
@@ -93,14 +96,14 @@ func expanded(n *yaml.Node) *yaml.Node {
 
 var (
 	// typed matches what YAML, of any version, may read as something other than a string.
-	typed = regexp.MustCompile(`^(?i:|~|null|true|false|yes|no|on|off|y|n|[-+]?\.(inf|nan)|[-+]?\.?\d[\d_.:]*(e[-+]?\d+)?|0[xob][\da-f_]+|\d{4}-\d\d?-\d\d?.*|\.{3,}.*)$`)
+	typed = regexp.MustCompile(`^(?i:|~|null|true|false|yes|no|on|off|y|n|[-+]?\.(inf|nan)|[-+]?\.?\d[\d_.:,']*(e[-+]?\d+)?|0[xob][\da-f_]+|\d{4}-\d\d?-\d\d?.*|\.{3,}.*)$`)
 	// In a flow, a comma or a bracket would end the string.
 	plainInFlow  = regexp.MustCompile(`^[\w./]([\w./@+ -]*[\w./@+-])?$`)
 	plainInBlock = regexp.MustCompile(`^[\w./$]([^:#\x00-\x1f\x7f-\x{10ffff}]*[^:# \x00-\x1f\x7f-\x{10ffff}])?$`)
 )
 
 func scalar(n *yaml.Node, plain *regexp.Regexp) string {
-	if isTyped := typed.MatchString(n.Value); n.Style == 0 && isTyped && !strings.ContainsAny(n.Value, " :,") && n.Value != "" || !isTyped && plain.MatchString(n.Value) {
+	if isTyped := typed.MatchString(n.Value); n.Style == 0 && isTyped && !strings.ContainsAny(n.Value, " :,'") && n.Value != "" || !isTyped && plain.MatchString(n.Value) {
 		return n.Value
 	} else if n.Style == 0 && n.Value == "" {
 		return "null"
