@@ -77,6 +77,7 @@ type Order struct {
 // Issue starts a run in a person's name.
 func (c *Coordinator) Issue(ctx context.Context, by people.Person, order Order) (run string, err error) {
 	setting := c.gate.Setting(ctx, c.gate.World())
+	setting.Stored = order.Via != ""
 	if run, err = c.keyed(by, order, setting); run != "" || err != nil {
 		return run, err
 	}
