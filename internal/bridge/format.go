@@ -14,7 +14,7 @@ type object = map[string]any
 type format struct {
 	// api is its name in a call's arguments, and vendor the api of the connectors that speak it.
 	api, vendor string
-	// fields lists all that a request may hold. Any other might spend or reach more than was checked.
+	// fields lists what a request may hold, beside what its connector allows. Any other might spend or reach more than was checked.
 	fields []string
 	// limits names the fields that bound the output.
 	limits []string
@@ -25,19 +25,22 @@ type format struct {
 }
 
 const openAIFields = `model stream stream_options tools tool_choice parallel_tool_calls temperature top_p top_logprobs metadata store
-	service_tier user safety_identifier prompt_cache_key prompt_cache_options prompt_cache_retention `
+	service_tier user safety_identifier prompt_cache_key prompt_cache_options prompt_cache_retention reasoning moderation `
 
 var (
 	chat = &format{api: operation.ChatAPI, vendor: "openai", limits: []string{"max_tokens", "max_completion_tokens"}, own: []string{"function", "custom"},
 		fields: strings.Fields(openAIFields + `messages n stop seed logprobs logit_bias frequency_penalty presence_penalty response_format
-			reasoning_effort verbosity functions function_call web_search_options top_k min_p`)}
+			reasoning_effort verbosity functions function_call web_search_options modalities top_k min_p`)}
 	responses = &format{api: operation.ResponsesAPI, vendor: "openai", limits: []string{"max_output_tokens"},
-		own:    strings.Fields("function custom namespace local_shell apply_patch computer computer_use_preview"),
-		fields: strings.Fields(openAIFields + "input instructions include reasoning text truncation background client_metadata")}
+		own: strings.Fields("function custom namespace local_shell apply_patch computer computer_use_preview"),
+		// Codex says by this header that its tools and instructions are among the input.
+		headers: []string{"x-openai-internal-codex-responses-lite"},
+		fields:  strings.Fields(openAIFields + "input instructions include text truncation background client_metadata max_tool_calls access_programs image storage_routing")}
 	messages = &format{api: operation.MessagesAPI, vendor: "anthropic", limits: []string{"max_tokens"}, headers: []string{"anthropic-beta"},
-		own: strings.Fields("custom bash text_editor computer computer_toolset memory wait"),
+		own: strings.Fields("custom bash text_editor computer computer_toolset browser_toolset memory wait"),
 		fields: strings.Fields(`model stream messages system tools tool_choice thinking temperature top_p top_k stop_sequences metadata
-			service_tier speed cache_control context_management output_config output_format mcp_servers`)}
+			service_tier speed cache_control context_management output_config output_format mcp_servers
+			safeguards diagnostics inference_geo billing_policy server_timeout_minutes`)}
 )
 
 // errorTypes are Anthropic's. OpenAI's clients go by the status, and by the code of a spent quota.

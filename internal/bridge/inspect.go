@@ -2,26 +2,40 @@ package bridge
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"behest/internal/kernel/constraint"
+	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 )
 
-// maxHosted bounds the decisions that one request can cause.
-const maxHosted = 16
+const (
+	// maxHosted bounds the decisions that one request can cause.
+	maxHosted = 16
+	// defaultUses is how often the provider may run a tool of its own, unless the client says, and maxUses the most that it can say.
+	defaultUses = 8
+	maxUses     = 100
+)
+
+// Estimates of the input, in tokens, that a request's size does not show.
+const (
+	// toolTokens is the description of a tool that the provider defines and the client runs, and toolsetTokens that of a family of them.
+	toolTokens    = 2000
+	toolsetTokens = 8000
+)
+
+// mediaTokens is the least for which an image or a file counts, by vendor. A large image can be a small file.
+var mediaTokens = map[string]int64{"anthropic": 5000, "openai": 12_000}
 
 var (
-	dated = regexp.MustCompile(`_\d{8}$`)
 	// nests names where a block holds other blocks. A tool call's arguments are the client's data, and are not among them.
 	nests = []string{"content", "output", "source", "file", "tool", "tool_changes"}
 	// inspected names every key that is read here. Some servers would take it in another case.
-	inspected = append(strings.Fields("type tools definition file_id audio url server_url connector_id tunnel_id execution environment"), nests...)
+	inspected = append(strings.Fields("type tools definition file_id audio url server_url connector_id tunnel_id execution environment model max_uses"), nests...)
 )
 
-// inspect refuses whatever has the provider read more than the request holds, and finds the tools that it would run.
+// inspect refuses whatever has the provider read more than the request holds, and finds the tools that it would run and the input that it would add.
 func (r *request) inspect() (refused *refusal) {
 	edits, _ := field(r.args["context_management"], "edits").([]any)
 	for _, edit := range edits {
@@ -30,10 +44,10 @@ func (r *request) inspect() (refused *refusal) {
 		}
 	}
 	if r.args["web_search_options"] != nil {
-		r.host("web_search", nil)
+		r.host("web_search", nil, 1)
 	}
 	refused = cmp.Or(r.blocks(r.args["system"]), r.blocks(r.args["instructions"]), r.blocks(r.args["messages"]), r.blocks(r.args["input"]),
-		r.tools(r.args["tools"]), each(r.args["mcp_servers"], func(server object) *refusal { r.host("mcp", server["url"]); return nil }))
+		r.tools(r.args["tools"]), each(r.args["mcp_servers"], func(server object) *refusal { r.host("mcp", server["url"], 0); return nil }))
 	if len(r.hosted) > maxHosted {
 		return invalid("a request may offer at most %d tools that the provider runs", maxHosted)
 	}
@@ -67,6 +81,9 @@ func (r *request) blocks(v any) *refusal {
 		if stored || kind == "url" || fetches(block) {
 			return invalid("an input is given by URL or by id, so its size is unknown; send its data in the request")
 		}
+		if data := inlineData(block); data != "" {
+			r.relay.Added += max(0, mediaTokens[r.vendor]-int64(len(data)))
+		}
 		switch kind {
 		case "compaction_trigger":
 			return invalid("compaction by the provider is billed beyond the maximum output; have the model summarise instead")
@@ -79,6 +96,20 @@ func (r *request) blocks(v any) *refusal {
 		}
 		return refused
 	})
+}
+
+// inlineData is the image or the file that a block holds, if it does.
+func inlineData(block object) string {
+	candidates := []any{block["file_data"], block["image_url"], field(block["image_url"], "url"), block["file_url"]}
+	if block["type"] == "base64" {
+		candidates = append(candidates, block["data"])
+	}
+	for _, candidate := range candidates {
+		if data, _ := candidate.(string); data != "" {
+			return data
+		}
+	}
+	return ""
 }
 
 // fetches reports whether a block has an image_url, a file_url or the like that does not hold its own data.
@@ -100,25 +131,52 @@ func fetches(block object) bool {
 func (r *request) tools(v any) *refusal {
 	return each(v, func(tool object) *refusal {
 		kind, isText := tool["type"].(string)
+		name := cmp.Or(operation.DatedTool(kind), kind)
 		switch {
 		case tool["type"] == nil && r.format == messages:
 		case !isText:
 			return invalid("each tool needs a type")
-		case slices.Contains(r.own, dated.ReplaceAllString(kind, "")):
-		case kind == "tool_search" && tool["execution"] == "client", kind == "shell" && field(tool["environment"], "type") == "local":
+		case slices.Contains(r.own, name), (kind == "tool_search" || kind == "video_read") && tool["execution"] == "client",
+			kind == "shell" && field(tool["environment"], "type") == "local":
+			r.relay.Added += describedIn(name)
 		case kind == "mcp_toolset" && r.format == messages: // It only chooses among the tools of one of mcp_servers.
 		default:
 			servers := slices.DeleteFunc([]any{tool["server_url"], tool["connector_id"], tool["tunnel_id"]}, func(v any) bool { return v == nil })
 			if servers = append(servers, nil); len(servers) > 2 {
 				return invalid("a tool may name only one server")
 			}
-			r.host(kind, servers[0])
+			r.host(kind, servers[0], count(tool["max_uses"]))
+			// The advisor is the operator's choice, as the model is: the task's permit and the price are for that one.
+			if name == operation.AdvisorTool || tool["model"] != nil && r.format == messages {
+				tool["model"] = r.model.advisor
+				r.relay.Advisor = true
+			}
 		}
 		return r.tools(tool["tools"])
 	})
 }
 
-func (r *request) host(kind string, server any) {
+// describedIn is the tokens in which the provider describes to the model a tool that the client runs.
+func describedIn(name string) int64 {
+	switch {
+	case name == "function" || name == "custom" || name == "namespace":
+		return 0
+	case strings.HasSuffix(name, "_toolset"):
+		return toolsetTokens
+	}
+	return toolTokens
+}
+
+// host notes a tool that the provider runs, and the client's limit on its uses, or 0.
+func (r *request) host(kind string, server any, uses int64) {
+	// Anthropic limits the uses of each tool, and OpenAI those of all together.
+	if r.format == messages {
+		r.relay.Tools = min(r.relay.Tools+1, maxHosted)
+	} else {
+		r.relay.Tools = 1
+		uses = cmp.Or(count(r.args["max_tool_calls"]), uses)
+	}
+	r.relay.Uses = max(r.relay.Uses, min(cmp.Or(uses, defaultUses), maxUses))
 	args := object{"type": kind}
 	if server != nil {
 		args["server"] = server

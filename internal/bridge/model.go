@@ -88,11 +88,15 @@ func (d *door) relay(v *visit) *refusal {
 	if refused != nil {
 		return refused
 	}
-	request, refused := v.read(body, v.r.Header)
+	args, order, refused := parse(body)
 	if refused != nil {
 		return refused
 	}
-	m, refused := d.choose(ctx, v, request.args["model"])
+	m, refused := d.choose(ctx, v, args["model"])
+	if refused != nil {
+		return refused
+	}
+	request, refused := v.read(m, args, order, v.r.Header)
 	if refused != nil {
 		return refused
 	}
@@ -101,7 +105,6 @@ func (d *door) relay(v *visit) *refusal {
 			return refusalOf("the provider's own tool "+value.Brief(args["type"]), reply)
 		}
 	}
-	request.args["model"] = m.name
 	reply, last := d.Gate.Attend(ctx, gate.Bridged{Run: v.run, Op: m.op(), Args: request.args, Least: request.least, Take: v.write})
 	if last != nil && last.Data != nil {
 		_ = v.write(*last)
@@ -115,7 +118,12 @@ func (d *door) relay(v *visit) *refusal {
 }
 
 // model is a connector, and the name that its provider knows it by.
-type model struct{ connector, name string }
+type model struct {
+	connector, name string
+	// advisor is the model that it may consult, and allowed the further fields that it takes.
+	advisor string
+	allowed []string
+}
 
 func (m model) op() string { return m.connector + ".chat" }
 
@@ -128,7 +136,7 @@ func (d *door) permitted(ctx context.Context, v *visit) (models []model, refused
 			if c == nil || c.Model == nil || c.Model.API != v.vendor {
 				continue
 			}
-			m := model{name, c.Model.Name}
+			m := model{connector: name, name: c.Model.Name, advisor: cmp.Or(c.Model.Advisor, c.Model.Name), allowed: c.Model.Allow}
 			if slices.ContainsFunc(run.Link.Grant.Permits, func(p *grant.Permit) bool { return p.Via == nil && slices.Contains(p.Ops, m.op()) }) {
 				models = append(models, m)
 			}

@@ -9,6 +9,7 @@ import (
 
 	"behest/internal/kernel/act"
 	"behest/internal/kernel/expr"
+	"behest/internal/kernel/keyorder"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/value"
 )
@@ -16,9 +17,11 @@ import (
 // A model's defaults.
 const (
 	defaultMaxTokens = 1024
-	defaultContext   = 32_000
-	defaultTurns     = 20
-	defaultRepairs   = 2
+	// reasoningTokens is how far the default rises for a model whose reasoning uses it up.
+	reasoningTokens = 16_384
+	defaultContext  = 32_000
+	defaultTurns    = 20
+	defaultRepairs  = 2
 )
 
 // defaultLifetime is how long a program may run.
@@ -67,6 +70,9 @@ func (w *workflow) contract(n *node, name string) *act.Contract {
 		c.Ensure = append(c.Ensure, w.condition(condition, s.with("output", outputs)))
 	}
 	w.runner(w.oneKey(n, runners...), c, s)
+	if c.Model != nil && c.Output != nil {
+		c.Model.OutputOrder = keyorder.At(orderOf(n.get("output")), "properties").Pack(c.Output.Source())
+	}
 	if slices.ContainsFunc(slices.Concat(c.Refs(), c.Person.Refs()), func(r expr.Ref) bool { return r.Root == "age" && len(r.Path) == 0 }) {
 		w.fail(n, "name an input, as in age.NAME", "%s reads the whole of age, which is no JSON value", name)
 	}
@@ -151,6 +157,10 @@ func (w *workflow) runner(n *node, c *act.Contract, s scope) {
 		c.Compute = w.template(n, s)
 	case n.name == "model" && w.object(n, "connector!", "prompt!", "max_tokens", "context", "turns", "repairs"):
 		c.Model = w.model(n, "connector", "prompt")
+		if n.get("max_tokens") == nil {
+			c.Model.FirstTokens = defaultMaxTokens
+			c.Model.MaxTokens = reasoningTokens
+		}
 	case n.name == "program":
 		if c.Program = w.program(n, s); c.Program != nil {
 			c.Version, c.Lifetime = value.Digest(c.Version+string(c.Program.File)), cmp.Or(c.Lifetime, defaultLifetime)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"behest/internal/kernel/expr"
+	"behest/internal/kernel/keyorder"
 	"behest/internal/kernel/schema"
 	"behest/internal/kernel/value"
 )
@@ -17,6 +18,21 @@ type shape map[string]any
 func shapeOf(v any) shape {
 	s, _ := v.(map[string]any)
 	return s
+}
+
+// orderOf is the order in which the keys of a node, and of all inside it, were written.
+func orderOf(n *node) *keyorder.Order {
+	order := &keyorder.Order{}
+	if n == nil {
+		return order
+	}
+	for _, key := range n.keys {
+		order.Add(key, orderOf(n.fields[key]))
+	}
+	for _, item := range n.items {
+		order.Items = append(order.Items, orderOf(item))
+	}
+	return order
 }
 
 func (s shape) types() (types []any) {

@@ -8,6 +8,7 @@ import (
 
 	"behest/internal/kernel/act"
 	"behest/internal/kernel/flow"
+	"behest/internal/kernel/keyorder"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/schema"
 	"behest/internal/kernel/value"
@@ -28,6 +29,8 @@ type message struct {
 	Content    string     `json:"content"`
 	ToolCalls  []toolCall `json:"tool_calls,omitempty"`
 	ToolCallID string     `json:"tool_call_id,omitempty"`
+	// Reasoning is what the provider wants back with an assistant's turn. Only the connector reads it.
+	Reasoning string `json:"reasoning,omitempty"`
 
 	// datum, if set, is the content.
 	datum *datum
@@ -59,13 +62,15 @@ func (d *datum) shrink() {
 
 // conversation is what one call to a model is made from.
 type conversation struct {
-	model    *act.Model
-	system   string
-	output   *schema.Schema
-	mandate  *datum
-	inputs   map[string]*datum
-	messages []message
-	tools    []tool
+	model *act.Model
+	// maxTokens bounds the next reply.
+	maxTokens int
+	system    string
+	output    *schema.Schema
+	mandate   *datum
+	inputs    map[string]*datum
+	messages  []message
+	tools     []tool
 	// values holds, by handle, all that the model has been given.
 	values map[string]origin.Value
 	// read is the origins of all that, and decidedBy what chose it.
@@ -77,12 +82,14 @@ func (t *Turn) begin(m *act.Model, instruction string, output *schema.Schema) *c
 	// Age is as of the invocation's start, so that each turn begins with the same bytes.
 	around, all := flow.Circumstances(t.Tree, t.Run, &t.State.Started, t.State.Began), t.State.Input.Label.Flat()
 	purpose, quoted := around.Mandate.V.(map[string]any)["purpose"], around.Mandate.Label.All()
-	c := &conversation{model: m, system: preamble + instruction, output: output, inputs: map[string]*datum{}, values: map[string]origin.Value{},
+	c := &conversation{model: m, maxTokens: cmp.Or(m.FirstTokens, m.MaxTokens), system: preamble + instruction, output: output, inputs: map[string]*datum{}, values: map[string]origin.Value{},
 		mandate: &datum{Value: purpose, Origins: quoted.Classes()}, decidedBy: all.DecidedBy.Union(t.State.DecidedBy)}
 	// The purpose may quote inputs that no person gave.
 	quoted[origin.Person] = 0
-	if c.read = all.Own.Union(quoted); output != nil {
-		c.system += "\n\nYour final reply is one JSON object and nothing else. It must fit this JSON Schema: " + value.Text(output)
+	c.read = all.Own.Union(quoted)
+	if output != nil {
+		written := keyorder.Unpack(m.OutputOrder, output.Source()).Encode(output.Source())
+		c.system += "\n\nYour final reply is one JSON object and nothing else. It must fit this JSON Schema: " + string(written)
 	}
 	for name := range t.State.Input.V.(map[string]any) {
 		v, _ := t.State.Input.At([]any{name})
@@ -112,7 +119,7 @@ func (c *conversation) args() map[string]any {
 		}
 		messages = append(messages, m)
 	}
-	args, tools := map[string]any{"system": c.system, "messages": messages, "max_tokens": c.model.MaxTokens}, c.tools
+	args, tools := map[string]any{"system": c.system, "messages": messages, "max_tokens": c.maxTokens}, c.tools
 	if handles && !slices.ContainsFunc(tools, func(t tool) bool { return t.Name == query.Name }) {
 		tools = append(slices.Clip(tools), queryTool)
 	}
@@ -121,6 +128,9 @@ func (c *conversation) args() map[string]any {
 	}
 	if c.output != nil {
 		args["schema"] = c.output
+	}
+	if c.model.OutputOrder != "" {
+		args["schema_order"] = c.model.OutputOrder
 	}
 	return args
 }
@@ -138,8 +148,29 @@ func (c *conversation) room() int { return c.model.Context * bytesPerToken }
 // share is the most that one result may take of the room.
 func (c *conversation) share() int { return min(c.room()/4, query.MaxAnswer) }
 
-// fit turns values into handles until the conversation fits: results larger than their share,
-// then earlier results, oldest first, then inputs, largest first, then the latest results.
+// forget leaves out the model's reasoning from turns before the one at an index, oldest first, until the conversation fits.
+func (c *conversation) forget(before int) {
+	over := c.size() - c.room()
+	for i := 0; i < before && over > 0; i++ {
+		if reasoning := c.messages[i].Reasoning; reasoning != "" {
+			over -= len(value.Text(reasoning))
+			c.messages[i].Reasoning = ""
+		}
+	}
+}
+
+// lastReply is the index of the model's latest turn, or 0.
+func (c *conversation) lastReply() int {
+	for i, m := range slices.Backward(c.messages) {
+		if m.Role == "assistant" {
+			return i
+		}
+	}
+	return 0
+}
+
+// fit makes room until the conversation fits. Results larger than their share become handles. Then go
+// the reasoning of earlier turns, earlier results, oldest first, inputs, largest first, the latest results, and the latest reasoning.
 func (c *conversation) fit() bool {
 	var earlier, latest []*datum
 	for _, m := range c.messages {
@@ -149,6 +180,7 @@ func (c *conversation) fit() bool {
 			m.datum.shrink()
 		}
 	}
+	c.forget(c.lastReply())
 	inputs := slices.SortedFunc(maps.Values(c.inputs), func(a, b *datum) int {
 		return cmp.Or(len(value.Text(b.Value))-len(value.Text(a.Value)), cmp.Compare(a.handle, b.handle))
 	})
@@ -165,5 +197,6 @@ func (c *conversation) fit() bool {
 		d.shrink()
 		over -= before - len(value.Text(d))
 	}
+	c.forget(len(c.messages))
 	return c.size() <= c.room()
 }

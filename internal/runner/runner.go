@@ -12,6 +12,7 @@ import (
 	"behest/internal/kernel/act"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/flow"
+	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/schema"
 	"behest/internal/kernel/tree"
@@ -83,6 +84,7 @@ func (t *Turn) judge(j *act.Judge) any {
 type reply struct {
 	Text      string
 	ToolCalls []toolCall `json:"tool_calls"`
+	Reasoning string
 }
 
 type toolCall struct {
@@ -111,6 +113,14 @@ func read(text string, fits *schema.Schema) (any, error) {
 	return v, fits.Check(v)
 }
 
+// tokenGrowth is by how much the bound on a reply is multiplied when reasoning has used it up.
+const tokenGrowth = 4
+
+func spentOnReasoning(effect *tree.Effect) bool {
+	failure, _ := effect.Result.V.(string)
+	return effect.State == tree.Failed && strings.HasSuffix(failure, operation.SpentOnReasoning)
+}
+
 // converse replays the trail, and gives the first move that is not in it.
 func (t *Turn) converse() any {
 	m, trail := t.Contract.Model, t.State.Trail
@@ -130,12 +140,18 @@ func (t *Turn) converse() any {
 			return c.call()
 		}
 		effect := trail[0].Effect
+		if spentOnReasoning(effect) && c.maxTokens < m.MaxTokens {
+			c.maxTokens = min(c.maxTokens*tokenGrowth, m.MaxTokens)
+			trail = trail[1:]
+			continue
+		}
 		if fault := flow.Fault(effect); fault != nil {
 			return &entry.Ended{Fault: fault}
 		}
 		said := replyOf(effect)
 		trail, c.read = trail[1:], c.read.Union(origin.Of(origin.Model, effect.ResultEntry)).Union(effect.Result.Label.All())
-		if c.say(message{Role: "assistant", Content: said.Text, ToolCalls: said.ToolCalls}); len(said.ToolCalls) == 0 {
+		c.say(message{Role: "assistant", Content: said.Text, ToolCalls: said.ToolCalls, Reasoning: said.Reasoning})
+		if len(said.ToolCalls) == 0 {
 			output, err := read(said.Text, t.Contract.Output)
 			if err == nil {
 				return &entry.Ended{Result: new(c.labelled(output))}

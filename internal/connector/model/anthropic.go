@@ -5,10 +5,13 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+
+	"behest/internal/kernel/operation"
 )
 
 var anthropic = api{
-	url: "https://api.anthropic.com/v1", path: "messages", write: writeAnthropic, read: readAnthropic,
+	url:    "https://api.anthropic.com/v1",
+	format: format{path: operation.MessagesAPI, write: writeAnthropic, read: readAnthropic, schemaAt: []string{"output_config", "format", "schema"}},
 	header: func(key string) http.Header {
 		header := http.Header{"Anthropic-Version": {"2023-06-01"}}
 		if key != "" {
@@ -24,93 +27,113 @@ func writeAnthropic(turn chat) object {
 	if format, ok := anthropicSubset.narrow(turn.Schema); ok {
 		body["output_config"] = object{"format": object{"type": "json_schema", "schema": format}}
 	} else if turn.Schema != nil {
-		turn.System = askFor(turn.System, turn.Schema)
+		turn.System = askFor(turn)
 	}
 	if turn.System != "" {
 		body["system"] = turn.System
 	}
 
-	type message struct {
+	type blocks struct {
 		Role    string   `json:"role"`
 		Content []object `json:"content"`
 	}
-	var messages []message
+	var messages []blocks
 	// The results of one turn's calls must all be in the one message that follows it.
 	add := func(role string, block object) {
 		if len(messages) == 0 || messages[len(messages)-1].Role != role {
-			messages = append(messages, message{Role: role})
+			messages = append(messages, blocks{Role: role})
 		}
 		last := &messages[len(messages)-1]
 		last.Content = append(last.Content, block)
 	}
-	for _, m := range turn.Messages {
-		switch {
-		case m.Role == "tool":
+	validFrom := firstValidThinking(turn.Messages)
+	for i, m := range turn.Messages {
+		switch m.Role {
+		case "tool":
 			add("user", object{"type": "tool_result", "tool_use_id": m.CallID, "content": m.Content})
-		// A model may write blank text, and the API takes none back.
-		case m.Role == "user" || strings.TrimSpace(m.Content) != "":
-			add(m.Role, object{"type": "text", "text": m.Content})
-		}
-		for _, call := range m.Calls {
-			add(m.Role, object{"type": "tool_use", "id": call.ID, "name": call.Name, "input": json.RawMessage(call.arguments())})
+		case "user":
+			add("user", object{"type": "text", "text": m.Content})
+		default:
+			for _, p := range turn.partsOf(m) {
+				if block := anthropicBlock(p, i >= validFrom); block != nil {
+					add(m.Role, block)
+				}
+			}
 		}
 	}
 	body["messages"] = messages
 	var tools []object
 	for _, tool := range turn.Tools {
-		tools = append(tools, object{"name": tool.Name, "description": tool.Description, "input_schema": tool.Input})
+		tools = append(tools, object{"name": tool.Name, "description": tool.Description, "input_schema": tool.offered.schema})
 		body["tools"] = tools
 	}
 	return body
 }
 
-func readAnthropic(body []byte) (reply, error) {
-	var wire struct {
-		Type, Model string
-		Stop        string `json:"stop_reason"`
-		Content     []struct {
-			Type, Text, ID, Name string
-			Input                json.RawMessage
+// firstValidThinking is the index of the first message whose thinking goes back. Anthropic refuses a block
+// once anything before it has been edited, as when a result becomes a handle, and lets the oldest blocks be
+// left out. The latest turn keeps its blocks in any case, since earlier models demand them and check no edits.
+func firstValidThinking(messages []message) int {
+	var first, latest int
+	for i, m := range messages {
+		if m.Role == "assistant" {
+			latest = i
 		}
-		Usage struct {
-			// Input leaves out the cached tokens.
-			Input        *uint32 `json:"input_tokens"`
-			CacheWritten uint32  `json:"cache_creation_input_tokens"`
-			CacheRead    uint32  `json:"cache_read_input_tokens"`
-			Output       *uint32 `json:"output_tokens"`
+		if m.edited {
+			first = i + 1
 		}
 	}
-	if err := decode(body, &wire); err != nil {
+	return min(first, latest)
+}
+
+// anthropicBlock is nil for a part that does not go back.
+func anthropicBlock(p part, withThinking bool) object {
+	switch {
+	case p.Kind == thoughtPart && withThinking:
+		return object{"type": "thinking", "thinking": strings.Join(p.Texts, ""), "signature": p.Sealed}
+	case p.Kind == redactedPart && withThinking:
+		return object{"type": "redacted_thinking", "data": p.Sealed}
+	// A model may write blank text, and the API takes none back.
+	case p.Kind == textPart && strings.TrimSpace(p.text) != "":
+		return object{"type": "text", "text": p.text}
+	case p.Kind == callPart:
+		return object{"type": "tool_use", "id": p.call.ID, "name": p.call.Name, "input": json.RawMessage(p.call.Arguments)}
+	}
+	return nil
+}
+
+func readAnthropic(body []byte) (reply, error) {
+	r, answer, err := beginReply(body, messagesCounters)
+	if err != nil {
 		return reply{}, err
 	}
-	if wire.Type != "message" {
+	if answer.Get("type").Str != "message" {
 		return reply{}, errors.New("it holds no message")
 	}
-	r := reply{model: wire.Model}
-	if u := wire.Usage; u.Input != nil && u.Output != nil {
-		r.usage = &usage{int64(*u.Input) + int64(u.CacheWritten) + int64(u.CacheRead), int64(*u.Output)}
-	}
-	switch wire.Stop {
+	switch stop := answer.Get("stop_reason").Str; stop {
 	case "end_turn", "tool_use", "stop_sequence":
-	case "max_tokens", "model_context_window_exceeded":
+	case "max_tokens":
 		r.flaw = truncated
+	case "model_context_window_exceeded":
+		r.flaw = "the reply was truncated at the end of the model's context; send less"
 	case "refusal":
 		r.flaw = refused
 	default:
-		r.flaw = unfinished(wire.Stop)
+		r.flaw = unfinished(stop)
 	}
-	var text strings.Builder
-	for _, block := range wire.Content {
-		switch block.Type {
+	for _, block := range answer.Get("content").Array() {
+		switch block.Get("type").Str {
+		case "thinking":
+			r.addThought(part{Kind: thoughtPart, Texts: []string{block.Get("thinking").Str}, Sealed: block.Get("signature").Str})
+		case "redacted_thinking":
+			r.addThought(part{Kind: redactedPart, Sealed: block.Get("data").Str})
 		case "text":
-			text.WriteString(block.Text)
+			r.addText(block.Get("text").Str, part{})
 		case "tool_use":
-			if block.Name == "" && r.flaw == "" {
-				return reply{}, errNameless
+			if err := r.addCall(block.Get("id").Str, block.Get("name").Str, block.Get("input"), part{}); err != nil {
+				return reply{}, err
 			}
-			r.calls = append(r.calls, toolCall{block.ID, block.Name, string(block.Input)})
 		}
 	}
-	r.text = text.String()
 	return r, nil
 }

@@ -11,10 +11,8 @@ import (
 
 // dialect says where things are in one format's answers.
 type dialect struct {
-	// input names the fields of a usage whose sum is all the input, cached or not.
-	input  []string
-	output string
-	read   func(data string) meaning
+	counters
+	read func(data string) meaning
 }
 
 // meaning is what one event of a stream says.
@@ -24,6 +22,10 @@ type meaning struct {
 	usage         gjson.Result
 	// early marks a usage whose output has yet to grow.
 	early bool
+	// finished marks the end of what the model writes.
+	finished bool
+	// fingerprint names the server's software.
+	fingerprint string
 	// idle marks an event that only keeps the connection open.
 	idle, last bool
 	// failure is the provider's error, which ends the stream.
@@ -31,9 +33,9 @@ type meaning struct {
 }
 
 var dialects = map[string]dialect{
-	operation.ChatAPI:      {[]string{"prompt_tokens"}, "completion_tokens", readChunk},
-	operation.ResponsesAPI: {[]string{"input_tokens"}, "output_tokens", readResponseEvent},
-	operation.MessagesAPI:  {[]string{"input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"}, "output_tokens", readMessageEvent},
+	operation.ChatAPI:      {chatCounters, readChunk},
+	operation.ResponsesAPI: {responsesCounters, readResponseEvent},
+	operation.MessagesAPI:  {messagesCounters, readMessageEvent},
 }
 
 // written gives the first of the fields that holds some text.
@@ -47,14 +49,17 @@ func written(parent gjson.Result, prefix string, fields ...string) string {
 }
 
 func readChunk(data string) meaning {
-	if strings.HasPrefix(data, "[DONE]") {
+	if strings.HasPrefix(data, chatEnd) {
 		return meaning{last: true}
 	}
 	chunk := gjson.Parse(data)
 	delta := chunk.Get("choices.0.delta")
 	m := meaning{usage: chunk.Get("usage"), failure: chunk.Get("error"),
 		path: written(delta, "choices.0.delta.", "content", "tool_calls.0.function.arguments", "function_call.arguments", "refusal", "reasoning_content", "reasoning")}
-	m.channel, m.idle = m.path+delta.Get("tool_calls.0.index").Raw, delta.Get("content").Raw == `""` && chunk.Get("choices.0.finish_reason").Str == ""
+	m.channel = m.path + delta.Get("tool_calls.0.index").Raw
+	m.fingerprint = chunk.Get("system_fingerprint").Str
+	m.finished = chunk.Get("choices.0.finish_reason").Str != ""
+	m.idle = delta.Get("content").Raw == `""` && !m.finished
 	return m
 }
 
@@ -64,7 +69,7 @@ func readResponseEvent(data string) (m meaning) {
 	case kind == "error":
 		m.failure = event
 	case kind == "response.completed" || kind == "response.incomplete" || kind == "response.failed":
-		m.last, m.usage, m.failure = true, event.Get("response.usage"), event.Get("response.error")
+		m = meaning{last: true, finished: true, usage: event.Get("response.usage"), failure: event.Get("response.error")}
 	case strings.HasSuffix(kind, ".delta"):
 		m.path, m.channel, m.idle = written(event, "", "delta"), fmt.Sprint(kind, event.Get("output_index").Raw), true
 	default:
@@ -81,6 +86,7 @@ func readMessageEvent(data string) (m meaning) {
 		m.path, m.channel, m.idle = written(event.Get("delta"), "delta.", "text", "partial_json", "thinking"), event.Get("index").Raw, true
 	case "message_delta":
 		m.usage = event.Get("usage")
+		m.finished = true
 	case "message_stop":
 		m.last = true
 	case "ping":

@@ -19,13 +19,13 @@ var errURL = errors.New("the model's url is not an http or https URL; correct it
 
 // endpoint is the options of one call, with their credentials filled in.
 type endpoint struct {
-	url    string
+	base   *url.URL
 	header http.Header
 	// private holds what no message may quote.
 	private []string
 }
 
-func (c *Connector) resolve(ctx context.Context, path string) (to endpoint, err error) {
+func (c *Connector) resolve(ctx context.Context) (to endpoint, err error) {
 	fill := func(what, setting string) string {
 		if err == nil && setting != "" && c.options.Resolve != nil {
 			if setting, err = c.options.Resolve(ctx, setting); err != nil {
@@ -55,8 +55,16 @@ func (c *Connector) resolve(ctx context.Context, path string) (to endpoint, err 
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return to, errURL
 	}
-	to.url, to.private = u.JoinPath(path).String(), append(to.private, u.Host, u.Hostname(), u.RawQuery)
+	to.base = u
+	to.private = append(to.private, u.Host, u.Hostname(), u.RawQuery)
 	return to, nil
+}
+
+func (to endpoint) url(format string) string { return to.base.JoinPath(format).String() }
+
+// isOpenAI reports whether the server is OpenAI's own, in any of its regions.
+func (to endpoint) isOpenAI() bool {
+	return strings.HasSuffix("."+strings.ToLower(to.base.Hostname()), ".api.openai.com")
 }
 
 // hide removes the settings from a message by the provider. One of a few

@@ -1,5 +1,5 @@
 // Package model is the connector to a language model, over OpenAI's chat
-// completions or Anthropic's messages. Start at [New].
+// completions or responses, or Anthropic's messages. Start at [New].
 //
 // It passes a schema on and does not check the reply against it. Servers may
 // ignore a schema silently, so whoever uses the text must.
@@ -12,8 +12,10 @@ import (
 	"fmt"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	"behest/internal/connector"
+	"behest/internal/kernel/keyorder"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/schema"
 	"behest/internal/kernel/value"
@@ -30,6 +32,11 @@ type Options struct {
 	Name, Key string
 	// Headers are sent with each request, in place of the API's own of the same name.
 	Headers map[string]string
+	// Format is "chat" or "responses", for calls to openai that are not relayed. The default is
+	// responses for OpenAI's own server and for one that asks for it, and chat for any other.
+	Format string
+	// Body, unless empty, is a JSON object whose fields are laid over those of each request.
+	Body string
 	// Resolve may be nil, and the settings are then used as written.
 	Resolve connector.Resolver
 	// Secrets is needed only to relay.
@@ -38,12 +45,20 @@ type Options struct {
 
 type object = map[string]any
 
-// api is one vendor's wire format.
+// api is one vendor, with the format that all servers of its kind speak.
 type api struct {
-	url, path string
-	header    func(key string) http.Header
-	write     func(chat) object
-	read      func(body []byte) (reply, error)
+	url    string
+	header func(key string) http.Header
+	format
+}
+
+// format is one way to write a turn and read its reply.
+type format struct {
+	path  string
+	write func(chat) object
+	read  func(body []byte) (reply, error)
+	// schemaAt is where a request holds the reply's schema.
+	schemaAt []string
 }
 
 var apis = map[string]api{"openai": openAI, "anthropic": anthropic}
@@ -58,8 +73,11 @@ type Connector struct {
 	listing   connector.Listing
 	input     *schema.Schema
 	transport *http.Transport
-	// renamed means that the server has refused max_tokens for max_completion_tokens.
-	renamed atomic.Bool
+	body      addition
+
+	// What the server has asked for, by refusing a request: max_completion_tokens
+	// in place of max_tokens, the responses format, and no request for encrypted reasoning.
+	renamed, wantsResponses, unencrypted atomic.Bool
 }
 
 // New makes a connector. It sends nothing until it is called.
@@ -69,7 +87,7 @@ func New(options Options) *Connector {
 		panic("chat.json: " + err.Error())
 	}
 	return &Connector{
-		options: options, api: apis[options.API], input: tool.InputSchema,
+		options: options, api: apis[options.API], input: tool.InputSchema, body: additionOf(options.Body),
 		transport: &http.Transport{Proxy: http.ProxyFromEnvironment},
 		listing:   connector.Listing{Tools: []connector.Tool{{Name: "chat", Definition: definition, Effect: operation.Read}}},
 	}
@@ -81,7 +99,7 @@ func (c *Connector) Tools(context.Context) (*connector.Listing, error) { return 
 // Close has nothing to end.
 func (c *Connector) Close() error { return nil }
 
-// Do asks for one turn. It sends again only when the provider wants max_tokens by another name.
+// Do asks for one turn. It sends again only after the provider has refused the form of the request, and so has done no work.
 func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Result, error) {
 	if call.Args()[operation.RelayArg] != nil {
 		return c.relay(ctx, call)
@@ -90,61 +108,35 @@ func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Resu
 	if err != nil {
 		return operation.Result{}, &connector.NotDone{Err: err}
 	}
-	to, err := c.resolve(ctx, c.api.path)
+	to, err := c.resolve(ctx)
 	if err != nil {
 		return operation.Result{}, &connector.NotDone{Err: err}
 	}
-	turn.model, turn.renamed = c.options.Name, c.renamed.Load()
-	body, err := c.post(ctx, to, call.Deadline, c.api.write(turn))
-	if refused, ok := errors.AsType[*fault](err); ok && !turn.renamed && refusesMaxTokens(refused) {
-		turn.renamed = true
-		c.renamed.Store(true)
-		body, err = c.post(ctx, to, call.Deadline, c.api.write(turn))
+	c.choose(&turn, to)
+	for {
+		result, err := c.ask(ctx, to, call.Deadline, turn)
+		refusal, refused := errors.AsType[*fault](err)
+		if !refused || !c.concede(&turn, refusal) {
+			return result, err
+		}
 	}
+}
+
+func (c *Connector) ask(ctx context.Context, to endpoint, deadline time.Time, turn chat) (operation.Result, error) {
+	request := c.body.encode(turn.format.write(turn), keyorder.At(turn.order, turn.format.schemaAt...))
+	answer, err := c.post(ctx, to, turn.format.path, deadline, request)
 	if err != nil {
 		return operation.Result{}, err
 	}
-	r, err := c.api.read(body)
+	r, err := turn.format.read(answer)
 	if err != nil {
 		return operation.Result{}, fmt.Errorf("%w: %s; check the connector's url and api", connector.ErrUnreadable, to.hide(err.Error()))
 	}
-	return r.result(turn.maxTokens), nil
-}
-
-// chat is a call's arguments.
-type chat struct {
-	System   string
-	Messages []struct {
-		Role, Content string
-		Calls         []toolCall `json:"tool_calls"`
-		CallID        string     `json:"tool_call_id"`
+	if r.usage != nil {
+		r.usage.settleWrites(c.body.caching)
 	}
-	Tools []struct {
-		Name, Description string
-		Input             object
+	if r.fingerprint == ollamaFingerprint && c.promptWasCut(ctx, to, deadline, request, r.usage) {
+		r.flaw = errCut.Error()
 	}
-	Schema object
-
-	model     string
-	maxTokens int64
-	renamed   bool
-}
-
-type toolCall struct{ ID, Name, Arguments string }
-
-func (c *Connector) parse(call connector.Call) (turn chat, err error) {
-	if c.api.write == nil {
-		return turn, fmt.Errorf("there is no api %q; use openai or anthropic", c.options.API)
-	}
-	if call.Op() != "chat" {
-		return turn, fmt.Errorf("there is no operation %q; use chat", call.Op())
-	}
-	if err := c.input.Check(call.Args()); err != nil {
-		return turn, fmt.Errorf("%w; correct the arguments", err)
-	}
-	// An integer may be written 1e3.
-	most, _ := value.AsDecimal(call.Args()["max_tokens"])
-	turn.maxTokens, _ = most.Int64()
-	err = value.Decode([]byte(value.Text(call.Args())), &turn)
-	return turn, err
+	return turn.received(r).result(turn.maxTokens), nil
 }

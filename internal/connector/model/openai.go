@@ -2,11 +2,19 @@ package model
 
 import (
 	"errors"
+	"maps"
 	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"behest/internal/kernel/operation"
 )
 
 var openAI = api{
-	url: "https://api.openai.com/v1", path: "chat/completions", write: writeOpenAI, read: readOpenAI,
+	url:    "https://api.openai.com/v1",
+	format: format{path: operation.ChatAPI, write: writeOpenAI, read: readOpenAI, schemaAt: []string{"response_format", "json_schema", "schema"}},
 	header: func(key string) http.Header {
 		if key == "" {
 			return http.Header{}
@@ -15,11 +23,19 @@ var openAI = api{
 	},
 }
 
-// refusesMaxTokens knows the answer of OpenAI's reasoning models, which take only
-// max_completion_tokens. That name cannot be tried first: Ollama ignores it
-// silently, and would write without limit.
-func refusesMaxTokens(f *fault) bool {
-	return f.status == http.StatusBadRequest && f.code == "unsupported_parameter" && f.param == "max_tokens"
+// thoughtFields are where compatible servers put a model's reasoning. It goes back in the field from which it came.
+var thoughtFields = []string{"reasoning_content", "reasoning"}
+
+// noSignature is what Gemini takes in place of a thought signature that is not to be had.
+const noSignature = "skip_thought_signature_validator"
+
+// replyFormat describes a schema to OpenAI, as strict if it can be made so.
+func replyFormat(schema object) object {
+	narrowed, strict := openAISubset.narrow(schema)
+	if !strict {
+		narrowed = schema
+	}
+	return object{"name": "reply", "schema": narrowed, "strict": strict}
 }
 
 func writeOpenAI(turn chat) object {
@@ -32,87 +48,124 @@ func writeOpenAI(turn chat) object {
 	// Under a response_format, llama.cpp, Ollama and vLLM cannot call a tool, and
 	// OpenAI takes none but of an object.
 	if len(turn.Tools) == 0 && turn.Schema["type"] == "object" {
-		format, strict := openAISubset.narrow(turn.Schema)
-		if !strict {
-			format = turn.Schema
-		}
-		body["response_format"] = object{"type": "json_schema", "json_schema": object{"name": "reply", "schema": format, "strict": strict}}
+		body["response_format"] = object{"type": "json_schema", "json_schema": replyFormat(turn.Schema)}
 	} else if turn.Schema != nil {
-		turn.System = askFor(turn.System, turn.Schema)
+		turn.System = askFor(turn)
 	}
 
 	var messages, tools []object
 	if turn.System != "" {
 		messages = append(messages, object{"role": "system", "content": turn.System})
 	}
+	signer := turn.signer()
 	for _, m := range turn.Messages {
-		message := object{"role": m.Role, "content": m.Content}
-		if m.CallID != "" {
-			message["tool_call_id"] = m.CallID
-		}
-		var calls []object
-		for _, call := range m.Calls {
-			calls = append(calls, object{"id": call.ID, "type": "function", "function": object{"name": call.Name, "arguments": call.arguments()}})
-			message["tool_calls"] = calls
-		}
-		messages = append(messages, message)
+		messages = append(messages, chatMessage(m, turn.partsOf(m), signer))
 	}
 	body["messages"] = messages
 	for _, tool := range turn.Tools {
-		tools = append(tools, object{"type": "function", "function": object{"name": tool.Name, "description": tool.Description, "parameters": tool.Input}})
+		tools = append(tools, object{"type": "function", "function": object{"name": tool.Name, "description": tool.Description, "parameters": tool.offered.schema}})
 		body["tools"] = tools
 	}
 	return body
 }
 
-func readOpenAI(body []byte) (reply, error) {
-	var wire struct {
-		Model   string
-		Choices []struct {
-			Finish  string `json:"finish_reason"`
-			Message *struct {
-				Content, Refusal string
-				Calls            []struct {
-					ID       string
-					Function struct{ Name, Arguments string }
-				} `json:"tool_calls"`
+// signer is the vendor that wants a thought signature with each turn of calls, or empty if there is none.
+func (turn chat) signer() string {
+	for _, m := range turn.Messages {
+		for _, p := range m.thought.Parts {
+			if p.Kind == callPart && p.Sealed != "" {
+				return p.Name
 			}
 		}
-		Usage struct {
-			// Input includes the cached tokens.
-			Input  *uint32 `json:"prompt_tokens"`
-			Output *uint32 `json:"completion_tokens"`
-		}
 	}
-	if err := decode(body, &wire); err != nil {
+	if turn.unsigned {
+		return "google"
+	}
+	return ""
+}
+
+func chatMessage(m message, parts []part, signer string) object {
+	written := object{"role": m.Role, "content": m.Content}
+	if m.CallID != "" {
+		written["tool_call_id"] = m.CallID
+	}
+	var calls []object
+	for _, p := range parts {
+		if p.Kind == thoughtPart && slices.Contains(thoughtFields, p.Name) {
+			written[p.Name] = strings.Join(p.Texts, "")
+		}
+		if p.Kind != callPart {
+			continue
+		}
+		call := object{"id": p.call.ID, "type": "function", "function": object{"name": p.call.Name, "arguments": p.call.Arguments}}
+		// Of several calls in one turn, Gemini signs only the first.
+		if p.Sealed != "" {
+			call["extra_content"] = object{p.Name: object{"thought_signature": p.Sealed}}
+		} else if signer != "" && len(calls) == 0 {
+			call["extra_content"] = object{signer: object{"thought_signature": noSignature}}
+		}
+		calls = append(calls, call)
+		written["tool_calls"] = calls
+	}
+	return written
+}
+
+// goodFinishes are the reasons for which OpenAI and compatible servers stop a reply that is whole.
+var goodFinishes = []string{"stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence", "tool_use"}
+
+func readOpenAI(body []byte) (reply, error) {
+	r, answer, err := beginReply(body, chatCounters)
+	if err != nil {
 		return reply{}, err
 	}
-	if len(wire.Choices) != 1 {
+	if answer.Get("choices.#").Int() != 1 {
 		return reply{}, errors.New("it does not hold exactly one choice")
 	}
-	r, choice := reply{model: wire.Model}, wire.Choices[0]
-	if u := wire.Usage; u.Input != nil && u.Output != nil {
-		r.usage = &usage{int64(*u.Input), int64(*u.Output)}
-	}
-	switch {
-	case choice.Finish == "length":
+	said := answer.Get("choices.0.message")
+	calls := said.Get("tool_calls").Array()
+	switch finish := strings.ToLower(answer.Get("choices.0.finish_reason").Str); {
+	case finish == "length":
 		r.flaw = truncated
-	case choice.Finish == "content_filter":
+	case strings.HasPrefix(finish, "content_filter"):
 		r.flaw = filtered
-	case choice.Message == nil:
+	case !said.IsObject():
 		return reply{}, errors.New("it holds no message")
-	case choice.Message.Refusal != "":
+	case said.Get("refusal").Str != "":
 		r.flaw = refused
-	case choice.Finish != "stop" && choice.Finish != "tool_calls":
-		r.flaw = unfinished(choice.Finish)
-	default:
-		r.text = choice.Message.Content
-		for _, call := range choice.Message.Calls {
-			if call.Function.Name == "" {
-				return reply{}, errNameless
-			}
-			r.calls = append(r.calls, toolCall{call.ID, call.Function.Name, call.Function.Arguments})
+	case finish == "" && len(calls) > 0:
+		// Some servers give no reason with calls. Arguments that were cut short do not parse.
+	case !slices.Contains(goodFinishes, finish):
+		r.flaw = unfinished(finish)
+	}
+	for _, field := range thoughtFields {
+		thought := said.Get(field).Str
+		r.reasoned = r.reasoned || thought != ""
+		// Servers want reasoning back only while the model is using tools.
+		if thought != "" && len(calls) > 0 {
+			r.addThought(part{Kind: thoughtPart, Name: field, Texts: []string{thought}})
+			break
+		}
+	}
+	if content := said.Get("content"); content.IsArray() {
+		r.addText(strings.Join(stringsAt(content, `#(type=="text")#.text`), ""), part{})
+	} else {
+		r.addText(content.Str, part{})
+	}
+	for _, call := range calls {
+		if err := r.addCall(call.Get("id").Str, call.Get("function.name").Str, call.Get("function.arguments"), signatureOf(call)); err != nil {
+			return reply{}, err
 		}
 	}
 	return r, nil
+}
+
+// signatureOf finds a call's thought signature, which Gemini gives under the name of the service that ran it.
+func signatureOf(call gjson.Result) part {
+	extras := call.Get("extra_content").Map()
+	for _, vendor := range slices.Sorted(maps.Keys(extras)) {
+		if signature := extras[vendor].Get("thought_signature").Str; signature != "" {
+			return part{Name: vendor, Sealed: signature}
+		}
+	}
+	return part{}
 }

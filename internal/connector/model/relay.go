@@ -1,18 +1,16 @@
 package model
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"behest/internal/connector"
 	"behest/internal/connector/exchange"
+	"behest/internal/kernel/keyorder"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 )
@@ -24,91 +22,135 @@ type Secrets struct {
 	Unfinished func(string) bool
 }
 
-// passed lists the provider's headers that reach the client.
-var passed = []string{"Retry-After", "Retry-After-Ms", "X-Should-Retry", "Request-Id", "X-Request-Id"}
+// passed lists how the provider's headers begin that reach the client: those by which it paces itself, retries or reports a fault.
+var passed = []string{"Retry-After", "X-Should-Retry", "Request-Id", "X-Request-Id",
+	"Anthropic-Ratelimit-", "X-Ratelimit-", "Ratelimit", "Anthropic-Thinking-"}
 
-// relay sends an agent's own request, once, and hands on the answer as it comes. An answer
+// relayedCall is an agent's own request on its way.
+type relayedCall struct {
+	*Connector
+	call connector.Call
+	to   endpoint
+	how  operation.Relay
+}
+
+// relay sends an agent's own request, and hands on the answer as it comes. An answer
 // that is lost is a failure whose reservation stands, since nobody could be given it later.
 func (c *Connector) relay(ctx context.Context, call connector.Call) (operation.Result, error) {
-	how, _ := call.Args()[operation.RelayArg].(object)
-	format, _ := how["api"].(string)
 	if call.Hand == nil {
 		return operation.Result{}, &connector.NotDone{Err: connector.ErrNoClient}
 	}
-	to, err := c.resolve(ctx, format)
+	to, err := c.resolve(ctx)
 	if err != nil {
 		return operation.Result{}, &connector.NotDone{Err: err}
 	}
-	body := maps.Clone(call.Args())
-	delete(body, operation.RelayArg)
-	delete(body, "max_tokens")
-	body[c.limitName(format)] = call.Args()["max_tokens"]
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.url, strings.NewReader(value.Text(body)))
-	if err != nil {
-		return operation.Result{}, &connector.NotDone{Err: errURL}
+	r := relayedCall{Connector: c, call: call, to: to, how: operation.RelayOf(call.Args())}
+	r.how.Caching = max(r.how.Caching, c.body.caching)
+	for name, text := range r.how.Headers {
+		to.header.Add(name, text)
 	}
-	request.Header = to.header
-	headers, _ := how["headers"].(object)
-	for name, text := range headers {
-		request.Header.Add(name, fmt.Sprint(text))
-	}
-	response, err := exchange.Send(c.transport, request, call.Deadline)
+	return r.exchange(ctx)
+}
+
+func (r relayedCall) exchange(ctx context.Context) (operation.Result, error) {
+	limit := r.limitName()
+	request := r.encode(limit)
+	response, err := r.send(ctx, r.to, r.how.API, r.call.Deadline, request)
 	if _, unsent := errors.AsType[*connector.NotDone](err); unsent {
 		return operation.Result{}, err
 	} else if err != nil {
 		return operation.Failure(err.Error()), nil
 	}
 	defer response.Body.Close()
-
-	head := connector.Part{Status: response.StatusCode, Header: http.Header{"Content-Type": {"application/json"}}}
-	for _, name := range passed {
-		if text := response.Header.Get(name); text != "" {
-			head.Header.Set(name, c.options.Secrets.Scrub(text))
+	head := r.headOf(response)
+	if response.StatusCode != http.StatusOK {
+		data, _ := exchange.Read(response, operation.MaxArgs)
+		f := readFault(response, data, r.to)
+		if r.how.API == operation.ChatAPI && limit == "max_tokens" && refusesMaxTokens(f) {
+			r.renamed.Store(true)
+			return r.exchange(ctx)
 		}
+		return r.turnedAway(f, head)
 	}
-	t := &tally{dialect: dialects[format], limit: call.Args()["max_tokens"]}
-	switch {
-	case response.StatusCode != http.StatusOK:
-		return c.turnedAway(call, response, to, head)
-	case strings.HasPrefix(response.Header.Get("Content-Type"), eventStream):
+
+	t := &tally{dialect: dialects[r.how.API], limit: r.call.Args()["max_tokens"], asked: r.how}
+	vet := func() error {
+		if t.fingerprint == ollamaFingerprint && r.promptWasCut(ctx, r.to, r.call.Deadline, request, t.used(true)) {
+			return errCut
+		}
+		return nil
+	}
+	if strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), eventStream) {
 		head.Header.Set("Content-Type", eventStream)
-		s := &stream{tally: t, secrets: c.options.Secrets, hide: to.hide, hand: call.Hand, next: head}
+		s := &stream{tally: t, secrets: r.options.Secrets, hide: r.to.hide, hand: r.call.Hand, vet: vet, next: head}
 		return t.result(s.relay(response.Body)), nil
 	}
 	data, err := exchange.Read(response, operation.MaxResult/2)
-	if err == nil {
-		err = t.whole(data)
+	if err != nil {
+		return t.result(err), nil
 	}
-	if err == nil {
-		head.Data, head.Last = []byte(c.options.Secrets.Scrub(string(data))), true
-		err = call.Hand(head)
+	if err := t.whole(data); err != nil {
+		return t.result(err), nil
 	}
-	return t.result(err), nil
+	head.Last = true
+	if err := vet(); err != nil {
+		// Clients know this code, and shorten their conversation.
+		head.Status = http.StatusBadRequest
+		head.Data = []byte(value.Text(object{"error": object{"type": "invalid_request_error", "code": "context_length_exceeded", "message": "Behest: " + err.Error()}}))
+		return t.result(errors.Join(err, r.call.Hand(head))), nil
+	}
+	head.Data = []byte(r.options.Secrets.Scrub(string(data)))
+	return t.result(r.call.Hand(head)), nil
 }
 
-func (c *Connector) limitName(format string) string {
+func (r relayedCall) limitName() string {
 	switch {
-	case format == operation.ResponsesAPI:
+	case r.how.API == operation.ResponsesAPI:
 		return "max_output_tokens"
-	case format == operation.ChatAPI && c.renamed.Load():
+	case r.how.API == operation.ChatAPI && (r.renamed.Load() || r.to.isOpenAI()):
 		return "max_completion_tokens"
 	}
 	return "max_tokens"
 }
 
-// turnedAway hands on the provider's own error, which clients read to decide what to try next.
-func (c *Connector) turnedAway(call connector.Call, response *http.Response, to endpoint, head connector.Part) (operation.Result, error) {
-	data, _ := exchange.Read(response, operation.MaxArgs)
-	f := readFault(response, data, to)
-	if refusesMaxTokens(f) && !c.renamed.Swap(true) {
-		return operation.Result{}, &connector.NotDone{Err: errors.New("the provider takes only max_completion_tokens, which Behest sends from now on; try again")}
+// encode writes the arguments that were checked, with their keys in the client's order, and with the limits that were reserved for.
+func (r relayedCall) encode(limit string) []byte {
+	request := maps.Clone(r.call.Args())
+	delete(request, operation.RelayArg)
+	order := keyorder.Unpack(r.how.Order, request)
+	if r.how.Tools > 0 {
+		request = limitTools(request, r.how)
 	}
-	if head.Last = true; f.status >= http.StatusBadRequest {
-		// With no data, the bridge words the error.
-		if gjson.ValidBytes(data) && gjson.GetBytes(data, "error").IsObject() {
-			head.Data = []byte(to.hide(c.options.Secrets.Scrub(string(bytes.TrimSpace(data)))))
+	most := request["max_tokens"]
+	delete(request, "max_tokens")
+	request[limit] = most
+	return r.body.encode(request, order)
+}
+
+func (r relayedCall) headOf(response *http.Response) connector.Part {
+	head := connector.Part{Status: response.StatusCode, Header: http.Header{"Content-Type": {"application/json"}}}
+	for name := range response.Header {
+		text := response.Header.Get(name)
+		if text != "" && slices.ContainsFunc(passed, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+			head.Header.Set(name, r.options.Secrets.Scrub(text))
 		}
-		_ = call.Hand(head)
+	}
+	return head
+}
+
+// turnedAway hands on the provider's own error, which clients read to decide what to try next.
+func (r relayedCall) turnedAway(f *fault, head connector.Part) (operation.Result, error) {
+	if f.status >= http.StatusBadRequest {
+		head.Last = true
+		// With no data, the bridge words the error.
+		if f.body != "" {
+			head.Data = []byte(r.to.hide(r.options.Secrets.Scrub(f.body)))
+		}
+		// SDKs would try a 429 again, and for a long Retry-After would wait their own short time.
+		if f.spent && head.Header.Get("X-Should-Retry") == "" {
+			head.Header.Set("X-Should-Retry", "false")
+		}
+		_ = r.call.Hand(head) // The outcome is the same if the client has gone.
 	}
 	if f.refused() {
 		return operation.Result{}, f.proof()

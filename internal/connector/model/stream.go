@@ -2,7 +2,6 @@ package model
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,7 +15,11 @@ import (
 	"behest/internal/kernel/operation"
 )
 
-const eventStream = "text/event-stream"
+const (
+	eventStream   = "text/event-stream"
+	byteOrderMark = "\ufeff"
+	chatEnd       = "[DONE]"
+)
 
 // maxHeld bounds the events that wait on a secret's end.
 const maxHeld = 4096
@@ -33,6 +36,8 @@ type stream struct {
 	secrets Secrets
 	hide    func(string) string
 	hand    func(connector.Part) error
+	// vet, if set, is asked before the stream's end is handed on. An error takes the place of that end.
+	vet func() error
 	// next is the part being put together.
 	next connector.Part
 	// held are events whose pieces, joined as text, end in what may be the beginning of a secret.
@@ -46,7 +51,7 @@ func (s *stream) relay(body io.Reader) error {
 	lines.Buffer(nil, operation.MaxResult)
 	var e event
 	for lines.Scan() {
-		field, text, _ := strings.Cut(lines.Text(), ":")
+		field, text, _ := strings.Cut(strings.TrimPrefix(lines.Text(), byteOrderMark), ":")
 		switch text = strings.TrimPrefix(text, " "); {
 		case field == "event":
 			e.name = text
@@ -62,14 +67,44 @@ func (s *stream) relay(body io.Reader) error {
 			e = event{}
 		}
 	}
-	return fmt.Errorf("the stream broke off: %w", exchange.Cause(cmp.Or(lines.Err(), io.ErrUnexpectedEOF)))
+	if lines.Err() != nil {
+		return brokeOff(lines.Err())
+	}
+	return s.end(e)
+}
+
+func brokeOff(cause error) error {
+	return fmt.Errorf("the stream broke off: %w", exchange.Cause(cause))
+}
+
+// end deals with a body that closed before its last event. Some servers leave out the blank line
+// after that, and some end a chat with the model's last words and their usage.
+func (s *stream) end(pending event) error {
+	if pending.data != "" {
+		if pending.data != chatEnd && !gjson.Valid(pending.data) {
+			return brokeOff(io.ErrUnexpectedEOF)
+		}
+		if over, err := s.pass(pending); over || err != nil {
+			return err
+		}
+	}
+	if s.finished && s.counters == chatCounters {
+		_, err := s.pass(event{data: chatEnd})
+		return err
+	}
+	return brokeOff(io.ErrUnexpectedEOF)
 }
 
 func (s *stream) pass(e event) (over bool, err error) {
 	if e.meaning = s.read(e.data); e.data == "" {
 		e.idle = true
 	}
-	s.count(e.usage, e.early)
+	s.note(e.meaning)
+	if e.last && s.vet != nil {
+		if err := s.vet(); err != nil {
+			return true, err
+		}
+	}
 	if e.failure.Type != gjson.Null {
 		e.last, e.data = true, s.hide(s.secrets.Scrub(e.data))
 		err = fmt.Errorf("the provider ended the stream with an error: %.1000s", s.hide(s.secrets.Scrub(e.failure.Raw)))

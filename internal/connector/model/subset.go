@@ -111,7 +111,7 @@ func compound(v any) bool {
 }
 
 // askFor adds to the standing instructions a schema that the server cannot be made to enforce.
-func askFor(system string, schema object) string {
-	return strings.TrimLeft(system+"\n\n", "\n") +
-		"Give your final reply as one JSON value, with no other text and no code fence, that fits this JSON Schema:\n" + value.Text(schema)
+func askFor(turn chat) string {
+	return strings.TrimLeft(turn.System+"\n\n", "\n") +
+		"Give your final reply as one JSON value, with no other text and no code fence, that fits this JSON Schema:\n" + string(turn.order.Encode(turn.Schema))
 }

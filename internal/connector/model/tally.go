@@ -2,13 +2,11 @@ package model
 
 import (
 	"errors"
-	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/value"
 )
 
 // maxKept bounds what is recorded of a stream's text. Even escaped, it fits in a result.
@@ -17,9 +15,14 @@ const maxKept = 1 << 20
 // tally is what a relayed answer has said and cost so far.
 type tally struct {
 	dialect
-	// limit is the call's max_tokens.
-	limit  any
-	counts map[string]int64
+	// limit is the call's max_tokens, and asked what else the bridge knew of it.
+	limit any
+	asked operation.Relay
+
+	counted counts
+	// finished means that the model has stopped writing, and current that no text has come since its output was last counted.
+	finished, current bool
+	fingerprint       string
 
 	// response is an answer that came whole. Texts are a stream's: each text and each call's arguments, in order.
 	response any
@@ -28,19 +31,20 @@ type tally struct {
 	kept     int
 }
 
-// count takes the figures that a usage gives, which are running totals.
-func (t *tally) count(usage gjson.Result, early bool) {
-	if !usage.IsObject() {
+// note takes what an event says of the answer's cost.
+func (t *tally) note(m meaning) {
+	t.finished = t.finished || m.finished
+	if m.fingerprint != "" {
+		t.fingerprint = m.fingerprint
+	}
+	if m.path != "" {
+		t.current = false
+	}
+	if !m.usage.IsObject() {
 		return
 	}
-	for _, name := range append([]string{t.output}, t.input...) {
-		if n, err := strconv.ParseUint(usage.Get(name).Raw, 10, 32); err == nil && (!early || name != t.output) {
-			if t.counts == nil {
-				t.counts = map[string]int64{}
-			}
-			t.counts[name] = max(t.counts[name], int64(n))
-		}
-	}
+	err := t.counted.add(t.counters, m.usage)
+	t.current = err == nil && !m.early && m.usage.Get(t.output).Type == gjson.Number
 }
 
 func (t *tally) keep(channel, piece string) {
@@ -53,15 +57,32 @@ func (t *tally) keep(channel, piece string) {
 	t.texts[len(t.texts)-1].WriteString(piece)
 }
 
-func (t *tally) whole(data []byte) (err error) {
-	if t.response, err = value.Parse(data); err != nil {
+func (t *tally) whole(data []byte) error {
+	mended, response, err := parseAnswer(data)
+	if err != nil {
 		return errors.New("the provider's answer is not JSON; check the connector's url and api")
 	}
-	t.count(gjson.GetBytes(data, "usage"), false)
+	t.response = response
+	answer := gjson.ParseBytes(mended)
+	t.note(meaning{finished: true, usage: answer.Get("usage"), fingerprint: answer.Get("system_fingerprint").Str})
 	return nil
 }
 
-// result has a usage only as far as it is known. Output that was never counted is taken to be the most allowed.
+// used is the answer's usage as far as it is known. Output that was not counted to its end is
+// taken to be the most allowed. With a provider's tools, an answer that broke off may have cost anything.
+func (t *tally) used(ended bool) *usage {
+	u := t.counted.usage(t.counters)
+	complete := t.current && (t.finished || ended)
+	if u == nil || !complete && t.asked.Tools > 0 {
+		return nil
+	}
+	if !complete {
+		u.output = max(u.output, wholeNumber(t.limit))
+	}
+	u.settleWrites(t.asked.Caching)
+	return u
+}
+
 func (t *tally) result(err error) (result operation.Result) {
 	if err != nil {
 		result = operation.Failure(err.Error())
@@ -77,16 +98,8 @@ func (t *tally) result(err error) (result operation.Result) {
 	if t.kept > maxKept {
 		fields["shortened"] = true
 	}
-	if _, known := t.counts[t.input[0]]; known {
-		var input int64
-		for _, name := range t.input {
-			input += t.counts[name]
-		}
-		usage := object{"input": value.Int(input).Number(), "output": t.limit}
-		if output, known := t.counts[t.output]; known {
-			usage["output"] = value.Int(output).Number()
-		}
-		fields["usage"] = usage
+	if u := t.used(err == nil); u != nil {
+		u.record(fields)
 	}
 	result.Structured = fields
 	return result

@@ -60,6 +60,10 @@ type Model struct {
 	// MaxTokens bounds one reply, and Context what is sent with one call.
 	MaxTokens int `json:"max_tokens"`
 	Context   int `json:"context"`
+	// FirstTokens, if set, bounds each reply until the model's reasoning has used that up. The bound then rises towards MaxTokens.
+	FirstTokens int `json:"first_tokens,omitempty"`
+	// OutputOrder is the packed order in which the author wrote the keys of the Act's output.
+	OutputOrder string `json:"output_order,omitempty"`
 	// Turns bounds the calls to the model, of which Repairs may be to mend its output.
 	Turns   int `json:"turns"`
 	Repairs int `json:"repairs"`
