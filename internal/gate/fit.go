@@ -2,6 +2,7 @@ package gate
 
 import (
 	"math"
+	"slices"
 	"sort"
 	"strconv"
 	"time"
@@ -32,6 +33,10 @@ func fitted(tx *ledger.Tx, w *World, run *tree.Run, op *operation.Spec, call *en
 	if most < least {
 		return call.Args, nil
 	}
+	links := slices.Clone(t.Chain)
+	if role := t.People[run.Issuer].Link; role != nil {
+		links = append(links, role)
+	}
 	relay := operation.RelayOf(call.Args)
 	limited := func(uses, tokens int64) map[string]any {
 		lowered := relay
@@ -43,7 +48,7 @@ func fitted(tx *ledger.Tx, w *World, run *tree.Run, op *operation.Spec, call *en
 	fits := func(uses, tokens int64) bool {
 		// A cost that cannot be worked out is for the decision to refuse.
 		charges, _ := op.Reserve(limited(uses, tokens))
-		return affordable(t.Chain, charges, op.Price, tx.Now)
+		return affordable(links, charges, op.Price, tx.Now)
 	}
 	fewest := min(relay.Uses, 1)
 	if uses, found := largestThatFits(fewest, relay.Uses, func(uses int64) bool { return fits(uses, most) }); found {
@@ -65,8 +70,8 @@ func largestThatFits(low, high int64, fits func(int64) bool) (n int64, found boo
 }
 
 // affordable reports whether every budget has room for a call's tokens and their price.
-func affordable(chain []*grant.Link, charges []operation.Charge, price *operation.Price, now time.Time) bool {
-	for _, link := range chain {
+func affordable(links []*grant.Link, charges []operation.Charge, price *operation.Price, now time.Time) bool {
+	for _, link := range links {
 		for _, charge := range charges {
 			limit, named := link.Grant.Budget[charge.Meter]
 			if !named || limit.Unlimited || charge.Meter != operation.MeterTokens && charge.Meter != price.Unit {

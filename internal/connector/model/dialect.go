@@ -50,7 +50,7 @@ func written(parent gjson.Result, prefix string, fields ...string) string {
 
 func readChunk(data string) meaning {
 	if strings.HasPrefix(data, chatEnd) {
-		return meaning{last: true}
+		return meaning{last: true, finished: true}
 	}
 	chunk := gjson.Parse(data)
 	delta := chunk.Get("choices.0.delta")
@@ -88,7 +88,7 @@ func readMessageEvent(data string) (m meaning) {
 		m.usage = event.Get("usage")
 		m.finished = true
 	case "message_stop":
-		m.last = true
+		m = meaning{last: true, finished: true}
 	case "ping":
 		m.idle = true
 	case "error":

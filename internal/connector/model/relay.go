@@ -75,7 +75,7 @@ func (r relayedCall) exchange(ctx context.Context) (operation.Result, error) {
 
 	t := &tally{dialect: dialects[r.how.API], limit: r.call.Args()["max_tokens"], asked: r.how}
 	vet := func() error {
-		if t.fingerprint == ollamaFingerprint && r.promptWasCut(ctx, r.to, r.call.Deadline, request, t.used(true)) {
+		if t.fingerprint == ollamaFingerprint && r.promptWasCut(ctx, r.to, r.call.Deadline, request, t.used()) {
 			return errCut
 		}
 		return nil

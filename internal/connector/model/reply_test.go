@@ -11,6 +11,11 @@ var replies = []struct{ api, body, want string }{
 	{"openai", `{"choices": [{"finish_reason": "stop", "message": {"content": "Hi"}}],
 		"usage": {"prompt_tokens": 9, "completion_tokens": 1, "prompt_tokens_details": {"cached_tokens": 4}}}`, `"usage":{"input":9,"output":1}`},
 	{"openai", `{"choices": [{"finish_reason": "stop", "message": {"tool_calls": [{"function": {"name": "f"}}]}}]}`, `{"arguments":"{}","id":"call_1","name":"f"}`},
+	{"openai", `{"choices": [{"message": {"tool_calls": [{"function": {"name": "f", "arguments": {"a":1}}}]}}]}`, `"arguments":"{\"a\":1}"`},
+	{"openai", `{"choices": [{"finish_reason": "eos", "message": {"content": [{"type": "thinking"}, {"type": "text", "text": "Hi"}]}}]}`, `"text":"Hi"`},
+	{"openai", `{"choices": [{"finish_reason": "stop", "message": {"content": "Hi \ud83d"}}]}`, "\"text\":\"Hi \ufffd\""},
+	{"openai", `{"choices": [{"message": {"content": "Hi"}}]}`, "unfinished"},
+	{"openai", `{"choices": [{"finish_reason": "length", "message": {"reasoning_content": "Hm"}}]}`, "reasoning too"},
 	{"openai", `{"choices": [{"finish_reason": "content_filter"}]}`, "filtered"},
 	{"openai", `{"choices": [{"finish_reason": "abort", "message": {"content": "Hi"}}]}`, "unfinished"},
 	{"openai", `{"choices": [{"finish_reason": "stop"}]}`, "unreadable"},
@@ -45,7 +50,7 @@ func FuzzReply(f *testing.F) {
 		f.Add([]byte(test.body))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		for _, api := range apis {
+		for _, api := range []format{openAI.format, responses, anthropic.format} {
 			r, err := api.read(body)
 			if err != nil {
 				continue

@@ -70,9 +70,9 @@ func (t *tally) whole(data []byte) error {
 
 // used is the answer's usage as far as it is known. Output that was not counted to its end is
 // taken to be the most allowed. With a provider's tools, an answer that broke off may have cost anything.
-func (t *tally) used(ended bool) *usage {
+func (t *tally) used() *usage {
 	u := t.counted.usage(t.counters)
-	complete := t.current && (t.finished || ended)
+	complete := t.current && t.finished
 	if u == nil || !complete && t.asked.Tools > 0 {
 		return nil
 	}
@@ -98,7 +98,7 @@ func (t *tally) result(err error) (result operation.Result) {
 	if t.kept > maxKept {
 		fields["shortened"] = true
 	}
-	if u := t.used(err == nil); u != nil {
+	if u := t.used(); u != nil {
 		u.record(fields)
 	}
 	result.Structured = fields

@@ -2,6 +2,7 @@ package modeltest
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -26,8 +27,8 @@ type turn struct {
 	emit func(name string, data any)
 }
 
-// ServeAgent is [Serve] for what real agents send. It streams if asked to, speaks OpenAI's responses
-// too, and passes over what it does not know. A tool in a namespace is named NAMESPACE.TOOL, and the
+// ServeAgent is [Serve] for what real agents send. It streams if asked to. It refuses unknown fields of a request
+// and the tools that a vendor would, and passes over the rest of what it does not know. A tool in a namespace is named NAMESPACE.TOOL, and the
 // Arguments of a call to a custom tool are its bare text. Calls have ids that no other turn has.
 func ServeAgent(t testing.TB, script func(Request) Reply) (url string) {
 	var ids atomic.Int64
@@ -40,6 +41,10 @@ func ServeAgent(t testing.TB, script func(Request) Reply) (url string) {
 			request.Body, request.Header = body, r.Header
 			request.Key = cmp.Or(r.Header.Get("X-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 			w.Header().Set("Content-Type", "application/json")
+			if err := errors.Join(checkFields(r.URL.Path, now.wire), checkTools(r.URL.Path, now.wire)); err != nil {
+				refuse(w, now.wire.Get("model").Str, err)
+				return
+			}
 			switch now.Reply = script(request); {
 			case now.Status != 0 && now.Status != http.StatusOK:
 				w.Header().Set("Retry-After", "0")

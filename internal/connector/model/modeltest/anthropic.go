@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -18,11 +19,16 @@ type anthropicRequest struct {
 			Type, Text, ID, Name, Content string
 			CallID                        string `json:"tool_use_id"`
 			Input                         object
+			Thinking, Signature, Data     string
 		}
 	}
 	Tools []struct {
 		Name, Description string
 		Input             object `json:"input_schema"`
+	}
+	Thinking *struct {
+		Type   string
+		Budget int `json:"budget_tokens"`
 	}
 	Output *struct {
 		Format struct {
@@ -45,6 +51,7 @@ func readAnthropic(r *http.Request) (out Request, model string, err error) {
 	out = Request{System: wire.System, MaxTokens: wire.MaxTokens, Key: r.Header.Get("X-Api-Key")}
 	must(r.Header.Get("Anthropic-Version") != "", "the anthropic-version header is required")
 	must(wire.MaxTokens > 0, "max_tokens is required")
+	must(wire.Thinking == nil || wire.Thinking.Budget < wire.MaxTokens, "`max_tokens` must be greater than `thinking.budget_tokens`")
 	for _, tool := range wire.Tools {
 		must(tool.Input["type"] == "object", "a tool's input_schema must be of type object")
 		out.Tools = append(out.Tools, tool.Name)
@@ -55,11 +62,14 @@ func readAnthropic(r *http.Request) (out Request, model string, err error) {
 		err = errors.Join(err, enforceable(out.Schema, false, "minimum", "maximum", "multipleOf", "minLength", "maxLength", "maxItems", "oneOf", "not"))
 	}
 	var calls open
+	var ids []string
 	for _, m := range wire.Messages {
 		must((m.Role == "user" || m.Role == "assistant") && len(m.Content) > 0, "a message must be a user's or an assistant's, with content")
 		var made open
-		for i, block := range m.Content {
+		before := len(out.Messages)
+		for _, block := range m.Content {
 			switch {
+			case (block.Type == "thinking" || block.Type == "redacted_thinking") && m.Role == "assistant":
 			case block.Type == "text":
 				must(strings.TrimSpace(block.Text) != "", "a text block must not be blank")
 				err = errors.Join(err, calls.settled())
@@ -69,7 +79,10 @@ func readAnthropic(r *http.Request) (out Request, model string, err error) {
 				out.Messages = append(out.Messages, Message{"tool", block.Content})
 			case block.Type == "tool_use" && m.Role == "assistant":
 				must(block.Input != nil, "a tool_use block's input must be an object")
-				if made = append(made, block.ID); i == 0 {
+				must(!slices.Contains(ids, block.ID), "tool_use ids must be unique")
+				ids = append(ids, block.ID)
+				made = append(made, block.ID)
+				if len(out.Messages) == before {
 					out.Messages = append(out.Messages, Message{Role: m.Role})
 				}
 			default:

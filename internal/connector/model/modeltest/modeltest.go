@@ -1,12 +1,17 @@
 // Package modeltest is a scripted model on loopback. It speaks OpenAI's chat
-// completions and Anthropic's messages, and like them it answers a malformed
-// request with status 400. Start at [Serve].
+// completions and responses and Anthropic's messages, and like them it answers a
+// malformed request with status 400. Start at [Serve].
+//
+// A model whose name begins with [GPT], [Gemini] or [Claude] reasons before each
+// reply, and refuses a request that does not bring that back as its vendor demands.
 package modeltest
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -14,6 +19,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"github.com/tidwall/gjson"
 
 	"behest/internal/kernel/value"
 )
@@ -45,6 +52,8 @@ type Reply struct {
 	Status int
 	// Input and Output count tokens. If both are 0, no usage is given.
 	Input, Output int
+	// Thinking is how many more tokens a model that reasons spends on that. If they reach max_tokens, it writes nothing.
+	Thinking int
 }
 
 // Call asks for a tool. Arguments is JSON, by default {}; Anthropic's API can carry nothing else.
@@ -52,32 +61,41 @@ type Call struct{ Name, Arguments string }
 
 type object = map[string]any
 
+// exchange is one request, and what its reply is made with.
+type exchange struct {
+	Request
+	model string
+	wire  gjson.Result
+	newID func() string
+}
+
 // Serve starts a model that lives as long as the test, and gives its base URL for
 // either API. It names itself as it was named. The script may be called concurrently.
 func Serve(t testing.TB, script func(Request) Reply) (url string) {
 	var calls atomic.Int64
 	newID := func() string { return fmt.Sprintf("call_%d", calls.Add(1)) }
-	handle := func(read func(*http.Request) (Request, string, error), write func(Reply, func() string) object) http.HandlerFunc {
+	handle := func(f format) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {
-			request, model, err := read(r)
-			if err == nil {
-				err = check(request, model, r.Header)
-			}
-			var reply Reply
-			if err != nil {
-				reply = Reply{Status: http.StatusBadRequest, Text: err.Error()}
-			} else {
-				reply = script(request)
-			}
 			w.Header().Set("Content-Type", "application/json")
-			body := object{"type": "error", "error": object{"type": "api_error", "message": reply.Text}}
-			if reply.Status == 0 || reply.Status == http.StatusOK {
-				body = write(reply, newID)
-				body["model"] = model
-			} else {
+			e, err := f.receive(r)
+			if err != nil {
+				refuse(w, e.model, err)
+				return
+			}
+			e.newID = newID
+			reply := script(e.Request)
+			if reply.Status != 0 && reply.Status != http.StatusOK {
 				w.Header().Set("Retry-After", "0")
 				w.WriteHeader(reply.Status)
+				fmt.Fprint(w, value.Text(object{"type": "error", "error": object{"type": "api_error", "message": reply.Text}}))
+				return
 			}
+			if reply.Thinking >= e.MaxTokens && reply.Thinking > 0 {
+				reply = Reply{Truncated: true, Input: reply.Input, Thinking: e.MaxTokens}
+			}
+			body := f.write(reply, newID)
+			body["model"] = e.model
+			f.reason(e, reply, body)
 			data, err := value.Encode(body)
 			if err != nil {
 				t.Errorf("the scripted reply cannot be sent: %v", err)
@@ -86,11 +104,50 @@ func Serve(t testing.TB, script func(Request) Reply) (url string) {
 		}
 	}
 	mux := http.NewServeMux()
-	mux.Handle("POST /v1/chat/completions", handle(readOpenAI, writeOpenAI))
-	mux.Handle("POST /v1/messages", handle(readAnthropic, writeAnthropic))
+	mux.Handle("POST /v1/chat/completions", handle(format{readOpenAI, checkChatReasoning, writeOpenAI, reasonInChat}))
+	mux.Handle("POST /v1/responses", handle(format{readResponses, checkResponsesReasoning, writeResponses, reasonInResponses}))
+	mux.Handle("POST /v1/messages", handle(format{readAnthropic, checkThinking, writeAnthropic, think}))
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	return server.URL + "/v1"
+}
+
+// format is how one API is served. Check and reason are the part of a model that reasons.
+type format struct {
+	read   func(*http.Request) (request Request, model string, err error)
+	check  func(exchange) error
+	write  func(Reply, func() string) object
+	reason func(e exchange, r Reply, body object)
+}
+
+func (f format) receive(r *http.Request) (e exchange, err error) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return e, err
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	e.wire = gjson.ParseBytes(body)
+	e.Request, e.model, err = f.read(r)
+	return e, errors.Join(err, check(e.Request, e.model, r.Header), checkTools(r.URL.Path, e.wire), f.check(e))
+}
+
+// coded is a refusal that names its parameter, as OpenAI's do.
+type coded struct{ message, code, param string }
+
+func (c *coded) Error() string { return c.message }
+
+func refuse(w http.ResponseWriter, model string, err error) {
+	detail := object{"type": "invalid_request_error", "message": err.Error()}
+	// A provider reports one fault at a time.
+	if c, ok := errors.AsType[*coded](err); ok {
+		detail = object{"type": "invalid_request_error", "message": c.message, "code": c.code, "param": c.param}
+	}
+	var body any = object{"type": "error", "error": detail}
+	if strings.HasPrefix(model, Gemini) {
+		body = []object{{"error": object{"code": http.StatusBadRequest, "status": "INVALID_ARGUMENT", "message": err.Error()}}}
+	}
+	w.WriteHeader(http.StatusBadRequest)
+	fmt.Fprint(w, value.Text(body))
 }
 
 func decode(r *http.Request, into any) error {

@@ -18,6 +18,7 @@ type openAIRequest struct {
 		Calls         []struct {
 			ID, Type string
 			Function struct{ Name, Arguments string }
+			Extra    object `json:"extra_content"`
 		} `json:"tool_calls"`
 	}
 	Tools []struct {

@@ -1,0 +1,52 @@
+package load_test
+
+import (
+	"testing"
+
+	"behest/internal/kernel/act"
+	"behest/internal/kernel/value"
+	"behest/internal/load"
+)
+
+// modelWith puts its argument on line 2.
+func modelWith(api, text string) string {
+	return "connectors: {llm: {model: {api: " + api + ", name: m,\n  " + text + "}}}"
+}
+
+func TestWrongModels(t *testing.T) {
+	for _, m := range []mistake{
+		{modelWith("openai", "body: {n: 4}"), 2, "multiplies the output", "remove it"},
+		{modelWith("openai", "body: {options: {num_predict: -1}}"), 2, "options.num_predict", "remove it"},
+		{modelWith("openai", "body: {Model: dear}"), 2, "Behest sets or checks it", "remove it"},
+		{modelWith("openai", "body: {token: 'credential://x'}"), 2, "cannot hold a credential", "headers"},
+		{modelWith("openai", "allow: [n_predict]"), 2, "length of the output", "remove it"},
+		{modelWith("openai", "allow: [previous_response_id]"), 2, "keep the conversation", "remove it"},
+		{modelWith("anthropic", "allow: [speed]"), 2, "changes the price", "body"},
+		{modelWith("anthropic", "format: responses"), 2, "only api: openai", "remove it"},
+		{modelWith("openai", "advisor: {name: big}"), 2, "only api: anthropic", "remove it"},
+		{modelWith("anthropic", "advisor: {name: big}, price: {input: 1, output: 1, unit: USD}"), 2, "needs a price in USD", "add price"},
+		{modelWith("anthropic", "price: {input: 1, output: 1, unit: USD, cache_read: -1}"), 2, "price of a million tokens", "2.50"},
+	} {
+		_, err := load.Config(file(m.text), "/home/ada")
+		m.check(t, err)
+	}
+}
+
+func TestAWorkflowReadAgainCanBeComparedWithAnEarlierRecord(t *testing.T) {
+	config := must(load.Config(file(modelWith("openai", "url: 'http://127.0.0.1:1'")), "/home/ada"))
+	setting := home
+	setting.Config = config
+	read := func() *act.Workflow {
+		return must(load.Task(file("purpose: p\npermits: [{op: memory.get}]\nsteps: {a: {model: {connector: llm, prompt: Go.}, output: {z: {}, a: {}}}}"), load.Given{}, setting)).Workflow
+	}
+	today := read()
+	earlier := read()
+	*earlier.Root.Steps[0].Inline.Model = act.Model{Connector: "llm", Prompt: "Go.", MaxTokens: 1024, Context: 32_000, Turns: 20, Repairs: 2}
+	for _, recorded := range []*act.Workflow{today, earlier} {
+		again := read()
+		again.AsRecorded(recorded)
+		if value.Text(again) != value.Text(recorded) || value.Text(today) == value.Text(earlier) {
+			t.Errorf("recorded %s\nread %s", value.Text(recorded), value.Text(again))
+		}
+	}
+}
