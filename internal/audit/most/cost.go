@@ -44,7 +44,7 @@ func ranged(e *expr.Expr, args arguments) span {
 // costs gives, by meter, the range of what one call charges.
 func costs(op *operation.Spec, args arguments) map[string]span {
 	if op.Price != nil {
-		return modelCosts(op, exactly(operation.MaxArgs, "the size of a call"), args([]any{"max_tokens"}).high)
+		return modelCosts(op, exactly(operation.MaxArgs, "the size of a call"), args([]any{"max_tokens"}).high, operation.LongCaching)
 	}
 	one := spanOf(value.Number("1"))
 	all := map[string]span{operation.MeterCalls: one}
@@ -67,11 +67,12 @@ func costs(op *operation.Spec, args arguments) map[string]span {
 }
 
 // modelCosts is what the gate reserves for a call that sends so many bytes and may be answered with so many tokens.
-func modelCosts(op *operation.Spec, bytes, reply amount) map[string]span {
+func modelCosts(op *operation.Spec, bytes, reply amount, caching operation.Caching) map[string]span {
+	bytes = bytes.plus(amount{n: value.Int(op.Price.Added + op.Price.ToolPrompt)})
 	all := map[string]span{operation.MeterCalls: spanOf(value.Number("1")), operation.MeterTokens: {high: bytes.plus(reply)}}
 	if op.Price.Unit != "" {
 		millionth, _ := value.ParseDecimal("0.000001")
-		all[op.Price.Unit] = span{high: bytes.times(amount{n: op.Price.Input}).plus(reply.times(amount{n: op.Price.Output})).
+		all[op.Price.Unit] = span{high: bytes.times(amount{n: op.Price.DearestInput(caching)}).plus(reply.times(amount{n: op.Price.Output})).
 			times(amount{n: millionth}).because("the price of " + op.Name)}
 	}
 	return all

@@ -7,6 +7,7 @@ import (
 
 	"behest/internal/kernel/act"
 	"behest/internal/kernel/grant"
+	"behest/internal/kernel/operation"
 	"behest/internal/load"
 )
 
@@ -37,7 +38,7 @@ func (w walk) turn(m *act.Model, whose string) tally {
 	if op.Price == nil {
 		return call(op.Name, costs(op, given(nil)))
 	}
-	return call(op.Name, modelCosts(op, exactly(m.Context*bytesPerToken, by), exactly(m.MaxTokens, by)))
+	return call(op.Name, modelCosts(op, exactly(m.Context*bytesPerToken, by), exactly(m.MaxTokens, by), operation.NoCaching))
 }
 
 // capped bounds an Act's work by its capability. One reply of a model may use any number of tools, so only that bounds them.

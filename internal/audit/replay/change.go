@@ -172,6 +172,7 @@ func (p *player) reissue(l *line, was *entry.Issued, input map[string]any, since
 	} else if issued.Workflow != nil && was.Workflow == nil {
 		return nil, problem.Usage.Errorf("%s has steps, and %s was driven by an agent; give a task with none", p.Task.Path, l.Run)
 	}
+	issued.Workflow.AsRecorded(was.Workflow)
 	if issued.Workflow == nil && was.Workflow != nil {
 		issued.Workflow, issued.Dir, issued.Files, issued.Signals, issued.Sandbox = was.Workflow, was.Dir, was.Files, was.Signals, was.Sandbox
 		maps.Copy(issued.Grant.Input, input)

@@ -180,6 +180,9 @@ func (m *making) spawn(spawn *flow.Spawn) comparison {
 	} else if ended := refusal(m.line, act.Failure, ""); ended != nil && gate.CanSpawn(m.tree, m.run) != nil {
 		return m.make(ended)
 	}
+	if recorded, ok := m.line.payload.(*entry.Issued); ok {
+		issued.Workflow.AsRecorded(recorded.Workflow)
+	}
 	issued.Child = spawn.Child
 	gate.Inherit(issued, m.run)
 	return m.entry(entry.RunIssued, "", issued)
