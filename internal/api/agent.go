@@ -20,7 +20,13 @@ type Attached struct {
 
 // Exit is how an agent's process ended.
 type Exit struct {
-	Code int `json:"code"`
+	Code    int    `json:"code"`
+	Stopped string `json:"stopped,omitempty" maxLength:"2000" doc:"Why its supervisor ended it, if that did."`
+}
+
+// Supervision is what the supervisor of an agent's process asks every second.
+type Supervision struct {
+	Stop string `json:"stop,omitempty" doc:"Why the agent is to be ended. Absent while it may go on."`
 }
 
 func (p *Parts) agentRoutes() {
@@ -32,12 +38,28 @@ func (p *Parts) agentRoutes() {
 		sandbox, err := p.Coordinator.Attach(c, c.Person, in.Run, in.Body.Command, in.Body.Unconfined)
 		return Attached{p.People.RunToken(in.Run), sandbox}, err
 	})
+	route(p, anyone, "GET /runs/{run}/supervision", "supervise-agent", "Say whether that process may go on", p.supervision)
 	route(p, anyone, "POST /runs/{run}/detach", "detach-agent", "Record that it has exited, and end the run unless that waits", func(c caller, in *struct {
 		ByRun
 		Body Exit
 	}) (report.Run, error) {
-		return p.then(c, in.Run, p.Coordinator.Detach(c, &c.Person, in.Run, in.Body.Code, ""))
+		said := ""
+		if in.Body.Stopped != "" {
+			said = "it was stopped: " + in.Body.Stopped
+		}
+		return p.then(c, in.Run, p.Coordinator.Detach(c, &c.Person, in.Run, in.Body.Code, said))
 	})
+}
+
+func (p *Parts) supervision(c caller, in *struct {
+	ByRun
+	Unconfined bool `query:"unconfined" doc:"The agent has no sandbox, and so none of the task's folders."`
+}) (Supervision, error) {
+	if _, err := p.visible(c, in.Run); err != nil {
+		return Supervision{}, err
+	}
+	why, err := p.Coordinator.AgentMustStop(c, in.Run, !in.Unconfined)
+	return Supervision{Stop: why}, err
 }
 
 func (p *Parts) connection(c caller, in *ByRun) (Started, error) {

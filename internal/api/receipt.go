@@ -15,7 +15,7 @@ import (
 	"behest/internal/receipt"
 )
 
-// After a revocation has taken effect, its answer waits so long for sandboxes and providers, or for compensations.
+// After a revocation has taken effect, its answer waits so long for sandboxes, connections and providers, or for compensations.
 const evidenceTime, compensationTime = 3 * time.Second, 30 * time.Second
 
 // Revocation names permits; with none it is about the whole grant.
@@ -64,6 +64,8 @@ func (p *Parts) receipt(c caller, id string, permits ...string) (signed receipt.
 		permits = []string{""}
 	}
 	err = p.Ledger.UpdateRun(c, id, func(tx *ledger.Tx, run *tree.Run) error {
+		// A node that is gone could not say that its connections have closed.
+		p.Gate.Review(tx)
 		var latest *entry.Receipt
 		for _, name := range permits {
 			permit := run.Link.Grant.Find(name)
@@ -78,9 +80,11 @@ func (p *Parts) receipt(c caller, id string, permits ...string) (signed receipt.
 		}
 		switch {
 		case latest != nil:
-			dying := func(f entry.Finding) bool { return f.Path == receipt.Sandboxes && f.Result == receipt.Open }
+			dying := func(f entry.Finding) bool {
+				return f.Result == receipt.Open && (f.Path == receipt.Connections || f.Path == receipt.Sandboxes && latest.Permits == nil)
+			}
 			signed.Receipt = receipt.Of(latest)
-			more = !latest.Retry.IsZero() && !tx.Now.Before(latest.Retry) || latest.Permits == nil && slices.ContainsFunc(latest.Findings, dying)
+			more = !latest.Retry.IsZero() && !tx.Now.Before(latest.Retry) || slices.ContainsFunc(latest.Findings, dying)
 		case run.StopAs == tree.Revoked && run.End == nil:
 			signed.Receipt, more = receipt.Unfinished(id, tx.Now), run.State() != tree.Waiting
 		case run.End != nil:

@@ -35,7 +35,7 @@ type door struct {
 
 // New makes the handler of a whole listener.
 func New(parts Parts) http.Handler {
-	d := &door{Parts: parts, visits: visits{ledger: parts.Ledger, runs: map[string]*watch{}, byTree: map[string]int{}}}
+	d := &door{Parts: parts, visits: visits{byTree: map[string]int{}}}
 	mux := http.NewServeMux()
 	mux.Handle("/", parts.Next)
 	mux.Handle("POST "+OpenAIPath+"/chat/completions", d.endpoint(chat, d.relay))

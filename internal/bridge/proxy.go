@@ -54,14 +54,13 @@ func (d *door) connect(w http.ResponseWriter, r *http.Request) *refusal {
 		return refused
 	}
 	defer leave()
-	reply, last := d.Gate.Attend(ctx, gate.Bridged{Run: run, Op: opConnect, Args: args})
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	reply, last := d.Gate.Attend(ctx, gate.Bridged{Run: run, Op: opConnect, Args: args, Cut: cancel})
 	if last == nil {
 		return refusalOf(opConnect, reply)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	defer context.AfterFunc(d.Life, cancel)()
-	context.AfterFunc(ctx, func() { last.Conn.Close() })
 	if tunnel {
 		splice(ctx, w, last.Conn)
 	} else {
@@ -114,8 +113,11 @@ func splice(ctx context.Context, w http.ResponseWriter, far net.Conn) {
 
 // forward makes one plain request on the connection that was allowed for it.
 func forward(w http.ResponseWriter, r *http.Request, far net.Conn) {
+	control := http.NewResponseController(w)
 	// An answer may begin while the request's body is still being passed on.
-	_ = http.NewResponseController(w).EnableFullDuplex()
+	_ = control.EnableFullDuplex()
+	// A client that has stopped reading would otherwise keep its place, and be sent the rest whenever it read again.
+	defer context.AfterFunc(r.Context(), func() { _ = control.SetWriteDeadline(time.Now()) })()
 	(&httputil.ReverseProxy{
 		Rewrite: func(p *httputil.ProxyRequest) { p.Out.URL.RawQuery = p.In.URL.RawQuery },
 		Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true,

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/signal"
+	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -76,33 +77,42 @@ func (a *app) attach(run report.Run, how api.Attachment) error {
 		process.Stdout, process.Stderr = textIfTerminal(process.Stdout), textIfTerminal(process.Stderr)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
-	// The agent's exit may reconnect a, so the watcher has a client of its own.
-	go (&app{client: a.client}).stopWithRun(ctx, run.Run, stop)
+	// The agent's exit may reconnect a, so the supervisor has a client of its own.
+	supervisor := &app{client: a.client}
+	ctx, end := agent.Supervise(ctx, nil, func(context.Context) error { return supervisor.mayGoOn(run.Run, how.Unconfined) })
 	code, err := start(ctx)
-	if err != nil && ctx.Err() == nil {
+	exit := api.Exit{Code: code, Stopped: fmt.Sprintf("%.500s", agent.Stopped(ctx))}
+	switch {
+	case exit.Stopped != "":
+		linef(a.errs, "behest: the agent was stopped: %s", exit.Stopped)
+	case err != nil && ctx.Err() == nil:
 		linef(a.errs, "behest: %v", err)
-	}
-	if stop(); err != nil {
-		code = -1
-	} else if code == 127 && !how.Unconfined {
+	case err == nil && code == 127 && !how.Unconfined:
 		linef(a.errs, "The sandbox has only the system's programs. Name any other's folder under sandbox.read, and add it to PATH under sandbox.env.")
 	}
-	return a.detach(run.Run, code)
+	end(nil)
+	stop()
+	if err != nil {
+		exit.Code = -1
+	}
+	return a.detach(run.Run, exit)
 }
 
-// stopWithRun ends an agent whose run or grant has ended, since its folders pass no gate.
-func (a *app) stopWithRun(ctx context.Context, id string, stop func()) {
-	for tick := time.Tick(time.Second); ; {
-		select {
-		case <-tick:
-		case <-ctx.Done():
-			return
-		}
-		run, err := ask[report.Run](a, at("GET /runs/%s", id), nil)
-		if err == nil && (run.Outlived || run.Erased) {
-			stop()
-		}
+// mayGoOn gives an [agent.Stop] if the server says that a run's agent is to be ended, or refuses to say.
+func (a *app) mayGoOn(id string, unconfined bool) error {
+	answer, err := ask[api.Supervision](a, at("GET /runs/%s/supervision?unconfined=%s", id, strconv.FormatBool(unconfined)), nil)
+	if refusal, ok := errors.AsType[*api.Error](err); ok && refuses(refusal.Status) {
+		return &agent.Stop{Why: "the server refuses its supervisor: " + refusal.Message}
 	}
+	if answer.Stop != "" {
+		return &agent.Stop{Why: answer.Stop}
+	}
+	return err
+}
+
+// refuses tells a refusal from a fault that may pass, such as a proxy's while the server restarts.
+func refuses(status int) bool {
+	return status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound
 }
 
 func textIfTerminal(to io.Writer) io.Writer {
@@ -112,10 +122,10 @@ func textIfTerminal(to io.Writer) io.Writer {
 	return to
 }
 
-func (a *app) detach(id string, code int) error {
-	run, err := ask[report.Run](a, at("POST /runs/%s/detach", id), api.Exit{Code: code})
+func (a *app) detach(id string, exit api.Exit) error {
+	run, err := ask[report.Run](a, at("POST /runs/%s/detach", id), exit)
 	if errors.Is(err, errUnreachable) && a.connect() == nil {
-		run, err = ask[report.Run](a, at("POST /runs/%s/detach", id), api.Exit{Code: code})
+		run, err = ask[report.Run](a, at("POST /runs/%s/detach", id), exit)
 	}
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -87,7 +88,7 @@ func (a *app) printReceipt(r receipt.Receipt) {
 		for i := 0; i < len(row.Findings) && len(row.Findings) > 1; i++ {
 			rows = append(rows, []string{map[bool]string{true: row.Path}[i == 0], row.Findings[i].Result, row.Findings[i].Detail})
 		}
-		open = open || row.Result == receipt.Open && (row.Path == receipt.Grant || row.Path == receipt.InFlight || row.Path == receipt.Sandboxes)
+		open = open || row.Result == receipt.Open && slices.Contains([]string{receipt.Grant, receipt.InFlight, receipt.Sandboxes, receipt.Connections}, row.Path)
 	}
 	if table(a.out, rows); open || !r.Retry.IsZero() {
 		linef(a.out, "Some of this will change. `behest receipt %s` shows how it then stands.", strings.Join(append([]string{r.Run}, r.Permits[:min(1, len(r.Permits))]...), " --permit "))

@@ -3,6 +3,7 @@ package coordinator
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -110,11 +111,14 @@ func (s *stretch) resume(tx *ledger.Tx, run *tree.Run) error {
 		Sandbox: sandbox, Home: c.Host.Home, Stdout: said, Stderr: said}
 	tx.After(func() {
 		c.working.Go(func() {
-			ctx, end := c.watch(a.Run)
+			ctx, end := c.supervise(a.Run, &a.Sandbox)
 			defer end(nil)
 			code, err := a.Confined(ctx)
 			if err != nil {
 				code = -1
+				if why := agent.Stopped(ctx); why != "" {
+					err = errors.New("it was stopped: " + why)
+				}
 				fmt.Fprintln(said, err)
 			}
 			if err = c.Detach(context.WithoutCancel(ctx), nil, a.Run, code, said.Last(c.gate.Scrub)); err != nil {

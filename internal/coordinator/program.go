@@ -3,7 +3,6 @@ package coordinator
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"net/http"
 	"strconv"
@@ -40,7 +39,7 @@ type Host struct {
 	Forget func(tx *store.Tx, run string) (int, error)
 }
 
-var errTornDown = errors.New("torn down")
+var errTornDown = &agent.Stop{Why: "torn down"}
 
 func processKey(run string, launch int64) string { return run + " " + strconv.FormatInt(launch, 10) }
 
@@ -66,7 +65,7 @@ func (s *stretch) launch(tx *ledger.Tx, run *tree.Run, move flow.Move, launch *f
 	key := processKey(from.Run, from.Launch)
 	s.launched[key] = true
 	tx.After(func() {
-		ctx, end := c.watch(from.Run)
+		ctx, end := c.supervise(from.Run, program.Record.Sandbox)
 		c.processes.Store(key, end)
 		c.programs.Add(1)
 		c.working.Go(func() {
@@ -75,23 +74,23 @@ func (s *stretch) launch(tx *ledger.Tx, run *tree.Run, move flow.Move, launch *f
 			defer end(nil)
 			output, fault := program.Run(ctx, c.Host.Home, c.Host.Tools(from, launch.Contract.Program.Tools), c.gate.Scrub)
 			if c.programs.Add(-1); c.ctx.Err() == nil {
-				c.exited(from, output, fault, fault != nil && errors.Is(context.Cause(ctx), errTornDown))
+				c.exited(from, output, fault, agent.Stopped(ctx))
 			}
 		})
 	})
 	return nil
 }
 
-// exited records a program's end. If that cannot be done, the program counts as interrupted.
-func (c *Coordinator) exited(from *gate.Process, output any, fault *act.Fault, tornDown bool) {
+// exited records a program's end, with why it was stopped if it was. If that cannot be done, the program counts as interrupted.
+func (c *Coordinator) exited(from *gate.Process, output any, fault *act.Fault, stopped string) {
 	err := c.ledger.UpdateRun(c.ctx, from.Run, func(tx *ledger.Tx, run *tree.Run) error {
 		step := run.Steps[from.Step]
 		if step.Launch != from.Launch {
 			return nil
 		}
 		subject, ended := entry.Subject{Kind: entry.ProcessEnded, Run: from.Run, Step: from.Step, State: tree.Failed}, &entry.Ended{Fault: fault}
-		if tornDown || run.End != nil {
-			subject.State, ended = tree.Waiting, &entry.Ended{Note: "torn down"}
+		if fault != nil && stopped != "" || run.End != nil {
+			subject.State, ended = tree.Waiting, &entry.Ended{Note: cmp.Or(stopped, errTornDown.Why)}
 		} else if fault == nil {
 			subject.State, ended.Result = tree.Done, runner.Output(step, output)
 		}
@@ -128,37 +127,6 @@ func (c *Coordinator) bury(tx *ledger.Tx) {
 			}
 		}
 	}
-}
-
-// watch gives a context that ends when a process has no more reason to run.
-func (c *Coordinator) watch(run string) (context.Context, context.CancelCauseFunc) {
-	ctx, end := context.WithCancelCause(c.ctx)
-	grown, stop := c.ledger.Watch(entry.TreeOf(run))
-	go func() {
-		defer stop()
-		// A look costs a transaction, so there is a pause before each, and most programs end before the first.
-		for {
-			select {
-			case <-time.After(100 * time.Millisecond):
-			case <-ctx.Done():
-				return
-			}
-			if c.ledger.Shared() {
-				c.wake(entry.TreeOf(run)) // Only this node can tear the program down for what another has recorded.
-			}
-			over := false
-			err := c.ledger.UpdateRun(ctx, run, func(tx *ledger.Tx, r *tree.Run) error { over = r.Outlived(tx.Now); return nil })
-			if over || errors.Is(err, ledger.ErrErased) {
-				end(errTornDown)
-			}
-			select {
-			case <-grown:
-			case <-time.After(tree.Grace / 4):
-			case <-ctx.Done():
-			}
-		}
-	}()
-	return ctx, end
 }
 
 // Drain starts no more programs, and waits until those that run have ended, or ctx does.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"behest/internal/connector"
+	"behest/internal/kernel/decision"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
@@ -31,10 +32,13 @@ type Bridged struct {
 	Least int64
 	// Take is given each part but the last, on the caller's goroutine. An error ends the call.
 	Take func(Part) error
+	// Cut closes the client's side of a tunnel whose access has ended.
+	Cut func()
 }
 
 // Attend decides a call, waits a while for a person if need be, and stays until the outcome is
-// recorded. Only then does it give the answer's last part, if there is one. The call ends with ctx.
+// recorded. Only then does it give the answer's last part, if there is one. The call, and any
+// tunnel that it opens, ends with ctx or with its access.
 func (g *Gate) Attend(ctx context.Context, call Bridged) (Reply, *Part) {
 	for {
 		reply, hold, err := g.propose(ctx, call)
@@ -46,17 +50,11 @@ func (g *Gate) Attend(ctx context.Context, call Bridged) (Reply, *Part) {
 			return Refusal(err), nil
 		}
 		if f != nil {
-			escorted, dismiss := g.escort(ctx, f)
-			last, taken := f.attend(escorted, call.Take)
-			if last != nil && last.Conn != nil {
-				// A tunnel outlasts its call's outcome, so its escort stays until ctx ends.
-				context.AfterFunc(escorted, func() { last.Conn.Close() })
-			} else {
-				dismiss()
+			watched, end := g.watch(ctx, &f.effect)
+			if last, taken := f.attend(watched, call.Take); taken {
+				return g.alight(watched, end, f, last, call.Cut)
 			}
-			if taken {
-				return g.alight(f, last)
-			}
+			end(nil)
 		} else if reply.State == tree.Waiting || reply.State == tree.Denied || reply.Request == "" {
 			return reply, nil
 		}
@@ -152,14 +150,58 @@ func (g *Gate) board(ctx context.Context, run, op string, reply *Reply, hold tim
 	return nil, nil
 }
 
-// alight keeps back the end of an answer whose outcome is not on record.
-func (g *Gate) alight(f *flight, last *Part) (Reply, *Part) {
-	if f.reply != nil && f.reply.Result != nil {
-		g.Delivered(*f.reply)
-		return *f.reply, last
+// alight gives the end of an answer only if its outcome is on record and its access still holds. A tunnel stays watched.
+func (g *Gate) alight(watched context.Context, end context.CancelCauseFunc, f *flight, last *Part, cut func()) (Reply, *Part) {
+	tunnel := last != nil && last.Conn != nil
+	recorded := f.reply != nil && f.reply.Result != nil
+	if recorded && last != nil {
+		if err := g.handOver(watched, f, tunnel); err != nil {
+			end(err)
+		}
 	}
-	if last != nil && last.Conn != nil {
-		last.Conn.Close()
+	reply := Reply{State: tree.InDoubt, Effect: f.effect.ID}
+	if recorded {
+		reply = *f.reply
+		g.Delivered(reply)
 	}
-	return Reply{State: tree.InDoubt, Effect: f.effect.ID}, nil
+	if ended, ok := errors.AsType[accessEnded](context.Cause(watched)); ok {
+		reply = Reply{State: tree.Failed, Effect: reply.Effect, Request: reply.Request, Reasons: ended.reasons, Result: new(operation.Failure(ended.Error()))}
+	}
+	handed := recorded && watched.Err() == nil
+	if tunnel {
+		conn := last.Conn
+		context.AfterFunc(watched, func() {
+			conn.Close()
+			if handed {
+				cut()
+			}
+			g.spawn(func() { g.tunnelClosed(f.effect.ID) })
+		})
+	}
+	if !tunnel || !handed {
+		end(nil)
+	}
+	if !handed {
+		return reply, nil
+	}
+	return reply, last
+}
+
+// handOver rechecks a call as its client is about to get the end of the answer, and notes a tunnel as open. Its error is an [accessEnded].
+func (g *Gate) handOver(ctx context.Context, f *flight, tunnel bool) error {
+	var reasons []decision.Reason
+	err := g.rechecking(ctx, f.effect.Run, g.World, func(tx *ledger.Tx, w *World, run *tree.Run) (err error) {
+		reasons, _, err = g.recheck(tx, w, run, &f.effect)
+		if err == nil && len(reasons) == 0 && tunnel {
+			noteTunnel(tx, f.effect.ID)
+		}
+		return err
+	})
+	if err != nil {
+		return uncheckable(err)
+	}
+	if len(reasons) > 0 {
+		return accessEnded{reasons}
+	}
+	return nil
 }

@@ -41,14 +41,19 @@ type Reply struct {
 	Answer *tree.Answer
 	// Since is when the call or request was first made.
 	Since time.Time
+	// Withheld means that the result may not be read. Reasons then says why, and State still what became of the call.
+	Withheld bool
 
-	owed bool
+	// sent is the call with its decision, where that is at hand. OfAct marks the call of an offered Act.
+	sent  *tree.Effect
+	ofAct bool
+	owed  bool
 	// asking means that a person has yet to answer.
 	asking bool
 }
 
 // Call decides a call, and waits for its outcome or, for a while, for a person.
-// The call goes on if ctx ends.
+// The call goes on if ctx ends. Pass the reply through [Gate.Disclose] before an agent has it.
 func (g *Gate) Call(ctx context.Context, call Call) Reply {
 	connector, _ := operation.Split(call.Op)
 	p, submit := Proposal{Op: call.Op, Key: call.Key, Claim: call.Claim}, g.Submit
@@ -119,10 +124,16 @@ func (g *Gate) await(ctx context.Context, run, id string, hold *time.Duration, w
 			if grown != nil && reply.State == tree.InFlight {
 				wake = grown
 			}
-			if over, err := f.line.wait(ctx, wake); err != nil {
+			over, err := f.line.wait(g.guardProgress(ctx, f), wake)
+			if err != nil {
 				return reply, err
-			} else if over && f.reply != nil {
-				return *f.reply, nil
+			}
+			if over && f.reply != nil {
+				reply = *f.reply
+				if reply.Effect == f.effect.ID {
+					reply.sent = &f.effect
+				}
+				return reply, nil
 			}
 		}
 		if grown == nil {

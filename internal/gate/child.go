@@ -94,6 +94,7 @@ func (g *Gate) invoke(tx *ledger.Tx, w *World, run *tree.Run, p Proposal) (*tree
 
 // replyOfChild says where the run stands that carries out a call of an Act.
 func replyOfChild(tx *ledger.Tx, e *tree.Effect, reply Reply) Reply {
+	reply.ofAct = true
 	for _, deferred := range tx.Tree.Deferred {
 		if deferred.Run == e.Child.ID {
 			reply.State, reply.Reasons = tree.Waiting, deferred.Reasons

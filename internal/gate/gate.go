@@ -41,6 +41,7 @@ type Gate struct {
 	latest atomic.Pointer[World]
 	// recalling has a key for each tree whose loans are being recalled.
 	recalling sync.Map
+	access    access
 
 	ctx    context.Context
 	cancel context.CancelFunc

@@ -85,7 +85,11 @@ func (g *Gate) Account(tx *ledger.Tx, run *tree.Run, permits []*grant.Permit, by
 
 // ending finds the reason for which a decision denies a call because a run, or one of its named permits, is over.
 func ending(decided *entry.Decided, run *tree.Run, permits []string) (decision.Reason, bool) {
-	for _, r := range decided.Reasons {
+	return endingAmong(decided.Reasons, run, permits)
+}
+
+func endingAmong(reasons []decision.Reason, run *tree.Run, permits []string) (decision.Reason, bool) {
+	for _, r := range reasons {
 		if r.Denies && r.Link == run.ID && (r.Code == decision.CodeRevoked || r.Code == decision.CodeEnded) && (permits == nil || slices.Contains(permits, r.Name)) {
 			return r, true
 		}
@@ -105,6 +109,8 @@ func (g *Gate) account(tx *ledger.Tx, s *receipt.Survey, permits []*grant.Permit
 	}
 	w := g.latest.Load()
 	s.Remaining()
+	s.Results()
+	noteConnections(tx, w, s)
 	probe(tx, w, s, permits)
 	g.noteLoans(tx, s)
 	for _, name := range (&grant.Grant{Permits: permits}).Connectors() {
@@ -122,11 +128,11 @@ func (g *Gate) file(tx *ledger.Tx, r *entry.Receipt) {
 	}
 }
 
-// Review revises the receipts that have a call or a process open, after one has come to an end.
+// Review revises the receipts that have a call, a connection or a process open, after one has come to an end.
 func (g *Gate) Review(tx *ledger.Tx) {
 	for _, r := range tx.Tree.Receipts {
 		s := &receipt.Survey{Tree: tx.Tree, Run: tx.Tree.Runs[r.Run], Now: tx.Now, Receipt: receipt.Draft(r)}
-		if s.Review() {
+		if s.Review(func() []*tree.Effect { return connections(tx) }) {
 			// A call that was in flight may have had a credential issued since.
 			g.noteLoans(tx, s)
 			g.file(tx, s.Receipt)

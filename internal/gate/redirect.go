@@ -10,7 +10,6 @@ import (
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/entry"
-	"behest/internal/kernel/grant"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
@@ -45,37 +44,53 @@ func (g *Gate) follow(ctx context.Context, f *flight, target string) (literal bo
 	return literal, err
 }
 
-// literal reports whether the permit that a person gave for the call spells out its host, or that of its url.
-func (t *trial) literal(decided *entry.Decided) (named bool) {
-	arg := map[bool]string{true: "host", false: "url"}[t.Call.Op.Bridged]
-	hostOf := func(v any) string {
-		text, _ := v.(string)
-		if arg == "host" {
-			return text
-		}
-		if u, err := url.Parse(text); err == nil {
-			return strings.ToLower(u.Hostname())
-		}
-		return ""
+// literal reports whether a person has named the host that a call reaches: by approving this very call, or in the permit that allows it.
+// The guard then lets it reach a private address, if that host is itself an IP address or localhost.
+func (t *trial) literal(decided *entry.Decided) bool {
+	if len(t.Approvals) > 0 {
+		return true
 	}
-	root, host := t.run.Chain()[0], hostOf(t.Call.Args[arg])
-	use := slices.IndexFunc(decided.Uses, func(u decision.Use) bool { return u.Link == root.ID && u.Permit != "" })
+	arg := "url"
+	if t.Call.Op.Bridged {
+		arg = "host"
+	}
+	uses := decided.Uses
+	if t.Resend {
+		uses = t.Charged
+	}
+	root := t.run.Chain()[0]
+	use := slices.IndexFunc(uses, func(u decision.Use) bool { return u.Link == root.ID && u.Permit != "" })
+	host := hostIn(arg, t.Call.Args[arg])
 	if use < 0 || host == "" {
 		return false
 	}
-	permits := root.Link.Grant.Permits
-	permit := permits[slices.IndexFunc(permits, func(p *grant.Permit) bool { return p.Name == decided.Uses[use].Permit })]
-	var look func(c *constraint.Constraint)
-	look = func(c *constraint.Constraint) {
-		named = named || slices.ContainsFunc(slices.Concat(c.Eq, c.In), func(v any) bool { return hostOf(v) == host }) ||
-			slices.ContainsFunc(c.URL, func(u constraint.URL) bool { return hostOf(u.String()) == host })
-		for _, choice := range c.AnyOf {
-			look(choice)
-		}
-	}
-	if c := permit.Args.Find(arg); c != nil {
-		look(c)
+	permit := root.Link.Grant.Find(uses[use].Permit)
+	if permit == nil || !spellsOut(permit.Args.Find(arg), arg, host) {
+		return false
 	}
 	// A host that a backend's key filled in was named by no person.
-	return named && (root.Origins == nil || permit.AddedBy != "" || strings.Contains(root.Source, host))
+	return root.Origins == nil || permit.AddedBy != "" || strings.Contains(root.Source, host)
+}
+
+// hostIn gives the host in a value of the argument host or url.
+func hostIn(arg string, v any) string {
+	text, _ := v.(string)
+	if arg == "host" {
+		return text
+	}
+	u, err := url.Parse(text)
+	if err != nil {
+		return ""
+	}
+	return strings.ToLower(u.Hostname())
+}
+
+// spellsOut reports whether an argument's limit lists a value with this very host.
+func spellsOut(c *constraint.Constraint, arg, host string) bool {
+	if c == nil {
+		return false
+	}
+	return slices.ContainsFunc(slices.Concat(c.Eq, c.In), func(v any) bool { return hostIn(arg, v) == host }) ||
+		slices.ContainsFunc(c.URL, func(u constraint.URL) bool { return hostIn(arg, u.String()) == host }) ||
+		slices.ContainsFunc(c.AnyOf, func(choice *constraint.Constraint) bool { return spellsOut(choice, arg, host) })
 }

@@ -23,6 +23,8 @@ const (
 	Provider    = "provider"
 	Probe       = "probe"
 	OtherGrants = "other_grants"
+	Connections = "connections"
+	Results     = "results"
 )
 
 // The results.
@@ -37,7 +39,8 @@ const (
 // results has the worst last. A path has that of its worst finding.
 var results = []string{None, Stopped, NotChecked, Open, Failed}
 
-// paths gives, in order, what it means that one has no finding.
+// paths gives, in order, what it means that one has no finding. The last two have one unless the receipt
+// was made by a version that did not look there, and such a receipt has no row for them.
 var paths = [][2]string{
 	{Grant, "it had no permits"},
 	{Delegated, "no child run was under way"},
@@ -49,6 +52,8 @@ var paths = [][2]string{
 	{Provider, "its connectors are built in, and use no credential"},
 	{Probe, "it had no operation to try"},
 	{OtherGrants, "no other live run names its connectors"},
+	{Connections, ""},
+	{Results, ""},
 }
 
 // Receipt is where each path stands.
@@ -65,7 +70,7 @@ type Receipt struct {
 
 // Path is one row of a receipt.
 type Path struct {
-	Path     string          `json:"path" enum:"grant,delegated,queued,scheduled,in_flight,sandboxes,cached_credentials,provider,probe,other_grants"`
+	Path     string          `json:"path" enum:"grant,delegated,queued,scheduled,in_flight,sandboxes,cached_credentials,provider,probe,other_grants,connections,results"`
 	Result   string          `json:"result" enum:"stopped,none,open,not_checked,failed"`
 	Detail   string          `json:"detail"`
 	Ops      []string        `json:"ops,omitempty" doc:"The operations that were tested, held or in flight."`
@@ -89,6 +94,9 @@ func Of(r *entry.Receipt) Receipt {
 	for _, path := range paths {
 		row := Path{Path: path[0], Result: None, At: r.At}
 		row.Findings = slices.DeleteFunc(slices.Clone(r.Findings), func(f entry.Finding) bool { return f.Path != row.Path })
+		if len(row.Findings) == 0 && path[1] == "" {
+			continue
+		}
 		slices.SortStableFunc(row.Findings, func(a, b entry.Finding) int { return slices.Index(results, b.Result) - slices.Index(results, a.Result) })
 		var details []string
 		for i, f := range row.Findings {

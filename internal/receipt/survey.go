@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"behest/internal/kernel/decision"
@@ -126,7 +127,10 @@ func (s *Survey) call(e *tree.Effect) entry.Finding {
 }
 
 func (s *Survey) processes(run *tree.Run) {
-	fate := map[bool]string{true: "has not ended yet", false: "goes on, with its folders and the other permits"}[s.Receipt.Permits == nil]
+	fate := "goes on, with its folders and the other permits"
+	if s.Receipt.Permits == nil {
+		fate = "has not been reported as ended yet"
+	}
 	for _, path := range run.Programs() {
 		s.Note(Sandboxes, run.ID+" "+path, Open, "", "the program of step %s %s", path, fate)
 	}
@@ -137,14 +141,18 @@ func (s *Survey) processes(run *tree.Run) {
 	}
 }
 
-// Review brings the receipt's open calls and processes up to date, and reports whether any has changed.
-func (s *Survey) Review() (changed bool) {
+// Review brings the receipt's open calls, connections and processes up to date, and reports whether any has changed.
+// Connections lists those that are still open, and is asked only if the receipt names one.
+func (s *Survey) Review(connections func() []*tree.Effect) (changed bool) {
+	connections = sync.OnceValue(connections)
 	for i, f := range s.Receipt.Findings {
 		id, path, _ := strings.Cut(f.About, " ")
 		switch run := s.Tree.Runs[id]; {
 		case f.Result != Open:
 		case f.Path == InFlight:
 			f = s.call(s.Tree.Effects[f.About])
+		case f.Path == Connections && !slices.Contains(connections(), s.Tree.Effects[f.About]):
+			f.Result, f.Detail = Stopped, connection(s.Tree.Effects[f.About])+" has been closed"
 		case f.Path == Sandboxes && path == "" && run.Detached:
 			f.Result, f.Detail = Stopped, "the agent of "+id+" has ended, with its sandbox"
 		case f.Path == Sandboxes && path != "" && run.Steps[path].Launch == 0:

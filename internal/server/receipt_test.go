@@ -49,7 +49,7 @@ steps:
 	h.want(h.api("GET /runs/"+run+"/receipt", nil), "error", "~has not ended")
 
 	signed := h.want(h.must("POST /runs/"+run+"/revoke", nil), "cause", "revoked", "paths.*.result",
-		`["stopped","stopped","stopped","stopped","open","none","none","open","stopped","open"]`)
+		`["stopped","stopped","stopped","stopped","open","none","none","open","stopped","open","none","none"]`)
 	h.want(rows(signed), "delegated.detail", "~"+before.get("children.0.run"), "queued.detail", "~"+before.get("requests.0.id"), "scheduled.findings.#", "2",
 		"in_flight.ops", `["bank.book"]`, "provider.detail", "~the credential other, which other grants share, so it was left alone and is still valid",
 		"probe.ops", `["bank.book"]`, "other_grants.detail", "~"+bystander.run)

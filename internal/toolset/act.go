@@ -3,6 +3,7 @@ package toolset
 import (
 	"net/http"
 	"slices"
+	"time"
 
 	"behest/internal/audit/report"
 	"behest/internal/gate"
@@ -62,5 +63,23 @@ func (d *Door) send(v *visit, call gate.Call) gate.Reply {
 	if v.act != nil {
 		return d.Gate.CallFrom(ctx, v.act, call)
 	}
-	return d.Gate.Call(ctx, call)
+	return d.disclose(v, d.Gate.Call(ctx, call))
+}
+
+// disclose withholds from a run's token a result whose access has ended. Every reply that the gate gives passes it.
+// A program has no token: it is a step of a workflow, and keeps what it has read as any step does.
+func (d *Door) disclose(v *visit, reply gate.Reply) gate.Reply {
+	if v.act != nil {
+		return reply
+	}
+	return d.Gate.Disclose(v.attached, v.run, reply)
+}
+
+// look gives where a call or a request stands, without waiting for a person.
+func (d *Door) look(v *visit, id string) (gate.Reply, error) {
+	reply, err := d.Gate.Await(v.attached, v.run, id, new(time.Duration))
+	if err != nil {
+		return gate.Reply{}, err
+	}
+	return d.disclose(v, reply), nil
 }

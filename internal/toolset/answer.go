@@ -25,6 +25,8 @@ type status struct {
 	Request string          `json:"request,omitempty"`
 	Reasons []report.Reason `json:"reasons"`
 	Repeat  bool            `json:"repeat"`
+	// Withheld means that the result may not be read, for the reasons given.
+	Withheld bool `json:"withheld,omitempty"`
 }
 
 // answer is a tool's result, with its content exactly as the upstream gave it.
@@ -41,7 +43,7 @@ func invalid(err error) gate.Reply {
 }
 
 func statusOf(reply gate.Reply) mcp.Meta {
-	s := status{reply.State, reply.Effect, reply.Request, report.Reasons(reply.Reasons, "the issuer"), reply.Repeat}
+	s := status{reply.State, reply.Effect, reply.Request, report.Reasons(reply.Reasons, "the issuer"), reply.Repeat, reply.Withheld}
 	for i := range s.Reasons {
 		s.Reasons[i].Line = "" // The operator's files are none of the agent's business.
 	}
@@ -50,7 +52,8 @@ func statusOf(reply gate.Reply) mcp.Meta {
 
 // deliver words a reply.
 func (d *Door) deliver(v *visit, reply gate.Reply) *answer {
-	a := &answer{ResultBase: mcp.ResultBase{Meta: statusOf(reply)}, IsError: reply.State != tree.Done}
+	// Clients hold any answer that is no error to the tool's output schema, which a withheld one does not fit.
+	a := &answer{ResultBase: mcp.ResultBase{Meta: statusOf(reply)}, IsError: reply.State != tree.Done || reply.Withheld}
 	if v.modern {
 		a.ResultType = complete
 	}
@@ -95,6 +98,8 @@ func advice(reply gate.Reply) string {
 	}
 	wait := fmt.Sprintf("call behest_wait with id %q", cmp.Or(reply.Request, reply.Effect))
 	switch {
+	case reply.Withheld:
+		return withheld(reply, wait)
 	case reply.State == tree.Waiting && gate.WaitsForUpstream(reply.Reasons):
 		return fmt.Sprintf("Not finished yet: this call is held, because %s.%s Behest carries on with it by itself as soon as it can, so do not make it again in another form. "+
 			"To get the result, %s; you can do other work first.", why, again, wait)
@@ -120,4 +125,24 @@ func advice(reply gate.Reply) string {
 		return fmt.Sprintf("Not done: %s. Try the same call again later.", why)
 	}
 	return fmt.Sprintf("Denied, and not done: %s.%s Call behest_grant to see what you may do instead, or tell the user what you could not do.", why, again)
+}
+
+// withheld tells a model what became of a call whose result it may not read.
+func withheld(reply gate.Reply, wait string) string {
+	state := "This call did not succeed."
+	switch {
+	case reply.Effect == "":
+		state = "A person has answered."
+	case reply.State == tree.Done:
+		state = "Done: this call was carried out, so do not make it again."
+	case reply.State == tree.InDoubt:
+		state = "Nobody knows whether this call happened. Do not make it again in any form."
+	}
+	next := "Tell the user that you could not read it."
+	if slices.ContainsFunc(reply.Reasons, func(r decision.Reason) bool { return r.Code == decision.CodeUnavailable }) {
+		next = "To get it later, " + wait + "."
+	} else if decision.Renews(reply.Reasons) {
+		next = "If a person renews the grant, " + wait + " to get it."
+	}
+	return fmt.Sprintf("%s The answer is withheld, because %s. %s", state, decision.Explain(reply.Reasons), next)
 }

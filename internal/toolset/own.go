@@ -9,6 +9,7 @@ import (
 
 	"behest/internal/audit/report"
 	"behest/internal/gate"
+	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/schema"
 	"behest/internal/kernel/tree"
@@ -96,37 +97,85 @@ func (d *Door) grant(v *visit, _ ownArgs) (gate.Reply, error) {
 		r = report.OfRun(tx.Tree, run, tx.Now)
 		return nil
 	})
+	if err != nil {
+		return gate.Reply{}, err
+	}
+	children, err := d.children(v, r.Children)
+	if err != nil {
+		return gate.Reply{}, err
+	}
 	open := []any{}
 	for _, request := range r.Requests {
 		open = append(open, map[string]any{"id": request.ID, "kind": request.Kind, "op": request.Op})
 	}
 	return done(map[string]any{"run": r.Run, "state": r.State, "purpose": r.Purpose, "input": r.Input, "otherwise": r.Otherwise,
-		"permits": r.Permits, "budget": r.Budget, "requests": open, "calls": r.Calls, "recent": r.Recent, "children": r.Children}), err
+		"permits": r.Permits, "budget": r.Budget, "requests": open, "calls": r.Calls, "recent": r.Recent, "children": children}), nil
 }
 
-func (d *Door) wait(v *visit, args ownArgs) (gate.Reply, error) {
+// child is a child run as the agent above it sees it.
+type child struct {
+	report.Child
+	// Withheld says why its output is left out.
+	Withheld string `json:"withheld,omitempty"`
+}
+
+func (d *Door) children(v *visit, all []report.Child) (shown []child, err error) {
+	for _, c := range all {
+		var reasons []decision.Reason
+		if c.Output != nil {
+			if reasons, err = d.Gate.OutputClosed(v.attached, v.run, c.Run); err != nil {
+				return nil, err
+			}
+		}
+		if len(reasons) > 0 {
+			c.Output = nil
+		}
+		shown = append(shown, child{c, decision.Explain(reasons)})
+	}
+	return shown, nil
+}
+
+func (d *Door) wait(v *visit, args ownArgs) (reply gate.Reply, err error) {
 	if seconds, err := args.Seconds.Float64(); err == nil {
 		args.hold = new(time.Duration(seconds) * time.Second)
 	}
 	id := cmp.Or(args.ID, args.Request, args.Effect)
 	if err := d.owns(v, id); err != nil {
 		return gate.Reply{}, err
-	} else if id == "" {
-		err := d.Ledger.UpdateRun(v.attached, v.run, func(tx *ledger.Tx, run *tree.Run) error {
-			for _, r := range tree.InOrder(tx.Tree.Requests) {
-				call := cmp.Or(tx.Tree.Runs[r.Run].For, r.Effect, &tree.Effect{Run: r.Run})
-				if call.Run == run.ID && (r.State == tree.Open || call.Owed) {
-					id = r.ID
-					return nil
-				}
-			}
-			return problem.NotFound.Errorf("nothing is waiting; behest_grant lists your latest calls with their ids")
-		})
-		if err != nil {
+	}
+	ids := []string{id}
+	if id == "" {
+		if ids, err = d.outstanding(v); err != nil {
 			return gate.Reply{}, err
 		}
 	}
-	return d.Gate.Outwait(v.attached, v.run, id, args.hold)
+	// A withheld result stays owed, and must not hide the requests behind it.
+	for _, id := range ids {
+		if reply, err = d.Gate.Outwait(v.attached, v.run, id, args.hold); err != nil {
+			return gate.Reply{}, err
+		}
+		if reply = d.disclose(v, reply); !reply.Withheld {
+			break
+		}
+	}
+	return reply, nil
+}
+
+// outstanding lists, oldest first, the run's requests that are open or whose call's answer it has not been given.
+func (d *Door) outstanding(v *visit) (ids []string, err error) {
+	err = d.Ledger.UpdateRun(v.attached, v.run, func(tx *ledger.Tx, run *tree.Run) error {
+		for _, r := range tree.InOrder(tx.Tree.Requests) {
+			call := cmp.Or(tx.Tree.Runs[r.Run].For, r.Effect, &tree.Effect{Run: r.Run})
+			if call.Run == run.ID && (r.State == tree.Open || call.Owed) {
+				ids = append(ids, r.ID)
+			}
+		}
+		if len(ids) == 0 {
+			return problem.NotFound.Errorf("nothing is waiting; behest_grant lists your latest calls with their ids")
+		}
+		return nil
+	})
+	return ids, err
 }
 
 func (d *Door) ask(v *visit, args ownArgs) (gate.Reply, error) {
@@ -145,7 +194,11 @@ func (d *Door) ask(v *visit, args ownArgs) (gate.Reply, error) {
 	case len(more) > 0:
 		plea.More = []byte(value.Text(more))
 	}
-	return d.Gate.Ask(v.attached, plea)
+	reply, err := d.Gate.Ask(v.attached, plea)
+	if err != nil {
+		return gate.Reply{}, err
+	}
+	return d.disclose(v, reply), nil
 }
 
 func (d *Door) finish(v *visit, args ownArgs) (gate.Reply, error) {
@@ -153,12 +206,12 @@ func (d *Door) finish(v *visit, args ownArgs) (gate.Reply, error) {
 }
 
 func (d *Door) delegate(v *visit, args ownArgs) (gate.Reply, error) {
-	child, err := d.Runs.Delegate(v.attached, v.run, args.all.(map[string]any))
+	run, err := d.Runs.Delegate(v.attached, v.run, args.all.(map[string]any))
 	url := v.url
 	if !v.confined {
 		url = d.Gate.World().Config.ForAgents(url)
 	}
-	return done(map[string]any{"run": child, "url": url + "/mcp", "token": d.TokenOf(child)}), err
+	return done(map[string]any{"run": run, "url": url + "/mcp", "token": d.TokenOf(run)}), err
 }
 
 // query reads a result of the run's own, or makes a call of memory and reads that.
@@ -174,7 +227,7 @@ func (d *Door) query(v *visit, args ownArgs) (reply gate.Reply, err error) {
 		reply = d.send(v, gate.Call{Run: v.run, Op: op, Args: []byte(value.Text(callArgs)), Hold: args.hold})
 	default:
 		if err = d.owns(v, q.From); err == nil {
-			reply, err = d.Gate.Await(v.attached, v.run, q.From, new(time.Duration))
+			reply, err = d.look(v, q.From)
 		}
 	}
 	if err != nil || reply.State != tree.Done || reply.Result == nil {

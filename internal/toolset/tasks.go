@@ -61,7 +61,7 @@ func (d *Door) addTasks(server *mcp.Server) {
 			if v.modern = true; v.act != nil {
 				return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "a program has no tasks"}
 			}
-			reply, err := d.Gate.Await(v.attached, v.run, cmp.Or(params, &taskParams{}).TaskID, new(time.Duration))
+			reply, err := d.look(v, cmp.Or(params, &taskParams{}).TaskID)
 			if problem.Of(err) == problem.NotFound {
 				return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: err.Error()}
 			} else if err != nil {
