@@ -3,7 +3,6 @@ package gate
 import (
 	"context"
 	"slices"
-	"time"
 
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
@@ -11,12 +10,8 @@ import (
 	"behest/internal/ledger"
 )
 
-const (
-	// recheckBatch is how many calls one transaction rechecks, so that a child with many keeps no other run waiting.
-	recheckBatch = 32
-	// progressRecheck is how long one check of a call's access serves for its reports of progress.
-	progressRecheck = 250 * time.Millisecond
-)
+// recheckBatch is how many calls one transaction rechecks, so that a child with many keeps no other run waiting.
+const recheckBatch = 32
 
 // Disclose gives a reply as the holder of a run's token may have it. Once the access that gave a result
 // has ended, or if that cannot be checked, only the call's state is left, with [Reply.Withheld] set.
@@ -154,15 +149,9 @@ func (g *Gate) guardProgress(ctx context.Context, f *flight) context.Context {
 	if report == nil || f.effect.Step != "" {
 		return ctx
 	}
-	var checked time.Time
-	var open bool
 	listener.Progress = func(p Progress) {
-		if time.Since(checked) > progressRecheck {
-			checked = time.Now()
-			reasons, err := g.replyClosed(ctx, f.effect.Run, Reply{Effect: f.effect.ID, sent: &f.effect})
-			open = err == nil && len(reasons) == 0
-		}
-		if open {
+		reasons, err := g.replyClosed(ctx, f.effect.Run, Reply{Effect: f.effect.ID, sent: &f.effect})
+		if err == nil && len(reasons) == 0 {
 			report(p)
 		}
 	}
