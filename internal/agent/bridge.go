@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"path"
 	"strings"
+	"time"
 )
 
 // ConfinedHeader marks a request that came out of a sandbox.
@@ -80,8 +81,7 @@ func (b *bridge) tunnel(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "Behest does not answer", http.StatusBadGateway)
 		return
 	} else if response.StatusCode != http.StatusOK {
-		w.WriteHeader(response.StatusCode)
-		_, _ = io.Copy(w, response.Body)
+		RefuseTunnel(w, response)
 		return
 	}
 	client, fromClient, err := http.NewResponseController(w).Hijack()
@@ -95,4 +95,22 @@ func (b *bridge) tunnel(w http.ResponseWriter, r *http.Request) {
 		_ = server.(*net.TCPConn).CloseWrite()
 	}()
 	_, _ = io.Copy(client, fromServer)
+}
+
+// RefuseTunnel answers a CONNECT with a response whose status line is kept as it is, and closes the connection.
+// Of a proxy's refusal most clients show that line alone, and net/http would write its own.
+func RefuseTunnel(w http.ResponseWriter, response *http.Response) {
+	client, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return
+	}
+	defer client.Close()
+	_ = client.SetDeadline(time.Now().Add(time.Second))
+	response.Close = true
+	_ = response.Write(client)
+	// To close with bytes unread that the client sent ahead would reset the connection, and could lose the answer.
+	if half, ok := client.(interface{ CloseWrite() error }); ok {
+		_ = half.CloseWrite()
+	}
+	_, _ = io.Copy(io.Discard, client)
 }

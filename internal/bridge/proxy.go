@@ -3,6 +3,7 @@ package bridge
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"behest/internal/agent"
 	"behest/internal/gate"
 	"behest/internal/kernel/value"
 	"behest/internal/people"
@@ -23,12 +25,30 @@ const opConnect = "net.connect"
 const linger = time.Minute
 
 func (d *door) proxy(w http.ResponseWriter, r *http.Request) {
-	if refused := d.connect(w, r); refused != nil {
-		refused.label(w.Header())
-		// What a client sent ahead for the tunnel must not be read as its next request.
+	refused := d.connect(w, r)
+	if refused == nil {
+		return
+	}
+	refused.label(w.Header())
+	if r.Method != http.MethodConnect {
 		w.Header().Set("Connection", "close")
 		http.Error(w, refused.text(), refused.status)
+		return
 	}
+	text := refused.text() + "\n"
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	agent.RefuseTunnel(w, &http.Response{ProtoMajor: 1, ProtoMinor: 1, StatusCode: refused.status, Status: reasonPhrase(refused.text()),
+		Header: w.Header(), ContentLength: int64(len(text)), Body: io.NopCloser(strings.NewReader(text))})
+}
+
+// reasonPhrase makes text fit for a status line: printable ASCII, and short.
+func reasonPhrase(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r < ' ' || r > '~' {
+			return '?'
+		}
+		return r
+	}, fmt.Sprintf("%.400s", text))
 }
 
 func (d *door) connect(w http.ResponseWriter, r *http.Request) *refusal {

@@ -228,14 +228,23 @@ func TestAYesReachesThePrivateAddressThatItNames(t *testing.T) {
 	// A permit that names no host still reaches nothing private.
 	broad := h.open("permits: [{op: net.connect}]")
 	refused := broad.wantTunnel(broad.tunnel("127.0.0.1", port), "502")
-	if text, _ := io.ReadAll(refused); !strings.Contains(string(text), "private network") || reached.Load() != 2 {
-		t.Errorf("after %d connections, the client is told %s", reached.Load(), text)
+	if !strings.Contains(refused.status, "private network") || reached.Load() != 2 {
+		t.Errorf("after %d connections, the client is told %s", reached.Load(), refused.status)
 	}
 
 	own, _ := net.ResolveTCPAddr("tcp", strings.TrimPrefix(h.url, "http://"))
 	refused, told := approved("127.0.0.1", own.Port)
 	if text, _ := io.ReadAll(refused); !strings.Contains(string(text), "Behest's own") || !strings.Contains(told.String(), "Behest's own") {
 		t.Errorf("the client is told %s, and the approver %s", text, told)
+	}
+}
+
+func TestARefusalsWordsAddNothingToItsHead(t *testing.T) {
+	h := newHouse(t, `policy: [{name: none, deny: 'op == "net.connect"', why: "nicht für dich\r\nSet-Cookie: a=1"}]`)
+	port, _ := echoing(t)
+	refused := h.open(mayConnect("127.0.0.1", port)).tunnel("127.0.0.1", port)
+	if !strings.HasSuffix(refused.status, "(nicht f?r dich??Set-Cookie: a=1)\r\n") {
+		t.Errorf("the status line is %q", refused.status)
 	}
 }
 
