@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"behest/internal/hearing"
@@ -17,10 +18,12 @@ import (
 // One decision gives access that outlasts it: a tunnel or a stream stays open, and a result can be read again.
 // This file asks whether that access still holds. Watcher.go and disclose.go act on the answer.
 
-// access is what the gate keeps in memory for that. Its zero value is ready.
-type access struct {
+// accessState is what the gate keeps in memory for that. Its zero value is ready.
+type accessState struct {
 	terms   termsCache
 	watcher watcher
+	// closedTunnels has a key for each tunnel of this node that has closed, until that is on record.
+	closedTunnels sync.Map
 }
 
 // withDecision gives a copy of an effect that was sent, with the call and the intent that the tree drops once it settles.

@@ -37,11 +37,11 @@ type Gate struct {
 	Store store.Querier
 	// upstreams holds an *upstream for each connector.
 	upstreams sync.Map
+	access    accessState
 	// latest is what World last gave, for a transaction, which cannot ask.
 	latest atomic.Pointer[World]
 	// recalling has a key for each tree whose loans are being recalled.
 	recalling sync.Map
-	access    access
 
 	ctx    context.Context
 	cancel context.CancelFunc

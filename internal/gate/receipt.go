@@ -110,7 +110,7 @@ func (g *Gate) account(tx *ledger.Tx, s *receipt.Survey, permits []*grant.Permit
 	w := g.latest.Load()
 	s.Remaining()
 	s.Results()
-	noteConnections(tx, w, s)
+	g.noteConnections(tx, w, s)
 	probe(tx, w, s, permits)
 	g.noteLoans(tx, s)
 	for _, name := range (&grant.Grant{Permits: permits}).Connectors() {
@@ -132,7 +132,7 @@ func (g *Gate) file(tx *ledger.Tx, r *entry.Receipt) {
 func (g *Gate) Review(tx *ledger.Tx) {
 	for _, r := range tx.Tree.Receipts {
 		s := &receipt.Survey{Tree: tx.Tree, Run: tx.Tree.Runs[r.Run], Now: tx.Now, Receipt: receipt.Draft(r)}
-		if s.Review(func() []*tree.Effect { return connections(tx) }) {
+		if s.Review(func() []*tree.Effect { return g.connections(tx) }) {
 			// A call that was in flight may have had a credential issued since.
 			g.noteLoans(tx, s)
 			g.file(tx, s.Receipt)

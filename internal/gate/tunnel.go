@@ -32,6 +32,9 @@ func forgetTunnel(tx *ledger.Tx, effect string) {
 
 // tunnelClosed revises the receipts that wait for a tunnel. If this node stops first, its being gone says the same.
 func (g *Gate) tunnelClosed(effect string) {
+	// Tunnels that are cut together then cost their receipt one revision, not one each.
+	g.access.closedTunnels.Store(effect, true)
+	defer g.access.closedTunnels.Delete(effect)
 	for wait := 50 * time.Millisecond; ; wait = min(2*wait, 5*time.Second) {
 		err := g.ledger.Update(g.ctx, entry.TreeOf(effect), func(tx *ledger.Tx) error {
 			forgetTunnel(tx, effect)
@@ -60,10 +63,11 @@ func (g *Gate) isClosing() bool {
 }
 
 // connections lists the tunnels and the model streams that a tree has open on any node. An error fails the transaction.
-func connections(tx *ledger.Tx) (open []*tree.Effect) {
+func (g *Gate) connections(tx *ledger.Tx) (open []*tree.Effect) {
 	tunnels, _ := store.Strings(tx.Local(), `SELECT effect FROM holds WHERE name = $1 ORDER BY effect`, tunnelsOf(tx))
 	for _, id := range tunnels {
-		if e := tx.Tree.Effects[id]; holder(tx, e) == store.Gone {
+		e := tx.Tree.Effects[id]
+		if _, closed := g.access.closedTunnels.Load(id); closed || holder(tx, e) == store.Gone {
 			forgetTunnel(tx, id)
 		} else {
 			open = append(open, e)
@@ -78,12 +82,12 @@ func connections(tx *ledger.Tx) (open []*tree.Effect) {
 }
 
 // noteConnections notes those that the end which a receipt is about has yet to cut.
-func noteConnections(tx *ledger.Tx, w *World, s *receipt.Survey) {
+func (g *Gate) noteConnections(tx *ledger.Tx, w *World, s *receipt.Survey) {
 	if !s.HasAgent() {
 		s.Connections(nil)
 		return
 	}
-	s.Connections(slices.DeleteFunc(connections(tx), func(e *tree.Effect) bool { return !endsWith(tx, w, s, e) }))
+	s.Connections(slices.DeleteFunc(g.connections(tx), func(e *tree.Effect) bool { return !endsWith(tx, w, s, e) }))
 }
 
 // endsWith reports whether a connection is among what a receipt is about. One that cannot be checked is being cut for that.

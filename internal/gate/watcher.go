@@ -165,7 +165,10 @@ func insist(ctx context.Context, giveUp func(), try func() error) {
 		}
 	})
 	defer overdue.Stop()
-	for try() != nil && pause(ctx) {
+	for try() != nil {
+		if !pause(ctx) {
+			return
+		}
 	}
 }
 

@@ -257,7 +257,10 @@ func TestProgressStopsWithAccess(t *testing.T) {
 		heard <- "over"
 	}()
 	say <- "first"
-	for <-heard != "first" {
+	for text := range heard {
+		if text == "first" {
+			break
+		}
 	}
 	a.do("revoke", nil)
 	say <- secret
