@@ -3,6 +3,7 @@ package bridge
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"behest/internal/agent"
 	"behest/internal/gate"
 	"behest/internal/kernel/value"
 	"behest/internal/people"
@@ -23,12 +25,30 @@ const opConnect = "net.connect"
 const linger = time.Minute
 
 func (d *door) proxy(w http.ResponseWriter, r *http.Request) {
-	if refused := d.connect(w, r); refused != nil {
-		refused.label(w.Header())
-		// What a client sent ahead for the tunnel must not be read as its next request.
+	refused := d.connect(w, r)
+	if refused == nil {
+		return
+	}
+	refused.label(w.Header())
+	if r.Method != http.MethodConnect {
 		w.Header().Set("Connection", "close")
 		http.Error(w, refused.text(), refused.status)
+		return
 	}
+	text := refused.text() + "\n"
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	agent.RefuseTunnel(w, &http.Response{ProtoMajor: 1, ProtoMinor: 1, StatusCode: refused.status, Status: reasonPhrase(refused.text()),
+		Header: w.Header(), ContentLength: int64(len(text)), Body: io.NopCloser(strings.NewReader(text))})
+}
+
+// reasonPhrase makes text fit for a status line: printable ASCII, and short.
+func reasonPhrase(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r < ' ' || r > '~' {
+			return '?'
+		}
+		return r
+	}, fmt.Sprintf("%.400s", text))
 }
 
 func (d *door) connect(w http.ResponseWriter, r *http.Request) *refusal {
@@ -54,14 +74,13 @@ func (d *door) connect(w http.ResponseWriter, r *http.Request) *refusal {
 		return refused
 	}
 	defer leave()
-	reply, last := d.Gate.Attend(ctx, gate.Bridged{Run: run, Op: opConnect, Args: args})
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	reply, last := d.Gate.Attend(ctx, gate.Bridged{Run: run, Op: opConnect, Args: args, Cut: cancel})
 	if last == nil {
 		return refusalOf(opConnect, reply)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	defer context.AfterFunc(d.Life, cancel)()
-	context.AfterFunc(ctx, func() { last.Conn.Close() })
 	if tunnel {
 		splice(ctx, w, last.Conn)
 	} else {
@@ -114,8 +133,11 @@ func splice(ctx context.Context, w http.ResponseWriter, far net.Conn) {
 
 // forward makes one plain request on the connection that was allowed for it.
 func forward(w http.ResponseWriter, r *http.Request, far net.Conn) {
+	control := http.NewResponseController(w)
 	// An answer may begin while the request's body is still being passed on.
-	_ = http.NewResponseController(w).EnableFullDuplex()
+	_ = control.EnableFullDuplex()
+	// A client that has stopped reading would otherwise keep its place, and be sent the rest whenever it read again.
+	defer context.AfterFunc(r.Context(), func() { _ = control.SetWriteDeadline(time.Now()) })()
 	(&httputil.ReverseProxy{
 		Rewrite: func(p *httputil.ProxyRequest) { p.Out.URL.RawQuery = p.In.URL.RawQuery },
 		Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true,
