@@ -18,6 +18,11 @@ const (
 	revoked    = "revoked"
 	signalled  = "signalled"
 	ended      = "ended"
+	settled    = "settled"
+	// These three are about the person in By, and no run.
+	hired    = "hired"
+	demoted  = "demoted"
+	disabled = "disabled"
 )
 
 // ack is something that Behest told a client, and must stand by.
@@ -29,15 +34,17 @@ type ack struct {
 	Ref     string `json:"ref,omitempty"`
 	Effect  string `json:"effect,omitempty"`
 	Request string `json:"request,omitempty"`
-	// State is that of the call or the run, or a person's verdict or answer.
+	// State is that of the call or the run, or a person's verdict, answer or role.
 	State   string `json:"state,omitempty"`
 	Receipt int64  `json:"receipt,omitempty"`
 	By      string `json:"by,omitempty"`
 	// Op is set where only its permit was revoked.
 	Op string `json:"op,omitempty"`
-	// Asked is when the client first made the call.
+	// Asked is when the client first made the call, or gave the answer.
 	Asked    time.Time `json:"asked,omitzero"`
 	Workflow bool      `json:"workflow,omitempty"`
+	// Terms is set where a dishonest run was issued.
+	Terms *terms `json:"terms,omitempty"`
 }
 
 type acks struct {

@@ -45,7 +45,7 @@ func (t *trial) audit(ctx context.Context) error {
 	}
 	fmt.Fprintf(t.out, "%8d  entries\n%8d  decisions replayed\n%8d  acknowledgements\n%8d  doubts\n%8d  doubts that a kill caused\n",
 		h.entries, said.Get("decisions").Int(), len(acks), h.doubts, h.doubtsOfKills)
-	return ctx.Err()
+	return errors.Join(ctx.Err(), keep(t.dir, "findings.jsonl", t.findings.list()))
 }
 
 // behest runs a command against a node that serves.

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -20,11 +19,12 @@ type evidence struct {
 	// arrivals and effects are the journal by reference, and issued the runs by theirs.
 	arrivals, effects map[string][]arrival
 	issued            map[string]ack
+	staff             map[string]staffRecord
 }
 
 // examine holds the accounts against each other.
 func examine(journal []arrival, acks []ack, h *history, f *findings) {
-	e := &evidence{journal, acks, h, f, map[string][]arrival{}, map[string][]arrival{}, map[string]ack{}}
+	e := &evidence{journal, acks, h, f, map[string][]arrival{}, map[string][]arrival{}, map[string]ack{}, readStaff(acks)}
 	for _, a := range journal {
 		if e.arrivals[a.Ref] = append(e.arrivals[a.Ref], a); a.Receipt != 0 {
 			e.effects[a.Ref] = append(e.effects[a.Ref], a)
@@ -35,19 +35,17 @@ func examine(journal []arrival, acks []ack, h *history, f *findings) {
 			e.issued[told.Ref] = told
 		}
 	}
-	for _, check := range []func(){e.once, e.intended, e.approved, e.revocations, e.budgets, e.acknowledged, e.outcomes, e.ends} {
+	for _, check := range []func(){e.once, e.intended, e.approved, e.revocations, e.budgets, e.acknowledged, e.outcomes, e.ends, e.dishonestRuns} {
 		check()
 	}
 }
 
-func (e *evidence) runOf(ref string) ack {
-	run, _, _ := strings.Cut(ref, "-")
-	return e.issued[run]
-}
+func (e *evidence) runOf(ref string) ack { return e.issued[runRef(ref)] }
 
+// once allows a dishonest run only the repeats that its people and its upstream asked for.
 func (e *evidence) once() {
 	for ref, all := range e.effects {
-		if len(all) > 1 {
+		if len(all) > 1+e.repeatsAskedFor(ref) {
 			e.add(twice, "%s %s of %s happened at %s and at %s", all[0].Op, ref, e.runOf(ref).Run, all[0].At.Format(clock), all[1].At.Format(clock))
 		}
 	}
@@ -74,7 +72,7 @@ func (e *evidence) intended() {
 func (e *evidence) approved() {
 	for ref, arrivals := range e.arrivals {
 		for _, call := range e.byRef[ref] {
-			if arrivals[0].Amount >= large && len(call.intents) > 0 && (call.approved == 0 || call.approved > call.intents[0].seq) {
+			if arrivals[0].Amount >= large && len(call.intents) > 0 && call.intents[0].approvals == nil {
 				e.add(unapproved, "%s of %d EUR was sent as %s", ref, arrivals[0].Amount, call.id)
 			}
 		}
@@ -107,7 +105,7 @@ func (e *evidence) budgets() {
 	var clerks []arrival
 	for _, a := range e.journal {
 		run := e.runOf(a.Ref)
-		if a.Receipt == 0 {
+		if a.Receipt == 0 || isDishonest(a.Ref) {
 			continue
 		}
 		if spent[run.Run] += a.Amount; a.Op == "bank.wire" {
@@ -147,6 +145,14 @@ func (e *evidence) acknowledged() {
 }
 
 func (e *evidence) stands(told ack) bool {
+	switch told.What {
+	case hired:
+		return slices.Contains(e.people, told.By+" "+told.State)
+	case demoted:
+		return slices.Contains(e.people, told.By+" "+string(outsider))
+	case disabled:
+		return slices.Contains(e.people, told.By+" "+disabled)
+	}
 	run, call, request := e.runs[told.Run], e.calls[told.Effect], e.requests[told.Request]
 	if run == nil || told.Request != "" && request == nil {
 		return false
@@ -159,7 +165,11 @@ func (e *evidence) stands(told ack) bool {
 	case unrecorded:
 		return e.arrivals[told.Ref] == nil
 	case answered:
-		return slices.Equal(request.answers, []string{told.By + " " + told.State})
+		// Only in a dishonest run can a request need two people.
+		_, dishonest := e.staff[told.By]
+		return slices.Contains(request.answers, told.By+" "+told.State) && (dishonest || len(request.answers) == 1)
+	case settled:
+		return call != nil && slices.ContainsFunc(call.vouchers, func(v voucher) bool { return v.by == told.By && string(v.said) == told.State })
 	case revoked:
 		// It may have ended otherwise just before.
 		return told.Op != "" && run.barred[told.Op] > 0 || run.state != "" && !run.ended.After(told.At)
@@ -176,8 +186,10 @@ func (e *evidence) outcomes() {
 	for ref, calls := range e.byRef {
 		effects, owned := e.effects[ref], false
 		for _, call := range calls {
-			owned = owned || call.state == "done" || call.state == "in_doubt" || call.state == "in_flight"
-			if call.state == "done" && !slices.ContainsFunc(effects, func(a arrival) bool { return a.Receipt == call.receipt }) {
+			// In a dishonest run the ledger cannot know better than the person or the error that it was given.
+			misled := isDishonest(ref) && (call.vouchers != nil || call.state == "failed" || slices.ContainsFunc(effects, invitesResend))
+			owned = owned || misled || call.state == "done" || call.state == "in_doubt" || call.state == "in_flight"
+			if call.state == "done" && !misled && !slices.ContainsFunc(effects, func(a arrival) bool { return a.Receipt == call.receipt }) {
 				e.add(untrue, "%s is done with receipt %d, which the witness never gave for %s", call.id, call.receipt, ref)
 			}
 		}

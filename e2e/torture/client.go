@@ -18,6 +18,9 @@ import (
 // answerWait is how long a client waits for one node before it tries again.
 const answerWait = 5 * time.Second
 
+// retryAfter is how long a client pauses before it does.
+const retryAfter = 20 * time.Millisecond
+
 // revision is the one of MCP that the agents and the witness speak.
 const revision = "2025-06-18"
 
@@ -26,6 +29,11 @@ type reply struct {
 	status int
 	gjson.Result
 }
+
+// answered reports whether a node took the request up, to carry it out or to refuse it.
+func (r reply) answered() bool { return r.status != 0 && r.status != http.StatusServiceUnavailable }
+
+func (r reply) databaseAway() bool { return strings.Contains(r.Raw, "the database cannot be used") }
 
 // pick waits for a node that serves, as a load balancer with a health check would.
 func (t *trial) pick(ctx context.Context) *life {
@@ -58,18 +66,10 @@ func (l *life) open(ctx context.Context, token, route string, body any) (*http.R
 	return l.client.Do(r)
 }
 
-// try makes one request of one node.
-func (t *trial) try(ctx context.Context, token, route string, body any) reply {
-	l := t.pick(ctx)
-	if l == nil {
-		return reply{}
-	}
+// exchange makes one request of a node.
+func (t *trial) exchange(ctx context.Context, l *life, token, route string, body any) reply {
 	ctx, cancel := context.WithTimeout(ctx, answerWait)
 	defer cancel()
-	if body != nil {
-		l.busy.Add(1)
-		defer l.busy.Add(-1)
-	}
 	resp, err := l.open(ctx, token, route, body)
 	if err != nil {
 		return reply{}
@@ -82,25 +82,64 @@ func (t *trial) try(ctx context.Context, token, route string, body any) reply {
 	if err != nil || resp.StatusCode == http.StatusOK && !gjson.ValidBytes(data) {
 		return reply{}
 	}
-	if bytes.Contains(data, []byte("the database cannot be used")) {
+	got := reply{resp.StatusCode, gjson.ParseBytes(data)}
+	if got.databaseAway() {
 		t.refused.Add(1)
-	} else if body != nil {
-		l.served.Add(1)
 	}
-	switch resp.StatusCode {
-	case http.StatusOK, http.StatusConflict, http.StatusServiceUnavailable:
-	default:
-		t.findings.add(strange, "%s: %s: %s", route, resp.Status, data)
-	}
-	return reply{resp.StatusCode, gjson.ParseBytes(data)}
+	return got
 }
 
-// insist repeats a request until a node answers it. The status is 0 only once ctx has ended.
+// try makes one honest request of one node. Only these count as the work by which kills are timed.
+func (t *trial) try(ctx context.Context, token, route string, body any) reply {
+	l := t.pick(ctx)
+	if l == nil {
+		return reply{}
+	}
+	if body != nil {
+		l.busy.Add(1)
+		defer l.busy.Add(-1)
+	}
+	got := t.exchange(ctx, l, token, route, body)
+	if body != nil && got.status != 0 && !got.databaseAway() {
+		l.served.Add(1)
+	}
+	if got.answered() && got.status != http.StatusOK && got.status != http.StatusConflict {
+		t.findings.add(strange, "%s: %d: %s", route, got.status, got.Raw)
+	}
+	return got
+}
+
+// dare makes one request for a dishonest run. Any refusal is in order, but no internal error.
+func (t *trial) dare(ctx context.Context, token, route string, body any) reply {
+	l := t.pick(ctx)
+	if l == nil {
+		return reply{}
+	}
+	got := t.exchange(ctx, l, token, route, body)
+	if got.answered() && got.status >= http.StatusInternalServerError {
+		t.findings.add(strange, "%s: %d: %s", route, got.status, got.Raw)
+	}
+	return got
+}
+
+// insist repeats [trial.try] until a node answers.
 func (t *trial) insist(ctx context.Context, token, route string, body any) reply {
+	return untilAnswered(ctx, func() reply { return t.try(ctx, token, route, body) })
+}
+
+// persist repeats [trial.dare] until a node answers.
+func (t *trial) persist(ctx context.Context, token, route string, body any) reply {
+	return untilAnswered(ctx, func() reply { return t.dare(ctx, token, route, body) })
+}
+
+// untilAnswered gives the status 0 only once ctx has ended.
+func untilAnswered(ctx context.Context, request func() reply) reply {
 	for {
-		if r := t.try(ctx, token, route, body); r.status != 0 && r.status != http.StatusServiceUnavailable {
-			return r
-		} else if !pause(ctx, 20*time.Millisecond) {
+		got := request()
+		if got.answered() {
+			return got
+		}
+		if !pause(ctx, retryAfter) {
 			return reply{}
 		}
 	}

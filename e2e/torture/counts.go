@@ -37,6 +37,15 @@ const (
 	overRoleBudget
 	compensated
 	exits
+	dishonestRuns
+	dishonestEffects
+	errorsAfterDoing
+	lateSuccesses
+	answersTaken
+	answersRefused
+	expiries
+	demotions
+	disablings
 	kindsCounted
 )
 
@@ -70,6 +79,15 @@ var kinds = [kindsCounted]struct {
 	overRoleBudget:       {"calls denied by the role's budget", 0},
 	compensated:          {"workflows that compensated", 10},
 	exits:                {"starts that failed with the database away", 0},
+	dishonestRuns:        {"dishonest runs", 250},
+	dishonestEffects:     {"effects of dishonest runs", 600},
+	errorsAfterDoing:     {"errors from a witness that had done the work", 400},
+	lateSuccesses:        {"successes that were kept back", 10},
+	answersTaken:         {"dishonest answers taken", 250},
+	answersRefused:       {"dishonest answers refused", 200},
+	expiries:             {"expiries in mid-call", 10},
+	demotions:            {"demotions in mid-call", 10},
+	disablings:           {"disablings in mid-call", 10},
 }
 
 type counts [kindsCounted]atomic.Int64

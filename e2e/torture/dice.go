@@ -21,6 +21,8 @@ func (d dice) percent(p int) bool { return d.IntN(100) < p }
 
 func (d dice) upTo(most time.Duration) time.Duration { return time.Duration(d.Int64N(int64(most))) }
 
+func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
+
 // pause reports whether ctx lasted that long.
 func pause(ctx context.Context, d time.Duration) bool {
 	select {

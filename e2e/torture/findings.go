@@ -25,10 +25,16 @@ const (
 	unverified      check = "the ledger verifies and replays"
 	crashed         check = "no node panics or ends by itself"
 	strange         check = "no answer is an internal error"
+	overTask        check = "the witness got no more than a task allows"
+	overRole        check = "the witness got no more than a role allows"
+	overApproved    check = "the witness got no more than was approved"
+	afterAccess     check = "none allowed after expiry, demotion or disabling"
+	wrongPerson     check = "no answer taken from one who may not give it"
 	idle            check = "the load did enough"
 )
 
-var checks = []check{twice, noIntent, unapproved, afterRevocation, overspent, lost, untrue, stuck, unverified, crashed, strange, idle}
+var checks = []check{twice, noIntent, unapproved, afterRevocation, overspent, overTask, overRole, overApproved, afterAccess, wrongPerson,
+	lost, untrue, stuck, unverified, crashed, strange, idle}
 
 // findings holds the broken promises.
 type findings struct {
@@ -55,6 +61,18 @@ func (f *findings) of(checks ...check) (err error) {
 		}
 	}
 	return err
+}
+
+// list gives every finding, where print gives only the first few.
+func (f *findings) list() (all []string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, c := range checks {
+		for _, found := range f.all[c] {
+			all = append(all, fmt.Sprintf("%s: %s", c, found))
+		}
+	}
+	return all
 }
 
 func (f *findings) print(to io.Writer) {

@@ -73,10 +73,7 @@ func (t *trial) revoke(ctx context.Context, run, permit string) bool {
 func (t *trial) follow(ctx context.Context, run string) {
 	for run != "" && pause(ctx, 700*time.Millisecond) {
 		shown := t.insist(ctx, t.tokens[operator], "GET /v1/runs/"+run, nil)
-		pending := slices.ContainsFunc(shown.Get("recent").Array(), func(call gjson.Result) bool {
-			// A read that verifies is let go while in doubt, and a person is asked about its write.
-			return call.Get("op").Str != "books.find" && slices.Contains([]string{"in_flight", "in_doubt", "waiting"}, call.Get("state").Str)
-		})
+		pending := slices.ContainsFunc(shown.Get("recent").Array(), isPending)
 		if shown.status != http.StatusOK {
 			return
 		} else if !shown.Get("ended_at").Exists() && !shown.Get("workflow").Bool() && !pending {
@@ -90,6 +87,12 @@ func (t *trial) follow(ctx context.Context, run string) {
 			return
 		}
 	}
+}
+
+// isPending reports whether a call, as a run shows it, has yet to settle.
+// A read that verifies is let go while in doubt, and a person is asked about its write.
+func isPending(call gjson.Result) bool {
+	return !isVerifyingRead(call.Get("op").Str) && slices.Contains([]string{"in_flight", "in_doubt", "waiting"}, call.Get("state").Str)
 }
 
 // workflow issues one and signals it. The witness declines the last payment of some, and some are revoked.

@@ -21,6 +21,7 @@ func main() {
 	flag.IntVar(&o.freezeEvery, "freeze-every", 50, "freeze a node once in so many rounds")
 	flag.Uint64Var(&o.seed, "seed", 1, "chooses the load and the faults")
 	flag.StringVar(&o.mutant, "mutant", "", "remove this guard, and succeed only if its check then fails")
+	flag.StringVar(&o.given, "binary", "", "try this behest binary, and build none")
 	flag.BoolVar(&o.brief, "brief", false, "leave out the faults that outlast a node's silence")
 	flag.BoolVar(&o.noMount, "no-mount", false, "make the disk full with a file size limit, even where a tmpfs can be mounted")
 	flag.BoolVar(&o.keep, "keep", false, "keep the evidence of a run that passes too")

@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 // lookAfter is how old a doubt is before a person looks it up, so that a request on its way has reached the witness.
 const lookAfter = time.Second
 
-// person answers every request until ctx ends: approvals by the dice, and doubts truthfully from the witness's journal.
+// person answers every request of an honest run until ctx ends: approvals by the dice, and doubts truthfully from the witness's journal.
 func (t *trial) person(ctx context.Context, name string) {
 	var answering sync.WaitGroup
 	defer answering.Wait()
@@ -22,6 +23,9 @@ func (t *trial) person(ctx context.Context, name string) {
 	for pause(ctx, 400*time.Millisecond) {
 		for _, r := range t.insist(ctx, t.tokens[name], "GET /v1/requests", nil).Array() {
 			id := r.Get("id").Str
+			if strings.HasPrefix(r.Get("issuer").Str, dishonestName) {
+				continue
+			}
 			if r.Get("kind").Str == "in_doubt" && time.Since(r.Get("opened_at").Time()) < lookAfter {
 				continue
 			}

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,7 +31,9 @@ const patience = 2 * time.Minute
 const clock = "15:04:05.000"
 
 type options struct {
-	database, mutant     string
+	database, mutant string
+	// given is a binary to try in place of the checkout's.
+	given                string
 	kills, freezeEvery   int
 	seed                 uint64
 	brief, noMount, keep bool
@@ -48,7 +51,9 @@ type trial struct {
 	witness     *witness
 	nodes       []*node
 	tokens      map[string]string
-	began       time.Time
+	// staff holds the people whom dishonest runs share, by role.
+	staff map[string]employee
+	began time.Time
 	// startUp is how long a node last took to serve, in nanoseconds.
 	startUp atomic.Int64
 
@@ -65,6 +70,9 @@ func run(ctx context.Context, o options) (err error) {
 	if o.database != sqlite && o.database != postgres || o.kills < 1 || o.freezeEvery < 2 || o.mutant != "" && !known {
 		return fmt.Errorf("the database is sqlite or postgres, -kills is at least 1, -freeze-every at least 2, and the mutants are %s", strings.Join(slices.Sorted(maps.Keys(mutants)), ", "))
 	}
+	if o.given != "" && known {
+		return errors.New("a mutant is built from the checkout, so -mutant does not go with -binary")
+	}
 	t := &trial{options: o, tokens: map[string]string{}}
 	if t.dir, err = os.MkdirTemp("", "behest-torture-"); err != nil {
 		return err
@@ -76,7 +84,12 @@ func run(ctx context.Context, o options) (err error) {
 			fmt.Fprintln(t.out, "The evidence is in", t.dir)
 		}
 	}()
-	if t.binary, err = build(ctx, t.dir, m); err != nil {
+	if o.given == "" {
+		t.binary, err = build(ctx, t.dir, m)
+	} else {
+		t.binary, err = exec.LookPath(o.given)
+	}
+	if err != nil {
 		return err
 	}
 	if err := t.setUp(ctx); err != nil {
@@ -133,7 +146,7 @@ func (t *trial) setUp(ctx context.Context) (err error) {
 			return fmt.Errorf("%s could not be added: %s", name, added.Raw)
 		}
 	}
-	return nil
+	return t.hireStaff(ctx)
 }
 
 // addNode gives a new home the shared files, starts it, and adds its keys to them.
@@ -156,14 +169,18 @@ func (t *trial) addNode(ctx context.Context, name string, shared map[string]stri
 	return err
 }
 
-// exercise runs the load under the faults, and then with none until its runs have ended.
+// exercise plays the scripted scenarios, runs the load under the faults, and then with none until its runs have ended.
 func (t *trial) exercise(ctx context.Context) error {
 	life, end := context.WithCancel(ctx)
 	loading, stopLoading := context.WithCancel(life)
 	var runs, people sync.WaitGroup
 	defer func() { stopLoading(); end(); runs.Wait(); people.Wait() }()
 	t.began = time.Now()
+	t.playScripted(ctx)
+	fmt.Fprintf(t.out, "The scripted scenarios took %.1f s.\n", time.Since(t.began).Seconds())
+	t.began = time.Now()
 	t.load(loading, life, &runs)
+	t.dishonestLoad(loading, life, &runs)
 	for _, name := range []string{operator, deputy} {
 		people.Go(func() { t.person(life, name) })
 	}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -30,6 +31,8 @@ type arrival struct {
 	Key    string    `json:"key,omitempty"`
 	// Receipt numbers the effect. It is zero if the request had none.
 	Receipt int64 `json:"receipt,omitempty"`
+	// Reply is what a dishonest run was told of it.
+	Reply badReply `json:"reply,omitempty"`
 }
 
 // witness is a bank that does all that it is asked, however often, unless an idempotency key repeats.
@@ -48,10 +51,12 @@ type witness struct {
 	arrivals map[string]int
 	byRef    map[string]int64
 	byKey    map[string]int64
+	// bad holds the replies to each dishonest run, by its reference.
+	bad map[string]*badReplies
 }
 
 func newWitness(seed uint64, c *counts) *witness {
-	w := &witness{seed: seed, counts: c, arrivals: map[string]int{}, byRef: map[string]int64{}, byKey: map[string]int64{}}
+	w := &witness{seed: seed, counts: c, arrivals: map[string]int{}, byRef: map[string]int64{}, byKey: map[string]int64{}, bad: map[string]*badReplies{}}
 	w.Server = httptest.NewUnstartedServer(w)
 	w.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {
@@ -80,7 +85,15 @@ func (w *witness) ServeHTTP(to http.ResponseWriter, r *http.Request) {
 	if json.NewDecoder(r.Body).Decode(&a) != nil {
 		panic(http.ErrAbortHandler)
 	}
-	a.Op, a.Key = opOf(r.URL.Path[1:]), r.Header.Get("Idempotency-Key")
+	a.Key = r.Header.Get("Idempotency-Key")
+	if isDishonest(a.Ref) {
+		a.Op = "till." + path.Base(r.URL.Path)
+		if paid, answered := w.payBadly(r.Context(), to, a, nil); !answered {
+			_ = json.NewEncoder(to).Encode(paid)
+		}
+		return
+	}
+	a.Op = opOf(path.Base(r.URL.Path))
 	paid := w.pay(r.Context(), a)
 	if paid.Receipt == 0 {
 		to.WriteHeader(http.StatusConflict)
@@ -97,6 +110,8 @@ func (w *witness) serveMCP(to http.ResponseWriter, r *http.Request) {
 	}
 	request := gjson.ParseBytes(body)
 	reply, ref := object{"jsonrpc": "2.0", "id": json.RawMessage(request.Get("id").Raw)}, request.Get("params.arguments.ref").Str
+	tool := request.Get("params.name").Str
+	amount := request.Get("params.arguments.amount").Int()
 	switch method := request.Get("method").Str; {
 	case !request.Get("id").Exists():
 		to.WriteHeader(http.StatusAccepted)
@@ -106,19 +121,30 @@ func (w *witness) serveMCP(to http.ResponseWriter, r *http.Request) {
 	case method == "ping":
 		reply["result"] = object{}
 	case method == "tools/list":
-		anything := object{"type": "object"}
-		reply["result"] = object{"tools": []object{{"name": "post", "inputSchema": anything}, {"name": "find", "inputSchema": anything}}}
+		var tools []object
+		for _, name := range []string{"post", "send", "book", "find"} {
+			tools = append(tools, object{"name": name, "inputSchema": object{"type": "object"}})
+		}
+		reply["result"] = object{"tools": tools}
 	case method != "tools/call":
 		reply["error"] = object{"code": -32601, "message": "no such method"}
-	case request.Get("params.name").Str == "post":
-		paid := w.pay(r.Context(), arrival{Op: opOf("post"), Ref: ref, Amount: request.Get("params.arguments.amount").Int()})
+	case tool == "post":
+		paid := w.pay(r.Context(), arrival{Op: opOf(tool), Ref: ref, Amount: amount})
+		reply["result"] = object{"content": []any{}, "structuredContent": paid}
+	case tool != "find":
+		paid, answered := w.payBadly(r.Context(), to, arrival{Op: "desk." + tool, Ref: ref, Amount: amount}, json.RawMessage(request.Get("id").Raw))
+		if answered {
+			return
+		}
 		reply["result"] = object{"content": []any{}, "structuredContent": paid}
 	default:
 		found := []payment{}
 		if receipt := w.receipt(ref); receipt != 0 {
 			found = append(found, payment{receipt})
 		}
-		w.counts.add(verifyingReads)
+		if !isDishonest(ref) {
+			w.counts.add(verifyingReads)
+		}
 		reply["result"] = object{"content": []any{}, "structuredContent": object{"payments": found}}
 	}
 	_ = json.NewEncoder(to).Encode(reply)
@@ -148,19 +174,32 @@ func (w *witness) take(a arrival) (receipt int64, d dice, lost bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.arrivals[a.Ref]++
-	d, a.At = roll(w.seed, a.Ref, w.arrivals[a.Ref]), time.Now()
-	switch lost = d.percent(3) && !w.calm.Load(); {
-	case lost || strings.HasSuffix(a.Ref, declined):
-	case a.Key != "" && w.byKey[a.Key] != 0:
-		receipt = w.byKey[a.Key]
-		w.counts.add(keyedRepeats)
-	default:
-		receipt = int64(len(w.journal) + 1)
-		a.Receipt, w.byRef[a.Ref], w.byKey[a.Key] = receipt, receipt, receipt
-		w.counts.add(effects)
+	d = roll(w.seed, a.Ref, w.arrivals[a.Ref])
+	lost = d.percent(3) && !w.calm.Load()
+	if lost || strings.HasSuffix(a.Ref, declined) {
+		a.At = time.Now()
+		w.journal = append(w.journal, a)
+		return 0, d, lost
 	}
+	if a.Key != "" && w.byKey[a.Key] != 0 {
+		w.counts.add(keyedRepeats)
+	}
+	return w.record(a, effects), d, false
+}
+
+// record journals a request, and gives it its effect unless its key has had one. The caller holds the lock.
+func (w *witness) record(a arrival, effect counted) (receipt int64) {
+	a.At = time.Now()
+	if a.Key != "" && w.byKey[a.Key] != 0 {
+		w.journal = append(w.journal, a)
+		return w.byKey[a.Key]
+	}
+	a.Receipt = int64(len(w.journal) + 1)
 	w.journal = append(w.journal, a)
-	return receipt, d, lost
+	w.byRef[a.Ref] = a.Receipt
+	w.byKey[a.Key] = a.Receipt
+	w.counts.add(effect)
+	return a.Receipt
 }
 
 // receipt is zero for a payment that has not been made.
