@@ -14,3 +14,5 @@ torture-postgres: $(POSTGRES)
 
 torture-mutants:
 	for mutant in resend revocation budget commit; do go run ./e2e/torture -mutant $$mutant -kills 40 -brief -seed $(SEED) || exit; done
+# The scripted scenarios catch these before the first kill.
+	for mutant in retry approval not-happened error late expiry disabled outsider; do go run ./e2e/torture -mutant $$mutant -kills 1 -brief -seed $(SEED) || exit; done
