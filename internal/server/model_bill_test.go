@@ -197,7 +197,7 @@ func TestAClientIsToldOfOllamasCut(t *testing.T) {
 }
 
 func TestAClientIsSparedTheRenamingOfItsMaximum(t *testing.T) {
-	h, model, tap := vendorHouse(t, "api: openai, name: gpt-x", "")
+	h, model, tap := providerHouse(t, "api: openai, name: gpt-x", "")
 	model.says(text("ok"))
 	h.want(h.open(withModel).prompt(chatPath, `{"max_completion_tokens":50,"messages":[{"role":"user","content":"hi"}]}`), "status", "200")
 	h.want(parse([]byte(tap.last())), "max_completion_tokens", "50")

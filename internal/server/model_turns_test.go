@@ -58,8 +58,8 @@ func (w *wiretap) last() string {
 	return bodies[len(bodies)-1]
 }
 
-// vendorHouse has a scripted model with the given settings, and a wiretap before it.
-func vendorHouse(t *testing.T, settings, more string) (*house, *script, *wiretap) {
+// providerHouse has a scripted model with the given settings, and a wiretap before it.
+func providerHouse(t *testing.T, settings, more string) (*house, *script, *wiretap) {
 	s := &script{}
 	tap := tapProvider(t, modeltest.Serve(t, func(r modeltest.Request) modeltest.Reply {
 		s.mu.Lock()
@@ -84,7 +84,7 @@ func TestEachVendorsModelUsesToolsAcrossARestart(t *testing.T) {
 		"api: anthropic, name: claude-x":                {"[200 200 200]", 2},
 	} {
 		t.Run(settings, func(t *testing.T) {
-			h, model, tap := vendorHouse(t, settings, `policy: [{ask: 'op == "bank.transfer"'}]`)
+			h, model, tap := providerHouse(t, settings, `policy: [{ask: 'op == "bank.transfer"'}]`)
 			both := modeltest.Reply{Text: "Looking", Calls: []modeltest.Call{{Name: "bank_echo"}, {Name: "bank.echo me"}}, Input: 100, Output: 10, Thinking: 500}
 			model.says(both, uses("bank_transfer", `{"iban":"GB1","amount":7}`), text("paid"))
 			run := h.run(strings.Replace(withModel, "unlimited", "100000", 1) + fmt.Sprintf(payer, ""))
@@ -102,7 +102,7 @@ func TestEachVendorsModelUsesToolsAcrossARestart(t *testing.T) {
 func TestAConversationGoesOnOnceItsHistoryHasBeenShortened(t *testing.T) {
 	for _, settings := range []string{"api: anthropic, name: claude-x", "api: openai, name: gemini-x", "api: openai, name: gpt-x"} {
 		t.Run(settings, func(t *testing.T) {
-			h, model, _ := vendorHouse(t, settings, "")
+			h, model, _ := providerHouse(t, settings, "")
 			h.write("page.txt", strings.Repeat("filler ", 250))
 			model.says(append(slices.Repeat([]modeltest.Reply{uses("files_read", `{"path":"page.txt"}`)}, 6), text("done"))...)
 			h.want(h.run(`
@@ -127,7 +127,7 @@ func TestTheDefaultMaximumRisesForAModelThatReasons(t *testing.T) {
 	}
 	for _, settings := range []string{"api: anthropic, name: claude-x", "api: openai, name: gemini-x", "api: openai, name: gpt-x, format: responses"} {
 		t.Run(settings, func(t *testing.T) {
-			h, model, _ := vendorHouse(t, settings, "")
+			h, model, _ := providerHouse(t, settings, "")
 			model.says(modeltest.Reply{Text: "42", Input: 100, Output: 10, Thinking: 3000})
 			h.want(h.run(fmt.Sprintf(task, "")), "output", "42", "budget.3.spent", fmt.Sprint(100+1024+100+3010))
 			h.want(h.run(fmt.Sprintf(task, ", max_tokens: 2000")), "state", "failed", "error.message", "~counts the model's reasoning")
@@ -139,7 +139,7 @@ func TestTheDefaultMaximumRisesForAModelThatReasons(t *testing.T) {
 		})
 	}
 	t.Run("a thinking budget", func(t *testing.T) {
-		h, model, tap := vendorHouse(t, "api: anthropic, name: claude-x, body: {thinking: {type: enabled, budget_tokens: 2048}}", "")
+		h, model, tap := providerHouse(t, "api: anthropic, name: claude-x, body: {thinking: {type: enabled, budget_tokens: 2048}}", "")
 		model.says(text("42"))
 		h.want(h.run(fmt.Sprintf(task, "")), "output", "42", "budget.3.spent", "110")
 		if _, statuses := tap.seen(); statuses != "[200]" || !slices.Equal(limits(model), []int{4096}) {
@@ -168,7 +168,7 @@ func TestAnActsOutputGoesOutInItsAuthorsOrder(t *testing.T) {
 		"api: anthropic, name: test":                  `"output_config"`,
 	} {
 		t.Run(settings, func(t *testing.T) {
-			h, model, tap := vendorHouse(t, settings, "")
+			h, model, tap := providerHouse(t, settings, "")
 			model.says(text(`{"working": [{"why": "a", "claim": "b"}], "answer": 1}`))
 			h.want(h.run(withModel+`
 steps:
