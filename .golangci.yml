@@ -31,8 +31,8 @@ linters:
           list-mode: strict
           files: ["**/internal/drill/**", "!$test"]
           allow: [
-            behest/internal/kernel/, behest/internal/audit/report$, behest/internal/ledger$, behest/internal/people$,
-            behest/internal/problem$, behest/internal/store$,
+            behest/internal/kernel/, behest/internal/access$, behest/internal/audit/report$, behest/internal/ledger$,
+            behest/internal/people$, behest/internal/problem$, behest/internal/store$,
             cmp$, context$, crypto/rand$, embed$, encoding/json$, errors$, fmt$, maps$, math/rand/v2$, net/url$, path$,
             regexp$, slices$, strings$, sync$, time$,
           ]
@@ -44,6 +44,8 @@ linters:
         - pattern: \.Do$
           pkg: ^behest/internal/(connector(/.*)?|server)$
           msg: "gate: only the gate calls a connector"
+        - pattern: ^decision\.Owner$
+          msg: "access: ask internal/access who may do what"
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
   exclusions:
@@ -51,6 +53,8 @@ linters:
     rules:
       - {linters: [forbidigo], text: "kernel: ", path-except: ^internal/kernel/}
       - {linters: [forbidigo], text: "gate: ", path: ^internal/(gate|connector)/}
+      # These name the role in order to create, count or stand in for its holders.
+      - {linters: [forbidigo], text: "access: ", path: "_test\\.go$|^bench/|^internal/(access/|kernel/|people/|load/config\\.go|server/(enrol|doctor)\\.go)"}
 
 formatters:
   enable: [gofmt]

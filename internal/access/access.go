@@ -5,7 +5,6 @@
 package access
 
 import (
-	"slices"
 	"strings"
 
 	"behest/internal/kernel/decision"
@@ -80,7 +79,7 @@ func OfRequest(p people.Person, issuer string, reasons []decision.Reason, roleAl
 type Action string
 
 // Who may take the action. It is empty for one that the table does not list.
-func (a Action) Who() Who { return table[a] }
+func (a Action) Who() Who { return routes[a] | actions[a] }
 
 // Allows reports whether a caller who stands so may take the action.
 func (a Action) Allows(who Who) bool { return a.Who()&who != 0 }
@@ -102,17 +101,6 @@ func Scope(p people.Person) string {
 		return ""
 	}
 	return p.Name
-}
-
-// Routes lists the routes that the table has, in order.
-func Routes() (routes []Action) {
-	for action := range table {
-		if strings.Contains(string(action), " /") {
-			routes = append(routes, action)
-		}
-	}
-	slices.Sort(routes)
-	return routes
 }
 
 var words = []struct {

@@ -16,18 +16,27 @@ const (
 	LiftSuspension Action = "add a permit past a suspension"
 	// RefundRoles is to have roles get their charges back, by saying that a call did not happen.
 	RefundRoles Action = "return a role's charges"
+	// ReadHomeLog is to read the changes to configuration, people and credentials.
+	ReadHomeLog Action = "read the home's log"
+	// ReadMetrics is to read /metrics with a person's token.
+	ReadMetrics Action = "read the metrics"
+	// ReadPractice is to read a person's answers to drills.
+	ReadPractice Action = "read a person's practice"
 )
 
 // Request is the action of seeing and answering a request of one kind.
 func Request(kind string) Action { return Action("see and answer: " + kind) }
 
-var table = map[Action]Who{
+var actions = map[Action]Who{
 	Govern:         Governors,
 	Follow:         Governors | IssuingKey,
 	ListAll:        Owner,
 	AddBudget:      Governors,
 	LiftSuspension: Governors,
 	RefundRoles:    Owner,
+	ReadHomeLog:    Owner,
+	ReadMetrics:    Owner,
+	ReadPractice:   Governors,
 
 	Request(entry.Approval):    Governors | Named | Peer,
 	Request(entry.Renewal):     Governors | Named | Peer,

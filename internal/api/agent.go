@@ -30,16 +30,16 @@ type Supervision struct {
 }
 
 func (p *Parts) agentRoutes() {
-	route(p, anyone, "GET /runs/{run}/connection", "connect-run", "Give a run's MCP address and token, which marks its agent as unconfined", p.connection)
-	route(p, anyone, "POST /runs/{run}/attach", "attach-agent", "Record that an agent's process starts in a run", func(c caller, in *struct {
+	route(p, "GET /runs/{run}/connection", "connect-run", "Give a run's MCP address and token, which marks its agent as unconfined", p.connection)
+	route(p, "POST /runs/{run}/attach", "attach-agent", "Record that an agent's process starts in a run", func(c caller, in *struct {
 		ByRun
 		Body Attachment
 	}) (Attached, error) {
 		sandbox, err := p.Coordinator.Attach(c, c.Person, in.Run, in.Body.Command, in.Body.Unconfined)
 		return Attached{p.People.RunToken(in.Run), sandbox}, err
 	})
-	route(p, anyone, "GET /runs/{run}/supervision", "supervise-agent", "Say whether that process may go on", p.supervision)
-	route(p, anyone, "POST /runs/{run}/detach", "detach-agent", "Record that it has exited, and end the run unless that waits", func(c caller, in *struct {
+	route(p, "GET /runs/{run}/supervision", "supervise-agent", "Say whether that process may go on", p.supervision)
+	route(p, "POST /runs/{run}/detach", "detach-agent", "Record that it has exited, and end the run unless that waits", func(c caller, in *struct {
 		ByRun
 		Body Exit
 	}) (report.Run, error) {
@@ -55,9 +55,6 @@ func (p *Parts) supervision(c caller, in *struct {
 	ByRun
 	Unconfined bool `query:"unconfined" doc:"The agent has no sandbox, and so none of the task's folders."`
 }) (Supervision, error) {
-	if _, err := p.visible(c, in.Run); err != nil {
-		return Supervision{}, err
-	}
 	why, err := p.Coordinator.AgentMustStop(c, in.Run, !in.Unconfined)
 	return Supervision{Stop: why}, err
 }

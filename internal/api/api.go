@@ -16,6 +16,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"behest/internal/access"
 	"behest/internal/audit/stats"
 	"behest/internal/coordinator"
 	"behest/internal/drill"
@@ -141,7 +142,7 @@ func Register(mux *http.ServeMux, p *Parts) {
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"person": {Type: "http", Scheme: "bearer", Description: "A person's token, or a key."}}
 	config.Security = []map[string][]string{{"person": {}}}
 	p.api = humago.New(mux, config)
-	p.api.UseMiddleware(p.authenticate)
+	p.api.UseMiddleware(p.door)
 	p.homeRoutes()
 	p.loginRoutes()
 	p.runRoutes()
@@ -162,58 +163,16 @@ func Register(mux *http.ServeMux, p *Parts) {
 	p.invocationRoutes()
 }
 
-// audience is who may use a route.
-type audience string
-
-const (
-	backends audience = "any person, and to a key for its own runs"
-	anyone   audience = "any person"
-	owners   audience = "owners"
-)
-
-// caller is the person behind a request, with the request's context.
-type caller struct {
-	context.Context
-	people.Person
-	// origin is the URL at which they reached the server.
-	origin string
-	// key is set for a backend, whose Person has its owner's name and no role.
-	key *standing.Order
-}
-
-type callerKey struct{}
-
-// authenticate runs before a body is read.
-func (p *Parts) authenticate(ctx huma.Context, next func(huma.Context)) {
-	token := people.Bearer(ctx.Header("Authorization"))
-	c, who := caller{Context: ctx.Context(), origin: map[bool]string{true: "http://", false: "https://"}[ctx.TLS() == nil] + ctx.Host()}, ctx.Operation().Metadata["access"]
-	var err error
-	if person, within := c.Value(personKey{}).(people.Person); within {
-		c.Person = person
-	} else if !strings.HasPrefix(token, standing.KeyPrefix) {
-		c.Person, err = p.People.Authenticate(token)
-	} else if c.key, err = p.Standing.Authenticate(token); err == nil {
-		c.Name = c.key.Owner
-	}
-	switch {
-	case err != nil || who == backends:
-	case c.key != nil:
-		err = problem.Forbidden.Errorf("a key may only issue its task, and follow and signal the runs that it issued")
-	case who != anyone && !c.IsOwner():
-		err = problem.Forbidden.Errorf("only an owner may do that, and %s has the role %s", c.Name, c.Role)
-	}
-	if err != nil {
-		ctx.SetHeader("WWW-Authenticate", "Bearer")
-		_ = huma.WriteErr(p.api, ctx, ErrorOf(err).Status, err.Error())
-		return
-	}
-	next(huma.WithValue(ctx, callerKey{}, c))
-}
-
-func operationOf(who audience, pattern, id, summary string) huma.Operation {
+// operationOf describes a route. Who may use it is the access table's to say, and one that the table lacks is closed to all.
+func operationOf(pattern, id, summary string) huma.Operation {
 	method, path, _ := strings.Cut(pattern, " ")
-	return huma.Operation{Method: method, Path: "/v1" + path, OperationID: id, Summary: summary, Description: "Open to " + string(who) + ".",
-		MaxBodyBytes: maxBody, Metadata: map[string]any{"access": who}}
+	action := access.Action(pattern)
+	return huma.Operation{
+		Method: method, Path: "/v1" + path, OperationID: id, Summary: summary,
+		Description:  "Open to " + action.Who().String() + ".",
+		MaxBodyBytes: maxBody,
+		Metadata:     map[string]any{actionKey: action},
+	}
 }
 
 type body[T any] struct{ Body T }
@@ -221,8 +180,8 @@ type body[T any] struct{ Body T }
 // none is the input of a route that takes nothing.
 type none struct{}
 
-func route[In, Out any](p *Parts, who audience, pattern, id, summary string, handle func(caller, *In) (Out, error)) {
-	huma.Register(p.api, operationOf(who, pattern, id, summary), func(ctx context.Context, in *In) (*body[Out], error) {
+func route[In, Out any](p *Parts, pattern, id, summary string, handle func(caller, *In) (Out, error)) {
+	huma.Register(p.api, operationOf(pattern, id, summary), func(ctx context.Context, in *In) (*body[Out], error) {
 		out, err := handle(ctx.Value(callerKey{}).(caller), in)
 		if err == nil {
 			return &body[Out]{out}, nil

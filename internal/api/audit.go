@@ -11,7 +11,6 @@ import (
 	"behest/internal/audit/report"
 	"behest/internal/kernel/entry"
 	"behest/internal/ledger"
-	"behest/internal/problem"
 )
 
 // Checkpoint is a signed statement of the whole ledger so far, to keep elsewhere.
@@ -21,17 +20,17 @@ type Checkpoint struct {
 }
 
 func (p *Parts) auditRoutes() {
-	route(p, backends, "GET /runs/{run}/log", "read-log", "Read a page of the entries of a run's tree; an empty page is the end", p.log)
-	route(p, owners, "POST /verify", "verify-ledger", "Verify the ledger", func(c caller, in *struct {
+	route(p, "GET /runs/{run}/log", "read-log", "Read a page of the entries of a run's tree; an empty page is the end", p.log)
+	route(p, "POST /verify", "verify-ledger", "Verify the ledger", func(c caller, in *struct {
 		Body *ledger.Anchors
 	}) (ledger.Verdict, error) {
 		return p.Ledger.Verify(c, *optional(in.Body)), nil
 	})
-	route(p, anyone, "GET /checkpoint", "get-checkpoint", "Seal the ledger, and give its checkpoint", func(c caller, _ *none) (Checkpoint, error) {
+	route(p, "GET /checkpoint", "get-checkpoint", "Seal the ledger, and give its checkpoint", func(c caller, _ *none) (Checkpoint, error) {
 		signed, err := p.Ledger.Seal(c)
 		return Checkpoint{signed, p.Ledger.PublicKey()}, err
 	})
-	export := operationOf(owners, "GET /export", "export-ledger", "Export the ledger as JSON Lines, ending with a checkpoint")
+	export := operationOf("GET /export", "export-ledger", "Export the ledger as JSON Lines, ending with a checkpoint")
 	export.Responses = map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{"application/jsonl": {}}}}
 	huma.Register(p.api, export, p.export)
 }
@@ -45,13 +44,7 @@ func (p *Parts) log(c caller, in *struct {
 }) (lines []report.Line, err error) {
 	id := entry.HomeTree
 	if in.Run != entry.HomeTree {
-		_, err = p.visible(c, in.Run)
 		id = entry.TreeOf(in.Run)
-	} else if !c.IsOwner() {
-		err = problem.Forbidden.Errorf("only an owner may read the home's log")
-	}
-	if err != nil {
-		return nil, err
 	}
 	grown, stop := p.Ledger.Watch(id)
 	defer stop()
@@ -59,6 +52,9 @@ func (p *Parts) log(c caller, in *struct {
 	if err == nil && len(records) == 0 && in.Wait > 0 {
 		select {
 		case <-grown:
+			if _, err := p.admit(c); err != nil {
+				return nil, err
+			}
 			records, err = p.Ledger.Records(id, in.After, in.Limit)
 		case <-time.After(time.Duration(in.Wait) * time.Second):
 		case <-c.Done():
@@ -81,7 +77,7 @@ func (p *Parts) export(ctx context.Context, in *struct {
 	}
 	return &huma.StreamResponse{Body: func(to huma.Context) {
 		to.SetHeader("Content-Type", "application/jsonl")
-		if err := p.Ledger.Export(ctx, to.BodyWriter(), in.Payloads); err != nil {
+		if err := p.Ledger.Export(ctx, p.streamTo(ctx.Value(callerKey{}).(caller), to.BodyWriter()), in.Payloads); err != nil {
 			slog.Error("the ledger could not be exported", "error", err)
 			panic(http.ErrAbortHandler) // The status has gone out; only a broken stream can tell the client.
 		}

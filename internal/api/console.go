@@ -52,11 +52,11 @@ type Timeline struct {
 
 func (p *Parts) consoleRoutes() {
 	p.inboxRoutes()
-	route(p, anyone, "POST /console/links", "make-console-link", "Make a one-time link that logs the caller in to the console", p.link)
-	route(p, anyone, "DELETE /console/sessions", "end-console-sessions", "End all of the caller's console sessions and links", func(c caller, _ *none) (Named, error) {
+	route(p, "POST /console/links", "make-console-link", "Make a one-time link that logs the caller in to the console", p.link)
+	route(p, "DELETE /console/sessions", "end-console-sessions", "End all of the caller's console sessions and links", func(c caller, _ *none) (Named, error) {
 		return Named{c.Name}, p.Sessions.EndAll(c, c.Name)
 	})
-	route(p, anyone, "GET /runs/{run}/timeline", "read-timeline", "Read the latest entries of a run's tree, or those before a given one", p.timeline)
+	route(p, "GET /runs/{run}/timeline", "read-timeline", "Read the latest entries of a run's tree, or those before a given one", p.timeline)
 }
 
 func (p *Parts) link(c caller, in *struct{ Body *Destination }) (Link, error) {
@@ -77,10 +77,8 @@ func (p *Parts) timeline(c caller, in *struct {
 	Limit  int64 `query:"limit" default:"200" minimum:"0" maximum:"1000"`
 }) (t Timeline, err error) {
 	id := entry.TreeOf(in.Run)
-	if _, err = p.visible(c, in.Run); err == nil {
-		t.Entries, err = p.Ledger.Length(id)
-	}
-	if t.Lines = []report.Line{}; err != nil {
+	t.Lines = []report.Line{}
+	if t.Entries, err = p.Ledger.Length(id); err != nil {
 		return t, err
 	}
 	last := t.Entries

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 
+	"behest/internal/access"
 	"behest/internal/drill"
 	"behest/internal/people"
 	"behest/internal/problem"
@@ -19,28 +20,28 @@ type DrillAnswer struct {
 }
 
 func (p *Parts) drillRoutes() {
-	route(p, anyone, "POST /drills", "next-drill", "Give a request to practise on; it is the same one until it is answered", func(c caller, in *struct {
+	route(p, "POST /drills", "next-drill", "Give a request to practise on; it is the same one until it is answered", func(c caller, in *struct {
 		Body *DrillOrder
 	}) (drill.Drill, error) {
 		return p.Drills.Next(c, c.Person, optional(in.Body).Kind)
 	})
-	route(p, anyone, "GET /drills/{id}", "show-drill", "Show one of the caller's drills, with its result once it is answered", func(c caller, in *ByID) (drill.Drill, error) {
+	route(p, "GET /drills/{id}", "show-drill", "Show one of the caller's drills, with its result once it is answered", func(c caller, in *ByID) (drill.Drill, error) {
 		return p.Drills.Show(c.Person, in.ID)
 	})
-	route(p, anyone, "POST /drills/{id}/answer", "answer-drill", "Score an answer to a drill, which has no other effect", func(c caller, in *struct {
+	route(p, "POST /drills/{id}/answer", "answer-drill", "Score an answer to a drill, which has no other effect", func(c caller, in *struct {
 		ByID
 		Body DrillAnswer
 	}) (drill.Result, error) {
 		return p.Drills.Answer(c, c.Person, in.ID, in.Body.Answer)
 	})
-	route(p, anyone, "GET /practice", "show-practice", "Give a person's answers to drills, by kind of request", p.practice)
+	route(p, "GET /practice", "show-practice", "Give a person's answers to drills, by kind of request", p.practice)
 }
 
 func (p *Parts) practice(c caller, in *struct {
 	Person string `query:"person" doc:"The default is the caller. Only an owner may name another."`
 }) (drill.Practice, error) {
 	name := cmp.Or(in.Person, c.Name)
-	if !c.Governs(name) {
+	if !access.May(c.Person, access.ReadPractice, name) {
 		return drill.Practice{}, problem.Forbidden.Errorf("only an owner may see another person's practice")
 	}
 	person, err := people.Find(p.Drills.Store, name)

@@ -73,51 +73,51 @@ type ByName struct {
 }
 
 func (p *Parts) homeRoutes() {
-	route(p, backends, "GET /status", "status", "Say who is asking, and what answers", p.status)
-	route(p, owners, "POST /stop", "stop", "Stop the server", func(c caller, _ *none) (Status, error) {
+	route(p, "GET /status", "status", "Say who is asking, and what answers", p.status)
+	route(p, "POST /stop", "stop", "Stop the server", func(c caller, _ *none) (Status, error) {
 		defer p.Stop()
 		return p.status(c, nil)
 	})
-	route(p, owners, "POST /unpause", "unpause", "Let a paused server work", func(c caller, _ *none) (Status, error) {
+	route(p, "POST /unpause", "unpause", "Let a paused server work", func(c caller, _ *none) (Status, error) {
 		if err := p.Unpause(c, c.Name); err != nil {
 			return Status{}, err
 		}
 		status, _ := p.status(c, nil)
 		return status, p.Ring(c, "")
 	})
-	route(p, owners, "GET /doctor", "doctor", "Try all that the server depends on", func(c caller, _ *none) (Diagnosis, error) {
+	route(p, "GET /doctor", "doctor", "Try all that the server depends on", func(c caller, _ *none) (Diagnosis, error) {
 		checks := p.Doctor(c)
 		return Diagnosis{!slices.ContainsFunc(checks, func(f Finding) bool { return f.State == Failed }), checks}, nil
 	})
-	route(p, anyone, "GET /operations", "list-operations", "List operations", p.operations)
-	route(p, owners, "POST /operations/accept", "accept-operations", "Accept a changed operation, or all of a connector's", func(c caller, in *body[Named]) ([]string, error) {
+	route(p, "GET /operations", "list-operations", "List operations", p.operations)
+	route(p, "POST /operations/accept", "accept-operations", "Accept a changed operation, or all of a connector's", func(c caller, in *body[Named]) ([]string, error) {
 		return p.Gate.Accept(c, c.Name, in.Body.Name)
 	})
 
-	route(p, owners, "GET /credentials", "list-credentials", "Name the credentials", func(caller, *none) ([]Named, error) {
+	route(p, "GET /credentials", "list-credentials", "Name the credentials", func(caller, *none) ([]Named, error) {
 		all := []Named{}
 		for _, name := range p.Credentials.Names() {
 			all = append(all, Named{name})
 		}
 		return all, nil
 	})
-	route(p, owners, "PUT /credentials/{name}", "set-credential", "Store a credential", func(c caller, in *struct {
+	route(p, "PUT /credentials/{name}", "set-credential", "Store a credential", func(c caller, in *struct {
 		ByName
 		Body Secret
 	}) (Named, error) {
 		return Named{in.Name}, p.Credentials.Set(c, c.Name, in.Name, in.Body.Secret, in.Body.Rotation)
 	})
-	route(p, owners, "DELETE /credentials/{name}", "remove-credential", "Delete a credential", func(c caller, in *ByName) (Named, error) {
+	route(p, "DELETE /credentials/{name}", "remove-credential", "Delete a credential", func(c caller, in *ByName) (Named, error) {
 		return Named{in.Name}, p.Credentials.Remove(c, c.Name, in.Name)
 	})
 
-	route(p, owners, "GET /people", "list-people", "List people", func(caller, *none) ([]people.Person, error) { return p.People.List() })
-	route(p, owners, "POST /people", "add-person", "Add a person, and give their token", p.addPerson)
-	route(p, owners, "PATCH /people/{name}", "change-person", "Change a person's role or token", p.changePerson)
-	route(p, owners, "POST /people/{name}/disable", "disable-person", "End a person's token and keys, and suspend their grants", func(c caller, in *ByName) (people.Person, error) {
+	route(p, "GET /people", "list-people", "List people", func(caller, *none) ([]people.Person, error) { return p.People.List() })
+	route(p, "POST /people", "add-person", "Add a person, and give their token", p.addPerson)
+	route(p, "PATCH /people/{name}", "change-person", "Change a person's role or token", p.changePerson)
+	route(p, "POST /people/{name}/disable", "disable-person", "End a person's token and keys, and suspend their grants", func(c caller, in *ByName) (people.Person, error) {
 		return p.People.Disable(c, c.Name, in.Name, true)
 	})
-	route(p, owners, "POST /people/{name}/enable", "enable-person", "Let a disabled person act again; their grants still need renewal", func(c caller, in *ByName) (people.Person, error) {
+	route(p, "POST /people/{name}/enable", "enable-person", "Let a disabled person act again; their grants still need renewal", func(c caller, in *ByName) (people.Person, error) {
 		return p.People.Disable(c, c.Name, in.Name, false)
 	})
 }

@@ -26,8 +26,8 @@ type inboxQuery struct {
 }
 
 func (p *Parts) inboxRoutes() {
-	route(p, anyone, "GET /inbox", "read-inbox", "Give a page of the open requests that the caller may answer, in brief", p.inbox)
-	route(p, anyone, "GET /requests/{id}", "show-request", "Show a request, open or closed, with the source of each value", p.dossier)
+	route(p, "GET /inbox", "read-inbox", "Give a page of the open requests that the caller may answer, in brief", p.inbox)
+	route(p, "GET /requests/{id}", "show-request", "Show a request, open or closed, with the source of each value", p.dossier)
 }
 
 func (p *Parts) inbox(c caller, in *inboxQuery) (Inbox, error) {

@@ -22,32 +22,29 @@ type EvalOrder struct {
 }
 
 func (p *Parts) invocationRoutes() {
-	route(p, anyone, "GET /invocations", "list-invocations", "List the invocations of Acts in the caller's runs, newest first",
+	route(p, "GET /invocations", "list-invocations", "List the invocations of Acts in the caller's runs, newest first",
 		func(c caller, in *invocation.Filter) ([]invocation.Invocation, error) {
 			if err := p.selectable(c, in); err != nil {
 				return nil, err
 			}
 			return p.Invocations.List(c, c.Person, *in)
 		})
-	route(p, anyone, "POST /runs/{run}/labels", "label-invocation", "Say whether what an Act did was right", func(c caller, in *struct {
+	route(p, "POST /runs/{run}/labels", "label-invocation", "Say whether what an Act did was right", func(c caller, in *struct {
 		ByRun
 		Body invocation.Label
 	}) (invocation.Invocation, error) {
-		if _, err := p.visible(c, in.Run); err != nil {
-			return invocation.Invocation{}, err
-		}
 		return p.Invocations.Label(c, c.Person, in.Run, in.Body)
 	})
-	route(p, anyone, "GET /stats/acts", "count-invocations", "Count the invocations in the caller's runs, by Act version", func(c caller, in *struct {
+	route(p, "GET /stats/acts", "count-invocations", "Count the invocations in the caller's runs, by Act version", func(c caller, in *struct {
 		Act string `query:"act"`
 	}) ([]invocation.Tally, error) {
 		return p.Invocations.Stats(c, c.Person, in.Act)
 	})
-	route(p, anyone, "POST /evals", "start-eval", "Start a run that tries a file's Acts on labelled envelopes", p.eval)
-	route(p, anyone, "GET /evals/{run}", "show-eval", "Say what got better and worse, once an eval's run has ended", func(c caller, in *ByRun) (invocation.Report, error) {
+	route(p, "POST /evals", "start-eval", "Start a run that tries a file's Acts on labelled envelopes", p.eval)
+	route(p, "GET /evals/{run}", "show-eval", "Say what got better and worse, once an eval's run has ended", func(c caller, in *ByRun) (invocation.Report, error) {
 		return p.Invocations.Report(c, c.Person, in.Run)
 	})
-	export := operationOf(anyone, "GET /envelopes", "export-envelopes", "Export the envelopes in the caller's runs, with their labels, as JSON Lines")
+	export := operationOf("GET /envelopes", "export-envelopes", "Export the envelopes in the caller's runs, with their labels, as JSON Lines")
 	export.Responses = map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{"application/jsonl": {}}}}
 	huma.Register(p.api, export, p.envelopes)
 }
@@ -98,8 +95,9 @@ func (p *Parts) envelopes(ctx context.Context, in *invocation.Filter) (*huma.Str
 	}
 	return &huma.StreamResponse{Body: func(to huma.Context) {
 		to.SetHeader("Content-Type", "application/jsonl")
+		out := p.streamTo(c, to.BodyWriter())
 		err := p.Invocations.Envelopes(ctx, c.Person, *in, func(x *invocation.Envelope) error {
-			_, err := fmt.Fprintln(to.BodyWriter(), value.Text(x))
+			_, err := fmt.Fprintln(out, value.Text(x))
 			return err
 		})
 		if err != nil {

@@ -61,42 +61,38 @@ type Settlement struct {
 }
 
 func (p *Parts) lifeRoutes() {
-	route(p, anyone, "POST /runs/{run}/suspend", "suspend-grant", "Suspend a grant, or some of its permits", func(c caller, in *struct {
+	route(p, "POST /runs/{run}/suspend", "suspend-grant", "Suspend a grant, or some of its permits", func(c caller, in *struct {
 		ByRun
 		Body *Suspension
 	}) (report.Run, error) {
 		return p.then(c, in.Run, p.Coordinator.Suspend(c, c.Person, in.Run, optional(in.Body).Permits, optional(in.Body).Note.Note))
 	})
-	route(p, anyone, "GET /runs/{run}/renewal", "preview-renewal", "Show what a renewal would be about, and what has changed", func(c caller, in *struct {
+	route(p, "GET /runs/{run}/renewal", "preview-renewal", "Show what a renewal would be about, and what has changed", func(c caller, in *struct {
 		ByRun
 		Permits []string `query:"permit,explode"`
 	}) (report.Renewal, error) {
 		return p.renewal(c, in.Run, in.Permits)
 	})
-	route(p, anyone, "POST /runs/{run}/renew", "renew-grant", "Renew named permits, or all that have stopped", p.renew)
-	route(p, anyone, "POST /runs/{run}/amend", "amend-run", "Change a run's inputs, and suspend the permits that depend on them", func(c caller, in *struct {
+	route(p, "POST /runs/{run}/renew", "renew-grant", "Renew named permits, or all that have stopped", p.renew)
+	route(p, "POST /runs/{run}/amend", "amend-run", "Change a run's inputs, and suspend the permits that depend on them", func(c caller, in *struct {
 		ByRun
 		Body Amendment
 	}) (report.Run, error) {
 		return p.then(c, in.Run, p.Coordinator.Amend(c, c.Person, in.Run, Task{Input: in.Body.Input, InputText: in.Body.InputText}.given()))
 	})
-	route(p, anyone, "POST /runs/{run}/erase", "erase-run", "Erase a tree that has ended", func(c caller, in *ByRun) (report.Erasure, error) {
-		_, err := p.visible(c, in.Run)
-		if err == nil {
-			err = p.Coordinator.Erase(c, c.Person, in.Run)
-		}
-		if err != nil {
+	route(p, "POST /runs/{run}/erase", "erase-run", "Erase a tree that has ended", func(c caller, in *ByRun) (report.Erasure, error) {
+		if err := p.Coordinator.Erase(c, c.Person, in.Run); err != nil {
 			return report.Erasure{}, err
 		}
 		return p.erasure(in.Run)
 	})
-	route(p, anyone, "POST /effects/{id}/settle", "settle-effect", "Say what became of a call that is in doubt", func(c caller, in *struct {
+	route(p, "POST /effects/{id}/settle", "settle-effect", "Say what became of a call that is in doubt", func(c caller, in *struct {
 		ByID
 		Body Settlement
 	}) (report.Run, error) {
 		return p.then(c, entry.RunID(entry.TreeOf(in.ID)), p.Gate.Settle(c, c.Person, in.ID, in.Body.Value))
 	})
-	route(p, owners, "POST /connectors/{name}/events", "account-event", "Suspend every permit on a connector whose account has changed", p.announce)
+	route(p, "POST /connectors/{name}/events", "account-event", "Suspend every permit on a connector whose account has changed", p.announce)
 }
 
 func (p *Parts) erasure(run string) (report.Erasure, error) {

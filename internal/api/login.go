@@ -43,7 +43,7 @@ func (p *Parts) loginRoutes() {
 		ByName
 		Body Visit
 	}
-	route(p, owners, "POST /connectors/{name}/login", "begin-login", "Take a redirect on loopback, and give the page at which to log in", func(c caller, in *visit) (Visit, error) {
+	route(p, "POST /connectors/{name}/login", "begin-login", "Take a redirect on loopback, and give the page at which to log in", func(c caller, in *visit) (Visit, error) {
 		page, err := p.Logins.Begin(c, in.Name, in.Body.URL)
 		return Visit{page}, err
 	})
@@ -51,10 +51,10 @@ func (p *Parts) loginRoutes() {
 		ByName
 		Body Arrival
 	}
-	route(p, owners, "PUT /connectors/{name}/login", "finish-login", "Finish a login with the address that the browser was sent to", func(c caller, in *arrival) (Login, error) {
+	route(p, "PUT /connectors/{name}/login", "finish-login", "Finish a login with the address that the browser was sent to", func(c caller, in *arrival) (Login, error) {
 		return p.Logins.Finish(c, c.Name, in.Name, in.Body.URL, in.Body.Rotation)
 	})
-	route(p, owners, "DELETE /connectors/{name}/login", "end-login", "Remove a login, suspend the permits on its connector, and revoke its tokens", func(c caller, in *ByName) (Logout, error) {
+	route(p, "DELETE /connectors/{name}/login", "end-login", "Remove a login, suspend the permits on its connector, and revoke its tokens", func(c caller, in *ByName) (Logout, error) {
 		return p.Logins.End(c, c.Name, in.Name)
 	})
 }

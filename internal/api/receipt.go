@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"behest/internal/access"
 	"behest/internal/audit/report"
 	"behest/internal/coordinator"
 	"behest/internal/kernel/entry"
@@ -25,8 +26,8 @@ type Revocation struct {
 }
 
 func (p *Parts) receiptRoutes() {
-	route(p, anyone, "POST /runs/{run}/revoke", "revoke-grant", "Revoke a grant, or some of its permits, and give the receipt", p.revoke)
-	route(p, anyone, "GET /runs/{run}/receipt", "get-receipt", "Give the receipt of a grant, or of one permit, as it now stands", func(c caller, in *struct {
+	route(p, "POST /runs/{run}/revoke", "revoke-grant", "Revoke a grant, or some of its permits, and give the receipt", p.revoke)
+	route(p, "GET /runs/{run}/receipt", "get-receipt", "Give the receipt of a grant, or of one permit, as it now stands", func(c caller, in *struct {
 		ByRun
 		Permit string `query:"permit"`
 	}) (receipt.Signed, error) {
@@ -69,7 +70,11 @@ func (p *Parts) receipt(c caller, id string, permits ...string) (signed receipt.
 		var latest *entry.Receipt
 		for _, name := range permits {
 			permit := run.Link.Grant.Find(name)
-			if !c.Governs(run.Issuer) && (permit == nil || permit.Owner != c.Name && permit.Owner != c.Role) {
+			who := access.Of(c.Person, run.Issuer)
+			if permit != nil {
+				who = access.OfPermit(c.Person, run.Issuer, permit.Owner)
+			}
+			if !c.action.Allows(who) {
 				return problem.Forbidden.Errorf("only the issuer of %s, an owner, or with --permit that permit's owner may see its receipt", id)
 			} else if permit == nil && name != "" {
 				return problem.NotFound.Errorf("%s has no permit %q; `behest show %[1]s` lists them", id, name)

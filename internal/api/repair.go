@@ -16,19 +16,19 @@ type ByProposal struct {
 }
 
 func (p *Parts) repairRoutes() {
-	route(p, owners, "GET /connectors", "list-connectors", "Say which connectors are up, throttled or down", func(caller, *none) ([]gate.Health, error) {
+	route(p, "GET /connectors", "list-connectors", "Say which connectors are up, throttled or down", func(caller, *none) ([]gate.Health, error) {
 		return p.Gate.Health()
 	})
-	route(p, anyone, "GET /proposals", "list-proposals", "List the permits to add and to cut that the caller's runs argue for", func(c caller, _ *none) ([]proposal.Proposal, error) {
+	route(p, "GET /proposals", "list-proposals", "List the permits to add and to cut that the caller's runs argue for", func(c caller, _ *none) ([]proposal.Proposal, error) {
 		return p.Proposals.List(c, c.Person)
 	})
-	route(p, anyone, "POST /proposals/{id}/accept", "accept-proposal", "Accept a proposal, and apply it to live runs", func(c caller, in *struct {
+	route(p, "POST /proposals/{id}/accept", "accept-proposal", "Accept a proposal, and apply it to live runs", func(c caller, in *struct {
 		ByProposal
 		Body *Acceptance
 	}) (proposal.Verdict, error) {
 		return p.Proposals.Accept(c, c.Person, in.ID, optional(in.Body).Runs)
 	})
-	route(p, anyone, "POST /proposals/{id}/dismiss", "dismiss-proposal", "Put a proposal away for 30 days", func(c caller, in *ByProposal) (proposal.Verdict, error) {
+	route(p, "POST /proposals/{id}/dismiss", "dismiss-proposal", "Put a proposal away for 30 days", func(c caller, in *ByProposal) (proposal.Verdict, error) {
 		return p.Proposals.Dismiss(c, c.Person, in.ID)
 	})
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"time"
 
+	"behest/internal/access"
 	"behest/internal/audit/replay"
 	"behest/internal/load"
 	"behest/internal/problem"
@@ -45,15 +46,12 @@ func (r Replay) Query() (q replay.Query, err error) {
 }
 
 func (p *Parts) replayRoutes() {
-	route(p, anyone, "POST /replay", "replay-runs", "Recompute runs from the ledger, as they were or under a change, and report differences", p.replay)
-	route(p, anyone, "GET /runs/{run}/replay", "step-through-run", "Replay a run's tree, and give the state after each of a page of its entries", func(c caller, in *struct {
+	route(p, "POST /replay", "replay-runs", "Recompute runs from the ledger, as they were or under a change, and report differences", p.replay)
+	route(p, "GET /runs/{run}/replay", "step-through-run", "Replay a run's tree, and give the state after each of a page of its entries", func(c caller, in *struct {
 		ByRun
 		After int64 `query:"after" minimum:"0" doc:"The seq of the last entry already read."`
 		Limit int   `query:"limit" default:"100" minimum:"1" maximum:"1000"`
 	}) (*replay.Film, error) {
-		if _, err := p.visible(c, in.Run); err != nil {
-			return nil, err
-		}
 		return replay.Frames(c, p.Ledger, in.Run, in.After, in.Limit)
 	})
 }
@@ -66,8 +64,6 @@ func (p *Parts) replay(c caller, in *struct{ Body *Replay }) (*replay.Replayed, 
 	if err != nil {
 		return nil, err
 	}
-	if !c.IsOwner() {
-		q.Issuer = c.Name
-	}
+	q.Issuer = access.Scope(c.Person)
 	return replay.Runs(c, p.Ledger, q)
 }

@@ -57,7 +57,7 @@ type ByID struct {
 }
 
 func (p *Parts) requestRoutes() {
-	huma.Register(p.api, operationOf(anyone, "GET /requests", "list-requests", "List the open requests that the caller may answer, oldest first"),
+	huma.Register(p.api, operationOf("GET /requests", "list-requests", "List the open requests that the caller may answer, oldest first"),
 		func(ctx context.Context, in *requestsQuery) (*requestList, error) {
 			list, err := p.requests(ctx.Value(callerKey{}).(caller), in)
 			if err != nil {
@@ -65,14 +65,14 @@ func (p *Parts) requestRoutes() {
 			}
 			return list, nil
 		})
-	route(p, anyone, "POST /requests/{id}/approve", "approve-request", "Say yes, and carry out the held call", p.approve)
-	route(p, anyone, "POST /requests/{id}/deny", "deny-request", "Say no", func(c caller, in *struct {
+	route(p, "POST /requests/{id}/approve", "approve-request", "Say yes, and carry out the held call", p.approve)
+	route(p, "POST /requests/{id}/deny", "deny-request", "Say no", func(c caller, in *struct {
 		ByID
 		Body *Note
 	}) (Answered, error) {
 		return p.answer(c, in.ID, gate.Answer{Verdict: entry.Deny, Note: optional(in.Body).Note})
 	})
-	route(p, anyone, "POST /requests/{id}/answer", "answer-request", "Answer a question, or settle a doubt", func(c caller, in *struct {
+	route(p, "POST /requests/{id}/answer", "answer-request", "Answer a question, or settle a doubt", func(c caller, in *struct {
 		ByID
 		Body Answer
 	}) (Answered, error) {

@@ -89,20 +89,20 @@ type ending struct {
 }
 
 func (p *Parts) runRoutes() {
-	route(p, anyone, "POST /check", "check-task", "Check a task without issuing it", p.check)
-	route(p, backends, "POST /runs", "issue-task", "Issue a task", p.issue)
-	route(p, anyone, "GET /runs", "list-runs", "List the caller's runs, or for an owner all, newest first", p.runs)
-	route(p, backends, "GET /runs/{run}", "show-run", "Show a run", func(c caller, in *ByRun) (report.Run, error) { return p.show(c, in.Run) })
-	route(p, anyone, "POST /runs/{run}/finish", "finish-run", "End an agent's run as done", func(c caller, in *ending) (report.Run, error) {
+	route(p, "POST /check", "check-task", "Check a task without issuing it", p.check)
+	route(p, "POST /runs", "issue-task", "Issue a task", p.issue)
+	route(p, "GET /runs", "list-runs", "List the caller's runs, or for an owner all, newest first", p.runs)
+	route(p, "GET /runs/{run}", "show-run", "Show a run", func(c caller, in *ByRun) (report.Run, error) { return p.show(c, in.Run) })
+	route(p, "POST /runs/{run}/finish", "finish-run", "End an agent's run as done", func(c caller, in *ending) (report.Run, error) {
 		return p.then(c, in.Run, p.Coordinator.Finish(c, &c.Person, in.Run, exact(optional(in.Body).Output)))
 	})
-	route(p, anyone, "POST /runs/{run}/cancel", "cancel-run", "End a run early", func(c caller, in *ending) (report.Run, error) {
+	route(p, "POST /runs/{run}/cancel", "cancel-run", "End a run early", func(c caller, in *ending) (report.Run, error) {
 		return p.cancel(c, in.Run, optional(in.Body))
 	})
-	route(p, anyone, "POST /runs/{run}/resume", "resume-run", "Put a failed run back under way from its failed steps", func(c caller, in *ByRun) (report.Run, error) {
+	route(p, "POST /runs/{run}/resume", "resume-run", "Put a failed run back under way from its failed steps", func(c caller, in *ByRun) (report.Run, error) {
 		return p.then(c, in.Run, p.Coordinator.Resume(c, c.Person, in.Run))
 	})
-	route(p, backends, "POST /runs/{run}/signal", "signal-run", "Tell a run of an outside event", p.signal)
+	route(p, "POST /runs/{run}/signal", "signal-run", "Tell a run of an outside event", p.signal)
 }
 
 func (p *Parts) issue(c caller, in *body[Order]) (Started, error) {
@@ -159,13 +159,10 @@ func (p *Parts) signal(c caller, in *struct {
 	if c.key != nil {
 		signal.Via = c.key.Via()
 	}
-	_, err := p.visible(c, in.Run)
-	if err == nil && len(in.Body.Data) > operation.MaxArgs {
-		err = problem.Usage.Errorf("a signal's data may be at most %d MiB", operation.MaxArgs>>20)
-	} else if err == nil {
-		err = p.Coordinator.Signal(c, c.Person, in.Run, signal)
+	if len(in.Body.Data) > operation.MaxArgs {
+		return report.Run{}, problem.Usage.Errorf("a signal's data may be at most %d MiB", operation.MaxArgs>>20)
 	}
-	return p.then(c, in.Run, err)
+	return p.then(c, in.Run, p.Coordinator.Signal(c, c.Person, in.Run, signal))
 }
 
 func (p *Parts) runs(c caller, in *struct {
@@ -173,36 +170,7 @@ func (p *Parts) runs(c caller, in *struct {
 	Stuck bool   `query:"stuck"`
 	Limit int    `query:"limit" default:"100" minimum:"1" maximum:"100000"`
 }) ([]ledger.Summary, error) {
-	filter := ledger.Filter{State: in.State, Stuck: in.Stuck, Limit: in.Limit}
-	if !c.IsOwner() {
-		filter.Issuer = c.Name
-	}
-	return p.Ledger.Runs(filter)
-}
-
-// visible finds a run that the caller governs.
-func (p *Parts) visible(c caller, id string) (ledger.Summary, error) {
-	summary, err := p.Ledger.Run(id)
-	if err != nil {
-		return summary, err
-	}
-	who, err := p.standing(c, summary)
-	if err == nil && !access.Follow.Allows(who) {
-		err = problem.Forbidden.Errorf("only the issuer of %s or an owner may see it", id)
-	}
-	return summary, err
-}
-
-// standing is how a caller stands to a run. A key has its owner's name, and none of their rights.
-func (p *Parts) standing(c caller, run ledger.Summary) (access.Who, error) {
-	if c.key == nil {
-		return access.Of(c.Person, run.Issuer), nil
-	}
-	issued, err := p.Standing.Issued(c.key, run)
-	if err != nil || !issued {
-		return access.Key, err
-	}
-	return access.Key | access.IssuingKey, nil
+	return p.Ledger.Runs(ledger.Filter{Issuer: access.Scope(c.Person), State: in.State, Stuck: in.Stuck, Limit: in.Limit})
 }
 
 func (p *Parts) show(c caller, id string) (shown report.Run, err error) {

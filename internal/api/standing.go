@@ -23,13 +23,13 @@ type Added struct {
 
 func (p *Parts) standingRoutes() {
 	for _, kind := range []string{standing.Key, standing.Schedule} {
-		route(p, anyone, "POST /"+kind+"s", "add-"+kind, "Let a "+kind+" issue a task in the caller's name", func(c caller, in *body[Terms]) (Added, error) {
+		route(p, "POST /"+kind+"s", "add-"+kind, "Let a "+kind+" issue a task in the caller's name", func(c caller, in *body[Terms]) (Added, error) {
 			return p.addStanding(c, kind, in.Body)
 		})
-		route(p, anyone, "GET /"+kind+"s", "list-"+kind+"s", "List the caller's "+kind+"s, or for an owner all", func(c caller, _ *none) ([]standing.Standing, error) {
+		route(p, "GET /"+kind+"s", "list-"+kind+"s", "List the caller's "+kind+"s, or for an owner all", func(c caller, _ *none) ([]standing.Standing, error) {
 			return p.Standing.List(c.Person, kind)
 		})
-		route(p, anyone, "DELETE /"+kind+"s/{name}", "remove-"+kind, "End a "+kind+"; its runs go on", func(c caller, in *ByName) (standing.Standing, error) {
+		route(p, "DELETE /"+kind+"s/{name}", "remove-"+kind, "End a "+kind+"; its runs go on", func(c caller, in *ByName) (standing.Standing, error) {
 			return p.Standing.Remove(c, c.Person, kind, in.Name)
 		})
 	}

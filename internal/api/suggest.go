@@ -9,7 +9,7 @@ type Suggest struct {
 }
 
 func (p *Parts) suggestRoutes() {
-	route(p, anyone, "POST /suggest", "suggest-task", "Write the narrowest task that allows what some runs did", func(c caller, in *body[Suggest]) (*suggest.Suggestion, error) {
+	route(p, "POST /suggest", "suggest-task", "Write the narrowest task that allows what some runs did", func(c caller, in *body[Suggest]) (*suggest.Suggestion, error) {
 		for _, run := range in.Body.Runs {
 			if _, err := p.visible(c, run); err != nil {
 				return nil, err

@@ -23,10 +23,10 @@ type ScrapeToken struct {
 }
 
 func (p *Parts) watchRoutes() {
-	route(p, owners, "GET /notify", "list-receivers", "Say how each receiver of notifications is doing", func(c caller, _ *none) ([]notify.Status, error) {
+	route(p, "GET /notify", "list-receivers", "Say how each receiver of notifications is doing", func(c caller, _ *none) ([]notify.Status, error) {
 		return p.Notifier.Statuses(c)
 	})
-	route(p, owners, "POST /notify/test", "test-receivers", "Send a test message", func(c caller, in *struct {
+	route(p, "POST /notify/test", "test-receivers", "Send a test message", func(c caller, in *struct {
 		Name string `query:"name" doc:"One receiver; the default is all."`
 	}) ([]notify.Trial, error) {
 		if _, err := p.Config(); err != nil {
@@ -34,10 +34,10 @@ func (p *Parts) watchRoutes() {
 		}
 		return p.Notifier.Try(c, in.Name)
 	})
-	route(p, owners, "GET /notify/secret", "get-signing-secret", "Give the secret that verifies this home's webhooks", func(caller, *none) (SigningSecret, error) {
+	route(p, "GET /notify/secret", "get-signing-secret", "Give the secret that verifies this home's webhooks", func(caller, *none) (SigningSecret, error) {
 		return SigningSecret{p.Notifier.Secret()}, nil
 	})
-	route(p, owners, "GET /metrics/token", "get-scrape-token", "Give the token that opens /metrics", func(caller, *none) (ScrapeToken, error) {
+	route(p, "GET /metrics/token", "get-scrape-token", "Give the token that opens /metrics", func(caller, *none) (ScrapeToken, error) {
 		token := p.ScrapeToken()
 		if token == "" {
 			return ScrapeToken{}, problem.Conflict.Errorf("behest.yaml names a credential for this, and a credential is never shown")

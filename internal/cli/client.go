@@ -66,6 +66,9 @@ func (a *app) send(request string, in any) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w at %s: %w", errUnreachable, a.url, errors.Unwrap(err))
 	}
+	if warning := response.Header.Get(api.WarningHeader); warning != "" {
+		fmt.Fprintln(a.errs, "warning:", warning)
+	}
 	if response.StatusCode == http.StatusOK {
 		return response.Body, nil
 	}

@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"behest/internal/access"
 	"behest/internal/api"
 	"behest/internal/people"
 )
@@ -145,3 +146,9 @@ func (v *visit) entries(run string) (int64, error) {
 	timeline, err := ask[api.Timeline](v, at("GET /runs/%s/timeline?limit=0", run), nil)
 	return timeline.Entries, err
 }
+
+// May reports whether the person may take an action on the home, so that a page offers only what would work.
+func (f *frame) May(action access.Action) bool { return access.May(f.Person, action, "") }
+
+// ListsAll reports whether the person's lists have everyone's runs.
+func (f *frame) ListsAll() bool { return f.May(access.ListAll) }

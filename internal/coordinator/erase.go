@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"behest/internal/access"
 	"behest/internal/gate"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/tree"
@@ -20,9 +21,10 @@ func (c *Coordinator) Erase(ctx context.Context, by people.Person, id string) er
 	}
 	return c.erase(ctx, entry.TreeOf(id), by.Name, func(tx *ledger.Tx) error {
 		run := tx.Tree.Runs[id]
-		switch doubt, refusal := tx.Tree.Unknown(run), by.MayGovern(run.Issuer, id); {
-		case refusal != nil:
-			return refusal
+		if err := access.MayGovern(by, run.Issuer, id); err != nil {
+			return err
+		}
+		switch doubt := tx.Tree.Unknown(run); {
 		case run.End == nil:
 			return problem.Conflict.Errorf("%s is %s; end it first, as with `behest revoke %[1]s`", id, run.State())
 		case len(tx.Tree.Unsettled) > 0:

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"behest/internal/access"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/tree"
@@ -24,7 +25,7 @@ func (c *Coordinator) govern(ctx context.Context, by *people.Person, id string, 
 	return c.ledger.UpdateRun(ctx, id, func(tx *ledger.Tx, run *tree.Run) error {
 		if by == nil {
 			return fn(tx, run, "")
-		} else if err := by.MayGovern(run.Issuer, id); err != nil {
+		} else if err := access.MayGovern(*by, run.Issuer, id); err != nil {
 			return err
 		}
 		return fn(tx, run, by.Name)

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"behest/internal/access"
 	"behest/internal/audit/report"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/tree"
@@ -40,7 +41,7 @@ func (c *Coach) sources(ctx context.Context, p people.Person, kind string) ([]st
 		return nil, err
 	}
 	sources, err := store.Strings(c.Store, `SELECT request FROM drill_sources s JOIN runs ON runs.tree = s.tree
-		WHERE kind = $1 AND answered_by <> '' AND ($2 OR $3 IN (issuer, answered_by)) ORDER BY opened_at DESC LIMIT $4`, kind, p.IsOwner(), p.Name, recent)
+		WHERE kind = $1 AND answered_by <> '' AND ($2 OR $3 IN (issuer, answered_by)) ORDER BY opened_at DESC LIMIT $4`, kind, access.May(p, access.ListAll, ""), p.Name, recent)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +81,8 @@ func (c *Coach) past(p people.Person, id string, dice *rand.Rand) (*exercise, er
 		return nil, cmp.Or(err, errGone)
 	}
 	// An approver is shown a request, and nothing else of its run.
-	if known.input = run.Chain()[0].Grant.Input; !p.Governs(run.Issuer) {
+	known.input = run.Chain()[0].Grant.Input
+	if !access.May(p, access.Follow, run.Issuer) {
 		known = record{}
 	}
 	x := study(report.OfRequest(run, r, r.Opened), known, dice)

@@ -9,6 +9,7 @@ import (
 	"math"
 	"time"
 
+	"behest/internal/access"
 	"behest/internal/ledger"
 	"behest/internal/people"
 	"behest/internal/store"
@@ -88,7 +89,7 @@ func (b *Book) find(p people.Person, where string, args ...any) ([]Invocation, e
 	var v Invocation
 	var at int64
 	err := store.Each(b.Store, `SELECT i.run, step, attempt, act, version, started_at, admitted, outcome, label, label_by, trees.key IS NULL, i.tree, seq FROM `+governed+` AND `+where,
-		append([]any{p.IsOwner(), p.Name}, args...),
+		append([]any{access.May(p, access.ListAll, ""), p.Name}, args...),
 		[]any{&v.Run, &v.Step, &v.Attempt, &v.Act, &v.Version, &at, &v.Admitted, &v.Outcome, &v.Label, &v.LabelledBy, &v.Erased, &v.tree, &v.seq}, func() error {
 			v.StartedAt = time.UnixMicro(at).UTC()
 			all = append(all, v)

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"behest/internal/access"
 	"behest/internal/kernel/act"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/flow"
@@ -48,7 +49,7 @@ func (b *Book) Report(ctx context.Context, p people.Person, id string) (Report, 
 	summary, err := b.Ledger.Run(id)
 	if err != nil {
 		return Report{}, err
-	} else if summary.Via != Via || summary.Run != id || !p.Governs(summary.Issuer) {
+	} else if summary.Via != Via || summary.Run != id || !access.May(p, access.Follow, summary.Issuer) {
 		return Report{}, problem.NotFound.Errorf("%s is no eval of yours; `behest eval FILE` makes one", id)
 	}
 	r := Report{Run: id, State: summary.State, Cases: []Case{}}

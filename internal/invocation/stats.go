@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"behest/internal/access"
 	"behest/internal/people"
 	"behest/internal/store"
 )
@@ -42,7 +43,7 @@ func (b *Book) Stats(ctx context.Context, p people.Person, name string) ([]Tally
 			count(*) FILTER (WHERE label <> ''),
 			min(started_at), max(started_at)
 		FROM `+governed+` AND $3 IN ('', act) GROUP BY act, version ORDER BY act, min(started_at)`,
-		[]any{p.IsOwner(), p.Name, name, Refused, Failed, Wrong},
+		[]any{access.May(p, access.ListAll, ""), p.Name, name, Refused, Failed, Wrong},
 		[]any{&t.Act, &t.Version, &t.Invocations, &t.Admitted, &t.Refused, &t.FalselyAccepted, &t.FalselyRefused, &t.Failed, &t.DeniedByPolicy, &t.Labelled, &first, &last},
 		func() error {
 			t.FirstAt, t.LastAt = time.UnixMicro(first).UTC(), time.UnixMicro(last).UTC()

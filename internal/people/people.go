@@ -35,20 +35,6 @@ type Person struct {
 	Disabled bool   `json:"disabled,omitempty"`
 }
 
-// IsOwner reports whether the person administers the home.
-func (p Person) IsOwner() bool { return p.Role == decision.Owner }
-
-// Governs reports whether the person answers for runs that issuer issued.
-func (p Person) Governs(issuer string) bool { return p.IsOwner() || p.Name == issuer }
-
-// MayGovern is [Person.Governs] as a refusal.
-func (p Person) MayGovern(issuer, run string) error {
-	if p.Governs(issuer) {
-		return nil
-	}
-	return problem.Forbidden.Errorf("only %s or an owner may do that to %s", issuer, run)
-}
-
 // Bearer gives the token in an Authorization header, if it is of that scheme.
 func Bearer(header string) string {
 	if scheme, token, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Bearer") {

@@ -134,13 +134,7 @@ func TestTheLastOwnerStays(t *testing.T) {
 	}
 	refused(t, errors.Join(<-results, <-results), problem.Conflict)
 	all, err := h.List()
-	if must(t, err); all[0].IsOwner() == all[1].IsOwner() {
+	if must(t, err); all[0].Role == all[1].Role {
 		t.Errorf("one owner must be left of %v", all)
-	}
-}
-
-func TestWhoGovernsARun(t *testing.T) {
-	if !operator.Governs(clerk.Name) || !clerk.Governs(clerk.Name) || clerk.Governs(operator.Name) {
-		t.Error("a run is governed by its issuer and by owners, and by nobody else")
 	}
 }

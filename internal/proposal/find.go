@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"behest/internal/access"
 	"behest/internal/audit/suggest"
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/entry"
@@ -107,11 +108,7 @@ func (d *Desk) writePermit(p *Proposal, op string, facts []fact) (err error) {
 }
 
 func (d *Desk) survey(ctx context.Context, by people.Person) ([]*task, error) {
-	filter := ledger.Filter{Limit: Horizon}
-	if !by.IsOwner() {
-		filter.Issuer = by.Name
-	}
-	runs, err := d.Ledger.Runs(filter)
+	runs, err := d.Ledger.Runs(ledger.Filter{Issuer: access.Scope(by), Limit: Horizon})
 	tasks := map[[2]string]*task{}
 	for i := 0; i < len(runs) && err == nil; i++ {
 		err = d.Ledger.UpdateRun(ctx, runs[i].Run, func(tx *ledger.Tx, run *tree.Run) error {

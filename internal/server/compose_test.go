@@ -137,12 +137,12 @@ func TestATimeoutEndsWhateverWaits(t *testing.T) {
 	h.wantJournal()
 }
 
-func TestTimeRunsOutOnACallInFlight(t *testing.T) {
+func TestTimeRunsOutOnAReadInFlight(t *testing.T) {
 	h := newHouse(t, "")
 	h.must("GET /operations", nil)
 	h.bank.hang(t)
 	h.want(h.run(anyCall+`steps: {a: {timeout: 300ms, call: {op: bank.suppliers}}}`), "state", "failed", "error.code", "timeout")
-	h.want(h.run(anyCall+"acts: {book: {lifetime: 50ms, call: {op: bank.book}}}\nsteps: {a: {act: book}}"), "state", "waiting", "requests.0.kind", "in_doubt")
+	h.want(h.run(anyCall+"acts: {list: {lifetime: 50ms, call: {op: bank.suppliers}}}\nsteps: {a: {act: list}}"), "state", "failed", "error.message", "~no answer came within 50ms")
 }
 
 func TestAFailureCutsSleepsShortAndLetsHeldCallsBe(t *testing.T) {

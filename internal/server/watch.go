@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"behest/internal/access"
 	"behest/internal/api"
 	"behest/internal/keys"
 	"behest/internal/ledger"
@@ -101,7 +102,7 @@ func (s *Server) mayScrape(r *http.Request) bool {
 		return true
 	}
 	person, err := s.people.Authenticate(token)
-	return err == nil && person.IsOwner()
+	return err == nil && access.May(person, access.ReadMetrics, "")
 }
 
 // unready tells a balancer why not to send work here. Anyone may ask, so it reads nothing.

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"behest/internal/access"
 	"behest/internal/coordinator"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/value"
@@ -151,7 +152,7 @@ func (b *Book) List(by people.Person, kind string) ([]Standing, error) {
 	orders, err := b.find(`name LIKE $1`, kind+":%")
 	shown := []Standing{}
 	for _, o := range orders {
-		if by.Governs(o.Owner) {
+		if access.May(by, access.Govern, o.Owner) {
 			shown = append(shown, o.Standing)
 		}
 	}
@@ -163,7 +164,7 @@ func (b *Book) Remove(ctx context.Context, by people.Person, kind, name string) 
 	orders, err := b.find(`name = $1`, kind+":"+name)
 	if err != nil {
 		return Standing{}, err
-	} else if len(orders) == 0 || !by.Governs(orders[0].Owner) {
+	} else if len(orders) == 0 || !access.May(by, access.Action("DELETE /"+kind+"s/{name}"), orders[0].Owner) {
 		return Standing{}, problem.Forbidden.Errorf("you have no %s named %q; `behest %[1]s list` names them", kind, name)
 	}
 	return orders[0].Standing, b.ledger.Note(ctx, entry.HomeStanding, by.Name, map[string]any{"removed": orders[0].Via()}, func(tx *ledger.Tx) error {
