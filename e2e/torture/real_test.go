@@ -9,6 +9,7 @@ func TestRealTorture(t *testing.T) {
 		"on SQLite":                   {database: sqlite, kills: 40},
 		"on three nodes":              {database: postgres, kills: 30},
 		"a resend in doubt is caught": {database: sqlite, kills: 40, mutant: "resend"},
+		"a free retry is caught":      {database: sqlite, kills: 1, mutant: "retry"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -181,7 +181,11 @@ func (p *Parts) show(c caller, id string) (shown report.Run, err error) {
 	config := p.Gate.World().Config
 	err = p.Ledger.UpdateRun(c, id, func(tx *ledger.Tx, run *tree.Run) error {
 		shown = report.OfRun(tx.Tree, run, tx.Now)
-		if shown.Stuck = summary.Stuck; c.key == nil {
+		// The summary was read earlier, and the run may have ended since.
+		if run.End == nil {
+			shown.Stuck = summary.Stuck
+		}
+		if c.key == nil {
 			shown.Explain(tx.Tree, run, config, tx.Now)
 		}
 		return nil

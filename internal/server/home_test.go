@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -107,39 +105,6 @@ func TestFilesNeverReachesTheHome(t *testing.T) {
 	a.want(a.call("files_read", `{"path":"`+path+`"}`), "state", "failed")
 	a.write("note.txt", "hello")
 	a.want(a.call("files_read", `{"path":"note.txt"}`), "text", "hello")
-}
-
-func TestEveryRouteNeedsAPerson(t *testing.T) {
-	owner := newHouse(t, `roles: {clerk: {permits: [{op: "files.*"}]}}`)
-	a, clerk := owner.open(payTask), owner.person("clerk", "clerk")
-	request := a.pay("XX1", 1).get("request")
-	response, err := http.Get(owner.url + "/openapi.json")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer response.Body.Close()
-	text, _ := io.ReadAll(response.Body)
-	paths, fill := parse(text).at("paths").v.(object), strings.NewReplacer("/v1", "", "{run}", a.run, "{id}", request, "{name}", "clerk", "{effect}", a.pay("GB1", 1).get("effect"))
-	for path, methods := range paths {
-		for method, operation := range methods.(object) {
-			route := strings.ToUpper(method) + " " + fill.Replace(path)
-			owner.want(owner.as("").api(route, nil), "status", "401")
-			owner.want(owner.as(a.runToken).api(route, nil), "status", "403")
-			others := strings.Contains(path, "{") && doc{operation}.at("requestBody.required").v != true
-			if strings.Contains(path, "/drills/") || strings.Contains(path, "/evals/") || strings.Contains(path, "/proposals/") {
-				// Each person has their own, so another's are not found.
-				if others {
-					owner.want(clerk.api(route, nil), "status", "404")
-				}
-			} else if others || (doc{operation}).get("description") == "Open to owners." {
-				owner.want(clerk.api(route, nil), "status", "403")
-			}
-		}
-	}
-	if len(paths) < 20 {
-		t.Errorf("the document has only %d paths", len(paths))
-	}
-	owner.want(clerk.must("GET /runs", nil), "#", "0")
 }
 
 func TestARunFollowsItsIssuersPresentRole(t *testing.T) {

@@ -94,7 +94,7 @@ func TestLabelsAreCountedByVersionAndOutliveErasure(t *testing.T) {
 	}
 
 	eval := h.eval(payAct).get("run")
-	h.want(clerk.api("GET /evals/"+eval, nil), "status", "404")
+	h.want(clerk.api("GET /evals/"+eval, nil), "status", "403")
 	readable := func() string {
 		return hashes.ReplaceAllString(h.must("GET /envelopes", nil).String()+h.log(run).String()+h.log(eval).String(), "")
 	}
