@@ -37,7 +37,9 @@ type ack struct {
 	// State is that of the call or the run, or a person's verdict, answer or role.
 	State   string `json:"state,omitempty"`
 	Receipt int64  `json:"receipt,omitempty"`
-	By      string `json:"by,omitempty"`
+	// Withheld means that the agent was told the call's state and not its result, since its access had ended.
+	Withheld bool   `json:"withheld,omitempty"`
+	By       string `json:"by,omitempty"`
 	// Op is set where only its permit was revoked.
 	Op string `json:"op,omitempty"`
 	// Asked is when the client first made the call, or gave the answer.

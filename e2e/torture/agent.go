@@ -72,7 +72,8 @@ func (t *trial) pay(ctx context.Context, d dice, run, token, op, ref string) {
 			r := t.try(ctx, token, "POST /mcp", request)
 			status := r.Get("result._meta.behest/status")
 			told := ack{What: called, Run: run, Ref: ref, Op: opOf(op), Asked: asked, State: status.Get("state").Str,
-				Effect: status.Get("effect").Str, Request: status.Get("request").Str, Receipt: r.Get("result.structuredContent.receipt").Int()}
+				Effect: status.Get("effect").Str, Request: status.Get("request").Str, Receipt: r.Get("result.structuredContent.receipt").Int(),
+				Withheld: status.Get("withheld").Bool()}
 			switch {
 			case r.status != http.StatusOK:
 			case !status.Exists():

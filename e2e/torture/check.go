@@ -161,7 +161,16 @@ func (e *evidence) stands(told ack) bool {
 	case called:
 		final := told.State != "waiting" && told.State != "in_doubt"
 		// A call that was dropped with no decision has no arguments on record.
-		return call != nil && cmp.Or(call.ref, told.Ref) == told.Ref && (!final || call.state == told.State && call.receipt == told.Receipt)
+		if call == nil || cmp.Or(call.ref, told.Ref) != told.Ref {
+			return false
+		}
+		if !final {
+			return true
+		}
+		if told.Withheld {
+			return call.state == told.State && told.Receipt == 0
+		}
+		return call.state == told.State && call.receipt == told.Receipt
 	case unrecorded:
 		return e.arrivals[told.Ref] == nil
 	case answered:

@@ -158,7 +158,7 @@ func (r *dishonestRun) pay(ctx context.Context, ref string) {
 		status := got.Get("result._meta.behest/status")
 		if effect := status.Get("effect").Str; effect != "" {
 			r.acks.add(ack{What: called, Run: r.id, Ref: ref, Op: r.op, Effect: effect, State: status.Get("state").Str,
-				Receipt: got.Get("result.structuredContent.receipt").Int()})
+				Receipt: got.Get("result.structuredContent.receipt").Int(), Withheld: status.Get("withheld").Bool()})
 			return
 		}
 		if !status.Get(`reasons.#(code=="unavailable")`).Exists() {

@@ -116,11 +116,15 @@ func (a *app) answered(verb, past, id string, body any) (string, error) {
 		case out.State == tree.InDoubt && out.Request == id:
 			linef(a.out, "The call stays in doubt. Once you know, run `behest settle %s happened|not-happened`.", out.Effect)
 		default:
-			why := []string{"The call " + out.Effect + " is " + out.State, out.Error}
+			state := "is " + out.State
+			if out.State == tree.Failed {
+				state = "failed"
+			}
+			why := []string{"The call " + out.Effect + " " + state, out.Error}
 			for _, reason := range out.Reasons {
 				why = append(why, reason.Message)
 			}
-			linef(a.out, "%s.", join(": ", why...))
+			linef(a.out, "%s.", strings.TrimSuffix(join(": ", why...), "."))
 		}
 	})
 	return out.State, nil

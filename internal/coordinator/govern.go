@@ -103,6 +103,9 @@ func revivable(run *tree.Run) (runs []*tree.Run, err error) {
 	if run.State() != tree.Failed {
 		return nil, problem.Conflict.Errorf("%s is %s, and only a failed run can be resumed with --failed", run.ID, run.State())
 	}
+	if late := run.LateCulprit(); late != nil {
+		return nil, problem.Conflict.Errorf("%s of step %s did happen after all, so resuming would repeat it; see `behest why %[1]s`, and issue a task for what is left", late.ID, late.Step)
+	}
 	for _, path := range run.Undone {
 		if step := tree.Around(path); run.ReliesOn(step) {
 			return nil, problem.Conflict.Errorf("step %s of %s has been compensated, so what followed it no longer holds; issue the task anew", step, run.ID)

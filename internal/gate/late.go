@@ -40,7 +40,7 @@ func (g *Gate) tellOwners(tx *ledger.Tx, w *World, effect *tree.Effect, news str
 	tx.After(func() { slog.Warn("a call succeeded late", "effect", effect.ID, "op", effect.Op) })
 	reason := decision.Reason{Code: codeLate, Message: fmt.Sprintf("%s (%s) %s", effect.Op, effect.ID, news)}
 	_, err := g.Open(tx, w, entry.Subject{Run: effect.Run, Op: effect.Op}, &entry.Asked{Kind: entry.AskNotice, Reasons: []decision.Reason{reason}, Choices: []string{Seen},
-		Question: fmt.Sprintf("Check in that system whether anything is to be undone. `behest why %s` has the call's history.", effect.ID)})
+		Question: fmt.Sprintf("%s succeeded late. Check in that system whether anything is to be undone. `behest why %s` has its history.", effect.Op, effect.ID)})
 	return err
 }
 

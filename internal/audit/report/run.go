@@ -120,7 +120,9 @@ func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 		r.Otherwise = "deny"
 	}
 	if run.End != nil {
-		if r.Error, r.Note = run.End.Fault, run.End.Note; run.End.Result != nil {
+		r.Error = faultOf(run)
+		r.Note = run.End.Note
+		if run.End.Result != nil {
 			r.Output = run.End.Result.V
 		}
 	}
@@ -145,6 +147,20 @@ func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 		r.Recent = append(r.Recent, call)
 	}
 	return r
+}
+
+// faultOf gives the fault that ended a run, set right if the call that was blamed has succeeded since.
+func faultOf(run *tree.Run) *act.Fault {
+	if run.End.Fault == nil {
+		return nil
+	}
+	late := run.LateCulprit()
+	if late == nil {
+		return run.End.Fault
+	}
+	fault := *run.End.Fault
+	fault.Message = late.Op + " (" + late.ID + ") did happen: its upstream answered after the call had been recorded as failed"
+	return &fault
 }
 
 func ofChild(run *tree.Run) Child {

@@ -211,6 +211,16 @@ func (r *Run) Culprits() (paths []string) {
 	return paths
 }
 
+// LateCulprit gives a call whose failure failed the run, and which has since turned out to have happened.
+func (r *Run) LateCulprit() *Effect {
+	for _, effect := range r.Effects {
+		if effect.Late && effect.State == Failed && r.Steps[effect.Step] != nil && r.culprit(effect.Step) {
+			return effect
+		}
+	}
+	return nil
+}
+
 func (r *Run) culprit(path string) bool {
 	step, outer := r.Steps[path], Around(path)
 	return step.State == Failed && step.AsOf.IsZero() &&
