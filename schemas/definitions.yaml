@@ -343,6 +343,8 @@ connector:
         openapi: {ref: text, description: The path of its OpenAPI document.}
         headers: &headers {ref: settings, description: "Sent with each request. A value may hold credential://NAME."}
         auth: {ref: auth}
+        fails_when: &fails_when {ref: expression, description: "Holds if a reply with a status of 2xx reports a failure. It reads body, status, headers and args."}
+        response_headers: &response_headers {ref: texts, description: "The reply's headers to give. The result is then {status, headers, body}."}
     model:
       description: A model behind an OpenAI-compatible or an Anthropic API.
       required: [api, name]
@@ -355,7 +357,30 @@ connector:
         price:
           description: The cost of a million tokens.
           required: [input, output, unit]
-          properties: {input: {ref: amount}, output: {ref: amount}, unit: {ref: text, description: The meter that is charged.}}
+          properties:
+            input: {ref: amount}
+            output: {ref: amount}
+            cache_read: &cache_read {ref: amount, description: Input that is read from the cache. The default is a tenth of input.}
+            cache_write: &cache_write {ref: amount, description: Input that is written to the cache. The default is 1.25 times input.}
+            cache_write_1h: &cache_write_1h {ref: amount, description: "Input that is cached for an hour. The default is twice input, or 2.5 times for openai."}
+            unit: {ref: text, description: The meter that is charged.}
+        format: {enum: [chat, responses], description: "The API that model Acts use, with api: openai."}
+        body: {type: object, description: Fields to add to each request.}
+        allow: {ref: texts, description: Further fields that a client of the model endpoint may send.}
+        advisor:
+          description: "The model that this one may consult, with api: anthropic."
+          required: [name]
+          properties:
+            name: {ref: text, description: That model's name.}
+            price:
+              description: "The cost of a million of its tokens, in the unit of the model's price."
+              required: [input, output]
+              properties:
+                input: {ref: amount}
+                output: {ref: amount}
+                cache_read: *cache_read
+                cache_write: *cache_write
+                cache_write_1h: *cache_write_1h
     operations: {type: object, additionalProperties: {ref: traits}, description: 'Traits by operation. "*" holds those of the rest.'}
     domain: {ref: text, description: A name that joins run.domains once a tree has a result from here.}
     account: {ref: text, description: "A name for the account that it reaches. While that stays, an edit is no account event."}
@@ -462,11 +487,14 @@ traits:
               result: {description: What stands for the lost result.}
               settle: {ref: duration, description: A no counts only after this long.}
     method: {ref: text, description: The HTTP method of an operation that is written by hand.}
-    path: {ref: text, description: "Its path, in which {name} is an argument."}
+    path: {ref: text, description: "Its path, in which {name} is an argument, and {+name} one that may hold slashes."}
     description: {ref: text, description: Shown to agents.}
     input: {ref: fields, description: Its other arguments.}
     query: {ref: texts, description: The arguments to send in the query.}
+    headers: {ref: texts, description: The arguments to send as the headers of the same names.}
     form: {type: boolean, description: "Sends the body URL-encoded, not as JSON."}
+    fails_when: *fails_when
+    response_headers: *response_headers
 receiver:
   oneOf: [{required: [webhook]}, {required: [slack]}, {required: [command]}]
   properties:

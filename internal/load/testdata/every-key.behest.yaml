@@ -5,8 +5,10 @@ connectors:
   local: {mcp: {command: tools, sandbox: {read: /srv}}}
   remote: {mcp: {url: "https://tools.example/mcp", auth: {}}}
   llm:
-    model: {api: openai, name: small, price: {input: 1, output: 2, unit: EUR}}
+    model: {api: openai, name: small, format: responses, price: {input: 1, output: 2, unit: EUR}}
     operations: {"*": {timeout: 1m}}
+  advised:
+    model: {api: anthropic, name: small, price: {input: 1, output: 2, unit: EUR}, advisor: {name: large, price: {input: 5, output: 25}}}
   bank:
     http:
       url: https://bank.example
