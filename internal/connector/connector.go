@@ -34,6 +34,9 @@ type Call struct {
 	Key string
 	// KeyHeader names the header that must carry Key, if the operator gave one.
 	KeyHeader string
+	// CheckFirst is set for a write that could not simply go again if it were turned away. A connector
+	// that can test its token and its session without an effect does so before it sends such a call.
+	CheckFirst bool
 	// Deadline is when the gate stops waiting. Nothing may be sent after it; zero is no limit.
 	Deadline time.Time
 

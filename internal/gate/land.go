@@ -78,16 +78,14 @@ func turnedDown(err error) *connector.Away {
 
 // tooLarge stands in for a result that cannot be kept. A write has still been answered, so it is done or failed as it says.
 func tooLarge(op *operation.Spec, result operation.Result) (operation.Result, error) {
-	const most = operation.MaxResult >> 20
-	if op.Effect == operation.Read {
-		return result, fmt.Errorf("%w: it is larger than %d MiB; ask for less at a time", connector.ErrUnreadable, most)
+	why := connector.TooLarge(operation.MaxResult).Why
+	switch {
+	case op.Effect == operation.Read:
+		return result, fmt.Errorf("%w: %s; ask for less at a time", connector.ErrUnreadable, why)
+	case result.IsError:
+		return operation.Failure("the call failed, and its answer was not kept: " + why), nil
 	}
-	said := "The call was carried out."
-	if result.IsError {
-		said = "The call failed."
-	}
-	text := fmt.Sprintf("%s Its answer was larger than %d MiB, and was not kept.", said, most)
-	return operation.Result{Content: []any{operation.TextBlock(text)}, IsError: result.IsError}, nil
+	return operation.Unreadable(why, nil), nil
 }
 
 // conclude records a flight's outcome, or its doubt. While the database cannot

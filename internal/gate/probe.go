@@ -149,7 +149,7 @@ func (g *Gate) probeProvider(ctx context.Context, run string, loan Loan) (result
 	if err == nil {
 		var answer operation.Result
 		deadline, _ := ctx.Deadline()
-		answer, err = w.connector(loan.Connector).Do(ctx, connector.Call{Warrant: decided.Warrant(), Run: run, Loan: loan.ID, Deadline: deadline.Add(-time.Second)})
+		answer, err = w.connector(loan.Connector).Do(ctx, connector.Call{Warrant: decided.Warrant(), Effect: op.Effect, Run: run, Loan: loan.ID, Deadline: deadline.Add(-time.Second)})
 		if errors.Is(err, connector.ErrRejected) {
 			return receipt.Stopped, loan.Connector + " rejected " + op.Name + " with the revoked credential"
 		} else if err == nil && !answer.IsError {

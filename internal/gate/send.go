@@ -95,7 +95,8 @@ func (g *Gate) fly(t *trial, decided *entry.Decided, timeout time.Duration) {
 	tx, op := t.tx, t.Call.Op
 	name, _ := operation.Split(op.Name)
 	f := &flight{effect: *tx.Tree.Effects[t.effect.ID], op: op, timeout: timeout, via: t.world.connector(name), seat: t.seat(), over: make(chan struct{})}
-	call := connector.Call{Warrant: decided.Warrant(), Key: decided.IdempotencyKey, KeyHeader: op.OnDoubt.Header, Run: t.run.ID}
+	call := connector.Call{Warrant: decided.Warrant(), Effect: op.Effect, Key: decided.IdempotencyKey, KeyHeader: op.OnDoubt.Header, Run: t.run.ID}
+	call.CheckFirst = f.counts() && !op.Atomic
 	f.line, f.parallel = g.newLine(f), t.world.Config.Connectors[name].Parallel
 	call.Caller = f.line
 	switch name {

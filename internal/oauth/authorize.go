@@ -55,7 +55,11 @@ func (k *Keeper) unattended(ctx context.Context, u Upstream) (login, error) {
 	if err != nil {
 		return login{}, err
 	}
-	return k.firstToken(ctx, u, t.newLogin(u), u.Scopes, u.withParams(url.Values{}))
+	l, err := k.firstToken(ctx, u, t.newLogin(u), u.Scopes, u.withParams(url.Values{}))
+	if err == nil && l.Due.IsZero() {
+		l.Due = k.Now().Add(assumedLife)
+	}
+	return l, err
 }
 
 // newLogin has no tokens yet.

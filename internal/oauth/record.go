@@ -15,6 +15,10 @@ import (
 // margin is how long before its end a token is replaced, so that it outlasts the call that it is for.
 const margin = 30 * time.Second
 
+// assumedLife is how long a token is used if its provider does not say when it ends, and a new one is to be had.
+// Such tokens do end, and a write that found this out would be in doubt.
+const assumedLife = 10 * time.Minute
+
 // login is the stored record. Its zero value is no login.
 type login struct {
 	Terms string `json:"terms"`
@@ -38,6 +42,9 @@ func (l login) with(token *oauth2.Token, now time.Time) login {
 	l.Access = token.AccessToken
 	l.Refresh = cmp.Or(token.RefreshToken, l.Refresh)
 	l.Due = tokenOf(token, now).Due
+	if l.Due.IsZero() && l.Refresh != "" {
+		l.Due = now.Add(assumedLife)
+	}
 	l.Identity = cmp.Or(l.Identity, identityIn(token))
 	return l
 }

@@ -254,7 +254,8 @@ func TestAWriteWhoseAnswerIsTooLargeIsDone(t *testing.T) {
 		w.Header().Set("Content-Type", "text/plain")
 		fmt.Fprint(w, strings.Repeat("\x01", 2<<20))
 	})
-	h.want(h.ended(h.start900()), "state", "done")
+	run := h.want(h.ended(h.start900()), "state", "done").get("run")
+	h.want(h.log(run), "*.payload.result.structuredContent.$unreadable.why", "~it is larger than 8 MiB")
 }
 
 func TestASuccessAfterItsCompensationIsToldToTheOwners(t *testing.T) {

@@ -98,6 +98,15 @@ func (p *protected) Tools(ctx context.Context) (*connector.Listing, error) {
 	return listing, err
 }
 
+// Probe is the upstream's, so that its outages and its throttling are waited out as any other's are.
+func (p *protected) Probe(ctx context.Context, ask bool) error {
+	prober, ok := p.Connector.(connector.Prober)
+	if !ok {
+		return nil
+	}
+	return prober.Probe(ctx, ask)
+}
+
 // Editions are the upstream's, if it has any.
 func (p *protected) Editions() connector.Editions {
 	if announcer, ok := p.Connector.(connector.Announcer); ok {

@@ -28,7 +28,7 @@ var (
 	errMalformed = unreadable("it is not a JSON-RPC reply")
 )
 
-// Do calls a tool, or one of the other methods.
+// Do calls a tool, or one of the other methods. Only a read goes again, after its token or session had expired.
 func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Result, error) {
 	if call.Op() == "" {
 		return operation.Result{}, &connector.NotDone{Err: errors.New("the call has no warrant")}
@@ -36,9 +36,25 @@ func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Resu
 	if m, ok := methods[call.Op()]; ok {
 		return c.read(ctx, call, m)
 	}
+	result, err := c.callTool(ctx, call)
+	if !isExpiry(err) || call.Effect != operation.Read {
+		return result, err
+	}
+	result, again := c.callTool(ctx, call)
+	if connector.Unsent(again) {
+		// The first request did go out.
+		return operation.Result{}, err
+	}
+	return result, again
+}
+
+func (c *Connector) callTool(ctx context.Context, call connector.Call) (operation.Result, error) {
 	params := map[string]any{"name": call.Op(), "arguments": map[string]any{}}
 	if args := call.Args(); args != nil {
 		params["arguments"] = args
+	}
+	if err := c.check(ctx, call); err != nil {
+		return operation.Result{}, err
 	}
 	fields, err := c.converse(ctx, call, methodCall, params)
 	if expired, ok := errors.AsType[*expiredError](err); ok {

@@ -18,11 +18,14 @@ func (e unsettled) Unwrap() error { return e.error }
 
 // away marks a failure to connect or to list as one that waiting may mend, unless it needs a person: a credential, a login or a certificate.
 func away(err error) error {
+	if login, loggedOut := errors.AsType[*bearerError](err); loggedOut {
+		// The 401 that led to it is left out, since it is no sign of an outage.
+		return login
+	}
 	_, unset := errors.AsType[unsettled](err)
-	_, loggedOut := errors.AsType[*bearerError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	status, answered := errors.AsType[*statusError](err)
-	if err == nil || unset || loggedOut || untrusted || answered && (status.code == http.StatusUnauthorized || status.code == http.StatusForbidden) {
+	if err == nil || unset || untrusted || answered && (status.code == http.StatusUnauthorized || status.code == http.StatusForbidden) {
 		return err
 	}
 	return &connector.Away{Err: err}
