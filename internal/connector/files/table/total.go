@@ -83,11 +83,14 @@ func (a *rowsAbove) endGroup() {
 	}
 }
 
+// A row of data is seldom by chance the sum of this many others, in a figure of this many digits.
+const tellingTerms, tellingDigits = 3, 3
+
 // totalledBy reports whether r looks like a total. Its adding up is not enough, since a row of data may do so by chance:
-// it must also say that it is one, or lack something that every row above has.
+// it must also say that it is one, lack something that every row above has, or come last with a sum that chance seldom gives.
 func (a *rowsAbove) totalledBy(r record, isLast bool) bool {
 	var words []string
-	var gap, newGap, hasFigure bool
+	var gap, newGap, hasFigure, telling bool
 	// ownFigure is one that is no sum, or that stands before the first word as a row's number does.
 	var ownFigure bool
 	summed := 0
@@ -104,6 +107,7 @@ func (a *rowsAbove) totalledBy(r record, isLast bool) bool {
 			hasFigure = true
 			terms := max(column.all.terms(f), column.group.terms(f))
 			summed = max(summed, terms)
+			telling = telling || terms >= tellingTerms && len(digitsOf(cell)) >= tellingDigits
 			ownFigure = ownFigure || terms == 0 || len(words) == 0
 		default:
 			words = append(words, cell)
@@ -116,6 +120,8 @@ func (a *rowsAbove) totalledBy(r record, isLast bool) bool {
 		return true
 	case summed == 0:
 		return false
+	case isLast && telling && !ownFigure:
+		return true
 	case slices.ContainsFunc(words, totalLabel.MatchString):
 		return summed > 1 || isLast
 	case slices.ContainsFunc(words, mentionsTotal.MatchString):

@@ -48,6 +48,26 @@ func TestATotalIsNotData(t *testing.T) {
 	}
 }
 
+func TestALastRowThatAddsUpSeveralIsATotalWhateverItsLabel(t *testing.T) {
+	const data = "name;amount;unit\nAcme;10,10;EUR\nBolt;6,00;EUR\nCo;120,45;EUR\n"
+	for _, total := range []string{"Balance due;136,55;EUR", "Kokku;136,55;EUR"} {
+		wantError(t, data+total, nil, "line 5: ")
+		if dropped, kept := count(t, data+total, table.DropTotals), count(t, data+total, table.KeepTotals); dropped != 3 || kept != 4 {
+			t.Errorf("with %q, there are %d rows once it is dropped, and %d if it is kept", total, dropped, kept)
+		}
+	}
+	for _, text := range []string{
+		data + "Dyn;136,00;EUR",
+		"name;qty\nAcme;1\nBolt;1\nCo;1\nDyn;3",
+		"no;name;amount\n1;Acme;100\n2;Bolt;100\n3;Co;100\n4;Dyn;300",
+		"name;amount;due\nAcme;100;01.03.2031\nBolt;100;02.03.2031\nCo;100;03.03.2031\nDyn;300;14.03.2031",
+	} {
+		if got := count(t, text, table.RefuseTotals); got != 4 {
+			t.Errorf("%q has %d rows", text, got)
+		}
+	}
+}
+
 func TestARowThatOnlyHappensToAddUpIsData(t *testing.T) {
 	for _, text := range []string{
 		"name;amount\nAcme;10,00\nBolt;5,00\nCo;15,00",
