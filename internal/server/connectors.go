@@ -51,7 +51,7 @@ func (s *Server) wire(config *load.Operator, earlier wired) (*gate.World, wired,
 			stream, unusable := s.stream(c.Signals)
 			if err = cmp.Or(err, unusable); err != nil {
 				// None has been used, so none has anything to end.
-				return nil, nil, load.Problems{{File: config.File.Path, Line: c.Line, Message: "connector " + name + ": " + err.Error(), Hint: "see docs/connectors.md"}}
+				return nil, nil, load.Problems{{File: config.File.Path, Line: c.Line, Message: "connector " + name + ": " + err.Error(), Hint: "see " + pageOf(c)}}
 			}
 			names = append(slices.Clip(names), loginOf(name))
 			all[name] = &wiring{&gate.Berth{Connector: built}, settings, names, stream, s.vault.Marks(names)}
@@ -121,4 +121,12 @@ func (c credentials) changed(name string, err error) error {
 		c.server.worlds.reconnect(name)
 	}
 	return err
+}
+
+// pageOf names the page of the manual that has a connector's settings.
+func pageOf(c *load.Connector) string {
+	if c.HTTP != nil {
+		return "docs/http.md"
+	}
+	return "docs/connectors.md"
 }

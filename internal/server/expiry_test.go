@@ -88,6 +88,22 @@ func TestAFreeWriteThatMeetsA401GoesAgain(t *testing.T) {
 	n.wantNotes("free")
 }
 
+func TestAnAtomicWriteThatFindsItsLoginEndedWaitsForAnother(t *testing.T) {
+	n := notes{provider: oauthtest.New(t)}
+	n.house = newHouse(t, strings.Replace(notesWith(n.provider, "http", configured), "path: /note,", "path: /note, atomic: true, "+noteCost+",", 1))
+	n.must("PUT /credentials/client", object{"secret": oauthtest.ClientSecret})
+	n.login()
+	a := n.open(oneNote)
+	n.provider.Change(func(s *oauthtest.State) { s.Access, s.Refresh = "revoked", "revoked" })
+	effect := n.want(a.call("notes_note", `{"text": "paid"}`), "state", "waiting").get("effect")
+	n.pass(time.Minute)
+	n.until(a.run, func(d doc) bool { return d.get("requests.0.kind") == "renewal" })
+	n.renew(a.run)
+	n.login()
+	n.until(a.run, func(doc) bool { return a.wait(effect).get("state") == "done" })
+	n.wantNotes("paid")
+}
+
 // kiosk is an MCP server with sessions and no stream on which their loss would show. It counts its payments.
 type kiosk struct {
 	*mcp.Server
