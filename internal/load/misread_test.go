@@ -166,6 +166,6 @@ func FuzzNegation(f *testing.F) {
 		if err == nil && len(config.Policy) > 0 && config.Policy[0].Name == "last" {
 			t.Fatalf("the rule is %s", config.Policy[0].When)
 		}
-		load.Misread("/task.yaml", []byte(before))
+		_ = load.Misread("/task.yaml", []byte(before)) // Any text may be refused, but none may panic.
 	})
 }

@@ -91,12 +91,13 @@ func events(stream io.Reader) iter.Seq2[event, error] {
 			return len(done.data) == 0 || yield(done, nil)
 		}
 		for line, err := range lines(stream, maxMessage) {
-			if errors.Is(err, errLongLine) && bytes.HasPrefix(line, []byte("data:")) {
+			switch {
+			case errors.Is(err, errLongLine) && bytes.HasPrefix(line, []byte("data:")):
 				e.outlined = true
-			} else if errors.Is(err, errLongLine) || len(e.data) > maxMessage {
+			case errors.Is(err, errLongLine) || len(e.data) > maxMessage:
 				yield(event{}, errTooLarge)
 				return
-			} else if err != nil {
+			case err != nil:
 				yield(event{}, noReply(err))
 				return
 			}
