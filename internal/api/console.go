@@ -71,7 +71,7 @@ func (p *Parts) link(c caller, in *struct{ Body *Destination }) (Link, error) {
 	return Link{cmp.Or(p.Gate.World().Config.PublicURL, c.origin) + ConsolePath + "/login?" + query.Encode(), c.Name, ticket.Until}, err
 }
 
-func (p *Parts) timeline(c caller, in *struct {
+func (p *Parts) timeline(_ caller, in *struct {
 	ByRun
 	Before int64 `query:"before" minimum:"0" doc:"The seq of the first entry already read."`
 	Limit  int64 `query:"limit" default:"200" minimum:"0" maximum:"1000"`

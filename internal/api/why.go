@@ -4,7 +4,7 @@ import "behest/internal/audit/why"
 
 func (p *Parts) whyRoutes() {
 	shelf := why.NewShelf(p.Ledger)
-	route(p, "GET /effects/{effect}/why", "explain-effect", "Say who asked for an effect, with what, and on whose authority", func(c caller, in *struct {
+	route(p, "GET /effects/{effect}/why", "explain-effect", "Say who asked for an effect, with what, and on whose authority", func(_ caller, in *struct {
 		Effect string `path:"effect"`
 	}) (why.Account, error) {
 		return shelf.Explain(in.Effect)

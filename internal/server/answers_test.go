@@ -99,16 +99,14 @@ steps:
   notes: {each: "${{ [%s0] }}", parallel: 256, max_failures: 1000, call: {op: payee.note, args: {n: "${{ index }}"}}}`, budget, strings.Repeat("0, ", items-1))
 }
 
-// approveAll says yes to each open approval, and gives how many there were.
-func (h *house) approveAll(run string) (n int) {
+// approveAll says yes to each open approval.
+func (h *house) approveAll(run string) {
 	requests, _ := h.show(run).at("requests").v.([]any)
 	for _, r := range requests {
 		if request := (doc{r}); request.get("kind") == "approval" {
 			h.approve(request.get("id"))
-			n++
 		}
 	}
-	return n
 }
 
 func TestStepsWaitWhileOneRequestAsksForMoreRequests(t *testing.T) {

@@ -171,7 +171,8 @@ func (b *batch) charge(u *unfinished, r *ledger.Record) error {
 	charged, err := charges(r.Payload, "charges")
 	sent := call{Day: dayOf(r.At), Charges: charged}
 	if resent {
-		sent.Earlier = append(before.Earlier, call{Day: before.Day, Charges: before.Charges})
+		sent.Earlier = before.Earlier
+		sent.Earlier = append(sent.Earlier, call{Day: before.Day, Charges: before.Charges})
 	}
 	u.Calls[r.Effect] = sent
 	b.spend(sent.Day, charged, 1)

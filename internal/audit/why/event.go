@@ -64,12 +64,13 @@ func (b *book) summary(e *entry.Entry) string {
 	}
 	outcome := payload[entry.Outcome](b, e)
 	summary := cmp.Or(line.Summary, value.Brief(outcome.Result.Fields()))
-	if outcome.VerifiedBy != "" {
-		summary = "verified by " + outcome.VerifiedBy + ": " + summary
-	} else if outcome.Void {
-		summary = "known not to have happened: " + summary
-	} else if outcome.Recharged != nil {
-		summary = "it did happen, and was charged again: " + summary
+	switch {
+	case outcome.VerifiedBy != "":
+		return "verified by " + outcome.VerifiedBy + ": " + summary
+	case outcome.Void:
+		return "known not to have happened: " + summary
+	case outcome.Recharged != nil:
+		return "it did happen, and was charged again: " + summary
 	}
 	return summary
 }
