@@ -65,7 +65,8 @@ func (f *format) errorOf(r *refusal) object {
 }
 
 func (f *format) refuse(w http.ResponseWriter, r *refusal) {
-	if r.label(w.Header()); r.status < http.StatusInternalServerError && r.status != http.StatusTooManyRequests {
+	r.label(w.Header())
+	if !r.worthRetrying() {
 		w.Header().Set("X-Should-Retry", "false")
 	}
 	answer(w, r.status, f.errorOf(r))

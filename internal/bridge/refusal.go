@@ -2,8 +2,10 @@ package bridge
 
 import (
 	"fmt"
+	"math"
 	"net/http"
 	"slices"
+	"time"
 
 	"behest/internal/gate"
 	"behest/internal/kernel/decision"
@@ -29,6 +31,9 @@ func refusalOf(op string, reply gate.Reply) *refusal {
 		return slices.ContainsFunc(reply.Reasons, func(r decision.Reason) bool { return r.Code == code })
 	}
 	switch {
+	case reply.RetryAfter > 0:
+		r.status = http.StatusTooManyRequests
+		r.message = why
 	case has(decision.CodeUnavailable):
 		r.status, r.message = http.StatusServiceUnavailable, why
 	case reply.State == tree.Waiting:
@@ -48,6 +53,17 @@ func refusalOf(op string, reply gate.Reply) *refusal {
 	return r
 }
 
+// longestHeeded is the longest Retry-After that the vendors' SDKs wait for. Given a longer one, they try again within seconds.
+const longestHeeded = time.Minute
+
+// worthRetrying reports whether a client's own retries may get past the refusal.
+func (r *refusal) worthRetrying() bool {
+	if r.status == http.StatusTooManyRequests {
+		return r.reply.RetryAfter <= longestHeeded
+	}
+	return r.status >= http.StatusInternalServerError
+}
+
 func (r *refusal) text() string { return "Behest: " + r.message }
 
 // label says in headers what an MCP answer says in its status.
@@ -56,5 +72,8 @@ func (r *refusal) label(header http.Header) {
 		if text != "" {
 			header.Set(name, text)
 		}
+	}
+	if wait := r.reply.RetryAfter; wait > 0 {
+		header.Set("Retry-After", fmt.Sprintf("%.0f", math.Ceil(wait.Seconds())))
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
+	"behest/internal/problem"
 	"behest/internal/store"
 )
 
@@ -76,7 +77,7 @@ func (g *Gate) propose(ctx context.Context, call Bridged) (reply Reply, hold tim
 			op = new(*op)
 			op.Input, p.Offer = nil, &Offer{Ops: []*operation.Spec{op}}
 		}
-		return g.ledger.UpdateRun(ctx, call.Run, func(tx *ledger.Tx, run *tree.Run) (err error) {
+		err := g.ledger.UpdateRun(ctx, call.Run, func(tx *ledger.Tx, run *tree.Run) (err error) {
 			g.noteDeliveries(tx)
 			args, label := call.Args, &origin.Label{Own: tx.Tree.Origins.Union(origin.Of(origin.Model, tx.Tree.Seq+1))}
 			if relayed {
@@ -94,6 +95,13 @@ func (g *Gate) propose(ctx context.Context, call Bridged) (reply Reply, hold tim
 			reply, err = replyOf(tx, effect)
 			return err
 		})
+		// The client would wait in vain for a pause that outlasts its turn in the queue.
+		if busy, waits := errors.AsType[*Busy](err); waits && busy.pause > maxQueue {
+			reply = Refusal(problem.Unavailable.Errorf("%s", busy.why))
+			reply.RetryAfter = busy.pause
+			return nil
+		}
+		return err
 	})
 	return reply, hold, err
 }

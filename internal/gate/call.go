@@ -43,6 +43,8 @@ type Reply struct {
 	Since time.Time
 	// Withheld means that the result may not be read. Reasons then says why, and State still what became of the call.
 	Withheld bool
+	// RetryAfter is set for a [Bridged] call that was not sent, since its upstream takes none for so long.
+	RetryAfter time.Duration
 
 	// sent is the call with its decision, where that is at hand. OfAct marks the call of an offered Act.
 	sent  *tree.Effect

@@ -143,11 +143,12 @@ func (g *Gate) Resume(tx *ledger.Tx, w *World, effect *tree.Effect, offer func(c
 }
 
 func (a *absence) busy(tx *ledger.Tx, op string) *Busy {
-	wait := soonestProbe
+	busy := &Busy{For: soonestProbe, why: op + " was not sent: " + a.Message}
 	if !a.until.IsZero() {
-		wait = min(a.until.Sub(tx.Now), time.Minute)
+		busy.pause = a.until.Sub(tx.Now)
+		busy.For = min(busy.pause, time.Minute)
 	}
-	return &Busy{For: wait, why: op + " was not sent: " + a.Message}
+	return busy
 }
 
 func (g *Gate) decideAgain(tx *ledger.Tx, w *World, effect *tree.Effect, offer *Offer) error {

@@ -48,6 +48,8 @@ type Busy struct {
 	// Lasting has Codes if the wait is long enough for its run to count as waiting.
 	Lasting entry.Subject
 	why     string
+	// pause is what is left of a wait that the upstream has asked for, or 0.
+	pause time.Duration
 }
 
 func (b *Busy) Error() string { return b.why }

@@ -6,10 +6,14 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"behest/internal/connector/model/modeltest"
+	"behest/internal/gate"
 	"behest/internal/kernel/value"
 )
 
@@ -173,6 +177,76 @@ func TestASpentQuotaIsNamedAtOnceWithTheProvidersHeaders(t *testing.T) {
 	}
 	a.wantTokens("0")
 	h.want(h.run(bothModels+"steps: {a: {model: {connector: claude, prompt: Greet.}}}"), "state", "failed", "error.message", "~quota is spent: the provider answered 429: over the cap")
+}
+
+func TestAClientIsRefusedAtOnceWhileItsProviderAsksForALongPause(t *testing.T) {
+	var sent atomic.Int32
+	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if sent.Add(1) > 1 {
+			fmt.Fprint(w, `{"usage":{"input_tokens":1,"output_tokens":2}}`)
+			return
+		}
+		w.Header().Set("Retry-After", "280000")
+		w.WriteHeader(http.StatusTooManyRequests)
+		fmt.Fprint(w, `{"type":"error","error":{"type":"rate_limit_error","message":"weekly quota"}}`)
+	}))
+	t.Cleanup(provider.Close)
+	h := relayHouse(t, provider.URL, "")
+	a := h.open(bothModels + "expires: 24h\nbudget: {tokens: 10000}")
+	h.want(a.prompt(messagesPath, streamedHi), "status", "429", "retry", "false", "body.error.message", "weekly quota")
+
+	h.pass(20 * time.Minute)
+	h.want(a.prompt(messagesPath, streamedHi), "status", "429", "retry", "false",
+		"body.error.type", "rate_limit_error", "body.error.message", "~claude has asked for no calls until")
+	response := a.begin(messagesPath, streamedHi)
+	response.Body.Close()
+	// The pause is cut to an hour, of which 40 minutes are left.
+	if wait, _ := strconv.Atoi(response.Header.Get("Retry-After")); wait <= 30*60 || wait > 40*60 {
+		t.Errorf("Retry-After is %q", response.Header.Get("Retry-After"))
+	}
+	if sent.Load() != 1 {
+		t.Errorf("the provider got %d requests during its pause", sent.Load()-1)
+	}
+	a.wantTokens("0")
+
+	h.pass(40 * time.Minute)
+	h.want(a.prompt(messagesPath, streamedHi), "status", "200")
+	a.wantTokens("3")
+}
+
+func TestAModelCallThatIsLostIsChargedForEachSend(t *testing.T) {
+	// Input is free, so a lost send keeps the price of max_tokens, 1 USD, and the reply costs 0.10.
+	const task = "otherwise: deny\nbudget: {USD: %s}\npermits: [{op: llm.chat}]\nsteps: {a: {model: {connector: llm, prompt: Greet., max_tokens: 100}}}"
+	for budget, want := range map[string]struct {
+		sends        int32
+		state, spent string
+	}{
+		"10":  {3, "done", "2.1"},
+		"2.5": {2, "waiting", "2"},
+	} {
+		t.Run(budget, func(t *testing.T) {
+			var sent atomic.Int32
+			provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Method != http.MethodPost {
+					return
+				}
+				_, _ = io.Copy(io.Discard, r.Body)
+				if sent.Add(1) < gate.MaxSends {
+					panic(http.ErrAbortHandler)
+				}
+				fmt.Fprint(w, `{"choices":[{"finish_reason":"stop","message":{"content":"hi"}}],"usage":{"prompt_tokens":5,"completion_tokens":10}}`)
+			}))
+			t.Cleanup(provider.Close)
+			h := newHouse(t, fmt.Sprintf("  llm: {model: {api: openai, name: m, url: %q, price: {input: 0, output: 10000, unit: USD}}}\n", provider.URL))
+			run := h.issue(fmt.Sprintf(task, budget))
+			shown := h.until(run, func(d doc) bool { return d.get("state") == "done" || d.get("requests.#") != "0" })
+			h.want(shown, "state", want.state)
+			(&agent{house: h, run: run}).wantSpent("USD", want.spent)
+			if sent.Load() != want.sends {
+				t.Errorf("the provider got %d requests", sent.Load())
+			}
+		})
+	}
 }
 
 func TestAClientIsToldOfOllamasCut(t *testing.T) {
