@@ -3,12 +3,14 @@ package server_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"behest/internal/connector/model/modeltest"
+	"behest/internal/gate"
 	"behest/internal/kernel/value"
 )
 
@@ -134,7 +136,8 @@ func TestMostCoversWhatAModelReservesAndItsTools(t *testing.T) {
     permits: [{op: bank.transfer, times: 3, args: {iban: {}, amount: {max: "${{ input.most }}"}}}]
     model: {connector: llm, prompt: Pay., turns: 3, context: 2000, max_tokens: 100}
 steps: {a: {act: payer, with: {most: 9}}}`))
-	h.want(ceilings, "transfer.max", did["transfer"].String(), "EUR.max", "27", "calls.max", did["calls"].String(), "tokens.max", "19850", "USD.max", "0.0425")
+	// Each of the model's four calls may be sent three times, and its input may be written to the cache, at 2.50.
+	h.want(ceilings, "transfer.max", did["transfer"].String(), "EUR.max", "27", "calls.max", "15", "tokens.max", "59550", "USD.max", "0.15675")
 
 	// The largest input that is sent whole fills the context, so the reservation comes close to the bound.
 	model.says(text("done"))
@@ -145,9 +148,43 @@ steps: {a: {act: payer, with: {most: 9}}}`))
 			fullest = did["tokens"]
 		}
 	}
-	if h.want(ceilings, "tokens.max", "1510"); fullest.Cmp(value.Int(1400)) < 0 {
+	h.want(ceilings, "tokens.max", fmt.Sprint(gate.MaxSends*1510))
+	if fullest.Cmp(value.Int(1400)) < 0 {
 		t.Errorf("the fullest call reserved only %s tokens", fullest)
 	}
+}
+
+func TestMostCoversWhatAConnectorAndItsProviderAddToAPrompt(t *testing.T) {
+	h, model, _ := providerHouse(t, "api: anthropic, name: test, body: {cache_control: {type: ephemeral, ttl: 1h}}", "")
+	model.says(modeltest.Reply{Status: http.StatusBadRequest})
+	ceilings, _ := h.withinMost(h.order(withModel +
+		"steps: {a: {model: {connector: llm, prompt: Go., turns: 1, context: 1000, max_tokens: 10}, permits: [{op: bank.echo}]}}"))
+	// A send has 3,000 bytes, 49 of body and 1,000 tokens about its tools, at the price of a write for an hour.
+	h.want(ceilings, "tokens.max", fmt.Sprint(gate.MaxSends*4059), "USD.max", "0.048888")
+}
+
+func TestOnlyABudgetBoundsWhatAnAgentsModelCallsCost(t *testing.T) {
+	h, _ := billingHouse(t, "api: openai", `{"prompt_tokens":2000000,"completion_tokens":1}`)
+	const permit = "permits: [{op: llm.chat, times: 1, args: {max_tokens: {max: 10}, '*': {}}}]\n"
+	a := h.open(permit + "budget: {tokens: unlimited}")
+	h.want(a.prompt(chatPath, fmt.Sprintf(`{"max_tokens":10,"messages":[{"content":%q}]}`, strings.Repeat("x", 2_000_000))), "status", "200")
+	a.wantTokens("2000001")
+	h.want(h.most(h.order(permit)), "calls.max", "1", "tokens.bounded", "false")
+	h.want(h.most(h.order(permit+"budget: {tokens: 5000}")), "tokens.max", "5000")
+}
+
+func TestMostCountsEachSendOfAReadThatCosts(t *testing.T) {
+	h := newHouse(t, "")
+	h.bank.mux.HandleFunc("POST /quote", func(_ http.ResponseWriter, r *http.Request) {
+		h.bank.record(r.Context(), "quote", "")
+		panic(http.ErrAbortHandler)
+	})
+	h.configure("  shop: {http: {url: $BANK}, operations: {quote: {method: POST, path: /quote, effect: read, cost: {amount: 5, unit: EUR}}}}")
+	h.restart()
+	const task = "budget: {EUR: 100}\npermits: [{op: shop.quote}]\nsteps: {a: {call: {op: shop.quote}}}"
+	asking := h.until(h.issue(task), func(d doc) bool { return d.get("requests.#") != "0" })
+	h.want(asking, "budget.0.spent", "15")
+	h.want(h.most(h.order(task)), "EUR.max", "15", "calls.max", fmt.Sprint(len(h.bank.saw("quote"))))
 }
 
 func TestMostCountsTheReadsThatVerify(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"behest/internal/gate"
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/grant"
@@ -44,7 +45,8 @@ func ranged(e *expr.Expr, args arguments) span {
 // costs gives, by meter, the range of what one call charges.
 func costs(op *operation.Spec, args arguments) map[string]span {
 	if op.Price != nil {
-		return modelCosts(op, exactly(operation.MaxArgs, "the size of a call"), args([]any{"max_tokens"}).high, operation.LongCaching)
+		// At the model endpoint, media and the provider's own tools add to a call's cost in ways that no argument limits.
+		return modelCosts(op, endless, endless, operation.LongCaching)
 	}
 	one := spanOf(value.Number("1"))
 	all := map[string]span{operation.MeterCalls: one}
@@ -64,6 +66,23 @@ func costs(op *operation.Spec, args arguments) map[string]span {
 		}
 	}
 	return all
+}
+
+// stepCosts is costs for a step's call, which never comes through the model endpoint.
+func stepCosts(op *operation.Spec, args arguments) map[string]span {
+	if op.Price == nil {
+		return costs(op, args)
+	}
+	return modelCosts(op, exactly(operation.MaxArgs, "the size of a call"), args([]any{"max_tokens"}).high, operation.NoCaching)
+}
+
+// sends is how often one call may be charged. A read that costs something is charged again each time that its answer is lost.
+func sends(op *operation.Spec) amount {
+	billed := op.Price != nil || len(op.Cost) > 0
+	if op.Effect != operation.Read || !billed {
+		return exactly(1)
+	}
+	return exactly(gate.MaxSends, fmt.Sprintf("%d sends of each call of %s, if answers are lost", gate.MaxSends, op.Name))
 }
 
 // modelCosts is what the gate reserves for a call that sends so many bytes and may be answered with so many tokens.

@@ -19,7 +19,8 @@ func (w walk) invocation(c *act.Contract, k known) tally {
 	t := tally{}
 	if c.Call != nil {
 		args, _ := k.fields(c.Call.Args)
-		t = call(c.Call.Op, costs(w.spec(c.Call.Op), given(args))).times(exactly(1, "the steps that call it"))
+		op := w.spec(c.Call.Op)
+		t = call(op.Name, stepCosts(op, given(args))).times(exactly(1, "the steps that call it")).times(sends(op))
 	} else if c.Model != nil {
 		t = w.turn(c.Model, c.Name).times(exactly(c.Model.Turns, fmt.Sprintf("turns: %d in %s", c.Model.Turns, c.Name)))
 	}
@@ -38,7 +39,7 @@ func (w walk) turn(m *act.Model, whose string) tally {
 	if op.Price == nil {
 		return call(op.Name, costs(op, given(nil)))
 	}
-	return call(op.Name, modelCosts(op, exactly(m.Context*bytesPerToken, by), exactly(m.MaxTokens, by), operation.NoCaching))
+	return call(op.Name, modelCosts(op, exactly(m.Context*bytesPerToken, by), exactly(m.MaxTokens, by), operation.NoCaching)).times(sends(op))
 }
 
 // capped bounds an Act's work by its capability. One reply of a model may use any number of tools, so only that bounds them.

@@ -24,7 +24,7 @@ type Most struct {
 	Unknown []Gap    `json:"unknown_limits" doc:"The limits that read one of them. The permits and budget are shown without these."`
 }
 
-// Calls bounds the calls of one operation. A call that is sent again counts once,
+// Calls bounds the calls of one operation. A call that is sent again counts once, unless each send is charged,
 // and one that is known not to have happened may not count, since it returns its charges.
 type Calls struct {
 	Op     string           `json:"op"`
