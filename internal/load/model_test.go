@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"behest/internal/kernel/act"
+	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 	"behest/internal/load"
 )
@@ -36,12 +37,17 @@ func TestAWorkflowReadAgainCanBeComparedWithAnEarlierRecord(t *testing.T) {
 	config := must(load.Config(file(modelWith("openai", "url: 'http://127.0.0.1:1'")), "/home/ada"))
 	setting := home
 	setting.Config = config
+	setting.Catalog = func(string) ([]*operation.Spec, map[string]string, error) {
+		chat := &operation.Spec{Name: "llm.chat", Price: config.Connectors["llm"].Price()}
+		chat.Effect = operation.Read
+		return []*operation.Spec{chat}, nil, nil
+	}
 	read := func() *act.Workflow {
-		return must(load.Task(file("purpose: p\npermits: [{op: memory.get}]\nsteps: {a: {model: {connector: llm, prompt: Go.}, output: {z: {}, a: {}}}}"), load.Given{}, setting)).Workflow
+		return must(load.Task(file("purpose: p\npermits: [{op: llm.chat}]\nsteps: {a: {model: {connector: llm, prompt: Go.}, output: {z: {}, a: {}}}}"), load.Given{}, setting)).Workflow
 	}
 	today := read()
 	earlier := read()
-	*earlier.Root.Steps[0].Inline.Model = act.Model{Connector: "llm", Prompt: "Go.", MaxTokens: 1024, Context: 32_000, Turns: 20, Repairs: 2}
+	*earlier.Acts["a/model"].Model = act.Model{Connector: "llm", Prompt: "Go.", MaxTokens: 1024, Context: 32_000, Turns: 20, Repairs: 2}
 	for _, recorded := range []*act.Workflow{today, earlier} {
 		again := read()
 		again.AsRecorded(recorded)

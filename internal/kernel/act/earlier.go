@@ -19,33 +19,15 @@ func (w *Workflow) AsRecorded(recorded *Workflow) {
 	}
 }
 
-// models lists the runners of a workflow's model Acts, named or inline.
-func (w *Workflow) models() []*Model {
+// models lists the runners of a workflow's model Acts. One that is written in a step is among its Acts too.
+func (w *Workflow) models() (all []*Model) {
 	if w == nil {
 		return nil
 	}
-	all := w.Root.inlineModels()
 	for _, c := range w.Acts {
 		if c.Model != nil {
 			all = append(all, c.Model)
 		}
-	}
-	return all
-}
-
-func (s *Step) inlineModels() (all []*Model) {
-	if s == nil {
-		return nil
-	}
-	if s.Inline != nil && s.Inline.Model != nil {
-		all = append(all, s.Inline.Model)
-	}
-	inner := append([]*Step{s.Body, s.Compensate}, s.Steps...)
-	for _, handler := range s.OnError {
-		inner = append(inner, handler.Step)
-	}
-	for _, step := range inner {
-		all = append(all, step.inlineModels()...)
 	}
 	return all
 }
