@@ -117,6 +117,9 @@ func (s *stream) pass(e event) (over bool, err error) {
 		s.keep(e.channel, piece)
 		s.text += piece
 	}
+	if s.overran() {
+		return true, errOverran
+	}
 	if e.last || len(s.held) == maxHeld || !s.secrets.Unfinished(s.text) {
 		s.release()
 	}

@@ -33,6 +33,18 @@ func relayed(format, body string) (seen string, result operation.Result) {
 	return seen, result
 }
 
+func TestAStreamThatIgnoresItsMaximumIsCut(t *testing.T) {
+	delta := fmt.Sprintf(`data: {"choices":[{"delta":{"content":%q}}]}`+"\n\n", strings.Repeat("x", 200))
+	const end = "data: [DONE]\n\n"
+	if seen, result := relayed(operation.ChatAPI, strings.Repeat(delta, 99)+end); result.IsError || !strings.HasSuffix(seen, end) {
+		t.Errorf("99 long tokens gave %s", result.Text())
+	}
+	seen, result := relayed(operation.ChatAPI, strings.Repeat(delta, 1000)+end)
+	if !strings.Contains(result.Text(), "far more than max_tokens") || strings.Count(seen, "x") > 100*longestToken || strings.Contains(seen, end) {
+		t.Errorf("the client saw %d bytes, and the result is %.200s", len(seen), result.Text())
+	}
+}
+
 // FuzzPieces checks that a client's text is the model's, scrubbed, wherever the model cut it.
 func FuzzPieces(f *testing.F) {
 	f.Add("x ab|ab|ab-se||cr|et a|b")

@@ -12,6 +12,11 @@ import (
 // maxKept bounds what is recorded of a stream's text. Even escaped, it fits in a result.
 const maxKept = 1 << 20
 
+// longestToken is more bytes than a token of any common vocabulary has.
+const longestToken = 256
+
+var errOverran = errors.New("the provider wrote far more than max_tokens allows, so the stream was cut; use a server that enforces it")
+
 // tally is what a relayed answer has said and cost so far.
 type tally struct {
 	dialect
@@ -55,6 +60,12 @@ func (t *tally) keep(channel, piece string) {
 		t.texts, t.channel = append(t.texts, &strings.Builder{}), channel
 	}
 	t.texts[len(t.texts)-1].WriteString(piece)
+}
+
+// overran reports whether a stream's text is longer than its max_tokens could be, in all the passes that were reserved for.
+func (t *tally) overran() bool {
+	passes := 1 + t.asked.Uses*t.asked.Tools
+	return int64(t.kept)/longestToken/passes > wholeNumber(t.limit)
 }
 
 func (t *tally) whole(data []byte) error {
