@@ -3,6 +3,9 @@
 package e2e
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"regexp"
 	"sync/atomic"
@@ -10,7 +13,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"behest/internal/connector/model/modeltest"
 	"behest/internal/home"
 )
 
@@ -18,11 +20,12 @@ import (
 func TestAReleasedHomesModelCallsReplayAndItsConversationGoesOn(t *testing.T) {
 	d, ids := deskFrom(t, "testdata/homes/models/names.txt")
 	var asked atomic.Int32
-	provider := modeltest.Serve(t, func(modeltest.Request) modeltest.Reply {
+	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		asked.Add(1)
-		return modeltest.Reply{Text: `{"why": "so", "answer": 7}`, Input: 100, Output: 10}
-	})
-	config := regexp.MustCompile(`http://127.0.0.1:\d+/v1`).ReplaceAllString(d.read("fixture/home/behest.yaml"), provider)
+		fmt.Fprintf(w, `{"choices": [{"finish_reason": "stop", "message": {"content": %q}}]}`, `{"why": "so", "answer": 7}`)
+	}))
+	t.Cleanup(provider.Close)
+	config := regexp.MustCompile(`http://127.0.0.1:\d+`).ReplaceAllString(d.read("fixture/home/behest.yaml"), provider.URL)
 	d.must(os.WriteFile(d.home.Path(home.Config), []byte(config), 0o600))
 
 	d.want(d.behest("replay", "--all"), "state", "same", "runs", "3")
