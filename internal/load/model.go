@@ -32,20 +32,6 @@ func (c *Connector) Price() *operation.Price {
 	return &c.Model.Price
 }
 
-// billing is what a vendor publishes of how it bills input.
-type billing struct {
-	// read, write and writeLong are the prices of cached tokens, as multiples of the price of input.
-	read, write, writeLong string
-	caching                operation.Caching
-	toolPrompt             int64
-}
-
-// OpenAI writes to its cache unasked. Anthropic adds instructions of some hundred tokens to a request with tools.
-var billings = map[string]billing{
-	"openai":    {read: "0.1", write: "1.25", writeLong: "2.5", caching: operation.ShortCaching},
-	"anthropic": {read: "0.1", write: "1.25", writeLong: "2", toolPrompt: 1000},
-}
-
 var cacheKeys = []string{"cache_read", "cache_write", "cache_write_1h"}
 
 func (g *grants) model(n *node) *Model {
@@ -57,7 +43,7 @@ func (g *grants) model(n *node) *Model {
 	if m.Format != "" && m.API == "anthropic" {
 		g.fail(n.get("format"), "remove it", "only api: openai has a choice of format")
 	}
-	vendor := billings[m.API]
+	vendor := billingOf(m.API, m.URL, m.Name)
 	if price := n.get("price"); g.object(price, append([]string{"input!", "output!", "unit!"}, cacheKeys...)...) {
 		m.Price = g.tokenPrices(price, vendor)
 		m.Price.Unit = g.text(price.get("unit"))
@@ -146,6 +132,6 @@ func (g *grants) modelAdvisor(n *node, m *Model) {
 	case price != nil && m.Price.Unit == "":
 		g.fail(price, "give the model a price too", "the advisor's price is in the unit of the model's, which has none")
 	case g.object(price, append([]string{"input!", "output!"}, cacheKeys...)...):
-		m.Price.Advisor = new(g.tokenPrices(price, billings[m.API]))
+		m.Price.Advisor = new(g.tokenPrices(price, billingOf(m.API, m.URL, g.text(n.get("name")))))
 	}
 }

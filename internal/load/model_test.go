@@ -56,3 +56,22 @@ func TestAWorkflowReadAgainCanBeComparedWithAnEarlierRecord(t *testing.T) {
 		}
 	}
 }
+
+func TestACachedTokenIsNeverCheaperByDefaultThanItsProviderSays(t *testing.T) {
+	for settings, want := range map[string]string{
+		"api: openai, name: gpt-5.2":                                        "0.8",
+		"api: openai, name: gpt-4o-mini":                                    "4",
+		"api: openai, name: o3-mini":                                        "4",
+		"api: openai, name: o3":                                             "2",
+		"api: openai, name: openai/gpt-4.1, url: 'https://gateway.example'": "2",
+		"api: openai, name: other, url: 'https://provider.example'":         "8",
+		"api: openai, name: other, url: 'http://127.0.0.1:8080'":            "0.8",
+		"api: anthropic, name: claude-x, url: 'https://gateway.example'":    "0.8",
+		"api: anthropic, name: other, url: 'https://provider.example'":      "8",
+	} {
+		config := must(load.Config(file("connectors: {llm: {model: {"+settings+", price: {input: 8, output: 1, unit: USD}}}}"), "/home/ada"))
+		if got := config.Connectors["llm"].Model.Price.Cache.Read.String(); got != want {
+			t.Errorf("with %s, a million cached tokens cost %s, want %s", settings, got, want)
+		}
+	}
+}
