@@ -34,6 +34,9 @@ func (c *Coordinator) Erase(ctx context.Context, by people.Person, id string) er
 		case doubt != nil:
 			return problem.Conflict.Errorf("%s of %s is in doubt, and its record is needed; find out, then run `behest settle %[1]s happened|not-happened`", doubt.ID, doubt.Op)
 		}
+		if heard := c.gate.StillHeard(tx); heard != nil {
+			return problem.Conflict.Errorf("the upstream of %s may still answer, for up to ten minutes past its timeout; erase the run after that", heard.ID)
+		}
 		return nil
 	})
 }
@@ -41,7 +44,7 @@ func (c *Coordinator) Erase(ctx context.Context, by people.Person, id string) er
 // eraseIfDue erases a tree whose `retain` has run out.
 func (c *Coordinator) eraseIfDue(ctx context.Context, id string) error {
 	return c.erase(ctx, id, "", func(tx *ledger.Tx) error {
-		if at := tx.Tree.EraseAt(); at.IsZero() || tx.Now.Before(at) {
+		if at := tx.Tree.EraseAt(); at.IsZero() || tx.Now.Before(at) || c.gate.StillHeard(tx) != nil {
 			return ledger.ErrKept
 		}
 		return nil

@@ -163,11 +163,6 @@ func (g *Gate) apply(a *answering) error {
 		}
 	}
 	g.wake(a.tx, a.run)
-	if len(a.tx.Tree.Deferred) > 0 {
-		// Steps of other runs in the tree may wait behind this request.
-		id := a.tx.Tree.ID
-		a.tx.After(func() { g.Wake(id) })
-	}
 	switch {
 	case a.Verdict == entry.Deny:
 		return g.decline(a)

@@ -126,10 +126,15 @@ func (g *Gate) deferBehind(t *trial, decided *entry.Decided, reason decision.Rea
 }
 
 // stillBehind reports whether a call that was deferred behind a request has yet to wait.
-func stillBehind(t *tree.Tree, effect *tree.Effect) bool {
+func stillBehind(t *tree.Tree, effect *tree.Effect, now time.Time) bool {
 	reason := effect.Reasons[0]
 	if lacksAttention(reason) {
 		return len(t.Open) >= tree.MaxOpenRequests || t.Raise != nil && t.Raise.State == tree.Open
+	}
+	// Its permit may have been renewed while that request stays open.
+	link := t.Runs[reason.Link].Link
+	if p := link.Grant.Find(reason.Name); p != nil && !link.TimedOut(p, p.Writes, now) {
+		return false
 	}
 	for _, r := range t.Open {
 		if slices.Contains(r.Renews[reason.Link], reason.Name) {

@@ -203,10 +203,16 @@ func replyOf(tx *ledger.Tx, e *tree.Effect) (Reply, error) {
 	if e.Question != nil {
 		reply.State, reply.Request, reply.Reasons, reply.asking = tree.Waiting, e.Question.ID, []decision.Reason{questionReason}, true
 	}
-	if e.ResultEntry == 0 {
+	result := e.ResultEntry
+	if e.Late && e.State == tree.Failed && e.Step == "" {
+		// An agent that was left to think that it failed would make it again.
+		reply.State = tree.Done
+		result = e.LateEntry
+	}
+	if result == 0 {
 		return reply, nil
 	}
-	outcome, err := ledger.Payload[entry.Outcome](tx, e.ResultEntry)
+	outcome, err := ledger.Payload[entry.Outcome](tx, result)
 	if err == nil {
 		reply.Result = &outcome.Result
 	}

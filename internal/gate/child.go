@@ -103,7 +103,7 @@ func replyOfChild(tx *ledger.Tx, e *tree.Effect, reply Reply) Reply {
 	for _, r := range tree.InOrder(tx.Tree.Open) {
 		if r.Run == e.Child.ID && e.Child.State() == tree.Waiting {
 			reply.State, reply.Request, reply.Reasons, reply.asking = tree.Waiting, r.ID, r.Reasons, true
-			if r.Kind == entry.InDoubt {
+			if inDoubt(r.Effect) {
 				reply.State = tree.InDoubt
 			} else if r.Reasons == nil {
 				reply.Reasons = []decision.Reason{{Code: entry.Question, Message: "the Act has a question for them"}}

@@ -109,7 +109,7 @@ func (g *Gate) Resume(tx *ledger.Tx, w *World, effect *tree.Effect, offer func(c
 	}
 	name, _ := operation.Split(effect.Op)
 	if tree.BehindRequest(effect.Reasons) {
-		if stillBehind(tx.Tree, effect) {
+		if stillBehind(tx.Tree, effect, tx.Now) {
 			return nil
 		}
 		if offered := offer(name); offered != nil {

@@ -53,6 +53,8 @@ type Gate struct {
 	closing bool
 	working sync.WaitGroup
 	flights map[string]*flight
+	// listening holds each send whose answer is still awaited, even after a later send has taken its place in flights.
+	listening map[*flight]bool
 	// delivered holds, by tree, the answers given whose delivery is not yet in the ledger.
 	delivered map[string][]string
 	lines     map[string]*pace.Line
@@ -64,7 +66,7 @@ type Gate struct {
 func New(l *ledger.Ledger, world func() *World, scrub func(string) string) *Gate {
 	ctx, cancel := context.WithCancel(context.Background())
 	g := &Gate{ledger: l, scrub: scrub, ctx: ctx, cancel: cancel, flights: map[string]*flight{}, delivered: map[string][]string{}, freed: make(chan struct{}),
-		lines: map[string]*pace.Line{}}
+		lines: map[string]*pace.Line{}, listening: map[*flight]bool{}}
 	g.concerns, _ = lru.New[concernKey, bool](keptConcerns) // It fails only for a size below one.
 	g.World = func() *World {
 		w := world()
@@ -103,7 +105,8 @@ func (g *Gate) spawn(f func()) bool {
 }
 
 func (g *Gate) wake(tx *ledger.Tx, run *tree.Run) {
-	if run.Workflow != nil || run.Resume != nil {
+	// Steps of other runs in the tree may wait behind one of this run's requests.
+	if run.Workflow != nil || run.Resume != nil || len(tx.Tree.Deferred) > 0 {
 		tx.After(func() { g.Wake(entry.TreeOf(run.ID)) })
 	}
 }

@@ -22,6 +22,7 @@ import (
 func (g *Gate) land(f *flight, result operation.Result, err error) {
 	defer func() {
 		f.cancel(nil)
+		g.stopListening(f)
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		if g.flights[f.effect.ID] == f {
@@ -103,6 +104,9 @@ func (g *Gate) conclude(f *flight, outcome *entry.Outcome, cause error) {
 		w := g.World()
 		err := g.ledger.UpdateRun(context.WithoutCancel(g.ctx), f.effect.Run, func(tx *ledger.Tx, run *tree.Run) error {
 			effect := tx.Tree.Effects[f.effect.ID]
+			if outcome != nil {
+				g.stopListening(f)
+			}
 			// A deferral voids an intent, and whatever then comes of that one is late.
 			switch current := effect.Intent != nil && effect.IntentEntry == f.effect.IntentEntry; {
 			case current && isAway && outcome == nil && turnedDown(cause) != nil && mayGoAgain(tx, w, f):

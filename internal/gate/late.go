@@ -6,14 +6,20 @@ import (
 
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/entry"
+	"behest/internal/kernel/operation"
 	"behest/internal/kernel/tree"
+	"behest/internal/kernel/value"
 	"behest/internal/ledger"
+	"behest/internal/store"
 )
 
 // Seen is the one answer to a notice.
 const Seen = "seen"
 
 const codeLate decision.Code = "late_success"
+
+// noticeLasts is how long a notice waits for an owner. The task that it is about has no say in that.
+const noticeLasts = 31 * value.Day
 
 // late records the outcome of a send whose call has been settled without it. A success that the record
 // does not account for is charged, whatever limit that passes, and the owners are told.
@@ -24,6 +30,7 @@ func (g *Gate) late(tx *ledger.Tx, w *World, f *flight, outcome *entry.Outcome) 
 		news, outcome.Recharged = unaccounted(effect, f)
 	}
 	tx.Append(about(entry.CallLate, effect), outcome)
+	g.wake(tx, tx.Tree.Runs[effect.Run])
 	if news == "" {
 		return nil
 	}
@@ -38,7 +45,7 @@ func (g *Gate) late(tx *ledger.Tx, w *World, f *flight, outcome *entry.Outcome) 
 // tellOwners opens a notice about a call that succeeded late.
 func (g *Gate) tellOwners(tx *ledger.Tx, w *World, effect *tree.Effect, news string) error {
 	tx.After(func() { slog.Warn("a call succeeded late", "effect", effect.ID, "op", effect.Op) })
-	reason := decision.Reason{Code: codeLate, Message: fmt.Sprintf("%s (%s) %s", effect.Op, effect.ID, news)}
+	reason := decision.Reason{Code: codeLate, AnswerWithin: noticeLasts, Message: fmt.Sprintf("%s (%s) %s", effect.Op, effect.ID, news)}
 	_, err := g.Open(tx, w, entry.Subject{Run: effect.Run, Op: effect.Op}, &entry.Asked{Kind: entry.AskNotice, Reasons: []decision.Reason{reason}, Choices: []string{Seen},
 		Question: fmt.Sprintf("%s succeeded late. Check in that system whether anything is to be undone. `behest why %s` has its history.", effect.Op, effect.ID)})
 	return err
@@ -56,8 +63,44 @@ func unaccounted(effect *tree.Effect, f *flight) (news string, unpaid *entry.Cha
 	if !effect.Heard || !f.counts() {
 		return "", nil
 	}
-	if effect.IntentEntry == f.effect.IntentEntry && !effect.SentOnce() {
+	if effect.Unheard == 0 {
 		return "happened twice: its upstream has now answered two sends of it. It has been charged again", new(f.effect.Latest().Charged)
 	}
 	return "happened twice: its upstream has now answered both the call and its retry. Each was charged", nil
+}
+
+// StillHeard finds a settled write for which some node may yet hear a success that would have to be charged or told.
+func (g *Gate) StillHeard(tx *ledger.Tx) *tree.Effect {
+	for _, effect := range tree.InOrder(tx.Tree.Effects) {
+		if effect.Changes == operation.Read || len(effect.Voided) == 0 && effect.Sends < 2 {
+			continue
+		}
+		if g.listensFor(effect.ID) {
+			return effect
+		}
+		if !tx.Now.Before(effect.Doubted.Add(lateGrace)) {
+			continue
+		}
+		if node := holder(tx, effect); node != store.Self && node != store.Gone {
+			return effect
+		}
+	}
+	return nil
+}
+
+func (g *Gate) listensFor(effect string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for f := range g.listening {
+		if f.effect.ID == effect {
+			return true
+		}
+	}
+	return false
+}
+
+func (g *Gate) stopListening(f *flight) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.listening, f)
 }

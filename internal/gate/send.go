@@ -116,6 +116,7 @@ func (g *Gate) fly(t *trial, decided *entry.Decided, timeout time.Duration) {
 			earlier.cancel(nil)
 		}
 		g.flights[f.effect.ID] = f
+		g.listening[f] = true
 		g.mu.Unlock()
 		// Other nodes go by the deadline on record, however long this one took to learn of its commit.
 		call.Deadline = time.Now().Add(min(timeout, f.effect.Deadline.Add(store.Skew).Sub(g.ledger.Now())))

@@ -112,13 +112,25 @@ func (h *Hearing) StartAfresh() {
 // Counted gives the approvals that still count. The yes of a person who has since been disabled, or whose role no
 // longer allows the call, is as if it had not been given.
 func (h *Hearing) Counted() []decision.Approval {
-	if h.FirstRules || h.Resend {
+	if h.FirstRules {
 		return h.Approvals
+	}
+	if h.Resend {
+		return slices.DeleteFunc(slices.Clone(h.Approvals), func(a decision.Approval) bool { return !h.countedAtFirst(a) })
 	}
 	return slices.DeleteFunc(slices.Clone(h.Approvals), func(a decision.Approval) bool {
 		approver := h.People[a.By]
 		return approver.Link.ID != h.Chain[0].ID && len(decision.RoleObjections(&h.Question, approver.Link)) > 0
 	})
+}
+
+// countedAtFirst reports whether a call that is sent again had passed an approver's role when it was first allowed.
+func (h *Hearing) countedAtFirst(a decision.Approval) bool {
+	if len(h.Charged) == 0 {
+		return true // A replay under a change may have charged it nothing.
+	}
+	role := RoleLink + h.effect.Intent.Roles[a.By]
+	return slices.ContainsFunc(h.Charged, func(u decision.Use) bool { return u.Link == role })
 }
 
 // heldAt is the time by which the grant's clocks are judged for an approved call that has yet to be sent, or zero.

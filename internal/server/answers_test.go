@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -208,4 +209,62 @@ func TestARoleThatSharesTheIssuersNameRenewsNothing(t *testing.T) {
 	request := a.call("payee_note", `{"n":1}`).get("request")
 	h.want(h.person("kim", "clerk").api("POST /requests/"+request+"/approve", nil), "status", "403")
 	paid.want(t, 0)
+}
+
+func TestAYesThatDidNotCountDoesNotStopAResend(t *testing.T) {
+	h, paid := payeeHouse(t, costsEuros+", on_doubt: {keyed: {header: Idempotency-Key}}", clerkRoles+`
+policy:
+  - {name: first, ask: 'op == "payee.pay"', approvers: [controller]}
+  - {name: second, ask: 'op == "payee.pay"', approvers: [auditor]}`)
+	first, other, second := h.person("max", "controller"), h.person("sam", "controller"), h.person("lee", "auditor")
+	request := h.openRequest(h.start900(), "approval").get("id")
+	first.approve(request)
+	h.must("POST /people/max/disable", nil)
+	second.approve(request)
+	paid.will(lose)
+	h.want(other.approve(request), "state", "done")
+	paid.want(t, 2)
+}
+
+// behindARenewal gives an agent whose offered Act waits behind the request to renew its whole run.
+func behindARenewal(t *testing.T) (a *agent, paid *payee, renewal, act string) {
+	h, paid := payeeHouse(t, costsEuros, clerkRoles+`policy: [{ask: 'op == "payee.pay" || op == "payee.find"', approvers: [controller]}]`)
+	a = h.open(`budget: {EUR: 900}
+permits: [{op: payee.pay}, {op: payee.note}, {op: payee.find}]
+offer: [note]
+acts: {note: {call: {op: payee.note, args: {n: 1}}}}`)
+	request := a.call("payee_pay", `{"amount":900}`).get("request")
+	h.pass(weekend)
+	h.person("max", "controller").approve(request)
+	renewal = a.call("payee_find", `{}`).get("request")
+	act = h.want(a.call("note", `{}`), "state", "waiting").get("effect")
+	h.until(a.run, func(d doc) bool { return d.get("waits.#") == "1" })
+	return a, paid, renewal, act
+}
+
+func TestAStepBehindARenewalGoesOnOnceItsPermitIsRenewed(t *testing.T) {
+	for name, renew := range map[string]func(a *agent, renewal string){
+		"with the whole grant": func(a *agent, _ string) { a.must("POST /runs/"+a.run+"/renew", nil) },
+		"by itself": func(a *agent, _ string) {
+			a.must("POST /runs/"+a.run+"/renew", object{"permits": []string{"payee.note"}})
+		},
+		"by the first of two yeses": func(a *agent, renewal string) { a.approve(renewal) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			a, paid, renewal, act := behindARenewal(t)
+			renew(a, renewal)
+			a.until(a.run, func(doc) bool { return a.wait(act).get("state") == "done" })
+			paid.want(t, 2)
+		})
+	}
+}
+
+func TestAStepBehindAWithdrawnRenewalAsksForItself(t *testing.T) {
+	a, _, renewal, act := behindARenewal(t)
+	header := http.Header{"Mcp-Protocol-Version": {"2026-07-28"}, "Mcp-Method": {"tasks/cancel"}, "Mcp-Name": {renewal}}
+	params := fmt.Sprintf(`{"taskId":%q,"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28",
+		"io.modelcontextprotocol/clientInfo":{"name":"test","version":"1"},
+		"io.modelcontextprotocol/clientCapabilities":{"extensions":{"io.modelcontextprotocol/tasks":{}}}}}`, renewal)
+	a.want(a.rpc(t.Context(), header, "tasks/cancel", params), "result.resultType", "complete")
+	a.until(a.run, func(doc) bool { return a.wait(act).get("request") != "null" })
 }

@@ -273,3 +273,14 @@ steps: {pay: {call: {op: payee.pay, args: {amount: 900}}, compensate: {call: {op
 	h.until(run, func(d doc) bool { return d.get("recent.0.state") == "done" })
 	h.want(h.must("GET /requests", nil), "*.kind", `["notice"]`, "0.reasons.0.message", "~after the compensation")
 }
+
+func TestAnOfferedActStaysInDoubtWhileItsRetryAwaitsApproval(t *testing.T) {
+	h, paid := payeeHouse(t, costsEuros, "")
+	paid.will(lose)
+	a := h.open("budget: {EUR: 900}\npermits: [{op: payee.pay}]\noffer: [pay]\nacts: {pay: {call: {op: payee.pay, args: {amount: 900}}}}")
+	effect := h.want(a.call("pay", "{}"), "state", "in_doubt").get("effect")
+	h.say(h.openRequest(a.run, "in_doubt"), "retry")
+	h.openRequest(a.run, "approval")
+	h.until(a.run, func(d doc) bool { return d.get("children.0.state") == "waiting" })
+	h.want(a.wait(effect), "state", "in_doubt")
+}

@@ -10,6 +10,7 @@ import (
 	"behest/internal/audit/report"
 	"behest/internal/gate"
 	"behest/internal/kernel/decision"
+	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/schema"
 	"behest/internal/kernel/tree"
@@ -166,7 +167,7 @@ func (d *Door) outstanding(v *visit) (ids []string, err error) {
 	err = d.Ledger.UpdateRun(v.attached, v.run, func(tx *ledger.Tx, run *tree.Run) error {
 		for _, r := range tree.InOrder(tx.Tree.Requests) {
 			call := cmp.Or(tx.Tree.Runs[r.Run].For, r.Effect, &tree.Effect{Run: r.Run})
-			if call.Run == run.ID && (r.State == tree.Open || call.Owed) {
+			if call.Run == run.ID && r.Kind != entry.AskNotice && (r.State == tree.Open || call.Owed) {
 				ids = append(ids, r.ID)
 			}
 		}

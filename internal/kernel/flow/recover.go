@@ -78,8 +78,9 @@ var ends = map[string]string{act.DoSkip: tree.Skipped, act.DoFail: tree.Failed}
 func (w *walker) recover(p place, state *tree.Step) {
 	fault, request := state.Fault, state.Request
 	end := func(how string) { w.add(w.move(entry.StepEnded, p.path, how, &entry.Ended{Fault: fault})) }
-	// A call that its upstream refused is known not to have succeeded. After any other write, only a person may try again.
-	repeats := state.Wrote && (state.Chooses() || state.Effect.State != tree.Failed)
+	// A call that has failed may be made again. After any other write, or a late success, only a person may try again.
+	late := state.Effect != nil && state.Effect.Late
+	repeats := state.Wrote && (state.Chooses() || state.Effect.State != tree.Failed || late)
 	switch handler := p.Handler(fault); {
 	case fault.Code == act.Compensate:
 		w.settle(p, state)
@@ -104,11 +105,11 @@ func (w *walker) recover(p place, state *tree.Step) {
 	case handler.Step != nil && !retries(p, state, fault):
 		w.handle(p, state, fault)
 	default:
-		w.add(w.move("", p.path, "", whatNow(p, fault, repeats)))
+		w.add(w.move("", p.path, "", whatNow(p, fault, repeats, late)))
 	}
 }
 
-func whatNow(p place, fault *act.Fault, repeats bool) *entry.Asked {
+func whatNow(p place, fault *act.Fault, repeats, late bool) *entry.Asked {
 	asked := &entry.Asked{Kind: entry.Question, Choices: []string{act.DoRetry, act.DoSkip, act.DoFail},
 		Question: fmt.Sprintf("Step %s ended in %s: %s. What now?", p.path, fault.Kind, fault.Message)}
 	switch {
@@ -119,6 +120,9 @@ func whatNow(p place, fault *act.Fault, repeats bool) *entry.Asked {
 	}
 	if repeats {
 		asked.Question += " It has already sent a write, which a retry may repeat."
+	}
+	if late {
+		asked.Question += " Its call has since turned out to have happened."
 	}
 	if fault.Kind == act.Doubt && p.undo == nil {
 		asked.Question += " If that write did happen, skip."

@@ -117,9 +117,19 @@ func (t *Tree) refundRoles(effect *Effect) {
 
 // recharge folds a late outcome. A success that nothing had paid for is charged now.
 func (t *Tree) recharge(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
-	if outcome.Recharged == nil {
+	if outcome.Result.IsError {
 		return
 	}
+	effect.Heard = true
+	if outcome.Recharged == nil {
+		effect.Unheard = max(0, effect.Unheard-1)
+		return
+	}
+	if effect.State == Failed {
+		// Its caller was told otherwise, so the same call made again joins it.
+		effect.Owed = effect.Step == ""
+	}
 	effect.Late = true
+	effect.LateEntry = e.Seq
 	t.charge(Charge{Charged: *outcome.Recharged, Entry: e.Seq}, e.At)
 }

@@ -44,8 +44,12 @@ type Effect struct {
 	// Voided holds those that are said not to have happened. RolesKeep means that their roles still bear them.
 	Voided    []Charge
 	RolesKeep bool
-	// Heard means that its upstream's own answer settled it as done. Late means that a send succeeded which nothing had paid for.
-	Heard, Late bool
+	// Heard means that its upstream has answered a send with success. Unheard counts the charges that stand with no such answer.
+	Heard   bool
+	Unheard int
+	// Late means that a send succeeded which nothing had paid for, and LateEntry has its result.
+	Late      bool
+	LateEntry int64
 	// SentEntry is the intent of the latest send.
 	SentEntry int64
 	Sends     int
@@ -112,7 +116,7 @@ func (r *Run) Earlier(key, fingerprint string, onceWithin time.Duration, now tim
 	if key != "" {
 		return r.byKey[key]
 	}
-	if e := r.byCall[fingerprint]; e != nil && (e.Pending() || e.Owed || (e.State == Done || e.wrote) && now.Sub(e.Settled) < onceWithin) {
+	if e := r.byCall[fingerprint]; e != nil && (e.Pending() || e.Owed || (e.State == Done || e.Late || e.wrote) && now.Sub(e.Settled) < onceWithin) {
 		return e
 	}
 	return nil
@@ -260,7 +264,9 @@ func (t *Tree) noteUse(run *Run, effect *Effect, e *entry.Entry, intent *entry.D
 }
 
 func (t *Tree) settle(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
+	charged := len(effect.Standing)
 	t.refund(effect, e, outcome)
+	effect.Unheard = charged - len(effect.Voided)
 	if outcome.Void {
 		// Nothing happened, so the same call may as well be made afresh.
 		effect.Owed = effect.Owed && effect.Request != nil
@@ -274,6 +280,9 @@ func (t *Tree) settle(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
 	t.history.unknown--
 	from := t.absorb(e, outcome)
 	effect.Heard = e.State == Done && e.By == "" && outcome.VerifiedBy == ""
+	if effect.Heard {
+		effect.Unheard--
+	}
 	if effect.Heard && effect.Verifies == nil {
 		t.history.results[effect.Op] = append(t.history.results[effect.Op], effect)
 	}
