@@ -91,7 +91,7 @@ func owed(t *tree.Tree, run *tree.Run) bool {
 	}
 	return slices.ContainsFunc(tree.InOrder(t.Requests), func(r *tree.Request) bool {
 		call := cmp.Or(t.Runs[r.Run].For, r.Effect, &tree.Effect{})
-		return t.Runs[r.Run].Within(run) && (r.State == tree.Open || call.Owed && r.Last().At.After(run.Attached))
+		return r.Kind != entry.AskNotice && t.Runs[r.Run].Within(run) && (r.State == tree.Open || call.Owed && r.Last().At.After(run.Attached))
 	})
 }
 

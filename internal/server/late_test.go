@@ -3,6 +3,7 @@ package server_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -135,4 +136,19 @@ func TestTwoLateSuccessesAreBothChargedWhateverSettledTheCall(t *testing.T) {
 		h.want(h.notice(run), "reasons.0.message", "~happened twice")
 		h.wantSpent(run, "EUR", "1800")
 	})
+}
+
+func TestANoticeDoesNotKeepARunFromEndingWithItsAgent(t *testing.T) {
+	h, paid := payeeHouse(t, costsEuros+", timeout: 1s", "")
+	late, release := slowly(t)
+	paid.will(late)
+	a := h.open(roomToPay)
+	h.must("POST /runs/"+a.run+"/attach", object{"command": []string{"true"}, "unconfined": true})
+	effect := a.call("payee_pay", `{"amount":900}`).get("effect")
+	h.say(h.openRequest(a.run, "in_doubt"), "not-happened")
+	release()
+	h.notice(a.run)
+	h.want(a.wait(effect), "state", "done")
+	h.until(a.run, func(doc) bool { return strings.Contains(h.log(a.run).String(), "call.delivered") })
+	h.want(h.must("POST /runs/"+a.run+"/detach", object{"code": 0}), "state", "done")
 }

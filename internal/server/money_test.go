@@ -284,3 +284,13 @@ func TestAnOfferedActStaysInDoubtWhileItsRetryAwaitsApproval(t *testing.T) {
 	h.until(a.run, func(d doc) bool { return d.get("children.0.state") == "waiting" })
 	h.want(a.wait(effect), "state", "in_doubt")
 }
+
+func TestARetryThatFailsKeepsItsChargesWhileTheFirstSendIsInDoubt(t *testing.T) {
+	h, paid := payeeHouse(t, costsEuros+", atomic: true", "")
+	paid.will(lose, refuse(http.StatusConflict))
+	run := h.must("POST /runs", h.order(roomToPay+"steps: {pay: {call: {op: payee.pay, args: {amount: 900}}}}")).get("run")
+	h.want(h.say(h.openRequest(run, "in_doubt"), "retry"), "state", "in_doubt")
+	h.wantSpent(run, "EUR", "1800")
+	h.say(h.openRequest(run, "in_doubt"), "not-happened")
+	h.wantSpent(run, "EUR", "0")
+}
