@@ -191,6 +191,9 @@ func (h *history) apply(e, payload gjson.Result) {
 	case "call.intent":
 		call.intend(seq, at)
 	case "call.late":
+		if by != "" {
+			call.vouchers = append(call.vouchers, voucher{by, at, happened})
+		}
 		if !payload.Get("result.isError").Bool() {
 			call.lateSuccesses = append(call.lateSuccesses, seq)
 		}

@@ -14,7 +14,7 @@ const (
 	AddBudget Action = "add to a run's budget"
 	// LiftSuspension is to add a permit that does not start suspended, in answer to a request that shows a suspension.
 	LiftSuspension Action = "add a permit past a suspension"
-	// RefundRoles is to have roles get their charges back, by saying that a call did not happen.
+	// RefundRoles is to have roles get their charges back by saying that a call did not happen, or to say so against its upstream's error.
 	RefundRoles Action = "return a role's charges"
 	// ReadHomeLog is to read the changes to configuration, people and credentials.
 	ReadHomeLog Action = "read the home's log"

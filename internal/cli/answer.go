@@ -115,6 +115,8 @@ func (a *app) answered(verb, past, id string, body any) (string, error) {
 			printReasons(a.out, out.Reasons)
 		case out.State == tree.InDoubt && out.Request == id:
 			linef(a.out, "The call stays in doubt. Once you know, run `behest settle %s happened|not-happened`.", out.Effect)
+		case out.State == tree.InDoubt && out.Request != "":
+			linef(a.out, "The call is in doubt, and %s is the open request about it; see `behest requests %s`.", out.Request, out.Run)
 		default:
 			state := "is " + out.State
 			if out.State == tree.Failed {

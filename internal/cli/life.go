@@ -135,7 +135,7 @@ func (a *app) printErasure(e report.Erasure) {
 }
 
 func (a *app) settle() *cobra.Command {
-	return command("settle EFFECT happened|not-happened", "Say what became of a call that is in doubt", func(args []string) error {
+	return command("settle EFFECT happened|not-happened", "Say what became of a write that is in doubt, or that failed without proof", func(args []string) error {
 		said := strings.ReplaceAll(strings.ToLower(args[1]), "_", "-")
 		return do(a, at("POST /effects/%s/settle", args[0]), api.Settlement{Value: said}, func(report.Run) { linef(a.out, "Recorded %s as %s.", args[0], said) })
 	})

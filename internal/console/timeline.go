@@ -45,7 +45,7 @@ var tellings = map[entry.Kind]telling{
 	entry.CallDeferred: {"Deferred", "", "warn"}, entry.CredentialIssued: {"Token issued", "shield", ""}, entry.StepLabelled: {"Step labelled", "person", ""},
 	entry.CallHeld: {"Held", "", "warn"}, entry.CallDenied: {"Denied", "", "bad"}, entry.CallIntent: {"Sent", "", "busy"},
 	entry.CallRedirected: {"Redirected", "", "busy"}, entry.CallDropped: {"Dropped", "", "bad"}, entry.CallDoubt: {"In doubt", "", "odd"},
-	entry.CallOutcome: {"Outcome of", "", ""}, entry.CallLate: {"Late outcome of", "", ""}, entry.CallRefunded: {"Roles refunded for", "person", ""},
+	entry.CallOutcome: {"Outcome of", "", ""}, entry.CallLate: {"Late outcome of", "", ""}, entry.CallRefunded: {"Charges returned for", "person", ""},
 	entry.CallDelivered: {"Answer delivered", "", ""}, entry.CallProbed: {"Probed", "", ""},
 	entry.RequestOpened: {"Asked a person", "inbox", "warn"}, entry.RequestAnswered: {"Request", "person", ""}, entry.RequestClosed: {"Request closed", "inbox", ""},
 	entry.StepStarted: {"Step started", "", ""}, entry.StepAdmitted: {"Step admitted", "", ""}, entry.StepFaulted: {"Step faulted", "", "bad"}, entry.StepEnded: {"Step ended", "", ""},

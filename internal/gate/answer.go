@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"behest/internal/kernel/act"
 	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/tree"
@@ -128,6 +129,7 @@ func (a *answering) suits() error {
 		}
 	}
 	text, _ := a.Value.(string)
+	step := a.run.Steps[r.Step]
 	switch {
 	case a.Verdict == entry.Reply && !wantsReply:
 		return problem.Usage.Errorf("%s takes a yes or a no: use `behest approve` or `behest deny`", r.ID)
@@ -135,6 +137,8 @@ func (a *answering) suits() error {
 		return problem.Usage.Errorf("%s is a question: use `behest answer %[1]s TEXT`", r.ID)
 	case a.Verdict != entry.Deny && r.Choices != nil && !slices.Contains(r.Choices, text):
 		return problem.Usage.Errorf("%s takes one of these answers: `behest answer %[1]s %s`", r.ID, strings.Join(r.Choices, "|"))
+	case a.Value == act.DoRetry && r.Kind == entry.Question && step != nil && step.SettledSince():
+		return problem.Conflict.Errorf("%s has been settled as having happened, so a retry would repeat it; answer skip or fail", step.Effect.ID)
 	case a.Always && r.Effect == nil:
 		return problem.Usage.Errorf("--always needs a request about a call")
 	case a.Always && r.StillAsks(a.run, a.tx.Now) != "" && (a.Free == nil || !r.WantsPermit()):

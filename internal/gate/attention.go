@@ -104,14 +104,15 @@ func overtaken(run *tree.Run, now time.Time) (lapsed map[string][]string) {
 	return lapsed
 }
 
-// renewalFor finds the open request whose yes would lift all the reasons of a step's call, or nil.
+// renewalFor finds the open request whose yes would renew all that a step's call needs renewed, or nil.
+// Whatever else the call must ask is asked afterwards.
 func renewalFor(t *trial, reasons []decision.Reason) *tree.Request {
-	if t.step == nil || t.Afresh {
+	if t.step == nil || t.Afresh || !decision.Renews(reasons) {
 		return nil
 	}
 	for _, r := range tree.InOrder(t.tx.Tree.Open) {
 		uncovered := func(reason decision.Reason) bool {
-			return !reason.Renews() || reason.Version != "" || !slices.Contains(r.Renews[reason.Link], reason.Name)
+			return reason.Renews() && (reason.Version != "" || !slices.Contains(r.Renews[reason.Link], reason.Name))
 		}
 		if !slices.ContainsFunc(reasons, uncovered) {
 			return r

@@ -27,6 +27,8 @@ type Call struct {
 
 // Reply is where an effect or a request stands.
 type Reply struct {
+	// Unproven means that the call may have happened, though it was answered with an error.
+	Unproven bool
 	// State is done, failed, waiting, denied, in_doubt or invalid.
 	State   string
 	Effect  string
@@ -203,6 +205,7 @@ func replyOf(tx *ledger.Tx, e *tree.Effect) (Reply, error) {
 	if e.Question != nil {
 		reply.State, reply.Request, reply.Reasons, reply.asking = tree.Waiting, e.Question.ID, []decision.Reason{questionReason}, true
 	}
+	reply.Unproven = e.Unproven && !e.Late
 	result := e.ResultEntry
 	if e.Late && e.State == tree.Failed && e.Step == "" {
 		// An agent that was left to think that it failed would make it again.

@@ -68,6 +68,15 @@ func provesNothingHappened(f *flight, err error) bool {
 	return f.op.Atomic || turnedDown(err) == nil
 }
 
+// unproven reports whether an outcome is an error after which only a person should make the call again:
+// one that proves nothing, of a write that is worth money or a person's yes and that is not safe to repeat.
+func unproven(f *flight, outcome *entry.Outcome) bool {
+	if !outcome.Result.IsError || outcome.Void || f.op.Effect == operation.Read || f.op.OnDoubt.Policy == operation.DoubtSafe {
+		return false
+	}
+	return len(f.op.Cost) > 0 || len(f.effect.Approvals) > 0
+}
+
 // turnedDown gives the answer of an upstream that got a call and says that it did not take it, or nil.
 func turnedDown(err error) *connector.Away {
 	_, notDone := errors.AsType[*connector.NotDone](err)
@@ -121,6 +130,7 @@ func (g *Gate) conclude(f *flight, outcome *entry.Outcome, cause error) {
 				return g.late(tx, w, f, outcome)
 			}
 			g.wake(tx, run)
+			outcome.Unproven = unproven(f, outcome)
 			err := g.settle(tx, effect, "", outcome)
 			if effect.Compensate && effect.State == tree.Done && err == nil {
 				err = g.tellOwners(tx, w, effect, "did happen, perhaps after the compensation that was run for it")
@@ -128,7 +138,7 @@ func (g *Gate) conclude(f *flight, outcome *entry.Outcome, cause error) {
 			if effect.Verifies != nil && err == nil {
 				err = g.resolve(tx, w, effect.Verifies)
 			}
-			reply = &Reply{State: effect.State, Effect: effect.ID, Result: &outcome.Result, Since: effect.Made, owed: effect.Owed}
+			reply = &Reply{State: effect.State, Effect: effect.ID, Result: &outcome.Result, Unproven: effect.Unproven, Since: effect.Made, owed: effect.Owed}
 			if effect.Request != nil {
 				reply.Request = effect.Request.ID
 			}

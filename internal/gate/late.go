@@ -34,12 +34,27 @@ func (g *Gate) late(tx *ledger.Tx, w *World, f *flight, outcome *entry.Outcome) 
 	if news == "" {
 		return nil
 	}
-	if outcome.Recharged != nil {
-		if err := chargeRoles(tx, w, effect.ID, tree.Charge{Charged: *outcome.Recharged, Entry: tx.Tree.Seq, Afresh: true}); err != nil {
-			return err
-		}
+	if err := rechargeRoles(tx, w, effect, outcome); err != nil {
+		return err
 	}
 	return g.tellOwners(tx, w, effect, news)
+}
+
+// rechargeRoles charges roles their share of a late outcome that has just been recorded.
+func rechargeRoles(tx *ledger.Tx, w *World, effect *tree.Effect, outcome *entry.Outcome) error {
+	if outcome.Recharged == nil {
+		return nil
+	}
+	return chargeRoles(tx, w, effect.ID, tree.Charge{Charged: *outcome.Recharged, Entry: tx.Tree.Seq, Afresh: true})
+}
+
+// returnedOf gives what was really given back of one of an effect's voided sends.
+func returnedOf(effect *tree.Effect, i int) *entry.Charged {
+	returned := effect.Voided[i]
+	if effect.RolesKeep {
+		returned = returned.OnGrants()
+	}
+	return &returned.Charged
 }
 
 // tellOwners opens a notice about a call that succeeded late.
@@ -54,11 +69,7 @@ func (g *Gate) tellOwners(tx *ledger.Tx, w *World, effect *tree.Effect, news str
 // unaccounted says what is news about a late success, if anything is, and gives what it has yet to be charged.
 func unaccounted(effect *tree.Effect, f *flight) (news string, unpaid *entry.Charged) {
 	if i := tree.Find(effect.Voided, f.effect.IntentEntry); i >= 0 {
-		returned := effect.Voided[i]
-		if effect.RolesKeep {
-			returned = returned.OnGrants()
-		}
-		return "did happen: its upstream answered after the call was recorded as not having happened. It has been charged again", &returned.Charged
+		return "did happen: its upstream answered after the call was recorded as not having happened. It has been charged again", returnedOf(effect, i)
 	}
 	if !effect.Heard || !f.counts() {
 		return "", nil

@@ -183,7 +183,7 @@ func (t *trial) record(kind entry.Kind, decided *entry.Decided) entry.Subject {
 // holdCall puts a call to a person.
 func (g *Gate) holdCall(t *trial, decided *entry.Decided) error {
 	if r := renewalFor(t, decided.Reasons); r != nil {
-		reason := decided.Reasons[0]
+		reason := decided.Reasons[slices.IndexFunc(decided.Reasons, decision.Reason.Renews)]
 		reason.Message += ", and " + r.ID + " asks to renew it"
 		return g.deferBehind(t, decided, reason)
 	}

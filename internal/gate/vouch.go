@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -57,7 +56,7 @@ func (g *Gate) vouch(tx *ledger.Tx, w *World, effect *tree.Effect, by people.Per
 	if happened {
 		result := operation.Result{Structured: gave}
 		if gave == nil {
-			result.Content = []any{operation.TextBlock(by.Name + " confirmed that this call happened. Its result was lost.")}
+			result = lostResult(by)
 		}
 		return g.settle(tx, effect, by.Name, &entry.Outcome{Result: result})
 	}
@@ -68,6 +67,10 @@ func (g *Gate) vouch(tx *ledger.Tx, w *World, effect *tree.Effect, by people.Per
 	}
 	outcome.Result = operation.Failure(text)
 	return g.settle(tx, effect, by.Name, outcome)
+}
+
+func lostResult(by people.Person) operation.Result {
+	return operation.Result{Content: []any{operation.TextBlock(by.Name + " confirmed that this call happened. Its result was lost.")}}
 }
 
 // limitedRoles names the roles that have a limit against which any of some sends counts.
@@ -90,43 +93,4 @@ func limitedRoles(w *World, sends []tree.Charge) (names []string) {
 		}
 	}
 	return names
-}
-
-// Settle takes a person's word about a call in doubt, whether or not a request about it is open.
-// It also takes an owner's word that a call did not happen, after that of a person who is none.
-func (g *Gate) Settle(ctx context.Context, by people.Person, id, answer string) error {
-	w := g.World()
-	return g.ledger.UpdateRun(ctx, entry.RunID(entry.TreeOf(id)), func(tx *ledger.Tx, root *tree.Run) error {
-		if err := access.MayGovern(by, root.Issuer, root.ID); err != nil {
-			return err
-		}
-		effect := tx.Tree.Effects[id]
-		switch {
-		case effect != nil && effect.RolesKeep && answer == NotHappened:
-			return confirm(tx, effect, by)
-		case effect == nil || effect.Intent == nil || effect.State != tree.InDoubt:
-			return problem.Conflict.Errorf("%s is no call in doubt", id)
-		case tx.Tree.Unsettled[id] != nil:
-			return problem.Conflict.Errorf("Behest is still following the on_doubt of %s, and asks if that does not settle it", id)
-		}
-		g.wake(tx, tx.Tree.Runs[effect.Run])
-		return g.vouch(tx, w, effect, by, answer == Happened, nil)
-	})
-}
-
-// confirm gives roles back what they still bear of a call that did not happen.
-func confirm(tx *ledger.Tx, effect *tree.Effect, by people.Person) error {
-	if !access.May(by, access.RefundRoles, "") {
-		return problem.Forbidden.Errorf("%s is already recorded as not having happened; only an owner's word returns a role's charges", effect.ID)
-	}
-	if effect.Late {
-		return problem.Conflict.Errorf("%s did happen: its upstream answered late; see `behest why %[1]s`", effect.ID)
-	}
-	if err := voidRoles(tx, effect.ID, effect.Voided...); err != nil {
-		return err
-	}
-	subject := about(entry.CallRefunded, effect)
-	subject.By = by.Name
-	tx.Append(subject, nil)
-	return nil
 }

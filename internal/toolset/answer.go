@@ -65,6 +65,10 @@ func (d *Door) deliver(v *visit, reply gate.Reply) *answer {
 	if _, isObject := a.Structured.(map[string]any); !isObject && !v.modern {
 		a.Structured = nil
 	}
+	if reply.Unproven {
+		a.Content = append(a.Content, operation.TextBlock("Behest: this error does not prove that nothing was done, and the call keeps its charges. "+
+			"Check whether it happened before you make it again."))
+	}
 	if reply.Repeat && reply.Result != nil {
 		a.Content = append(a.Content, operation.TextBlock(fmt.Sprintf("Behest: this is the result of your earlier, identical call (%s). It was not made again.", reply.Effect)))
 	}

@@ -85,8 +85,7 @@ func (c charges) gather(source Source, id string) error {
 			g.decided(r, payload)
 		case *entry.Outcome:
 			g.outcome(r, payload)
-		}
-		if r.Kind == entry.CallRefunded {
+		case *entry.Refund:
 			for _, s := range g.kept[r.Effect] {
 				s.void()
 			}
@@ -149,6 +148,11 @@ func (g *gatherer) outcome(r *ledger.Record, o *entry.Outcome) {
 		}
 	case o.Void:
 		latest.void()
+		g.kept[r.Effect] = sends
+	case r.State == tree.Failed:
+		g.kept[r.Effect] = sends
+	case len(sends) > 1:
+		g.kept[r.Effect] = sends[:len(sends)-1]
 	}
 	for to, charged := range latest {
 		if i := slices.IndexFunc(o.Unused, func(u operation.Charge) bool { return u.Meter == to.meter }); i >= 0 {

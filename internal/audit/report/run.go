@@ -159,7 +159,7 @@ func faultOf(run *tree.Run) *act.Fault {
 		return run.End.Fault
 	}
 	fault := *run.End.Fault
-	fault.Message = late.Op + " (" + late.ID + ") did happen: its upstream answered after the call had been recorded as failed"
+	fault.Message = late.Op + " (" + late.ID + ") did happen, although it was first recorded as failed"
 	return &fault
 }
 

@@ -96,6 +96,10 @@ func (b *batch) count(r *ledger.Record) error {
 		return b.charge(u, r)
 	case entry.CallOutcome, entry.CallDeferred:
 		return b.refund(u, r)
+	case entry.CallRefunded:
+		returned, err := charges(r.Payload, "charges")
+		b.spend(dayOf(gjson.GetBytes(r.Payload, "sent").Time()), returned, -1)
+		return err
 	case entry.CallLate:
 		again, err := charges(r.Payload, "recharged.charges")
 		b.spend(day, again, 1)

@@ -74,7 +74,7 @@ const (
 	CallDoubt      Kind = "call.doubt"      // Dropped
 	CallOutcome    Kind = "call.outcome"    // Outcome
 	CallLate       Kind = "call.late"       // Outcome, of a call already settled
-	CallRefunded   Kind = "call.refunded"   // none: an owner confirms that it did not happen, so its roles' charges return too
+	CallRefunded   Kind = "call.refunded"   // Refund
 	CallDelivered  Kind = "call.delivered"  // none
 	CallProbed     Kind = "call.probed"     // Decided, of a receipt's probe, which is no effect
 
@@ -123,7 +123,7 @@ func (k Kind) Decode(data []byte) (any, error) {
 // Payload gives an empty one of this kind, or nil if the kind has none.
 func (k Kind) Payload() (payload any, err error) {
 	switch k {
-	case RunWaiting, RunResumed, TreeErased, CallRefunded, CallDelivered, RequestClosed, HomeDrilled:
+	case RunWaiting, RunResumed, TreeErased, CallDelivered, RequestClosed, HomeDrilled:
 		return nil, nil
 	case RunIssued:
 		payload = &Issued{}
@@ -151,6 +151,8 @@ func (k Kind) Payload() (payload any, err error) {
 		payload = &Decided{}
 	case CallDropped, CallDoubt:
 		payload = &Dropped{}
+	case CallRefunded:
+		payload = &Refund{}
 	case CallOutcome, CallLate:
 		payload = &Outcome{}
 	case RequestOpened:

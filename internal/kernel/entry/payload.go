@@ -216,6 +216,8 @@ type Outcome struct {
 	Void bool `json:"void,omitempty"`
 	// RolesKeep means that only a person who is no owner says so, and so nothing returns to any role.
 	RolesKeep bool `json:"roles_keep,omitempty"`
+	// Unproven marks the error of a write that cost something or was approved, and that may have been carried out all the same.
+	Unproven bool `json:"unproven,omitempty"`
 	// Recharged is what a late success charges, where its send was thought not to have happened.
 	Recharged *Charged `json:"recharged,omitempty"`
 
@@ -227,6 +229,13 @@ type Outcome struct {
 	Unused []operation.Charge `json:"unused,omitempty"`
 	// VerifiedBy is the read which showed that the call happened.
 	VerifiedBy string `json:"verified_by,omitempty"`
+}
+
+// Refund is an owner's word that the sends of a settled call which are not known to have happened did not.
+type Refund struct {
+	// Charges is what the task gets back by it, and Sent when the last of those sends was charged.
+	Charges []operation.Charge `json:"charges,omitempty"`
+	Sent    time.Time          `json:"sent"`
 }
 
 // Charged is what one send costs, and the links that bear it.

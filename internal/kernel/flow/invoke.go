@@ -120,6 +120,8 @@ func Fault(effect *tree.Effect) *act.Fault {
 	switch {
 	case effect.State == tree.Done:
 		return nil
+	case effect.Unproven:
+		return act.Fail(fmt.Errorf("%s: %v (an error does not prove that nothing was done, so check before it is made again)", effect.Op, effect.Result.V))
 	case effect.ResultEntry != 0:
 		return act.Fail(fmt.Errorf("%s: %v", effect.Op, effect.Result.V))
 	}

@@ -78,9 +78,9 @@ var ends = map[string]string{act.DoSkip: tree.Skipped, act.DoFail: tree.Failed}
 func (w *walker) recover(p place, state *tree.Step) {
 	fault, request := state.Fault, state.Request
 	end := func(how string) { w.add(w.move(entry.StepEnded, p.path, how, &entry.Ended{Fault: fault})) }
-	// A call that has failed may be made again. After any other write, or a late success, only a person may try again.
+	// A call that has failed may be made again. After a write that may have happened, only a person may try again.
 	late := state.Effect != nil && state.Effect.Late
-	repeats := state.Wrote && (state.Chooses() || state.Effect.State != tree.Failed || late)
+	repeats := state.Wrote && (state.Chooses() || state.Effect.State != tree.Failed || state.Effect.Unproven || late)
 	switch handler := p.Handler(fault); {
 	case fault.Code == act.Compensate:
 		w.settle(p, state)
@@ -105,11 +105,11 @@ func (w *walker) recover(p place, state *tree.Step) {
 	case handler.Step != nil && !retries(p, state, fault):
 		w.handle(p, state, fault)
 	default:
-		w.add(w.move("", p.path, "", whatNow(p, fault, repeats, late)))
+		w.add(w.move("", p.path, "", whatNow(p, fault, repeats, late || state.SettledSince())))
 	}
 }
 
-func whatNow(p place, fault *act.Fault, repeats, late bool) *entry.Asked {
+func whatNow(p place, fault *act.Fault, repeats, happened bool) *entry.Asked {
 	asked := &entry.Asked{Kind: entry.Question, Choices: []string{act.DoRetry, act.DoSkip, act.DoFail},
 		Question: fmt.Sprintf("Step %s ended in %s: %s. What now?", p.path, fault.Kind, fault.Message)}
 	switch {
@@ -121,10 +121,9 @@ func whatNow(p place, fault *act.Fault, repeats, late bool) *entry.Asked {
 	if repeats {
 		asked.Question += " It has already sent a write, which a retry may repeat."
 	}
-	if late {
+	if happened {
 		asked.Question += " Its call has since turned out to have happened."
-	}
-	if fault.Kind == act.Doubt && p.undo == nil {
+	} else if fault.Kind == act.Doubt && p.undo == nil {
 		asked.Question += " If that write did happen, skip."
 	}
 	return asked

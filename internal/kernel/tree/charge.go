@@ -107,22 +107,51 @@ func (t *Tree) refund(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
 	}
 }
 
-// refundRoles folds an owner's word that a call did not happen, after another person's.
-func (t *Tree) refundRoles(effect *Effect) {
-	for _, c := range effect.Voided {
-		t.void(c.OnRoles())
+// kept lists the sends of a write that an outcome leaves charged without showing that they happened.
+func (e *Effect) kept(settles *entry.Entry, outcome *entry.Outcome) []Charge {
+	switch {
+	case e.Changes == operation.Read || outcome.Void && settles.By != "":
+		return nil
+	case settles.State == Failed && !outcome.Void:
+		return e.Standing
+	case len(e.Standing) > 1:
+		return e.Standing[:len(e.Standing)-1]
 	}
-	effect.RolesKeep = false
+	return nil
 }
 
-// recharge folds a late outcome. A success that nothing had paid for is charged now.
+// refundRest folds an owner's word that a call, or those of its sends that are not known to have happened, did not.
+func (t *Tree) refundRest(effect *Effect) {
+	if effect.RolesKeep {
+		for _, c := range effect.Voided {
+			t.void(c.OnRoles())
+		}
+	}
+	for _, c := range effect.Kept {
+		// The capability of its one call has gone with its usage.
+		c.Uses = slices.DeleteFunc(slices.Clone(c.Uses), func(u decision.Use) bool { return u.Link == CapabilityID(effect.ID) })
+		t.void(c)
+	}
+	effect.Voided = slices.Concat(effect.Voided, effect.Kept)
+	effect.Unheard -= len(effect.Kept)
+	effect.Kept = nil
+	effect.RolesKeep = false
+	effect.Unproven = false
+	effect.Disowned = true
+}
+
+// recharge folds a late outcome: an upstream's, or a person's word that a failed call did happen.
+// A success that nothing had paid for is charged now.
 func (t *Tree) recharge(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
 	if outcome.Result.IsError {
 		return
 	}
-	effect.Heard = true
-	if outcome.Recharged == nil {
-		effect.Unheard = max(0, effect.Unheard-1)
+	if e.By != "" {
+		effect.vouchedFor(outcome)
+	} else {
+		effect.heard(outcome)
+	}
+	if outcome.Recharged == nil && e.By == "" {
 		return
 	}
 	if effect.State == Failed {
@@ -131,5 +160,24 @@ func (t *Tree) recharge(effect *Effect, e *entry.Entry, outcome *entry.Outcome) 
 	}
 	effect.Late = true
 	effect.LateEntry = e.Seq
-	t.charge(Charge{Charged: *outcome.Recharged, Entry: e.Seq}, e.At)
+	if outcome.Recharged != nil {
+		t.charge(Charge{Charged: *outcome.Recharged, Entry: e.Seq}, e.At)
+	}
+}
+
+func (e *Effect) heard(success *entry.Outcome) {
+	e.Heard = true
+	if success.Recharged == nil {
+		e.Unheard = max(0, e.Unheard-1)
+		e.Kept = e.Kept[:min(len(e.Kept), e.Unheard)]
+	}
+}
+
+// vouchedFor takes the last send to have happened, so that its upstream's own answer is no news.
+func (e *Effect) vouchedFor(success *entry.Outcome) {
+	e.Kept = nil
+	if success.Recharged != nil {
+		e.Voided = e.Voided[:len(e.Voided)-1]
+		e.Unheard++
+	}
 }

@@ -44,10 +44,14 @@ type Effect struct {
 	// Voided holds those that are said not to have happened. RolesKeep means that their roles still bear them.
 	Voided    []Charge
 	RolesKeep bool
+	// Kept holds the sends of a settled write that stay charged, though they are not known to have happened.
+	Kept []Charge
+	// Unproven is [entry.Outcome.Unproven], until an owner says that it did not happen. Disowned means that a person has said so.
+	Unproven, Disowned bool
 	// Heard means that its upstream has answered a send with success. Unheard counts the charges that stand with no such answer.
 	Heard   bool
 	Unheard int
-	// Late means that a send succeeded which nothing had paid for, and LateEntry has its result.
+	// Late means that a send succeeded which nothing had paid for or which was recorded as failed, and LateEntry has its result.
 	Late      bool
 	LateEntry int64
 	// SentEntry is the intent of the latest send.
@@ -116,7 +120,7 @@ func (r *Run) Earlier(key, fingerprint string, onceWithin time.Duration, now tim
 	if key != "" {
 		return r.byKey[key]
 	}
-	if e := r.byCall[fingerprint]; e != nil && (e.Pending() || e.Owed || (e.State == Done || e.Late || e.wrote) && now.Sub(e.Settled) < onceWithin) {
+	if e := r.byCall[fingerprint]; e != nil && (e.Pending() || e.Owed || (e.State == Done || e.Late || e.Unproven || e.wrote) && now.Sub(e.Settled) < onceWithin) {
 		return e
 	}
 	return nil
@@ -167,7 +171,7 @@ func (t *Tree) applyCall(run *Run, e *entry.Entry, payload any) error {
 		t.absorb(e, payload.(*entry.Outcome))
 		t.recharge(effect, e, payload.(*entry.Outcome))
 	case entry.CallRefunded:
-		t.refundRoles(effect)
+		t.refundRest(effect)
 	}
 	return nil
 }
@@ -265,6 +269,9 @@ func (t *Tree) noteUse(run *Run, effect *Effect, e *entry.Entry, intent *entry.D
 
 func (t *Tree) settle(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
 	charged := len(effect.Standing)
+	effect.Kept = effect.kept(e, outcome)
+	effect.Unproven = outcome.Unproven
+	effect.Disowned = outcome.Void && e.By != ""
 	t.refund(effect, e, outcome)
 	effect.Unheard = charged - len(effect.Voided)
 	if outcome.Void {

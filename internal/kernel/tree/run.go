@@ -130,7 +130,7 @@ func (t *Tree) end(run *Run, e *entry.Entry, ended *entry.Ended) {
 	delete(t.Live, run.ID)
 	if call := run.For; call != nil {
 		for _, step := range run.Steps {
-			call.wrote = call.wrote || step.Wrote && (step.Chooses() || step.Effect.State == Done)
+			call.wrote = call.wrote || step.Wrote && (step.Chooses() || step.Effect.State == Done || step.Effect.Unproven)
 		}
 		switch call.State, call.Settled, call.Call = Done, e.At, nil; {
 		case e.State == Done:

@@ -58,6 +58,11 @@ type Beat struct {
 	Told    *origin.Value
 }
 
+// SettledSince reports whether the step's one call, which left it in doubt, has since been settled as done.
+func (s *Step) SettledSince() bool {
+	return s.Fault != nil && s.Fault.Kind == act.Doubt && !s.Chooses() && s.Effect != nil && s.Effect.State == Done
+}
+
 // Handled is the last part of the path of a step that runs in place of a failed one.
 const Handled = ".on_error"
 
