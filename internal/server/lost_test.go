@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -251,4 +252,27 @@ func TestADatabaseWithNoPeopleGetsNoNewOwner(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "holds no people") || emptied.read(home.Token) != emptied.token {
 		t.Errorf("got %v, and the token must be kept", err)
 	}
+}
+
+func TestALinkedDatabaseIsFoundWithItsLog(t *testing.T) {
+	storetest.OnlySQLite(t, "a write-ahead log")
+	h := newHouse(t, "")
+	run := h.run("steps: {a: {compute: 1}}").get("run")
+	// While this holds the write lock, the two files are as a kill would leave them.
+	conn, err := storetest.Editor(t, h.home.Path(home.Database)).Conn(t.Context())
+	h.succeed(err)
+	_, err = conn.ExecContext(t.Context(), `BEGIN IMMEDIATE`)
+	h.succeed(err)
+	elsewhere := filepath.Join(t.TempDir(), "data.db")
+	for _, suffix := range []string{"", "-wal"} {
+		h.succeed(os.WriteFile(elsewhere+suffix, h.bytesOf(home.Database+suffix), 0o600))
+	}
+	_, err = conn.ExecContext(t.Context(), `ROLLBACK`)
+	h.succeed(err)
+	h.succeed(conn.Close())
+
+	killed := h.neighbour(home.MasterKey, home.Token, home.PublicKey)
+	h.succeed(os.Symlink(elsewhere, killed.home.Path(home.Database)))
+	killed.start(server.Options{})
+	h.want(killed.show(run), "state", "done")
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -84,6 +85,11 @@ func inspectSQLite(ctx context.Context, path string) (Found, error) {
 	case info.Size() == 0:
 		// SQLite would delete the write-ahead log of an empty file, and that may be all that is left.
 		return Found{Lack: "is empty"}, nil
+	}
+	// SQLite keeps the log beside the file that a link leads to.
+	path, err = filepath.EvalSymlinks(path)
+	if err != nil {
+		return Found{}, err
 	}
 	// A reader that is not told that the file is immutable leaves a write-ahead log behind.
 	options := "?mode=ro&immutable=1"
