@@ -26,21 +26,42 @@ func (t Totals) apply(names []string, body []record) ([]record, error) {
 	if t == KeepTotals {
 		return body, nil
 	}
-	above := &rowsAbove{names: names, columns: make([]columnSums, len(names))}
+	above := newRowsAbove(names)
+	end := len(body)
+	for end > 0 && !slices.ContainsFunc(body[end-1].cells, isFigure) {
+		end--
+	}
 	var data []record
 	for i, r := range body {
+		leads := i == 0 && leadsItsTerms(names, body)
 		switch {
-		case !above.totalledBy(r, i == len(body)-1):
+		case !leads && !above.totalledBy(r, i == len(body)-1):
 			above.add(r)
 			data = append(data, r)
-		case t == DropTotals:
+		case t != DropTotals:
+			return nil, fmt.Errorf("line %d: %s looks like a total of other rows; read the file with totals: drop to leave such rows out, or totals: keep if it is data",
+				r.line, value.Brief(r.cells))
+		case leads || i >= end-1 || above.termsOf(r) > 0:
 			above.endGroup()
 		default:
-			return nil, fmt.Errorf("line %d: %s looks like a total of other rows; read the file with totals: drop to leave such rows out, or totals: keep if it is data",
+			// Only its label speaks for a total, and that is also the name of a company.
+			return nil, fmt.Errorf("line %d: %s may be data, since it does not add up the rows above and is not the last; remove it or change its label, or read the file with totals: keep",
 				r.line, value.Brief(r.cells))
 		}
 	}
 	return data, nil
+}
+
+// leadsItsTerms reports whether the first row is labelled as a total, and adds up all the others.
+func leadsItsTerms(names []string, body []record) bool {
+	if !slices.ContainsFunc(body[0].cells, totalLabel.MatchString) {
+		return false
+	}
+	others := newRowsAbove(names)
+	for _, r := range body[1:] {
+		others.add(r)
+	}
+	return others.termsOf(body[0]) > 1
 }
 
 const totalWords = `(grand |sub[- ]?|sous[- ])?(totals?|totale|totaal|totalt|totales)|sum|summa|suma|somma|somme|soma|` +
@@ -58,10 +79,28 @@ type rowsAbove struct {
 	rows    int
 }
 
+func newRowsAbove(names []string) *rowsAbove {
+	return &rowsAbove{names: names, columns: make([]columnSums, len(names))}
+}
+
 type columnSums struct {
 	// all sums every row, and group those since the last total.
 	all, group sum
 	hasGaps    bool
+}
+
+// terms gives the most figures of which f is the total, or 0.
+func (c columnSums) terms(f figure) int { return max(c.all.terms(f), c.group.terms(f)) }
+
+// termsOf gives the most rows that a figure of r adds up, or 0.
+func (a *rowsAbove) termsOf(r record) int {
+	most := 0
+	for i, cell := range r.cells[:min(len(r.cells), len(a.columns))] {
+		if f, ok := readFigure(cell); ok {
+			most = max(most, a.columns[i].terms(f))
+		}
+	}
+	return most
 }
 
 func (a *rowsAbove) add(r record) {
@@ -91,26 +130,27 @@ const tellingTerms, tellingDigits = 3, 3
 func (a *rowsAbove) totalledBy(r record, isLast bool) bool {
 	var words []string
 	var gap, newGap, hasFigure, telling bool
-	// ownFigure is one that is no sum, or that stands before the first word as a row's number does.
+	// ownFigure is one that is no sum, or that stands before the first word as a row's number does. A date or a code is one too.
 	var ownFigure bool
 	summed := 0
 	// Looking past a short row's end would make the work grow with the header's width.
 	for i, cell := range r.cells[:min(len(r.cells), len(a.columns))] {
 		column := a.columns[i]
-		f, isFigure := readFigure(cell)
+		f, readsAsFigure := readFigure(cell)
 		switch {
 		case a.names[i] == "":
 		case cell == "":
 			gap = true
 			newGap = newGap || !column.hasGaps
-		case isFigure:
+		case readsAsFigure:
 			hasFigure = true
-			terms := max(column.all.terms(f), column.group.terms(f))
+			terms := column.terms(f)
 			summed = max(summed, terms)
 			telling = telling || terms >= tellingTerms && len(digitsOf(cell)) >= tellingDigits
 			ownFigure = ownFigure || terms == 0 || len(words) == 0
 		default:
 			words = append(words, cell)
+			ownFigure = ownFigure || isData(cell)
 		}
 	}
 	switch {
@@ -160,6 +200,11 @@ func readFigure(cell string) (f figure, ok bool) {
 		}
 	}
 	return f, true
+}
+
+func isFigure(cell string) bool {
+	_, ok := readFigure(cell)
+	return ok
 }
 
 func digitsOf(text string) string {

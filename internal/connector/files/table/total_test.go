@@ -60,6 +60,8 @@ func TestALastRowThatAddsUpSeveralIsATotalWhateverItsLabel(t *testing.T) {
 		data + "Dyn;136,00;EUR",
 		"name;qty\nAcme;1\nBolt;1\nCo;1\nDyn;3",
 		"no;name;amount\n1;Acme;100\n2;Bolt;100\n3;Co;100\n4;Dyn;300",
+		"date;text;amount\n2031-03-01;Rent;500\n2031-03-02;Gas;250\n2031-03-05;Food;250\n2031-03-09;Salary;1000",
+		"name;iban;amount;note\nAnn;DE0212;100;a\nBob;DE0250;100;b\nCy;DE0210;100;c\nDee;DE0230;300;",
 		"name;amount;due\nAcme;100;01.03.2031\nBolt;100;02.03.2031\nCo;100;03.03.2031\nDyn;300;14.03.2031",
 	} {
 		if got := count(t, text, table.RefuseTotals); got != 4 {
@@ -134,4 +136,25 @@ func TestATitleAsWideAsTheTableIsNotItsHeader(t *testing.T) {
 func TestARowOfUnitsIsNotData(t *testing.T) {
 	wantError(t, "name,amount,weight\n,$,(kg)\nAcme,5,2\n", nil, `line 2: ["","$","(kg)"] looks like a row of units`)
 	wantRows(t, "code,rate\nEUR,\nUSD,1.1\n", nil, `[{"code":"EUR","rate":""},{"code":"USD","rate":"1.1"}]`)
+}
+
+func TestASupplierCalledTotalIsNotDropped(t *testing.T) {
+	for _, text := range []string{
+		"supplier;amount;note\nShell;10,00;\nTotal;70,00;\nEsso;30,00;card\nSumme;110,00;\n",
+		"supplier;amount;note\nTotal;70,00;\nShell;10,00;\nEsso;30,00;card\nSumme;110,00;\n",
+	} {
+		rows, err := table.Parse(text, nil, table.DropTotals)
+		if err == nil || !strings.Contains(err.Error(), `["Total","70,00",""] may be data`) {
+			t.Errorf("%q: %v, %v", text, rows, err)
+		}
+	}
+}
+
+func TestATotalAboveItsRowsIsNotData(t *testing.T) {
+	for _, text := range []string{"name;amount\nTotal;30,00\nAnn;10,00\nBob;20,00\n", "name;amount;due\nTotal;30,00;\nAnn;10,00;May\nBob;20,00;May\n"} {
+		wantError(t, text, nil, "line 2: ")
+		if got := count(t, text, table.DropTotals); got != 2 {
+			t.Errorf("%q has %d rows", text, got)
+		}
+	}
 }
