@@ -3,6 +3,7 @@ package load
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"behest/internal/kernel/entry"
 )
@@ -42,13 +43,19 @@ func Misread(path string, text []byte) Problems {
 func MisreadTask(task File) Problems {
 	found := Misread(task.Path, task.Text)
 	for _, path := range slices.Sorted(maps.Keys(task.Others)) {
-		// The others include programs. One of those is no map, if it is YAML at all.
-		lenient := &reader{path: path, scrutiny: refuseNone}
-		if lenient.parse(task.Others[path]).isMap() {
+		if !isProgram(path, task.Others[path]) {
 			found = append(found, Misread(path, task.Others[path])...)
 		}
 	}
 	return found.tidy()
+}
+
+// isProgram tells a program from a task or a file of Acts. If it is YAML at all, it is no map of names:
+// `echo Result: done` has a key of several words.
+func isProgram(path string, text []byte) bool {
+	lenient := &reader{path: path, scrutiny: refuseNone}
+	root := lenient.parse(text)
+	return !root.isMap() || slices.ContainsFunc(root.keys, func(key string) bool { return strings.Contains(key, " ") })
 }
 
 // TaskOf gives the files that a run was issued from.

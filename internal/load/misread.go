@@ -207,8 +207,10 @@ var (
 	numberSign      = regexp.MustCompile(`^ #(\d| \d+\s*$)`)
 	hashtag         = regexp.MustCompile(`^ #\pL`)
 	endsInWord      = regexp.MustCompile(`(^|\s)\pL+[,.:!]?$`)
-	// ownWords are keys that take one of Behest's own words, of which a # cannot be a part.
-	ownWords = strings.Fields("op act effect otherwise on_error on_doubt origin type format api unit domain")
+	// ownWords are keys that take one of Behest's own words or a name, of which a # cannot be a part.
+	ownWords = strings.Fields("op act effect otherwise on_error on_doubt origin type format api unit domain connector role method flow claim refuse")
+	// condition finds a field, an operator and a space, as in args.n > 5. An expression has no # outside its quotes.
+	condition = regexp.MustCompile(`\w\.\w+\)? (==|!=|&&|\|\||[<>]=?) `)
 )
 
 // comment finds a # that is more likely meant as part of an unquoted value than as the start of a comment.
@@ -222,6 +224,8 @@ func (p *proofreader) comment(y *yaml.Node, at place) {
 	case y.Value == "" && gluedComment.MatchString(comment):
 	case quote != 0 && strings.ContainsRune(comment, quote):
 	case slices.Contains(ownWords, at.key) && !strings.Contains(y.Value, " "):
+		return
+	case condition.MatchString(y.Value) && !strings.Contains(y.Value, "${{"):
 		return
 	case numberSign.MatchString(comment) && !isDuration(y.Value):
 	case hashtag.MatchString(comment) && endsInWord.MatchString(y.Value):

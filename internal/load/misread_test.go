@@ -113,6 +113,8 @@ func TestYAMLThatMeansWhatItSeemsToIsRead(t *testing.T) {
 		"x # note": `"x"`, "x  #1": `"x"`, "5 #five": "5", "7d #1 week": `"7d"`, "a.txt #todo": `"a.txt"`, "Bob's # don't": `"Bob's"`,
 		"'Invoice #1'": `"Invoice #1"`, "#list\n      - a": `["a"]`, "\n      effect: read #safe": `{"effect":"read"}`,
 		"[10,20,300]": "[10,20,300]", "[1, 500]": "[1,500]", "{a: , b: 1}": `{"a":null,"b":1}`, "[&x a, *x]": `["a","a"]`,
+		"args.urgent == true #fast": `"args.urgent == true"`, "args.n > 5 #2 people": `"args.n > 5"`,
+		"\n      connector: llm #local": `{"connector":"llm"}`, "\n      role: owner #me": `{"role":"owner"}`,
 		"a, b":                           `"a, b"`,
 		"|-\n      ! a // b\n      && c": `"! a // b\n&& c"`,
 		`'\bx'`:                          `"\\bx"`,
@@ -150,11 +152,16 @@ func TestAStoredFileIsReadAsItWasAndSaysWhatIsMisread(t *testing.T) {
 
 	root := issue(t, top(""), nil)
 	root.Files = map[string][]byte{"/tasks/child.yaml": []byte(computed("! x")), "/tasks/run.py": []byte("if x:\n  y = 1 #2\nprint(y)")}
+	root.Files["/tasks/a.sh"] = []byte("#!/bin/sh\necho Result: done #note\n")
 	if _, err := load.Child(root, "/tasks/child.yaml", origin.Value{V: map[string]any{}}, home); err != nil {
 		t.Errorf("a tree that started this task would not replay: %v", err)
 	}
 	inverted.line = 4
-	inverted.check(t, load.MisreadTask(load.TaskOf(root)))
+	found := load.MisreadTask(load.TaskOf(root))
+	inverted.check(t, found)
+	if len(found) != 1 {
+		t.Errorf("a program was taken for YAML: %v", found)
+	}
 }
 
 // FuzzNegation puts `! ` before a value that follows any text, and so checks that a node is found where the parser says.
