@@ -32,6 +32,8 @@ var requests = []struct {
 	{chat, `{"repeat_penalty":1.1}`, "add it to allow under the connector llm"},
 	{chat, `{"extra_body":{"google":{"thinking_config":{"include_thoughts":true}}}}`, "null"},
 	{chat, `{"extra_body":{"google":{"cachedContent":"c"}}}`, "extra_body.google.cachedContent"},
+	{chat, `{"extra_body":{"service_tier":"priority"}}`, "changes the price"},
+	{chat, `{"extra_body":{"google":{"serviceTier":"priority"}}}`, "extra_body.google.serviceTier"},
 	{responses, `{"tools":[{"type":"video_read","execution":"client"}],"image":{"context_compression":"auto"}}`, "null"},
 	{messages, `{"max_tokens":0,"safeguards":[{"type":"dangerous_tool_use"}],"diagnostics":{"previous_message_id":null},"inference_geo":"global"}`, "null"},
 	{messages, `{"inference_geo":"us"}`, "must be one of"},

@@ -111,8 +111,8 @@ func (g *grants) modelAllow(n *node, m *Model) {
 		if _, reason := operation.Governed(name, nil); reason != "" {
 			g.fail(item, "remove it", "allow cannot admit %s, since %s", name, reason)
 		}
-		if slices.Contains(operation.PriceFields, strings.ToLower(name)) {
-			g.fail(item, "set it in body, and give the price that goes with it", "allow cannot admit %s, since it changes the price", name)
+		if _, reason := operation.Priced(name, nil); reason != "" {
+			g.fail(item, "set it in body, and give the price that goes with it", "allow cannot admit %s, since %s", name, reason)
 		}
 		m.Allow = append(m.Allow, name)
 	}

@@ -22,6 +22,7 @@ func TestWrongModels(t *testing.T) {
 		{modelWith("openai", "body: {token: 'credential://x'}"), 2, "cannot hold a credential", "headers"},
 		{modelWith("openai", "allow: [n_predict]"), 2, "length of the output", "remove it"},
 		{modelWith("openai", "allow: [previous_response_id]"), 2, "keep the conversation", "remove it"},
+		{modelWith("openai", "allow: [serviceTier]"), 2, "changes the price", "body"},
 		{modelWith("anthropic", "allow: [speed]"), 2, "changes the price", "body"},
 		{modelWith("anthropic", "format: responses"), 2, "only api: openai", "remove it"},
 		{modelWith("openai", "advisor: {name: big}"), 2, "only api: anthropic", "remove it"},

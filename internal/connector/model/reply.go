@@ -109,6 +109,10 @@ func mustGoBack(p part) bool {
 func (r reply) result(maxTokens int64) operation.Result {
 	fields := object{"model": r.model}
 	if r.usage != nil {
+		// A server that gives zero for what it wrote has not counted.
+		if r.usage.output == 0 && (r.text != "" || len(r.calls) > 0) {
+			r.usage.output = maxTokens
+		}
 		r.usage.record(fields)
 		// A budget reserves the maximum, so it cannot hold a server that ignores it.
 		if r.flaw == "" && r.usage.stated > maxTokens {

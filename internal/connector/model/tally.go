@@ -87,7 +87,8 @@ func (t *tally) used() *usage {
 	if u == nil || !complete && t.asked.Tools > 0 {
 		return nil
 	}
-	if !complete {
+	wrote := t.kept > 0 || t.response != nil
+	if !complete || wrote && u.output == 0 {
 		u.output = max(u.output, wholeNumber(t.limit))
 	}
 	u.settleWrites(t.asked.Caching)

@@ -83,7 +83,7 @@ type usage struct {
 	advisor                    *usage
 }
 
-// usage is nil unless the input is known. A server that gives only zeros has not counted.
+// usage is nil unless the input is known. No prompt is empty, so a server that gives zero has not counted.
 func (c *counts) usage(names counters) *usage {
 	whole := c.own(names)
 	var steps, advisor usage
@@ -106,7 +106,7 @@ func (c *counts) usage(names counters) *usage {
 	if advisor != (usage{}) {
 		whole.advisor = &advisor
 	}
-	if !c.has(names.input) || whole.input+whole.output == 0 {
+	if !c.has(names.input) || whole.input == 0 {
 		return nil
 	}
 	return &whole
@@ -116,8 +116,10 @@ func (c *counts) own(names counters) usage {
 	n := c.figures
 	u := usage{input: n[names.input], stated: n[names.output], read: n[names.read], short: n[names.short], long: n[names.long]}
 	u.undated = max(n[names.written]-u.short-u.long, 0)
-	if names.cachedApart {
-		u.input += u.read + u.short + u.long + u.undated
+	// Some gateways pass on Anthropic's figures under OpenAI's names. A part that exceeds the whole shows that.
+	cached := u.read + u.short + u.long + u.undated
+	if names.cachedApart || cached > u.input {
+		u.input += cached
 	}
 	// Gemini and xAI leave reasoning out of the output, and count it in the total.
 	u.output = max(u.stated, n[names.total]-u.input)

@@ -34,6 +34,8 @@ func TestAUsageCountsTheSameWholeStreamedAndInAnAct(t *testing.T) {
 		{openAI.format, `{"prompt_tokens":10,"completion_tokens":5,"completion_tokens_details":{"reasoning_tokens":30}}`, `[{"input":10,"output":35},null,null]`},
 		{openAI.format, `{"prompt_tokens":10.0,"completion_tokens":40,"total_tokens":50,"completion_tokens_details":{"reasoning_tokens":30},"prompt_tokens_details":null}`,
 			`[{"input":10,"output":40},null,null]`},
+		{openAI.format, `{"prompt_tokens":0,"completion_tokens":7,"total_tokens":7}`, `[null,null,null]`},
+		{openAI.format, `{"prompt_tokens":100,"completion_tokens":1,"prompt_tokens_details":{"cached_tokens":900}}`, `[{"input":1000,"output":1},{"read":900},null]`},
 		{openAI.format, `{"prompt_tokens":0,"completion_tokens":0,"total_tokens":0}`, `[null,null,null]`},
 		{openAI.format, `{"prompt_tokens":100,"completion_tokens":1,"prompt_tokens_details":{"cached_tokens":60,"cache_write_tokens":30}}`,
 			`[{"input":100,"output":1},{"read":60,"write":30},null]`},
@@ -81,6 +83,22 @@ func TestStreamsThatEndOddly(t *testing.T) {
 		want := fmt.Sprintf(`[{"input":5,"output":%d},null,null]`, test.output)
 		if result.IsError == test.whole || strings.HasSuffix(seen, "data: [DONE]\n\n") != test.whole || metered(result) != want {
 			t.Errorf("%s: the client saw %q; %s", name, seen, value.Text(result))
+		}
+	}
+}
+
+func TestTextThatWasNotCountedIsChargedAsTheMostAllowed(t *testing.T) {
+	const answer = `{"choices":[{"%s":{"content":"Hi"},"finish_reason":"stop"}],"usage":{"prompt_tokens":5,"completion_tokens":0}}`
+	whole := fmt.Appendf(nil, answer, "message")
+	r, err := openAI.read(whole)
+	relay := &tally{dialect: dialects[operation.ChatAPI], limit: value.Number("99")}
+	if err != nil || relay.whole(whole) != nil {
+		t.Fatal(err)
+	}
+	_, streamed := relayed(operation.ChatAPI, "data: "+fmt.Sprintf(answer, "delta")+"\n\ndata: [DONE]\n\n")
+	for way, result := range map[string]operation.Result{"in an Act": r.result(99), "whole": relay.result(nil), "streamed": streamed} {
+		if got := metered(result); got != `[{"input":5,"output":99},null,null]` || result.IsError {
+			t.Errorf("%s: got %s; %s", way, got, result.Text())
 		}
 	}
 }

@@ -38,7 +38,25 @@ func plainName(name string) string {
 // Governed finds in a field of a request to a model, with the value v, something that would escape
 // the meter or a check. It gives its name and the reason, which is empty if there is none.
 func Governed(name string, v any) (field, reason string) {
-	if reason := governed[plainName(name)]; reason != "" {
+	return findField(name, v, func(plain string) string { return governed[plain] })
+}
+
+// priceFields names the fields that choose among a model's prices, by [plainName].
+var priceFields = []string{"servicetier", "speed", "inferencegeo", "billingpolicy", "modalities", "audio"}
+
+// Priced is like [Governed], for what chooses among a model's prices. An operator may set that, and a client may not.
+func Priced(name string, v any) (field, reason string) {
+	return findField(name, v, func(plain string) string {
+		if slices.Contains(priceFields, plain) {
+			return "it changes the price"
+		}
+		return ""
+	})
+}
+
+// findField gives the first field against which there is a reason: the one named, or one that it wraps.
+func findField(name string, v any, against func(plain string) string) (field, reason string) {
+	if reason := against(plainName(name)); reason != "" {
 		return name, reason
 	}
 	if !slices.Contains(wrappers, plainName(name)) {
@@ -46,7 +64,7 @@ func Governed(name string, v any) (field, reason string) {
 	}
 	inner, _ := v.(map[string]any)
 	for _, key := range slices.Sorted(maps.Keys(inner)) {
-		if field, reason := Governed(key, inner[key]); reason != "" {
+		if field, reason := findField(key, inner[key], against); reason != "" {
 			return name + "." + field, reason
 		}
 	}
@@ -84,6 +102,3 @@ func cachingOf(key string, field any) Caching {
 	}
 	return LongCaching
 }
-
-// PriceFields names the fields that choose among a model's prices. An operator may set them, and a client may not.
-var PriceFields = []string{"service_tier", "speed", "inference_geo", "billing_policy", "modalities", "audio"}
