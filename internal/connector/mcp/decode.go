@@ -40,12 +40,15 @@ func decodeOne(data []byte) []jsonrpc.Message {
 	reply := &jsonrpc.Response{ID: replyID(members)}
 	result, oneResult := members.One("result")
 	failure, oneFailure := members.One("error")
+	failed := failure != "" && failure != "null"
+	// A reply that has both a result and an error does not say how its call ended.
+	succeeded := !oneResult || result != "" && result != "null"
 	switch {
-	case oneFailure && failure != "" && failure != "null":
+	case oneFailure && failed && !succeeded:
 		reply.Error = readError(failure)
 	case !reply.ID.IsValid():
 		return nil
-	case !oneResult || !oneFailure || result == "":
+	case !oneResult || !oneFailure || failed || result == "":
 		reply.Error = errMalformed
 	default:
 		reply.Result = json.RawMessage(result)
