@@ -1,8 +1,8 @@
 package connector
 
 import (
-	"encoding/base64"
 	"fmt"
+	"strings"
 	"unicode/utf8"
 
 	"behest/internal/kernel/operation"
@@ -32,13 +32,25 @@ func TooLarge(limit int) *Unreadable {
 
 func (e *Unreadable) Error() string {
 	text := fmt.Sprintf("%v: %s; %s", ErrUnreadable, e.Why, e.Fix)
-	switch {
-	case len(e.Raw) == 0 || len(e.Raw) > maxQuoted:
+	if len(e.Raw) == 0 || len(e.Raw) > maxQuoted {
 		return text
-	case utf8.Valid(e.Raw):
-		return text + ". It was:\n" + string(e.Raw)
 	}
-	return text + ". In base64, it was:\n" + base64.StdEncoding.EncodeToString(e.Raw)
+	return text + ". It was:\n" + asText(e.Raw)
+}
+
+// asText writes each byte that is not UTF-8 as \xNN. Base64 would hide an escaped secret from the scrubber.
+func asText(raw []byte) string {
+	var text strings.Builder
+	for len(raw) > 0 {
+		r, size := utf8.DecodeRune(raw)
+		if r == utf8.RuneError && size == 1 {
+			fmt.Fprintf(&text, `\x%02x`, raw[0])
+		} else {
+			text.WriteRune(r)
+		}
+		raw = raw[size:]
+	}
+	return text.String()
 }
 
 func (e *Unreadable) Unwrap() error { return ErrUnreadable }
@@ -50,12 +62,8 @@ func (e *Unreadable) Succeeded(call Call) (operation.Result, error) {
 		return operation.Result{}, e
 	}
 	kept := map[string]any{}
-	switch {
-	case len(e.Raw) == 0 || len(e.Raw) > maxKept:
-	case utf8.Valid(e.Raw):
-		kept["text"] = string(e.Raw)
-	default:
-		kept["base64"] = base64.StdEncoding.EncodeToString(e.Raw)
+	if len(e.Raw) > 0 && len(e.Raw) <= maxKept {
+		kept["text"] = asText(e.Raw)
 	}
 	return operation.Unreadable(e.Why, kept), nil
 }

@@ -7,7 +7,7 @@ import (
 )
 
 func (s *Server) buildHTTP(name string, c *load.Connector, resolve connector.Resolver) (connector.Connector, error) {
-	options := http.Options{URL: c.HTTP.URL, Headers: c.HTTP.Headers, OpenAPI: c.HTTP.OpenAPI, Resolve: resolve,
+	options := http.Options{URL: c.HTTP.URL, Headers: c.HTTP.Headers, OpenAPI: c.HTTP.OpenAPI, Resolve: resolve, Scrub: s.vault.Scrub,
 		Routes: map[string]http.Route{}, Settings: map[string]http.Settings{}}
 	for op, r := range c.HTTP.Routes {
 		options.Settings[op] = http.Settings{KeyHeader: r.KeyHeader, FailsWhen: r.FailsWhen, ResponseHeaders: r.ResponseHeaders}

@@ -1,10 +1,12 @@
 package server_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"sync"
 	"testing"
@@ -186,4 +188,25 @@ func TestSettingsForRepliesApplyAtOnceAndAreNoAccountEvent(t *testing.T) {
 	h.want(a.call("api_get", `{"path":"src/main.go"}`), "state", "done")
 	h.configureAll(strings.Replace(config, "http: {", `http: {fails_when: "has(body.text)", `, 1))
 	h.want(a.call("api_get", `{"path":"src/main.go"}`), "state", "failed", "text", "~fails_when holds")
+}
+
+func TestBytesThatAreNoTextHideNoCredential(t *testing.T) {
+	h := emptyHouse(t)
+	// This is a page in Latin-1 that quotes a header as a URL would have it.
+	h.bank.mux.HandleFunc("POST /echo/{kind}", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/"+r.PathValue("kind"))
+		fmt.Fprintf(w, "{\"page\":\"caf\xe9\",\"retry\":\"?key=%s\"}", url.QueryEscape(r.Header.Get("X-Key")))
+	})
+	h.configure(`  shop: {http: {url: $BANK, headers: {X-Key: "credential://shop"}}, operations: {echo: {method: POST, path: "/echo/{kind}"}}}`)
+	h.start(server.Options{})
+	h.must("PUT /credentials/shop", object{"secret": "pass/word+of=the/shop"})
+	a := h.open("permits: [{op: shop.echo}]")
+
+	binary := a.call("shop_echo", `{"kind":"xml"}`)
+	page, err := base64.StdEncoding.DecodeString(binary.get("value.base64"))
+	if err != nil || string(page) != "{\"page\":\"caf\xe9\",\"retry\":\"?key=[secret shop]\"}" {
+		t.Errorf("the agent can decode %q, %v", page, err)
+	}
+	h.want(binary, "value.size", fmt.Sprint(len(page)))
+	h.want(a.call("shop_echo", `{"kind":"json"}`), "value.$unreadable.text", `{"page":"caf\xe9","retry":"?key=[secret shop]"}`)
 }

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -32,7 +33,9 @@ func (m Media) IsText() bool { return textual.MatchString(m.Type) }
 // Exact is false if some of the bytes are no text in that encoding.
 func (m Media) Decode(data []byte) (text []byte, exact bool) {
 	declared, err := htmlindex.Get(m.Charset)
-	if err != nil || declared == unicode.UTF8 {
+	// Many servers call all text ASCII or Latin-1. Text that really is Latin-1 is almost never valid UTF-8.
+	mislabelled := declared == charmap.Windows1252 && utf8.Valid(data)
+	if err != nil || declared == unicode.UTF8 || mislabelled {
 		declared = encoding.Nop
 	}
 	text, _, err = transform.Bytes(unicode.BOMOverride(declared.NewDecoder()), data)

@@ -2,6 +2,7 @@ package http
 
 import (
 	"fmt"
+	"net/url"
 	"regexp"
 	"strings"
 	"sync"
@@ -11,7 +12,7 @@ import (
 type address struct {
 	method string
 	path   template
-	// pattern matches the escaped paths that the template can give, and those that a lenient server takes for them.
+	// pattern matches the decoded paths that the template can give, and those that a lenient server takes for them.
 	pattern func() *regexp.Regexp
 }
 
@@ -20,15 +21,24 @@ func newAddress(method string, path template) address {
 }
 
 func (t template) pattern() *regexp.Regexp {
-	source := regexp.QuoteMeta(t.literals[0])
+	source := literalPattern(t.literals[0])
 	for i, name := range t.names {
 		hole := "[^/]+"
 		if t.slashes[name] {
 			hole = ".+"
 		}
-		source += hole + regexp.QuoteMeta(t.literals[i+1])
+		source += hole + literalPattern(t.literals[i+1])
 	}
-	return regexp.MustCompile("(?i)^" + strings.TrimSuffix(source, "/") + "/?$")
+	// Rails and its heirs read a final .json or .xml as the format of the reply.
+	return regexp.MustCompile("(?i)^" + strings.TrimSuffix(source, "/") + `(\.json|\.xml)?/?$`)
+}
+
+func literalPattern(escaped string) string { return regexp.QuoteMeta(decoded(escaped)) }
+
+// decoded is a path as a server routes it. A template writes $value or @me as it is, and an argument escapes it.
+func decoded(escaped string) string {
+	path, _ := url.PathUnescape(escaped) // A template's escapes were checked when it was read.
+	return strings.ToValidUTF8(path, "\uFFFD")
 }
 
 // shape is the template without its names. Of two that match a path, a server prefers the one with more fixed text.
@@ -66,7 +76,7 @@ func (c *Connector) checkAddress(e *endpoint, path string) error {
 		if other.method != e.method || other.path.fixed() < e.path.fixed() || other.path.shape() == e.path.shape() {
 			continue
 		}
-		if other.pattern().MatchString(path) {
+		if other.pattern().MatchString(decoded(path)) {
 			return fmt.Errorf("with its slashes, the path is that of another operation, %s %s", other.method, other.path.source)
 		}
 	}

@@ -64,7 +64,7 @@ func (c *Connector) exchange(ctx context.Context, call connector.Call) (operatio
 	if away != nil && away.Refused() {
 		return operation.Result{}, &connector.NotDone{Err: away}
 	}
-	result, err := c.endpoints[call.Op()].outcome(call, req, resp)
+	result, err := c.outcome(call, req, resp)
 	if away != nil {
 		away.Err = err
 		return result, away

@@ -36,11 +36,15 @@ type content struct {
 	// data is the body, in UTF-8 if it is text. Of one that is too large, it is the beginning.
 	data []byte
 	err  error
+	// brokenOff means that the server ended the body in the middle of a JSON object.
+	brokenOff bool
 }
 
 // readContent makes a value of a body without changing it. Servers often give a wrong type, so JSON
 // is known by its text, and text of another type by being valid UTF-8.
-func readContent(resp *http.Response) content {
+//
+// Other bytes are scrubbed here, since the gate sees only their base64.
+func readContent(resp *http.Response, scrub func(string) string) content {
 	raw, err := exchange.Read(resp, operation.MaxResult)
 	if err != nil || len(raw) == 0 {
 		return content{data: raw, err: err}
@@ -58,10 +62,12 @@ func readContent(resp *http.Response) content {
 		return content{kind: jsonBody, value: parsed, data: trimmed}
 	case err != nil && claimsJSON(media, trimmed):
 		why := strings.ToValidUTF8(fmt.Sprintf("it is not JSON with one meaning (%.300v)", err), "?")
-		return content{data: trimmed, err: &connector.Unreadable{Why: why, Fix: connector.FixUpstream, Raw: raw}}
+		return content{data: trimmed, brokenOff: skim.BreaksOff(trimmed), err: &connector.Unreadable{Why: why, Fix: connector.FixUpstream, Raw: raw}}
 	case exact && (media.IsText() || bytes.IndexByte(text, 0) < 0):
 		return content{kind: textBody, value: string(text), data: text}
-	case len(raw) > maxBinary:
+	}
+	raw = []byte(scrub(string(raw)))
+	if len(raw) > maxBinary {
 		return content{data: raw, err: connector.TooLarge(maxBinary)}
 	}
 	return content{kind: binaryBody, data: raw, value: object{

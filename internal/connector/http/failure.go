@@ -39,6 +39,10 @@ func (r reply) reportedFailure() (why string, err error) {
 			return fmt.Sprintf("its body says %s: %s", name, source), nil
 		}
 	}
+	hasFlag := slices.ContainsFunc(slices.Concat(successFlags, sorted(r.failures)), func(name string) bool { return members[name] != nil })
+	if r.body.brokenOff && !hasFlag {
+		return "", &connector.Unreadable{Why: "its JSON breaks off, and the rest may report a failure", Fix: connector.FixUpstream}
+	}
 	return "", nil
 }
 

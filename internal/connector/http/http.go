@@ -38,6 +38,8 @@ type Options struct {
 	Settings map[string]Settings
 	// Resolve fills URL and the headers' values at each call. Nil leaves them as they are.
 	Resolve connector.Resolver
+	// Scrub removes known secrets from a binary body. Nil leaves it as it is.
+	Scrub func(string) string
 	// Bearer, if set, gives the token for each call, with rejected empty. After a 401 it is
 	// called once with the token that was rejected. An error of its own is wrapped in the one returned.
 	Bearer func(ctx context.Context, rejected string) (string, error)
@@ -65,6 +67,7 @@ type Connector struct {
 	url       string
 	headers   map[string]string
 	resolve   connector.Resolver
+	scrub     func(string) string
 	bearer    func(ctx context.Context, rejected string) (string, error)
 	endpoints map[string]*endpoint
 	// addresses holds those of all the API's operations, even of the ones that cannot be called.
@@ -89,6 +92,10 @@ func New(o Options) (*Connector, error) {
 	}
 	if c.resolve == nil {
 		c.resolve = func(_ context.Context, setting string) (string, error) { return setting, nil }
+	}
+	c.scrub = o.Scrub
+	if c.scrub == nil {
+		c.scrub = func(text string) string { return text }
 	}
 	policy := newHeaderPolicy(o)
 	if o.OpenAPI != nil {

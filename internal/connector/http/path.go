@@ -75,15 +75,15 @@ func climbs(text string) bool {
 		if dotSegment.MatchString(text) {
 			return true
 		}
-		decoded := escape.ReplaceAllStringFunc(text, func(escaped string) string {
+		next := escape.ReplaceAllStringFunc(text, func(escaped string) string {
 			plain, _ := url.PathUnescape(escaped)
 			return plain
 		})
-		decoded = norm.NFKC.String(oldSpellings.Replace(decoded))
-		if decoded == text {
+		next = norm.NFKC.String(oldSpellings.Replace(next))
+		if next == text {
 			return false
 		}
-		text = decoded
+		text = next
 	}
 	return true
 }

@@ -33,6 +33,8 @@ func TestSlashesInAPath(t *testing.T) {
 	c := open(t, Options{URL: u.URL, OpenAPI: []byte(repository), Routes: map[string]Route{
 		"raw":    {Method: "GET", Path: "/raw/{+file}"},
 		"hidden": {Method: "GET", Path: "/dot/..{rest}"},
+		"value":  {Method: "GET", Path: "/raw/{id}/$value"},
+		"own":    {Method: "GET", Path: "/raw/members/@me/keys"},
 	}})
 	cases := []sent{
 		{"read", `{"path":"src/main.go"}`, "GET /contents/src/main.go"},
@@ -48,6 +50,11 @@ func TestSlashesInAPath(t *testing.T) {
 		{"protection", `{"branch":"fix/login"}`, "GET /branches/fix/login/protection"},
 		{"branch", `{"branch":"main/protection"}`, "!another operation, GET /branches/{branch}/protection"},
 		{"branch", `{"branch":"fix/login/Protection"}`, "!another operation"},
+		{"branch", `{"branch":"main/protection.json"}`, "!another operation"},
+		{"branch", `{"branch":"fix/protection-rules"}`, "GET /branches/fix/protection-rules"},
+		{"read", `{"path":"docs/protection.json"}`, "GET /contents/docs/protection.json"},
+		{"raw", `{"file":"a/$value"}`, "!another operation"},
+		{"raw", `{"file":"members/@me/keys"}`, "!another operation"},
 		{"delete", `{"branch":"main/keys/1"}`, "!another operation"},
 	}
 	for _, path := range []string{

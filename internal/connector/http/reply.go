@@ -27,7 +27,8 @@ func statusOf(resp *http.Response) string {
 }
 
 // outcome says what a reply proves.
-func (e *endpoint) outcome(call connector.Call, req *http.Request, resp *http.Response) (operation.Result, error) {
+func (c *Connector) outcome(call connector.Call, req *http.Request, resp *http.Response) (operation.Result, error) {
+	e := c.endpoints[call.Op()]
 	r := reply{endpoint: e, call: call, resp: resp}
 	code := resp.StatusCode
 	conditional := req.Header.Get("If-None-Match") != "" || req.Header.Get("If-Modified-Since") != ""
@@ -39,7 +40,7 @@ func (e *endpoint) outcome(call connector.Call, req *http.Request, resp *http.Re
 	case class != 2 && class != 4, code == http.StatusRequestTimeout, code == connector.StatusClientClosed:
 		return operation.Result{}, fmt.Errorf("the server answered %s, which does not say whether it acted", statusOf(resp))
 	}
-	r.body = readContent(resp)
+	r.body = readContent(resp, c.scrub)
 	if code >= http.StatusBadRequest {
 		return r.failure(""), nil
 	}

@@ -66,6 +66,8 @@ func TestABodyIsGivenAsItWasMeant(t *testing.T) {
 		{"text/plain; charset=windows-1252", "M\xfcller \x80", `{"text":"Müller €"}`},
 		{`text/csv; charset="Shift_JIS"`, "\x93\xfa\x96\x7b", `{"text":"日本"}`},
 		{"application/json; charset=ISO-8859-1", "{\"a\":\"\xfc\"}", `{"a":"ü"}`},
+		{"application/json; charset=ISO-8859-1", `{"a":"ü"}`, `{"a":"ü"}`},
+		{"text/plain; charset=us-ascii", "Müller", `{"text":"Müller"}`},
 		{"application/json; charset=utf8mb4", `{"a":"ü"}`, `{"a":"ü"}`},
 		{"application/json", "\uFEFF{\"a\":1}", `{"a":1}`},
 		{"application/json", "\xff\xfe[\x001\x00]\x00", `[1]`},
@@ -152,6 +154,9 @@ func TestAFailureUnderAStatusOf200IsFoundByDefault(t *testing.T) {
 		{`{"ok":true,"warning":"x","check":{"ok":false}}`, done, done},
 		{`[{"ok":false}]`, done, done},
 		{`{"ok":true,"ok":false,"error":"x"}`, noTelling, noTelling},
+		{`{"ok":false`, noTelling, noTelling},
+		{`{"error":"x","success":fa`, noTelling, noTelling},
+		{`{"ok":true,"message":{"te`, unreadable, "error the answer cannot be read"},
 	} {
 		c := open(t, Options{URL: replying(t, 200, test.body, "Content-Type", mediaJSON).URL, OpenAPI: []byte(flagged)})
 		begins(t, "a write: "+test.body, verdict(do(t, c, "pay", "{}")), test.write)

@@ -55,6 +55,22 @@ func Items(data []byte) (items []string, whole bool) {
 	return items, true
 }
 
+// BreaksOff reports whether data begins an object that it never closes.
+func BreaksOff(data []byte) bool {
+	data = Trim(data)
+	if !bytes.HasPrefix(data, []byte("{")) {
+		return false
+	}
+	var s scanner
+	for _, c := range data {
+		s.step(c)
+		if s.depth == 0 {
+			return false
+		}
+	}
+	return true
+}
+
 // Trim removes a byte order mark, and white space at either end.
 func Trim(data []byte) []byte { return bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF"))) }
 
