@@ -103,7 +103,7 @@ func waitAsked(header http.Header, detail gjson.Result) (wait time.Duration, ask
 
 // refused reports whether the provider did no work.
 func (f *fault) refused() bool {
-	if f.status == statusClientClosed {
+	if f.status == statusClientClosed || f.status/100 == 2 {
 		return false
 	}
 	return f.status < http.StatusInternalServerError || f.status == http.StatusServiceUnavailable || f.status == connector.StatusOverloaded

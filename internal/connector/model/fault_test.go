@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"behest/internal/connector"
+	"behest/internal/connector/connectortest"
 )
 
 func TestASpentQuotaIsToldFromARateLimit(t *testing.T) {
@@ -40,5 +41,15 @@ func TestARequestThatAProxyGaveUpMayHaveBeenBilled(t *testing.T) {
 	c, _ := provider(t, answer(499, "", ""))
 	if _, err := ask(t, c, hello); outcome(err) != "in doubt" {
 		t.Errorf("%s: %v", outcome(err), err)
+	}
+}
+
+func TestARelayedAnswerWithAnotherStatusOfSuccessKeepsItsCharge(t *testing.T) {
+	c, sends := provider(t, answer(203, "", `{"choices":[]}`))
+	call := connectortest.Read(t, "chat", `{"relay":{"api":"chat/completions"},"max_tokens":9}`)
+	call.Hand = func(connector.Part) error { return nil }
+	result, err := c.Do(t.Context(), call)
+	if err != nil || !result.IsError || sends.Load() != 1 {
+		t.Errorf("got %s, %v, after %d sends", result.Text(), err, sends.Load())
 	}
 }
