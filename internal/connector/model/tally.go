@@ -28,6 +28,8 @@ type tally struct {
 	// finished means that the model has stopped writing, and current that no text has come since its output was last counted.
 	finished, current bool
 	fingerprint       string
+	// wrote means that the answer holds some text or a call.
+	wrote bool
 
 	// response is an answer that came whole. Texts are a stream's: each text and each call's arguments, in order.
 	response any
@@ -44,6 +46,7 @@ func (t *tally) note(m meaning) {
 	}
 	if m.path != "" {
 		t.current = false
+		t.wrote = true
 	}
 	if !m.usage.IsObject() {
 		return
@@ -75,8 +78,19 @@ func (t *tally) whole(data []byte) error {
 	}
 	t.response = response
 	answer := gjson.ParseBytes(mended)
+	t.wrote = holdsOutput(answer)
 	t.note(meaning{finished: true, usage: answer.Get("usage"), fingerprint: answer.Get("system_fingerprint").Str})
 	return nil
+}
+
+// holdsOutput reports whether a whole answer, in any of the formats, has some text or a call.
+func holdsOutput(answer gjson.Result) bool {
+	for _, path := range []string{"choices.0.message.content", "choices.0.message.tool_calls.0", "output.0", "content.0"} {
+		if answer.Get(path).String() != "" {
+			return true
+		}
+	}
+	return false
 }
 
 // used is the answer's usage as far as it is known. Output that was not counted to its end is
@@ -87,8 +101,7 @@ func (t *tally) used() *usage {
 	if u == nil || !complete && t.asked.Tools > 0 {
 		return nil
 	}
-	wrote := t.kept > 0 || t.response != nil
-	if !complete || wrote && u.output == 0 {
+	if !complete || t.wrote && u.output == 0 {
 		u.output = max(u.output, wholeNumber(t.limit))
 	}
 	u.settleWrites(t.asked.Caching)
