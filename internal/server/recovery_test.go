@@ -24,6 +24,7 @@ steps:
   first: {on_error: skip, steps: {a: {` + book + `}, b: {needs: a, ` + fails + `}}}
   last: {if: errors.first != null, call: {op: bank.transfer, args: {iban: GB1, amount: 1}}}`).get("run")
 	h.resume(run)
+	h.say(h.openRequest(run, "question"), "retry")
 	h.want(h.ended(run), "state", "done")
 }
 

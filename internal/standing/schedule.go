@@ -37,6 +37,9 @@ func (b *Book) Ring(ctx context.Context) error {
 
 // tick issues a schedule's run. Its time is its key, so a crash before that is noted issues no second one.
 func (b *Book) tick(ctx context.Context, o *Order) error {
+	if !isOn(o.Cron, o.Next) {
+		return errors.New("passed over, since that is no longer one of its times")
+	}
 	var last ledger.Summary
 	if o.LastRun != "" {
 		last, _ = b.ledger.Run(o.LastRun)

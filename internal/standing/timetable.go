@@ -27,6 +27,12 @@ func next(written string, now time.Time) (time.Time, error) {
 	return at.UTC(), nil
 }
 
+// isOn reports whether a time that was worked out earlier is still on a timetable. A zone's rules may have changed since.
+func isOn(written string, at time.Time) bool {
+	t, err := parseTimetable(written)
+	return err == nil && (t.every != nil || t.after(at.Add(-time.Second)).Equal(at))
+}
+
 // timetable is an interval, or the times that a crontab's five fields name on the clocks of a zone.
 type timetable struct {
 	every cron.Schedule
@@ -106,6 +112,10 @@ func parseFields(words []string) (*cron.SpecSchedule, error) {
 	}
 	parsed, err := cron.ParseStandard(strings.Join([]string{"CRON_TZ=UTC", words[0], words[1], words[2], shorten(words[3]), strings.Join(weekdays, ",")}, " "))
 	if err != nil {
+		if word, isWord := strings.CutPrefix(err.Error(), "failed to parse int from "); isWord {
+			word, _, _ = strings.Cut(word, ":")
+			return nil, fmt.Errorf("%q is no number or name that its field takes (L, W and # are not cron's own)", word)
+		}
 		return nil, err
 	}
 	fields := parsed.(*cron.SpecSchedule)

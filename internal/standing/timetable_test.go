@@ -13,7 +13,7 @@ func times(t *testing.T, written string, from time.Time, count int) (all []time.
 	t.Helper()
 	for range count {
 		at, err := next(written, from)
-		if err != nil || !at.After(from) {
+		if err != nil || !at.After(from) || !isOn(written, at) {
 			t.Fatalf("%q after %v is %v: %v", written, from, at, err)
 		}
 		all = append(all, at)
@@ -77,12 +77,22 @@ func TestTimesAreThoseOfCron(t *testing.T) {
 	}
 }
 
+func TestAStoredTimeThatItsTimetableLacksIsPassedOver(t *testing.T) {
+	const oddMondays = "0 9 */2 * MON"
+	if thursday := utc(t, "2030-01-03 09:00"); isOn(oddMondays, thursday) {
+		t.Error("a Thursday is on it")
+	}
+	if monday := utc(t, "2030-01-07 09:00"); !isOn(oddMondays, monday) {
+		t.Error("Monday the 7th is not on it")
+	}
+}
+
 func TestWhatIsNoTimetableSaysWhy(t *testing.T) {
 	for written, want := range map[string]string{
 		"@reboot": "names no time", "@often": "@hourly", "@daily /bin/job": "by itself", "@every day": "a duration",
 		"0 0 9 * * *": "6 fields; leave out seconds", "0 9 * * * root job": "7 fields", "0 9 * *": "five fields", "": "five fields",
 		"0 0 30 2 *": "never comes", "CRON_TZ=Europe/Berlin * * 31 apr *": "never comes",
-		"0 24 * * *": "above maximum", "0 9 * * 8": "above maximum", "0 9 L * *": "five fields", ", 9 * * *": "only commas",
+		"0 24 * * *": "above maximum", "0 9 * * 8": "above maximum", "0 9 L * *": `"l" is no number`, ", 9 * * *": "only commas",
 		"CRON_TZ=Berlin 0 9 * * *": `no time zone "Berlin"`, "CRON_TZ=UTC CRON_TZ=UTC 0 9 * * *": "twice",
 	} {
 		if _, err := next(written, utc(t, "2030-01-01 00:00")); err == nil || !strings.Contains(err.Error(), want) {

@@ -279,8 +279,11 @@ func (j *judge) passBudget(link *grant.Link) {
 		}
 		j.Balances = append(j.Balances, Balance{link.ID, charge.Meter, spent, limit.Max})
 		if spent.Add(charge.Amount).Cmp(limit.Max) > 0 {
-			j.outside(link, Reason{Code: CodeOverBudget, Name: charge.Meter,
-				Message: fmt.Sprintf("the call costs %s %s, and %s has used %s of %s", charge.Amount, charge.Meter, describe(link), spent, limit.Max)})
+			message := fmt.Sprintf("the call costs %s %s, and %s has used %s of %s", charge.Amount, charge.Meter, describe(link), spent, limit.Max)
+			if limit.Per > 0 {
+				message += " in the last " + value.FormatDuration(limit.Per)
+			}
+			j.outside(link, Reason{Code: CodeOverBudget, Name: charge.Meter, Message: message})
 		}
 	}
 }

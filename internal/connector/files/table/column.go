@@ -30,7 +30,7 @@ var notations = map[Type]struct {
 }{
 	Text:    {all: []notation{func(cell string) (any, bool) { return cell, true }}},
 	Boolean: {[]notation{boolean}, "write true or false, yes or no, or 1 or 0"},
-	Number:  {[]notation{number(".", ","), number(",", ".")}, "write it like 1234, 1234.50 or 1.2340, with no unit or thousands separator"},
+	Number:  {[]notation{number(".", ","), number(",", ".")}, "write the column one way, with two decimals as in 1234.50 or 1.234,50, and with no unit but one currency sign throughout"},
 	Date:    {[]notation{date("2 1 2006"), date("1 2 2006")}, "write it as YYYY-MM-DD"},
 }
 
@@ -47,20 +47,27 @@ func convert(body []record, column int, t Type) ([]any, error) {
 	fail := func(r record, problem string) error {
 		return fmt.Errorf("line %d: %s %s; %s", r.line, value.Brief(r.cells[column]), problem, notations[t].fix)
 	}
+	cells := make([]string, len(body))
+	for i, r := range body {
+		cells[i] = r.cells[column]
+	}
+	if t == Number {
+		cells = withoutCurrency(cells)
+	}
 	possible, settledOn := notations[t].all, 0
-	for _, r := range body {
-		switch fits := fitting(possible, r.cells[column]); {
+	for i, r := range body {
+		switch fits := fitting(possible, cells[i]); {
 		case len(fits) == len(possible):
 		case len(fits) > 0:
 			possible, settledOn = fits, r.line
-		case len(fitting(notations[t].all, r.cells[column])) > 0:
+		case len(fitting(notations[t].all, cells[i])) > 0:
 			return nil, fail(r, fmt.Sprintf("is not written like the %s on line %d", t, settledOn))
 		default:
 			return nil, fail(r, "is not a "+string(t))
 		}
 	}
 	for i, r := range body {
-		if cell := r.cells[column]; cell != "" {
+		if cell := cells[i]; cell != "" {
 			values[i], _ = possible[0](cell)
 			for _, read := range possible[1:] {
 				if other, _ := read(cell); other != values[i] {
@@ -70,6 +77,31 @@ func convert(body []record, column int, t Type) ([]any, error) {
 		}
 	}
 	return values, nil
+}
+
+var signedAmount = regexp.MustCompile(`^([-−+]?)(?:(\p{Sc})\p{Zs}?(.*\d)|(.*\d)\p{Zs}?(\p{Sc}))$`)
+
+// withoutCurrency takes the sign off a column that a spreadsheet has formatted as money.
+// It leaves one alone unless every amount has the same sign.
+func withoutCurrency(cells []string) []string {
+	amounts := make([]string, len(cells))
+	var currency string
+	for i, cell := range cells {
+		if cell == "" {
+			continue
+		}
+		match := signedAmount.FindStringSubmatch(cell)
+		if match == nil {
+			return cells
+		}
+		sign := match[2] + match[5]
+		if currency != "" && sign != currency {
+			return cells
+		}
+		currency = sign
+		amounts[i] = match[1] + match[3] + match[4]
+	}
+	return amounts
 }
 
 func fitting(all []notation, cell string) (fits []notation) {

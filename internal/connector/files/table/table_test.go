@@ -107,7 +107,7 @@ func TestTypedColumns(t *testing.T) {
 		{kind: table.Number, cells: "5|1.234", fail: `column v, line 3: "1.234" could be 1.234 or 1234`},
 		{kind: table.Number, cells: "1,234", fail: "could be 1234 or 1.234"},
 		{kind: table.Number, cells: "1.5|2,5", fail: `line 3: "2,5" is not written like the number on line 2`},
-		{kind: table.Number, cells: "€5", fail: "is not a number"},
+		{kind: table.Number, cells: "5 kg", fail: "is not a number"},
 		{kind: table.Number, cells: "-", fail: "is not a number"},
 		{kind: table.Number, cells: "1,2,3", fail: "is not a number"},
 		{kind: table.Number, cells: "1.23457E+11", fail: "is not a number"},
@@ -135,4 +135,12 @@ func TestTypedColumns(t *testing.T) {
 			t.Errorf("%s: got %s, %v; want %s", test.cells, value.Text(got), err, test.want)
 		}
 	}
+}
+
+func TestAColumnOfOneCurrencyIsNumbers(t *testing.T) {
+	amounts := columns{"amount": table.Number}
+	wantRows(t, "no;amount\n1;1.120,50 €\n2;-3,00\u00a0€\n", amounts, `[{"amount":1120.50,"no":"1"},{"amount":-3.00,"no":"2"}]`)
+	wantRows(t, "no;amount\n1;$1,120.50\n2;-$3.00\n", amounts, `[{"amount":1120.50,"no":"1"},{"amount":-3.00,"no":"2"}]`)
+	wantError(t, "no;amount\n1;5,00 €\n2;3,00 $\n", amounts, "one currency sign throughout")
+	wantError(t, "no;amount\n1;5,00 €\n2;3,00\n", amounts, "one currency sign throughout")
 }

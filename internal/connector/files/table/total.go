@@ -27,10 +27,6 @@ func (t Totals) apply(names []string, body []record) ([]record, error) {
 		return body, nil
 	}
 	above := newRowsAbove(names)
-	end := len(body)
-	for end > 0 && !slices.ContainsFunc(body[end-1].cells, isFigure) {
-		end--
-	}
 	var data []record
 	for i, r := range body {
 		leads := i == 0 && leadsItsTerms(names, body)
@@ -41,15 +37,20 @@ func (t Totals) apply(names []string, body []record) ([]record, error) {
 		case t != DropTotals:
 			return nil, fmt.Errorf("line %d: %s looks like a total of other rows; read the file with totals: drop to leave such rows out, or totals: keep if it is data",
 				r.line, value.Brief(r.cells))
-		case leads || i >= end-1 || above.termsOf(r) > 0:
-			above.endGroup()
+		case !leads && above.termsOf(r) == 0:
+			// Total is also the name of a company, and a sum that is off may mean that rows are missing.
+			return nil, mayBeData(r, "it does not add up the rows above")
+		case !slices.Contains(r.cells, "") && !slices.ContainsFunc(r.cells, mentionsTotal.MatchString):
+			return nil, mayBeData(r, "only its amount speaks for a total")
 		default:
-			// Only its label speaks for a total, and that is also the name of a company.
-			return nil, fmt.Errorf("line %d: %s may be data, since it does not add up the rows above and is not the last; remove it or change its label, or read the file with totals: keep",
-				r.line, value.Brief(r.cells))
+			above.endGroup()
 		}
 	}
 	return data, nil
+}
+
+func mayBeData(r record, why string) error {
+	return fmt.Errorf("line %d: %s may be data, since %s; remove or mend it, or read the file with totals: keep", r.line, value.Brief(r.cells), why)
 }
 
 // leadsItsTerms reports whether the first row is labelled as a total, and adds up all the others.
@@ -92,11 +93,20 @@ type columnSums struct {
 // terms gives the most figures of which f is the total, or 0.
 func (c columnSums) terms(f figure) int { return max(c.all.terms(f), c.group.terms(f)) }
 
-// termsOf gives the most rows that a figure of r adds up, or 0.
+// termsOf gives the most rows that the longest figure of r adds up, or 0. A shorter one, such as a row's number or
+// a quantity, is too often a sum by chance.
 func (a *rowsAbove) termsOf(r record) int {
-	most := 0
+	most, longest := 0, 0
 	for i, cell := range r.cells[:min(len(r.cells), len(a.columns))] {
-		if f, ok := readFigure(cell); ok {
+		f, ok := readFigure(cell)
+		if !ok {
+			continue
+		}
+		switch digits := len(digitsOf(cell)); {
+		case digits > longest:
+			longest = digits
+			most = a.columns[i].terms(f)
+		case digits == longest:
 			most = max(most, a.columns[i].terms(f))
 		}
 	}
@@ -132,7 +142,7 @@ func (a *rowsAbove) totalledBy(r record, isLast bool) bool {
 	var gap, newGap, hasFigure, telling bool
 	// ownFigure is one that is no sum, or that stands before the first word as a row's number does. A date or a code is one too.
 	var ownFigure bool
-	summed := 0
+	summed := a.termsOf(r)
 	// Looking past a short row's end would make the work grow with the header's width.
 	for i, cell := range r.cells[:min(len(r.cells), len(a.columns))] {
 		column := a.columns[i]
@@ -145,7 +155,6 @@ func (a *rowsAbove) totalledBy(r record, isLast bool) bool {
 		case readsAsFigure:
 			hasFigure = true
 			terms := column.terms(f)
-			summed = max(summed, terms)
 			telling = telling || terms >= tellingTerms && len(digitsOf(cell)) >= tellingDigits
 			ownFigure = ownFigure || terms == 0 || len(words) == 0
 		default:

@@ -23,9 +23,9 @@ func TestATotalIsNotData(t *testing.T) {
 	const three, two = "name;amount;due\nAcme;10,00;May\nBolt;6,00;June\n", "name;amount\nAcme;10,00\nBolt;5,00\n"
 	const numbered = "no;name;amount\n1;Acme;1.000,10 €\n2;Bolt;-0,05 €\n"
 	for _, test := range []struct{ data, total string }{
-		{three, "Summe;16,00;"}, {three, ";16,00;"}, {three, "Kokku;16,00;"}, {three, "Total;99,00;"}, {three, "\n;16,00;"},
+		{three, "Summe;16,00;"}, {three, ";16,00;"}, {three, "Kokku;16,00;"}, {three, "\n;16,00;"},
 		{three, ";16,01;"}, {three, ";16;"}, {three, ";16,00;Gesamt"}, {three, "Total (2 invoices);16,00;all"}, {three, "TOTAL:;16,00;EUR"},
-		{two, "Total;15,00"}, {two, "Total;15,40"}, {two, ";15,00"}, {two, "Total général;15,00"}, {two, "合計;15,00"},
+		{two, "Total;15,00"}, {two, ";15,00"}, {two, "Total général;15,00"}, {two, "合計;15,00"},
 		{numbered, ";;1.000,05 €"}, {numbered, ";Summe netto;1.000,05 €"}, {numbered, "2;;1.000,05 €"},
 		{"name,amount\nAcme,\"$1,200.50\"\nBolt,(200.00)\n", `,"$1,000.50"`},
 	} {
@@ -48,12 +48,33 @@ func TestATotalIsNotData(t *testing.T) {
 	}
 }
 
-func TestALastRowThatAddsUpSeveralIsATotalWhateverItsLabel(t *testing.T) {
+func wantDoubt(t *testing.T, text, why string) {
+	t.Helper()
+	if rows, err := table.Parse(text, nil, table.DropTotals); err == nil || !strings.Contains(err.Error(), why) {
+		t.Errorf("%q with its totals dropped: %v, %v", text, rows, err)
+	}
+}
+
+func TestNoInvoiceIsDroppedAsATotal(t *testing.T) {
+	const two = "no;name;amount;note\n1;Acme;100,00;a\n2;Bolt;50,00;b\n"
+	for _, third := range []string{"3;Total Energies;80,00;c", "3;Total Energies;80,00;", "3;Roof;80,00;Gesamtbetrag"} {
+		if got := count(t, two+third+"\n;Summe;230,00;", table.DropTotals); got != 3 {
+			t.Errorf("with %q there are %d rows", third, got)
+		}
+	}
+	for _, last := range []string{";Summe;999,00;", "3;Total;80,00;"} {
+		wantError(t, two+last, nil, "looks like a total")
+		wantDoubt(t, two+last, "does not add up")
+	}
+}
+
+func TestALastRowThatAddsUpSeveralMayBeATotalWhateverItsLabel(t *testing.T) {
 	const data = "name;amount;unit\nAcme;10,10;EUR\nBolt;6,00;EUR\nCo;120,45;EUR\n"
 	for _, total := range []string{"Balance due;136,55;EUR", "Kokku;136,55;EUR"} {
 		wantError(t, data+total, nil, "line 5: ")
-		if dropped, kept := count(t, data+total, table.DropTotals), count(t, data+total, table.KeepTotals); dropped != 3 || kept != 4 {
-			t.Errorf("with %q, there are %d rows once it is dropped, and %d if it is kept", total, dropped, kept)
+		wantDoubt(t, data+total, "only its amount speaks for a total")
+		if kept := count(t, data+total, table.KeepTotals); kept != 4 {
+			t.Errorf("with %q kept, there are %d rows", total, kept)
 		}
 	}
 	for _, text := range []string{
