@@ -38,7 +38,7 @@ var mutants = map[string]mutant{
 	"approval": {overApproved, "internal/hearing/hearing.go", []string{
 		"h.Approvals = slices.Clip(h.effect.Unspent)", ""}},
 	"not-happened": {overRole, "internal/gate/vouch.go", []string{
-		`RolesKeep: !access.May(by, access.RefundRoles, "")`, "RolesKeep: false"}},
+		"RolesKeep: !access.May(", "RolesKeep: false && !access.May("}},
 	"error": {overRole, "internal/gate/land.go", []string{
 		"return f.op.Atomic || turnedDown(err) == nil", "return true"}},
 	"late": {overTask, "internal/gate/late.go", []string{
