@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
+
+	"behest/internal/kernel/value"
 )
 
 // address is where a server finds one of its operations.
@@ -17,20 +20,21 @@ type address struct {
 }
 
 func newAddress(method string, path template) address {
-	return address{method, path, sync.OnceValue(path.pattern)}
+	return address{method, path, sync.OnceValue(func() *regexp.Regexp { return path.pattern(".+") })}
 }
 
-func (t template) pattern() *regexp.Regexp {
+// pattern matches the template's paths, with several in the place of each argument that may hold slashes.
+func (t template) pattern(several string) *regexp.Regexp {
 	source := literalPattern(t.literals[0])
 	for i, name := range t.names {
 		hole := "[^/]+"
 		if t.slashes[name] {
-			hole = ".+"
+			hole = several
 		}
 		source += hole + literalPattern(t.literals[i+1])
 	}
 	// Rails and its heirs read a final .json or .xml as the format of the reply.
-	return regexp.MustCompile("(?i)^" + strings.TrimSuffix(source, "/") + `(\.json|\.xml)?/?$`)
+	return regexp.MustCompile("(?i)^" + strings.TrimSuffix(source, "/") + `(?:\.json|\.xml)?/?$`)
 }
 
 func literalPattern(escaped string) string { return regexp.QuoteMeta(decoded(escaped)) }
@@ -66,19 +70,42 @@ func (d document) addresses() (all []address) {
 	return all
 }
 
-// checkAddress refuses a path that the slashes in an argument have turned into another operation's.
-// Otherwise a permit for /branches/{branch} would reach /branches/{branch}/protection.
+// checkAddress refuses a path that its arguments have turned into another operation's. Otherwise a permit
+// for /branches/{branch} would reach /branches/{branch}/protection, and one for /gists/{id} would reach /gists/starred.
 func (c *Connector) checkAddress(e *endpoint, path string) error {
-	if strings.Count(path, "/") == strings.Count(e.path.shape(), "/") {
-		return nil
-	}
+	lengthened := strings.Count(path, "/") > strings.Count(e.path.shape(), "/")
 	for _, other := range c.addresses {
-		if other.method != e.method || other.path.fixed() < e.path.fixed() || other.path.shape() == e.path.shape() {
+		if other.method != e.method || other.path.shape() == e.path.shape() || !other.pattern().MatchString(decoded(path)) {
 			continue
 		}
-		if other.pattern().MatchString(decoded(path)) {
+		if lengthened && other.path.fixed() >= e.path.fixed() {
 			return fmt.Errorf("with its slashes, the path is that of another operation, %s %s", other.method, other.path.source)
 		}
+		// One that matches whatever the arguments are is the more general, and none of them has led to it.
+		if !lengthened && !other.pattern().MatchString(decoded(e.path.shape())) {
+			return fmt.Errorf("with these arguments, the path is that of another operation, %s %s", other.method, other.path.source)
+		}
+	}
+	return e.path.checkBoundaries(path)
+}
+
+// checkBoundaries refuses a path that a server could divide among the arguments otherwise than the call did.
+// There is only one way if the longest and the shortest reading agree.
+func (t template) checkBoundaries(path string) error {
+	several := 0
+	for _, name := range t.names {
+		if t.slashes[name] {
+			several++
+		}
+	}
+	if several < 2 {
+		return nil
+	}
+	longest := t.pattern("(.+)").FindStringSubmatchIndex(decoded(path))
+	shortest := t.pattern("(.+?)").FindStringSubmatchIndex(decoded(path))
+	// The last argument may end before or after a final .json, which moves nothing into another.
+	if last := len(longest) - 1; last < 0 || !slices.Equal(longest[:last], shortest[:last]) {
+		return fmt.Errorf("the path %s can be divided among the arguments of %s in more than one way", value.Brief(path), t.source)
 	}
 	return nil
 }

@@ -65,3 +65,47 @@ func TestSlashesInAPath(t *testing.T) {
 	}
 	checkSent(t, u, c, cases)
 }
+
+func TestAnArgumentDoesNotSpellAnotherOperation(t *testing.T) {
+	u := serve(t, nil)
+	c := open(t, Options{URL: u.URL, Routes: map[string]Route{
+		"gist":      {Method: "GET", Path: "/gists/{id}"},
+		"slashed":   {Method: "GET", Path: "/gists/{id}/"},
+		"starred":   {Method: "GET", Path: "/gists/starred"},
+		"remove":    {Method: "DELETE", Path: "/gists/{id}"},
+		"followers": {Method: "GET", Path: "/users/{id}/followers"},
+		"mine":      {Method: "GET", Path: "/users/me/{list}"},
+		"raw":       {Method: "GET", Path: "/raw/{+file}"},
+		"index":     {Method: "GET", Path: "/raw/index"},
+	}})
+	checkSent(t, u, c, []sent{
+		{"gist", `{"id":"7"}`, "GET /gists/7"},
+		{"slashed", `{"id":"7"}`, "GET /gists/7/"},
+		{"starred", `{}`, "GET /gists/starred"},
+		{"remove", `{"id":"starred"}`, "DELETE /gists/starred"},
+		{"gist", `{"id":"starred-2"}`, "GET /gists/starred-2"},
+		{"mine", `{"list":"keys"}`, "GET /users/me/keys"},
+		{"index", `{}`, "GET /raw/index"},
+		{"gist", `{"id":"starred"}`, "!another operation, GET /gists/starred"},
+		{"gist", `{"id":"Starred.json"}`, "!another operation"},
+		{"followers", `{"id":"me"}`, "!another operation, GET /users/me/{list}"},
+		{"raw", `{"file":"index"}`, "!another operation"},
+	})
+}
+
+func TestTwoArgumentsWithSlashesKeepTheirBoundary(t *testing.T) {
+	u := serve(t, nil)
+	c := open(t, Options{URL: u.URL, Routes: map[string]Route{
+		"copy": {Method: "POST", Path: "/copy/{+from}/to/{+into}"},
+		"blob": {Method: "GET", Path: "/blob/{+ref}/{+file}"},
+	}})
+	checkSent(t, u, c, []sent{
+		{"copy", `{"from":"a/b","into":"c/d"}`, "POST /copy/a/b/to/c/d"},
+		{"copy", `{"from":"a.json","into":"b.json"}`, "POST /copy/a.json/to/b.json"},
+		{"blob", `{"ref":"main","file":"a"}`, "GET /blob/main/a"},
+		{"copy", `{"from":"a","into":"b/to/c"}`, "!more than one way"},
+		{"copy", `{"from":"a/TO/b","into":"c"}`, "!more than one way"},
+		{"copy", `{"from":"a","into":"to/c"}`, "!more than one way"},
+		{"blob", `{"ref":"main","file":"a/b"}`, "!more than one way"},
+	})
+}
