@@ -94,6 +94,17 @@ func TestAnOldRunOfAMisreadTaskWaitsForAPerson(t *testing.T) {
 	d.want(d.behest("log", run), `#(kind=="grant.suspended")#|#`, "1")
 }
 
+func TestTheListsSayWhichOldOrdersIssueNothing(t *testing.T) {
+	d := misreadDesk(t)
+	d.mendRule()
+	d.want(d.behest("key", "list"), `#(name=="sound").problem`, "")
+	for _, kind := range []string{"key", "schedule"} {
+		said, err := d.command(binary, kind, "list").CombinedOutput()
+		d.must(err)
+		d.says(string(said), "The "+kind+" misread issues nothing, since line 6 of child.yaml does not mean what it seems to")
+	}
+}
+
 func TestAnUpgradeChangesNoBuiltInOperation(t *testing.T) {
 	d := misreadDesk(t)
 	d.mendRule()

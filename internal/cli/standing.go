@@ -79,6 +79,11 @@ func (a *app) standingFamily(kind, short string, add *cobra.Command, terms *api.
 				rows = append(rows, []string{s.Name, s.Owner, nearby(s.File), timetable(s.Cron), when(s.Next), cmp.Or(s.LastError, s.LastRun)})
 			}
 			table(a.out, rows)
+			for _, s := range all {
+				if s.Problem != "" {
+					linef(a.out, "The %s %s issues nothing, since %s.", kind, s.Name, s.Problem)
+				}
+			}
 		})
 	})
 	remove := command("remove NAME", "End a "+kind+"; the runs that it has issued go on", func(args []string) error {

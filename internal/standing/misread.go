@@ -1,6 +1,11 @@
 package standing
 
-import "behest/internal/load"
+import (
+	"fmt"
+	"path/filepath"
+
+	"behest/internal/load"
+)
 
 // Misread is an order whose task does not mean what it seems to, and so is not issued.
 type Misread struct {
@@ -21,4 +26,14 @@ func (b *Book) Misread() ([]Misread, error) {
 		}
 	}
 	return misread, nil
+}
+
+// problem says why an order issues nothing, or is empty.
+func (o *Order) problem() string {
+	found := load.MisreadTask(o.Task)
+	if len(found) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("line %d of %s does not mean what it seems to: %s. Mend the file, then remove the %s and add it again",
+		found[0].Line, filepath.Base(found[0].File), found[0].Message, o.Kind)
 }

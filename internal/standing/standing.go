@@ -47,6 +47,8 @@ type Standing struct {
 	Next      time.Time `json:"next,omitzero"`
 	LastRun   string    `json:"last_run,omitempty"`
 	LastError string    `json:"last_error,omitempty" doc:"Why the last time passed with no run."`
+
+	Problem string `json:"problem,omitempty" doc:"In a list: why it issues nothing, and what to do about that."`
 }
 
 // Order is a task with the inputs that its owner fixed.
@@ -153,6 +155,7 @@ func (b *Book) List(by people.Person, kind string) ([]Standing, error) {
 	shown := []Standing{}
 	for _, o := range orders {
 		if access.May(by, access.Govern, o.Owner) {
+			o.Problem = o.problem()
 			shown = append(shown, o.Standing)
 		}
 	}
