@@ -126,6 +126,39 @@ func TestATunnelOutlastsWhatDoesNotEndItsAccess(t *testing.T) {
 	h.wantCarries(approvedOpen)
 }
 
+func TestATunnelThatWasApprovedPastItsGrantEndsUnlessThatIsRenewed(t *testing.T) {
+	h := newHouse(t, `policy: [{ask: 'op == "net.connect"'}]`)
+	port, _ := echoing(t)
+	late := func() (*agent, tunnel) {
+		a := h.open("hold: 1m\nexpires: 1h\npermits: [{" + connecting(port) + "}]")
+		opened := make(chan tunnel)
+		h.drift(time.Hour - 20*time.Second)
+		go func() { opened <- a.tunnel("127.0.0.1", port) }()
+		request := h.asked(a.run)
+		h.drift(21 * time.Second)
+		h.approve(request)
+		open := <-opened
+		h.wantCarries(open)
+		return a, open
+	}
+	_, lapsed := late()
+	h.drift(11 * time.Minute)
+	h.wantCut(lapsed)
+
+	a, renewed := late()
+	a.do("renew", nil)
+	h.drift(11 * time.Minute)
+	// A cut in another run shows that the watcher has been round again.
+	other := h.open("hold: 1m\n" + mayConnect("127.0.0.1", port))
+	opened := make(chan tunnel)
+	go func() { opened <- other.tunnel("127.0.0.1", port) }()
+	h.approve(h.asked(other.run))
+	otherOpen := <-opened
+	other.do("revoke", nil)
+	h.wantCut(otherOpen)
+	h.wantCarries(renewed)
+}
+
 func TestAReceiptNamesTheConnectionsThatItCloses(t *testing.T) {
 	h, _, _ := hangingRelay(t)
 	port, _ := echoing(t)

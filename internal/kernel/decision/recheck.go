@@ -180,10 +180,20 @@ func (r *recheck) checkClocks(link *grant.Link, p *grant.Permit) {
 	}
 }
 
-// runOut passes over a clock that had run out before the call was sent, since a person then approved the call.
+// lateConnection is how long a tunnel or a stream lasts that a person approved after its permit had run out.
+const lateConnection = 10 * time.Minute
+
+// runOut reports whether a clock has ended the call's access. If it had run out before the call was sent, a person
+// then approved the call: its result can be read, but that yes renews nothing, so a connection has only [lateConnection].
 func (r *recheck) runOut(end time.Time) bool {
-	if !end.After(r.was.At) {
+	if end.IsZero() {
 		return false
+	}
+	if !end.After(r.was.At) {
+		if !r.Call.Op.NeedsClient(r.Call.Args) {
+			return false
+		}
+		end = r.was.At.Add(lateConnection)
 	}
 	if r.Now.Before(end) {
 		r.until = grant.Earliest(r.until, end)
