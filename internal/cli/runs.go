@@ -102,6 +102,9 @@ func (a *app) printCalls(r report.Run) {
 		if call.Late {
 			state += ", then succeeded late"
 		}
+		if call.SentBefore {
+			state += ", after a send that may have happened"
+		}
 		rows = append(rows, []string{"", call.Effect, state, call.Op, call.Step})
 	}
 	table(a.out, rows)

@@ -182,7 +182,12 @@ func (s *stretch) call(tx *ledger.Tx, run *tree.Run, move flow.Move, call *flow.
 	}
 	earlier, repeat, err := s.gate.Submit(tx, s.world, run, gate.Proposal{Op: call.Op, Offer: offer, Args: call.Args, Step: move.Step})
 	if repeat {
-		told := map[string]any{"note": "this is the result of your earlier, identical call; it was not made again", "result": earlier.Result.V}
+		told := map[string]any{"note": "this is the result of your earlier, identical call; it was not made again"}
+		if earlier.State == tree.Failed {
+			told["error"] = flow.Fault(earlier).Message
+		} else {
+			told["result"] = earlier.Result.V
+		}
 		return s.make(tx, run, move, &runner.Told{Value: origin.Value{V: told, Label: &origin.Label{Own: earlier.Result.Label.All()}}})
 	}
 	return err

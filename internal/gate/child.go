@@ -110,12 +110,15 @@ func replyOfChild(tx *ledger.Tx, e *tree.Effect, reply Reply) Reply {
 			}
 		}
 	}
+	late := e.Child.LateCulprit()
 	switch ended := e.Child.End; {
 	case ended == nil:
 	case e.State == tree.Done:
 		reply.Result = &operation.Result{Structured: ended.Result.V}
 	case ended.Fault == nil:
 		reply.Reasons = []decision.Reason{{Code: decision.CodeEnded, Denies: true, Message: e.Child.ID + " was " + e.Child.State()}}
+	case late != nil:
+		reply.Result = new(operation.Failure(fmt.Sprintf("The Act gave no output, but its call of %s (%s) did happen. Do not make it again.", late.Op, late.ID)))
 	case ended.Fault.Kind == act.Failure:
 		reply.Result = new(operation.Failure(ended.Fault.Message))
 	default:

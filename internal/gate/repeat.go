@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"behest/internal/kernel/act"
@@ -31,15 +32,24 @@ func onceWithin(w *World, contract *act.Contract) time.Duration {
 	return window(w.Config.Traits(contract.Call.Op))
 }
 
-// joined finds the call that a proposal repeats, or nil if it is a new one. An Act joins only
-// its own, and only one that succeeded: it meets one in doubt only after a person has said to try again.
+// joined finds the call that a proposal repeats, or nil if it is a new one. An Act joins only its own.
 func joined(run *tree.Run, p Proposal, fingerprint string, within time.Duration, now time.Time) (*tree.Effect, error) {
 	earlier := run.Earlier(p.Key, fingerprint, within, now)
 	switch {
-	case earlier == nil || run.End != nil || earlier.Step != p.Step || p.Step != "" && earlier.State != tree.Done:
+	case earlier == nil || run.End != nil || earlier.Step != p.Step || p.Step != "" && !joinable(run.Steps[p.Step], earlier):
 		return nil, nil
 	case earlier.Fingerprint != fingerprint:
 		return nil, fmt.Errorf("the key %s already names another call, %s", value.Brief(p.Key), earlier.ID)
 	}
 	return earlier, nil
+}
+
+// joinable reports whether a step's call succeeded, or failed in the present attempt and may have happened all
+// the same. A later attempt meets such a call, or one in doubt, only after a person has said to try again.
+func joinable(step *tree.Step, earlier *tree.Effect) bool {
+	if earlier.State == tree.Done {
+		return true
+	}
+	inAttempt := slices.ContainsFunc(step.Trail, func(b tree.Beat) bool { return b.Effect == earlier })
+	return inAttempt && (earlier.Unproven || earlier.Late)
 }

@@ -62,13 +62,21 @@ func (s *Survey) Waiting() {
 
 // Deferred notes a call that is dropped while it waits for its upstream.
 func (s *Survey) Deferred(e *tree.Effect) {
-	s.Note(Queued, e.ID, Stopped, e.Op, "the call %s of %s, which waited for its upstream, was dropped", e.ID, e.Op)
+	s.Note(Queued, e.ID, Stopped, e.Op, "the call %s of %s, which waited for its upstream, was dropped%s", e.ID, e.Op, sentBefore(e))
+}
+
+// sentBefore is what must be added to the news that a call was dropped.
+func sentBefore(e *tree.Effect) string {
+	if !e.TurnedAway {
+		return ""
+	}
+	return ", but " + tree.SentBefore.Message
 }
 
 // Dropped notes a request that is closed unanswered.
 func (s *Survey) Dropped(r *tree.Request) {
 	if r.Effect != nil && r.Effect.State == tree.Waiting {
-		s.Note(Queued, r.ID, Stopped, r.Effect.Op, "the held call %s of %s was dropped with %s", r.Effect.ID, r.Effect.Op, r.ID)
+		s.Note(Queued, r.ID, Stopped, r.Effect.Op, "the held call %s of %s was dropped with %s%s", r.Effect.ID, r.Effect.Op, r.ID, sentBefore(r.Effect))
 	} else {
 		s.Note(Queued, r.ID, Stopped, "", "the request %s was closed", r.ID)
 	}

@@ -1,9 +1,14 @@
 package server_test
 
 import (
+	"fmt"
+	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"behest/internal/connector/model/modeltest"
 )
 
 const payTwiceAtMost = `
@@ -148,4 +153,155 @@ steps:
 	h.approveAll(run)
 	h.want(h.ended(run), "state", "done")
 	paid.want(t, 4)
+}
+
+func TestAnOfferedActIsNotMadeAgainOnceItsPaymentIsKnownToHaveHappened(t *testing.T) {
+	for _, learnt := range []string{"from a person", "from the payee"} {
+		t.Run(learnt, func(t *testing.T) {
+			h, paid := payeeHouse(t, costsEuros+", timeout: 1s", "")
+			late, release := slowly(t)
+			paid.will(late)
+			a := h.open(roomToPay + "offer: [pay]\nacts: {pay: {call: {op: payee.pay, args: {amount: 900}}}}")
+			call := h.want(a.call("pay", "{}"), "state", "in_doubt").get("effect")
+			payment := h.say(h.openRequest(a.run, "in_doubt"), "not-happened").get("effect")
+			h.until(a.run, func(d doc) bool { return d.get("children.0.state") == "failed" })
+			h.want(a.wait(call), "state", "failed")
+			if learnt == "from a person" {
+				h.settle(payment, "happened")
+			} else {
+				release()
+				h.notice(a.run)
+			}
+			again := a.call("pay", "{}")
+			paid.want(t, 1)
+			h.want(again, "repeat", "true", "text", "~did happen")
+		})
+	}
+}
+
+func TestAStepAsksOnceAnEarlierAttemptIsKnownToHaveHappened(t *testing.T) {
+	h, paid := payeeHouse(t, costsEuros, "")
+	paid.will(lose, lose)
+	run := h.must("POST /runs", h.order(roomToPay+
+		"steps: {pay: {call: {op: payee.pay, args: {amount: 900}}, attempts: {max: 3, backoff: 0s}}}")).get("run")
+	first := h.say(h.openRequest(run, "in_doubt"), "not-happened").get("effect")
+	second := h.openRequest(run, "in_doubt")
+	h.settle(first, "happened")
+	h.say(second, "not-happened")
+	asked := h.until(run, func(d doc) bool { return d.get("requests.#") == "1" || d.get("state") == "done" })
+	paid.want(t, 2)
+	h.want(asked, "requests.0.question", "~turned out to have happened")
+}
+
+func TestAModelsRepeatOfAPaymentThatMetAnErrorJoinsIt(t *testing.T) {
+	h, model := modelHouse(t, "openai", "")
+	h.bank.failFirst("transfer", 1)
+	pay := uses("bank_transfer", `{"iban":"GB1","amount":7}`)
+	model.says(pay, pay, modeltest.Reply{Truncated: true})
+	run := h.want(h.run(withModel+fmt.Sprintf(payer, ", attempts: {max: 2, backoff: 0s}")), "state", "waiting").get("run")
+	h.wantJournal(paid("GB1", 7))
+	h.want(model.request(2), "last.value.error", "~does not prove that nothing was done", "last.value.note", "~not made again")
+
+	model.says(pay, modeltest.Reply{Truncated: true})
+	h.say(h.openRequest(run, "question"), "retry")
+	h.ended(run)
+	h.wantJournal(paid("GB1", 7), paid("GB1", 7))
+}
+
+func TestAThrottledWriteThatIsDroppedSaysThatItWasSent(t *testing.T) {
+	const sent = "~may have happened"
+	throttled := func(w http.ResponseWriter) {
+		w.Header().Set("Retry-After", "600")
+		w.WriteHeader(http.StatusTooManyRequests)
+	}
+	held := func(t *testing.T) (*agent, *payee, string) {
+		h, paid := payeeHouse(t, costsEuros, "")
+		paid.will(throttled)
+		a := h.open("permits: [{name: it, op: payee.note}, {op: payee.find}]")
+		return a, paid, h.want(a.call("payee_note", `{"n":1}`), "state", "waiting").get("effect")
+	}
+	t.Run("its permit is revoked", func(t *testing.T) {
+		a, paid, effect := held(t)
+		a.want(rows(a.do("revoke", only("it"))), "queued.detail", sent)
+		told := a.want(a.wait(effect), "state", "denied", "text", sent)
+		if strings.Contains(told.get("text"), "not done") {
+			t.Errorf("the agent is told %s", told.get("text"))
+		}
+		paid.want(t, 1)
+	})
+	t.Run("its run is revoked", func(t *testing.T) {
+		a, paid, _ := held(t)
+		a.want(rows(a.do("revoke", nil)), "queued.detail", sent)
+		a.want(a.show(a.run), "recent.0.state", "denied", "recent.0.sent_before", "true")
+		paid.want(t, 1)
+	})
+	t.Run("its step runs out of time", func(t *testing.T) {
+		h, paid := payeeHouse(t, costsEuros, "")
+		paid.will(throttled)
+		run := h.must("POST /runs", h.order("permits: [{op: payee.note}]\nsteps: {a: {timeout: 1m, call: {op: payee.note, args: {n: 1}}}}")).get("run")
+		h.until(run, func(doc) bool { return strings.Contains(h.log(run).String(), "call.deferred") })
+		h.pass(2 * time.Minute)
+		h.want(h.ended(run), "error.code", "timeout", "error.message", sent)
+		paid.want(t, 1)
+	})
+}
+
+// Whatever is said in whatever order, the task and the role are charged for no more than was sent, the role for no less
+// than the task, and a payment that is known to have happened stays charged.
+func TestNoOrderOfCorrectionsReturnsAChargeTwice(t *testing.T) {
+	beginnings := map[string]func(h, clerk *house, paid *payee) (run string){
+		"refused": func(h, clerk *house, paid *payee) string {
+			paid.will(refuse(400))
+			return clerk.must("POST /runs", h.order(payTwiceAtMost)).get("run")
+		},
+	}
+	for _, answers := range [][]string{{"not-happened"}, {"unknown"}, {"retry", "not-happened"}, {"retry", "happened"}, {"retry", "unknown"}} {
+		beginnings[strings.Join(answers, " ")] = func(h, clerk *house, paid *payee) string {
+			paid.will(lose, lose)
+			run := clerk.must("POST /runs", h.order(payTwiceAtMost)).get("run")
+			for _, answer := range answers {
+				clerk.say(h.openRequest(run, "in_doubt"), answer)
+			}
+			return run
+		}
+	}
+	orders := []string{"kn on kh on", "on on oh kh", "kh kn on oh", "on kn oh on", "kn kn on on"}
+	for name, begin := range beginnings {
+		for _, order := range orders {
+			t.Run(name+": "+order, func(t *testing.T) {
+				h, paid := payeeHouse(t, costsEuros, clerkRoles)
+				clerk := h.person("kim", "clerk")
+				run := begin(h, clerk, paid)
+				effect := h.ended(run).get("recent.0.effect")
+				happened := strings.HasSuffix(name, " happened")
+				for said := range strings.FieldsSeq(order) {
+					by := map[byte]*house{'k': clerk, 'o': h}[said[0]]
+					word := map[byte]string{'h': "happened", 'n': "not-happened"}[said[1]]
+					taken := by.settle(effect, word).get("run") == run
+					happened = happened || taken && word == "happened"
+					wantSoundCharges(h, clerk, run, paid.count(), happened)
+				}
+				h.restart()
+				clerk.url = h.url
+				wantSoundCharges(h, clerk, run, paid.count(), happened)
+			})
+		}
+	}
+}
+
+func wantSoundCharges(h, clerk *house, run string, sends int, happened bool) {
+	h.Helper()
+	task, err := strconv.Atoi(h.spent(run, "EUR"))
+	if err != nil {
+		h.Fatal(err)
+	}
+	denial := clerk.run("budget: {EUR: 2000}\npermits: [{op: payee.pay}]\nsteps: {pay: {call: {op: payee.pay, args: {amount: 1001}}}}").get("error.message")
+	_, used, _ := strings.Cut(denial, "the role clerk has used ")
+	var role int
+	if _, err := fmt.Sscan(used, &role); err != nil {
+		h.Fatalf("%s: %v", denial, err)
+	}
+	if task < 0 || role < task || role > 400*sends || happened && task < 400 {
+		h.Fatalf("after %d sends (happened: %v), the task has spent %d and the role %d", sends, happened, task, role)
+	}
 }

@@ -117,6 +117,8 @@ func advice(reply gate.Reply) string {
 			"To get the result, %s; you can do other work first. Do not try to reach the same end another way.", why, again, wait)
 	case reply.State == tree.InDoubt:
 		return fmt.Sprintf("Nobody knows whether this call happened: %s.%s Do not make it again in any form. To learn what a person finds out, %s.", why, again, wait)
+	case slices.ContainsFunc(reply.Reasons, func(r decision.Reason) bool { return r.Code == tree.SentBefore.Code }):
+		return fmt.Sprintf("Not sent again: %s.%s Check whether it happened, or tell the user that it may have.", why, again)
 	case reply.State == tree.Invalid:
 		return fmt.Sprintf("Not done: %s. Mend the call and try again.", why)
 	case reply.State == tree.Failed:

@@ -107,6 +107,8 @@ type Call struct {
 	State   string `json:"state"`
 	Request string `json:"request,omitempty"`
 	Late    bool   `json:"late,omitempty" doc:"Its upstream reported a success after it was settled without one, or a second success."`
+
+	SentBefore bool `json:"sent_before,omitempty" doc:"It was dropped while held, after a send that its upstream turned away, so it may have happened."`
 }
 
 // OfRun reports on a run.
@@ -140,7 +142,7 @@ func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 		}
 	}
 	for _, e := range run.Effects[max(0, len(run.Effects)-Recent):] {
-		call := Call{Effect: e.ID, Op: e.Op, Step: e.Step, State: e.State, Late: e.Late}
+		call := Call{Effect: e.ID, Op: e.Op, Step: e.Step, State: e.State, Late: e.Late, SentBefore: e.DroppedAfterSend()}
 		if e.Request != nil {
 			call.Request = e.Request.ID
 		}

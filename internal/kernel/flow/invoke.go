@@ -101,10 +101,15 @@ func (w *walker) await(p place, state *tree.Step) (ended *entry.Ended, work any,
 	}
 	unanswered := request != nil && (request.State == tree.Closed || request.State == tree.Lapsed) ||
 		effect != nil && effect.State == tree.Denied && effect.Sends == 0
-	if unanswered && p.stop != nil {
-		return &entry.Ended{Fault: p.stop}, nil, true
+	if !unanswered || p.stop == nil {
+		return nil, nil, false
 	}
-	return nil, nil, false
+	if effect != nil && effect.DroppedAfterSend() {
+		fault := *p.stop
+		fault.Message += fmt.Sprintf("; %s (%s) was dropped, but %s", effect.Op, effect.ID, tree.SentBefore.Message)
+		return &entry.Ended{Fault: &fault}, nil, true
+	}
+	return &entry.Ended{Fault: p.stop}, nil, true
 }
 
 func doubt(effect *tree.Effect) *act.Fault {
@@ -120,6 +125,8 @@ func Fault(effect *tree.Effect) *act.Fault {
 	switch {
 	case effect.State == tree.Done:
 		return nil
+	case effect.Late:
+		return act.Fail(fmt.Errorf("%s (%s) did happen, although it was first recorded as failed", effect.Op, effect.ID))
 	case effect.Unproven:
 		return act.Fail(fmt.Errorf("%s: %v (an error does not prove that nothing was done, so check before it is made again)", effect.Op, effect.Result.V))
 	case effect.ResultEntry != 0:

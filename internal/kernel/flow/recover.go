@@ -79,8 +79,7 @@ func (w *walker) recover(p place, state *tree.Step) {
 	fault, request := state.Fault, state.Request
 	end := func(how string) { w.add(w.move(entry.StepEnded, p.path, how, &entry.Ended{Fault: fault})) }
 	// A call that has failed may be made again. After a write that may have happened, only a person may try again.
-	late := state.Effect != nil && state.Effect.Late
-	repeats := state.Wrote && (state.Chooses() || state.Effect.State != tree.Failed || state.Effect.Unproven || late)
+	repeats := state.Late || state.Wrote && (state.Chooses() || state.Effect.State != tree.Failed || state.Effect.Unproven)
 	switch handler := p.Handler(fault); {
 	case fault.Code == act.Compensate:
 		w.settle(p, state)
@@ -105,7 +104,7 @@ func (w *walker) recover(p place, state *tree.Step) {
 	case handler.Step != nil && !retries(p, state, fault):
 		w.handle(p, state, fault)
 	default:
-		w.add(w.move("", p.path, "", whatNow(p, fault, repeats, late || state.SettledSince())))
+		w.add(w.move("", p.path, "", whatNow(p, fault, repeats, state.Late || state.SettledSince())))
 	}
 }
 

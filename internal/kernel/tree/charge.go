@@ -160,6 +160,15 @@ func (t *Tree) recharge(effect *Effect, e *entry.Entry, outcome *entry.Outcome) 
 	}
 	effect.Late = true
 	effect.LateEntry = e.Seq
+	run := t.Runs[effect.Run]
+	if step := run.Steps[effect.Step]; step != nil {
+		step.Late = true
+	}
+	if call := run.For; call != nil && effect.State == Failed {
+		// The agent that called the Act may have been told otherwise too.
+		call.wrote = true
+		call.Owed = true
+	}
 	if outcome.Recharged != nil {
 		t.charge(Charge{Charged: *outcome.Recharged, Entry: e.Seq}, e.At)
 	}

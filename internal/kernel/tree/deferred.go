@@ -6,6 +6,7 @@ import (
 
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/entry"
+	"behest/internal/kernel/operation"
 )
 
 // The codes of a call that waits for its upstream: that is down, or wants fewer calls.
@@ -55,6 +56,7 @@ func (t *Tree) applyDeferral(effect *Effect, e *entry.Entry, decided *entry.Deci
 	if e.Kind == entry.CallDeferred && effect.Intent != nil {
 		if decided.Kept {
 			effect.Repeated = true
+			effect.TurnedAway = effect.Changes != operation.Read
 			effect.Approvals = nil
 			effect.Held = time.Time{}
 		} else {
@@ -66,6 +68,19 @@ func (t *Tree) applyDeferral(effect *Effect, e *entry.Entry, decided *entry.Deci
 		t.history.unknown--
 	}
 }
+
+// SentBefore follows the reasons for which a call was not made again, if it is [Effect.TurnedAway].
+var SentBefore = decision.Reason{Code: "sent_before", Message: "it had been sent and turned away before it was held, so it may have happened"}
+
+func (e *Effect) whyDropped(reasons []decision.Reason) []decision.Reason {
+	if !e.TurnedAway {
+		return reasons
+	}
+	return append(slices.Clip(reasons), SentBefore)
+}
+
+// DroppedAfterSend reports whether a call ended while it was held, although a send of it may have happened.
+func (e *Effect) DroppedAfterSend() bool { return e.TurnedAway && !e.Pending() && e.ResultEntry == 0 }
 
 func (t *Tree) setDeferred(effect *Effect, waits bool) {
 	if was := t.Deferred[effect.ID] != nil; waits && !was {

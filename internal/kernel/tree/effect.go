@@ -64,6 +64,8 @@ type Effect struct {
 	// Stalled is when it first had to wait for its upstream, which has turned it away Rebuffs times. Spared is the sends that count for nothing.
 	Stalled         time.Time
 	Rebuffs, Spared int
+	// TurnedAway means that it was held after a send of a write whose error did not prove that nothing was done.
+	TurnedAway bool
 	// Check is the latest read made to verify the last send. Verifies is set in that read.
 	Check, Verifies *Effect
 	// Compensate means that it was left in doubt for its step's compensation to settle.
@@ -148,10 +150,10 @@ func (t *Tree) applyCall(run *Run, e *entry.Entry, payload any) error {
 	case entry.CallDenied:
 		// To deny a retry leaves the first send in doubt.
 		if !decided.Afresh {
-			effect.State, effect.Reasons, effect.Call = Denied, decided.Reasons, nil
+			effect.State, effect.Reasons, effect.Call = Denied, effect.whyDropped(decided.Reasons), nil
 		}
 	case entry.CallDropped:
-		effect.State, effect.Reasons, effect.Call = e.State, payload.(*entry.Dropped).Reasons, nil
+		effect.State, effect.Reasons, effect.Call = e.State, effect.whyDropped(payload.(*entry.Dropped).Reasons), nil
 	case entry.CallIntent:
 		t.intend(run, effect, e, decided)
 	case entry.CallDoubt:

@@ -31,6 +31,8 @@ type Step struct {
 	// Ran is how long its calls have taken, and Wrote whether it has sent a write.
 	Ran   time.Duration
 	Wrote bool
+	// Late means that a call of this attempt or of an earlier one is [Effect.Late].
+	Late bool
 	// Launch is the entry that started a program which still runs, at Launched. The first Earlier beats came before that.
 	Launch   int64
 	Launched time.Time
@@ -86,7 +88,7 @@ func (t *Tree) applyStep(run *Run, e *entry.Entry, payload any) {
 		default:
 			around.inner = true
 		}
-		*step = Step{State: Running, Started: *p, Began: e.At, Stopped: e.At}
+		*step = Step{State: Running, Started: *p, Began: e.At, Stopped: e.At, Late: step.Late}
 	case *entry.Admitted:
 		id := "act:" + strconv.FormatInt(e.Seq, 10)
 		step.Capability = &grant.Link{ID: id, Level: grant.Capability, Grant: p.Grant, Usage: t.Usage(id), Since: e.At}
