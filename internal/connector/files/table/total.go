@@ -155,7 +155,10 @@ func (a *rowsAbove) totalledBy(r record, isLast bool) bool {
 		case readsAsFigure:
 			hasFigure = true
 			terms := column.terms(f)
-			telling = telling || terms >= tellingTerms && len(digitsOf(cell)) >= tellingDigits
+			if len(digitsOf(cell)) >= tellingDigits {
+				summed = max(summed, terms)
+				telling = telling || terms >= tellingTerms
+			}
 			ownFigure = ownFigure || terms == 0 || len(words) == 0
 		default:
 			words = append(words, cell)

@@ -62,6 +62,7 @@ func TestNoInvoiceIsDroppedAsATotal(t *testing.T) {
 			t.Errorf("with %q there are %d rows", third, got)
 		}
 	}
+	wantError(t, "name;amount;rate\nAcme;100;1,0825\nBolt;50;1,0833\n;150;1,0829", nil, "looks like a total")
 	for _, last := range []string{";Summe;999,00;", "3;Total;80,00;"} {
 		wantError(t, two+last, nil, "looks like a total")
 		wantDoubt(t, two+last, "does not add up")
