@@ -36,12 +36,20 @@ func onceWithin(w *World, contract *act.Contract) time.Duration {
 func joined(run *tree.Run, p Proposal, fingerprint string, within time.Duration, now time.Time) (*tree.Effect, error) {
 	earlier := run.Earlier(p.Key, fingerprint, within, now)
 	switch {
-	case earlier == nil || run.End != nil || earlier.Step != p.Step || p.Step != "" && !joinable(run.Steps[p.Step], earlier):
+	case earlier == nil || earlier.Step != p.Step || p.Step != "" && !joinable(run.Steps[p.Step], earlier):
+		return nil, nil
+	case run.End != nil && (p.Step != "" || p.Key == "" && !unheardWrite(earlier)):
 		return nil, nil
 	case earlier.Fingerprint != fingerprint:
 		return nil, fmt.Errorf("the key %s already names another call, %s", value.Brief(p.Key), earlier.ID)
 	}
 	return earlier, nil
+}
+
+// unheardWrite reports whether a write was sent whose outcome its agent has not had. Even once the
+// run has ended, to deny the same call as a new one would tell the agent that it was not made.
+func unheardWrite(e *tree.Effect) bool {
+	return e.Sends > 0 && e.Changes != operation.Read && (e.Owed || e.Pending())
 }
 
 // joinable reports whether a step's call succeeded, or failed in the present attempt and may have happened all

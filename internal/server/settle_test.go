@@ -305,3 +305,17 @@ func wantSoundCharges(h, clerk *house, run string, sends int, happened bool) {
 		h.Fatalf("after %d sends (happened: %v), the task has spent %d and the role %d", sends, happened, task, role)
 	}
 }
+
+func TestAnAgentThatRepeatsAPaymentAfterItsRunHasEndedIsNotToldThatItWasNotMade(t *testing.T) {
+	h, paid := payeeHouse(t, costsEuros, `policy: [{ask: 'op == "payee.pay" && args.amount == 2'}]`)
+	a := h.open("budget: {EUR: 1000}\npermits: [{op: payee.pay}]")
+	keyed := func() doc { return a.callWith(t.Context(), "payee_pay", `{"amount":1}`, `{"behest/key":"k"}`) }
+	effect := keyed().get("effect")
+	h.approve(a.call("payee_pay", `{"amount":2}`).get("request"))
+	h.must("POST /runs/"+a.run+"/revoke", nil)
+
+	h.want(keyed(), "state", "done", "effect", effect, "withheld", "true", "value", "null")
+	h.want(a.call("payee_pay", `{"amount":2}`), "state", "done", "withheld", "true", "value", "null")
+	h.want(a.call("payee_pay", `{"amount":1}`), "state", "denied")
+	paid.want(t, 2)
+}
