@@ -46,7 +46,7 @@ var misreadTasks = []mistake{
 	{computed("#general"), 4, "begins a comment", "in quotes"},
 	{when(`args.amount < 5 || args.memo == "see # below"`), 4, "begins a comment", "in quotes"},
 	{when("args.memo == 'a #b'"), 4, "begins a comment", "in quotes"},
-	{"purpose: Fix issue #12", 1, "begins a comment", "in quotes"},
+	{"purpose: Pay invoice #12", 1, "begins a comment", "in quotes"},
 	{when(">\n      args.amount < 5 // small\n      && has(args.memo)"), 4, "would hide the rest", "with |"},
 	{when("args.amount < 5 // small\n      && has(args.memo)"), 4, "would hide the rest", "with |"},
 
