@@ -239,8 +239,8 @@ func TestAModelCallThatIsLostIsChargedForEachSend(t *testing.T) {
 			t.Cleanup(provider.Close)
 			h := newHouse(t, fmt.Sprintf("  llm: {model: {api: openai, name: m, url: %q, price: {input: 0, output: 10000, unit: USD}}}\n", provider.URL))
 			run := h.issue(fmt.Sprintf(task, budget))
-			shown := h.until(run, func(d doc) bool { return d.get("state") == "done" || d.get("requests.#") != "0" })
-			h.want(shown, "state", want.state)
+			h.until(run, func(d doc) bool { return d.get("state") == "done" || d.get("requests.#") != "0" })
+			h.want(h.settled(run), "state", want.state)
 			(&agent{house: h, run: run}).wantSpent("USD", want.spent)
 			if sent.Load() != want.sends {
 				t.Errorf("the provider got %d requests", sent.Load())

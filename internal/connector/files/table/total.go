@@ -214,11 +214,6 @@ func readFigure(cell string) (f figure, ok bool) {
 	return f, true
 }
 
-func isFigure(cell string) bool {
-	_, ok := readFigure(cell)
-	return ok
-}
-
 func digitsOf(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsDigit(r) {
