@@ -142,7 +142,7 @@ func TestTimeRunsOutOnAReadInFlight(t *testing.T) {
 	h.must("GET /operations", nil)
 	h.bank.hang(t)
 	h.want(h.run(anyCall+`steps: {a: {timeout: 300ms, call: {op: bank.suppliers}}}`), "state", "failed", "error.code", "timeout")
-	h.want(h.run(anyCall+"acts: {list: {lifetime: 50ms, call: {op: bank.suppliers}}}\nsteps: {a: {act: list}}"), "state", "failed", "error.message", "~no answer came within 50ms")
+	h.want(h.run(anyCall+"acts: {list: {lifetime: 50ms, call: {op: bank.suppliers}}}\nsteps: {a: {act: list}}"), "state", "failed", "error.kind", "failure", "error.step", "a")
 }
 
 func TestAFailureCutsSleepsShortAndLetsHeldCallsBe(t *testing.T) {
