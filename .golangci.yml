@@ -19,20 +19,20 @@ linters:
             github.com/santhosh-tekuri/jsonschema/v6$, golang.org/x/net/idna$, golang.org/x/net/publicsuffix$, golang.org/x/text/,
           ]
         only-the-wiring-imports-the-vault:
-          files: ["$all", "!**/internal/server/**", "!**/internal/vault/**"]
-          deny: [{pkg: behest/internal/vault, desc: "only internal/server may import the vault; take a resolver instead"}]
+          files: ["$all", "!**/internal/server/**", "!**/internal/secret/vault/**"]
+          deny: [{pkg: behest/internal/secret/vault, desc: "only internal/server may import the vault; take a resolver instead"}]
         only-the-gate-calls-a-connector:
           files: ["$all", "!**/internal/gate/**", "!**/internal/connector/**", "!**/internal/server/**"]
           deny: [{pkg: behest/internal/connector, desc: "only the gate calls a connector, and only the wiring builds one"}]
         the-coordinator-imports-no-connector:
-          files: ["**/internal/coordinator/**"]
+          files: ["**/internal/run/**"]
           deny: [{pkg: behest/internal/connector, desc: "the coordinator reaches the world through the gate"}]
         a-drill-touches-nothing:
           list-mode: strict
-          files: ["**/internal/drill/**", "!$test"]
+          files: ["**/internal/learn/drill/**", "!$test"]
           allow: [
-            behest/internal/kernel/, behest/internal/access$, behest/internal/audit/report$, behest/internal/ledger$,
-            behest/internal/people$, behest/internal/problem$, behest/internal/store$,
+            behest/internal/kernel/, behest/internal/auth/access$, behest/internal/audit/report$, behest/internal/ledger$,
+            behest/internal/auth/people$, behest/internal/problem$, behest/internal/store$,
             cmp$, context$, crypto/rand$, embed$, encoding/json$, errors$, fmt$, maps$, math/rand/v2$, net/url$, path$,
             regexp$, slices$, strings$, sync$, time$,
           ]
@@ -45,7 +45,7 @@ linters:
           pkg: ^behest/internal/(connector(/.*)?|server)$
           msg: "gate: only the gate calls a connector"
         - pattern: ^decision\.Owner$
-          msg: "access: ask internal/access who may do what"
+          msg: "access: ask internal/auth/access who may do what"
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
   exclusions:

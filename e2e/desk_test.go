@@ -14,7 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"behest/internal/home"
+	"behest/internal/server/home"
 )
 
 // patience bounds every wait. Only a test that is about to fail uses it up.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"behest/internal/home"
 	"behest/internal/load"
+	"behest/internal/server/home"
 )
 
 var (

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"behest/internal/home"
+	"behest/internal/server/home"
 )
 
 // deskFrom is a desk with a copy of the home that lies beside a list of names and ids, which it gives too.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"behest/internal/home"
+	"behest/internal/server/home"
 )
 
 // The script beside the home says what it holds.

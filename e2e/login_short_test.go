@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"behest/internal/home"
-	"behest/internal/oauth/oauthtest"
+	"behest/internal/secret/oauth/oauthtest"
+	"behest/internal/server/home"
 )
 
 func TestAShortLoginThroughLocalhost(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"behest/internal/home"
-	"behest/internal/oauth/oauthtest"
+	"behest/internal/secret/oauth/oauthtest"
+	"behest/internal/server/home"
 )
 
 // login runs the command, and hands deliver its input and the address that the browser is sent to.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"behest/internal/home"
+	"behest/internal/server/home"
 )
 
 // misreadDesk has a home that the first release made from the tasks beside it, taking `! x` for `x`. It ran finished.yaml,

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"behest/internal/home"
+	"behest/internal/server/home"
 )
 
 // A model this small is often wrong, so these tests ask only what Behest owes

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"behest/internal/home"
+	"behest/internal/server/home"
 )
 
 func list(customer string) string { return do("shop_list_orders", `{"customer": %q}`, customer) }

@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"behest/internal/connector/model/modeltest" //nolint:depguard // It stands in for a provider, and is no connector.
-	"behest/internal/home"
+	"behest/internal/server/home"
 )
 
 const (

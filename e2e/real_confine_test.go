@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"behest/internal/home"
+	"behest/internal/server/home"
 )
 
 // The ways to run a script. The last is the control.

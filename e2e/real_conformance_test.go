@@ -21,7 +21,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
-	"behest/internal/home"
+	"behest/internal/server/home"
 )
 
 func TestRealConformanceThroughBehest(t *testing.T) {

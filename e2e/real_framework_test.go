@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"behest/internal/connector/model/modeltest" //nolint:depguard // It stands in for a provider, and is no connector.
-	"behest/internal/home"
+	"behest/internal/server/home"
 )
 
 // toolResults gives what an agent has told its model of the calls so far.

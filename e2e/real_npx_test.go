@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"behest/internal/home"
+	"behest/internal/server/home"
 )
 
 // naming gives the processes whose command line holds text.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"behest/internal/home"
+	"behest/internal/server/home"
 )
 
 // part gives the absolute path of a file in the project, and fails if it is missing.

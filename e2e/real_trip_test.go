@@ -15,7 +15,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"behest/internal/home"
+	"behest/internal/server/home"
 )
 
 // stageBinary is built once, beside the program under test.

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"behest/internal/home"
 	"behest/internal/sandbox"
+	"behest/internal/server/home"
 )
 
 // putFileServer serves all that its process can see, so only a sandbox keeps it from anything.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"behest/internal/home"
+	"behest/internal/server/home"
 )
 
 // closeHome holds every run of a home to replaying with no difference, and ends its server.

@@ -21,8 +21,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"behest/internal/home"
 	"behest/internal/kernel/value"
+	"behest/internal/server/home"
 	"behest/internal/store/storetest"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"behest/internal/home"
+	"behest/internal/server/home"
 )
 
 const marker = "MARKER7391"

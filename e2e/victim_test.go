@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"time"
 
-	"behest/internal/home"
-	"behest/internal/kernel/entry"
+	"behest/internal/record/entry"
 	"behest/internal/server"
+	"behest/internal/server/home"
 )
 
 // dieAt, in the environment, turns the test binary into a server that dies at so many entries.

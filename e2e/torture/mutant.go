@@ -35,7 +35,7 @@ var mutants = map[string]mutant{
 		"return inner.Commit()", "early = true\ntime.AfterFunc(10*time.Millisecond, func() { _ = inner.Commit() })\nreturn nil"}},
 	"retry": {overTask, "internal/gate/vouch.go", []string{
 		"afresh = !keyHolds(", "afresh = false && !keyHolds("}},
-	"approval": {overApproved, "internal/hearing/hearing.go", []string{
+	"approval": {overApproved, "internal/record/question/hearing.go", []string{
 		"h.Approvals = slices.Clip(h.effect.Unspent)", ""}},
 	"not-happened": {overRole, "internal/gate/vouch.go", []string{
 		"RolesKeep: !access.May(", "RolesKeep: false && !access.May("}},

@@ -18,7 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"behest/internal/home"
+	"behest/internal/server/home"
 	"behest/internal/store/storetest"
 )
 

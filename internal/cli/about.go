@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
+	"behest/internal/door/api"
 	"behest/schemas"
 )
 

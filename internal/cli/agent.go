@@ -14,11 +14,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/agent"
-	"behest/internal/api"
 	"behest/internal/audit/report"
-	"behest/internal/kernel/tree"
+	"behest/internal/door/api"
+	"behest/internal/record/tree"
 	"behest/internal/sandbox"
+	"behest/internal/sandbox/process"
 )
 
 // withAgent lets a command take `-- AGENT…` after its own arguments, and fills in what it was given.
@@ -59,7 +59,7 @@ func (a *app) attach(run report.Run, how api.Attachment) error {
 	if err != nil {
 		return err
 	}
-	process := &agent.Agent{Command: how.Command, Run: run.Run, Purpose: run.Purpose, Server: a.url, Token: attached.Token, Sandbox: attached.Sandbox,
+	process := &process.Agent{Command: how.Command, Run: run.Run, Purpose: run.Purpose, Server: a.url, Token: attached.Token, Sandbox: attached.Sandbox,
 		Home: string(a.home), Stdin: a.stdin, Stdout: a.raw, Stderr: os.Stderr}
 	if process.Dir, _ = os.Getwd(); a.json {
 		process.Stdout = os.Stderr
@@ -79,9 +79,9 @@ func (a *app) attach(run report.Run, how api.Attachment) error {
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	// The agent's exit may reconnect a, so the supervisor has a client of its own.
 	supervisor := &app{client: a.client}
-	ctx, end := agent.Supervise(ctx, nil, func(context.Context) error { return supervisor.mayGoOn(run.Run, how.Unconfined) })
+	ctx, end := process.Supervise(ctx, nil, func(context.Context) error { return supervisor.mayGoOn(run.Run, how.Unconfined) })
 	code, err := start(ctx)
-	exit := api.Exit{Code: code, Stopped: fmt.Sprintf("%.500s", agent.Stopped(ctx))}
+	exit := api.Exit{Code: code, Stopped: fmt.Sprintf("%.500s", process.Stopped(ctx))}
 	switch {
 	case exit.Stopped != "":
 		linef(a.errs, "behest: the agent was stopped: %s", exit.Stopped)
@@ -98,14 +98,14 @@ func (a *app) attach(run report.Run, how api.Attachment) error {
 	return a.detach(run.Run, exit)
 }
 
-// mayGoOn gives an [agent.Stop] if the server says that a run's agent is to be ended, or refuses to say.
+// mayGoOn gives an [process.Stop] if the server says that a run's agent is to be ended, or refuses to say.
 func (a *app) mayGoOn(id string, unconfined bool) error {
 	answer, err := ask[api.Supervision](a, at("GET /runs/%s/supervision?unconfined=%s", id, strconv.FormatBool(unconfined)), nil)
 	if refusal, ok := errors.AsType[*api.Error](err); ok && refuses(refusal.Status) {
-		return &agent.Stop{Why: "the server refuses its supervisor: " + refusal.Message}
+		return &process.Stop{Why: "the server refuses its supervisor: " + refusal.Message}
 	}
 	if answer.Stop != "" {
-		return &agent.Stop{Why: answer.Stop}
+		return &process.Stop{Why: answer.Stop}
 	}
 	return err
 }

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
 	"behest/internal/audit/report"
-	"behest/internal/kernel/entry"
-	"behest/internal/kernel/tree"
+	"behest/internal/door/api"
 	"behest/internal/kernel/value"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // printRequest shows every argument whole, as JSON: what is shown is what a yes sends.

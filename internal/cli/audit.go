@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
 	"behest/internal/audit/report"
-	"behest/internal/home"
+	"behest/internal/door/api"
 	"behest/internal/ledger"
 	"behest/internal/load"
+	"behest/internal/server/home"
 )
 
 func (a *app) log() *cobra.Command {

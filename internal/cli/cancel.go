@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
 	"behest/internal/audit/report"
+	"behest/internal/door/api"
 )
 
 func (a *app) cancel() *cobra.Command {

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
-	"behest/internal/audit/most"
-	"behest/internal/kernel/act"
+	"behest/internal/door/api"
 	"behest/internal/kernel/value"
+	"behest/internal/learn/bounds"
+	"behest/internal/record/act"
 )
 
 func (a *app) check() *cobra.Command {
@@ -20,7 +20,7 @@ func (a *app) check() *cobra.Command {
 		return do(a, "POST /check", task, func(checked api.Checked) {
 			linef(a.out, "%s", checked.Purpose)
 			for i, m := range checked.Budget {
-				if at := slices.IndexFunc(checked.Most.Unknown, func(gap most.Gap) bool { return gap.Meter == m.Meter }); at >= 0 {
+				if at := slices.IndexFunc(checked.Most.Unknown, func(gap bounds.Gap) bool { return gap.Meter == m.Meter }); at >= 0 {
 					checked.Budget[i].Max = value.Number(checked.Most.Unknown[at].Words())
 				}
 			}
@@ -52,8 +52,8 @@ func (a *app) printSandbox(checked api.Checked) {
 	}
 }
 
-func (a *app) printMost(m most.Most) {
-	row := func(name, effect, unit string, c most.Ceiling) []string {
+func (a *app) printMost(m bounds.Most) {
+	row := func(name, effect, unit string, c bounds.Ceiling) []string {
 		figure, grounds := "no bound", strings.Join(c.By, "; ")
 		if c.Bounded {
 			figure = join(" ", string(c.Max), unit)
@@ -77,7 +77,7 @@ func (a *app) printMost(m most.Most) {
 	table(a.out, rows)
 }
 
-func (a *app) printGaps(m most.Most) {
+func (a *app) printGaps(m bounds.Most) {
 	if len(m.Unknown) == 0 {
 		return
 	}

@@ -14,9 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
-	"behest/internal/home"
+	"behest/internal/door/api"
 	"behest/internal/problem"
+	"behest/internal/server/home"
 )
 
 // exit ends a command that has already said what there is to say.

@@ -12,10 +12,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"behest/internal/api"
-	"behest/internal/home"
+	"behest/internal/door/api"
 	"behest/internal/kernel/value"
 	"behest/internal/load"
+	"behest/internal/server/home"
 )
 
 // errUnreachable marks a server that did not answer, or stopped in the middle.

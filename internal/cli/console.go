@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
-	"behest/internal/session"
+	"behest/internal/auth/session"
+	"behest/internal/door/api"
 )
 
 func (a *app) console() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"behest/internal/api"
+	"behest/internal/door/api"
 )
 
 func (a *app) credential() *cobra.Command {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
-	"behest/internal/drill"
-	"behest/internal/kernel/entry"
+	"behest/internal/door/api"
+	"behest/internal/learn/drill"
+	"behest/internal/record/entry"
 )
 
 func (a *app) drill() *cobra.Command {

@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
 	"behest/internal/audit/report"
-	"behest/internal/invocation"
-	"behest/internal/kernel/tree"
+	"behest/internal/door/api"
 	"behest/internal/kernel/value"
+	"behest/internal/learn/eval"
+	"behest/internal/record/tree"
 )
 
 func (a *app) eval() *cobra.Command {
@@ -25,7 +25,7 @@ func (a *app) eval() *cobra.Command {
 		} else if order.File, err = readFile(args[0]); err != nil {
 			return err
 		}
-		started, err := ask[invocation.Report](a, "POST /evals", order)
+		started, err := ask[eval.Report](a, "POST /evals", order)
 		if err != nil {
 			return err
 		}
@@ -43,7 +43,7 @@ func (a *app) eval() *cobra.Command {
 // awaitEval presents an eval's report once its run has ended, or has to wait.
 func (a *app) awaitEval(run string) error {
 	for after := int64(0); ; {
-		r, err := ask[invocation.Report](a, at("GET /evals/%s", run), nil)
+		r, err := ask[eval.Report](a, at("GET /evals/%s", run), nil)
 		if err != nil {
 			return err
 		}
@@ -67,8 +67,8 @@ func (a *app) awaitEval(run string) error {
 	}
 }
 
-func (a *app) printEval(r invocation.Report) {
-	words := func(result invocation.Result) string {
+func (a *app) printEval(r eval.Report) {
+	words := func(result eval.Result) string {
 		if result.Output != nil {
 			return result.Outcome + ": " + value.Brief(result.Output)
 		}
@@ -79,7 +79,7 @@ func (a *app) printEval(r invocation.Report) {
 		if !c.Ran {
 			notRun++
 		}
-		if c.Verdict != invocation.Same {
+		if c.Verdict != eval.Same {
 			linef(a.out, "%-8s  %s  %s %s, labelled %s", c.Verdict, c.Act, c.Run, c.Step, join(": ", c.Label, c.Note))
 			linef(a.out, "  was  %s", words(c.Before))
 			linef(a.out, "  now  %s", words(c.After))

@@ -8,11 +8,11 @@ import (
 	"os/signal"
 	"time"
 
-	"behest/internal/api"
 	"behest/internal/audit/report"
-	"behest/internal/kernel/act"
-	"behest/internal/kernel/entry"
-	"behest/internal/kernel/tree"
+	"behest/internal/door/api"
+	"behest/internal/record/act"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // follower shows a run as it goes, and puts its questions to whoever is at the terminal.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/adopt"
-	"behest/internal/api"
-	"behest/internal/home"
+	"behest/internal/cli/importer"
+	"behest/internal/door/api"
+	"behest/internal/server/home"
 )
 
 // initialised is what `init` did.
@@ -21,9 +21,9 @@ type initialised struct {
 	Config  string   `json:"config"`
 	Task    string   `json:"task,omitempty"`
 	Created []string `json:"created"`
-	*adopt.Plan
-	Client adopt.Client `json:"client,omitempty"`
-	Entry  string       `json:"entry,omitempty"`
+	*importer.Plan
+	Client importer.Client `json:"client,omitempty"`
+	Entry  string          `json:"entry,omitempty"`
 }
 
 func (a *app) init() *cobra.Command {
@@ -50,7 +50,7 @@ func (a *app) init() *cobra.Command {
 		}
 		done.Task = filepath.Join(dir, "starter.yaml")
 		if err = a.furnish(done); err == nil {
-			err = done.create(done.Task, adopt.StarterTask, 0o644)
+			err = done.create(done.Task, importer.StarterTask, 0o644)
 		}
 		if err == nil {
 			a.present(done, func() {
@@ -86,7 +86,7 @@ func (a *app) furnish(done *initialised) error {
 	if err := a.home.Create(); err != nil {
 		return err
 	}
-	return done.create(done.Config, adopt.StarterConfig, 0o600)
+	return done.create(done.Config, importer.StarterConfig, 0o600)
 }
 
 // create leaves whatever is already at path.

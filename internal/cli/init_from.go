@@ -10,18 +10,18 @@ import (
 	"strings"
 	"sync"
 
-	"behest/internal/adopt"
-	"behest/internal/api"
 	"behest/internal/audit/report"
-	"behest/internal/home"
+	"behest/internal/cli/importer"
+	"behest/internal/door/api"
 	"behest/internal/kernel/constraint"
 	"behest/internal/load"
+	"behest/internal/server/home"
 )
 
 // initFrom changes nothing until the client's file has been read and the operator's is known to be good.
 func (a *app) initFrom(done *initialised, dir, from string) error {
 	user, _ := os.UserHomeDir()
-	source, err := readClient(constraint.Absolute(dir, from), adopt.Place{Dir: dir, UserHome: user, Getenv: os.Getenv})
+	source, err := readClient(constraint.Absolute(dir, from), importer.Place{Dir: dir, UserHome: user, Getenv: os.Getenv})
 	if err != nil {
 		return err
 	}
@@ -72,19 +72,19 @@ func (a *app) initFrom(done *initialised, dir, from string) error {
 	return err
 }
 
-func readClient(path string, place adopt.Place) (*adopt.Source, error) {
+func readClient(path string, place importer.Place) (*importer.Source, error) {
 	var text []byte
 	f, err := os.Open(path)
 	if err == nil {
 		defer f.Close()
-		text, err = io.ReadAll(io.LimitReader(f, adopt.MaxFile+1))
+		text, err = io.ReadAll(io.LimitReader(f, importer.MaxFile+1))
 	}
 	if err != nil {
 		return nil, usage("%w; give a client's MCP configuration, such as .mcp.json or ~/.codex/config.toml", err)
-	} else if len(text) > adopt.MaxFile {
-		return nil, usage("%s is larger than %d MiB; copy its servers to a file of their own", path, adopt.MaxFile>>20)
+	} else if len(text) > importer.MaxFile {
+		return nil, usage("%s is larger than %d MiB; copy its servers to a file of their own", path, importer.MaxFile>>20)
 	}
-	return adopt.Read(path, text, place)
+	return importer.Read(path, text, place)
 }
 
 // editConfig replaces the operator's file with an edit that loads, once ready has succeeded. A link to it stays a link.
@@ -123,14 +123,14 @@ func editConfig(path string, edit func(*load.Operator, string) (string, error), 
 
 // operationsOf starts connectors side by side, since each may take a minute to fail.
 // It fails if the server has not taken the operator's file.
-func (a *app) operationsOf(connectors []*adopt.Connector) ([][]report.Operation, error) {
+func (a *app) operationsOf(connectors []*importer.Connector) ([][]report.Operation, error) {
 	if _, err := ask[[]report.Operation](a, at("GET /operations?match=%s", load.Files), nil); err != nil {
 		return nil, err
 	}
 	all, errs := make([][]report.Operation, len(connectors)), make([]error, len(connectors))
 	var asking sync.WaitGroup
 	for i, c := range connectors {
-		if c.State == adopt.Skipped || c.Problem != "" {
+		if c.State == importer.Skipped || c.Problem != "" {
 			continue
 		}
 		asking.Go(func() {
@@ -197,7 +197,7 @@ func (a *app) printAdopted(done *initialised, from string) {
 			name = strings.TrimSpace(fmt.Sprintf("%s (%q, line %d)", name, c.Server, c.Line))
 		}
 		switch {
-		case c.State == adopt.Skipped:
+		case c.State == importer.Skipped:
 			linef(a.out, "skipped  %q, line %d: %s", c.Server, c.Line, c.Problem)
 		case c.Problem != "":
 			waiting = true

@@ -10,27 +10,27 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/invocation"
+	"behest/internal/learn/eval"
 )
 
 // shortVersion is enough of a version to tell it from the others, and to give to --version.
 func shortVersion(version string) string { return version[:min(len(version), 12)] }
 
-func filterFlags(c *cobra.Command, f *invocation.Filter, limit int) {
+func filterFlags(c *cobra.Command, f *eval.Filter, limit int) {
 	c.Flags().StringVar(&f.Run, "run", "", "take only those of `RUN`")
 	c.Flags().StringVar(&f.Version, "version", "", "take only those of the Act's version that begins with `TEXT`")
 	c.Flags().IntVar(&f.Limit, "limit", limit, "take only the newest `N`; 0 is all")
 }
 
-func filtered(request string, f invocation.Filter) string {
+func filtered(request string, f eval.Filter) string {
 	return at(request+"?act=%s&version=%s&run=%s&label=%s&limit=%s", f.Act, f.Version, f.Run, f.Label, strconv.Itoa(f.Limit))
 }
 
 func (a *app) invocations() *cobra.Command {
-	var f invocation.Filter
+	var f eval.Filter
 	c := command("invocations [ACT]", "List the invocations of Acts in your runs, newest first", func(args []string) error {
 		f.Act = args[0]
-		return do(a, filtered("GET /invocations", f), nil, func(list []invocation.Invocation) {
+		return do(a, filtered("GET /invocations", f), nil, func(list []eval.Invocation) {
 			rows := [][]string{{"RUN", "STEP", "ATTEMPT", "ACT", "VERSION", "STARTED", "OUTCOME", "LABEL"}}
 			for _, v := range list {
 				rows = append(rows, []string{v.Run, v.Step, strconv.Itoa(v.Attempt), v.Act, shortVersion(v.Version), when(v.StartedAt),
@@ -50,12 +50,12 @@ func (a *app) invocations() *cobra.Command {
 }
 
 func (a *app) label() *cobra.Command {
-	var l invocation.Label
+	var l eval.Label
 	c := command("label RUN STEP right|wrong", "Say whether what an Act did with its input was right", func(args []string) error {
-		if l.Step, l.Label = args[1], strings.ToLower(args[2]); l.Label != invocation.Right && l.Label != invocation.Wrong {
+		if l.Step, l.Label = args[1], strings.ToLower(args[2]); l.Label != eval.Right && l.Label != eval.Wrong {
 			return usage("a label is right or wrong, not %q", args[2])
 		}
-		return do(a, at("POST /runs/%s/labels", args[0]), l, func(v invocation.Invocation) {
+		return do(a, at("POST /runs/%s/labels", args[0]), l, func(v eval.Invocation) {
 			linef(a.out, "Labelled %s: %s at the step %s, whose outcome was %s.", v.Label, v.Act, v.Step, v.Outcome)
 		})
 	})
@@ -66,7 +66,7 @@ func (a *app) label() *cobra.Command {
 }
 
 func (a *app) envelopes() *cobra.Command {
-	var f invocation.Filter
+	var f eval.Filter
 	c := command("envelopes [ACT]", "Print what Acts were given and what came of it, with labels, as JSON Lines", func(args []string) error {
 		f.Act = args[0]
 		body, err := a.send(filtered("GET /envelopes", f), nil)
@@ -91,7 +91,7 @@ func (a *app) envelopes() *cobra.Command {
 
 // actStats is `stats --acts`.
 func (a *app) actStats(name string) error {
-	return do(a, at("GET /stats/acts?act=%s", name), nil, func(tallies []invocation.Tally) {
+	return do(a, at("GET /stats/acts?act=%s", name), nil, func(tallies []eval.Tally) {
 		rows := [][]string{{"ACT", "VERSION", "INVOKED", "ADMITTED", "REFUSED", "FALSELY ACCEPTED", "FALSELY REFUSED", "FAILED", "DENIED", "LABELLED", "LAST"}}
 		for _, t := range tallies {
 			row := []string{t.Act, shortVersion(t.Version)}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
 	"behest/internal/audit/report"
+	"behest/internal/door/api"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
-	"behest/internal/oauth"
+	"behest/internal/door/api"
+	"behest/internal/secret/oauth"
 )
 
 func (a *app) login() *cobra.Command {

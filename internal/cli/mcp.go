@@ -16,9 +16,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
+	"behest/internal/door/api"
+	"behest/internal/door/mcp"
 	"behest/internal/kernel/value"
-	"behest/internal/toolset"
 )
 
 const (
@@ -81,7 +81,7 @@ func (b *bridge) serve() error {
 	b.mu.Lock()
 	for id := range b.pending {
 		relays.Go(func() {
-			b.relay(message{Method: "notifications/cancelled"}, fmt.Appendf(nil, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%s,"_meta":{%q:true}}}`, id, toolset.StillWanted))
+			b.relay(message{Method: "notifications/cancelled"}, fmt.Appendf(nil, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%s,"_meta":{%q:true}}}`, id, mcp.StillWanted))
 		})
 	}
 	b.mu.Unlock()

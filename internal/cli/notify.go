@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
-	"behest/internal/notify"
+	"behest/internal/door/api"
+	"behest/internal/watch/notify"
 )
 
 func (a *app) notify() *cobra.Command {

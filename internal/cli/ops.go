@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
 	"behest/internal/audit/report"
+	"behest/internal/door/api"
 )
 
 func (a *app) ops() *cobra.Command {

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
-	"behest/internal/home"
-	"behest/internal/people"
+	"behest/internal/auth/people"
+	"behest/internal/door/api"
+	"behest/internal/server/home"
 )
 
 func (a *app) person() *cobra.Command {

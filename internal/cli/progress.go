@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"behest/internal/audit/report"
-	"behest/internal/kernel/entry"
-	"behest/internal/kernel/tree"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // width is how much of a call a line of progress shows.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"behest/internal/api"
-	"behest/internal/kernel/tree"
+	"behest/internal/door/api"
 	"behest/internal/kernel/value"
+	"behest/internal/record/tree"
 )
 
 // discardTyped keeps what was typed before a request was shown from answering it.

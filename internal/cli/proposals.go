@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
-	"behest/internal/proposal"
+	"behest/internal/door/api"
+	"behest/internal/learn/proposal"
 )
 
 func (a *app) proposals() *cobra.Command {

@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
-	"behest/internal/home"
+	"behest/internal/door/api"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load"
-	"behest/internal/receipt"
+	"behest/internal/record/receipt"
+	"behest/internal/server/home"
 )
 
 func (a *app) revoke() *cobra.Command {

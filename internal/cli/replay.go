@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
 	"behest/internal/audit/replay"
+	"behest/internal/door/api"
 	"behest/internal/kernel/value"
 )
 

@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
-	"behest/internal/home"
+	"behest/internal/door/api"
 	"behest/internal/server"
-	"behest/internal/telemetry"
+	"behest/internal/server/home"
+	"behest/internal/watch/telemetry"
 )
 
 func (a *app) serve() *cobra.Command {

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"behest/internal/api"
-	"behest/internal/home"
+	"behest/internal/door/api"
 	"behest/internal/kernel/value"
+	"behest/internal/server/home"
 )
 
 const (

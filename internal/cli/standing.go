@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
+	"behest/internal/door/api"
 	"behest/internal/kernel/value"
 	"behest/internal/standing"
 )

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/api"
-	"behest/internal/audit/suggest"
+	"behest/internal/door/api"
+	"behest/internal/learn/suggest"
 )
 
 func (a *app) suggest() *cobra.Command {

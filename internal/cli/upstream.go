@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/agent"
-	"behest/internal/kernel/act"
+	"behest/internal/record/act"
 	"behest/internal/sandbox"
+	"behest/internal/sandbox/process"
 	"behest/internal/server"
 )
 
@@ -23,7 +23,7 @@ func (a *app) upstream() *cobra.Command {
 			if err := json.Unmarshal([]byte(args[0]), &limits); err != nil {
 				return err
 			}
-			spec, err := agent.Spec(limits, string(a.home))
+			spec, err := process.Spec(limits, string(a.home))
 			if err != nil {
 				return err
 			}

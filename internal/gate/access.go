@@ -7,12 +7,12 @@ import (
 	"sync"
 	"time"
 
-	"behest/internal/hearing"
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
+	"behest/internal/record/entry"
+	"behest/internal/record/question"
+	"behest/internal/record/tree"
 )
 
 // One decision gives access that outlasts it: a tunnel or a stream stays open, and a result can be read again.
@@ -108,7 +108,7 @@ func rolesPassed(run *tree.Run, sent *tree.Effect) map[string]string {
 	}
 	roles := map[string]string{}
 	for _, name := range names {
-		link := hearing.RoleLink + sent.Intent.Roles[name]
+		link := question.RoleLink + sent.Intent.Roles[name]
 		if slices.ContainsFunc(sent.Intent.Uses, func(u decision.Use) bool { return u.Link == link }) {
 			roles[name] = link
 		}

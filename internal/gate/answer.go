@@ -7,14 +7,14 @@ import (
 	"strings"
 	"time"
 
-	"behest/internal/kernel/act"
-	"behest/internal/kernel/entry"
+	"behest/internal/auth/people"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
 	"behest/internal/load"
-	"behest/internal/people"
 	"behest/internal/problem"
+	"behest/internal/record/act"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // Answer is what a person says to a request.

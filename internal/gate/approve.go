@@ -7,15 +7,15 @@ import (
 	"slices"
 	"strings"
 
-	"behest/internal/access"
+	"behest/internal/auth/access"
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/load"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // approve decides a held call again, from its stored arguments, with the approver's

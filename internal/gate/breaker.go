@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"behest/internal/connector"
-	"behest/internal/kernel/entry"
 	"behest/internal/ledger"
+	"behest/internal/record/entry"
 	"behest/internal/store"
 )
 

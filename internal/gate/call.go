@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // Call is an outside agent's call.

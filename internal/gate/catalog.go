@@ -12,13 +12,13 @@ import (
 	"time"
 
 	"behest/internal/connector"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/schema"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
 	"behest/internal/store"
 )
 

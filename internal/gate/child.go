@@ -5,14 +5,14 @@ import (
 	"errors"
 	"fmt"
 
-	"behest/internal/kernel/act"
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
+	"behest/internal/record/act"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // Offered stands where a connector's name would, in an agent's call of an Act.

@@ -5,14 +5,14 @@ import (
 	"path"
 	"slices"
 
-	"behest/internal/access"
+	"behest/internal/auth/access"
+	"behest/internal/auth/people"
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/people"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // Concerns reports whether a person may see and answer a request.

@@ -8,12 +8,12 @@ import (
 
 	"behest/internal/connector"
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/receipt"
+	"behest/internal/record/entry"
+	"behest/internal/record/receipt"
+	"behest/internal/record/tree"
 )
 
 // A call that its upstream cannot take is deferred: recorded, charged nothing, and decided afresh when the

@@ -6,8 +6,8 @@ import (
 
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
+	"behest/internal/record/tree"
 )
 
 // recheckBatch is how many calls one transaction rechecks, so that a child with many keeps no other run waiting.

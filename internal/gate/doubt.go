@@ -9,14 +9,14 @@ import (
 	"slices"
 	"time"
 
-	"behest/internal/kernel/act"
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
+	"behest/internal/record/act"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 	"behest/internal/store"
 )
 

@@ -7,12 +7,12 @@ import (
 	"strconv"
 	"time"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // fitted lowers a model call's limits to what its permits and budgets leave: first the uses of the provider's

@@ -8,11 +8,11 @@ import (
 
 	"behest/internal/connector"
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 	"behest/internal/store"
 )
 

@@ -11,11 +11,11 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"behest/internal/kernel/entry"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
 	"behest/internal/pace"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 	"behest/internal/store"
 )
 

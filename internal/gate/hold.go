@@ -9,16 +9,16 @@ import (
 	"slices"
 	"time"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/pace"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 	"behest/internal/store"
 )
 

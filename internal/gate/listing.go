@@ -6,9 +6,9 @@ import (
 	"log/slog"
 
 	"behest/internal/connector"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
+	"behest/internal/record/entry"
 	"behest/internal/store"
 )
 

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/ledger"
-	"behest/internal/receipt"
+	"behest/internal/record/entry"
+	"behest/internal/record/receipt"
 	"behest/internal/store"
 )
 

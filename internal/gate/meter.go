@@ -5,18 +5,18 @@ import (
 	"strings"
 	"time"
 
-	"behest/internal/hearing"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
+	"behest/internal/record/question"
+	"behest/internal/record/tree"
 	"behest/internal/store"
 )
 
 // A role's budget spans trees, so its meters are rows, not part of any tree's fold.
 // Each row holds a running total, which makes any window two look-ups.
 
-const roleLink = hearing.RoleLink
+const roleLink = question.RoleLink
 
 // totalAt gives the last charge made no later than a time, and the total with it.
 func totalAt(tx *ledger.Tx, role, meter string, latest int64) (at int64, total value.Decimal, err error) {

@@ -12,14 +12,14 @@ import (
 	"behest/internal/connector"
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/receipt"
+	"behest/internal/record/entry"
+	"behest/internal/record/receipt"
+	"behest/internal/record/tree"
 )
 
 // known describes an operation without reaching its connector, which may be down.

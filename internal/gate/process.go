@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/origin"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // Process is one launch of a program. It can act only while it is its step's present one.

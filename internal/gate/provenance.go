@@ -6,11 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/value"
+	"behest/internal/record/entry"
 )
 
 // outcome says where a connector's answer comes from, and what it cost. Text is the answer as JSON.

@@ -3,19 +3,19 @@ package gate
 import (
 	"time"
 
-	"behest/internal/hearing"
+	"behest/internal/auth/people"
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/people"
+	"behest/internal/record/entry"
+	"behest/internal/record/question"
+	"behest/internal/record/tree"
 )
 
 // trial is a call before the gate: its hearing, and what it takes to act on the decision.
 type trial struct {
-	*hearing.Hearing
+	*question.Hearing
 	tx    *ledger.Tx
 	world *World
 	run   *tree.Run
@@ -32,7 +32,7 @@ func convene(tx *ledger.Tx, w *World, effect *tree.Effect, op *operation.Spec) (
 	if w.unconfirmed != nil {
 		return nil, w.unconfirmed
 	}
-	h, err := hearing.Convene(court(tx, w), effect, op)
+	h, err := question.Convene(court(tx, w), effect, op)
 	if err != nil {
 		return nil, err
 	}
@@ -43,8 +43,8 @@ func convene(tx *ledger.Tx, w *World, effect *tree.Effect, op *operation.Spec) (
 	return &trial{Hearing: h, tx: tx, world: w, run: run, step: run.Steps[effect.Step], effect: effect}, nil
 }
 
-func court(tx *ledger.Tx, w *World) hearing.Court {
-	return hearing.Court{Tree: tx.Tree, Now: tx.Now, Config: w.Config, Witness: witness{tx}}
+func court(tx *ledger.Tx, w *World) question.Court {
+	return question.Court{Tree: tx.Tree, Now: tx.Now, Config: w.Config, Witness: witness{tx}}
 }
 
 func standing(tx *ledger.Tx, w *World, run *tree.Run, name string) (decision.Person, error) {
@@ -58,7 +58,7 @@ func (t *trial) decide() *entry.Decided { return t.Decide() }
 // again reports whether the call has been sent before and is in doubt. It still has its lock, and cannot be deferred.
 func (t *trial) again() bool { return t.Resend || t.Afresh }
 
-var stopped = hearing.Stopped
+var stopped = question.Stopped
 
 // witness answers a hearing from the database.
 type witness struct{ tx *ledger.Tx }

@@ -4,12 +4,12 @@ import (
 	"slices"
 
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/receipt"
+	"behest/internal/record/entry"
+	"behest/internal/record/receipt"
+	"behest/internal/record/tree"
 )
 
 // End ends a run, and any below it. Their requests die; a call in flight still has its outcome recorded.

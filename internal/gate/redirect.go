@@ -9,10 +9,10 @@ import (
 
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/origin"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // follow decides and records where a call in flight is being sent on to. No approval of the call covers that.

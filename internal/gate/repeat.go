@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"behest/internal/kernel/act"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
+	"behest/internal/record/act"
+	"behest/internal/record/tree"
 )
 
 // defaultOnceWithin is how long an identical call joins a finished one, where it has a cost.

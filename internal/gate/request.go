@@ -8,15 +8,15 @@ import (
 	"slices"
 	"time"
 
+	"behest/internal/auth/people"
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load"
-	"behest/internal/people"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // Open opens a request about a run, a step or an effect, and charges it to the run's attention.

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"time"
 
-	"behest/internal/kernel/act"
+	"behest/internal/auth/people"
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
-	"behest/internal/people"
 	"behest/internal/problem"
+	"behest/internal/record/act"
+	"behest/internal/record/tree"
 	"behest/internal/store"
 )
 

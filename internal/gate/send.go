@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"behest/internal/connector"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/load"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 	"behest/internal/store"
 )
 

@@ -4,14 +4,14 @@ import (
 	"context"
 	"slices"
 
-	"behest/internal/access"
-	"behest/internal/kernel/entry"
+	"behest/internal/auth/access"
+	"behest/internal/auth/people"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
-	"behest/internal/people"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // Settle takes a person's word about a call in doubt, whether or not a request about it is open.

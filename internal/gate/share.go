@@ -4,9 +4,9 @@ import (
 	"strings"
 	"time"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/ledger"
 	"behest/internal/pace"
+	"behest/internal/record/entry"
 )
 
 // giveWay is how soon a call asks again when a free turn is kept for another run.

@@ -7,11 +7,11 @@ import (
 
 	"behest/internal/connector"
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // A doubt that its on_doubt could settle stalls while the upstream is away, and the sends that met the outage do not count.

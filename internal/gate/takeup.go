@@ -8,15 +8,15 @@ import (
 	"log/slog"
 	"slices"
 
+	"behest/internal/auth/people"
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/people"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // Answerable refuses to let a run, or permits of it, go on while a person who answers for them is disabled.

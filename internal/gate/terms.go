@@ -5,13 +5,13 @@ import (
 	"slices"
 	"sync"
 
-	"behest/internal/hearing"
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load"
+	"behest/internal/record/entry"
+	"behest/internal/record/question"
 )
 
 // termsCache holds the rules and roles of earlier versions of the operator's file, to tell which of today's are new.
@@ -72,7 +72,7 @@ func (c *termsCache) read(l *ledger.Ledger, version string) error {
 func termsOf(config *load.Operator) decision.Terms {
 	roles := map[string]*grant.Grant{}
 	for name, role := range config.Roles {
-		roles[hearing.RoleLink+name] = role
+		roles[question.RoleLink+name] = role
 	}
 	return decision.TermsOf(config.Policy, roles)
 }

@@ -6,12 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"behest/internal/kernel/entry"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
-	"behest/internal/receipt"
+	"behest/internal/record/entry"
+	"behest/internal/record/receipt"
+	"behest/internal/record/tree"
 	"behest/internal/store"
 )
 

@@ -11,10 +11,10 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"behest/internal/connector"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
 	"behest/internal/ledger"
 	"behest/internal/pace"
+	"behest/internal/record/entry"
 )
 
 // What Behest does by itself, as the state of a home.repair entry.

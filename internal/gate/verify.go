@@ -5,12 +5,12 @@ import (
 	"fmt"
 
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // evidence is what the expressions of a `verify` may read.

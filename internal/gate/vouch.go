@@ -5,14 +5,14 @@ import (
 	"slices"
 	"strings"
 
-	"behest/internal/access"
+	"behest/internal/auth/access"
+	"behest/internal/auth/people"
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
-	"behest/internal/people"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // settleDoubt does what a person says of a call in doubt.

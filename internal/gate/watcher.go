@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // Together these keep a tunnel or a stream from outlasting its access by more than two seconds.

@@ -3,12 +3,12 @@ package gate
 import (
 	"context"
 
-	"behest/internal/access"
-	"behest/internal/kernel/tree"
+	"behest/internal/auth/access"
+	"behest/internal/auth/people"
 	"behest/internal/ledger"
 	"behest/internal/load"
-	"behest/internal/people"
 	"behest/internal/problem"
+	"behest/internal/record/tree"
 )
 
 // Widen adds written permits to a live run in a person's name, as an answer to a request can. Relative paths start beside its task.

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 	"behest/internal/store"
 )
 

@@ -1,8 +1,8 @@
 package ledger
 
 import (
-	"behest/internal/kernel/entry"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
 	"behest/internal/store"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"strconv"
 
-	"behest/internal/kernel/entry"
+	"behest/internal/record/entry"
 	"behest/internal/store"
 )
 

@@ -8,9 +8,9 @@ import (
 	"time"
 	"weak"
 
-	"behest/internal/kernel/entry"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 	"behest/internal/store"
 )
 

@@ -9,8 +9,8 @@ import (
 	"fmt"
 	"io"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/value"
+	"behest/internal/record/entry"
 )
 
 // exportLine is one line of an export. The first has Export and PublicKey, and the last Checkpoint.

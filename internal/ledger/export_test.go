@@ -5,10 +5,10 @@ import (
 	"slices"
 	"testing"
 
-	"behest/internal/kernel/entry"
-	"behest/internal/kernel/tree"
-	"behest/internal/keys"
 	"behest/internal/ledger"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
+	"behest/internal/secret/keys"
 )
 
 // busyHome has six entries in two trees. The two of them that are last in their trees are not yet sealed.

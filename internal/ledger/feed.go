@@ -5,7 +5,7 @@ import (
 	"sort"
 	"time"
 
-	"behest/internal/kernel/entry"
+	"behest/internal/record/entry"
 )
 
 const spansFrom = `SELECT tree, first, last FROM log WHERE position >= $1 ORDER BY position LIMIT $2`

@@ -1,8 +1,8 @@
 package ledger
 
 import (
-	"behest/internal/kernel/entry"
-	"behest/internal/keys"
+	"behest/internal/record/entry"
+	"behest/internal/secret/keys"
 )
 
 // Fits reports whether master opens a database, given the encrypted key of the home's tree there.

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
 	"behest/internal/store"
 )
 

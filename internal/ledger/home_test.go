@@ -8,11 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
-	"behest/internal/kernel/tree"
-	"behest/internal/keys"
 	"behest/internal/ledger"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
+	"behest/internal/secret/keys"
 	"behest/internal/store"
 	"behest/internal/store/storetest"
 )

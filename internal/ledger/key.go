@@ -4,9 +4,9 @@ import (
 	"database/sql"
 	"errors"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/value"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
 	"behest/internal/store"
 )
 

@@ -20,10 +20,10 @@ import (
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/sync/singleflight"
 
-	"behest/internal/kernel/entry"
-	"behest/internal/kernel/tree"
-	"behest/internal/keys"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
+	"behest/internal/secret/keys"
 	"behest/internal/store"
 )
 

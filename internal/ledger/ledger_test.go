@@ -9,12 +9,12 @@ import (
 	"testing"
 	"time"
 
-	"behest/internal/kernel/entry"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
-	"behest/internal/keys"
 	"behest/internal/ledger"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
+	"behest/internal/secret/keys"
 )
 
 func TestConcurrentEntriesMakeOneChain(t *testing.T) {

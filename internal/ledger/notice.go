@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 	"behest/internal/store"
 )
 

@@ -3,7 +3,7 @@ package ledger
 import (
 	"context"
 
-	"behest/internal/kernel/entry"
+	"behest/internal/record/entry"
 	"behest/internal/store"
 )
 

@@ -11,10 +11,10 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/tlog"
 
-	"behest/internal/kernel/entry"
-	"behest/internal/kernel/tree"
-	"behest/internal/keys"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
+	"behest/internal/secret/keys"
 	"behest/internal/store"
 )
 

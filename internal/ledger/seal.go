@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
-	"behest/internal/kernel/entry"
+	"behest/internal/record/entry"
 	"behest/internal/store"
 )
 

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
-	"behest/internal/kernel/entry"
+	"behest/internal/record/entry"
 	"behest/internal/store"
 )
 

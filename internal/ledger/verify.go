@@ -14,9 +14,9 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/value"
-	"behest/internal/keys"
+	"behest/internal/record/entry"
+	"behest/internal/secret/keys"
 	"behest/internal/store"
 )
 

@@ -7,10 +7,10 @@ import (
 
 	"github.com/tidwall/sjson"
 
-	"behest/internal/kernel/entry"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 	"behest/internal/store"
 )
 

@@ -3,9 +3,9 @@ package ledger
 import (
 	"errors"
 
-	"behest/internal/kernel/entry"
-	"behest/internal/kernel/tree"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // Walk folds a tree afresh, without its lock, and shows its state after each entry until visit has seen enough.

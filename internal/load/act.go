@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"behest/internal/kernel/act"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/keyorder"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/value"
+	"behest/internal/record/act"
 )
 
 // A model's defaults.

@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"behest/internal/kernel/constraint"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
 )
 
 // Amendment is one task read twice: with the inputs that its run has, and with some of them changed.

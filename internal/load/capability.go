@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"maps"
 
-	"behest/internal/kernel/act"
 	"behest/internal/kernel/grant"
+	"behest/internal/record/act"
 )
 
 // Capability mints the grant of one invocation from its Act's permits and budget, and its own

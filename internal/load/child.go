@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"behest/internal/kernel/act"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/value"
+	"behest/internal/record/act"
+	"behest/internal/record/entry"
 )
 
 // Child reads a task that a step starts, from the snapshot that root was issued with.

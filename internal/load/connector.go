@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"behest/internal/kernel/act"
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
+	"behest/internal/record/act"
 )
 
 // Connector is one system's settings. A built-in one has none of MCP, HTTP and Model.

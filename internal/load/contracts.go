@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"behest/internal/kernel/act"
 	"behest/internal/kernel/decision"
+	"behest/internal/record/act"
 )
 
 // Contracts reads the Acts, by name, of a task or of a file such as `use` takes. It also gives a task's own policy.

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"behest/internal/kernel/act"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
+	"behest/internal/record/act"
 )
 
 var faults = []string{act.Refusal, act.Denial, act.Lapse, act.Failure}

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"testing"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/value"
 	"behest/internal/load"
+	"behest/internal/record/entry"
 )
 
 func seed(f *testing.F, mistakes []mistake, examples ...string) {

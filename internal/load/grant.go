@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"behest/internal/kernel/act"
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
+	"behest/internal/record/act"
 )
 
 // MaxPermits bounds one grant.

@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/schema"
 	"behest/internal/kernel/value"
 	"behest/internal/load"
+	"behest/internal/record/entry"
 )
 
 var now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"behest/internal/kernel/entry"
+	"behest/internal/record/entry"
 )
 
 // scrutiny says which misreadings a reader refuses. A home may hold files that an earlier release took with some in them.

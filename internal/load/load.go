@@ -7,8 +7,8 @@ import (
 	"errors"
 	"time"
 
-	"behest/internal/kernel/act"
 	"behest/internal/kernel/operation"
+	"behest/internal/record/act"
 )
 
 // Setting is the home in which a file is read.

@@ -3,10 +3,10 @@ package load_test
 import (
 	"testing"
 
-	"behest/internal/kernel/act"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 	"behest/internal/load"
+	"behest/internal/record/act"
 )
 
 // modelWith puts its argument on line 2.

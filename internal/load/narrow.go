@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"behest/internal/kernel/constraint"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
 )
 
 // Narrowing is what a person takes off a permit as they renew it. Each part is a

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"behest/internal/kernel/constraint"
-	"behest/internal/kernel/entry"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // The kinds of receiver, what one may be told of, and the payloads that it may be sent.

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"behest/internal/kernel/act"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/value"
+	"behest/internal/record/act"
+	"behest/internal/record/entry"
 )
 
 var barePath = regexp.MustCompile(`^\$\{\{ *(steps|input)(\.[A-Za-z_]\w*|\[\d+\])+ *\}\}$`)

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"testing"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/value"
 	"behest/internal/load"
+	"behest/internal/record/entry"
 )
 
 // FuzzPlan checks that whatever is proposed, a plan that loads can only invoke listed Acts on paths and literals.

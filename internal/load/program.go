@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"behest/internal/kernel/act"
 	"behest/internal/kernel/expr"
+	"behest/internal/record/act"
 )
 
 func (w *workflow) program(n *node, s scope) *act.Program {

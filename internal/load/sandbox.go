@@ -6,8 +6,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"behest/internal/kernel/act"
 	"behest/internal/kernel/expr"
+	"behest/internal/record/act"
 )
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"behest/internal/kernel/act"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/value"
+	"behest/internal/record/act"
 )
 
 // A step's defaults and limits.

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"slices"
 
-	"behest/internal/kernel/act"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
+	"behest/internal/record/act"
+	"behest/internal/record/entry"
 )
 
 // A task's defaults.

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/value"
 	"behest/internal/load"
+	"behest/internal/record/entry"
 )
 
 func TestGrantExample(t *testing.T) {

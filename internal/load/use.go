@@ -8,8 +8,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"behest/internal/kernel/act"
 	"behest/internal/kernel/operation"
+	"behest/internal/record/act"
 )
 
 // use reads the Acts of other files. Each holds a map of Acts, the same under `acts`, or one Act that has the file's name.

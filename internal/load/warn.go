@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"behest/internal/kernel/constraint"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
+	"behest/internal/record/entry"
 )
 
 // checkSource warns of a `from` that proves less than it seems to.

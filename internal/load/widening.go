@@ -3,10 +3,10 @@ package load
 import (
 	"slices"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
+	"behest/internal/record/entry"
 )
 
 // Widening reads permits and budget to add to a run's grant: a list of permits,

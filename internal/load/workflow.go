@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"behest/internal/kernel/act"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/value"
+	"behest/internal/record/act"
 )
 
 type workflow struct {

@@ -4,10 +4,10 @@ import (
 	"maps"
 	"slices"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load"
+	"behest/internal/record/entry"
 )
 
 // reset gives what announces a change of a credential to each connector that uses it.

@@ -12,11 +12,11 @@ import (
 	"behest/internal/connector/mcp"
 	tunnel "behest/internal/connector/net"
 	"behest/internal/connector/web"
+	"behest/internal/door/signals"
 	"behest/internal/gate"
 	"behest/internal/kernel/value"
 	"behest/internal/load"
-	"behest/internal/secevent"
-	"behest/internal/vault"
+	"behest/internal/secret/vault"
 )
 
 // wired holds connectors by name.
@@ -27,7 +27,7 @@ type wiring struct {
 	// settings is what it was built from.
 	settings    string
 	credentials []string
-	stream      *secevent.Stream
+	stream      *signals.Stream
 	// marks says what its credentials were when it was built.
 	marks string
 }

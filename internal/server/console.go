@@ -4,11 +4,11 @@ import (
 	"context"
 	"net/http"
 
-	"behest/internal/api"
-	"behest/internal/console"
+	"behest/internal/auth/session"
+	"behest/internal/door/api"
+	"behest/internal/door/console"
 	"behest/internal/load"
-	"behest/internal/session"
-	"behest/internal/vault"
+	"behest/internal/secret/vault"
 )
 
 func (s *Server) sessions() session.Book { return session.Book{Store: s.store, Ledger: s.ledger} }

@@ -9,12 +9,12 @@ import (
 	"fmt"
 	"os"
 
-	"behest/internal/home"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/value"
-	"behest/internal/keys"
 	"behest/internal/ledger"
 	"behest/internal/load"
+	"behest/internal/record/entry"
+	"behest/internal/secret/keys"
+	"behest/internal/server/home"
 	"behest/internal/store"
 )
 

@@ -12,12 +12,12 @@ import (
 	"slices"
 	"strings"
 
-	"behest/internal/api"
-	"behest/internal/home"
+	"behest/internal/auth/people"
+	"behest/internal/door/api"
 	"behest/internal/kernel/decision"
 	"behest/internal/load"
-	"behest/internal/people"
 	"behest/internal/sandbox"
+	"behest/internal/server/home"
 	"behest/internal/standing"
 	"behest/internal/store"
 )

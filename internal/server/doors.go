@@ -16,8 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"behest/internal/home"
 	"behest/internal/load"
+	"behest/internal/server/home"
 )
 
 const (

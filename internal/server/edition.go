@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"behest/internal/api"
+	"behest/internal/door/api"
 	"behest/internal/gate"
-	"behest/internal/kernel/entry"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
 	"behest/internal/store"
 )
 

@@ -5,10 +5,10 @@ import (
 	"os"
 	"os/user"
 
-	"behest/internal/home"
+	"behest/internal/auth/people"
 	"behest/internal/kernel/decision"
-	"behest/internal/people"
 	"behest/internal/problem"
+	"behest/internal/server/home"
 	"behest/internal/store"
 )
 

@@ -14,10 +14,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"behest/internal/api"
-	"behest/internal/kernel/entry"
+	"behest/internal/door/api"
 	"behest/internal/kernel/value"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
 	"behest/internal/store"
 )
 

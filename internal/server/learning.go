@@ -3,9 +3,9 @@ package server
 import (
 	"context"
 
-	"behest/internal/drill"
-	"behest/internal/invocation"
-	"behest/internal/people"
+	"behest/internal/auth/people"
+	"behest/internal/learn/drill"
+	"behest/internal/learn/eval"
 )
 
 // coach is told who may see a request, and is handed nothing else of the gate.
@@ -15,6 +15,6 @@ func (s *Server) coach() *drill.Coach {
 	}}
 }
 
-func (s *Server) invocations() *invocation.Book {
-	return &invocation.Book{Store: s.store, Ledger: s.ledger}
+func (s *Server) invocations() *eval.Book {
+	return &eval.Book{Store: s.store, Ledger: s.ledger}
 }

@@ -1,7 +1,7 @@
 package server
 
 import (
-	"behest/internal/adopt"
+	"behest/internal/cli/importer"
 	"behest/internal/load"
 )
 
@@ -18,7 +18,7 @@ func (s *Server) concealLiterals(c *load.Connector) {
 	}
 	for _, named := range settings {
 		for name, text := range named {
-			if secret := adopt.Literal(name, text); secret != "" {
+			if secret := importer.Literal(name, text); secret != "" {
 				s.vault.Conceal(secret)
 			}
 		}

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"net"
 
-	"behest/internal/api"
 	"behest/internal/connector/exchange"
-	"behest/internal/kernel/entry"
+	"behest/internal/door/api"
 	"behest/internal/ledger"
 	"behest/internal/load"
-	"behest/internal/oauth"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/secret/oauth"
 	"behest/internal/turn"
 )
 

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"os"
 
-	"behest/internal/home"
-	"behest/internal/keys"
 	"behest/internal/ledger"
 	"behest/internal/load"
+	"behest/internal/secret/keys"
+	"behest/internal/server/home"
 	"behest/internal/store"
 )
 

@@ -6,14 +6,14 @@ import (
 	"log/slog"
 	"path/filepath"
 
-	"behest/internal/api"
+	"behest/internal/door/api"
 	"behest/internal/gate"
-	"behest/internal/home"
-	"behest/internal/kernel/entry"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
+	"behest/internal/server/home"
 	"behest/internal/store"
 )
 

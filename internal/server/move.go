@@ -7,11 +7,11 @@ import (
 	"os"
 	"time"
 
-	"behest/internal/home"
-	"behest/internal/keys"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
+	"behest/internal/secret/keys"
+	"behest/internal/server/home"
 	"behest/internal/store"
 )
 

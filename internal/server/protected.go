@@ -9,8 +9,8 @@ import (
 	"behest/internal/gate"
 	"behest/internal/kernel/operation"
 	"behest/internal/load"
-	"behest/internal/loan"
-	"behest/internal/oauth"
+	"behest/internal/secret/granttoken"
+	"behest/internal/secret/oauth"
 	"behest/internal/store"
 )
 
@@ -22,9 +22,9 @@ type protected struct {
 	connector.Connector
 	keeper   *oauth.Keeper
 	upstream oauth.Upstream
-	loans    *loan.Book
+	loans    *granttoken.Book
 	// terms is nil if all runs share the login's token.
-	terms *loan.Terms
+	terms *granttoken.Terms
 }
 
 func (s *Server) protect(name, url string, a *load.Auth, resolve connector.Resolver, build func(bearer) (connector.Connector, error)) (_ connector.Connector, err error) {
@@ -35,7 +35,7 @@ func (s *Server) protect(name, url string, a *load.Auth, resolve connector.Resol
 		return nil, err
 	}
 	if l := a.Lending; l != nil {
-		p.terms = &loan.Terms{Upstream: p.upstream, By: l.By, Audience: l.Audience, Scopes: l.Scopes, Probe: l.Probe, ProbeArgs: l.ProbeArgs}
+		p.terms = &granttoken.Terms{Upstream: p.upstream, By: l.By, Audience: l.Audience, Scopes: l.Scopes, Probe: l.Probe, ProbeArgs: l.ProbeArgs}
 	}
 	p.Connector, err = build(p.token)
 	return p, err
@@ -117,7 +117,7 @@ func (p *protected) Editions() connector.Editions {
 
 // lender is the book of loans as the gate may use it: it can end a token, and never read one.
 type lender struct {
-	*loan.Book
+	*granttoken.Book
 	worlds *worlds
 }
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"behest/internal/api"
+	"behest/internal/door/api"
 	"behest/internal/gate"
 	"behest/internal/ledger"
 )

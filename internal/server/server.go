@@ -13,26 +13,26 @@ import (
 	"sync"
 	"time"
 
-	"behest/internal/api"
 	"behest/internal/audit/stats"
-	"behest/internal/bridge"
+	"behest/internal/auth/people"
 	"behest/internal/connector/memory"
-	"behest/internal/coordinator"
+	"behest/internal/door/api"
+	"behest/internal/door/bridge"
+	"behest/internal/door/mcp"
+	"behest/internal/door/signals"
 	"behest/internal/gate"
-	"behest/internal/home"
-	"behest/internal/kernel/entry"
-	"behest/internal/keys"
+	"behest/internal/learn/proposal"
 	"behest/internal/ledger"
-	"behest/internal/loan"
-	"behest/internal/oauth"
-	"behest/internal/people"
-	"behest/internal/proposal"
-	"behest/internal/secevent"
+	"behest/internal/record/entry"
+	"behest/internal/run"
+	"behest/internal/secret/granttoken"
+	"behest/internal/secret/keys"
+	"behest/internal/secret/oauth"
+	"behest/internal/secret/vault"
+	"behest/internal/server/home"
 	"behest/internal/standing"
 	"behest/internal/store"
-	"behest/internal/telemetry"
-	"behest/internal/toolset"
-	"behest/internal/vault"
+	"behest/internal/watch/telemetry"
 )
 
 // Options say how to serve a home.
@@ -60,11 +60,11 @@ type Server struct {
 	ledger      *ledger.Ledger
 	vault       *vault.Vault
 	keeper      *oauth.Keeper
-	loans       *loan.Book
+	loans       *granttoken.Book
 	people      *people.Registry
 	worlds      *worlds
 	gate        *gate.Gate
-	coordinator *coordinator.Coordinator
+	coordinator *run.Coordinator
 	standing    *standing.Book
 	stats       *stats.Counter
 	memory      *memory.Connector
@@ -100,6 +100,9 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	}
 	return s, nil
 }
+
+// Ledger is for tests and benchmarks, which fill a home without making each call. The linter allows it nowhere else.
+func (s *Server) Ledger() *ledger.Ledger { return s.ledger }
 
 // Stopping is closed when someone has asked the server to stop, or its home is gone.
 func (s *Server) Stopping() <-chan struct{} { return s.asked.Done() }
@@ -139,7 +142,7 @@ func (s *Server) open(ctx context.Context) error {
 		return err
 	}
 	s.keeper = s.newKeeper()
-	s.loans = loan.New(loan.Parts{Store: s.store, Ledger: s.ledger, Keeper: s.keeper, Key: master.For("loans"), Hide: s.vault.Hide})
+	s.loans = granttoken.New(granttoken.Parts{Store: s.store, Ledger: s.ledger, Keeper: s.keeper, Key: master.For("loans"), Hide: s.vault.Hide})
 	if err := s.loans.Learn(); err != nil {
 		return err
 	}
@@ -151,7 +154,7 @@ func (s *Server) open(ctx context.Context) error {
 	s.gate.Store = s.store
 	s.gate.Paused.Store(s.options.Paused)
 	s.gate.Lender = lender{s.loans, s.worlds}
-	s.coordinator = coordinator.New(s.ledger, s.gate)
+	s.coordinator = run.New(s.ledger, s.gate)
 	s.stats = stats.NewCounter(s.store, s.ledger)
 	s.standing = standing.New(s.store, s.ledger, s.coordinator, master)
 	s.onClose(func() error {
@@ -187,8 +190,8 @@ func (s *Server) serve(ctx context.Context) error {
 	if err := s.noteStart(ctx); err != nil {
 		return err
 	}
-	door := toolset.New(toolset.Parts{Version: api.Version(), Ledger: s.ledger, Gate: s.gate, Runs: s.coordinator, RunOf: s.people.RunOf, TokenOf: s.people.RunToken})
-	s.coordinator.Host = coordinator.Host{URL: url, Home: string(h), Tools: door.Act, TokenOf: s.people.RunToken, Forget: memory.Erase}
+	door := mcp.New(mcp.Parts{Version: api.Version(), Ledger: s.ledger, Gate: s.gate, Runs: s.coordinator, RunOf: s.people.RunOf, TokenOf: s.people.RunToken})
+	s.coordinator.Host = run.Host{URL: url, Home: string(h), Tools: door.Act, TokenOf: s.people.RunToken, Forget: memory.Erase}
 	// One damaged tree must not keep the others from running, or `verify` from finding it.
 	if err := errors.Join(s.coordinator.Ring(ctx, ""), s.gate.TakeUpAll(ctx)); err != nil {
 		slog.Error("some work could not be taken up", "error", err)
@@ -197,7 +200,7 @@ func (s *Server) serve(ctx context.Context) error {
 	mux := http.NewServeMux()
 	mux.Handle(api.MCPPath, door)
 	s.serveConsole(mux)
-	mux.Handle(secevent.Route, s.signalReceiver())
+	mux.Handle(signals.Route, s.signalReceiver())
 	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: credentials{s}, Logins: logins{s},
 		Standing: s.standing, Sessions: s.sessions(), Drills: s.coach(), Invocations: s.invocations(), Stats: s.stats, Watchers: s.watchRoutes(mux),
 		Proposals: &proposal.Desk{Store: s.store, Ledger: s.ledger, Gate: s.gate, Runs: s.coordinator}, Ring: s.ring, Stop: s.ask, Unpause: s.unpause, Doctor: s.doctor, Config: s.worlds.Problem})

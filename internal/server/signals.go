@@ -8,24 +8,24 @@ import (
 	"net/http"
 	"time"
 
-	"behest/internal/kernel/entry"
+	"behest/internal/door/signals"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load"
-	"behest/internal/secevent"
+	"behest/internal/record/entry"
 	"behest/internal/store"
 )
 
 // stream is nil for a connector that takes no shared signals.
-func (s *Server) stream(c *load.Signals) (stream *secevent.Stream, err error) {
+func (s *Server) stream(c *load.Signals) (stream *signals.Stream, err error) {
 	if c == nil {
 		return nil, nil
 	}
-	stream = &secevent.Stream{Issuer: c.Issuer, Audience: c.Audience, Subjects: c.Subjects}
+	stream = &signals.Stream{Issuer: c.Issuer, Audience: c.Audience, Subjects: c.Subjects}
 	if c.KeysURL != "" {
-		stream.Keys, err = secevent.KeysAt(c.KeysURL, s.options.Now)
+		stream.Keys, err = signals.KeysAt(c.KeysURL, s.options.Now)
 	} else {
-		stream.Keys, err = secevent.KeysIn(c.Keys)
+		stream.Keys, err = signals.KeysIn(c.Keys)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the key set of shared_signals cannot be used: %w", err)
@@ -34,28 +34,28 @@ func (s *Server) stream(c *load.Signals) (stream *secevent.Stream, err error) {
 }
 
 func (s *Server) signalReceiver() http.Handler {
-	return secevent.Receiver{Now: s.ledger.Now, Accept: s.acceptSignal, Stream: s.streamOf}
+	return signals.Receiver{Now: s.ledger.Now, Accept: s.acceptSignal, Stream: s.streamOf}
 }
 
 // streamOf gives a connector's stream, with its login if it takes one.
-func (s *Server) streamOf(name string) *secevent.Stream {
+func (s *Server) streamOf(name string) *signals.Stream {
 	w := s.worlds.look().connectors[name]
 	if w == nil || w.stream == nil {
 		return nil
 	}
 	stream := *w.stream
 	if p, ok := w.Connector.(*protected); ok {
-		stream.Login = func() (secevent.Login, error) {
+		stream.Login = func() (signals.Login, error) {
 			held, err := s.keeper.Held(p.upstream)
 			who := held.Identity
-			return secevent.Login{Issuer: who.Issuer, Subject: who.Subject, Email: who.Email, Tokens: held.Tokens}, err
+			return signals.Login{Issuer: who.Issuer, Subject: who.Subject, Email: who.Email, Tokens: held.Tokens}, err
 		}
 	}
 	return &stream
 }
 
 // acceptSignal records a token's id together with its events, so that they are announced exactly once.
-func (s *Server) acceptSignal(ctx context.Context, name string, t *secevent.Token) error {
+func (s *Server) acceptSignal(ctx context.Context, name string, t *signals.Token) error {
 	if len(t.Events) == 0 && !t.Verifies {
 		return nil
 	}
@@ -67,7 +67,7 @@ func (s *Server) acceptSignal(ctx context.Context, name string, t *secevent.Toke
 		}
 		tx.Exec(`DELETE FROM security_events WHERE until < $1`, store.Micros(tx.Now))
 		// The day more is for nodes whose clocks differ.
-		tx.Exec(`INSERT INTO security_events VALUES ($1, $2)`, id, store.Micros(t.IssuedAt.Add(secevent.MaxAge+24*time.Hour)))
+		tx.Exec(`INSERT INTO security_events VALUES ($1, $2)`, id, store.Micros(t.IssuedAt.Add(signals.MaxAge+24*time.Hour)))
 		if t.Verifies {
 			tx.Append(entry.Subject{Kind: entry.HomeCredential}, map[string]any{"shared_signals_verified": name, "issuer": t.Issuer})
 		}

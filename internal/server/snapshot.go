@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/json"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load"
+	"behest/internal/record/entry"
 	"behest/internal/store"
 )
 

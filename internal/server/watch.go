@@ -9,15 +9,15 @@ import (
 	"sync"
 	"time"
 
-	"behest/internal/access"
-	"behest/internal/api"
-	"behest/internal/keys"
+	"behest/internal/auth/access"
+	"behest/internal/auth/people"
+	"behest/internal/door/api"
 	"behest/internal/ledger"
 	"behest/internal/load"
-	"behest/internal/notify"
-	"behest/internal/people"
-	"behest/internal/telemetry"
-	"behest/internal/vault"
+	"behest/internal/secret/keys"
+	"behest/internal/secret/vault"
+	"behest/internal/watch/notify"
+	"behest/internal/watch/telemetry"
 )
 
 // watchers are the parts that follow the ledger and tell the outside of it.

@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"behest/internal/gate"
-	"behest/internal/home"
 	"behest/internal/kernel/value"
-	"behest/internal/keys"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
+	"behest/internal/secret/keys"
+	"behest/internal/server/home"
 )
 
 const (

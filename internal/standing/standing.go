@@ -15,15 +15,15 @@ import (
 	"sync"
 	"time"
 
-	"behest/internal/access"
-	"behest/internal/coordinator"
-	"behest/internal/kernel/entry"
+	"behest/internal/auth/access"
+	"behest/internal/auth/people"
 	"behest/internal/kernel/value"
-	"behest/internal/keys"
 	"behest/internal/ledger"
 	"behest/internal/load"
-	"behest/internal/people"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/run"
+	"behest/internal/secret/keys"
 	"behest/internal/store"
 )
 
@@ -76,14 +76,14 @@ func (o *Order) scope() string {
 type Book struct {
 	store  *store.Store
 	ledger *ledger.Ledger
-	runs   *coordinator.Coordinator
+	runs   *run.Coordinator
 	box    keys.Box
 	// ringing keeps two alarms from taking up one schedule at once.
 	ringing sync.Mutex
 }
 
 // New opens the book in a store.
-func New(s *store.Store, l *ledger.Ledger, c *coordinator.Coordinator, master keys.Key) *Book {
+func New(s *store.Store, l *ledger.Ledger, c *run.Coordinator, master keys.Key) *Book {
 	return &Book{store: s, ledger: l, runs: c, box: master.For("standing orders").Box()}
 }
 
@@ -209,7 +209,7 @@ func (b *Book) Issued(o *Order, run ledger.Summary) (bool, error) {
 
 // Issue starts a run of an order's task. What a backend gives is external, and cannot replace what the owner fixed.
 func (b *Book) Issue(ctx context.Context, o *Order, given load.Given, key string) (string, error) {
-	order := coordinator.Order{Task: o.Task, Given: load.Given{Values: map[string]any{}, Texts: map[string]string{}}, ForAgent: o.ForAgent, Via: o.Via(), ViaID: o.ID, External: given.Names()}
+	order := run.Order{Task: o.Task, Given: load.Given{Values: map[string]any{}, Texts: map[string]string{}}, ForAgent: o.ForAgent, Via: o.Via(), ViaID: o.ID, External: given.Names()}
 	for _, name := range order.External {
 		if slices.Contains(o.Given.Names(), name) {
 			return "", problem.Usage.Errorf("the input %s was fixed when the key was made; leave it out", name)

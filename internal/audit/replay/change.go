@@ -8,14 +8,14 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"behest/internal/hearing"
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/question"
+	"behest/internal/record/tree"
 )
 
 // Under a change, a run goes on as it was recorded for as long as the record can say what came next.
@@ -53,7 +53,7 @@ func (p *player) fate(effect string) *fate {
 }
 
 // decideChanged decides a call. Whoever approved it is taken to approve what it would now ask.
-func (p *player) decideChanged(l *line, h *hearing.Hearing) *entry.Decided {
+func (p *player) decideChanged(l *line, h *question.Hearing) *entry.Decided {
 	if args, err := decision.Prepare(&h.Question, p.tree.Runs[l.Run].Dir); err == nil {
 		h.Call.Args = args
 	}

@@ -8,13 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"behest/internal/hearing"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load"
+	"behest/internal/record/entry"
+	"behest/internal/record/question"
+	"behest/internal/record/tree"
 )
 
 // charges holds what the replayed runs charged to roles, in order. A decision records
@@ -103,7 +103,7 @@ func (g *gatherer) add(r *ledger.Record, to account, amount value.Decimal) *char
 func (g *gatherer) charge(r *ledger.Record, charged entry.Charged) send {
 	s := send{}
 	for _, use := range charged.Uses {
-		name, isRole := strings.CutPrefix(use.Link, hearing.RoleLink)
+		name, isRole := strings.CutPrefix(use.Link, question.RoleLink)
 		if !isRole {
 			continue
 		}

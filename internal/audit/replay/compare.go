@@ -7,12 +7,12 @@ import (
 	"strconv"
 	"strings"
 
-	"behest/internal/kernel/act"
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/value"
+	"behest/internal/record/act"
+	"behest/internal/record/entry"
 )
 
 // Behest's own wording is not compared, so that a later version can replay what an earlier one recorded.

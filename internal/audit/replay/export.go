@@ -12,8 +12,8 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/mod/sumdb/tlog"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/ledger"
+	"behest/internal/record/entry"
 )
 
 // Export is a verified export, as a [Source]. It keeps only where each entry lies in the file.

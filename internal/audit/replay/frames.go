@@ -5,7 +5,7 @@ import (
 
 	"behest/internal/audit/report"
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
+	"behest/internal/record/entry"
 )
 
 // Still is one entry, and the state of its run just after it.

@@ -9,12 +9,12 @@ import (
 	"sync"
 	"time"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/schema"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load"
+	"behest/internal/record/entry"
 )
 
 // epoch is the home as one of its entries left it.

@@ -5,15 +5,15 @@ import (
 	"slices"
 
 	"behest/internal/gate"
-	"behest/internal/kernel/act"
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
-	"behest/internal/kernel/flow"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/load"
-	"behest/internal/runner"
+	"behest/internal/record/act"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
+	"behest/internal/run/flow"
+	"behest/internal/run/runner"
 )
 
 // comparison is how a move came out. Detail is empty if that is as recorded.

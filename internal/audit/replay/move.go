@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"behest/internal/kernel/act"
-	"behest/internal/kernel/entry"
-	"behest/internal/kernel/flow"
-	"behest/internal/kernel/tree"
+	"behest/internal/record/act"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
+	"behest/internal/run/flow"
 )
 
 // batch is the moves that a workflow had at one time. The coordinator works out all of them before it makes the first.

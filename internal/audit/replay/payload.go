@@ -5,8 +5,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/value"
+	"behest/internal/record/entry"
 )
 
 var asWritten = json.JoinOptions(jsonv1.FormatDurationAsNano(true), jsontext.AllowDuplicateNames(true),

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"behest/internal/kernel/entry"
+	"behest/internal/record/entry"
 )
 
 func TestAPayloadIsReadAsTheFoldReadsIt(t *testing.T) {

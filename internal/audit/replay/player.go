@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 
-	"behest/internal/kernel/entry"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // player replays one tree.

@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
 )
 
 // Source is a home's ledger, or an export of one.

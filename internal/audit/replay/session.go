@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"behest/internal/gate"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
 	"behest/internal/load"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
 )
 
 // session is what the trees of one replay share.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/ledger"
+	"behest/internal/record/entry"
 )
 
 // page is how many entries are read at once.

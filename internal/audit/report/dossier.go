@@ -7,12 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // Dossier is a request, open or closed, with more than a list of them holds.

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/receipt"
+	"behest/internal/record/entry"
+	"behest/internal/record/receipt"
 )
 
 // Line is an entry, put into words.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"behest/internal/kernel/entry"
+	"behest/internal/record/entry"
 )
 
 // Erasure is the record of what was erased of a tree.

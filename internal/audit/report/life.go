@@ -7,13 +7,13 @@ import (
 	"strings"
 	"time"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/load"
-	"behest/internal/receipt"
+	"behest/internal/record/entry"
+	"behest/internal/record/receipt"
+	"behest/internal/record/tree"
 )
 
 // Life is a permit's life in words, for the person who answers for it.

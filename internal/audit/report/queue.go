@@ -2,7 +2,7 @@ package report
 
 import (
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/tree"
+	"behest/internal/record/tree"
 )
 
 // queued lists what a run waits for that is no person, time or signal.

@@ -8,10 +8,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
-	"behest/internal/kernel/tree"
 	"behest/internal/ledger"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // Renewal is what a person is asked to reconsider.

@@ -10,13 +10,13 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"behest/internal/kernel/act"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/receipt"
+	"behest/internal/record/act"
+	"behest/internal/record/receipt"
+	"behest/internal/record/tree"
 )
 
 // Recent is how many of a run's calls a report lists.

@@ -5,11 +5,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // The names of a day's sums. Those that end in a colon are followed by a kind or a meter.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"sync"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
+	"behest/internal/record/entry"
 	"behest/internal/store"
 )
 

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"sync"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/ledger"
+	"behest/internal/record/entry"
 )
 
 // Ledger gives a page of a tree's entries after a given one.

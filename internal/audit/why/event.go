@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"behest/internal/audit/report"
-	"behest/internal/kernel/entry"
-	"behest/internal/kernel/tree"
 	"behest/internal/kernel/value"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 var happenings = map[entry.Kind]string{

@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	"behest/internal/audit/report"
-	"behest/internal/kernel/act"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/origin"
-	"behest/internal/kernel/tree"
+	"behest/internal/record/act"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // The results of a test.

@@ -7,10 +7,10 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"behest/internal/home"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
 	"behest/internal/load"
+	"behest/internal/record/entry"
+	"behest/internal/server/home"
 )
 
 // role gives the name and line of each permit that a role had in one version of the operator's file.

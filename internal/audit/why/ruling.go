@@ -8,9 +8,9 @@ import (
 
 	"behest/internal/audit/report"
 	"behest/internal/kernel/decision"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
+	"behest/internal/record/entry"
 )
 
 // rulings lists the gate's decisions on an effect, and gives the role that the issuer had at the first.

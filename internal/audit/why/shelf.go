@@ -5,7 +5,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"behest/internal/kernel/entry"
+	"behest/internal/record/entry"
 )
 
 // A shelf keeps the indexes of a few trees, and none of a tree that would take too much memory.

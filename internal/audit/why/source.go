@@ -7,9 +7,9 @@ import (
 	"maps"
 	"slices"
 
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/value"
+	"behest/internal/record/entry"
 )
 
 // The bounds of one account.

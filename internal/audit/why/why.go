@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"behest/internal/kernel/act"
-	"behest/internal/kernel/entry"
 	"behest/internal/kernel/origin"
-	"behest/internal/kernel/tree"
 	"behest/internal/problem"
+	"behest/internal/record/act"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // Unknown is the error for an id that names no effect.

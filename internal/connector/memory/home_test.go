@@ -11,7 +11,7 @@ import (
 	"behest/internal/connector/connectortest"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
-	"behest/internal/keys"
+	"behest/internal/secret/keys"
 	"behest/internal/store"
 	"behest/internal/store/storetest"
 )

@@ -15,7 +15,7 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/schema"
 	"behest/internal/kernel/value"
-	"behest/internal/keys"
+	"behest/internal/secret/keys"
 	"behest/internal/store"
 )
 

@@ -1,0 +1,190 @@
+package api
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"behest/internal/audit/why"
+	"behest/internal/auth/access"
+	"behest/internal/auth/people"
+	"behest/internal/ledger"
+	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/standing"
+)
+
+// actionKey is where a route's metadata has its [access.Action].
+const actionKey = "action"
+
+// caller is the person behind a request, with the request's context.
+type caller struct {
+	context.Context
+	people.Person
+	// origin is the URL at which they reached the server.
+	origin string
+	// key is set for a backend, whose Person has its owner's name and no role.
+	key *standing.Order
+
+	token  string
+	action access.Action
+	// run and effect are those that the path names, if any.
+	run, effect string
+}
+
+type callerKey struct{}
+
+// door lets in those whom the access table allows. It runs before a body is read.
+func (p *Parts) door(ctx huma.Context, next func(huma.Context)) {
+	c, err := p.admit(callerOf(ctx))
+	if err != nil {
+		status := ErrorOf(err).Status
+		if status == http.StatusUnauthorized {
+			ctx.SetHeader("WWW-Authenticate", "Bearer")
+		}
+		_ = huma.WriteErr(p.api, ctx, status, err.Error())
+		return
+	}
+	next(huma.WithValue(ctx, callerKey{}, c))
+}
+
+// callerOf takes from a request what it claims, none of which is checked yet.
+func callerOf(ctx huma.Context) caller {
+	c := caller{
+		Context: ctx.Context(),
+		origin:  "http://" + ctx.Host(),
+		token:   people.Bearer(ctx.Header("Authorization")),
+		action:  ctx.Operation().Metadata[actionKey].(access.Action),
+		run:     ctx.Param("run"),
+	}
+	if ctx.TLS() != nil {
+		c.origin = "https://" + ctx.Host()
+	}
+	switch c.action {
+	case "GET /effects/{effect}/why":
+		c.effect = ctx.Param("effect")
+	case "POST /effects/{id}/settle":
+		c.effect = ctx.Param("id")
+	case "GET /runs/{run}/log":
+		if c.run == entry.HomeTree {
+			c.action = access.ReadHomeLog
+			c.run = ""
+		}
+	}
+	return c
+}
+
+// admit finds out who is calling, and refuses them unless they may take their action.
+// A handler that has waited calls it again before it answers.
+func (p *Parts) admit(c caller) (caller, error) {
+	var err error
+	if person, within := c.Value(personKey{}).(people.Person); within {
+		c.Person = person
+	} else if !strings.HasPrefix(c.token, standing.KeyPrefix) {
+		c.Person, err = p.People.Authenticate(c.token)
+	} else if c.key, err = p.Standing.Authenticate(c.token); err == nil {
+		c.Name = c.key.Owner
+	}
+	if err != nil {
+		return c, err
+	}
+	return c, p.authorize(c)
+}
+
+func (p *Parts) authorize(c caller) error {
+	if c.key != nil && !c.action.Allows(access.Key|access.IssuingKey) {
+		return problem.Forbidden.Errorf("a key may only issue its task, and follow and signal the runs that it issued")
+	}
+	if c.action.JudgedLater() {
+		return nil
+	}
+	run, err := p.runInPath(c)
+	if err != nil {
+		return err
+	}
+	who, err := p.standing(c, run)
+	switch {
+	case err != nil:
+		return err
+	case c.action.Allows(who):
+		return nil
+	case run.Run == "":
+		return problem.Forbidden.Errorf("only an owner may do that, and %s has the role %s", c.Name, c.Role)
+	case c.key != nil:
+		return problem.Forbidden.Errorf("this key did not issue %s", run.Run)
+	}
+	return problem.Forbidden.Errorf("only the issuer of %s or an owner may do that", run.Run)
+}
+
+// runInPath finds the run that a route is about. It is empty for a route that is about the home.
+func (p *Parts) runInPath(c caller) (ledger.Summary, error) {
+	if c.run != "" {
+		return p.Ledger.Run(c.run)
+	}
+	if c.effect == "" {
+		return ledger.Summary{}, nil
+	}
+	run, err := p.Ledger.Run(entry.RunID(entry.TreeOf(c.effect)))
+	if problem.Of(err) == problem.NotFound {
+		return run, why.Unknown(c.effect)
+	}
+	return run, err
+}
+
+// standing is how a caller stands to a run. A key has its owner's name, and none of their rights.
+func (p *Parts) standing(c caller, run ledger.Summary) (access.Who, error) {
+	if c.key == nil {
+		return access.Of(c.Person, run.Issuer), nil
+	}
+	if run.Run == "" {
+		return access.Key, nil
+	}
+	issued, err := p.Standing.Issued(c.key, run)
+	if err != nil || !issued {
+		return access.Key, err
+	}
+	return access.Key | access.IssuingKey, nil
+}
+
+// visible finds a run that the caller may read. It is for a run that is named elsewhere than in the path.
+func (p *Parts) visible(c caller, id string) (ledger.Summary, error) {
+	summary, err := p.Ledger.Run(id)
+	if err != nil {
+		return summary, err
+	}
+	who, err := p.standing(c, summary)
+	if err == nil && !access.Follow.Allows(who) {
+		err = problem.Forbidden.Errorf("only the issuer of %s or an owner may see it", id)
+	}
+	return summary, err
+}
+
+// stream is the body of a long answer. It fails within a second of its reader's losing the right to it.
+type stream struct {
+	parts   *Parts
+	reader  caller
+	to      io.Writer
+	checked time.Time
+}
+
+func (p *Parts) streamTo(c caller, to io.Writer) *stream {
+	return &stream{parts: p, reader: c, to: to, checked: p.Ledger.Now()}
+}
+
+func (s *stream) Write(data []byte) (int, error) {
+	if now := s.parts.Ledger.Now(); now.Sub(s.checked).Abs() >= time.Second {
+		again, err := s.parts.admit(s.reader)
+		if err != nil {
+			return 0, err
+		}
+		if again.Role != s.reader.Role {
+			return 0, problem.Forbidden.Errorf("the role of %s has changed", again.Name)
+		}
+		s.checked = now
+	}
+	return s.to.Write(data)
+}

@@ -1,0 +1,52 @@
+package api
+
+import (
+	"cmp"
+
+	"behest/internal/auth/access"
+	"behest/internal/auth/people"
+	"behest/internal/learn/drill"
+	"behest/internal/problem"
+)
+
+// DrillOrder asks for a drill.
+type DrillOrder struct {
+	Kind string `json:"kind,omitempty" doc:"The kind of request. The default is the one that the caller has neglected most."`
+}
+
+// DrillAnswer is one of the answers that a drill lists.
+type DrillAnswer struct {
+	Answer string `json:"answer"`
+}
+
+func (p *Parts) drillRoutes() {
+	route(p, "POST /drills", "next-drill", "Give a request to practise on; it is the same one until it is answered", func(c caller, in *struct {
+		Body *DrillOrder
+	}) (drill.Drill, error) {
+		return p.Drills.Next(c, c.Person, optional(in.Body).Kind)
+	})
+	route(p, "GET /drills/{id}", "show-drill", "Show one of the caller's drills, with its result once it is answered", func(c caller, in *ByID) (drill.Drill, error) {
+		return p.Drills.Show(c.Person, in.ID)
+	})
+	route(p, "POST /drills/{id}/answer", "answer-drill", "Score an answer to a drill, which has no other effect", func(c caller, in *struct {
+		ByID
+		Body DrillAnswer
+	}) (drill.Result, error) {
+		return p.Drills.Answer(c, c.Person, in.ID, in.Body.Answer)
+	})
+	route(p, "GET /practice", "show-practice", "Give a person's answers to drills, by kind of request", p.practice)
+}
+
+func (p *Parts) practice(c caller, in *struct {
+	Person string `query:"person" doc:"The default is the caller. Only an owner may name another."`
+}) (drill.Practice, error) {
+	name := cmp.Or(in.Person, c.Name)
+	if !access.May(c.Person, access.ReadPractice, name) {
+		return drill.Practice{}, problem.Forbidden.Errorf("only an owner may see another person's practice")
+	}
+	person, err := people.Find(p.Drills.Store, name)
+	if err != nil || person.Role == "" {
+		return drill.Practice{}, cmp.Or(err, problem.NotFound.Errorf("there is no person %q; `behest person list` names them", name))
+	}
+	return p.Drills.Practice(person)
+}

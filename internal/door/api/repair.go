@@ -1,0 +1,34 @@
+package api
+
+import (
+	"behest/internal/gate"
+	"behest/internal/learn/proposal"
+)
+
+// Acceptance says where a proposal is to take effect now.
+type Acceptance struct {
+	Runs []string `json:"runs,omitempty" maxItems:"500" doc:"Live runs of its task. With none, the yes is only recorded."`
+}
+
+// ByProposal names a proposal in a path.
+type ByProposal struct {
+	ID string `path:"id"`
+}
+
+func (p *Parts) repairRoutes() {
+	route(p, "GET /connectors", "list-connectors", "Say which connectors are up, throttled or down", func(caller, *none) ([]gate.Health, error) {
+		return p.Gate.Health()
+	})
+	route(p, "GET /proposals", "list-proposals", "List the permits to add and to cut that the caller's runs argue for", func(c caller, _ *none) ([]proposal.Proposal, error) {
+		return p.Proposals.List(c, c.Person)
+	})
+	route(p, "POST /proposals/{id}/accept", "accept-proposal", "Accept a proposal, and apply it to live runs", func(c caller, in *struct {
+		ByProposal
+		Body *Acceptance
+	}) (proposal.Verdict, error) {
+		return p.Proposals.Accept(c, c.Person, in.ID, optional(in.Body).Runs)
+	})
+	route(p, "POST /proposals/{id}/dismiss", "dismiss-proposal", "Put a proposal away for 30 days", func(c caller, in *ByProposal) (proposal.Verdict, error) {
+		return p.Proposals.Dismiss(c, c.Person, in.ID)
+	})
+}

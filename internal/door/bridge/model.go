@@ -1,0 +1,166 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"behest/internal/auth/people"
+	"behest/internal/gate"
+	"behest/internal/kernel/grant"
+	"behest/internal/kernel/value"
+	"behest/internal/ledger"
+	"behest/internal/record/tree"
+)
+
+// MaxRequest bounds a request to a model, in bytes.
+const MaxRequest = 16 << 20
+
+const opProviderTool = "net.provider_tool"
+
+// stall is how long a client may leave a part of its answer unread.
+const stall = time.Minute
+
+// visit is one request to the model endpoint.
+type visit struct {
+	*format
+	run string
+	w   http.ResponseWriter
+	r   *http.Request
+	// begun is set once a status has gone out.
+	begun bool
+}
+
+func (d *door) endpoint(f *format, serve func(*visit) *refusal) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		run, ok := d.RunOf(people.Bearer(r.Header.Get("Authorization")))
+		if !ok {
+			run, ok = d.RunOf(r.Header.Get("X-Api-Key"))
+		}
+		if !ok {
+			f.refuse(w, &refusal{status: http.StatusUnauthorized, message: "send a run's token as the API key; `behest open TASK` gives one"})
+			return
+		}
+		v := &visit{format: f, run: run, w: w, r: r}
+		if refused := serve(v); refused != nil && v.begun {
+			_ = v.write(gate.Part{Data: []byte(f.interruption(refused))})
+		} else if refused != nil {
+			f.refuse(w, refused)
+		}
+	}
+}
+
+func (v *visit) body() ([]byte, *refusal) {
+	body, err := io.ReadAll(http.MaxBytesReader(v.w, v.r.Body, MaxRequest))
+	if _, large := errors.AsType[*http.MaxBytesError](err); large {
+		return nil, &refusal{status: http.StatusRequestEntityTooLarge, message: fmt.Sprintf("the request is larger than %d MiB; shorten the conversation", MaxRequest>>20)}
+	} else if err != nil {
+		return nil, invalid("the request broke off")
+	}
+	return body, nil
+}
+
+func (v *visit) write(part gate.Part) error {
+	if part.Status != 0 {
+		maps.Copy(v.w.Header(), part.Header)
+		v.w.WriteHeader(part.Status)
+		v.begun = true
+	}
+	control := http.NewResponseController(v.w)
+	_ = control.SetWriteDeadline(time.Now().Add(stall))
+	_, err := v.w.Write(part.Data)
+	return cmp.Or(err, control.Flush())
+}
+
+func (d *door) relay(v *visit) *refusal {
+	ctx, leave, refused := d.visits.begin(v.r.Context(), v.run)
+	if refused != nil {
+		return refused
+	}
+	defer leave()
+	body, refused := v.body()
+	if refused != nil {
+		return refused
+	}
+	args, order, refused := parse(body)
+	if refused != nil {
+		return refused
+	}
+	m, refused := d.choose(ctx, v, args["model"])
+	if refused != nil {
+		return refused
+	}
+	request, refused := v.read(m, args, order, v.r.Header)
+	if refused != nil {
+		return refused
+	}
+	for _, args := range request.hosted {
+		if reply, _ := d.Gate.Attend(ctx, gate.Bridged{Run: v.run, Op: opProviderTool, Args: args}); reply.State != tree.Done {
+			return refusalOf("the provider's own tool "+value.Brief(args["type"]), reply)
+		}
+	}
+	reply, last := d.Gate.Attend(ctx, gate.Bridged{Run: v.run, Op: m.op(), Args: request.args, Least: request.least, Take: v.write})
+	if last != nil && last.Data != nil {
+		_ = v.write(*last)
+		return nil
+	}
+	if refused = refusalOf(m.op(), reply); last != nil {
+		refused.status = last.Status
+		maps.Copy(v.w.Header(), last.Header)
+	}
+	return refused
+}
+
+// model is a connector, and the name that its provider knows it by.
+type model struct {
+	connector, name string
+	// advisor is the model that it may consult, and allowed the further fields that it takes.
+	advisor string
+	allowed []string
+}
+
+func (m model) op() string { return m.connector + ".chat" }
+
+// permitted lists the models of the visit's API for which the run's agent has a permit.
+func (d *door) permitted(ctx context.Context, v *visit) (models []model, refused *refusal) {
+	config := d.Gate.World().Config
+	err := d.Ledger.UpdateRun(ctx, v.run, func(_ *ledger.Tx, run *tree.Run) error {
+		for _, name := range run.Link.Grant.Connectors() {
+			c := config.Connectors[name]
+			if c == nil || c.Model == nil || c.Model.API != v.vendor {
+				continue
+			}
+			m := model{connector: name, name: c.Model.Name, advisor: cmp.Or(c.Model.Advisor, c.Model.Name), allowed: c.Model.Allow}
+			if slices.ContainsFunc(run.Link.Grant.Permits, func(p *grant.Permit) bool { return p.Via == nil && slices.Contains(p.Ops, m.op()) }) {
+				models = append(models, m)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, refusalOf("", gate.Refusal(err))
+	}
+	return models, nil
+}
+
+// choose takes the only model, or else the one that is named, by its connector's name or its own.
+func (d *door) choose(ctx context.Context, v *visit, named any) (model, *refusal) {
+	models, refused := d.permitted(ctx, v)
+	if len(models) == 0 {
+		return model{}, cmp.Or(refused, &refusal{status: http.StatusForbidden,
+			message: fmt.Sprintf("the task permits no model with api: %s; add a permit such as {op: CONNECTOR.chat}", v.vendor)})
+	}
+	var names []string
+	for _, m := range models {
+		if names = append(names, m.name); len(models) == 1 || named == m.name || named == m.connector {
+			return m, nil
+		}
+	}
+	return model{}, &refusal{status: http.StatusNotFound, message: fmt.Sprintf("the task permits no model %s; use one of %s", value.Brief(named), value.Text(names))}
+}

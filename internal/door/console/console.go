@@ -1,0 +1,153 @@
+// Package console is the web console: pages rendered on the server, with nothing loaded from outside.
+// It has no authority of its own. Each page reads and acts through the API, as the person who is logged in. Start at [New].
+package console
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+
+	"behest/internal/auth/session"
+	"behest/internal/door/api"
+	"behest/internal/load"
+	"behest/internal/problem"
+	"behest/internal/secret/keys"
+)
+
+const root = api.ConsolePath
+
+// Parts is what the console needs from above.
+type Parts struct {
+	// API serves the routes under /v1.
+	API      http.Handler
+	Sessions session.Book
+	Config   func() *load.Operator
+	Now      func() time.Time
+	// Key is the same on every node. It seals a login under way, and signs forms.
+	Key keys.Key
+	// Secret resolves the client secret of the identity provider.
+	Secret func(ctx context.Context, reference string) (string, error)
+}
+
+type console struct {
+	Parts
+	mux *http.ServeMux
+}
+
+// New makes the handler of all that lies under [api.ConsolePath].
+func New(parts Parts) http.Handler {
+	c := &console{parts, http.NewServeMux()}
+	c.mux.HandleFunc("GET "+root+"/static/{file}", serveStatic)
+	c.loginRoutes()
+	c.inboxRoutes()
+	c.runRoutes()
+	c.governRoutes()
+	c.drillRoutes()
+	c.proposalRoutes()
+	c.private("GET /fleet", showFleet)
+	c.private("GET /effects/{id}", effectPage)
+	c.private("GET /go", goTo)
+	c.private("POST /theme", setTheme)
+	c.private("/", func(*visit) error { return problem.NotFound.Errorf("there is no such page") })
+	return c
+}
+
+var headers = map[string]string{
+	"Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+	"X-Frame-Options":              "DENY",
+	"X-Content-Type-Options":       "nosniff",
+	"Cross-Origin-Opener-Policy":   "same-origin",
+	"Cross-Origin-Resource-Policy": "same-origin",
+	// With no-referrer, a form's Origin would be null.
+	"Referrer-Policy": "same-origin",
+	"Cache-Control":   "no-store",
+}
+
+// maxForm bounds what a form may send.
+const maxForm = 1 << 20
+
+func (c *console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	for name, text := range headers {
+		w.Header().Set(name, text)
+	}
+	public := c.Config().PublicURL
+	sameSite := http.NewCrossOriginProtection()
+	if public != "" {
+		_ = sameSite.AddTrustedOrigin(public) // The operator's file has checked it.
+	}
+	switch {
+	case !knownHost(r.Host, public):
+		http.Error(w, "The console does not answer to this name. Set public_url in behest.yaml to the address at which people reach it.", http.StatusMisdirectedRequest)
+	case sameSite.Check(r) != nil:
+		http.Error(w, "This request came from another site, so nothing was done.", http.StatusForbidden)
+	default:
+		r.Body = http.MaxBytesReader(w, r.Body, maxForm)
+		c.mux.ServeHTTP(w, r)
+	}
+}
+
+// knownHost refuses every name that a stranger's DNS could have pointed here. An address cannot be rebound.
+func knownHost(host, public string) bool {
+	name := (&url.URL{Host: host}).Hostname()
+	if _, err := netip.ParseAddr(name); err == nil || strings.EqualFold(name, "localhost") {
+		return true
+	}
+	u, err := url.Parse(public)
+	return err == nil && name != "" && strings.EqualFold(name, u.Hostname())
+}
+
+// public adds a page that needs no login.
+func (c *console) public(pattern string, handle func(*visit) error) {
+	c.mux.HandleFunc(strings.Replace(pattern, "/", root+"/", 1), func(w http.ResponseWriter, r *http.Request) {
+		v := &visit{console: c, w: w, r: r, status: http.StatusOK}
+		err := r.ParseForm()
+		if err != nil {
+			err = problem.Usage.Errorf("the form could not be read: %w", err)
+		} else {
+			err = handle(v)
+		}
+		if err != nil {
+			v.fail(err)
+		}
+	})
+}
+
+// private adds a page for someone who is logged in. Anything but a look needs the session's token as well.
+func (c *console) private(pattern string, handle func(*visit) error) {
+	c.public(pattern, func(v *visit) (err error) {
+		if v.r.Header.Get("Authorization") != "" && v.cookie(sessionCookie) == "" {
+			return problem.Unauthenticated.Errorf("no token or key opens the console; a person logs in with `behest console`")
+		}
+		switch err = v.authenticate(); {
+		case errors.Is(err, session.ErrEnded):
+			return v.toLogin()
+		case err != nil:
+			return err
+		case v.r.Method != http.MethodGet && v.r.Method != http.MethodHead && !v.signed():
+			return problem.Forbidden.Errorf("this form does not belong to your session, so nothing was done; load the page again")
+		}
+		return handle(v)
+	})
+}
+
+func goTo(v *visit) error {
+	page := api.PageOf(strings.TrimSpace(v.query("id")))
+	if page == "" {
+		return problem.NotFound.Errorf("give the id of a run, a request or an effect, which begins with run_, req_ or eff_")
+	}
+	return v.redirect(page)
+}
+
+func setTheme(v *visit) error {
+	if theme := v.field("theme"); theme == "light" || theme == "dark" {
+		v.setCookie(themeCookie, theme, 365*24*time.Hour)
+	} else {
+		v.setCookie(themeCookie, "", 0)
+	}
+	return v.redirect(within(v.field("next")))
+}

@@ -1,0 +1,81 @@
+package console
+
+import (
+	"maps"
+	"slices"
+
+	"behest/internal/audit/report"
+	"behest/internal/door/api"
+	"behest/internal/kernel/origin"
+	"behest/internal/learn/drill"
+	"behest/internal/record/entry"
+)
+
+type drillPage struct {
+	drill.Drill
+	// Case is its request, to be shown as the inbox would.
+	Case *request
+}
+
+// Words is an answer as its button has it.
+func (p drillPage) Words(answer string) string {
+	if p.Kind == entry.Question {
+		return map[string]string{entry.Reply: "Answer it", entry.Deny: "Decline"}[answer]
+	}
+	return label(answer)
+}
+
+// Buttons puts the answers in the inbox's order, where a yes comes last.
+func (p drillPage) Buttons() []string {
+	buttons := slices.Clone(p.Answers)
+	if p.Kind != entry.InDoubt {
+		slices.Reverse(buttons)
+	}
+	return buttons
+}
+
+func drillAddress(id string) string { return at(root+"/drills/%s", id) }
+
+func (c *console) drillRoutes() {
+	c.private("GET /drills", showPractice)
+	c.private("POST /drills", func(v *visit) error {
+		d, err := ask[drill.Drill](v, "POST /drills", api.DrillOrder{Kind: v.field("kind")})
+		if err != nil {
+			return v.again(err, showPractice)
+		}
+		return v.redirect(drillAddress(d.ID))
+	})
+	c.private("GET /drills/{id}", showDrill)
+	c.private("POST /drills/{id}", func(v *visit) error {
+		result, err := ask[drill.Result](v, at("POST /drills/%s/answer", v.r.PathValue("id")), api.DrillAnswer{Answer: v.field("answer")})
+		if err != nil {
+			return v.again(err, showDrill)
+		}
+		return v.redirect(drillAddress(result.ID))
+	})
+}
+
+func showPractice(v *visit) error {
+	practice, err := ask[drill.Practice](v, "GET /practice", nil)
+	if err != nil {
+		return err
+	}
+	return v.show("drills", "Drills", practice)
+}
+
+func showDrill(v *visit) error {
+	d, err := ask[drill.Drill](v, at("GET /drills/%s", v.r.PathValue("id")), nil)
+	if err != nil {
+		return err
+	}
+	shown := &request{Dossier: report.Dossier{Request: d.Request}}
+	for _, name := range slices.Sorted(maps.Keys(d.Request.Args)) {
+		for _, field := range report.Fields(origin.Value{V: map[string]any{name: d.Request.Args[name]}}) {
+			for _, class := range d.Request.Origins[name] {
+				field.Sources = append(field.Sources, report.Source{Class: class})
+			}
+			shown.Fields = append(shown.Fields, field)
+		}
+	}
+	return v.show("drill", "Drill", drillPage{d, shown})
+}

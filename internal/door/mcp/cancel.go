@@ -1,0 +1,56 @@
+package mcp
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"behest/internal/gate"
+)
+
+// StillWanted is a key in the _meta of a cancellation. It says that the call is to go on,
+// though its answer may reach nobody.
+const StillWanted = "behest/still-wanted"
+
+// attend makes a request one that its client can cancel, and hear the progress of, until leave is called.
+func (d *Door) attend(ctx context.Context, v *visit, id jsonrpc.ID, request mcp.Request) (leave func()) {
+	ctx, stop := context.WithCancel(ctx)
+	v.unheard, v.stopListening = context.WithCancel(context.Background())
+	unwanted, cancel := context.WithCancel(context.Background())
+	// A program that is torn down to wait leaves too, and its next launch is given what its calls came to.
+	v.cancel, v.listener = cancel, gate.Listener{Progress: reportTo(ctx, request), Cancelled: unwanted.Done(), LeavingCancels: v.modern && v.act == nil}
+	v.attached = gate.Listen(v.attached, gate.Listener{Progress: v.listener.Progress})
+	key := v.key(id)
+	d.underWay.Store(key, v)
+	return func() { d.underWay.CompareAndDelete(key, v); stop() }
+}
+
+// key names a request among all that are under way. Each launch of a program numbers its own.
+func (v *visit) key(id jsonrpc.ID) string { return fmt.Sprintf("%s %p %v", v.run, v.act, id.Raw()) }
+
+// noteCancellation looks ahead in a request, since with no session the SDK has no call to tell.
+func (d *Door) noteCancellation(v *visit, r *http.Request) {
+	const method = "notifications/cancelled"
+	body := bufio.NewReader(r.Body)
+	r.Body = io.NopCloser(body)
+	var message struct {
+		Method string
+		Params mcp.CancelledParams
+	}
+	if start, _ := body.Peek(body.Size()); !bytes.Contains(start, []byte(method)) || json.Unmarshal(start, &message) != nil || message.Method != method {
+		return
+	}
+	id, _ := jsonrpc.MakeID(message.Params.RequestID)
+	if call, ok := d.underWay.Load(v.key(id)); ok {
+		if call.(*visit).stopListening(); message.Params.Meta[StillWanted] != true {
+			call.(*visit).cancel()
+		}
+	}
+}

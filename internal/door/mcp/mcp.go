@@ -1,0 +1,125 @@
+// Package mcp serves a run's grant over MCP. It keeps no sessions: the
+// bearer token names the run, so a restart loses nothing. Start at [New].
+package mcp
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"behest/internal/auth/people"
+	"behest/internal/gate"
+	"behest/internal/ledger"
+	"behest/internal/record/tree"
+	"behest/internal/sandbox/process"
+)
+
+// stateless is the first revision of MCP whose results say what sort they are.
+const stateless = "2026-07-28"
+
+const instructions = `These tools act under a grant that a person issued for one task. Call behest_grant to see what it allows. ` +
+	`A call outside it is held for a person, or denied; the answer says which, and why. Behest itself carries out a held call once it ` +
+	`is approved, and behest_wait gives you the result. Call behest_finish when the task is done.`
+
+// Parts is what the tools need from above.
+type Parts struct {
+	Version string
+	Ledger  *ledger.Ledger
+	Gate    *gate.Gate
+	Runs    interface {
+		Finish(ctx context.Context, by *people.Person, run string, output any) error
+		Delegate(ctx context.Context, run string, terms map[string]any) (child string, err error)
+	}
+	// RunOf gives the run that a token belongs to.
+	RunOf   func(token string) (run string, ok bool)
+	TokenOf func(run string) string
+}
+
+// Door is the Streamable HTTP endpoint of every run.
+type Door struct {
+	Parts
+	http.Handler
+	// plain answers in JSON, never as a stream.
+	plain http.Handler
+	// underWay holds each visit that can be cancelled, by its key.
+	underWay sync.Map
+}
+
+// visit is one HTTP request from a run's agent.
+type visit struct {
+	// url is where it reached the server.
+	run, url string
+	// attached ends when the client goes away.
+	attached context.Context
+	// unheard ends when the client says that it no longer listens. It may also cancel the call.
+	unheard               context.Context
+	stopListening, cancel context.CancelFunc
+	listener              gate.Listener
+	// modern is set from the stateless revision on, and tasks where the client has declared that extension.
+	modern, tasks bool
+	// confined is set for an agent in a sandbox.
+	confined bool
+	// act is set for a program, which has only some of Behest's own tools.
+	act   *gate.Process
+	tools []string
+}
+
+type visitKey struct{}
+
+// New makes the door.
+func New(parts Parts) *Door {
+	d := &Door{Parts: parts}
+	server := mcp.NewServer(&mcp.Implementation{Name: "behest", Version: parts.Version}, &mcp.ServerOptions{Instructions: instructions,
+		Capabilities: capabilities(true),
+		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" }})
+	server.AddReceivingMiddleware(d.route)
+	d.addTasks(server)
+	transport := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+		// A browser that a rebound name has led here has no token, and a proxy in front has a host of its own.
+		&mcp.StreamableHTTPOptions{Stateless: true, DisableLocalhostProtection: true, StreamKeepAlive: heartbeat})
+	d.plain = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+		&mcp.StreamableHTTPOptions{Stateless: true, DisableLocalhostProtection: true, JSONResponse: true})
+	d.Handler = http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		run, ok := d.RunOf(people.Bearer(r.Header.Get("Authorization")))
+		if !ok {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			http.Error(w, "send a run's token as `Authorization: Bearer TOKEN`; `behest open TASK` gives one", http.StatusUnauthorized)
+			return
+		}
+		d.serve(transport, w, r, &visit{run: run, confined: r.Header.Get(process.ConfinedHeader) != "", url: map[bool]string{true: "http://", false: "https://"}[r.TLS == nil] + r.Host})
+	}))
+	return d
+}
+
+func (d *Door) serve(transport http.Handler, w http.ResponseWriter, r *http.Request, v *visit) {
+	v.attached, v.unheard = r.Context(), context.Background()
+	d.noteCancellation(v, r)
+	transport.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, v)))
+}
+
+func (d *Door) call(v *visit, params *mcp.CallToolParamsRaw) mcp.Result {
+	var hold *time.Duration
+	if v.tasks {
+		hold = new(time.Duration)
+	}
+	var reply gate.Reply
+	if own := ownTools[params.Name]; own != nil && v.sees(params.Name) {
+		reply = own.run(d, v, params.Arguments, hold)
+	} else if key, isText := params.Meta["behest/key"].(string); !isText && params.Meta["behest/key"] != nil || len(key) > maxKey {
+		reply = invalid(fmt.Errorf(`_meta["behest/key"] must be a string of at most %d bytes`, maxKey))
+	} else {
+		claim, _ := params.Meta["behest/claim"].(string)
+		reply = d.send(v, gate.Call{Run: v.run, Op: d.operation(v, params.Name), Args: params.Arguments,
+			Key: key, Claim: fmt.Sprintf("%.2000s", claim), Hold: hold})
+	}
+	if v.tasks && reply.State == tree.Waiting {
+		return taskOf(reply, "task")
+	}
+	return d.deliver(v, reply)
+}
+
+const maxKey = 1000

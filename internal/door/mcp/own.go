@@ -1,0 +1,243 @@
+package mcp
+
+import (
+	"cmp"
+	_ "embed"
+	"errors"
+	"fmt"
+	"time"
+
+	"behest/internal/audit/report"
+	"behest/internal/door/mcp/query"
+	"behest/internal/gate"
+	"behest/internal/kernel/decision"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/schema"
+	"behest/internal/kernel/value"
+	"behest/internal/ledger"
+	"behest/internal/load"
+	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
+)
+
+//go:embed tools.json
+var definitions []byte
+
+// ownTool is one of Behest's own tools.
+type ownTool struct {
+	definition any
+	input      *schema.Schema
+	do         func(d *Door, v *visit, args ownArgs) (gate.Reply, error)
+}
+
+// ownArgs holds the arguments of any of them.
+type ownArgs struct {
+	ID, Request, Effect, Question string
+	Seconds                       value.Number
+	Choices                       []string
+	Permits                       []any
+	Budget                        map[string]any
+	Output                        any
+
+	// all is the arguments as they came.
+	all  any
+	hold *time.Duration
+}
+
+var ownTools = func() map[string]*ownTool {
+	tools := map[string]*ownTool{"behest_grant": {do: (*Door).grant}, "behest_wait": {do: (*Door).wait},
+		"behest_ask": {do: (*Door).ask}, "behest_finish": {do: (*Door).finish}, "behest_delegate": {do: (*Door).delegate}}
+	list, err := value.Parse(definitions)
+	for i := 0; err == nil && i < len(tools); i++ {
+		definition := list.([]any)[i].(map[string]any)
+		tool := tools[definition["name"].(string)]
+		tool.definition = definition
+		tool.input, err = schema.New(definition["inputSchema"])
+	}
+	if err != nil {
+		panic("tools.json: " + err.Error())
+	}
+	tools[query.Name] = &ownTool{definition: query.Tool, do: (*Door).query}
+	return tools
+}()
+
+func (t *ownTool) run(d *Door, v *visit, raw []byte, hold *time.Duration) gate.Reply {
+	parsed, err := gate.ParseArgs(raw)
+	args := ownArgs{all: parsed, hold: hold}
+	if err == nil {
+		err = cmp.Or(t.input.Check(parsed), value.Decode([]byte(value.Text(parsed)), &args))
+	}
+	if err != nil {
+		return invalid(err)
+	}
+	reply, err := t.do(d, v, args)
+	if problems, ok := errors.AsType[load.Problems](err); ok {
+		return invalid(fmt.Errorf("%s; %s", problems[0].Message, problems[0].Hint))
+	}
+	switch kind := problem.Of(err); {
+	case err == nil:
+		return reply
+	case kind == problem.Usage || kind == problem.NotFound || kind == problem.Conflict:
+		return invalid(err)
+	}
+	return gate.Refusal(err)
+}
+
+func done(structured any) gate.Reply {
+	fields, _ := value.Parse([]byte(value.Text(structured)))
+	return gate.Reply{State: tree.Done, Result: &operation.Result{Structured: fields}}
+}
+
+func (d *Door) grant(v *visit, _ ownArgs) (gate.Reply, error) {
+	if v.act != nil {
+		return d.capability(v)
+	}
+	var r report.Run
+	err := d.Ledger.UpdateRun(v.attached, v.run, func(tx *ledger.Tx, run *tree.Run) error {
+		r = report.OfRun(tx.Tree, run, tx.Now)
+		return nil
+	})
+	if err != nil {
+		return gate.Reply{}, err
+	}
+	children, err := d.children(v, r.Children)
+	if err != nil {
+		return gate.Reply{}, err
+	}
+	open := []any{}
+	for _, request := range r.Requests {
+		open = append(open, map[string]any{"id": request.ID, "kind": request.Kind, "op": request.Op})
+	}
+	return done(map[string]any{"run": r.Run, "state": r.State, "purpose": r.Purpose, "input": r.Input, "otherwise": r.Otherwise,
+		"permits": r.Permits, "budget": r.Budget, "requests": open, "calls": r.Calls, "recent": r.Recent, "children": children}), nil
+}
+
+// child is a child run as the agent above it sees it.
+type child struct {
+	report.Child
+	// Withheld says why its output is left out.
+	Withheld string `json:"withheld,omitempty"`
+}
+
+func (d *Door) children(v *visit, all []report.Child) (shown []child, err error) {
+	for _, c := range all {
+		var reasons []decision.Reason
+		if c.Output != nil {
+			if reasons, err = d.Gate.OutputClosed(v.attached, v.run, c.Run); err != nil {
+				return nil, err
+			}
+		}
+		if len(reasons) > 0 {
+			c.Output = nil
+		}
+		shown = append(shown, child{c, decision.Explain(reasons)})
+	}
+	return shown, nil
+}
+
+func (d *Door) wait(v *visit, args ownArgs) (reply gate.Reply, err error) {
+	if seconds, err := args.Seconds.Float64(); err == nil {
+		args.hold = new(time.Duration(seconds) * time.Second)
+	}
+	id := cmp.Or(args.ID, args.Request, args.Effect)
+	if err := d.owns(v, id); err != nil {
+		return gate.Reply{}, err
+	}
+	ids := []string{id}
+	if id == "" {
+		if ids, err = d.outstanding(v); err != nil {
+			return gate.Reply{}, err
+		}
+	}
+	// A withheld result stays owed, and must not hide the requests behind it.
+	for _, id := range ids {
+		if reply, err = d.Gate.Outwait(v.attached, v.run, id, args.hold); err != nil {
+			return gate.Reply{}, err
+		}
+		if reply = d.disclose(v, reply); !reply.Withheld {
+			break
+		}
+	}
+	return reply, nil
+}
+
+// outstanding lists, oldest first, the run's requests that are open or whose call's answer it has not been given.
+func (d *Door) outstanding(v *visit) (ids []string, err error) {
+	err = d.Ledger.UpdateRun(v.attached, v.run, func(tx *ledger.Tx, run *tree.Run) error {
+		for _, r := range tree.InOrder(tx.Tree.Requests) {
+			call := cmp.Or(tx.Tree.Runs[r.Run].For, r.Effect, &tree.Effect{Run: r.Run})
+			if call.Run == run.ID && r.Kind != entry.AskNotice && (r.State == tree.Open || call.Owed) {
+				ids = append(ids, r.ID)
+			}
+		}
+		if len(ids) == 0 {
+			return problem.NotFound.Errorf("nothing is waiting; behest_grant lists your latest calls with their ids")
+		}
+		return nil
+	})
+	return ids, err
+}
+
+func (d *Door) ask(v *visit, args ownArgs) (gate.Reply, error) {
+	plea, more := gate.Plea{Run: v.run, Claim: args.Question, Choices: args.Choices, Hold: args.hold}, map[string]any{}
+	if len(args.Permits) > 0 {
+		more["permits"] = args.Permits
+	}
+	if len(args.Budget) > 0 {
+		more["budget"] = args.Budget
+	}
+	switch {
+	case v.act != nil && len(more) > 0:
+		return invalid(errors.New("an Act's capability cannot be widened")), nil
+	case v.act != nil:
+		return d.Gate.AskFrom(v.attached, v.act, args.Question, args.Choices)
+	case len(more) > 0:
+		plea.More = []byte(value.Text(more))
+	}
+	reply, err := d.Gate.Ask(v.attached, plea)
+	if err != nil {
+		return gate.Reply{}, err
+	}
+	return d.disclose(v, reply), nil
+}
+
+func (d *Door) finish(v *visit, args ownArgs) (gate.Reply, error) {
+	return done(map[string]any{"run": v.run, "state": tree.Done}), d.Runs.Finish(v.attached, nil, v.run, args.Output)
+}
+
+func (d *Door) delegate(v *visit, args ownArgs) (gate.Reply, error) {
+	run, err := d.Runs.Delegate(v.attached, v.run, args.all.(map[string]any))
+	url := v.url
+	if !v.confined {
+		url = d.Gate.World().Config.ForAgents(url)
+	}
+	return done(map[string]any{"run": run, "url": url + "/mcp", "token": d.TokenOf(run)}), err
+}
+
+// query reads a result of the run's own, or makes a call of memory and reads that.
+func (d *Door) query(v *visit, args ownArgs) (reply gate.Reply, err error) {
+	q, err := query.Parse(args.all)
+	switch {
+	case err != nil:
+		return invalid(err), nil
+	case q.Memory != nil && q.CostOnly:
+		return done(query.MemoryCost), nil
+	case q.Memory != nil:
+		op, callArgs := q.Call()
+		reply = d.send(v, gate.Call{Run: v.run, Op: op, Args: []byte(value.Text(callArgs)), Hold: args.hold})
+	default:
+		if err = d.owns(v, q.From); err == nil {
+			reply, err = d.look(v, q.From)
+		}
+	}
+	if err != nil || reply.State != tree.Done || reply.Result == nil {
+		return reply, err
+	}
+	rows, err := q.Run(reply.Result.Fields(), query.MaxAnswer)
+	if err != nil {
+		return invalid(fmt.Errorf("%s is done, and cannot be read that way: %w", reply.Effect, err)), nil
+	}
+	reply.Result = &operation.Result{Structured: rows}
+	return reply, nil
+}

@@ -1,0 +1,69 @@
+package mcp
+
+import (
+	"context"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// route answers the methods that depend on the grant, and leaves the rest to the SDK.
+func (d *Door) route(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		v := ctx.Value(visitKey{}).(*visit)
+		if r, ok := request.(interface{ ProtocolVersion() string }); ok {
+			v.modern = r.ProtocolVersion() >= stateless
+		}
+		viewing := func(answer func(*view) (mcp.Result, error)) (mcp.Result, error) {
+			s, err := d.view(v)
+			if err != nil {
+				return nil, err
+			}
+			return answer(s)
+		}
+		attending := func(id jsonrpc.ID, answer func(*view) (mcp.Result, error)) (mcp.Result, error) {
+			defer d.attend(ctx, v, id, request)()
+			return viewing(answer)
+		}
+		listing := func(k kind) (mcp.Result, error) {
+			return viewing(func(s *view) (mcp.Result, error) { return s.items(k), nil })
+		}
+		switch r := request.(type) {
+		case *mcp.CallToolRequest:
+			if v.modern && r.ClientCapabilities() != nil && v.act == nil {
+				v.tasks = r.ClientCapabilities().Extensions[tasksExtension] != nil
+			}
+			defer d.attend(ctx, v, r.ID, r)()
+			return d.call(v, r.Params), nil
+		case *mcp.ListToolsRequest:
+			return viewing((*view).tools)
+		case *mcp.ListResourcesRequest:
+			return listing(resources)
+		case *mcp.ListResourceTemplatesRequest:
+			return listing(templates)
+		case *mcp.ListPromptsRequest:
+			return listing(prompts)
+		case *mcp.ReadResourceRequest:
+			return attending(r.ID, func(s *view) (mcp.Result, error) { return s.read(r.Params.URI) })
+		case *mcp.GetPromptRequest:
+			return attending(r.ID, func(s *view) (mcp.Result, error) { return s.prompt(r.Params) })
+		case *mcp.CompleteRequest:
+			return attending(r.ID, func(s *view) (mcp.Result, error) { return s.complete(r.Params) })
+		case *mcp.SubscriptionsListenRequest:
+			defer d.attend(ctx, v, r.ID, r)()
+			return d.listen(ctx, v, r, func(ctx context.Context) (mcp.Result, error) { return next(ctx, method, r) })
+		}
+		result, err := next(ctx, method, request)
+		switch r := result.(type) {
+		case *mcp.InitializeResult:
+			if r != nil {
+				r.Capabilities = capabilities(false)
+			}
+		case *mcp.DiscoverResult:
+			if r != nil {
+				r.Capabilities = capabilities(v.act == nil)
+			}
+		}
+		return result, err
+	}
+}

@@ -1,0 +1,116 @@
+package eval
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	"behest/internal/auth/people"
+	"behest/internal/kernel/decision"
+	"behest/internal/kernel/origin"
+	"behest/internal/ledger"
+	"behest/internal/record/act"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
+	"behest/internal/run/flow"
+)
+
+// Envelope is an invocation with all that it was given, and what came of it.
+type Envelope struct {
+	Invocation
+	Input     any                 `json:"input"`
+	Origins   map[string][]string `json:"origins"`
+	DecidedBy map[string][]string `json:"decided_by"`
+	Ages      map[string]float64  `json:"age_seconds"`
+	Mandate   any                 `json:"mandate"`
+	Domains   []string            `json:"domains" doc:"The security domains that its tree had read."`
+	Output    any                 `json:"output,omitempty"`
+	Fault     *act.Fault          `json:"fault,omitempty"`
+	Note      string              `json:"note,omitempty"`
+
+	input         origin.Value
+	circumstances *act.Circumstances
+	// read is the origins of all that its tree had read, and policy the rules of the tasks above it.
+	read   origin.Set
+	policy []*decision.Rule
+	// minted says that it was given a capability, so a refusal was its runner's.
+	minted bool
+}
+
+// Envelopes gives those of the invocations that a filter selects, tree by tree. An erased run has none.
+func (b *Book) Envelopes(ctx context.Context, p people.Person, f Filter, found func(*Envelope) error) error {
+	f.kept = true
+	list, err := b.List(ctx, p, f)
+	if err != nil {
+		return err
+	}
+	return b.open(ctx, list, found)
+}
+
+// open reads the envelopes of a list that is newest first.
+func (b *Book) open(ctx context.Context, list []Invocation, found func(*Envelope) error) error {
+	var trees []string
+	wanted := map[string]map[int64]Invocation{}
+	for _, v := range slices.Backward(list) {
+		if wanted[v.tree] == nil {
+			trees, wanted[v.tree] = append(trees, v.tree), map[int64]Invocation{}
+		}
+		wanted[v.tree][v.seq] = v
+	}
+	for _, id := range trees {
+		envelopes, err := b.read(id, wanted[id])
+		if errors.Is(err, ledger.ErrErased) {
+			continue
+		}
+		for i := 0; i < len(envelopes) && err == nil; i++ {
+			err = found(envelopes[i])
+		}
+		if err = errors.Join(err, ctx.Err()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// read gives the envelopes of the invocations that some of a tree's entries started.
+func (b *Book) read(id string, wanted map[int64]Invocation) (all []*Envelope, err error) {
+	type place struct{ run, step, attempt string }
+	running, byAttempt := map[place]*Envelope{}, map[place]*Envelope{}
+	err = b.Ledger.Walk(id, func(t *tree.Tree, e *entry.Entry, payload any) bool {
+		at := place{run: e.Run, step: e.Step}
+		if v, ok := wanted[e.Seq]; ok {
+			x := envelopeOf(v, t, t.Runs[e.Run], payload.(*entry.Started))
+			all, running[at], byAttempt[place{e.Run, e.Step, attemptCode + strconv.Itoa(v.Attempt)}] = append(all, x), x, x
+		}
+		switch x := running[at]; {
+		case e.Kind == entry.StepLabelled && len(e.Codes) > 0:
+			if x = byAttempt[place{e.Run, e.Step, e.Codes[0]}]; x != nil {
+				x.Note = payload.(*entry.Ended).Note
+			}
+		case x == nil:
+		case e.Kind == entry.StepAdmitted:
+			x.minted = true
+		case e.Fault != "" || e.Kind == entry.StepEnded:
+			step := t.Runs[e.Run].Steps[e.Step]
+			x.Output, x.Fault = step.Result.V, step.Fault
+			delete(running, at)
+		}
+		return true
+	})
+	return all, err
+}
+
+func envelopeOf(v Invocation, t *tree.Tree, run *tree.Run, started *entry.Started) *Envelope {
+	c := flow.Circumstances(t, run, started, t.At)
+	x := &Envelope{Invocation: v, Input: started.Input.V, Origins: map[string][]string{}, DecidedBy: map[string][]string{}, Ages: map[string]float64{},
+		Mandate: c.Mandate.V, Domains: append([]string{}, t.Domains...), input: started.Input, circumstances: c, read: t.Origins}
+	for name, age := range c.Ages {
+		label := started.Input.Label.Field(name).Flat()
+		x.Origins[name], x.DecidedBy[name], x.Ages[name] = label.Own.Classes(), label.DecidedBy.Classes(), age.Seconds()
+	}
+	for _, above := range run.Chain() {
+		x.policy = append(x.policy, above.Policy...)
+	}
+	return x
+}

@@ -1,0 +1,99 @@
+// Package eval learns from what happened at Act boundaries. A person labels
+// invocations; [Book.Stats] counts them by version, [Book.Envelopes] exports them, and
+// [Book.Prepare] turns them into a test of a changed contract. Values stay in their trees.
+package eval
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"time"
+
+	"behest/internal/auth/access"
+	"behest/internal/auth/people"
+	"behest/internal/ledger"
+	"behest/internal/store"
+)
+
+// Book is a home's invocations.
+type Book struct {
+	Store  *store.Store
+	Ledger *ledger.Ledger
+}
+
+// What can come of an invocation.
+const (
+	Running = "running"
+	Done    = "done"
+	Refused = "refused"
+	Failed  = "failed"
+	// Denied is the gate's no. Declined is a person's, or their silence.
+	Denied   = "denied"
+	Declined = "declined"
+	// Stopped means that its run ended first.
+	Stopped = "stopped"
+)
+
+// The labels, which say whether what the Act did with its input was right.
+const (
+	Right = "right"
+	Wrong = "wrong"
+)
+
+// Invocation is one attempt of a named Act. It holds no values.
+type Invocation struct {
+	Run        string    `json:"run"`
+	Step       string    `json:"step"`
+	Attempt    int       `json:"attempt" doc:"From 1."`
+	Act        string    `json:"act"`
+	Version    string    `json:"version"`
+	StartedAt  time.Time `json:"started_at"`
+	Admitted   bool      `json:"admitted" doc:"It passed admission, and its runner did not refuse it."`
+	Outcome    string    `json:"outcome" enum:"running,done,refused,failed,denied,declined,stopped"`
+	Label      string    `json:"label,omitempty" enum:"right,wrong"`
+	LabelledBy string    `json:"labelled_by,omitempty"`
+	Erased     bool      `json:"erased,omitempty"`
+
+	tree string
+	seq  int64
+}
+
+// Filter selects invocations. An empty field selects all.
+type Filter struct {
+	Act     string `query:"act" json:"act,omitempty"`
+	Version string `query:"version" json:"version,omitempty" doc:"A version, or how it begins."`
+	Run     string `query:"run" json:"run,omitempty" doc:"A tree's first run selects its child runs too."`
+	Label   string `query:"label" json:"label,omitempty" enum:"right,wrong,any,none"`
+	Limit   int    `query:"limit" json:"limit,omitempty" minimum:"0" doc:"The most to take, newest first."`
+
+	// kept leaves out those whose runs were erased.
+	kept bool
+}
+
+// governed selects the rows of the runs that a person governs. Its parameters are $1 and $2.
+const governed = `invocations i JOIN runs ON runs.tree = i.tree JOIN trees ON trees.id = i.tree WHERE ($1 OR issuer = $2)`
+
+// List gives the invocations in the runs that a person governs, newest first.
+func (b *Book) List(ctx context.Context, p people.Person, f Filter) ([]Invocation, error) {
+	if err := b.catchUp(ctx); err != nil {
+		return nil, err
+	}
+	return b.find(p, `$3 IN ('', act) AND substr(version, 1, $4) = $5 AND $6 IN ('', i.run, runs.id)
+		AND ($7 IN ('', label) OR $7 = 'any' AND label <> '' OR $7 = 'none' AND label = '') AND (NOT $8 OR trees.key IS NOT NULL)
+		ORDER BY started_at DESC, seq DESC LIMIT $9`, f.Act, len(f.Version), f.Version, f.Run, f.Label, f.kept, cmp.Or(f.Limit, math.MaxInt32))
+}
+
+// find takes a condition whose parameters begin at $3.
+func (b *Book) find(p people.Person, where string, args ...any) ([]Invocation, error) {
+	all := []Invocation{}
+	var v Invocation
+	var at int64
+	err := store.Each(b.Store, `SELECT i.run, step, attempt, act, version, started_at, admitted, outcome, label, label_by, trees.key IS NULL, i.tree, seq FROM `+governed+` AND `+where,
+		append([]any{access.May(p, access.ListAll, ""), p.Name}, args...),
+		[]any{&v.Run, &v.Step, &v.Attempt, &v.Act, &v.Version, &at, &v.Admitted, &v.Outcome, &v.Label, &v.LabelledBy, &v.Erased, &v.tree, &v.seq}, func() error {
+			v.StartedAt = time.UnixMicro(at).UTC()
+			all = append(all, v)
+			return nil
+		})
+	return all, err
+}

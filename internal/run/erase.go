@@ -1,0 +1,100 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"behest/internal/auth/access"
+	"behest/internal/auth/people"
+	"behest/internal/gate"
+	"behest/internal/ledger"
+	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
+)
+
+// Erase destroys the payloads, the memory and the credentials of a tree that has ended. It may be repeated.
+func (c *Coordinator) Erase(ctx context.Context, by people.Person, id string) error {
+	if root := entry.RunID(entry.TreeOf(id)); id != root {
+		return problem.Usage.Errorf("a tree is erased whole; erase %s", root)
+	}
+	return c.erase(ctx, entry.TreeOf(id), by.Name, func(tx *ledger.Tx) error {
+		run := tx.Tree.Runs[id]
+		if err := access.MayGovern(by, run.Issuer, id); err != nil {
+			return err
+		}
+		switch doubt := tx.Tree.Unknown(run); {
+		case run.End == nil:
+			return problem.Conflict.Errorf("%s is %s; end it first, as with `behest revoke %[1]s`", id, run.State())
+		case len(tx.Tree.Unsettled) > 0:
+			return problem.Conflict.Errorf("%s is still in flight; wait for its outcome", tree.InOrder(tx.Tree.Unsettled)[0].ID)
+		case len(tx.Tree.Notices) > 0:
+			return problem.Conflict.Errorf("an owner has yet to answer %s, a notice about this run", tree.InOrder(tx.Tree.Notices)[0].ID)
+		case doubt != nil:
+			return problem.Conflict.Errorf("%s of %s is in doubt, and its record is needed; find out, then run `behest settle %[1]s happened|not-happened`", doubt.ID, doubt.Op)
+		}
+		if heard := c.gate.StillHeard(tx); heard != nil {
+			return problem.Conflict.Errorf("the upstream of %s may still answer, for up to ten minutes past its timeout; erase the run after that", heard.ID)
+		}
+		return nil
+	})
+}
+
+// eraseIfDue erases a tree whose `retain` has run out.
+func (c *Coordinator) eraseIfDue(ctx context.Context, id string) error {
+	return c.erase(ctx, id, "", func(tx *ledger.Tx) error {
+		if at := tx.Tree.EraseAt(); at.IsZero() || tx.Now.Before(at) || c.gate.StillHeard(tx) != nil {
+			return ledger.ErrKept
+		}
+		return nil
+	})
+}
+
+func (c *Coordinator) erase(ctx context.Context, id, by string, may func(*ledger.Tx) error) error {
+	var loans []gate.Loan
+	var copies []string
+	err := c.ledger.Update(ctx, id, func(tx *ledger.Tx) (err error) {
+		if err = may(tx); err == nil {
+			loans, err = c.gate.Loans(tx)
+		}
+		if err == nil {
+			copies, err = tx.Copies()
+		}
+		return err
+	})
+	if errors.Is(err, ledger.ErrKept) {
+		return nil
+	} else if err != nil && !errors.Is(err, ledger.ErrErased) {
+		return err
+	}
+	for _, eval := range copies {
+		if err := c.eraseCopy(ctx, eval, by); err != nil {
+			return err
+		}
+	}
+	unrevoked := c.gate.RecallAll(ctx, id, loans)
+	return c.ledger.Erase(ctx, id, by, func(tx *ledger.Tx) ([]string, error) {
+		if err := may(tx); err != nil {
+			return nil, err
+		} else if err := uncopied(tx); err != nil {
+			return nil, err
+		}
+		values := 0
+		for run := range tx.Tree.Runs {
+			n, err := c.Host.Forget(tx.Tx, run)
+			if values += n; err != nil {
+				return nil, err
+			}
+		}
+		left, err := c.gate.Loans(tx)
+		for _, loan := range left {
+			c.gate.Lender.Forget(tx.Tx, id, loan.ID)
+		}
+		notCovered := "not_covered=backups,exports,upstreams,copies,entries,logs"
+		if tx.Shared() {
+			notCovered += ",postgres,nodes"
+		}
+		return []string{fmt.Sprint("memory=", values), fmt.Sprint("credentials=", len(left)), fmt.Sprint("unrevoked=", unrevoked), notCovered}, err
+	})
+}

@@ -1,0 +1,170 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"behest/internal/auth/access"
+	"behest/internal/auth/people"
+	"behest/internal/kernel/origin"
+	"behest/internal/ledger"
+	"behest/internal/load"
+	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
+)
+
+// MaxSignals bounds those of one name that no step has taken.
+const MaxSignals = 1000
+
+// govern runs fn on a run that a person answers for. By is nil when the run's own agent acts.
+func (c *Coordinator) govern(ctx context.Context, by *people.Person, id string, fn func(tx *ledger.Tx, run *tree.Run, by string) error) error {
+	c.gate.World() // An end is accounted for under the operator's file as it is now.
+	return c.ledger.UpdateRun(ctx, id, func(tx *ledger.Tx, run *tree.Run) error {
+		if by == nil {
+			return fn(tx, run, "")
+		} else if err := access.MayGovern(*by, run.Issuer, id); err != nil {
+			return err
+		}
+		return fn(tx, run, by.Name)
+	})
+}
+
+func alreadyEnded(run *tree.Run) error {
+	return problem.Conflict.Errorf("%s has already ended as %s", run.ID, run.State())
+}
+
+// Finish ends an agent's run as done. By is nil when the agent itself says so.
+func (c *Coordinator) Finish(ctx context.Context, by *people.Person, id string, output any) error {
+	return c.govern(ctx, by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
+		switch {
+		case run.State() == tree.Done:
+			return nil
+		case run.End != nil:
+			return alreadyEnded(run)
+		case run.Workflow != nil:
+			return problem.Conflict.Errorf("%s is a workflow, which finishes by itself; `behest cancel %[1]s` ends it early", id)
+		}
+		from := origin.Of(origin.Person, tx.Tree.Seq+1)
+		if by == "" {
+			from = tx.Tree.Origins.Union(origin.Of(origin.Model, tx.Tree.Seq+1))
+		}
+		c.gate.End(tx, run, tree.Done, by, &entry.Ended{Result: &origin.Value{V: output, Label: &origin.Label{Own: from}}})
+		return nil
+	})
+}
+
+// Cancel ends a run early. A workflow that may have something to undo first lets its calls settle
+// and compensates, unless force is set.
+func (c *Coordinator) Cancel(ctx context.Context, by people.Person, id, note string, force bool) error {
+	return c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
+		switch {
+		case run.State() == tree.Cancelled:
+		case run.End != nil:
+			return alreadyEnded(run)
+		case force || !run.Compensates:
+			c.gate.End(tx, run, tree.Cancelled, by, &entry.Ended{Note: note})
+		default:
+			c.stop(tx, run, tree.Cancelled, by, note)
+		}
+		return nil
+	})
+}
+
+// stop has a workflow and those below it settle and compensate, and then end in a state.
+func (c *Coordinator) stop(tx *ledger.Tx, run *tree.Run, state, by, note string) {
+	for _, r := range tree.InOrder(tx.Tree.Live) {
+		if r == run && state == tree.Revoked && r.StopAs != state || r.Within(run) && r.Stopping == nil {
+			tx.Append(entry.Subject{Kind: entry.RunStopping, Run: r.ID, By: by, State: map[bool]string{true: state, false: tree.Cancelled}[r == run]}, &entry.Ended{Note: note})
+		}
+	}
+	tx.After(func() { c.wake(tx.Tree.ID) })
+}
+
+// Resume puts a failed run back under way from the steps that failed. Those that succeeded are not run again.
+func (c *Coordinator) Resume(ctx context.Context, by people.Person, id string) error {
+	return c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
+		if run.Above != nil {
+			return problem.Usage.Errorf("%s is a child run; resume %s", id, run.Chain()[0].ID)
+		}
+		runs, err := revivable(run)
+		for i := 0; i < len(runs) && err == nil; i++ {
+			tx.Append(entry.Subject{Kind: entry.RunResumed, Run: runs[i].ID, By: by}, nil)
+		}
+		tx.After(func() { c.wake(entry.TreeOf(id)) })
+		return err
+	})
+}
+
+// revivable lists a failed run and the child runs that brought its failure.
+func revivable(run *tree.Run) (runs []*tree.Run, err error) {
+	if run.State() != tree.Failed {
+		return nil, problem.Conflict.Errorf("%s is %s, and only a failed run can be resumed with --failed", run.ID, run.State())
+	}
+	if late := run.LateCulprit(); late != nil {
+		return nil, problem.Conflict.Errorf("%s of step %s did happen after all, so resuming would repeat it; see `behest why %[1]s`, and issue a task for what is left", late.ID, late.Step)
+	}
+	for _, path := range run.Undone {
+		if step := tree.Around(path); run.ReliesOn(step) {
+			return nil, problem.Conflict.Errorf("step %s of %s has been compensated, so what followed it no longer holds; issue the task anew", step, run.ID)
+		}
+	}
+	runs = append(runs, run)
+	for _, path := range run.Culprits() {
+		if child := run.Steps[path].Child; child != nil && run.Steps[path+tree.Handled] == nil {
+			more, childErr := revivable(child)
+			runs, err = append(runs, more...), errors.Join(err, childErr)
+		}
+	}
+	return runs, err
+}
+
+// Signal tells a run's tree of an outside event. One that comes before its step is kept for it.
+func (c *Coordinator) Signal(ctx context.Context, by people.Person, id string, signal entry.Signalled) error {
+	return c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
+		c.gate.Abandon(tx, run)
+		switch known := run.Chain()[0].Signals; {
+		case signal.Key != "" && tx.Tree.SignalKeys[signal.Key]:
+			return nil
+		case run.End != nil:
+			return alreadyEnded(run)
+		case !slices.Contains(known, signal.Name):
+			return problem.Usage.Errorf("the task of %s names no signal %q; %s", id, signal.Name,
+				strings.Replace(load.Suggest(signal.Name, known), "there are none here, so remove it", "it names none", 1))
+		case len(tx.Tree.Signals[signal.Name]) >= MaxSignals:
+			return problem.Conflict.Errorf("%d signals %s have not been taken", MaxSignals, signal.Name)
+		}
+		tx.Append(entry.Subject{Kind: entry.RunSignalled, Run: id, By: by}, &signal)
+		tx.After(func() { c.wake(entry.TreeOf(id)) })
+		return nil
+	})
+}
+
+// Delegate starts a child run for another agent, under a grant that an agent wrote.
+func (c *Coordinator) Delegate(ctx context.Context, id string, terms map[string]any) (child string, err error) {
+	var dir string
+	err = c.ledger.UpdateRun(ctx, id, func(_ *ledger.Tx, run *tree.Run) error { dir = run.Dir; return nil })
+	if err != nil {
+		return "", err
+	}
+	issued, err := load.Delegation(terms, dir, c.gate.Setting(ctx, c.gate.World()))
+	if err != nil {
+		return "", err
+	}
+	err = c.ledger.UpdateRun(ctx, id, func(tx *ledger.Tx, run *tree.Run) error {
+		if len(tx.Tree.Live) > maxDelegated {
+			return problem.Conflict.Errorf("%d delegated runs are under way; finish one first", maxDelegated)
+		}
+		issued.Offer = run.Offer
+		spawned, err := c.gate.Spawn(tx, run, entry.Subject{}, issued)
+		if err == nil {
+			child = spawned.ID
+		}
+		return err
+	})
+	return child, err
+}
+
+const maxDelegated = 100

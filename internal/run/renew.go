@@ -1,0 +1,70 @@
+package run
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"behest/internal/auth/people"
+	"behest/internal/gate"
+	"behest/internal/kernel/grant"
+	"behest/internal/ledger"
+	"behest/internal/load"
+	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
+)
+
+// Renewal is a person's new decision about named permits, or about all that have stopped.
+type Renewal struct {
+	Permits []string
+	load.Narrowing
+	Note string
+	// Seen is the entry that had last changed the grant when the person was told Shown.
+	Seen  int64
+	Shown []string
+}
+
+// Renewable gives the permits that a renewal of these names would be about.
+func Renewable(run *tree.Run, names []string, now time.Time) ([]*grant.Permit, error) {
+	permits, err := unended(run, names, now)
+	if err != nil || len(names) > 0 {
+		return permits, err
+	}
+	permits = slices.DeleteFunc(append(permits, lingering(run)...), func(p *grant.Permit) bool {
+		state := run.Link.State(p, now)
+		return state != grant.Expired && state != grant.Suspended && run.Link.Usage.Of(p.Name).Halt == nil
+	})
+	if len(permits) == 0 && run.Link.Usage.Halt == nil {
+		return nil, problem.Conflict.Errorf("no permit of %s is suspended or expired; name one with --permit to renew it ahead of time", run.ID)
+	}
+	return permits, nil
+}
+
+// Renew restarts the clocks of permits, and gives back no use and no budget. Calls that were held only for them then go on.
+func (c *Coordinator) Renew(ctx context.Context, by people.Person, id string, r Renewal) error {
+	w := c.gate.World()
+	return c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
+		c.gate.Abandon(tx, run)
+		permits, err := Renewable(run, r.Permits, tx.Now)
+		if err == nil && r.Seen != run.GrantEntry {
+			err = problem.Conflict.Errorf("the grant of %s has changed since it was shown; look again", id)
+		}
+		if err == nil {
+			err = gate.Answerable(tx, run, permits...)
+		}
+		renewed := &entry.Renewed{Permits: namesOf(permits), Shown: r.Shown, Note: r.Note}
+		for i := 0; i < len(permits) && err == nil && r.Narrows(); i++ {
+			var narrowed *grant.Permit
+			narrowed, err = r.Apply(permits[i], run.Link.Usage.Of(permits[i].Name).Count, run.Issued, w.Config, tx.Now)
+			renewed.Narrowed = append(renewed.Narrowed, narrowed)
+		}
+		if err != nil {
+			return err
+		}
+		tx.Append(entry.Subject{Kind: entry.GrantRenewed, Run: id, By: by}, renewed)
+		c.gate.TakeUp(tx)
+		tx.After(func() { c.wake(entry.TreeOf(id)) })
+		return nil
+	})
+}

@@ -1,0 +1,122 @@
+package runner
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/origin"
+	"behest/internal/kernel/value"
+	"behest/internal/record/act"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
+	"behest/internal/run/flow"
+	"behest/internal/sandbox"
+	"behest/internal/sandbox/process"
+)
+
+// Program is one launch of a program. It holds nothing of the tree, so it can run outside a transaction.
+type Program struct {
+	// Record is what the ledger says of it.
+	Record *entry.Process
+	// Connected says that it has any tool to call.
+	Connected bool
+
+	contract *act.Contract
+	file     []byte
+	envelope string
+	time     time.Duration
+}
+
+// Program prepares a launch.
+func (t *Turn) Program(launch *flow.Launch) *Program {
+	written, root := launch.Contract.Program, t.Run.Chain()[0]
+	p := &Program{contract: launch.Contract, file: launch.File, time: t.State.Lifetime - t.State.Ran, envelope: value.Text(t.envelope()),
+		Connected: len(t.State.Capability.Grant.Permits)+len(written.Tools) > 0,
+		Record:    &entry.Process{Command: written.Command, Origins: []string{origin.Names[origin.Unsigned]}, Sandbox: new(*cmp.Or(root.Sandbox, &act.Sandbox{}))}}
+	if p.file != nil {
+		p.Record.Command, p.Record.Digest = append(slices.Clip(written.Command), path.Join(sandbox.FilesDir, written.Name)), fmt.Sprintf("%x", sha256.Sum256(p.file))
+	}
+	if written.Pinned {
+		p.Record.Origins[0] = origin.Names[origin.Trusted]
+	} else if written.Script != nil {
+		p.Record.Sandbox.Read, p.Record.Sandbox.Write = nil, nil
+	}
+	// Its folders, the task's variables and its purpose are things that it reads.
+	if len(p.Record.Sandbox.Read)+len(p.Record.Sandbox.Write) > 0 || root.Origins != nil {
+		p.Record.Origins = append(p.Record.Origins, origin.Names[origin.External])
+	}
+	return p
+}
+
+// envelope is what a program reads on standard input.
+func (t *Turn) envelope() object {
+	origins, ages, effects, answers := object{}, object{}, []any{}, []any{}
+	for name := range t.State.Input.V.(object) {
+		from := t.State.Input.Label.Field(name).All()
+		origins[name], ages[name] = from.Classes(), int64(t.Tree.Age(from, t.now()).Seconds())
+	}
+	for _, beat := range t.State.Trail {
+		if e := beat.Effect; e != nil {
+			effects = append(effects, object{"effect": e.ID, "op": e.Op, "state": e.State, "result": e.Result.V})
+		} else if r := beat.Request; r != nil {
+			answers = append(answers, object{"question": r.Claim, "state": r.State, "answer": r.Last().Value, "by": r.Last().By})
+		}
+	}
+	return object{"input": t.State.Input.V, "origins": origins, "age": ages, "purpose": t.Run.Chain()[0].Purpose, "effects": effects, "answers": answers}
+}
+
+// Run runs the program to its end, and gives its output or its fault. Home is hidden from it.
+func (p *Program) Run(ctx context.Context, home string, tools http.Handler, scrub func(string) string) (any, *act.Fault) {
+	spec, err := process.Spec(*p.Record.Sandbox, home)
+	if err != nil {
+		return nil, act.Fail(err)
+	}
+	var stdout bytes.Buffer
+	var stderr process.Tail
+	spec.Command, spec.Stdin, spec.Stdout, spec.Stderr = p.Record.Command, strings.NewReader(p.envelope+"\n"), &stdout, &stderr
+	spec.Time, spec.Output, spec.Env = p.time, operation.MaxResult, map[string]string{}
+	if maps.Copy(spec.Env, p.Record.Sandbox.Env); p.file != nil {
+		spec.Files = map[string][]byte{p.contract.Program.Name: p.file}
+	}
+	if p.Connected {
+		var stop func()
+		if spec.Socket, stop, err = process.Listen(tools); err != nil {
+			return nil, act.Fail(err)
+		}
+		defer stop()
+		spec.Forward, spec.Env["BEHEST_MCP_SOCKET"], spec.Env["BEHEST_MCP_URL"] = true, sandbox.SocketPath, "http://"+sandbox.ForwardAddress+"/mcp"
+	}
+	code, err := sandbox.Run(ctx, spec)
+	switch name := p.contract.Name; {
+	case errors.Is(err, sandbox.ErrTime):
+		return nil, &act.Fault{Kind: act.Failure, Code: act.Timeout, Message: fmt.Sprintf("%s has run for all of its lifetime of %s", name, p.contract.Lifetime)}
+	case err != nil:
+		return nil, act.Fail(fmt.Errorf("%s: %w", name, err))
+	case code != 0:
+		return nil, act.Fail(fmt.Errorf("%s exited with %d: %s", name, code, stderr.Last(scrub)))
+	}
+	output, err := value.Parse([]byte(scrub(stdout.String())))
+	if err != nil && p.contract.Output != nil {
+		return nil, act.Fail(fmt.Errorf("the output of %s is not JSON: %w", p.contract.Name, err))
+	} else if err != nil {
+		output = object{"text": strings.ToValidUTF8(scrub(stdout.String()), "\uFFFD")}
+	}
+	return output, nil
+}
+
+// Output labels what a program gave with all that it read.
+func Output(state *tree.Step, v any) *origin.Value {
+	read := state.Input.Label.Flat()
+	return &origin.Value{V: v, Label: &origin.Label{Own: read.Own.Union(state.Seen), DecidedBy: read.DecidedBy.Union(state.DecidedBy)}}
+}

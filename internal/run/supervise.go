@@ -1,0 +1,88 @@
+package run
+
+import (
+	"context"
+	"errors"
+
+	"behest/internal/auth/people"
+	"behest/internal/gate"
+	"behest/internal/ledger"
+	"behest/internal/problem"
+	"behest/internal/record/act"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
+	"behest/internal/sandbox/process"
+)
+
+// supervise gives a context that ends when a process which this server started in a sandbox may not go on.
+func (c *Coordinator) supervise(run string, sandbox *act.Sandbox) (context.Context, context.CancelCauseFunc) {
+	grown, stop := c.ledger.Watch(entry.TreeOf(run))
+	ctx, end := process.Supervise(c.ctx, grown, func(ctx context.Context) error {
+		if c.ledger.Shared() {
+			c.wake(entry.TreeOf(run)) // Only this node can tear a program down for what another has recorded.
+		}
+		why, err := c.mustStop(ctx, run, func(*tree.Run) *act.Sandbox { return sandbox })
+		if why != "" {
+			return &process.Stop{Why: why}
+		}
+		return err
+	})
+	context.AfterFunc(ctx, stop)
+	return ctx, end
+}
+
+// AgentMustStop says why a run's agent may not go on. It is empty while it may.
+func (c *Coordinator) AgentMustStop(ctx context.Context, run string, confined bool) (string, error) {
+	return c.mustStop(ctx, run, func(r *tree.Run) *act.Sandbox {
+		if confined {
+			return r.Sandbox
+		}
+		return nil
+	})
+}
+
+func (c *Coordinator) mustStop(ctx context.Context, id string, sandboxOf func(*tree.Run) *act.Sandbox) (why string, err error) {
+	w := c.gate.World()
+	err = c.ledger.UpdateRun(ctx, id, func(tx *ledger.Tx, run *tree.Run) (err error) {
+		why, err = whyStop(tx, w, run, sandboxOf(run))
+		return err
+	})
+	if errors.Is(err, ledger.ErrErased) {
+		return "its run has been erased", nil
+	}
+	return why, err
+}
+
+func whyStop(tx *ledger.Tx, w *gate.World, run *tree.Run, sandbox *act.Sandbox) (string, error) {
+	issuer, err := people.Find(tx, run.Issuer)
+	if err != nil {
+		return "", err
+	}
+	hasFolders := sandbox != nil && len(sandbox.Read)+len(sandbox.Write) > 0
+	switch {
+	case run.Outlived(tx.Now):
+		return outlived(run), nil
+	case issuer.Disabled:
+		return run.Issuer + ", who issued its run, is disabled", nil
+	case !hasFolders:
+		return "", nil
+	case run.Halted():
+		return "its grant is suspended", nil
+	}
+	err = gate.Folders(tx, w, run.Issuer, sandbox)
+	if problem.Of(err) == problem.Forbidden {
+		return err.Error(), nil
+	}
+	return "", err
+}
+
+// outlived words [tree.Run.Outlived].
+func outlived(run *tree.Run) string {
+	switch {
+	case run.End != nil:
+		return "its run has ended as " + run.State()
+	case run.Halted():
+		return "its grant is suspended"
+	}
+	return "all of its permits have expired or are suspended, and it has asked for no renewal"
+}

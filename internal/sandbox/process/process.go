@@ -1,0 +1,106 @@
+// Package process starts an outside agent's process for a run. In a sandbox its one
+// way out is a bridge that adds the run's token, so it holds no token to leak. Start at [Agent.Confined].
+package process
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net/url"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"behest/internal/kernel/value"
+	"behest/internal/record/act"
+	"behest/internal/sandbox"
+)
+
+const (
+	configFile = "mcp.json"
+	// noKey satisfies clients that will not start without one.
+	noKey = "behest-adds-the-key"
+)
+
+// Agent is a command, and the run that it acts in.
+type Agent struct {
+	Command      []string
+	Run, Purpose string
+	// Server is the URL of Behest, and Token the run's.
+	Server, Token string
+	Sandbox       act.Sandbox
+	// Home is hidden from it. Dir is its working folder, if the sandbox has that.
+	Home, Dir string
+
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	Terminal       bool
+}
+
+// env tells an agent where Behest is, in the variables that its SDKs read.
+func (a *Agent) env(base, proxy, key, config string) map[string]string {
+	env := map[string]string{
+		"BEHEST_RUN": a.Run, "BEHEST_PURPOSE": strings.ReplaceAll(a.Purpose, "\x00", ""), "BEHEST_MCP_URL": base + "/mcp", "BEHEST_MCP_CONFIG": config,
+		"OPENAI_BASE_URL": base + "/openai/v1", "OPENAI_API_KEY": key, "ANTHROPIC_BASE_URL": base + "/anthropic", "ANTHROPIC_API_KEY": key,
+	}
+	host, _ := url.Parse(base)
+	for name, setting := range map[string]string{"HTTPS_PROXY": proxy, "HTTP_PROXY": proxy, "NO_PROXY": host.Host + ",localhost," + host.Hostname()} {
+		env[name], env[strings.ToLower(name)] = setting, setting
+	}
+	maps.Copy(env, a.Sandbox.Env)
+	return env
+}
+
+func mcpConfig(server map[string]any) []byte {
+	server["type"] = "http"
+	return []byte(value.Text(map[string]any{"mcpServers": map[string]any{"behest": server}}))
+}
+
+// Confined runs the agent in a sandbox, and gives its exit code.
+func (a *Agent) Confined(ctx context.Context) (int, error) {
+	spec, err := Spec(a.Sandbox, a.Home)
+	if err != nil {
+		return 0, err
+	}
+	socket, stop, err := Listen(newBridge(a.Server, a.Token))
+	if err != nil {
+		return 0, err
+	}
+	defer stop()
+	base := "http://" + sandbox.ForwardAddress
+	spec.Command, spec.Socket, spec.Forward, spec.Files = a.Command, socket, true, map[string][]byte{configFile: mcpConfig(map[string]any{"url": base + "/mcp"})}
+	spec.Env, spec.Stdin, spec.Stdout, spec.Stderr, spec.Terminal = a.env(base, base, noKey, path.Join(sandbox.FilesDir, configFile)), a.Stdin, a.Stdout, a.Stderr, a.Terminal
+	if slices.ContainsFunc(slices.Concat(spec.Read, spec.Write), func(folder string) bool { return strings.HasPrefix(a.Dir+"/", folder+"/") }) {
+		spec.Dir = a.Dir
+	}
+	return sandbox.Run(ctx, spec)
+}
+
+// Unconfined runs the agent as any other process of this account, with the run's token in its environment.
+func (a *Agent) Unconfined(ctx context.Context) (int, error) {
+	dir, err := os.MkdirTemp("", "behest-")
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	config := filepath.Join(dir, configFile)
+	if err := os.WriteFile(config, mcpConfig(map[string]any{"url": a.Server + "/mcp", "headers": map[string]string{"Authorization": "Bearer " + a.Token}}), 0o600); err != nil {
+		return 0, err
+	}
+	process := exec.CommandContext(ctx, a.Command[0], a.Command[1:]...)
+	process.Stdin, process.Stdout, process.Stderr = a.Stdin, a.Stdout, a.Stderr
+	process.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "BEHEST_TOKEN=") }), "BEHEST_MCP_TOKEN="+a.Token)
+	for name, setting := range a.env(a.Server, strings.Replace(a.Server, "://", "://behest:"+a.Token+"@", 1), a.Token, config) {
+		process.Env = append(process.Env, name+"="+setting)
+	}
+	if exited, ok := errors.AsType[*exec.ExitError](process.Run()); ok {
+		return exited.ExitCode(), nil
+	} else if process.ProcessState == nil {
+		return 0, errors.Join(process.Err, errors.New(a.Command[0]+" could not be started"))
+	}
+	return 0, nil
+}

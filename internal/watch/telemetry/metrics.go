@@ -1,0 +1,137 @@
+package telemetry
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"behest/internal/ledger"
+	"behest/internal/record/tree"
+	"behest/internal/store"
+	"behest/internal/watch/notify"
+)
+
+// catchUp bounds the time that a scrape spends on the feed. The next one goes on from there.
+const catchUp = 2 * time.Second
+
+// Metrics answers Prometheus. It works only when it is scraped, so it costs nothing otherwise.
+type Metrics struct {
+	store     *store.Store
+	ledger    *ledger.Ledger
+	receivers func(context.Context) ([]notify.Status, error)
+	commits   prometheus.Histogram
+	handler   http.Handler
+
+	// mu is held for a whole scrape.
+	mu                                  sync.Mutex
+	position                            int64
+	tally                               *tally
+	runs, backlog, failing              *prometheus.GaugeVec
+	open, unsealed, sealLag, unreadFeed prometheus.Gauge
+}
+
+// NewMetrics counts the entries from a position of the feed on.
+func NewMetrics(s *store.Store, l *ledger.Ledger, from int64, version string, receivers func(context.Context) ([]notify.Status, error)) *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	with := promauto.With(registry)
+	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return with.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+	}
+	gauge("behest_build_info", "Always 1.", "version").WithLabelValues(version).Set(1)
+	return &Metrics{store: s, ledger: l, receivers: receivers, position: from, tally: newTally(registry), handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		commits: with.NewHistogram(prometheus.HistogramOpts{Name: "behest_commit_duration_seconds", Help: "The time that this node's transactions took, with their wait for a commit.",
+			Buckets: []float64{.0005, .001, .0025, .005, .01, .025, .1, .25, 1, 5}}),
+		runs:       gauge("behest_runs", "Runs by their present state, child runs aside.", "state"),
+		backlog:    gauge("behest_notification_backlog", "Notifications that are due, or are to be tried again.", "receiver"),
+		failing:    gauge("behest_notification_failing", "1 while a receiver has a problem.", "receiver"),
+		open:       gauge("behest_requests_open", "Requests that wait for a person.").WithLabelValues(),
+		unsealed:   gauge("behest_unsealed_entries", "Entries that no signed checkpoint covers.").WithLabelValues(),
+		sealLag:    gauge("behest_sealing_lag_seconds", "The age of the oldest unsealed entry.").WithLabelValues(),
+		unreadFeed: gauge("behest_uncounted_entries", "Sealed entries that the counters do not include yet.").WithLabelValues(),
+	}
+}
+
+// Committed notes how long a transaction took.
+func (m *Metrics) Committed(took time.Duration) { m.commits.Observe(took.Seconds()) }
+
+// ServeHTTP asks for no token; that is for the caller.
+func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := m.refresh(r.Context()); err != nil {
+		slog.Error("the metrics could not be read", "error", err)
+		http.Error(w, "the database cannot be read", http.StatusServiceUnavailable)
+		return
+	}
+	m.handler.ServeHTTP(w, r)
+}
+
+func (m *Metrics) refresh(ctx context.Context) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return errors.Join(m.measureSealing(ctx), m.count(), m.measureRuns(), m.measureReceivers(ctx))
+}
+
+func (m *Metrics) measureSealing(ctx context.Context) error {
+	count, oldest, err := m.ledger.Unsealed()
+	m.unsealed.Set(float64(count))
+	if m.sealLag.Set(0); !oldest.IsZero() {
+		m.sealLag.Set(max(0, m.ledger.Now().Sub(oldest).Seconds()))
+		// Sealing now lets the counters include all that came before the scrape. A failure shows as lag.
+		brief, cancel := context.WithTimeout(ctx, catchUp)
+		defer cancel()
+		_, _ = m.ledger.Seal(brief)
+	}
+	return err
+}
+
+func (m *Metrics) count() error {
+	end, err := ledger.End(m.store)
+	for began := time.Now(); err == nil && m.position < end && time.Since(began) < catchUp; {
+		entries, next, err := m.ledger.Feed(m.position, page)
+		if err != nil {
+			return err
+		}
+		for _, e := range entries {
+			m.tally.add(e)
+		}
+		m.position = next
+	}
+	m.unreadFeed.Set(float64(max(0, end-m.position)))
+	return err
+}
+
+func (m *Metrics) measureRuns() error {
+	var state string
+	var count int64
+	if _, err := store.One(m.store, `SELECT CAST(coalesce(sum(requests), 0) AS BIGINT) FROM trees WHERE requests > 0`, nil, &count); err != nil {
+		return err
+	}
+	m.open.Set(float64(count))
+	counts := map[string]int64{}
+	err := store.Each(m.store, `SELECT state, count(*) FROM runs GROUP BY state`, nil, []any{&state, &count}, func() error { counts[state] = count; return nil })
+	for _, state := range []string{tree.Running, tree.Waiting, tree.Compensating, tree.Done, tree.Failed, tree.Cancelled, tree.Revoked} {
+		m.runs.WithLabelValues(state).Set(float64(counts[state]))
+	}
+	return err
+}
+
+func (m *Metrics) measureReceivers(ctx context.Context) error {
+	all, err := m.receivers(ctx)
+	m.backlog.Reset()
+	m.failing.Reset()
+	for _, r := range all {
+		m.backlog.WithLabelValues(r.Name).Set(float64(r.Backlog))
+		if failing := m.failing.WithLabelValues(r.Name); r.Problem != "" {
+			failing.Set(1)
+		}
+	}
+	return err
+}
