@@ -59,22 +59,22 @@ func (a *app) attach(run report.Run, how api.Attachment) error {
 	if err != nil {
 		return err
 	}
-	process := &process.Agent{Command: how.Command, Run: run.Run, Purpose: run.Purpose, Server: a.url, Token: attached.Token, Sandbox: attached.Sandbox,
+	agent := &process.Agent{Command: how.Command, Run: run.Run, Purpose: run.Purpose, Server: a.url, Token: attached.Token, Sandbox: attached.Sandbox,
 		Home: string(a.home), Stdin: a.stdin, Stdout: a.raw, Stderr: os.Stderr}
-	if process.Dir, _ = os.Getwd(); a.json {
-		process.Stdout = os.Stderr
+	if agent.Dir, _ = os.Getwd(); a.json {
+		agent.Stdout = os.Stderr
 	} else {
 		linef(a.errs, "%s: %s", run.Run, run.Purpose)
 	}
-	process.Terminal = isTerminal(a.stdin) && isTerminal(process.Stdout)
-	start, signals := process.Confined, []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
+	agent.Terminal = isTerminal(a.stdin) && isTerminal(agent.Stdout)
+	start, signals := agent.Confined, []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
 	if how.Unconfined {
 		// It shares this terminal, so Ctrl-C reaches it by itself.
 		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
-		start, signals = process.Unconfined, signals[1:]
-	} else if !process.Terminal {
+		start, signals = agent.Unconfined, signals[1:]
+	} else if !agent.Terminal {
 		// What reaches a terminal through no terminal of the agent's own is shown as text.
-		process.Stdout, process.Stderr = textIfTerminal(process.Stdout), textIfTerminal(process.Stderr)
+		agent.Stdout, agent.Stderr = textIfTerminal(agent.Stdout), textIfTerminal(agent.Stderr)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	// The agent's exit may reconnect a, so the supervisor has a client of its own.

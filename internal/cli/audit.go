@@ -66,7 +66,7 @@ func (a *app) export() *cobra.Command {
 		if err == nil {
 			a.present(struct {
 				File string `json:"file"`
-				ledger.Verdict
+				ledger.Verification
 			}{args[0], verdict}, func() { linef(a.out, "Wrote %d entries to %s.", verdict.Entries, args[0]) })
 		}
 		if err == nil && !verdict.OK {
@@ -79,7 +79,7 @@ func (a *app) export() *cobra.Command {
 }
 
 // save replaces a file only once the whole export has arrived.
-func save(path string, export io.Reader) (verdict ledger.Verdict, err error) {
+func save(path string, export io.Reader) (verdict ledger.Verification, err error) {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return verdict, usage("%s is not a plain file; give a file's path, or - for standard output", path)
 	}
@@ -135,20 +135,20 @@ func (a *app) verify() *cobra.Command {
 	return c
 }
 
-func (a *app) judge(path string, anchors ledger.Anchors) (ledger.Verdict, error) {
+func (a *app) judge(path string, anchors ledger.Anchors) (ledger.Verification, error) {
 	switch path {
 	case "":
-		return ask[ledger.Verdict](a, "POST /verify", anchors)
+		return ask[ledger.Verification](a, "POST /verify", anchors)
 	case "-":
 		return ledger.Verify(a.stdin, anchors), nil
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return ledger.Verdict{}, usage("%w; give a file that `behest export` wrote", err)
+		return ledger.Verification{}, usage("%w; give a file that `behest export` wrote", err)
 	}
 	defer file.Close()
 	if info, err := file.Stat(); err == nil && info.IsDir() {
-		return ledger.Verdict{}, usage("%s is a folder; give a file that `behest export` wrote", path)
+		return ledger.Verification{}, usage("%s is a folder; give a file that `behest export` wrote", path)
 	}
 	return ledger.Verify(file, anchors), nil
 }

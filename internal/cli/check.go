@@ -52,7 +52,7 @@ func (a *app) printSandbox(checked api.Checked) {
 	}
 }
 
-func (a *app) printMost(m bounds.Most) {
+func (a *app) printMost(m bounds.Bounds) {
 	row := func(name, effect, unit string, c bounds.Ceiling) []string {
 		figure, grounds := "no bound", strings.Join(c.By, "; ")
 		if c.Bounded {
@@ -77,7 +77,7 @@ func (a *app) printMost(m bounds.Most) {
 	table(a.out, rows)
 }
 
-func (a *app) printGaps(m bounds.Most) {
+func (a *app) printGaps(m bounds.Bounds) {
 	if len(m.Unknown) == 0 {
 		return
 	}

@@ -25,7 +25,7 @@ func (a *app) notify() *cobra.Command {
 		})
 	})
 	test := command("test [NAME]", "Send a test message to one receiver, or to all", func(args []string) error {
-		trials, err := ask[[]notify.Trial](a, at("POST /notify/test?name=%s", args[0]), nil)
+		trials, err := ask[[]notify.TestResult](a, at("POST /notify/test?name=%s", args[0]), nil)
 		if err != nil {
 			return err
 		}

@@ -30,7 +30,7 @@ func (a *app) proposals() *cobra.Command {
 	})
 	var yes api.Acceptance
 	accept := command("accept ID", "Accept a proposal, and print the edit for the task's file", func(args []string) error {
-		return do(a, at("POST /proposals/%s/accept", args[0]), yes, func(v proposal.Verdict) {
+		return do(a, at("POST /proposals/%s/accept", args[0]), yes, func(v proposal.Answer) {
 			if linef(a.out, "Accepted: %s.", headline(v.Proposal)); len(v.Applied) > 0 {
 				linef(a.out, "It now holds in %s.", strings.Join(v.Applied, ", "))
 			} else {
@@ -42,7 +42,7 @@ func (a *app) proposals() *cobra.Command {
 	})
 	accept.Flags().StringSliceVar(&yes.Runs, "run", nil, "also apply it to this live `RUN`; repeat it for each")
 	c.AddCommand(accept, command("dismiss ID", "Put a proposal away for 30 days", func(args []string) error {
-		return do(a, at("POST /proposals/%s/dismiss", args[0]), nil, func(v proposal.Verdict) { linef(a.out, "Dismissed: %s.", headline(v.Proposal)) })
+		return do(a, at("POST /proposals/%s/dismiss", args[0]), nil, func(v proposal.Answer) { linef(a.out, "Dismissed: %s.", headline(v.Proposal)) })
 	}))
 	return c
 }

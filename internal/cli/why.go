@@ -13,7 +13,7 @@ func (a *app) why() *cobra.Command {
 	var format string
 	var dot bool
 	c := command("why EFFECT", "Say who asked for an effect, with what, and on whose authority", func(args []string) error {
-		return do(a, at("GET /effects/%s/why", args[0]), nil, func(account why.Account) {
+		return do(a, at("GET /effects/%s/why", args[0]), nil, func(account why.Explanation) {
 			if dot || format == "dot" {
 				fmt.Fprint(a.out, account.DOT())
 			} else {

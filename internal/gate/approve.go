@@ -179,7 +179,7 @@ func (a *answering) widenOne(run *tree.Run) error {
 func (a *answering) suspendAdded(run *tree.Run, added []*grant.Permit) {
 	var stopped entry.Stopped
 	for _, p := range added {
-		halt := run.Link.HaltOn(a.tx.Now, p.Connectors()...)
+		halt := run.Link.SuspensionOf(a.tx.Now, p.Connectors()...)
 		if halt == nil || access.May(a.by, access.LiftSuspension, run.Issuer) && a.request.Asked != nil && slices.ContainsFunc(a.request.Reasons, func(r decision.Reason) bool {
 			return r.Link == run.ID && r.Version == fmt.Sprint(halt.Entry)
 		}) {

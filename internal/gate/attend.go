@@ -69,7 +69,7 @@ func (g *Gate) Attend(ctx context.Context, call Bridged) (Reply, *Part) {
 // propose submits the call, or joins an identical one that waits for a person.
 func (g *Gate) propose(ctx context.Context, call Bridged) (reply Reply, hold time.Duration, err error) {
 	err = g.deciding(ctx, call.Op, func(w *World, offer *Offer) error {
-		p := Proposal{Op: call.Op, Offer: offer, Key: bridgeKey + rand.Text()}
+		p := Submission{Op: call.Op, Offer: offer, Key: bridgeKey + rand.Text()}
 		op, _ := p.Offer.Find(call.Op)
 		relayed := op != nil && op.Price != nil
 		if relayed {

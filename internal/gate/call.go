@@ -60,7 +60,7 @@ type Reply struct {
 // The call goes on if ctx ends. Pass the reply through [Gate.Disclose] before an agent has it.
 func (g *Gate) Call(ctx context.Context, call Call) Reply {
 	connector, _ := operation.Split(call.Op)
-	p, submit := Proposal{Op: call.Op, Key: call.Key, Claim: call.Claim}, g.Submit
+	p, submit := Submission{Op: call.Op, Key: call.Key, Claim: call.Claim}, g.Submit
 	if connector == Offered {
 		submit = g.invoke
 	}
@@ -189,7 +189,7 @@ func find(tx *ledger.Tx, run, id string) (Reply, error) {
 }
 
 func replyOf(tx *ledger.Tx, e *tree.Effect) (Reply, error) {
-	reply := Reply{State: e.State, Effect: e.ID, Reasons: e.Reasons, Since: e.Made, owed: e.Owed && !e.Pending()}
+	reply := Reply{State: e.State, Effect: e.ID, Reasons: e.Reasons, Since: e.Made, owed: e.Undelivered && !e.Pending()}
 	if e.Request != nil {
 		reply.Request, reply.asking = e.Request.ID, e.Request.State == tree.Open
 	}
@@ -265,7 +265,7 @@ func (g *Gate) noteDeliveries(tx *ledger.Tx) {
 	delete(g.delivered, tx.Tree.ID)
 	g.mu.Unlock()
 	for _, id := range effects {
-		if effect := tx.Tree.Effects[id]; effect.Owed {
+		if effect := tx.Tree.Effects[id]; effect.Undelivered {
 			tx.Append(about(entry.CallDelivered, effect), nil)
 		}
 	}

@@ -57,7 +57,7 @@ func Inherit(issued *entry.Issued, above *tree.Run) {
 }
 
 // invoke is [Gate.Submit] for an offered Act: a child run of one step, which begins with the Act's admission.
-func (g *Gate) invoke(tx *ledger.Tx, w *World, run *tree.Run, p Proposal) (*tree.Effect, bool, error) {
+func (g *Gate) invoke(tx *ledger.Tx, w *World, run *tree.Run, p Submission) (*tree.Effect, bool, error) {
 	if g.Paused.Load() {
 		return nil, false, ErrPaused
 	}

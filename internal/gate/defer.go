@@ -48,7 +48,7 @@ func (g *Gate) absent(tx *ledger.Tx, name string) *absence {
 // turnedAway is the absence that a call has just met, with a wait that doubles each time.
 func (g *Gate) turnedAway(tx *ledger.Tx, effect *tree.Effect, away *connector.Away) *absence {
 	name, _ := operation.Split(effect.Op)
-	next := tx.Now.Add(min(time.Second<<min(effect.Rebuffs, 10), maxBackoff))
+	next := tx.Now.Add(min(time.Second<<min(effect.Rejections, 10), maxBackoff))
 	a := cmp.Or(g.absent(tx, name), &absence{decision.Reason{Code: tree.Throttled, Name: name, Message: name + " cannot take it now: " + answers(away)}, next})
 	if !a.until.IsZero() && a.until.Before(next) {
 		a.until = next

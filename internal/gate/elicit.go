@@ -41,7 +41,7 @@ func (l *line) Ask(ctx context.Context, message string, form map[string]any) (co
 		id = ""
 		if e := tx.Tree.Effects[f.effect.ID]; e.State == tree.InFlight && e.Sends == f.effect.Sends && e.Verifies == nil && run.Stopping == nil {
 			g.wake(tx, run)
-			id, _, err = g.Plead(tx, w, about("", e), asked)
+			id, _, err = g.OpenAgentRequest(tx, w, about("", e), asked)
 		}
 		return err
 	})

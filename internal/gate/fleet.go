@@ -28,7 +28,7 @@ var ErrOutdated error = &Busy{why: "the rules changed as it was being decided"}
 
 // Confirm refuses to let tx begin anything by a world that has been replaced or paused since it was read.
 // No other node can do either until tx ends, so one that stood still meanwhile acts on nothing stale.
-func (w *World) Confirm(tx *ledger.Tx) error { return w.InForce(tx.Edition()) }
+func (w *World) Confirm(tx *ledger.Tx) error { return w.InForce(tx.Generation()) }
 
 // deciding is [Gate.patiently], where each try has the world that is then in force, and the offer of op's connector.
 func (g *Gate) deciding(ctx context.Context, op string, try func(*World, *Offer) error) error {

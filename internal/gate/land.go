@@ -138,7 +138,7 @@ func (g *Gate) conclude(f *flight, outcome *entry.Outcome, cause error) {
 			if effect.Verifies != nil && err == nil {
 				err = g.resolve(tx, w, effect.Verifies)
 			}
-			reply = &Reply{State: effect.State, Effect: effect.ID, Result: &outcome.Result, Unproven: effect.Unproven, Since: effect.Made, owed: effect.Owed}
+			reply = &Reply{State: effect.State, Effect: effect.ID, Result: &outcome.Result, Unproven: effect.Unproven, Since: effect.Made, owed: effect.Undelivered}
 			if effect.Request != nil {
 				reply.Request = effect.Request.ID
 			}

@@ -85,7 +85,7 @@ func (g *Gate) holdAgain(tx *ledger.Tx, w *World, f *flight, cause error, reply 
 	if step := run.Steps[f.effect.Step]; !ok || call.Verifies != "" || step != nil && step.Chooses() {
 		return nil
 	}
-	held, repeat, err := g.Submit(tx, w, run, Proposal{Op: f.effect.Op, Offer: &Offer{Err: ended}, Args: origin.Value{V: call.Args, Label: call.Origins},
+	held, repeat, err := g.Submit(tx, w, run, Submission{Op: f.effect.Op, Offer: &Offer{Err: ended}, Args: origin.Value{V: call.Args, Label: call.Origins},
 		Step: f.effect.Step, Key: call.Key, Claim: call.Claim})
 	if errors.Is(err, ErrPaused) {
 		return nil

@@ -35,7 +35,7 @@ func (g *Gate) Within(ctx context.Context, p *Process, fn func(*ledger.Tx, *tree
 }
 
 // replay finds the first thing that an earlier launch did which fits, and has not been given to this one yet.
-func (p *Process) replay(step *tree.Step, fits func(tree.Beat) bool) (tree.Beat, bool) {
+func (p *Process) replay(step *tree.Step, fits func(tree.TrailItem) bool) (tree.TrailItem, bool) {
 	for i, beat := range step.Trail[:step.Earlier] {
 		if !p.replayed[i] && fits(beat) {
 			if p.replayed == nil {
@@ -45,12 +45,12 @@ func (p *Process) replay(step *tree.Step, fits func(tree.Beat) bool) (tree.Beat,
 			return beat, true
 		}
 	}
-	return tree.Beat{}, false
+	return tree.TrailItem{}, false
 }
 
 // CallFrom is [Gate.Call] for a program. A call that an earlier launch made is answered from the record.
 func (g *Gate) CallFrom(ctx context.Context, from *Process, call Call) Reply {
-	p := Proposal{Op: call.Op, Step: from.Step, Claim: call.Claim, from: from}
+	p := Submission{Op: call.Op, Step: from.Step, Claim: call.Claim, from: from}
 	if call.Key != "" {
 		p.Key = from.Step + " " + call.Key
 	}
@@ -59,7 +59,7 @@ func (g *Gate) CallFrom(ctx context.Context, from *Process, call Call) Reply {
 	err := g.deciding(ctx, call.Op, func(w *World, offer *Offer) error {
 		p.Offer = offer
 		return g.Within(ctx, from, func(tx *ledger.Tx, run *tree.Run, step *tree.Step) error {
-			if slices.ContainsFunc(step.Trail, func(b tree.Beat) bool { return b.Effect != nil && tx.Tree.Abandoned(b.Effect) }) {
+			if slices.ContainsFunc(step.Trail, func(b tree.TrailItem) bool { return b.Effect != nil && tx.Tree.Abandoned(b.Effect) }) {
 				return problem.Conflict.Errorf("an earlier call of this invocation is in doubt")
 			}
 			p.Args.Label = &origin.Label{Own: step.Input.Label.All().Union(step.Seen), DecidedBy: step.DecidedBy}
@@ -84,12 +84,12 @@ func (g *Gate) CallFrom(ctx context.Context, from *Process, call Call) Reply {
 func (g *Gate) AskFrom(ctx context.Context, from *Process, question string, choices []string) (Reply, error) {
 	w, reply := g.World(), Reply{State: tree.Denied}
 	err := g.Within(ctx, from, func(tx *ledger.Tx, run *tree.Run, step *tree.Step) (err error) {
-		if beat, asked := from.replay(step, func(b tree.Beat) bool { return b.Request != nil && b.Request.Claim == question }); asked {
+		if beat, asked := from.replay(step, func(b tree.TrailItem) bool { return b.Request != nil && b.Request.Claim == question }); asked {
 			reply.Request = beat.Request.ID
 			return nil
 		}
 		g.wake(tx, run)
-		reply.Request, reply.Reasons, err = g.Plead(tx, w, entry.Subject{Run: run.ID, Step: from.Step}, &entry.Asked{Kind: entry.Question, Claim: question, Choices: choices})
+		reply.Request, reply.Reasons, err = g.OpenAgentRequest(tx, w, entry.Subject{Run: run.ID, Step: from.Step}, &entry.Asked{Kind: entry.Question, Claim: question, Choices: choices})
 		return err
 	})
 	if err != nil || reply.Request == "" {

@@ -15,7 +15,7 @@ import (
 
 // trial is a call before the gate: its hearing, and what it takes to act on the decision.
 type trial struct {
-	*question.Hearing
+	*question.Case
 	tx    *ledger.Tx
 	world *World
 	run   *tree.Run
@@ -32,7 +32,7 @@ func convene(tx *ledger.Tx, w *World, effect *tree.Effect, op *operation.Spec) (
 	if w.unconfirmed != nil {
 		return nil, w.unconfirmed
 	}
-	h, err := question.Convene(court(tx, w), effect, op)
+	h, err := question.Build(court(tx, w), effect, op)
 	if err != nil {
 		return nil, err
 	}
@@ -40,15 +40,15 @@ func convene(tx *ledger.Tx, w *World, effect *tree.Effect, op *operation.Spec) (
 		h.StartAfresh()
 	}
 	run := tx.Tree.Runs[effect.Run]
-	return &trial{Hearing: h, tx: tx, world: w, run: run, step: run.Steps[effect.Step], effect: effect}, nil
+	return &trial{Case: h, tx: tx, world: w, run: run, step: run.Steps[effect.Step], effect: effect}, nil
 }
 
-func court(tx *ledger.Tx, w *World) question.Court {
-	return question.Court{Tree: tx.Tree, Now: tx.Now, Config: w.Config, Witness: witness{tx}}
+func court(tx *ledger.Tx, w *World) question.Env {
+	return question.Env{Tree: tx.Tree, Now: tx.Now, Config: w.Config, Witness: witness{tx}}
 }
 
 func standing(tx *ledger.Tx, w *World, run *tree.Run, name string) (decision.Person, error) {
-	return court(tx, w).Standing(run, name)
+	return court(tx, w).Person(run, name)
 }
 
 func (t *trial) involve(name string) error { return t.Involve(name) }

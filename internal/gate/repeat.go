@@ -33,7 +33,7 @@ func onceWithin(w *World, contract *act.Contract) time.Duration {
 }
 
 // joined finds the call that a proposal repeats, or nil if it is a new one. An Act joins only its own.
-func joined(run *tree.Run, p Proposal, fingerprint string, within time.Duration, now time.Time) (*tree.Effect, error) {
+func joined(run *tree.Run, p Submission, fingerprint string, within time.Duration, now time.Time) (*tree.Effect, error) {
 	earlier := run.Earlier(p.Key, fingerprint, within, now)
 	switch {
 	case earlier == nil || earlier.Step != p.Step || p.Step != "" && !joinable(run.Steps[p.Step], earlier):
@@ -49,7 +49,7 @@ func joined(run *tree.Run, p Proposal, fingerprint string, within time.Duration,
 // unheardWrite reports whether a write was sent whose outcome its agent has not had. Even once the
 // run has ended, to deny the same call as a new one would tell the agent that it was not made.
 func unheardWrite(e *tree.Effect) bool {
-	return e.Sends > 0 && e.Changes != operation.Read && (e.Owed || e.Pending())
+	return e.Sends > 0 && e.Changes != operation.Read && (e.Undelivered || e.Pending())
 }
 
 // joinable reports whether a step's call succeeded, or failed in the present attempt and may have happened all
@@ -58,6 +58,6 @@ func joinable(step *tree.Step, earlier *tree.Effect) bool {
 	if earlier.State == tree.Done {
 		return true
 	}
-	inAttempt := slices.ContainsFunc(step.Trail, func(b tree.Beat) bool { return b.Effect == earlier })
+	inAttempt := slices.ContainsFunc(step.Trail, func(b tree.TrailItem) bool { return b.Effect == earlier })
 	return inAttempt && (earlier.Unproven || earlier.Late)
 }

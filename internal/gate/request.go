@@ -48,8 +48,8 @@ func nextRequest(tx *ledger.Tx) string { return entry.ID("req", tx.Tree.ID, len(
 
 func inDoubt(effect *tree.Effect) bool { return effect != nil && effect.State == tree.InDoubt }
 
-// Plea is an agent's question, or its reason for wanting more.
-type Plea struct {
+// AgentRequest is an agent's question, or its reason for wanting more.
+type AgentRequest struct {
 	Run, Claim string
 	Choices    []string
 	// More is JSON with permits and a budget, or nil for a question.
@@ -58,7 +58,7 @@ type Plea struct {
 }
 
 // Ask puts an agent's plea to a person and waits for a while. An identical plea that is still open is joined.
-func (g *Gate) Ask(ctx context.Context, plea Plea) (Reply, error) {
+func (g *Gate) Ask(ctx context.Context, plea AgentRequest) (Reply, error) {
 	w, asked := g.World(), &entry.Asked{Kind: entry.Question, Claim: plea.Claim, Choices: plea.Choices}
 	if plea.More != nil {
 		var err error
@@ -78,7 +78,7 @@ func (g *Gate) Ask(ctx context.Context, plea Plea) (Reply, error) {
 		}
 		var err error
 		reply.State = tree.Denied
-		reply.Request, reply.Reasons, err = g.Plead(tx, w, entry.Subject{Run: run.ID}, asked)
+		reply.Request, reply.Reasons, err = g.OpenAgentRequest(tx, w, entry.Subject{Run: run.ID}, asked)
 		return err
 	})
 	if err != nil || reply.Request == "" {
@@ -89,8 +89,8 @@ func (g *Gate) Ask(ctx context.Context, plea Plea) (Reply, error) {
 	return settled, err
 }
 
-// Plead opens a request in an agent's or a model's own words, or says why it may not.
-func (g *Gate) Plead(tx *ledger.Tx, w *World, subject entry.Subject, asked *entry.Asked) (id string, reasons []decision.Reason, err error) {
+// OpenAgentRequest opens a request in an agent's or a model's own words, or says why it may not.
+func (g *Gate) OpenAgentRequest(tx *ledger.Tx, w *World, subject entry.Subject, asked *entry.Asked) (id string, reasons []decision.Reason, err error) {
 	run := tx.Tree.Runs[subject.Run]
 	issuer, err := standing(tx, w, run, run.Issuer)
 	chain, strict := []*grant.Link{issuer.Link}, false

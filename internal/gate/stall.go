@@ -16,7 +16,7 @@ import (
 
 // A doubt that its on_doubt could settle stalls while the upstream is away, and the sends that met the outage do not count.
 
-func tries(effect *tree.Effect) int { return effect.Sends - effect.Spared }
+func tries(effect *tree.Effect) int { return effect.Sends - effect.UncountedSends }
 
 func settlesItself(how operation.Doubt) bool {
 	return how.Policy == operation.DoubtSafe || how.Policy == operation.DoubtKeyed || how.Policy == operation.DoubtVerify

@@ -17,8 +17,8 @@ import (
 	"behest/internal/record/tree"
 )
 
-// Proposal is a call that someone wants made. Every door ends in one.
-type Proposal struct {
+// Submission is a call that someone wants made. Every door ends in one.
+type Submission struct {
 	Op string
 	// Offer is that of the operation's connector.
 	Offer *Offer
@@ -35,7 +35,7 @@ type Proposal struct {
 // Submit decides a call inside tx. An allowed call is sent once tx is on disk.
 // Repeat reports that the call joined an earlier one, and nothing was decided.
 // With a [*Busy] error, nothing has been recorded.
-func (g *Gate) Submit(tx *ledger.Tx, w *World, run *tree.Run, p Proposal) (effect *tree.Effect, repeat bool, err error) {
+func (g *Gate) Submit(tx *ledger.Tx, w *World, run *tree.Run, p Submission) (effect *tree.Effect, repeat bool, err error) {
 	if g.Paused.Load() {
 		return nil, false, ErrPaused
 	} else if w.unconfirmed != nil {
@@ -75,7 +75,7 @@ func (g *Gate) Submit(tx *ledger.Tx, w *World, run *tree.Run, p Proposal) (effec
 	}
 	if p.from != nil {
 		fingerprint := tree.Fingerprint(op.Name, t.Call.Args)
-		if beat, made := p.from.replay(t.step, func(b tree.Beat) bool { return b.Effect != nil && b.Effect.Fingerprint == fingerprint }); made {
+		if beat, made := p.from.replay(t.step, func(b tree.TrailItem) bool { return b.Effect != nil && b.Effect.Fingerprint == fingerprint }); made {
 			return beat.Effect, true, nil
 		}
 		// A program's calls may overlap, and a call that its last launch joined left no beat of its own to replay.

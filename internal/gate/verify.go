@@ -75,7 +75,7 @@ func (g *Gate) check(tx *ledger.Tx, w *World, effect *tree.Effect, offer *Offer)
 	if err != nil {
 		return err
 	}
-	check, _, err := g.Submit(tx, w, tx.Tree.Runs[effect.Run], Proposal{Op: how.Op, Offer: offer, Args: args, verifies: effect.ID})
+	check, _, err := g.Submit(tx, w, tx.Tree.Runs[effect.Run], Submission{Op: how.Op, Offer: offer, Args: args, verifies: effect.ID})
 	if err == nil && !check.Pending() {
 		err = fmt.Errorf("%s could not verify it: %s", how.Op, decision.Explain(check.Reasons))
 	}

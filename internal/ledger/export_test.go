@@ -23,14 +23,14 @@ func busyHome(tb testing.TB) (h *home, run string) {
 	return h, run
 }
 
-func verify(file []byte) ledger.Verdict {
+func verify(file []byte) ledger.Verification {
 	return ledger.Verify(bytes.NewReader(file), ledger.Anchors{})
 }
 
 func TestAnExportVerifies(t *testing.T) {
 	h, _ := busyHome(t)
 	full, bare := h.export(true), h.export(false)
-	want := ledger.Verdict{OK: true, Entries: 6, Trees: 2, Payloads: 5, PublicKey: h.PublicKey()}
+	want := ledger.Verification{OK: true, Entries: 6, Trees: 2, Payloads: 5, PublicKey: h.PublicKey()}
 	for name, file := range map[string][]byte{
 		"as written": full, "with CRLF": bytes.ReplaceAll(full, []byte("\n"), []byte("\r\n")), "with no last newline": bytes.TrimSpace(full),
 	} {

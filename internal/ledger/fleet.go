@@ -92,9 +92,9 @@ type edition struct {
 	done chan struct{}
 }
 
-// Edition changes with each entry of the home's tree, so with each change to the operator's file, a credential,
+// Generation changes with each entry of the home's tree, so with each change to the operator's file, a credential,
 // a person or an operation. It is read after the call begins, and so shows all that any node had acknowledged by then.
-func (l *Ledger) Edition() (string, error) {
+func (l *Ledger) Generation() (string, error) {
 	e := &l.editions
 	e.mu.Lock()
 	if e.next == nil {

@@ -246,7 +246,7 @@ func TestAShortTreeLeavesMemorySoonerThanALongOne(t *testing.T) {
 		return t
 	}
 	wasShort, wasLong := folded(short), folded(long)
-	h.Shed(time.Now().Add(time.Minute))
+	h.EvictIdle(time.Now().Add(time.Minute))
 	if folded(short) == wasShort || folded(long) != wasLong {
 		t.Error("a minute on, only the long tree should have been kept")
 	}

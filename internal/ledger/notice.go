@@ -58,7 +58,7 @@ func (tx *Tx) hear() error {
 		}
 		for _, p := range run.Link.Grant.Permits {
 			concerned := stopped.Whole || n.Person != "" && p.AddedBy == n.Person || slices.Contains(p.Connectors(), n.Connector)
-			if concerned && !run.Link.Barred(p) && (!run.Link.Over(p) || run.Lingers(p)) {
+			if concerned && !run.Link.RevokedByName(p) && (!run.Link.Over(p) || run.Lingers(p)) {
 				stopped.Permits = append(stopped.Permits, p.Name)
 			}
 		}

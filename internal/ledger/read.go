@@ -58,8 +58,8 @@ func (f *folded) keep() {
 	f.keptUntil.Store(new(time.Now().Add(time.Second + time.Duration(f.tree.Seq)*100*time.Millisecond)))
 }
 
-// Shed drops from memory the trees that have not been used lately, so that a waiting run is only rows.
-func (l *Ledger) Shed(now time.Time) {
+// EvictIdle drops from memory the trees that have not been used lately, so that a waiting run is only rows.
+func (l *Ledger) EvictIdle(now time.Time) {
 	for _, id := range l.folded.Keys() {
 		if f, kept := l.folded.Peek(id); kept && now.After(*f.keptUntil.Load()) {
 			l.folded.Remove(id)

@@ -8,8 +8,8 @@ import (
 	"behest/internal/store"
 )
 
-// Still is a tree that has work in hand, and has not grown for a while.
-type Still struct {
+// StalledTree is a tree that has work in hand, and has not grown for a while.
+type StalledTree struct {
 	Tree  string
 	Head  int64
 	Since time.Time
@@ -18,9 +18,9 @@ type Still struct {
 	Flagged bool
 }
 
-// Still lists the trees with work in hand whose last entry came before a time. One that cannot be read counts as old.
-func (l *Ledger) Still(before time.Time) (all []Still, err error) {
-	var s Still
+// Stalled lists the trees with work in hand whose last entry came before a time. One that cannot be read counts as old.
+func (l *Ledger) Stalled(before time.Time) (all []StalledTree, err error) {
+	var s StalledTree
 	var line []byte
 	var nudged int64
 	var why string
@@ -42,7 +42,7 @@ func (l *Ledger) Still(before time.Time) (all []Still, err error) {
 
 // Mark records in the home's transaction that a tree was nudged or, given a cause, that it is stuck.
 // It reports false if another node has done so first. The mark lapses with the tree's next entry.
-func (tx *Tx) Mark(s Still, why string) (bool, error) {
+func (tx *Tx) Mark(s StalledTree, why string) (bool, error) {
 	tx.Exec(`DELETE FROM stuck WHERE head < (SELECT head FROM trees WHERE id = stuck.tree)`)
 	return store.One(tx, `INSERT INTO stuck VALUES ($1, $2, $3, $4) ON CONFLICT (tree) DO UPDATE SET why = $4 WHERE stuck.why = '' AND $4 <> '' RETURNING tree`,
 		[]any{s.Tree, s.Head, store.Micros(tx.Now), why}, new(string))

@@ -26,8 +26,8 @@ type Anchors struct {
 	Checkpoint string `json:"checkpoint,omitempty"`
 }
 
-// Verdict is the result of a verification.
-type Verdict struct {
+// Verification is the result of a verification.
+type Verification struct {
 	OK bool `json:"ok"`
 	// Problem is the first thing found wrong.
 	Problem   string `json:"problem,omitempty"`
@@ -38,7 +38,7 @@ type Verdict struct {
 }
 
 type verifier struct {
-	Verdict
+	Verification
 	anchors Anchors
 	kept    *checkpoint
 	log     frontier
@@ -55,13 +55,13 @@ type chain struct {
 }
 
 // Verify checks an export: each chain, each payload, and the closing checkpoint.
-func Verify(export io.Reader, anchors Anchors) Verdict {
+func Verify(export io.Reader, anchors Anchors) Verification {
 	v := &verifier{anchors: anchors}
 	return v.conclude(v.read(export))
 }
 
 // Verify checks the ledger in the database as it would check an export of it.
-func (l *Ledger) Verify(ctx context.Context, anchors Anchors) Verdict {
+func (l *Ledger) Verify(ctx context.Context, anchors Anchors) Verification {
 	v := &verifier{anchors: anchors}
 	// Read first: whatever has been appended by now must turn up in the log.
 	heads, err := l.heads()
@@ -109,11 +109,11 @@ func (l *Ledger) heads() (map[string]head, error) {
 		})
 }
 
-func (v *verifier) conclude(err error) Verdict {
+func (v *verifier) conclude(err error) Verification {
 	if v.OK, v.Entries, v.Trees = err == nil, v.log.Size, len(v.chains); err != nil {
 		v.Problem = err.Error()
 	}
-	return v.Verdict
+	return v.Verification
 }
 
 func (v *verifier) read(export io.Reader) error {

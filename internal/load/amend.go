@@ -85,7 +85,7 @@ func (a *Amendment) Onto(current *grant.Link) (amended *entry.Amended, dependent
 	for i, p := range g.Permits {
 		was, is := before.Find(p.Name), after.Find(p.Name)
 		// A revoked permit goes on denying what it denied.
-		rewritten := p.AddedBy == "" && !current.Barred(p) && differ(was, is)
+		rewritten := p.AddedBy == "" && !current.RevokedByName(p) && differ(was, is)
 		if rewritten {
 			fresh := *is
 			if fresh.Ops = p.Ops; p.Times != was.Times {

@@ -67,7 +67,7 @@ func (c *Coordinator) Detach(ctx context.Context, by *people.Person, id string, 
 		tx.Append(entry.Subject{Kind: entry.ProcessEnded, Run: id, By: by, State: map[bool]string{true: tree.Done, false: tree.Failed}[code == 0]}, ended)
 		// An agent that is ended because its grant has stopped leaves the run as it was, for a renewal.
 		dormant := run.Link.Dormant()
-		stopped := run.Halted() || code != 0 && run.Resume == nil && !dormant.IsZero() && !tx.Now.Before(dormant)
+		stopped := run.Suspended() || code != 0 && run.Resume == nil && !dormant.IsZero() && !tx.Now.Before(dormant)
 		switch c.gate.Review(tx); {
 		case run.End != nil:
 		case stopped || owed(tx.Tree, run):
@@ -85,13 +85,13 @@ func (c *Coordinator) Detach(ctx context.Context, by *people.Person, id string, 
 // A call that waits for its upstream is as one that is held.
 func owed(t *tree.Tree, run *tree.Run) bool {
 	if slices.ContainsFunc(run.Effects, func(e *tree.Effect) bool {
-		return t.Deferred[e.ID] != nil || e.Child != nil && e.Pending() && len(t.Deferred) > 0 || e.Owed && !e.Stalled.IsZero() && e.Settled.After(run.Attached)
+		return t.Deferred[e.ID] != nil || e.Child != nil && e.Pending() && len(t.Deferred) > 0 || e.Undelivered && !e.Stalled.IsZero() && e.Settled.After(run.Attached)
 	}) {
 		return true
 	}
 	return slices.ContainsFunc(tree.InOrder(t.Requests), func(r *tree.Request) bool {
 		call := cmp.Or(t.Runs[r.Run].For, r.Effect, &tree.Effect{})
-		return r.Kind != entry.AskNotice && t.Runs[r.Run].Within(run) && (r.State == tree.Open || call.Owed && r.Last().At.After(run.Attached))
+		return r.Kind != entry.AskNotice && t.Runs[r.Run].Within(run) && (r.State == tree.Open || call.Undelivered && r.Last().At.After(run.Attached))
 	})
 }
 

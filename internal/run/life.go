@@ -92,7 +92,7 @@ func (c *Coordinator) Revoke(ctx context.Context, by people.Person, id string, r
 	}
 	return c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
 		permits, err := named(run, r.Permits)
-		permits = slices.DeleteFunc(permits, run.Link.Barred)
+		permits = slices.DeleteFunc(permits, run.Link.RevokedByName)
 		// A failed run could be resumed, so there is still something to revoke.
 		failed, why := run.State() == tree.Failed, because("revoked", by, r.Note)
 		switch {

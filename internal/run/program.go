@@ -46,7 +46,7 @@ func processKey(run string, launch int64) string { return run + " " + strconv.Fo
 // launch records that a program starts, and starts it once that is on disk.
 func (s *stretch) launch(tx *ledger.Tx, run *tree.Run, move flow.Move, launch *flow.Launch) error {
 	c := s.coordinator
-	if run.Halted() {
+	if run.Suspended() {
 		return nil // Its folders pass no gate, so it waits for a renewal.
 	} else if c.draining.Load() || !s.gate.Turn(tx, programLine, maxPrograms-len(s.launched)-int(c.programs.Load())) {
 		return &gate.Busy{For: 20 * time.Millisecond}

@@ -33,9 +33,9 @@ func Renewable(run *tree.Run, names []string, now time.Time) ([]*grant.Permit, e
 	}
 	permits = slices.DeleteFunc(append(permits, lingering(run)...), func(p *grant.Permit) bool {
 		state := run.Link.State(p, now)
-		return state != grant.Expired && state != grant.Suspended && run.Link.Usage.Of(p.Name).Halt == nil
+		return state != grant.Expired && state != grant.Suspended && run.Link.Usage.Of(p.Name).Suspension == nil
 	})
-	if len(permits) == 0 && run.Link.Usage.Halt == nil {
+	if len(permits) == 0 && run.Link.Usage.Suspension == nil {
 		return nil, problem.Conflict.Errorf("no permit of %s is suspended or expired; name one with --permit to renew it ahead of time", run.ID)
 	}
 	return permits, nil

@@ -180,7 +180,7 @@ func (s *stretch) call(tx *ledger.Tx, run *tree.Run, move flow.Move, call *flow.
 	if s.lacked {
 		return nil
 	}
-	earlier, repeat, err := s.gate.Submit(tx, s.world, run, gate.Proposal{Op: call.Op, Offer: offer, Args: call.Args, Step: move.Step})
+	earlier, repeat, err := s.gate.Submit(tx, s.world, run, gate.Submission{Op: call.Op, Offer: offer, Args: call.Args, Step: move.Step})
 	if repeat {
 		told := map[string]any{"note": "this is the result of your earlier, identical call; it was not made again"}
 		if earlier.State == tree.Failed {
@@ -199,7 +199,7 @@ func (s *stretch) ask(tx *ledger.Tx, run *tree.Run, move flow.Move, asked *entry
 		_, err := s.gate.Open(tx, s.world, move.Subject, asked)
 		return err
 	}
-	_, reasons, err := s.gate.Plead(tx, s.world, move.Subject, asked)
+	_, reasons, err := s.gate.OpenAgentRequest(tx, s.world, move.Subject, asked)
 	switch {
 	case reasons == nil || err != nil:
 		return err

@@ -17,7 +17,7 @@ const StuckAfter = 5 * time.Minute
 // Unstick nudges each run that stands still for no reason, and flags one that a nudge has not moved.
 func (c *Coordinator) Unstick(ctx context.Context) error {
 	now := c.ledger.Now()
-	still, err := c.ledger.Still(now.Add(-StuckAfter))
+	still, err := c.ledger.Stalled(now.Add(-StuckAfter))
 	for _, s := range still {
 		if s.Flagged || now.Sub(s.Nudged) < StuckAfter || c.gate.Paused.Load() {
 			continue
@@ -43,7 +43,7 @@ func (c *Coordinator) Unstick(ctx context.Context) error {
 }
 
 // diagnose says what is known of why a tree stands still, or nothing if it has a good reason to.
-func (c *Coordinator) diagnose(ctx context.Context, s ledger.Still) (why string) {
+func (c *Coordinator) diagnose(ctx context.Context, s ledger.StalledTree) (why string) {
 	err := c.ledger.Update(ctx, s.Tree, func(tx *ledger.Tx) error {
 		if tx.Tree.Seq == s.Head && !excused(tx.Tree, tx.Now) {
 			why = "it waits for no person, time or signal"

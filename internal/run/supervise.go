@@ -66,7 +66,7 @@ func whyStop(tx *ledger.Tx, w *gate.World, run *tree.Run, sandbox *act.Sandbox) 
 		return run.Issuer + ", who issued its run, is disabled", nil
 	case !hasFolders:
 		return "", nil
-	case run.Halted():
+	case run.Suspended():
 		return "its grant is suspended", nil
 	}
 	err = gate.Folders(tx, w, run.Issuer, sandbox)
@@ -81,7 +81,7 @@ func outlived(run *tree.Run) string {
 	switch {
 	case run.End != nil:
 		return "its run has ended as " + run.State()
-	case run.Halted():
+	case run.Suspended():
 		return "its grant is suspended"
 	}
 	return "all of its permits have expired or are suspended, and it has asked for no renewal"

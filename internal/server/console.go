@@ -11,7 +11,7 @@ import (
 	"behest/internal/secret/vault"
 )
 
-func (s *Server) sessions() session.Book { return session.Book{Store: s.store, Ledger: s.ledger} }
+func (s *Server) sessions() session.Store { return session.Store{Store: s.store, Ledger: s.ledger} }
 
 // serveConsole adds the console beside the API that it calls.
 func (s *Server) serveConsole(mux *http.ServeMux) {

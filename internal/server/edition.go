@@ -41,7 +41,7 @@ func (w *worlds) edition() (string, error) {
 	if !w.server.store.Shared() {
 		return "", nil
 	}
-	return w.server.ledger.Edition()
+	return w.server.ledger.Generation()
 }
 
 // inForce compares a world with the latest that this node has, and that with a transaction's edition. It reads nothing.

@@ -118,16 +118,16 @@ func (s *Server) keepUp(ctx context.Context, working *sync.WaitGroup) {
 	}
 	working.Go(func() { s.ledger.KeepWatching(ctx) })
 	working.Go(func() { s.gate.KeepFreeing(ctx, s.store) })
-	every(store.BeatEvery, "this node could not show that it is alive", func() error { return s.beat(ctx) })
+	every(store.HeartbeatEvery, "this node could not show that it is alive", func() error { return s.beat(ctx) })
 	every(patrolEvery, "overdue runs could not be looked at", func() error { return s.coordinator.Patrol(ctx) })
-	every(store.BeatEvery/4, "some work of another node could not be taken up", func() error { return s.takeOver(ctx) })
+	every(store.HeartbeatEvery/4, "some work of another node could not be taken up", func() error { return s.takeOver(ctx) })
 	every(patrolEvery, "this node's clock is wrong", s.checkClock)
 	// An edit of this node's file reaches the others though nothing uses this one.
-	every(store.BeatEvery, "", func() error { s.worlds.look(); return nil })
+	every(store.HeartbeatEvery, "", func() error { s.worlds.look(); return nil })
 }
 
 func (s *Server) beat(ctx context.Context) error {
-	entered, err := s.store.Beat(ctx)
+	entered, err := s.store.Heartbeat(ctx)
 	if err == nil && !entered {
 		err = s.enter(ctx)
 	}

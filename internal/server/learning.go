@@ -9,12 +9,12 @@ import (
 )
 
 // coach is told who may see a request, and is handed nothing else of the gate.
-func (s *Server) coach() *drill.Coach {
-	return &drill.Coach{Store: s.store, Ledger: s.ledger, Concerns: func(p people.Person, request string) (bool, error) {
+func (s *Server) coach() *drill.Trainer {
+	return &drill.Trainer{Store: s.store, Ledger: s.ledger, Concerns: func(p people.Person, request string) (bool, error) {
 		return s.gate.ConcernsID(context.Background(), s.worlds.Current(), p, request)
 	}}
 }
 
-func (s *Server) invocations() *eval.Book {
-	return &eval.Book{Store: s.store, Ledger: s.ledger}
+func (s *Server) invocations() *eval.Store {
+	return &eval.Store{Store: s.store, Ledger: s.ledger}
 }

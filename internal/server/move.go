@@ -17,9 +17,9 @@ import (
 
 // Moved is what became of a home that moved to PostgreSQL.
 type Moved struct {
-	Database string           `json:"database"`
-	Rows     map[string]int64 `json:"rows"`
-	Ledger   ledger.Verdict   `json:"ledger"`
+	Database string              `json:"database"`
+	Rows     map[string]int64    `json:"rows"`
+	Ledger   ledger.Verification `json:"ledger"`
 	// Kept is the SQLite file, which is no longer used.
 	Kept string `json:"kept"`
 }

@@ -22,7 +22,7 @@ type protected struct {
 	connector.Connector
 	keeper   *oauth.Keeper
 	upstream oauth.Upstream
-	loans    *granttoken.Book
+	loans    *granttoken.Store
 	// terms is nil if all runs share the login's token.
 	terms *granttoken.Terms
 }
@@ -117,7 +117,7 @@ func (p *protected) Editions() connector.Editions {
 
 // lender is the book of loans as the gate may use it: it can end a token, and never read one.
 type lender struct {
-	*granttoken.Book
+	*granttoken.Store
 	worlds *worlds
 }
 
@@ -136,7 +136,7 @@ func (l lender) Recall(ctx context.Context, tree string, loan gate.Loan) error {
 			present = &p.upstream
 		}
 	}
-	err := l.Book.Recall(ctx, tree, loan.ID, present)
+	err := l.Store.Recall(ctx, tree, loan.ID, present)
 	if errors.Is(err, oauth.ErrNoRevocation) {
 		return gate.ErrNoRevocation
 	}

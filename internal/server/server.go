@@ -60,7 +60,7 @@ type Server struct {
 	ledger      *ledger.Ledger
 	vault       *vault.Vault
 	keeper      *oauth.Keeper
-	loans       *granttoken.Book
+	loans       *granttoken.Store
 	people      *people.Registry
 	worlds      *worlds
 	gate        *gate.Gate
@@ -203,7 +203,7 @@ func (s *Server) serve(ctx context.Context) error {
 	mux.Handle(signals.Route, s.signalReceiver())
 	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: credentials{s}, Logins: logins{s},
 		Standing: s.standing, Sessions: s.sessions(), Drills: s.coach(), Invocations: s.invocations(), Stats: s.stats, Watchers: s.watchRoutes(mux),
-		Proposals: &proposal.Desk{Store: s.store, Ledger: s.ledger, Gate: s.gate, Runs: s.coordinator}, Ring: s.ring, Stop: s.ask, Unpause: s.unpause, Doctor: s.doctor, Config: s.worlds.Problem})
+		Proposals: &proposal.Finder{Store: s.store, Ledger: s.ledger, Gate: s.gate, Runs: s.coordinator}, Ring: s.ring, Stop: s.ask, Unpause: s.unpause, Doctor: s.doctor, Config: s.worlds.Problem})
 	agents := http.NewServeMux()
 	agents.Handle(api.MCPPath, door)
 	bridged := func(next *http.ServeMux) http.Handler {
@@ -258,7 +258,7 @@ func (s *Server) keepHouse(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case now := <-tick:
-			s.ledger.Shed(now)
+			s.ledger.EvictIdle(now)
 		}
 		if now, err := os.Stat(s.options.Home.Path(home.Lock)); errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(held, now) {
 			s.ask()

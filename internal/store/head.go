@@ -25,7 +25,7 @@ func (h *Head) fields() []any {
 // HeadOf reads a tree's row. The tree's own transaction was given it with the lock on
 // PostgreSQL, and on SQLite may have it from the last one.
 func HeadOf(q Querier, tree string) (h Head, found bool, err error) {
-	if v, ok := q.(View); ok {
+	if v, ok := q.(Scoped); ok {
 		if t, ok := v.tx.on.(*turn); ok && t.tree == tree && !t.foreign {
 			if kept, known := t.heads[tree]; known && kept == nil {
 				return h, false, nil
@@ -51,9 +51,9 @@ func (tx *Tx) KeepHead(h Head) {
 	}
 }
 
-// Edition is the last hash of the home's tree, which cannot change until a transaction on another tree ends.
+// Generation is the last hash of the home's tree, which cannot change until a transaction on another tree ends.
 // It is empty on SQLite, whose one process knows of every change.
-func (tx *Tx) Edition() string {
+func (tx *Tx) Generation() string {
 	if t, ok := tx.on.(*turn); ok {
 		return t.generation
 	}

@@ -8,8 +8,8 @@ import (
 const (
 	// Skew is how far the clocks of two nodes may differ.
 	Skew = time.Second
-	// BeatEvery is how often a node must call [Store.Beat].
-	BeatEvery = time.Second
+	// HeartbeatEvery is how often a node must call [Store.Beat].
+	HeartbeatEvery = time.Second
 	// silence is how long one may fail to, while another does, before it is taken for dead.
 	silence = 10 * time.Second
 	// stumble is the gap after which a node no longer trusts the silence of others, since the database may be what was away.
@@ -52,8 +52,8 @@ func (s *Store) Join(ctx context.Context, seat, about string) error {
 	return unavailable(err)
 }
 
-// Beat shows that this node is alive, and reports whether it is still entered.
-func (s *Store) Beat(ctx context.Context) (entered bool, err error) {
+// Heartbeat shows that this node is alive, and reports whether it is still entered.
+func (s *Store) Heartbeat(ctx context.Context) (entered bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, stumble)
 	defer cancel()
 	done, err := s.pg.writers.Exec(ctx, `UPDATE nodes SET seen = now, steady = CASE WHEN now - seen > $2 THEN now ELSE steady END

@@ -187,7 +187,7 @@ func (p *postgres) holding(ctx context.Context, name string, fn func() error) er
 	working, done := context.WithCancel(context.Background())
 	defer done()
 	pinging.Go(func() {
-		for tick := time.Tick(BeatEvery); ; {
+		for tick := time.Tick(HeartbeatEvery); ; {
 			select {
 			case <-working.Done():
 				return

@@ -201,7 +201,7 @@ func TestANodeIsSilentOnlyToOneThatWasItselfHeard(t *testing.T) {
 		t.Helper()
 		_, err := db.Exec(edit)
 		must(t, err)
-		_, err = a.Beat(t.Context())
+		_, err = a.Heartbeat(t.Context())
 		must(t, err)
 		if got, err := a.PresenceOf(a, b.Node()); got != want || err != nil {
 			t.Errorf("after %s it is %d, %v; want %d", edit, got, err, want)

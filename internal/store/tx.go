@@ -72,11 +72,11 @@ func (tx *Tx) run(fn func(*Tx) error) (err error) {
 
 // Exec runs a statement, perhaps only later, so its arguments must not change.
 // An error fails the whole transaction, and comes back from [Store.Write].
-func (tx *Tx) Exec(query string, args ...any) { View{tx, anyRows}.Exec(query, args...) }
+func (tx *Tx) Exec(query string, args ...any) { Scoped{tx, anyRows}.Exec(query, args...) }
 
 // Query reads inside the transaction.
 func (tx *Tx) Query(query string, args ...any) (Rows, error) {
-	return View{tx, anyRows}.Query(query, args...)
+	return Scoped{tx, anyRows}.Query(query, args...)
 }
 
 func (tx *Tx) doom(err error) { tx.err = err }
@@ -85,36 +85,36 @@ func (tx *Tx) self() *Tx { return tx }
 
 // Local is for rows that only the transactions of this tree, or of the home's, change. It takes no more
 // locks, so trees go on side by side. A statement that fails may fail the transactions that share its commit.
-func (tx *Tx) Local() View { return View{tx, localRows} }
+func (tx *Tx) Local() Scoped { return Scoped{tx, localRows} }
 
 // Settled is for reading rows that change only as an entry is added to the home's tree. A transaction
 // on another tree takes no more locks for them, and may be answered from memory.
 func Settled(q Querier) Querier {
 	if tx, ok := q.(interface{ self() *Tx }); ok {
-		return View{tx.self(), settledRows}
+		return Scoped{tx.self(), settledRows}
 	}
 	return q
 }
 
-// View is a transaction, with a promise about the rows that its statements touch.
-type View struct {
+// Scoped is a transaction, with a promise about the rows that its statements touch.
+type Scoped struct {
 	tx    *Tx
 	reach reach
 }
 
 // Exec is [Tx.Exec].
-func (v View) Exec(query string, args ...any) {
+func (v Scoped) Exec(query string, args ...any) {
 	if v.tx.err == nil {
 		v.tx.err = v.tx.on.exec(v.reach, query, args)
 	}
 }
 
 // Query is [Tx.Query].
-func (v View) Query(query string, args ...any) (rows Rows, err error) {
+func (v Scoped) Query(query string, args ...any) (rows Rows, err error) {
 	if v.tx.err == nil {
 		rows, v.tx.err = v.tx.on.query(v.reach, query, args)
 	}
 	return rows, v.tx.err
 }
 
-func (v View) doom(err error) { v.tx.err = err }
+func (v Scoped) doom(err error) { v.tx.err = err }

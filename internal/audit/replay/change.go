@@ -53,7 +53,7 @@ func (p *player) fate(effect string) *fate {
 }
 
 // decideChanged decides a call. Whoever approved it is taken to approve what it would now ask.
-func (p *player) decideChanged(l *line, h *question.Hearing) *entry.Decided {
+func (p *player) decideChanged(l *line, h *question.Case) *entry.Decided {
 	if args, err := decision.Prepare(&h.Question, p.tree.Runs[l.Run].Dir); err == nil {
 		h.Call.Args = args
 	}

@@ -87,7 +87,7 @@ func (p *player) decideAhead(l *line) (err error) {
 }
 
 // convene holds a hearing as the gate did for a recorded decision.
-func (p *player) convene(l *line, recorded *entry.Decided, call *entry.Call) (*question.Hearing, error) {
+func (p *player) convene(l *line, recorded *entry.Decided, call *entry.Call) (*question.Case, error) {
 	config, err := p.home.config(recorded.Config, l.At)
 	if err != nil {
 		return nil, err
@@ -109,7 +109,7 @@ func (p *player) convene(l *line, recorded *entry.Decided, call *entry.Call) (*q
 	if call != nil {
 		effect = &tree.Effect{ID: l.Effect, Run: l.Run, Step: l.Step, Op: l.Op, Call: call}
 	}
-	return question.Convene(question.Court{Tree: p.tree, Now: l.At, Config: config, Witness: witness{p, l.At, recorded},
+	return question.Build(question.Env{Tree: p.tree, Now: l.At, Config: config, Witness: witness{p, l.At, recorded},
 		FirstRules: recorded.Rules < decision.Rules}, effect, op)
 }
 

@@ -18,7 +18,7 @@ import (
 
 // Export is a verified export, as a [Source]. It keeps only where each entry lies in the file.
 type Export struct {
-	ledger.Verdict
+	ledger.Verification
 	file  io.ReaderAt
 	trees map[string][]extent
 	runs  []ledger.Summary
@@ -33,10 +33,10 @@ type extent struct {
 // OpenExport verifies an export, and gives an error unless it is sound.
 func OpenExport(file io.ReaderAt, anchors ledger.Anchors) (*Export, error) {
 	x := &Export{file: file, trees: map[string][]extent{}}
-	verified := make(chan ledger.Verdict, 1)
+	verified := make(chan ledger.Verification, 1)
 	go func() { verified <- ledger.Verify(io.NewSectionReader(file, 0, math.MaxInt64), anchors) }()
 	err := x.index()
-	if x.Verdict = <-verified; !x.OK {
+	if x.Verification = <-verified; !x.OK {
 		return nil, fmt.Errorf("the export does not verify: %s", x.Problem)
 	}
 	return x, err

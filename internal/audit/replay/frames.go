@@ -8,8 +8,8 @@ import (
 	"behest/internal/record/entry"
 )
 
-// Still is one entry, and the state of its run just after it.
-type Still struct {
+// Frame is one entry, and the state of its run just after it.
+type Frame struct {
 	report.Line
 	Verdict     decision.Verdict `json:"verdict,omitempty" enum:"allow,ask,deny" doc:"The entry's decision, made again."`
 	Reasons     []string         `json:"reasons,omitempty"`
@@ -19,17 +19,17 @@ type Still struct {
 	Budget      []report.Meter   `json:"budget"`
 }
 
-// Film is a page of a tree's frames.
-type Film struct {
+// FramePage is a page of a tree's frames.
+type FramePage struct {
 	State  string  `json:"state" enum:"same,different,erased,no_payloads" doc:"That of the replay, up to the page's end."`
-	Frames []Still `json:"frames"`
+	Frames []Frame `json:"frames"`
 	More   bool    `json:"more" doc:"There are entries after these."`
 	// Broken is set where the record cannot be followed.
 	Broken *Difference `json:"broken,omitempty"`
 }
 
 // Frames replays a run's tree, and gives the state after each of up to limit entries that follow a given one.
-func Frames(ctx context.Context, source Source, run string, after int64, limit int) (*Film, error) {
+func Frames(ctx context.Context, source Source, run string, after int64, limit int) (*FramePage, error) {
 	trees, err := Query{Runs: []string{run}}.Trees(source)
 	if err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func Frames(ctx context.Context, source Source, run string, after int64, limit i
 	if err != nil {
 		return nil, err
 	}
-	p, film := s.player(trees[0]), &Film{State: Same, Frames: []Still{}}
+	p, film := s.player(trees[0]), &FramePage{State: Same, Frames: []Frame{}}
 	p.watch = func(l *line, decided *entry.Decided) (bool, error) {
 		found := p.differences
 		if p.differences = nil; found != nil {
@@ -50,7 +50,7 @@ func Frames(ctx context.Context, source Source, run string, after int64, limit i
 		words, err := report.OfRecord(l.Record)
 		words.Payload = nil
 		run := p.tree.Runs[l.Run]
-		frame := Still{Line: words, Differences: found, RunState: run.State(), Permits: report.Permits(run.Link, l.At), Budget: report.Budget(run.Link, l.At)}
+		frame := Frame{Line: words, Differences: found, RunState: run.State(), Permits: report.Permits(run.Link, l.At), Budget: report.Budget(run.Link, l.At)}
 		if decided != nil {
 			frame.Verdict = decided.Verdict
 			for _, reason := range decided.Reasons {
@@ -61,7 +61,7 @@ func Frames(ctx context.Context, source Source, run string, after int64, limit i
 		return len(film.Frames) < limit, err
 	}
 	if err = p.play(ctx); p.absent != "" {
-		return &Film{State: p.absent, Frames: []Still{}}, err
+		return &FramePage{State: p.absent, Frames: []Frame{}}, err
 	} else if n := len(p.differences); n > 0 {
 		film.State, film.More, film.Broken = Different, false, &p.differences[n-1]
 	}

@@ -112,7 +112,7 @@ func (p *player) checkMove(l *line) {
 // checkRest finds a move that a workflow left out when it came to wait.
 func (p *player) checkRest(l *line, run *tree.Run) {
 	moves, wake := flow.Next(p.tree, run, l.At)
-	waitsForRenewal := func(m flow.Move) bool { _, launches := m.Payload.(*flow.Launch); return launches && run.Halted() }
+	waitsForRenewal := func(m flow.Move) bool { _, launches := m.Payload.(*flow.Launch); return launches && run.Suspended() }
 	if l.Codes != nil {
 		// It waits its turn for a call, which depends on other runs.
 		moves = slices.DeleteFunc(moves, func(m flow.Move) bool { return m.Kind == "" })

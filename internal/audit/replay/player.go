@@ -31,7 +31,7 @@ type player struct {
 	Tally
 	differences []Difference
 	more        int
-	stop        *Impasse
+	stop        *Unrecorded
 	// absent says why the tree has no payloads, if it has none.
 	absent string
 }
@@ -118,6 +118,6 @@ func (p *player) differ(d Difference) {
 
 func (p *player) halt(l *line, why string) {
 	if !p.Trial {
-		p.stop = &Impasse{l.Run, l.Seq, why}
+		p.stop = &Unrecorded{l.Run, l.Seq, why}
 	}
 }

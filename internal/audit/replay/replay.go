@@ -63,7 +63,7 @@ type Replayed struct {
 	Tally
 	Differences []Difference `json:"differences"`
 	More        int          `json:"more,omitempty" doc:"Differences that are not listed."`
-	Stopped     []Impasse    `json:"stopped,omitempty"`
+	Stopped     []Unrecorded `json:"stopped,omitempty"`
 	Unreplayed  []Unreplayed `json:"unreplayed,omitempty"`
 }
 
@@ -97,8 +97,8 @@ type Difference struct {
 	Codes    []decision.Code `json:"codes,omitempty" doc:"Those of the reasons that a decision now has."`
 }
 
-// Impasse is where a changed run would have needed something that was never recorded.
-type Impasse struct {
+// Unrecorded is where a changed run would have needed something that was never recorded.
+type Unrecorded struct {
 	Run   string `json:"run"`
 	Entry int64  `json:"entry"`
 	Why   string `json:"why"`
@@ -210,7 +210,7 @@ func (r *Replayed) conclude(trees []string) {
 	}
 	order := func(a, b string) int { return place[entry.TreeOf(a)] - place[entry.TreeOf(b)] }
 	slices.SortStableFunc(r.Differences, func(a, b Difference) int { return cmp.Or(order(a.Run, b.Run), cmp.Compare(a.Entry, b.Entry)) })
-	slices.SortFunc(r.Stopped, func(a, b Impasse) int { return order(a.Run, b.Run) })
+	slices.SortFunc(r.Stopped, func(a, b Unrecorded) int { return order(a.Run, b.Run) })
 	slices.SortFunc(r.Unreplayed, func(a, b Unreplayed) int { return order(a.Run, b.Run) })
 	if over := len(r.Differences) - MaxDifferences; over > 0 {
 		r.Differences, r.More = r.Differences[:MaxDifferences], r.More+over

@@ -15,13 +15,13 @@ import (
 	"behest/internal/record/tree"
 )
 
-// Dossier is a request, open or closed, with more than a list of them holds.
-type Dossier struct {
+// RequestDetail is a request, open or closed, with more than a list of them holds.
+type RequestDetail struct {
 	Request
-	State   string   `json:"state" enum:"open,approved,denied,answered,lapsed,closed"`
-	Fields  []Field  `json:"fields" doc:"The whole of args, field by field."`
-	Answers []Reply  `json:"answers,omitempty"`
-	Call    *Summons `json:"call,omitempty"`
+	State   string    `json:"state" enum:"open,approved,denied,answered,lapsed,closed"`
+	Fields  []Field   `json:"fields" doc:"The whole of args, field by field."`
+	Answers []Reply   `json:"answers,omitempty"`
+	Call    *HeldCall `json:"call,omitempty"`
 }
 
 // Field is an argument, or one field of it, with where it came from.
@@ -46,18 +46,18 @@ type Reply struct {
 	entry.Answered
 }
 
-// Summons is the call that a request is about, as it was first decided and as it stands.
-type Summons struct {
+// HeldCall is the call that a request is about, as it was first decided and as it stands.
+type HeldCall struct {
 	State   string            `json:"state"`
 	Effect  operation.Effect  `json:"effect,omitempty"`
 	Charges map[string]string `json:"charges,omitempty"`
 	Request string            `json:"request,omitempty" doc:"Another request about it, which is open now."`
 }
 
-// OfDossier reports on a request in any state.
-func OfDossier(tx *ledger.Tx, request *tree.Request) (Dossier, error) {
+// OfRequestDetail reports on a request in any state.
+func OfRequestDetail(tx *ledger.Tx, request *tree.Request) (RequestDetail, error) {
 	r, shown := *request, request.Input
-	d := Dossier{State: r.State}
+	d := RequestDetail{State: r.State}
 	if e := r.Effect; e != nil {
 		// A settled effect has let go of its call.
 		first, err := ledger.Payload[struct {
@@ -70,7 +70,7 @@ func OfDossier(tx *ledger.Tx, request *tree.Request) (Dossier, error) {
 		}
 		r.Effect = new(*e)
 		r.Effect.Call = cmp.Or(e.Call, first.Call, &entry.Call{})
-		shown, d.Call = origin.Value{V: r.Effect.Call.Args, Label: r.Effect.Call.Origins}, &Summons{State: e.State, Effect: first.Effect, Charges: map[string]string{}}
+		shown, d.Call = origin.Value{V: r.Effect.Call.Args, Label: r.Effect.Call.Origins}, &HeldCall{State: e.State, Effect: first.Effect, Charges: map[string]string{}}
 		for _, charge := range first.Charges {
 			d.Call.Charges[charge.Meter] = charge.Amount.String()
 		}
@@ -122,7 +122,7 @@ func Fields(object origin.Value) []Field {
 }
 
 // NameSources says which operation or person is behind each source.
-func (d *Dossier) NameSources(l *ledger.Ledger) error {
+func (d *RequestDetail) NameSources(l *ledger.Ledger) error {
 	named := map[int64]*ledger.Record{}
 	for _, f := range d.Fields {
 		for i, s := range f.Sources {

@@ -71,7 +71,7 @@ func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
 func (l life) available() (why string) {
 	link, p := l.run.Link, l.permit
 	switch state := link.State(p, l.now); {
-	case link.Barred(p):
+	case link.RevokedByName(p):
 		return "no: revoked at " + stamp(link.Usage.Revoked[p.Name])
 	case state == grant.Completed && link.Over(p):
 		return "no: it ended with " + p.EndsOn + " at " + stamp(link.Happened[p.EndsOn])
@@ -81,17 +81,17 @@ func (l life) available() (why string) {
 		why = "not yet: it starts after " + p.StartsOn
 	case state == grant.Spent:
 		why = fmt.Sprintf("no: it has been used %d of %d times", l.use.Count, p.Times)
-	case l.use.Halt != nil:
-		return "no: suspended since " + stamp(l.use.Halt.Since) + ", because " + l.use.Halt.Why
+	case l.use.Suspension != nil:
+		return "no: suspended since " + stamp(l.use.Suspension.Since) + ", because " + l.use.Suspension.Why
 	case state == grant.Expired:
 		return "no: it expired at " + stamp(link.Expiry(p))
 	case state == grant.Suspended:
-		return "no: suspended since " + stamp(link.Doze(p, p.Writes)) + ", because it went unused"
+		return "no: suspended since " + stamp(link.IdleAt(p, p.Writes)) + ", because it went unused"
 	default:
 		return l.granted()
 	}
-	if l.use.Halt != nil {
-		why += "; it is also suspended, because " + l.use.Halt.Why
+	if l.use.Suspension != nil {
+		why += "; it is also suspended, because " + l.use.Suspension.Why
 	}
 	return why
 }
@@ -108,7 +108,7 @@ func (l life) granted() string {
 	if p.StartsOn != "" {
 		facts = append(facts, p.StartsOn+" has happened")
 	}
-	if doze := l.run.Link.Doze(p, true); !doze.IsZero() && !l.now.Before(doze) && p.Effect != operation.Read && len(p.Ops) > 1 {
+	if doze := l.run.Link.IdleAt(p, true); !doze.IsZero() && !l.now.Before(doze) && p.Effect != operation.Read && len(p.Ops) > 1 {
 		facts = append(facts, "any write under it is suspended since "+stamp(doze))
 	}
 	if p.Times > 0 {

@@ -30,8 +30,8 @@ func OfRenewal(t *tree.Tree, run *tree.Run, shown Run, permits []*grant.Permit) 
 	for _, p := range permits {
 		r.Renews = append(r.Renews, shown.Permits[slices.Index(run.Link.Grant.Permits, p)])
 		use := run.Link.Usage.Of(p.Name)
-		if use.Halt != nil && !slices.Contains(r.Changes, use.Halt.Why) {
-			r.Changes = append(r.Changes, use.Halt.Why)
+		if use.Suspension != nil && !slices.Contains(r.Changes, use.Suspension.Why) {
+			r.Changes = append(r.Changes, use.Suspension.Why)
 		}
 		if use.Count > 0 {
 			r.Changes = append(r.Changes, fmt.Sprintf("%s has %d uses on record, the last at %s", p.Name, use.Count, stamp(use.Last)))

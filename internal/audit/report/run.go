@@ -189,7 +189,7 @@ func Permits(link *grant.Link, now time.Time) []Permit {
 	for _, p := range link.Grant.Permits {
 		row := written(p)
 		if row.State, row.Used = link.State(p, now), link.Usage.Of(p.Name).Count; !row.State.Final() {
-			row.ExpiresAt, row.SuspendsAt = link.Expiry(p), link.Doze(p, p.Writes)
+			row.ExpiresAt, row.SuspendsAt = link.Expiry(p), link.IdleAt(p, p.Writes)
 		}
 		rows = append(rows, row)
 	}

@@ -17,8 +17,8 @@ const (
 	ByVerifier = "verifier"
 )
 
-// Account is why an effect was asked for, what let it through or stopped it, and what came of it.
-type Account struct {
+// Explanation is why an effect was asked for, what let it through or stopped it, and what came of it.
+type Explanation struct {
 	Effect string    `json:"effect"`
 	Op     string    `json:"op" doc:"Empty if the call named no known operation."`
 	State  string    `json:"state"`
@@ -35,7 +35,7 @@ type Account struct {
 	Undoes   string      `json:"undoes,omitempty" doc:"The step that it compensates."`
 	Act      *Invocation `json:"act,omitempty" doc:"The Act that asked, or the offered Act that an agent called."`
 
-	Decisions  []Ruling    `json:"decisions"`
+	Decisions  []Decision  `json:"decisions"`
 	Capability *Capability `json:"capability,omitempty"`
 	Workflow   []Frame     `json:"workflow" doc:"Its own run, then each above it."`
 	Mandate    Mandate     `json:"mandate"`
@@ -107,12 +107,12 @@ type Test struct {
 	Reason string     `json:"reason,omitempty" doc:"The judge's own words."`
 }
 
-// Ruling is one decision of the gate.
-type Ruling struct {
+// Decision is one decision of the gate.
+type Decision struct {
 	Entry      int64           `json:"entry"`
 	On         string          `json:"on" enum:"call,resend,redirect"`
 	Verdict    string          `json:"verdict" enum:"allow,ask,deny"`
-	Links      []Passage       `json:"links" doc:"How an allowed call passed each link of its chain."`
+	Links      []PermitUse     `json:"links" doc:"How an allowed call passed each link of its chain."`
 	Reasons    []report.Reason `json:"reasons"`
 	Waived     []report.Reason `json:"waived"`
 	ApprovedBy []string        `json:"approved_by"`
@@ -120,8 +120,8 @@ type Ruling struct {
 	Config     string          `json:"config" doc:"The version of the operator's file."`
 }
 
-// Passage is the permit that a call was charged to in one link.
-type Passage struct {
+// PermitUse is the permit that a call was charged to in one link.
+type PermitUse struct {
 	Link    string `json:"link"`
 	Level   string `json:"level" enum:"role,grant,capability"`
 	Permit  string `json:"permit,omitempty" doc:"Absent where only an approval, or a first send, let it through."`

@@ -30,7 +30,7 @@ type index struct {
 // book is one reading of a tree. Payloads may be large, so each is read again only if it is needed.
 type book struct {
 	*index
-	shelf    *Shelf
+	shelf    *Cache
 	tree     string
 	payloads map[int64]any
 	// home holds the payloads of the home's own tree, once one is needed.

@@ -13,12 +13,12 @@ var fills = map[string]string{"person": "#dbe9f6", "asker": "#e9e1f4", "plain": 
 
 type graph struct {
 	strings.Builder
-	*Account
+	*Explanation
 }
 
 // DOT draws the account for Graphviz. Authority flows along bold edges, values along plain ones, and choices along dashed ones.
-func (a *Account) DOT() string {
-	g := &graph{Account: a}
+func (a *Explanation) DOT() string {
+	g := &graph{Explanation: a}
 	g.WriteString("digraph why {\n  node [shape=box, style=\"rounded,filled\", fontname=\"Helvetica\", fontsize=11];\n  edge [fontname=\"Helvetica\", fontsize=10];\n")
 	effect := []string{a.title(), map[bool]string{true: erasure}[a.Erased]}
 	g.node("effect", "effect", append(effect, values("", a.Args)...)...)

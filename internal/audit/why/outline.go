@@ -27,12 +27,12 @@ func (n *Node) add(text string, below ...string) *Node {
 
 // outliner shows each source in full only where it first comes up.
 type outliner struct {
-	*Account
+	*Explanation
 	shown map[int64]bool
 }
 
 // Outline puts the account into words.
-func (a *Account) Outline() *Node {
+func (a *Explanation) Outline() *Node {
 	o, top := outliner{a, map[int64]bool{}}, &Node{Text: a.title()}
 	if a.Erased {
 		top.add(erasure, join(", ", with("step ", a.Step), a.Run))

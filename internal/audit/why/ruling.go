@@ -14,8 +14,8 @@ import (
 )
 
 // rulings lists the gate's decisions on an effect, and gives the role that the issuer had at the first.
-func (b *book) rulings(effect, issuer string) (all []Ruling, role string) {
-	all = []Ruling{}
+func (b *book) rulings(effect, issuer string) (all []Decision, role string) {
+	all = []Decision{}
 	approvers, sent := []string{}, false
 	used := 0 // The approvals that earlier sends had.
 	for _, e := range b.history(effect) {
@@ -27,7 +27,7 @@ func (b *book) rulings(effect, issuer string) (all []Ruling, role string) {
 		if decided.Verdict == "" {
 			continue
 		}
-		r := Ruling{Entry: e.Seq, On: "call", Verdict: string(decided.Verdict), Config: decided.Config, Links: []Passage{}, Balances: balances(decided),
+		r := Decision{Entry: e.Seq, On: "call", Verdict: string(decided.Verdict), Config: decided.Config, Links: []PermitUse{}, Balances: balances(decided),
 			Reasons: report.Reasons(decided.Reasons, issuer), Waived: report.Reasons(decided.Waived, issuer), ApprovedBy: slices.Clone(approvers)}
 		if e.Kind == entry.CallRedirected {
 			r.On, r.ApprovedBy = "redirect", []string{}
@@ -61,8 +61,8 @@ func balances(decided *entry.Decided) []Balance {
 }
 
 // passage finds where the permit that a decision used was written.
-func (b *book) passage(use decision.Use, decided *entry.Entry) Passage {
-	p := Passage{Link: use.Link, Level: "grant", Permit: use.Permit}
+func (b *book) passage(use decision.Use, decided *entry.Entry) PermitUse {
+	p := PermitUse{Link: use.Link, Level: "grant", Permit: use.Permit}
 	var permits []*grant.Permit
 	switch kind, name, _ := strings.Cut(use.Link, ":"); kind {
 	case "role":

@@ -11,8 +11,8 @@ import (
 // A shelf keeps the indexes of a few trees, and none of a tree that would take too much memory.
 const shelvedTrees, shelvedEntries = 8, 100_000
 
-// Shelf explains the effects in one ledger. Entries never change, so it reads again only what a tree has gained. It keeps no payload.
-type Shelf struct {
+// Cache explains the effects in one ledger. Entries never change, so it reads again only what a tree has gained. It keeps no payload.
+type Cache struct {
 	ledger  Ledger
 	indexes *lru.Cache[string, *index]
 
@@ -22,14 +22,14 @@ type Shelf struct {
 	homeRead   int64
 }
 
-// NewShelf makes an empty one.
-func NewShelf(l Ledger) *Shelf {
+// NewCache makes an empty one.
+func NewCache(l Ledger) *Cache {
 	indexes, _ := lru.New[string, *index](shelvedTrees)
-	return &Shelf{ledger: l, indexes: indexes}
+	return &Cache{ledger: l, indexes: indexes}
 }
 
 // open gives a tree's book, which is the caller's alone until it is put back.
-func (s *Shelf) open(tree string) (*book, error) {
+func (s *Cache) open(tree string) (*book, error) {
 	x := &index{about: map[string][]*entry.Entry{}, at: map[place][]*entry.Entry{}}
 	if kept, found, _ := s.indexes.PeekOrAdd(tree, x); found {
 		x = kept
@@ -39,14 +39,14 @@ func (s *Shelf) open(tree string) (*book, error) {
 	return &book{index: x, shelf: s, tree: tree, payloads: map[int64]any{}, erased: x.wiped}, err
 }
 
-func (s *Shelf) putBack(b *book) {
+func (s *Cache) putBack(b *book) {
 	if len(b.entries) > shelvedEntries {
 		s.indexes.Remove(b.tree)
 	}
 	b.mu.Unlock()
 }
 
-func (s *Shelf) read(tree string, after int64, found func(*entry.Entry)) error {
+func (s *Cache) read(tree string, after int64, found func(*entry.Entry)) error {
 	for {
 		page, err := s.ledger.Records(tree, after, 1000)
 		if err != nil || len(page) == 0 {
@@ -60,7 +60,7 @@ func (s *Shelf) read(tree string, after int64, found func(*entry.Entry)) error {
 }
 
 // configurations lists the entries that record each version of the operator's file.
-func (s *Shelf) configurations() ([]*entry.Entry, error) {
+func (s *Cache) configurations() ([]*entry.Entry, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	err := s.read(entry.HomeTree, s.homeRead, func(e *entry.Entry) {

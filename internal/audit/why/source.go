@@ -64,7 +64,7 @@ func cited(data []Datum, in *Invocation) (entries []int64) {
 }
 
 // sources follows origins back breadth first, so that what the bound leaves out is the most remote.
-func (b *book) sources(a *Account) []Source {
+func (b *book) sources(a *Explanation) []Source {
 	found, seen := []Source{}, map[int64]bool{}
 	for queue := cited(a.Args, a.Act); len(queue) > 0; queue = queue[1:] {
 		switch seq := queue[0]; {

@@ -18,13 +18,13 @@ func Unknown(effect string) error {
 }
 
 // Explain accounts for an effect.
-func (s *Shelf) Explain(effect string) (Account, error) {
+func (s *Cache) Explain(effect string) (Explanation, error) {
 	b, err := s.open(entry.TreeOf(effect))
 	defer s.putBack(b)
 	if err != nil {
-		return Account{}, err
+		return Explanation{}, err
 	} else if about := b.about[effect]; about == nil || about[0].Effect != effect {
-		return Account{}, Unknown(effect)
+		return Explanation{}, Unknown(effect)
 	}
 	e := b.about[effect][0]
 	a := b.named(e)
@@ -40,9 +40,9 @@ func (s *Shelf) Explain(effect string) (Account, error) {
 }
 
 // named is the part of an account that outlasts erasure.
-func (b *book) named(e *entry.Entry) Account {
-	a := Account{Effect: e.Effect, Op: e.Op, Run: e.Run, Step: e.Step, Entry: e.Seq, At: e.At, State: b.state(e.Effect),
-		Decisions: []Ruling{}, Workflow: []Frame{}, Sources: []Source{}, Mandate: Mandate{Issuer: b.entries[0].By, IssuedAt: b.entries[0].At}}
+func (b *book) named(e *entry.Entry) Explanation {
+	a := Explanation{Effect: e.Effect, Op: e.Op, Run: e.Run, Step: e.Step, Entry: e.Seq, At: e.At, State: b.state(e.Effect),
+		Decisions: []Decision{}, Workflow: []Frame{}, Sources: []Source{}, Mandate: Mandate{Issuer: b.entries[0].By, IssuedAt: b.entries[0].At}}
 	if e.Kind == entry.RunIssued {
 		a.Run = cmp.Or(b.issued(e.Run).Parent, b.entries[0].Run)
 	}
@@ -51,7 +51,7 @@ func (b *book) named(e *entry.Entry) Account {
 	return a
 }
 
-func (b *book) fill(a *Account, e *entry.Entry) {
+func (b *book) fill(a *Explanation, e *entry.Entry) {
 	root := b.issued(b.entries[0].Run)
 	a.Mandate.Via, a.Mandate.Purpose, a.Mandate.File, a.AskedBy = root.Via, root.Purpose, root.File, ByAgent
 	if call := b.call(e.Effect); call != nil {

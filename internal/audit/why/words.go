@@ -28,11 +28,11 @@ func short(digest string) string { return digest[:min(len(digest), 12)] }
 
 const erasure = "The run is erased: its arguments, origins, permits and purpose are gone. Only names, states and times remain."
 
-func (a *Account) title() string {
+func (a *Explanation) title() string {
 	return join("  ", a.Effect, cmp.Or(a.Op, "(no known operation)"), a.State)
 }
 
-func (a *Account) asker() string {
+func (a *Explanation) asker() string {
 	switch a.AskedBy {
 	case ByAct:
 		return a.Act.title()
@@ -59,13 +59,13 @@ func (t Test) words() string {
 
 func (s *Source) words() string { return join(", ", s.Summary, s.Effect, with("step ", s.Step)) }
 
-func (r *Ruling) title() string {
+func (r *Decision) title() string {
 	verdict := map[string]string{"allow": "Allowed", "ask": "Held for a person", "deny": "Denied"}[r.Verdict]
 	on := map[string]string{"resend": " again", "redirect": " for a redirect"}[r.On]
 	return fmt.Sprintf("%s%s at entry %d, under config %s", verdict, on, r.Entry, short(r.Config))
 }
 
-func (r *Ruling) facts() (facts []string) {
+func (r *Decision) facts() (facts []string) {
 	reason := func(lead string, r report.Reason) {
 		facts = append(facts, lead+r.Code+": "+r.Message+with("; see ", r.Line)+with("; needs ", r.Needs))
 	}

@@ -24,8 +24,8 @@ const link, session = "link", "session"
 // ErrEnded marks a secret that is unknown, used or past its time.
 var ErrEnded = problem.Unauthenticated.Errorf("this link has been used or has expired; `behest console` makes another")
 
-// Book is a home's links and sessions.
-type Book struct {
+// Store is a home's links and sessions.
+type Store struct {
 	Store  *store.Store
 	Ledger *ledger.Ledger
 }
@@ -37,7 +37,7 @@ type Ticket struct {
 }
 
 // Link makes a one-time link's secret for a person.
-func (b Book) Link(ctx context.Context, name string) (t Ticket, err error) {
+func (b Store) Link(ctx context.Context, name string) (t Ticket, err error) {
 	err = b.Ledger.Update(ctx, entry.HomeTree, func(tx *ledger.Tx) error {
 		t, err = mint(tx, link, name, LinkLife)
 		return err
@@ -46,7 +46,7 @@ func (b Book) Link(ctx context.Context, name string) (t Ticket, err error) {
 }
 
 // Redeem uses up a link, and opens a session for its person.
-func (b Book) Redeem(ctx context.Context, secret string, life time.Duration) (t Ticket, err error) {
+func (b Store) Redeem(ctx context.Context, secret string, life time.Duration) (t Ticket, err error) {
 	err = b.Ledger.Update(ctx, entry.HomeTree, func(tx *ledger.Tx) error {
 		p, err := holder(tx, link, secret, tx.Now)
 		if err == nil {
@@ -59,7 +59,7 @@ func (b Book) Redeem(ctx context.Context, secret string, life time.Duration) (t 
 }
 
 // Open opens a session for a person whom an identity provider has vouched for.
-func (b Book) Open(ctx context.Context, name, provider string, life time.Duration) (t Ticket, err error) {
+func (b Store) Open(ctx context.Context, name, provider string, life time.Duration) (t Ticket, err error) {
 	err = b.Ledger.Update(ctx, entry.HomeTree, func(tx *ledger.Tx) error {
 		t, err = open(tx, name, provider, life)
 		return err
@@ -87,12 +87,12 @@ func mint(tx *ledger.Tx, kind, name string, life time.Duration) (Ticket, error) 
 }
 
 // Invited says whom a link would log in, and leaves it unused.
-func (b Book) Invited(secret string) (people.Person, error) {
+func (b Store) Invited(secret string) (people.Person, error) {
 	return holder(b.Store, link, secret, b.Ledger.Now())
 }
 
 // Person says whose session this is, with the role that they have now.
-func (b Book) Person(secret string) (people.Person, error) {
+func (b Store) Person(secret string) (people.Person, error) {
 	return holder(b.Store, session, secret, b.Ledger.Now())
 }
 
@@ -106,15 +106,15 @@ func holder(q store.Querier, kind, secret string, now time.Time) (p people.Perso
 }
 
 // End ends one session.
-func (b Book) End(ctx context.Context, secret string) error {
+func (b Store) End(ctx context.Context, secret string) error {
 	return b.remove(ctx, `DELETE FROM sessions WHERE secret = $1`, people.Hash(secret))
 }
 
 // EndAll ends every session and link of a person.
-func (b Book) EndAll(ctx context.Context, name string) error {
+func (b Store) EndAll(ctx context.Context, name string) error {
 	return b.remove(ctx, `DELETE FROM sessions WHERE person = $1`, name)
 }
 
-func (b Book) remove(ctx context.Context, statement, arg string) error {
+func (b Store) remove(ctx context.Context, statement, arg string) error {
 	return b.Ledger.Update(ctx, entry.HomeTree, func(tx *ledger.Tx) error { tx.Exec(statement, arg); return nil })
 }

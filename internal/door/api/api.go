@@ -47,10 +47,10 @@ type Parts struct {
 	Credentials Credentials
 	Logins      Logins
 	Standing    *standing.Book
-	Sessions    session.Book
-	Drills      *drill.Coach
-	Invocations *eval.Book
-	Proposals   *proposal.Desk
+	Sessions    session.Store
+	Drills      *drill.Trainer
+	Invocations *eval.Store
+	Proposals   *proposal.Finder
 	Stats       *stats.Counter
 	Stop        func()
 	Unpause     func(ctx context.Context, by string) error

@@ -23,7 +23,7 @@ func (p *Parts) auditRoutes() {
 	route(p, "GET /runs/{run}/log", "read-log", "Read a page of the entries of a run's tree; an empty page is the end", p.log)
 	route(p, "POST /verify", "verify-ledger", "Verify the ledger", func(c caller, in *struct {
 		Body *ledger.Anchors
-	}) (ledger.Verdict, error) {
+	}) (ledger.Verification, error) {
 		return p.Ledger.Verify(c, *optional(in.Body)), nil
 	})
 	route(p, "GET /checkpoint", "get-checkpoint", "Seal the ledger, and give its checkpoint", func(c caller, _ *none) (Checkpoint, error) {

@@ -20,7 +20,7 @@ type Checked struct {
 	Budget   []report.Meter  `json:"budget"`
 	Sandbox  *act.Sandbox    `json:"sandbox,omitempty"`
 	Resume   []string        `json:"resume,omitempty"`
-	Most     bounds.Most     `json:"most" doc:"The most that it could do and spend without asking a person."`
+	Most     bounds.Bounds   `json:"most" doc:"The most that it could do and spend without asking a person."`
 	Warnings load.Problems   `json:"warnings"`
 }
 

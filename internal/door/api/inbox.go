@@ -52,7 +52,7 @@ func (p *Parts) inbox(c caller, in *inboxQuery) (Inbox, error) {
 	return Inbox{len(rows), value.Digest(stamp.String()), offset, rows[offset:min(offset+in.Limit, len(rows))]}, err
 }
 
-func (p *Parts) dossier(c caller, in *ByID) (d report.Dossier, err error) {
+func (p *Parts) dossier(c caller, in *ByID) (d report.RequestDetail, err error) {
 	w, missing := p.Gate.World(), problem.NotFound.Errorf("there is no request %q; `behest requests` lists the open ones", in.ID)
 	err = p.Ledger.Update(c, entry.TreeOf(in.ID), func(tx *ledger.Tx) (err error) {
 		r := tx.Tree.Requests[in.ID]
@@ -65,7 +65,7 @@ func (p *Parts) dossier(c caller, in *ByID) (d report.Dossier, err error) {
 		} else if !concerns {
 			return problem.Forbidden.Errorf("%s, in the role %s, may not see or answer %s", c.Name, c.Role, in.ID)
 		}
-		d, err = report.OfDossier(tx, r)
+		d, err = report.OfRequestDetail(tx, r)
 		return err
 	})
 	if problem.Of(err) == problem.NotFound {

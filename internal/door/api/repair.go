@@ -25,10 +25,10 @@ func (p *Parts) repairRoutes() {
 	route(p, "POST /proposals/{id}/accept", "accept-proposal", "Accept a proposal, and apply it to live runs", func(c caller, in *struct {
 		ByProposal
 		Body *Acceptance
-	}) (proposal.Verdict, error) {
+	}) (proposal.Answer, error) {
 		return p.Proposals.Accept(c, c.Person, in.ID, optional(in.Body).Runs)
 	})
-	route(p, "POST /proposals/{id}/dismiss", "dismiss-proposal", "Put a proposal away for 30 days", func(c caller, in *ByProposal) (proposal.Verdict, error) {
+	route(p, "POST /proposals/{id}/dismiss", "dismiss-proposal", "Put a proposal away for 30 days", func(c caller, in *ByProposal) (proposal.Answer, error) {
 		return p.Proposals.Dismiss(c, c.Person, in.ID)
 	})
 }

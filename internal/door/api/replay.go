@@ -51,7 +51,7 @@ func (p *Parts) replayRoutes() {
 		ByRun
 		After int64 `query:"after" minimum:"0" doc:"The seq of the last entry already read."`
 		Limit int   `query:"limit" default:"100" minimum:"1" maximum:"1000"`
-	}) (*replay.Film, error) {
+	}) (*replay.FramePage, error) {
 		return replay.Frames(c, p.Ledger, in.Run, in.After, in.Limit)
 	})
 }

@@ -28,7 +28,7 @@ func (p *Parts) watchRoutes() {
 	})
 	route(p, "POST /notify/test", "test-receivers", "Send a test message", func(c caller, in *struct {
 		Name string `query:"name" doc:"One receiver; the default is all."`
-	}) ([]notify.Trial, error) {
+	}) ([]notify.TestResult, error) {
 		if _, err := p.Config(); err != nil {
 			return nil, err
 		}

@@ -24,7 +24,7 @@ const root = api.ConsolePath
 type Parts struct {
 	// API serves the routes under /v1.
 	API      http.Handler
-	Sessions session.Book
+	Sessions session.Store
 	Config   func() *load.Operator
 	Now      func() time.Time
 	// Key is the same on every node. It seals a login under way, and signs forms.

@@ -68,7 +68,7 @@ func showDrill(v *visit) error {
 	if err != nil {
 		return err
 	}
-	shown := &request{Dossier: report.Dossier{Request: d.Request}}
+	shown := &request{RequestDetail: report.RequestDetail{Request: d.Request}}
 	for _, name := range slices.Sorted(maps.Keys(d.Request.Args)) {
 		for _, field := range report.Fields(origin.Value{V: map[string]any{name: d.Request.Args[name]}}) {
 			for _, class := range d.Request.Origins[name] {

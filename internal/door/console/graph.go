@@ -41,13 +41,13 @@ type graph struct {
 }
 
 type effectView struct {
-	why.Account
+	why.Explanation
 	Graph   *graph
 	Outline *why.Node
 }
 
 func effectPage(v *visit) error {
-	account, err := ask[why.Account](v, at("GET /effects/%s/why", v.r.PathValue("id")), nil)
+	account, err := ask[why.Explanation](v, at("GET /effects/%s/why", v.r.PathValue("id")), nil)
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (g *graph) down(from, to *box) {
 	g.Edges = append(g.Edges, edge{Path: fmt.Sprintf("M%d %dV%d", to.X+to.W/2, from.Y+from.H, to.Y-2), Class: "authority"})
 }
 
-func draw(a *why.Account) *graph {
+func draw(a *why.Explanation) *graph {
 	g := &graph{Width: graphWidth}
 	last := g.authority(a)
 	top := max(heading, (g.Height-boxHead-min(len(a.Args), mostLines)*lineHeight)/3)
@@ -110,7 +110,7 @@ func briefs(data []why.Datum) (lines []string) {
 }
 
 // authority draws the chain from the mandate to the last decision, and gives its end.
-func (g *graph) authority(a *why.Account) *box {
+func (g *graph) authority(a *why.Explanation) *box {
 	last := g.box(chainX, heading, chainWidth, "person", "Mandate", a.Mandate.Issuer+after(", as ", a.Mandate.Role), a.Mandate.Purpose, after("through ", a.Mandate.Via))
 	last.To = api.PageOf(a.Run)
 	then := func(tone, kind, title string, lines ...string) {
@@ -157,7 +157,7 @@ func (g *graph) authority(a *why.Account) *box {
 }
 
 // sources draws each entry that supplied or chose a value, with an edge to all that it fed.
-func (g *graph) sources(a *why.Account, effect *box) {
+func (g *graph) sources(a *why.Explanation, effect *box) {
 	boxes, y := map[int64]*box{}, heading
 	for _, s := range a.Sources {
 		title := cmp.Or(s.Op, map[string]string{"task": "The task and its inputs", "agent": "The outside agent", "answer": s.By}[s.Kind], s.Summary)

@@ -37,7 +37,7 @@ func (p inboxPage) Later() int {
 
 // request is one as it is shown.
 type request struct {
-	report.Dossier
+	report.RequestDetail
 	// Governed means that the reader may open its run.
 	Governed bool
 }
@@ -101,7 +101,7 @@ func (c *console) inboxRoutes() {
 }
 
 func (v *visit) request(id string) (*request, error) {
-	d, err := ask[report.Dossier](v, at("GET /requests/%s", id), nil)
+	d, err := ask[report.RequestDetail](v, at("GET /requests/%s", id), nil)
 	return &request{d, access.May(v.person, access.Govern, d.Issuer)}, err
 }
 

@@ -18,12 +18,12 @@ func (c *console) proposalRoutes() {
 	c.private("GET /proposals", showProposals)
 	// What came of an answer is shown in its place, since the proposal is then gone and its edit is still to be made.
 	c.private("POST /proposals/{id}", func(v *visit) (err error) {
-		var verdict proposal.Verdict
+		var verdict proposal.Answer
 		switch id := v.r.PathValue("id"); v.field("verdict") {
 		case "accept":
-			verdict, err = ask[proposal.Verdict](v, at("POST /proposals/%s/accept", id), api.Acceptance{Runs: v.r.PostForm["run"]})
+			verdict, err = ask[proposal.Answer](v, at("POST /proposals/%s/accept", id), api.Acceptance{Runs: v.r.PostForm["run"]})
 		case "dismiss":
-			verdict, err = ask[proposal.Verdict](v, at("POST /proposals/%s/dismiss", id), nil)
+			verdict, err = ask[proposal.Answer](v, at("POST /proposals/%s/dismiss", id), nil)
 		default:
 			err = problem.Usage.Errorf("choose accept or dismiss")
 		}

@@ -13,14 +13,14 @@ const reelSize = 50
 
 // reel is a stretch of a replay, stopped at one entry.
 type reel struct {
-	replay.Film
+	replay.FramePage
 	At, Entries int64
 	Rows        []reelRow
 	// Still is the state just after the entry, and Moment the entry in words. Neither is there if the replay did not get so far.
-	Still  *replay.Still
+	Still  *replay.Frame
 	Moment *moment
 	// before is the same run's state just before it, if that is among the frames.
-	before *replay.Still
+	before *replay.Frame
 }
 
 type reelRow struct {
@@ -62,8 +62,8 @@ func replayTab(v *visit, page *runPage) (any, error) {
 	// One more frame is read than is listed, so that the first can be compared too.
 	first := r.At - (r.At-1)%reelSize
 	after := max(first-2, 0)
-	r.Film, err = ask[replay.Film](v, at("GET /runs/%s/replay?after=%s&limit=%s", page.ID(), strconv.FormatInt(after, 10), strconv.FormatInt(first+reelSize-1-after, 10)), nil)
-	latest := map[string]*replay.Still{}
+	r.FramePage, err = ask[replay.FramePage](v, at("GET /runs/%s/replay?after=%s&limit=%s", page.ID(), strconv.FormatInt(after, 10), strconv.FormatInt(first+reelSize-1-after, 10)), nil)
+	latest := map[string]*replay.Frame{}
 	for i := range r.Frames {
 		still := &r.Frames[i]
 		if still.Seq >= first {

@@ -167,7 +167,7 @@ func (d *Door) outstanding(v *visit) (ids []string, err error) {
 	err = d.Ledger.UpdateRun(v.attached, v.run, func(tx *ledger.Tx, run *tree.Run) error {
 		for _, r := range tree.InOrder(tx.Tree.Requests) {
 			call := cmp.Or(tx.Tree.Runs[r.Run].For, r.Effect, &tree.Effect{Run: r.Run})
-			if call.Run == run.ID && r.Kind != entry.AskNotice && (r.State == tree.Open || call.Owed) {
+			if call.Run == run.ID && r.Kind != entry.AskNotice && (r.State == tree.Open || call.Undelivered) {
 				ids = append(ids, r.ID)
 			}
 		}
@@ -180,7 +180,7 @@ func (d *Door) outstanding(v *visit) (ids []string, err error) {
 }
 
 func (d *Door) ask(v *visit, args ownArgs) (gate.Reply, error) {
-	plea, more := gate.Plea{Run: v.run, Claim: args.Question, Choices: args.Choices, Hold: args.hold}, map[string]any{}
+	plea, more := gate.AgentRequest{Run: v.run, Claim: args.Question, Choices: args.Choices, Hold: args.hold}, map[string]any{}
 	if len(args.Permits) > 0 {
 		more["permits"] = args.Permits
 	}

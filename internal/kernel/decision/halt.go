@@ -14,7 +14,7 @@ func (j *judge) passAgain(link *grant.Link) {
 	j.input = link.Grant.Input
 	for _, p := range link.Grant.Permits {
 		charged := slices.ContainsFunc(j.Charged, func(u Use) bool { return u.Link == link.ID && u.Permit == p.Name })
-		if halt := link.Usage.Of(p.Name).Halt; link.Barred(p) && (charged || p.Covers(j.Call.Op) && j.match(link, p) != constraint.Misses) {
+		if halt := link.Usage.Of(p.Name).Suspension; link.RevokedByName(p) && (charged || p.Covers(j.Call.Op) && j.match(link, p) != constraint.Misses) {
 			j.deny(*j.obstacle(link, p, &Use{}))
 		} else if charged && halt != nil {
 			j.deny(Reason{Code: CodeSuspended, Link: link.ID, Name: p.Name, Message: "permit " + p.Name + " is suspended: " + halt.Why})
@@ -29,7 +29,7 @@ func (j *judge) passAgain(link *grant.Link) {
 // connector: someone who could renew the grant must have been shown it.
 func (j *judge) caution(link *grant.Link) {
 	connector, _ := operation.Split(j.Call.Op.Name)
-	halt := link.HaltOn(j.Now, connector)
+	halt := link.SuspensionOf(j.Now, connector)
 	if halt == nil {
 		return
 	}

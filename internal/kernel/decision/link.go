@@ -40,12 +40,12 @@ func (j *judge) passPermits(link *grant.Link) {
 	use := Use{Link: link.ID}
 	var obstacles []Reason
 	for _, p := range link.Grant.Permits {
-		if charged != nil && !p.Ask && !link.Barred(p) || !p.Covers(j.Call.Op) {
+		if charged != nil && !p.Ask && !link.RevokedByName(p) || !p.Covers(j.Call.Op) {
 			continue
 		}
 		switch result := j.match(link, p); {
 		case result == constraint.Misses:
-		case link.Barred(p) && (result == constraint.Fits || p.Ask):
+		case link.RevokedByName(p) && (result == constraint.Fits || p.Ask):
 			j.deny(*j.obstacle(link, p, &use))
 			return
 		case p.Ask:
@@ -122,7 +122,7 @@ func (j *judge) match(link *grant.Link, p *grant.Permit) constraint.Result {
 		return constraint.Misses
 	}
 	// A call that fits an ended permit is denied, and a worse origin must not turn that into a request.
-	j.env.Rows, j.env.Err, j.env.AnyOrigin = nil, nil, p.EndsOn != "" && link.Over(p) || link.Barred(p)
+	j.env.Rows, j.env.Err, j.env.AnyOrigin = nil, nil, p.EndsOn != "" && link.Over(p) || link.RevokedByName(p)
 	result := p.Args.Check(j.Call.Args, j.Call.Origins, &j.env)
 	err := j.env.Err
 	if err == nil && result == constraint.Fits && p.When != nil {
@@ -184,7 +184,7 @@ func (j *judge) obstacle(link *grant.Link, p *grant.Permit, use *Use) *Reason {
 		r.Code, r.Message = CodeExpired, "has expired"
 	case grant.Suspended:
 		r.Code, r.Message = CodeSuspended, "is suspended after going unused"
-		if halt := link.Usage.Of(p.Name).Halt; halt != nil {
+		if halt := link.Usage.Of(p.Name).Suspension; halt != nil {
 			r.Message, r.Version = "is suspended: "+halt.Why, fmt.Sprint(halt.Entry)
 		}
 	case grant.Revoked:

@@ -79,7 +79,7 @@ func Recheck(q *Question, was Allowed) (reasons []Reason, until time.Time) {
 
 // Stopped says why a grant as a whole has ended, or has been suspended since an entry. It is nil if neither holds.
 func Stopped(link *grant.Link, after int64) *Reason {
-	switch halt := link.Usage.Halt; {
+	switch halt := link.Usage.Suspension; {
 	case link.Revoked:
 		return &Reason{Code: CodeEnded, Denies: true, Link: link.ID, Message: "the grant has been revoked"}
 	case link.Ended:
@@ -119,7 +119,7 @@ func (r *recheck) checkGrant(link *grant.Link) {
 	r.input = link.Grant.Input
 	charged := link.Grant.Find(r.charged(link.ID))
 	for _, p := range link.Grant.Permits {
-		if link.Barred(p) && (p == charged || r.forbids(link, p)) {
+		if link.RevokedByName(p) && (p == charged || r.forbids(link, p)) {
 			r.endedBy(link, p, CodeRevoked, "has been revoked")
 			return
 		}
@@ -144,8 +144,8 @@ func (r *recheck) checkPermit(link *grant.Link, p *grant.Permit) {
 	switch use := link.Usage.Of(p.Name); {
 	case link.Over(p):
 		r.endedBy(link, p, CodeEnded, "ended with "+p.EndsOn)
-	case use.Halt != nil && use.Halt.Entry > r.was.After:
-		r.endedBy(link, p, CodeSuspended, "is suspended: "+use.Halt.Why)
+	case use.Suspension != nil && use.Suspension.Entry > r.was.After:
+		r.endedBy(link, p, CodeSuspended, "is suspended: "+use.Suspension.Why)
 	case use.Renewed.After(r.was.At) && r.match(link, p) != constraint.Fits:
 		r.endedBy(link, p, CodeOutsideGrant, "was renewed in a form that does not allow this call")
 	default:
@@ -157,7 +157,7 @@ func (r *recheck) checkPermit(link *grant.Link, p *grant.Permit) {
 // It lasts as a permit with no clocks of its own would, which every renewal renews.
 func (r *recheck) checkApproved(link *grant.Link) {
 	connector, _ := operation.Split(r.Call.Op.Name)
-	if halt := link.HaltOn(r.Now, connector); halt != nil && halt.Entry > r.was.After {
+	if halt := link.SuspensionOf(r.Now, connector); halt != nil && halt.Entry > r.was.After {
 		r.deny(Reason{Code: CodeSuspended, Link: link.ID, Message: "the grant is suspended for " + connector + ": " + halt.Why})
 		return
 	}
@@ -175,7 +175,7 @@ func (r *recheck) checkApproved(link *grant.Link) {
 func (r *recheck) checkClocks(link *grant.Link, p *grant.Permit) {
 	if r.runOut(link.Expiry(p)) {
 		r.endedBy(link, p, CodeExpired, "has expired")
-	} else if r.runOut(link.Doze(p, r.Call.Op.Effect != operation.Read)) {
+	} else if r.runOut(link.IdleAt(p, r.Call.Op.Effect != operation.Read)) {
 		r.endedBy(link, p, CodeSuspended, "is suspended after going unused")
 	}
 }

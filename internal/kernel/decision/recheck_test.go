@@ -29,11 +29,11 @@ func allow(t *testing.T, q *decision.Question) decision.Allowed {
 }
 
 func suspended(permit string, entry int64) event {
-	return func(q *decision.Question) { q.Chain[1].Usage.Edit(permit).Halt = &grant.Halt{Entry: entry} }
+	return func(q *decision.Question) { q.Chain[1].Usage.Edit(permit).Suspension = &grant.Suspension{Entry: entry} }
 }
 
 func suspendedWhole(entry int64) event {
-	return func(q *decision.Question) { q.Chain[1].Usage.Halt = &grant.Halt{Entry: entry} }
+	return func(q *decision.Question) { q.Chain[1].Usage.Suspension = &grant.Suspension{Entry: entry} }
 }
 
 func revokedNow(permit string) event {

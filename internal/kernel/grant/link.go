@@ -60,7 +60,7 @@ func (l *Link) StateFor(p *Permit, write bool, now time.Time) State {
 	use := l.Usage.Of(p.Name)
 	now = l.clock(now)
 	switch {
-	case l.Barred(p) || l.Revoked && !l.Over(p):
+	case l.RevokedByName(p) || l.Revoked && !l.Over(p):
 		return Revoked
 	case l.Ended || l.Over(p):
 		return Completed
@@ -68,11 +68,11 @@ func (l *Link) StateFor(p *Permit, write bool, now time.Time) State {
 		return Pending
 	case p.Times > 0 && use.Count >= p.Times:
 		return Spent
-	case use.Halt != nil:
+	case use.Suspension != nil:
 		return Suspended
 	case reached(l.Expiry(p), now):
 		return Expired
-	case reached(l.Doze(p, write), now):
+	case reached(l.IdleAt(p, write), now):
 		return Suspended
 	}
 	return Active
@@ -83,7 +83,7 @@ func (l *Link) clock(now time.Time) time.Time { return cmp.Or(l.AsOf, l.HeldAt, 
 // TimedOut reports whether a permit is past its `expires` or its `idle`, whatever else has become of it.
 func (l *Link) TimedOut(p *Permit, write bool, now time.Time) bool {
 	now = l.clock(now)
-	return reached(l.Expiry(p), now) || reached(l.Doze(p, write), now)
+	return reached(l.Expiry(p), now) || reached(l.IdleAt(p, write), now)
 }
 
 // Term is when any of the grant was last renewed, or zero.
@@ -104,7 +104,7 @@ func (l *Link) Expired(now time.Time) bool {
 // Lapsed names the permits that only their clocks have stopped, so that a renewal would bring them back.
 func (l *Link) Lapsed(now time.Time) (names []string) {
 	for _, p := range l.Grant.Permits {
-		stopped := l.Usage.Of(p.Name).Halt != nil
+		stopped := l.Usage.Of(p.Name).Suspension != nil
 		state := l.State(p, now)
 		if !stopped && !state.Final() && state != Spent && l.TimedOut(p, p.Writes, now) {
 			names = append(names, p.Name)
@@ -113,14 +113,14 @@ func (l *Link) Lapsed(now time.Time) (names []string) {
 	return names
 }
 
-// Barred reports whether a permit was revoked by name. From then on it denies whatever fits it.
-func (l *Link) Barred(p *Permit) bool { return !l.Usage.Revoked[p.Name].IsZero() }
+// RevokedByName reports whether a permit was revoked by name. From then on it denies whatever fits it.
+func (l *Link) RevokedByName(p *Permit) bool { return !l.Usage.Revoked[p.Name].IsZero() }
 
-// HaltOn gives the latest suspension of the whole grant, or of a permit on one of these connectors. It is nil if there is none.
-func (l *Link) HaltOn(now time.Time, connectors ...string) *Halt {
-	halt, among := l.Usage.Halt, func(name string) bool { return slices.Contains(connectors, name) }
+// SuspensionOf gives the latest suspension of the whole grant, or of a permit on one of these connectors. It is nil if there is none.
+func (l *Link) SuspensionOf(now time.Time, connectors ...string) *Suspension {
+	halt, among := l.Usage.Suspension, func(name string) bool { return slices.Contains(connectors, name) }
 	for _, p := range l.Grant.Permits {
-		own := l.Usage.Of(p.Name).Halt
+		own := l.Usage.Of(p.Name).Suspension
 		if own != nil && (halt == nil || own.Entry > halt.Entry) && !l.State(p, now).Final() && slices.ContainsFunc(p.Connectors(), among) {
 			halt = own
 		}
@@ -155,9 +155,9 @@ func (c *Clocks) End(renewed time.Time, starts ...time.Time) time.Time {
 	return after(c.Expires, renewed, end.Add(-c.Expires))
 }
 
-// Doze is when a permit is suspended, for reads or for writes, unless it is used first. It is zero if that is never.
+// IdleAt is when a permit is suspended, for reads or for writes, unless it is used first. It is zero if that is never.
 // Only writes keep writes awake.
-func (l *Link) Doze(p *Permit, write bool) time.Time {
+func (l *Link) IdleAt(p *Permit, write bool) time.Time {
 	use := l.Usage.Of(p.Name)
 	pulse, last := l.Usage.Calls, use.Last
 	if write {
@@ -172,8 +172,8 @@ func (l *Link) Doze(p *Permit, write bool) time.Time {
 // Dormant is when the last permit has stopped or will by itself, or zero if one never does.
 func (l *Link) Dormant() (last time.Time) {
 	for _, p := range l.Grant.Permits {
-		stops := Earliest(Earliest(l.Expiry(p), l.Doze(p, p.Writes)), l.Usage.Revoked[p.Name])
-		if halt := l.Usage.Of(p.Name).Halt; halt != nil {
+		stops := Earliest(Earliest(l.Expiry(p), l.IdleAt(p, p.Writes)), l.Usage.Revoked[p.Name])
+		if halt := l.Usage.Of(p.Name).Suspension; halt != nil {
 			stops = Earliest(stops, halt.Since)
 		}
 		if stops.IsZero() {
@@ -187,7 +187,7 @@ func (l *Link) Dormant() (last time.Time) {
 
 // Touch notes activity. If the grant had gone idle, its other permits stay suspended.
 func (l *Link) Touch(now time.Time, write bool) {
-	for i, pulse := range []*Pulse{&l.Usage.Calls, &l.Usage.Writes} {
+	for i, pulse := range []*Activity{&l.Usage.Calls, &l.Usage.Writes} {
 		if idle := after(l.Grant.Idle, l.Since, pulse.Last); reached(idle, now) {
 			pulse.Dozed = idle
 		}

@@ -12,21 +12,21 @@ type Usage struct {
 	Permits map[string]*Use
 	Meters  map[string]*Tally
 	// Calls follows every allowed call, and Writes those that are no reads.
-	Calls, Writes Pulse
-	// Halt is set from when the whole grant is suspended until any of it is renewed.
-	Halt *Halt
+	Calls, Writes Activity
+	// Suspension is set from when the whole grant is suspended until any of it is renewed.
+	Suspension *Suspension
 	// Revoked holds when each permit that was revoked by name was.
 	Revoked map[string]time.Time
 }
 
-// Pulse is a grant's activity. A renewal counts as some.
-type Pulse struct {
+// Activity is a grant's activity. A renewal counts as some.
+type Activity struct {
 	// Dozed is when the grant last went idle. Later activity does not undo it.
 	Last, Dozed time.Time
 }
 
-// Halt is a suspension by a person or an event. Entry recorded the latest of its causes.
-type Halt struct {
+// Suspension is a suspension by a person or an event. Entry recorded the latest of its causes.
+type Suspension struct {
 	Since time.Time
 	Entry int64
 	Why   string
@@ -38,8 +38,8 @@ type Use struct {
 	Sums                            map[string]value.Decimal
 	Added, Renewed, Last, LastWrite time.Time
 	// LastCall is the entry that holds the last call charged to it.
-	LastCall int64
-	Halt     *Halt
+	LastCall   int64
+	Suspension *Suspension
 }
 
 // Of gives a permit's use, to read.

@@ -16,8 +16,8 @@ import (
 	"behest/internal/record/entry"
 )
 
-// Most bounds a run and all its child runs, for the inputs that were given.
-type Most struct {
+// Bounds bounds a run and all its child runs, for the inputs that were given.
+type Bounds struct {
 	Ops     []Calls  `json:"ops"`
 	Meters  []Spend  `json:"meters"`
 	Missing []string `json:"missing_inputs" doc:"The inputs that were not given and have no default."`
@@ -56,10 +56,10 @@ type counter struct {
 }
 
 // Of bounds a task that [load.Check] has passed.
-func Of(draft *entry.Issued, s load.Setting) (Most, error) {
+func Of(draft *entry.Issued, s load.Setting) (Bounds, error) {
 	lacks, err := gapsOf(draft)
 	if err != nil {
-		return Most{}, err
+		return Bounds{}, err
 	}
 	c := &counter{root: draft, setting: s, specs: map[string]*operation.Spec{}}
 	// What is permitted and never called is listed too.
@@ -67,7 +67,7 @@ func Of(draft *entry.Issued, s load.Setting) (Most, error) {
 	t := c.limit(&granted{draft.Grant, "the", lacks, draft.Compensates}, work)
 	t.merge(c.verifications(t), amount.plus)
 
-	m := Most{Ops: []Calls{}, Meters: []Spend{}, Missing: lacks.missing, Unknown: lacks.limits}
+	m := Bounds{Ops: []Calls{}, Meters: []Spend{}, Missing: lacks.missing, Unknown: lacks.limits}
 	for _, op := range t.ops() {
 		m.Ops = append(m.Ops, Calls{op, c.spec(op).Effect, t[key{op, operation.MeterCalls}].ceiling()})
 	}

@@ -16,8 +16,8 @@ import (
 	"behest/internal/store"
 )
 
-// Coach offers drills and scores them.
-type Coach struct {
+// Trainer offers drills and scores them.
+type Trainer struct {
 	Store  *store.Store
 	Ledger *ledger.Ledger
 	// Concerns reports whether a person may see a request.
@@ -33,7 +33,7 @@ type offer struct {
 	seed, at                 int64
 }
 
-func (c *Coach) offers(where string, args ...any) (all []offer, err error) {
+func (c *Trainer) offers(where string, args ...any) (all []offer, err error) {
 	var o offer
 	err = store.Each(c.Store, `SELECT id, kind, source, answer, seed, offered_at FROM drills WHERE `+where+` ORDER BY offered_at`, args,
 		[]any{&o.id, &o.kind, &o.source, &o.answer, &o.seed, &o.at}, func() error { all = append(all, o); return nil })
@@ -42,7 +42,7 @@ func (c *Coach) offers(where string, args ...any) (all []offer, err error) {
 
 // Next gives a drill of a kind or, given none, of the kind that the person has neglected most.
 // It is the same drill until it is answered, so asking again reveals nothing.
-func (c *Coach) Next(ctx context.Context, p people.Person, kind string) (Drill, error) {
+func (c *Trainer) Next(ctx context.Context, p people.Person, kind string) (Drill, error) {
 	if kind != "" && !slices.Contains(Kinds, kind) {
 		return Drill{}, problem.Usage.Errorf("there is no kind of request %q; give one of %s", kind, strings.Join(Kinds, ", "))
 	} else if kind == "" {
@@ -85,7 +85,7 @@ func (c *Coach) Next(ctx context.Context, p people.Person, kind string) (Drill, 
 }
 
 // make builds a drill, which is the same each time for one offer.
-func (c *Coach) make(p people.Person, o offer) (Drill, Result, error) {
+func (c *Trainer) make(p people.Person, o offer) (Drill, Result, error) {
 	dice := mathrand.New(mathrand.NewPCG(uint64(o.seed), 0))
 	s, isStarter := starters()[o.source]
 	var x *exercise
@@ -105,7 +105,7 @@ func (c *Coach) make(p people.Person, o offer) (Drill, Result, error) {
 	return d, truth, nil
 }
 
-func (c *Coach) find(p people.Person, id string) (Drill, Result, error) {
+func (c *Trainer) find(p people.Person, id string) (Drill, Result, error) {
 	found, err := c.offers(`id = $1 AND person = $2`, id, p.Name)
 	if err != nil {
 		return Drill{}, Result{}, err
@@ -120,13 +120,13 @@ func (c *Coach) find(p people.Person, id string) (Drill, Result, error) {
 }
 
 // Show gives one of a person's drills again.
-func (c *Coach) Show(p people.Person, id string) (Drill, error) {
+func (c *Trainer) Show(p people.Person, id string) (Drill, error) {
 	d, _, err := c.find(p, id)
 	return d, err
 }
 
 // Answer scores a person's one answer to a drill, and records it in the home's tree.
-func (c *Coach) Answer(ctx context.Context, p people.Person, id, answer string) (Result, error) {
+func (c *Trainer) Answer(ctx context.Context, p people.Person, id, answer string) (Result, error) {
 	d, truth, err := c.find(p, id)
 	if err != nil {
 		return Result{}, err

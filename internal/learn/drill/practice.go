@@ -30,7 +30,7 @@ type Tally struct {
 }
 
 // Practice adds up a person's answers.
-func (c *Coach) Practice(p people.Person) (Practice, error) {
+func (c *Trainer) Practice(p people.Person) (Practice, error) {
 	tallies := make([]Tally, len(Kinds))
 	for i, kind := range Kinds {
 		tallies[i].Kind = kind

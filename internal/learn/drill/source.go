@@ -36,7 +36,7 @@ func note(tx *store.Tx, e *entry.Entry) error {
 }
 
 // sources lists what a drill could be made from: first what the person has met least often, and of those past requests before starters.
-func (c *Coach) sources(ctx context.Context, p people.Person, kind string) ([]string, error) {
+func (c *Trainer) sources(ctx context.Context, p people.Person, kind string) ([]string, error) {
 	if err := c.Ledger.Project(ctx, "drills", note); err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func (c *Coach) sources(ctx context.Context, p people.Person, kind string) ([]st
 }
 
 // past makes an exercise of a request as it stood when it was opened.
-func (c *Coach) past(p people.Person, id string, dice *rand.Rand) (*exercise, error) {
+func (c *Trainer) past(p people.Person, id string, dice *rand.Rand) (*exercise, error) {
 	var known record
 	var r *tree.Request
 	var run *tree.Run

@@ -39,7 +39,7 @@ type Envelope struct {
 }
 
 // Envelopes gives those of the invocations that a filter selects, tree by tree. An erased run has none.
-func (b *Book) Envelopes(ctx context.Context, p people.Person, f Filter, found func(*Envelope) error) error {
+func (b *Store) Envelopes(ctx context.Context, p people.Person, f Filter, found func(*Envelope) error) error {
 	f.kept = true
 	list, err := b.List(ctx, p, f)
 	if err != nil {
@@ -49,7 +49,7 @@ func (b *Book) Envelopes(ctx context.Context, p people.Person, f Filter, found f
 }
 
 // open reads the envelopes of a list that is newest first.
-func (b *Book) open(ctx context.Context, list []Invocation, found func(*Envelope) error) error {
+func (b *Store) open(ctx context.Context, list []Invocation, found func(*Envelope) error) error {
 	var trees []string
 	wanted := map[string]map[int64]Invocation{}
 	for _, v := range slices.Backward(list) {
@@ -74,7 +74,7 @@ func (b *Book) open(ctx context.Context, list []Invocation, found func(*Envelope
 }
 
 // read gives the envelopes of the invocations that some of a tree's entries started.
-func (b *Book) read(id string, wanted map[int64]Invocation) (all []*Envelope, err error) {
+func (b *Store) read(id string, wanted map[int64]Invocation) (all []*Envelope, err error) {
 	type place struct{ run, step, attempt string }
 	running, byAttempt := map[place]*Envelope{}, map[place]*Envelope{}
 	err = b.Ledger.Walk(id, func(t *tree.Tree, e *entry.Entry, payload any) bool {

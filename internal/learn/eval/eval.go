@@ -35,7 +35,7 @@ const admissionOnly = "/admission"
 
 // Prepare makes the workflow that tries a file's Acts on labelled envelopes, one step for each.
 // Its grant holds the Acts' models and nothing else. Budget limits it beyond the person's role.
-func (b *Book) Prepare(ctx context.Context, p people.Person, file load.File, f Filter, budget grant.Budget, s load.Setting) (*entry.Issued, error) {
+func (b *Store) Prepare(ctx context.Context, p people.Person, file load.File, f Filter, budget grant.Budget, s load.Setting) (*entry.Issued, error) {
 	contracts, policy, err := load.Contracts(file, s)
 	if err == nil {
 		err = checkMeters(budget, s.Config)

@@ -15,8 +15,8 @@ import (
 	"behest/internal/store"
 )
 
-// Book is a home's invocations.
-type Book struct {
+// Store is a home's invocations.
+type Store struct {
 	Store  *store.Store
 	Ledger *ledger.Ledger
 }
@@ -74,7 +74,7 @@ type Filter struct {
 const governed = `invocations i JOIN runs ON runs.tree = i.tree JOIN trees ON trees.id = i.tree WHERE ($1 OR issuer = $2)`
 
 // List gives the invocations in the runs that a person governs, newest first.
-func (b *Book) List(ctx context.Context, p people.Person, f Filter) ([]Invocation, error) {
+func (b *Store) List(ctx context.Context, p people.Person, f Filter) ([]Invocation, error) {
 	if err := b.catchUp(ctx); err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func (b *Book) List(ctx context.Context, p people.Person, f Filter) ([]Invocatio
 }
 
 // find takes a condition whose parameters begin at $3.
-func (b *Book) find(p people.Person, where string, args ...any) ([]Invocation, error) {
+func (b *Store) find(p people.Person, where string, args ...any) ([]Invocation, error) {
 	all := []Invocation{}
 	var v Invocation
 	var at int64

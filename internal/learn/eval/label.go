@@ -20,7 +20,7 @@ type Label struct {
 }
 
 // Label records a label in the tree of a run that the person governs.
-func (b *Book) Label(ctx context.Context, p people.Person, run string, l Label) (Invocation, error) {
+func (b *Store) Label(ctx context.Context, p people.Person, run string, l Label) (Invocation, error) {
 	if l.Label != Right && l.Label != Wrong {
 		return Invocation{}, problem.Usage.Errorf("a label is %s or %s", Right, Wrong)
 	} else if err := b.catchUp(ctx); err != nil {

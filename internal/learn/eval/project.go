@@ -14,7 +14,7 @@ import (
 // attemptCode begins the code by which a label names its attempt.
 const attemptCode = "attempt="
 
-func (b *Book) catchUp(ctx context.Context) error {
+func (b *Store) catchUp(ctx context.Context) error {
 	return b.Ledger.Project(ctx, "invocations", project)
 }
 

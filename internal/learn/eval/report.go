@@ -45,7 +45,7 @@ type Result struct {
 }
 
 // Report compares an eval's steps with the invocations that they repeat, by the labels that those have now.
-func (b *Book) Report(ctx context.Context, p people.Person, id string) (Report, error) {
+func (b *Store) Report(ctx context.Context, p people.Person, id string) (Report, error) {
 	summary, err := b.Ledger.Run(id)
 	if err != nil {
 		return Report{}, err

@@ -26,7 +26,7 @@ type Tally struct {
 }
 
 // Stats counts the invocations of one Act or, given "", of all, in the runs that a person governs. An Act's versions come oldest first.
-func (b *Book) Stats(ctx context.Context, p people.Person, name string) ([]Tally, error) {
+func (b *Store) Stats(ctx context.Context, p people.Person, name string) ([]Tally, error) {
 	if err := b.catchUp(ctx); err != nil {
 		return nil, err
 	}

@@ -27,8 +27,8 @@ const (
 // Quiet is how long a dismissed proposal stays away.
 const Quiet = 30 * 24 * time.Hour
 
-// Desk lists proposals, and carries out what people say to them.
-type Desk struct {
+// Finder lists proposals, and carries out what people say to them.
+type Finder struct {
 	Store  store.Querier
 	Ledger *ledger.Ledger
 	Gate   *gate.Gate
@@ -54,7 +54,7 @@ func verdicts(q store.Querier) (map[string]verdict, error) {
 	return all, err
 }
 
-func (d *Desk) find(ctx context.Context, by people.Person, id string) (Proposal, error) {
+func (d *Finder) find(ctx context.Context, by people.Person, id string) (Proposal, error) {
 	all, err := d.List(ctx, by)
 	if i := slices.IndexFunc(all, func(p Proposal) bool { return p.ID == id }); err == nil && i >= 0 {
 		return all[i], nil
@@ -66,19 +66,19 @@ func (d *Desk) find(ctx context.Context, by people.Person, id string) (Proposal,
 
 // Accept applies a proposal to some of its task's live runs, if any are named. A permit is added in the
 // person's name, so their role bounds it at every call. A cut revokes the permit, with a receipt.
-func (d *Desk) Accept(ctx context.Context, by people.Person, id string, runs []string) (Verdict, error) {
+func (d *Finder) Accept(ctx context.Context, by people.Person, id string, runs []string) (Answer, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	p, err := d.find(ctx, by, id)
 	if err != nil {
-		return Verdict{}, err
+		return Answer{}, err
 	}
 	for _, run := range runs {
 		if !slices.Contains(p.Live, run) {
-			return Verdict{}, problem.Usage.Errorf("%q is no live run of %s; `behest proposals` names those that are", run, p.Task)
+			return Answer{}, problem.Usage.Errorf("%q is no live run of %s; `behest proposals` names those that are", run, p.Task)
 		}
 	}
-	v := Verdict{Proposal: p, State: Accepted, Applied: []string{}}
+	v := Answer{Proposal: p, State: Accepted, Applied: []string{}}
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(runs))) {
 		if p.Kind == Permit {
 			err = d.Gate.Widen(ctx, by, id, []byte(p.YAML))
@@ -86,7 +86,7 @@ func (d *Desk) Accept(ctx context.Context, by people.Person, id string, runs []s
 			err = d.Runs.Revoke(ctx, by, id, run.Revocation{Permits: []string{p.Name}, Note: p.Why})
 		}
 		if err != nil && len(v.Applied) == 0 {
-			return Verdict{}, err
+			return Answer{}, err
 		} else if err != nil {
 			return v, errors.Join(fmt.Errorf("it was applied to %s, and not to %s: %w", strings.Join(v.Applied, ", "), id, err), d.record(ctx, by, v))
 		}
@@ -96,19 +96,19 @@ func (d *Desk) Accept(ctx context.Context, by people.Person, id string, runs []s
 }
 
 // Dismiss puts a proposal away.
-func (d *Desk) Dismiss(ctx context.Context, by people.Person, id string) (Verdict, error) {
+func (d *Finder) Dismiss(ctx context.Context, by people.Person, id string) (Answer, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	p, err := d.find(ctx, by, id)
 	if err != nil {
-		return Verdict{}, err
+		return Answer{}, err
 	}
-	v := Verdict{Proposal: p, State: Dismissed, Applied: []string{}}
+	v := Answer{Proposal: p, State: Dismissed, Applied: []string{}}
 	return v, d.record(ctx, by, v)
 }
 
 // record names no value, and not the id that is made from values, since the home's entries are never erased.
-func (d *Desk) record(ctx context.Context, by people.Person, v Verdict) error {
+func (d *Finder) record(ctx context.Context, by people.Person, v Answer) error {
 	return d.Ledger.Update(context.WithoutCancel(ctx), entry.HomeTree, func(tx *ledger.Tx) error {
 		tx.Exec(`INSERT INTO verdicts VALUES ($1, $2, $3) ON CONFLICT (subject) DO UPDATE SET verdict = $2, at = $3`, v.subject, v.State, store.Micros(tx.Now))
 		tx.Append(entry.Subject{Kind: entry.HomeProposal, By: by.Name, State: v.State, Op: v.Op, Codes: []string{v.Kind}},

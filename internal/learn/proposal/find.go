@@ -47,7 +47,7 @@ type fact struct {
 }
 
 // List gives the proposals about the runs that a person governs, the latest first.
-func (d *Desk) List(ctx context.Context, by people.Person) ([]Proposal, error) {
+func (d *Finder) List(ctx context.Context, by people.Person) ([]Proposal, error) {
 	tasks, err := d.survey(ctx, by)
 	if err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func (t *task) propose(kind, about string, facts []fact, said map[string]verdict
 	return p, facts
 }
 
-func (d *Desk) writePermit(p *Proposal, op string, facts []fact) (err error) {
+func (d *Finder) writePermit(p *Proposal, op string, facts []fact) (err error) {
 	var effects []string
 	for _, f := range facts[max(0, len(facts)-mostEvidence):] {
 		effects = append(effects, f.effect)
@@ -107,7 +107,7 @@ func (d *Desk) writePermit(p *Proposal, op string, facts []fact) (err error) {
 	return err
 }
 
-func (d *Desk) survey(ctx context.Context, by people.Person) ([]*task, error) {
+func (d *Finder) survey(ctx context.Context, by people.Person) ([]*task, error) {
 	runs, err := d.Ledger.Runs(ledger.Filter{Issuer: access.Scope(by), Limit: Horizon})
 	tasks := map[[2]string]*task{}
 	for i := 0; i < len(runs) && err == nil; i++ {

@@ -30,8 +30,8 @@ type Proposal struct {
 	subject string
 }
 
-// Verdict is what came of a person's answer to a proposal.
-type Verdict struct {
+// Answer is what came of a person's answer to a proposal.
+type Answer struct {
 	Proposal
 	State   string   `json:"state" enum:"accepted,dismissed"`
 	Applied []string `json:"applied" doc:"The runs whose grants were changed."`

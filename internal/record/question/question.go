@@ -20,8 +20,8 @@ import (
 // RoleLink begins the id of a role's link.
 const RoleLink = decision.RoleLink
 
-// Witness tells what a tree's state does not hold.
-type Witness interface {
+// Facts tells what a tree's state does not hold.
+type Facts interface {
 	// RoleOf gives the role in which a person counts, as a run's issuer or as anyone else.
 	RoleOf(person string, issuer bool) (string, error)
 	// Spent is what all trees have charged to a role's meter after a time.
@@ -30,32 +30,32 @@ type Witness interface {
 	Recall(*tree.Effect) (map[string]any, operation.Result, error)
 }
 
-// Court is where and when calls are heard.
-type Court struct {
+// Env is where and when calls are heard.
+type Env struct {
 	Tree    *tree.Tree
 	Now     time.Time
 	Config  *load.Operator
-	Witness Witness
+	Witness Facts
 	// FirstRules is for replaying what the first release decided.
 	FirstRules bool
 }
 
-// Hearing is one call, ready to be decided.
-type Hearing struct {
+// Case is one call, ready to be decided.
+type Case struct {
 	decision.Question
-	court Court
-	run   *tree.Run
+	env Env
+	run *tree.Run
 	// step is nil for an outside agent's call.
 	step *tree.Step
 	// effect need not be in the tree yet.
 	effect *tree.Effect
 }
 
-// Convene gathers the issuer's role as it is now, the grants of the run and those above it,
+// Build gathers the issuer's role as it is now, the grants of the run and those above it,
 // the invocation's capability, and the history that they ask about.
-func Convene(c Court, effect *tree.Effect, op *operation.Spec) (*Hearing, error) {
+func Build(c Env, effect *tree.Effect, op *operation.Spec) (*Case, error) {
 	run := c.Tree.Runs[effect.Run]
-	h := &Hearing{court: c, run: run, step: run.Steps[effect.Step], effect: effect, Question: decision.Question{
+	h := &Case{env: c, run: run, step: run.Steps[effect.Step], effect: effect, Question: decision.Question{
 		Call:   decision.Call{Op: op, Args: effect.Call.Args, Origins: effect.Call.Origins, Proposer: run.Proposer, Key: effect.ID},
 		Policy: slices.Clip(c.Config.Policy), History: c.Tree, Now: c.Now, Chain: make([]*grant.Link, 1, 4),
 		People: map[string]decision.Person{}, Approvals: slices.Clip(effect.Approvals), Crowded: len(c.Tree.Open) >= tree.MaxOpenRequests,
@@ -104,14 +104,14 @@ func Convene(c Court, effect *tree.Effect, op *operation.Spec) (*Hearing, error)
 }
 
 // StartAfresh has a call in doubt heard as a new one. The approvals that its earlier sends had do not count.
-func (h *Hearing) StartAfresh() {
+func (h *Case) StartAfresh() {
 	h.Afresh = true
 	h.Approvals = slices.Clip(h.effect.Unspent)
 }
 
 // Counted gives the approvals that still count. The yes of a person who has since been disabled, or whose role no
 // longer allows the call, is as if it had not been given.
-func (h *Hearing) Counted() []decision.Approval {
+func (h *Case) Counted() []decision.Approval {
 	if h.FirstRules {
 		return h.Approvals
 	}
@@ -125,7 +125,7 @@ func (h *Hearing) Counted() []decision.Approval {
 }
 
 // countedAtFirst reports whether a call that is sent again had passed an approver's role when it was first allowed.
-func (h *Hearing) countedAtFirst(a decision.Approval) bool {
+func (h *Case) countedAtFirst(a decision.Approval) bool {
 	if len(h.Charged) == 0 {
 		return true // A replay under a change may have charged it nothing.
 	}
@@ -134,7 +134,7 @@ func (h *Hearing) countedAtFirst(a decision.Approval) bool {
 }
 
 // heldAt is the time by which the grant's clocks are judged for an approved call that has yet to be sent, or zero.
-func (h *Hearing) heldAt() time.Time {
+func (h *Case) heldAt() time.Time {
 	unsent := h.effect.State == tree.Waiting || h.effect.Retrying
 	if h.FirstRules || !unsent || len(h.Approvals) == 0 {
 		return time.Time{}
@@ -143,16 +143,16 @@ func (h *Hearing) heldAt() time.Time {
 }
 
 // permitted reports whether the caller is an admitted Act with permits of its own, as every model has.
-func (h *Hearing) permitted() bool {
+func (h *Case) permitted() bool {
 	return h.step != nil && h.step.Capability != nil && (h.step.Chooses() || len(h.step.Capability.Grant.Permits) > 0)
 }
 
 // Involve looks up a person's role and what it has spent.
-func (h *Hearing) Involve(name string) error {
+func (h *Case) Involve(name string) error {
 	if _, known := h.People[name]; known {
 		return nil
 	}
-	person, err := h.court.Standing(h.run, name)
+	person, err := h.env.Person(h.run, name)
 	if err != nil {
 		return err
 	}
@@ -160,8 +160,8 @@ func (h *Hearing) Involve(name string) error {
 	return h.study(person.Link)
 }
 
-// Standing gives a role that the operator's file no longer has as one that permits nothing.
-func (c Court) Standing(run *tree.Run, name string) (decision.Person, error) {
+// Person gives a role that the operator's file no longer has as one that permits nothing.
+func (c Env) Person(run *tree.Run, name string) (decision.Person, error) {
 	role, err := c.Witness.RoleOf(name, name == run.Issuer)
 	link := &grant.Link{ID: RoleLink + role, Level: grant.Role, Grant: cmp.Or(c.Config.Roles[role], &grant.Grant{}),
 		Usage: c.Tree.Usage(RoleLink + role), Since: run.Chain()[0].Link.Since, Shared: map[string]value.Decimal{}}
@@ -174,21 +174,21 @@ func (c Court) Standing(run *tree.Run, name string) (decision.Person, error) {
 }
 
 // study indexes the results that a link's `from` constraints have not yet seen.
-func (h *Hearing) study(link *grant.Link) (err error) {
+func (h *Case) study(link *grant.Link) (err error) {
 	for _, p := range link.Grant.Permits {
 		if !p.Covers(h.Call.Op) {
 			continue
 		}
 		p.Args.Walk(func(c *constraint.Constraint) {
 			if c.From != nil && err == nil {
-				err = h.court.study(c.From)
+				err = h.env.study(c.From)
 			}
 		})
 	}
 	return err
 }
 
-func (c Court) study(source *constraint.Source) error {
+func (c Env) study(source *constraint.Source) error {
 	for _, effect := range c.Tree.Unstudied(source) {
 		args, result, err := c.Witness.Recall(effect)
 		if err != nil {
@@ -200,13 +200,13 @@ func (c Court) study(source *constraint.Source) error {
 }
 
 // capability is the last link of a step's call: what its Act permits, or else this one call, once.
-func (h *Hearing) capability() *grant.Link {
+func (h *Case) capability() *grant.Link {
 	var link grant.Link
 	if h.step != nil && h.step.Capability != nil {
 		link = *h.step.Capability
 	} else {
 		id := tree.CapabilityID(h.effect.ID)
-		link = grant.Link{ID: id, Level: grant.Capability, Grant: &grant.Grant{}, Usage: h.court.Tree.Usage(id)}
+		link = grant.Link{ID: id, Level: grant.Capability, Grant: &grant.Grant{}, Usage: h.env.Tree.Usage(id)}
 	}
 	if !h.permitted() {
 		permit := grant.Pin(h.Call.Op.Name, h.Call.Args, nil)
@@ -219,7 +219,7 @@ func (h *Hearing) capability() *grant.Link {
 	return &link
 }
 
-func (h *Hearing) stepIsOver() bool {
+func (h *Case) stepIsOver() bool {
 	write := h.Call.Op.Effect != operation.Read
 	switch {
 	case h.step.State != tree.Running:
@@ -240,7 +240,7 @@ func Stopped(run *tree.Run, step *tree.Step, now time.Time) bool {
 }
 
 // Decide gives the decision, with what it takes to make it again.
-func (h *Hearing) Decide() *entry.Decided {
+func (h *Case) Decide() *entry.Decided {
 	q := h.Question
 	q.Approvals = h.Counted()
 	heldAt := h.heldAt()
@@ -256,7 +256,7 @@ func (h *Hearing) Decide() *entry.Decided {
 	case h.step != nil:
 		q.Chain = append(slices.Clip(q.Chain), h.capability())
 	}
-	decided := &entry.Decided{Decision: decision.Decide(&q), After: h.court.Tree.Seq, Config: h.court.Config.Version, Roles: map[string]string{},
+	decided := &entry.Decided{Decision: decision.Decide(&q), After: h.env.Tree.Seq, Config: h.env.Config.Version, Roles: map[string]string{},
 		Grant: h.run.GrantEntry, Operation: h.Call.Op.Version, Effect: h.Call.Op.Effect, Rules: decision.Rules, Afresh: h.Afresh, HeldAt: heldAt}
 	if h.step == nil {
 		decided.Act = h.Call.Act

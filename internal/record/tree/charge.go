@@ -156,7 +156,7 @@ func (t *Tree) recharge(effect *Effect, e *entry.Entry, outcome *entry.Outcome) 
 	}
 	if effect.State == Failed {
 		// Its caller was told otherwise, so the same call made again joins it.
-		effect.Owed = effect.Step == ""
+		effect.Undelivered = effect.Step == ""
 	}
 	effect.Late = true
 	effect.LateEntry = e.Seq
@@ -167,7 +167,7 @@ func (t *Tree) recharge(effect *Effect, e *entry.Entry, outcome *entry.Outcome) 
 	if call := run.For; call != nil && effect.State == Failed {
 		// The agent that called the Act may have been told otherwise too.
 		call.wrote = true
-		call.Owed = true
+		call.Undelivered = true
 	}
 	if outcome.Recharged != nil {
 		t.charge(Charge{Charged: *outcome.Recharged, Entry: e.Seq}, e.At)

@@ -50,8 +50,8 @@ func (t *Tree) applyDeferral(effect *Effect, e *entry.Entry, decided *entry.Deci
 	if effect.Stalled.IsZero() && (decided == nil || !BehindRequest(decided.Reasons)) {
 		effect.Stalled = e.At
 	}
-	if effect.Spared = effect.Sends; effect.State == InFlight {
-		effect.Rebuffs++
+	if effect.UncountedSends = effect.Sends; effect.State == InFlight {
+		effect.Rejections++
 	}
 	if e.Kind == entry.CallDeferred && effect.Intent != nil {
 		if decided.Kept {
@@ -63,7 +63,7 @@ func (t *Tree) applyDeferral(effect *Effect, e *entry.Entry, decided *entry.Deci
 			t.void(effect.Latest())
 		}
 		effect.Standing = nil
-		effect.Intent, effect.Sends, effect.Spared = nil, 0, 0
+		effect.Intent, effect.Sends, effect.UncountedSends = nil, 0, 0
 		delete(t.Unsettled, effect.ID)
 		t.history.unknown--
 	}

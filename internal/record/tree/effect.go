@@ -62,8 +62,8 @@ type Effect struct {
 	// Deadline is when a call in flight is in doubt, or a doubt is next taken up.
 	Deadline time.Time
 	// Stalled is when it first had to wait for its upstream, which has turned it away Rebuffs times. Spared is the sends that count for nothing.
-	Stalled         time.Time
-	Rebuffs, Spared int
+	Stalled                    time.Time
+	Rejections, UncountedSends int
 	// TurnedAway means that it was held after a send of a write whose error did not prove that nothing was done.
 	TurnedAway bool
 	// Check is the latest read made to verify the last send. Verifies is set in that read.
@@ -79,8 +79,8 @@ type Effect struct {
 	Settled     time.Time
 	// Result is kept for a step's effect or a check only: its fields, or else its error.
 	Result origin.Value
-	// Owed means that the caller has not yet been given the answer.
-	Owed bool
+	// Undelivered means that the caller has not yet been given the answer.
+	Undelivered bool
 }
 
 // Fingerprint is the same for identical calls.
@@ -122,7 +122,7 @@ func (r *Run) Earlier(key, fingerprint string, onceWithin time.Duration, now tim
 	if key != "" {
 		return r.byKey[key]
 	}
-	if e := r.byCall[fingerprint]; e != nil && (e.Pending() || e.Owed || (e.State == Done || e.Late || e.Unproven || e.wrote) && now.Sub(e.Settled) < onceWithin) {
+	if e := r.byCall[fingerprint]; e != nil && (e.Pending() || e.Undelivered || (e.State == Done || e.Late || e.Unproven || e.wrote) && now.Sub(e.Settled) < onceWithin) {
 		return e
 	}
 	return nil
@@ -144,7 +144,7 @@ func (t *Tree) applyCall(run *Run, e *entry.Entry, payload any) error {
 	t.applyDeferral(effect, e, decided)
 	switch e.Kind {
 	case entry.CallDeferred:
-		effect.State, effect.Reasons, effect.Deadline, effect.Owed = Waiting, decided.Reasons, decided.Deadline, effect.Step == ""
+		effect.State, effect.Reasons, effect.Deadline, effect.Undelivered = Waiting, decided.Reasons, decided.Deadline, effect.Step == ""
 	case entry.CallHeld:
 		effect.hold(e, decided)
 	case entry.CallDenied:
@@ -168,7 +168,7 @@ func (t *Tree) applyCall(run *Run, e *entry.Entry, payload any) error {
 	case entry.CallOutcome:
 		t.settle(effect, e, payload.(*entry.Outcome))
 	case entry.CallDelivered:
-		effect.Owed = false
+		effect.Undelivered = false
 	case entry.CallLate:
 		t.absorb(e, payload.(*entry.Outcome))
 		t.recharge(effect, e, payload.(*entry.Outcome))
@@ -180,7 +180,7 @@ func (t *Tree) applyCall(run *Run, e *entry.Entry, payload any) error {
 
 func (e *Effect) hold(held *entry.Entry, decided *entry.Decided) {
 	e.Changes = decided.Effect
-	e.Owed = e.Step == ""
+	e.Undelivered = e.Step == ""
 	e.Retrying = decided.Afresh
 	if e.Held.IsZero() && !slices.Contains(held.Codes, string(decision.CodeLogin)) {
 		e.Held = held.At
@@ -195,7 +195,7 @@ func (t *Tree) newEffect(run *Run, e *entry.Entry, call *entry.Call) *Effect {
 	effect := &Effect{ID: e.Effect, Run: run.ID, Step: e.Step, Op: e.Op, Call: call, CallEntry: e.Seq, Made: e.At}
 	t.Effects[effect.ID], run.Effects = effect, append(run.Effects, effect)
 	if step := run.Steps[e.Step]; step != nil {
-		step.Effect, step.Trail = effect, append(step.Trail, Beat{Effect: effect})
+		step.Effect, step.Trail = effect, append(step.Trail, TrailItem{Effect: effect})
 	}
 	if call != nil && call.Verifies != "" {
 		effect.Verifies = t.Effects[call.Verifies]
@@ -229,7 +229,7 @@ func (t *Tree) intend(run *Run, effect *Effect, e *entry.Entry, intent *entry.De
 	effect.Intent, effect.IntentEntry, effect.FirstSent = intent, e.Seq, e.At
 	// A read whose answer is lost is simply made again, unless a person had to approve it.
 	if intent.Effect != operation.Read {
-		effect.Owed = effect.Step == ""
+		effect.Undelivered = effect.Step == ""
 		t.history.wrote(effect.Op, e.Seq)
 		if step := run.Steps[effect.Step]; step != nil {
 			step.Wrote = true
@@ -278,7 +278,7 @@ func (t *Tree) settle(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
 	effect.Unheard = charged - len(effect.Voided)
 	if outcome.Void {
 		// Nothing happened, so the same call may as well be made afresh.
-		effect.Owed = effect.Owed && effect.Request != nil
+		effect.Undelivered = effect.Undelivered && effect.Request != nil
 	}
 	if step := t.Runs[effect.Run].Steps[effect.Step]; step != nil && effect.State == InFlight && !step.Program {
 		step.Ran += e.At.Sub(effect.Sent)

@@ -21,12 +21,12 @@ func (r *Run) applyGrant(e *entry.Entry, payload any) {
 	case *entry.Renewed:
 		r.Link.Touch(e.At, true)
 		r.Overtaken = false
-		g.Permits, usage.Halt = slices.Clone(g.Permits), nil
+		g.Permits, usage.Suspension = slices.Clone(g.Permits), nil
 		for _, narrowed := range p.Narrowed {
 			g.Permits[slices.Index(g.Permits, g.Find(narrowed.Name))] = narrowed
 		}
 		for _, name := range p.Permits {
-			usage.Edit(name).Renewed, usage.Edit(name).Halt = e.At, nil
+			usage.Edit(name).Renewed, usage.Edit(name).Suspension = e.At, nil
 		}
 	case *entry.Amended:
 		r.Issued = new(*r.Issued)
@@ -35,7 +35,7 @@ func (r *Run) applyGrant(e *entry.Entry, payload any) {
 		for _, name := range p.Permits {
 			switch {
 			case e.Kind == entry.GrantSuspended:
-				usage.Edit(name).Halt = halt(usage.Of(name).Halt, e, p.Why)
+				usage.Edit(name).Suspension = halt(usage.Of(name).Suspension, e, p.Why)
 			case usage.Revoked == nil:
 				usage.Revoked = map[string]time.Time{name: e.At}
 			default:
@@ -43,14 +43,14 @@ func (r *Run) applyGrant(e *entry.Entry, payload any) {
 			}
 		}
 		if p.Whole {
-			usage.Halt = halt(usage.Halt, e, p.Why)
+			usage.Suspension = halt(usage.Suspension, e, p.Why)
 		}
 	}
 }
 
 // halt keeps every cause, so that a later one hides no earlier one from whoever renews.
-func halt(earlier *grant.Halt, e *entry.Entry, why string) *grant.Halt {
-	h := *cmp.Or(earlier, &grant.Halt{Since: e.At, Why: why})
+func halt(earlier *grant.Suspension, e *entry.Entry, why string) *grant.Suspension {
+	h := *cmp.Or(earlier, &grant.Suspension{Since: e.At, Why: why})
 	if h.Entry = e.Seq; !strings.Contains(h.Why, why) {
 		h.Why += "; " + why
 	}
@@ -78,8 +78,10 @@ func (r *Run) widen(e *entry.Entry, w *entry.Widening) {
 
 // Lingers reports whether a permit has completed, and may yet serve to compensate a step that began before that.
 func (r *Run) Lingers(p *grant.Permit) bool {
-	return r.Link.Over(p) && !r.Link.Barred(p) && r.Chain()[0].Compensates
+	return r.Link.Over(p) && !r.Link.RevokedByName(p) && r.Chain()[0].Compensates
 }
 
-// Halted reports whether the run's whole grant is suspended, or that of a run above it.
-func (r *Run) Halted() bool { return r != nil && (r.Link.Usage.Halt != nil || r.Above.Halted()) }
+// Suspended reports whether the run's whole grant is suspended, or that of a run above it.
+func (r *Run) Suspended() bool {
+	return r != nil && (r.Link.Usage.Suspension != nil || r.Above.Suspended())
+}

@@ -47,7 +47,7 @@ func (r *Run) Programs() (paths []string) {
 
 // Resumable reports whether the task's own command is now to carry on for an agent that left while it waited.
 func (r *Run) Resumable() bool {
-	return r.Resume != nil && r.Detached && r.asking+r.deferred == 0 && r.End == nil && !r.Halted()
+	return r.Resume != nil && r.Detached && r.asking+r.deferred == 0 && r.End == nil && !r.Suspended()
 }
 
 // Grace is how long an agent has to exit by itself once its run is done, or its grant has stopped.
@@ -57,7 +57,7 @@ const Grace = time.Minute
 func (r *Run) Outlived(now time.Time) bool {
 	if r.Workflow != nil || r.End != nil && r.State() != Done {
 		return r.End != nil
-	} else if r.Halted() && r.Sandbox != nil {
+	} else if r.Suspended() && r.Sandbox != nil {
 		return true
 	}
 	last := r.Ended

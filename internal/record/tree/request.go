@@ -119,10 +119,10 @@ func (t *Tree) open(run *Run, e *entry.Entry, asked *entry.Asked) {
 		t.Raise = r
 	}
 	if call := r.Effect; call != nil && r.Kind == entry.Question {
-		call.Question, call.Owed = r, call.Step == ""
+		call.Question, call.Undelivered = r, call.Step == ""
 		delete(t.Unsettled, call.ID)
 	} else if r.Effect != nil {
-		r.Effect.Request, r.Effect.Owed = r, r.Effect.Step == ""
+		r.Effect.Request, r.Effect.Undelivered = r, r.Effect.Step == ""
 		if delete(t.Unsettled, r.Effect.ID); r.Kind == entry.InDoubt {
 			r.Effect.Stalled = time.Time{}
 			r.Effect.Held = time.Time{}
@@ -131,7 +131,7 @@ func (t *Tree) open(run *Run, e *entry.Entry, asked *entry.Asked) {
 			t.setDeferred(r.Effect, false)
 		}
 	} else if step := run.Steps[e.Step]; step != nil {
-		step.Request, step.Trail = r, append(step.Trail, Beat{Request: r})
+		step.Request, step.Trail = r, append(step.Trail, TrailItem{Request: r})
 	}
 	for _, above := range run.Chain() {
 		above.asking++

@@ -120,7 +120,7 @@ func (t *Tree) issue(e *entry.Entry, issued *entry.Issued) {
 		step.Child = run
 	} else if issued.Call != nil {
 		run.For = t.newEffect(run.Above, e, issued.Call)
-		run.For.State, run.For.Owed, run.For.Child = InFlight, true, run
+		run.For.State, run.For.Undelivered, run.For.Child = InFlight, true, run
 	}
 }
 

@@ -24,7 +24,7 @@ type Step struct {
 	// Capability is nil until it is minted, and for an Act that needs none beyond its one call.
 	Capability *grant.Link
 	// Trail is what the attempt has done since it was admitted. Effect and Request are the latest of each.
-	Trail   []Beat
+	Trail   []TrailItem
 	Effect  *Effect
 	Request *Request
 	Child   *Run
@@ -53,8 +53,8 @@ type Step struct {
 	cause *act.Fault
 }
 
-// Beat is one thing that an invocation did: a call, a request, or else a use of one of Behest's own tools.
-type Beat struct {
+// TrailItem is one thing that an invocation did: a call, a request, or else a use of one of Behest's own tools.
+type TrailItem struct {
 	Effect  *Effect
 	Request *Request
 	Told    *origin.Value
@@ -95,7 +95,7 @@ func (t *Tree) applyStep(run *Run, e *entry.Entry, payload any) {
 		step.Trail, step.Effect, step.Seen = nil, nil, origin.Set{}
 	case *entry.Ended:
 		if e.Kind == entry.StepNoted {
-			step.Trail = append(step.Trail, Beat{Told: p.Result})
+			step.Trail = append(step.Trail, TrailItem{Told: p.Result})
 			return
 		}
 		step.Fault, step.Stopped, step.Trail, step.Request = p.Fault, e.At, nil, nil

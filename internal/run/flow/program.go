@@ -31,7 +31,9 @@ func (w *walker) program(p place, state *tree.Step, contract *act.Contract) (*en
 		for _, r := range w.tree.Open {
 			tend.Down = tend.Down || r.Run == w.run.ID && r.Step == p.path
 		}
-		tend.Down = tend.Down || slices.ContainsFunc(state.Trail, func(b tree.Beat) bool { return b.Effect != nil && (w.tree.Abandoned(b.Effect) || w.heldLong(b.Effect)) })
+		tend.Down = tend.Down || slices.ContainsFunc(state.Trail, func(b tree.TrailItem) bool {
+			return b.Effect != nil && (w.tree.Abandoned(b.Effect) || w.heldLong(b.Effect))
+		})
 		return nil, tend
 	}
 	var worst *entry.Ended

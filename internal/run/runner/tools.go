@@ -109,7 +109,7 @@ func (c *conversation) query(args any, told func(any, *origin.Label, error) any)
 }
 
 // answer adds what came of a tool call.
-func (c *conversation) answer(call toolCall, beat tree.Beat) {
+func (c *conversation) answer(call toolCall, beat tree.TrailItem) {
 	d, got := &datum{}, origin.Value{}
 	switch e := beat.Effect; {
 	case beat.Told != nil:

@@ -25,8 +25,8 @@ type Parts struct {
 	Hide func(token string, until time.Time)
 }
 
-// Book holds a home's loans, in its database.
-type Book struct {
+// Store holds a home's loans, in its database.
+type Store struct {
 	Parts
 	box     keys.Box
 	digests keys.Key
@@ -37,8 +37,8 @@ type Book struct {
 }
 
 // New makes a book.
-func New(p Parts) *Book {
-	return &Book{Parts: p, box: p.Key.For("records").Box(), digests: p.Key.For("digests")}
+func New(p Parts) *Store {
+	return &Store{Parts: p, box: p.Key.For("records").Box(), digests: p.Key.For("digests")}
 }
 
 // Terms say how a connector lends.
@@ -83,17 +83,17 @@ func (r *record) until() (last int64) {
 	return last
 }
 
-func (b *Book) digest(parts ...any) string {
+func (b *Store) digest(parts ...any) string {
 	return hex.EncodeToString(b.digests.Sum([]byte(value.Text(parts))))
 }
 
-func (b *Book) seal(r *record) []byte {
+func (b *Store) seal(r *record) []byte {
 	return b.box.Seal(boxName(r.tree, r.ID), []byte(value.Text(r)))
 }
 
 func boxName(tree, id string) string { return "loan " + id + " of tree " + tree }
 
-func (b *Book) each(q store.Querier, where string, args []any, found func(*record)) error {
+func (b *Store) each(q store.Querier, where string, args []any, found func(*record)) error {
 	var tree, id string
 	var sealed []byte
 	return store.Each(q, `SELECT tree, id, record FROM loans WHERE `+where, args, []any{&tree, &id, &sealed}, func() error {
@@ -110,24 +110,24 @@ func (b *Book) each(q store.Querier, where string, args []any, found func(*recor
 }
 
 // one is nil if there is no such loan.
-func (b *Book) one(q store.Querier, where string, args ...any) (r *record, err error) {
+func (b *Store) one(q store.Querier, where string, args ...any) (r *record, err error) {
 	err = b.each(q, where, args, func(found *record) { r = found })
 	return r, err
 }
 
 // Of lists a tree's loans, recalled or not.
-func (b *Book) Of(q store.Querier, tree string) (loans []Loan, err error) {
+func (b *Store) Of(q store.Querier, tree string) (loans []Loan, err error) {
 	err = b.each(q, `tree = $1 ORDER BY issued_at, id`, []any{tree}, func(r *record) { loans = append(loans, r.Loan) })
 	return loans, err
 }
 
 // Forget deletes a loan.
-func (b *Book) Forget(tx *store.Tx, tree, id string) {
+func (b *Store) Forget(tx *store.Tx, tree, id string) {
 	tx.Exec(`DELETE FROM loans WHERE tree = $1 AND id = $2`, tree, id)
 }
 
 // Learn hides the tokens that an earlier process or another node was given. It looks at most once a second.
-func (b *Book) Learn() error {
+func (b *Store) Learn() error {
 	// overlap covers a commit that was under way at the last look, and nodes whose clocks differ.
 	const overlap = 5 * time.Second
 	b.mu.Lock()

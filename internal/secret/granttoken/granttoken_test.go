@@ -21,7 +21,7 @@ import (
 
 // node shares only the database and the logins with the others.
 type node struct {
-	*granttoken.Book
+	*granttoken.Store
 	*turn.Table
 	logins *sync.Map
 	hidden sync.Map
@@ -54,7 +54,7 @@ func TestNodesShareOneLoan(t *testing.T) {
 		l, err := ledger.Open(ctx, s, master, time.Now)
 		must(t, err)
 		n := &node{Table: turn.New(s), logins: logins}
-		n.Book = granttoken.New(granttoken.Parts{Store: s, Ledger: l, Keeper: &oauth.Keeper{Store: n, Now: time.Now}, Key: master,
+		n.Store = granttoken.New(granttoken.Parts{Store: s, Ledger: l, Keeper: &oauth.Keeper{Store: n, Now: time.Now}, Key: master,
 			Hide: func(token string, _ time.Time) { n.hidden.Store(token, true) }})
 		nodes[i] = n
 	}

@@ -34,7 +34,7 @@ type need struct {
 // Token gives the token of a run's tree for one of the connector's operations, other than the rejected
 // one. Callers who find none, or find it due, share one request to the provider. None gets the
 // token before it is stored, and the login's own is never given in its place.
-func (b *Book) Token(ctx context.Context, t Terms, run, op, rejected string) (string, error) {
+func (b *Store) Token(ctx context.Context, t Terms, run, op, rejected string) (string, error) {
 	scopes, named := t.Scopes[op]
 	if !named {
 		if scopes, named = t.Scopes["*"]; !named && len(t.Scopes) > 0 {
@@ -63,12 +63,12 @@ func (b *Book) Token(ctx context.Context, t Terms, run, op, rejected string) (st
 	return b.mint(context.WithoutCancel(ctx), n)
 }
 
-func (b *Book) inSlot(q store.Querier, n *need) (*record, error) {
+func (b *Store) inSlot(q store.Querier, n *need) (*record, error) {
 	return b.one(q, `tree = $1 AND slot = $2`, n.tree, n.slot)
 }
 
 // standing gives the tree's token if it has a good one, and notes what it is used for.
-func (b *Book) standing(ctx context.Context, n *need) (string, error) {
+func (b *Store) standing(ctx context.Context, n *need) (string, error) {
 	r, err := b.inSlot(b.Store, n)
 	if r != nil && !slices.Contains(r.Ops, n.op) {
 		err = b.Ledger.Update(ctx, n.tree, func(tx *ledger.Tx) (err error) {
@@ -95,7 +95,7 @@ func (r *record) serve(op string) {
 }
 
 // mint stores the token under its tree's lock. So a run that ends meanwhile either has the loan in its receipt, or never uses it.
-func (b *Book) mint(ctx context.Context, n *need) (string, error) {
+func (b *Store) mint(ctx context.Context, n *need) (string, error) {
 	issued, err := b.Keeper.Narrow(ctx, n.Upstream, oauth.Narrowing{By: n.By, Scopes: n.scopes, Audience: n.Audience})
 	if err != nil {
 		return "", fmt.Errorf("no token could be had for this run alone: %w", err)
@@ -112,7 +112,7 @@ func (b *Book) mint(ctx context.Context, n *need) (string, error) {
 	return issued.Access, nil
 }
 
-func (b *Book) enter(tx *ledger.Tx, run *tree.Run, n *need, issued *oauth.Issued) error {
+func (b *Store) enter(tx *ledger.Tx, run *tree.Run, n *need, issued *oauth.Issued) error {
 	r, err := b.inSlot(tx, n)
 	if err != nil {
 		return err

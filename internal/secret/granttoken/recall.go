@@ -16,7 +16,7 @@ import (
 
 // Recall stops a loan from being handed out, and then revokes each of its tokens at the provider, but never
 // the login's. It may be repeated. Present holds the connector's settings, or is nil if it is gone.
-func (b *Book) Recall(ctx context.Context, tree, id string, present *oauth.Upstream) error {
+func (b *Store) Recall(ctx context.Context, tree, id string, present *oauth.Upstream) error {
 	var r *record
 	err := b.Ledger.Update(ctx, tree, func(tx *ledger.Tx) (err error) {
 		tx.Exec(`UPDATE loans SET slot = NULL WHERE tree = $1 AND id = $2`, tree, id)
@@ -42,7 +42,7 @@ func (b *Book) Recall(ctx context.Context, tree, id string, present *oauth.Upstr
 
 // RecallAll recalls each loan of a connector that may still be valid. It counts those revoked and
 // those not, and gives one of the errors. Once a provider has failed it is asked no more.
-func (b *Book) RecallAll(ctx context.Context, u oauth.Upstream) (revoked, left int, err error) {
+func (b *Store) RecallAll(ctx context.Context, u oauth.Upstream) (revoked, left int, err error) {
 	var tree, id string
 	var loans [][2]string
 	err = store.Each(b.Store, `SELECT tree, id FROM loans WHERE connector = $1 AND until > $2`, []any{u.Name, store.Micros(b.Ledger.Now())},
@@ -72,7 +72,7 @@ func (b *Book) RecallAll(ctx context.Context, u oauth.Upstream) (revoked, left i
 }
 
 // Recalled gives the newest token of a loan that is no longer handed out, for a probe of the upstream that it was issued for.
-func (b *Book) Recalled(u oauth.Upstream, id string) (string, error) {
+func (b *Store) Recalled(u oauth.Upstream, id string) (string, error) {
 	r, err := b.one(b.Store, `id = $1 AND connector = $2 AND slot IS NULL`, id, u.Name)
 	switch {
 	case err != nil:

@@ -61,15 +61,15 @@ func (n *Notifier) Statuses(ctx context.Context) ([]Status, error) {
 	return all, nil
 }
 
-// Trial is what came of a test message.
-type Trial struct {
+// TestResult is what came of a test message.
+type TestResult struct {
 	Name  string `json:"name"`
 	OK    bool   `json:"ok"`
 	Error string `json:"error,omitempty"`
 }
 
 // Try sends a test to the named receiver, or given no name to all. It goes once, and past the outbox.
-func (n *Notifier) Try(ctx context.Context, name string) ([]Trial, error) {
+func (n *Notifier) Try(ctx context.Context, name string) ([]TestResult, error) {
 	config := n.Config()
 	var names []string
 	for _, r := range config.Notify {
@@ -81,12 +81,12 @@ func (n *Notifier) Try(ctx context.Context, name string) ([]Trial, error) {
 		return nil, problem.NotFound.Errorf("there is no receiver %q; %s", name, load.Suggest(name, names))
 	}
 	chosen := slices.DeleteFunc(slices.Clone(config.Notify), func(r *load.Receiver) bool { return name != "" && r.Name != name })
-	trials := make([]Trial, len(chosen))
+	trials := make([]TestResult, len(chosen))
 	var sending sync.WaitGroup
 	for i, r := range chosen {
 		sending.Go(func() {
 			err := n.send(ctx, r, n.finish(&Event{ID: eventID(rand.Text()), Type: Test, Timestamp: n.Ledger.Now()}, config))
-			if trials[i] = (Trial{Name: r.Name, OK: err == nil}); err != nil {
+			if trials[i] = (TestResult{Name: r.Name, OK: err == nil}); err != nil {
 				trials[i].Error = n.Scrub(explain(err))
 			}
 		})
