@@ -315,6 +315,7 @@ behest:
     public_url: {ref: text, description: Where people reach Behest.}
     agent_url: {ref: text, description: Where agents reach Behest.}
     hold: {ref: duration, description: How long an agent's held call blocks.}
+    max_processes: {type: integer, minimum: 1, maximum: 4096, description: How many processes of MCP servers may run at once.}
     connectors:
       description: The systems that Behest reaches, by name.
       type: object
@@ -414,6 +415,7 @@ mcp:
     url: {ref: text, description: Its Streamable HTTP endpoint.}
     headers: *headers
     auth: {ref: auth}
+    shared: {type: boolean, description: "Gives all trees one process or session of the server, in place of one each."}
 auth:
   description: Logs in with OAuth.
   properties:

@@ -10,25 +10,30 @@ import (
 
 // Auth says how to log in to an MCP server or an HTTP API. With no ClientID, Behest registers itself.
 type Auth struct {
-	ClientID, Issuer string
+	ClientID string `json:"ClientID"`
+	Issuer   string `json:"Issuer"`
 	// ClientSecret is credential://NAME, or empty.
-	ClientSecret string
-	Scopes       []string
+	ClientSecret string   `json:"ClientSecret"`
+	Scopes       []string `json:"Scopes"`
 	// Params are a provider's own parameters. An empty one is left out.
-	Params map[string]string `json:",omitempty"`
+	Params map[string]string `json:"Params,omitempty"`
 
 	// Direct means that Issuer or Endpoints say where to log in, and the upstream is not asked.
-	Direct    bool      `json:",omitempty"`
-	Endpoints Endpoints `json:",omitzero"`
-	Resource  string    `json:",omitempty"`
+	Direct    bool      `json:"Direct,omitempty"`
+	Endpoints Endpoints `json:"Endpoints,omitzero"`
+	Resource  string    `json:"Resource,omitempty"`
 	// Unattended is the flow client_credentials.
-	Unattended bool `json:",omitempty"`
+	Unattended bool `json:"Unattended,omitempty"`
 	// Lending is per_grant. It is left out of the text, since it does not change whose account is reached.
 	Lending *Lending `json:"-"`
 }
 
 // Endpoints are an authorization server's.
-type Endpoints struct{ Authorize, Token, Revoke string }
+type Endpoints struct {
+	Authorize string `json:"Authorize"`
+	Token     string `json:"Token"`
+	Revoke    string `json:"Revoke"`
+}
 
 // Lending says how to get tokens for one tree.
 type Lending struct {

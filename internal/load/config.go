@@ -22,6 +22,9 @@ const (
 // defaultHold is how long a call waits for a person before it answers "waiting".
 const defaultHold = 45 * time.Second
 
+// DefaultMaxProcesses is how many processes of MCP servers may run at once, unless max_processes says.
+const DefaultMaxProcesses = 32
+
 // Operator is the operator's file. It is never changed once loaded.
 type Operator struct {
 	File File
@@ -30,6 +33,9 @@ type Operator struct {
 	Node
 	// PublicURL is where people reach Behest, and AgentURL where agents do. Each is empty unless set, and has no final slash.
 	PublicURL, AgentURL string
+
+	// MaxProcesses is how many processes of MCP servers may run at once.
+	MaxProcesses int
 
 	Hold       time.Duration
 	Connectors map[string]*Connector
@@ -74,11 +80,12 @@ func config(file File, userHome string, catalog Catalog, scrutiny scrutiny) (*Op
 		Roles:      map[string]*grant.Grant{decision.Owner: {Permits: []*grant.Permit{{Name: "everything", Op: "*"}}}}}
 	g := &grants{reader: &reader{path: file.Path, home: userHome, others: file.Others, scrutiny: scrutiny}, config: o, catalog: catalog, live: true}
 	top := g.parse(file.Text)
-	if !g.object(top, "database", "listen", "agent_listen", "tls", "drain", "public_url", "agent_url", "hold", "connectors", "roles", "policy", "notify", "telemetry", "console") {
+	if !g.object(top, "database", "listen", "agent_listen", "tls", "drain", "public_url", "agent_url", "hold", "max_processes", "connectors", "roles", "policy", "notify", "telemetry", "console") {
 		return nil, g.err()
 	}
 	o.Node, o.PublicURL, o.AgentURL = g.node(top), g.site(top.get("public_url")), g.site(top.get("agent_url"))
 	o.Hold = *cmp.Or(g.duration(top.get("hold")), &o.Hold)
+	o.MaxProcesses = cmp.Or(g.count(top.get("max_processes"), 1, 4096), DefaultMaxProcesses)
 	connectors := g.pairs(top.get("connectors"))
 	for _, n := range connectors {
 		o.Connectors[n.name] = g.connector(n)

@@ -33,6 +33,9 @@ var wrongConfigs = []mistake{
 	{bank("pager: []"), 2, `unknown key "pager"`, "use one of"},
 	{bank("listen: localhost"), 2, "a host and a port", "127.0.0.1:7420"},
 	{bank("listen: localhost:74200"), 2, "a host and a port", "127.0.0.1:7420"},
+	{bank("max_processes: 0"), 2, "a whole number from 1 to 4096", "max_processes: 10"},
+	{bank("max_processes: 4097"), 2, "a whole number from 1 to 4096", "max_processes: 10"},
+	{"connectors:\n  erp: {mcp: {command: a, shared: yes}}", 2, "true or false", "shared: true"},
 	{bank("hold: 45"), 2, "a duration", "45s"},
 	{bank("hold: ${{ input.x }}"), 2, `no variable "input"`, "remove it"},
 	{"connectors:\n  behest: {mcp: {command: a}}", 2, "name of a connector", "none of behest"},
@@ -82,4 +85,53 @@ func TestMisspeltArgumentIsFoundWhileAnotherConnectorIsDown(t *testing.T) {
 	m.check(t, err)
 	issue(t, top(`policy: [{deny: 'op != "bank.transfer" && has(args.path)'}]`), nil)
 	issue(t, top(`policy: [{deny: 'op == "bank.transfer" || has(args.path)'}]`), nil)
+}
+
+func TestMaxProcesses(t *testing.T) {
+	for text, want := range map[string]int{"{}": 32, "max_processes: 1": 1, "max_processes: 4096": 4096} {
+		if got := must(load.Config(file(text), "/")).MaxProcesses; got != want {
+			t.Errorf("%s gives %d, want %d", text, got, want)
+		}
+	}
+}
+
+func TestAnMCPServersSharingAndFolder(t *testing.T) {
+	for _, c := range []struct {
+		mcp, dir         string
+		dirGiven, shared bool
+	}{
+		{mcp: "{command: a}", dir: "/tasks"},
+		{mcp: "{command: a, cwd: .}", dir: "/tasks", dirGiven: true},
+		{mcp: "{command: a, sandbox: {}}"},
+		{mcp: "{command: a, sandbox: {}, cwd: work}", dir: "/tasks/work", dirGiven: true},
+		{mcp: "{command: a, shared: true}", dir: "/tasks", shared: true},
+		{mcp: "{url: 'https://a.example', shared: true}", dir: "/tasks", shared: true},
+	} {
+		m := must(load.Config(file("connectors: {a: {mcp: "+c.mcp+"}}"), "/")).Connectors["a"].MCP
+		if m.Dir != c.dir || m.DirGiven != c.dirGiven || m.Shared != c.shared {
+			t.Errorf("%s gives %+v", c.mcp, m)
+		}
+	}
+}
+
+// Homes hold these texts, or digests of them.
+func TestStoredForms(t *testing.T) {
+	o := must(load.Config(file(`
+listen: 127.0.0.1:1
+connectors:
+  a: {mcp: {command: a, cwd: /srv}}
+  b: {mcp: {url: "https://b.example", auth: {client_id: c, endpoints: {authorize: "https://i/a", token: "https://i/t"}}}}
+`), "/"))
+	for want, v := range map[string]any{
+		`{"Path":"/tasks/task.yaml","Text":"e30=","Others":null}`:                                                        file("{}"),
+		`{"Values":null,"Texts":null}`:                                                                                   load.Given{},
+		`{"Database":"","Listen":"127.0.0.1:1","AgentListen":"","Cert":"","Key":"","Drain":0}`:                           o.Node,
+		`{"Command":"a","Dir":"/srv","Args":null,"Env":{},"URL":"","Headers":{},"Auth":null,"Sandbox":null,"Log":false}`: o.Connectors["a"].MCP,
+		`{"ClientID":"c","Issuer":"","ClientSecret":"","Scopes":null,"Direct":true,` +
+			`"Endpoints":{"Authorize":"https://i/a","Token":"https://i/t","Revoke":""},"Resource":"https://b.example"}`: o.Connectors["b"].Auth(),
+	} {
+		if got := value.Text(v); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
 }

@@ -37,17 +37,25 @@ type Connector struct {
 
 // MCP says how to reach an MCP server: by Command, or by URL. Any value but the
 // command and its folder may hold credential://NAME.
+//
+// A digest of its JSON is stored with the server's list of tools, so a new field must be omitted when it is unset.
 type MCP struct {
-	Command, Dir string
-	Args         []string
-	Env          map[string]string
-	URL          string
-	Headers      map[string]string
-	// Auth goes with a URL. Sandbox goes with a command, and leaves Dir empty unless one is written.
-	Auth    *Auth
-	Sandbox *act.Sandbox
+	Command string `json:"Command"`
+	// Dir is the cwd that is written. With none it is the file's own folder, or empty if there is a Sandbox.
+	Dir string `json:"Dir"`
+	// DirGiven means that cwd is written.
+	DirGiven bool              `json:"-"`
+	Args     []string          `json:"Args"`
+	Env      map[string]string `json:"Env"`
+	URL      string            `json:"URL"`
+	Headers  map[string]string `json:"Headers"`
+	// Auth goes with a URL, and Sandbox with a command.
+	Auth    *Auth        `json:"Auth"`
+	Sandbox *act.Sandbox `json:"Sandbox"`
 	// Log keeps what the command writes to standard error, which may quote calls, in the server's log.
-	Log bool
+	Log bool `json:"Log"`
+	// Shared gives all trees one process or session of the server, in place of one each.
+	Shared bool `json:"Shared,omitempty"`
 }
 
 var (
@@ -77,16 +85,18 @@ func (g *grants) connector(n *node) *Connector {
 }
 
 func (g *grants) mcp(n *node) *MCP {
-	keys := []string{"command!", "args", "env", "cwd", "sandbox", "log"}
+	keys := []string{"command!", "args", "env", "cwd", "sandbox", "log", "shared"}
 	if n.get("url") != nil {
-		keys = []string{"url!", "headers", "auth"}
+		keys = []string{"url!", "headers", "auth", "shared"}
 	}
 	if !g.object(n, keys...) {
 		return nil
 	}
 	m := &MCP{Command: g.text(n.get("command")), Dir: constraint.Absolute(g.dir(), g.text(n.get("cwd"))),
 		Env: g.settings(n.get("env")), URL: g.address(n.get("url")), Headers: g.settings(n.get("headers")), Log: g.flag(n.get("log")), Auth: g.auth(n), Sandbox: g.upstreamSandbox(n)}
-	if m.Sandbox != nil && n.get("cwd") == nil {
+	m.Shared = g.flag(n.get("shared"))
+	m.DirGiven = n.get("cwd") != nil
+	if m.Sandbox != nil && !m.DirGiven {
 		m.Dir = ""
 	}
 	if filepath.Base(m.Command) != m.Command && m.Command != "" {

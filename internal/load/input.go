@@ -13,9 +13,9 @@ import (
 
 // Given holds a run's inputs as its issuer gave them.
 type Given struct {
-	Values map[string]any
+	Values map[string]any `json:"Values"`
 	// Texts were typed on a command line, and take their type from the task.
-	Texts map[string]string
+	Texts map[string]string `json:"Texts"`
 }
 
 // Names lists the inputs that are given.

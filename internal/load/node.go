@@ -23,12 +23,14 @@ var nodeKeys = []string{"database", "listen", "agent_listen", "tls", "drain"}
 // Node is what a server takes from its own operator's file as it starts. The rest of the file binds a whole fleet.
 type Node struct {
 	// Database is empty, [SQLite], or a PostgreSQL URL that may hold a password.
-	Database            string
-	Listen, AgentListen string
+	Database    string `json:"Database"`
+	Listen      string `json:"Listen"`
+	AgentListen string `json:"AgentListen"`
 	// Cert and Key are the paths of PEM files, or both empty.
-	Cert, Key string
+	Cert string `json:"Cert"`
+	Key  string `json:"Key"`
 	// Drain is how long a stopping server waits for its calls and programs, or zero for the default.
-	Drain time.Duration
+	Drain time.Duration `json:"Drain"`
 }
 
 // NodeOf reads only a node's own keys, so that a mistake elsewhere in the file does not keep it from starting.

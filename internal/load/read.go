@@ -25,10 +25,10 @@ const (
 
 // File is a file's text and its absolute path.
 type File struct {
-	Path string
-	Text []byte
+	Path string `json:"Path"`
+	Text []byte `json:"Text"`
 	// Others holds the files that it refers to, by absolute path. Loading reads nothing else.
-	Others map[string][]byte
+	Others map[string][]byte `json:"Others"`
 }
 
 // Read gives a file's text, or enough of it to show that it is past [MaxFile].
