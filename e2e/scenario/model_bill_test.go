@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"behest/internal/connector/model/modeltest"
-	"behest/internal/gate"
+	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 )
 
@@ -231,7 +231,7 @@ func TestAModelCallThatIsLostIsChargedForEachSend(t *testing.T) {
 					return
 				}
 				_, _ = io.Copy(io.Discard, r.Body)
-				if sent.Add(1) < gate.MaxSends {
+				if sent.Add(1) < operation.MaxSends {
 					panic(http.ErrAbortHandler)
 				}
 				fmt.Fprint(w, `{"choices":[{"finish_reason":"stop","message":{"content":"hi"}}],"usage":{"prompt_tokens":5,"completion_tokens":10}}`)

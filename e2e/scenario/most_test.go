@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"behest/internal/connector/model/modeltest"
-	"behest/internal/gate"
+	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 )
 
@@ -148,7 +148,7 @@ steps: {a: {act: payer, with: {most: 9}}}`))
 			fullest = did["tokens"]
 		}
 	}
-	h.want(ceilings, "tokens.max", fmt.Sprint(gate.MaxSends*1510))
+	h.want(ceilings, "tokens.max", fmt.Sprint(operation.MaxSends*1510))
 	if fullest.Cmp(value.Int(1400)) < 0 {
 		t.Errorf("the fullest call reserved only %s tokens", fullest)
 	}
@@ -160,7 +160,7 @@ func TestMostCoversWhatAConnectorAndItsProviderAddToAPrompt(t *testing.T) {
 	ceilings, _ := h.withinMost(h.order(withModel +
 		"steps: {a: {model: {connector: llm, prompt: Go., turns: 1, context: 1000, max_tokens: 10}, permits: [{op: bank.echo}]}}"))
 	// A send has 3,000 bytes, 49 of body and 1,000 tokens about its tools, at the price of a write for an hour.
-	h.want(ceilings, "tokens.max", fmt.Sprint(gate.MaxSends*4059), "USD.max", "0.048888")
+	h.want(ceilings, "tokens.max", fmt.Sprint(operation.MaxSends*4059), "USD.max", "0.048888")
 }
 
 func TestOnlyABudgetBoundsWhatAnAgentsModelCallsCost(t *testing.T) {

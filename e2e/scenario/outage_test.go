@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"behest/internal/connector/model/modeltest"
-	"behest/internal/gate"
+	"behest/internal/kernel/operation"
 	"behest/internal/record/entry"
 	"behest/internal/server"
 	"behest/internal/store/storetest"
@@ -257,7 +257,7 @@ func TestAModelCallThatMayBeBilledIsNotSentWithoutEnd(t *testing.T) {
 	h.start(server.Options{})
 	run := h.issue(withModel + extract)
 	h.want(h.until(run, func(d doc) bool { return d.get("requests.#") != "0" }), "requests.0.kind", "in_doubt")
-	if sends := len(h.bank.saw("chat")); sends != gate.MaxSends {
+	if sends := len(h.bank.saw("chat")); sends != operation.MaxSends {
 		t.Errorf("it was sent %d times", sends)
 	}
 }

@@ -21,8 +21,8 @@ type mutant struct {
 }
 
 var mutants = map[string]mutant{
-	"resend": {twice, "internal/gate/catalog.go", []string{
-		"return operation.Doubt{Policy: operation.DoubtAsk}", "return operation.Doubt{Policy: operation.DoubtSafe}"}},
+	"resend": {twice, "internal/kernel/operation/resend.go", []string{
+		"return Doubt{Policy: DoubtAsk}", "return Doubt{Policy: DoubtSafe}"}},
 	"revocation": {afterRevocation, "internal/kernel/decision/link.go", []string{
 		"case link.Barred(p) && (result == constraint.Fits || p.Ask):", "case link.Barred(p) && result == constraint.Fits:\ncharged = p\ncase false:",
 		"case link.Ended:", "case false:"}},

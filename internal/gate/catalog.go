@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"behest/internal/connector"
 	"behest/internal/kernel/operation"
@@ -20,12 +19,6 @@ import (
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/store"
-)
-
-// An operation's defaults.
-const (
-	defaultTimeout      = time.Minute
-	defaultModelTimeout = 5 * time.Minute
 )
 
 // World is one version of the operator's file, with the connectors built from it.
@@ -128,7 +121,7 @@ func (g *Gate) Setting(ctx context.Context, w *World) load.Setting {
 func (g *Gate) compile(name string, c *load.Connector, tool connector.Tool) (*operation.Spec, error) {
 	spec := &operation.Spec{Name: name + "." + g.scrub(tool.Name), Native: tool.Effect, Paths: tool.Paths, Bridged: tool.Bridged,
 		Tool: []byte(g.scrub(string(tool.Definition)))}
-	Impose(spec, c)
+	c.Impose(spec)
 	parsed, err := value.Parse(spec.Tool)
 	if err != nil {
 		return spec, fmt.Errorf("its definition cannot be read: %w", err)
@@ -161,28 +154,6 @@ func (g *Gate) compile(name string, c *load.Connector, tool connector.Tool) (*op
 		}
 	}
 	return spec, nil
-}
-
-// Impose gives an operation the traits that the operator has for it, with every default filled in.
-func Impose(spec *operation.Spec, c *load.Connector) {
-	_, name := operation.Split(spec.Name)
-	spec.Traits, spec.Domain, spec.Price = c.Traits(name), c.Domain, c.Price()
-	spec.Effect = cmp.Or(spec.Effect, spec.Native, operation.Irreversible)
-	spec.OnDoubt, spec.Timeout = onDoubt(spec.Traits, spec.Effect), cmp.Or(spec.Timeout, defaultTimeout)
-	spec.Atomic = spec.Atomic || spec.Effect == operation.Read
-	if spec.Price != nil {
-		spec.Effect, spec.Timeout = operation.Read, cmp.Or(c.Traits(name).Timeout, defaultModelTimeout)
-	}
-}
-
-func onDoubt(traits operation.Traits, effect operation.Effect) operation.Doubt {
-	switch {
-	case traits.OnDoubt.Policy != "":
-		return traits.OnDoubt
-	case effect == operation.Read:
-		return operation.Doubt{Policy: operation.DoubtSafe}
-	}
-	return operation.Doubt{Policy: operation.DoubtAsk}
 }
 
 // promise is the digest of what an upstream says of a tool, however it is laid out.

@@ -18,42 +18,19 @@ import (
 // Offered stands where a connector's name would, in an agent's call of an Act.
 const Offered = "behest"
 
-// maxRuns bounds one tree.
-const maxRuns = 100_000
-
 // Spawn starts a child run, for a step, a call of an offered Act, or a delegating agent. Its calls must
 // pass every grant above it, so it can be given any grant at all. An error leaves nothing recorded.
 func (g *Gate) Spawn(tx *ledger.Tx, above *tree.Run, subject entry.Subject, issued *entry.Issued) (*tree.Run, error) {
-	if err := CanSpawn(tx.Tree, above); err != nil {
-		return nil, err
+	if err := tx.Tree.CanSpawn(above); err != nil {
+		return nil, problem.Conflict.Errorf("%w", err)
 	}
-	Inherit(issued, above)
+	tree.Inherit(issued, above)
 	subject.Kind, subject.Run, subject.By = entry.RunIssued, entry.ID("run", tx.Tree.ID, len(tx.Tree.Runs)), above.Issuer
 	if tx.Append(subject, issued); tx.Err() != nil {
 		return nil, tx.Err()
 	}
 	g.wake(tx, tx.Tree.Runs[subject.Run])
 	return tx.Tree.Runs[subject.Run], nil
-}
-
-// CanSpawn says why a run may start no child, if it may not.
-func CanSpawn(t *tree.Tree, above *tree.Run) error {
-	// Its chain also holds a role and a capability.
-	const deepest = decision.MaxChain - 2
-	switch {
-	case above.End != nil:
-		return problem.Conflict.Errorf("%s has ended", above.ID)
-	case len(above.Chain()) >= deepest || len(t.Runs) >= maxRuns:
-		return problem.Conflict.Errorf("runs may nest %d deep, and a tree may have %d", deepest, maxRuns)
-	}
-	return nil
-}
-
-// Inherit gives a child run what it leaves to the run above it.
-func Inherit(issued *entry.Issued, above *tree.Run) {
-	issued.Parent, issued.Via = above.ID, above.Via
-	issued.AnswerWithin, issued.Abandon = cmp.Or(issued.AnswerWithin, above.AnswerWithin), cmp.Or(issued.Abandon, above.Abandon)
-	issued.File, issued.Dir, issued.Hold = cmp.Or(issued.File, above.File), cmp.Or(issued.Dir, above.Dir), cmp.Or(issued.Hold, above.Hold)
 }
 
 // invoke is [Gate.Submit] for an offered Act: a child run of one step, which begins with the Act's admission.

@@ -20,9 +20,6 @@ import (
 	"behest/internal/store"
 )
 
-// MaxSends is how often a call is sent before a person is asked.
-const MaxSends = 3
-
 // resendDelay is how much longer each resend waits than the one before. The first is at once.
 const resendDelay = time.Second
 
@@ -41,7 +38,7 @@ func (g *Gate) doubt(tx *ledger.Tx, w *World, effect *tree.Effect, why string) e
 	g.release(tx, effect, false)
 	g.dropQuestion(tx, effect)
 	next := tx.Now
-	if tries(effect) < MaxSends && effect.Request == nil {
+	if tries(effect) < operation.MaxSends && effect.Request == nil {
 		next = next.Add(time.Duration(tries(effect)-1) * resendDelay)
 	}
 	if g.postpone(tx, effect, []decision.Reason{{Code: codeInDoubt, Message: why}}, next); next.After(tx.Now) {
@@ -64,9 +61,9 @@ func (g *Gate) resolve(tx *ledger.Tx, w *World, effect *tree.Effect) error {
 	if tx.Tree.Unsettled[effect.ID] == nil || effect.State != tree.InDoubt {
 		return nil
 	}
-	run, how := tx.Tree.Runs[effect.Run], onDoubt(w.Config.Traits(effect.Op), effect.Intent.Effect)
+	run, how := tx.Tree.Runs[effect.Run], w.Config.Traits(effect.Op).DoubtFor(effect.Intent.Effect)
 	connector, _ := operation.Split(effect.Op)
-	step, spent := run.Steps[effect.Step], tries(effect) >= MaxSends && !g.down(tx, connector)
+	step, spent := run.Steps[effect.Step], tries(effect) >= operation.MaxSends && !g.down(tx, connector)
 	// Nothing hangs on whether a read happened, so one that is out of time is let go.
 	late := step != nil && effect.Intent.Effect == operation.Read && (stopped(run, step, tx.Now) || step.Lifetime > 0 && tx.Now.Sub(effect.FirstSent)+step.Ran >= step.Lifetime)
 	// A call through the bridge cannot be sent again, since its client has gone.
@@ -167,7 +164,7 @@ func (g *Gate) later(tx *ledger.Tx, effect *tree.Effect, op string, do func(*led
 }
 
 func (g *Gate) resend(tx *ledger.Tx, w *World, effect *tree.Effect, offer *Offer) error {
-	if how := onDoubt(w.Config.Traits(effect.Op), effect.Intent.Effect); how.Policy != operation.DoubtSafe && how.Policy != operation.DoubtVerify && !keyHolds(effect, how, tx.Now) {
+	if how := w.Config.Traits(effect.Op).DoubtFor(effect.Intent.Effect); how.Policy != operation.DoubtSafe && how.Policy != operation.DoubtVerify && !keyHolds(effect, how, tx.Now) {
 		return errors.New("it is no longer safe to send again")
 	}
 	t, decided, err := g.reconsider(tx, w, effect, offer, billedEachSend(effect.Intent))

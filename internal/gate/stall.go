@@ -72,7 +72,7 @@ func (g *Gate) wait(tx *ledger.Tx, w *World, f *flight, away *connector.Away, vo
 
 // stall has a doubt wait for an upstream. Nothing hangs on whether a read happened, so that is deferred like any call.
 func (g *Gate) stall(tx *ledger.Tx, w *World, effect *tree.Effect, a *absence) error {
-	if effect.Intent.Effect == operation.Read && effect.Verifies == nil && onDoubt(w.Config.Traits(effect.Op), operation.Read).Policy == operation.DoubtSafe {
+	if effect.Intent.Effect == operation.Read && effect.Verifies == nil && w.Config.Traits(effect.Op).DoubtFor(operation.Read).Policy == operation.DoubtSafe {
 		return g.deferCall(tx, effect, a, &entry.Decided{Kept: billedEachSend(effect.Intent)})
 	}
 	if effect.State != tree.InDoubt || tx.Tree.Deferred[effect.ID] == nil || !effect.Deadline.Equal(a.until) {
@@ -96,7 +96,7 @@ func (g *Gate) beforeDoubt(f *flight) {
 	name, _ := operation.Split(f.op.Name)
 	if !settlesItself(f.op.OnDoubt) {
 		g.spawn(func() { g.suspect(name) })
-	} else if tries(&f.effect) >= MaxSends {
+	} else if tries(&f.effect) >= operation.MaxSends {
 		g.suspect(name)
 	}
 }

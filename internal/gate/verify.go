@@ -52,7 +52,7 @@ func (g *Gate) verify(tx *ledger.Tx, w *World, effect *tree.Effect, how operatio
 		g.wake(tx, run)
 		return g.settle(tx, effect, "", &entry.Outcome{Void: true, VerifiedBy: check.ID, Provenance: operation.Provenance{Origins: check.Result.Label.All().Classes()},
 			Result: operation.Failure("Behest verified that this call did not happen, and its step has stopped.")})
-	case tries(effect) < MaxSends:
+	case tries(effect) < operation.MaxSends:
 		g.later(tx, effect, effect.Op, g.resend)
 	default:
 		return g.askAboutDoubt(tx, w, effect, fmt.Errorf("%s finds no sign of it after %d sends", how.Op, effect.Sends))

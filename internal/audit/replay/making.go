@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"behest/internal/gate"
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
@@ -177,13 +176,13 @@ func (m *making) spawn(spawn *flow.Spawn) comparison {
 	}
 	if err != nil {
 		return m.make(&entry.Ended{Fault: act.Refuse(act.InappropriateInput, "%v", err)})
-	} else if ended := refusal(m.line, act.Failure, ""); ended != nil && gate.CanSpawn(m.tree, m.run) != nil {
+	} else if ended := refusal(m.line, act.Failure, ""); ended != nil && m.tree.CanSpawn(m.run) != nil {
 		return m.make(ended)
 	}
 	if recorded, ok := m.line.payload.(*entry.Issued); ok {
 		issued.Workflow.AsRecorded(recorded.Workflow)
 	}
 	issued.Child = spawn.Child
-	gate.Inherit(issued, m.run)
+	tree.Inherit(issued, m.run)
 	return m.entry(entry.RunIssued, "", issued)
 }

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"behest/internal/gate"
 	"behest/internal/kernel/operation"
 	"behest/internal/load"
 	"behest/internal/problem"
@@ -61,7 +60,7 @@ func (s *session) operation(version string) (*operation.Spec, error) {
 		return nil, problem.Usage.Errorf("%s has no connector %s, which these runs call; keep it, and deny its calls by a rule", s.Config.Path, name)
 	}
 	op = new(*op)
-	gate.Impose(op, s.config.Connectors[name])
+	s.config.Connectors[name].Impose(op)
 	s.retraited.Store(version, op)
 	return op, nil
 }

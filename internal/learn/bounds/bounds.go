@@ -9,7 +9,6 @@ import (
 	"maps"
 	"slices"
 
-	"behest/internal/gate"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 	"behest/internal/load"
@@ -85,7 +84,7 @@ func (c *counter) verifications(t tally) tally {
 	reads := tally{}
 	for _, name := range t.ops() {
 		if how, calls := c.spec(name).OnDoubt, t[key{name, operation.MeterCalls}]; how.Policy == operation.DoubtVerify && !calls.zero() {
-			checks := calls.times(exactly(2*gate.MaxSends, "the on_doubt of "+name))
+			checks := calls.times(exactly(2*operation.MaxSends, "the on_doubt of "+name))
 			reads.merge(call(how.Op, costs(c.spec(how.Op), given(nil))).times(checks), amount.plus)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"behest/internal/gate"
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/grant"
@@ -82,7 +81,7 @@ func sends(op *operation.Spec) amount {
 	if op.Effect != operation.Read || !billed {
 		return exactly(1)
 	}
-	return exactly(gate.MaxSends, fmt.Sprintf("%d sends of each call of %s, if answers are lost", gate.MaxSends, op.Name))
+	return exactly(operation.MaxSends, fmt.Sprintf("%d sends of each call of %s, if answers are lost", operation.MaxSends, op.Name))
 }
 
 // modelCosts is what the gate reserves for a call that sends so many bytes and may be answered with so many tokens.
