@@ -96,6 +96,11 @@ func (tx *Tx) After(f func()) { tx.after = append(tx.after, f) }
 // Finally runs f however the transaction ends, later than all that [Tx.After] was given.
 func (tx *Tx) Finally(f func()) { *tx.finally = append(*tx.finally, f) }
 
+// Snapshot shows the tree as the transaction has it so far, to code that only reads.
+func (tx *Tx) Snapshot() *Snapshot {
+	return &Snapshot{Tree: tx.Tree, Now: tx.Now, db: tx.Local(), box: tx.folded.box}
+}
+
 // Payload reads back the payload of one of the tree's entries.
 func Payload[T any](tx *Tx, seq int64) (*T, error) {
 	var sealed []byte

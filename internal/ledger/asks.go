@@ -64,8 +64,8 @@ func (tx *Tx) briefAll() {
 }
 
 // Loose lists the trees with a request that is [tree.Tree.Loose].
-func (l *Ledger) Loose() ([]string, error) {
-	return store.Strings(l.store, `SELECT DISTINCT tree FROM asks WHERE loose`)
+func (v *View) Loose() ([]string, error) {
+	return store.Strings(v.db, `SELECT DISTINCT tree FROM asks WHERE loose`)
 }
 
 func gist(r *tree.Request) string {
@@ -100,15 +100,15 @@ func clip(text string) string {
 }
 
 // Asks lists the open requests, oldest first. They are shared, and must not be changed.
-func (l *Ledger) Asks() (all []*Ask, err error) {
+func (v *View) Asks() (all []*Ask, err error) {
 	// Browsers ask every few seconds, so only a row that has changed is decrypted again.
-	was, opened := *cmp.Or(l.asks.Load(), new(map[string]*Ask)), map[string]*Ask{}
+	was, opened := *cmp.Or(v.asks.Load(), new(map[string]*Ask)), map[string]*Ask{}
 	var request, id string
 	var sealed, wrapped []byte
-	err = store.Each(l.store, `SELECT request, tree, brief, key FROM asks JOIN trees ON id = tree WHERE key IS NOT NULL`, nil, []any{&request, &id, &sealed, &wrapped}, func() (err error) {
+	err = store.Each(v.db, `SELECT request, tree, brief, key FROM asks JOIN trees ON id = tree WHERE key IS NOT NULL`, nil, []any{&request, &id, &sealed, &wrapped}, func() (err error) {
 		ask := was[string(sealed)]
 		if ask == nil || ask.ID != request {
-			if ask, err = l.openAsk(request, id, sealed, wrapped); err != nil {
+			if ask, err = v.openAsk(request, id, sealed, wrapped); err != nil {
 				// Nobody can be shown what cannot be read, and the other trees' requests still need answers.
 				slog.Error("a request cannot be read; run `behest verify`", "request", request, "error", err)
 				return nil
@@ -121,15 +121,15 @@ func (l *Ledger) Asks() (all []*Ask, err error) {
 	if err != nil {
 		return nil, err
 	}
-	l.asks.Store(&opened)
+	v.asks.Store(&opened)
 	slices.SortFunc(all, func(a, b *Ask) int {
 		return cmp.Or(a.OpenedAt.Compare(b.OpenedAt), len(a.ID)-len(b.ID), strings.Compare(a.ID, b.ID))
 	})
 	return all, nil
 }
 
-func (l *Ledger) openAsk(request, id string, sealed, wrapped []byte) (*Ask, error) {
-	k, err := l.unwrap(id, wrapped)
+func (v *View) openAsk(request, id string, sealed, wrapped []byte) (*Ask, error) {
+	k, err := v.unwrap(id, wrapped)
 	if err != nil {
 		return nil, err
 	}

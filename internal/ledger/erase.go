@@ -37,15 +37,16 @@ func (l *Ledger) Erase(ctx context.Context, id, by string, prepare func(*Tx) (co
 		return err
 	}
 	l.folded.Remove(id)
+	l.viewed.Remove(id)
 	l.asks.Store(nil)
 	return l.store.Flush(ctx)
 }
 
 // Last gives a tree's last entry.
-func (l *Ledger) Last(id string) (last *Record, err error) {
-	h, err := l.head(l.store, id)
+func (v *View) Last(id string) (last *Record, err error) {
+	h, err := v.head(v.db, id)
 	if err == nil {
-		err = h.records(l.store, id, h.seq, h.seq, func(r *Record) error { last = r; return nil })
+		err = h.records(v.db, id, h.seq, h.seq, func(r *Record) error { last = r; return nil })
 	}
 	return last, err
 }

@@ -8,7 +8,7 @@ import (
 // Fits reports whether master opens a database, given the encrypted key of the home's tree there.
 // Unlike [Open] it needs no store, and so changes none.
 func Fits(master keys.Key, homeKey []byte) bool {
-	l := &Ledger{wrap: master.For("trees").Box()}
-	_, err := l.unwrap(entry.HomeTree, homeKey)
+	v := &View{wrap: master.For("trees").Box()}
+	_, err := v.unwrap(entry.HomeTree, homeKey)
 	return err == nil
 }

@@ -124,9 +124,9 @@ func (l *Ledger) readEditions() {
 }
 
 // Overdue lists some trees whose alarms should have rung a short while ago, as a node that died may have taken them.
-func (l *Ledger) Overdue() ([]string, error) {
-	now := l.Now()
-	return store.Strings(l.store, `SELECT id FROM trees WHERE due > 0 AND due BETWEEN $1 AND $2 ORDER BY due DESC LIMIT 500`,
+func (v *View) Overdue() ([]string, error) {
+	now := v.Now()
+	return store.Strings(v.db, `SELECT id FROM trees WHERE due > 0 AND due BETWEEN $1 AND $2 ORDER BY due DESC LIMIT 500`,
 		store.Micros(now.Add(-2*time.Minute)), store.Micros(now.Add(-2*store.Skew)))
 }
 

@@ -32,17 +32,17 @@ type Filter struct {
 }
 
 // Runs lists the first run of each tree, newest first.
-func (l *Ledger) Runs(f Filter) ([]Summary, error) {
+func (v *View) Runs(f Filter) ([]Summary, error) {
 	if f.Stuck {
-		return l.summaries(`tree IN (SELECT tree FROM stuck WHERE why <> '' AND head = (SELECT head FROM trees WHERE id = stuck.tree))
+		return v.summaries(`tree IN (SELECT tree FROM stuck WHERE why <> '' AND head = (SELECT head FROM trees WHERE id = stuck.tree))
 			AND $1 IN ('', issuer) AND $2 IN ('', state) ORDER BY issued_at DESC LIMIT $3`, f.Issuer, f.State, cmp.Or(f.Limit, math.MaxInt))
 	}
-	return l.summaries(`$1 IN ('', issuer) AND $2 IN ('', state) ORDER BY issued_at DESC LIMIT $3`, f.Issuer, f.State, cmp.Or(f.Limit, math.MaxInt))
+	return v.summaries(`$1 IN ('', issuer) AND $2 IN ('', state) ORDER BY issued_at DESC LIMIT $3`, f.Issuer, f.State, cmp.Or(f.Limit, math.MaxInt))
 }
 
 // Run finds the first run of the tree that a run, an effect or a request belongs to.
-func (l *Ledger) Run(id string) (Summary, error) {
-	found, err := l.summaries(`tree = $1`, entry.TreeOf(id))
+func (v *View) Run(id string) (Summary, error) {
+	found, err := v.summaries(`tree = $1`, entry.TreeOf(id))
 	if err == nil && len(found) == 0 {
 		err = problem.NotFound.Errorf("there is no run %q; `behest runs` lists them", id)
 	}
@@ -52,17 +52,17 @@ func (l *Ledger) Run(id string) (Summary, error) {
 	return found[0], nil
 }
 
-func (l *Ledger) summaries(where string, args ...any) ([]Summary, error) {
+func (v *View) summaries(where string, args ...any) ([]Summary, error) {
 	list := []Summary{}
 	var s Summary
 	var id string
 	var issued int64
 	var purpose, wrapped []byte
-	err := store.Each(l.store, `SELECT runs.id, tree, issuer, via, via_id, state, issued_at, purpose, trees.key,
+	err := store.Each(v.db, `SELECT runs.id, tree, issuer, via, via_id, state, issued_at, purpose, trees.key,
 		coalesce((SELECT why FROM stuck WHERE stuck.tree = trees.id AND stuck.head = trees.head), '') FROM runs JOIN trees ON trees.id = tree WHERE `+where,
 		args, []any{&s.Run, &id, &s.Issuer, &s.Via, &s.ViaID, &s.State, &issued, &purpose, &wrapped, &s.Stuck}, func() error {
 			if s.Erased = wrapped == nil; !s.Erased {
-				k, err := l.unwrap(id, wrapped)
+				k, err := v.unwrap(id, wrapped)
 				if err == nil {
 					purpose, err = k.box.Open(s.Run, purpose)
 				}
@@ -78,13 +78,13 @@ func (l *Ledger) summaries(where string, args ...any) ([]Summary, error) {
 }
 
 // Asking lists the trees that have open requests.
-func (l *Ledger) Asking() ([]string, error) {
-	return store.Strings(l.store, `SELECT id FROM trees WHERE requests > 0`)
+func (v *View) Asking() ([]string, error) {
+	return store.Strings(v.db, `SELECT id FROM trees WHERE requests > 0`)
 }
 
 // Pressing lists the trees that are due, or have work in hand.
-func (l *Ledger) Pressing() ([]string, error) {
-	return store.Strings(l.store, `SELECT id FROM trees WHERE due > 0 AND due <= $1 UNION SELECT id FROM trees WHERE busy`, store.Micros(l.Now()))
+func (v *View) Pressing() ([]string, error) {
+	return store.Strings(v.db, `SELECT id FROM trees WHERE due > 0 AND due <= $1 UNION SELECT id FROM trees WHERE busy`, store.Micros(v.Now()))
 }
 
 // Live reports whether the run has not ended.

@@ -66,8 +66,8 @@ func (l *Ledger) keyed(q store.Querier, issuer, key string) (run string, terms s
 }
 
 // Issued gives the task of a tree's first run as it was issued, before any amendment.
-func (l *Ledger) Issued(run string) (*entry.Issued, error) {
-	first, err := l.Records(entry.TreeOf(run), 0, 1)
+func (v *View) Issued(run string) (*entry.Issued, error) {
+	first, err := v.Records(entry.TreeOf(run), 0, 1)
 	if err != nil {
 		return nil, err
 	}

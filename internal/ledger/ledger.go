@@ -40,18 +40,17 @@ var errKeyUsed = errors.New("the key has been used")
 
 // Ledger is the record of one home.
 type Ledger struct {
-	store     *store.Store
-	now       func() time.Time
-	wrap      keys.Box
-	index     keys.Key
-	signer    note.Signer
-	publicKey string
-	folded    *lru.Cache[string, *folded]
-	folding   singleflight.Group
-	appended  chan struct{}
-	timed     atomic.Pointer[func(time.Duration)]
-	editions  editions
-	asks      atomic.Pointer[map[string]*Ask]
+	// View is the part that only reads. Hand that to all that has no need to append.
+	*View
+
+	store    *store.Store
+	index    keys.Key
+	signer   note.Signer
+	folded   *lru.Cache[string, *folded]
+	folding  singleflight.Group
+	appended chan struct{}
+	timed    atomic.Pointer[func(time.Duration)]
+	editions editions
 
 	mu       sync.Mutex
 	watchers map[string]map[chan struct{}]bool
@@ -59,7 +58,7 @@ type Ledger struct {
 
 // Open opens the ledger in a store. Every time in it comes from now.
 func Open(ctx context.Context, s *store.Store, master keys.Key, now func() time.Time) (*Ledger, error) {
-	l := &Ledger{store: s, now: now, wrap: master.For("trees").Box(), index: master.For("index"),
+	l := &Ledger{store: s, index: master.For("index"),
 		appended: make(chan struct{}, 1), watchers: map[string]map[chan struct{}]bool{}}
 	l.folded, _ = lru.New[string, *folded](keptTrees)
 	seed, name := master.For("checkpoints"), master.For("name")
@@ -70,7 +69,9 @@ func Open(ctx context.Context, s *store.Store, master keys.Key, now func() time.
 	if l.signer, err = note.NewSigner(secret); err != nil {
 		return nil, err
 	}
-	l.publicKey = public
+	l.View = &View{db: s, now: now, wrap: master.For("trees").Box(), publicKey: public, watch: l.Watch}
+	l.viewed, _ = lru.New[string, *viewedTree](viewedTrees)
+	l.applyNotices = func(ctx context.Context, id string) error { return l.Update(ctx, id, func(*Tx) error { return nil }) }
 	err = s.Write(ctx, func(tx *store.Tx) error { l.plant(tx, entry.HomeTree); return nil })
 	if err != nil {
 		return nil, err
@@ -83,12 +84,6 @@ func Open(ctx context.Context, s *store.Store, master keys.Key, now func() time.
 	}
 	return l, nil
 }
-
-// PublicKey verifies this home's checkpoints.
-func (l *Ledger) PublicKey() string { return l.publicKey }
-
-// Now is the ledger's clock.
-func (l *Ledger) Now() time.Time { return l.now().UTC().Truncate(time.Microsecond) }
 
 func (l *Ledger) plant(tx *store.Tx, id string) store.Head {
 	key := keys.New()

@@ -58,20 +58,23 @@ func (f *folded) keep() {
 	f.keptUntil.Store(new(time.Now().Add(time.Second + time.Duration(f.tree.Seq)*100*time.Millisecond)))
 }
 
+func (f *folded) idle(now time.Time) bool { return now.After(*f.keptUntil.Load()) }
+
 // EvictIdle drops from memory the trees that have not been used lately, so that a waiting run is only rows.
 func (l *Ledger) EvictIdle(now time.Time) {
 	for _, id := range l.folded.Keys() {
-		if f, kept := l.folded.Peek(id); kept && now.After(*f.keptUntil.Load()) {
+		if f, kept := l.folded.Peek(id); kept && f.idle(now) {
 			l.folded.Remove(id)
 		}
 	}
+	l.evictIdle(now)
 }
 
 func digest(key keys.Key, payload []byte) string {
 	return base64.StdEncoding.EncodeToString(key.Sum(payload))
 }
 
-func (l *Ledger) row(q store.Querier, id string) (h head, wrapped []byte, err error) {
+func (v *View) row(q store.Querier, id string) (h head, wrapped []byte, err error) {
 	row, found, err := store.HeadOf(q, id)
 	if err == nil && !found {
 		err = problem.NotFound.Errorf("there is no run %q; `behest runs` lists them", entry.RunID(id))
@@ -79,16 +82,16 @@ func (l *Ledger) row(q store.Querier, id string) (h head, wrapped []byte, err er
 	return head{seq: row.Seq, marks: row.Marks, hash: row.Hash, erased: row.Key == nil, unheard: row.Unheard, wrapped: row.Key}, row.Key, err
 }
 
-func (l *Ledger) head(q store.Querier, id string) (head, error) {
-	h, wrapped, err := l.row(q, id)
+func (v *View) head(q store.Querier, id string) (head, error) {
+	h, wrapped, err := v.row(q, id)
 	if err == nil && !h.erased {
-		h.treeKeys, err = l.unwrap(id, wrapped)
+		h.treeKeys, err = v.unwrap(id, wrapped)
 	}
 	return h, err
 }
 
-func (l *Ledger) unwrap(id string, wrapped []byte) (treeKeys, error) {
-	raw, err := l.wrap.Open("the key of tree "+id, wrapped)
+func (v *View) unwrap(id string, wrapped []byte) (treeKeys, error) {
+	raw, err := v.wrap.Open("the key of tree "+id, wrapped)
 	if err != nil {
 		return treeKeys{}, err
 	}
@@ -96,8 +99,8 @@ func (l *Ledger) unwrap(id string, wrapped []byte) (treeKeys, error) {
 }
 
 // fold brings f up to the tree's head, starting afresh if f is nil or is no part of its chain.
-func (l *Ledger) fold(q store.Querier, id string, f *folded) (*folded, head, error) {
-	h, wrapped, err := l.row(q, id)
+func (v *View) fold(q store.Querier, id string, f *folded) (*folded, head, error) {
+	h, wrapped, err := v.row(q, id)
 	switch {
 	case err != nil:
 		return nil, h, err
@@ -106,7 +109,7 @@ func (l *Ledger) fold(q store.Querier, id string, f *folded) (*folded, head, err
 	case f != nil && f.hash == h.hash:
 		return f, h, nil
 	}
-	if h.treeKeys, err = l.unwrap(id, wrapped); err != nil {
+	if h.treeKeys, err = v.unwrap(id, wrapped); err != nil {
 		return nil, h, err
 	}
 	if f == nil || f.extend(q, h) != nil {
@@ -168,15 +171,15 @@ func (h head) records(q store.Querier, id string, first, last int64, found func(
 
 // Records gives a page of a tree's entries after a given one: at most limit, and
 // fewer where payloads are large.
-func (l *Ledger) Records(id string, after int64, limit int) (page []*Record, err error) {
+func (v *View) Records(id string, after int64, limit int) (page []*Record, err error) {
 	const pageBytes = 16 << 20
-	h, err := l.head(l.store, id)
+	h, err := v.head(v.db, id)
 	if err != nil {
 		return nil, err
 	}
 	after = min(max(after, 0), h.seq)
 	size, full := 0, errors.New("the page is full")
-	err = h.records(l.store, id, after+1, after+min(int64(limit), h.seq-after), func(r *Record) error {
+	err = h.records(v.db, id, after+1, after+min(int64(limit), h.seq-after), func(r *Record) error {
 		page = append(page, r)
 		if size += len(r.Payload); size > pageBytes {
 			return full
@@ -190,8 +193,8 @@ func (l *Ledger) Records(id string, after int64, limit int) (page []*Record, err
 }
 
 // Entries reads a tree's entries from first to last without their payloads, so an erased tree's too.
-func (l *Ledger) Entries(id string, first, last int64, found func(entry.Entry)) error {
-	return eachEntry(l.store, `SELECT entry FROM entries WHERE tree = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq`, []any{id, first, last}, found)
+func (v *View) Entries(id string, first, last int64, found func(entry.Entry)) error {
+	return eachEntry(v.db, `SELECT entry FROM entries WHERE tree = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq`, []any{id, first, last}, found)
 }
 
 func eachEntry(q store.Querier, query string, args []any, found func(entry.Entry)) error {
@@ -207,7 +210,7 @@ func eachEntry(q store.Querier, query string, args []any, found func(entry.Entry
 }
 
 // Length is how many entries a tree has.
-func (l *Ledger) Length(id string) (n int64, err error) {
-	_, err = store.One(l.store, `SELECT head FROM trees WHERE id = $1`, []any{id}, &n)
+func (v *View) Length(id string) (n int64, err error) {
+	_, err = store.One(v.db, `SELECT head FROM trees WHERE id = $1`, []any{id}, &n)
 	return n, err
 }

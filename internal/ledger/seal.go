@@ -52,13 +52,13 @@ func (l *Ledger) Seal(ctx context.Context) (signed string, err error) {
 }
 
 // latest gives the stored frontier only if this home signed it, so that no edit to it is ever signed.
-func (l *Ledger) latest(q store.Querier) (f *frontier, signed string, err error) {
+func (v *View) latest(q store.Querier) (f *frontier, signed string, err error) {
 	var stored []byte
 	f = &frontier{}
 	if found, err := store.One(q, `SELECT note, frontier FROM checkpoint`, nil, &signed, &stored); err != nil || !found {
 		return f, "", err
 	}
-	c, err := openCheckpoint(signed, l.publicKey)
+	c, err := openCheckpoint(signed, v.publicKey)
 	if err != nil || json.Unmarshal(stored, f) != nil || len(f.Roots) != bits.OnesCount64(uint64(f.Size)) || !c.covers(f) {
 		return nil, "", errors.New("the stored checkpoint was altered")
 	}
@@ -120,11 +120,11 @@ func (l *Ledger) sealSome(tx *store.Tx) (signed string, more bool, err error) {
 }
 
 // Unsealed counts the entries that no checkpoint covers, and gives the time of the oldest.
-func (l *Ledger) Unsealed() (count int64, oldest time.Time, err error) {
-	if _, err = store.One(l.store, `SELECT CAST(coalesce(sum(head - sealed), 0) AS BIGINT) FROM trees WHERE unsealed`, nil, &count); err != nil {
+func (v *View) Unsealed() (count int64, oldest time.Time, err error) {
+	if _, err = store.One(v.db, `SELECT CAST(coalesce(sum(head - sealed), 0) AS BIGINT) FROM trees WHERE unsealed`, nil, &count); err != nil {
 		return 0, oldest, err
 	}
-	err = eachEntry(l.store, `SELECT (SELECT entry FROM entries WHERE tree = id AND seq = sealed + 1) FROM trees WHERE unsealed`, nil, func(e entry.Entry) {
+	err = eachEntry(v.db, `SELECT (SELECT entry FROM entries WHERE tree = id AND seq = sealed + 1) FROM trees WHERE unsealed`, nil, func(e entry.Entry) {
 		if oldest.IsZero() || e.At.Before(oldest) {
 			oldest = e.At
 		}

@@ -19,12 +19,12 @@ type StalledTree struct {
 }
 
 // Stalled lists the trees with work in hand whose last entry came before a time. One that cannot be read counts as old.
-func (l *Ledger) Stalled(before time.Time) (all []StalledTree, err error) {
+func (v *View) Stalled(before time.Time) (all []StalledTree, err error) {
 	var s StalledTree
 	var line []byte
 	var nudged int64
 	var why string
-	err = store.Each(l.store, `SELECT id, trees.head, entry, coalesce(nudged, 0), coalesce(why, '') FROM trees
+	err = store.Each(v.db, `SELECT id, trees.head, entry, coalesce(nudged, 0), coalesce(why, '') FROM trees
 		JOIN entries ON entries.tree = id AND seq = trees.head LEFT JOIN stuck ON stuck.tree = id AND stuck.head = trees.head WHERE busy`,
 		nil, []any{&s.Tree, &s.Head, &line, &nudged, &why}, func() error {
 			var last entry.Entry

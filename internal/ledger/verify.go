@@ -90,14 +90,14 @@ func (l *Ledger) Verify(ctx context.Context, anchors Anchors) Verification {
 
 // heads reads every tree's row, and checks it against the tree's last entry.
 // Until that entry is sealed, nothing else vouches for it.
-func (l *Ledger) heads() (map[string]head, error) {
+func (v *View) heads() (map[string]head, error) {
 	all := map[string]head{}
 	var id string
 	var h head
 	var last int64
 	var line []byte
 	var marked bool
-	return all, store.Each(l.store, `SELECT id, head, hash, key IS NULL, unsealed = (sealed < head), coalesce(seq, 0), entry FROM trees
+	return all, store.Each(v.db, `SELECT id, head, hash, key IS NULL, unsealed = (sealed < head), coalesce(seq, 0), entry FROM trees
 		LEFT JOIN entries ON tree = id AND seq = (SELECT max(seq) FROM entries WHERE tree = id)`,
 		nil, []any{&id, &h.seq, &h.hash, &h.erased, &marked, &last, &line}, func() error {
 			if all[id] = h; last != h.seq || last > 0 && tlog.RecordHash(line).String() != h.hash {

@@ -9,13 +9,13 @@ import (
 )
 
 // Walk folds a tree afresh, without its lock, and shows its state after each entry until visit has seen enough.
-func (l *Ledger) Walk(id string, visit func(t *tree.Tree, e *entry.Entry, payload any) (more bool)) error {
-	h, err := l.head(l.store, id)
+func (v *View) Walk(id string, visit func(t *tree.Tree, e *entry.Entry, payload any) (more bool)) error {
+	h, err := v.head(v.db, id)
 	if err != nil {
 		return err
 	}
 	t, enough := tree.New(id), errors.New("enough has been seen")
-	err = h.records(l.store, id, 1, h.seq, func(r *Record) error {
+	err = h.records(v.db, id, 1, h.seq, func(r *Record) error {
 		if r.Digest != "" && r.Payload == nil {
 			return problem.Conflict.Errorf("run %s: %w", entry.RunID(id), ErrErased)
 		}

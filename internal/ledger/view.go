@@ -1,0 +1,166 @@
+package ledger
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"behest/internal/kernel/value"
+	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
+	"behest/internal/secret/keys"
+	"behest/internal/store"
+)
+
+// viewedTrees is how many folded trees a View keeps in memory.
+const viewedTrees = 256
+
+// View reads a ledger, and cannot append to it. It sees only what has been committed, by any node.
+//
+// It folds trees for itself. So a reader never keeps the writer waiting, and
+// nothing that a reader does to a tree can reach the state on which calls are decided.
+type View struct {
+	db        store.Querier
+	now       func() time.Time
+	wrap      keys.Box
+	publicKey string
+	viewed    *lru.Cache[string, *viewedTree]
+	asks      atomic.Pointer[map[string]*Ask]
+
+	// applyNotices has the ledger record the suspensions that a tree already owes.
+	applyNotices func(ctx context.Context, id string) error
+	watch        func(id string) (<-chan struct{}, func())
+}
+
+// viewedTree is a View's own fold of a tree. Readers take turns, since even reading a tree fills its caches.
+type viewedTree struct {
+	mu sync.Mutex
+	// folded is nil until it has been read, and after an error.
+	folded *folded
+}
+
+// Snapshot is a tree as of its last entry. It may be used only until the function that was given it returns.
+type Snapshot struct {
+	Tree *tree.Tree
+	// Now is the ledger's clock, or the time of the tree's last entry if that is later.
+	Now time.Time
+
+	db  store.Querier
+	box keys.Box
+}
+
+// PublicKey verifies this home's checkpoints.
+func (v *View) PublicKey() string { return v.publicKey }
+
+// Now is the ledger's clock.
+func (v *View) Now() time.Time { return v.now().UTC().Truncate(time.Microsecond) }
+
+// nowFor never goes back behind a tree's last entry, so that a clock set back revives nothing.
+func (v *View) nowFor(t *tree.Tree) time.Time {
+	now := v.Now()
+	if now.Before(t.At) {
+		return t.At
+	}
+	return now
+}
+
+// Watch signals whenever a tree has grown, until stop is called.
+func (v *View) Watch(id string) (grown <-chan struct{}, stop func()) { return v.watch(id) }
+
+// Read shows fn a tree with all that was committed before the call, the suspensions that account events
+// have caused included. It holds no lock that a writer needs, so the tree may grow meanwhile: to decide
+// anything, use [Ledger.Update]. Fn must not change the tree, nor read the same tree again.
+func (v *View) Read(ctx context.Context, id string, fn func(*Snapshot) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	h, _, err := v.row(v.db, id)
+	if err != nil {
+		return err
+	}
+	if h.unheard && !h.erased {
+		if err := v.applyNotices(ctx, id); err != nil {
+			return err
+		}
+	}
+
+	viewed := &viewedTree{}
+	if kept, found, _ := v.viewed.PeekOrAdd(id, viewed); found {
+		viewed = kept
+		v.viewed.Get(id) // This marks it as recently used.
+	}
+	viewed.mu.Lock()
+	defer viewed.mu.Unlock()
+
+	// A fold that fails halfway must not be kept.
+	before := viewed.folded
+	viewed.folded = nil
+	f, _, err := v.fold(v.db, id, before)
+	if err != nil {
+		v.viewed.Remove(id)
+		return err
+	}
+	f.keep()
+	viewed.folded = f
+	return fn(&Snapshot{Tree: f.tree, Now: v.nowFor(f.tree), db: v.db, box: f.box})
+}
+
+// ReadRun is Read for the tree of a run.
+func (v *View) ReadRun(ctx context.Context, id string, fn func(*Snapshot, *tree.Run) error) error {
+	found := false
+	err := v.Read(ctx, entry.TreeOf(id), func(s *Snapshot) error {
+		run := s.Tree.Runs[id]
+		if run == nil {
+			return noSuchRun(id)
+		}
+		found = true
+		return fn(s, run)
+	})
+	if !found && problem.Of(err) == problem.NotFound {
+		return noSuchRun(id)
+	}
+	return err
+}
+
+// Payload decodes the payload of one of the tree's entries.
+func (s *Snapshot) Payload(seq int64, into any) error {
+	var sealed []byte
+	var erased bool
+	_, err := store.One(s.db, `SELECT payload, (SELECT key IS NULL FROM trees WHERE id = $1) FROM entries WHERE tree = $1 AND seq = $2`,
+		[]any{s.Tree.ID, seq}, &sealed, &erased)
+	if err != nil {
+		return err
+	}
+	if erased {
+		return erasedRun(entry.RunID(s.Tree.ID))
+	}
+	plain, err := s.box.Open(payloadName(s.Tree.ID, seq), sealed)
+	if err != nil {
+		return err
+	}
+	return value.Decode(plain, into)
+}
+
+// evictIdle drops the folds that have not been read lately.
+func (v *View) evictIdle(now time.Time) {
+	for _, id := range v.viewed.Keys() {
+		viewed, found := v.viewed.Peek(id)
+		if !found || !viewed.mu.TryLock() {
+			continue
+		}
+		if viewed.folded == nil || viewed.folded.idle(now) {
+			v.viewed.Remove(id)
+		}
+		viewed.mu.Unlock()
+	}
+}
+
+func noSuchRun(id string) error {
+	return problem.NotFound.Errorf("there is no run %q; `behest runs` lists them", id)
+}
+
+func erasedRun(id string) error { return problem.Conflict.Errorf("run %s: %w", id, ErrErased) }
