@@ -4,6 +4,8 @@ package store
 type Head struct {
 	Seq  int64
 	Hash string
+	// Tag authenticates Seq and Hash.
+	Tag string
 	Marks
 	Unheard bool
 	// Key is encrypted, and nil once the tree is erased.
@@ -16,10 +18,10 @@ type Marks struct {
 	Busy, Unsealed       bool
 }
 
-const headColumns = `head, hash, due, alarm, requests, busy, unsealed, unheard, key`
+const headColumns = `head, hash, tag, due, alarm, requests, busy, unsealed, unheard, key`
 
 func (h *Head) fields() []any {
-	return []any{&h.Seq, &h.Hash, &h.Due, &h.Alarm, &h.Requests, &h.Busy, &h.Unsealed, &h.Unheard, &h.Key}
+	return []any{&h.Seq, &h.Hash, &h.Tag, &h.Due, &h.Alarm, &h.Requests, &h.Busy, &h.Unsealed, &h.Unheard, &h.Key}
 }
 
 // HeadOf reads a tree's row. The tree's own transaction was given it with the lock on
