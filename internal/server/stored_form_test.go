@@ -1,0 +1,12 @@
+package server
+
+import (
+	"testing"
+
+	"behest/internal/golden"
+)
+
+func TestStoredForms(t *testing.T) {
+	golden.Stored(t, "node-file", node{})
+	golden.Stored(t, "fleet-peer", peer{})
+}

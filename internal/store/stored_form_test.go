@@ -1,0 +1,11 @@
+package store
+
+import (
+	"testing"
+
+	"behest/internal/golden"
+)
+
+func TestStoredForms(t *testing.T) {
+	golden.Stored(t, "alarm-job", look{})
+}
