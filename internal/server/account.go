@@ -43,6 +43,7 @@ func target(c *load.Connector) string {
 	switch {
 	case c.MCP != nil:
 		m := *c.MCP
+		m.Shared = false
 		if m.Sandbox, m.Log = nil, false; m.Command == "" {
 			m.Dir = "" // It is that of the operator's file, which lies elsewhere on another node.
 		}

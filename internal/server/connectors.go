@@ -3,20 +3,14 @@ package server
 import (
 	"cmp"
 	"context"
-	"log/slog"
 	"maps"
 	"slices"
 
-	"behest/internal/connector"
-	"behest/internal/connector/files"
-	"behest/internal/connector/mcp"
-	tunnel "behest/internal/connector/net"
-	"behest/internal/connector/web"
 	"behest/internal/door/signals"
 	"behest/internal/gate"
+	"behest/internal/kernel/credential"
 	"behest/internal/kernel/value"
 	"behest/internal/load"
-	"behest/internal/secret/vault"
 )
 
 // wired holds connectors by name.
@@ -42,12 +36,11 @@ func (w wired) without(credential string) wired {
 func (s *Server) wire(config *load.Operator, earlier wired) (*gate.World, wired, error) {
 	all, berths := wired{}, map[string]*gate.Berth{}
 	for name, c := range config.Connectors {
-		s.concealLiterals(c)
 		reach := value.Text([]any{c.MCP, c.HTTP, c.Model})
-		settings := reach + value.Text([]any{c.Lending(), c.Signals})
+		settings := reach + value.Text([]any{c.Lending(), c.Signals, c.MCP != nil && c.MCP.DirGiven})
 		if all[name] = earlier[name]; all[name] == nil || all[name].settings != settings || s.outdated(all[name]) {
-			names := vault.Named(reach)
-			built, err := s.build(name, c, s.vault.Resolver(names))
+			names := credential.Named(reach)
+			built, err := s.builder.Build(name, c)
 			stream, unusable := s.stream(c.Signals)
 			if err = cmp.Or(err, unusable); err != nil {
 				// None has been used, so none has anything to end.
@@ -62,30 +55,6 @@ func (s *Server) wire(config *load.Operator, earlier wired) (*gate.World, wired,
 	world.Shared = shared(config, all)
 	world.InForce = func(edition string) error { return s.worlds.inForce(world, edition) }
 	return world, all, nil
-}
-
-func (s *Server) build(name string, c *load.Connector, resolve connector.Resolver) (connector.Connector, error) {
-	switch {
-	case c.MCP != nil:
-		m := c.MCP
-		return s.upstream(name, m, mcp.Options{Command: m.Command, Args: m.Args, Env: m.Env, Dir: m.Dir, URL: m.URL, Headers: m.Headers, Resolve: resolve,
-			Log: func(line string) {
-				if m.Log {
-					slog.Info("upstream", "connector", name, "said", s.vault.Scrub(line))
-				}
-			}})
-	case c.HTTP != nil:
-		return s.buildHTTP(name, c, resolve)
-	case c.Model != nil:
-		return s.buildModel(c.Model, resolve), nil
-	case name == load.Net:
-		return tunnel.New(s.listensAt), nil
-	case name == load.Web:
-		return web.New(web.Options{Own: s.listensAt}), nil
-	case name == load.Memory:
-		return s.memory, nil
-	}
-	return files.New(string(s.options.Home)), nil
 }
 
 // retire ends the connectors in old that are not kept.

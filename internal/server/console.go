@@ -7,8 +7,8 @@ import (
 	"behest/internal/auth/session"
 	"behest/internal/door/api"
 	"behest/internal/door/console"
+	"behest/internal/kernel/credential"
 	"behest/internal/load"
-	"behest/internal/secret/vault"
 )
 
 func (s *Server) sessions() session.Store { return session.Store{Store: s.store, Ledger: s.ledger} }
@@ -18,7 +18,7 @@ func (s *Server) serveConsole(mux *http.ServeMux) {
 	mux.Handle(api.ConsolePath+"/", console.New(console.Parts{API: mux, Sessions: s.sessions(), Now: s.ledger.Now, Key: s.consoleKey,
 		Config: func() *load.Operator { return s.worlds.Current().Config },
 		Secret: func(ctx context.Context, reference string) (string, error) {
-			return s.vault.Resolver(vault.Named(reference))(ctx, reference)
+			return s.vault.Resolver(credential.Named(reference))(ctx, reference)
 		}}))
 	mux.Handle("GET /{$}", http.RedirectHandler(api.ConsolePath+"/", http.StatusSeeOther))
 }

@@ -12,6 +12,7 @@ import (
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/secret/oauth"
+	"behest/internal/server/connectors"
 	"behest/internal/turn"
 )
 
@@ -54,11 +55,11 @@ func (l logins) upstream(name string) (oauth.Upstream, error) {
 	} else if v.connectors[name] == nil {
 		return oauth.Upstream{}, problem.NotFound.Errorf("there is no connector %q; %s", name, load.Suggest(name, v.world.Config.ConnectorNames()))
 	}
-	p, ok := v.connectors[name].Connector.(*protected)
+	login, ok := connectors.LoginOf(v.connectors[name].Connector)
 	if !ok {
 		return oauth.Upstream{}, problem.Usage.Errorf("%s takes no login; if it uses OAuth, add `auth` beside its url in behest.yaml", name)
 	}
-	return p.upstream, nil
+	return login, nil
 }
 
 func (l logins) Begin(ctx context.Context, name, redirect string) (string, error) {
@@ -79,11 +80,15 @@ func (l logins) Finish(ctx context.Context, by, name, address string, rotation b
 	if err := l.server.gate.TakeUpAll(context.WithoutCancel(ctx)); err != nil {
 		return api.Login{}, err
 	}
-	p := l.server.protectedBy(name)
-	if p == nil {
+	w := l.server.worlds.look().connectors[name]
+	if w == nil {
 		return api.Login{Name: name}, nil
 	}
-	held, err := l.server.keeper.Held(p.upstream)
+	login, usesOAuth := connectors.LoginOf(w.Connector)
+	if !usesOAuth {
+		return api.Login{Name: name}, nil
+	}
+	held, err := l.server.keeper.Held(login)
 	return api.Login{Name: name, Ends: held.Ends}, err
 }
 

@@ -29,6 +29,7 @@ import (
 	"behest/internal/secret/keys"
 	"behest/internal/secret/oauth"
 	"behest/internal/secret/vault"
+	"behest/internal/server/connectors"
 	"behest/internal/server/home"
 	"behest/internal/standing"
 	"behest/internal/store"
@@ -63,6 +64,7 @@ type Server struct {
 	loans       *granttoken.Store
 	people      *people.Registry
 	worlds      *worlds
+	builder     *connectors.Builder
 	gate        *gate.Gate
 	coordinator *run.Coordinator
 	standing    *standing.Book
@@ -149,6 +151,10 @@ func (s *Server) open(ctx context.Context) error {
 	s.people = people.New(s.store, s.ledger, master)
 	s.consoleKey = master.For("console")
 	s.memory = memory.New(s.store, master.For("memory"), s.ledger.Now)
+	s.builder = connectors.New(connectors.Parts{
+		Home: h, Ledger: s.ledger, Secrets: s.vault, Keeper: s.keeper, GrantTokens: s.loans, Memory: s.memory, Own: s.listensAt,
+		MaxProcesses: func() int { return s.worlds.Current().Config.MaxProcesses },
+	})
 	s.worlds = &worlds{server: s, box: master.For("settings").Box()}
 	s.gate = gate.New(s.ledger, s.worlds.Current, s.vault.Scrub)
 	s.gate.Store = s.store

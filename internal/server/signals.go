@@ -13,6 +13,7 @@ import (
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/record/entry"
+	"behest/internal/server/connectors"
 	"behest/internal/store"
 )
 
@@ -44,9 +45,9 @@ func (s *Server) streamOf(name string) *signals.Stream {
 		return nil
 	}
 	stream := *w.stream
-	if p, ok := w.Connector.(*protected); ok {
+	if login, ok := connectors.LoginOf(w.Connector); ok {
 		stream.Login = func() (signals.Login, error) {
-			held, err := s.keeper.Held(p.upstream)
+			held, err := s.keeper.Held(login)
 			who := held.Identity
 			return signals.Login{Issuer: who.Issuer, Subject: who.Subject, Email: who.Email, Tokens: held.Tokens}, err
 		}

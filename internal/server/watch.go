@@ -12,10 +12,10 @@ import (
 	"behest/internal/auth/access"
 	"behest/internal/auth/people"
 	"behest/internal/door/api"
+	"behest/internal/kernel/credential"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/secret/keys"
-	"behest/internal/secret/vault"
 	"behest/internal/watch/notify"
 	"behest/internal/watch/telemetry"
 )
@@ -34,7 +34,7 @@ type watchers struct {
 func (s *Server) openWatchers(ctx context.Context, master keys.Key) (err error) {
 	// Only the operator's file is ever resolved, so a setting may have whichever credentials it names.
 	resolve := func(ctx context.Context, setting string) (string, error) {
-		return s.vault.Resolver(vault.Named(setting))(ctx, setting)
+		return s.vault.Resolver(credential.Named(setting))(ctx, setting)
 	}
 	w := &s.watchers
 	w.scrapeKey = master.For("metrics")

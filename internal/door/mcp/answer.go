@@ -65,6 +65,9 @@ func (d *Door) deliver(v *visit, reply gate.Reply) *answer {
 	if _, isObject := a.Structured.(map[string]any); !isObject && !v.modern {
 		a.Structured = nil
 	}
+	if reply.Result != nil && reply.Result.StateLost {
+		a.Content = append(a.Content, operation.TextBlock(operation.StateLostNotice))
+	}
 	if reply.Unproven {
 		a.Content = append(a.Content, operation.TextBlock("Behest: this error does not prove that nothing was done, and the call keeps its charges. "+
 			"Check whether it happened before you make it again."))

@@ -18,9 +18,15 @@ type Result struct {
 	Content    []any `json:"content,omitempty"`
 	Structured any   `json:"structuredContent,omitempty"`
 	IsError    bool  `json:"isError,omitempty"`
+	// StateLost means that the call went to a new process or session, which knows nothing of its tree's earlier calls.
+	StateLost bool `json:"stateLost,omitempty"`
 	// Recalled is set by memory alone, for all that the result holds.
 	Recalled *Provenance `json:"-"`
 }
+
+// StateLostNotice tells an agent or a model what [Result.StateLost] means.
+const StateLostNotice = "Behest: this call went to a new process or session of the server. " +
+	"Whatever that kept from your earlier calls, such as an open page or a login, was lost before it."
 
 // TextBlock is a piece of content that holds text.
 func TextBlock(text string) any { return map[string]any{"type": "text", "text": text} }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"behest/internal/kernel/credential"
 )
 
 const (
@@ -62,7 +64,7 @@ func (l *lent) add(token string, until, now time.Time) {
 	if known {
 		return
 	}
-	all := forms(token)
+	all := credential.Forms(token)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.prints == nil {

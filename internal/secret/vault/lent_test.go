@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"behest/internal/kernel/credential"
 )
 
 func randomToken(r *rand.Rand) string {
@@ -27,7 +29,7 @@ func TestEveryFormOfALentTokenIsRemoved(t *testing.T) {
 		l.add(tokens[len(tokens)-1], time.Time{}, now)
 	}
 	for i, token := range tokens[1:] {
-		for _, form := range forms(token) {
+		for _, form := range credential.Forms(token) {
 			if got, want := l.scrub(form+" <"+tokens[i]+">"), lentMark+" <"+lentMark+">"; got != want {
 				t.Fatalf("%q gives %q", form, got)
 			}

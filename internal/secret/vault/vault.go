@@ -13,6 +13,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"behest/internal/kernel/credential"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/problem"
@@ -28,7 +29,6 @@ const (
 )
 
 var (
-	reference = regexp.MustCompile(`credential://([A-Za-z0-9_-]+)`)
 	validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 )
 
@@ -46,16 +46,15 @@ type Vault struct {
 	mu      sync.RWMutex
 	secrets map[string]string
 	logins  map[string]login
-	// forms keeps replaced secrets too, since an upstream may still echo one.
-	forms    map[string]string
-	scrubber *strings.Replacer
 
-	lent lent
+	// scrubber keeps replaced secrets too, since an upstream may still echo one.
+	scrubber credential.Scrubber
+	lent     lent
 }
 
 // Open reads the credentials in a store.
 func Open(s *store.Store, l *ledger.Ledger, master keys.Key) (*Vault, error) {
-	v := &Vault{store: s, ledger: l, box: master.For("vault").Box(), secrets: map[string]string{}, logins: map[string]login{}, forms: map[string]string{}}
+	v := &Vault{store: s, ledger: l, box: master.For("vault").Box(), secrets: map[string]string{}, logins: map[string]login{}}
 	return v, v.Reload()
 }
 
@@ -116,32 +115,25 @@ func (v *Vault) Names() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(v.secrets)), func(name string) bool { return strings.HasPrefix(name, loginPrefix) })
 }
 
-// Named lists the credentials that some settings refer to.
-func Named(settings ...string) (names []string) {
-	for _, setting := range settings {
-		for _, match := range reference.FindAllStringSubmatch(setting, -1) {
-			names = append(names, match[1])
+// Secrets gives those of the named credentials that are set.
+func (v *Vault) Secrets(names []string) map[string]string {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	secrets := map[string]string{}
+	for _, name := range names {
+		if secret, set := v.secrets[name]; set {
+			secrets[name] = secret
 		}
 	}
-	return names
+	return secrets
 }
 
 // Resolver fills each credential://NAME in a setting, for the given names alone.
 func (v *Vault) Resolver(names []string) func(context.Context, string) (string, error) {
-	return func(_ context.Context, setting string) (filled string, err error) {
-		v.mu.RLock()
-		defer v.mu.RUnlock()
-		filled = reference.ReplaceAllStringFunc(setting, func(ref string) string {
-			name := Named(ref)[0]
-			secret, set := v.secrets[name]
-			if !set || !slices.Contains(names, name) {
-				err = problem.Unavailable.Errorf("the credential %s is not set; run `behest credential set %[1]s`", name)
-				return ""
-			}
-			return secret
-		})
+	return func(_ context.Context, setting string) (string, error) {
+		filled, err := credential.Fill(setting, v.Secrets(names))
 		if err != nil {
-			return "", err
+			return "", problem.Unavailable.Errorf("%w", err)
 		}
 		return filled, nil
 	}
@@ -211,15 +203,10 @@ func (v *Vault) openLogin(name string, text []byte) error {
 // learnLogin forgets all of a login's secrets but these and the last, or each refresh would slow the scrubber.
 func (v *Vault) learnLogin(name string, l login) {
 	v.mu.Lock()
-	recent := map[string]bool{}
-	for _, secret := range v.logins[name].Secrets {
-		for _, form := range forms(secret) {
-			recent[form] = true
-		}
-	}
-	maps.DeleteFunc(v.forms, func(form, mark string) bool { return mark == "[secret "+name+"]" && !recent[form] })
+	last := v.logins[name].Secrets
 	v.logins[name] = l
 	v.mu.Unlock()
+	v.scrubber.Forget(credential.Mark(name), last)
 	for _, secret := range l.Secrets {
 		v.learn(name, secret)
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"behest/internal/kernel/credential"
 	"behest/internal/ledger"
 	"behest/internal/problem"
 	"behest/internal/secret/keys"
@@ -71,7 +72,7 @@ func TestSecretsAreEncryptedAtRest(t *testing.T) {
 
 func TestAResolverKnowsOnlyItsOwnNames(t *testing.T) {
 	h := newHome(t, "bank", "$1 credential://erp", "bank-2", "second", "erp", "not for the bank")
-	resolve := h.Resolver(Named("Bearer credential://bank", "credential://unset"))
+	resolve := h.Resolver(credential.Named("Bearer credential://bank", "credential://unset"))
 	expect := func(setting, want string) {
 		t.Helper()
 		if got, err := resolve(t.Context(), setting); got != want || (problem.Of(err) == problem.Unavailable) != (want == "") {

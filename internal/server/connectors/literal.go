@@ -1,4 +1,4 @@
-package server
+package connectors
 
 import (
 	"behest/internal/cli/importer"
@@ -6,7 +6,7 @@ import (
 )
 
 // concealLiterals keeps a secret that the operator wrote into a connector's settings out of results and of the ledger.
-func (s *Server) concealLiterals(c *load.Connector) {
+func (b *Builder) concealLiterals(c *load.Connector) {
 	var settings []map[string]string
 	switch {
 	case c.MCP != nil:
@@ -19,7 +19,7 @@ func (s *Server) concealLiterals(c *load.Connector) {
 	for _, named := range settings {
 		for name, text := range named {
 			if secret := importer.Literal(name, text); secret != "" {
-				s.vault.Conceal(secret)
+				b.Secrets.Conceal(secret)
 			}
 		}
 	}

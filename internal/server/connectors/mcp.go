@@ -1,4 +1,4 @@
-package server
+package connectors
 
 import (
 	"os"
@@ -17,9 +17,9 @@ const (
 )
 
 // confine turns the options of a command into those that start it in its sandbox.
-func (s *Server) confine(m *load.MCP, o *mcp.Options) (err error) {
+func (b *Builder) confine(m *load.MCP, o *mcp.Options) (err error) {
 	o.Args = append([]string{UpstreamCommand, value.Text(m.Sandbox), m.Dir, m.Command}, m.Args...)
-	o.Dir, o.Env = "", map[string]string{"BEHEST_HOME": string(s.options.Home)}
+	o.Dir, o.Env = "", map[string]string{"BEHEST_HOME": string(b.Home)}
 	for name, setting := range m.Env {
 		o.Env[UpstreamPrefix+name] = setting
 	}
@@ -27,15 +27,15 @@ func (s *Server) confine(m *load.MCP, o *mcp.Options) (err error) {
 	return err
 }
 
-func (s *Server) upstream(name string, m *load.MCP, o mcp.Options) (connector.Connector, error) {
+func (b *Builder) upstream(name string, m *load.MCP, o mcp.Options) (connector.Connector, error) {
 	if m.Auth != nil {
-		return s.protect(name, m.URL, m.Auth, o.Resolve, func(token bearer) (connector.Connector, error) {
+		return b.protect(name, m.URL, m.Auth, o.Resolve, func(token bearer) (connector.Connector, error) {
 			o.Bearer = token
 			return mcp.New(o), nil
 		})
 	}
 	if m.Sandbox != nil {
-		if err := s.confine(m, &o); err != nil {
+		if err := b.confine(m, &o); err != nil {
 			return nil, err
 		}
 	}

@@ -1,4 +1,4 @@
-package server
+package connectors
 
 import (
 	"context"
@@ -11,7 +11,6 @@ import (
 	"behest/internal/load"
 	"behest/internal/secret/granttoken"
 	"behest/internal/secret/oauth"
-	"behest/internal/store"
 )
 
 // bearer gives a connector the token for a request, other than the one that was rejected.
@@ -27,8 +26,8 @@ type protected struct {
 	terms *granttoken.Terms
 }
 
-func (s *Server) protect(name, url string, a *load.Auth, resolve connector.Resolver, build func(bearer) (connector.Connector, error)) (_ connector.Connector, err error) {
-	p := &protected{keeper: s.keeper, loans: s.loans, upstream: oauth.Upstream{Name: name, URL: url, ClientID: a.ClientID, Issuer: a.Issuer, Scopes: a.Scopes, Params: a.Params,
+func (b *Builder) protect(name, url string, a *load.Auth, resolve connector.Resolver, build func(bearer) (connector.Connector, error)) (_ connector.Connector, err error) {
+	p := &protected{keeper: b.Keeper, loans: b.GrantTokens, upstream: oauth.Upstream{Name: name, URL: url, ClientID: a.ClientID, Issuer: a.Issuer, Scopes: a.Scopes, Params: a.Params,
 		Direct: a.Direct, Endpoints: oauth.Endpoints(a.Endpoints), Resource: a.Resource, Unattended: a.Unattended,
 		Secret: func(ctx context.Context) (string, error) { return resolve(ctx, a.ClientSecret) }}}
 	if err := p.upstream.Check(); err != nil {
@@ -41,14 +40,13 @@ func (s *Server) protect(name, url string, a *load.Auth, resolve connector.Resol
 	return p, err
 }
 
-// protectedBy is nil unless there is a connector of that name that uses OAuth.
-func (s *Server) protectedBy(name string) *protected {
-	w := s.worlds.look().connectors[name]
-	if w == nil {
-		return nil
+// LoginOf gives the upstream to which a connector logs in, if it uses OAuth.
+func LoginOf(c connector.Connector) (upstream oauth.Upstream, usesOAuth bool) {
+	p, ok := c.(*protected)
+	if !ok {
+		return oauth.Upstream{}, false
 	}
-	p, _ := w.Connector.(*protected)
-	return p
+	return p.upstream, true
 }
 
 // callKey holds, in the context of each request that a call makes, that call.
@@ -113,32 +111,4 @@ func (p *protected) Editions() connector.Editions {
 		return announcer.Editions()
 	}
 	return connector.Editions{}
-}
-
-// lender is the book of loans as the gate may use it: it can end a token, and never read one.
-type lender struct {
-	*granttoken.Store
-	worlds *worlds
-}
-
-func (l lender) Loans(q store.Querier, tree string) (loans []gate.Loan, err error) {
-	all, err := l.Of(q, tree)
-	for _, one := range all {
-		loans = append(loans, gate.Loan{ID: one.ID, Connector: one.Connector, Ops: one.Ops, Probe: one.Probe, ProbeArgs: one.ProbeArgs})
-	}
-	return loans, err
-}
-
-func (l lender) Recall(ctx context.Context, tree string, loan gate.Loan) error {
-	var present *oauth.Upstream
-	if w := l.worlds.look().connectors[loan.Connector]; w != nil {
-		if p, ok := w.Connector.(*protected); ok {
-			present = &p.upstream
-		}
-	}
-	err := l.Store.Recall(ctx, tree, loan.ID, present)
-	if errors.Is(err, oauth.ErrNoRevocation) {
-		return gate.ErrNoRevocation
-	}
-	return err
 }

@@ -1,4 +1,4 @@
-package server
+package connectors
 
 import (
 	"behest/internal/connector"
@@ -6,8 +6,8 @@ import (
 	"behest/internal/load"
 )
 
-func (s *Server) buildHTTP(name string, c *load.Connector, resolve connector.Resolver) (connector.Connector, error) {
-	options := http.Options{URL: c.HTTP.URL, Headers: c.HTTP.Headers, OpenAPI: c.HTTP.OpenAPI, Resolve: resolve, Scrub: s.vault.Scrub,
+func (b *Builder) buildHTTP(name string, c *load.Connector, resolve connector.Resolver) (connector.Connector, error) {
+	options := http.Options{URL: c.HTTP.URL, Headers: c.HTTP.Headers, OpenAPI: c.HTTP.OpenAPI, Resolve: resolve, Scrub: b.Secrets.Scrub,
 		Routes: map[string]http.Route{}, Settings: map[string]http.Settings{}}
 	for op, r := range c.HTTP.Routes {
 		options.Settings[op] = http.Settings{KeyHeader: r.KeyHeader, FailsWhen: r.FailsWhen, ResponseHeaders: r.ResponseHeaders}
@@ -20,7 +20,7 @@ func (s *Server) buildHTTP(name string, c *load.Connector, resolve connector.Res
 		return http.New(options)
 	}
 	if c.HTTP.Auth != nil {
-		return s.protect(name, c.HTTP.URL, c.HTTP.Auth, resolve, build)
+		return b.protect(name, c.HTTP.URL, c.HTTP.Auth, resolve, build)
 	}
 	return build(nil)
 }

@@ -1,4 +1,4 @@
-package server
+package connectors
 
 import (
 	"behest/internal/connector"
@@ -6,7 +6,7 @@ import (
 	"behest/internal/load"
 )
 
-func (s *Server) buildModel(m *load.Model, resolve connector.Resolver) connector.Connector {
+func (b *Builder) buildModel(m *load.Model, resolve connector.Resolver) connector.Connector {
 	return model.New(model.Options{API: m.API, URL: m.URL, Name: m.Name, Key: m.Key, Headers: m.Headers, Format: m.Format, Body: m.Body,
-		Resolve: resolve, Secrets: model.Secrets{Scrub: s.vault.Scrub, Unfinished: s.vault.Unfinished}})
+		Resolve: resolve, Secrets: model.Secrets{Scrub: b.Secrets.Scrub, Unfinished: b.Secrets.Unfinished}})
 }
