@@ -6,7 +6,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION
-RUN CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags "-s -w -X behest/internal/door/api.release=${VERSION}" -o /behest ./cmd/behest
+RUN CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags "-s -w -X behest/internal/door/api/wire.release=${VERSION}" -o /behest ./cmd/behest
 
 FROM debian:13-slim
 RUN apt-get update && apt-get install --yes --no-install-recommends bubblewrap ca-certificates && rm -rf /var/lib/apt/lists/* \

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/record/entry"
 	"behest/internal/server"
 	"behest/internal/server/home"
@@ -46,5 +46,5 @@ func (h *house) warning(path string) string {
 		h.Fatal(err)
 	}
 	defer response.Body.Close()
-	return response.Header.Get(api.WarningHeader)
+	return response.Header.Get(wire.WarningHeader)
 }

@@ -5,15 +5,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/schemas"
 )
 
 func (a *app) version() *cobra.Command {
 	return command("version", "Print this program's version", func([]string) error {
 		platform := runtime.GOOS + "/" + runtime.GOARCH
-		a.present(map[string]string{"version": api.Version(), "go": runtime.Version(), "platform": platform}, func() {
-			linef(a.out, "behest %s, built with %s for %s", api.Version(), runtime.Version(), platform)
+		a.present(map[string]string{"version": wire.Version(), "go": runtime.Version(), "platform": platform}, func() {
+			linef(a.out, "behest %s, built with %s for %s", wire.Version(), runtime.Version(), platform)
 		})
 		return nil
 	})

@@ -15,14 +15,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"behest/internal/audit/report"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/record/tree"
 	"behest/internal/sandbox"
 	"behest/internal/sandbox/process"
 )
 
 // withAgent lets a command take `-- AGENT…` after its own arguments, and fills in what it was given.
-func withAgent(c *cobra.Command, given *api.Attachment) {
+func withAgent(c *cobra.Command, given *wire.Attachment) {
 	own, do := c.Args, c.RunE
 	before := func(c *cobra.Command, args []string) []string {
 		if dash := c.ArgsLenAtDash(); dash > 0 {
@@ -49,13 +49,13 @@ func withAgent(c *cobra.Command, given *api.Attachment) {
 }
 
 // attach runs an agent in a run until it exits.
-func (a *app) attach(run report.Run, how api.Attachment) error {
+func (a *app) attach(run report.Run, how wire.Attachment) error {
 	if !run.Live() {
 		return a.follow(run, true)
 	} else if !how.Unconfined && !strings.HasPrefix(a.url, "http://") {
 		return usage("a sandbox's bridge reaches only a server at an http:// address")
 	}
-	attached, err := ask[api.Attached](a, at("POST /runs/%s/attach", run.Run), how)
+	attached, err := ask[wire.Attached](a, at("POST /runs/%s/attach", run.Run), how)
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (a *app) attach(run report.Run, how api.Attachment) error {
 	supervisor := &app{client: a.client}
 	ctx, end := process.Supervise(ctx, nil, func(context.Context) error { return supervisor.mayGoOn(run.Run, how.Unconfined) })
 	code, err := start(ctx)
-	exit := api.Exit{Code: code, Stopped: fmt.Sprintf("%.500s", process.Stopped(ctx))}
+	exit := wire.Exit{Code: code, Stopped: fmt.Sprintf("%.500s", process.Stopped(ctx))}
 	switch {
 	case exit.Stopped != "":
 		linef(a.errs, "behest: the agent was stopped: %s", exit.Stopped)
@@ -100,8 +100,8 @@ func (a *app) attach(run report.Run, how api.Attachment) error {
 
 // mayGoOn gives an [process.Stop] if the server says that a run's agent is to be ended, or refuses to say.
 func (a *app) mayGoOn(id string, unconfined bool) error {
-	answer, err := ask[api.Supervision](a, at("GET /runs/%s/supervision?unconfined=%s", id, strconv.FormatBool(unconfined)), nil)
-	if refusal, ok := errors.AsType[*api.Error](err); ok && refuses(refusal.Status) {
+	answer, err := ask[wire.Supervision](a, at("GET /runs/%s/supervision?unconfined=%s", id, strconv.FormatBool(unconfined)), nil)
+	if refusal, ok := errors.AsType[*wire.Error](err); ok && refuses(refusal.Status) {
 		return &process.Stop{Why: "the server refuses its supervisor: " + refusal.Message}
 	}
 	if answer.Stop != "" {
@@ -122,7 +122,7 @@ func textIfTerminal(to io.Writer) io.Writer {
 	return to
 }
 
-func (a *app) detach(id string, exit api.Exit) error {
+func (a *app) detach(id string, exit wire.Exit) error {
 	run, err := ask[report.Run](a, at("POST /runs/%s/detach", id), exit)
 	if errors.Is(err, errUnreachable) && a.connect() == nil {
 		run, err = ask[report.Run](a, at("POST /runs/%s/detach", id), exit)

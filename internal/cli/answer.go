@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"behest/internal/audit/report"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/value"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -98,7 +98,7 @@ func (a *app) requests() *cobra.Command {
 
 // answered says what came of an answer, and gives its state.
 func (a *app) answered(verb, past, id string, body any) (string, error) {
-	out, err := ask[api.Answered](a, at("POST /requests/%s/%s", id, verb), body)
+	out, err := ask[wire.Answered](a, at("POST /requests/%s/%s", id, verb), body)
 	if err != nil {
 		return "", err
 	}
@@ -141,7 +141,7 @@ func printReasons(to io.Writer, reasons []report.Reason) {
 const noteUsage = "`TEXT` for the agent and the record"
 
 func (a *app) approve() *cobra.Command {
-	var approval api.Approval
+	var approval wire.Approval
 	var permits string
 	c := command("approve ID", "Say yes to a request; Behest carries out the held call, once", func(args []string) error {
 		if permits != "" {
@@ -172,7 +172,7 @@ func (a *app) approve() *cobra.Command {
 }
 
 func (a *app) deny() *cobra.Command {
-	var note api.Note
+	var note wire.Note
 	c := command("deny ID", "Say no to a request", func(args []string) error {
 		_, err := a.answered("deny", "Denied", args[0], note)
 		return err
@@ -182,7 +182,7 @@ func (a *app) deny() *cobra.Command {
 }
 
 func (a *app) answer() *cobra.Command {
-	var answer api.Answer
+	var answer wire.Answer
 	var result string
 	var fields []string
 	c := command("answer ID [TEXT]", "Answer a question, or say what became of a call in doubt", func(args []string) error {

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"behest/internal/audit/report"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/server/home"
@@ -100,7 +100,7 @@ func save(path string, export io.Reader) (verdict ledger.Verification, err error
 
 func (a *app) checkpoint() *cobra.Command {
 	return command("checkpoint", "Print a signed checkpoint, to keep elsewhere for `verify --checkpoint`", func([]string) error {
-		return do(a, "GET /checkpoint", nil, func(c api.Checkpoint) { fmt.Fprint(a.out, c.Checkpoint) })
+		return do(a, "GET /checkpoint", nil, func(c wire.Checkpoint) { fmt.Fprint(a.out, c.Checkpoint) })
 	})
 }
 

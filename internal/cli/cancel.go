@@ -6,11 +6,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"behest/internal/audit/report"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 )
 
 func (a *app) cancel() *cobra.Command {
-	var ending api.Ending
+	var ending wire.EndRequest
 	c := command("cancel RUN", "End a run early; its held calls are dropped, and its steps compensated", func(args []string) error {
 		run, err := ask[report.Run](a, at("POST /runs/%s/cancel", args[0]), ending)
 		if err != nil {

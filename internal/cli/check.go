@@ -9,15 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/value"
 	"behest/internal/learn/bounds"
 	"behest/internal/record/act"
 )
 
 func (a *app) check() *cobra.Command {
-	return taskCommand("check", "Check a task, and show what it would grant and the most it could do", func(task api.Task) error {
-		return do(a, "POST /check", task, func(checked api.Checked) {
+	return taskCommand("check", "Check a task, and show what it would grant and the most it could do", func(task wire.Task) error {
+		return do(a, "POST /check", task, func(checked wire.CheckedTask) {
 			linef(a.out, "%s", checked.Purpose)
 			for i, m := range checked.Budget {
 				if at := slices.IndexFunc(checked.Most.Unknown, func(gap bounds.Gap) bool { return gap.Meter == m.Meter }); at >= 0 {
@@ -41,7 +41,7 @@ func (a *app) check() *cobra.Command {
 	})
 }
 
-func (a *app) printSandbox(checked api.Checked) {
+func (a *app) printSandbox(checked wire.CheckedTask) {
 	s := cmp.Or(checked.Sandbox, &act.Sandbox{})
 	rows := slices.DeleteFunc([][]string{{"", "reads", nearby(strings.Join(s.Read, ", "))}, {"", "writes", nearby(strings.Join(s.Write, ", "))},
 		{"", "variables", strings.Join(slices.Sorted(maps.Keys(s.Env)), ", ")}, {"", "resumes with", strings.Join(checked.Resume, " ")}},

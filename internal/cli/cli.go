@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/problem"
 	"behest/internal/server/home"
 )
@@ -68,7 +68,7 @@ func Main(args []string, stdin *os.File, stdout, stderr io.Writer) int {
 		a.json = a.json || slices.Contains(args, "--json")
 		err = usage("%s\nSee `%s --help`.", strings.ReplaceAll(strings.TrimSpace(err.Error()), "\t", "  "), command.CommandPath())
 	}
-	failure := api.ErrorOf(err)
+	failure := wire.ErrorOf(err)
 	if failure.Problems != nil {
 		for _, p := range failure.Problems {
 			fmt.Fprintln(a.errs, oneLine(nearby(p.String())))
@@ -88,7 +88,7 @@ func Main(args []string, stdin *os.File, stdout, stderr io.Writer) int {
 func (a *app) root() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
-		Use: "behest", Version: api.Version(), SilenceErrors: true, SilenceUsage: true,
+		Use: "behest", Version: wire.Version(), SilenceErrors: true, SilenceUsage: true,
 		Long: "Behest runs AI agents' work without giving any agent standing authority.\n\n" +
 			"A command that finds no server starts one. BEHEST_HOME names the home folder (default ~/.behest);\n" +
 			"BEHEST_URL and BEHEST_TOKEN name another server or person.\n" +

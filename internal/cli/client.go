@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/value"
 	"behest/internal/load"
 	"behest/internal/server/home"
@@ -66,14 +66,14 @@ func (a *app) send(request string, in any) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w at %s: %w", errUnreachable, a.url, errors.Unwrap(err))
 	}
-	if warning := response.Header.Get(api.WarningHeader); warning != "" {
+	if warning := response.Header.Get(wire.WarningHeader); warning != "" {
 		fmt.Fprintln(a.errs, "warning:", warning)
 	}
 	if response.StatusCode == http.StatusOK {
 		return response.Body, nil
 	}
 	defer response.Body.Close()
-	failure := &api.Error{}
+	failure := &wire.Error{}
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20))
 	_ = value.Decode(text, failure)
 	failure.Status, failure.Message = response.StatusCode, cmp.Or(failure.Message, a.url+" answered "+response.Status)
@@ -112,10 +112,10 @@ func at(request string, names ...string) string {
 }
 
 // readFile reads a file for the server, with those that it refers to. Its folder is resolved, since `files` follows no link.
-func readFile(path string) (api.File, error) {
+func readFile(path string) (wire.File, error) {
 	text, err := load.Read(path)
 	if err != nil {
-		return api.File{}, usage("%w; give the path of a YAML or JSON file", err)
+		return wire.File{}, usage("%w; give the path of a YAML or JSON file", err)
 	}
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err == nil {
@@ -125,5 +125,5 @@ func readFile(path string) (api.File, error) {
 	if _, tooMany := file.Gather(); tooMany != nil {
 		err = usage("%w", tooMany)
 	}
-	return api.File{File: file.Path, Base64: text, Others: file.Others}, err
+	return wire.File{File: file.Path, Base64: text, Others: file.Others}, err
 }

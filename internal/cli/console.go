@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"behest/internal/auth/session"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 )
 
 func (a *app) console() *cobra.Command {
@@ -17,9 +17,9 @@ func (a *app) console() *cobra.Command {
 		if logout && (open || args[0] != "") {
 			return usage("--logout goes alone")
 		} else if logout {
-			return do(a, "DELETE /console/sessions", nil, func(p api.Named) { linef(a.out, "Ended every console session and link of %s.", p.Name) })
+			return do(a, "DELETE /console/sessions", nil, func(p wire.Named) { linef(a.out, "Ended every console session and link of %s.", p.Name) })
 		}
-		link, err := ask[api.Link](a, "POST /console/links", api.Destination{ID: args[0]})
+		link, err := ask[wire.ConsoleLink](a, "POST /console/links", wire.LinkDestination{ID: args[0]})
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 )
 
 func (a *app) credential() *cobra.Command {
@@ -18,21 +18,21 @@ func (a *app) credential() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return do(a, at("PUT /credentials/%s", args[0]), api.Secret{Secret: secret, Rotation: rotation}, func(api.Named) {
+		return do(a, at("PUT /credentials/%s", args[0]), wire.Secret{Secret: secret, Rotation: rotation}, func(wire.Named) {
 			linef(a.out, "Stored. Refer to it in behest.yaml as credential://%s", args[0])
 		})
 	})
 	set.Long = set.Short + ".\n\nReplacing a secret suspends the permits on each connector that uses it, unless --rotation is given."
 	set.Flags().BoolVar(&rotation, "rotation", false, "this is a routine replacement for the same account, so suspend nothing")
 	list := command("list", "Name the credentials", func([]string) error {
-		return do(a, "GET /credentials", nil, func(all []api.Named) {
+		return do(a, "GET /credentials", nil, func(all []wire.Named) {
 			for _, credential := range all {
 				linef(a.out, "%s", credential.Name)
 			}
 		})
 	})
 	remove := command("remove NAME", "Delete a credential", func(args []string) error {
-		return do(a, at("DELETE /credentials/%s", args[0]), nil, func(api.Named) { linef(a.out, "Removed %s.", args[0]) })
+		return do(a, at("DELETE /credentials/%s", args[0]), nil, func(wire.Named) { linef(a.out, "Removed %s.", args[0]) })
 	})
 	return family("credential", "Keep the secrets that connectors use", set, list, remove)
 }

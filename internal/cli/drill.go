@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/learn/drill"
 	"behest/internal/record/entry"
 )
 
 func (a *app) drill() *cobra.Command {
-	var order api.DrillOrder
+	var order wire.DrillRequest
 	var count int
 	c := command("drill", "Practise on past requests, some altered to be wrong; no answer has any effect", func([]string) error {
 		if count < 1 {
@@ -32,7 +32,7 @@ func (a *app) drill() *cobra.Command {
 	c.Flags().StringVar(&order.Kind, "kind", "", "practise one `KIND`: "+strings.Join(drill.Kinds, ", ")+" (default: the most neglected)")
 	c.Flags().IntVar(&count, "count", len(drill.Kinds), "at a terminal, stop after `N` drills")
 	c.AddCommand(command("answer ID ANSWER", "Answer a drill, and see whether that was right", func(args []string) error {
-		result, err := ask[drill.Result](a, at("POST /drills/%s/answer", args[0]), api.DrillAnswer{Answer: strings.ToLower(args[1])})
+		result, err := ask[drill.Result](a, at("POST /drills/%s/answer", args[0]), wire.DrillAnswer{Answer: strings.ToLower(args[1])})
 		if err != nil {
 			return err
 		}
@@ -45,7 +45,7 @@ func (a *app) drill() *cobra.Command {
 }
 
 // practise asks one drill after another. One that is left unanswered comes again next time.
-func (a *app) practise(order api.DrillOrder, count int) error {
+func (a *app) practise(order wire.DrillRequest, count int) error {
 	lines, answered, right := bufio.NewScanner(a.stdin), 0, 0
 	for ; answered < count; answered++ {
 		d, err := ask[drill.Drill](a, "POST /drills", order)
@@ -57,7 +57,7 @@ func (a *app) practise(order api.DrillOrder, count int) error {
 		if answer == "" {
 			break
 		}
-		result, err := ask[drill.Result](a, at("POST /drills/%s/answer", d.ID), api.DrillAnswer{Answer: answer})
+		result, err := ask[drill.Result](a, at("POST /drills/%s/answer", d.ID), wire.DrillAnswer{Answer: answer})
 		if err != nil {
 			return err
 		} else if result.Right {

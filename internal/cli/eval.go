@@ -7,14 +7,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"behest/internal/audit/report"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/value"
 	"behest/internal/learn/eval"
 	"behest/internal/record/tree"
 )
 
 func (a *app) eval() *cobra.Command {
-	var order api.EvalOrder
+	var order wire.EvalRequest
 	var budget []string
 	c := command("eval FILE", "Try a changed task's or file's Acts on labelled envelopes, and say what got better and worse", func(args []string) (err error) {
 		if _, err := os.Stat(args[0]); err != nil && strings.HasPrefix(args[0], "run_") {

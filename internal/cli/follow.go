@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"behest/internal/audit/report"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -42,7 +42,7 @@ func (a *app) follow(run report.Run, noWait bool) (err error) {
 	if !a.json {
 		linef(a.errs, "%s: %s", run.Run, run.Purpose)
 	}
-	if status, err := ask[api.Status](a, "GET /status", nil); err == nil && status.Paused && run.EndedAt.IsZero() {
+	if status, err := ask[wire.Status](a, "GET /status", nil); err == nil && status.Paused && run.EndedAt.IsZero() {
 		if linef(a.errs, "The server is paused, so %s waits for `behest unpause`.", run.Run); noWait {
 			a.present(run, func() {})
 			return exitWaiting

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"behest/internal/cli/importer"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/server/home"
 )
 
@@ -73,12 +73,12 @@ func (a *app) furnish(done *initialised) error {
 	_, noConfig := os.Lstat(done.Config)
 	if noConfig != nil && a.home.Used() {
 		// The rules of a deleted file stay in force, and a new one would end them.
-		diagnosis, err := ask[api.Diagnosis](a, "GET /doctor", nil)
+		diagnosis, err := ask[wire.Diagnosis](a, "GET /doctor", nil)
 		if err != nil {
 			return err
 		}
 		for _, f := range diagnosis.Checks {
-			if f.Check == api.ConfigCheck && f.State != api.OK {
+			if f.Check == wire.ConfigCheck && f.State != wire.OK {
 				return usage("%s is missing, and a new one would replace the version in force; restore it, or write {} there to start afresh", done.Config)
 			}
 		}

@@ -12,7 +12,7 @@ import (
 
 	"behest/internal/audit/report"
 	"behest/internal/cli/importer"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/constraint"
 	"behest/internal/load"
 	"behest/internal/server/home"
@@ -31,7 +31,7 @@ func (a *app) initFrom(done *initialised, dir, from string) error {
 	if _, err := a.operationsOf(nil); err != nil {
 		return err
 	}
-	stored, err := ask[[]api.Named](a, "GET /credentials", nil)
+	stored, err := ask[[]wire.Named](a, "GET /credentials", nil)
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (a *app) initFrom(done *initialised, dir, from string) error {
 			if c.Wanted != "" {
 				continue
 			}
-			if _, err := ask[api.Named](a, at("PUT /credentials/%s", c.Name), api.Secret{Secret: c.Secret}); err != nil {
+			if _, err := ask[wire.Named](a, at("PUT /credentials/%s", c.Name), wire.Secret{Secret: c.Secret}); err != nil {
 				return err
 			}
 		}
@@ -135,7 +135,7 @@ func (a *app) operationsOf(connectors []*importer.Connector) ([][]report.Operati
 		}
 		asking.Go(func() {
 			ops, err := ask[[]report.Operation](a, at("GET /operations?match=%s", c.Name), nil)
-			if all[i] = ops; err != nil && api.ErrorOf(err).Status != http.StatusNotFound {
+			if all[i] = ops; err != nil && wire.ErrorOf(err).Status != http.StatusNotFound {
 				errs[i] = err
 			}
 		})

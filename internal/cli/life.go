@@ -9,14 +9,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"behest/internal/audit/report"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load"
 )
 
-func permitFlags(c *cobra.Command, s *api.Suspension) {
+func permitFlags(c *cobra.Command, s *wire.Suspension) {
 	c.Flags().StringArrayVar(&s.Permits, "permit", nil, "only the permit with this `NAME`; may be repeated")
 	c.Flags().StringVar(&s.Note.Note, "note", "", "why, for the record")
 }
@@ -36,7 +36,7 @@ func (a *app) printSuspended(r report.Run) {
 }
 
 func (a *app) suspend() *cobra.Command {
-	var s api.Suspension
+	var s wire.Suspension
 	c := command("suspend RUN", "Stop a grant, or some of its permits, until a person renews them", func(args []string) error {
 		return do(a, at("POST /runs/%s/suspend", args[0]), s, a.printSuspended)
 	})
@@ -51,14 +51,14 @@ func (a *app) amend() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return do(a, at("POST /runs/%s/amend", args[0]), api.Amendment{InputText: texts}, a.printSuspended)
+		return do(a, at("POST /runs/%s/amend", args[0]), wire.Amendment{InputText: texts}, a.printSuspended)
 	})
 	c.Flags().StringArrayVar(&inputs, "input", nil, "an input's new value, as `NAME=VALUE`; may be repeated")
 	return c
 }
 
 func (a *app) renew() *cobra.Command {
-	var r api.Renewing
+	var r wire.RenewRequest
 	var limits []string
 	var look, yes bool
 	c := command("renew RUN", "Reconsider the permits that have stopped, or named ones; see what changed, and narrow them", func(args []string) error {
@@ -84,7 +84,7 @@ func (a *app) renew() *cobra.Command {
 		} else if !yes && !a.json && isTerminal(a.stdin) && !a.confirm("Renew?") {
 			return exitFailed
 		}
-		return do(a, at("POST /runs/%s/renew", args[0]), r, func(done api.Renewed) {
+		return do(a, at("POST /runs/%s/renew", args[0]), r, func(done wire.Renewed) {
 			fmt.Fprintln(a.out, "\nRenewed. No use and no budget is given back.")
 			a.printStates(done.Permits)
 		})
@@ -137,17 +137,17 @@ func (a *app) printErasure(e report.Erasure) {
 func (a *app) settle() *cobra.Command {
 	return command("settle EFFECT happened|not-happened", "Say what became of a write that is in doubt, or that failed without proof", func(args []string) error {
 		said := strings.ReplaceAll(strings.ToLower(args[1]), "_", "-")
-		return do(a, at("POST /effects/%s/settle", args[0]), api.Settlement{Value: said}, func(report.Run) { linef(a.out, "Recorded %s as %s.", args[0], said) })
+		return do(a, at("POST /effects/%s/settle", args[0]), wire.Settlement{Value: said}, func(report.Run) { linef(a.out, "Recorded %s as %s.", args[0], said) })
 	})
 }
 
 func (a *app) accountEvent() *cobra.Command {
-	var event api.AccountEvent
+	var event wire.AccountEvent
 	c := command("account-event CONNECTOR KIND", "Suspend every permit on a connector whose account has changed", func(args []string) error {
 		if event.Kind = strings.ReplaceAll(strings.ToLower(args[1]), "-", "_"); !slices.Contains(ledger.AccountEvents, event.Kind) {
 			return usage("%q is no kind of account event; %s", args[1], load.Suggest(event.Kind, ledger.AccountEvents))
 		}
-		return do(a, at("POST /connectors/%s/events", args[0]), event, func(done api.Announced) {
+		return do(a, at("POST /connectors/%s/events", args[0]), event, func(done wire.AccountEventResult) {
 			linef(a.out, "Recorded. The permits on %s are suspended in %s.", done.Connector, plural(len(done.Runs), "run"))
 			for _, run := range done.Runs {
 				linef(a.out, "  behest renew %s", run)

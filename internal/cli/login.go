@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/secret/oauth"
 )
 
@@ -29,7 +29,7 @@ func (a *app) login() *cobra.Command {
 		if byName {
 			redirect = strings.Replace(redirect, "127.0.0.1", "localhost", 1)
 		}
-		page, err := ask[api.Visit](a, at("POST /connectors/%s/login", args[0]), api.Visit{URL: redirect})
+		page, err := ask[wire.BrowserAddress](a, at("POST /connectors/%s/login", args[0]), wire.BrowserAddress{URL: redirect})
 		if err != nil {
 			return err
 		}
@@ -38,7 +38,7 @@ func (a *app) login() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return do(a, at("PUT /connectors/%s/login", args[0]), api.Arrival{Visit: api.Visit{URL: address}, Rotation: rotation}, func(made api.Login) {
+		return do(a, at("PUT /connectors/%s/login", args[0]), wire.LoginRedirect{BrowserAddress: wire.BrowserAddress{URL: address}, Rotation: rotation}, func(made wire.Login) {
 			linef(a.out, "Logged in to %s.", made.Name)
 			if !made.Ends.IsZero() {
 				linef(a.out, "The provider gave no refresh token, so this login ends at %s. For one that lasts, see docs/oauth.md.", made.Ends.Local().Format("2006-01-02 15:04 MST"))
@@ -53,7 +53,7 @@ func (a *app) login() *cobra.Command {
 
 func (a *app) logout() *cobra.Command {
 	return command("logout CONNECTOR", "End a login, suspend the permits on its connector, and revoke its tokens", func(args []string) error {
-		out, err := ask[api.Logout](a, at("DELETE /connectors/%s/login", args[0]), nil)
+		out, err := ask[wire.Logout](a, at("DELETE /connectors/%s/login", args[0]), nil)
 		if err != nil {
 			return err
 		}

@@ -16,7 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/door/mcp"
 	"behest/internal/kernel/value"
 )
@@ -54,7 +54,7 @@ type message struct {
 
 func (a *app) mcp() *cobra.Command {
 	return command("mcp RUN", "Serve a run from `behest open` as an MCP server on standard input and output", func(args []string) error {
-		run, err := ask[api.Started](a, at("GET /runs/%s/connection", args[0]), nil)
+		run, err := ask[wire.IssuedRun](a, at("GET /runs/%s/connection", args[0]), nil)
 		if err != nil {
 			return err
 		}
@@ -125,7 +125,7 @@ func (b *bridge) relay(m message, line []byte) {
 
 func (b *bridge) post(m message, line []byte) (*http.Response, error) {
 	b.mu.Lock()
-	url, revision := b.url+api.MCPPath, cmp.Or(m.Params.Meta.Revision, b.revision)
+	url, revision := b.url+wire.MCPPath, cmp.Or(m.Params.Meta.Revision, b.revision)
 	b.mu.Unlock()
 	r, err := http.NewRequest(http.MethodPost, url, bytes.NewReader(line))
 	if err != nil {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/watch/notify"
 )
 
@@ -33,7 +33,7 @@ func (a *app) notify() *cobra.Command {
 		for _, t := range trials {
 			state := "sent"
 			if !t.OK {
-				state, err = api.Failed, exitFailed
+				state, err = wire.Failed, exitFailed
 			}
 			rows = append(rows, []string{state, t.Name, t.Error})
 		}
@@ -41,13 +41,13 @@ func (a *app) notify() *cobra.Command {
 		return err
 	})
 	secret := command("secret", "Print the secret that verifies this home's webhooks", func([]string) error {
-		return do(a, "GET /notify/secret", nil, func(s api.SigningSecret) { linef(a.out, "%s", s.Secret) })
+		return do(a, "GET /notify/secret", nil, func(s wire.SigningSecret) { linef(a.out, "%s", s.Secret) })
 	})
 	return family("notify", "Look at and try the receivers of notifications", list, test, secret)
 }
 
 func (a *app) metrics() *cobra.Command {
 	return family("metrics", "Let Prometheus scrape this server", command("token", "Print the token that opens /metrics, and nothing else", func([]string) error {
-		return do(a, "GET /metrics/token", nil, func(t api.ScrapeToken) { linef(a.out, "%s", t.Token) })
+		return do(a, "GET /metrics/token", nil, func(t wire.ScrapeToken) { linef(a.out, "%s", t.Token) })
 	}))
 }

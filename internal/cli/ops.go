@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"behest/internal/audit/report"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 )
 
 func (a *app) ops() *cobra.Command {
@@ -17,7 +17,7 @@ func (a *app) ops() *cobra.Command {
 		if accept && args[0] == "" {
 			return usage("--accept needs a connector or an operation")
 		} else if accept {
-			return do(a, "POST /operations/accept", api.Named{Name: args[0]}, func(ops []string) { linef(a.out, "Accepted %s.", strings.Join(ops, ", ")) })
+			return do(a, "POST /operations/accept", wire.Named{Name: args[0]}, func(ops []string) { linef(a.out, "Accepted %s.", strings.Join(ops, ", ")) })
 		}
 		return do(a, at("GET /operations?match=%s", args[0]), nil, func(ops []report.Operation) {
 			rows := [][]string{{"OPERATION", "EFFECT", "DESCRIPTION"}}

@@ -6,18 +6,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"behest/internal/auth/people"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/server/home"
 )
 
 func (a *app) person() *cobra.Command {
-	enrolled := func(p api.Enrolled) {
+	enrolled := func(p wire.PersonWithToken) {
 		if linef(a.out, "%s has the role %s.", p.Name, p.Role); p.Token != "" {
 			linef(a.out, "This token is shown only now. They act with:")
 			linef(a.out, "  export BEHEST_TOKEN=%s", p.Token)
 		}
 	}
-	var change api.Change
+	var change wire.PersonChange
 	add := command("add NAME", "Add a person, and print their token", func(args []string) error {
 		if change.Role == "" {
 			return usage("give --role: owner, or one that behest.yaml defines")
@@ -25,11 +25,11 @@ func (a *app) person() *cobra.Command {
 		return do(a, "POST /people", people.Person{Name: args[0], Role: change.Role}, enrolled)
 	})
 	set := command("set NAME", "Change a person's role, or replace their token", func(args []string) error {
-		status, err := ask[api.Status](a, "GET /status", nil)
+		status, err := ask[wire.Status](a, "GET /status", nil)
 		if err != nil {
 			return err
 		}
-		changed, err := ask[api.Enrolled](a, at("PATCH /people/%s", args[0]), change)
+		changed, err := ask[wire.PersonWithToken](a, at("PATCH /people/%s", args[0]), change)
 		if err != nil {
 			return err
 		}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/value"
 	"behest/internal/record/tree"
 )
@@ -61,7 +61,7 @@ func (f *follower) reply(text string, open bool) {
 		}
 	case r.Allows == "" && text != "":
 		raw, err := typed(text)
-		if verb, body = "answer", (api.Answer{Value: raw}); err != nil {
+		if verb, body = "answer", (wire.Answer{Value: raw}); err != nil {
 			verb = ""
 		}
 	case r.Allows != "" && slices.Contains([]string{"y", "yes"}, word):
@@ -71,7 +71,7 @@ func (f *follower) reply(text string, open bool) {
 	}
 	if verb == "" {
 		f.prompt()
-	} else if answered, err := ask[api.Answered](f.app, at("POST /requests/%s/%s", r.ID, verb), body); err != nil {
+	} else if answered, err := ask[wire.Answered](f.app, at("POST /requests/%s/%s", r.ID, verb), body); err != nil {
 		linef(f.errs, "%v", err)
 		f.prompt()
 	} else if f.asking = nil; answered.Request == r.ID && answered.State == tree.Waiting {
@@ -80,12 +80,12 @@ func (f *follower) reply(text string, open bool) {
 }
 
 // filled is the answer to a form. A field left empty is left out.
-func filled(form []field, texts []string) api.Answer {
+func filled(form []field, texts []string) wire.Answer {
 	fields := map[string]string{}
 	for i, f := range form {
 		if texts[i] != "" {
 			fields[f.name] = texts[i]
 		}
 	}
-	return api.Answer{Value: []byte(value.Text(fields))}
+	return wire.Answer{Value: []byte(value.Text(fields))}
 }

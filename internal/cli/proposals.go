@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/learn/proposal"
 )
 
@@ -28,7 +28,7 @@ func (a *app) proposals() *cobra.Command {
 			}
 		})
 	})
-	var yes api.Acceptance
+	var yes wire.Acceptance
 	accept := command("accept ID", "Accept a proposal, and print the edit for the task's file", func(args []string) error {
 		return do(a, at("POST /proposals/%s/accept", args[0]), yes, func(v proposal.Answer) {
 			if linef(a.out, "Accepted: %s.", headline(v.Proposal)); len(v.Applied) > 0 {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load"
@@ -18,7 +18,7 @@ import (
 )
 
 func (a *app) revoke() *cobra.Command {
-	var r api.Revocation
+	var r wire.Revocation
 	c := command("revoke RUN", "End a grant, or some of its permits, for good, and print the receipt", func(args []string) error {
 		signed, err := ask[receipt.Signed](a, at("POST /runs/%s/revoke", args[0]), r)
 		if err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"behest/internal/audit/replay"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/value"
 )
 
@@ -56,7 +56,7 @@ func (a *app) replay() *cobra.Command {
 	return c
 }
 
-func (f replayFlags) request(runs []string) (r api.Replay, err error) {
+func (f replayFlags) request(runs []string) (r wire.ReplayRequest, err error) {
 	switch period := f.since != "" || f.until != ""; {
 	case len(runs) == 0 && !f.all && !period && f.export == "":
 		return r, usage("give a RUN, --all, or a period with --since and --until")
@@ -69,9 +69,9 @@ func (f replayFlags) request(runs []string) (r api.Replay, err error) {
 	if r.Since, err = pastTime("--since", f.since); err == nil {
 		r.Until, err = pastTime("--until", f.until)
 	}
-	for path, file := range map[*string]**api.File{&f.task: &r.Task, &f.config: &r.Config} {
+	for path, file := range map[*string]**wire.File{&f.task: &r.Task, &f.config: &r.Config} {
 		if *path != "" && err == nil {
-			*file = &api.File{}
+			*file = &wire.File{}
 			**file, err = readFile(*path)
 		}
 	}
@@ -102,7 +102,7 @@ func pastTime(flag, text string) (time.Time, error) {
 	return time.Now().Add(-ago), nil
 }
 
-func (a *app) replayExport(f replayFlags, request api.Replay) (*replay.Replayed, error) {
+func (a *app) replayExport(f replayFlags, request wire.ReplayRequest) (*replay.Replayed, error) {
 	q, err := request.Query()
 	if err != nil {
 		return nil, err

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/server"
 	"behest/internal/server/home"
 	"behest/internal/watch/telemetry"
@@ -38,7 +38,7 @@ func (a *app) serve() *cobra.Command {
 			return err
 		}
 		go keepLean(signalled)
-		slog.Info("serving", "url", s.URL, "version", api.Version(), "paused", options.Paused)
+		slog.Info("serving", "url", s.URL, "version", wire.Version(), "paused", options.Paused)
 		a.present(home.Address{URL: s.URL, PID: os.Getpid()}, func() {
 			if linef(a.out, "Behest serves %s at %s", a.home, cmp.Or(s.SecureURL, s.URL)); s.AgentURL != "" {
 				linef(a.out, "Agents reach it at %s", s.AgentURL)
@@ -65,7 +65,7 @@ func (a *app) serve() *cobra.Command {
 
 func (a *app) unpause() *cobra.Command {
 	return command("unpause", "Let a server that was started with --paused work", func([]string) error {
-		return do(a, "POST /unpause", nil, func(api.Status) { linef(a.out, "Work goes on.") })
+		return do(a, "POST /unpause", nil, func(wire.Status) { linef(a.out, "Work goes on.") })
 	})
 }
 
@@ -76,7 +76,7 @@ func (a *app) stop() *cobra.Command {
 			a.present(map[string]bool{"stopped": false}, func() { linef(a.out, "No server is running.") })
 			return nil
 		}
-		status, err := ask[api.Status](a, "POST /stop", nil)
+		status, err := ask[wire.Status](a, "POST /stop", nil)
 		if err != nil {
 			return err
 		}
@@ -94,7 +94,7 @@ func (a *app) stop() *cobra.Command {
 
 func (a *app) doctor() *cobra.Command {
 	return command("doctor", "Try all that Behest depends on, and say how to mend it", func([]string) error {
-		diagnosis, err := ask[api.Diagnosis](a, "GET /doctor", nil)
+		diagnosis, err := ask[wire.Diagnosis](a, "GET /doctor", nil)
 		if err != nil {
 			return err
 		}
@@ -103,9 +103,9 @@ func (a *app) doctor() *cobra.Command {
 			for line := range strings.SplitSeq(f.Detail, "\n") {
 				rows = append(rows, []string{f.State, f.Check, line})
 			}
-			if f.State == api.Failed && f.Check == api.ConfigCheck {
+			if f.State == wire.Failed && f.Check == wire.ConfigCheck {
 				err = exitUsage
-			} else if f.State == api.Failed && err == nil {
+			} else if f.State == wire.Failed && err == nil {
 				err = exitFailed
 			}
 		}

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/value"
 	"behest/internal/server/home"
 )
@@ -75,9 +75,9 @@ func (a *app) spawn() (failed <-chan error, err error) {
 	result := make(chan error, 1)
 	go func() {
 		text, _ := io.ReadAll(said)
-		failure, ended := &api.Error{}, server.Wait()
+		failure, ended := &wire.Error{}, server.Wait()
 		if value.Decode(text, failure) != nil || strings.TrimSpace(failure.Message) == "" {
-			failure = &api.Error{Status: http.StatusInternalServerError, Message: fmt.Sprintf("the server ended as it started (%v); see %s", ended, path)}
+			failure = &wire.Error{Status: http.StatusInternalServerError, Message: fmt.Sprintf("the server ended as it started (%v); see %s", ended, path)}
 		}
 		result <- failure
 	}()

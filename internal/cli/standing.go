@@ -8,16 +8,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/value"
 	"behest/internal/standing"
 )
 
 func (a *app) key() *cobra.Command {
-	var terms api.Terms
-	add := taskCommand("add", "Make a key with which a backend issues this one task in your name", func(task api.Task) error {
+	var terms wire.KeyOrScheduleRequest
+	add := taskCommand("add", "Make a key with which a backend issues this one task in your name", func(task wire.Task) error {
 		terms.Task = task
-		return do(a, "POST /keys", terms, func(key api.Added) {
+		return do(a, "POST /keys", terms, func(key wire.AddedKeyOrSchedule) {
 			table(a.out, [][]string{{"key", key.Name}, {"url", key.URL}, {"token", key.Token}})
 			fmt.Fprintf(a.out, "\nThe token is shown only now. It issues the task as it is at this moment; --input values given here are fixed.\n"+
 				"With the token in $TOKEN, and the task's other inputs in \"input\":\n\n"+
@@ -29,9 +29,9 @@ func (a *app) key() *cobra.Command {
 }
 
 func (a *app) schedule() *cobra.Command {
-	var terms api.Terms
+	var terms wire.KeyOrScheduleRequest
 	var every, zone string
-	add := taskCommand("add", "Issue a task on a timetable, in your name", func(task api.Task) error {
+	add := taskCommand("add", "Issue a task on a timetable, in your name", func(task wire.Task) error {
 		if terms.Task = task; (every == "") == (terms.Cron == "") {
 			return usage(`give one of --cron "0 9 * * MON-FRI" and --every 1h`)
 		} else if d, err := value.ParseDuration(every); every != "" && (err != nil || d < time.Second) {
@@ -42,7 +42,7 @@ func (a *app) schedule() *cobra.Command {
 		if zone != "" {
 			terms.Cron = "CRON_TZ=" + zone + " " + terms.Cron
 		}
-		return do(a, "POST /schedules", terms, func(s api.Added) {
+		return do(a, "POST /schedules", terms, func(s wire.AddedKeyOrSchedule) {
 			linef(a.out, "The schedule %s first issues the task, as it is now, at %s.", s.Name, when(s.Next))
 		})
 	})
@@ -63,7 +63,7 @@ func timetable(cron string) string {
 	return cron
 }
 
-func (a *app) standingFamily(kind, short string, add *cobra.Command, terms *api.Terms) *cobra.Command {
+func (a *app) standingFamily(kind, short string, add *cobra.Command, terms *wire.KeyOrScheduleRequest) *cobra.Command {
 	add.Flags().StringVar(&terms.Name, "name", "", "its `NAME` (default: the task file's)")
 	list := command("list", "List your "+kind+"s, or as an owner all", func([]string) error {
 		return do(a, "GET /"+kind+"s", nil, func(all []standing.Standing) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/learn/suggest"
 )
 
@@ -19,7 +19,7 @@ func (a *app) suggest() *cobra.Command {
 		dir, _ := os.Getwd()
 		dir, _ = filepath.EvalSymlinks(dir)
 		var failed error
-		err := do(a, "POST /suggest", api.Suggest{Runs: runs, Dir: dir}, func(s suggest.Suggestion) {
+		err := do(a, "POST /suggest", wire.SuggestRequest{Runs: runs, Dir: dir}, func(s suggest.Suggestion) {
 			// The steps are as their author wrote them, and an escape would change a tab in a script.
 			to := a.raw
 			if isTerminal(os.Stdout) {

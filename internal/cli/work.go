@@ -6,14 +6,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"behest/internal/audit/report"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 )
 
 // taskCommand is a command that takes a task file and its inputs.
-func taskCommand(use, short string, with func(api.Task) error) *cobra.Command {
+func taskCommand(use, short string, with func(wire.Task) error) *cobra.Command {
 	var inputs []string
 	c := command(use+" TASK", short, func(args []string) (err error) {
-		var task api.Task
+		var task wire.Task
 		if task.InputText, err = pairs("--input", inputs); err != nil {
 			return err
 		}
@@ -27,10 +27,10 @@ func taskCommand(use, short string, with func(api.Task) error) *cobra.Command {
 }
 
 // issueCommand is a taskCommand that starts a run.
-func (a *app) issueCommand(use, short string, order *api.Order, with func(api.Started) error) *cobra.Command {
-	c := taskCommand(use, short, func(task api.Task) error {
+func (a *app) issueCommand(use, short string, order *wire.IssueRequest, with func(wire.IssuedRun) error) *cobra.Command {
+	c := taskCommand(use, short, func(task wire.Task) error {
 		order.Task = task
-		started, err := ask[api.Started](a, "POST /runs", order)
+		started, err := ask[wire.IssuedRun](a, "POST /runs", order)
 		if err != nil {
 			return err
 		}
@@ -52,9 +52,9 @@ func (a *app) issueCommand(use, short string, order *api.Order, with func(api.St
 
 func (a *app) run() *cobra.Command {
 	var noWait bool
-	var how api.Attachment
-	order := &api.Order{}
-	c := a.issueCommand("run", "Issue a task, and follow its steps or run an agent in it", order, func(started api.Started) error {
+	var how wire.Attachment
+	order := &wire.IssueRequest{}
+	c := a.issueCommand("run", "Issue a task, and follow its steps or run an agent in it", order, func(started wire.IssuedRun) error {
 		switch {
 		case len(how.Command) > 0:
 			return a.attach(started.Run, how)
@@ -75,7 +75,7 @@ func (a *app) run() *cobra.Command {
 
 func (a *app) resume() *cobra.Command {
 	var failed, noWait bool
-	var how api.Attachment
+	var how wire.Attachment
 	c := command("resume RUN", "Follow a run again, or give it a new agent; --failed first revives it", func(args []string) error {
 		request := map[bool]string{false: "GET /runs/%s", true: "POST /runs/%s/resume"}[failed]
 		run, err := ask[report.Run](a, at(request, args[0]), nil)
@@ -99,7 +99,7 @@ func (a *app) resume() *cobra.Command {
 }
 
 func (a *app) signal() *cobra.Command {
-	var signal api.Signal
+	var signal wire.Signal
 	var data string
 	c := command("signal RUN NAME", "Tell a run of an outside event", func(args []string) (err error) {
 		signal.Name = args[1]
@@ -114,7 +114,7 @@ func (a *app) signal() *cobra.Command {
 }
 
 func (a *app) open() *cobra.Command {
-	return a.issueCommand("open", "Issue a task for an agent that connects over MCP", &api.Order{Agent: true}, func(s api.Started) error {
+	return a.issueCommand("open", "Issue a task for an agent that connects over MCP", &wire.IssueRequest{Agent: true}, func(s wire.IssuedRun) error {
 		if s.Sandbox != nil {
 			linef(a.errs, "warning: the task's sandbox does not bind an agent that connects by itself; `behest run TASK -- AGENT` confines one")
 		}
@@ -138,7 +138,7 @@ func (a *app) finish() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return do(a, at("POST /runs/%s/finish", args[0]), api.Ending{Output: raw}, a.ended)
+		return do(a, at("POST /runs/%s/finish", args[0]), wire.EndRequest{Output: raw}, a.ended)
 	})
 	c.Flags().StringVar(&output, "output", "", "the run's result: `TEXT`, or a JSON object or list")
 	return c

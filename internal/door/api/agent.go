@@ -2,46 +2,23 @@ package api
 
 import (
 	"behest/internal/audit/report"
+	"behest/internal/door/api/wire"
 	"behest/internal/problem"
-	"behest/internal/record/act"
 )
-
-// Attachment is an agent's process, about to start.
-type Attachment struct {
-	Command    []string `json:"command" minItems:"1" maxItems:"1000"`
-	Unconfined bool     `json:"unconfined,omitempty"`
-}
-
-// Attached is what that process is to be given.
-type Attached struct {
-	Token   string      `json:"token"`
-	Sandbox act.Sandbox `json:"sandbox"`
-}
-
-// Exit is how an agent's process ended.
-type Exit struct {
-	Code    int    `json:"code"`
-	Stopped string `json:"stopped,omitempty" maxLength:"2000" doc:"Why its supervisor ended it, if that did."`
-}
-
-// Supervision is what the supervisor of an agent's process asks every second.
-type Supervision struct {
-	Stop string `json:"stop,omitempty" doc:"Why the agent is to be ended. Absent while it may go on."`
-}
 
 func (p *Parts) agentRoutes() {
 	route(p, "GET /runs/{run}/connection", "connect-run", "Give a run's MCP address and token, which marks its agent as unconfined", p.connection)
 	route(p, "POST /runs/{run}/attach", "attach-agent", "Record that an agent's process starts in a run", func(c caller, in *struct {
 		ByRun
-		Body Attachment
-	}) (Attached, error) {
+		Body wire.Attachment
+	}) (wire.Attached, error) {
 		sandbox, err := p.Coordinator.Attach(c, c.Person, in.Run, in.Body.Command, in.Body.Unconfined)
-		return Attached{p.People.RunToken(in.Run), sandbox}, err
+		return wire.Attached{p.People.RunToken(in.Run), sandbox}, err
 	})
 	route(p, "GET /runs/{run}/supervision", "supervise-agent", "Say whether that process may go on", p.supervision)
 	route(p, "POST /runs/{run}/detach", "detach-agent", "Record that it has exited, and end the run unless that waits", func(c caller, in *struct {
 		ByRun
-		Body Exit
+		Body wire.Exit
 	}) (report.Run, error) {
 		said := ""
 		if in.Body.Stopped != "" {
@@ -54,12 +31,12 @@ func (p *Parts) agentRoutes() {
 func (p *Parts) supervision(c caller, in *struct {
 	ByRun
 	Unconfined bool `query:"unconfined" doc:"The agent has no sandbox, and so none of the task's folders."`
-}) (Supervision, error) {
+}) (wire.Supervision, error) {
 	why, err := p.Coordinator.AgentMustStop(c, in.Run, !in.Unconfined)
-	return Supervision{Stop: why}, err
+	return wire.Supervision{Stop: why}, err
 }
 
-func (p *Parts) connection(c caller, in *ByRun) (Started, error) {
+func (p *Parts) connection(c caller, in *ByRun) (wire.IssuedRun, error) {
 	run, err := p.show(c, in.Run)
 	if err == nil && (run.Workflow || run.Erased) {
 		err = problem.Usage.Errorf("%s is not a run for an agent; `behest open` starts one", in.Run)
@@ -67,5 +44,5 @@ func (p *Parts) connection(c caller, in *ByRun) (Started, error) {
 		_, err = p.Coordinator.Attach(c, c.Person, in.Run, nil, true)
 		run.Unconfined = run.Unconfined || run.Live()
 	}
-	return Started{Run: run, URL: p.Gate.World().Config.ForAgents(c.origin) + MCPPath, Token: p.People.RunToken(in.Run)}, err
+	return wire.IssuedRun{Run: run, URL: p.Gate.World().Config.ForAgents(c.origin) + wire.MCPPath, Token: p.People.RunToken(in.Run)}, err
 }

@@ -1,5 +1,5 @@
-// Package api is the authenticated HTTP API, and the shapes of its JSON. The
-// command line is one of its clients. Start at [Register].
+// Package api is the authenticated HTTP API. The shapes of its JSON are in package wire,
+// and package client calls it. Start at [Register].
 package api
 
 import (
@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net/http"
 	"reflect"
-	"runtime/debug"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -20,20 +19,16 @@ import (
 	"behest/internal/auth/access"
 	"behest/internal/auth/people"
 	"behest/internal/auth/session"
+	"behest/internal/door/api/wire"
 	"behest/internal/gate"
 	"behest/internal/kernel/value"
 	"behest/internal/learn/drill"
 	"behest/internal/learn/eval"
 	"behest/internal/learn/proposal"
 	"behest/internal/ledger"
-	"behest/internal/load"
-	"behest/internal/problem"
 	"behest/internal/run"
 	"behest/internal/standing"
 )
-
-// MCPPath is where agents connect.
-const MCPPath = "/mcp"
 
 // maxBody bounds a task in base64, with the files that it refers to and its inputs.
 const maxBody = 8 << 20
@@ -56,7 +51,7 @@ type Parts struct {
 	Unpause     func(ctx context.Context, by string) error
 	// Ring looks at all that is due, given no tree.
 	Ring   func(ctx context.Context, tree string) error
-	Doctor func(context.Context) []Finding
+	Doctor func(context.Context) []wire.Finding
 	// Config says what is wrong with the operator's file, and whether an earlier version is in force.
 	Config func() (accepted bool, err error)
 	Watchers
@@ -71,49 +66,6 @@ type Credentials interface {
 	Remove(ctx context.Context, by, name string) error
 }
 
-// release is set by the linker, in `make dist`.
-var release string
-
-// Version is that of this build.
-func Version() string {
-	if release != "" {
-		return release
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
-}
-
-// Error is the body of every answer that is not a success.
-type Error struct {
-	Status   int           `json:"status"`
-	Message  string        `json:"error"`
-	Problems load.Problems `json:"problems,omitempty" doc:"What is wrong with a file, line by line."`
-}
-
-func (e *Error) Error() string { return e.Message }
-
-// GetStatus is the HTTP status.
-func (e *Error) GetStatus() int { return e.Status }
-
-var statuses = map[problem.Kind]int{
-	problem.Internal: http.StatusInternalServerError, problem.Usage: http.StatusBadRequest, problem.Unauthenticated: http.StatusUnauthorized,
-	problem.Forbidden: http.StatusForbidden, problem.NotFound: http.StatusNotFound, problem.Conflict: http.StatusConflict,
-	problem.Unavailable: http.StatusServiceUnavailable,
-}
-
-// ErrorOf gives any error its status.
-func ErrorOf(err error) *Error {
-	if e, ok := errors.AsType[*Error](err); ok {
-		return e
-	}
-	if problems, ok := errors.AsType[load.Problems](err); ok {
-		return &Error{http.StatusUnprocessableEntity, problems.Error(), problems}
-	}
-	return &Error{Status: statuses[problem.Of(err)], Message: err.Error()}
-}
-
 func init() {
 	huma.NewError = func(status int, message string, causes ...error) huma.StatusError {
 		for _, cause := range causes {
@@ -122,7 +74,7 @@ func init() {
 				message += "; " + detail.Location + ": " + detail.Message
 			}
 		}
-		return &Error{Status: status, Message: message}
+		return &wire.Error{Status: status, Message: message}
 	}
 }
 
@@ -168,7 +120,7 @@ func operationOf(pattern, id, summary string) huma.Operation {
 	method, path, _ := strings.Cut(pattern, " ")
 	action := access.Action(pattern)
 	return huma.Operation{
-		Method: method, Path: "/v1" + path, OperationID: id, Summary: summary,
+		Method: method, Path: wire.APIPath + path, OperationID: id, Summary: summary,
 		Description:  "Open to " + action.Who().String() + ".",
 		MaxBodyBytes: maxBody,
 		Metadata:     map[string]any{actionKey: action},
@@ -186,10 +138,10 @@ func route[In, Out any](p *Parts, pattern, id, summary string, handle func(calle
 		if err == nil {
 			return &body[Out]{out}, nil
 		}
-		if ErrorOf(err).Status == http.StatusInternalServerError && ctx.Err() == nil {
+		if wire.ErrorOf(err).Status == http.StatusInternalServerError && ctx.Err() == nil {
 			slog.Error("a request failed", "route", pattern, "error", err)
 		}
-		return nil, ErrorOf(err)
+		return nil, wire.ErrorOf(err)
 	})
 }
 

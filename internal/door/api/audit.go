@@ -9,15 +9,10 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"behest/internal/audit/report"
+	"behest/internal/door/api/wire"
 	"behest/internal/ledger"
 	"behest/internal/record/entry"
 )
-
-// Checkpoint is a signed statement of the whole ledger so far, to keep elsewhere.
-type Checkpoint struct {
-	Checkpoint string `json:"checkpoint"`
-	PublicKey  string `json:"public_key"`
-}
 
 func (p *Parts) auditRoutes() {
 	route(p, "GET /runs/{run}/log", "read-log", "Read a page of the entries of a run's tree; an empty page is the end", p.log)
@@ -26,9 +21,9 @@ func (p *Parts) auditRoutes() {
 	}) (ledger.Verification, error) {
 		return p.Ledger.Verify(c, *optional(in.Body)), nil
 	})
-	route(p, "GET /checkpoint", "get-checkpoint", "Seal the ledger, and give its checkpoint", func(c caller, _ *none) (Checkpoint, error) {
+	route(p, "GET /checkpoint", "get-checkpoint", "Seal the ledger, and give its checkpoint", func(c caller, _ *none) (wire.Checkpoint, error) {
 		signed, err := p.Ledger.Seal(c)
-		return Checkpoint{signed, p.Ledger.PublicKey()}, err
+		return wire.Checkpoint{signed, p.Ledger.PublicKey()}, err
 	})
 	export := operationOf("GET /export", "export-ledger", "Export the ledger as JSON Lines, ending with a checkpoint")
 	export.Responses = map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{"application/jsonl": {}}}}
@@ -73,7 +68,7 @@ func (p *Parts) export(ctx context.Context, in *struct {
 	Payloads bool `query:"payloads" default:"true"`
 }) (*huma.StreamResponse, error) {
 	if _, err := p.Ledger.Seal(ctx); err != nil {
-		return nil, ErrorOf(err)
+		return nil, wire.ErrorOf(err)
 	}
 	return &huma.StreamResponse{Body: func(to huma.Context) {
 		to.SetHeader("Content-Type", "application/jsonl")

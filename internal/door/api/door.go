@@ -12,6 +12,7 @@ import (
 	"behest/internal/audit/why"
 	"behest/internal/auth/access"
 	"behest/internal/auth/people"
+	"behest/internal/door/api/wire"
 	"behest/internal/ledger"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
@@ -42,7 +43,7 @@ type callerKey struct{}
 func (p *Parts) door(ctx huma.Context, next func(huma.Context)) {
 	c, err := p.admit(callerOf(ctx))
 	if err != nil {
-		status := ErrorOf(err).Status
+		status := wire.ErrorOf(err).Status
 		if status == http.StatusUnauthorized {
 			ctx.SetHeader("WWW-Authenticate", "Bearer")
 		}

@@ -5,23 +5,14 @@ import (
 
 	"behest/internal/auth/access"
 	"behest/internal/auth/people"
+	"behest/internal/door/api/wire"
 	"behest/internal/learn/drill"
 	"behest/internal/problem"
 )
 
-// DrillOrder asks for a drill.
-type DrillOrder struct {
-	Kind string `json:"kind,omitempty" doc:"The kind of request. The default is the one that the caller has neglected most."`
-}
-
-// DrillAnswer is one of the answers that a drill lists.
-type DrillAnswer struct {
-	Answer string `json:"answer"`
-}
-
 func (p *Parts) drillRoutes() {
 	route(p, "POST /drills", "next-drill", "Give a request to practise on; it is the same one until it is answered", func(c caller, in *struct {
-		Body *DrillOrder
+		Body *wire.DrillRequest
 	}) (drill.Drill, error) {
 		return p.Drills.Next(c, c.Person, optional(in.Body).Kind)
 	})
@@ -30,7 +21,7 @@ func (p *Parts) drillRoutes() {
 	})
 	route(p, "POST /drills/{id}/answer", "answer-drill", "Score an answer to a drill, which has no other effect", func(c caller, in *struct {
 		ByID
-		Body DrillAnswer
+		Body wire.DrillAnswer
 	}) (drill.Result, error) {
 		return p.Drills.Answer(c, c.Person, in.ID, in.Body.Answer)
 	})

@@ -9,63 +9,11 @@ import (
 
 	"behest/internal/audit/report"
 	"behest/internal/auth/people"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/operation"
 	"behest/internal/load"
 	"behest/internal/problem"
 )
-
-// Status is the server, and who is asking.
-type Status struct {
-	Version string        `json:"version"`
-	PID     int           `json:"pid"`
-	Paused  bool          `json:"paused"`
-	Person  people.Person `json:"person"`
-}
-
-// Finding is the result of one of the doctor's checks.
-type Finding struct {
-	Check  string `json:"check"`
-	State  string `json:"state" enum:"ok,warning,failed"`
-	Detail string `json:"detail"`
-}
-
-// The states of a finding, and the check of the operator's file.
-const (
-	OK      = "ok"
-	Warning = "warning"
-	Failed  = "failed"
-
-	ConfigCheck = "configuration"
-)
-
-// Diagnosis is all of the doctor's checks.
-type Diagnosis struct {
-	OK     bool      `json:"ok" doc:"No check failed."`
-	Checks []Finding `json:"checks"`
-}
-
-// Secret is a credential's value.
-type Secret struct {
-	Secret   string `json:"secret"`
-	Rotation bool   `json:"rotation,omitempty" doc:"It is a routine replacement for the same account, so no permit is suspended."`
-}
-
-// Enrolled is a person, with their token if it was just made.
-type Enrolled struct {
-	people.Person
-	Token string `json:"token,omitempty"`
-}
-
-// Change is what to change about a person.
-type Change struct {
-	Role     string `json:"role,omitempty"`
-	NewToken bool   `json:"new_token,omitempty"`
-}
-
-// Named is a thing that is known by its name alone.
-type Named struct {
-	Name string `json:"name"`
-}
 
 // ByName is a path's last part.
 type ByName struct {
@@ -74,57 +22,59 @@ type ByName struct {
 
 func (p *Parts) homeRoutes() {
 	route(p, "GET /status", "status", "Say who is asking, and what answers", p.status)
-	route(p, "POST /stop", "stop", "Stop the server", func(c caller, _ *none) (Status, error) {
+	route(p, "POST /stop", "stop", "Stop the server", func(c caller, _ *none) (wire.Status, error) {
 		defer p.Stop()
 		return p.status(c, nil)
 	})
-	route(p, "POST /unpause", "unpause", "Let a paused server work", func(c caller, _ *none) (Status, error) {
+	route(p, "POST /unpause", "unpause", "Let a paused server work", func(c caller, _ *none) (wire.Status, error) {
 		if err := p.Unpause(c, c.Name); err != nil {
-			return Status{}, err
+			return wire.Status{}, err
 		}
 		status, _ := p.status(c, nil)
 		return status, p.Ring(c, "")
 	})
-	route(p, "GET /doctor", "doctor", "Try all that the server depends on", func(c caller, _ *none) (Diagnosis, error) {
+	route(p, "GET /doctor", "doctor", "Try all that the server depends on", func(c caller, _ *none) (wire.Diagnosis, error) {
 		checks := p.Doctor(c)
-		return Diagnosis{!slices.ContainsFunc(checks, func(f Finding) bool { return f.State == Failed }), checks}, nil
+		return wire.Diagnosis{!slices.ContainsFunc(checks, func(f wire.Finding) bool { return f.State == wire.Failed }), checks}, nil
 	})
 	route(p, "GET /operations", "list-operations", "List operations", p.operations)
-	route(p, "POST /operations/accept", "accept-operations", "Accept a changed operation, or all of a connector's", func(c caller, in *body[Named]) ([]string, error) {
+	route(p, "POST /operations/accept", "accept-operations", "Accept a changed operation, or all of a connector's", func(c caller, in *body[wire.Named]) ([]string, error) {
 		return p.Gate.Accept(c, c.Name, in.Body.Name)
 	})
 
-	route(p, "GET /credentials", "list-credentials", "Name the credentials", func(caller, *none) ([]Named, error) {
-		all := []Named{}
+	route(p, "GET /credentials", "list-credentials", "Name the credentials", func(caller, *none) ([]wire.Named, error) {
+		all := []wire.Named{}
 		for _, name := range p.Credentials.Names() {
-			all = append(all, Named{name})
+			all = append(all, wire.Named{name})
 		}
 		return all, nil
 	})
 	route(p, "PUT /credentials/{name}", "set-credential", "Store a credential", func(c caller, in *struct {
 		ByName
-		Body Secret
-	}) (Named, error) {
-		return Named{in.Name}, p.Credentials.Set(c, c.Name, in.Name, in.Body.Secret, in.Body.Rotation)
+		Body wire.Secret
+	}) (wire.Named, error) {
+		return wire.Named{in.Name}, p.Credentials.Set(c, c.Name, in.Name, in.Body.Secret, in.Body.Rotation)
 	})
-	route(p, "DELETE /credentials/{name}", "remove-credential", "Delete a credential", func(c caller, in *ByName) (Named, error) {
-		return Named{in.Name}, p.Credentials.Remove(c, c.Name, in.Name)
+	route(p, "DELETE /credentials/{name}", "remove-credential", "Delete a credential", func(c caller, in *ByName) (wire.Named, error) {
+		return wire.Named{in.Name}, p.Credentials.Remove(c, c.Name, in.Name)
 	})
 
-	route(p, "GET /people", "list-people", "List people", func(caller, *none) ([]people.Person, error) { return p.People.List() })
+	route(p, "GET /people", "list-people", "List people", p.listPeople)
 	route(p, "POST /people", "add-person", "Add a person, and give their token", p.addPerson)
 	route(p, "PATCH /people/{name}", "change-person", "Change a person's role or token", p.changePerson)
-	route(p, "POST /people/{name}/disable", "disable-person", "End a person's token and keys, and suspend their grants", func(c caller, in *ByName) (people.Person, error) {
-		return p.People.Disable(c, c.Name, in.Name, true)
+	route(p, "POST /people/{name}/disable", "disable-person", "End a person's token and keys, and suspend their grants", func(c caller, in *ByName) (wire.Person, error) {
+		person, err := p.People.Disable(c, c.Name, in.Name, true)
+		return personOf(person), err
 	})
-	route(p, "POST /people/{name}/enable", "enable-person", "Let a disabled person act again; their grants still need renewal", func(c caller, in *ByName) (people.Person, error) {
-		return p.People.Disable(c, c.Name, in.Name, false)
+	route(p, "POST /people/{name}/enable", "enable-person", "Let a disabled person act again; their grants still need renewal", func(c caller, in *ByName) (wire.Person, error) {
+		person, err := p.People.Disable(c, c.Name, in.Name, false)
+		return personOf(person), err
 	})
 }
 
-func (p *Parts) status(c caller, _ *none) (Status, error) {
+func (p *Parts) status(c caller, _ *none) (wire.Status, error) {
 	p.Gate.World() // It learns of another node's pause.
-	return Status{Version(), os.Getpid(), p.Gate.Paused.Load(), c.Person}, nil
+	return wire.Status{Version: wire.Version(), PID: os.Getpid(), Paused: p.Gate.Paused.Load(), Person: personOf(c.Person)}, nil
 }
 
 func (p *Parts) operations(c caller, in *struct {
@@ -171,32 +121,57 @@ func (p *Parts) checkRole(role string) error {
 	return nil
 }
 
-func (p *Parts) addPerson(c caller, in *body[people.Person]) (Enrolled, error) {
-	added := Enrolled{people.Person{Name: in.Body.Name, Role: in.Body.Role}, people.NewToken()}
-	if err := p.checkRole(added.Role); err != nil {
-		return added, err
+func personOf(p people.Person) wire.Person {
+	return wire.Person{Name: p.Name, Role: p.Role, Disabled: p.Disabled}
+}
+
+func (p *Parts) listPeople(caller, *none) ([]wire.Person, error) {
+	everyone, err := p.People.List()
+	if err != nil {
+		return nil, err
+	}
+	list := []wire.Person{}
+	for _, person := range everyone {
+		list = append(list, personOf(person))
+	}
+	return list, nil
+}
+
+func (p *Parts) addPerson(c caller, in *body[wire.Person]) (wire.PersonWithToken, error) {
+	person := people.Person{Name: in.Body.Name, Role: in.Body.Role}
+	if err := p.checkRole(person.Role); err != nil {
+		return wire.PersonWithToken{}, err
 	}
 	// A rule's approvers are names of either sort.
-	if added.Name != added.Role && p.Gate.World().Config.Roles[added.Name] != nil {
-		return added, problem.Usage.Errorf("%q is the name of another role; choose another name", added.Name)
+	if person.Name != person.Role && p.Gate.World().Config.Roles[person.Name] != nil {
+		return wire.PersonWithToken{}, problem.Usage.Errorf("%q is the name of another role; choose another name", person.Name)
 	}
-	return added, p.People.Add(c, c.Name, added.Person, added.Token)
+	token := people.NewToken()
+	if err := p.People.Add(c, c.Name, person, token); err != nil {
+		return wire.PersonWithToken{}, err
+	}
+	return wire.PersonWithToken{Person: personOf(person), Token: token}, nil
 }
 
 func (p *Parts) changePerson(c caller, in *struct {
 	ByName
-	Body Change
-}) (changed Enrolled, err error) {
+	Body wire.PersonChange
+}) (wire.PersonWithToken, error) {
+	if in.Body.Role == "" && !in.Body.NewToken {
+		return wire.PersonWithToken{}, problem.Usage.Errorf("give a role, ask for a new token, or both")
+	}
 	if in.Body.Role != "" {
-		err = p.checkRole(in.Body.Role)
-	} else if !in.Body.NewToken {
-		err = problem.Usage.Errorf("give a role, ask for a new token, or both")
+		if err := p.checkRole(in.Body.Role); err != nil {
+			return wire.PersonWithToken{}, err
+		}
 	}
+	token := ""
 	if in.Body.NewToken {
-		changed.Token = people.NewToken()
+		token = people.NewToken()
 	}
-	if err == nil {
-		changed.Person, err = p.People.Change(c, c.Name, people.Person{Name: in.Name, Role: in.Body.Role}, changed.Token)
+	person, err := p.People.Change(c, c.Name, people.Person{Name: in.Name, Role: in.Body.Role}, token)
+	if err != nil {
+		return wire.PersonWithToken{}, err
 	}
-	return changed, err
+	return wire.PersonWithToken{Person: personOf(person), Token: token}, nil
 }

@@ -4,20 +4,13 @@ import (
 	"strings"
 
 	"behest/internal/audit/report"
+	"behest/internal/door/api/wire"
 	"behest/internal/gate"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 )
-
-// Inbox is the open requests that the caller may answer, in brief.
-type Inbox struct {
-	Open     int               `json:"open"`
-	Stamp    string            `json:"stamp" doc:"It changes when a request opens, closes or gains an approval."`
-	Offset   int               `json:"offset"`
-	Requests []ledger.Headline `json:"requests" doc:"Oldest first."`
-}
 
 type inboxQuery struct {
 	Offset int    `query:"offset" minimum:"0"`
@@ -30,13 +23,13 @@ func (p *Parts) inboxRoutes() {
 	route(p, "GET /requests/{id}", "show-request", "Show a request, open or closed, with the source of each value", p.dossier)
 }
 
-func (p *Parts) inbox(c caller, in *inboxQuery) (Inbox, error) {
+func (p *Parts) inbox(c caller, in *inboxQuery) (wire.Inbox, error) {
 	asks, err := p.Ledger.Asks()
 	rows, now, w := []ledger.Headline{}, p.Ledger.Now(), p.Gate.World()
 	for _, ask := range asks {
 		concerns, err := p.Gate.ConcernsAsk(c, w, c.Person, ask)
 		if err != nil && !unreadable(c, err) {
-			return Inbox{}, err
+			return wire.Inbox{}, err
 		}
 		if concerns && now.Before(ask.LapsesAt) {
 			rows = append(rows, ask.Headline)
@@ -49,7 +42,7 @@ func (p *Parts) inbox(c caller, in *inboxQuery) (Inbox, error) {
 			offset = i - i%in.Limit
 		}
 	}
-	return Inbox{len(rows), value.Digest(stamp.String()), offset, rows[offset:min(offset+in.Limit, len(rows))]}, err
+	return wire.Inbox{len(rows), value.Digest(stamp.String()), offset, rows[offset:min(offset+in.Limit, len(rows))]}, err
 }
 
 func (p *Parts) dossier(c caller, in *ByID) (d report.RequestDetail, err error) {

@@ -8,18 +8,12 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/value"
 	"behest/internal/learn/eval"
 	"behest/internal/problem"
 )
-
-// EvalOrder asks for a changed contract to be tried on labelled envelopes.
-type EvalOrder struct {
-	File
-	eval.Filter
-	Budget map[string]string `json:"budget,omitempty" doc:"The most that its model calls may use, by meter. The caller's role limits them too."`
-}
 
 func (p *Parts) invocationRoutes() {
 	route(p, "GET /invocations", "list-invocations", "List the invocations of Acts in the caller's runs, newest first",
@@ -57,7 +51,7 @@ func (p *Parts) selectable(c caller, f *eval.Filter) (err error) {
 	return err
 }
 
-func (p *Parts) eval(c caller, in *body[EvalOrder]) (eval.Report, error) {
+func (p *Parts) eval(c caller, in *body[wire.EvalRequest]) (eval.Report, error) {
 	// With no version in force, the model calls would go without the rules that the operator meant them to have.
 	if accepted, badConfig := p.Config(); badConfig != nil && !accepted {
 		return eval.Report{}, badConfig
@@ -70,7 +64,7 @@ func (p *Parts) eval(c caller, in *body[EvalOrder]) (eval.Report, error) {
 		}
 		budget[meter] = grant.Limit{Max: most}
 	}
-	file, err := in.Body.load()
+	file, err := in.Body.Load()
 	if err == nil {
 		err = p.selectable(c, &in.Body.Filter)
 	}
@@ -91,7 +85,7 @@ func (p *Parts) eval(c caller, in *body[EvalOrder]) (eval.Report, error) {
 func (p *Parts) envelopes(ctx context.Context, in *eval.Filter) (*huma.StreamResponse, error) {
 	c := ctx.Value(callerKey{}).(caller)
 	if err := p.selectable(c, in); err != nil {
-		return nil, ErrorOf(err)
+		return nil, wire.ErrorOf(err)
 	}
 	return &huma.StreamResponse{Body: func(to huma.Context) {
 		to.SetHeader("Content-Type", "application/jsonl")

@@ -1,11 +1,11 @@
 package api
 
 import (
-	"encoding/json"
 	"slices"
 	"time"
 
 	"behest/internal/audit/report"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load"
@@ -15,55 +15,10 @@ import (
 	"behest/internal/run"
 )
 
-// Suspension names permits; with none it is about the whole grant.
-type Suspension struct {
-	Note
-	Permits []string `json:"permits,omitempty" maxItems:"1000"`
-}
-
-// Renewing is a renewal, and what it takes off each of its permits.
-type Renewing struct {
-	Suspension
-	Times int    `json:"times,omitempty" minimum:"1" maximum:"1000000000" doc:"The most uses from now on."`
-	For   string `json:"for,omitempty" doc:"The longest that it lasts, such as 2h."`
-	Args  string `json:"args,omitempty" maxLength:"100000" doc:"Further constraints by argument, in YAML or JSON."`
-	Seen  int64  `json:"seen,omitempty" doc:"From the preview."`
-}
-
-// Renewed is a run after a renewal.
-type Renewed struct {
-	report.Run
-	Renewal report.Renewal `json:"renewal"`
-}
-
-// Amendment gives new values of some inputs.
-type Amendment struct {
-	Input     map[string]json.RawMessage `json:"input,omitempty"`
-	InputText map[string]string          `json:"input_text,omitempty"`
-}
-
-// AccountEvent is word that the account behind a connector has changed.
-type AccountEvent struct {
-	Note
-	Kind string `json:"kind" enum:"credential_reset,ownership_change,recovery,relationship_change"`
-}
-
-// Announced is what came of an account event.
-type Announced struct {
-	Connector string   `json:"connector"`
-	Kind      string   `json:"kind"`
-	Runs      []string `json:"runs" doc:"Up to 1,000 of the live runs that have permits on the connector."`
-}
-
-// Settlement says what became of a write that was left in doubt.
-type Settlement struct {
-	Value string `json:"value" enum:"happened,not-happened"`
-}
-
 func (p *Parts) lifeRoutes() {
 	route(p, "POST /runs/{run}/suspend", "suspend-grant", "Suspend a grant, or some of its permits", func(c caller, in *struct {
 		ByRun
-		Body *Suspension
+		Body *wire.Suspension
 	}) (report.Run, error) {
 		return p.then(c, in.Run, p.Coordinator.Suspend(c, c.Person, in.Run, optional(in.Body).Permits, optional(in.Body).Note.Note))
 	})
@@ -76,9 +31,9 @@ func (p *Parts) lifeRoutes() {
 	route(p, "POST /runs/{run}/renew", "renew-grant", "Renew named permits, or all that have stopped", p.renew)
 	route(p, "POST /runs/{run}/amend", "amend-run", "Change a run's inputs, and suspend the permits that depend on them", func(c caller, in *struct {
 		ByRun
-		Body Amendment
+		Body wire.Amendment
 	}) (report.Run, error) {
-		return p.then(c, in.Run, p.Coordinator.Amend(c, c.Person, in.Run, Task{Input: in.Body.Input, InputText: in.Body.InputText}.given()))
+		return p.then(c, in.Run, p.Coordinator.Amend(c, c.Person, in.Run, inputsOf(wire.Task{Input: in.Body.Input, InputText: in.Body.InputText})))
 	})
 	route(p, "POST /runs/{run}/erase", "erase-run", "Erase a tree that has ended", func(c caller, in *ByRun) (report.Erasure, error) {
 		if err := p.Coordinator.Erase(c, c.Person, in.Run); err != nil {
@@ -88,7 +43,7 @@ func (p *Parts) lifeRoutes() {
 	})
 	route(p, "POST /effects/{id}/settle", "settle-effect", "Say what became of a call that is in doubt", func(c caller, in *struct {
 		ByID
-		Body Settlement
+		Body wire.Settlement
 	}) (report.Run, error) {
 		return p.then(c, entry.RunID(entry.TreeOf(in.ID)), p.Gate.Settle(c, c.Person, in.ID, in.Body.Value))
 	})
@@ -125,8 +80,8 @@ func (p *Parts) renewal(c caller, id string, names []string) (r report.Renewal, 
 
 func (p *Parts) renew(c caller, in *struct {
 	ByRun
-	Body *Renewing
-}) (renewed Renewed, err error) {
+	Body *wire.RenewRequest
+}) (renewed wire.Renewed, err error) {
 	how := optional(in.Body)
 	r := run.Renewal{Permits: how.Permits, Note: how.Note.Note, Narrowing: load.Narrowing{Times: how.Times, Args: how.Args}, Seen: how.Seen}
 	if r.For, err = lasting(how.For); err == nil {
@@ -153,9 +108,9 @@ func lasting(text string) (time.Duration, error) {
 
 func (p *Parts) announce(c caller, in *struct {
 	ByName
-	Body AccountEvent
-}) (Announced, error) {
-	done := Announced{in.Name, in.Body.Kind, []string{}}
+	Body wire.AccountEvent
+}) (wire.AccountEventResult, error) {
+	done := wire.AccountEventResult{in.Name, in.Body.Kind, []string{}}
 	if known := p.Gate.World().Config.ConnectorNames(); !slices.Contains(known, in.Name) {
 		return done, problem.NotFound.Errorf("there is no connector %q; %s", in.Name, load.Suggest(in.Name, known))
 	}

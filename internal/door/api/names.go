@@ -9,6 +9,7 @@ import (
 	"behest/internal/audit/report"
 	"behest/internal/audit/stats"
 	"behest/internal/audit/why"
+	"behest/internal/door/api/wire"
 	"behest/internal/learn/bounds"
 	"behest/internal/learn/eval"
 	"behest/internal/learn/proposal"
@@ -39,6 +40,26 @@ var publishedNames = map[reflect.Type]string{
 	reflect.TypeFor[why.Decision]():         "Ruling",
 	reflect.TypeFor[why.PermitUse]():        "Passage",
 	reflect.TypeFor[bounds.Bounds]():        "Most",
+
+	reflect.TypeFor[wire.AccountEventResult]():   "Announced",
+	reflect.TypeFor[wire.AddedKeyOrSchedule]():   "Added",
+	reflect.TypeFor[wire.BrowserAddress]():       "Visit",
+	reflect.TypeFor[wire.CheckedTask]():          "Checked",
+	reflect.TypeFor[wire.ConsoleLink]():          "Link",
+	reflect.TypeFor[wire.DrillRequest]():         "DrillOrder",
+	reflect.TypeFor[wire.EndRequest]():           "Ending",
+	reflect.TypeFor[wire.EvalRequest]():          "EvalOrder",
+	reflect.TypeFor[wire.IssueRequest]():         "Order",
+	reflect.TypeFor[wire.IssuedRun]():            "Started",
+	reflect.TypeFor[wire.KeyOrScheduleRequest](): "Terms",
+	reflect.TypeFor[wire.LinkDestination]():      "Destination",
+	reflect.TypeFor[wire.LoginRedirect]():        "Arrival",
+	reflect.TypeFor[wire.PersonChange]():         "Change",
+	reflect.TypeFor[wire.PersonWithToken]():      "Enrolled",
+	reflect.TypeFor[wire.RenewRequest]():         "Renewing",
+	reflect.TypeFor[wire.ReplayRequest]():        "Replay",
+	reflect.TypeFor[wire.SuggestRequest]():       "Suggest",
+	reflect.TypeFor[wire.KeyOrSchedule]():        "Standing",
 }
 
 // schemaName names a type in the OpenAPI document. Huma refuses two types of one name.

@@ -7,6 +7,7 @@ import (
 
 	"behest/internal/audit/report"
 	"behest/internal/auth/access"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/problem"
@@ -18,12 +19,6 @@ import (
 
 // After a revocation has taken effect, its answer waits so long for sandboxes, connections and providers, or for compensations.
 const evidenceTime, compensationTime = 3 * time.Second, 30 * time.Second
-
-// Revocation names permits; with none it is about the whole grant.
-type Revocation struct {
-	Suspension
-	Compensate bool `json:"compensate,omitempty" doc:"Run the workflow's compensations first."`
-}
 
 func (p *Parts) receiptRoutes() {
 	route(p, "POST /runs/{run}/revoke", "revoke-grant", "Revoke a grant, or some of its permits, and give the receipt", p.revoke)
@@ -38,7 +33,7 @@ func (p *Parts) receiptRoutes() {
 
 func (p *Parts) revoke(c caller, in *struct {
 	ByRun
-	Body *Revocation
+	Body *wire.Revocation
 }) (signed receipt.Signed, err error) {
 	how, patience := optional(in.Body), evidenceTime
 	grown, stop := p.Ledger.Watch(entry.TreeOf(in.Run))

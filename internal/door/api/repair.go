@@ -1,14 +1,10 @@
 package api
 
 import (
+	"behest/internal/door/api/wire"
 	"behest/internal/gate"
 	"behest/internal/learn/proposal"
 )
-
-// Acceptance says where a proposal is to take effect now.
-type Acceptance struct {
-	Runs []string `json:"runs,omitempty" maxItems:"500" doc:"Live runs of its task. With none, the yes is only recorded."`
-}
 
 // ByProposal names a proposal in a path.
 type ByProposal struct {
@@ -24,7 +20,7 @@ func (p *Parts) repairRoutes() {
 	})
 	route(p, "POST /proposals/{id}/accept", "accept-proposal", "Accept a proposal, and apply it to live runs", func(c caller, in *struct {
 		ByProposal
-		Body *Acceptance
+		Body *wire.Acceptance
 	}) (proposal.Answer, error) {
 		return p.Proposals.Accept(c, c.Person, in.ID, optional(in.Body).Runs)
 	})

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"log/slog"
 	"slices"
 	"strings"
@@ -11,45 +10,13 @@ import (
 
 	"behest/internal/audit/report"
 	"behest/internal/auth/access"
+	"behest/internal/door/api/wire"
 	"behest/internal/gate"
 	"behest/internal/ledger"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 )
-
-// Note is what a person adds to an answer, for the agent and the record.
-type Note struct {
-	Note string `json:"note,omitempty" maxLength:"10000"`
-}
-
-// Approval is a yes, and what it adds to the grant.
-type Approval struct {
-	Note
-	Always  bool     `json:"always,omitempty" doc:"Add a permit for the same call."`
-	Free    []string `json:"free,omitempty" doc:"The arguments that it leaves open."`
-	Permits *File    `json:"permits,omitempty" doc:"Written permits to add."`
-	Times   int      `json:"times,omitempty" minimum:"1" doc:"The most uses of each added permit."`
-	For     string   `json:"for,omitempty" doc:"How long each added permit lasts, such as 2h."`
-}
-
-// Answer is a reply to a question, or word of a call in doubt.
-type Answer struct {
-	Note
-	Value  json.RawMessage `json:"value"`
-	Result json.RawMessage `json:"result,omitempty" doc:"What a call in doubt gave, if it happened."`
-}
-
-// Answered is what came of an answer.
-type Answered struct {
-	ID      string          `json:"id"`
-	Run     string          `json:"run"`
-	State   string          `json:"state" enum:"done,failed,waiting,denied,in_doubt" doc:"That of the call, if the request was about one."`
-	Effect  string          `json:"effect,omitempty"`
-	Request string          `json:"request,omitempty" doc:"The request that is now open, if the call still waits."`
-	Reasons []report.Reason `json:"reasons"`
-	Error   string          `json:"error,omitempty" doc:"What a call that failed said."`
-}
 
 // ByID names a request in a path.
 type ByID struct {
@@ -61,21 +28,21 @@ func (p *Parts) requestRoutes() {
 		func(ctx context.Context, in *requestsQuery) (*requestList, error) {
 			list, err := p.requests(ctx.Value(callerKey{}).(caller), in)
 			if err != nil {
-				return nil, ErrorOf(err)
+				return nil, wire.ErrorOf(err)
 			}
 			return list, nil
 		})
 	route(p, "POST /requests/{id}/approve", "approve-request", "Say yes, and carry out the held call", p.approve)
 	route(p, "POST /requests/{id}/deny", "deny-request", "Say no", func(c caller, in *struct {
 		ByID
-		Body *Note
-	}) (Answered, error) {
+		Body *wire.Note
+	}) (wire.Answered, error) {
 		return p.answer(c, in.ID, gate.Answer{Verdict: entry.Deny, Note: optional(in.Body).Note})
 	})
 	route(p, "POST /requests/{id}/answer", "answer-request", "Answer a question, or settle a doubt", func(c caller, in *struct {
 		ByID
-		Body Answer
-	}) (Answered, error) {
+		Body wire.Answer
+	}) (wire.Answered, error) {
 		return p.answer(c, in.ID, gate.Answer{Verdict: entry.Reply, Note: in.Body.Note.Note, Value: exact(in.Body.Value), Result: exact(in.Body.Result)})
 	})
 }
@@ -83,9 +50,6 @@ func (p *Parts) requestRoutes() {
 type requestsQuery struct {
 	Run string `query:"run"`
 }
-
-// WarningHeader says what is missing from an answer that is otherwise a success.
-const WarningHeader = "Behest-Warning"
 
 type requestList struct {
 	Warning string `header:"Behest-Warning" doc:"Names the caller's runs whose requests are left out, since their records cannot be read."`
@@ -152,25 +116,25 @@ func (p *Parts) requestsOf(c caller, w *gate.World, id string) (rows []report.Re
 
 func (p *Parts) approve(c caller, in *struct {
 	ByID
-	Body *Approval
-}) (_ Answered, err error) {
+	Body *wire.Approval
+}) (_ wire.Answered, err error) {
 	in.Body = optional(in.Body)
 	answer := gate.Answer{Verdict: entry.Approve, Note: in.Body.Note.Note, Always: in.Body.Always, Free: in.Body.Free, Times: in.Body.Times}
 	if answer.For, err = lasting(in.Body.For); err != nil {
-		return Answered{}, err
+		return wire.Answered{}, err
 	}
 	if in.Body.Permits != nil {
-		file, err := in.Body.Permits.load()
+		file, err := in.Body.Permits.Load()
 		if answer.Permits = &file; err != nil {
-			return Answered{}, err
+			return wire.Answered{}, err
 		}
 	}
 	return p.answer(c, in.ID, answer)
 }
 
-func (p *Parts) answer(c caller, id string, answer gate.Answer) (Answered, error) {
+func (p *Parts) answer(c caller, id string, answer gate.Answer) (wire.Answered, error) {
 	reply, err := p.Gate.Answer(c, c.Person, id, answer)
-	answered := Answered{ID: id, Run: reply.Run, State: reply.State, Effect: reply.Effect, Reasons: report.Reasons(reply.Reasons, "the issuer")}
+	answered := wire.Answered{ID: id, Run: reply.Run, State: reply.State, Effect: reply.Effect, Reasons: report.Reasons(reply.Reasons, "the issuer")}
 	if reply.State == tree.Waiting || reply.State == tree.InDoubt {
 		answered.Request = reply.Request
 	}

@@ -2,13 +2,13 @@ package api
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"path/filepath"
 	"time"
 
 	"behest/internal/audit/report"
 	"behest/internal/auth/access"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/operation"
 	"behest/internal/ledger"
 	"behest/internal/load"
@@ -18,64 +18,13 @@ import (
 	"behest/internal/run"
 )
 
-// File is a YAML or JSON file. The server never reads it from its own disk.
-type File struct {
-	File   string            `json:"file,omitempty" doc:"Its absolute path. Relative paths in it start there, and messages name it. A key gives no file."`
-	Text   string            `json:"text,omitempty"`
-	Base64 []byte            `json:"base64,omitempty" doc:"Its bytes, in place of text."`
-	Others map[string][]byte `json:"others,omitempty" doc:"The files that it refers to, by absolute path, in base64."`
-}
-
-func (f File) load() (load.File, error) {
-	if !filepath.IsAbs(f.File) || f.Text != "" && f.Base64 != nil {
-		return load.File{}, problem.Usage.Errorf("give an absolute path as file, and one of text and base64")
-	}
-	return load.File{Path: filepath.Clean(f.File), Text: append([]byte(f.Text), f.Base64...), Others: f.Others}, nil
-}
-
-// Task is a task file with its inputs.
-type Task struct {
-	File
-	Input     map[string]json.RawMessage `json:"input,omitempty"`
-	InputText map[string]string          `json:"input_text,omitempty" doc:"Inputs as typed, which take their types from the task."`
-}
-
-func (t Task) given() load.Given {
+// inputsOf gives a task's inputs as the loader takes them.
+func inputsOf(t wire.Task) load.Given {
 	given := load.Given{Values: map[string]any{}, Texts: t.InputText}
 	for name, raw := range t.Input {
 		given.Values[name] = exact(raw)
 	}
 	return given
-}
-
-// Order asks for a run.
-type Order struct {
-	Task
-	Key    string `json:"key,omitempty" maxLength:"1000" doc:"The same person and key give the same run. With another task or other inputs, the key is refused."`
-	Agent  bool   `json:"agent,omitempty" doc:"An outside agent is to drive the run."`
-	Attach bool   `json:"attach,omitempty" doc:"With agent: its process will be attached, so give no token now."`
-}
-
-// Started is a run as it was issued.
-type Started struct {
-	report.Run
-	URL     string `json:"url,omitempty" doc:"Where the run's agent connects."`
-	Token   string `json:"token,omitempty" doc:"The agent's bearer token."`
-	Warning string `json:"warning,omitempty"`
-}
-
-// Ending is what a person says as they end a run.
-type Ending struct {
-	Output json.RawMessage `json:"output,omitempty" doc:"With finish."`
-	Note   string          `json:"note,omitempty" maxLength:"10000" doc:"With cancel."`
-	Force  bool            `json:"force,omitempty" doc:"With cancel: end at once, and run no compensation."`
-}
-
-// Signal is an outside event.
-type Signal struct {
-	Name string          `json:"name"`
-	Data json.RawMessage `json:"data,omitempty"`
-	Key  string          `json:"key,omitempty" maxLength:"1000" doc:"In one run, the same key is the same signal."`
 }
 
 // ByRun names a run in a path.
@@ -85,7 +34,7 @@ type ByRun struct {
 
 type ending struct {
 	ByRun
-	Body *Ending
+	Body *wire.EndRequest
 }
 
 func (p *Parts) runRoutes() {
@@ -105,15 +54,15 @@ func (p *Parts) runRoutes() {
 	route(p, "POST /runs/{run}/signal", "signal-run", "Tell a run of an outside event", p.signal)
 }
 
-func (p *Parts) issue(c caller, in *body[Order]) (Started, error) {
+func (p *Parts) issue(c caller, in *body[wire.IssueRequest]) (wire.IssuedRun, error) {
 	// With no version in force, the run would go without the rules that the operator meant it to have.
 	accepted, badConfig := p.Config()
 	if badConfig != nil && !accepted {
-		return Started{}, badConfig
+		return wire.IssuedRun{}, badConfig
 	}
-	given := in.Body.given()
+	given := inputsOf(in.Body.Task)
 	var id string
-	file, err := in.Body.load()
+	file, err := in.Body.Load()
 	switch {
 	case c.key != nil && len(file.Text)+len(in.Body.Text) > 0 && !bytes.Equal(file.Text, c.key.Task.Text):
 		err = problem.Forbidden.Errorf("this key issues only %s, as it was when the key was made", filepath.Base(c.key.File))
@@ -123,9 +72,9 @@ func (p *Parts) issue(c caller, in *body[Order]) (Started, error) {
 		id, err = p.Coordinator.Issue(c, c.Person, run.Order{Task: file, Given: given, Key: in.Body.Key, ForAgent: in.Body.Agent, Attach: in.Body.Attach})
 	}
 	if err != nil {
-		return Started{}, err
+		return wire.IssuedRun{}, err
 	}
-	var started Started
+	var started wire.IssuedRun
 	if started.Run, err = p.show(c, id); !started.Workflow && !started.Erased && !in.Body.Attach && err == nil {
 		started, err = p.connection(c, &ByRun{id})
 	}
@@ -136,7 +85,7 @@ func (p *Parts) issue(c caller, in *body[Order]) (Started, error) {
 }
 
 // cancel waits a while for the run's compensations.
-func (p *Parts) cancel(c caller, id string, how *Ending) (report.Run, error) {
+func (p *Parts) cancel(c caller, id string, how *wire.EndRequest) (report.Run, error) {
 	grown, stop := p.Ledger.Watch(entry.TreeOf(id))
 	defer stop()
 	run, err := p.then(c, id, p.Coordinator.Cancel(c, c.Person, id, how.Note, how.Force))
@@ -153,7 +102,7 @@ func (p *Parts) cancel(c caller, id string, how *Ending) (report.Run, error) {
 
 func (p *Parts) signal(c caller, in *struct {
 	ByRun
-	Body Signal
+	Body wire.Signal
 }) (report.Run, error) {
 	signal := entry.Signalled{Name: in.Body.Name, Data: exact(in.Body.Data), Key: in.Body.Key}
 	if c.key != nil {

@@ -1,44 +1,38 @@
 package api
 
 import (
+	"cmp"
+
+	"behest/internal/door/api/wire"
 	"behest/internal/load"
 	"behest/internal/problem"
 	"behest/internal/standing"
-	"cmp"
 )
-
-// Terms is a task to be issued in the caller's name. The inputs given here are fixed.
-type Terms struct {
-	Task
-	Name string `json:"name,omitempty"`
-	Cron string `json:"cron,omitempty" maxLength:"200" doc:"For a schedule: five fields of cron or @every DURATION, in UTC unless it begins with CRON_TZ=ZONE."`
-}
-
-// Added is a new key or schedule.
-type Added struct {
-	standing.Standing
-	Token string `json:"token,omitempty" doc:"A key's bearer token, shown only now."`
-	URL   string `json:"url,omitempty" doc:"Where a backend posts its runs."`
-}
 
 func (p *Parts) standingRoutes() {
 	for _, kind := range []string{standing.Key, standing.Schedule} {
-		route(p, "POST /"+kind+"s", "add-"+kind, "Let a "+kind+" issue a task in the caller's name", func(c caller, in *body[Terms]) (Added, error) {
+		route(p, "POST /"+kind+"s", "add-"+kind, "Let a "+kind+" issue a task in the caller's name", func(c caller, in *body[wire.KeyOrScheduleRequest]) (wire.AddedKeyOrSchedule, error) {
 			return p.addStanding(c, kind, in.Body)
 		})
-		route(p, "GET /"+kind+"s", "list-"+kind+"s", "List the caller's "+kind+"s, or for an owner all", func(c caller, _ *none) ([]standing.Standing, error) {
-			return p.Standing.List(c.Person, kind)
+		route(p, "GET /"+kind+"s", "list-"+kind+"s", "List the caller's "+kind+"s, or for an owner all", func(c caller, _ *none) ([]wire.KeyOrSchedule, error) {
+			all, err := p.Standing.List(c.Person, kind)
+			list := []wire.KeyOrSchedule{}
+			for _, one := range all {
+				list = append(list, wire.KeyOrSchedule(one))
+			}
+			return list, err
 		})
-		route(p, "DELETE /"+kind+"s/{name}", "remove-"+kind, "End a "+kind+"; its runs go on", func(c caller, in *ByName) (standing.Standing, error) {
-			return p.Standing.Remove(c, c.Person, kind, in.Name)
+		route(p, "DELETE /"+kind+"s/{name}", "remove-"+kind, "End a "+kind+"; its runs go on", func(c caller, in *ByName) (wire.KeyOrSchedule, error) {
+			removed, err := p.Standing.Remove(c, c.Person, kind, in.Name)
+			return wire.KeyOrSchedule(removed), err
 		})
 	}
 }
 
-func (p *Parts) addStanding(c caller, kind string, terms Terms) (added Added, err error) {
-	checked, err := p.check(c, &body[Task]{terms.Task})
-	order := &standing.Order{Standing: standing.Standing{Name: terms.Name, Kind: kind, Owner: c.Name, Cron: terms.Cron}, Given: terms.given(), ForAgent: !checked.Workflow}
-	switch order.Task, _ = terms.load(); {
+func (p *Parts) addStanding(c caller, kind string, terms wire.KeyOrScheduleRequest) (added wire.AddedKeyOrSchedule, err error) {
+	checked, err := p.check(c, &body[wire.Task]{terms.Task})
+	order := &standing.Order{Standing: standing.Standing{Name: terms.Name, Kind: kind, Owner: c.Name, Cron: terms.Cron}, Given: inputsOf(terms.Task), ForAgent: !checked.Workflow}
+	switch order.Task, _ = terms.Load(); {
 	case err != nil:
 	case kind == standing.Key && terms.Cron != "":
 		err = problem.Usage.Errorf("a key has no timetable")
@@ -53,6 +47,6 @@ func (p *Parts) addStanding(c caller, kind string, terms Terms) (added Added, er
 	if err == nil {
 		added.Token, err = p.Standing.Add(c, order)
 	}
-	added.Standing = order.Standing
+	added.KeyOrSchedule = wire.KeyOrSchedule(order.Standing)
 	return added, err
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"behest/internal/door/api/wire"
 	"behest/internal/problem"
 	"behest/internal/watch/notify"
 )
@@ -10,16 +11,6 @@ type Watchers struct {
 	Notifier *notify.Notifier
 	// ScrapeToken gives the home's own token for /metrics, or nothing where a credential takes its place.
 	ScrapeToken func() string
-}
-
-// SigningSecret verifies the webhooks that have no secret of their own.
-type SigningSecret struct {
-	Secret string `json:"secret"`
-}
-
-// ScrapeToken opens /metrics, and nothing else.
-type ScrapeToken struct {
-	Token string `json:"token"`
 }
 
 func (p *Parts) watchRoutes() {
@@ -34,14 +25,14 @@ func (p *Parts) watchRoutes() {
 		}
 		return p.Notifier.Try(c, in.Name)
 	})
-	route(p, "GET /notify/secret", "get-signing-secret", "Give the secret that verifies this home's webhooks", func(caller, *none) (SigningSecret, error) {
-		return SigningSecret{p.Notifier.Secret()}, nil
+	route(p, "GET /notify/secret", "get-signing-secret", "Give the secret that verifies this home's webhooks", func(caller, *none) (wire.SigningSecret, error) {
+		return wire.SigningSecret{p.Notifier.Secret()}, nil
 	})
-	route(p, "GET /metrics/token", "get-scrape-token", "Give the token that opens /metrics", func(caller, *none) (ScrapeToken, error) {
+	route(p, "GET /metrics/token", "get-scrape-token", "Give the token that opens /metrics", func(caller, *none) (wire.ScrapeToken, error) {
 		token := p.ScrapeToken()
 		if token == "" {
-			return ScrapeToken{}, problem.Conflict.Errorf("behest.yaml names a credential for this, and a credential is never shown")
+			return wire.ScrapeToken{}, problem.Conflict.Errorf("behest.yaml names a credential for this, and a credential is never shown")
 		}
-		return ScrapeToken{token}, nil
+		return wire.ScrapeToken{token}, nil
 	})
 }

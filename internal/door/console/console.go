@@ -12,13 +12,13 @@ import (
 	"time"
 
 	"behest/internal/auth/session"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/load"
 	"behest/internal/problem"
 	"behest/internal/secret/keys"
 )
 
-const root = api.ConsolePath
+const root = wire.ConsolePath
 
 // Parts is what the console needs from above.
 type Parts struct {
@@ -38,7 +38,7 @@ type console struct {
 	mux *http.ServeMux
 }
 
-// New makes the handler of all that lies under [api.ConsolePath].
+// New makes the handler of all that lies under [wire.ConsolePath].
 func New(parts Parts) http.Handler {
 	c := &console{parts, http.NewServeMux()}
 	c.mux.HandleFunc("GET "+root+"/static/{file}", serveStatic)
@@ -136,7 +136,7 @@ func (c *console) private(pattern string, handle func(*visit) error) {
 }
 
 func goTo(v *visit) error {
-	page := api.PageOf(strings.TrimSpace(v.query("id")))
+	page := wire.PageOf(strings.TrimSpace(v.query("id")))
 	if page == "" {
 		return problem.NotFound.Errorf("give the id of a run, a request or an effect, which begins with run_, req_ or eff_")
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"behest/internal/audit/report"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/origin"
 	"behest/internal/learn/drill"
 	"behest/internal/record/entry"
@@ -39,7 +39,7 @@ func drillAddress(id string) string { return at(root+"/drills/%s", id) }
 func (c *console) drillRoutes() {
 	c.private("GET /drills", showPractice)
 	c.private("POST /drills", func(v *visit) error {
-		d, err := ask[drill.Drill](v, "POST /drills", api.DrillOrder{Kind: v.field("kind")})
+		d, err := ask[drill.Drill](v, "POST /drills", wire.DrillRequest{Kind: v.field("kind")})
 		if err != nil {
 			return v.again(err, showPractice)
 		}
@@ -47,7 +47,7 @@ func (c *console) drillRoutes() {
 	})
 	c.private("GET /drills/{id}", showDrill)
 	c.private("POST /drills/{id}", func(v *visit) error {
-		result, err := ask[drill.Result](v, at("POST /drills/%s/answer", v.r.PathValue("id")), api.DrillAnswer{Answer: v.field("answer")})
+		result, err := ask[drill.Result](v, at("POST /drills/%s/answer", v.r.PathValue("id")), wire.DrillAnswer{Answer: v.field("answer")})
 		if err != nil {
 			return v.again(err, showDrill)
 		}

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/value"
 	"behest/internal/problem"
@@ -63,13 +63,13 @@ func chosen[T any](options []T, place string) (option T, ok bool) {
 	return option, ok
 }
 
-func (v *visit) reply(r *request, note api.Note) (api.Answer, error) {
+func (v *visit) reply(r *request, note wire.Note) (wire.Answer, error) {
 	var given any = v.field("text")
 	switch {
 	case r.Choices != nil:
 		var ok bool
 		if given, ok = chosen(r.Choices, v.field("choice")); !ok {
-			return api.Answer{}, problem.Usage.Errorf("choose one of the answers")
+			return wire.Answer{}, problem.Usage.Errorf("choose one of the answers")
 		}
 	case r.Form != nil:
 		fields := map[string]any{}
@@ -82,9 +82,9 @@ func (v *visit) reply(r *request, note api.Note) (api.Answer, error) {
 		}
 		given = fields
 	case strings.TrimSpace(v.field("text")) == "":
-		return api.Answer{}, problem.Usage.Errorf("write an answer, or decline")
+		return wire.Answer{}, problem.Usage.Errorf("write an answer, or decline")
 	}
-	answer := api.Answer{Note: note, Value: []byte(value.Text(given))}
+	answer := wire.Answer{Note: note, Value: []byte(value.Text(given))}
 	if result := strings.TrimSpace(v.field("result")); result != "" {
 		if _, err := value.Parse([]byte(result)); err != nil {
 			return answer, problem.Usage.Errorf("the result is not JSON: %w", err)

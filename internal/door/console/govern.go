@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"behest/internal/audit/report"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/problem"
 )
 
@@ -57,7 +57,7 @@ func (c *console) governRoutes() {
 			if err != nil {
 				return v.again(err, show)
 			}
-			return v.redirect(api.PageOf(run) + deeds[name].Tab + "?did=" + name + "&proof=" + v.proof(name))
+			return v.redirect(wire.PageOf(run) + deeds[name].Tab + "?did=" + name + "&proof=" + v.proof(name))
 		})
 	}
 }
@@ -85,12 +85,12 @@ func confirm(v *visit, name string) (err error) {
 }
 
 func (v *visit) deedBody(name string) (body any, err error) {
-	about := api.Suspension{Note: api.Note{Note: v.field("note")}, Permits: v.r.URL.Query()["permit"]}
+	about := wire.Suspension{Note: wire.Note{Note: v.field("note")}, Permits: v.r.URL.Query()["permit"]}
 	switch name {
 	case "renew":
 		// A permit that stopped after the page was made was not shown, and so is not renewed.
 		about.Permits = v.r.PostForm["renews"]
-		renewing := api.Renewing{Suspension: about, For: strings.TrimSpace(v.field("for")), Args: strings.TrimSpace(v.field("args"))}
+		renewing := wire.RenewRequest{Suspension: about, For: strings.TrimSpace(v.field("for")), Args: strings.TrimSpace(v.field("args"))}
 		if renewing.Seen, _ = strconv.ParseInt(v.field("seen"), 10, 64); renewing.Seen < 1 {
 			return nil, problem.Usage.Errorf("that form does not say what you were shown; look again")
 		}
@@ -99,9 +99,9 @@ func (v *visit) deedBody(name string) (body any, err error) {
 	case "suspend":
 		return about, nil
 	case "revoke":
-		return api.Revocation{Suspension: about, Compensate: v.field("compensate") != ""}, nil
+		return wire.Revocation{Suspension: about, Compensate: v.field("compensate") != ""}, nil
 	case "cancel":
-		return api.Ending{Note: about.Note.Note}, nil
+		return wire.EndRequest{Note: about.Note.Note}, nil
 	}
 	return nil, nil
 }

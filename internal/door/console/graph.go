@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"behest/internal/audit/why"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 )
 
 // The graph has three columns. Authority runs down the left and into the effect; values flow in from the right, each to its own argument.
@@ -112,7 +112,7 @@ func briefs(data []why.Datum) (lines []string) {
 // authority draws the chain from the mandate to the last decision, and gives its end.
 func (g *graph) authority(a *why.Explanation) *box {
 	last := g.box(chainX, heading, chainWidth, "person", "Mandate", a.Mandate.Issuer+after(", as ", a.Mandate.Role), a.Mandate.Purpose, after("through ", a.Mandate.Via))
-	last.To = api.PageOf(a.Run)
+	last.To = wire.PageOf(a.Run)
 	then := func(tone, kind, title string, lines ...string) {
 		next := g.box(chainX, last.Y+last.H+gap, chainWidth, tone, kind, title, lines...)
 		g.down(last, next)
@@ -121,7 +121,7 @@ func (g *graph) authority(a *why.Explanation) *box {
 	for _, frame := range slices.Backward(a.Workflow) {
 		if frame.Kind != "root" {
 			then("plain", label(frame.Kind), frame.Purpose, frame.Run)
-			last.To = api.PageOf(frame.Run)
+			last.To = wire.PageOf(frame.Run)
 		}
 	}
 	switch {
@@ -163,7 +163,7 @@ func (g *graph) sources(a *why.Explanation, effect *box) {
 		title := cmp.Or(s.Op, map[string]string{"task": "The task and its inputs", "agent": "The outside agent", "answer": s.By}[s.Kind], s.Summary)
 		b := g.box(sourceX, y, sourceWidth, "plain", fmt.Sprintf("%s · entry %d", map[bool]string{true: "Result", false: label(s.Kind)}[s.Kind == "effect"], s.Entry), title, briefs(s.Args[:min(3, len(s.Args))])...)
 		if s.Effect != "" && s.Effect != a.Effect {
-			b.To = api.PageOf(s.Effect)
+			b.To = wire.PageOf(s.Effect)
 		}
 		boxes[s.Entry], y = b, y+b.H+gap/2
 	}

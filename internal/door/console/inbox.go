@@ -7,7 +7,7 @@ import (
 
 	"behest/internal/audit/report"
 	"behest/internal/auth/access"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/gate"
 	"behest/internal/kernel/value"
 	"behest/internal/problem"
@@ -18,7 +18,7 @@ import (
 const inboxSize = 100
 
 type inboxPage struct {
-	api.Inbox
+	wire.Inbox
 	Request *request
 	// Chosen means that the address names the request. Next is the one to answer after it.
 	Chosen bool
@@ -108,7 +108,7 @@ func (v *visit) request(id string) (*request, error) {
 func showInbox(v *visit) (err error) {
 	id := v.r.PathValue("id")
 	page := inboxPage{Chosen: id != ""}
-	page.Inbox, err = ask[api.Inbox](v, at("GET /inbox?limit=%s&offset=%s&around=%s", strconv.Itoa(inboxSize), strconv.FormatInt(v.number("offset"), 10), id), nil)
+	page.Inbox, err = ask[wire.Inbox](v, at("GET /inbox?limit=%s&offset=%s&around=%s", strconv.Itoa(inboxSize), strconv.FormatInt(v.number("offset"), 10), id), nil)
 	if err == nil && id == "" && len(page.Requests) > 0 {
 		id = page.Requests[0].ID
 	}
@@ -146,23 +146,23 @@ func answerRequest(v *visit) error {
 		err = problem.Conflict.Errorf("that form was not for the request as it is shown here, so nothing was done")
 	}
 	if err == nil {
-		_, err = ask[api.Answered](v, at("POST /requests/%s/%s", r.ID, verb), body)
+		_, err = ask[wire.Answered](v, at("POST /requests/%s/%s", r.ID, verb), body)
 	}
 	if err != nil {
 		return v.again(err, showInbox)
 	}
-	return v.redirect(api.PageOf(r.ID))
+	return v.redirect(wire.PageOf(r.ID))
 }
 
 func (v *visit) answerTo(r *request, verb string) (body any, err error) {
-	note := api.Note{Note: v.field("note")}
+	note := wire.Note{Note: v.field("note")}
 	switch verb {
 	case entry.Deny:
 		return note, nil
 	case entry.Reply:
 		return v.reply(r, note)
 	case entry.Approve:
-		approval := api.Approval{Note: note, Always: v.field("always") != "", For: strings.TrimSpace(v.field("for"))}
+		approval := wire.Approval{Note: note, Always: v.field("always") != "", For: strings.TrimSpace(v.field("for"))}
 		names := r.Arguments()
 		for _, place := range v.r.PostForm["free"] {
 			if name, ok := chosen(names, place); ok {

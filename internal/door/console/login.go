@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"behest/internal/auth/session"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/problem"
 )
 
@@ -49,7 +49,7 @@ func (v *visit) next() string { return within(cmp.Or(v.r.Form.Get("next"), v.coo
 // showLogin uses nothing up, so a chat's preview of a link does no harm.
 func showLogin(v *visit) error {
 	page := loginPage{Next: v.next()}
-	if id := path.Base(page.Next); api.PageOf(id) == page.Next && !strings.ContainsFunc(id, func(r rune) bool { return r != '_' && (r < 'a' || r > 'z') && (r < '0' || r > '9') }) {
+	if id := path.Base(page.Next); wire.PageOf(id) == page.Next && !strings.ContainsFunc(id, func(r rune) bool { return r != '_' && (r < 'a' || r > 'z') && (r < '0' || r > '9') }) {
 		page.ID = id
 	}
 	if provider := v.Config().Console.OIDC; provider != nil {

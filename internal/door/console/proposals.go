@@ -1,7 +1,7 @@
 package console
 
 import (
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/learn/proposal"
 	"behest/internal/problem"
 )
@@ -21,7 +21,7 @@ func (c *console) proposalRoutes() {
 		var verdict proposal.Answer
 		switch id := v.r.PathValue("id"); v.field("verdict") {
 		case "accept":
-			verdict, err = ask[proposal.Answer](v, at("POST /proposals/%s/accept", id), api.Acceptance{Runs: v.r.PostForm["run"]})
+			verdict, err = ask[proposal.Answer](v, at("POST /proposals/%s/accept", id), wire.Acceptance{Runs: v.r.PostForm["run"]})
 		case "dismiss":
 			verdict, err = ask[proposal.Answer](v, at("POST /proposals/%s/dismiss", id), nil)
 		default:

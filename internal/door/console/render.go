@@ -19,7 +19,7 @@ import (
 
 	"behest/internal/auth/access"
 	"behest/internal/auth/people"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 )
 
 //go:embed static pages
@@ -96,7 +96,7 @@ func (v *visit) show(name, title string, page any) (err error) {
 			f.Run = v.r.PathValue("run")
 		}
 		// The frame does without these if they fail, since it may be showing that very failure.
-		status, _ := ask[api.Status](v, "GET /status", nil)
+		status, _ := ask[wire.Status](v, "GET /status", nil)
 		f.Pulse, _ = v.pulse(f.Run)
 		f.Token, f.Paused = v.token(), status.Paused
 	}
@@ -111,7 +111,7 @@ func (v *visit) show(name, title string, page any) (err error) {
 }
 
 func (v *visit) fail(err error) {
-	failure := api.ErrorOf(err)
+	failure := wire.ErrorOf(err)
 	if failure.Status == http.StatusInternalServerError && v.r.Context().Err() == nil {
 		slog.Error("a page failed", "route", v.r.Pattern, "error", err)
 	}
@@ -129,7 +129,7 @@ type pulse struct {
 
 func (v *visit) pulse(run string) (p pulse, err error) {
 	if v.inbox == nil {
-		if v.inbox, err = ask[*api.Inbox](v, "GET /inbox?limit=0", nil); err != nil {
+		if v.inbox, err = ask[*wire.Inbox](v, "GET /inbox?limit=0", nil); err != nil {
 			return p, err
 		}
 	}
@@ -143,7 +143,7 @@ func (v *visit) pulse(run string) (p pulse, err error) {
 
 // entries counts those of a run's tree.
 func (v *visit) entries(run string) (int64, error) {
-	timeline, err := ask[api.Timeline](v, at("GET /runs/%s/timeline?limit=0", run), nil)
+	timeline, err := ask[wire.Timeline](v, at("GET /runs/%s/timeline?limit=0", run), nil)
 	return timeline.Entries, err
 }
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"behest/internal/audit/report"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/grant"
 	"behest/internal/ledger"
 	"behest/internal/record/receipt"
@@ -121,7 +121,7 @@ func receiptsTab(v *visit, page *runPage) (any, error) {
 	if all == nil && !page.Erased {
 		if signed, err := ask[receipt.Signed](v, at("GET /runs/%s/receipt", page.ID()), nil); err == nil {
 			all = append(all, signed.Receipt)
-		} else if api.ErrorOf(err).Status >= 500 {
+		} else if wire.ErrorOf(err).Status >= 500 {
 			return nil, err
 		}
 	}

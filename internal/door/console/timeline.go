@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"behest/internal/audit/report"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 )
@@ -107,7 +107,7 @@ func moments(lines []report.Line) (all []*moment) {
 }
 
 func timelineTab(v *visit, page *runPage) (any, error) {
-	read, err := ask[api.Timeline](v, at("GET /runs/%s/timeline?limit=%s&before=%s", page.ID(), strconv.Itoa(timelineSize), strconv.FormatInt(v.number("before"), 10)), nil)
+	read, err := ask[wire.Timeline](v, at("GET /runs/%s/timeline?limit=%s&before=%s", page.ID(), strconv.Itoa(timelineSize), strconv.FormatInt(v.number("before"), 10)), nil)
 	t := timeline{Moments: moments(read.Lines), Entries: read.Entries}
 	if n := len(read.Lines); n > 0 {
 		t.First, t.Last = read.Lines[0].Seq, read.Lines[n-1].Seq

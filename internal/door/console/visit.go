@@ -15,6 +15,7 @@ import (
 
 	"behest/internal/auth/people"
 	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/value"
 	"behest/internal/problem"
 )
@@ -30,7 +31,7 @@ type visit struct {
 	status  int
 	refusal string
 	// inbox is set once the page has read it, which spares the frame from doing so.
-	inbox *api.Inbox
+	inbox *wire.Inbox
 }
 
 const sessionCookie, loginCookie, nextCookie, themeCookie = "session", "login", "next", "theme"
@@ -110,7 +111,7 @@ func (v *visit) redirect(to string) error {
 
 // again shows a page once more, with why its form was refused.
 func (v *visit) again(err error, page func(*visit) error) error {
-	v.status, v.refusal = api.ErrorOf(err).Status, err.Error()
+	v.status, v.refusal = wire.ErrorOf(err).Status, err.Error()
 	return page(v)
 }
 
@@ -149,7 +150,7 @@ func ask[Out any](v *visit, request string, in any) (out Out, err error) {
 	if v.API.ServeHTTP(a, r); a.status == http.StatusOK {
 		return out, value.Decode(a.Bytes(), &out)
 	}
-	failure := &api.Error{}
+	failure := &wire.Error{}
 	_ = value.Decode(a.Bytes(), failure)
 	failure.Status, failure.Message = max(a.status, http.StatusBadRequest), cmp.Or(failure.Message, http.StatusText(a.status))
 	return out, failure

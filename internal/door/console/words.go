@@ -16,7 +16,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"behest/internal/audit/report"
-	"behest/internal/door/api"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/value"
 )
 
@@ -24,7 +24,7 @@ import (
 var functions = template.FuncMap{
 	"exact": exact, "prose": prose, "literal": literal, "tricks": tricks, "sentence": sentence, "icon": icon,
 	"badge": badge, "tone": tone, "label": label, "count": count, "plural": plural, "limits": limits, "share": share,
-	"page": api.PageOf, "join": strings.Join, "place": place, "originOf": func(class string) string { return origins[class] },
+	"page": wire.PageOf, "join": strings.Join, "place": place, "originOf": func(class string) string { return origins[class] },
 	"clock":   func(t time.Time) template.HTML { return timeTag(t, "clock", t.UTC().Format("15:04:05")) },
 	"date":    func(t time.Time) template.HTML { return timeTag(t, "date", t.UTC().Format("2 Jan 2006, 15:04 UTC")) },
 	"initial": func(name string) string { return fmt.Sprintf("%.1s", strings.ToUpper(name)) },

@@ -1,0 +1,26 @@
+package wire
+
+import "behest/internal/record/act"
+
+// Attachment is an agent's process, about to start.
+type Attachment struct {
+	Command    []string `json:"command" minItems:"1" maxItems:"1000"`
+	Unconfined bool     `json:"unconfined,omitempty"`
+}
+
+// Attached is what that process is to be given.
+type Attached struct {
+	Token   string      `json:"token"`
+	Sandbox act.Sandbox `json:"sandbox"`
+}
+
+// Exit is how an agent's process ended.
+type Exit struct {
+	Code    int    `json:"code"`
+	Stopped string `json:"stopped,omitempty" maxLength:"2000" doc:"Why its supervisor ended it, if that did."`
+}
+
+// Supervision is what the supervisor of an agent's process asks every second.
+type Supervision struct {
+	Stop string `json:"stop,omitempty" doc:"Why the agent is to be ended. Absent while it may go on."`
+}
