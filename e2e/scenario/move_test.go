@@ -13,6 +13,7 @@ import (
 
 	"behest/internal/server"
 	"behest/internal/server/home"
+	"behest/internal/store"
 	"behest/internal/store/storetest"
 )
 
@@ -60,17 +61,17 @@ func TestAHomeMovesToPostgreSQL(t *testing.T) {
 		t.Fatal(err)
 	}
 	before, after := storetest.Editor(t, moved.Kept), storetest.Editor(t, empty)
-	count := func(query string) (was, is int) {
+	count := func(query string) {
+		var was, is int
 		if err := errors.Join(before.QueryRow(query).Scan(&was), after.QueryRow(query).Scan(&is)); err != nil || was != is {
 			t.Errorf("%s was %d and is %d: %v", query, was, is, err)
 		}
-		return was, is
 	}
 	for table := range maps.Keys(moved.Rows) {
 		count(`SELECT count(*) FROM ` + table)
 	}
-	if alarms, _ := count(`SELECT count(*) FROM river_job WHERE finalized_at IS NULL`); alarms == 0 || moved.Rows["memory"] != 1 {
-		t.Errorf("%d alarms, and rows %v", alarms, moved.Rows)
+	if was, is := pendingJobs(t, moved.Kept), pendingJobs(t, empty); was == 0 || is != was || moved.Rows["memory"] != 1 {
+		t.Errorf("%d of %d alarms, and rows %v", is, was, moved.Rows)
 	}
 	h.start(server.Options{})
 	h.want(doc{object{"said": h.finding("database")}}, "said", "~PostgreSQL")
@@ -78,6 +79,20 @@ func TestAHomeMovesToPostgreSQL(t *testing.T) {
 	goesOn(h.node())
 	h.pass(time.Hour)
 	h.want(h.ended(asleep), "state", "done")
+}
+
+func pendingJobs(t *testing.T, database string) int {
+	t.Helper()
+	s, err := store.Open(t.Context(), database, time.Second)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	pending, err := s.PendingJobs(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return len(pending)
 }
 
 // It follows docs/fleet.md.

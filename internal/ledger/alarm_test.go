@@ -9,7 +9,7 @@ import (
 	"behest/internal/ledger"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
-	"behest/internal/store"
+	"behest/internal/store/jobs"
 )
 
 func TestATreeThatFallsDueIsRung(t *testing.T) {
@@ -22,13 +22,13 @@ func TestATreeThatFallsDueIsRung(t *testing.T) {
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
 	rung := make(chan string, 1)
-	h.store.RingAlarms(ctx, func(_ context.Context, id string) error {
+	h.must(h.store.RunJobs(ctx, jobs.Handlers{Look: func(_ context.Context, id string) error {
 		if id != "" {
 			rung <- id
 			stop()
 		}
 		return nil
-	})
+	}}))
 	if len(rung) == 0 || <-rung != entry.TreeOf(run) {
 		t.Fatal("the tree's alarm did not ring")
 	}
@@ -38,7 +38,7 @@ func TestAnAlarmIsSetOnlyWhenNoneComesSoonEnough(t *testing.T) {
 	h := newHome(t)
 	expect := func(alarms int, pressing ...string) {
 		t.Helper()
-		set, err := store.Strings(h.store, `SELECT id FROM river_job`)
+		set, err := h.store.PendingJobs(t.Context())
 		h.must(err)
 		due, err := h.Pressing()
 		if h.must(err); len(set) != alarms || !slices.Equal(due, pressing) {

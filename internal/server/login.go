@@ -13,7 +13,7 @@ import (
 	"behest/internal/record/entry"
 	"behest/internal/secret/oauth"
 	"behest/internal/server/connectors"
-	"behest/internal/turn"
+	"behest/internal/store/lease"
 )
 
 // loginOf stands among a connector's credentials for its login. No real one can have that name.
@@ -21,14 +21,14 @@ func loginOf(name string) string { return "login:" + name }
 
 func (s *Server) newKeeper() *oauth.Keeper {
 	guard := exchange.Guard{Own: s.listensAt, Lookup: net.DefaultResolver.LookupNetIP}
-	return &oauth.Keeper{Store: loginStore{turn.New(s.store), s}, Now: s.options.Now, DialPublic: func(ctx context.Context, _, address string) (net.Conn, error) {
+	return &oauth.Keeper{Store: loginStore{lease.New(s.store), s}, Now: s.options.Now, DialPublic: func(ctx context.Context, _, address string) (net.Conn, error) {
 		return guard.Dial(ctx, address, false)
 	}}
 }
 
 // loginStore keeps logins in the vault.
 type loginStore struct {
-	*turn.Table
+	*lease.Table
 	server *Server
 }
 

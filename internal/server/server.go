@@ -226,7 +226,7 @@ func (s *Server) serve(ctx context.Context) error {
 	working.Go(func() { s.ledger.KeepSealed(life) })
 	working.Go(func() { s.keepHouse(life) })
 	working.Go(func() { s.watch(life) })
-	working.Go(func() { s.store.RingAlarms(life, s.ring) })
+	working.Go(func() { s.runJobs(life) })
 	s.onClose(func() error {
 		_ = h.Announce(home.Address{URL: url})
 		s.drain()

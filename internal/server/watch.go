@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/subtle"
 	"errors"
+	"log/slog"
 	"net/http"
 	"sync"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/secret/keys"
+	"behest/internal/store/jobs"
 	"behest/internal/watch/notify"
 	"behest/internal/watch/telemetry"
 )
@@ -140,5 +142,13 @@ func (s *Server) examineWatchers(ctx context.Context, f *findings) {
 	if own := s.worlds.Current().Config.Telemetry.MetricsToken; own != "" {
 		_, err := s.watchers.notifier.Resolve(ctx, own)
 		f.try("metrics", err, "open to owners and to %s", own)
+	}
+}
+
+// runJobs does River's jobs until ctx ends. With no timers nothing would expire or wake, so a failure stops the server.
+func (s *Server) runJobs(ctx context.Context) {
+	if err := s.store.RunJobs(ctx, jobs.Handlers{Look: s.ring}); err != nil {
+		slog.Error("timers cannot be run, so the server stops", "error", err)
+		s.ask()
 	}
 }

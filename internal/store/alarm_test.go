@@ -3,10 +3,13 @@ package store
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
 	"time"
+
+	"behest/internal/store/jobs"
 )
 
 func alarm(tree string, at time.Time) func(*Tx) error {
@@ -18,13 +21,16 @@ func listen(t *testing.T, s *Store, ring func(ctx context.Context, tree string) 
 	rung, stopped := make(chan string, 1000), make(chan struct{})
 	go func() {
 		defer close(stopped)
-		s.RingAlarms(t.Context(), func(ctx context.Context, tree string) error {
+		err := s.RunJobs(t.Context(), jobs.Handlers{Look: func(ctx context.Context, tree string) error {
 			if tree == "" {
 				return nil
 			}
 			defer func() { rung <- tree }()
 			return ring(ctx, tree)
-		})
+		}})
+		if err != nil {
+			t.Error(err)
+		}
 	}()
 	t.Cleanup(func() { <-stopped })
 	return rung
@@ -38,6 +44,7 @@ func TestAnAlarmOutlivesTheProcessButNotItsTransaction(t *testing.T) {
 	must(t, errors.Join(errs[1:]...))
 	must(t, s.Close())
 	s = openAt(t, path)
+	wantAlarms(t, s, "kept", "distant")
 	rung := listen(t, s, func(context.Context, string) error {
 		if early := time.Until(at); early > 0 {
 			t.Errorf("an alarm rang %s early", early)
@@ -47,10 +54,50 @@ func TestAnAlarmOutlivesTheProcessButNotItsTransaction(t *testing.T) {
 	if tree := <-rung; tree != "kept" {
 		t.Errorf("%s rang", tree)
 	}
-	if undone, err := Strings(s, `SELECT id FROM river_job WHERE args ->> 'tree' = 'undone'`); err != nil || len(undone) > 0 {
-		t.Errorf("the alarm of a failed transaction is set: %v, %v", undone, err)
+}
+
+func wantAlarms(t *testing.T, s *Store, want ...string) {
+	t.Helper()
+	pending, err := s.PendingJobs(t.Context())
+	must(t, err)
+	var got []string
+	for _, job := range pending {
+		got = append(got, job.Args.(jobs.Look).Tree)
+	}
+	if !slices.Equal(got, want) {
+		t.Fatalf("alarms are set for %q, want %q", got, want)
 	}
 }
+
+func TestAnAlarmIsLostWithTheCommitThatFails(t *testing.T) {
+	s, _ := open(t)
+	// A local statement is sent only as its transaction ends.
+	failLate := func(tx *Tx) error {
+		tx.Local().Exec(`INSERT INTO nowhere VALUES (1)`)
+		return nil
+	}
+	if s.Write(t.Context(), then(alarm("lost", time.Now()), failLate)) == nil {
+		t.Fatal("it did not fail")
+	}
+	wantAlarms(t, s)
+}
+
+func TestACommitIsLostWithTheAlarmThatFails(t *testing.T) {
+	s, _ := open(t)
+	refusedByRiver := func(tx *Tx) error {
+		tx.Enqueue(jobs.Job{Args: nameless{}, At: time.Now()})
+		return nil
+	}
+	if s.Write(t.Context(), then(put("lost"), refusedByRiver)) == nil {
+		t.Fatal("it did not fail")
+	}
+	holds(t, s)
+}
+
+// nameless is a job that River's table has a constraint against.
+type nameless struct{}
+
+func (nameless) Kind() string { return "" }
 
 func TestAlarmsAndWritersShareTheConnection(t *testing.T) {
 	const writers, each = 16, 10
@@ -73,41 +120,5 @@ func TestAlarmsAndWritersShareTheConnection(t *testing.T) {
 	}
 	if names, err := Strings(s, `SELECT name FROM settings`); err != nil || len(names) != 2*writers*each {
 		t.Errorf("%d rows, %v", len(names), err)
-	}
-}
-
-// watchedStarts gives the error of each start of River that fails.
-type watchedStarts struct {
-	starter
-	failed chan error
-}
-
-func (w watchedStarts) Start(ctx context.Context) error {
-	err := w.starter.Start(ctx)
-	if err != nil {
-		w.failed <- err
-	}
-	return err
-}
-
-func TestAlarmsRingAfterAStartThatFailed(t *testing.T) {
-	s, _ := open(t)
-	rename := func(from, to string) {
-		must(t, s.Write(t.Context(), func(tx *Tx) error { tx.Exec(`ALTER TABLE ` + from + ` RENAME TO ` + to); return nil }))
-	}
-	must(t, s.Write(t.Context(), alarm("late", time.Now())))
-	rename("river_queue", "hidden")
-	failed := make(chan error, 100)
-	s.alarms.client = watchedStarts{s.alarms.client, failed}
-	rung := listen(t, s, func(context.Context, string) error { return nil })
-	<-failed
-	rename("hidden", "river_queue")
-	select {
-	case tree := <-rung:
-		if tree != "late" {
-			t.Errorf("%s rang", tree)
-		}
-	case <-time.After(time.Minute):
-		t.Error("no alarm rang")
 	}
 }

@@ -10,23 +10,20 @@ import (
 	"testing"
 
 	"behest/internal/problem"
+	"behest/internal/store/driver"
 )
 
 // together commits transactions as one group, and gives each one's error.
 func together(s *Store, fns ...func(*Tx) error) (errs []error) {
-	var group []*job
+	var group []*driver.Transaction
 	for _, fn := range fns {
-		group = append(group, &job{run: fn, ctx: context.Background(), done: make(chan struct{})})
+		group = append(group, newTransaction("", "", fn))
 	}
-	if s.Shared() {
-		for l := (&lane{postgres: s.pg, backlog: slices.Clone(group)}); len(l.backlog) > 0; {
-			l.runGroup()
-		}
-	} else {
-		s.lite.finish(group)
+	if err := s.driver.Submit(context.Background(), group...); err != nil {
+		return slices.Repeat([]error{err}, len(fns))
 	}
-	for _, j := range group {
-		errs = append(errs, j.err)
+	for _, member := range group {
+		errs = append(errs, member.Wait())
 	}
 	return errs
 }
@@ -135,8 +132,10 @@ func TestALockedDatabaseFailsTheWriteAndRecovers(t *testing.T) {
 func TestAFullDatabaseFailsTheWriteAndRecovers(t *testing.T) {
 	s, _ := openFile(t)
 	limit := func(pages int) {
-		_, err := s.lite.writer.Exec(`PRAGMA max_page_count = ` + strconv.Itoa(pages))
-		must(t, err)
+		must(t, s.Write(t.Context(), func(tx *Tx) error {
+			_, err := Strings(tx, `PRAGMA max_page_count = `+strconv.Itoa(pages))
+			return err
+		}))
 	}
 	large := func(tx *Tx) error { tx.Exec(`INSERT INTO settings VALUES ('large', zeroblob(1 << 20))`); return nil }
 	limit(1) // It stops at the present size.

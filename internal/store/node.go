@@ -3,17 +3,20 @@ package store
 import (
 	"context"
 	"time"
+
+	"behest/internal/store/jobs"
 )
 
 const (
 	// Skew is how far the clocks of two nodes may differ.
-	Skew = time.Second
-	// HeartbeatEvery is how often a node must call [Store.Beat].
+	Skew = jobs.Skew
+	// HeartbeatEvery is how often a node must call [Store.Heartbeat].
 	HeartbeatEvery = time.Second
-	// silence is how long one may fail to, while another does, before it is taken for dead.
-	silence = 10 * time.Second
-	// stumble is the gap after which a node no longer trusts the silence of others, since the database may be what was away.
-	stumble = 5 * time.Second
+	// silentAfter is how long one may fail to, while another does, before it is taken for dead.
+	silentAfter = 10 * time.Second
+	// maxGap is the longest gap in its own heartbeats over which a node still trusts the silence of others.
+	// After a longer one, the database may be what was away.
+	maxGap = 5 * time.Second
 	// forgetAfter is when a silent node's row is deleted.
 	forgetAfter = 7 * 24 * time.Hour
 )
@@ -43,74 +46,82 @@ type Peer struct {
 // Node names this use of the database. It is above zero, and never comes again.
 func (s *Store) Node() int64 { return s.node }
 
-// Join enters this node among those that share the database. Seat names its place, which the caller
+// Join enters this node among those that share the database. Seat names its machine and home, which the caller
 // must hold alone, so that any earlier node there is known to be gone.
 func (s *Store) Join(ctx context.Context, seat, about string) error {
-	_, err := s.pg.readers.Exec(ctx, `WITH gone AS (DELETE FROM nodes WHERE id <> $1 AND (seat = $2 OR seen < `+dbNow+` - $4))
-		INSERT INTO nodes SELECT $1, $2, $3, now, now FROM (SELECT `+dbNow+` AS now) clock ON CONFLICT (id) DO UPDATE SET about = $3`,
-		s.node, seat, about, forgetAfter.Microseconds())
-	return unavailable(err)
+	const join = `WITH gone AS (DELETE FROM nodes WHERE id <> $1 AND (seat = $2 OR seen < ` + dbNow + ` - $4))
+		INSERT INTO nodes SELECT $1, $2, $3, now, now FROM (SELECT ` + dbNow + ` AS now) clock ON CONFLICT (id) DO UPDATE SET about = $3`
+	_, err := s.shared.Exec(ctx, join, s.node, seat, about, forgetAfter.Microseconds())
+	return err
 }
 
 // Heartbeat shows that this node is alive, and reports whether it is still entered.
 func (s *Store) Heartbeat(ctx context.Context) (entered bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, stumble)
+	const beat = `UPDATE nodes SET seen = now, steady = CASE WHEN now - seen > $2 THEN now ELSE steady END
+		FROM (SELECT ` + dbNow + ` AS now) clock WHERE id = $1`
+	ctx, cancel := context.WithTimeout(ctx, maxGap)
 	defer cancel()
-	done, err := s.pg.writers.Exec(ctx, `UPDATE nodes SET seen = now, steady = CASE WHEN now - seen > $2 THEN now ELSE steady END
-		FROM (SELECT `+dbNow+` AS now) clock WHERE id = $1`, s.node, stumble.Microseconds())
-	return done.RowsAffected() > 0, unavailable(err)
+	updated, err := s.shared.Exec(ctx, beat, s.node, maxGap.Microseconds())
+	return updated > 0, err
 }
 
 // Drift is the least by which this machine's clock can be ahead of the database's, or if negative, behind it.
 func (s *Store) Drift() (time.Duration, error) {
 	var micros int64
 	before := time.Now()
-	_, err := One(s, `SELECT `+dbNow, nil, &micros)
+	if _, err := One(s, `SELECT `+dbNow, nil, &micros); err != nil {
+		return 0, err
+	}
 	theirs := time.UnixMicro(micros)
-	return max(before.Sub(theirs), min(time.Since(theirs), 0)), err
+	return max(before.Sub(theirs), min(time.Since(theirs), 0)), nil
 }
 
 // Leave tells the others that this node will send nothing more.
 func (s *Store) Leave(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, stumble)
+	ctx, cancel := context.WithTimeout(ctx, maxGap)
 	defer cancel()
-	_, err := s.pg.readers.Exec(ctx, `DELETE FROM nodes WHERE id = $1`, s.node)
-	return unavailable(err)
+	_, err := s.shared.Exec(ctx, `DELETE FROM nodes WHERE id = $1`, s.node)
+	return err
 }
 
 // Peers lists the nodes, this one among them. On SQLite there are none.
-func (s *Store) Peers(q Querier) (all []Peer, err error) {
+func (s *Store) Peers(q Querier) ([]Peer, error) {
 	if !s.Shared() {
 		return nil, nil
 	}
+	const list = `SELECT n.id, n.about, coalesce(me.seen - greatest(n.seen, me.steady) > $2, FALSE)
+		FROM nodes n LEFT JOIN nodes me ON me.id = $1 ORDER BY n.id`
+	var all []Peer
 	var p Peer
 	var silent bool
-	err = Each(q, `SELECT n.id, n.about, coalesce(me.seen - greatest(n.seen, me.steady) > $2, FALSE) FROM nodes n LEFT JOIN nodes me ON me.id = $1 ORDER BY n.id`,
-		[]any{s.node, silence.Microseconds()}, []any{&p.ID, &p.About, &silent}, func() error {
-			if p.Presence = Alive; p.ID == s.node {
-				p.Presence = Self
-			} else if silent {
-				p.Presence = Silent
-			}
-			all = append(all, p)
-			return nil
-		})
+	err := Each(q, list, []any{s.node, silentAfter.Microseconds()}, []any{&p.ID, &p.About, &silent}, func() error {
+		switch {
+		case p.ID == s.node:
+			p.Presence = Self
+		case silent:
+			p.Presence = Silent
+		default:
+			p.Presence = Alive
+		}
+		all = append(all, p)
+		return nil
+	})
 	return all, err
 }
 
-// PresenceOf says whether a node still runs.
+// PresenceOf says whether a node still runs. With an error it says that it does, which lets nobody take its work.
 func (s *Store) PresenceOf(q Querier, node int64) (Presence, error) {
 	if node == s.node {
 		return Self, nil
 	}
 	all, err := s.Peers(q)
+	if err != nil {
+		return Alive, err
+	}
 	for _, p := range all {
 		if p.ID == node {
 			return p.Presence, nil
 		}
-	}
-	if err != nil {
-		return Alive, err
 	}
 	return Gone, nil
 }

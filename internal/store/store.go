@@ -1,181 +1,176 @@
-// Package store is the database, SQLite or PostgreSQL: transactions that commit in
-// groups, readers, migrations, and durable alarms. Start at [Store.Write].
+// Package store is the database, SQLite or PostgreSQL: transactions that commit in groups, readers,
+// durable jobs, and notifications between nodes. Start at [Store.Write].
 //
 // On both, a transaction behaves as if no other ran beside it. On SQLite none does. On
 // PostgreSQL those of different trees do, until one touches a row that is not its tree's
 // own: it then takes the one lock on all such rows. See [Tx.Local] and [Settled].
+//
+// Below it, driver is the contract that sqlite and postgres implement, jobs is River, and migrations is
+// the schema. Above it, lease excludes other nodes from work that cannot be done in a transaction.
 package store
 
 import (
 	"context"
 	"crypto/rand"
-	"database/sql"
 	"encoding/binary"
 	"errors"
-	"strings"
 	"time"
 
-	"behest/internal/problem"
+	"behest/internal/store/driver"
+	"behest/internal/store/jobs"
+	"behest/internal/store/postgres"
+	"behest/internal/store/sqlite"
 )
 
 // HomeTree is the tree whose transactions exclude all others.
-const HomeTree = "home"
+const HomeTree = driver.HomeTree
 
 // ErrUnsure marks a commit that was sent and never answered, so that it may have happened.
-var ErrUnsure = errors.New("it may or may not have taken the change")
+var ErrUnsure = driver.ErrUnsure
 
-var errClosed = errors.New("it is closed")
+// The types that callers share with the drivers.
+type (
+	Querier = driver.Querier
+	Rows    = driver.Rows
+	Found   = driver.Found
+	Head    = driver.Head
+	Marks   = driver.Marks
+)
 
 // Store is an open database.
 type Store struct {
-	engine engine
-	// lite or pg is the engine.
-	lite   *sqlite
-	pg     *postgres
-	alarms *alarms
-	node   int64
-}
-
-type engine interface {
-	Querier
-	write(context.Context, *job) error
-	close() error
-}
-
-// Querier reads, inside a transaction or outside one.
-type Querier interface {
-	Query(query string, args ...any) (Rows, error)
-}
-
-// Rows is the result of a query.
-type Rows interface {
-	Next() bool
-	Scan(into ...any) error
-	Err() error
-	Close() error
+	driver driver.Driver
+	// shared is the driver again if other processes may use the database, and otherwise nil.
+	shared   driver.Shared
+	node     int64
+	notifier *notifier
 }
 
 // Open opens the database at a PostgreSQL URL, or opens or creates the SQLite file at a path, and migrates
 // it. A write fails once the file has been locked, or the server out of reach, for patience.
-func Open(ctx context.Context, where string, patience time.Duration) (s *Store, err error) {
-	var id [8]byte
-	_, _ = rand.Read(id[:]) // It never fails.
-	s = &Store{node: int64(binary.BigEndian.Uint64(id[:])>>17) + 1}
-	if isPostgres(where) {
-		if s.pg, err = openPostgres(ctx, where, patience); err != nil {
-			return nil, err
-		}
-		s.engine, s.alarms = s.pg, s.pg.alarms
-		return s, nil
-	}
-	if s.lite, err = openSQLite(ctx, where, patience); err != nil {
+func Open(ctx context.Context, where string, patience time.Duration) (*Store, error) {
+	db, err := openDriver(ctx, where, patience)
+	if err != nil {
 		return nil, err
 	}
-	s.engine, s.alarms = s.lite, s.lite.alarms
-	return s, nil
+	shared, _ := db.(driver.Shared)
+	node := newNodeID()
+	return &Store{driver: db, shared: shared, node: node, notifier: startNotifier(shared, node)}, nil
 }
 
-func isPostgres(where string) bool {
-	return strings.HasPrefix(where, "postgres://") || strings.HasPrefix(where, "postgresql://")
+func openDriver(ctx context.Context, where string, patience time.Duration) (driver.Driver, error) {
+	if postgres.IsURL(where) {
+		return postgres.Open(ctx, where, patience)
+	}
+	return sqlite.Open(ctx, where, patience)
+}
+
+// newNodeID gives a random number above zero, of at most 48 bits.
+func newNodeID() int64 {
+	var id [8]byte
+	_, _ = rand.Read(id[:]) // It never fails.
+	return int64(binary.BigEndian.Uint64(id[:])>>17) + 1
+}
+
+// Inspect looks at the database that [Open] would open, and creates, migrates and writes nothing.
+func Inspect(ctx context.Context, where string) (Found, error) {
+	if postgres.IsURL(where) {
+		return postgres.Inspect(ctx, where)
+	}
+	return sqlite.Inspect(ctx, where)
+}
+
+// ownTables lists Behest's tables in SQLite, in the order of their making.
+const ownTables = `SELECT name FROM sqlite_schema WHERE type = 'table'
+	AND name NOT GLOB 'sqlite_*' AND name NOT GLOB 'river_*' AND name NOT GLOB 'goose_*' ORDER BY rowid`
+
+// Copy puts all that a SQLite store holds into an empty one on PostgreSQL, in one transaction,
+// and gives the number of rows in each table. Nothing else may be using the first.
+func Copy(ctx context.Context, from, to *Store) (map[string]int64, error) {
+	target, ok := to.driver.(*postgres.DB)
+	if !ok || from.Shared() {
+		return nil, errors.New("a database can be copied only from SQLite to PostgreSQL")
+	}
+	tables, err := Strings(from, ownTables)
+	if err != nil {
+		return nil, err
+	}
+	return target.Import(ctx, from.driver, tables)
 }
 
 // Shared reports whether other processes may use the database too, as they may on PostgreSQL.
-func (s *Store) Shared() bool { return s.pg != nil }
+func (s *Store) Shared() bool { return s.shared != nil }
 
 // String names the database, with no password.
-func (s *Store) String() string {
-	if s.Shared() {
-		return s.pg.name
-	}
-	return "SQLite"
-}
+func (s *Store) String() string { return s.driver.String() }
 
 // Write runs fn in a transaction, and returns nil only once that is on disk.
 // Others wait while it runs, so fn must not wait for anything.
 func (s *Store) Write(ctx context.Context, fn func(*Tx) error) error {
-	return s.engine.write(ctx, &job{run: fn})
+	return s.write(ctx, newTransaction("", "", fn))
 }
 
 // WriteTree is Write holding a tree's lock. In one process no two functions run on one tree at once.
 func (s *Store) WriteTree(ctx context.Context, tree string, fn func(*Tx) error) error {
-	return s.engine.write(ctx, &job{tree: tree, run: fn})
+	return s.write(ctx, newTransaction(tree, "", fn))
 }
 
 // WriteApart is Write for long work on rows that only transactions of that name change. Fn may also update
 // the rows of any trees, and should do so last. On PostgreSQL it keeps only those and the home's tree waiting.
 func (s *Store) WriteApart(ctx context.Context, name string, fn func(*Tx) error) error {
-	return s.engine.write(ctx, &job{apart: name, run: fn})
+	return s.write(ctx, newTransaction("", name, fn))
+}
+
+func (s *Store) write(ctx context.Context, t *driver.Transaction) error {
+	if err := s.driver.Submit(ctx, t); err != nil {
+		return err
+	}
+	return t.Wait()
 }
 
 // Alone runs fn, which may wait and may write, while no other process runs one of that name.
 // A process that freezes in it loses its place after ten seconds.
 func (s *Store) Alone(ctx context.Context, name string, fn func() error) error {
-	if s.Shared() {
-		return s.pg.alone(ctx, name, fn)
+	if !s.Shared() {
+		return fn()
 	}
-	return fn()
+	return s.shared.Alone(ctx, name, fn)
 }
 
 // Query reads what has been committed.
-func (s *Store) Query(query string, args ...any) (Rows, error) { return s.engine.Query(query, args...) }
+func (s *Store) Query(query string, args ...any) (Rows, error) { return s.driver.Query(query, args...) }
 
 // Flush removes the old copies of deleted rows that SQLite keeps in its write-ahead log. If a reader is in
-// the way, [Store.RingAlarms] tries again at each sweep. PostgreSQL keeps such copies until it reuses their space.
-func (s *Store) Flush(ctx context.Context) error {
-	if s.Shared() {
-		return nil
+// the way, [Store.RunJobs] tries again at each sweep. PostgreSQL keeps such copies until it reuses their space.
+func (s *Store) Flush(ctx context.Context) error { return s.driver.Flush(ctx) }
+
+// RunJobs does each job as it falls due, and the sweep once a minute, until ctx ends.
+// The handlers must be harmless when repeated. It outlasts a database that is away.
+func (s *Store) RunJobs(ctx context.Context, handlers jobs.Handlers) error {
+	return s.driver.Jobs().Run(ctx, s.withOwedFlush(handlers))
+}
+
+// withOwedFlush has each sweep also make a flush that is owed.
+func (s *Store) withOwedFlush(handlers jobs.Handlers) jobs.Handlers {
+	look := handlers.Look
+	handlers.Look = func(ctx context.Context, tree string) error {
+		err := look(ctx, tree)
+		if tree != "" || !s.driver.FlushOwed() {
+			return err
+		}
+		return errors.Join(err, s.Flush(ctx))
 	}
-	return s.lite.flush(ctx)
+	return handlers
+}
+
+// PendingJobs lists the jobs that are not finished.
+func (s *Store) PendingJobs(ctx context.Context) ([]jobs.Job, error) {
+	pending, err := s.driver.Jobs().Pending(ctx)
+	return pending, driver.Unavailable(err)
 }
 
 // Close finishes the writes under way and closes the database.
-func (s *Store) Close() error { return s.engine.close() }
-
-func unavailable(err error) error {
-	if err == nil {
-		return nil
-	}
-	return problem.Unavailable.Errorf("the database cannot be used: %w", err)
-}
-
-// Each scans every row of a query into the same variables, calling found after each.
-func Each(q Querier, query string, args, into []any, found func() error) error {
-	rows, err := q.Query(query, args...)
-	if err != nil {
-		return unavailable(err)
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := rows.Scan(into...); err != nil {
-			return unavailable(err)
-		}
-		if err := found(); err != nil {
-			return err
-		}
-	}
-	if tx, ok := q.(interface{ doom(error) }); ok && rows.Err() != nil {
-		tx.doom(rows.Err())
-	}
-	return unavailable(rows.Err())
-}
-
-// One scans the row that a query gives, and reports whether there was one.
-func One(q Querier, query string, args []any, into ...any) (found bool, err error) {
-	err = Each(q, query, args, into, func() error { found = true; return nil })
-	return found, err
-}
-
-// Strings gives a query's one column.
-func Strings(q Querier, query string, args ...any) (column []string, err error) {
-	var cell sql.NullString // It takes any type.
-	err = Each(q, query, args, []any{&cell}, func() error { column = append(column, cell.String); return nil })
-	return column, err
-}
-
-// Micros is a time as a column holds it.
-func Micros(t time.Time) int64 {
-	if t.IsZero() {
-		return 0
-	}
-	return t.UnixMicro()
+func (s *Store) Close() error {
+	s.notifier.close()
+	return s.driver.Close()
 }

@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"context"
-	"database/sql"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"behest/internal/problem"
+	"behest/internal/store/jobs"
 	"behest/internal/store/storetest"
 )
 
@@ -24,7 +24,11 @@ func must(t *testing.T, err error) {
 
 func openAt(t *testing.T, path string) *Store {
 	t.Helper()
-	s, err := Open(t.Context(), path, map[bool]time.Duration{false: 50 * time.Millisecond, true: 5 * time.Second}[storetest.OnPostgres()])
+	patience := 50 * time.Millisecond
+	if storetest.OnPostgres() {
+		patience = 5 * time.Second
+	}
+	s, err := Open(t.Context(), path, patience)
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
 	return s
@@ -57,21 +61,10 @@ func holds(t *testing.T, s *Store, want ...string) {
 	}
 }
 
-func TestPragmas(t *testing.T) {
+func TestAReaderCannotWrite(t *testing.T) {
 	s, _ := openFile(t)
-	for pragma, want := range map[string]string{"journal_mode": "wal", "synchronous": "2", "secure_delete": "1", "busy_timeout": "50"} {
-		var got string
-		if must(t, s.lite.writer.QueryRow("PRAGMA "+pragma).Scan(&got)); got != want {
-			t.Errorf("%s is %s, want %s", pragma, got, want)
-		}
-	}
 	if _, err := Strings(s, `INSERT INTO settings VALUES ('a', 'x') RETURNING name`); err == nil {
 		t.Error("a reader could write")
-	}
-	_, err := s.lite.writer.Exec(`PRAGMA synchronous = NORMAL`)
-	must(t, err)
-	if err := s.lite.prepare(t.Context()); err == nil || !strings.Contains(err.Error(), "not WAL and FULL") {
-		t.Errorf("a connection that does not sync gave %v", err)
 	}
 }
 
@@ -113,15 +106,18 @@ func TestAFlushThatAReaderBlocksIsOwed(t *testing.T) {
 		return bytes.Contains(append(main, log...), []byte(text))
 	}
 	must(t, s.Write(t.Context(), put(text)))
-	reading, err := s.lite.readers.BeginTx(t.Context(), &sql.TxOptions{ReadOnly: true})
+	reading, err := s.Query(`SELECT name FROM settings`)
 	must(t, err)
-	must(t, reading.QueryRow(`SELECT name FROM settings`).Scan(new(string)))
+	if !reading.Next() {
+		t.Fatal("there is no row to stop at")
+	}
 	must(t, s.Write(t.Context(), func(tx *Tx) error { tx.Exec(`DELETE FROM settings`); return nil }))
 	if err := s.Flush(t.Context()); problem.Of(err) != problem.Unavailable || !onDisk() {
 		t.Fatalf("a blocked flush gave %v", err)
 	}
-	must(t, reading.Rollback())
-	must(t, s.ringer(func(context.Context, string) error { return nil })(t.Context(), ""))
+	must(t, reading.Close())
+	handlers := s.withOwedFlush(jobs.Handlers{Look: func(context.Context, string) error { return nil }})
+	must(t, handlers.Look(t.Context(), ""))
 	if onDisk() {
 		t.Fatal("the sweep left the deleted row on disk")
 	}

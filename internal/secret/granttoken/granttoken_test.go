@@ -16,13 +16,13 @@ import (
 	"behest/internal/secret/oauth"
 	"behest/internal/secret/oauth/oauthtest"
 	"behest/internal/store"
-	"behest/internal/turn"
+	"behest/internal/store/lease"
 )
 
 // node shares only the database and the logins with the others.
 type node struct {
 	*granttoken.Store
-	*turn.Table
+	*lease.Table
 	logins *sync.Map
 	hidden sync.Map
 }
@@ -53,7 +53,7 @@ func TestNodesShareOneLoan(t *testing.T) {
 	for i := range nodes {
 		l, err := ledger.Open(ctx, s, master, time.Now)
 		must(t, err)
-		n := &node{Table: turn.New(s), logins: logins}
+		n := &node{Table: lease.New(s), logins: logins}
 		n.Store = granttoken.New(granttoken.Parts{Store: s, Ledger: l, Keeper: &oauth.Keeper{Store: n, Now: time.Now}, Key: master,
 			Hide: func(token string, _ time.Time) { n.hidden.Store(token, true) }})
 		nodes[i] = n

@@ -127,3 +127,16 @@ func Stored(tb testing.TB, database string) (all []byte) {
 	}
 	return all
 }
+
+// EndListeners ends the connections on which the stores with an application_name in their URL listen for
+// notifications, as a restart or a firewall might, and counts them.
+func EndListeners(tb testing.TB, database, application string) int {
+	tb.Helper()
+	const end = `SELECT count(pg_terminate_backend(pid, 60000)) FROM pg_stat_activity
+		WHERE application_name = $1 AND query LIKE '%LISTEN behest%'`
+	var ended int
+	if err := Editor(tb, database).QueryRow(end, application).Scan(&ended); err != nil {
+		tb.Fatal(err)
+	}
+	return ended
+}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"behest/internal/store/storetest"
 )
@@ -45,10 +46,12 @@ func TestCopyLeavesNoTableAndNoColumnBehind(t *testing.T) {
 			tx.Exec(`DELETE FROM ` + table)
 			tx.Exec(fmt.Sprintf(`INSERT INTO %s (%s) VALUES (%s)`, table, strings.Join(columns[table], ", "), strings.Join(places, ", ")), row[table]...)
 		}
+		tx.Alarm("asleep", time.Now().Add(time.Hour))
 		return nil
 	}))
 	counts, err := Copy(t.Context(), from, to)
 	must(t, err)
+	wantAlarms(t, to, "asleep")
 	for table := range columns {
 		_, tests := matching(table)
 		same, err := Strings(to, fmt.Sprintf(`SELECT CAST(%s AS TEXT) FROM %s`, strings.Join(tests, " AND "), table), row[table]...)

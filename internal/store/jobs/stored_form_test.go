@@ -1,4 +1,4 @@
-package store
+package jobs
 
 import (
 	"testing"
@@ -7,5 +7,5 @@ import (
 )
 
 func TestStoredForms(t *testing.T) {
-	golden.Stored(t, "alarm-job", look{})
+	golden.Stored(t, "alarm-job", Look{})
 }

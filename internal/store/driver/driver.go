@@ -1,0 +1,96 @@
+// Package driver is the contract between package store and a database. Packages sqlite and postgres
+// implement it, and store's tests are the one suite that both must pass. Start at [Driver].
+package driver
+
+import (
+	"context"
+	"errors"
+
+	"behest/internal/problem"
+	"behest/internal/store/jobs"
+)
+
+// HomeTree is the tree whose transactions exclude all others.
+const HomeTree = "home"
+
+var (
+	// ErrUnsure marks a commit that was sent and never answered, so that it may have happened.
+	ErrUnsure = errors.New("it may or may not have taken the change")
+	// ErrClosed is the cause with which a closed database refuses a write.
+	ErrClosed = errors.New("it is closed")
+)
+
+// Unavailable marks an error as the database's. It gives nil for nil.
+func Unavailable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return problem.Unavailable.Errorf("the database cannot be used: %w", err)
+}
+
+// Driver is an open database.
+type Driver interface {
+	// Query reads what has been committed.
+	Querier
+	// Submit takes transactions that ask for the same locks, and runs them in order, in one commit if it can.
+	// Unless it gives an error, it calls [Transaction.Finish] on each.
+	Submit(ctx context.Context, group ...*Transaction) error
+	// Jobs is the queue to which [Session.Enqueue] adds.
+	Jobs() jobs.Runner
+	// Flush removes the old copies of deleted rows, where the database can.
+	Flush(ctx context.Context) error
+	// FlushOwed reports whether such copies may be left, because a Flush failed or a process died before one.
+	FlushOwed() bool
+	// Close finishes the transactions under way.
+	Close() error
+	// String names the database, with no password.
+	String() string
+}
+
+// Shared is a database that several processes use at once.
+type Shared interface {
+	Driver
+	// Alone runs fn while no other process runs one of that name.
+	Alone(ctx context.Context, name string, fn func() error) error
+	// Exec commits one statement that needs no lock, and counts the rows that it changed.
+	Exec(ctx context.Context, query string, args ...any) (int64, error)
+	// Broadcast sends a text of at most [MaxBroadcast] bytes to all that listen just then, this process included.
+	Broadcast(ctx context.Context, text string) error
+	// Listen opens a connection, calls connected, and then calls heard with each broadcast.
+	// It returns when that connection is lost or ctx ends.
+	Listen(ctx context.Context, connected func(), heard func(text string)) error
+}
+
+// MaxBroadcast is the longest payload that PostgreSQL's NOTIFY takes.
+const MaxBroadcast = 7999
+
+// Querier reads, inside a transaction or outside one.
+type Querier interface {
+	Query(query string, args ...any) (Rows, error)
+}
+
+// Rows is the result of a query.
+type Rows interface {
+	Next() bool
+	Scan(into ...any) error
+	Err() error
+	Close() error
+}
+
+// Found is what lies where a database should be.
+type Found struct {
+	// Name names the database, with no password.
+	Name string
+	// HomeKey is the encrypted key of the home's tree. Where it is nil, Lack says why, as in "is missing".
+	HomeKey []byte
+	Lack    string
+	// Damaged means that something is there which cannot be read.
+	Damaged bool
+}
+
+const (
+	// SelectHomeKey reads [Found.HomeKey].
+	SelectHomeKey = `SELECT key FROM trees WHERE id = '` + HomeTree + `'`
+	// NoLedger is the [Found.Lack] of a database that has no such key.
+	NoLedger = "holds no ledger"
+)

@@ -1,0 +1,221 @@
+// Package postgres is the store's driver for PostgreSQL, which any number of nodes share. A few lanes
+// each commit groups of transactions, in two round trips a group. Start at [Open]; batch.go has the order of locks.
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"hash/maphash"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+
+	"behest/internal/store/driver"
+	"behest/internal/store/jobs"
+	"behest/internal/store/migrations"
+)
+
+const (
+	// treeLanes is how many groups of trees' transactions a node has under way at once.
+	treeLanes = 2
+	// maxWriters leaves room beside the lanes for those who work apart or alone.
+	maxWriters = treeLanes + 12
+	maxReaders = 12
+
+	// lockWait is longer than a frozen node can keep a lock, and answerWait longer again.
+	lockWait   = 15 * time.Second
+	answerWait = 45 * time.Second
+	// pingWait bounds a statement that does no work.
+	pingWait = 5 * time.Second
+)
+
+const (
+	// everyConnection is durable whatever the server's default, and is ended if its process stops in a transaction.
+	everyConnection = `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+		SET default_transaction_isolation = 'read committed'; SET jit = off; SET idle_in_transaction_session_timeout = '10s';`
+	// everyWriter avoids scans, since a statement is planned once, perhaps while its table is still small.
+	everyWriter = `SET enable_seqscan = off; SET lock_timeout = '15s'; SET statement_timeout = '40s'; SET tcp_user_timeout = '10s';`
+)
+
+// DB implements [driver.Shared], with lanes that write and a pool of readers.
+type DB struct {
+	name             string
+	writers, readers *pgxpool.Pool
+	patience         time.Duration
+	// space keeps the locks and broadcasts of this schema apart from those of another in the same database.
+	space int32
+	jobs  *jobs.Queue[pgx.Tx]
+
+	// A transaction takes the lane that its tree's name hashes to, or the home's, or with no tree the last.
+	treeLanes          [treeLanes]*lane
+	homeLane, restLane *lane
+	seed               maphash.Seed
+	// localLocks holds a semaphore for each name under which this process has worked apart or alone.
+	localLocks sync.Map
+
+	closing chan struct{}
+	stop    sync.Once
+	working sync.WaitGroup
+}
+
+// IsURL reports whether a database is named by a PostgreSQL URL, and not by a path.
+func IsURL(where string) bool {
+	return strings.HasPrefix(where, "postgres://") || strings.HasPrefix(where, "postgresql://")
+}
+
+// parseURL reads a URL, and names its database with no password.
+func parseURL(url string) (config *pgxpool.Config, name string, err error) {
+	config, err = pgxpool.ParseConfig(url)
+	if err != nil {
+		// The error may quote any part of the URL.
+		return nil, "", errors.New("the database's URL is malformed, or has an option or a file that cannot be used; " +
+			"in a password, escape each @ / # ? %")
+	}
+	c := config.ConnConfig
+	c.ConnectTimeout = cmp.Or(c.ConnectTimeout, 5*time.Second)
+	c.RuntimeParams["application_name"] = cmp.Or(c.RuntimeParams["application_name"], "behest")
+	if c.ValidateConnect == nil {
+		c.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	}
+	config.PingTimeout = pingWait
+	config.MaxConnIdleTime = time.Minute
+	return config, fmt.Sprintf("PostgreSQL %s at %s:%d", cmp.Or(c.Database, c.User), c.Host, c.Port), nil
+}
+
+func cannotOpen(name string, cause error) error {
+	return fmt.Errorf("opening %s: %s", name, strings.ReplaceAll(cause.Error(), "\t", "  "))
+}
+
+// Open connects to the database at a URL, and migrates it. A write fails once the server has been out of reach for patience.
+func Open(ctx context.Context, url string, patience time.Duration) (*DB, error) {
+	config, name, err := parseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	writers, err := newPool(config, maxWriters, everyConnection+everyWriter)
+	if err != nil {
+		return nil, err
+	}
+	readers, err := newPool(config, maxReaders, everyConnection)
+	if err != nil {
+		writers.Close()
+		return nil, err
+	}
+	db := &DB{
+		name:     name,
+		writers:  writers,
+		readers:  readers,
+		patience: patience,
+		seed:     maphash.MakeSeed(),
+		closing:  make(chan struct{}),
+	}
+	if err := db.prepare(ctx); err != nil {
+		return nil, errors.Join(cannotOpen(name, err), db.Close())
+	}
+	db.homeLane = db.startLane()
+	db.restLane = db.startLane()
+	for i := range db.treeLanes {
+		db.treeLanes[i] = db.startLane()
+	}
+	return db, nil
+}
+
+func newPool(config *pgxpool.Config, most int32, settings string) (*pgxpool.Pool, error) {
+	config = config.Copy()
+	config.MaxConns = most
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		return conn.PgConn().Exec(ctx, settings).Close()
+	}
+	return pgxpool.NewWithConfig(context.Background(), config)
+}
+
+// prepare refuses a database that could lose or garble a record, and migrates the tables.
+func (db *DB) prepare(ctx context.Context) error {
+	var fsync, encoding string
+	var schema *string
+	row := db.readers.QueryRow(ctx, `SELECT current_setting('fsync'), current_setting('server_encoding'), current_schema()`)
+	if err := row.Scan(&fsync, &encoding, &schema); err != nil {
+		return err
+	}
+	switch {
+	case fsync != "on":
+		return errors.New("it has fsync off, so a crash could lose the record of an effect; turn fsync on")
+	case encoding != "UTF8" && encoding != "SQL_ASCII":
+		return fmt.Errorf("its encoding is %s; create the database with ENCODING 'UTF8'", encoding)
+	case schema == nil:
+		return errors.New("its search_path names no schema that exists; create one")
+	}
+	db.space = lockKey(*schema)
+	return db.withAdvisoryLock(ctx, "migrations", func() error { return db.migrate(ctx) })
+}
+
+func (db *DB) migrate(ctx context.Context) error {
+	conn := stdlib.OpenDBFromPool(db.readers)
+	defer conn.Close()
+	if err := migrations.Apply(ctx, goose.DialectPostgres, conn); err != nil {
+		return err
+	}
+	queue, err := jobs.Open(ctx, riverpgxv5.New(db.readers))
+	if err != nil {
+		return err
+	}
+	db.jobs = queue
+	return nil
+}
+
+func lockKey(name string) int32 { return int32(crc32.ChecksumIEEE([]byte(name))) }
+
+func (db *DB) String() string { return db.name }
+
+// Jobs implements [driver.Driver].
+func (db *DB) Jobs() jobs.Runner { return db.jobs }
+
+// Flush does nothing: PostgreSQL keeps the old copies of rows until it reuses their space.
+func (db *DB) Flush(context.Context) error { return nil }
+
+// FlushOwed implements [driver.Driver].
+func (db *DB) FlushOwed() bool { return false }
+
+// Exec implements [driver.Shared].
+func (db *DB) Exec(ctx context.Context, query string, args ...any) (int64, error) {
+	done, err := db.writers.Exec(ctx, query, args...)
+	return done.RowsAffected(), driver.Unavailable(err)
+}
+
+// Close implements [driver.Driver].
+func (db *DB) Close() error {
+	db.stop.Do(func() { close(db.closing) })
+	db.working.Wait()
+	db.readers.Close()
+	db.writers.Close()
+	return nil
+}
+
+func (db *DB) closed() bool {
+	select {
+	case <-db.closing:
+		return true
+	default:
+		return false
+	}
+}
+
+// rollBack ends any transaction, and gives the connection back. The pool drops one on which that fails.
+func rollBack(conn *pgxpool.Conn) {
+	if pg := conn.Conn().PgConn(); pg.TxStatus() != 'I' {
+		ctx, cancel := context.WithTimeout(context.Background(), pingWait)
+		defer cancel()
+		_ = pg.Exec(ctx, `ROLLBACK`).Close()
+	}
+	conn.Release()
+}
