@@ -37,7 +37,7 @@ func (a *app) serve() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		go keepLean(signalled)
+		go server.TuneHeap(signalled)
 		slog.Info("serving", "url", s.URL, "version", wire.Version(), "paused", options.Paused)
 		a.present(home.Address{URL: s.URL, PID: os.Getpid()}, func() {
 			if linef(a.out, "Behest serves %s at %s", a.home, cmp.Or(s.SecureURL, s.URL)); s.AgentURL != "" {

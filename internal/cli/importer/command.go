@@ -11,6 +11,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"behest/internal/kernel/constraint"
+	"behest/internal/secret/detect"
 )
 
 var (
@@ -99,14 +100,14 @@ func (s *server) split(line string) []string {
 func (s *server) argument(before, text string) string {
 	label := "arg"
 	switch parts := named.FindStringSubmatch(text); {
-	case flag.MatchString(before) && secretName(before) && !strings.HasPrefix(text, "--") && !strings.HasPrefix(before, "--no-") && (len(text) > 2 || !flag.MatchString(text)):
+	case flag.MatchString(before) && detect.SecretName(before) && !strings.HasPrefix(text, "--") && !strings.HasPrefix(before, "--no-") && (len(text) > 2 || !flag.MatchString(text)):
 		label, text = before, s.secret(before, text)
 	case (before == "-u" || before == "--user") && login.MatchString(text):
 		label, text = "login", s.hide("login", text)
-	case parts != nil && secretName(parts[1]):
+	case parts != nil && detect.SecretName(parts[1]):
 		label, text = parts[1], parts[1]+parts[2]+s.secret(parts[1], parts[3])
 	default:
-		if flag.MatchString(before) && !opaque(before) {
+		if flag.MatchString(before) && !detect.Random(before) {
 			label = cmp.Or(strings.TrimLeft(before, "-"), label)
 		}
 		text = s.search(label, text)

@@ -3,6 +3,8 @@ package importer
 import (
 	"regexp"
 	"strings"
+
+	"behest/internal/secret/detect"
 )
 
 const (
@@ -13,7 +15,6 @@ const (
 )
 
 var (
-	scheme   = regexp.MustCompile(`(?i)^(bearer|basic|token) +`)
 	bearer   = regexp.MustCompile(`(?i)(\bbearer +)([^\s"',;]+)`)
 	userinfo = regexp.MustCompile(`(://)([^/\s:@]*:)([^\s"]+)(@)|(^)([^/\s:@]+:)(\S+)(@(?:tcp|unix)\()`)
 	port     = regexp.MustCompile(`^\d+[/?]`)
@@ -37,7 +38,7 @@ func (s *server) hide(label, text string) string {
 // setting hides the secrets in a variable or a header. These are where secrets
 // are kept, so one that is not plainly something else goes to the vault.
 func (s *server) setting(name, text string) string {
-	if secretName(name) {
+	if detect.SecretName(name) {
 		text = s.secret(name, text)
 	} else if text = s.search(name, text); !mark.MatchString(text) && !ordinary(text) {
 		text = s.hide(name, text)
@@ -47,16 +48,16 @@ func (s *server) setting(name, text string) string {
 
 // secret hides a value whose name says that it is one. "Bearer " stays, so that the token is scrubbed by itself.
 func (s *server) secret(name, text string) string {
-	if text == "" || toggle.MatchString(text) || rooted.MatchString(text) && exists(text) {
+	if text == "" || toggle.MatchString(text) || detect.IsExistingPath(text) {
 		return text
 	}
-	prefix := scheme.FindString(text)
+	prefix := detect.Scheme(text)
 	return prefix + s.hide(name, text[len(prefix):])
 }
 
 // search hides the secrets within a text: a URL, a connection string, JSON or a command line.
 func (s *server) search(label, text string) string {
-	if strings.Contains(text, "-----BEGIN") || token.MatchString(text) && !isPath(text) && !strings.Contains(text, "://") && opaque(text) {
+	if strings.Contains(text, "-----BEGIN") || wholeToken.MatchString(text) && !detect.IsPath(text) && !strings.Contains(text, "://") && detect.Random(text) {
 		return s.hide(label, text)
 	}
 	text = userinfo.ReplaceAllStringFunc(text, func(found string) string {
@@ -79,11 +80,11 @@ func (s *server) search(label, text string) string {
 		}
 		return p[1] + s.hide("token", p[2])
 	})
-	if isPath(text) && !strings.Contains(text, " -") || digest.MatchString(text) {
+	if detect.IsPath(text) && !strings.Contains(text, " -") || imageDigest.MatchString(text) {
 		return text
 	}
-	return runs.ReplaceAllStringFunc(text, func(run string) string {
-		if opaque(run) && !isPath(run) {
+	return innerToken.ReplaceAllStringFunc(text, func(run string) string {
+		if detect.Random(run) && !detect.IsPath(run) {
 			return s.hide(label, run)
 		}
 		return run
@@ -96,7 +97,7 @@ func (s *server) pairs(text string) string {
 	for at := pairName.FindStringSubmatchIndex(text); at != nil; at = pairName.FindStringSubmatchIndex(text) {
 		name, before := text[max(at[2], at[4]):max(at[3], at[5])], text[:at[0]]
 		done.WriteString(text[:at[1]])
-		if text = text[at[1]:]; !secretName(name) || text == "" || strings.HasPrefix(text, "--") || strings.HasSuffix(before, "//") {
+		if text = text[at[1]:]; !detect.SecretName(name) || text == "" || strings.HasPrefix(text, "--") || strings.HasSuffix(before, "//") {
 			continue
 		}
 		ends := " \t\n\"'"
@@ -110,7 +111,7 @@ func (s *server) pairs(text string) string {
 		case strings.HasSuffix(strings.TrimSpace(before), ";"):
 			ends = ";"
 		}
-		end := len(scheme.FindString(text))
+		end := len(detect.Scheme(text))
 		for ; end < len(text) && !strings.Contains(ends, text[end:end+1]); end++ {
 			if text[end] == '\\' && end+1 < len(text) {
 				end++

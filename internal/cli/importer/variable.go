@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"behest/internal/secret/detect"
 )
 
 // variables matches ${KIND:NAME:-DEFAULT}, where a default may hold one more variable.
@@ -47,7 +49,7 @@ func (s *server) expand(text string, own map[string]string) string {
 			return s.hold(held{value: written, literal: true})
 		case parts[3] != "" && s.at.Getenv(name) == "":
 			fallback := s.expand(parts[4], own)
-			if secretName(name) {
+			if detect.SecretName(name) {
 				return s.secret(name, fallback)
 			}
 			return fallback
@@ -63,12 +65,12 @@ func (s *server) expand(text string, own map[string]string) string {
 func (s *server) variable(name string) string {
 	text := s.checked(s.at.Getenv(name))
 	switch {
-	case text == "" && (opaque(name) || !settingName.MatchString(name)):
+	case text == "" && (detect.Random(name) || !settingName.MatchString(name)):
 		s.skip("it has a value where the name of a variable belongs")
 		return ""
 	case text == "":
 		return s.hold(held{label: name, wanted: "the variable " + name})
-	case secretName(name):
+	case detect.SecretName(name):
 		return s.secret(name, text)
 	}
 	return text
@@ -78,7 +80,7 @@ func (s *server) variable(name string) string {
 func (s *server) input(id string) string {
 	for _, input := range s.inputs {
 		if preset := input.get("default").text(); input.get("id").v == id && preset != "" {
-			if input.get("password").is(true) || secretName(id) {
+			if input.get("password").is(true) || detect.SecretName(id) {
 				return s.secret(id, s.checked(preset))
 			}
 			return s.checked(preset)

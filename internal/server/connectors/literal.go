@@ -1,8 +1,8 @@
 package connectors
 
 import (
-	"behest/internal/cli/importer"
 	"behest/internal/load"
+	"behest/internal/secret/detect"
 )
 
 // concealLiterals keeps a secret that the operator wrote into a connector's settings out of results and of the ledger.
@@ -18,7 +18,7 @@ func (b *Builder) concealLiterals(c *load.Connector) {
 	}
 	for _, named := range settings {
 		for name, text := range named {
-			if secret := importer.Literal(name, text); secret != "" {
+			if secret := detect.Literal(name, text); secret != "" {
 				b.Secrets.Conceal(secret)
 			}
 		}
