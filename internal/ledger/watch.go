@@ -2,14 +2,12 @@ package ledger
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	"behest/internal/store"
 )
 
-// Watch signals whenever a tree has grown, until stop is called.
+// Watch signals whenever a tree has grown, until stop is called. It may also signal when it has not.
 func (l *Ledger) Watch(id string) (grown <-chan struct{}, stop func()) {
 	signal := make(chan struct{}, 1)
 	l.mu.Lock()
@@ -21,12 +19,14 @@ func (l *Ledger) Watch(id string) (grown <-chan struct{}, stop func()) {
 	return signal, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if delete(l.watchers[id], signal); len(l.watchers[id]) == 0 {
+		delete(l.watchers[id], signal)
+		if len(l.watchers[id]) == 0 {
 			delete(l.watchers, id)
 		}
 	}
 }
 
+// poke signals on a channel with room for one, unless a signal is already waiting there.
 func poke(signal chan struct{}) {
 	select {
 	case signal <- struct{}{}:
@@ -34,7 +34,14 @@ func poke(signal chan struct{}) {
 	}
 }
 
+// signal tells the watchers on every node that this one has appended to a tree.
 func (l *Ledger) signal(id string) {
+	l.wake(id)
+	l.store.Notify(store.Trees, id)
+}
+
+// wake signals to this node's watchers of a tree.
+func (l *Ledger) wake(id string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for signal := range l.watchers[id] {
@@ -42,31 +49,52 @@ func (l *Ledger) signal(id string) {
 	}
 }
 
-// KeepWatching has [Ledger.Watch] signal what other nodes append too, until ctx ends. It compares
-// heads rather than wait to be told, so that no word can be lost with a node or a connection.
-func (l *Ledger) KeepWatching(ctx context.Context) {
-	seen := map[string]int64{}
-	for pause := glance; ; {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+// KeepWatching has [Ledger.Watch] signal what other nodes append too, until ctx ends. They notify this one, but a
+// notification can be lost with a node or a connection, so it also compares the watched trees' heads in each period.
+func (l *Ledger) KeepWatching(ctx context.Context, period time.Duration) {
+	appends := l.store.Subscribe(store.Trees, period)
+	defer appends.Close()
+	var heads map[string]int64
+	for {
+		changes, err := appends.Next(ctx)
+		if err != nil {
 			return
 		}
-		l.mu.Lock()
-		ids := slices.Collect(maps.Keys(l.watchers))
-		l.mu.Unlock()
-		began, now := time.Now(), map[string]int64{}
-		if len(ids) > 0 {
-			var id string
-			var seq int64
-			// A tree that could not be read counts as grown next time.
-			_ = store.Each(l.store, `SELECT id, head FROM trees WHERE id = ANY($1)`, []any{ids}, []any{&id, &seq}, func() error {
-				if now[id] = seq; seq != seen[id] {
-					l.signal(id)
-				}
-				return nil
-			})
+		for _, id := range changes.Names {
+			l.wake(id)
 		}
-		seen, pause = now, min(max(glance, 10*time.Since(began)), time.Second)
+		if changes.Recheck {
+			heads = l.wakeGrown(heads)
+		}
 	}
+}
+
+// wakeGrown wakes the watchers of each tree whose head is not as it was, and gives the heads that it read.
+// A tree that could not be read is left out, and so counts as grown next time.
+func (l *Ledger) wakeGrown(before map[string]int64) map[string]int64 {
+	ids := l.watched()
+	if len(ids) == 0 {
+		return nil
+	}
+	heads := map[string]int64{}
+	var id string
+	var head int64
+	_ = store.Each(l.store, `SELECT id, head FROM trees WHERE id = ANY($1)`, []any{ids}, []any{&id, &head}, func() error {
+		heads[id] = head
+		if head != before[id] {
+			l.wake(id)
+		}
+		return nil
+	})
+	return heads
+}
+
+func (l *Ledger) watched() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var ids []string
+	for id := range l.watchers {
+		ids = append(ids, id)
+	}
+	return ids
 }

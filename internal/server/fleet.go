@@ -116,7 +116,7 @@ func (s *Server) keepUp(ctx context.Context, working *sync.WaitGroup) {
 			}
 		})
 	}
-	working.Go(func() { s.ledger.KeepWatching(ctx) })
+	working.Go(func() { s.ledger.KeepWatching(ctx, store.RecheckEvery) })
 	working.Go(func() { s.gate.KeepFreeing(ctx, s.store) })
 	every(store.HeartbeatEvery, "this node could not show that it is alive", func() error { return s.beat(ctx) })
 	every(patrolEvery, "overdue runs could not be looked at", func() error { return s.coordinator.Patrol(ctx) })

@@ -16,8 +16,10 @@ type Relay struct {
 
 	flowing sync.RWMutex
 	fault   atomic.Pointer[fault]
+	refused atomic.Pointer[string]
 }
 
+// fault is what to do, once, when some text is sent.
 type fault struct {
 	text    []byte
 	arrives bool
@@ -27,7 +29,10 @@ type fault struct {
 
 // NewRelay lasts until the test ends.
 func NewRelay(tb testing.TB, database string) *Relay {
-	u, _ := url.Parse(database)
+	u, err := url.Parse(database)
+	if err != nil {
+		tb.Fatal(err)
+	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		tb.Fatal(err)
@@ -36,16 +41,23 @@ func NewRelay(tb testing.TB, database string) *Relay {
 	server := u.Host
 	u.Host = listener.Addr().String()
 	r := &Relay{URL: u.String()}
-	go func() {
-		for from, err := listener.Accept(); err == nil; from, err = listener.Accept() {
-			if to, err := net.Dial("tcp", server); err != nil {
-				_ = from.Close()
-			} else {
-				r.join(from, to)
-			}
-		}
-	}()
+	go r.serve(listener, server)
 	return r
+}
+
+func (r *Relay) serve(listener net.Listener, server string) {
+	for {
+		from, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		to, err := net.Dial("tcp", server)
+		if err != nil {
+			_ = from.Close()
+			continue
+		}
+		r.join(from, to)
+	}
 }
 
 // Freeze keeps every connection open and passes nothing on, as with a node that is suspended, until thaw is called.
@@ -59,6 +71,9 @@ func (r *Relay) Break(text string, arrives bool) {
 	r.fault.Store(&fault{text: []byte(text), arrives: arrives})
 }
 
+// Refuse ends every connection that sends some text from now on, before that arrives.
+func (r *Relay) Refuse(text string) { r.refused.Store(&text) }
+
 // After calls then as some text is next sent, which still arrives.
 func (r *Relay) After(text string, then func()) {
 	r.fault.Store(&fault{text: []byte(text), then: then})
@@ -71,22 +86,36 @@ func (r *Relay) join(node, server net.Conn) {
 	var deaf atomic.Bool
 	go r.carry(server, node, func([]byte) bool { return !deaf.Load() })
 	go r.carry(node, server, func(sent []byte) bool {
-		if f := r.fault.Load(); f != nil && bytes.Contains(sent, f.text) && r.fault.CompareAndSwap(f, nil) {
-			if f.then != nil {
-				f.then()
-				return true
-			}
-			deaf.Store(true)
-			return f.arrives
+		if text := r.refused.Load(); text != nil && bytes.Contains(sent, []byte(*text)) {
+			return false
 		}
-		return true
+		f := r.takeFault(sent)
+		if f == nil {
+			return true
+		}
+		if f.then != nil {
+			f.then()
+			return true
+		}
+		deaf.Store(true)
+		return f.arrives
 	})
+}
+
+// takeFault gives the fault that some bytes set off, if any, to only one caller.
+func (r *Relay) takeFault(sent []byte) *fault {
+	f := r.fault.Load()
+	if f == nil || !bytes.Contains(sent, f.text) || !r.fault.CompareAndSwap(f, nil) {
+		return nil
+	}
+	return f
 }
 
 func (r *Relay) carry(from, to net.Conn, passes func([]byte) bool) {
 	defer from.Close()
 	defer to.Close()
-	for buffer := make([]byte, 64<<10); ; {
+	buffer := make([]byte, 64<<10)
+	for {
 		n, err := from.Read(buffer)
 		r.flowing.RLock()
 		r.flowing.RUnlock() //nolint:staticcheck // It only waits out a freeze.
