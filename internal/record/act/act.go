@@ -1,5 +1,5 @@
 // Package act defines Acts, the narrow contracts that do a workflow's work, and
-// the steps that compose them.
+// the steps that compose them. Start at [Contract] and [Step].
 package act
 
 import (
@@ -60,7 +60,8 @@ type Model struct {
 	// MaxTokens bounds one reply, and Context what is sent with one call.
 	MaxTokens int `json:"max_tokens"`
 	Context   int `json:"context"`
-	// FirstTokens, if set, bounds each reply until the model's reasoning has used that up. The bound then rises towards MaxTokens.
+	// FirstTokens, if set, bounds each reply until the model's reasoning has used that up.
+	// The bound then rises towards MaxTokens.
 	FirstTokens int `json:"first_tokens,omitempty"`
 	// OutputOrder is the packed order in which the author wrote the keys of the Act's output.
 	OutputOrder string `json:"output_order,omitempty"`
@@ -104,15 +105,17 @@ func (c *Contract) Refs() []expr.Ref {
 
 // WithDefaults adds to an input the defaults of what it leaves out.
 func (c *Contract) WithDefaults(input origin.Value, author origin.Set) origin.Value {
-	fields, added := map[string]origin.Value{}, false
+	fields := map[string]origin.Value{}
 	given, _ := input.V.(map[string]any)
 	for name := range given {
 		fields[name], _ = input.At([]any{name})
 	}
+	added := false
 	for name, property := range c.Input.Properties() {
 		fallback, has := property.(map[string]any)["default"]
 		if _, present := given[name]; has && !present {
-			fields[name], added = origin.Value{V: fallback, Label: &origin.Label{Own: author}}, true
+			fields[name] = origin.Value{V: fallback, Label: &origin.Label{Own: author}}
+			added = true
 		}
 	}
 	if !added {
@@ -128,14 +131,18 @@ func (c *Contract) Admit(input origin.Value, vars expr.Vars) *Fault {
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Origins)) {
 		field, given := input.At([]any{name})
-		if from := field.Label.All(); given && !from.Only(c.Origins[name]) {
-			return Refuse(InsufficientAuthority, "%s comes from %v, and %s takes it only from %v", name, from.Classes(), c.Name, c.Origins[name])
+		from := field.Label.All()
+		if given && !from.Only(c.Origins[name]) {
+			return Refuse(InsufficientAuthority, "%s comes from %v, and %s takes it only from %v",
+				name, from.Classes(), c.Name, c.Origins[name])
 		}
 	}
 	for _, rule := range c.Rules {
-		if holds, err := rule.Unless.Holds(vars); err != nil {
+		holds, err := rule.Unless.Holds(vars)
+		if err != nil {
 			return Refuse(rule.Refuse, "%s cannot judge this input: %v", c.Name, err)
-		} else if !holds {
+		}
+		if !holds {
 			return Refuse(rule.Refuse, "%s", cmp.Or(rule.Why, fmt.Sprintf("%s refuses unless %s", c.Name, rule.Unless)))
 		}
 	}
@@ -148,9 +155,11 @@ func (c *Contract) Accept(output any, vars expr.Vars) *Fault {
 		return Fail(fmt.Errorf("the output of %s breaks its contract: %w", c.Name, err))
 	}
 	for _, condition := range c.Ensure {
-		if holds, err := condition.Holds(vars.With("output", output)); err != nil {
+		holds, err := condition.Holds(vars.With("output", output))
+		if err != nil {
 			return Fail(err)
-		} else if !holds {
+		}
+		if !holds {
 			return Fail(fmt.Errorf("the output of %s does not ensure %s", c.Name, condition))
 		}
 	}
@@ -160,31 +169,40 @@ func (c *Contract) Accept(output any, vars expr.Vars) *Fault {
 // Row gives the one row that fits, with its own origins, decided by what the condition read.
 func (p *Pick) Row(scope expr.Scope) (origin.Value, *Fault, error) {
 	in, err := p.In.Fill(scope)
-	rows, ok := in.V.([]any)
-	if err == nil && !ok {
-		err = fmt.Errorf("pick needs a list, not %s", value.Kind(in.V))
-	}
-	var found []int
-	for i := 0; i < len(rows) && err == nil; i++ {
-		var holds bool
-		if holds, err = p.Where.Holds(expr.Vars(scope.Vars).With("row", rows[i])); holds {
-			found = append(found, i)
-		}
-	}
 	if err != nil {
 		return origin.Value{}, nil, err
 	}
-	if len(found) != 1 {
-		sought := ""
-		for _, r := range p.Where.Refs() {
-			if v, ok := scope.Values[r.Root].At(r.Path); ok && r.Root != "row" {
-				sought += fmt.Sprintf("; %s is %s", r, value.Brief(v.V))
-			}
+	rows, ok := in.V.([]any)
+	if !ok {
+		return origin.Value{}, nil, fmt.Errorf("pick needs a list, not %s", value.Kind(in.V))
+	}
+	var found []int
+	for i, row := range rows {
+		holds, err := p.Where.Holds(expr.Vars(scope.Vars).With("row", row))
+		if err != nil {
+			return origin.Value{}, nil, err
 		}
-		return origin.Value{}, Refuse(InsufficientEvidence, "%d of %d rows fit %s, and exactly one must%s", len(found), len(rows), p.Where, sought), nil
+		if holds {
+			found = append(found, i)
+		}
+	}
+	if len(found) != 1 {
+		const format = "%d of %d rows fit %s, and exactly one must%s"
+		return origin.Value{}, Refuse(InsufficientEvidence, format, len(found), len(rows), p.Where, p.sought(scope)), nil
 	}
 	row, _ := in.At([]any{found[0]})
 	scope.Values["row"] = row
 	row.Label = row.Label.Decided(scope.Read(p.Where.Refs()).Influence())
 	return row, nil, nil
+}
+
+// sought lists the values that the condition compares rows with, for a message.
+func (p *Pick) sought(scope expr.Scope) string {
+	text := ""
+	for _, r := range p.Where.Refs() {
+		if v, ok := scope.Values[r.Root].At(r.Path); ok && r.Root != "row" {
+			text += fmt.Sprintf("; %s is %s", r, value.Brief(v.V))
+		}
+	}
+	return text
 }

@@ -1,5 +1,6 @@
 // Package entry is the ledger's vocabulary. An [Entry] is in clear and is what
 // gets chained and signed; every value lives in its payload, which can be erased.
+// Start at [Kind], whose constants name each payload.
 package entry
 
 import (
@@ -67,7 +68,7 @@ const (
 
 	CallHeld       Kind = "call.held"       // Decided
 	CallDenied     Kind = "call.denied"     // Decided
-	CallDeferred   Kind = "call.deferred"   // Decided, with no verdict: it waits for its upstream or for a request, and any intent of it is over
+	CallDeferred   Kind = "call.deferred"   // Decided, with no verdict: it waits for its upstream or a request; any intent is over
 	CallIntent     Kind = "call.intent"     // Decided
 	CallRedirected Kind = "call.redirected" // Decided, of where a call in flight was sent on to
 	CallDropped    Kind = "call.dropped"    // Dropped: invalid, refused by a person, or lapsed
@@ -114,59 +115,61 @@ const HomeTree = "home"
 // Decode reads the payload of an entry of this kind.
 func (k Kind) Decode(data []byte) (any, error) {
 	payload, err := k.Payload()
-	if payload == nil {
+	if err != nil {
 		return nil, err
+	}
+	if payload == nil {
+		return nil, nil
 	}
 	return payload, value.Decode(data, payload)
 }
 
 // Payload gives an empty one of this kind, or nil if the kind has none.
-func (k Kind) Payload() (payload any, err error) {
+func (k Kind) Payload() (any, error) {
 	switch k {
 	case RunWaiting, RunResumed, TreeErased, CallDelivered, RequestClosed, HomeDrilled:
 		return nil, nil
 	case RunIssued:
-		payload = &Issued{}
+		return &Issued{}, nil
 	case RunTimed:
-		payload = &Timed{}
+		return &Timed{}, nil
 	case RunSignalled:
-		payload = &Signalled{}
+		return &Signalled{}, nil
 	case StepAdmitted:
-		payload = &Admitted{}
+		return &Admitted{}, nil
 	case ProcessStarted:
-		payload = &Process{}
+		return &Process{}, nil
 	case RunEnded, RunStopping, ProcessEnded, StepNoted, StepFaulted, StepEnded, StepLabelled:
-		payload = &Ended{}
+		return &Ended{}, nil
 	case GrantWidened:
-		payload = &Widening{}
+		return &Widening{}, nil
 	case GrantRenewed:
-		payload = &Renewed{}
+		return &Renewed{}, nil
 	case GrantSuspended, GrantRevoked:
-		payload = &Stopped{}
+		return &Stopped{}, nil
 	case GrantAmended:
-		payload = &Amended{}
+		return &Amended{}, nil
 	case GrantReceipt:
-		payload = &Receipt{}
+		return &Receipt{}, nil
 	case CallHeld, CallDeferred, CallDenied, CallIntent, CallRedirected, CallProbed:
-		payload = &Decided{}
+		return &Decided{}, nil
 	case CallDropped, CallDoubt:
-		payload = &Dropped{}
+		return &Dropped{}, nil
 	case CallRefunded:
-		payload = &Refund{}
+		return &Refund{}, nil
 	case CallOutcome, CallLate:
-		payload = &Outcome{}
+		return &Outcome{}, nil
 	case RequestOpened:
-		payload = &Asked{}
+		return &Asked{}, nil
 	case RequestAnswered:
-		payload = &Answered{}
+		return &Answered{}, nil
 	case StepStarted:
-		payload = &Started{}
-	case CredentialIssued, HomeConfigured, HomeOperations, HomePerson, HomeCredential, HomeServed, HomeStanding, HomeRepair, HomeProposal, HomeEvent:
-		payload = &map[string]any{}
-	default:
-		return nil, fmt.Errorf("this version does not know entries of kind %q", k)
+		return &Started{}, nil
+	case CredentialIssued, HomeConfigured, HomeOperations, HomePerson, HomeCredential, HomeServed,
+		HomeStanding, HomeRepair, HomeProposal, HomeEvent:
+		return &map[string]any{}, nil
 	}
-	return payload, nil
+	return nil, fmt.Errorf("this version does not know entries of kind %q", k)
 }
 
 // RunID is the id of a tree's first run.

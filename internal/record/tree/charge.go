@@ -110,9 +110,9 @@ func (t *Tree) refund(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
 // kept lists the sends of a write that an outcome leaves charged without showing that they happened.
 func (e *Effect) kept(settles *entry.Entry, outcome *entry.Outcome) []Charge {
 	switch {
-	case e.Changes == operation.Read || outcome.Void && settles.By != "":
+	case e.Changes == operation.Read || (outcome.Void && settles.By != ""):
 		return nil
-	case settles.State == Failed && !outcome.Void:
+	case EffectState(settles.State) == EffectFailed && !outcome.Void:
 		return e.Standing
 	case len(e.Standing) > 1:
 		return e.Standing[:len(e.Standing)-1]
@@ -147,14 +147,14 @@ func (t *Tree) recharge(effect *Effect, e *entry.Entry, outcome *entry.Outcome) 
 		return
 	}
 	if e.By != "" {
-		effect.vouchedFor(outcome)
+		effect.confirmed(outcome)
 	} else {
 		effect.heard(outcome)
 	}
 	if outcome.Recharged == nil && e.By == "" {
 		return
 	}
-	if effect.State == Failed {
+	if effect.State == EffectFailed {
 		// Its caller was told otherwise, so the same call made again joins it.
 		effect.Undelivered = effect.Step == ""
 	}
@@ -164,7 +164,7 @@ func (t *Tree) recharge(effect *Effect, e *entry.Entry, outcome *entry.Outcome) 
 	if step := run.Steps[effect.Step]; step != nil {
 		step.Late = true
 	}
-	if call := run.For; call != nil && effect.State == Failed {
+	if call := run.For; call != nil && effect.State == EffectFailed {
 		// The agent that called the Act may have been told otherwise too.
 		call.wrote = true
 		call.Undelivered = true
@@ -174,6 +174,7 @@ func (t *Tree) recharge(effect *Effect, e *entry.Entry, outcome *entry.Outcome) 
 	}
 }
 
+// heard folds an upstream's late success. Unless it is charged anew, it accounts for one send that had no answer.
 func (e *Effect) heard(success *entry.Outcome) {
 	e.Heard = true
 	if success.Recharged == nil {
@@ -182,8 +183,8 @@ func (e *Effect) heard(success *entry.Outcome) {
 	}
 }
 
-// vouchedFor takes the last send to have happened, so that its upstream's own answer is no news.
-func (e *Effect) vouchedFor(success *entry.Outcome) {
+// confirmed folds a person's word that the last send happened. The upstream's own answer is then not charged again.
+func (e *Effect) confirmed(success *entry.Outcome) {
 	e.Kept = nil
 	if success.Recharged != nil {
 		e.Voided = e.Voided[:len(e.Voided)-1]

@@ -15,7 +15,7 @@ const (
 	Throttled = "throttled"
 )
 
-// The codes of a run that waits its turn for long: behind a lock whose holder is in doubt, or for its connector's rate.
+// The codes of a run that is queued for long: behind a lock whose holder is in doubt, or for its connector's rate.
 const (
 	Locked = "lock"
 	Rated  = "rate"
@@ -27,17 +27,17 @@ func BehindRequest(reasons []decision.Reason) bool {
 	return len(reasons) > 0 && (reasons[0].Code == decision.CodeAttention || reasons[0].Renews())
 }
 
-// Queued is the entry by which a run waits its turn, or nil if it does not.
+// Queued is the entry by which a run waits for a lock or a rate, or nil if it does not.
 func (r *Run) Queued() *entry.Subject {
-	if r.parked && r.End == nil && len(r.parking.Codes) > 0 {
-		return &r.parking
+	if r.waiting && r.End == nil && len(r.waitingFor.Codes) > 0 {
+		return &r.waitingFor
 	}
 	return nil
 }
 
 // applyDeferral keeps [Tree.Deferred] true. It comes before the rest of a call's entry is folded.
 func (t *Tree) applyDeferral(effect *Effect, e *entry.Entry, decided *entry.Decided) {
-	waits := e.Kind == entry.CallDeferred || e.Kind == entry.CallDoubt && slices.Contains(e.Codes, Outage)
+	waits := e.Kind == entry.CallDeferred || (e.Kind == entry.CallDoubt && slices.Contains(e.Codes, Outage))
 	if e.Kind != entry.CallDelivered && e.Kind != entry.CallLate {
 		t.setDeferred(effect, waits)
 	}
@@ -50,23 +50,31 @@ func (t *Tree) applyDeferral(effect *Effect, e *entry.Entry, decided *entry.Deci
 	if effect.Stalled.IsZero() && (decided == nil || !BehindRequest(decided.Reasons)) {
 		effect.Stalled = e.At
 	}
-	if effect.UncountedSends = effect.Sends; effect.State == InFlight {
+	effect.UncountedSends = effect.Sends
+	if effect.State == EffectInFlight {
 		effect.Rejections++
 	}
 	if e.Kind == entry.CallDeferred && effect.Intent != nil {
-		if decided.Kept {
-			effect.Repeated = true
-			effect.TurnedAway = effect.Changes != operation.Read
-			effect.Approvals = nil
-			effect.Held = time.Time{}
-		} else {
-			t.void(effect.Latest())
-		}
-		effect.Standing = nil
-		effect.Intent, effect.Sends, effect.UncountedSends = nil, 0, 0
-		delete(t.Unsettled, effect.ID)
-		t.history.unknown--
+		t.endIntent(effect, decided.Kept)
 	}
+}
+
+// endIntent makes a deferred call unsent again. A send that reached its upstream keeps its charges and its approvals.
+func (t *Tree) endIntent(effect *Effect, reached bool) {
+	if reached {
+		effect.Repeated = true
+		effect.TurnedAway = effect.Changes != operation.Read
+		effect.Approvals = nil
+		effect.Held = time.Time{}
+	} else {
+		t.void(effect.Latest())
+	}
+	effect.Standing = nil
+	effect.Intent = nil
+	effect.Sends = 0
+	effect.UncountedSends = 0
+	delete(t.Unsettled, effect.ID)
+	t.outstanding--
 }
 
 // SentBefore follows the reasons for which a call was not made again, if it is [Effect.TurnedAway].
@@ -83,10 +91,12 @@ func (e *Effect) whyDropped(reasons []decision.Reason) []decision.Reason {
 func (e *Effect) DroppedAfterSend() bool { return e.TurnedAway && !e.Pending() && e.ResultEntry == 0 }
 
 func (t *Tree) setDeferred(effect *Effect, waits bool) {
-	if was := t.Deferred[effect.ID] != nil; waits && !was {
+	was := t.Deferred[effect.ID] != nil
+	switch {
+	case waits && !was:
 		t.Deferred[effect.ID] = effect
 		t.Runs[effect.Run].deferred++
-	} else if was && !waits {
+	case was && !waits:
 		delete(t.Deferred, effect.ID)
 		t.Runs[effect.Run].deferred--
 	}

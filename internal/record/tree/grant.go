@@ -1,7 +1,6 @@
 package tree
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -13,48 +12,75 @@ import (
 
 // applyGrant folds a change to a run's grant.
 func (r *Run) applyGrant(e *entry.Entry, payload any) {
-	g, usage := r.Link.Grant, r.Link.Usage
 	r.GrantEntry = e.Seq
 	switch p := payload.(type) {
 	case *entry.Widening:
 		r.widen(e, p)
 	case *entry.Renewed:
-		r.Link.Touch(e.At, true)
-		r.Overtaken = false
-		g.Permits, usage.Suspension = slices.Clone(g.Permits), nil
-		for _, narrowed := range p.Narrowed {
-			g.Permits[slices.Index(g.Permits, g.Find(narrowed.Name))] = narrowed
-		}
-		for _, name := range p.Permits {
-			usage.Edit(name).Renewed, usage.Edit(name).Suspension = e.At, nil
-		}
+		r.renew(e, p)
 	case *entry.Amended:
-		r.Issued = new(*r.Issued)
-		r.Purpose, r.Grant, r.Policy, r.Origins, *g = p.Purpose, p.Grant, p.Policy, p.Origins, *p.Grant
+		r.amend(p)
 	case *entry.Stopped:
-		for _, name := range p.Permits {
-			switch {
-			case e.Kind == entry.GrantSuspended:
-				usage.Edit(name).Suspension = halt(usage.Of(name).Suspension, e, p.Why)
-			case usage.Revoked == nil:
-				usage.Revoked = map[string]time.Time{name: e.At}
-			default:
-				usage.Revoked[name] = e.At
-			}
-		}
-		if p.Whole {
-			usage.Suspension = halt(usage.Suspension, e, p.Why)
-		}
+		r.stopPermits(e, p)
 	}
 }
 
-// halt keeps every cause, so that a later one hides no earlier one from whoever renews.
-func halt(earlier *grant.Suspension, e *entry.Entry, why string) *grant.Suspension {
-	h := *cmp.Or(earlier, &grant.Suspension{Since: e.At, Why: why})
-	if h.Entry = e.Seq; !strings.Contains(h.Why, why) {
-		h.Why += "; " + why
+func (r *Run) renew(e *entry.Entry, renewed *entry.Renewed) {
+	r.Link.Touch(e.At, true)
+	r.Link.Usage.Suspension = nil
+	r.Overtaken = false
+	g := r.Link.Grant
+	g.Permits = slices.Clone(g.Permits)
+	for _, narrowed := range renewed.Narrowed {
+		i := slices.Index(g.Permits, g.Find(narrowed.Name))
+		g.Permits[i] = narrowed
 	}
-	return &h
+	for _, name := range renewed.Permits {
+		use := r.Link.Usage.Edit(name)
+		use.Renewed = e.At
+		use.Suspension = nil
+	}
+}
+
+func (r *Run) amend(amended *entry.Amended) {
+	r.Issued = new(*r.Issued) // The payload of the first entry stays as it was.
+	r.Purpose = amended.Purpose
+	r.Grant = amended.Grant
+	r.Policy = amended.Policy
+	r.Origins = amended.Origins
+	*r.Link.Grant = *amended.Grant
+}
+
+// stopPermits folds a suspension, or the revocation of some permits.
+func (r *Run) stopPermits(e *entry.Entry, stopped *entry.Stopped) {
+	usage := r.Link.Usage
+	for _, name := range stopped.Permits {
+		if e.Kind == entry.GrantSuspended {
+			use := usage.Edit(name)
+			use.Suspension = suspend(use.Suspension, e, stopped.Why)
+			continue
+		}
+		if usage.Revoked == nil {
+			usage.Revoked = map[string]time.Time{}
+		}
+		usage.Revoked[name] = e.At
+	}
+	if stopped.Whole {
+		usage.Suspension = suspend(usage.Suspension, e, stopped.Why)
+	}
+}
+
+// suspend keeps every cause, so that a later one hides no earlier one from whoever renews.
+func suspend(earlier *grant.Suspension, e *entry.Entry, why string) *grant.Suspension {
+	if earlier == nil {
+		return &grant.Suspension{Since: e.At, Entry: e.Seq, Why: why}
+	}
+	s := *earlier
+	s.Entry = e.Seq
+	if !strings.Contains(s.Why, why) {
+		s.Why += "; " + why
+	}
+	return &s
 }
 
 func (r *Run) widen(e *entry.Entry, w *entry.Widening) {

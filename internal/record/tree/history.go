@@ -15,71 +15,98 @@ type history struct {
 	firstWrite map[string]int64     // by connector
 	indexes    map[*constraint.Source]*index
 	// alike lets the equal sources of many invocations share one index.
-	alike   map[string]*index
-	unknown int // intents with no outcome
+	alike map[string]*index
 }
 
+// index holds where each value of one source has been seen.
 type index struct {
-	studied int
+	// indexed counts the results of the source's operation that it covers.
+	indexed int
 	byValue map[string][]*constraint.Sighting
 	// byCall holds each distinct call's current sightings, by value.
 	byCall map[string]map[string][]*constraint.Sighting
 }
 
 func newHistory() history {
-	return history{results: map[string][]*Effect{}, firstWrite: map[string]int64{}, indexes: map[*constraint.Source]*index{}, alike: map[string]*index{}}
+	return history{
+		results:    map[string][]*Effect{},
+		firstWrite: map[string]int64{},
+		indexes:    map[*constraint.Source]*index{},
+		alike:      map[string]*index{},
+	}
 }
 
 func (h *history) wrote(op string, seq int64) {
-	if connector, _ := operation.Split(op); h.firstWrite[connector] == 0 {
+	connector, _ := operation.Split(op)
+	if h.firstWrite[connector] == 0 {
 		h.firstWrite[connector] = seq
 	}
 }
 
-// Unstudied lists the calls whose results [Tree.Study] has yet to be shown for a source.
-func (t *Tree) Unstudied(source *constraint.Source) []*Effect {
-	if t.history.indexes[source] == nil {
-		key := value.Text(source)
-		if t.history.alike[key] == nil {
-			t.history.alike[key] = &index{byValue: map[string][]*constraint.Sighting{}, byCall: map[string]map[string][]*constraint.Sighting{}}
-		}
-		t.history.indexes[source] = t.history.alike[key]
+func (h *history) indexOf(source *constraint.Source) *index {
+	if ix := h.indexes[source]; ix != nil {
+		return ix
 	}
-	return t.history.results[source.Op][t.history.indexes[source].studied:]
+	key := value.Text(source)
+	if h.alike[key] == nil {
+		h.alike[key] = &index{
+			byValue: map[string][]*constraint.Sighting{},
+			byCall:  map[string]map[string][]*constraint.Sighting{},
+		}
+	}
+	h.indexes[source] = h.alike[key]
+	return h.indexes[source]
+}
+
+// Unstudied lists the calls whose results are not yet in a source's index. The caller reads each for [Tree.Study].
+func (t *Tree) Unstudied(source *constraint.Source) []*Effect {
+	return t.history.results[source.Op][t.history.indexOf(source).indexed:]
 }
 
 // Study indexes the first of [Tree.Unstudied], given its arguments and result.
 func (t *Tree) Study(source *constraint.Source, args map[string]any, result operation.Result) {
-	effect, ix := t.Unstudied(source)[0], t.history.indexes[source]
-	if ix.studied++; source.Args.Check(args, nil, &constraint.Env{}) != constraint.Fits {
+	effect := t.Unstudied(source)[0]
+	ix := t.history.indexOf(source)
+	ix.indexed++
+	if source.Args.Check(args, nil, &constraint.Env{}) != constraint.Fits {
 		return
 	}
 	connector, _ := operation.Split(source.Op)
 	wrote := t.history.firstWrite[connector]
 	clean := wrote == 0 || effect.ResultEntry < wrote
-	// An earlier result of the same call now serves only to show what was there before a write.
-	for key, earlier := range ix.byCall[effect.Fingerprint] {
-		for _, sighting := range earlier {
-			sighting.Current = false
-		}
-		if clean || !earlier[0].Clean {
-			ix.byValue[key] = slices.DeleteFunc(ix.byValue[key], func(s *constraint.Sighting) bool { return !s.Current && (clean || !s.Clean) })
-		}
-	}
+	ix.supersede(effect.Fingerprint, clean)
+
 	current := map[string][]*constraint.Sighting{}
 	source.Field.Visit(result.Fields(), func(field, row any) {
 		for _, v := range source.Values(field) {
-			key, sighting := value.Key(v), &constraint.Sighting{Row: row, At: effect.Settled, Current: true, Clean: clean}
-			current[key], ix.byValue[key] = append(current[key], sighting), append(ix.byValue[key], sighting)
+			key := value.Key(v)
+			sighting := &constraint.Sighting{Row: row, At: effect.Settled, Current: true, Clean: clean}
+			current[key] = append(current[key], sighting)
+			ix.byValue[key] = append(ix.byValue[key], sighting)
 		}
 	})
 	ix.byCall[effect.Fingerprint] = current
 }
 
-// Sightings finds nothing while a result is unstudied, since that result might withdraw the value.
+// supersede makes way for a new result of a call, which is clean if it came before any write.
+// An earlier result of that call then serves only to show what was there before a write.
+func (ix *index) supersede(fingerprint string, clean bool) {
+	useless := func(s *constraint.Sighting) bool { return !s.Current && (clean || !s.Clean) }
+	for key, earlier := range ix.byCall[fingerprint] {
+		for _, sighting := range earlier {
+			sighting.Current = false
+		}
+		if useless(earlier[0]) {
+			ix.byValue[key] = slices.DeleteFunc(ix.byValue[key], useless)
+		}
+	}
+}
+
+// Sightings lists where a value has been seen, oldest first.
+// It finds nothing while a result is not indexed, since that result might withdraw the value.
 func (t *Tree) Sightings(source *constraint.Source, v any) []*constraint.Sighting {
 	ix := t.history.indexes[source]
-	if ix == nil || ix.studied < len(t.history.results[source.Op]) {
+	if ix == nil || ix.indexed < len(t.history.results[source.Op]) {
 		return nil
 	}
 	return ix.byValue[value.Key(v)]

@@ -8,29 +8,40 @@ import (
 	"behest/internal/record/entry"
 )
 
-// applyProcess folds the start or the end of an agent's process, or of a program's.
-func (t *Tree) applyProcess(run *Run, e *entry.Entry, payload any) {
+// startProcess folds the start of a program, or of an agent where the entry names no step.
+func (t *Tree) startProcess(run *Run, e *entry.Entry, process *entry.Process) {
+	adds := origin.Named(e.Seq, process.Origins...)
+	t.Origins = t.Origins.Union(adds)
 	step := run.Steps[e.Step]
-	started, begins := payload.(*entry.Process)
-	if begins {
-		t.Origins = t.Origins.Union(origin.Named(e.Seq, started.Origins...))
+	if step == nil {
+		run.Attached = e.At
+		run.Detached = false
+		run.Loose = run.Loose || process.Unconfined
+		return
 	}
-	switch {
-	case step == nil && begins:
-		run.Attached, run.Detached, run.Loose = e.At, false, run.Loose || started.Unconfined
-	case step == nil:
+	t.programs++
+	step.Launch = e.Seq
+	step.Launched = e.At
+	step.Earlier = len(step.Trail)
+	step.Exit = nil
+	step.Seen = step.Seen.Union(adds)
+	// What it does in a folder passes no gate, so it may have written from its first moment.
+	if process.Sandbox != nil && process.Sandbox.Write != nil {
+		step.Wrote = true
+	}
+}
+
+func (t *Tree) endProcess(run *Run, e *entry.Entry, payload any) {
+	step := run.Steps[e.Step]
+	if step == nil {
 		run.Detached = true
-	case begins:
-		t.programs++
-		step.Launch, step.Launched, step.Earlier, step.Exit = e.Seq, e.At, len(step.Trail), nil
-		step.Seen = step.Seen.Union(origin.Named(e.Seq, started.Origins...))
-		// What it does in a folder passes no gate, so it may have written from its first moment.
-		step.Wrote = step.Wrote || started.Sandbox != nil && started.Sandbox.Write != nil
-	default:
-		t.programs--
-		if step.Launch, step.Ran = 0, step.Ran+e.At.Sub(step.Launched); e.State != Waiting {
-			step.Exit = payload.(*entry.Ended)
-		}
+		return
+	}
+	t.programs--
+	step.Launch = 0
+	step.Ran += e.At.Sub(step.Launched)
+	if e.State != ProcessWaiting {
+		step.Exit = payload.(*entry.Ended)
 	}
 }
 
@@ -55,9 +66,13 @@ const Grace = time.Minute
 
 // Outlived reports whether the run's processes are to be ended. An agent that has asked for a renewal may wait for it.
 func (r *Run) Outlived(now time.Time) bool {
-	if r.Workflow != nil || r.End != nil && r.State() != Done {
+	if r.Workflow != nil {
 		return r.End != nil
-	} else if r.Suspended() && r.Sandbox != nil {
+	}
+	if r.End != nil && r.State() != RunDone {
+		return true
+	}
+	if r.Suspended() && r.Sandbox != nil {
 		return true
 	}
 	last := r.Ended

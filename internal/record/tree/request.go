@@ -3,7 +3,6 @@ package tree
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"behest/internal/kernel/decision"
@@ -19,7 +18,7 @@ const MaxOpenRequests = 100
 // Request is a run's need for a person.
 type Request struct {
 	ID, Run, Step string
-	State         string
+	State         RequestState
 	Opened        time.Time
 	*entry.Asked
 	// Effect is the call that the request is about, if any.
@@ -37,8 +36,10 @@ type Answer struct {
 
 // Last is the answer that closed the request; it is empty if none did.
 func (r *Request) Last() Answer {
-	if r.State == Approved || r.State == Denied || r.State == Answered {
+	switch r.State {
+	case RequestApproved, RequestDenied, RequestAnswered:
 		return r.Answers[len(r.Answers)-1]
+	case RequestOpen, RequestLapsed, RequestClosed:
 	}
 	return Answer{Answered: &entry.Answered{}}
 }
@@ -53,12 +54,21 @@ func (r *Request) AwaitsLogin() bool {
 
 // Loose reports whether a held call may need no answer: it awaits a login, or permits that have all been renewed by now.
 func (t *Tree) Loose(r *Request) bool {
-	if r.Effect != nil && r.Effect.State == InDoubt {
+	if r.Effect != nil && r.Effect.State == EffectInDoubt {
 		return false
 	}
-	return r.AwaitsLogin() || r.Kind == entry.Renewal && decision.Renews(r.Reasons) && !slices.ContainsFunc(r.Reasons, func(reason decision.Reason) bool {
-		return reason.Renews() && !t.Usage(reason.Link).Of(reason.Name).Renewed.After(r.Opened)
-	})
+	if r.AwaitsLogin() {
+		return true
+	}
+	if r.Kind != entry.Renewal || !decision.Renews(r.Reasons) {
+		return false
+	}
+	for _, reason := range r.Reasons {
+		if reason.Renews() && !t.Usage(reason.Link).Of(reason.Name).Renewed.After(r.Opened) {
+			return false
+		}
+	}
+	return true
 }
 
 // Asking lists all that awaits a person: the open requests, and then the notices.
@@ -74,41 +84,66 @@ func (t *Tree) applyRequest(run *Run, e *entry.Entry, payload any) error {
 		return fmt.Errorf("entry %d is about %q, which is not open", e.Seq, e.Request)
 	}
 	if answered, ok := payload.(*entry.Answered); ok {
-		r.Answers = append(r.Answers, Answer{e.By, e.At, e.Seq, answered})
-		if answered.Verdict == entry.Approve && r.Effect != nil {
-			approval := decision.Approval{By: e.By, Shown: answered.Shown}
-			r.Effect.Approvals = append(r.Effect.Approvals, approval)
-			r.Effect.Unspent = append(r.Effect.Unspent, approval)
-		}
-		if step := run.Steps[r.Step]; step != nil && r.Kind == entry.Question {
-			step.Seen = step.Seen.Union(origin.Of(origin.Person, e.Seq))
-		}
-		if r.Kind == entry.Question {
-			t.Origins = t.Origins.Union(origin.Of(origin.Person, e.Seq))
-		}
+		t.answer(run, r, e, answered)
 	}
-	r.State = e.State
+	r.State = RequestState(e.State)
 	if r.Kind == entry.AskNotice {
 		delete(t.Notices, r.ID)
-	} else if r.State != Open {
-		delete(t.Open, r.ID)
-		if call := r.Effect; r.Midway() {
-			// The call's clock stood still while it waited.
-			waited := e.At.Sub(r.Opened)
-			call.Question, call.Deadline, call.Sent, t.Unsettled[call.ID] = nil, call.Deadline.Add(waited), call.Sent.Add(waited), call
-		}
-		for _, above := range run.Chain() {
-			above.asking, above.answered = above.asking-1, e.At
-			if len(above.Link.Lapsed(e.At)) > len(above.Link.Lapsed(r.Opened)) {
-				above.Overtaken = true
-			}
-		}
+		return nil
+	}
+	if r.State != RequestOpen {
+		t.close(run, r, e.At)
 	}
 	return nil
 }
 
+func (t *Tree) answer(run *Run, r *Request, e *entry.Entry, answered *entry.Answered) {
+	r.Answers = append(r.Answers, Answer{By: e.By, At: e.At, Entry: e.Seq, Answered: answered})
+	if answered.Verdict == entry.Approve && r.Effect != nil {
+		approval := decision.Approval{By: e.By, Shown: answered.Shown}
+		r.Effect.Approvals = append(r.Effect.Approvals, approval)
+		r.Effect.Unspent = append(r.Effect.Unspent, approval)
+	}
+	if r.Kind != entry.Question {
+		return
+	}
+	from := origin.Of(origin.Person, e.Seq)
+	t.Origins = t.Origins.Union(from)
+	if step := run.Steps[r.Step]; step != nil {
+		step.Seen = step.Seen.Union(from)
+	}
+}
+
+func (t *Tree) close(run *Run, r *Request, at time.Time) {
+	delete(t.Open, r.ID)
+	if r.Midway() {
+		// The call's clock stood still while it waited.
+		waited := at.Sub(r.Opened)
+		call := r.Effect
+		call.Question = nil
+		call.Deadline = call.Deadline.Add(waited)
+		call.Sent = call.Sent.Add(waited)
+		t.Unsettled[call.ID] = call
+	}
+	for _, above := range run.Chain() {
+		above.asking--
+		above.answered = at
+		if len(above.Link.Lapsed(at)) > len(above.Link.Lapsed(r.Opened)) {
+			above.Overtaken = true
+		}
+	}
+}
+
 func (t *Tree) open(run *Run, e *entry.Entry, asked *entry.Asked) {
-	r := &Request{ID: e.Request, Run: e.Run, Step: e.Step, State: Open, Opened: e.At, Asked: asked, Effect: t.Effects[e.Effect]}
+	r := &Request{
+		ID:     e.Request,
+		Run:    e.Run,
+		Step:   e.Step,
+		State:  RequestOpen,
+		Opened: e.At,
+		Asked:  asked,
+		Effect: t.Effects[e.Effect],
+	}
 	t.Requests[r.ID] = r
 	if r.Kind == entry.AskNotice {
 		t.Notices[r.ID] = r
@@ -118,25 +153,35 @@ func (t *Tree) open(run *Run, e *entry.Entry, asked *entry.Asked) {
 	if r.Raises() {
 		t.Raise = r
 	}
-	if call := r.Effect; call != nil && r.Kind == entry.Question {
-		call.Question, call.Undelivered = r, call.Step == ""
-		delete(t.Unsettled, call.ID)
-	} else if r.Effect != nil {
-		r.Effect.Request, r.Effect.Undelivered = r, r.Effect.Step == ""
-		if delete(t.Unsettled, r.Effect.ID); r.Kind == entry.InDoubt {
-			r.Effect.Stalled = time.Time{}
-			r.Effect.Held = time.Time{}
-			r.Effect.Unspent = nil
-			r.Effect.Retrying = false
-			t.setDeferred(r.Effect, false)
-		}
+	if r.Effect != nil {
+		t.askAboutCall(r)
 	} else if step := run.Steps[e.Step]; step != nil {
-		step.Request, step.Trail = r, append(step.Trail, TrailItem{Request: r})
+		step.Request = r
+		step.Trail = append(step.Trail, TrailItem{Request: r})
 	}
 	for _, above := range run.Chain() {
 		above.asking++
 		if !r.Raises() {
 			above.Link.Usage.Charge(operation.MeterRequests, e.Seq, e.At, value.Int(1))
 		}
+	}
+}
+
+// askAboutCall makes a request's call wait for the person.
+func (t *Tree) askAboutCall(r *Request) {
+	call := r.Effect
+	call.Undelivered = call.Step == ""
+	delete(t.Unsettled, call.ID)
+	if r.Kind == entry.Question {
+		call.Question = r
+		return
+	}
+	call.Request = r
+	if r.Kind == entry.InDoubt {
+		call.Stalled = time.Time{}
+		call.Held = time.Time{}
+		call.Unspent = nil
+		call.Retrying = false
+		t.setDeferred(call, false)
 	}
 }

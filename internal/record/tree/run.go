@@ -27,12 +27,14 @@ type Run struct {
 	Undone []string
 	// WakeAt is no later than the next sleep, backoff or timeout ends.
 	WakeAt time.Time
-	// Attached is when an agent's process last started, and Detached says that it has exited. Loose says that one was not confined.
-	Attached        time.Time
-	Detached, Loose bool
+	// Attached is when an agent's process last started, and Detached says that it has exited.
+	Attached time.Time
+	Detached bool
+	// Loose means that one of its agent's processes ran outside a sandbox.
+	Loose bool
 	// Stopping is set once it is cancelled, while it settles and compensates. It will end as StopAs.
 	Stopping *entry.Ended
-	StopAs   string
+	StopAs   RunState
 	// Overtaken means that permits ran out while it waited for a person, and that none has been renewed since.
 	Overtaken bool
 	// Resumes counts the times that it was put back under way after failing. The first lifts its deadline.
@@ -43,28 +45,31 @@ type Run struct {
 	End     *entry.Ended
 	Ended   time.Time
 
-	ended    string
-	parked   bool
-	parking  entry.Subject
-	deferred int
-	asking   int
-	undoing  int
+	endedAs RunState
+	// waiting is set from a run.waiting entry, which is waitingFor, until something wakes the run.
+	waiting    bool
+	waitingFor entry.Subject
+	// These count its deferred calls, its running compensations, and the open requests of it and of the runs below it.
+	deferred, undoing, asking int
+	// answered is when one of those requests last closed, or the run was resumed.
 	answered time.Time
-	byKey    map[string]*Effect
-	byCall   map[string]*Effect
+	// byKey and byCall hold the latest call with each key and each fingerprint.
+	byKey, byCall map[string]*Effect
 }
 
-// State is one of the run states.
-func (r *Run) State() string {
+// State is where the run stands.
+func (r *Run) State() RunState {
+	agentWaits := r.Workflow == nil && r.asking+r.deferred > 0
+	agentLeft := r.Detached && !r.Resumable()
 	switch {
 	case r.End != nil:
-		return r.ended
-	case r.parked || r.Workflow == nil && r.asking+r.deferred > 0 || r.Detached && !r.Resumable():
-		return Waiting
+		return r.endedAs
+	case r.waiting || agentWaits || agentLeft:
+		return RunWaiting
 	case r.undoing > 0:
-		return Compensating
+		return RunCompensating
 	}
-	return Running
+	return RunRunning
 }
 
 // Chain lists the runs from the tree's first down to r.
@@ -78,10 +83,10 @@ func (r *Run) Chain() []*Run {
 // Within reports whether r is other, or lies below it.
 func (r *Run) Within(other *Run) bool { return r != nil && (r == other || r.Above.Within(other)) }
 
-// stir notes that something has happened which the run, and those above it, may go on from.
-func (r *Run) stir() {
+// wake notes that something has happened which the run, and those above it, may go on from.
+func (r *Run) wake() {
 	for ; r != nil; r = r.Above {
-		r.parked = false
+		r.waiting = false
 	}
 }
 
@@ -98,19 +103,40 @@ func (r *Run) AbandonAt() time.Time {
 }
 
 func (t *Tree) issue(e *entry.Entry, issued *entry.Issued) {
-	current := *issued.Grant
 	run := &Run{
-		ID: e.Run, Issuer: e.By, Issued: issued, GrantEntry: e.Seq, Author: origin.Of(origin.Person, 1), Above: t.Runs[issued.Parent], From: e.Step,
-		Link:  &grant.Link{ID: e.Run, Level: grant.Task, Grant: &current, Usage: t.Usage(e.Run), Since: e.At, Happened: map[string]time.Time{}},
-		Steps: map[string]*Step{}, byKey: map[string]*Effect{}, byCall: map[string]*Effect{},
+		ID:     e.Run,
+		Issuer: e.By,
+		Issued: issued,
+		Link: &grant.Link{
+			ID:       e.Run,
+			Level:    grant.Task,
+			Grant:    new(*issued.Grant), // Later entries change this copy.
+			Usage:    t.Usage(e.Run),
+			Since:    e.At,
+			Happened: map[string]time.Time{},
+		},
+		GrantEntry: e.Seq,
+		Author:     origin.Of(origin.Person, 1),
+		Above:      t.Runs[issued.Parent],
+		From:       e.Step,
+		Steps:      map[string]*Step{},
+		byKey:      map[string]*Effect{},
+		byCall:     map[string]*Effect{},
 	}
-	t.Runs[e.Run], t.Live[e.Run] = run, run
-	if run.stir(); run.Above == nil {
-		read := issued.Origins.All()
-		read[origin.Person] = 0
-		t.Origins, t.Domains = read, issued.Domains
+	t.Runs[run.ID] = run
+	t.Live[run.ID] = run
+	run.wake()
+	if run.Above != nil {
+		t.attachChild(run, e)
 		return
 	}
+	t.Origins = issued.Origins.All()
+	t.Origins[origin.Person] = 0
+	t.Domains = issued.Domains
+}
+
+// attachChild gives a new run the signals that have come, and ties it to the step or the call that started it.
+func (t *Tree) attachChild(run *Run, e *entry.Entry) {
 	for _, name := range run.Chain()[0].Signals {
 		if at, came := run.Above.Link.Happened[grant.Signal(name)]; came {
 			run.Link.Happened[grant.Signal(name)] = at
@@ -118,32 +144,53 @@ func (t *Tree) issue(e *entry.Entry, issued *entry.Issued) {
 	}
 	if step := run.Above.Steps[e.Step]; step != nil {
 		step.Child = run
-	} else if issued.Call != nil {
-		run.For = t.newEffect(run.Above, e, issued.Call)
-		run.For.State, run.For.Undelivered, run.For.Child = InFlight, true, run
+		return
+	}
+	if run.Call != nil {
+		run.For = t.newEffect(run.Above, e, run.Call)
+		run.For.State = EffectInFlight
+		run.For.Undelivered = true
+		run.For.Child = run
 	}
 }
 
 func (t *Tree) end(run *Run, e *entry.Entry, ended *entry.Ended) {
-	run.End, run.Ended, run.ended, run.Link.Ended, run.WakeAt = ended, e.At, e.State, true, time.Time{}
-	run.Link.Revoked = e.State == Revoked
+	run.End = ended
+	run.Ended = e.At
+	run.endedAs = RunState(e.State)
+	run.WakeAt = time.Time{}
+	run.Link.Ended = true
+	run.Link.Revoked = run.endedAs == RunRevoked
 	delete(t.Live, run.ID)
-	if call := run.For; call != nil {
-		for _, step := range run.Steps {
-			call.wrote = call.wrote || step.Wrote && (step.Chooses() || step.Effect.State == Done || step.Effect.Unproven)
-		}
-		switch call.State, call.Settled, call.Call = Done, e.At, nil; {
-		case e.State == Done:
-		case t.Unknown(run) != nil:
-			call.State = InDoubt
-		case ended.Fault == nil || ended.Fault.Kind == act.Failure:
-			call.State = Failed
-		case ended.Fault.Kind == act.Doubt:
-			call.State = InDoubt
-		default:
-			call.State = Denied
+
+	call := run.For
+	if call == nil {
+		return
+	}
+	for _, step := range run.Steps {
+		if step.Wrote && (step.Chooses() || step.Effect.State == EffectDone || step.Effect.Unproven) {
+			call.wrote = true
 		}
 	}
+	call.State = t.stateOfActCall(run)
+	call.Settled = e.At
+	call.Call = nil
+}
+
+// stateOfActCall is what becomes of an agent's call of an offered Act, once the run that carried it out has ended.
+func (t *Tree) stateOfActCall(run *Run) EffectState {
+	fault := run.End.Fault
+	switch {
+	case run.endedAs == RunDone:
+		return EffectDone
+	case t.Unknown(run) != nil:
+		return EffectInDoubt
+	case fault == nil || fault.Kind == act.Failure:
+		return EffectFailed
+	case fault.Kind == act.Doubt:
+		return EffectInDoubt
+	}
+	return EffectDenied
 }
 
 func (t *Tree) signal(e *entry.Entry, s *entry.Signalled) {
@@ -151,15 +198,17 @@ func (t *Tree) signal(e *entry.Entry, s *entry.Signalled) {
 	if s.Via != "" {
 		from = origin.Of(origin.External, e.Seq)
 	}
-	t.Origins, t.SignalKeys[s.Key] = t.Origins.Union(from), true
+	t.Origins = t.Origins.Union(from)
+	t.SignalKeys[s.Key] = true
 	t.Signals[s.Name] = append(t.Signals[s.Name], origin.Value{V: s.Data, Label: &origin.Label{Own: from}})
 	for _, run := range t.Live {
-		run.happen(grant.Signal(s.Name), e.At)
-		run.parked = false
+		run.noteEvent(grant.Signal(s.Name), e.At)
+		run.waiting = false
 	}
 }
 
-func (r *Run) happen(event string, at time.Time) {
+// noteEvent keeps the first time of an event that a permit's starts_on or ends_on may name.
+func (r *Run) noteEvent(event string, at time.Time) {
 	if _, before := r.Link.Happened[event]; !before {
 		r.Link.Happened[event] = at
 	}

@@ -1,5 +1,8 @@
 // Package tree folds a tree's entries into its present state. Nothing else is
 // state: a [Tree] is changed only by [Tree.Apply], and can be dropped and rebuilt at will.
+//
+// Start at [Tree.Apply], which hands each entry to the file of what it is about: a [Run], a [Step],
+// an [Effect] or a [Request]. Their states are in state.go.
 package tree
 
 import (
@@ -11,32 +14,6 @@ import (
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/origin"
 	"behest/internal/record/entry"
-)
-
-// The states of runs, steps, effects and requests.
-const (
-	Running      = "running"
-	Waiting      = "waiting"
-	Compensating = "compensating"
-	Done         = "done"
-	Failed       = "failed"
-	Cancelled    = "cancelled"
-	Revoked      = "revoked"
-
-	Skipped = "skipped"
-	// Judging marks the start of an invocation whose judge has yet to admit it.
-	Judging = "judging"
-
-	InFlight = "in_flight"
-	InDoubt  = "in_doubt"
-	Denied   = "denied"
-	Invalid  = "invalid"
-
-	Open     = "open"
-	Approved = "approved"
-	Answered = "answered"
-	Lapsed   = "lapsed"
-	Closed   = "closed" // its run ended, or its reason went away
 )
 
 // Tree is a run with all its child runs, and the history that they share.
@@ -71,20 +48,34 @@ type Tree struct {
 	// Receipts holds the latest of each, by number.
 	Receipts []*entry.Receipt
 
-	// times holds how old what each entry recorded is.
+	// times holds, by entry, when what it records was learnt, in microseconds.
 	times   []int64
 	usage   map[string]*grant.Usage
 	history history
 	erased  bool
-	// programs counts those that are running.
+	// programs counts the programs that are running.
 	programs int
+	// outstanding counts the calls that have an intent and no outcome.
+	outstanding int
 }
 
 // New is a tree with no entries.
 func New(id string) *Tree {
-	return &Tree{ID: id, Runs: map[string]*Run{}, Effects: map[string]*Effect{}, Requests: map[string]*Request{},
-		Open: map[string]*Request{}, Notices: map[string]*Request{}, Unsettled: map[string]*Effect{}, usage: map[string]*grant.Usage{}, history: newHistory(),
-		Deferred: map[string]*Effect{}, Live: map[string]*Run{}, Signals: map[string][]origin.Value{}, SignalKeys: map[string]bool{}}
+	return &Tree{
+		ID:         id,
+		Runs:       map[string]*Run{},
+		Live:       map[string]*Run{},
+		Effects:    map[string]*Effect{},
+		Requests:   map[string]*Request{},
+		Open:       map[string]*Request{},
+		Notices:    map[string]*Request{},
+		Unsettled:  map[string]*Effect{},
+		Deferred:   map[string]*Effect{},
+		Signals:    map[string][]origin.Value{},
+		SignalKeys: map[string]bool{},
+		usage:      map[string]*grant.Usage{},
+		history:    newHistory(),
+	}
 }
 
 // Usage is what the tree has used of a link.
@@ -100,8 +91,10 @@ func (t *Tree) Apply(e *entry.Entry, payload any) error {
 	if e.Format != entry.Format || e.Tree != t.ID || e.Seq != t.Seq+1 {
 		return fmt.Errorf("entry %d of tree %s (format %d) cannot follow entry %d of %s", e.Seq, e.Tree, e.Format, t.Seq, t.ID)
 	}
-	t.Seq, t.At = e.Seq, e.At
-	if t.erased = e.Kind == entry.TreeErased; t.erased || t.ID == entry.HomeTree {
+	t.Seq = e.Seq
+	t.At = e.At
+	t.erased = e.Kind == entry.TreeErased
+	if t.erased || t.ID == entry.HomeTree {
 		return nil
 	}
 	t.times = append(t.times, e.At.UnixMicro())
@@ -113,37 +106,34 @@ func (t *Tree) Apply(e *entry.Entry, payload any) error {
 	if run == nil {
 		return fmt.Errorf("entry %d is about %q, which was never issued", e.Seq, e.Run)
 	}
-	switch e.Kind {
-	case entry.StepLabelled:
-		return nil
-	case entry.RunWaiting, entry.RunTimed, entry.CredentialIssued, entry.CallDelivered, entry.CallProbed, entry.GrantReceipt, entry.GrantSuspended:
-	default:
-		run.stir()
+	if wakesRun(e.Kind) {
+		run.wake()
 	}
 	switch e.Kind {
 	case entry.RunWaiting:
-		run.parked, run.parking = true, e.Subject
+		run.waiting = true
+		run.waitingFor = e.Subject
 	case entry.RunTimed:
 		run.WakeAt = payload.(*entry.Timed).At
 	case entry.RunSignalled:
 		t.signal(e, payload.(*entry.Signalled))
 	case entry.RunStopping:
-		run.Stopping, run.StopAs = payload.(*entry.Ended), e.State
+		run.Stopping = payload.(*entry.Ended)
+		run.StopAs = RunState(e.State)
 	case entry.RunResumed:
 		t.resume(run, e)
 	case entry.RunEnded:
 		t.end(run, e, payload.(*entry.Ended))
-	case entry.ProcessStarted, entry.ProcessEnded:
-		t.applyProcess(run, e, payload)
+	case entry.ProcessStarted:
+		t.startProcess(run, e, payload.(*entry.Process))
+	case entry.ProcessEnded:
+		t.endProcess(run, e, payload)
 	case entry.GrantWidened, entry.GrantRenewed, entry.GrantSuspended, entry.GrantRevoked, entry.GrantAmended:
 		run.applyGrant(e, payload)
 	case entry.GrantReceipt:
-		if r := payload.(*entry.Receipt); r.Number > len(t.Receipts) {
-			t.Receipts = append(t.Receipts, r)
-		} else {
-			t.Receipts[r.Number-1] = r
-		}
-	case entry.CallProbed, entry.CredentialIssued:
+		t.keepReceipt(payload.(*entry.Receipt))
+	case entry.CallProbed, entry.CredentialIssued, entry.StepLabelled:
+		// These are for the record only.
 	case entry.RequestOpened, entry.RequestAnswered, entry.RequestClosed:
 		return t.applyRequest(run, e, payload)
 	case entry.StepStarted, entry.StepAdmitted, entry.StepNoted, entry.StepFaulted, entry.StepEnded:
@@ -152,6 +142,24 @@ func (t *Tree) Apply(e *entry.Entry, payload any) error {
 		return t.applyCall(run, e, payload)
 	}
 	return nil
+}
+
+// wakesRun reports whether a waiting run may be able to go on after an entry of this kind.
+func wakesRun(kind entry.Kind) bool {
+	switch kind {
+	case entry.RunWaiting, entry.RunTimed, entry.StepLabelled, entry.CredentialIssued,
+		entry.CallDelivered, entry.CallProbed, entry.GrantReceipt, entry.GrantSuspended:
+		return false
+	}
+	return true
+}
+
+func (t *Tree) keepReceipt(r *entry.Receipt) {
+	if r.Number > len(t.Receipts) {
+		t.Receipts = append(t.Receipts, r)
+		return
+	}
+	t.Receipts[r.Number-1] = r
 }
 
 // Due is the next time at which the tree needs looking at, or zero.
@@ -172,7 +180,8 @@ func (t *Tree) Due() (due time.Time) {
 		due = grant.Earliest(due, e.Deadline)
 	}
 	for _, run := range t.Live {
-		due = grant.Earliest(grant.Earliest(due, run.WakeAt), run.AbandonAt())
+		due = grant.Earliest(due, run.WakeAt)
+		due = grant.Earliest(due, run.AbandonAt())
 	}
 	for _, r := range t.Receipts {
 		due = grant.Earliest(due, r.Retry)
@@ -180,13 +189,13 @@ func (t *Tree) Due() (due time.Time) {
 	return grant.Earliest(due, t.EraseAt())
 }
 
-// Busy reports whether a process has, or should have, the tree in hand.
+// Busy reports whether the tree has work under way, so that some server must be driving it.
 func (t *Tree) Busy() bool {
 	if t.erased {
 		return false
 	}
 	for _, run := range t.Live {
-		if run.Workflow != nil && !run.parked || run.Queued() != nil || run.Resumable() {
+		if (run.Workflow != nil && !run.waiting) || run.Queued() != nil || run.Resumable() {
 			return true
 		}
 	}
@@ -210,7 +219,10 @@ func (t *Tree) Age(from origin.Set, now time.Time) (age time.Duration) {
 // EraseAt is when the tree's `retain` runs out, or zero. A call in flight, a write in doubt or an unread notice keeps the tree.
 func (t *Tree) EraseAt() time.Time {
 	root := t.Runs[entry.RunID(t.ID)]
-	if root == nil || root.Retain == 0 || root.End == nil || t.erased || len(t.Unsettled)+len(t.Notices) > 0 || t.Unknown(root) != nil {
+	if root == nil || root.Retain == 0 || root.End == nil || t.erased {
+		return time.Time{}
+	}
+	if len(t.Unsettled)+len(t.Notices) > 0 || t.Unknown(root) != nil {
 		return time.Time{}
 	}
 	return root.Ended.Add(root.Retain)

@@ -31,6 +31,7 @@ func (r *Request) WantsPermit() bool {
 	})
 }
 
+// permitLifts reports whether a new permit for the call would remove the reason.
 func permitLifts(r decision.Reason) bool {
 	switch r.Code {
 	case decision.CodeOutsideGrant, decision.CodeSpent, decision.CodeExpired, decision.CodeSuspended:
@@ -46,7 +47,7 @@ func permitLifts(r decision.Reason) bool {
 // Outstayed reports whether a held call's grant, or a permit for its operation, has run out since it was held.
 func (r *Request) Outstayed(run *Run, now time.Time) bool {
 	call := r.Effect
-	if call == nil || call.Held.IsZero() || call.State != Waiting && !call.Retrying {
+	if call == nil || call.Held.IsZero() || (call.State != EffectWaiting && !call.Retrying) {
 		return false
 	}
 	write := call.Changes != operation.Read

@@ -6,7 +6,16 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/origin"
+	"behest/internal/kernel/value"
 )
+
+// Widening is more permits and budget.
+type Widening struct {
+	Permits []*grant.Permit          `json:"permits,omitempty"`
+	Budget  map[string]value.Decimal `json:"budget,omitempty"`
+	// Term is when the grant was last renewed. The added permits share that term.
+	Term time.Time `json:"term,omitzero"`
+}
 
 // Stopped names the permits that are suspended or revoked. Whole means that the grant itself is suspended.
 type Stopped struct {
