@@ -57,11 +57,11 @@ func (s *stretch) advance(tx *ledger.Tx) error {
 			if s.gate.Abandon(tx, run); run.Workflow != nil {
 				moves, wakes[run] = flow.Next(tx.Tree, run, tx.Now)
 			} else if run.Resumable() {
-				moves = []flow.Move{{Payload: run}}
+				moves = []flow.Move{{Work: &flow.Resume{}}}
 			}
 			for _, move := range moves {
 				s.lacked = false
-				err := errors.Join(s.make(tx, run, move, move.Payload), tx.Err())
+				err := errors.Join(s.make(tx, run, move, move.Work), tx.Err())
 				if busy, waits := errors.AsType[*gate.Busy](err); waits {
 					s.wait(run, move, busy)
 				} else if err != nil {
@@ -136,14 +136,13 @@ func (s *stretch) make(tx *ledger.Tx, run *tree.Run, move flow.Move, work any) (
 	record := func(kind entry.Kind, payload any) {
 		tx.Append(entry.Subject{Kind: kind, Run: run.ID, Step: move.Step}, payload)
 	}
-	if move.Kind == entry.RunEnded {
-		s.gate.End(tx, run, move.State, "", work.(*entry.Ended))
-		return nil
-	} else if move.Kind != "" {
-		tx.Append(move.Subject, work)
-		return nil
-	}
 	switch work := work.(type) {
+	case *flow.Append:
+		if move.Kind == entry.RunEnded {
+			s.gate.End(tx, run, move.State, "", work.Payload.(*entry.Ended))
+			return nil
+		}
+		tx.Append(move.Subject, work.Payload)
 	case *flow.Call:
 		return s.call(tx, run, move, work)
 	case *flow.Turn:
@@ -155,21 +154,23 @@ func (s *stretch) make(tx *ledger.Tx, run *tree.Run, move flow.Move, work any) (
 		return s.launch(tx, run, move, work)
 	case *flow.Tend:
 		s.tend(tx, run, move, work)
-	case *tree.Run:
-		return s.resume(tx, work)
+	case *flow.Resume:
+		return s.resume(tx, run)
 	case *flow.Spawn:
 		return s.spawn(tx, run, move, work)
+	case *flow.Ask:
+		return s.ask(tx, run, move, work.Asked)
 	case *entry.Asked:
 		return s.ask(tx, run, move, work)
-	case *tree.Request:
-		s.gate.Drop(tx, work)
+	case *flow.Withdraw:
+		s.gate.Drop(tx, work.Request)
 	case *entry.Admitted:
 		record(entry.StepAdmitted, work)
 	case *runner.Told:
 		record(entry.StepNoted, &entry.Ended{Result: &work.Value})
 	case *entry.Ended:
 		end := move.End(work)
-		tx.Append(end.Subject, end.Payload)
+		tx.Append(end.Subject, end.Payload())
 	}
 	return nil
 }

@@ -58,15 +58,16 @@ func (m *making) turn(contract *act.Contract) *runner.Turn {
 
 func (m *making) make(work any) comparison {
 	l := m.line
-	if m.move.Kind != "" {
-		return m.entry(m.move.Kind, m.move.State, work)
-	}
 	switch work := work.(type) {
+	case *flow.Append:
+		return m.entry(m.move.Kind, m.move.State, work.Payload)
+	case *flow.Ask:
+		return m.make(work.Asked)
 	case *flow.Turn:
 		return m.make(m.turn(work.Contract).Take())
 	case *entry.Ended:
 		end := m.move.End(work)
-		return m.entry(end.Kind, end.State, end.Payload)
+		return m.entry(end.Kind, end.State, end.Payload())
 	case *entry.Admitted:
 		return m.entry(entry.StepAdmitted, "", work)
 	case *runner.Told:
@@ -91,8 +92,8 @@ func (m *making) make(work any) comparison {
 		if l.Kind == entry.ProcessEnded {
 			return comparison{}
 		}
-	case *tree.Request:
-		if l.Kind == entry.RequestClosed && l.Request == work.ID {
+	case *flow.Withdraw:
+		if l.Kind == entry.RequestClosed && l.Request == work.Request.ID {
 			return comparison{}
 		}
 	}

@@ -112,7 +112,7 @@ func (p *player) checkMove(l *line) {
 // checkRest finds a move that a workflow left out when it came to wait.
 func (p *player) checkRest(l *line, run *tree.Run) {
 	moves, wake := flow.Next(p.tree, run, l.At)
-	waitsForRenewal := func(m flow.Move) bool { _, launches := m.Payload.(*flow.Launch); return launches && run.Suspended() }
+	waitsForRenewal := func(m flow.Move) bool { _, launches := m.Work.(*flow.Launch); return launches && run.Suspended() }
 	if l.Codes != nil {
 		// It waits its turn for a call, which depends on other runs.
 		moves = slices.DeleteFunc(moves, func(m flow.Move) bool { return m.Kind == "" })
@@ -122,7 +122,7 @@ func (p *player) checkRest(l *line, run *tree.Run) {
 			p.diverge(l, run, comparison{replayed: string(l.Kind), detail: contrast(timed, entry.Timed{At: wake})})
 		}
 	} else if moves = slices.DeleteFunc(moves, waitsForRenewal); len(moves) > 0 {
-		p.diverge(l, run, comparison{replayed: describe(moves[0].Subject, moves[0].Payload), detail: "the workflow can go on here, at step " + moves[0].Step})
+		p.diverge(l, run, comparison{replayed: describe(moves[0].Subject, moves[0].Work), detail: "the workflow can go on here, at step " + moves[0].Step})
 	}
 }
 
@@ -144,14 +144,14 @@ func describe(s entry.Subject, work any) string {
 	switch work := work.(type) {
 	case *flow.Call:
 		return "a call of " + work.Op
-	case *entry.Asked:
+	case *flow.Ask, *entry.Asked:
 		return "a question"
 	case *flow.Spawn:
 		return "a child run"
 	case *flow.Launch, *flow.Tend:
 		return "a program"
-	case *tree.Request:
-		return "the withdrawal of " + work.ID
+	case *flow.Withdraw:
+		return "the withdrawal of " + work.Request.ID
 	}
 	return "an Act's turn"
 }
@@ -160,14 +160,14 @@ func describe(s entry.Subject, work any) string {
 // does not say when a connector was out of reach, so a move that read one's operations is also tried without.
 func (p *player) compare(l *line, run *tree.Run, move flow.Move) comparison {
 	m := &making{player: p, line: l, run: run, move: move, epoch: p.home.at(l.At)}
-	first := m.make(move.Payload)
+	first := m.make(move.Work)
 	if first.detail == "" || !m.consulted {
 		return first
 	}
 	down := slices.Concat([]string{""}, m.reached, []string{"*"})
 	for _, m.epoch = range append(p.home.around(l.At), m.epoch) {
 		for _, m.down = range down {
-			if other := m.make(move.Payload); other.detail == "" {
+			if other := m.make(move.Work); other.detail == "" {
 				return other
 			}
 		}

@@ -1,10 +1,8 @@
 package flow
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/origin"
@@ -14,30 +12,35 @@ import (
 	"behest/internal/record/tree"
 )
 
-// inside is the scope of a group's own steps.
-func inside(parent *scope, path string, group *act.Step) *scope {
-	return &scope{parent: parent, prefix: strings.TrimPrefix(path+".", "."), steps: group.Steps}
-}
-
-// group starts each step whose turn has come, and returns the group's end once all have settled.
+// group starts each step that waits for no other, and returns the group's end once all have settled.
 func (w *walker) group(p place) *entry.Ended {
-	inner := inside(p.scope, p.path, p.Step)
+	inner := groupScope(p.scope, p.path, p.Step)
+	stateOf := func(name string) *tree.Step { return w.run.Steps[inner.prefix+name] }
+	unsettled := func(name string) bool {
+		state := stateOf(name)
+		return state == nil || state.State == tree.StepRunning
+	}
+
 	var failed *tree.Step
 	for _, child := range p.Steps {
-		if state := w.run.Steps[inner.prefix+child.Name]; state != nil && state.State == tree.Failed {
-			failed, p.halt = tree.Worse(failed, state), true
+		if state := stateOf(child.Name); state != nil && state.State == tree.StepFailed {
+			failed = tree.Worse(failed, state)
+			p.siblingFailed = true
 		}
 	}
-	unsettled := func(name string) bool {
-		state := w.run.Steps[inner.prefix+name]
-		return state == nil || state.State == tree.Running
-	}
-	pending, cut := false, false
+	var pending, leftOut bool
 	for _, child := range p.Steps {
-		switch fresh := w.run.Steps[inner.prefix+child.Name] == nil; {
-		case fresh && (failed != nil || p.stop != nil):
-			cut = true
-		case fresh && slices.ContainsFunc(child.After, unsettled) || w.step(place{child, inner.prefix + child.Name, inner, p.bounds}) == nil:
+		fresh := stateOf(child.Name) == nil
+		if fresh && (failed != nil || p.stop != nil) {
+			leftOut = true
+			continue
+		}
+		if fresh && slices.ContainsFunc(child.After, unsettled) {
+			pending = true
+			continue
+		}
+		ended := w.step(p.inner(child, inner.prefix+child.Name, inner))
+		if ended == nil {
 			pending = true
 		}
 	}
@@ -46,9 +49,16 @@ func (w *walker) group(p place) *entry.Ended {
 		return nil
 	case failed != nil:
 		return &entry.Ended{Fault: failed.Fault}
-	case cut:
+	case leftOut:
 		return &entry.Ended{Fault: p.stop}
-	case p.Output == nil && (p.path != "" || w.run.Above != nil):
+	}
+	return w.output(p, inner)
+}
+
+// output ends a group whose steps have all ended without failing.
+func (w *walker) output(p place, inner *scope) *entry.Ended {
+	topmost := p.path == "" && w.run.Above == nil
+	if p.Output == nil && !topmost {
 		results := map[string]origin.Value{}
 		for _, child := range p.Steps {
 			results[child.Name] = w.run.Steps[inner.prefix+child.Name].Result
@@ -56,7 +66,7 @@ func (w *walker) group(p place) *entry.Ended {
 		return &entry.Ended{Result: new(origin.Object(results, w.run.Author))}
 	}
 	values := w.values(inner, p.Output.Refs())
-	values.Missing = func(r expr.Ref) bool { return w.missing(inner, []expr.Ref{r}) != "" }
+	values.Missing = func(r expr.Ref) bool { return w.skippedAmong(inner, []expr.Ref{r}) != "" }
 	output, err := p.Output.Fill(values)
 	if err != nil {
 		return &entry.Ended{Fault: failure(p, fmt.Errorf("output: %w", err))}
@@ -67,18 +77,23 @@ func (w *walker) group(p place) *entry.Ended {
 // each keeps up to Parallel items under way, and returns its end once all have settled.
 func (w *walker) each(p place, state *tree.Step) *entry.Ended {
 	items := state.Input.V.([]any)
-	failed := state.Failures > p.MaxFailures || state.Worst != nil && (state.Worst.Fault.Kind == act.Doubt || p.stop != nil || p.halt)
-	turns := slices.Clone(state.Active)
-	for i := state.Begun; !failed && p.stop == nil && i < len(items) && len(turns) < p.Parallel; i++ {
-		turns = append(turns, i)
+	failed := eachFailed(p, state)
+	active := slices.Clone(state.Active)
+	if !failed && p.stop == nil {
+		for i := state.Begun; i < len(items) && len(active) < p.Parallel; i++ {
+			active = append(active, i)
+		}
 	}
-	p.halt = p.halt || failed
-	for _, i := range turns {
+	if failed {
+		p.siblingFailed = true
+	}
+	for _, i := range active {
 		item, _ := state.Input.At([]any{i})
-		w.step(place{p.Body, itemPath(p.path, i), &scope{parent: p.scope, vars: map[string]origin.Value{"item": item, "index": w.number(i)}}, p.bounds})
+		vars := map[string]origin.Value{"item": item, "index": w.number(i)}
+		w.step(p.inner(p.Body, itemPath(p.path, i), &scope{parent: p.scope, vars: vars}))
 	}
 	switch {
-	case len(turns) > 0:
+	case len(active) > 0:
 		return nil
 	case failed:
 		return &entry.Ended{Fault: state.Worst.Fault}
@@ -92,104 +107,86 @@ func (w *walker) each(p place, state *tree.Step) *entry.Ended {
 	return &entry.Ended{Result: new(origin.List(results, w.run.Author))}
 }
 
+// eachFailed reports whether its items' failures fail an `each`. MaxFailures tolerates
+// no doubt, and no failure once waits are being cut short, since that may be its cause.
+func eachFailed(p place, state *tree.Step) bool {
+	if state.Failures > p.MaxFailures {
+		return true
+	}
+	return state.Worst != nil && (state.Worst.Fault.Kind == act.Doubt || p.waitsEnd())
+}
+
 // repeat runs the body once at a time, and ends with the result that meets its condition.
 func (w *walker) repeat(p place, state *tree.Step) *entry.Ended {
-	i, next := state.Begun-len(state.Active), &scope{parent: p.scope}
-	previous := origin.Value{Label: &origin.Label{Own: w.run.Author}}
-	if len(state.Active) == 0 && state.Worst != nil {
+	betweenRounds := len(state.Active) == 0
+	if betweenRounds && state.Worst != nil {
 		return &entry.Ended{Fault: state.Worst.Fault}
 	}
-	if i > 0 {
-		last, holds := w.run.Steps[itemPath(p.path, i-1)], p.Repeat.Until == nil && i == p.Repeat.Max
-		if previous = last.Result; p.Repeat.Until != nil {
-			values := w.values(w.after(p.scope, itemPath(p.path, i-1), p.Body, previous), p.Repeat.Until.Refs())
-			var err error
-			if holds, err = p.Repeat.Until.Holds(values.Vars); err != nil {
-				return &entry.Ended{Fault: failure(p, err)}
-			}
-			next.decidedBy = values.Read(p.Repeat.Until.Refs()).Influence().Union(last.DecidedBy)
-		}
-		switch {
-		case len(state.Active) > 0:
-		case holds:
-			return &entry.Ended{Result: &origin.Value{V: previous.V, Label: previous.Label.Decided(next.decidedBy)}}
-		case i >= p.Repeat.Max:
-			return &entry.Ended{Fault: failure(p, fmt.Errorf("%s did not hold after %d times", p.Repeat.Until, i))}
-		case p.stop != nil || p.halt:
-			return &entry.Ended{Fault: p.cut()}
-		case !w.reached(last.Stopped.Add(p.Repeat.Every)):
-			return nil
-		}
+	round := state.Begun - len(state.Active)
+	if round == 0 {
+		w.round(p, 0, origin.Value{Label: w.authored()}, origin.Set{})
+		return nil
 	}
-	next.vars = map[string]origin.Value{"iteration": w.number(i), "previous": previous}
-	w.step(place{p.Body, itemPath(p.path, i), next, p.bounds})
+	last := w.run.Steps[itemPath(p.path, round-1)]
+	over, decidedBy, err := w.repeatIsOver(p, round, last)
+	switch {
+	case err != nil:
+		return &entry.Ended{Fault: failure(p, err)}
+	case !betweenRounds:
+		// The round that is under way goes on.
+	case over:
+		return &entry.Ended{Result: &origin.Value{V: last.Result.V, Label: last.Result.Label.Decided(decidedBy)}}
+	case round >= p.Repeat.Max:
+		return &entry.Ended{Fault: failure(p, fmt.Errorf("%s did not hold after %d times", p.Repeat.Until, round))}
+	case p.waitsEnd():
+		return &entry.Ended{Fault: p.cutShort()}
+	case !w.reached(last.Stopped.Add(p.Repeat.Every)):
+		return nil
+	}
+	w.round(p, round, last.Result, decidedBy)
 	return nil
+}
+
+// repeatIsOver reports whether a `repeat` has succeeded after some rounds, and the origins of what decided that.
+func (w *walker) repeatIsOver(p place, rounds int, last *tree.Step) (bool, origin.Set, error) {
+	until := p.Repeat.Until
+	if until == nil {
+		return rounds == p.Repeat.Max, origin.Set{}, nil
+	}
+	values := w.values(resultScope(p.scope, itemPath(p.path, rounds-1), p.Body, last.Result), until.Refs())
+	holds, err := until.Holds(values.Vars)
+	if err != nil {
+		return false, origin.Set{}, err
+	}
+	return holds, values.Read(until.Refs()).Influence().Union(last.DecidedBy), nil
+}
+
+// round moves on one round of a `repeat`.
+func (w *walker) round(p place, i int, previous origin.Value, decidedBy origin.Set) {
+	vars := map[string]origin.Value{"iteration": w.number(i), "previous": previous}
+	w.step(p.inner(p.Body, itemPath(p.path, i), &scope{parent: p.scope, vars: vars, decidedBy: decidedBy}))
 }
 
 func itemPath(path string, index int) string { return fmt.Sprintf("%s[%d]", path, index) }
 
 func (w *walker) number(i int) origin.Value {
-	return origin.Value{V: value.Int(int64(i)).Number(), Label: &origin.Label{Own: w.run.Author}}
-}
-
-// cut is the fault of a wait that is ended early.
-func (b bounds) cut() *act.Fault {
-	return cmp.Or(b.stop, &act.Fault{Kind: act.Failure, Code: act.Cancelled, Message: "it was cut short, since another step failed"})
+	return origin.Value{V: value.Int(int64(i)).Number(), Label: w.authored()}
 }
 
 // wait ends a sleep whose time has come, or a step whose signal has.
 func (w *walker) wait(p place, state *tree.Step) *entry.Ended {
-	if signals := w.tree.Signals[p.Signal]; w.taken[p.Signal] < len(signals) && p.stop == nil {
+	signals := w.tree.Signals[p.Signal]
+	next := w.taken[p.Signal]
+	if next < len(signals) && p.stop == nil {
 		w.taken[p.Signal]++
-		return &entry.Ended{Result: &signals[w.taken[p.Signal]-1], Signal: p.Signal}
+		return &entry.Ended{Result: &signals[next], Signal: p.Signal}
 	}
 	// After a long stop, both a sleep and its timeout may have passed. The earlier one counts.
 	if w.reached(state.Until) && (p.deadline.IsZero() || !state.Until.After(p.deadline)) {
-		return &entry.Ended{Result: &origin.Value{Label: &origin.Label{Own: w.run.Author}}}
+		return &entry.Ended{Result: &origin.Value{Label: w.authored()}}
 	}
-	if p.stop != nil || p.halt {
-		return &entry.Ended{Fault: p.cut()}
+	if p.waitsEnd() {
+		return &entry.Ended{Fault: p.cutShort()}
 	}
 	return nil
-}
-
-// child starts a step's run, or collects its end. The run has the step's deadline, and is cancelled with its parent.
-func (w *walker) child(p place, state *tree.Step) (*entry.Ended, any) {
-	switch run := state.Child; {
-	case run == nil && p.stop != nil:
-		return &entry.Ended{Fault: p.stop}, nil
-	case run == nil:
-		return w.spawn(p, state)
-	case run.End == nil:
-		return nil, nil
-	case run.State() == tree.Done:
-		return &entry.Ended{Result: &origin.Value{V: run.End.Result.V, Label: run.End.Result.Label.Decided(run.DecidedBy)}}, nil
-	}
-	fault := *cmp.Or(state.Child.End.Fault, act.Fail(fmt.Errorf("%s was %s", state.Child.ID, state.Child.State())))
-	// A run that was ended from outside had no chance to settle its calls.
-	if state.Child.End.Fault == nil {
-		if write := w.tree.Unknown(state.Child); write != nil {
-			fault = *doubt(write)
-		}
-	}
-	fault.Step = strings.TrimSuffix(p.path+"/"+fault.Step, "/")
-	return &entry.Ended{Fault: &fault}, nil
-}
-
-func (w *walker) spawn(p place, state *tree.Step) (*entry.Ended, any) {
-	s := &Spawn{Step: p.Step, Input: state.Input, Child: entry.Child{Parent: w.run.ID, Proposer: w.run.Proposer, DecidedBy: state.DecidedBy, Deadline: p.deadline}}
-	if p.Plan == nil {
-		return nil, s
-	}
-	var err error
-	if s.Proposed, err = w.fill(p.scope, p.Plan.Steps); err != nil {
-		return &entry.Ended{Fault: failure(p, err)}, nil
-	}
-	s.Literals, s.DecidedBy = s.Proposed.Label.All(), s.DecidedBy.Union(s.Proposed.Label.Influence())
-	for _, r := range p.Plan.Steps.Refs() {
-		if r.Root == "steps" {
-			s.Proposer = cmp.Or(w.find(p.scope, r.Key(0)).Act, s.Proposer)
-		}
-	}
-	return nil, s
 }

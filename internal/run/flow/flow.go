@@ -1,47 +1,22 @@
 // Package flow says what a workflow does next. [Next] reads a run's state and
-// gives moves; the caller records them and asks again, until there are none.
+// gives moves; the caller makes them and asks again, until there are none.
+//
+// It does no I/O and reads no clock, so a replay gets the same moves from the same entries.
+// Their order, and the words of their faults, are therefore part of what a ledger stores.
 package flow
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
 	"time"
 
-	"behest/internal/kernel/expr"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/origin"
-	"behest/internal/kernel/value"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 )
 
-// Move is an entry to append or, where it has no Kind, work for the caller: a [*Call],
-// a [*Turn], a [*Launch], a [*Tend], a [*Spawn], an [*entry.Asked], or a [*tree.Request] to withdraw.
-type Move struct {
-	entry.Subject
-	Payload any
-	// End gives the move that ends the step, for work that comes to an end with no entry of its own.
-	End func(*entry.Ended) Move
-}
-
-// Call is a call that an invocation makes.
-type Call struct {
-	Op   string
-	Args origin.Value
-}
-
-// Turn is an invocation that is ready for its judge, its capability, or its model's next move.
-type Turn struct{ Contract *act.Contract }
-
-// Spawn is a child run to start: a Task's file, or Steps that were proposed under a Plan.
-type Spawn struct {
-	*act.Step
-	Input, Proposed origin.Value
-	entry.Child
-}
-
+// walker is one call of [Next] under way.
 type walker struct {
 	tree  *tree.Tree
 	run   *tree.Run
@@ -63,74 +38,106 @@ type place struct {
 // bounds is what a step has from those around it.
 type bounds struct {
 	deadline time.Time
-	// stop ends all but calls in flight or in doubt. Halt, set when a sibling has failed, ends only waits for time or a signal.
+	// stop is a cancellation or a timeout. It ends all but calls in flight or in doubt.
 	stop *act.Fault
-	halt bool
+	// siblingFailed ends only waits for time or a signal.
+	siblingFailed bool
 	// undo is set in a compensation.
 	undo *entry.Undo
+}
+
+// inner is the place of a step that runs within p's bounds.
+func (p place) inner(step *act.Step, path string, s *scope) place {
+	return place{Step: step, path: path, scope: s, bounds: p.bounds}
+}
+
+// waitsEnd reports whether a wait for time or a signal is to be cut short.
+func (b bounds) waitsEnd() bool { return b.stop != nil || b.siblingFailed }
+
+// cutShort is the fault of such a wait.
+func (b bounds) cutShort() *act.Fault {
+	if b.stop != nil {
+		return b.stop
+	}
+	return &act.Fault{Kind: act.Failure, Code: act.Cancelled, Message: "it was cut short, since another step failed"}
 }
 
 // Next gives every move that can be made now, and when time alone will make another.
 // Its cost follows the steps under way, not those that have ended.
 func Next(t *tree.Tree, run *tree.Run, now time.Time) ([]Move, time.Time) {
-	w := &walker{tree: t, run: run, now: now, taken: map[string]int{}}
 	if run.End != nil {
-		return nil, w.wake
+		return nil, time.Time{}
 	}
-	input := origin.Value{V: run.Grant.Input, Label: cmp.Or(run.Origins, &origin.Label{Own: run.Author})}
-	root := place{Step: run.Workflow.Root, scope: &scope{vars: map[string]origin.Value{"input": input}, decidedBy: run.DecidedBy}}
-	if run.Resumes == 0 {
-		root.bounds = w.bound(root, run.Deadline)
-	}
-	if run.Stopping != nil {
-		root.stop = &act.Fault{Kind: act.Failure, Code: act.Cancelled, Message: "the run was cancelled"}
-	}
-	ended := w.group(root)
-	if ended != nil && ended.Fault == nil && run.Stopping != nil {
-		ended = &entry.Ended{Fault: root.stop}
-	}
-	switch {
-	case ended == nil || !w.undone(root, ended.Fault):
-	case run.Stopping != nil:
-		w.add(w.move(entry.RunEnded, "", run.StopAs, &entry.Ended{Fault: ended.Fault, Note: run.Stopping.Note}))
-	case ended.Fault != nil:
-		w.add(w.move(entry.RunEnded, "", tree.Failed, ended))
-	default:
-		w.add(w.move(entry.RunEnded, "", tree.Done, ended))
+	w := &walker{tree: t, run: run, now: now, taken: map[string]int{}}
+	root := w.root()
+	if ended := w.group(root); ended != nil {
+		w.finishRun(root, ended)
 	}
 	// A commit discards compensations that later moves may be about, so those are worked out afresh.
 	for i, move := range w.moves {
-		if ended, ok := move.Payload.(*entry.Ended); ok && ended.Commit {
+		if ended, ok := move.Payload().(*entry.Ended); ok && ended.Commit {
 			return w.moves[:i+1], w.wake
 		}
 	}
 	return w.moves, w.wake
 }
 
-func (w *walker) move(kind entry.Kind, path, state string, payload any) Move {
-	m := Move{Subject: entry.Subject{Kind: kind, Run: w.run.ID, Step: path, State: state}, Payload: payload}
-	if ended, ok := payload.(*entry.Ended); ok && ended.Fault != nil && path != "" {
-		m.Fault = ended.Fault.Kind
+// root is the group of the task's own steps.
+func (w *walker) root() place {
+	input := origin.Value{V: w.run.Grant.Input, Label: cmp.Or(w.run.Origins, w.authored())}
+	root := place{
+		Step:  w.run.Workflow.Root,
+		scope: &scope{vars: map[string]origin.Value{"input": input}, decidedBy: w.run.DecidedBy},
 	}
-	return m
+	if w.run.Resumes == 0 {
+		root.bounds = w.withDeadline(root, w.run.Deadline)
+	}
+	if w.run.Stopping != nil {
+		root.stop = &act.Fault{Kind: act.Failure, Code: act.Cancelled, Message: "the run was cancelled"}
+	}
+	return root
 }
 
-func (w *walker) add(m Move) { w.moves = append(w.moves, m) }
+// finishRun ends a run whose steps have all settled, once it has compensated.
+func (w *walker) finishRun(root place, ended *entry.Ended) {
+	stopping := w.run.Stopping
+	fault := ended.Fault
+	if fault == nil && stopping != nil {
+		fault = root.stop
+	}
+	if !w.compensateAll(root, fault) {
+		return
+	}
+	switch {
+	case stopping != nil:
+		w.add(w.endRun(w.run.StopAs, &entry.Ended{Fault: fault, Note: stopping.Note}))
+	case fault != nil:
+		w.add(w.endRun(tree.RunFailed, ended))
+	default:
+		w.add(w.endRun(tree.RunDone, ended))
+	}
+}
 
-// reached reports whether a time has come, and if not has the run woken then.
+// reached reports whether a time has come, and if not has the run woken then. The zero time never comes.
 func (w *walker) reached(at time.Time) bool {
+	if at.IsZero() {
+		return false
+	}
 	if w.now.Before(at) {
 		w.wake = grant.Earliest(w.wake, at)
+		return false
 	}
-	return !at.IsZero() && !w.now.Before(at)
+	return true
 }
 
-// bound gives the bounds inside a step that has a deadline.
-func (w *walker) bound(p place, deadline time.Time) bounds {
-	if p.deadline = deadline; p.stop == nil && w.reached(deadline) {
-		p.stop = &act.Fault{Kind: act.Failure, Code: act.Timeout, Message: "its timeout has passed", Step: p.path}
+// withDeadline gives the bounds inside a step that has a deadline.
+func (w *walker) withDeadline(p place, deadline time.Time) bounds {
+	b := p.bounds
+	b.deadline = deadline
+	if b.stop == nil && w.reached(deadline) {
+		b.stop = &act.Fault{Kind: act.Failure, Code: act.Timeout, Message: "its timeout has passed", Step: p.path}
 	}
-	return p.bounds
+	return b
 }
 
 // step moves a step on, and returns its state if it has ended.
@@ -139,26 +146,39 @@ func (w *walker) step(p place) *tree.Step {
 	switch {
 	case state == nil:
 		w.start(p, 0)
-	case state.State != tree.Running:
+	case state.State != tree.StepRunning:
 		return state
 	case state.Fault != nil:
 		w.recover(p, state)
 	default:
-		inner := place{p.Step, p.path, &scope{parent: p.scope, decidedBy: state.DecidedBy}, w.bound(p, state.Deadline)}
-		ended, work := w.work(inner, state)
-		if work != nil {
-			move := w.move("", p.path, "", work)
-			move.End = func(ended *entry.Ended) Move { return w.finish(p, state, ended) }
-			w.add(move)
-		} else if ended != nil && (!p.Composite() || w.undone(inner, ended.Fault)) {
-			w.add(w.finish(p, state, ended))
-		}
+		w.advance(p, state)
 	}
 	return nil
 }
 
-// work gives a running step's end, or work for the caller, or neither while it waits.
-func (w *walker) work(p place, state *tree.Step) (*entry.Ended, any) {
+// advance moves on a step that is running, and has met no fault.
+func (w *walker) advance(p place, state *tree.Step) {
+	inner := p
+	inner.scope = &scope{parent: p.scope, decidedBy: state.DecidedBy}
+	inner.bounds = w.withDeadline(p, state.Deadline)
+	ended, work := w.progress(inner, state)
+	if work != nil {
+		move := w.work(p.path, work)
+		move.End = func(ended *entry.Ended) Move { return w.finish(p, state, ended) }
+		w.add(move)
+		return
+	}
+	if ended == nil {
+		return
+	}
+	if p.Composite() && !w.compensateAll(inner, ended.Fault) {
+		return
+	}
+	w.add(w.finish(p, state, ended))
+}
+
+// progress gives a running step's end, or work for the caller, or neither while it waits.
+func (w *walker) progress(p place, state *tree.Step) (*entry.Ended, Work) {
 	switch {
 	case p.Each != nil:
 		return w.each(p, state), nil
@@ -174,84 +194,35 @@ func (w *walker) work(p place, state *tree.Step) (*entry.Ended, any) {
 	return w.invoke(p, state)
 }
 
-func (w *walker) start(p place, attempt int) {
-	started := &entry.Started{DecidedBy: p.scope.decided(), Attempt: attempt, Deadline: p.deadline, Undoable: p.Compensate != nil, Signal: p.Signal, Recorded: p.Recorded}
-	if p.Timeout > 0 {
-		started.Deadline = grant.Earliest(p.deadline, w.now.Add(p.Timeout))
+// finish checks a step's result against its contract, and ends the step or leaves it with a fault for [walker.recover].
+func (w *walker) finish(p place, state *tree.Step, ended *entry.Ended) Move {
+	if ended.Note != "" {
+		return w.skip(p, ended.Note)
 	}
-	for _, name := range p.Needs {
-		asked := slices.ContainsFunc(p.If.Refs(), func(r expr.Ref) bool { return r.Key(0) == name })
-		if !asked && w.find(p.scope, name).State == tree.Skipped {
-			w.add(w.skip(p, "it needs "+name+", which was skipped"))
-			return
-		}
+	gaveResult := ended.Fault == nil
+	result := ended.Result
+	if gaveResult && result == nil {
+		result = &state.Effect.Result
 	}
-	var err error
-	if p.If != nil {
-		values := w.values(p.scope, p.If.Refs())
-		var holds bool
-		if holds, err = p.If.Holds(values.Vars); err == nil && !holds {
-			w.add(w.skip(p, "its condition is false"))
-			return
-		}
-		started.DecidedBy = started.DecidedBy.Union(values.Read(p.If.Refs()).Influence())
+	if gaveResult && p.Act != "" {
+		ended.Fault = w.run.Workflow.Contract(p.Step).Accept(result.V, w.envelope(&state.Started).Vars)
 	}
-	contract := w.run.Workflow.Contract(p.Step)
-	if contract != nil {
-		if started.Act, started.Version, started.Lifetime = contract.Name, contract.Version, contract.Lifetime; contract.Model != nil {
-			started.Model = contract.Model.Connector
-		}
-		started.Program = contract.Program != nil
+	// What was done needs undoing, even where the step then failed.
+	if p.Compensate != nil && (gaveResult || leavesWork(state, ended.Fault)) {
+		ended.Undo = w.undoOf(p, state, result)
 	}
-	if err == nil {
-		err = w.prepare(p, started)
+	if ended.Fault == nil {
+		ended.Commit = p.Commit
+		return w.endStep(p.path, tree.StepDone, ended)
 	}
-	if err != nil {
-		if name := w.missing(p.scope, slices.Concat(p.If.Refs(), p.Each.Refs(), p.With.Refs(), p.Sleep.Refs())); name != "" {
-			w.add(w.skip(p, "it reads "+name+", which was skipped"))
-			return
-		}
-		started.Input, started.Fault = origin.Value{}, failure(p, err)
-	} else if p.Act != "" && started.Fault == nil {
-		started.Fault = contract.Admit(started.Input, w.envelope(started).Vars)
-	}
-	move := w.move(entry.StepStarted, p.path, "", started)
-	if p.Act != "" {
-		move.Act, move.Version = started.Act, started.Version
-	}
-	if started.Fault != nil {
-		started.Fault.Step, move.Fault = p.path, started.Fault.Kind
-	} else if p.Act != "" && contract.Judge != nil {
-		move.State = tree.Judging
-	}
-	w.add(move)
-}
 
-// prepare computes what a step starts with.
-func (w *walker) prepare(p place, started *entry.Started) (err error) {
-	switch {
-	case p.undo != nil:
-		started.Input, started.AsOf = p.undo.Input, p.undo.AsOf
-		if p.undo.Fault != nil {
-			started.Fault = new(*p.undo.Fault)
-		}
-	case p.Each != nil:
-		started.Input, err = w.fill(p.scope, p.Each)
-		if items, ok := started.Input.V.([]any); err == nil && (!ok || len(items) > act.MaxItems) {
-			err = fmt.Errorf("each needs a list of at most %d items, not %s", act.MaxItems, value.Brief(started.Input.V))
-		}
-	case p.Sleep != nil:
-		var length origin.Value
-		if length, err = w.fill(p.scope, p.Sleep); err == nil {
-			started.Until, err = value.ParseEnd(expr.AsText(length.V), w.now)
-		}
-	case p.Act != "" || p.Task != "" || p.Plan != nil:
-		if started.Input, err = w.fill(p.scope, p.With); err == nil && value.Kind(started.Input.V) != "an object" {
-			err = fmt.Errorf("with needs an object, not %s", value.Brief(started.Input.V))
-		}
+	ended.Result = nil
+	ended.Fault = new(*ended.Fault) // Other steps may share the fault.
+	if ended.Fault.Step == "" {
+		ended.Fault.Step = p.path
 	}
-	if p.Act != "" && err == nil && started.Fault == nil {
-		started.Input = w.run.Workflow.Acts[p.Act].WithDefaults(started.Input, w.run.Author)
+	if end, final := endsAtOnce(p, state, ended.Fault); final {
+		return w.endStep(p.path, end, ended)
 	}
-	return err
+	return w.record(entry.StepFaulted, p.path, ended)
 }

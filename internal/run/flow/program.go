@@ -10,41 +10,24 @@ import (
 	"behest/internal/record/tree"
 )
 
-// Launch is a program to start, with the text of its file.
-type Launch struct {
-	Contract *act.Contract
-	File     []byte
-}
+// briefWait is the longest that a program keeps running for a call that waits for its upstream.
+const briefWait = 5 * time.Second
 
-// Tend is a program that has been started. Down says that it is to be torn down.
-type Tend struct{ Down bool }
-
-// heldLong reports whether a call waits for its upstream for more than a moment.
-func (w *walker) heldLong(e *tree.Effect) bool {
-	return w.tree.Deferred[e.ID] != nil && (e.Deadline.IsZero() || e.Deadline.Sub(w.now) > 5*time.Second)
-}
-
-// program moves an admitted program on. One that has to wait for a person or an upstream is torn down, and started anew with the answer.
-func (w *walker) program(p place, state *tree.Step, contract *act.Contract) (*entry.Ended, any) {
+// program moves an admitted program on. One that has to wait for a person or an upstream is stopped, and started anew with the answer.
+func (w *walker) program(p place, state *tree.Step, contract *act.Contract) (*entry.Ended, Work) {
 	if state.Launch > 0 {
-		tend := &Tend{Down: p.stop != nil}
-		for _, r := range w.tree.Open {
-			tend.Down = tend.Down || r.Run == w.run.ID && r.Step == p.path
-		}
-		tend.Down = tend.Down || slices.ContainsFunc(state.Trail, func(b tree.TrailItem) bool {
-			return b.Effect != nil && (w.tree.Abandoned(b.Effect) || w.heldLong(b.Effect))
-		})
-		return nil, tend
+		return nil, &Tend{Down: p.stop != nil || w.programIsBlocked(p, state)}
 	}
 	var worst *entry.Ended
 	pending := false
-	for _, beat := range state.Trail {
-		switch ended, work, waits := w.await(p, &tree.Step{Effect: beat.Effect, Request: beat.Request}); {
+	for _, item := range state.Trail {
+		ended, work, blocked := w.await(p, item.Effect, item.Request)
+		switch {
 		case work != nil:
 			return nil, work
 		case ended == nil:
-			pending = pending || waits
-		case worst == nil || worst.Fault.Kind != act.Doubt && ended.Fault.Kind == act.Doubt:
+			pending = pending || blocked
+		case worst == nil || (worst.Fault.Kind != act.Doubt && ended.Fault.Kind == act.Doubt):
 			worst = ended
 		}
 	}
@@ -58,13 +41,29 @@ func (w *walker) program(p place, state *tree.Step, contract *act.Contract) (*en
 	case p.stop != nil:
 		return &entry.Ended{Fault: p.stop}, nil
 	case state.Ran >= state.Lifetime:
-		return &entry.Ended{Fault: outlived(state)}, nil
+		return &entry.Ended{Fault: lifetimeOver(state)}, nil
 	case contract.Program.Script == nil:
-		return nil, &Launch{contract, contract.Program.File}
+		return nil, &Launch{Contract: contract, File: contract.Program.File}
 	}
 	script, err := contract.Program.Script.Fill(w.envelope(&state.Started))
 	if err != nil {
 		return &entry.Ended{Fault: failure(p, err)}, nil
 	}
-	return nil, &Launch{contract, []byte(expr.AsText(script.V))}
+	return nil, &Launch{Contract: contract, File: []byte(expr.AsText(script.V))}
+}
+
+// programIsBlocked reports whether a running program waits for a person, for a call that stays in doubt, or long for an upstream.
+func (w *walker) programIsBlocked(p place, state *tree.Step) bool {
+	for _, r := range w.tree.Open {
+		if r.Run == w.run.ID && r.Step == p.path {
+			return true
+		}
+	}
+	return slices.ContainsFunc(state.Trail, func(item tree.TrailItem) bool {
+		return item.Effect != nil && (w.tree.Abandoned(item.Effect) || w.deferredForLong(item.Effect))
+	})
+}
+
+func (w *walker) deferredForLong(e *tree.Effect) bool {
+	return w.tree.Deferred[e.ID] != nil && (e.Deadline.IsZero() || e.Deadline.Sub(w.now) > briefWait)
 }

@@ -3,6 +3,7 @@ package flow
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/origin"
@@ -22,13 +23,20 @@ type scope struct {
 	own string
 }
 
-// after is the scope of what looks back on a step: its result, by that word or by the step's name, and its own steps.
-func (w *walker) after(parent *scope, path string, step *act.Step, result origin.Value) *scope {
-	s := inside(parent, path, step)
-	s.own, s.vars = step.Name, map[string]origin.Value{"result": result}
+// groupScope is the scope of a group's own steps.
+func groupScope(parent *scope, path string, group *act.Step) *scope {
+	return &scope{parent: parent, prefix: strings.TrimPrefix(path+".", "."), steps: group.Steps}
+}
+
+// resultScope is the scope of what looks back on a step: its result, by that word or by the step's name, and its own steps.
+func resultScope(parent *scope, path string, step *act.Step, result origin.Value) *scope {
+	s := groupScope(parent, path, step)
+	s.own = step.Name
+	s.vars = map[string]origin.Value{"result": result}
 	return s
 }
 
+// decided is the origins of all that chose to run the steps in this scope.
 func (s *scope) decided() (by origin.Set) {
 	for ; s != nil; s = s.parent {
 		by = by.Union(s.decidedBy)
@@ -36,6 +44,7 @@ func (s *scope) decided() (by origin.Set) {
 	return by
 }
 
+// path is that of the nearest step of a name, or empty.
 func (s *scope) path(name string) string {
 	for ; s != nil; s = s.parent {
 		if slices.ContainsFunc(s.steps, func(step *act.Step) bool { return step.Name == name }) {
@@ -53,10 +62,10 @@ func (w *walker) find(s *scope, name string) *tree.Step {
 	return &tree.Step{}
 }
 
-// missing names a skipped step that refs read, if they read one.
-func (w *walker) missing(s *scope, refs []expr.Ref) string {
+// skippedAmong names a skipped step that refs read, if they read one.
+func (w *walker) skippedAmong(s *scope, refs []expr.Ref) string {
 	for _, r := range refs {
-		if r.Root == "steps" && w.find(s, r.Key(0)).State == tree.Skipped {
+		if r.Root == "steps" && w.find(s, r.Key(0)).State == tree.StepSkipped {
 			return r.Key(0)
 		}
 	}
@@ -70,11 +79,13 @@ func (w *walker) fill(s *scope, t *expr.Template) (origin.Value, error) {
 // values gathers just the variables that refs read.
 func (w *walker) values(s *scope, refs []expr.Ref) expr.Scope {
 	values := map[string]origin.Value{}
-	steps, errors := map[string]origin.Value{}, map[string]origin.Value{}
+	steps := map[string]origin.Value{}
+	errors := map[string]origin.Value{}
 	for _, r := range refs {
 		switch r.Root {
 		case "steps":
-			if steps[r.Key(0)] = w.find(s, r.Key(0)).Result; r.Key(0) == s.own {
+			steps[r.Key(0)] = w.find(s, r.Key(0)).Result
+			if r.Key(0) == s.own {
 				steps[s.own] = s.vars["result"]
 			}
 		case "errors":
@@ -87,7 +98,8 @@ func (w *walker) values(s *scope, refs []expr.Ref) expr.Scope {
 			}
 		}
 	}
-	values["steps"], values["errors"] = origin.Object(steps, w.run.Author), origin.Object(errors, w.run.Author)
+	values["steps"] = origin.Object(steps, w.run.Author)
+	values["errors"] = origin.Object(errors, w.run.Author)
 	return expr.Scope{Values: values, Author: cmp.Or(w.run.Literals, w.run.Author)}
 }
 
@@ -105,12 +117,16 @@ func (w *walker) errors(path string) any {
 	for i := range state.Begun {
 		if item := w.run.Steps[itemPath(path, i)]; item.Fault != nil {
 			fault := item.Fault.Value()
-			fault["index"], fault["item"] = value.Int(int64(i)).Number(), items[i]
+			fault["index"] = value.Int(int64(i)).Number()
+			fault["item"] = items[i]
 			faults = append(faults, fault)
 		}
 	}
 	return faults
 }
+
+// authored labels a value that only the task's author supplied.
+func (w *walker) authored() *origin.Label { return &origin.Label{Own: w.run.Author} }
 
 // everything labels a value that might quote anything the tree has read.
 func (w *walker) everything() *origin.Label {

@@ -132,26 +132,26 @@ func (p *player) drive() string {
 
 // make carries out a move, and puts it into words.
 func (p *player) make(move flow.Move) string {
-	if move.Kind != "" {
-		p.append(move.Subject, move.Payload)
-		return describe(move.Subject, move.Payload)
-	}
 	s := move.Subject
-	switch work := move.Payload.(type) {
+	switch work := move.Work.(type) {
+	case *flow.Append:
+		p.append(s, work.Payload)
+		return describe(s, work.Payload)
 	case *flow.Call:
 		p.call(s, work)
 		return fmt.Sprintf("%s calls %s%s", s.Step, strings.TrimPrefix(work.Op, "shop."), words(work.Args.V))
-	case *entry.Asked:
-		p.ask(s, work)
-		if work.Choices == nil {
-			return s.Step + " asks " + work.Question
+	case *flow.Ask:
+		p.ask(s, work.Asked)
+		if work.Asked.Choices == nil {
+			return s.Step + " asks " + work.Asked.Question
 		}
-		if strings.Contains(work.Question, "a retry may repeat") {
-			return s.Step + " warns and asks " + strings.Join(work.Choices, "/")
+		choices := strings.Join(work.Asked.Choices, "/")
+		if strings.Contains(work.Asked.Question, "a retry may repeat") {
+			return s.Step + " warns and asks " + choices
 		}
-		return s.Step + " asks " + strings.Join(work.Choices, "/")
-	case *tree.Request:
-		p.close(work, "closed", decision.CodeEnded)
+		return s.Step + " asks " + choices
+	case *flow.Withdraw:
+		p.close(work.Request, "closed", decision.CodeEnded)
 		return s.Step + " withdraws"
 	case *flow.Spawn:
 		s.Kind, s.Run = entry.RunIssued, child
@@ -169,7 +169,7 @@ func (p *player) make(move flow.Move) string {
 		}
 		return s.Step + " runs"
 	}
-	return fmt.Sprintf("unknown work %T", move.Payload)
+	return fmt.Sprintf("unknown work %T", move.Work)
 }
 
 func describe(s entry.Subject, payload any) string {

@@ -12,8 +12,22 @@ import (
 )
 
 // asksAlways is the on_error of every compensation.
-var asksAlways = map[string]*act.Handler{act.Refusal: {Do: act.DoAsk}, act.Denial: {Do: act.DoAsk}, act.Lapse: {Do: act.DoAsk},
-	act.Failure: {Do: act.DoAsk}, act.Doubt: {Do: act.DoAsk}}
+var asksAlways = map[string]*act.Handler{
+	act.Refusal: {Do: act.DoAsk},
+	act.Denial:  {Do: act.DoAsk},
+	act.Lapse:   {Do: act.DoAsk},
+	act.Failure: {Do: act.DoAsk},
+	act.Doubt:   {Do: act.DoAsk},
+}
+
+// leavesWork reports whether a step that gave no result has something to compensate all the same:
+// a call in doubt that its compensation is to settle, or the writes of a model or a program.
+func leavesWork(state *tree.Step, fault *act.Fault) bool {
+	if fault.Code == act.Compensate {
+		return true
+	}
+	return state.Wrote && state.Chooses() && fault.Kind != act.Doubt
+}
 
 func undoPath(p place, state *tree.Step) string {
 	if state.Attempt > 0 {
@@ -25,21 +39,32 @@ func undoPath(p place, state *tree.Step) string {
 // undoOf fixes the input of a step's compensation. Result is nil if the step gave none.
 func (w *walker) undoOf(p place, state *tree.Step, result *origin.Value) *entry.Undo {
 	undo := &entry.Undo{Path: undoPath(p, state), Act: p.Compensate.Act, AsOf: state.Began}
-	var err error
-	if undo.Input, err = w.fill(w.after(p.scope, p.path, p.Step, *cmp.Or(result, &origin.Value{})), p.Compensate.With); err != nil {
-		undo.Input, undo.Fault = origin.Value{}, failure(p, fmt.Errorf("the compensation has no input: %w", err))
+	if result == nil {
+		result = &origin.Value{}
 	}
+	input, err := w.fill(resultScope(p.scope, p.path, p.Step, *result), p.Compensate.With)
+	if err != nil {
+		undo.Fault = failure(p, fmt.Errorf("the compensation has no input: %w", err))
+		return undo
+	}
+	undo.Input = input
 	return undo
 }
 
 // compensate moves one compensation on. No cancellation or timeout bounds it.
 func (w *walker) compensate(p place, undo *entry.Undo) {
-	w.step(place{&act.Step{Act: undo.Act, Line: p.Line, OnError: asksAlways}, undo.Path, &scope{}, bounds{undo: undo}})
+	w.step(place{
+		Step:   &act.Step{Act: undo.Act, Line: p.Line, OnError: asksAlways},
+		path:   undo.Path,
+		scope:  &scope{},
+		bounds: bounds{undo: undo},
+	})
 }
 
-// undone runs the compensations inside a step that has a fault, newest first, and reports whether none is left to run.
-func (w *walker) undone(p place, fault *act.Fault) bool {
-	if fault == nil || fault.Kind == act.Doubt && p.path != "" {
+// compensateAll runs the compensations inside a step that has a fault, newest first, and reports whether none is left to run.
+// A doubt leaves them to the run as a whole, where a person chooses.
+func (w *walker) compensateAll(p place, fault *act.Fault) bool {
+	if fault == nil || (fault.Kind == act.Doubt && p.path != "") {
 		return true
 	}
 	for _, undo := range slices.Backward(w.run.Undo) {
@@ -47,8 +72,9 @@ func (w *walker) undone(p place, fault *act.Fault) bool {
 			continue
 		}
 		if fault.Kind == act.Doubt {
-			if answer := w.release(fault); answer != act.Compensate {
-				return answer != ""
+			choice := w.askToCompensate(fault)
+			if choice != act.Compensate {
+				return choice != ""
 			}
 		}
 		w.compensate(p, undo)
@@ -57,34 +83,41 @@ func (w *walker) undone(p place, fault *act.Fault) bool {
 	return true
 }
 
-// release asks whether the compensations that a doubt holds should run, and gives the answer once there is one.
-func (w *walker) release(fault *act.Fault) string {
+// askToCompensate asks whether a run that failed in doubt should compensate. It gives the choice, once there is one.
+func (w *walker) askToCompensate(fault *act.Fault) string {
 	const keep = "keep"
 	path := fmt.Sprintf("(doubt %d)", w.run.Resumes+1)
-	switch state := w.run.Steps[path]; {
+	state := w.run.Steps[path]
+	switch {
 	case state == nil:
-		w.add(w.move(entry.StepStarted, path, "", &entry.Started{}))
-	case state.State != tree.Running:
+		w.add(w.record(entry.StepStarted, path, &entry.Started{}))
+	case state.State != tree.StepRunning:
 		return state.Result.V.(string)
 	case state.Request == nil:
-		w.add(w.move("", path, "", &entry.Asked{Kind: entry.Question, Choices: []string{act.Compensate, keep},
-			Question: fmt.Sprintf("The run has failed, and %s. Undo its %d earlier steps, or keep them?", fault.Message, len(w.run.Undo))}))
-	case state.Request.State != tree.Open:
+		w.add(w.work(path, &Ask{Asked: &entry.Asked{
+			Kind:     entry.Question,
+			Question: fmt.Sprintf("The run has failed, and %s. Undo its %d earlier steps, or keep them?", fault.Message, len(w.run.Undo)),
+			Choices:  []string{act.Compensate, keep},
+		}}))
+	case state.Request.State != tree.RequestOpen:
 		answer, _ := state.Request.Last().Value.(string)
-		w.add(w.move(entry.StepEnded, path, tree.Done, &entry.Ended{Result: &origin.Value{V: cmp.Or(answer, keep)}}))
+		w.add(w.endStep(path, tree.StepDone, &entry.Ended{Result: &origin.Value{V: cmp.Or(answer, keep)}}))
 	}
 	return ""
 }
 
-// settle runs the compensation of a step whose call is in doubt, and then fails it. If that did not run, the doubt stands.
-func (w *walker) settle(p place, state *tree.Step) {
-	path, fault := undoPath(p, state), *state.Fault
+// compensateDoubt runs the compensation of a step whose call is in doubt, and then fails it. If that did not run, the doubt stands.
+func (w *walker) compensateDoubt(p place, state *tree.Step) {
+	path := undoPath(p, state)
 	if i := slices.IndexFunc(w.run.Undo, func(u *entry.Undo) bool { return u.Path == path }); i >= 0 {
 		w.compensate(p, w.run.Undo[i])
 		return
 	}
-	if fault.Code = ""; w.run.Steps[path] != nil && w.run.Steps[path].State == tree.Done {
-		fault.Kind, fault.Message = act.Failure, fault.Message+", so it was compensated"
+	fault := *state.Fault
+	fault.Code = ""
+	if undone := w.run.Steps[path]; undone != nil && undone.State == tree.StepDone {
+		fault.Kind = act.Failure
+		fault.Message += ", so it was compensated"
 	}
-	w.add(w.move(entry.StepFaulted, p.path, "", &entry.Ended{Fault: &fault}))
+	w.add(w.record(entry.StepFaulted, p.path, &entry.Ended{Fault: &fault}))
 }
