@@ -13,13 +13,13 @@ type RequestKind = string
 
 // The kinds of request.
 const (
-	Approval    RequestKind = "approval"
-	AskWidening RequestKind = "widening"
-	Renewal     RequestKind = "renewal"
-	Question    RequestKind = "question"
-	InDoubt     RequestKind = "in_doubt"
+	Approval    = "approval"
+	AskWidening = "widening"
+	Renewal     = "renewal"
+	Question    = "question"
+	InDoubt     = "in_doubt"
 	// AskNotice tells the owners of something. No run waits for it, and it outlives its run.
-	AskNotice RequestKind = "notice"
+	AskNotice = "notice"
 )
 
 // Asked is a request.
