@@ -1,0 +1,59 @@
+package syntax
+
+import (
+	"maps"
+	"strings"
+
+	"behest/internal/kernel/schema"
+)
+
+// Schema reads a map of JSON Schemas into the schema of an object with just
+// those fields. Each is required unless it has a default or is `optional`.
+func (r *Reader) Schema(n *Node) *schema.Schema {
+	properties := map[string]any{}
+	required := []any{}
+	for _, field := range r.Pairs(n) {
+		source, ok := field.Value.(map[string]any)
+		if !ok {
+			r.Wrong(field, "a JSON Schema", "{type: string}")
+			continue
+		}
+		r.checkKeywords(field)
+		source = maps.Clone(source)
+		delete(source, "optional")
+		if _, err := schema.New(source); err != nil {
+			r.Fail(field, "write a JSON Schema such as {type: string}", "the schema of %s is wrong: %v", field.Name, err)
+			source = map[string]any{}
+		}
+		properties[field.Name] = source
+		if !r.Flag(field.Get("optional")) && !field.Has("default") {
+			required = append(required, field.Name)
+		}
+	}
+	s, _ := schema.New(map[string]any{"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+	return s
+}
+
+var keywords = strings.Fields(`type enum const default description title examples format pattern minLength maxLength minimum maximum
+	exclusiveMinimum exclusiveMaximum multipleOf items prefixItems contains minContains maxContains minItems maxItems uniqueItems
+	properties patternProperties propertyNames required dependentRequired additionalProperties minProperties maxProperties
+	anyOf oneOf allOf not if then else $comment optional`)
+
+// nestingKeywords are those whose value is a schema, or a list of them.
+var nestingKeywords = strings.Fields(`items prefixItems contains additionalProperties anyOf oneOf allOf not if then else`)
+
+// checkKeywords refuses a misspelt keyword, which JSON Schema itself would ignore.
+func (r *Reader) checkKeywords(n *Node) {
+	if !n.IsMap() {
+		return
+	}
+	r.Object(n, keywords...)
+	for _, key := range nestingKeywords {
+		for _, inner := range r.Several(n.Get(key)) {
+			r.checkKeywords(inner)
+		}
+	}
+	for _, property := range r.Pairs(n.Get("properties")) {
+		r.checkKeywords(property)
+	}
+}
