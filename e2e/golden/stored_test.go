@@ -17,8 +17,8 @@ import (
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/record/entry"
+	"behest/internal/run/trigger"
 	"behest/internal/server/home"
-	"behest/internal/standing"
 	"behest/internal/store"
 )
 
@@ -28,7 +28,7 @@ func TestStoredForms(t *testing.T) {
 	golden.Stored(t, "operation", operation.Spec{})
 	golden.Stored(t, "request-brief", ledger.Ask{})
 	golden.Stored(t, "run-key-terms", ledger.Terms{})
-	golden.Stored(t, "standing-order", standing.Order{})
+	golden.Stored(t, "standing-order", trigger.Trigger{})
 	golden.Stored(t, "file", load.File{})
 	golden.Stored(t, "config-snapshot", load.Snapshot{})
 	golden.Stored(t, "mcp-settings", load.MCP{})

@@ -11,6 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"behest/internal/auth/people"
+	"behest/internal/ledger"
+	"behest/internal/secret/keys"
 	"behest/internal/server"
 	"behest/internal/server/home"
 	"behest/internal/store"
@@ -200,9 +203,14 @@ func TestAFirstStartThatWasKilledStartsAgain(t *testing.T) {
 			h.succeed(h.home.Write(home.MasterKey, strings.Repeat("ab", 32)))
 		},
 		"writing the token": func(h *house) {
-			h.start(server.Options{})
-			h.forgetPeople()
-			h.succeed(os.Remove(h.home.Path(home.PublicKey)))
+			s, err := store.Open(h.Context(), cmp.Or(h.database, h.home.Path(home.Database)), time.Minute)
+			h.succeed(err)
+			master := keys.NewMaster()
+			_, err = ledger.Open(h.Context(), s, master.Ledger(), time.Now)
+			h.succeed(err)
+			h.succeed(s.Close())
+			h.succeed(h.home.Write(home.MasterKey, master.Text()))
+			h.succeed(h.home.Write(home.Token, people.NewToken()))
 		},
 	} {
 		t.Run(after, func(t *testing.T) {

@@ -59,6 +59,7 @@ func (a *app) serve() *cobra.Command {
 	c.Flags().StringVar(&logFormat, "log-format", "", "log as `FORMAT`: text or json (default $BEHEST_LOG_FORMAT, else text)")
 	c.Flags().StringVar(&logLevel, "log-level", "", "log from `LEVEL` up: debug, info, warn or error (default $BEHEST_LOG_LEVEL, else info)")
 	c.Flags().BoolVar(&options.Paused, "paused", false, "carry out nothing until behest unpause")
+	c.Flags().BoolVar(&options.TrustDatabase, "trust-database", false, "believe every row of the database as it stands, whoever wrote it")
 	c.Flags().StringVar(&options.NewToken, "new-token", "", "replace the lost token of the person `NAME`, and keep it in the home")
 	return c
 }

@@ -10,7 +10,6 @@ import (
 
 	"behest/internal/door/api/wire"
 	"behest/internal/kernel/value"
-	"behest/internal/standing"
 )
 
 func (a *app) key() *cobra.Command {
@@ -25,7 +24,7 @@ func (a *app) key() *cobra.Command {
 				"    -d '{\"input\": {}, \"key\": \"an id of your own\"}'\n", key.URL)
 		})
 	})
-	return a.standingFamily(standing.Key, "Let a backend start runs of one task", add, &terms)
+	return a.standingFamily("key", "Let a backend start runs of one task", add, &terms)
 }
 
 func (a *app) schedule() *cobra.Command {
@@ -49,7 +48,7 @@ func (a *app) schedule() *cobra.Command {
 	add.Flags().StringVar(&terms.Cron, "cron", "", "five `FIELDS` of cron (minute, hour, day, month, weekday), or a name such as @daily")
 	add.Flags().StringVar(&every, "every", "", "a `DURATION` between runs, in place of --cron")
 	add.Flags().StringVar(&zone, "timezone", "", "the `ZONE` of --cron, such as Europe/Berlin (default UTC)")
-	return a.standingFamily(standing.Schedule, "Issue a task on a timetable", add, &terms)
+	return a.standingFamily("schedule", "Issue a task on a timetable", add, &terms)
 }
 
 // timetable gives a schedule back much as its flags gave it.
@@ -66,13 +65,13 @@ func timetable(cron string) string {
 func (a *app) standingFamily(kind, short string, add *cobra.Command, terms *wire.KeyOrScheduleRequest) *cobra.Command {
 	add.Flags().StringVar(&terms.Name, "name", "", "its `NAME` (default: the task file's)")
 	list := command("list", "List your "+kind+"s, or as an owner all", func([]string) error {
-		return do(a, "GET /"+kind+"s", nil, func(all []standing.Standing) {
+		return do(a, "GET /"+kind+"s", nil, func(all []wire.KeyOrSchedule) {
 			if len(all) == 0 {
 				linef(a.out, "You have no %s; `behest %[1]s add TASK` makes one.", kind)
 				return
 			}
 			rows := [][]string{{"NAME", "OWNER", "TASK"}}
-			if kind == standing.Schedule {
+			if kind == "schedule" {
 				rows[0] = append(rows[0], "TIMETABLE", "NEXT", "LAST")
 			}
 			for _, s := range all {
@@ -87,7 +86,7 @@ func (a *app) standingFamily(kind, short string, add *cobra.Command, terms *wire
 		})
 	})
 	remove := command("remove NAME", "End a "+kind+"; the runs that it has issued go on", func(args []string) error {
-		return do(a, at("DELETE /"+kind+"s/%s", args[0]), nil, func(s standing.Standing) { linef(a.out, "Removed the %s %s.", kind, s.Name) })
+		return do(a, at("DELETE /"+kind+"s/%s", args[0]), nil, func(s wire.KeyOrSchedule) { linef(a.out, "Removed the %s %s.", kind, s.Name) })
 	})
 	return family(kind, short, add, list, remove)
 }

@@ -9,16 +9,16 @@ import (
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
+	"behest/internal/ledger"
 	"behest/internal/problem"
 	"behest/internal/record/act"
 	"behest/internal/record/tree"
-	"behest/internal/store"
 )
 
 // Folders checks that a person's role has the folders of a sandbox. Nothing that is done
 // in one passes the gate, so the role must allow `files` the whole of it, with no other limit.
-func Folders(q store.Querier, w *World, person string, s *act.Sandbox) error {
-	role, err := people.RoleOf(q, person)
+func Folders(tx *ledger.Tx, w *World, person string, s *act.Sandbox) error {
+	role, err := people.RoleOf(tx, person)
 	if s == nil || err != nil {
 		return err
 	}
@@ -55,9 +55,9 @@ func whole(p *grant.Permit, folder string) bool {
 
 // FoldersNow is [Folders] for a process that is about to start in a run. Folders are part
 // of the grant, so they stop when its last permit does. A compensation gives the time of the step that it undoes.
-func FoldersNow(q store.Querier, w *World, run *tree.Run, s *act.Sandbox, now time.Time) error {
+func FoldersNow(tx *ledger.Tx, w *World, run *tree.Run, s *act.Sandbox, now time.Time) error {
 	if at := run.Chain()[0].Link.Dormant(); len(s.Read)+len(s.Write) > 0 && !at.IsZero() && !now.Before(at) {
 		return problem.Forbidden.Errorf("the sandbox cannot have its folders: the grant has been expired or suspended since %s", at.Format(time.RFC3339))
 	}
-	return Folders(q, w, run.Issuer, s)
+	return Folders(tx, w, run.Issuer, s)
 }

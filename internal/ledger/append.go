@@ -29,6 +29,7 @@ type Tx struct {
 	Now time.Time
 
 	store  *store.Store
+	tags   *tagReader
 	folded *folded
 	head   head
 	// last is the tree's row as the transaction leaves it.
@@ -138,14 +139,15 @@ func (tx *Tx) project() {
 	if state := rootState(t); state != tx.state {
 		tx.Local().Exec(`UPDATE runs SET state = $1 WHERE id = $2`, state, entry.RunID(t.ID))
 	}
+	tag := tx.tags.view.headTag(t.ID, t.Seq, tx.folded.hash)
 	switch {
 	case m != was:
-		tx.Local().Exec(`UPDATE trees SET head = $1, hash = $2, due = $3, alarm = $4, busy = $5, requests = $6, unsealed = $7 WHERE id = $8`,
-			t.Seq, tx.folded.hash, m.Due, m.Alarm, m.Busy, m.Requests, m.Unsealed, t.ID)
+		tx.Local().Exec(`UPDATE trees SET head = $1, hash = $2, due = $3, alarm = $4, busy = $5, requests = $6, unsealed = $7, tag = $8 WHERE id = $9`,
+			t.Seq, tx.folded.hash, m.Due, m.Alarm, m.Busy, m.Requests, m.Unsealed, tag, t.ID)
 	case tx.grew():
-		tx.Local().Exec(`UPDATE trees SET head = $1, hash = $2 WHERE id = $3`, t.Seq, tx.folded.hash, t.ID)
+		tx.Local().Exec(`UPDATE trees SET head = $1, hash = $2, tag = $3 WHERE id = $4`, t.Seq, tx.folded.hash, tag, t.ID)
 	}
-	tx.last = store.Head{Seq: t.Seq, Hash: tx.folded.hash, Marks: m, Key: tx.head.wrapped}
+	tx.last = store.Head{Seq: t.Seq, Hash: tx.folded.hash, Tag: tag, Marks: m, Key: tx.head.wrapped}
 	tx.KeepHead(tx.last)
 }
 

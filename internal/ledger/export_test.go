@@ -77,7 +77,7 @@ func TestAnExportMustAgreeWithItsAnchors(t *testing.T) {
 	h, run := busyHome(t)
 	early, file := h.seal(), h.export(true)
 	h.call(run, "later")
-	fork, otherKey := newHome(t), newHomeUnder(t, keys.New())
+	fork, otherKey := newHome(t), newHomeUnder(t, keys.NewMaster())
 	fork.issue("another history under the same key")
 	for name, c := range map[string]struct {
 		ledger.Anchors

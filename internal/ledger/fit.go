@@ -5,10 +5,10 @@ import (
 	"behest/internal/secret/keys"
 )
 
-// Fits reports whether master opens a database, given the encrypted key of the home's tree there.
+// Fits reports whether the keys open a database, given the encrypted key of the home's tree there.
 // Unlike [Open] it needs no store, and so changes none.
-func Fits(master keys.Key, homeKey []byte) bool {
-	v := &View{wrap: master.For("trees").Box()}
+func Fits(derived keys.Ledger, homeKey []byte) bool {
+	v := &View{wrap: derived.Trees.Box()}
 	_, err := v.unwrap(entry.HomeTree, homeKey)
 	return err == nil
 }

@@ -25,14 +25,14 @@ type home struct {
 	*ledger.Ledger
 	tb      testing.TB
 	path    string
-	master  keys.Key
+	master  keys.Master
 	store   *store.Store
 	elapsed atomic.Int64
 }
 
-func newHome(tb testing.TB) *home { return newHomeUnder(tb, keys.Key{1}) }
+func newHome(tb testing.TB) *home { return newHomeUnder(tb, keys.Master{}) }
 
-func newHomeUnder(tb testing.TB, master keys.Key) *home {
+func newHomeUnder(tb testing.TB, master keys.Master) *home {
 	h := &home{tb: tb, path: storetest.Database(tb), master: master}
 	h.open()
 	tb.Cleanup(func() { h.must(h.store.Close()) })
@@ -50,7 +50,7 @@ func (h *home) open() {
 	var err error
 	h.store, err = store.Open(h.tb.Context(), h.path, 5*time.Second)
 	h.must(err)
-	h.Ledger, err = ledger.Open(h.tb.Context(), h.store, h.master, func() time.Time { return epoch.Add(time.Duration(h.elapsed.Load())) })
+	h.Ledger, err = ledger.Open(h.tb.Context(), h.store, h.master.Ledger(), func() time.Time { return epoch.Add(time.Duration(h.elapsed.Load())) })
 	h.must(err)
 }
 

@@ -54,27 +54,43 @@ func (v *View) Run(id string) (Summary, error) {
 
 func (v *View) summaries(where string, args ...any) ([]Summary, error) {
 	list := []Summary{}
-	var s Summary
-	var id string
+	var row runRow
+	var tag, state, stuck string
 	var issued int64
-	var purpose, wrapped []byte
-	err := store.Each(v.db, `SELECT runs.id, tree, issuer, via, via_id, state, issued_at, purpose, trees.key,
-		coalesce((SELECT why FROM stuck WHERE stuck.tree = trees.id AND stuck.head = trees.head), '') FROM runs JOIN trees ON trees.id = tree WHERE `+where,
-		args, []any{&s.Run, &id, &s.Issuer, &s.Via, &s.ViaID, &s.State, &issued, &purpose, &wrapped, &s.Stuck}, func() error {
-			if s.Erased = wrapped == nil; !s.Erased {
-				k, err := v.unwrap(id, wrapped)
-				if err == nil {
-					purpose, err = k.box.Open(s.Run, purpose)
-				}
-				if err != nil {
-					purpose = []byte("(this run's record was altered; run `behest verify`)")
-				}
-			}
-			s.Purpose, s.IssuedAt = string(purpose), time.UnixMicro(issued).UTC()
+	var sealed, wrapped []byte
+	query := `SELECT ` + runRowColumns + `, runs.tag, state, issued_at, purpose, trees.key,
+		coalesce((SELECT why FROM stuck WHERE stuck.tree = trees.id AND stuck.head = trees.head), '')
+		FROM runs JOIN trees ON trees.id = tree WHERE ` + where
+	err := store.Each(v.db, query, args, append(row.fields(), &tag, &state, &issued, &sealed, &wrapped, &stuck), func() error {
+		s := Summary{Run: row.id, State: state, IssuedAt: time.UnixMicro(issued).UTC(), Erased: wrapped == nil, Stuck: stuck}
+		// A row that fails its tag names no issuer, so only owners may see or govern its run.
+		if v.checkRun(row, tag) != nil {
+			s.Purpose = alteredPurpose
 			list = append(list, s)
 			return nil
-		})
+		}
+		s.Issuer, s.Via, s.ViaID = row.issuer, row.via, row.viaID
+		if !s.Erased {
+			s.Purpose = v.openPurpose(row, wrapped, sealed)
+		}
+		list = append(list, s)
+		return nil
+	})
 	return list, err
+}
+
+const alteredPurpose = "(this run's record was altered; run `behest verify`)"
+
+func (v *View) openPurpose(row runRow, wrapped, sealed []byte) string {
+	k, err := v.unwrap(row.tree, wrapped)
+	if err != nil {
+		return alteredPurpose
+	}
+	purpose, err := k.box.Open(row.id, sealed)
+	if err != nil {
+		return alteredPurpose
+	}
+	return string(purpose)
 }
 
 // Asking lists the trees that have open requests.

@@ -59,10 +59,21 @@ func (l *Ledger) Keyed(issuer, key string, terms Terms) (string, error) {
 }
 
 func (l *Ledger) keyed(q store.Querier, issuer, key string) (run string, terms sql.NullString, err error) {
-	if key != "" {
-		_, err = store.One(q, `SELECT id, terms FROM runs WHERE key = $1`, []any{l.keyDigest(issuer, key)}, &run, &terms)
+	if key == "" {
+		return "", terms, nil
 	}
-	return run, terms, err
+	keyDigest := l.keyDigest(issuer, key)
+	var row runRow
+	var tag string
+	found, err := store.One(q, `SELECT `+runRowColumns+`, tag, terms FROM runs WHERE key = $1`, []any{keyDigest}, append(row.fields(), &tag, &terms)...)
+	if err != nil || !found {
+		return "", terms, err
+	}
+	row.key = keyDigest.String
+	if err := l.checkRun(row, tag); err != nil {
+		return "", terms, problem.Conflict.Errorf("%w, so nothing was started; give another key", err)
+	}
+	return row.id, terms, nil
 }
 
 // Issued gives the task of a tree's first run as it was issued, before any amendment.

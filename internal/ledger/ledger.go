@@ -45,6 +45,7 @@ type Ledger struct {
 
 	store    *store.Store
 	index    keys.Key
+	tags     *tagReader
 	signer   note.Signer
 	folded   *lru.Cache[string, *folded]
 	folding  singleflight.Group
@@ -57,19 +58,19 @@ type Ledger struct {
 }
 
 // Open opens the ledger in a store. Every time in it comes from now.
-func Open(ctx context.Context, s *store.Store, master keys.Key, now func() time.Time) (*Ledger, error) {
-	l := &Ledger{store: s, index: master.For("index"),
+func Open(ctx context.Context, s *store.Store, derived keys.Ledger, now func() time.Time) (*Ledger, error) {
+	l := &Ledger{store: s, index: derived.Index,
 		appended: make(chan struct{}, 1), watchers: map[string]map[chan struct{}]bool{}}
 	l.folded, _ = lru.New[string, *folded](keptTrees)
-	seed, name := master.For("checkpoints"), master.For("name")
-	secret, public, err := note.GenerateKey(bytes.NewReader(seed[:]), "behest-"+hex.EncodeToString(name[:4]))
+	secret, public, err := note.GenerateKey(bytes.NewReader(derived.Checkpoints[:]), "behest-"+hex.EncodeToString(derived.Name[:4]))
 	if err != nil {
 		return nil, err
 	}
 	if l.signer, err = note.NewSigner(secret); err != nil {
 		return nil, err
 	}
-	l.View = &View{db: s, now: now, wrap: master.For("trees").Box(), publicKey: public, watch: l.Watch}
+	l.View = &View{db: s, now: now, wrap: derived.Trees.Box(), tagKey: derived.Tags, publicKey: public, watch: l.Watch}
+	l.tags = newTagReader(l.View)
 	l.viewed, _ = lru.New[string, *viewedTree](viewedTrees)
 	l.applyNotices = func(ctx context.Context, id string) error { return l.Update(ctx, id, func(*Tx) error { return nil }) }
 	err = s.Write(ctx, func(tx *store.Tx) error { l.plant(tx, entry.HomeTree); return nil })
@@ -87,8 +88,8 @@ func Open(ctx context.Context, s *store.Store, master keys.Key, now func() time.
 
 func (l *Ledger) plant(tx *store.Tx, id string) store.Head {
 	key := keys.New()
-	h := store.Head{Key: l.wrap.Seal("the key of tree "+id, key[:])}
-	tx.Local().Exec(`INSERT INTO trees (id, key) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, h.Key)
+	h := store.Head{Key: l.wrap.Seal(treeKeyName(id), key[:]), Tag: l.headTag(id, 0, "")}
+	tx.Local().Exec(`INSERT INTO trees (id, key, tag) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, id, h.Key, h.Tag)
 	return h
 }
 
@@ -141,9 +142,15 @@ func (l *Ledger) Issue(ctx context.Context, issuer, key string, issued *entry.Is
 	}, func(tx *Tx) error {
 		run = entry.RunID(id)
 		tx.Append(entry.Subject{Kind: entry.RunIssued, Run: run, By: issuer}, issued)
-		tx.Local().Exec(`INSERT INTO runs (id, tree, issuer, via, state, issued_at, purpose, key, terms, via_id) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
-			run, id, issuer, issued.Via, tree.Running, store.Micros(tx.Now), tx.folded.box.Seal(run, []byte(issued.Purpose)), l.keyDigest(issuer, key),
-			l.termsDigest(key, TermsOf(issued)), issued.ViaID)
+		row := runRow{id: run, tree: id, issuer: issuer, via: issued.Via, viaID: issued.ViaID}
+		keyDigest := l.keyDigest(issuer, key)
+		if keyDigest.Valid {
+			row.key = keyDigest.String
+		}
+		tx.Local().Exec(`INSERT INTO runs (id, tree, issuer, via, state, issued_at, purpose, key, terms, via_id, tag)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
+			run, id, issuer, issued.Via, tree.Running, store.Micros(tx.Now), tx.folded.box.Seal(run, []byte(issued.Purpose)), keyDigest,
+			l.termsDigest(key, TermsOf(issued)), issued.ViaID, l.runTag(row))
 		return tx.copies(issued.Copies)
 	})
 	if errors.Is(err, errKeyUsed) {
@@ -180,7 +187,7 @@ func (l *Ledger) write(ctx context.Context, id string, first func(*store.Tx) err
 		if err != nil {
 			return err
 		}
-		tx = &Tx{Tx: inner, store: l.store, Tree: f.tree, Now: l.Now(), folded: f, head: h, state: rootState(f.tree), finally: &finally}
+		tx = &Tx{Tx: inner, store: l.store, tags: l.tags, Tree: f.tree, Now: l.Now(), folded: f, head: h, state: rootState(f.tree), finally: &finally}
 		if tx.Now.Before(f.tree.At) {
 			tx.Now = f.tree.At // A clock set back revives nothing.
 		}

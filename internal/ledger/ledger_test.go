@@ -114,7 +114,7 @@ func TestReopeningFoldsToTheSameState(t *testing.T) {
 			t.Errorf("payload %+v, %v", held, err)
 		}
 	})
-	if _, err := ledger.Open(t.Context(), h.store, keys.New(), time.Now); err == nil {
+	if _, err := ledger.Open(t.Context(), h.store, keys.NewMaster().Ledger(), time.Now); err == nil {
 		t.Error("another master key opened the ledger")
 	}
 }

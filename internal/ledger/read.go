@@ -32,6 +32,7 @@ type Record struct {
 type head struct {
 	seq     int64
 	hash    string
+	tag     string
 	marks   store.Marks
 	erased  bool
 	unheard bool
@@ -79,7 +80,7 @@ func (v *View) row(q store.Querier, id string) (h head, wrapped []byte, err erro
 	if err == nil && !found {
 		err = problem.NotFound.Errorf("there is no run %q; `behest runs` lists them", entry.RunID(id))
 	}
-	return head{seq: row.Seq, marks: row.Marks, hash: row.Hash, erased: row.Key == nil, unheard: row.Unheard, wrapped: row.Key}, row.Key, err
+	return head{seq: row.Seq, marks: row.Marks, hash: row.Hash, tag: row.Tag, erased: row.Key == nil, unheard: row.Unheard, wrapped: row.Key}, row.Key, err
 }
 
 func (v *View) head(q store.Querier, id string) (head, error) {
@@ -91,7 +92,7 @@ func (v *View) head(q store.Querier, id string) (head, error) {
 }
 
 func (v *View) unwrap(id string, wrapped []byte) (treeKeys, error) {
-	raw, err := v.wrap.Open("the key of tree "+id, wrapped)
+	raw, _, err := v.openTreeKey(id, wrapped)
 	if err != nil {
 		return treeKeys{}, err
 	}
@@ -108,6 +109,9 @@ func (v *View) fold(q store.Querier, id string, f *folded) (*folded, head, error
 		return nil, h, problem.Conflict.Errorf("run %s: %w", entry.RunID(id), ErrErased)
 	case f != nil && f.hash == h.hash:
 		return f, h, nil
+	}
+	if err := v.checkHead(id, h); err != nil {
+		return nil, h, err
 	}
 	if h.treeKeys, err = v.unwrap(id, wrapped); err != nil {
 		return nil, h, err

@@ -27,6 +27,7 @@ type View struct {
 	db        store.Querier
 	now       func() time.Time
 	wrap      keys.Box
+	tagKey    keys.Key
 	publicKey string
 	viewed    *lru.Cache[string, *viewedTree]
 	asks      atomic.Pointer[map[string]*Ask]

@@ -4,18 +4,15 @@ import (
 	"context"
 	"net/http"
 
-	"behest/internal/auth/session"
 	"behest/internal/door/api"
 	"behest/internal/door/console"
 	"behest/internal/kernel/credential"
 	"behest/internal/load"
 )
 
-func (s *Server) sessions() session.Store { return session.Store{Store: s.store, Ledger: s.ledger} }
-
 // serveConsole adds the console beside the API that it calls.
 func (s *Server) serveConsole(mux *http.ServeMux) {
-	mux.Handle(api.ConsolePath+"/", console.New(console.Parts{API: mux, Sessions: s.sessions(), Now: s.ledger.Now, Key: s.consoleKey,
+	mux.Handle(api.ConsolePath+"/", console.New(console.Parts{API: mux, Sessions: s.sessions, Now: s.ledger.Now, Key: s.consoleKey,
 		Config: func() *load.Operator { return s.worlds.Current().Config },
 		Secret: func(ctx context.Context, reference string) (string, error) {
 			return s.vault.Resolver(credential.Named(reference))(ctx, reference)

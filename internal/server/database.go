@@ -65,53 +65,73 @@ func (s *Server) noteOffered(offered string) error {
 }
 
 // openLedger opens the home's database, and gives its master key.
-func (s *Server) openLedger(ctx context.Context) (master keys.Key, err error) {
+func (s *Server) openLedger(ctx context.Context) (keys.Master, error) {
 	h := s.options.Home
-	if s.node, err = readNode(h); err != nil {
-		return master, err
+	if err := s.openStore(ctx); err != nil {
+		return keys.Master{}, err
 	}
-	s.node.Database = cmp.Or(s.options.Database, s.node.Database)
-	where, local := s.node.Database, exists(h.Path(home.Database))
-	if !load.IsPostgres(where) {
-		where = h.Path(home.Database)
-	} else if local {
-		return master, fmt.Errorf("%s names PostgreSQL, but this home's data is in %s; `behest migrate URL` moves it there, or start from an empty home",
-			home.Config, h.Path(home.Database))
-	}
-	if err := checkWhole(ctx, h, where); err != nil {
-		return master, err
-	}
-	if s.store, err = store.Open(ctx, where, s.options.Patience); err != nil {
-		return master, err
-	}
-	s.onClose(s.store.Close)
 	master, made, err := masterKey(h, s.store)
 	if err != nil {
 		return master, err
 	}
-	s.ledger, err = ledger.Open(ctx, s.store, master, s.options.Now)
+	s.ledger, err = ledger.Open(ctx, s.store, master.Ledger(), s.options.Now)
 	switch {
 	case errors.Is(err, ledger.ErrWrongKey) && made:
 		// Another node was first.
 		return master, errors.Join(missingKey(h, s.store.Shared()), os.Remove(h.Path(home.MasterKey)))
 	case errors.Is(err, ledger.ErrWrongKey):
 		return master, wrongKey(h, s.store.String(), s.store.Shared())
-	case err != nil:
-		return master, err
-	case s.store.Shared():
-		return master, s.node.keep(h)
 	}
-	return master, os.RemoveAll(h.Path(home.Node))
+	return master, err
+}
+
+func (s *Server) openStore(ctx context.Context) (err error) {
+	h := s.options.Home
+	s.node, err = readNode(h)
+	if err != nil {
+		return err
+	}
+	s.node.Database = cmp.Or(s.options.Database, s.node.Database)
+	where := s.node.Database
+	switch {
+	case !load.IsPostgres(where):
+		where = h.Path(home.Database)
+	case exists(h.Path(home.Database)):
+		return fmt.Errorf("%s names PostgreSQL, but this home's data is in %s; `behest migrate URL` moves it there, or start from an empty home",
+			home.Config, h.Path(home.Database))
+	}
+	if err := checkWhole(ctx, h, where); err != nil {
+		return err
+	}
+	s.store, err = store.Open(ctx, where, s.options.Patience)
+	if err != nil {
+		return err
+	}
+	s.onClose(s.store.Close)
+	return nil
+}
+
+// keepNode leaves this node's settings in a home on PostgreSQL, and in no other.
+func (s *Server) keepNode() error {
+	if s.store.Shared() {
+		return s.node.keep(s.options.Home)
+	}
+	return os.RemoveAll(s.options.Home.Path(home.Node))
 }
 
 // masterKey makes a key only for a database that has nothing to lose.
-func masterKey(h home.Home, s *store.Store) (key keys.Key, made bool, err error) {
-	if key, err = keys.Load(h.Path(home.MasterKey)); !errors.Is(err, os.ErrNotExist) {
+func masterKey(h home.Home, s *store.Store) (key keys.Master, made bool, err error) {
+	key, err = keys.LoadMaster(h.Path(home.MasterKey))
+	if !errors.Is(err, os.ErrNotExist) {
 		return key, false, err
 	}
-	if _, used, err := store.HeadOf(s, entry.HomeTree); used || err != nil {
-		return key, false, cmp.Or(err, missingKey(h, s.Shared()))
+	_, used, err := store.HeadOf(s, entry.HomeTree)
+	if err != nil {
+		return key, false, err
 	}
-	key = keys.New()
+	if used {
+		return key, false, missingKey(h, s.Shared())
+	}
+	key = keys.NewMaster()
 	return key, true, h.Write(home.MasterKey, key.Text())
 }

@@ -16,9 +16,9 @@ import (
 	"behest/internal/door/api"
 	"behest/internal/kernel/decision"
 	"behest/internal/load"
+	"behest/internal/run/trigger"
 	"behest/internal/sandbox"
 	"behest/internal/server/home"
-	"behest/internal/standing"
 	"behest/internal/store"
 )
 
@@ -98,8 +98,9 @@ func (s *Server) doctor(ctx context.Context) []api.Finding {
 		f.add("sandbox", api.OK, "a command ran in one")
 	}
 	s.examinePeople(&f, v.world.Config)
+	s.examineRows(&f)
 	s.examineWatchers(ctx, &f)
-	schedules, _ := s.standing.List(people.Person{Role: decision.Owner}, standing.Schedule)
+	schedules, _ := s.triggers.List(people.Person{Role: decision.Owner}, trigger.Schedule)
 	for _, schedule := range schedules {
 		if schedule.LastError != "" {
 			f.add("schedule "+schedule.Name, api.Warning, "%s", schedule.LastError)
@@ -129,7 +130,12 @@ func (s *Server) examinePeople(f *findings, config *load.Operator) {
 	f.try("people", err, "%d", len(everyone))
 	known := map[string]bool{}
 	for _, p := range everyone {
-		if known[p.Name], known[p.Role] = true, true; config.Roles[p.Role] == nil {
+		if p.Role == "" {
+			continue // Their row is not believed, which another check reports.
+		}
+		known[p.Name] = true
+		known[p.Role] = true
+		if config.Roles[p.Role] == nil {
 			f.add("people", api.Warning, "%s has the role %s, which is not defined and so permits nothing", p.Name, p.Role)
 		}
 	}
@@ -137,5 +143,15 @@ func (s *Server) examinePeople(f *findings, config *load.Operator) {
 		if rule.Approvers != nil && !slices.ContainsFunc(rule.Approvers, func(name string) bool { return known[name] }) {
 			f.add("people", api.Warning, "nobody can approve under rule %s, which needs %s; see `behest person add`", rule.Name, strings.Join(rule.Approvers, " or "))
 		}
+	}
+}
+
+func (s *Server) examineRows(f *findings) {
+	altered, err := s.alteredRows()
+	for _, fault := range altered {
+		f.try("rights", fault, "")
+	}
+	if err != nil || len(altered) == 0 {
+		f.try("rights", err, "every row that confers one is as Behest wrote it")
 	}
 }

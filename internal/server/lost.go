@@ -26,13 +26,13 @@ func checkWhole(ctx context.Context, h home.Home, where string) error {
 		}
 		return lostDatabase(h, found, shared)
 	}
-	master, err := keys.Load(h.Path(home.MasterKey))
+	master, err := keys.LoadMaster(h.Path(home.MasterKey))
 	switch {
 	case errors.Is(err, os.ErrNotExist):
 		return missingKey(h, shared)
 	case err != nil:
 		return err
-	case !ledger.Fits(master, found.HomeKey):
+	case !ledger.Fits(master.Ledger(), found.HomeKey):
 		return wrongKey(h, found.Name, shared)
 	}
 	return nil

@@ -87,7 +87,7 @@ func (s *Server) examineStoredFiles(f *findings, config *load.Operator) {
 	if len(config.Misread) > 0 {
 		f.add(api.ConfigCheck, api.Failed, "no call is decided until %s is mended, since the version in force does not mean what it seems to", s.worlds.path())
 	}
-	misread, err := s.standing.Misread()
+	misread, err := s.triggers.Misread()
 	if err != nil {
 		f.try("keys and schedules", err, "")
 	}

@@ -47,7 +47,7 @@ func Move(ctx context.Context, h home.Home, url string) (moved Moved, err error)
 	if err := checkWhole(ctx, h, path); err != nil {
 		return moved, err
 	}
-	master, err := keys.Load(h.Path(home.MasterKey))
+	master, err := keys.LoadMaster(h.Path(home.MasterKey))
 	if err != nil {
 		return moved, err
 	}
@@ -61,7 +61,7 @@ func Move(ctx context.Context, h home.Home, url string) (moved Moved, err error)
 	return moved, nil
 }
 
-func copyHome(ctx context.Context, path, url string, master keys.Key) (moved Moved, err error) {
+func copyHome(ctx context.Context, path, url string, master keys.Master) (moved Moved, err error) {
 	const patience = 5 * time.Second
 	from, err := store.Open(ctx, path, patience)
 	if err != nil {
@@ -73,7 +73,7 @@ func copyHome(ctx context.Context, path, url string, master keys.Key) (moved Mov
 		return moved, err
 	}
 	defer func() { err = errors.Join(err, to.Close()) }()
-	before, err := ledger.Open(ctx, from, master, time.Now)
+	before, err := ledger.Open(ctx, from, master.Ledger(), time.Now)
 	if err != nil {
 		return moved, err
 	}
@@ -87,7 +87,7 @@ func copyHome(ctx context.Context, path, url string, master keys.Key) (moved Mov
 	if err != nil {
 		return moved, err
 	}
-	after, err := ledger.Open(ctx, to, master, time.Now)
+	after, err := ledger.Open(ctx, to, master.Ledger(), time.Now)
 	if err != nil {
 		return moved, err
 	}

@@ -14,7 +14,9 @@ import (
 	"time"
 
 	"behest/internal/audit/stats"
+	"behest/internal/auth/apikey"
 	"behest/internal/auth/people"
+	"behest/internal/auth/session"
 	"behest/internal/connector/memory"
 	"behest/internal/door/api"
 	"behest/internal/door/bridge"
@@ -25,13 +27,14 @@ import (
 	"behest/internal/ledger"
 	"behest/internal/record/entry"
 	"behest/internal/run"
+	"behest/internal/run/schedule"
+	"behest/internal/run/trigger"
 	"behest/internal/secret/granttoken"
 	"behest/internal/secret/keys"
 	"behest/internal/secret/oauth"
 	"behest/internal/secret/vault"
 	"behest/internal/server/connectors"
 	"behest/internal/server/home"
-	"behest/internal/standing"
 	"behest/internal/store"
 	"behest/internal/watch/telemetry"
 )
@@ -45,6 +48,8 @@ type Options struct {
 	Paused bool
 	// NewToken names a person whose token is to be replaced and written to the home.
 	NewToken string
+	// TrustDatabase takes the database's word for every row that confers a right, and tags them all as they stand.
+	TrustDatabase bool
 	// Now is the clock. The default is the system's.
 	Now func() time.Time
 	// Patience is how long to wait for a locked database, and on closing for calls in flight. The default is 5s.
@@ -63,11 +68,13 @@ type Server struct {
 	keeper      *oauth.Keeper
 	loans       *granttoken.Store
 	people      *people.Registry
+	sessions    session.Store
 	worlds      *worlds
 	builder     *connectors.Builder
 	gate        *gate.Gate
 	coordinator *run.Coordinator
-	standing    *standing.Book
+	triggers    *trigger.Store
+	schedules   *schedule.Scheduler
 	stats       *stats.Counter
 	memory      *memory.Connector
 	consoleKey  keys.Key
@@ -140,7 +147,16 @@ func (s *Server) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.vault, err = vault.Open(s.store, s.ledger, master); err != nil {
+	s.people = people.New(s.store, s.ledger, master.For("run tokens"))
+	s.triggers = trigger.NewStore(s.store, s.ledger, s.people, s.issue, master.For("standing orders"))
+	s.sessions = session.New(s.store, s.ledger, master.For("sessions"))
+	if err := s.tagRows(ctx); err != nil {
+		return err
+	}
+	if err := s.keepNode(); err != nil {
+		return err
+	}
+	if s.vault, err = vault.Open(s.store, s.ledger, master.For("vault")); err != nil {
 		return err
 	}
 	s.keeper = s.newKeeper()
@@ -148,7 +164,6 @@ func (s *Server) open(ctx context.Context) error {
 	if err := s.loans.Learn(); err != nil {
 		return err
 	}
-	s.people = people.New(s.store, s.ledger, master)
 	s.consoleKey = master.For("console")
 	s.memory = memory.New(s.store, master.For("memory"), s.ledger.Now)
 	s.builder = connectors.New(connectors.Parts{
@@ -162,7 +177,7 @@ func (s *Server) open(ctx context.Context) error {
 	s.gate.Lender = lender{s.loans, s.worlds}
 	s.coordinator = run.New(s.ledger, s.gate)
 	s.stats = stats.NewCounter(s.store, s.ledger)
-	s.standing = standing.New(s.store, s.ledger, s.coordinator, master)
+	s.schedules = schedule.New(s.triggers, s.ledger.View)
 	s.onClose(func() error {
 		s.coordinator.Close()
 		s.gate.Close(s.options.Patience)
@@ -208,7 +223,8 @@ func (s *Server) serve(ctx context.Context) error {
 	s.serveConsole(mux)
 	mux.Handle(signals.Route, s.signalReceiver())
 	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: credentials{s}, Logins: logins{s},
-		Standing: s.standing, Sessions: s.sessions(), Drills: s.coach(), Invocations: s.invocations(), Stats: s.stats, Watchers: s.watchRoutes(mux),
+		Triggers: s.triggers, Keys: apikey.New(s.triggers, s.people, s.ledger.View), Schedules: s.schedules, Verify: s.verify,
+		Sessions: s.sessions, Drills: s.coach(), Invocations: s.invocations(), Stats: s.stats, Watchers: s.watchRoutes(mux),
 		Proposals: &proposal.Finder{Store: s.store, Ledger: s.ledger, Gate: s.gate, Runs: s.coordinator}, Ring: s.ring, Stop: s.ask, Unpause: s.unpause, Doctor: s.doctor, Config: s.worlds.Problem})
 	agents := http.NewServeMux()
 	agents.Handle(api.MCPPath, door)
@@ -238,10 +254,15 @@ func (s *Server) serve(ctx context.Context) error {
 	return h.Announce(home.Address{URL: url, PID: os.Getpid()})
 }
 
+// issue is for the triggers, which are opened before the coordinator.
+func (s *Server) issue(ctx context.Context, by people.Person, order run.Order) (string, error) {
+	return s.coordinator.Issue(ctx, by, order)
+}
+
 // ring answers an alarm for a tree, for the home's schedules or, given no tree, for all that is due.
 func (s *Server) ring(ctx context.Context, id string) (err error) {
 	if (id == "" || id == entry.HomeTree) && !s.gate.Paused.Load() {
-		err = errors.Join(s.store.Alone(ctx, "schedules", func() error { return s.standing.Ring(ctx) }), s.memory.Purge(ctx))
+		err = errors.Join(s.store.Alone(ctx, "schedules", func() error { return s.schedules.IssueDue(ctx) }), s.memory.Purge(ctx))
 	}
 	if id == "" || id == entry.HomeTree {
 		err = errors.Join(err, s.gate.Mend(ctx, false))

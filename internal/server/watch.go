@@ -33,7 +33,7 @@ type watchers struct {
 }
 
 // openWatchers builds them, once the operator's file is in force.
-func (s *Server) openWatchers(ctx context.Context, master keys.Key) (err error) {
+func (s *Server) openWatchers(ctx context.Context, master keys.Master) (err error) {
 	// Only the operator's file is ever resolved, so a setting may have whichever credentials it names.
 	resolve := func(ctx context.Context, setting string) (string, error) {
 		return s.vault.Resolver(credential.Named(setting))(ctx, setting)

@@ -43,13 +43,13 @@ type home struct {
 
 // newHome has the operator, and the clerk, whose token it keeps.
 func newHome(t *testing.T) home {
-	master, path := keys.New(), storetest.Database(t)
+	master, path := keys.NewMaster(), storetest.Database(t)
 	s, err := store.Open(t.Context(), path, time.Second)
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
-	l, err := ledger.Open(t.Context(), s, master, time.Now)
+	l, err := ledger.Open(t.Context(), s, master.Ledger(), time.Now)
 	must(t, err)
-	h := home{people.New(s, l, master), l, path, people.NewToken()}
+	h := home{people.New(s, l, master.For("run tokens")), l, path, people.NewToken()}
 	must(t, h.Add(t.Context(), "", operator, people.NewToken()))
 	must(t, h.Add(t.Context(), operator.Name, clerk, h.token))
 	return h

@@ -17,6 +17,7 @@ import (
 
 	"behest/internal/audit/stats"
 	"behest/internal/auth/access"
+	"behest/internal/auth/apikey"
 	"behest/internal/auth/people"
 	"behest/internal/auth/session"
 	"behest/internal/door/api/wire"
@@ -27,7 +28,8 @@ import (
 	"behest/internal/learn/proposal"
 	"behest/internal/ledger"
 	"behest/internal/run"
-	"behest/internal/standing"
+	"behest/internal/run/schedule"
+	"behest/internal/run/trigger"
 )
 
 // maxBody bounds a task in base64, with the files that it refers to and its inputs.
@@ -41,7 +43,9 @@ type Parts struct {
 	People      *people.Registry
 	Credentials Credentials
 	Logins      Logins
-	Standing    *standing.Book
+	Triggers    *trigger.Store
+	Keys        *apikey.Keys
+	Schedules   *schedule.Scheduler
 	Sessions    session.Store
 	Drills      *drill.Trainer
 	Invocations *eval.Store
@@ -52,6 +56,8 @@ type Parts struct {
 	// Ring looks at all that is due, given no tree.
 	Ring   func(ctx context.Context, tree string) error
 	Doctor func(context.Context) []wire.Finding
+	// Verify checks the ledger, and every row that confers a right.
+	Verify func(context.Context, ledger.Anchors) ledger.Verification
 	// Config says what is wrong with the operator's file, and whether an earlier version is in force.
 	Config func() (accepted bool, err error)
 	Watchers
@@ -109,7 +115,7 @@ func Register(mux *http.ServeMux, p *Parts) {
 	p.repairRoutes()
 	p.replayRoutes()
 	p.suggestRoutes()
-	p.standingRoutes()
+	p.triggerRoutes()
 	p.watchRoutes()
 	p.drillRoutes()
 	p.invocationRoutes()

@@ -19,7 +19,7 @@ func (p *Parts) auditRoutes() {
 	route(p, "POST /verify", "verify-ledger", "Verify the ledger", func(c caller, in *struct {
 		Body *ledger.Anchors
 	}) (ledger.Verification, error) {
-		return p.Ledger.Verify(c, *optional(in.Body)), nil
+		return p.Verify(c, *optional(in.Body)), nil
 	})
 	route(p, "GET /checkpoint", "get-checkpoint", "Seal the ledger, and give its checkpoint", func(c caller, _ *none) (wire.Checkpoint, error) {
 		signed, err := p.Ledger.Seal(c)

@@ -11,12 +11,13 @@ import (
 
 	"behest/internal/audit/why"
 	"behest/internal/auth/access"
+	"behest/internal/auth/apikey"
 	"behest/internal/auth/people"
 	"behest/internal/door/api/wire"
 	"behest/internal/ledger"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
-	"behest/internal/standing"
+	"behest/internal/run/trigger"
 )
 
 // actionKey is where a route's metadata has its [access.Action].
@@ -29,7 +30,7 @@ type caller struct {
 	// origin is the URL at which they reached the server.
 	origin string
 	// key is set for a backend, whose Person has its owner's name and no role.
-	key *standing.Order
+	key *trigger.Trigger
 
 	token  string
 	action access.Action
@@ -85,9 +86,9 @@ func (p *Parts) admit(c caller) (caller, error) {
 	var err error
 	if person, within := c.Value(personKey{}).(people.Person); within {
 		c.Person = person
-	} else if !strings.HasPrefix(c.token, standing.KeyPrefix) {
+	} else if !strings.HasPrefix(c.token, apikey.Prefix) {
 		c.Person, err = p.People.Authenticate(c.token)
-	} else if c.key, err = p.Standing.Authenticate(c.token); err == nil {
+	} else if c.key, err = p.Keys.Authenticate(c.token); err == nil {
 		c.Name = c.key.Owner
 	}
 	if err != nil {
@@ -144,7 +145,7 @@ func (p *Parts) standing(c caller, run ledger.Summary) (access.Who, error) {
 	if run.Run == "" {
 		return access.Key, nil
 	}
-	issued, err := p.Standing.Issued(c.key, run)
+	issued, err := p.Keys.Issued(c.key, run)
 	if err != nil || !issued {
 		return access.Key, err
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"behest/internal/auth/access"
-	"behest/internal/auth/people"
 	"behest/internal/door/api/wire"
 	"behest/internal/learn/drill"
 	"behest/internal/problem"
@@ -35,9 +34,9 @@ func (p *Parts) practice(c caller, in *struct {
 	if !access.May(c.Person, access.ReadPractice, name) {
 		return drill.Practice{}, problem.Forbidden.Errorf("only an owner may see another person's practice")
 	}
-	person, err := people.Find(p.Drills.Store, name)
+	person, err := p.People.Account(name)
 	if err != nil || person.Role == "" {
 		return drill.Practice{}, cmp.Or(err, problem.NotFound.Errorf("there is no person %q; `behest person list` names them", name))
 	}
-	return p.Drills.Practice(person)
+	return p.Drills.Practice(person.Person)
 }

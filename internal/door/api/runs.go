@@ -67,7 +67,7 @@ func (p *Parts) issue(c caller, in *body[wire.IssueRequest]) (wire.IssuedRun, er
 	case c.key != nil && len(file.Text)+len(in.Body.Text) > 0 && !bytes.Equal(file.Text, c.key.Task.Text):
 		err = problem.Forbidden.Errorf("this key issues only %s, as it was when the key was made", filepath.Base(c.key.File))
 	case c.key != nil:
-		id, err = p.Standing.Issue(c, c.key, given, in.Body.Key)
+		id, err = p.Triggers.Issue(c, c.key, given, in.Body.Key)
 	case err == nil:
 		id, err = p.Coordinator.Issue(c, c.Person, run.Order{Task: file, Given: given, Key: in.Body.Key, ForAgent: in.Body.Agent, Attach: in.Body.Attach})
 	}

@@ -45,16 +45,16 @@ func must(t *testing.T, err error) {
 }
 
 func TestNodesShareOneLoan(t *testing.T) {
-	ctx, provider, master, logins := t.Context(), oauthtest.New(t), keys.New(), &sync.Map{}
+	ctx, provider, master, logins := t.Context(), oauthtest.New(t), keys.NewMaster(), &sync.Map{}
 	s, err := store.Open(ctx, filepath.Join(t.TempDir(), "db"), time.Second)
 	must(t, err)
 	defer s.Close()
 	var nodes [3]*node
 	for i := range nodes {
-		l, err := ledger.Open(ctx, s, master, time.Now)
+		l, err := ledger.Open(ctx, s, master.Ledger(), time.Now)
 		must(t, err)
 		n := &node{Table: lease.New(s), logins: logins}
-		n.Store = granttoken.New(granttoken.Parts{Store: s, Ledger: l, Keeper: &oauth.Keeper{Store: n, Now: time.Now}, Key: master,
+		n.Store = granttoken.New(granttoken.Parts{Store: s, Ledger: l, Keeper: &oauth.Keeper{Store: n, Now: time.Now}, Key: master.For("loans"),
 			Hide: func(token string, _ time.Time) { n.hidden.Store(token, true) }})
 		nodes[i] = n
 	}

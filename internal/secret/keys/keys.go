@@ -1,4 +1,4 @@
-// Package keys derives every key of a home from its one master key.
+// Package keys derives every key of a home from its one master key. Start at [Master].
 package keys
 
 import (
@@ -9,8 +9,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"os"
-	"strings"
 )
 
 // Key is 256 secret bits.
@@ -20,19 +18,6 @@ type Key [32]byte
 func New() (k Key) {
 	_, _ = rand.Read(k[:]) // It never fails.
 	return k
-}
-
-// Load reads a key that was written as [Key.Text].
-func Load(path string) (k Key, err error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return k, err
-	}
-	raw, err := hex.DecodeString(strings.TrimSpace(string(text)))
-	if err != nil || len(raw) != len(k) {
-		return k, fmt.Errorf("%s does not hold a key; restore it from a backup", path)
-	}
-	return Key(raw), nil
 }
 
 // Text is the key in hexadecimal.

@@ -10,12 +10,12 @@ import (
 )
 
 func TestLoad(t *testing.T) {
-	key, path := keys.New(), filepath.Join(t.TempDir(), "key")
+	key, path := keys.NewMaster(), filepath.Join(t.TempDir(), "key")
 	for text, sound := range map[string]bool{key.Text() + "\r\n": true, "": false, key.Text()[2:]: false, key.Text() + "00": false, "z" + key.Text()[1:]: false} {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := keys.Load(path); (err == nil) != sound || (got == key) != sound {
+		if got, err := keys.LoadMaster(path); (err == nil) != sound || (got == key) != sound {
 			t.Errorf("%q: %v", text, err)
 		}
 	}
@@ -23,7 +23,7 @@ func TestLoad(t *testing.T) {
 
 // A change to the derivation would lock every home out of its own data.
 func TestDerivationIsFixed(t *testing.T) {
-	if got := (keys.Key{}).For("vault").Text(); got != "3f4fdc570658d8954fe3e004d8ad857c36d04e9a3fc458f25dcc47fe55b848dc" {
+	if got := (keys.Master{}).For("vault").Text(); got != "3f4fdc570658d8954fe3e004d8ad857c36d04e9a3fc458f25dcc47fe55b848dc" {
 		t.Errorf("got %s", got)
 	}
 }
@@ -44,5 +44,20 @@ func TestABoxOpensOnlyUnderItsKeyAndName(t *testing.T) {
 		if _, err := open(); err == nil {
 			t.Errorf("%s opened", what)
 		}
+	}
+}
+
+func TestATagBindsEachFieldAndItsPlace(t *testing.T) {
+	key := keys.New()
+	seen := map[string][]string{keys.New().Tag("ab", "c"): {"under another key"}}
+	for _, fields := range [][]string{{"ab", "c"}, {"a", "bc"}, {"abc"}, {"abc", ""}, {"", "abc"}, {"c", "ab"}, {"ab\x01c"}, {"\xff"}, {"\xfe"}, {""}, nil} {
+		tag := key.Tag(fields...)
+		if other, taken := seen[tag]; taken {
+			t.Errorf("%q has the tag of %q", fields, other)
+		}
+		if !keys.SameTag(tag, key.Tag(fields...)) {
+			t.Errorf("the tag of %q changes", fields)
+		}
+		seen[tag] = fields
 	}
 }

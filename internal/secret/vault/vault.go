@@ -53,8 +53,8 @@ type Vault struct {
 }
 
 // Open reads the credentials in a store.
-func Open(s *store.Store, l *ledger.Ledger, master keys.Key) (*Vault, error) {
-	v := &Vault{store: s, ledger: l, box: master.For("vault").Box(), secrets: map[string]string{}, logins: map[string]login{}}
+func Open(s *store.Store, l *ledger.Ledger, key keys.Key) (*Vault, error) {
+	v := &Vault{store: s, ledger: l, box: key.Box(), secrets: map[string]string{}, logins: map[string]login{}}
 	return v, v.Reload()
 }
 

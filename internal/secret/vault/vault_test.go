@@ -27,20 +27,20 @@ func must(t *testing.T, err error) {
 type home struct {
 	*Vault
 	store  *store.Store
-	master keys.Key
+	master keys.Master
 	path   string
 }
 
 // newHome takes names and their secrets in turn.
 func newHome(t *testing.T, secrets ...string) *home {
-	h := &home{master: keys.New(), path: storetest.Database(t)}
+	h := &home{master: keys.NewMaster(), path: storetest.Database(t)}
 	var err error
 	h.store, err = store.Open(t.Context(), h.path, time.Second)
 	must(t, err)
 	t.Cleanup(func() { must(t, h.store.Close()) })
-	l, err := ledger.Open(t.Context(), h.store, h.master, time.Now)
+	l, err := ledger.Open(t.Context(), h.store, h.master.Ledger(), time.Now)
 	must(t, err)
-	h.Vault, err = Open(h.store, l, h.master)
+	h.Vault, err = Open(h.store, l, h.master.For("vault"))
 	must(t, err)
 	for pair := range slices.Chunk(secrets, 2) {
 		must(t, h.Set(t.Context(), "owner", pair[0], pair[1], nil))
@@ -57,7 +57,7 @@ func TestSecretsAreEncryptedAtRest(t *testing.T) {
 	if strings.Contains(all.String(), secret) || !strings.Contains(all.String(), `{"set":"bank"}`) {
 		t.Error("the ledger must name the credential, and no file may hold it")
 	}
-	again, err := Open(h.store, h.ledger, h.master)
+	again, err := Open(h.store, h.ledger, h.master.For("vault"))
 	if must(t, err); again.secrets["bank"] != secret || again.Scrub(secret) != "[secret bank]" {
 		t.Error("the secret was lost on reopening")
 	}
@@ -65,7 +65,7 @@ func TestSecretsAreEncryptedAtRest(t *testing.T) {
 		t.Error("another master key opened the vault")
 	}
 	must(t, h.store.Write(t.Context(), func(tx *store.Tx) error { tx.Exec(`UPDATE credentials SET name = 'web'`); return nil }))
-	if _, err := Open(h.store, h.ledger, h.master); err == nil {
+	if _, err := Open(h.store, h.ledger, h.master.For("vault")); err == nil {
 		t.Error("a secret opened under another name")
 	}
 }
@@ -104,7 +104,7 @@ func TestMemoryFollowsTheDatabase(t *testing.T) {
 		})
 	}
 	all.Wait()
-	stored, err := Open(h.store, h.ledger, h.master)
+	stored, err := Open(h.store, h.ledger, h.master.For("vault"))
 	must(t, err)
 	must(t, h.store.Close())
 	if h.Set(t.Context(), "owner", "bank", "unstored", nil) == nil || h.secrets["bank"] != stored.secrets["bank"] {

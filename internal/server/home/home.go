@@ -21,6 +21,8 @@ const (
 	Token     = "token"
 	Log       = "server.log"
 	Lock      = "server.lock"
+	// Tagged is there once the home has seen its database with tags, so that one without them is refused.
+	Tagged = "rows.tagged"
 	// Node is kept only by a home whose database is on PostgreSQL.
 	Node    = "node.json"
 	address = "server.json"

@@ -80,6 +80,8 @@ type Session interface {
 type Head struct {
 	Seq  int64
 	Hash string
+	// Tag authenticates Seq and Hash.
+	Tag string
 	Marks
 	Unheard bool
 	// Key is encrypted, and nil once the tree is erased.
@@ -93,9 +95,9 @@ type Marks struct {
 }
 
 // HeadColumns are the columns of the table trees that a [Head] holds.
-const HeadColumns = `head, hash, due, alarm, requests, busy, unsealed, unheard, key`
+const HeadColumns = `head, hash, tag, due, alarm, requests, busy, unsealed, unheard, key`
 
 // Fields gives the variables into which to scan [HeadColumns].
 func (h *Head) Fields() []any {
-	return []any{&h.Seq, &h.Hash, &h.Due, &h.Alarm, &h.Requests, &h.Busy, &h.Unsealed, &h.Unheard, &h.Key}
+	return []any{&h.Seq, &h.Hash, &h.Tag, &h.Due, &h.Alarm, &h.Requests, &h.Busy, &h.Unsealed, &h.Unheard, &h.Key}
 }

@@ -41,7 +41,7 @@ func TestSeveralNodesSendEachMessageOnceAndOneAtATime(t *testing.T) {
 	s, err := store.Open(t.Context(), storetest.Database(t), time.Second)
 	must(err)
 	defer s.Close()
-	l, err := ledger.Open(t.Context(), s, keys.New(), time.Now)
+	l, err := ledger.Open(t.Context(), s, keys.NewMaster().Ledger(), time.Now)
 	must(err)
 	config, err := load.Config(load.File{Text: []byte("notify: [{webhook: " + web.URL + "}]")}, "")
 	must(err)

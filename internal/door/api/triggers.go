@@ -1,0 +1,74 @@
+package api
+
+import (
+	"cmp"
+
+	"behest/internal/door/api/wire"
+	"behest/internal/load"
+	"behest/internal/problem"
+	"behest/internal/run/trigger"
+)
+
+func (p *Parts) triggerRoutes() {
+	for _, kind := range []string{trigger.Key, trigger.Schedule} {
+		route(p, "POST /"+kind+"s", "add-"+kind, "Let a "+kind+" issue a task in the caller's name", func(c caller, in *body[wire.KeyOrScheduleRequest]) (wire.AddedKeyOrSchedule, error) {
+			return p.addTrigger(c, kind, in.Body)
+		})
+		route(p, "GET /"+kind+"s", "list-"+kind+"s", "List the caller's "+kind+"s, or for an owner all", func(c caller, _ *none) ([]wire.KeyOrSchedule, error) {
+			all, err := p.Triggers.List(c.Person, kind)
+			list := []wire.KeyOrSchedule{}
+			for _, one := range all {
+				list = append(list, wire.KeyOrSchedule(one))
+			}
+			return list, err
+		})
+		route(p, "DELETE /"+kind+"s/{name}", "remove-"+kind, "End a "+kind+"; its runs go on", func(c caller, in *ByName) (wire.KeyOrSchedule, error) {
+			removed, err := p.Triggers.Remove(c, c.Person, kind, in.Name)
+			return wire.KeyOrSchedule(removed), err
+		})
+	}
+}
+
+func (p *Parts) addTrigger(c caller, kind string, terms wire.KeyOrScheduleRequest) (wire.AddedKeyOrSchedule, error) {
+	var added wire.AddedKeyOrSchedule
+	checked, err := p.check(c, &body[wire.Task]{terms.Task})
+	if err != nil {
+		return added, err
+	}
+	file, err := terms.Load()
+	if err != nil {
+		return added, err
+	}
+	t := &trigger.Trigger{
+		Summary:  trigger.Summary{Name: terms.Name, Kind: kind, Owner: c.Name, Cron: terms.Cron},
+		Task:     file,
+		Given:    inputsOf(terms.Task),
+		ForAgent: !checked.Workflow,
+	}
+	if kind == trigger.Key {
+		added.URL = cmp.Or(p.Gate.World().Config.PublicURL, c.origin) + "/v1/runs"
+		added.Token, err = p.addKey(c, t)
+	} else {
+		err = p.addSchedule(c, t)
+	}
+	added.KeyOrSchedule = wire.KeyOrSchedule(t.Summary)
+	return added, err
+}
+
+func (p *Parts) addKey(c caller, t *trigger.Trigger) (token string, err error) {
+	if t.Cron != "" {
+		return "", problem.Usage.Errorf("a key has no timetable")
+	}
+	return p.Keys.Add(c, t)
+}
+
+func (p *Parts) addSchedule(c caller, t *trigger.Trigger) error {
+	if t.ForAgent {
+		return problem.Usage.Errorf("%s has no steps, so nothing would drive its runs", t.Task.Path)
+	}
+	// Nobody will be there to give a missing input.
+	if _, err := load.Task(t.Task, t.Given, p.Gate.Setting(c, p.Gate.World())); err != nil {
+		return err
+	}
+	return p.Schedules.Add(c, t)
+}

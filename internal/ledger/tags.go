@@ -1,0 +1,245 @@
+package ledger
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"behest/internal/record/entry"
+	"behest/internal/secret/keys"
+)
+
+// Whoever can write to the database must gain no right by it. So a row that confers one has a tag, a keyed digest of
+// its table, its name, its values and the number of the entry of the home's tree that recorded it. That entry's
+// payload names the row. The tag shows a row that was forged or altered; the entry, one that was deleted or put back.
+
+// The ways in which a row fails. Each completes a sentence that begins with the row.
+var (
+	ErrRowAltered = errors.New("was written or altered outside Behest")
+	ErrRowStale   = errors.New("was put back outside Behest, from before its last change")
+	ErrRowDeleted = errors.New("was deleted outside Behest")
+)
+
+// Row is a row that confers a right.
+type Row struct {
+	Table, Name string
+	// Values are those of its columns on which the right depends.
+	Values []string
+}
+
+// rowChanges is the part of a home entry's payload that names rows, each as [rowID] does.
+type rowChanges struct {
+	Tagged   []string `json:"tagged"`
+	Untagged []string `json:"untagged"`
+	// All means that no row but those in Tagged has a tag.
+	All bool `json:"tagged_all"`
+}
+
+func rowID(table, name string) string { return table + "/" + name }
+
+// TagColumn is the SQL for a row's tag, in a query of its table. A row and its tag must be read by one query.
+func TagColumn(table string) string {
+	return `coalesce((SELECT tag FROM tags WHERE tags.id = '` + table + `/' || ` + table + `.name), '')`
+}
+
+// Tag authenticates a row that this transaction on the home's tree writes.
+// Record must be the payload of the next entry that it appends.
+func (tx *Tx) Tag(record map[string]any, row Row) {
+	id := rowID(row.Table, row.Name)
+	tx.Exec(`INSERT INTO tags (id, tag) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET tag = $2`, id, rowTag(tx.tags.key, row, tx.Tree.Seq+1))
+	tx.recordRow(record, "tagged", id)
+}
+
+// Untag is [Tx.Tag] for a row that the transaction deletes. No copy of the row passes afterwards.
+func (tx *Tx) Untag(record map[string]any, table, name string) {
+	id := rowID(table, name)
+	tx.Exec(`DELETE FROM tags WHERE id = $1`, id)
+	tx.recordRow(record, "untagged", id)
+}
+
+func (tx *Tx) recordRow(record map[string]any, list, id string) {
+	ids, _ := record[list].([]string)
+	record[list] = append(ids, id)
+	if len(ids) > 0 {
+		return
+	}
+	tx.After(func() {
+		if _, err := tx.tags.read(); err != nil {
+			slog.Error("the home's log could not be read after a change", "error", err)
+		}
+	})
+}
+
+func rowTag(key keys.Key, row Row, seq int64) string {
+	number := strconv.FormatInt(seq, 10)
+	return number + "." + key.Tag(append([]string{"row", row.Table, row.Name, number}, row.Values...)...)
+}
+
+// Tags checks rows against the home's log as it stood at one moment. Get it before reading
+// the rows: one that is newer than the log passes on its tag, and one that is older does not.
+type Tags struct {
+	key keys.Key
+	// last holds each row's last change, by [rowID].
+	last map[string]rowChange
+	// seq and hash are those of the last entry that was read.
+	seq  int64
+	hash string
+}
+
+type rowChange struct {
+	seq     int64
+	deleted bool
+}
+
+// Tags reads all that any node has added to the home's log.
+func (l *Ledger) Tags() (*Tags, error) { return l.tags.read() }
+
+// Tags gives what [Ledger.Tags] last gave, which includes each change that this node has made. It reads nothing.
+func (tx *Tx) Tags() *Tags { return tx.tags.latest.Load() }
+
+// Check gives nil if Behest wrote the row, and has not changed it since.
+func (t *Tags) Check(row Row, tag string) error {
+	number, _, _ := strings.Cut(tag, ".")
+	seq, err := strconv.ParseInt(number, 10, 64)
+	if err != nil || !keys.SameTag(tag, rowTag(t.key, row, seq)) {
+		return ErrRowAltered
+	}
+	if seq < t.last[rowID(row.Table, row.Name)].seq {
+		return ErrRowStale
+	}
+	return nil
+}
+
+// Written gives the number of the entry that last wrote a row, or 0 if there should be no such row.
+func (t *Tags) Written(table, name string) int64 {
+	change := t.last[rowID(table, name)]
+	if change.deleted {
+		return 0
+	}
+	return change.seq
+}
+
+// Names lists, in order, the rows that a table should have.
+func (t *Tags) Names(table string) []string {
+	var names []string
+	for id, change := range t.last {
+		if name, ok := strings.CutPrefix(id, rowID(table, "")); ok && !change.deleted {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (t *Tags) apply(r *Record) error {
+	if r.Payload == nil {
+		return nil
+	}
+	var changes rowChanges
+	if err := json.Unmarshal(r.Payload, &changes); err != nil {
+		return fmt.Errorf("entry %d of the home's tree: %w", r.Seq, err)
+	}
+	if changes.All {
+		for id := range t.last {
+			t.last[id] = rowChange{seq: r.Seq, deleted: true}
+		}
+	}
+	for _, id := range changes.Tagged {
+		t.last[id] = rowChange{seq: r.Seq}
+	}
+	for _, id := range changes.Untagged {
+		t.last[id] = rowChange{seq: r.Seq, deleted: true}
+	}
+	return nil
+}
+
+// tagReader keeps a ledger's [Tags] up to date. Each entry of the home's tree is read once.
+type tagReader struct {
+	view   *View
+	key    keys.Key
+	latest atomic.Pointer[Tags]
+	// mu is held while entries are read.
+	mu sync.Mutex
+}
+
+func newTagReader(v *View) *tagReader {
+	r := &tagReader{view: v, key: v.tagKey}
+	r.latest.Store(&Tags{key: r.key, last: map[string]rowChange{}})
+	return r
+}
+
+func (r *tagReader) read() (*Tags, error) {
+	known := r.latest.Load()
+	h, _, err := r.view.row(r.view.db, entry.HomeTree)
+	if err != nil {
+		return nil, err
+	}
+	if h.seq > 0 && h.hash == known.hash {
+		return known, nil
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	next, err := r.extend(r.latest.Load())
+	if err != nil {
+		// A database that was restored from a backup has another chain.
+		next, err = r.extend(&Tags{last: map[string]rowChange{}})
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.latest.Store(next)
+	return next, nil
+}
+
+func (r *tagReader) extend(known *Tags) (*Tags, error) {
+	next := &Tags{key: r.key, last: maps.Clone(known.last)}
+	h, err := r.view.readChain(entry.HomeTree, known.seq, known.hash, next.apply)
+	if err != nil {
+		return nil, err
+	}
+	next.seq = h.seq
+	next.hash = h.hash
+	return next, nil
+}
+
+// ReadHomeLog shows found each entry of the home's tree. They are authentic only if it returns nil.
+func (v *View) ReadHomeLog(found func(*Record) error) error {
+	_, err := v.readChain(entry.HomeTree, 0, "", found)
+	return err
+}
+
+// readChain reads the entries that follow the one with a given number and hash, and checks that they lead to a tagged head.
+func (v *View) readChain(id string, after int64, hash string, found func(*Record) error) (head, error) {
+	h, err := v.head(v.db, id)
+	if err != nil {
+		return h, err
+	}
+	if err := v.checkHead(id, h); err != nil {
+		return h, err
+	}
+	if h.erased {
+		return h, fmt.Errorf("the key of tree %s was removed; run `behest verify`", id)
+	}
+	err = h.records(v.db, id, after+1, h.seq, func(r *Record) error {
+		if r.Prev != hash || r.Digest != "" && r.Digest != digest(h.digests, r.Payload) {
+			return fmt.Errorf("entry %d of tree %s was altered; run `behest verify`", r.Seq, id)
+		}
+		hash = r.Hash
+		return found(r)
+	})
+	if err != nil {
+		return h, err
+	}
+	if hash != h.hash {
+		return h, fmt.Errorf("the last entries of tree %s were altered or removed; run `behest verify`", id)
+	}
+	return h, nil
+}
