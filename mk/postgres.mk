@@ -7,7 +7,7 @@ REAL_PARTS += $(POSTGRES)
 endif
 export BEHEST_TEST_POSTGRES := $(patsubst %/,%,$(dir $(POSTGRES)))
 
-POSTGRES_PACKAGES = $(sort $(dir $(addprefix ./,$(shell grep -rl --include '*_test.go' 'store/storetest"' internal))))
+POSTGRES_PACKAGES = $(sort $(dir $(addprefix ./,$(shell grep -rl --include '*_test.go' 'store/storetest"' internal e2e/scenario))))
 
 .PHONY: test-postgres
 test-real test-all: test-postgres

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"strconv"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"behest/internal/store/jobs"
+	"behest/internal/store/storetest"
 )
 
 func alarm(tree string, at time.Time) func(*Tx) error {
@@ -120,5 +122,26 @@ func TestAlarmsAndWritersShareTheConnection(t *testing.T) {
 	}
 	if names, err := Strings(s, `SELECT name FROM settings`); err != nil || len(names) != 2*writers*each {
 		t.Errorf("%d rows, %v", len(names), err)
+	}
+}
+
+func TestAlarmsShareARoundTripWithTheCommitAndNotifyOnlyIfDue(t *testing.T) {
+	_, url := nodes(t, 1)
+	relay := storetest.NewRelay(t, url)
+	s := openAt(t, relay.URL)
+	relay.Refuse("pg_notify")
+	// A statement's first use on a connection takes a trip of its own, and so does the ping of one that has been idle.
+	fewest := int64(math.MaxInt64)
+	for range 20 {
+		near := time.Now().Add(24 * time.Second)
+		before := relay.Sends()
+		must(t, s.Write(t.Context(), then(alarm("near", near), alarm("distant", near.Add(time.Hour)))))
+		fewest = min(fewest, relay.Sends()-before)
+	}
+	if fewest != 2 {
+		t.Errorf("it takes %d round trips", fewest)
+	}
+	if s.Write(t.Context(), alarm("due", time.Now())) == nil {
+		t.Error("an alarm that is due woke no node")
 	}
 }

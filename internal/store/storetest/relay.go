@@ -17,6 +17,7 @@ type Relay struct {
 	flowing sync.RWMutex
 	fault   atomic.Pointer[fault]
 	refused atomic.Pointer[string]
+	sends   atomic.Int64
 }
 
 // fault is what to do, once, when some text is sent.
@@ -79,6 +80,9 @@ func (r *Relay) After(text string, then func()) {
 	r.fault.Store(&fault{text: []byte(text), then: then})
 }
 
+// Sends counts the times that the node has sent something, which for short messages is its round trips.
+func (r *Relay) Sends() int64 { return r.sends.Load() }
+
 // Broke reports whether the last Break has happened.
 func (r *Relay) Broke() bool { return r.fault.Load() == nil }
 
@@ -86,6 +90,7 @@ func (r *Relay) join(node, server net.Conn) {
 	var deaf atomic.Bool
 	go r.carry(server, node, func([]byte) bool { return !deaf.Load() })
 	go r.carry(node, server, func(sent []byte) bool {
+		r.sends.Add(1)
 		if text := r.refused.Load(); text != nil && bytes.Contains(sent, []byte(*text)) {
 			return false
 		}

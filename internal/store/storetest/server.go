@@ -19,8 +19,8 @@ import (
 // Programs names the folder of PostgreSQL's programs, if they are not on the path.
 const Programs = "BEHEST_TEST_POSTGRES"
 
-// janitor waits for its input to close, as it does however this process ends, and then stops the server and removes it.
-const janitor = `trap '' INT HUP; read _; "$0/pg_ctl" stop --silent --mode immediate --pgdata "$1/data"; rm -rf "$1"`
+// cleanUpScript waits for its input to close, as it does however this process ends, and then stops the server and removes it.
+const cleanUpScript = `trap '' INT HUP; read _; "$0/pg_ctl" stop --silent --mode immediate --pgdata "$1/data"; rm -rf "$1"`
 
 // Server is a PostgreSQL of this process's own, at its full durability.
 type Server struct {
@@ -29,29 +29,31 @@ type Server struct {
 	// Dir holds its data and its log, and Bin its programs.
 	Dir, Bin string
 
-	port    int
-	janitor *exec.Cmd
-	leash   io.Closer
+	port int
+	// cleaner runs [cleanUpScript], which acts when cleanerInput is closed.
+	cleaner      *exec.Cmd
+	cleanerInput io.Closer
 }
 
 // Start makes and starts a server. As root it runs as nobody, since PostgreSQL refuses root.
 func Start() (*Server, error) { return StartIn("") }
 
 // StartIn is [Start] with the data under a folder that anyone may enter.
-func StartIn(parent string) (s *Server, err error) {
-	s = &Server{}
-	if s.Bin, err = findPrograms(); err != nil {
-		return nil, err
-	}
-	if s.Dir, err = os.MkdirTemp(parent, "behest-postgres-"); err != nil {
-		return nil, err
-	}
-	if err = s.create(); err == nil {
-		err = s.Up()
-	}
+func StartIn(parent string) (*Server, error) {
+	bin, err := findPrograms()
 	if err != nil {
-		s.Close()
 		return nil, err
+	}
+	dir, err := os.MkdirTemp(parent, "behest-postgres-")
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{Dir: dir, Bin: bin}
+	for _, step := range []func() error{s.create, s.Up} {
+		if err := step(); err != nil {
+			s.Close()
+			return nil, err
+		}
 	}
 	return s, nil
 }
@@ -72,23 +74,21 @@ func findPrograms() (string, error) {
 }
 
 func (s *Server) create() error {
-	password, secret := rand.Text(), filepath.Join(s.Dir, "password")
-	if err := errors.Join(os.WriteFile(secret, []byte(password), 0o600), giveAway(s.Dir, secret)); err != nil {
+	password := rand.Text()
+	passwordFile := filepath.Join(s.Dir, "password")
+	if err := os.WriteFile(passwordFile, []byte(password), 0o600); err != nil {
 		return err
 	}
-	if s.run("postgres", "--version") != nil {
-		// Nobody may not reach the checkout.
-		copied := filepath.Join(s.Dir, "installed")
-		if said, err := exec.Command("cp", "-R", filepath.Dir(s.Bin), copied).CombinedOutput(); err != nil {
-			return fmt.Errorf("%w: %s", err, said)
-		}
-		s.Bin = filepath.Join(copied, "bin")
-	}
-	var err error
-	s.janitor = s.command("sh", "-c", janitor, s.Bin, s.Dir)
-	if s.leash, err = s.janitor.StdinPipe(); err != nil {
+	if err := giveAway(s.Dir, passwordFile); err != nil {
 		return err
 	}
+	if err := s.reachPrograms(); err != nil {
+		return err
+	}
+	if err := s.startCleaner(); err != nil {
+		return err
+	}
+	// The port stays taken until the server is about to start.
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -96,13 +96,37 @@ func (s *Server) create() error {
 	defer free.Close()
 	s.port = free.Addr().(*net.TCPAddr).Port
 	s.URL = fmt.Sprintf("postgres://behest:%s@127.0.0.1:%d/postgres?sslmode=disable", password, s.port)
-	return errors.Join(s.janitor.Start(),
-		s.run("initdb", "--pgdata", "data", "--no-sync", "--username", "behest", "--pwfile", secret, "--auth", "password", "--encoding", "UTF8", "--locale", "C"))
+	return s.run("initdb", "--pgdata", "data", "--no-sync", "--username", "behest", "--pwfile", passwordFile,
+		"--auth", "password", "--encoding", "UTF8", "--locale", "C")
+}
+
+// reachPrograms copies the installation if the user nobody cannot run it where it is, as in a private checkout.
+func (s *Server) reachPrograms() error {
+	if s.run("postgres", "--version") == nil {
+		return nil
+	}
+	copied := filepath.Join(s.Dir, "installed")
+	if said, err := exec.Command("cp", "-R", filepath.Dir(s.Bin), copied).CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, said)
+	}
+	s.Bin = filepath.Join(copied, "bin")
+	return nil
+}
+
+func (s *Server) startCleaner() error {
+	s.cleaner = s.command("sh", "-c", cleanUpScript, s.Bin, s.Dir)
+	input, err := s.cleaner.StdinPipe()
+	if err != nil {
+		return err
+	}
+	s.cleanerInput = input
+	return s.cleaner.Start()
 }
 
 func (s *Server) command(program string, args ...string) *exec.Cmd {
 	c := exec.Command(program, args...)
-	c.Dir, c.SysProcAttr = s.Dir, unprivileged()
+	c.Dir = s.Dir
+	c.SysProcAttr = unprivileged()
 	return c
 }
 
@@ -117,15 +141,21 @@ func (s *Server) run(program string, args ...string) error {
 func (s *Server) Up() error {
 	err := s.run("pg_ctl", "start", "--no-wait", "--pgdata", "data", "--log", "log", "--options",
 		"-h 127.0.0.1 -k '' -c max_connections=400 -c dynamic_shared_memory_type=mmap -p "+strconv.Itoa(s.port))
-	for deadline := time.Now().Add(time.Minute); err == nil; time.Sleep(20 * time.Millisecond) {
-		if conn, refused := pgx.Connect(context.Background(), s.URL); refused == nil {
-			return conn.Close(context.Background())
-		} else if time.Now().After(deadline) {
-			log, _ := os.ReadFile(filepath.Join(s.Dir, "log"))
-			err = fmt.Errorf("%w\n%s", refused, log)
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	deadline := time.Now().Add(time.Minute)
+	for {
+		conn, err := pgx.Connect(context.Background(), s.URL)
+		if err == nil {
+			return conn.Close(context.Background())
+		}
+		if time.Now().After(deadline) {
+			log, _ := os.ReadFile(filepath.Join(s.Dir, "log"))
+			return fmt.Errorf("%w\n%s", err, log)
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
 }
 
 // Crash stops the server with no checkpoint, so that [Server.Up] has to recover.
@@ -135,9 +165,9 @@ func (s *Server) Crash() error {
 
 // Close stops the server and removes its data.
 func (s *Server) Close() {
-	if s.leash != nil {
-		_ = s.leash.Close()
-		_ = s.janitor.Wait()
+	if s.cleanerInput != nil {
+		_ = s.cleanerInput.Close()
+		_ = s.cleaner.Wait()
 	}
 	_ = os.RemoveAll(s.Dir)
 }

@@ -52,13 +52,9 @@ var common = sync.OnceValues(Start)
 func Postgres(tb testing.TB) string {
 	tb.Helper()
 	server, err := common()
-	var url string
-	if err == nil {
-		url, err = server.Schema()
-	}
-	if err != nil {
-		tb.Fatal(err)
-	}
+	must(tb, err)
+	url, err := server.Schema()
+	must(tb, err)
 	return url
 }
 
@@ -83,47 +79,53 @@ func (s *Server) Schema() (string, error) {
 	return s.URL + "&search_path=" + name, err
 }
 
-// Editor is a connection of someone who goes round Behest.
+// Editor is a direct connection, for a test that changes the tables without Behest.
 func Editor(tb testing.TB, database string) *sql.DB {
 	tb.Helper()
-	driver, source := "sqlite", database+"?_pragma=busy_timeout(10000)&_pragma=synchronous(OFF)"
-	if strings.HasPrefix(database, "postgres://") {
-		driver, source = "pgx", database
+	db, err := openDirectly(database)
+	must(tb, err)
+	tb.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+func openDirectly(database string) (*sql.DB, error) {
+	if isPostgres(database) {
+		return sql.Open("pgx", database)
 	}
-	db, err := sql.Open(driver, source)
+	return sql.Open("sqlite", database+"?_pragma=busy_timeout(10000)&_pragma=synchronous(OFF)")
+}
+
+func isPostgres(database string) bool { return strings.HasPrefix(database, "postgres://") }
+
+func must(tb testing.TB, err error) {
+	tb.Helper()
 	if err != nil {
 		tb.Fatal(err)
 	}
-	tb.Cleanup(func() { _ = db.Close() })
-	return db
 }
 
 // Stored gives what a thief would get: SQLite's files as they lie, or every value in PostgreSQL's tables.
 func Stored(tb testing.TB, database string) (all []byte) {
 	tb.Helper()
-	must := func(err error) {
-		if tb.Helper(); err != nil {
-			tb.Fatal(err)
-		}
-	}
-	if !strings.HasPrefix(database, "postgres://") {
+	if !isPostgres(database) {
 		main, err := os.ReadFile(database)
-		must(err)
+		must(tb, err)
 		log, err := os.ReadFile(database + "-wal")
-		must(err)
+		must(tb, err)
 		return append(main, log...)
 	}
 	conn, err := pgx.Connect(tb.Context(), database)
-	must(err)
+	must(tb, err)
 	defer conn.Close(tb.Context())
 	rows, _ := conn.Query(tb.Context(), `SELECT quote_ident(tablename) FROM pg_tables WHERE schemaname = current_schema()`)
 	tables, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	must(err)
+	must(tb, err)
 	for _, table := range tables {
-		for rows, _ = conn.Query(tb.Context(), `SELECT * FROM `+table); rows.Next(); {
+		rows, _ := conn.Query(tb.Context(), `SELECT * FROM `+table) // The rows have its error.
+		for rows.Next() {
 			all = append(all, bytes.Join(rows.RawValues(), nil)...)
 		}
-		must(rows.Err())
+		must(tb, rows.Err())
 	}
 	return all
 }
