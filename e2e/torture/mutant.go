@@ -24,7 +24,7 @@ var mutants = map[string]mutant{
 	"resend": {twice, "internal/kernel/operation/resend.go", []string{
 		"return Doubt{Policy: DoubtAsk}", "return Doubt{Policy: DoubtSafe}"}},
 	"revocation": {afterRevocation, "internal/kernel/decision/link.go", []string{
-		"case link.Barred(p) && (result == constraint.Fits || p.Ask):", "case link.Barred(p) && result == constraint.Fits:\ncharged = p\ncase false:",
+		"case link.RevokedByName(p) && (result == constraint.Fits || p.Ask):", "case link.RevokedByName(p) && result == constraint.Fits:\ncharged = p\ncase false:",
 		"case link.Ended:", "case false:"}},
 	"budget": {overspent, "internal/kernel/decision/link.go", []string{
 		"if spent.Add(charge.Amount).Cmp(limit.Max) > 0 {", "if false {"}},

@@ -15,7 +15,7 @@ type Bound struct {
 	span   span
 }
 
-// span is the stretch of time that a text names. A date lasts its whole day in UTC.
+// span is the period that a text names. A date lasts its whole day in UTC.
 type span struct {
 	scale       scale
 	first, last time.Time
@@ -35,19 +35,28 @@ var layouts = []struct {
 	layout string
 	scale  scale
 }{
-	{time.DateOnly, date}, {time.RFC3339, zoned}, {"2006-01-02T15:04Z07:00", zoned},
-	{"2006-01-02T15:04:05", local}, {"2006-01-02T15:04", local}, {time.DateTime, local}, {"2006-01-02 15:04", local},
-	{time.TimeOnly, timeOfDay}, {"15:04", timeOfDay},
+	{time.DateOnly, date},
+	{time.RFC3339, zoned},
+	{"2006-01-02T15:04Z07:00", zoned},
+	{"2006-01-02T15:04:05", local},
+	{"2006-01-02T15:04", local},
+	{time.DateTime, local},
+	{"2006-01-02 15:04", local},
+	{time.TimeOnly, timeOfDay},
+	{"15:04", timeOfDay},
 }
 
 func spanOf(v any) span {
 	text, _ := v.(string)
 	for _, l := range layouts {
-		if t, err := time.Parse(l.layout, text); err == nil && l.scale == date {
-			return span{date, t, t.Add(24*time.Hour - 1)}
-		} else if err == nil {
-			return span{l.scale, t, t}
+		t, err := time.Parse(l.layout, text)
+		if err != nil {
+			continue
 		}
+		if l.scale == date {
+			return span{scale: date, first: t, last: t.Add(24*time.Hour - 1)}
+		}
+		return span{scale: l.scale, first: t, last: t}
 	}
 	return span{}
 }
@@ -57,7 +66,10 @@ func (s span) comparable(other span) bool {
 	if s.scale == notTime || other.scale == notTime {
 		return false
 	}
-	return s.scale == other.scale || min(s.scale, other.scale) == date && max(s.scale, other.scale) != timeOfDay
+	if s.scale == other.scale {
+		return true
+	}
+	return (s.scale == date || other.scale == date) && s.scale != timeOfDay && other.scale != timeOfDay
 }
 
 // NewBound reads a bound.
@@ -79,6 +91,7 @@ func (b *Bound) Admits(upper *Bound) bool {
 	return b.span.comparable(upper.span) && !b.span.first.After(upper.span.last)
 }
 
+// within tests a value against two bounds, either of which may be nil.
 func within(lower, upper *Bound, v any) Result {
 	number, isNumber := value.AsDecimal(v)
 	var when span
@@ -86,19 +99,24 @@ func within(lower, upper *Bound, v any) Result {
 		when = spanOf(v)
 	}
 	result := Fits
-	for side, b := range [2]*Bound{lower, upper} {
-		switch {
-		case b == nil:
-		case isNumber && b.span.scale == notTime:
-			order := number.Cmp(b.number)
-			result = min(result, fitsIf(side == 0 && order >= 0 || side == 1 && order <= 0))
-		case when.comparable(b.span):
-			result = min(result, fitsIf(side == 0 && !when.first.Before(b.span.first) || side == 1 && !when.last.After(b.span.last)))
-		default:
-			result = min(result, Unclear)
-		}
+	switch {
+	case lower == nil:
+	case isNumber && lower.span.scale == notTime:
+		result = fitsIf(number.Cmp(lower.number) >= 0)
+	case when.comparable(lower.span):
+		result = fitsIf(!when.first.Before(lower.span.first))
+	default:
+		result = Unclear
 	}
-	return result
+	switch {
+	case upper == nil:
+		return result
+	case isNumber && upper.span.scale == notTime:
+		return min(result, fitsIf(number.Cmp(upper.number) <= 0))
+	case when.comparable(upper.span):
+		return min(result, fitsIf(!when.last.After(upper.span.last)))
+	}
+	return min(result, Unclear)
 }
 
 func (b *Bound) String() string { return expr.AsText(b.source) }
@@ -113,8 +131,9 @@ func (b *Bound) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	out, err := NewBound(v)
-	if err == nil {
-		*b = *out
+	if err != nil {
+		return err
 	}
-	return err
+	*b = *out
+	return nil
 }

@@ -19,6 +19,8 @@ import (
 // Result is the outcome of a test. Only Fits allows anything.
 type Result uint8
 
+// The results are in order, so that the least of several is their "and", and the greatest their "or".
+//
 // Unclear is for a value that a test cannot judge, such as one of the wrong
 // type. It stays Unclear under `not`, so a confusing value passes neither way.
 const (
@@ -26,6 +28,9 @@ const (
 	Unclear
 	Fits
 )
+
+// not swaps Fits and Misses.
+func (r Result) not() Result { return Fits - r }
 
 func fitsIf(holds bool) Result {
 	if holds {
@@ -100,21 +105,19 @@ func (f *Fields) Check(object map[string]any, label *origin.Label, env *Env) Res
 		return Fits
 	}
 	// Permits for one operation mostly differ in a literal, which is the cheapest thing to test.
-	for i := 0; i < len(f.Named) && !env.Explain; i++ {
-		if field := &f.Named[i]; field.Eq != nil || field.In != nil {
-			if v, present := object[field.Name]; present && field.checkListed(v) == Misses {
-				return Misses
-			}
-		}
+	if !env.Explain && f.missesLiteral(object) {
+		return Misses
 	}
-	result, named := Fits, 0
+	result := Fits
+	named := 0
 	for i := range f.Named {
 		field := &f.Named[i]
 		if v, present := object[field.Name]; present {
 			named++
 			result = min(result, field.checkAt(field.Name, v, label.Field(field.Name), env))
 		} else if !field.Optional {
-			if result = Misses; env.Explain {
+			result = Misses
+			if env.Explain {
 				env.Notes = append(env.Notes, strings.Join(append(env.path, field.Name), ".")+" is missing")
 			}
 		}
@@ -125,6 +128,25 @@ func (f *Fields) Check(object map[string]any, label *origin.Label, env *Env) Res
 	if named == len(object) {
 		return result
 	}
+	return min(result, f.checkRest(object, label, env))
+}
+
+// missesLiteral reports whether some field is not among the values that are listed for it.
+func (f *Fields) missesLiteral(object map[string]any) bool {
+	for i := range f.Named {
+		field := &f.Named[i]
+		if field.Eq == nil && field.In == nil {
+			continue
+		}
+		if v, present := object[field.Name]; present && field.checkListed(v) == Misses {
+			return true
+		}
+	}
+	return false
+}
+
+// checkRest tests the fields that f does not name.
+func (f *Fields) checkRest(object map[string]any, label *origin.Label, env *Env) Result {
 	var others []string
 	for key := range object {
 		if f.Find(key) == nil {
@@ -132,10 +154,14 @@ func (f *Fields) Check(object map[string]any, label *origin.Label, env *Env) Res
 		}
 	}
 	slices.Sort(others)
+	result := Fits
 	for _, key := range others {
 		if f.Rest != nil {
 			result = min(result, f.Rest.checkAt(key, object[key], label.Field(key), env))
-		} else if result = min(result, Unclear); env.Explain {
+			continue
+		}
+		result = Unclear
+		if env.Explain {
 			env.path = append(env.path, key)
 			env.note("is not among the arguments that the permit names")
 			env.path = env.path[:len(env.path)-1]
@@ -146,7 +172,10 @@ func (f *Fields) Check(object map[string]any, label *origin.Label, env *Env) Res
 
 // Find gives the constraint that names key, or nil.
 func (f *Fields) Find(key string) *Constraint {
-	for i := 0; f != nil && i < len(f.Named); i++ {
+	if f == nil {
+		return nil
+	}
+	for i := range f.Named {
 		if f.Named[i].Name == key {
 			return &f.Named[i].Constraint
 		}
@@ -173,7 +202,8 @@ func (c *Constraint) check(v any, label *origin.Label, env *Env) Result {
 		env.note("is %s, but must be %s", value.Brief(v), strings.Join(c.ownPhrases(), ", "))
 	}
 	if c.Origin != nil && !env.AnyOrigin && !label.All().Only(c.Origin) {
-		if result = Misses; env.Explain {
+		result = Misses
+		if env.Explain {
 			env.note("comes from %v, but may come only from %v", label.All().Classes(), c.Origin)
 		}
 	}
@@ -192,7 +222,8 @@ func (c *Constraint) check(v any, label *origin.Label, env *Env) Result {
 	}
 	if c.Fields != nil {
 		object, ok := v.(map[string]any)
-		if result = min(result, typed(ok, "an object", v, env)); ok {
+		result = min(result, typed(ok, "an object", v, env))
+		if ok {
 			result = min(result, c.Fields.Check(object, label, env))
 		}
 	}
@@ -211,15 +242,17 @@ func typed(ok bool, want string, v any, env *Env) Result {
 
 // checkChoices tests any_of and not, whose inner misses are no reasons by themselves.
 func (c *Constraint) checkChoices(v any, label *origin.Label, env *Env) Result {
-	explain, result := env.Explain, fitsIf(c.AnyOf == nil)
+	explain := env.Explain
 	env.Explain = false
+	result := fitsIf(c.AnyOf == nil)
 	for _, choice := range c.AnyOf {
-		if result = max(result, choice.check(v, label, env)); result == Fits {
+		result = max(result, choice.check(v, label, env))
+		if result == Fits {
 			break
 		}
 	}
 	if c.Not != nil {
-		result = min(result, Fits-c.Not.check(v, label, env))
+		result = min(result, c.Not.check(v, label, env).not())
 	}
 	env.Explain = explain
 	return result

@@ -29,7 +29,8 @@ func (s *Source) Values(field any) (values []any) {
 	text, _ := field.(string)
 	scanLinks(closer.ReplaceAllString(text, " "), func(written string, urls ...string) {
 		if u, ok := parseURL(urls[0]); ok && (u.scheme == "https" || u.scheme == "http") {
-			values = append(values, value.List(slices.Compact(append([]string{written}, urls...)))...)
+			forms := slices.Compact(append([]string{written}, urls...))
+			values = append(values, value.List(forms)...)
 		}
 	})
 	return values
@@ -77,7 +78,7 @@ func (s *Source) check(v any, env *Env) Result {
 		case current == nil:
 			current = sighting
 		}
-		if clean == nil && (sighting.Clean || s.AfterWrites && current != nil) {
+		if clean == nil && (sighting.Clean || (s.AfterWrites && current != nil)) {
 			clean = sighting
 		}
 		if current != nil && clean != nil {
@@ -85,7 +86,8 @@ func (s *Source) check(v any, env *Env) Result {
 				env.Rows = map[string]any{}
 			}
 			// The tree may have edited a row that it read after writing, so the clean one is handed on.
-			env.Rows[env.path[0]], env.Rows[env.path[len(env.path)-1]] = clean.Row, clean.Row
+			env.Rows[env.path[0]] = clean.Row
+			env.Rows[env.path[len(env.path)-1]] = clean.Row
 			return Fits
 		}
 	}

@@ -16,13 +16,18 @@ type Pattern struct {
 }
 
 // UnmarshalText compiles a pattern.
-func (p *Pattern) UnmarshalText(text []byte) (err error) {
+func (p *Pattern) UnmarshalText(text []byte) error {
 	p.source = string(text)
 	// Compiled alone first, so that a stray parenthesis cannot escape the anchors.
-	if _, err = regexp.Compile(p.source); err == nil {
-		p.whole, err = regexp.Compile(`\A(?:` + p.source + `)\z`)
+	if _, err := regexp.Compile(p.source); err != nil {
+		return err
 	}
-	return err
+	whole, err := regexp.Compile(`\A(?:` + p.source + `)\z`)
+	if err != nil {
+		return err
+	}
+	p.whole = whole
+	return nil
 }
 
 // MarshalText writes the pattern as it was written.
@@ -30,6 +35,7 @@ func (p *Pattern) MarshalText() ([]byte, error) { return []byte(p.source), nil }
 
 func (p *Pattern) String() string { return p.source }
 
+// climbs reports whether a path has a ".." segment.
 func climbs(path string) bool {
 	for segment := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' || r == '\\' }) {
 		if segment == ".." {
@@ -40,7 +46,7 @@ func climbs(path string) bool {
 }
 
 func glob(pattern, text string) Result {
-	if strings.Contains(text, "..") && climbs(text) || strings.ContainsRune(text, 0) {
+	if (strings.Contains(text, "..") && climbs(text)) || strings.ContainsRune(text, 0) {
 		return Unclear
 	}
 	return fitsPath(filepath.ToSlash(text), func(p string) bool { return doublestar.MatchUnvalidated(pattern, p) })

@@ -30,14 +30,15 @@ func parseURL(text string) (URL, bool) {
 	if err != nil || u.Scheme == "" || u.User != nil || strings.ContainsAny(text, "\\ ") {
 		return URL{}, false
 	}
-	host, escaped := strings.ToLower(u.Hostname()), strings.ToLower(u.EscapedPath())
+	host := strings.ToLower(u.Hostname())
+	escaped := strings.ToLower(u.EscapedPath())
 	hidden := strings.Contains(escaped, "%2f") || strings.Contains(escaped, "%5c") || strings.Contains(escaped, "%252")
 	ascii := !strings.ContainsFunc(u.Host, func(r rune) bool { return r > 127 })
 	if !ascii || !hostSyntax.MatchString(host) || hidden || climbs(strings.ReplaceAll(u.Path, ";", "/")) {
 		return URL{}, false
 	}
 	port := cmp.Or(strings.TrimLeft(u.Port(), "0"), u.Port(), defaultPorts[u.Scheme])
-	return URL{text, u.Scheme, host, port, strings.TrimSuffix(u.Path, "/")}, true
+	return URL{source: text, scheme: u.Scheme, host: host, port: port, path: strings.TrimSuffix(u.Path, "/")}, true
 }
 
 // UnmarshalText reads a pattern. With no scheme it means https.
@@ -51,8 +52,10 @@ func (p *URL) UnmarshalText(text []byte) error {
 	if !ok || strings.ContainsAny(plain, "*?#") {
 		return errors.New("a URL pattern is a scheme, a host or *.domain, and optionally a port and a path")
 	}
-	if *p = parsed; plain != source {
-		p.source, p.host = source, "."+p.host
+	*p = parsed
+	if plain != source {
+		p.source = source
+		p.host = "." + p.host // The dot marks a wildcard.
 	}
 	return nil
 }
@@ -69,7 +72,7 @@ func anyURL(patterns []URL, text string) Result {
 	}
 	result := Misses
 	for _, p := range patterns {
-		host := u.host == p.host || p.host[0] == '.' && strings.HasSuffix(u.host, p.host)
+		host := u.host == p.host || (p.host[0] == '.' && strings.HasSuffix(u.host, p.host))
 		if host && u.scheme == p.scheme && u.port == p.port {
 			result = max(result, fitsPath(u.path, func(path string) bool { return strings.HasPrefix(path+"/", p.path+"/") }))
 		}
@@ -89,12 +92,15 @@ var (
 )
 
 func links(patterns []URL, text string) Result {
-	text, result := html.UnescapeString(text), Fits
+	text = html.UnescapeString(text)
+	result := Fits
 	for _, match := range target.FindAllStringSubmatch(text, -1) {
 		result = min(result, anyURL(patterns, match[1]))
 	}
 	// Read both ways, since one link could otherwise hide another in its tail.
-	return min(result, bareLinks(patterns, strings.ReplaceAll(text, "](", " ")), bareLinks(patterns, closer.ReplaceAllString(text, " ")))
+	asText := bareLinks(patterns, strings.ReplaceAll(text, "](", " "))
+	asMarkup := bareLinks(patterns, closer.ReplaceAllString(text, " "))
+	return min(result, asText, asMarkup)
 }
 
 func bareLinks(patterns []URL, text string) Result {
@@ -118,7 +124,9 @@ func scanLinks(text string, found func(written string, urls ...string)) {
 		return " "
 	})
 	for _, match := range dotted.FindAllStringSubmatch(text, -1) {
-		mailbox, host, rest := match[1] != "", match[2], strings.TrimRight(match[3], punctuation)
+		mailbox := match[1] != ""
+		host := match[2]
+		rest := strings.TrimRight(match[3], punctuation)
 		if (!mailbox || rest != "") && isHost(host) {
 			found(host+rest, "https://"+host+rest, "http://"+host+rest)
 		}

@@ -87,7 +87,8 @@ type Question struct {
 	// to pass policy, roles, revocation and suspension again.
 	Resend  bool
 	Charged []Use
-	// Afresh marks a call in doubt that is decided as a new one. A person is busy with it already, so it needs no attention.
+	// Afresh marks a call in doubt that is decided as a new one.
+	// A person is dealing with it already, so it needs no `requests` budget.
 	Afresh bool
 	// FirstRules is for replaying what the first release decided. It showed an approver neither the state of an `ask`
 	// permit nor the grant's expiry, and took a role for the issuer whose name it shared.
@@ -164,10 +165,11 @@ func Decide(q *Question) Decision {
 	if len(q.Chain) == 0 || len(q.Chain) > MaxChain {
 		j.deny(Reason{Code: CodeError, Message: fmt.Sprintf("a chain has from 1 to %d links", MaxChain)})
 	}
-	var err error
-	if j.Charges, err = j.cost(); err != nil {
+	charges, err := j.cost()
+	if err != nil {
 		j.deny(Reason{Code: CodeBadAmount, Message: "the call's cost cannot be charged: " + err.Error()})
 	}
+	j.Charges = charges
 	for _, approval := range q.Approvals {
 		j.include(approval.By)
 	}
@@ -184,11 +186,14 @@ func Decide(q *Question) Decision {
 	return j.Decision
 }
 
+func (j *judge) writes() bool { return j.Call.Op.Effect != operation.Read }
+
 func (j *judge) cost() ([]operation.Charge, error) {
-	var scope expr.Scope
 	if j.Call.Op.Price != nil {
 		return j.Call.Op.Reserve(j.Call.Args)
-	} else if len(j.Call.Op.Cost) > 0 {
+	}
+	var scope expr.Scope
+	if len(j.Call.Op.Cost) > 0 {
 		scope.Values = map[string]origin.Value{"args": {V: j.Call.Args}}
 	}
 	return j.Call.Op.Charges(scope)
@@ -199,11 +204,14 @@ func (j *judge) include(name string) {
 	person, known := j.People[name]
 	if !known {
 		j.deny(Reason{Code: CodeOutsideRole, Message: name + " has no role"})
-	} else if !slices.ContainsFunc(j.links, func(l *grant.Link) bool { return l.ID == person.Link.ID }) {
+		return
+	}
+	if !slices.ContainsFunc(j.links, func(l *grant.Link) bool { return l.ID == person.Link.ID }) {
 		j.links = append(j.links, person.Link)
 	}
 }
 
+// conclude turns the reasons into a verdict.
 func (j *judge) conclude() {
 	if len(j.Reasons) > 0 && !j.denied() && len(j.Approvals) == 0 && !j.Resend && !j.Afresh {
 		onlyRenews := !slices.ContainsFunc(j.Reasons, func(r Reason) bool { return !r.Renews() })
@@ -211,11 +219,14 @@ func (j *judge) conclude() {
 	}
 	switch {
 	case j.denied():
-		j.Verdict, j.Uses = Deny, nil
+		j.Verdict = Deny
+		j.Uses = nil
 	case len(j.Reasons) > 0:
-		j.Verdict, j.Uses = Ask, nil
+		j.Verdict = Ask
+		j.Uses = nil
 	default:
-		j.Verdict, j.warrant = Allow, Warrant{j.Call.Op.Name, j.Call.Args}
+		j.Verdict = Allow
+		j.warrant = Warrant{op: j.Call.Op.Name, args: j.Call.Args}
 		if arg := j.Call.Op.OnDoubt.Arg; arg != "" {
 			j.warrant.args = maps.Clone(j.Call.Args)
 			j.warrant.args[arg] = j.Call.Key
@@ -231,7 +242,10 @@ func Attention(chain []*grant.Link, crowded, renewal bool, now time.Time) (reaso
 	}
 	for _, link := range chain {
 		limit, named := link.Grant.Budget[operation.MeterRequests]
-		if named && !renewal && !limit.Unlimited && link.Spent(operation.MeterRequests, limit, now).Add(value.Int(1)).Cmp(limit.Max) > 0 {
+		if !named || limit.Unlimited || renewal {
+			continue
+		}
+		if link.Spent(operation.MeterRequests, limit, now).Add(value.Int(1)).Cmp(limit.Max) > 0 {
 			reasons = append(reasons, Reason{Code: CodeAttention, Denies: true, Link: link.ID, Name: operation.MeterRequests,
 				Message: fmt.Sprintf("the budget of %s requests to a person is spent", limit.Max)})
 		}

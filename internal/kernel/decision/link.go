@@ -11,6 +11,7 @@ import (
 	"behest/internal/kernel/value"
 )
 
+// passLink adds the reasons that one link of the chain has against the call.
 func (j *judge) passLink(link *grant.Link) {
 	switch {
 	case link.Ended:
@@ -28,23 +29,33 @@ func (j *judge) passLink(link *grant.Link) {
 
 // outside adds a reason that a person may waive only where a task lets them.
 func (j *judge) outside(link *grant.Link, r Reason) {
-	if r.Link = link.ID; link.Level == grant.Task && !link.Grant.Strict {
+	r.Link = link.ID
+	if link.Level == grant.Task && !link.Grant.Strict {
 		j.ask(r)
 	} else {
 		j.deny(r)
 	}
 }
 
+// passPermits charges the call to the first usable permit that it fits. Failing that, it goes by an `ask`
+// permit that it fits, then by one that cannot be used now, and otherwise it lies outside the link.
 func (j *judge) passPermits(link *grant.Link) {
 	var charged, asked *grant.Permit
 	use := Use{Link: link.ID}
 	var obstacles []Reason
 	for _, p := range link.Grant.Permits {
-		if charged != nil && !p.Ask && !link.RevokedByName(p) || !p.Covers(j.Call.Op) {
+		// Once one permit allows the call, only those that ask or deny still matter.
+		if charged != nil && !p.Ask && !link.RevokedByName(p) {
 			continue
 		}
-		switch result := j.match(link, p); {
-		case result == constraint.Misses:
+		if !p.Covers(j.Call.Op) {
+			continue
+		}
+		result := j.match(link, p)
+		if result == constraint.Misses {
+			continue
+		}
+		switch {
 		case link.RevokedByName(p) && (result == constraint.Fits || p.Ask):
 			j.deny(*j.obstacle(link, p, &use))
 			return
@@ -52,9 +63,12 @@ func (j *judge) passPermits(link *grant.Link) {
 			// A value that confuses an ask permit still asks; it just gains nothing from it.
 			j.ask(Reason{Code: CodeAskPermit, Link: link.ID, Name: p.Name, Line: p.Line, AnswerWithin: p.AnswerWithin,
 				Message: fmt.Sprintf("permit %s needs a person's approval for each call", p.Name)})
-			if result == constraint.Fits && link.State(p, j.Now) == grant.Completed {
+			if result != constraint.Fits {
+				continue
+			}
+			if link.State(p, j.Now) == grant.Completed {
 				obstacles = append(obstacles, *j.obstacle(link, p, &Use{}))
-			} else if result == constraint.Fits && (asked == nil || j.stopped(link, asked) && !j.stopped(link, p)) {
+			} else if asked == nil || (j.stopped(link, asked) && !j.stopped(link, p)) {
 				asked = p
 			}
 		case result == constraint.Fits && j.withinAdder(p):
@@ -67,7 +81,8 @@ func (j *judge) passPermits(link *grant.Link) {
 	}
 	switch {
 	case charged != nil:
-		if use.Permit = charged.Name; charged.AddedBy != "" {
+		use.Permit = charged.Name
+		if charged.AddedBy != "" {
 			j.include(charged.AddedBy)
 		}
 	case asked != nil && j.stopped(link, asked):
@@ -88,18 +103,26 @@ func (j *judge) passPermits(link *grant.Link) {
 
 // stopped reports whether an `ask` permit has more against it than that it asks: its `times` and its clocks bind as any permit's do.
 func (j *judge) stopped(link *grant.Link, p *grant.Permit) bool {
-	return !j.FirstRules && !j.Resend && link.StateFor(p, j.Call.Op.Effect != operation.Read, j.Now) != grant.Active && !j.Redirect
+	if j.FirstRules || j.Resend || j.Redirect {
+		return false
+	}
+	return link.StateFor(p, j.writes(), j.Now) != grant.Active
 }
 
 // blocked deals with a call that fits only permits which cannot be used now.
 func (j *judge) blocked(link *grant.Link, obstacles []Reason, use *Use) {
-	i := slices.IndexFunc(obstacles, Reason.Renews)
-	if i >= 0 && link.Level == grant.Task {
+	if i := slices.IndexFunc(obstacles, Reason.Renews); i >= 0 && link.Level == grant.Task {
 		j.askGovernors(obstacles[i])
-	} else if i = slices.IndexFunc(obstacles, func(r Reason) bool { return r.Code != CodeEnded }); i < 0 {
+		j.count(link, link.Grant.Find(obstacles[i].Name), use)
+		return
+	}
+	i := slices.IndexFunc(obstacles, func(r Reason) bool { return r.Code != CodeEnded })
+	if i < 0 {
 		j.deny(obstacles[0])
 		return
-	} else if obstacles[i].Code != CodeOverBudget { // count gives that reason
+	}
+	// A sum that is used up is left to count, which gives that reason itself.
+	if obstacles[i].Code != CodeOverBudget {
 		j.outside(link, obstacles[i])
 	}
 	j.count(link, link.Grant.Find(obstacles[i].Name), use)
@@ -107,13 +130,16 @@ func (j *judge) blocked(link *grant.Link, obstacles []Reason, use *Use) {
 
 // count holds a call that needs approval to p's sum, and charges it to p.
 func (j *judge) count(link *grant.Link, p *grant.Permit, use *Use) {
-	if use.Permit = p.Name; p.Sum != nil && !j.Resend && j.match(link, p) == constraint.Fits {
-		if r := j.passSum(link, p, use); r != nil {
-			j.outside(link, *r)
-		}
+	use.Permit = p.Name
+	if p.Sum == nil || j.Resend || j.match(link, p) != constraint.Fits {
+		return
+	}
+	if r := j.passSum(link, p, use); r != nil {
+		j.outside(link, *r)
 	}
 }
 
+// match tests the call against a permit's via, args and when. A permit that cannot be evaluated denies the call.
 func (j *judge) match(link *grant.Link, p *grant.Permit) constraint.Result {
 	if p.Via != nil && !slices.Contains(p.Via, j.Call.Act) {
 		if j.env.Explain {
@@ -121,23 +147,36 @@ func (j *judge) match(link *grant.Link, p *grant.Permit) constraint.Result {
 		}
 		return constraint.Misses
 	}
+	j.env.Rows = nil
+	j.env.Err = nil
 	// A call that fits an ended permit is denied, and a worse origin must not turn that into a request.
-	j.env.Rows, j.env.Err, j.env.AnyOrigin = nil, nil, p.EndsOn != "" && link.Over(p) || link.RevokedByName(p)
-	result := p.Args.Check(j.Call.Args, j.Call.Origins, &j.env)
-	err := j.env.Err
-	if err == nil && result == constraint.Fits && p.When != nil {
-		var holds bool
-		if holds, err = p.When.Holds(j.env.Vars); !holds {
-			if result = constraint.Misses; j.env.Explain {
-				j.env.Notes = append(j.env.Notes, "it holds only when "+p.When.String())
-			}
-		}
-	}
+	j.env.AnyOrigin = (p.EndsOn != "" && link.Over(p)) || link.RevokedByName(p)
+	result, err := j.test(p)
 	if err != nil && !j.env.Explain {
-		j.deny(Reason{Code: CodeError, Link: link.ID, Name: p.Name, Line: p.Line, Message: fmt.Sprintf("permit %s cannot be evaluated: %v", p.Name, err)})
+		j.deny(Reason{Code: CodeError, Link: link.ID, Name: p.Name, Line: p.Line,
+			Message: fmt.Sprintf("permit %s cannot be evaluated: %v", p.Name, err)})
 		return constraint.Misses
 	}
 	return result
+}
+
+// test checks a permit's args and then its when. The result stands even beside an error, for an explanation.
+func (j *judge) test(p *grant.Permit) (constraint.Result, error) {
+	result := p.Args.Check(j.Call.Args, j.Call.Origins, &j.env)
+	if j.env.Err != nil {
+		return result, j.env.Err
+	}
+	if result != constraint.Fits || p.When == nil {
+		return result, nil
+	}
+	holds, err := p.When.Holds(j.env.Vars)
+	if holds {
+		return constraint.Fits, nil
+	}
+	if j.env.Explain {
+		j.env.Notes = append(j.env.Notes, "it holds only when "+p.When.String())
+	}
+	return constraint.Misses, err
 }
 
 // withinAdder reports whether the call is inside the role of whoever added p.
@@ -162,105 +201,77 @@ func RoleObjections(q *Question, role *grant.Link) []Reason {
 
 // obstacle says why a permit that fits cannot be used now, or fills in its use.
 func (j *judge) obstacle(link *grant.Link, p *grant.Permit, use *Use) *Reason {
-	state := link.StateFor(p, j.Call.Op.Effect != operation.Read, j.Now)
-	if state == grant.Active || j.Resend && link.Level == grant.Role || j.Redirect && state == grant.Spent {
-		if p.Sum == nil || j.Resend || j.Redirect {
-			return nil
-		}
-		trial := *use
-		r := j.passSum(link, p, &trial)
-		if r == nil {
-			*use = trial
-		}
-		return r
+	state := link.StateFor(p, j.writes(), j.Now)
+	// A resend and a redirect are part of a call that has been counted already.
+	counted := (j.Resend && link.Level == grant.Role) || (j.Redirect && state == grant.Spent)
+	if state == grant.Active || counted {
+		return j.overSum(link, p, use)
 	}
 	r := &Reason{Link: link.ID, Name: p.Name, Line: p.Line, AnswerWithin: p.AnswerWithin}
+	var what string
 	switch state {
 	case grant.Pending:
-		r.Code, r.Message = CodeOutsideGrant, "starts only after "+p.StartsOn
+		r.Code = CodeOutsideGrant
+		what = "starts only after " + p.StartsOn
 	case grant.Spent:
-		r.Code, r.Message = CodeSpent, fmt.Sprintf("has been used all %d times", p.Times)
+		r.Code = CodeSpent
+		what = fmt.Sprintf("has been used all %d times", p.Times)
 	case grant.Expired:
-		r.Code, r.Message = CodeExpired, "has expired"
+		r.Code = CodeExpired
+		what = "has expired"
 	case grant.Suspended:
-		r.Code, r.Message = CodeSuspended, "is suspended after going unused"
-		if halt := link.Usage.Of(p.Name).Suspension; halt != nil {
-			r.Message, r.Version = "is suspended: "+halt.Why, fmt.Sprint(halt.Entry)
+		r.Code = CodeSuspended
+		what = "is suspended after going unused"
+		if suspension := link.Usage.Of(p.Name).Suspension; suspension != nil {
+			r.Version = fmt.Sprint(suspension.Entry)
+			what = "is suspended: " + suspension.Why
 		}
 	case grant.Revoked:
-		r.Code, r.Message = CodeRevoked, "has been revoked"
+		r.Code = CodeRevoked
+		what = "has been revoked"
 	default:
-		r.Code, r.Message = CodeEnded, "ended with "+p.EndsOn
+		r.Code = CodeEnded
+		what = "ended with " + p.EndsOn
 	}
-	r.Message = "permit " + p.Name + " " + r.Message
+	r.Message = "permit " + p.Name + " " + what
 	return r
 }
 
-func (j *judge) passSum(link *grant.Link, p *grant.Permit, use *Use) *Reason {
-	r := &Reason{Code: CodeOverBudget, Link: link.ID, Name: p.Name, Line: p.Line, AnswerWithin: p.AnswerWithin}
-	amount, most, by, err := j.evalSum(p.Sum)
-	if err != nil {
-		r.Code, r.Message = CodeBadAmount, fmt.Sprintf("the sum of permit %s cannot be charged: %v", p.Name, err)
-		if !slices.ContainsFunc(j.Reasons, func(seen Reason) bool { return seen.Key() == r.Key() }) {
-			j.deny(*r)
-		}
-		return nil
-	}
-	use.SumKey, use.Sum = value.Key(by), &amount
-	if before := link.Usage.Of(p.Name).Sums[use.SumKey]; before.Add(amount).Cmp(most) > 0 {
-		// The version keeps an approval of this sum from waiving a meter of the same name.
-		r.Version = OfSum
-		r.Message = fmt.Sprintf("permit %s allows a sum of %s, of which %s is used; this call adds %s", p.Name, most, before, amount)
-		if p.Sum.By != nil {
-			r.Message += " for " + value.Brief(by)
-		}
-		return r
-	}
-	return nil
-}
-
-func (j *judge) evalSum(sum *grant.Sum) (amount, most value.Decimal, by any, err error) {
-	of, err := sum.Of.Eval(j.env.Vars)
-	if err == nil {
-		amount, err = operation.Amount(of)
-	}
-	if err == nil {
-		of, err = sum.Max.Eval(j.env.Vars)
-	}
-	if err == nil {
-		most, err = operation.Amount(of)
-	}
-	if err == nil && sum.By != nil {
-		by, err = sum.By.Eval(j.env.Vars)
-	}
-	// 7 and "7" are one order to most systems, so they share a total.
-	if d, ok := value.AsDecimal(by); ok {
-		by = d.Number()
-	}
-	return amount, most, by, err
-}
+// maxMisses bounds the permits that one reason explains.
+const maxMisses = 5
 
 // unmatched says how the call misses each permit for its operation.
 func (j *judge) unmatched(link *grant.Link) {
-	r := Reason{Code: [...]Code{CodeOutsideRole, CodeOutsideGrant, CodeOutsideCapability}[link.Level]}
+	r := Reason{Code: outsideCodes[link.Level]}
 	var misses []string
 	j.env.Explain = true
 	for _, p := range link.Grant.Permits {
-		if !p.Covers(j.Call.Op) || len(misses) == 5 {
+		if !p.Covers(j.Call.Op) || len(misses) == maxMisses {
 			continue
 		}
-		if j.env.Notes = nil; j.match(link, p) == constraint.Fits {
+		j.env.Notes = nil
+		if j.match(link, p) == constraint.Fits {
 			j.env.Notes = []string{"the role of " + p.AddedBy + ", who added it, does not allow this call"}
 		}
-		if misses = append(misses, fmt.Sprintf("permit %s: %s", p.Name, strings.Join(j.env.Notes, "; "))); r.Line == "" {
-			r.Line, r.AnswerWithin = p.Line, p.AnswerWithin
+		misses = append(misses, fmt.Sprintf("permit %s: %s", p.Name, strings.Join(j.env.Notes, "; ")))
+		if r.Line == "" {
+			r.Line = p.Line
+			r.AnswerWithin = p.AnswerWithin
 		}
 	}
 	j.env.Explain = false
-	if r.Message = fmt.Sprintf("%s has no permit for %s", describe(link), j.Call.Op.Name); misses != nil {
+	if misses == nil {
+		r.Message = fmt.Sprintf("%s has no permit for %s", describe(link), j.Call.Op.Name)
+	} else {
 		r.Message = fmt.Sprintf("outside %s: %s", describe(link), strings.Join(misses, "; "))
 	}
 	j.outside(link, r)
+}
+
+var outsideCodes = [...]Code{
+	grant.Role:       CodeOutsideRole,
+	grant.Task:       CodeOutsideGrant,
+	grant.Capability: CodeOutsideCapability,
 }
 
 func (j *judge) passBudget(link *grant.Link) {
@@ -277,9 +288,10 @@ func (j *judge) passBudget(link *grant.Link) {
 		if j.Balances == nil {
 			j.Balances = make([]Balance, 0, len(j.links))
 		}
-		j.Balances = append(j.Balances, Balance{link.ID, charge.Meter, spent, limit.Max})
+		j.Balances = append(j.Balances, Balance{Link: link.ID, Meter: charge.Meter, Spent: spent, Max: limit.Max})
 		if spent.Add(charge.Amount).Cmp(limit.Max) > 0 {
-			message := fmt.Sprintf("the call costs %s %s, and %s has used %s of %s", charge.Amount, charge.Meter, describe(link), spent, limit.Max)
+			message := fmt.Sprintf("the call costs %s %s, and %s has used %s of %s",
+				charge.Amount, charge.Meter, describe(link), spent, limit.Max)
 			if limit.Per > 0 {
 				message += " in the last " + value.FormatDuration(limit.Per)
 			}
@@ -289,6 +301,13 @@ func (j *judge) passBudget(link *grant.Link) {
 }
 
 func describe(link *grant.Link) string {
-	_, name, _ := strings.Cut(link.ID, ":")
-	return [...]string{"the role " + name, "the grant", "the Act's capability"}[link.Level]
+	switch link.Level {
+	case grant.Role:
+		_, name, _ := strings.Cut(link.ID, ":")
+		return "the role " + name
+	case grant.Capability:
+		return "the Act's capability"
+	case grant.Task:
+	}
+	return "the grant"
 }

@@ -3,10 +3,7 @@ package decision
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 
-	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
@@ -70,8 +67,14 @@ func (j *judge) variable(name string) (any, bool) {
 		}
 		return cost, true
 	case "run":
-		return map[string]any{"id": j.Run.ID, "issuer": j.Run.Issuer, "role": j.Run.Role, "purpose": j.Run.Purpose,
-			"domains": value.List(j.Run.Domains), "origins": value.List(j.Run.Origins.Classes())}, true
+		return map[string]any{
+			"id":      j.Run.ID,
+			"issuer":  j.Run.Issuer,
+			"role":    j.Run.Role,
+			"purpose": j.Run.Purpose,
+			"domains": value.List(j.Run.Domains),
+			"origins": value.List(j.Run.Origins.Classes()),
+		}, true
 	}
 	return nil, false
 }
@@ -79,7 +82,8 @@ func (j *judge) variable(name string) (any, bool) {
 func (j *judge) passPolicy() {
 	j.env.Rows = nil
 	for _, rule := range j.Policy {
-		if j.input = rule.Input; j.input == nil {
+		j.input = rule.Input
+		if j.input == nil {
 			j.input = j.Run.Input
 		}
 		holds, err := rule.When.Holds(j.env.Vars)
@@ -87,58 +91,22 @@ func (j *judge) passPolicy() {
 			continue
 		}
 		r := Reason{Name: rule.Name, Line: rule.Line, Version: value.Digest(rule.When.String())}
-		switch why := cmp.Or(rule.Why, rule.When.String()); {
+		why := cmp.Or(rule.Why, rule.When.String())
+		switch {
 		case err != nil:
-			r.Code, r.Message = CodeError, fmt.Sprintf("rule %s cannot be evaluated: %v", rule.Name, err)
+			r.Code = CodeError
+			r.Message = fmt.Sprintf("rule %s cannot be evaluated: %v", rule.Name, err)
 			j.deny(r)
 		case rule.Deny:
-			r.Code, r.Message = CodeDenyRule, fmt.Sprintf("rule %s forbids it (%s)", rule.Name, why)
+			r.Code = CodeDenyRule
+			r.Message = fmt.Sprintf("rule %s forbids it (%s)", rule.Name, why)
 			j.deny(r)
 		default:
-			r.Code, r.Message = CodeAskRule, fmt.Sprintf("rule %s needs a person's approval (%s)", rule.Name, why)
-			r.Approvers, r.NotIssuer = rule.Approvers, rule.NotIssuer
+			r.Code = CodeAskRule
+			r.Message = fmt.Sprintf("rule %s needs a person's approval (%s)", rule.Name, why)
+			r.Approvers = rule.Approvers
+			r.NotIssuer = rule.NotIssuer
 			j.ask(r)
 		}
 	}
-}
-
-// Prepare turns q's arguments into the ones to check, record and send: it makes
-// paths absolute, starting at dir, and validates the rest.
-func Prepare(q *Question, dir string) (args map[string]any, err error) {
-	op := q.Call.Op
-	args = maps.Clone(q.Call.Args)
-	for _, name := range op.Paths {
-		if path, ok := args[name].(string); ok && path != "" {
-			args[name] = constraint.Absolute(dir, path)
-		}
-	}
-	var read []expr.Ref
-	for _, link := range q.Chain {
-		for _, p := range link.Grant.Permits {
-			if !p.Covers(op) {
-				continue
-			}
-			if args, err = p.Args.Prepare(args, dir); err != nil {
-				return nil, err
-			}
-			if read = append(read, p.When.Refs()...); p.Sum != nil {
-				read = slices.Concat(read, p.Sum.Of.Refs(), p.Sum.By.Refs(), p.Sum.Max.Refs())
-			}
-		}
-	}
-	for _, rule := range q.Policy {
-		read = append(read, rule.When.Refs()...)
-	}
-	for _, cost := range op.Cost {
-		read = append(append(read, cost.Amount.Refs()...), cost.Unit.Refs()...)
-	}
-	for _, r := range append(read, op.Lock.Refs()...) {
-		for object, i := args, 0; r.Root == "args" && object != nil && r.Key(i) != ""; i++ {
-			if err := constraint.Lookalike(object, r.Key(i)); err != nil {
-				return nil, err
-			}
-			object, _ = object[r.Key(i)].(map[string]any)
-		}
-	}
-	return args, op.Input.Check(args)
 }

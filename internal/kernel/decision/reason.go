@@ -1,6 +1,7 @@
 package decision
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -72,6 +73,15 @@ func (r Reason) Qualifies(p Person, issuer string) bool {
 	return named && (!r.NotIssuer || p.Name != issuer)
 }
 
+// Needs says whose approval lifts the reason, in a run that issuer issued.
+func (r Reason) Needs(issuer string) string {
+	who := "the approval of " + cmp.Or(strings.Join(r.Approvers, " or "), "a person whose role allows the call")
+	if r.NotIssuer {
+		who += ", other than " + issuer
+	}
+	return who
+}
+
 // Renews reports whether the reason is a permit that could be renewed.
 func (r Reason) Renews() bool { return r.Code == CodeExpired || r.Code == CodeSuspended }
 
@@ -94,6 +104,11 @@ func (j *judge) deny(r Reason) {
 
 func (j *judge) denied() bool {
 	return slices.ContainsFunc(j.Reasons, func(r Reason) bool { return r.Denies })
+}
+
+// found reports whether the decision has such a reason so far, waived or not.
+func (j *judge) found(such func(Reason) bool) bool {
+	return slices.ContainsFunc(j.Reasons, such) || slices.ContainsFunc(j.Waived, such)
 }
 
 // askGovernors is ask for a reason that only those who could renew the grant may waive.

@@ -79,13 +79,14 @@ func Recheck(q *Question, was Allowed) (reasons []Reason, until time.Time) {
 
 // Stopped says why a grant as a whole has ended, or has been suspended since an entry. It is nil if neither holds.
 func Stopped(link *grant.Link, after int64) *Reason {
-	switch halt := link.Usage.Suspension; {
+	suspension := link.Usage.Suspension
+	switch {
 	case link.Revoked:
 		return &Reason{Code: CodeEnded, Denies: true, Link: link.ID, Message: "the grant has been revoked"}
 	case link.Ended:
 		return &Reason{Code: CodeEnded, Denies: true, Link: link.ID, Message: "the grant has ended with its run"}
-	case halt != nil && halt.Entry > after:
-		return &Reason{Code: CodeSuspended, Denies: true, Link: link.ID, Message: "the grant is suspended: " + halt.Why}
+	case suspension != nil && suspension.Entry > after:
+		return &Reason{Code: CodeSuspended, Denies: true, Link: link.ID, Message: "the grant is suspended: " + suspension.Why}
 	}
 	return nil
 }
@@ -137,11 +138,12 @@ func (r *recheck) forbids(link *grant.Link, p *grant.Permit) bool {
 		return false
 	}
 	result := r.match(link, p)
-	return result == constraint.Fits || p.Ask && result == constraint.Unclear
+	return result == constraint.Fits || (p.Ask && result == constraint.Unclear)
 }
 
 func (r *recheck) checkPermit(link *grant.Link, p *grant.Permit) {
-	switch use := link.Usage.Of(p.Name); {
+	use := link.Usage.Of(p.Name)
+	switch {
 	case link.Over(p):
 		r.endedBy(link, p, CodeEnded, "ended with "+p.EndsOn)
 	case use.Suspension != nil && use.Suspension.Entry > r.was.After:
@@ -157,16 +159,11 @@ func (r *recheck) checkPermit(link *grant.Link, p *grant.Permit) {
 // It lasts as a permit with no clocks of its own would, which every renewal renews.
 func (r *recheck) checkApproved(link *grant.Link) {
 	connector, _ := operation.Split(r.Call.Op.Name)
-	if halt := link.SuspensionOf(r.Now, connector); halt != nil && halt.Entry > r.was.After {
-		r.deny(Reason{Code: CodeSuspended, Link: link.ID, Message: "the grant is suspended for " + connector + ": " + halt.Why})
+	if suspension := link.SuspensionOf(r.Now, connector); suspension != nil && suspension.Entry > r.was.After {
+		r.deny(Reason{Code: CodeSuspended, Link: link.ID, Message: "the grant is suspended for " + connector + ": " + suspension.Why})
 		return
 	}
-	use := &grant.Use{}
-	for _, other := range link.Usage.Permits {
-		if other.Renewed.After(use.Renewed) {
-			use.Renewed = other.Renewed
-		}
-	}
+	use := &grant.Use{Renewed: link.Term()}
 	whole := *link
 	whole.Usage = &grant.Usage{Calls: link.Usage.Calls, Writes: link.Usage.Writes, Permits: map[string]*grant.Use{"": use}}
 	r.checkClocks(&whole, &grant.Permit{})
@@ -175,7 +172,9 @@ func (r *recheck) checkApproved(link *grant.Link) {
 func (r *recheck) checkClocks(link *grant.Link, p *grant.Permit) {
 	if r.runOut(link.Expiry(p)) {
 		r.endedBy(link, p, CodeExpired, "has expired")
-	} else if r.runOut(link.IdleAt(p, r.Call.Op.Effect != operation.Read)) {
+		return
+	}
+	if r.runOut(link.IdleAt(p, r.writes())) {
 		r.endedBy(link, p, CodeSuspended, "is suspended after going unused")
 	}
 }

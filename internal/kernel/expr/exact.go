@@ -77,8 +77,10 @@ func (a adapter) NativeToValue(v any) ref.Val {
 	return types.DefaultTypeAdapter.NativeToValue(v)
 }
 
-func fromCEL(v ref.Val, depth int, room *int) (out any, err error) {
-	if *room--; *room < 0 || depth > value.MaxDepth {
+// fromCEL turns a result into a value. Each of its parts takes one from room.
+func fromCEL(v ref.Val, depth int, room *int) (any, error) {
+	*room--
+	if *room < 0 || depth > value.MaxDepth {
 		return nil, errors.New("the result is too large or nests too deeply")
 	}
 	if d, ok := asNumber(v); ok {
@@ -95,21 +97,28 @@ func fromCEL(v ref.Val, depth int, room *int) (out any, err error) {
 		return v.String(), nil
 	case traits.Lister:
 		list := []any{}
-		for it := v.Iterator(); err == nil && it.HasNext() == types.True; {
-			out, err = fromCEL(it.Next(), depth+1, room)
-			list = append(list, out)
+		for it := v.Iterator(); it.HasNext() == types.True; {
+			item, err := fromCEL(it.Next(), depth+1, room)
+			if err != nil {
+				return nil, err
+			}
+			list = append(list, item)
 		}
-		return list, err
+		return list, nil
 	case traits.Mapper:
 		object := map[string]any{}
-		for it := v.Iterator(); err == nil && it.HasNext() == types.True; {
+		for it := v.Iterator(); it.HasNext() == types.True; {
 			key, ok := it.Next().(types.String)
 			if !ok {
 				return nil, errors.New("an object's keys must be strings")
 			}
-			object[string(key)], err = fromCEL(v.Get(key), depth+1, room)
+			field, err := fromCEL(v.Get(key), depth+1, room)
+			if err != nil {
+				return nil, err
+			}
+			object[string(key)] = field
 		}
-		return object, err
+		return object, nil
 	}
 	return nil, fmt.Errorf("%s is not a JSON value", v.Type().TypeName())
 }
@@ -119,8 +128,12 @@ var doubleLiteral = regexp.MustCompile(`^-?\d*\.?\d+([eE][-+]?\d+)?`)
 // makeExact points arithmetic, ordering and loops at this package's functions,
 // and turns each floating-point literal into the decimal that was written.
 func makeExact(tree *ast.AST, source string) {
-	build, id := ast.NewExprFactory(), ast.MaxID(tree)
-	nextID := func() int64 { id++; return id }
+	build := ast.NewExprFactory()
+	id := ast.MaxID(tree)
+	nextID := func() int64 {
+		id++
+		return id
+	}
 	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
 		switch e.Kind() {
 		case ast.LiteralKind:
@@ -133,7 +146,8 @@ func makeExact(tree *ast.AST, source string) {
 				e.SetKindCase(build.NewCall(0, "@number", build.NewLiteral(nextID(), types.String(text))))
 			}
 		case ast.CallKind:
-			switch call := e.AsCall(); call.FunctionName() {
+			call := e.AsCall()
+			switch call.FunctionName() {
 			case operators.Negate:
 				e.SetKindCase(build.NewCall(0, "@"+operators.Subtract, build.NewLiteral(nextID(), types.IntZero), call.Args()[0]))
 			case "double", "uint":

@@ -65,14 +65,17 @@ func Compile(source string) (*Expr, error) {
 	for _, r := range e.refs {
 		variables = append(variables, cel.Variable(r.Root, cel.DynType))
 	}
-	if env, err = env.Extend(variables...); err != nil {
+	env, err = env.Extend(variables...)
+	if err != nil {
 		return nil, err
 	}
-	if tree, issues = env.Check(tree); issues.Err() != nil {
+	tree, issues = env.Check(tree)
+	if issues.Err() != nil {
 		return nil, errors.New(strings.TrimSuffix(issues.Errors()[0].Message, " (in container '')"))
 	}
 	e.boolean = tree.OutputType().IsAssignableType(cel.BoolType)
-	if e.program, err = env.Program(tree, cel.CostLimit(MaxCost), cel.CostTracking(sizeCost{})); err != nil {
+	e.program, err = env.Program(tree, cel.CostLimit(MaxCost), cel.CostTracking(sizeCost{}))
+	if err != nil {
 		return nil, err
 	}
 	compiled.Add(source, e)
@@ -105,10 +108,11 @@ func (e *Expr) Eval(vars Vars) (any, error) {
 // Measure is Eval, and gives what it cost.
 func (e *Expr) Measure(vars Vars) (v any, cost int, err error) {
 	out, details, err := e.program.Eval(activation(vars))
-	room := MaxCost
-	if err == nil {
-		v, err = fromCEL(out, 0, &room)
+	if err != nil {
+		return nil, 0, fmt.Errorf("%s: %w", e.source, err)
 	}
+	room := MaxCost
+	v, err = fromCEL(out, 0, &room)
 	if err != nil {
 		return nil, 0, fmt.Errorf("%s: %w", e.source, err)
 	}
@@ -126,11 +130,14 @@ func (e *Expr) Bare() (Ref, bool) {
 // Holds computes a condition. Anything but true or false is an error.
 func (e *Expr) Holds(vars Vars) (bool, error) {
 	v, err := e.Eval(vars)
-	holds, ok := v.(bool)
-	if err == nil && !ok {
-		err = fmt.Errorf("%s: gives %s, not true or false", e.source, value.Kind(v))
+	if err != nil {
+		return false, err
 	}
-	return holds, err
+	holds, ok := v.(bool)
+	if !ok {
+		return false, fmt.Errorf("%s: gives %s, not true or false", e.source, value.Kind(v))
+	}
+	return holds, nil
 }
 
 // MarshalJSON writes the source.
@@ -143,10 +150,11 @@ func (e *Expr) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	out, err := Compile(source)
-	if err == nil {
-		*e = *out
+	if err != nil {
+		return err
 	}
-	return err
+	*e = *out
+	return nil
 }
 
 // With is v and one more variable.

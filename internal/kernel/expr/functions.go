@@ -18,16 +18,20 @@ import (
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
 	options := []cel.EnvOption{
-		cel.ParserExpressionSizeLimit(MaxLength), cel.ParserRecursionLimit(value.MaxDepth),
-		ext.Strings(), cel.CustomTypeAdapter(adapter{}),
+		cel.ParserExpressionSizeLimit(MaxLength),
+		cel.ParserRecursionLimit(value.MaxDepth),
+		ext.Strings(),
+		cel.CustomTypeAdapter(adapter{}),
 		unary("@number", func(v ref.Val) ref.Val { return number(value.ParseDecimal(v.Value().(string))) }),
-		unary("@ordered", ordered), unary("decimal", toDecimal), unary("sum", sum),
+		unary("@ordered", ordered),
+		unary("decimal", toDecimal),
+		unary("sum", sum),
 		binary("round", cel.DynType, func(v, places ref.Val) ref.Val { return round(v, places, number) }),
 		binary("fixed", cel.StringType, func(v, places ref.Val) ref.Val { return round(v, places, text) }),
 		cel.Function("string", cel.Overload("decimal_to_string", []*cel.Type{decimalType}, cel.StringType,
 			cel.UnaryBinding(func(v ref.Val) ref.Val { return text(v.(decimal).Decimal, nil) }))),
 		cel.Function("int", cel.Overload("decimal_to_int", []*cel.Type{decimalType}, cel.IntType,
-			cel.UnaryBinding(func(v ref.Val) ref.Val { whole, _ := v.(decimal).Split(); return number(whole, nil) }))),
+			cel.UnaryBinding(truncate))),
 	}
 	for name, exact := range arithmetic {
 		options = append(options, binary("@"+name, cel.DynType, func(a, b ref.Val) ref.Val { return calculate(name, exact, a, b) }))
@@ -69,6 +73,7 @@ func calculate(name string, exact operator, a, b ref.Val) ref.Val {
 	case aIsNumber && bIsNumber:
 		return number(exact(x, y))
 	case aIsNumber || bIsNumber:
+		// A number combines with nothing else.
 	case name == operators.Add && a.Type().HasTrait(traits.AdderType):
 		return a.(traits.Adder).Add(b)
 	case name == operators.Subtract && a.Type().HasTrait(traits.SubtractorType):
@@ -80,7 +85,8 @@ func calculate(name string, exact operator, a, b ref.Val) ref.Val {
 
 func compare(holds func(int) bool, a, b ref.Val) ref.Val {
 	x, aIsNumber := asNumber(a)
-	if y, ok := asNumber(b); ok && aIsNumber {
+	y, bIsNumber := asNumber(b)
+	if aIsNumber && bIsNumber {
 		return types.Bool(holds(x.Cmp(y)))
 	}
 	if comparer, ok := a.(traits.Comparer); ok {
@@ -119,14 +125,22 @@ func toDecimal(v ref.Val) ref.Val {
 	return types.NewErr("%s is not a number; write it like 1234.56", value.Brief(v.Value()))
 }
 
+func truncate(v ref.Val) ref.Val {
+	whole, _ := v.(decimal).Split()
+	return number(whole, nil)
+}
+
 func sum(v ref.Val) ref.Val {
 	list, ok := v.(traits.Lister)
 	if !ok {
 		return types.NewErr("sum takes a list of numbers")
 	}
 	var total ref.Val = types.IntZero
-	for it := list.Iterator(); it.HasNext() == types.True && !types.IsError(total); {
+	for it := list.Iterator(); it.HasNext() == types.True; {
 		total = calculate(operators.Add, arithmetic[operators.Add], total, it.Next())
+		if types.IsError(total) {
+			return total
+		}
 	}
 	return total
 }

@@ -53,7 +53,8 @@ func findRefs(root ast.Expr) (refs []Ref, bare bool) {
 		case ast.SelectKind:
 			parts = []ast.Expr{e.AsSelect().Operand()}
 		case ast.CallKind:
-			if parts = e.AsCall().Args(); e.AsCall().IsMemberFunction() {
+			parts = e.AsCall().Args()
+			if e.AsCall().IsMemberFunction() {
 				walk(e.AsCall().Target(), bound)
 			}
 		case ast.ListKind:
@@ -76,8 +77,9 @@ func findRefs(root ast.Expr) (refs []Ref, bare bool) {
 		}
 	}
 	walk(root, typeNames)
-	_, bare = asRef(root)
-	return refs, bare && len(refs) == 1 && (root.Kind() != ast.SelectKind || !root.AsSelect().IsTestOnly())
+	_, isPath := asRef(root)
+	isHas := root.Kind() == ast.SelectKind && root.AsSelect().IsTestOnly()
+	return refs, isPath && len(refs) == 1 && !isHas
 }
 
 func asRef(e ast.Expr) (Ref, bool) {
@@ -87,7 +89,8 @@ func asRef(e ast.Expr) (Ref, bool) {
 	case e.Kind() == ast.IdentKind:
 		return Ref{Root: e.AsIdent()}, true
 	case e.Kind() == ast.SelectKind:
-		parent, step = e.AsSelect().Operand(), e.AsSelect().FieldName()
+		parent = e.AsSelect().Operand()
+		step = e.AsSelect().FieldName()
 	case e.Kind() == ast.CallKind && e.AsCall().FunctionName() == operators.Index:
 		parent = e.AsCall().Args()[0]
 		switch literal := e.AsCall().Args()[1].AsLiteral().(type) {

@@ -39,7 +39,8 @@ func Split(text string) ([]Part, error) {
 		if err != nil {
 			return nil, err
 		}
-		parts, text = append(parts, Part{Expr: e}), rest[end+2:]
+		parts = append(parts, Part{Expr: e})
+		text = rest[end+len("}}"):]
 	}
 	return parts, nil
 }
@@ -47,7 +48,8 @@ func Split(text string) ([]Part, error) {
 // closing finds the }} that is in no string and closes no object.
 func closing(text string) int {
 	var quote byte
-	for i, depth := 0, 0; i < len(text); i++ {
+	depth := 0
+	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case quote != 0 && c == '\\':
 			i++
@@ -159,30 +161,43 @@ func (t *Template) Fill(s Scope) (origin.Value, error) {
 	return t.fill(t.source, s)
 }
 
-func (t *Template) fill(v any, s Scope) (out origin.Value, err error) {
+func (t *Template) fill(v any, s Scope) (origin.Value, error) {
 	switch v := v.(type) {
 	case string:
-		out, err = s.join(t.parts[v])
-		if err != nil && s.Missing != nil && slices.ContainsFunc(t.parts[v], func(p Part) bool { return slices.ContainsFunc(p.Expr.Refs(), s.Missing) }) {
+		out, err := s.join(t.parts[v])
+		if err != nil && s.readsMissing(t.parts[v]) {
 			return origin.Value{Label: &origin.Label{Own: s.Author}}, nil
 		}
 		return out, err
 	case []any:
 		items := make([]origin.Value, len(v))
-		for i := 0; i < len(v) && err == nil; i++ {
-			items[i], err = t.fill(v[i], s)
+		for i, item := range v {
+			filled, err := t.fill(item, s)
+			if err != nil {
+				return origin.Value{}, err
+			}
+			items[i] = filled
 		}
-		return origin.List(items, s.Author), err
+		return origin.List(items, s.Author), nil
 	case map[string]any:
 		fields := make(map[string]origin.Value, len(v))
 		for _, key := range slices.Sorted(maps.Keys(v)) {
-			if fields[key], err = t.fill(v[key], s); err != nil {
-				return out, err
+			filled, err := t.fill(v[key], s)
+			if err != nil {
+				return origin.Value{}, err
 			}
+			fields[key] = filled
 		}
 		return origin.Object(fields, s.Author), nil
 	}
 	return origin.Value{V: v, Label: &origin.Label{Own: s.Author}}, nil
+}
+
+func (s Scope) readsMissing(parts []Part) bool {
+	if s.Missing == nil {
+		return false
+	}
+	return slices.ContainsFunc(parts, func(p Part) bool { return slices.ContainsFunc(p.Expr.Refs(), s.Missing) })
 }
 
 func (s Scope) join(parts []Part) (origin.Value, error) {
@@ -203,7 +218,8 @@ func (s Scope) join(parts []Part) (origin.Value, error) {
 			label.Absorb(v.Label)
 			part.Text = AsText(v.V)
 		}
-		if text.WriteString(part.Text); text.Len() > MaxText {
+		text.WriteString(part.Text)
+		if text.Len() > MaxText {
 			return origin.Value{}, fmt.Errorf("a text may be at most %d bytes", MaxText)
 		}
 	}
@@ -228,6 +244,9 @@ func (t *Template) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	out, err := NewTemplate(source)
+	if err != nil {
+		return err
+	}
 	*t = *out
-	return err
+	return nil
 }

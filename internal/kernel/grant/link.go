@@ -60,7 +60,7 @@ func (l *Link) StateFor(p *Permit, write bool, now time.Time) State {
 	use := l.Usage.Of(p.Name)
 	now = l.clock(now)
 	switch {
-	case l.RevokedByName(p) || l.Revoked && !l.Over(p):
+	case l.RevokedByName(p) || (l.Revoked && !l.Over(p)):
 		return Revoked
 	case l.Ended || l.Over(p):
 		return Completed
@@ -78,6 +78,7 @@ func (l *Link) StateFor(p *Permit, write bool, now time.Time) State {
 	return Active
 }
 
+// clock is the time by which `expires` and `idle` are judged.
 func (l *Link) clock(now time.Time) time.Time { return cmp.Or(l.AsOf, l.HeldAt, now) }
 
 // TimedOut reports whether a permit is past its `expires` or its `idle`, whatever else has become of it.
@@ -118,14 +119,18 @@ func (l *Link) RevokedByName(p *Permit) bool { return !l.Usage.Revoked[p.Name].I
 
 // SuspensionOf gives the latest suspension of the whole grant, or of a permit on one of these connectors. It is nil if there is none.
 func (l *Link) SuspensionOf(now time.Time, connectors ...string) *Suspension {
-	halt, among := l.Usage.Suspension, func(name string) bool { return slices.Contains(connectors, name) }
+	latest := l.Usage.Suspension
+	among := func(name string) bool { return slices.Contains(connectors, name) }
 	for _, p := range l.Grant.Permits {
 		own := l.Usage.Of(p.Name).Suspension
-		if own != nil && (halt == nil || own.Entry > halt.Entry) && !l.State(p, now).Final() && slices.ContainsFunc(p.Connectors(), among) {
-			halt = own
+		if own == nil || (latest != nil && own.Entry <= latest.Entry) {
+			continue
+		}
+		if !l.State(p, now).Final() && slices.ContainsFunc(p.Connectors(), among) {
+			latest = own
 		}
 	}
-	return halt
+	return latest
 }
 
 // Final reports whether no renewal can bring a permit in this state back.
@@ -156,29 +161,35 @@ func (c *Clocks) End(renewed time.Time, starts ...time.Time) time.Time {
 }
 
 // IdleAt is when a permit is suspended, for reads or for writes, unless it is used first. It is zero if that is never.
-// Only writes keep writes awake.
+// Only a write restarts the idle time of writes.
 func (l *Link) IdleAt(p *Permit, write bool) time.Time {
 	use := l.Usage.Of(p.Name)
-	pulse, last := l.Usage.Calls, use.Last
+	activity := l.Usage.Calls
+	last := use.Last
 	if write {
-		pulse, last = l.Usage.Writes, use.LastWrite
+		activity = l.Usage.Writes
+		last = use.LastWrite
 	}
-	if pulse.Dozed.After(use.Renewed) && pulse.Dozed.After(use.Added) {
-		return pulse.Dozed
+	if activity.Dozed.After(use.Renewed) && activity.Dozed.After(use.Added) {
+		return activity.Dozed
 	}
-	return Earliest(after(l.Grant.Idle, l.Since, pulse.Last), after(p.Idle, l.Since, use.Renewed, use.Added, last, l.Happened[p.StartsOn]))
+	ofGrant := after(l.Grant.Idle, l.Since, activity.Last)
+	ofPermit := after(p.Idle, l.Since, use.Renewed, use.Added, last, l.Happened[p.StartsOn])
+	return Earliest(ofGrant, ofPermit)
 }
 
 // Dormant is when the last permit has stopped or will by itself, or zero if one never does.
 func (l *Link) Dormant() (last time.Time) {
 	for _, p := range l.Grant.Permits {
-		stops := Earliest(Earliest(l.Expiry(p), l.IdleAt(p, p.Writes)), l.Usage.Revoked[p.Name])
-		if halt := l.Usage.Of(p.Name).Suspension; halt != nil {
-			stops = Earliest(stops, halt.Since)
+		stops := Earliest(l.Expiry(p), l.IdleAt(p, p.Writes))
+		stops = Earliest(stops, l.Usage.Revoked[p.Name])
+		if suspension := l.Usage.Of(p.Name).Suspension; suspension != nil {
+			stops = Earliest(stops, suspension.Since)
 		}
 		if stops.IsZero() {
 			return stops
-		} else if stops.After(last) && !l.Over(p) {
+		}
+		if stops.After(last) && !l.Over(p) {
 			last = stops
 		}
 	}
@@ -187,13 +198,14 @@ func (l *Link) Dormant() (last time.Time) {
 
 // Touch notes activity. If the grant had gone idle, its other permits stay suspended.
 func (l *Link) Touch(now time.Time, write bool) {
-	for i, pulse := range []*Activity{&l.Usage.Calls, &l.Usage.Writes} {
-		if idle := after(l.Grant.Idle, l.Since, pulse.Last); reached(idle, now) {
-			pulse.Dozed = idle
+	for _, activity := range []*Activity{&l.Usage.Calls, &l.Usage.Writes} {
+		if idle := after(l.Grant.Idle, l.Since, activity.Last); reached(idle, now) {
+			activity.Dozed = idle
 		}
-		if i == 0 || write {
-			pulse.Last = now
-		}
+	}
+	l.Usage.Calls.Last = now
+	if write {
+		l.Usage.Writes.Last = now
 	}
 }
 
@@ -222,7 +234,7 @@ func reached(t, now time.Time) bool { return !t.IsZero() && !now.Before(t) }
 
 // Earliest is the earlier of two times, where zero means never.
 func Earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
 		return b
 	}
 	return a

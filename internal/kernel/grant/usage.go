@@ -21,8 +21,9 @@ type Usage struct {
 
 // Activity is a grant's activity. A renewal counts as some.
 type Activity struct {
+	Last time.Time
 	// Dozed is when the grant last went idle. Later activity does not undo it.
-	Last, Dozed time.Time
+	Dozed time.Time
 }
 
 // Suspension is a suspension by a person or an event. Entry recorded the latest of its causes.
@@ -71,7 +72,8 @@ func (u *Usage) Charge(meter string, entry int64, at time.Time, amount value.Dec
 		t = &Tally{}
 		u.Meters[meter] = t
 	}
-	t.charges = append(t.charges, charge{entry, at.UnixMicro(), t.before(len(t.charges)).Add(amount)})
+	total := t.before(len(t.charges)).Add(amount)
+	t.charges = append(t.charges, charge{entry: entry, at: at.UnixMicro(), total: total})
 }
 
 // Tally is one meter's charges as running totals, so that any window is a subtraction.
@@ -82,6 +84,7 @@ type charge struct {
 	total     value.Decimal
 }
 
+// before is the total of the first i charges.
 func (t *Tally) before(i int) value.Decimal {
 	if i == 0 {
 		return value.Decimal{}
@@ -99,7 +102,8 @@ func (t *Tally) Since(since time.Time) value.Decimal {
 		return all
 	}
 	micro := since.UnixMicro()
-	return all.Sub(t.before(sort.Search(len(t.charges), func(i int) bool { return t.charges[i].at > micro })))
+	first := sort.Search(len(t.charges), func(i int) bool { return t.charges[i].at > micro })
+	return all.Sub(t.before(first))
 }
 
 // Refund takes an entry's charge out of the moment at which it was made.

@@ -13,9 +13,11 @@ var governed = func() map[string]string {
 	for reason, names := range map[string]string{
 		"Behest sets or checks it": `relay model messages input system instructions tools functions stream stream_options
 			mcp_servers web_search_options context_management`,
-		"it sets the length of the output":                             `max_tokens max_completion_tokens max_output_tokens max_new_tokens n_predict num_predict max_tool_calls`,
-		"it multiplies the output":                                     `n n_cmpl best_of candidate_count use_beam_search prediction compaction`,
-		"it brings in another model, or a tool that the provider runs": `models fallbacks fallback_credit_token plugins search_parameters multi_agent`,
+		"it sets the length of the output": `max_tokens max_completion_tokens max_output_tokens max_new_tokens
+			n_predict num_predict max_tool_calls`,
+		"it multiplies the output": `n n_cmpl best_of candidate_count use_beam_search prediction compaction`,
+		"it brings in another model, or a tool that the provider runs": `models fallbacks fallback_credit_token
+			plugins search_parameters multi_agent`,
 		"it has the provider keep the conversation, or read one that it kept": `store background previous_response_id conversation prompt
 			thread container cached_content resumption`,
 		"it changes which tokens are reported": `response_fields`,

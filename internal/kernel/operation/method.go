@@ -13,7 +13,8 @@ const (
 
 // IsMethod reports whether an operation, by its whole name, is one of those.
 func IsMethod(name string) bool {
-	switch _, short := Split(name); short {
+	_, short := Split(name)
+	switch short {
 	case ListResources, ListTemplates, ReadResource, ListPrompts, GetPrompt, Complete:
 		return true
 	}

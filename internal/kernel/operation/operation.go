@@ -1,4 +1,5 @@
 // Package operation describes the things that connectors do, and what they give back.
+// Start at [Spec] and [Result].
 package operation
 
 import (
@@ -122,7 +123,8 @@ func Amount(v any) (value.Decimal, error) {
 
 // Charges works out what a call costs, one charge a meter.
 func (s *Spec) Charges(scope expr.Scope) ([]Charge, error) {
-	charges := append(make([]Charge, 0, 2+len(s.Cost)), Charge{MeterCalls, value.Int(1)})
+	charges := make([]Charge, 0, 2+len(s.Cost))
+	charges = append(charges, Charge{MeterCalls, value.Int(1)})
 	if s.Effect == Irreversible {
 		charges = append(charges, Charge{MeterIrreversible, value.Int(1)})
 	}

@@ -141,7 +141,8 @@ func (b *bill) add(tokens, price value.Decimal) {
 func (b *bill) addUsed(fields map[string]any, p *Price) {
 	usage, _ := fields["usage"].(map[string]any)
 	input := b.amount(usage["input"])
-	if cached, _ := fields["cached"].(map[string]any); p.Cache != nil {
+	if p.Cache != nil {
+		cached, _ := fields["cached"].(map[string]any)
 		prices := map[string]value.Decimal{"read": p.Cache.Read, "write": p.Cache.Write, "write_1h": p.Cache.WriteLong}
 		for kind, count := range cached {
 			price, known := prices[kind]

@@ -44,8 +44,11 @@ type Relay struct {
 
 // RelayOf reads a call's [RelayArg]. It is zero for a call that has none.
 func RelayOf(args map[string]any) Relay {
+	if args[RelayArg] == nil {
+		return Relay{}
+	}
 	var relay Relay
-	if args[RelayArg] == nil || value.Decode([]byte(value.Text(args[RelayArg])), &relay) != nil {
+	if err := value.Decode([]byte(value.Text(args[RelayArg])), &relay); err != nil {
 		return Relay{}
 	}
 	return relay
@@ -60,7 +63,7 @@ func (r Relay) In(args map[string]any) map[string]any {
 
 // NeedsClient reports whether a call is of use only to a client that waits at the bridge.
 func (s *Spec) NeedsClient(args map[string]any) bool {
-	return s.Bridged || s.Price != nil && args[RelayArg] != nil
+	return s.Bridged || (s.Price != nil && args[RelayArg] != nil)
 }
 
 // AdvisorTool is the tool of Anthropic's by which a model consults another.

@@ -59,7 +59,8 @@ func (l *Label) Flat() (flat Label) {
 // Absorb adds everything in other to l itself.
 func (l *Label) Absorb(other *Label) {
 	flat := other.Flat()
-	l.Own, l.DecidedBy = l.Own.Union(flat.Own), l.DecidedBy.Union(flat.DecidedBy)
+	l.Own = l.Own.Union(flat.Own)
+	l.DecidedBy = l.DecidedBy.Union(flat.DecidedBy)
 }
 
 // All is every origin of the value.
@@ -132,24 +133,28 @@ func (v Value) At(path []any) (Value, bool) {
 
 // Object joins labelled fields; an empty one has the origins in empty.
 func Object(fields map[string]Value, empty Set) Value {
-	object, label := make(map[string]any, len(fields)), &Label{Own: empty}
+	object := make(map[string]any, len(fields))
+	label := &Label{Own: empty}
 	if len(fields) > 0 {
 		label = &Label{Parts: make(map[string]*Label, len(fields))}
 	}
 	for key, field := range fields {
-		object[key], label.Parts[key] = field.V, field.Label
+		object[key] = field.V
+		label.Parts[key] = field.Label
 	}
 	return Value{object, label}
 }
 
 // List joins labelled items; an empty one has the origins in empty.
 func List(items []Value, empty Set) Value {
-	list, label := make([]any, len(items)), &Label{Own: empty}
+	list := make([]any, len(items))
+	label := &Label{Own: empty}
 	if len(items) > 0 {
 		label = &Label{Parts: make(map[string]*Label, len(items))}
 	}
 	for i, item := range items {
-		list[i], label.Parts[strconv.Itoa(i)] = item.V, item.Label
+		list[i] = item.V
+		label.Parts[strconv.Itoa(i)] = item.Label
 	}
 	return Value{list, label}
 }

@@ -41,7 +41,7 @@ func Of(c Class, entry int64) (s Set) {
 // Union has the classes of both sets.
 func (s Set) Union(other Set) Set {
 	for c, entry := range other {
-		if s[c] == 0 || entry != 0 && entry < s[c] {
+		if s[c] == 0 || (entry != 0 && entry < s[c]) {
 			s[c] = entry
 		}
 	}
@@ -98,7 +98,8 @@ func (s *Set) UnmarshalJSON(data []byte) error {
 	// Most sets have one class, and a payload has many sets.
 	if name, entry, ok := strings.Cut(strings.TrimPrefix(string(data), `{"`), `":`); ok {
 		n, err := strconv.ParseInt(strings.TrimSuffix(entry, "}"), 10, 64)
-		if c := slices.Index(Names[:], name); c >= 0 && err == nil {
+		c := slices.Index(Names[:], name)
+		if err == nil && c >= 0 {
 			s[c] = n
 			return nil
 		}

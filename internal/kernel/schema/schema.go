@@ -1,4 +1,5 @@
 // Package schema validates values against JSON Schemas, and never fetches one.
+// Start at [New] and [Schema.Check].
 package schema
 
 import (
@@ -57,7 +58,7 @@ func compile(c *jsonschema.Compiler, source any) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Schema{source, compiled}, nil
+	return &Schema{source: source, compiled: compiled}, nil
 }
 
 // Source is the schema as it was written.
@@ -117,8 +118,9 @@ func (s *Schema) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	out, err := New(source)
-	if err == nil {
-		*s = *out
+	if err != nil {
+		return err
 	}
-	return err
+	*s = *out
+	return nil
 }

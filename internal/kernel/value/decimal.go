@@ -104,7 +104,8 @@ func (a Decimal) checked(err error) (Decimal, error) {
 	}
 	// Zero would otherwise be written as -0.00, or as 000, which is no JSON.
 	if a.Sign() == 0 {
-		a.d.Negative, a.d.Exponent = false, min(a.d.Exponent, 0)
+		a.d.Negative = false
+		a.d.Exponent = min(a.d.Exponent, 0)
 	}
 	return a, nil
 }

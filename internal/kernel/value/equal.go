@@ -35,12 +35,17 @@ func appendKey(key []byte, v any) []byte {
 	case bool:
 		return strconv.AppendBool(key, v)
 	case string:
-		return append(append(strconv.AppendInt(append(key, 's'), int64(len(v)), 10), ':'), v...)
+		key = append(key, 's')
+		key = strconv.AppendInt(key, int64(len(v)), 10)
+		key = append(key, ':')
+		return append(key, v...)
 	case Number:
 		if d, err := ParseDecimal(string(v)); err == nil {
 			v = Number(d.Reduced().String())
 		}
-		return append(append(append(key, '#'), v...), ';')
+		key = append(key, '#')
+		key = append(key, v...)
+		return append(key, ';')
 	case []any:
 		key = append(key, '[')
 		for _, item := range v {
@@ -50,7 +55,8 @@ func appendKey(key []byte, v any) []byte {
 	case map[string]any:
 		key = append(key, '{')
 		for _, name := range slices.Sorted(maps.Keys(v)) {
-			key = appendKey(appendKey(key, name), v[name])
+			key = appendKey(key, name)
+			key = appendKey(key, v[name])
 		}
 		return append(key, '}')
 	}

@@ -18,7 +18,8 @@ func (f Field) Valid() bool { return fieldSyntax.MatchString(string(f)) }
 
 // Steps splits f into keys and [EachItem].
 func (f Field) Steps() []string {
-	return strings.Split(strings.TrimPrefix(strings.ReplaceAll(string(f), EachItem, "."+EachItem), "."), ".")
+	dotted := strings.ReplaceAll(string(f), EachItem, "."+EachItem)
+	return strings.Split(strings.TrimPrefix(dotted, "."), ".")
 }
 
 // Visit calls found with each value at f and with its row: the innermost list

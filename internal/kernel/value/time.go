@@ -19,7 +19,8 @@ func ParseDuration(text string) (time.Duration, error) {
 	rest := strings.ReplaceAll(text, " ", "")
 	if parts := days.FindStringSubmatch(rest); parts != nil {
 		n, _ := strconv.Atoi(parts[1])
-		if whole = time.Duration(n) * Day; parts[2] == "w" {
+		whole = time.Duration(n) * Day
+		if parts[2] == "w" {
 			whole *= 7
 		}
 		rest = "0s" + rest[len(parts[0]):]
@@ -39,7 +40,8 @@ func FormatDuration(d time.Duration) string {
 	if d >= 2*Day {
 		return fmt.Sprintf("%dd%s", d/Day, FormatDuration(d%Day))
 	}
-	return strings.Replace(strings.Replace(d.String(), "m0s", "m", 1), "h0m", "h", 1)
+	text := strings.Replace(d.String(), "m0s", "m", 1)
+	return strings.Replace(text, "h0m", "h", 1)
 }
 
 // ParseEnd reads when something ends: after a duration, at a time, or at a date's first moment in UTC.

@@ -60,28 +60,41 @@ func parse(dec *jsontext.Decoder, depth int) (any, error) {
 		return nil, fmt.Errorf("the value nests more than %d deep", MaxDepth)
 	}
 	if tok.Kind() == '[' {
-		list := []any{}
-		for dec.PeekKind() != ']' {
-			item, err := parse(dec, depth+1)
-			if err != nil {
-				return nil, err
-			}
-			list = append(list, item)
-		}
-		_, err = dec.ReadToken()
-		return list, err
+		return parseList(dec, depth)
 	}
+	return parseObject(dec, depth)
+}
+
+// parseList reads what follows a list's opening bracket.
+func parseList(dec *jsontext.Decoder, depth int) (any, error) {
+	list := []any{}
+	for dec.PeekKind() != ']' {
+		item, err := parse(dec, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, item)
+	}
+	_, err := dec.ReadToken()
+	return list, err
+}
+
+// parseObject reads what follows an object's opening brace.
+func parseObject(dec *jsontext.Decoder, depth int) (any, error) {
 	object := map[string]any{}
 	for dec.PeekKind() != '}' {
-		if tok, err = dec.ReadToken(); err != nil {
+		tok, err := dec.ReadToken()
+		if err != nil {
 			return nil, err
 		}
-		key := tok.String()
-		if object[key], err = parse(dec, depth+1); err != nil {
+		key := tok.String() // The token is void once the decoder reads on.
+		field, err := parse(dec, depth+1)
+		if err != nil {
 			return nil, err
 		}
+		object[key] = field
 	}
-	_, err = dec.ReadToken()
+	_, err := dec.ReadToken()
 	return object, err
 }
 
