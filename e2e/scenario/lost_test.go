@@ -16,6 +16,7 @@ import (
 	"behest/internal/secret/keys"
 	"behest/internal/server"
 	"behest/internal/server/home"
+	"behest/internal/server/migrate"
 	"behest/internal/store"
 	"behest/internal/store/storetest"
 )
@@ -102,7 +103,7 @@ func TestAHomeThatHasLostItsDatabaseSaysSoAndChangesNothing(t *testing.T) {
 	}
 	h.succeed(os.Remove(path))
 	h.refusesToStart("has lost its database", "is missing", "from a backup")
-	if _, err := server.Move(t.Context(), h.home, "postgres://behest@127.0.0.1:1/unreached"); err == nil || !strings.Contains(err.Error(), "has lost its database") {
+	if _, err := migrate.ToPostgres(t.Context(), h.home, "postgres://behest@127.0.0.1:1/unreached"); err == nil || !strings.Contains(err.Error(), "has lost its database") {
 		t.Errorf("a move gave %v", err)
 	}
 

@@ -13,6 +13,7 @@ import (
 
 	"behest/internal/server"
 	"behest/internal/server/home"
+	"behest/internal/server/migrate"
 	"behest/internal/store"
 	"behest/internal/store/storetest"
 )
@@ -43,7 +44,7 @@ func TestAHomeMovesToPostgreSQL(t *testing.T) {
 	h.configure("")
 	h.start(server.Options{})
 	goesOn, asleep := h.furnish(), h.run("steps: {a: {sleep: 1h}}").get("run")
-	if _, err := server.Move(t.Context(), h.home, empty); !errors.Is(err, home.ErrTaken) {
+	if _, err := migrate.ToPostgres(t.Context(), h.home, empty); !errors.Is(err, home.ErrTaken) {
 		t.Fatalf("under a running server it gave %v", err)
 	}
 	h.stop()
@@ -53,10 +54,10 @@ func TestAHomeMovesToPostgreSQL(t *testing.T) {
 	used := h.neighbour()
 	used.database = storetest.Postgres(t)
 	used.start(server.Options{})
-	if _, err := server.Move(t.Context(), h.home, used.database); err == nil || !strings.Contains(err.Error(), "already holds a home") {
+	if _, err := migrate.ToPostgres(t.Context(), h.home, used.database); err == nil || !strings.Contains(err.Error(), "already holds a home") {
 		t.Fatalf("a database in use gave %v", err)
 	}
-	moved, err := server.Move(t.Context(), h.home, empty)
+	moved, err := migrate.ToPostgres(t.Context(), h.home, empty)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,6 +12,7 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/problem"
 	"behest/internal/server/home"
+	"behest/internal/server/storage"
 	"behest/internal/store"
 )
 
@@ -42,9 +43,9 @@ func (s *Server) enrol(ctx context.Context) error {
 		return fmt.Errorf("%s holds no people, since their rows were deleted outside Behest; "+
 			"`behest serve --new-token NAME` brings one back from the home's log", s.store)
 	}
-	if exists(h.Path(home.PublicKey)) {
+	if storage.Has(h, home.PublicKey) {
 		// Only a start that has enrolled someone writes that file.
-		return lostDatabase(h, store.Found{Name: s.store.String(), Lack: "holds no people"}, s.store.Shared())
+		return storage.LostDatabase(h, store.Found{Name: s.store.String(), Lack: "holds no people"}, s.store.Shared())
 	}
 	return s.addFirstOwner(ctx)
 }

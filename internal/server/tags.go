@@ -8,6 +8,7 @@ import (
 	"behest/internal/auth/people"
 	"behest/internal/ledger"
 	"behest/internal/server/home"
+	"behest/internal/server/storage"
 )
 
 // The rows of a database from an earlier release have no tags, and are believed once. Whoever can write to the
@@ -32,7 +33,7 @@ func (s *Server) tagRows(ctx context.Context) error {
 			return fmt.Errorf("tagging the database's rows: %w", err)
 		}
 	}
-	if h := s.options.Home; !exists(h.Path(home.Tagged)) {
+	if h := s.options.Home; !storage.Has(h, home.Tagged) {
 		if err := h.Write(home.Tagged, taggedNote); err != nil {
 			return err
 		}
@@ -52,11 +53,11 @@ const trustAdvice = "If you are sure that nobody else has written to it, `behest
 // mayTagOnce refuses a database without tags unless this home has served it under an earlier release, and under no later one.
 func (s *Server) mayTagOnce() error {
 	h := s.options.Home
-	if exists(h.Path(home.Tagged)) {
+	if storage.Has(h, home.Tagged) {
 		return fmt.Errorf("%s has no tags on its rows, though this home has seen it with them, so it is a copy from before the upgrade "+
 			"and anyone may have been made an owner in it. No row was believed.\nPut the later database back. %s", s.store, trustAdvice)
 	}
-	if s.store.Shared() && !exists(h.Path(home.Node)) {
+	if s.store.Shared() && !storage.Has(h, home.Node) {
 		return fmt.Errorf("%s has no tags on its rows, and a new node cannot know that it never had any. No row was believed.\n"+
 			"Start a node that has served it before first. %s", s.store, trustAdvice)
 	}

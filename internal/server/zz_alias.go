@@ -1,0 +1,11 @@
+package server
+
+import (
+	"behest/internal/server/migrate"
+	"behest/internal/server/storage"
+)
+
+// Move is [migrate.ToPostgres].
+var Move = migrate.ToPostgres
+
+var keyAdvice = storage.KeyAdvice
