@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"behest/internal/audit/report"
 	"behest/internal/door/api/wire"
 	"behest/internal/kernel/value"
 	"behest/internal/learn/bounds"
@@ -17,58 +18,72 @@ import (
 
 func (a *app) check() *cobra.Command {
 	return taskCommand("check", "Check a task, and show what it would grant and the most it could do", func(task wire.Task) error {
-		return do(a, "POST /check", task, func(checked wire.CheckedTask) {
-			linef(a.out, "%s", checked.Purpose)
-			for i, m := range checked.Budget {
-				if at := slices.IndexFunc(checked.Most.Unknown, func(gap bounds.Gap) bool { return gap.Meter == m.Meter }); at >= 0 {
-					checked.Budget[i].Max = value.Number(checked.Most.Unknown[at].Words())
-				}
-			}
-			a.printGrant(checked.Permits, checked.Budget, false)
-			a.printSandbox(checked)
-			a.printMost(checked.Most)
-			a.printGaps(checked.Most)
-			fmt.Fprintln(a.out)
-			for _, w := range checked.Warnings {
-				linef(a.errs, "%s:%d: warning: %s; %s", nearby(w.File), w.Line, w.Message, w.Hint)
-			}
-			next := map[bool]string{true: "run", false: "open"}[checked.Workflow]
-			if !checked.Workflow && checked.Sandbox != nil {
-				next = "run TASK -- AGENT"
-			}
-			linef(a.out, "The task is valid, with %s. `behest %s` issues it.", plural(len(checked.Warnings), "warning"), next)
-		})
+		checked, err := a.api.Check(task)
+		if err != nil {
+			return err
+		}
+		a.present(checked, func() { a.printChecked(checked) })
+		return nil
 	})
+}
+
+func (a *app) printChecked(checked wire.CheckedTask) {
+	linef(a.out, "%s", checked.Purpose)
+	a.printGrant(checked.Permits, budgetWithGaps(checked), false)
+	a.printSandbox(checked)
+	a.printBounds(checked.Most)
+	a.printGaps(checked.Most.Unknown)
+	fmt.Fprintln(a.out)
+	for _, w := range checked.Warnings {
+		linef(a.errs, "%s:%d: warning: %s; %s", shortPaths(w.File), w.Line, w.Message, w.Hint)
+	}
+	next := "open"
+	switch {
+	case checked.Workflow:
+		next = "run"
+	case checked.Sandbox != nil:
+		next = "run TASK -- AGENT"
+	}
+	linef(a.out, "The task is valid, with %s. `behest %s` issues it.", plural(len(checked.Warnings), "warning"), next)
+}
+
+// budgetWithGaps puts words in place of each limit that depends on an input which was not given.
+func budgetWithGaps(checked wire.CheckedTask) []report.Meter {
+	budget := slices.Clone(checked.Budget)
+	for i, m := range budget {
+		at := slices.IndexFunc(checked.Most.Unknown, func(gap bounds.Gap) bool { return gap.Meter == m.Meter })
+		if at >= 0 {
+			budget[i].Max = value.Number(checked.Most.Unknown[at].Words())
+		}
+	}
+	return budget
 }
 
 func (a *app) printSandbox(checked wire.CheckedTask) {
 	s := cmp.Or(checked.Sandbox, &act.Sandbox{})
-	rows := slices.DeleteFunc([][]string{{"", "reads", nearby(strings.Join(s.Read, ", "))}, {"", "writes", nearby(strings.Join(s.Write, ", "))},
-		{"", "variables", strings.Join(slices.Sorted(maps.Keys(s.Env)), ", ")}, {"", "resumes with", strings.Join(checked.Resume, " ")}},
-		func(row []string) bool { return row[2] == "" })
+	rows := withoutBlank([][]string{
+		{"", "reads", shortPaths(strings.Join(s.Read, ", "))},
+		{"", "writes", shortPaths(strings.Join(s.Write, ", "))},
+		{"", "variables", strings.Join(slices.Sorted(maps.Keys(s.Env)), ", ")},
+		{"", "resumes with", strings.Join(checked.Resume, " ")},
+	})
 	if len(rows) > 0 {
 		fmt.Fprintln(a.out, "\nSandbox (what is done in its folders is not checked, recorded or counted below)")
 		table(a.out, rows)
 	}
 }
 
-func (a *app) printMost(m bounds.Bounds) {
-	row := func(name, effect, unit string, c bounds.Ceiling) []string {
-		figure, grounds := "no bound", strings.Join(c.By, "; ")
-		if c.Bounded {
-			figure = join(" ", string(c.Max), unit)
-		}
-		if len(c.Needs) > 0 {
-			grounds = join("; ", grounds, "may be less with --input "+strings.Join(c.Needs, ", "))
-		}
-		return []string{"", name, effect, figure, grounds}
-	}
+func (a *app) printBounds(b bounds.Bounds) {
 	var rows [][]string
-	for _, op := range m.Ops {
-		rows = append(rows, row(op.Op, string(op.Effect), map[bool]string{true: "call", false: "calls"}[op.Max == "1"], op.Ceiling))
+	for _, op := range b.Ops {
+		unit := "calls"
+		if op.Max == "1" {
+			unit = "call"
+		}
+		rows = append(rows, ceilingRow(op.Op, string(op.Effect), unit, op.Ceiling))
 	}
-	for _, meter := range m.Meters {
-		rows = append(rows, row(meter.Meter, "in all", "", meter.Ceiling))
+	for _, meter := range b.Meters {
+		rows = append(rows, ceilingRow(meter.Meter, "in all", "", meter.Ceiling))
 	}
 	if rows == nil {
 		rows = [][]string{{"", "no calls"}}
@@ -77,14 +92,29 @@ func (a *app) printMost(m bounds.Bounds) {
 	table(a.out, rows)
 }
 
-func (a *app) printGaps(m bounds.Bounds) {
-	if len(m.Unknown) == 0 {
+func ceilingRow(name, effect, unit string, c bounds.Ceiling) []string {
+	amount := "no bound"
+	if c.Bounded {
+		amount = join(" ", string(c.Max), unit)
+	}
+	grounds := strings.Join(c.By, "; ")
+	if len(c.Needs) > 0 {
+		grounds = join("; ", grounds, "may be less with --input "+strings.Join(c.Needs, ", "))
+	}
+	return []string{"", name, effect, amount, grounds}
+}
+
+func (a *app) printGaps(gaps []bounds.Gap) {
+	if len(gaps) == 0 {
 		return
 	}
 	var rows [][]string
 	var flags []string
-	for _, gap := range m.Unknown {
-		of := map[bool]string{true: "the grant", false: "permit " + gap.Permit}[gap.Permit == ""]
+	for _, gap := range gaps {
+		of := "the grant"
+		if gap.Permit != "" {
+			of = "permit " + gap.Permit
+		}
 		rows = append(rows, []string{"", of, join(".", gap.Key, gap.Arg, gap.Meter), "reads " + strings.Join(gap.Inputs, ", ")})
 		for _, name := range gap.Inputs {
 			flags = append(flags, "--input "+name+"=VALUE")

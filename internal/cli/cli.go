@@ -1,5 +1,6 @@
-// Package cli is the command line. A command is a client of the HTTP API, unless it runs the
-// server or works on files alone, as `migrate` and `verify FILE` do. Start at [Main].
+// Package cli is the command line. A command parses its arguments, calls the HTTP API through package client, and
+// prints the answer. Only `serve` and `migrate` touch the server's parts; a few others, such as `verify FILE`, work on
+// files alone. Start at [Main], then root, which lists every command.
 package cli
 
 import (
@@ -14,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"behest/internal/door/api/client"
 	"behest/internal/door/api/wire"
 	"behest/internal/problem"
 	"behest/internal/server/home"
@@ -39,60 +41,89 @@ type app struct {
 	// out and errs show any text safely; raw is out without that.
 	out, errs, raw io.Writer
 	json           bool
-	home           home.Home
-	client
+
+	// These are set once the command line has been parsed.
+	home       home.Home
+	connection *connection
+	api        *client.Client
 }
 
 // Main runs a command line, and gives its exit code.
 func Main(args []string, stdin *os.File, stdout, stderr io.Writer) int {
-	out := &watched{to: stdout}
-	a := &app{stdin: stdin, out: tame{out}, errs: tame{stderr}, raw: stdout}
-	root, begun := a.root(), false
-	root.PersistentPreRunE = func(*cobra.Command, []string) (err error) {
-		begun = true
-		a.home, err = home.Find()
-		return err
+	out := &errorKeeper{to: stdout}
+	a := &app{stdin: stdin, out: safeWriter{out}, errs: safeWriter{stderr}, raw: stdout}
+	root := a.root()
+	parsed := false
+	root.PersistentPreRunE = func(*cobra.Command, []string) error {
+		parsed = true
+		return a.findHome()
 	}
 	root.SetArgs(args)
 	root.SetOut(stdout)
+
 	command, err := root.ExecuteC()
 	// A script must not take a token or a checkpoint that never arrived for one that did.
 	if err == nil && command.Name() != "serve" {
 		err = out.err
 	}
-	if code, said := errors.AsType[exit](err); said || err == nil {
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[exit](err); ok {
 		return int(code)
 	}
-	if !begun {
+	if !parsed {
 		// Parsing may have stopped before it came to the flag.
 		a.json = a.json || slices.Contains(args, "--json")
-		err = usage("%s\nSee `%s --help`.", strings.ReplaceAll(strings.TrimSpace(err.Error()), "\t", "  "), command.CommandPath())
+		message := strings.ReplaceAll(strings.TrimSpace(err.Error()), "\t", "  ")
+		err = usage("%s\nSee `%s --help`.", message, command.CommandPath())
 	}
-	failure := wire.ErrorOf(err)
-	if failure.Problems != nil {
-		for _, p := range failure.Problems {
-			fmt.Fprintln(a.errs, oneLine(nearby(p.String())))
-		}
-	} else {
+	return int(a.fail(wire.ErrorOf(err)))
+}
+
+// findHome finds the home, and makes a client that finds its server on first use.
+func (a *app) findHome() error {
+	found, err := home.Find()
+	if err != nil {
+		return err
+	}
+	a.home = found
+	a.connection = &connection{home: found}
+	a.api = client.New(client.Options{Find: a.connection.find, Warn: a.warn})
+	return nil
+}
+
+func (a *app) warn(warning string) { fmt.Fprintln(a.errs, "warning:", warning) }
+
+// fail prints why a command failed, and gives the exit code for that.
+func (a *app) fail(failure *wire.Error) exit {
+	if failure.Problems == nil {
 		fmt.Fprintln(a.errs, "behest:", failure.Message)
+	}
+	for _, p := range failure.Problems {
+		fmt.Fprintln(a.errs, oneLine(shortPaths(p.String())))
 	}
 	if a.json {
 		a.printJSON(failure)
 	}
-	if failure.Status == http.StatusBadRequest || failure.Status == http.StatusUnprocessableEntity || failure.Status == http.StatusRequestEntityTooLarge {
-		return int(exitUsage)
+	switch failure.Status {
+	case http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusRequestEntityTooLarge:
+		return exitUsage
 	}
-	return int(exitFailed)
+	return exitFailed
 }
 
 func (a *app) root() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
-		Use: "behest", Version: wire.Version(), SilenceErrors: true, SilenceUsage: true,
+		Use: "behest",
 		Long: "Behest runs AI agents' work without giving any agent standing authority.\n\n" +
 			"A command that finds no server starts one. BEHEST_HOME names the home folder (default ~/.behest);\n" +
 			"BEHEST_URL and BEHEST_TOKEN name another server or person.\n" +
 			"Exit codes: 0 done, 1 failed or found a difference, 2 bad usage or file, 3 waiting.",
+		Version:       wire.Version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
 	group := func(title string, commands ...*cobra.Command) {
@@ -107,45 +138,8 @@ func (a *app) root() *cobra.Command {
 	group("Govern", a.runs(), a.show(), a.suspend(), a.amend(), a.renew(), a.revoke(), a.receipt(), a.settle(), a.erase(), a.accountEvent())
 	group("Audit", a.log(), a.why(), a.replay(), a.suggest(), a.export(), a.verify(), a.checkpoint(), a.stats())
 	group("Learn", a.invocations(), a.envelopes(), a.label(), a.eval(), a.drill())
-	group("Set up", a.init(), a.check(), a.ops(), a.credential(), a.login(), a.logout(), a.person(), a.key(), a.schedule(), a.notify(), a.metrics(), a.doctor(), a.serve(), a.unpause(), a.stop(), a.migrate(), a.schema(), a.version())
+	group("Set up", a.init(), a.check(), a.ops(), a.credential(), a.login(), a.logout(), a.person(), a.key(), a.schedule(),
+		a.notify(), a.metrics(), a.doctor(), a.serve(), a.unpause(), a.stop(), a.migrate(), a.schema(), a.version())
 	root.AddCommand(a.upstream())
 	return root
-}
-
-// command takes its arguments from use, where one in brackets is optional.
-func command(use, short string, do func(args []string) error) *cobra.Command {
-	names := strings.Fields(use)[1:]
-	least := len(names) - strings.Count(use, "[")
-	return &cobra.Command{Use: use, Short: short,
-		Args: func(c *cobra.Command, args []string) error {
-			if len(args) < least {
-				return fmt.Errorf("%s needs %s", c.CommandPath(), strings.Join(names[len(args):least], " and "))
-			} else if len(args) > len(names) {
-				// The extra one is not repeated, since it may be a secret.
-				return fmt.Errorf("%s takes %s, and was given %d", c.CommandPath(), plural(len(names), "argument"), len(args))
-			}
-			for i, arg := range args {
-				if arg == "" {
-					return fmt.Errorf("%s is empty", names[i])
-				}
-			}
-			return nil
-		},
-		RunE: func(_ *cobra.Command, args []string) error {
-			return do(append(args, make([]string, len(names)-len(args))...))
-		},
-	}
-}
-
-// family is a command that only holds others.
-func family(use, short string, members ...*cobra.Command) *cobra.Command {
-	c := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error {
-		var names []string
-		for _, member := range members {
-			names = append(names, member.Name())
-		}
-		return usage("%s needs one of %s\nSee `%[1]s --help`.", c.CommandPath(), strings.Join(names, ", "))
-	}}
-	c.AddCommand(members...)
-	return c
 }

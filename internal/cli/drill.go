@@ -15,40 +15,60 @@ import (
 )
 
 func (a *app) drill() *cobra.Command {
-	var order wire.DrillRequest
+	var request wire.DrillRequest
 	var count int
 	c := command("drill", "Practise on past requests, some altered to be wrong; no answer has any effect", func([]string) error {
 		if count < 1 {
 			return usage("--count takes a number from 1 up")
-		} else if !a.json && isTerminal(a.stdin) {
-			return a.practise(order, count)
 		}
-		return do(a, "POST /drills", order, func(d drill.Drill) {
+		if !a.json && isTerminal(a.stdin) {
+			return a.practise(request, count)
+		}
+		d, err := a.api.NextDrill(request)
+		if err != nil {
+			return err
+		}
+		a.present(d, func() {
 			a.printDrill(d)
-			linef(a.out, "  %-8s behest drill answer %s %s", "answer", d.ID, strings.Join(d.Answers, "|"))
+			printRow(a.out, "answer", "behest drill answer "+d.ID+" "+strings.Join(d.Answers, "|"))
 		})
+		return nil
 	})
-	c.Long = c.Short + ".\n\nAt a terminal it asks you. Otherwise, or with --json, it prints one drill for `behest drill answer`."
-	c.Flags().StringVar(&order.Kind, "kind", "", "practise one `KIND`: "+strings.Join(drill.Kinds, ", ")+" (default: the most neglected)")
+	explain(c, "At a terminal it asks you. Otherwise, or with --json, it prints one drill for `behest drill answer`.")
+	c.Flags().StringVar(&request.Kind, "kind", "", "practise one `KIND`: "+strings.Join(drill.Kinds, ", ")+" (default: the most neglected)")
 	c.Flags().IntVar(&count, "count", len(drill.Kinds), "at a terminal, stop after `N` drills")
-	c.AddCommand(command("answer ID ANSWER", "Answer a drill, and see whether that was right", func(args []string) error {
-		result, err := ask[drill.Result](a, at("POST /drills/%s/answer", args[0]), wire.DrillAnswer{Answer: strings.ToLower(args[1])})
+	c.AddCommand(a.answerDrill(), a.showPractice())
+	return c
+}
+
+func (a *app) answerDrill() *cobra.Command {
+	return command("answer ID ANSWER", "Answer a drill, and see whether that was right", func(args []string) error {
+		result, err := a.api.AnswerDrill(args[0], strings.ToLower(args[1]))
 		if err != nil {
 			return err
 		}
 		a.present(result, func() { a.printScore(result) })
 		return nil
-	}), command("practice [PERSON]", "Show how you have answered each kind of drill, the most neglected first", func(args []string) error {
-		return do(a, at("GET /practice?person=%s", args[0]), nil, a.printPractice)
-	}))
-	return c
+	})
+}
+
+func (a *app) showPractice() *cobra.Command {
+	return command("practice [PERSON]", "Show how you have answered each kind of drill, the most neglected first", func(args []string) error {
+		practice, err := a.api.Practice(args[0])
+		if err != nil {
+			return err
+		}
+		a.present(practice, func() { a.printPractice(practice) })
+		return nil
+	})
 }
 
 // practise asks one drill after another. One that is left unanswered comes again next time.
-func (a *app) practise(order wire.DrillRequest, count int) error {
-	lines, answered, right := bufio.NewScanner(a.stdin), 0, 0
-	for ; answered < count; answered++ {
-		d, err := ask[drill.Drill](a, "POST /drills", order)
+func (a *app) practise(request wire.DrillRequest, count int) error {
+	lines := bufio.NewScanner(a.stdin)
+	var answered, right int
+	for range count {
+		d, err := a.api.NextDrill(request)
 		if err != nil {
 			return err
 		}
@@ -57,10 +77,12 @@ func (a *app) practise(order wire.DrillRequest, count int) error {
 		if answer == "" {
 			break
 		}
-		result, err := ask[drill.Result](a, at("POST /drills/%s/answer", d.ID), wire.DrillAnswer{Answer: answer})
+		result, err := a.api.AnswerDrill(d.ID, answer)
 		if err != nil {
 			return err
-		} else if result.Right {
+		}
+		answered++
+		if result.Right {
 			right++
 		}
 		a.printScore(result)
@@ -72,6 +94,7 @@ func (a *app) practise(order wire.DrillRequest, count int) error {
 
 // chooseAnswer reads one of the answers, or its first letters. It gives "" when the person stops.
 func (a *app) chooseAnswer(lines *bufio.Scanner, answers []string) string {
+	yesOrNo := answers[1] == entry.Deny
 	for {
 		fmt.Fprintf(a.errs, "Practice: %s, or quit? ", strings.Join(answers, ", "))
 		if !lines.Scan() {
@@ -79,26 +102,33 @@ func (a *app) chooseAnswer(lines *bufio.Scanner, answers []string) string {
 			return ""
 		}
 		word := strings.ToLower(strings.TrimSpace(lines.Text()))
-		begins := func(answer string) bool { return strings.HasPrefix(answer, word) }
-		switch i := slices.IndexFunc(answers, begins); {
-		case word == "":
-		case begins("quit"):
+		if word == "" {
+			continue
+		}
+		abbreviates := func(answer string) bool { return strings.HasPrefix(answer, word) }
+		switch {
+		case abbreviates("quit"):
 			return ""
-		case answers[1] == entry.Deny && begins("yes"):
+		case yesOrNo && abbreviates("yes"):
 			return answers[0]
-		case answers[1] == entry.Deny && begins("no"):
-			return entry.Deny
-		case i >= 0:
+		case yesOrNo && abbreviates("no"):
+			return answers[1]
+		}
+		if i := slices.IndexFunc(answers, abbreviates); i >= 0 {
 			return answers[i]
 		}
 	}
 }
 
 func (a *app) printDrill(d drill.Drill) {
-	linef(a.out, "DRILL. %s%s", d.Notice, map[bool]string{true: " It is a model-written starter."}[d.Starter])
-	printRequest(a.out, d.Request, false)
+	notice := d.Notice
+	if d.Starter {
+		notice += " It is a model-written starter."
+	}
+	linef(a.out, "DRILL. %s", notice)
+	printRequest(a.out, d.Request)
 	for _, fact := range d.Facts {
-		linef(a.out, "  %-8s %s", "fact", fact)
+		printRow(a.out, "fact", fact)
 	}
 }
 
@@ -118,9 +148,11 @@ func (a *app) printPractice(p drill.Practice) {
 	for _, t := range p.Kinds {
 		last := "never"
 		if t.Answered > 0 {
-			last = when(t.LastAt)
+			last = localTime(t.LastAt)
 		}
-		rows = append(rows, []string{t.Kind, strconv.Itoa(t.Answered), strconv.Itoa(t.Right), strconv.Itoa(t.Missed), strconv.Itoa(t.FalseAlarms), last})
+		rows = append(rows, []string{
+			t.Kind, strconv.Itoa(t.Answered), strconv.Itoa(t.Right), strconv.Itoa(t.Missed), strconv.Itoa(t.FalseAlarms), last,
+		})
 	}
 	table(a.out, rows)
 }

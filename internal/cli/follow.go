@@ -9,80 +9,123 @@ import (
 	"time"
 
 	"behest/internal/audit/report"
-	"behest/internal/door/api/wire"
+	"behest/internal/door/api/client"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 )
 
+const (
+	// followWaitSeconds is how long one request for new entries may wait.
+	followWaitSeconds = 30
+	// stopNoticeTime lets a server that is stopping withdraw its address, which tells that from a crash.
+	stopNoticeTime = 500 * time.Millisecond
+)
+
 // follower shows a run as it goes, and puts its questions to whoever is at the terminal.
 type follower struct {
 	*app
-	run   string
-	after int64
-	*progress
-	// told holds the requests and the waits already shown.
-	told map[string]bool
-	// typed gives the lines typed at the terminal, and is nil without one. Asking is the request that they answer.
-	typed  chan string
-	asking *report.Request
-	// form holds what has been typed so far for the fields of its form.
-	form []string
+	run string
+	// after is the seq of the last entry that has been read.
+	after    int64
+	progress *progress
+	// shown holds the requests and the waits already shown.
+	shown map[string]bool
 	// interrupted ends the following, and not the run.
 	interrupted chan os.Signal
+
+	// typed gives the lines typed at the terminal, and is nil until a first prompt.
+	typed chan string
+	// asking is the request that those lines answer, and form what has been typed so far for its fields.
+	asking *report.Request
+	form   []string
 }
 
-type page struct {
-	lines []report.Line
-	err   error
+func (a *app) newFollower(run string) *follower {
+	return &follower{app: a, run: run, progress: newProgress(), shown: map[string]bool{}, interrupted: make(chan os.Signal, 1)}
 }
 
-func (a *app) follow(run report.Run, noWait bool) (err error) {
-	f := &follower{app: a, run: run.Run, progress: newProgress(), told: map[string]bool{}, interrupted: make(chan os.Signal, 1)}
+// follow shows a run until it ends or, with noWait, until it has to wait.
+func (a *app) follow(run report.Run, noWait bool) error {
 	if !a.json {
 		linef(a.errs, "%s: %s", run.Run, run.Purpose)
 	}
-	if status, err := ask[wire.Status](a, "GET /status", nil); err == nil && status.Paused && run.EndedAt.IsZero() {
-		if linef(a.errs, "The server is paused, so %s waits for `behest unpause`.", run.Run); noWait {
-			a.present(run, func() {})
+	if a.serverIsPaused() && run.EndedAt.IsZero() {
+		linef(a.errs, "The server is paused, so %s waits for `behest unpause`.", run.Run)
+		if noWait {
+			a.presentOnlyJSON(run)
 			return exitWaiting
 		}
 	}
-	interactive := !noWait && isTerminal(a.stdin) && isTerminal(os.Stderr)
+	f := a.newFollower(run.Run)
 	signal.Notify(f.interrupted, os.Interrupt)
 	defer signal.Stop(f.interrupted)
-	for wait := 0; ; {
-		var changed bool
-		if changed, err = f.advance(wait); err == nil && (changed || wait == 0) {
-			run, err = ask[report.Run](a, at("GET /runs/%s", f.run), nil)
-		}
-		// The entry that ended the run may be the last thing that a lost server sent, so look before waiting again.
-		if wait = 30; errors.Is(err, errUnreachable) {
-			wait, err = 0, f.reconnect(err)
-		}
-		if errors.Is(err, exitWaiting) {
-			linef(a.errs, "")
-			linef(a.errs, "%s goes on; `behest show %[1]s` says where it stands, and `behest cancel %[1]s` ends it.", f.run)
-			a.present(run, func() {})
-		}
-		if err != nil {
+	return f.loop(run, noWait)
+}
+
+func (a *app) serverIsPaused() bool {
+	status, err := a.api.Status()
+	return err == nil && status.Paused
+}
+
+func (f *follower) loop(run report.Run, noWait bool) error {
+	interactive := isTerminal(f.stdin) && isTerminal(os.Stderr)
+	waitSeconds := 0
+	for {
+		latest, err := f.refresh(run, waitSeconds)
+		switch {
+		case errors.Is(err, client.ErrUnreachable):
+			if err := f.reconnect(err); err != nil {
+				return err
+			}
+			// The entry that ended the run may be the last thing that a lost server sent, so look before waiting again.
+			waitSeconds = 0
+			continue
+		case errors.Is(err, exitWaiting):
+			linef(f.errs, "")
+			linef(f.errs, "%s goes on; `behest show %[1]s` says where it stands, and `behest cancel %[1]s` ends it.", f.run)
+			f.presentOnlyJSON(run)
+			return err
+		case err != nil:
 			return err
 		}
-		if !run.EndedAt.IsZero() || run.Erased || noWait && run.State == tree.Waiting {
-			return f.conclude(run)
+		run = latest
+		waitSeconds = followWaitSeconds
+		ended := !run.EndedAt.IsZero() || run.Erased
+		if ended || noWait && run.State == tree.Waiting {
+			f.showRemaining()
+			return f.summarize(run)
 		}
 		if !noWait {
-			f.tell(run, interactive)
+			f.showWaits(run)
+			f.showRequests(run, interactive)
 		}
 	}
+}
+
+// refresh shows the next page of entries, and reads the run again unless it has waited for them and they change nothing.
+func (f *follower) refresh(run report.Run, waitSeconds int) (report.Run, error) {
+	changed, err := f.advance(waitSeconds)
+	if err != nil {
+		return run, err
+	}
+	if !changed && waitSeconds > 0 {
+		return run, nil
+	}
+	return f.api.Run(f.run)
 }
 
 // advance shows the next page of entries, answering at the terminal meanwhile.
 // It reports whether the run's state or requests may have changed.
-func (f *follower) advance(wait int) (changed bool, err error) {
+func (f *follower) advance(waitSeconds int) (bool, error) {
+	type page struct {
+		lines []report.Line
+		err   error
+	}
 	next := make(chan page, 1)
+	query := client.LogQuery{After: f.after, WaitSeconds: waitSeconds}
 	go func() {
-		lines, err := ask[[]report.Line](f.app, at("GET /runs/%s/log", f.run)+fmt.Sprintf("?payloads=false&after=%d&wait=%d", f.after, wait), nil)
+		lines, err := f.api.Log(f.run, query)
 		next <- page{lines, err}
 	}()
 	for {
@@ -91,10 +134,15 @@ func (f *follower) advance(wait int) (changed bool, err error) {
 			signal.Stop(f.interrupted)
 			return false, exitWaiting
 		case text, open := <-f.typed:
-			f.reply(text, open)
+			if open {
+				f.reply(text)
+			} else {
+				f.inputEnded()
+			}
 		case p := <-next:
+			changed := false
 			for _, line := range p.lines {
-				f.show(line)
+				f.showEntry(line)
 				changed = changed || line.Request != "" || line.Kind == entry.RunEnded || line.Kind == entry.RunWaiting
 			}
 			return changed, p.err
@@ -104,95 +152,128 @@ func (f *follower) advance(wait int) (changed bool, err error) {
 
 // reconnect starts a server again after a crash, but not after `behest stop`.
 func (f *follower) reconnect(cause error) error {
-	time.Sleep(50 * poll)
+	time.Sleep(stopNoticeTime)
 	// A server that has the home and no address is either starting or stopping.
-	for deadline := time.Now().Add(startTime); f.home.Taken() && f.home.Address().PID == 0 && time.Now().Before(deadline); {
-		time.Sleep(poll)
+	deadline := time.Now().Add(startTime)
+	for f.home.Taken() && f.home.Address().PID == 0 && time.Now().Before(deadline) {
+		time.Sleep(pollEvery)
 	}
 	if f.asking != nil {
 		linef(f.errs, "")
 	}
-	if os.Getenv("BEHEST_URL") != "" || f.home.Address().PID == 0 {
+	if remote() || f.home.Address().PID == 0 {
 		return fmt.Errorf("%w\n%s goes on when the server does; `behest show %[2]s` says where it stands", cause, f.run)
 	}
 	linef(f.errs, "The server was lost; starting it again.")
-	err := f.connect()
-	if err == nil && f.asking != nil {
+	if err := f.connection.Reconnect(); err != nil {
+		return err
+	}
+	if f.asking != nil {
 		f.prompt()
 	}
-	return err
+	return nil
 }
 
-func (f *follower) show(line report.Line) {
+// quiet reports whether progress is left out: from JSON, and while a prompt waits for its answer.
+func (f *follower) quiet() bool { return f.json || f.asking != nil }
+
+func (f *follower) showEntry(line report.Line) {
 	f.after = line.Seq
-	if (line.Kind == entry.RequestAnswered || line.Kind == entry.RequestClosed) && f.asking != nil && f.asking.ID == line.Request {
+	closes := line.Kind == entry.RequestAnswered || line.Kind == entry.RequestClosed
+	if closes && f.asking != nil && f.asking.ID == line.Request {
 		f.asking = nil
 		linef(f.errs, "")
 		linef(f.errs, "%s was %s %s", line.Request, line.State, prefixed("by ", line.By))
 	}
-	if text := f.words(line); !f.json && f.asking == nil {
+	text := f.progress.next(line)
+	if !f.quiet() {
 		fmt.Fprint(f.errs, text)
 	}
 }
 
-// tell shows what the run has newly come to wait for; at a terminal, one request at a time.
-func (f *follower) tell(run report.Run, interactive bool) {
-	for _, w := range run.Waits {
-		if w.Why != "" && !f.told[w.Why] && f.asking == nil && !f.json {
-			f.told[w.Why] = true
-			linef(f.errs, "%s", w.Why)
-		}
-		// One command serves all the steps that wait for the same signal.
-		if command := signalCommand(w); w.Signal != "" && !f.told[command] && f.asking == nil && !f.json {
-			f.told[command] = true
-			linef(f.errs, "To let it go on: %s", command)
-		}
+// showRemaining shows the entries that are still unread. The run's state is known, so a failure to read them changes nothing.
+func (f *follower) showRemaining() {
+	if f.json {
+		return
 	}
-	for _, r := range run.Requests {
-		if f.told[r.ID] || f.asking != nil {
-			continue
-		}
-		if f.told[r.ID] = true; interactive {
-			f.discardTyped()
-		}
-		fmt.Fprintln(f.errs)
-		if printRequest(f.errs, r, !interactive); interactive {
-			f.asking, f.form = &r, nil
-			f.prompt()
+	for {
+		before := f.after
+		_, _ = f.advance(0)
+		if f.after == before {
+			return
 		}
 	}
 }
 
-func (f *follower) conclude(run report.Run) error {
-	for seen := int64(-1); seen != f.after && !f.json; {
-		seen = f.after
-		_, _ = f.advance(0)
+// showWaits shows what the run has newly come to wait for, requests aside.
+func (f *follower) showWaits(run report.Run) {
+	if f.quiet() {
+		return
 	}
-	return f.summarize(run)
+	for _, w := range run.Waits {
+		if w.Why != "" {
+			f.showOnce(w.Why)
+		}
+		// One command serves all the steps that wait for the same signal.
+		if w.Signal != "" {
+			f.showOnce("To let it go on: " + signalCommand(w))
+		}
+	}
+}
+
+func (f *follower) showOnce(text string) {
+	if !f.shown[text] {
+		f.shown[text] = true
+		linef(f.errs, "%s", text)
+	}
+}
+
+// showRequests shows the run's new requests. At a terminal it asks about one at a time.
+func (f *follower) showRequests(run report.Run, interactive bool) {
+	for _, r := range run.Requests {
+		if f.shown[r.ID] || f.asking != nil {
+			continue
+		}
+		f.shown[r.ID] = true
+		if interactive {
+			f.ask(r)
+			continue
+		}
+		fmt.Fprintln(f.errs)
+		printRequestWithCommand(f.errs, r)
+	}
 }
 
 // summarize says where a run has come to, and gives the exit code for that.
 func (f *follower) summarize(run report.Run) error {
-	f.present(run, func() {
-		if run.Output != nil {
-			fmt.Fprintln(f.out, indented(run.Output))
-		}
-		f.tell(run, false)
-		var why string
-		if run.Error != nil && run.State != tree.Cancelled {
-			why = join(": ", run.Error.Step, nearby(run.Error.Message))
-		}
-		linef(f.errs, "%s", join(": ", run.Run+" "+run.State, cmp.Or(why, run.Note)))
-		if run.Error != nil && run.Error.Kind == act.Failure && run.State == tree.Failed && !f.compensated && run.Via == "" && run.Parent == "" {
-			next := map[bool]string{true: "` tries the failed steps again.", false: " -- AGENT` gives it another agent."}[run.Workflow]
-			linef(f.errs, "`behest resume %s --failed%s", run.Run, next)
-		}
-	})
-	switch run.State {
-	case tree.Done:
+	f.present(run, func() { f.printSummary(run) })
+	if run.State == tree.Done {
 		return nil
-	case tree.Waiting:
+	}
+	if run.State == tree.Waiting {
 		return exitWaiting
 	}
 	return exitFailed
+}
+
+func (f *follower) printSummary(run report.Run) {
+	if run.Output != nil {
+		fmt.Fprintln(f.out, indented(run.Output))
+	}
+	f.showWaits(run)
+	f.showRequests(run, false)
+	var why string
+	if run.Error != nil && run.State != tree.Cancelled {
+		why = join(": ", run.Error.Step, shortPaths(run.Error.Message))
+	}
+	linef(f.errs, "%s", join(": ", fmt.Sprintf("%s %s", run.Run, run.State), cmp.Or(why, run.Note)))
+
+	failed := run.State == tree.Failed && run.Error != nil && run.Error.Kind == act.Failure
+	resumable := failed && !f.progress.compensated && run.Via == "" && run.Parent == ""
+	switch {
+	case resumable && run.Workflow:
+		linef(f.errs, "`behest resume %s --failed` tries the failed steps again.", run.Run)
+	case resumable:
+		linef(f.errs, "`behest resume %s --failed -- AGENT` gives it another agent.", run.Run)
+	}
 }

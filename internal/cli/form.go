@@ -25,17 +25,24 @@ func fieldsOf(r report.Request) []field {
 	var first, rest []field
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		schema, _ := properties[name].(map[string]any)
-		if slices.Contains(required, any(name)) {
-			first = append(first, field{name, schema, true})
+		f := field{name: name, schema: schema, required: slices.Contains(required, any(name))}
+		if f.required {
+			first = append(first, f)
 		} else {
-			rest = append(rest, field{name, schema, false})
+			rest = append(rest, f)
 		}
 	}
 	return append(first, rest...)
 }
 
-var typeWords = map[string]string{"string": "text", "boolean": "yes or no", "integer": "a whole number", "number": "a number",
-	"array": "a list in JSON", "object": "an object in JSON"}
+var typeWords = map[string]string{
+	"string":  "text",
+	"boolean": "yes or no",
+	"integer": "a whole number",
+	"number":  "a number",
+	"array":   "a list in JSON",
+	"object":  "an object in JSON",
+}
 
 // takes says what may be typed for the field. A keyword with no words of its own is shown as it is written.
 func (f field) takes() string {
@@ -43,10 +50,11 @@ func (f field) takes() string {
 	delete(rest, "description")
 	var facts []string
 	if options, ok := rest["enum"].([]any); ok {
+		var texts []string
 		for _, option := range options {
-			facts = append(facts, expr.AsText(option))
+			texts = append(texts, expr.AsText(option))
 		}
-		facts = []string{strings.Join(facts, " or ")}
+		facts = append(facts, strings.Join(texts, " or "))
 		delete(rest, "enum")
 		delete(rest, "type")
 	} else if words := typeWords[expr.AsText(rest["type"])]; words != "" {

@@ -35,7 +35,7 @@ func (a *app) init() *cobra.Command {
 			return usage("give --example or --from, not both")
 		case c.Flags().Changed("example"):
 			return a.initExample(example)
-		case os.Getenv("BEHEST_URL") != "":
+		case remote():
 			return usage("init writes to the home on this machine; unset BEHEST_URL, or run it where the server is")
 		case c.Flags().Changed("from") && from == "":
 			return usage("--from is empty; give it a file, or leave it out")
@@ -48,39 +48,39 @@ func (a *app) init() *cobra.Command {
 		if from != "" {
 			return a.initFrom(done, dir, from)
 		}
-		done.Task = filepath.Join(dir, "starter.yaml")
-		if err = a.furnish(done); err == nil {
-			err = done.create(done.Task, importer.StarterTask, 0o644)
-		}
-		if err == nil {
-			a.present(done, func() {
-				a.printFiles(done)
-				fmt.Fprint(a.out, "\nNext:\n")
-				table(a.out, [][]string{{"  behest run starter.yaml", "carry out the task"}, {"  behest log RUN", "see all that it did"},
-					{"  behest init --example invoices", "write a fuller example"},
-					{"  behest init --from FILE", "take over the MCP servers of Claude, Cursor, VS Code or Codex"}})
-			})
-		}
-		return err
+		return a.initStarter(done, dir)
 	})
 	c.Flags().StringVar(&from, "from", "", "start and take over the MCP servers in a client's `FILE`, which is only read")
 	c.Flags().StringVar(&example, "example", "", "only write the example `NAME` into ./NAME: invoices, support, coding-agent or trip")
 	return c
 }
 
-// furnish makes the home and the operator's file, if they are missing.
-func (a *app) furnish(done *initialised) error {
-	_, noConfig := os.Lstat(done.Config)
-	if noConfig != nil && a.home.Used() {
-		// The rules of a deleted file stay in force, and a new one would end them.
-		diagnosis, err := ask[wire.Diagnosis](a, "GET /doctor", nil)
-		if err != nil {
+func (a *app) initStarter(done *initialised, dir string) error {
+	if err := a.createHome(done); err != nil {
+		return err
+	}
+	done.Task = filepath.Join(dir, "starter.yaml")
+	if err := done.create(done.Task, importer.StarterTask, 0o644); err != nil {
+		return err
+	}
+	a.present(done, func() {
+		a.printFiles(done)
+		fmt.Fprint(a.out, "\nNext:\n")
+		table(a.out, [][]string{
+			{"  behest run starter.yaml", "carry out the task"},
+			{"  behest log RUN", "see all that it did"},
+			{"  behest init --example invoices", "write a fuller example"},
+			{"  behest init --from FILE", "take over the MCP servers of Claude, Cursor, VS Code or Codex"},
+		})
+	})
+	return nil
+}
+
+// createHome makes the home and the operator's file, if they are missing.
+func (a *app) createHome(done *initialised) error {
+	if _, err := os.Lstat(done.Config); err != nil && a.home.Used() {
+		if err := a.checkNoRulesInForce(done.Config); err != nil {
 			return err
-		}
-		for _, f := range diagnosis.Checks {
-			if f.Check == wire.ConfigCheck && f.State != wire.OK {
-				return usage("%s is missing, and a new one would replace the version in force; restore it, or write {} there to start afresh", done.Config)
-			}
 		}
 	}
 	if err := a.home.Create(); err != nil {
@@ -89,16 +89,33 @@ func (a *app) furnish(done *initialised) error {
 	return done.create(done.Config, importer.StarterConfig, 0o600)
 }
 
+// checkNoRulesInForce fails if a deleted operator's file is still in force, since a new one would end its rules.
+func (a *app) checkNoRulesInForce(configPath string) error {
+	diagnosis, err := a.api.Doctor()
+	if err != nil {
+		return err
+	}
+	for _, f := range diagnosis.Checks {
+		if f.Check == wire.ConfigCheck && f.State != wire.OK {
+			return usage("%s is missing, and a new one would replace the version in force; restore it, or write {} there to start afresh",
+				configPath)
+		}
+	}
+	return nil
+}
+
 // create leaves whatever is already at path.
 func (done *initialised) create(path, text string, mode os.FileMode) error {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if errors.Is(err, os.ErrExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	_, err = io.WriteString(f, text)
-	if err = errors.Join(err, f.Close()); err != nil {
+	err = errors.Join(err, f.Close())
+	if err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
 	done.Created = append(done.Created, path)
@@ -106,14 +123,16 @@ func (done *initialised) create(path, text string, mode os.FileMode) error {
 }
 
 func (a *app) printFiles(done *initialised) {
-	if slices.Contains(done.Created, done.Config) {
+	switch {
+	case slices.Contains(done.Created, done.Config):
 		linef(a.out, "Made %s.", done.Config)
-	} else if done.Plan == nil {
+	case done.Plan == nil:
 		linef(a.out, "Kept %s, which was there.", done.Config)
 	}
-	if slices.Contains(done.Created, done.Task) {
+	switch {
+	case slices.Contains(done.Created, done.Task):
 		linef(a.out, "Made %s.", filepath.Base(done.Task))
-	} else if done.Task != "" {
+	case done.Task != "":
 		linef(a.out, "Kept %s, which was there.", filepath.Base(done.Task))
 	}
 }

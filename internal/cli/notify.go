@@ -6,48 +6,79 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/door/api/wire"
 	"behest/internal/watch/notify"
 )
 
 func (a *app) notify() *cobra.Command {
-	list := command("list", "Say how each receiver is doing", func([]string) error {
-		return do(a, "GET /notify", nil, func(all []notify.Status) {
-			if len(all) == 0 {
-				linef(a.out, "behest.yaml names no receiver under notify.")
-				return
-			}
-			rows := [][]string{{"NAME", "KIND", "ON", "WAITING", "PROBLEM"}}
-			for _, r := range all {
-				rows = append(rows, []string{r.Name, r.Kind, strings.Join(r.On, ","), strconv.Itoa(r.Backlog), r.Problem})
-			}
-			table(a.out, rows)
-		})
+	return family("notify", "Look at and try the receivers of notifications", a.listReceivers(), a.testReceivers(), a.signingSecret())
+}
+
+func (a *app) listReceivers() *cobra.Command {
+	return command("list", "Say how each receiver is doing", func([]string) error {
+		all, err := a.api.Receivers()
+		if err != nil {
+			return err
+		}
+		a.present(all, func() { a.printReceivers(all) })
+		return nil
 	})
-	test := command("test [NAME]", "Send a test message to one receiver, or to all", func(args []string) error {
-		trials, err := ask[[]notify.TestResult](a, at("POST /notify/test?name=%s", args[0]), nil)
+}
+
+func (a *app) printReceivers(all []notify.Status) {
+	if len(all) == 0 {
+		linef(a.out, "behest.yaml names no receiver under notify.")
+		return
+	}
+	rows := [][]string{{"NAME", "KIND", "ON", "WAITING", "PROBLEM"}}
+	for _, r := range all {
+		rows = append(rows, []string{r.Name, r.Kind, strings.Join(r.On, ","), strconv.Itoa(r.Backlog), r.Problem})
+	}
+	table(a.out, rows)
+}
+
+func (a *app) testReceivers() *cobra.Command {
+	return command("test [NAME]", "Send a test message to one receiver, or to all", func(args []string) error {
+		results, err := a.api.TestReceivers(args[0])
 		if err != nil {
 			return err
 		}
 		var rows [][]string
-		for _, t := range trials {
+		allSent := true
+		for _, result := range results {
 			state := "sent"
-			if !t.OK {
-				state, err = wire.Failed, exitFailed
+			if !result.OK {
+				state = "failed"
+				allSent = false
 			}
-			rows = append(rows, []string{state, t.Name, t.Error})
+			rows = append(rows, []string{state, result.Name, result.Error})
 		}
-		a.present(trials, func() { table(a.out, rows) })
-		return err
+		a.present(results, func() { table(a.out, rows) })
+		if !allSent {
+			return exitFailed
+		}
+		return nil
 	})
-	secret := command("secret", "Print the secret that verifies this home's webhooks", func([]string) error {
-		return do(a, "GET /notify/secret", nil, func(s wire.SigningSecret) { linef(a.out, "%s", s.Secret) })
+}
+
+func (a *app) signingSecret() *cobra.Command {
+	return command("secret", "Print the secret that verifies this home's webhooks", func([]string) error {
+		secret, err := a.api.SigningSecret()
+		if err != nil {
+			return err
+		}
+		a.presentf(secret, "%s", secret.Secret)
+		return nil
 	})
-	return family("notify", "Look at and try the receivers of notifications", list, test, secret)
 }
 
 func (a *app) metrics() *cobra.Command {
-	return family("metrics", "Let Prometheus scrape this server", command("token", "Print the token that opens /metrics, and nothing else", func([]string) error {
-		return do(a, "GET /metrics/token", nil, func(t wire.ScrapeToken) { linef(a.out, "%s", t.Token) })
-	}))
+	token := command("token", "Print the token that opens /metrics, and nothing else", func([]string) error {
+		token, err := a.api.ScrapeToken()
+		if err != nil {
+			return err
+		}
+		a.presentf(token, "%s", token.Token)
+		return nil
+	})
+	return family("metrics", "Let Prometheus scrape this server", token)
 }

@@ -5,59 +5,103 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"behest/internal/auth/people"
 	"behest/internal/door/api/wire"
 	"behest/internal/server/home"
 )
 
+const roleUsage = "owner, or a `ROLE` that behest.yaml defines"
+
 func (a *app) person() *cobra.Command {
-	enrolled := func(p wire.PersonWithToken) {
-		if linef(a.out, "%s has the role %s.", p.Name, p.Role); p.Token != "" {
-			linef(a.out, "This token is shown only now. They act with:")
-			linef(a.out, "  export BEHEST_TOKEN=%s", p.Token)
-		}
-	}
-	var change wire.PersonChange
-	add := command("add NAME", "Add a person, and print their token", func(args []string) error {
-		if change.Role == "" {
+	return family("person", "Say who may issue tasks and answer requests",
+		a.addPerson(), a.setPerson(), a.disablePerson(), a.enablePerson(), a.listPeople())
+}
+
+func (a *app) addPerson() *cobra.Command {
+	var role string
+	c := command("add NAME", "Add a person, and print their token", func(args []string) error {
+		if role == "" {
 			return usage("give --role: owner, or one that behest.yaml defines")
 		}
-		return do(a, "POST /people", people.Person{Name: args[0], Role: change.Role}, enrolled)
+		added, err := a.api.AddPerson(wire.Person{Name: args[0], Role: role})
+		if err != nil {
+			return err
+		}
+		a.present(added, func() { a.printPerson(added) })
+		return nil
 	})
-	set := command("set NAME", "Change a person's role, or replace their token", func(args []string) error {
-		status, err := ask[wire.Status](a, "GET /status", nil)
+	c.Flags().StringVar(&role, "role", "", roleUsage)
+	return c
+}
+
+func (a *app) setPerson() *cobra.Command {
+	var change wire.PersonChange
+	c := command("set NAME", "Change a person's role, or replace their token", func(args []string) error {
+		// This comes first, since the change may end the token that asks.
+		status, err := a.api.Status()
 		if err != nil {
 			return err
 		}
-		changed, err := ask[wire.PersonWithToken](a, at("PATCH /people/%s", args[0]), change)
+		changed, err := a.api.ChangePerson(args[0], change)
 		if err != nil {
 			return err
 		}
-		if a.present(changed, func() { enrolled(changed) }); changed.Token != "" && changed.Name == status.Person.Name && os.Getenv("BEHEST_TOKEN") == "" {
+		a.present(changed, func() { a.printPerson(changed) })
+		replacesHomeToken := changed.Token != "" && changed.Name == status.Person.Name && os.Getenv("BEHEST_TOKEN") == ""
+		if replacesHomeToken {
 			return a.home.Write(home.Token, changed.Token)
 		}
 		return nil
 	})
-	for _, c := range []*cobra.Command{add, set} {
-		c.Flags().StringVar(&change.Role, "role", "", "owner, or a `ROLE` that behest.yaml defines")
+	c.Flags().StringVar(&change.Role, "role", "", roleUsage)
+	c.Flags().BoolVar(&change.NewToken, "new-token", false, "end their token, and print a new one")
+	return c
+}
+
+func (a *app) printPerson(p wire.PersonWithToken) {
+	linef(a.out, "%s has the role %s.", p.Name, p.Role)
+	if p.Token != "" {
+		linef(a.out, "This token is shown only now. They act with:")
+		linef(a.out, "  export BEHEST_TOKEN=%s", p.Token)
 	}
-	set.Flags().BoolVar(&change.NewToken, "new-token", false, "end their token, and print a new one")
-	list := command("list", "List people with their roles", func([]string) error {
-		return do(a, "GET /people", nil, func(everyone []people.Person) {
-			rows := [][]string{{"NAME", "ROLE"}}
-			for _, p := range everyone {
-				rows = append(rows, []string{p.Name, p.Role, map[bool]string{true: "disabled"}[p.Disabled]})
+}
+
+func (a *app) disablePerson() *cobra.Command {
+	return command("disable NAME", "End a person's token, keys and schedules, and suspend their grants", func(args []string) error {
+		p, err := a.api.DisablePerson(args[0])
+		if err != nil {
+			return err
+		}
+		a.presentf(p, "%s is disabled, and their grants are suspended.", p.Name)
+		return nil
+	})
+}
+
+func (a *app) enablePerson() *cobra.Command {
+	return command("enable NAME", "Let a disabled person act again", func(args []string) error {
+		p, err := a.api.EnablePerson(args[0])
+		if err != nil {
+			return err
+		}
+		a.presentf(p, "%s is enabled. Each of their grants still needs `behest renew`.", p.Name)
+		return nil
+	})
+}
+
+func (a *app) listPeople() *cobra.Command {
+	return command("list", "List people with their roles", func([]string) error {
+		everyone, err := a.api.People()
+		if err != nil {
+			return err
+		}
+		rows := [][]string{{"NAME", "ROLE"}}
+		for _, p := range everyone {
+			state := ""
+			if p.Disabled {
+				state = "disabled"
 			}
-			table(a.out, rows)
-		})
+			rows = append(rows, []string{p.Name, p.Role, state})
+		}
+		a.present(everyone, func() { table(a.out, rows) })
+		return nil
 	})
-	disable := command("disable NAME", "End a person's token, keys and schedules, and suspend their grants", func(args []string) error {
-		return do(a, at("POST /people/%s/disable", args[0]), nil, func(p people.Person) { linef(a.out, "%s is disabled, and their grants are suspended.", p.Name) })
-	})
-	enable := command("enable NAME", "Let a disabled person act again", func(args []string) error {
-		return do(a, at("POST /people/%s/enable", args[0]), nil, func(p people.Person) {
-			linef(a.out, "%s is enabled. Each of their grants still needs `behest renew`.", p.Name)
-		})
-	})
-	return family("person", "Say who may issue tasks and answer requests", add, set, disable, enable, list)
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -19,14 +20,14 @@ import (
 	"behest/internal/kernel/value"
 )
 
-// tame writes as an escape each character that could move a terminal's cursor,
+// safeWriter writes as an escape each character that could move a terminal's cursor,
 // reorder a line or hide in one. The escapes are JSON's, so JSON stays valid.
-type tame struct{ to io.Writer }
+type safeWriter struct{ to io.Writer }
 
-func (t tame) Write(text []byte) (int, error) {
+func (w safeWriter) Write(text []byte) (int, error) {
 	var safe bytes.Buffer
 	for _, r := range string(text) {
-		if r == '\n' || unicode.IsGraphic(r) && !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector) {
+		if r == '\n' || visible(r) {
 			safe.WriteRune(r)
 			continue
 		}
@@ -34,17 +35,29 @@ func (t tame) Write(text []byte) (int, error) {
 			fmt.Fprintf(&safe, `\u%04x`, unit)
 		}
 	}
-	_, err := t.to.Write(safe.Bytes())
+	_, err := w.to.Write(safe.Bytes())
 	return len(text), err
 }
 
-// watched remembers a write that failed.
-type watched struct {
+func visible(r rune) bool {
+	return unicode.IsGraphic(r) && !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+}
+
+// verbatim is standard output with no escapes, unless that is a terminal.
+func (a *app) verbatim() io.Writer {
+	if isTerminal(os.Stdout) {
+		return a.out
+	}
+	return a.raw
+}
+
+// errorKeeper remembers the first write that failed.
+type errorKeeper struct {
 	to  io.Writer
 	err error
 }
 
-func (w *watched) Write(text []byte) (int, error) {
+func (w *errorKeeper) Write(text []byte) (int, error) {
 	n, err := w.to.Write(text)
 	w.err = cmp.Or(w.err, err)
 	return n, err
@@ -60,16 +73,18 @@ func linef(to io.Writer, format string, args ...any) {
 	fmt.Fprintln(to, strings.TrimRight(oneLine(fmt.Sprintf(format, args...)), " "))
 }
 
-// nearby shortens the paths below the working folder. It is not for what a person approves.
-func nearby(text string) string {
+// shortPaths shortens the paths below the working folder. It is not for what a person approves.
+func shortPaths(text string) string {
 	dir, err := os.Getwd()
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
+	if err != nil {
+		return text
 	}
+	dir, err = filepath.EvalSymlinks(dir)
 	if err != nil || dir == filepath.Dir(dir) {
 		return text
 	}
 	dir += string(filepath.Separator)
+	// A path begins after a space or a quote, so a space is put before the text, and taken off again.
 	return strings.NewReplacer(` `+dir, ` `, `"`+dir, `"`).Replace(" " + text)[1:]
 }
 
@@ -90,6 +105,23 @@ func (a *app) present(v any, words func()) {
 	}
 }
 
+// presentf prints v as JSON, or else one line.
+func (a *app) presentf(v any, format string, args ...any) {
+	a.present(v, func() { linef(a.out, format, args...) })
+}
+
+// presentOnlyJSON prints v as JSON, or else nothing.
+func (a *app) presentOnlyJSON(v any) {
+	if a.json {
+		a.printJSON(v)
+	}
+}
+
+// withoutBlank drops the rows whose last cell is empty.
+func withoutBlank(rows [][]string) [][]string {
+	return slices.DeleteFunc(rows, func(row []string) bool { return row[len(row)-1] == "" })
+}
+
 // table prints rows in columns.
 func table(to io.Writer, rows [][]string) {
 	var text strings.Builder
@@ -106,7 +138,8 @@ func table(to io.Writer, rows [][]string) {
 	}
 }
 
-func when(t time.Time) string {
+// localTime is empty for the zero time.
+func localTime(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
@@ -114,14 +147,16 @@ func when(t time.Time) string {
 }
 
 // join joins the parts that are not empty.
-func join(separator string, parts ...string) string {
+func join(separator string, parts ...string) string { return strings.Join(nonEmpty(parts), separator) }
+
+func nonEmpty(parts []string) []string {
 	var kept []string
 	for _, part := range parts {
 		if part != "" {
 			kept = append(kept, part)
 		}
 	}
-	return strings.Join(kept, separator)
+	return kept
 }
 
 // prefixed is empty if text is.

@@ -8,87 +8,107 @@ import (
 	"behest/internal/record/tree"
 )
 
-// width is how much of a call a line of progress shows.
-const width = 100
+// progressWidth is how much of a call a line of progress shows.
+const progressWidth = 100
 
 // progress puts a tree's entries, in order, into the lines that a person follows.
 type progress struct {
 	// args holds the arguments of the calls under way.
 	args map[string]string
-	// said holds the faults already shown, and stopping the runs that have been cancelled.
-	said, stopping map[string]bool
-	// within gives, for each child run, the path of the step that started it.
-	within      map[string]string
+	// shown holds the faults and the deferred calls already shown.
+	shown map[string]bool
+	// stopping holds the runs that have been cancelled.
+	stopping map[string]bool
+	// parentStep gives, for each child run, the path of the step that started it.
+	parentStep map[string]string
+	// compensated means that a compensation has begun.
 	compensated bool
 }
 
 func newProgress() *progress {
-	return &progress{args: map[string]string{}, said: map[string]bool{}, stopping: map[string]bool{}, within: map[string]string{}}
+	return &progress{
+		args:       map[string]string{},
+		shown:      map[string]bool{},
+		stopping:   map[string]bool{},
+		parentStep: map[string]string{},
+	}
 }
 
 func compensates(line report.Line) bool { return strings.Contains(line.Step, ".(compensate") }
 
-// words gives nothing for an entry that is not worth a line.
-func (p *progress) words(line report.Line) string {
+// progressLine is one entry as it is shown: a word for its state, what it is about, and on a second line any detail.
+type progressLine struct{ state, about, detail string }
+
+// next takes the next entry. It gives "" for one that is not worth a line.
+func (p *progress) next(line report.Line) string {
 	// A model's prompt would fill the line, and begins the same way every time.
-	if prompt := strings.HasSuffix(line.Op, ".chat") && strings.Contains(line.Args, "messages="); line.Args != "" && !prompt {
+	isPrompt := strings.HasSuffix(line.Op, ".chat") && strings.Contains(line.Args, "messages=")
+	if line.Args != "" && !isPrompt {
 		p.args[line.Effect] = line.Args
 	}
 	p.compensated = p.compensated || compensates(line)
-	step := join("/", p.within[line.Run], line.Step)
-	mark, what, detail := line.State, join(" ", line.Op, p.args[line.Effect]), line.Summary
-	switch line.Kind {
-	case entry.RunIssued:
-		p.within[line.Run] = line.Step
-		return ""
-	case entry.RunStopping:
-		p.stopping[line.Run] = true
-		return ""
-	case entry.RunResumed:
-		clear(p.said)
-		mark, what = "resumed", "by "+line.By
-	case entry.RunSignalled:
-		mark, what, detail = "signal", line.Summary, ""
-	case entry.CallOutcome, entry.CallDropped:
-		delete(p.args, line.Effect)
-	case entry.CallDenied:
-		mark = tree.Denied
-	case entry.CallHeld:
-		mark, detail = "held", ""
-	case entry.CallDeferred:
-		if mark = "held"; p.said[line.Effect] {
-			return ""
-		}
-		p.said[line.Effect] = true
-	case entry.CallDoubt:
-		if mark = tree.InDoubt; p.said[detail] {
-			return ""
-		}
-	case entry.StepStarted:
-		if mark, what, detail = "waits", strings.TrimPrefix(detail, "waits "), ""; !line.Waits {
-			return ""
-		}
-	case entry.StepFaulted, entry.StepEnded:
-		switch {
-		// A fault is told where it arose, not again by each step around it.
-		case line.State == tree.Done || p.said[detail]:
-			return ""
-		case p.stopping[line.Run] && !compensates(line):
-			mark = "stopped"
-		case line.Kind == entry.StepFaulted:
-			mark = "fault"
-		}
-	default:
+	shown, worthShowing := p.describe(line)
+	if !worthShowing {
 		return ""
 	}
-	p.said[detail], p.said[line.Op+": "+detail] = true, true
-	shown := []rune(nearby(join("  ", step, what)))
-	if len(shown) > width {
-		shown = append(shown[:width], '…')
+	p.shown[shown.detail] = true
+	p.shown[line.Op+": "+shown.detail] = true
+
+	about := []rune(shortPaths(join("  ", join("/", p.parentStep[line.Run], line.Step), shown.about)))
+	if len(about) > progressWidth {
+		about = append(about[:progressWidth], '…')
 	}
 	var text strings.Builder
-	if linef(&text, "  %-8s %s", mark, string(shown)); detail != "" {
-		linef(&text, "           %s", nearby(detail))
+	linef(&text, "  %-8s %s", shown.state, string(about))
+	if shown.detail != "" {
+		linef(&text, "           %s", shortPaths(shown.detail))
 	}
 	return text.String()
+}
+
+// describe notes what an entry changes, and reports whether it is worth a line.
+func (p *progress) describe(line report.Line) (progressLine, bool) {
+	shown := progressLine{state: line.State, about: join(" ", line.Op, p.args[line.Effect]), detail: line.Summary}
+	switch line.Kind {
+	case entry.RunIssued:
+		p.parentStep[line.Run] = line.Step
+		return shown, false
+	case entry.RunStopping:
+		p.stopping[line.Run] = true
+		return shown, false
+	case entry.RunResumed:
+		clear(p.shown)
+		return progressLine{state: "resumed", about: "by " + line.By, detail: line.Summary}, true
+	case entry.RunSignalled:
+		return progressLine{state: "signal", about: line.Summary}, true
+	case entry.CallOutcome, entry.CallDropped:
+		delete(p.args, line.Effect)
+		return shown, true
+	case entry.CallDenied:
+		shown.state = "denied"
+		return shown, true
+	case entry.CallHeld:
+		return progressLine{state: "held", about: shown.about}, true
+	case entry.CallDeferred:
+		first := !p.shown[line.Effect]
+		p.shown[line.Effect] = true
+		shown.state = "held"
+		return shown, first
+	case entry.CallDoubt:
+		shown.state = "in_doubt"
+		return shown, !p.shown[shown.detail]
+	case entry.StepStarted:
+		return progressLine{state: "waits", about: strings.TrimPrefix(line.Summary, "waits ")}, line.Waits
+	case entry.StepFaulted, entry.StepEnded:
+		switch {
+		case p.stopping[line.Run] && !compensates(line):
+			shown.state = "stopped"
+		case line.Kind == entry.StepFaulted:
+			shown.state = "fault"
+		}
+		// A fault is shown where it arose, not again by each step around it.
+		return shown, line.State != tree.Done && !p.shown[shown.detail]
+	default:
+		return shown, false
+	}
 }

@@ -18,60 +18,79 @@ import (
 )
 
 func (a *app) revoke() *cobra.Command {
-	var r wire.Revocation
+	var revocation wire.Revocation
 	c := command("revoke RUN", "End a grant, or some of its permits, for good, and print the receipt", func(args []string) error {
-		signed, err := ask[receipt.Signed](a, at("POST /runs/%s/revoke", args[0]), r)
+		signed, err := a.api.Revoke(args[0], revocation)
 		if err != nil {
 			return err
 		}
-		if a.present(signed, func() { a.printReceipt(signed.Receipt) }); signed.Number == 0 {
+		a.present(signed, func() { a.printReceipt(signed.Receipt) })
+		// A receipt gets its number once the compensations are over.
+		if signed.Number == 0 {
 			return exitWaiting
 		}
 		return nil
 	})
-	permitFlags(c, &r.Suspension)
-	c.Flags().BoolVar(&r.Compensate, "compensate", false, "run the workflow's compensations first")
+	permitFlags(c, &revocation.Suspension)
+	c.Flags().BoolVar(&revocation.Compensate, "compensate", false, "run the workflow's compensations first")
 	return c
 }
 
 func (a *app) receipt() *cobra.Command {
 	var permit, key string
-	var check bool
+	var verify bool
 	c := command("receipt RUN", "Show the evidence that a grant has ended, as it now stands", func(args []string) error {
-		if check {
-			return a.checkReceipt(args[0], key)
+		if verify {
+			return a.verifyReceipt(args[0], key)
 		}
-		return do(a, at("GET /runs/%s/receipt?permit=%s", args[0], permit), nil, func(s receipt.Signed) { a.printReceipt(s.Receipt) })
+		signed, err := a.api.Receipt(args[0], permit)
+		if err != nil {
+			return err
+		}
+		a.present(signed, func() { a.printReceipt(signed.Receipt) })
+		return nil
 	})
 	c.Flags().StringVar(&permit, "permit", "", "that of the permit with this `NAME`")
-	c.Flags().BoolVar(&check, "verify", false, "RUN is a file that --json wrote: check its signature, with no server")
+	c.Flags().BoolVar(&verify, "verify", false, "RUN is a file that --json wrote: check its signature, with no server")
 	c.Flags().StringVar(&key, "public-key", "", "with --verify, the `KEY` that must have signed it (default: this home's)")
 	return c
 }
 
-func (a *app) checkReceipt(path, key string) error {
+func (a *app) verifyReceipt(path, key string) error {
 	anchors, err := readAnchors(cmp.Or(key, a.home.Path(home.PublicKey)), "")
 	if err != nil {
 		return fmt.Errorf("%w; give --public-key", err)
 	}
-	text, err := load.Read(path)
-	var given receipt.Signed
-	if err == nil {
-		err = value.Decode([]byte(load.Text(text)), &given)
-	}
-	if err != nil || given.Note == "" {
+	given, ok := readReceipt(path)
+	if !ok {
 		return usage("%s is no file that `behest receipt RUN --json` wrote", path)
 	}
-	line, err := ledger.OpenReceipt(given.Note, anchors.PublicKey)
-	if err == nil && line != value.Text(given.Receipt) {
-		err = errors.New("its fields differ from those that were signed")
-	}
+	signedText, err := ledger.OpenReceipt(given.Note, anchors.PublicKey)
 	if err != nil {
 		return fmt.Errorf("the receipt does not verify: %w", err)
 	}
+	if signedText != value.Text(given.Receipt) {
+		return errors.New("the receipt does not verify: its fields differ from those that were signed")
+	}
 	given.PublicKey = anchors.PublicKey
-	a.present(given, func() { a.printReceipt(given.Receipt); linef(a.out, "Signed by %s", given.PublicKey) })
+	a.present(given, func() {
+		a.printReceipt(given.Receipt)
+		linef(a.out, "Signed by %s", given.PublicKey)
+	})
 	return nil
+}
+
+// readReceipt reports whether a file holds a receipt with a signature, which it does not check.
+func readReceipt(path string) (receipt.Signed, bool) {
+	var signed receipt.Signed
+	data, err := load.Read(path)
+	if err != nil {
+		return signed, false
+	}
+	if err := value.Decode([]byte(load.Text(data)), &signed); err != nil {
+		return signed, false
+	}
+	return signed, signed.Note != ""
 }
 
 func (a *app) printReceipt(r receipt.Receipt) {
@@ -79,18 +98,37 @@ func (a *app) printReceipt(r receipt.Receipt) {
 	if r.Permits != nil {
 		what = "In " + r.Run + ", " + strings.Join(r.Permits, " and ")
 	}
-	linef(a.out, "%s: %s at %s", what, join(" by ", r.Cause, r.By), when(r.At))
-	rows, open := [][]string{{"PATH", "RESULT", "DETAIL"}}, false
-	for _, row := range r.Paths {
-		if len(row.Findings) < 2 {
-			rows = append(rows, []string{row.Path, row.Result, row.Detail})
+	linef(a.out, "%s: %s at %s", what, join(" by ", r.Cause, r.By), localTime(r.At))
+	rows := [][]string{{"PATH", "RESULT", "DETAIL"}}
+	for _, path := range r.Paths {
+		if len(path.Findings) < 2 {
+			rows = append(rows, []string{path.Path, path.Result, path.Detail})
+			continue
 		}
-		for i := 0; i < len(row.Findings) && len(row.Findings) > 1; i++ {
-			rows = append(rows, []string{map[bool]string{true: row.Path}[i == 0], row.Findings[i].Result, row.Findings[i].Detail})
+		name := path.Path
+		for _, finding := range path.Findings {
+			rows = append(rows, []string{name, finding.Result, finding.Detail})
+			name = ""
 		}
-		open = open || row.Result == receipt.Open && slices.Contains([]string{receipt.Grant, receipt.InFlight, receipt.Sandboxes, receipt.Connections}, row.Path)
 	}
-	if table(a.out, rows); open || !r.Retry.IsZero() {
-		linef(a.out, "Some of this will change. `behest receipt %s` shows how it then stands.", strings.Join(append([]string{r.Run}, r.Permits[:min(1, len(r.Permits))]...), " --permit "))
+	table(a.out, rows)
+	if !willChange(r) {
+		return
 	}
+	again := "behest receipt " + r.Run
+	if len(r.Permits) > 0 {
+		again += " --permit " + r.Permits[0]
+	}
+	linef(a.out, "Some of this will change. `%s` shows how it then stands.", again)
+}
+
+// willChange reports whether a provider is still to be asked, or something that ends by itself is still open.
+func willChange(r receipt.Receipt) bool {
+	endByThemselves := []string{receipt.Grant, receipt.InFlight, receipt.Sandboxes, receipt.Connections}
+	for _, path := range r.Paths {
+		if path.Result == receipt.Open && slices.Contains(endByThemselves, path.Path) {
+			return true
+		}
+	}
+	return !r.Retry.IsZero()
 }

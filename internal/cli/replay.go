@@ -17,34 +17,36 @@ import (
 	"behest/internal/kernel/value"
 )
 
+// maxUnreplayedShown is how many of the runs that cannot be replayed are named.
+const maxUnreplayedShown = 10
+
 type replayFlags struct {
-	all                                         bool
-	since, until, task, of, config, export, key string
+	all              bool
+	since, until     string
+	task, of, config string
+	export, key      string
 }
 
 func (a *app) replay() *cobra.Command {
 	var f replayFlags
-	c := &cobra.Command{Use: "replay [RUN...]", Short: "Recompute runs from the ledger, or see what a change would have decided", RunE: func(_ *cobra.Command, runs []string) error {
+	c := &cobra.Command{Use: "replay [RUN...]", Short: "Recompute runs from the ledger, or see what a change would have decided"}
+	c.RunE = func(_ *cobra.Command, runs []string) error {
 		request, err := f.request(runs)
 		if err != nil {
 			return err
 		}
-		var report *replay.Replayed
-		if f.export == "" {
-			report, err = ask[*replay.Replayed](a, "POST /replay", request)
-		} else {
-			report, err = a.replayExport(f, request)
-		}
+		replayed, err := a.replayRuns(f, request)
 		if err != nil {
 			return err
 		}
-		a.present(report, func() { a.printReplay(report, f.task != "" || f.config != "") })
-		if report.State == replay.Same || report.State == replay.Partial && len(runs) == 0 {
+		a.present(replayed, func() { a.printReplay(replayed, f.task != "" || f.config != "") })
+		// A run that cannot be replayed is a failure only if it was named.
+		if replayed.State == replay.Same || replayed.State == replay.Partial && len(runs) == 0 {
 			return nil
 		}
 		return exitFailed
-	}}
-	c.Long = c.Short + ".\n\nIt calls nothing. It exits with 1 on a difference, and for a run that is erased."
+	}
+	explain(c, "It calls nothing. It exits with 1 on a difference, and for a run that is erased.")
 	c.Flags().BoolVar(&f.all, "all", false, "replay every run")
 	c.Flags().StringVar(&f.since, "since", "", "replay the runs issued since a `TIME`: 7d, 2031-01-31 or 2031-01-31T17:00:00Z")
 	c.Flags().StringVar(&f.until, "until", "", "replay the runs issued before a `TIME`")
@@ -56,8 +58,10 @@ func (a *app) replay() *cobra.Command {
 	return c
 }
 
-func (f replayFlags) request(runs []string) (r wire.ReplayRequest, err error) {
-	switch period := f.since != "" || f.until != ""; {
+func (f replayFlags) request(runs []string) (wire.ReplayRequest, error) {
+	r := wire.ReplayRequest{Runs: runs}
+	period := f.since != "" || f.until != ""
+	switch {
 	case len(runs) == 0 && !f.all && !period && f.export == "":
 		return r, usage("give a RUN, --all, or a period with --since and --until")
 	case len(runs) > 0 && (f.all || period):
@@ -65,45 +69,63 @@ func (f replayFlags) request(runs []string) (r wire.ReplayRequest, err error) {
 	case f.key != "" && f.export == "":
 		return r, usage("--public-key goes with --export")
 	}
-	r.Runs = runs
-	if r.Since, err = pastTime("--since", f.since); err == nil {
-		r.Until, err = pastTime("--until", f.until)
+	var err error
+	if r.Since, err = pastTime("--since", f.since); err != nil {
+		return r, err
 	}
-	for path, file := range map[*string]**wire.File{&f.task: &r.Task, &f.config: &r.Config} {
-		if *path != "" && err == nil {
-			*file = &wire.File{}
-			**file, err = readFile(*path)
-		}
+	if r.Until, err = pastTime("--until", f.until); err != nil {
+		return r, err
 	}
-	if f.of != "" && err == nil {
-		// The file may be gone by now. Its folder is resolved as it was when the runs were issued.
-		r.Of, err = filepath.Abs(f.of)
-		if dir, missing := filepath.EvalSymlinks(filepath.Dir(r.Of)); missing == nil {
-			r.Of = filepath.Join(dir, filepath.Base(r.Of))
-		}
+	if r.Task, err = readOptionalFile(f.task); err != nil {
+		return r, err
+	}
+	if r.Config, err = readOptionalFile(f.config); err != nil {
+		return r, err
+	}
+	if f.of != "" {
+		r.Of, err = pathAsIssued(f.of)
 	}
 	return r, err
 }
+
+// pathAsIssued resolves a task's folder as it was resolved when its runs were issued. The file, or the folder, may be gone.
+func pathAsIssued(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+		path = filepath.Join(dir, filepath.Base(path))
+	}
+	return path, nil
+}
+
+var timeLayouts = []string{time.RFC3339, time.DateOnly, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04"}
 
 // pastTime reads how long ago, a date or a time. One that names no zone is local.
 func pastTime(flag, text string) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04"} {
+	for _, layout := range timeLayouts {
 		if at, err := time.ParseInLocation(layout, text, time.Local); err == nil {
 			return at, nil
 		}
 	}
 	ago, err := value.ParseDuration(text)
 	if err != nil {
-		return time.Time{}, usage("%s cannot be %q; give how long ago, a date or a time, such as 7d, 2031-01-31 or 2031-01-31T17:00:00Z", flag, text)
+		return time.Time{}, usage("%s cannot be %q; give how long ago, a date or a time, such as 7d, 2031-01-31 or 2031-01-31T17:00:00Z",
+			flag, text)
 	}
 	return time.Now().Add(-ago), nil
 }
 
-func (a *app) replayExport(f replayFlags, request wire.ReplayRequest) (*replay.Replayed, error) {
-	q, err := request.Query()
+// replayRuns asks the server or, with --export, replays a file in this process.
+func (a *app) replayRuns(f replayFlags, request wire.ReplayRequest) (*replay.Replayed, error) {
+	if f.export == "" {
+		return a.api.Replay(request)
+	}
+	query, err := request.Query()
 	if err != nil {
 		return nil, err
 	}
@@ -113,41 +135,53 @@ func (a *app) replayExport(f replayFlags, request wire.ReplayRequest) (*replay.R
 	}
 	file := a.stdin
 	if f.export != "-" {
-		if file, err = os.Open(f.export); err != nil {
-			return nil, usage("%w; give a file that `behest export` wrote", err)
+		file, err = os.Open(f.export)
+		if err != nil {
+			return nil, notAnExport(err)
 		}
 		defer file.Close()
 	}
-	var content io.ReaderAt = file
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		text, err := io.ReadAll(io.LimitReader(file, math.MaxInt32))
-		if err != nil {
-			return nil, usage("%w; give a file that `behest export` wrote", err)
-		}
-		content = bytes.NewReader(text)
+	content, err := randomAccess(file)
+	if err != nil {
+		return nil, notAnExport(err)
 	}
 	export, err := replay.OpenExport(content, anchors)
 	if err != nil {
 		return nil, err
 	}
 	if f.key == "" {
-		a.warnIfStranger(export.PublicKey)
+		a.warnIfUnknownKey(export.PublicKey)
 	}
-	return replay.Runs(context.Background(), export, q)
+	return replay.Runs(context.Background(), export, query)
 }
 
+// randomAccess gives a plain file as it is, and reads any other, such as a pipe, into memory.
+func randomAccess(file *os.File) (io.ReaderAt, error) {
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		return file, nil
+	}
+	data, err := io.ReadAll(io.LimitReader(file, math.MaxInt32))
+	if err != nil {
+		return nil, err
+	}
+	return bytes.NewReader(data), nil
+}
+
+// printReplay shows the differences. Changed means that another task or operator's file decided.
 func (a *app) printReplay(r *replay.Replayed, changed bool) {
-	now := map[bool]string{true: "would be", false: "replays as"}[changed]
+	verb := "replays as"
+	if changed {
+		verb = "would be"
+	}
 	for _, d := range r.Differences {
-		step := prefixed("step ", d.Step)
-		linef(a.out, "%s", nearby(join("  ", d.Run, fmt.Sprint("entry ", d.Entry), step, d.Effect, d.Op, d.Args)))
+		linef(a.out, "%s", shortPaths(join("  ", d.Run, fmt.Sprint("entry ", d.Entry), prefixed("step ", d.Step), d.Effect, d.Op, d.Args)))
 		switch {
 		case d.Kind == replay.OfRecord:
 			linef(a.out, "  cannot be replayed from here on: %s", d.Detail)
 		case d.Recorded == d.Replayed:
-			linef(a.out, "  %s: %s", d.Recorded, nearby(d.Detail))
+			linef(a.out, "  %s: %s", d.Recorded, shortPaths(d.Detail))
 		default:
-			linef(a.out, "  was %s, and %s %s", d.Recorded, now, nearby(join(": ", d.Replayed, d.Detail)))
+			linef(a.out, "  was %s, and %s %s", d.Recorded, verb, shortPaths(join(": ", d.Replayed, d.Detail)))
 		}
 	}
 	if r.More > 0 {
@@ -156,20 +190,31 @@ func (a *app) printReplay(r *replay.Replayed, changed bool) {
 	for _, s := range r.Stopped {
 		linef(a.out, "%s stops at entry %d: %s.", s.Run, s.Entry, s.Why)
 	}
-	why := map[string]string{replay.Erased: "is erased, so it cannot be replayed", replay.NoPayloads: "has no payloads in this export, so it cannot be replayed"}
-	for i, u := range r.Unreplayed {
-		if i == 10 {
-			linef(a.out, "… and %d more cannot be replayed; --json lists them", len(r.Unreplayed)-i)
-			break
+	a.printUnreplayed(r)
+
+	switch {
+	case r.Runs > 0:
+		found := "no differences"
+		if len(r.Differences) > 0 {
+			found = plural(len(r.Differences)+r.More, "difference")
 		}
-		linef(a.out, "%s %s.", u.Run, why[u.State])
-	}
-	if found := plural(len(r.Differences)+r.More, "difference"); r.Runs > 0 {
-		if len(r.Differences) == 0 {
-			found = "no differences"
-		}
-		linef(a.out, "Replayed %s, with %s and %s: %s.", plural(r.Runs, "run"), plural(r.Decisions, "decision"), plural(r.Moves, "workflow move"), found)
-	} else if r.Unreplayed == nil {
+		linef(a.out, "Replayed %s, with %s and %s: %s.",
+			plural(r.Runs, "run"), plural(r.Decisions, "decision"), plural(r.Moves, "workflow move"), found)
+	case r.Unreplayed == nil:
 		linef(a.out, "There is no run to replay.")
+	}
+}
+
+func (a *app) printUnreplayed(r *replay.Replayed) {
+	for i, u := range r.Unreplayed {
+		if i == maxUnreplayedShown {
+			linef(a.out, "… and %d more cannot be replayed; --json lists them", len(r.Unreplayed)-i)
+			return
+		}
+		why := "is erased"
+		if u.State == replay.NoPayloads {
+			why = "has no payloads in this export"
+		}
+		linef(a.out, "%s %s, so it cannot be replayed.", u.Run, why)
 	}
 }

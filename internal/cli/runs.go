@@ -3,88 +3,122 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"behest/internal/audit/report"
+	"behest/internal/door/api/client"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 )
 
 func (a *app) runs() *cobra.Command {
-	var state string
-	var limit int
-	var stuck bool
+	var filter client.RunFilter
 	c := command("runs", "List runs, newest first", func([]string) error {
-		return do(a, at("GET /runs?state=%s&limit=%s&stuck=%s", state, strconv.Itoa(limit), strconv.FormatBool(stuck)), nil, func(runs []ledger.Summary) {
-			rows := [][]string{{"RUN", "STATE", "ISSUED", "BY", "PURPOSE"}}
-			for _, r := range runs {
-				rows = append(rows, []string{r.Run, r.State + map[bool]string{true: ", stuck"}[r.Stuck != ""], when(r.IssuedAt), r.Issuer, cmp.Or(r.Purpose, "(erased)")})
-			}
-			if table(a.out, rows); len(runs) == limit {
-				linef(a.errs, "These are the newest %d; --limit shows more.", limit)
-			}
-		})
+		runs, err := a.api.Runs(filter)
+		if err != nil {
+			return err
+		}
+		a.present(runs, func() { a.printRuns(runs, filter.Limit) })
+		return nil
 	})
-	c.Flags().StringVar(&state, "state", "", "only runs in this `STATE`, such as waiting")
-	c.Flags().BoolVar(&stuck, "stuck", false, "only runs that should be moving and are not")
-	c.Flags().IntVar(&limit, "limit", 100, "at most `N` runs")
+	c.Flags().StringVar(&filter.State, "state", "", "only runs in this `STATE`, such as waiting")
+	c.Flags().BoolVar(&filter.Stuck, "stuck", false, "only runs that should be moving and are not")
+	c.Flags().IntVar(&filter.Limit, "limit", 100, "at most `N` runs")
 	return c
+}
+
+func (a *app) printRuns(runs []ledger.Summary, limit int) {
+	rows := [][]string{{"RUN", "STATE", "ISSUED", "BY", "PURPOSE"}}
+	for _, r := range runs {
+		state := r.State
+		if r.Stuck != "" {
+			state += ", stuck"
+		}
+		rows = append(rows, []string{r.Run, state, localTime(r.IssuedAt), r.Issuer, cmp.Or(r.Purpose, "(erased)")})
+	}
+	table(a.out, rows)
+	if len(runs) == limit {
+		linef(a.errs, "These are the newest %d; --limit shows more.", limit)
+	}
 }
 
 func (a *app) show() *cobra.Command {
 	return command("show RUN", "Show a run: its state, its grant and what is left of it", func(args []string) error {
-		return do(a, at("GET /runs/%s", args[0]), nil, func(r report.Run) {
-			rows := [][]string{{"run", r.Run}, {"state", r.State}, {"stuck", r.Stuck}, {"purpose", r.Purpose}, {"issued", when(r.IssuedAt) + " by " + r.Issuer},
-				{"ended", when(r.EndedAt)}, {"via", r.Via}, {"parent", r.Parent}, {"task", nearby(r.File)}, {"note", r.Note}}
-			if len(r.Input) > 0 {
-				rows = append(rows, []string{"input", value.Text(r.Input)})
-			}
-			for _, wait := range r.Waits {
-				rows = append(rows, []string{"waits", waitsFor(wait)})
-			}
-			for _, child := range r.Children {
-				rows = append(rows, []string{"child", join(", ", child.Run+" is "+child.State, prefixed("from step ", child.Step), value.Brief(child.Purpose))})
-			}
-			if r.Unconfined {
-				rows = append(rows, []string{"agent", "is not confined"})
-			}
-			if s := r.Sandbox; s != nil {
-				rows = append(rows, []string{"sandbox reads", strings.Join(s.Read, ", ")}, []string{"sandbox writes", strings.Join(s.Write, ", ")})
-			}
-			if r.Error != nil {
-				rows = append(rows, []string{"error", join(": ", r.Error.Step, r.Error.Message)})
-			}
-			if table(a.out, slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })); r.Erased {
-				linef(a.out, "Its data has been erased. `behest log` still shows its entries.")
-				a.printErasure(*r.Erasure)
-				return
-			}
-			a.printGrant(r.Permits, r.Budget, true)
-			a.printCalls(r)
-			for _, request := range r.Requests {
-				fmt.Fprintln(a.out)
-				printRequest(a.out, request, true)
-			}
-			if r.Output != nil {
-				fmt.Fprintf(a.out, "\nOutput\n%s\n", indented(r.Output))
-			}
-		})
+		run, err := a.api.Run(args[0])
+		if err != nil {
+			return err
+		}
+		a.present(run, func() { a.printRun(run) })
+		return nil
 	})
+}
+
+func (a *app) printRun(r report.Run) {
+	table(a.out, runFacts(r))
+	if r.Erased {
+		linef(a.out, "Its data has been erased. `behest log` still shows its entries.")
+		a.printErasure(*r.Erasure)
+		return
+	}
+	a.printGrant(r.Permits, r.Budget, true)
+	a.printCalls(r)
+	for _, request := range r.Requests {
+		fmt.Fprintln(a.out)
+		printRequestWithCommand(a.out, request)
+	}
+	if r.Output != nil {
+		fmt.Fprintf(a.out, "\nOutput\n%s\n", indented(r.Output))
+	}
+}
+
+func runFacts(r report.Run) [][]string {
+	rows := [][]string{
+		{"run", r.Run},
+		{"state", r.State},
+		{"stuck", r.Stuck},
+		{"purpose", r.Purpose},
+		{"issued", localTime(r.IssuedAt) + " by " + r.Issuer},
+		{"ended", localTime(r.EndedAt)},
+		{"via", r.Via},
+		{"parent", r.Parent},
+		{"task", shortPaths(r.File)},
+		{"note", r.Note},
+	}
+	add := func(name, text string) { rows = append(rows, []string{name, text}) }
+	if len(r.Input) > 0 {
+		add("input", value.Text(r.Input))
+	}
+	for _, wait := range r.Waits {
+		add("waits", waitsFor(wait))
+	}
+	for _, child := range r.Children {
+		add("child", join(", ", fmt.Sprintf("%s is %s", child.Run, child.State), prefixed("from step ", child.Step), value.Brief(child.Purpose)))
+	}
+	if r.Unconfined {
+		add("agent", "is not confined")
+	}
+	if r.Sandbox != nil {
+		add("sandbox reads", strings.Join(r.Sandbox.Read, ", "))
+		add("sandbox writes", strings.Join(r.Sandbox.Write, ", "))
+	}
+	if r.Error != nil {
+		add("error", join(": ", r.Error.Step, r.Error.Message))
+	}
+	return withoutBlank(rows)
 }
 
 func signalCommand(w report.Wait) string { return "behest signal " + w.Run + " " + w.Signal }
 
 func waitsFor(w report.Wait) string {
-	if w.Why != "" {
+	switch {
+	case w.Why != "":
 		return join(": ", prefixed("step ", w.Step), w.Why)
-	} else if w.Signal != "" {
+	case w.Signal != "":
 		return fmt.Sprintf("step %s waits for `%s`", w.Step, signalCommand(w))
 	}
-	return fmt.Sprintf("step %s sleeps until %s", w.Step, when(w.Until))
+	return fmt.Sprintf("step %s sleeps until %s", w.Step, localTime(w.Until))
 }
 
 func (a *app) printCalls(r report.Run) {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -18,68 +17,89 @@ import (
 const (
 	// startTime is how long a server may take to start or to stop.
 	startTime = time.Minute
+	// pollEvery is how often a command looks whether it has.
+	pollEvery = 10 * time.Millisecond
 	// maxLog is the size past which a start sets the old log aside.
 	maxLog = 16 << 20
-	poll   = 10 * time.Millisecond
 )
 
 // ensureServer gives the URL of the home's server, starting one in the background if it has none.
-func (a *app) ensureServer() (string, error) {
-	var failed <-chan error
-	for deadline := time.Now().Add(startTime); time.Now().Before(deadline); {
-		taken := a.home.Taken()
-		if address := a.home.Address(); taken && address.PID != 0 {
+func ensureServer(h home.Home) (string, error) {
+	var ended <-chan error // It is nil while no server of this command's is starting.
+	deadline := time.Now().Add(startTime)
+	for time.Now().Before(deadline) {
+		taken := h.Taken()
+		address := h.Address()
+		if taken && address.PID != 0 {
 			return address.URL, nil
-		} else if !taken && failed == nil {
+		}
+		if !taken && ended == nil {
 			var err error
-			if failed, err = a.spawn(); err != nil {
+			ended, err = spawn(h)
+			if err != nil {
 				return "", fmt.Errorf("a server could not be started: %w", err)
 			}
 		}
 		select {
-		case err := <-failed:
+		case err := <-ended:
 			// Another command may have started one at the same moment.
-			if failed = nil; err.Error() != home.ErrTaken.Error() {
+			if err.Error() != home.ErrTaken.Error() {
 				return "", err
 			}
-		case <-time.After(poll):
+			ended = nil
+		case <-time.After(pollEvery):
 		}
 	}
-	return "", fmt.Errorf("the server did not start within %s; see %s", startTime, a.home.Path(home.Log))
+	return "", fmt.Errorf("the server did not start within %s; see %s", startTime, h.Path(home.Log))
 }
 
-// spawn starts a server that outlives this process. Failed says why, if it ends first.
-func (a *app) spawn() (failed <-chan error, err error) {
+// spawn starts a server that outlives this process. If the server ends first, the channel says why.
+func spawn(h home.Home) (<-chan error, error) {
 	program, err := os.Executable()
-	if err = errors.Join(err, a.home.Create()); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	path := a.home.Path(home.Log)
-	if info, err := os.Stat(path); err == nil && info.Size() > maxLog {
-		_ = os.Rename(path, path+".old")
+	if err := h.Create(); err != nil {
+		return nil, err
 	}
-	log, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	log, err := openLog(h.Path(home.Log))
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
+
 	server := exec.Command(program, "serve", "--json")
-	server.Dir, server.Env, server.Stderr, server.SysProcAttr = string(a.home), append(os.Environ(), "BEHEST_HOME="+string(a.home)), log, detached()
-	said, err := server.StdoutPipe()
-	if err == nil {
-		err = server.Start()
-	}
+	server.Dir = string(h)
+	server.Env = append(os.Environ(), "BEHEST_HOME="+string(h))
+	server.Stderr = log
+	server.SysProcAttr = detached()
+	stdout, err := server.StdoutPipe()
 	if err != nil {
 		return nil, err
 	}
-	result := make(chan error, 1)
-	go func() {
-		text, _ := io.ReadAll(said)
-		failure, ended := &wire.Error{}, server.Wait()
-		if value.Decode(text, failure) != nil || strings.TrimSpace(failure.Message) == "" {
-			failure = &wire.Error{Status: http.StatusInternalServerError, Message: fmt.Sprintf("the server ended as it started (%v); see %s", ended, path)}
-		}
-		result <- failure
-	}()
-	return result, nil
+	if err := server.Start(); err != nil {
+		return nil, err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- awaitEnd(server, stdout, h.Path(home.Log)) }()
+	return ended, nil
+}
+
+func openLog(path string) (*os.File, error) {
+	if info, err := os.Stat(path); err == nil && info.Size() > maxLog {
+		_ = os.Rename(path, path+".old")
+	}
+	return os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+}
+
+// awaitEnd waits for a server to end, and gives the error that it printed, or else one that points to its log.
+func awaitEnd(server *exec.Cmd, stdout io.Reader, logPath string) error {
+	text, _ := io.ReadAll(stdout)
+	how := server.Wait()
+	failure := &wire.Error{}
+	if value.Decode(text, failure) == nil && strings.TrimSpace(failure.Message) != "" {
+		return failure
+	}
+	message := fmt.Sprintf("the server ended as it started (%v); see %s", how, logPath)
+	return &wire.Error{Status: http.StatusInternalServerError, Message: message}
 }

@@ -13,21 +13,28 @@ func (a *app) why() *cobra.Command {
 	var format string
 	var dot bool
 	c := command("why EFFECT", "Say who asked for an effect, with what, and on whose authority", func(args []string) error {
-		return do(a, at("GET /effects/%s/why", args[0]), nil, func(account why.Explanation) {
+		explanation, err := a.api.Why(args[0])
+		if err != nil {
+			return err
+		}
+		a.present(explanation, func() {
 			if dot || format == "dot" {
-				fmt.Fprint(a.out, account.DOT())
+				fmt.Fprint(a.out, explanation.DOT())
 			} else {
-				a.printOutline(account.Outline(), "", "")
+				a.printOutline(explanation.Outline(), "", "")
 			}
 		})
+		return nil
 	})
-	c.Long = c.Short + ".\n\n`behest log RUN` lists a run's effects, as eff_…. For a picture: behest why EFFECT --dot | dot -Tsvg > why.svg"
+	explain(c, "`behest log RUN` lists a run's effects, as eff_…. For a picture: behest why EFFECT --dot | dot -Tsvg > why.svg")
 	c.Flags().StringVar(&format, "format", "tree", "the `FORM` of the answer: tree, json or dot")
 	c.Flags().BoolVar(&dot, "dot", false, "print a graph for Graphviz")
 	c.PreRunE = func(c *cobra.Command, _ []string) error {
 		if !slices.Contains([]string{"tree", "json", "dot"}, format) {
 			return usage("--format cannot be %q; give tree, json or dot", format)
-		} else if dot && a.json || c.Flags().Changed("format") && (dot && format != "dot" || a.json && format != "json") {
+		}
+		formatDisagrees := dot && format != "dot" || a.json && format != "json"
+		if dot && a.json || c.Flags().Changed("format") && formatDisagrees {
 			return usage("give only one of --json, --dot and --format")
 		}
 		a.json = a.json || format == "json"
@@ -38,7 +45,7 @@ func (a *app) why() *cobra.Command {
 
 // printOutline prints a node after lead, and those below it after indent.
 func (a *app) printOutline(n *why.Node, lead, indent string) {
-	linef(a.out, "%s%s", lead, nearby(n.Text))
+	linef(a.out, "%s%s", lead, shortPaths(n.Text))
 	for i, below := range n.Below {
 		if i < len(n.Below)-1 {
 			a.printOutline(below, indent+"├─ ", indent+"│  ")

@@ -1,19 +1,22 @@
 // Package importer turns an MCP client's configuration into connectors, credentials
-// and a starter task. It writes no file and reaches no server. Start at [Read],
-// then [Source.Plan].
+// and a starter task. Start at [ReadFile], then [Source.Plan], which changes nothing.
+// Only [Home] writes the operator's file and reaches the server.
 package importer
 
 import (
 	"cmp"
+	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"behest/internal/kernel/constraint"
+	"behest/internal/problem"
 )
 
-// MaxFile leaves room for ~/.claude.json, which holds history too.
-const MaxFile = 32 << 20
+// maxFile leaves room for ~/.claude.json, which holds history too.
+const maxFile = 32 << 20
 
 // Place is the user's surroundings, which fill in variables and relative paths.
 type Place struct {
@@ -36,6 +39,24 @@ const (
 type Source struct {
 	Client  Client
 	servers []*server
+}
+
+// ReadFile reads the client's file at an absolute path.
+func ReadFile(path string, at Place) (*Source, error) {
+	const advice = "give a client's MCP configuration, such as .mcp.json or ~/.codex/config.toml"
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, problem.Usage.Errorf("%w; %s", err, advice)
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxFile+1))
+	if err != nil {
+		return nil, problem.Usage.Errorf("%w; %s", err, advice)
+	}
+	if len(data) > maxFile {
+		return nil, problem.Usage.Errorf("%s is larger than %d MiB; copy its servers to a file of their own", path, maxFile>>20)
+	}
+	return Read(path, data, at)
 }
 
 // Read takes a file's absolute path and its bytes. Its error is a [load.Problems].

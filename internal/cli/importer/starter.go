@@ -34,13 +34,24 @@ output:
   files: "${{ steps.folder.entries.map(entry, entry.name) }}"
 `
 
+// startProblem says why a connector's server did not start, if that is all that its list of operations holds.
+func (c *Connector) startProblem(ops []report.Operation) string {
+	if len(ops) == 1 && ops[0].Op == c.Name+".*" {
+		return ops[0].Problem
+	}
+	return ""
+}
+
 // Count takes note of the operations that a connector has, or of why it has none.
 func (c *Connector) Count(ops []report.Operation) {
-	c.Effects, c.Problem = map[string]int{}, ""
+	c.Effects = map[string]int{}
+	c.Problem = c.startProblem(ops)
+	if c.Problem != "" {
+		return
+	}
 	for _, op := range ops {
-		switch covered, _ := path.Match(c.Name+".*", op.Op); {
-		case op.Problem != "" && op.Op == c.Name+".*" && len(ops) == 1:
-			c.Problem = op.Problem
+		covered, _ := path.Match(c.Name+".*", op.Op)
+		switch {
 		case op.Problem != "":
 			c.Notes = append(c.Notes, op.Op+" is "+op.Problem)
 		case !covered:

@@ -1,5 +1,7 @@
 package wire
 
+import "time"
+
 // Person is someone who may issue tasks and answer requests.
 type Person struct {
 	Name     string `json:"name"`
@@ -59,3 +61,17 @@ type PersonChange struct {
 type Named struct {
 	Name string `json:"name"`
 }
+
+// Health is how a connector is doing.
+type Health struct {
+	Connector string    `json:"connector"`
+	State     string    `json:"state" enum:"up,throttled,down"`
+	Since     time.Time `json:"since,omitzero" doc:"When it went down, or its limit was last lowered."`
+	Why       string    `json:"why,omitempty"`
+	Next      time.Time `json:"next,omitzero" doc:"The next probe, or the end of a wait that it asked for."`
+	Limit     int       `json:"limit,omitempty" doc:"The calls that it is sent at once, where Behest has lowered that."`
+	InFlight  int       `json:"in_flight" doc:"From this node."`
+}
+
+// Up reports whether the connector is neither throttled nor down.
+func (h Health) Up() bool { return h.State == "up" }

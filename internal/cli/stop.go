@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"behest/internal/server/home"
+)
+
+func (a *app) unpause() *cobra.Command {
+	return command("unpause", "Let a server that was started with --paused work", func([]string) error {
+		status, err := a.api.Unpause()
+		if err != nil {
+			return err
+		}
+		a.presentf(status, "Work goes on.")
+		return nil
+	})
+}
+
+func (a *app) stop() *cobra.Command {
+	return command("stop", "Stop the server; its runs go on at the next start", func([]string) error {
+		if !remote() && !a.home.Taken() {
+			a.presentf(map[string]bool{"stopped": false}, "No server is running.")
+			return nil
+		}
+		status, err := a.api.Stop()
+		if err != nil {
+			return err
+		}
+		if !remote() {
+			if err := awaitStop(a.home, status.PID); err != nil {
+				return err
+			}
+		}
+		a.presentf(map[string]bool{"stopped": true}, "Stopped.")
+		return nil
+	})
+}
+
+// awaitStop waits until a home is free, or has another server than the one of this process id.
+func awaitStop(h home.Home, pid int) error {
+	deadline := time.Now().Add(startTime)
+	for h.Taken() {
+		if current := h.Address().PID; current != 0 && current != pid {
+			return nil
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("the server, process %d, has not stopped; see %s", pid, h.Path(home.Log))
+		}
+		time.Sleep(pollEvery)
+	}
+	return nil
+}
