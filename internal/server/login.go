@@ -21,9 +21,9 @@ func loginOf(name string) string { return "login:" + name }
 
 func (s *Server) newKeeper() *oauth.Keeper {
 	guard := exchange.Guard{Own: s.listensAt, Lookup: net.DefaultResolver.LookupNetIP}
-	return &oauth.Keeper{Store: loginStore{lease.New(s.store), s}, Now: s.options.Now, DialPublic: func(ctx context.Context, _, address string) (net.Conn, error) {
+	return oauth.NewKeeper(loginStore{lease.New(s.store), s}, s.options.Now, func(ctx context.Context, _, address string) (net.Conn, error) {
 		return guard.Dial(ctx, address, false)
-	}}
+	})
 }
 
 // loginStore keeps logins in the vault.

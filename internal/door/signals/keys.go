@@ -1,7 +1,6 @@
 package signals
 
 import (
-	"cmp"
 	"context"
 	"crypto/rsa"
 	"encoding/json"
@@ -11,6 +10,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -27,7 +27,10 @@ const (
 	rest = 10 * time.Second
 )
 
-var fetcher = &http.Client{Timeout: 10 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var fetcher = &http.Client{
+	Timeout:       10 * time.Second,
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 // Keys are a transmitter's public keys.
 type Keys struct {
@@ -47,7 +50,9 @@ func KeysAt(address string, now func() time.Time) (*Keys, error) {
 		return nil, err
 	}
 	ip, _ := netip.ParseAddr(u.Hostname())
-	if u.Scheme != "https" && (u.Scheme != "http" || !ip.IsLoopback() && !strings.EqualFold(u.Hostname(), "localhost")) {
+	onLoopback := ip.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")
+	secure := u.Scheme == "https" || u.Scheme == "http" && onLoopback
+	if !secure {
 		return nil, errors.New("keys are fetched only over https, except on loopback")
 	}
 	return &Keys{url: address, now: now}, nil
@@ -83,44 +88,57 @@ func parseKeys(text []byte) (usable []jose.JSONWebKey, err error) {
 func (k *Keys) verify(ctx context.Context, signed *jose.JSONWebSignature) ([]byte, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	payload := k.open(signed)
-	if payload == nil && k.url != "" {
-		if now := k.now(); now.Sub(k.tried) >= rest {
-			k.tried = now
-			if k.failure = k.fetch(context.WithoutCancel(ctx)); k.failure == nil {
-				k.fetched = now
-			}
-			payload = k.open(signed)
-		} else if k.failure == nil && !k.has(signed.Signatures[0].Protected.KeyID) {
-			// A refusal is final, and the key may be newer than the last fetch.
-			return nil, errors.New("the key is not known, and the key set was only just fetched")
+	if payload := k.open(signed); payload != nil {
+		return payload, nil
+	}
+	if k.url == "" {
+		return nil, errNoKeyFits
+	}
+	now := k.now()
+	if now.Sub(k.tried) >= rest {
+		k.tried = now
+		k.failure = k.fetch(context.WithoutCancel(ctx))
+		if k.failure == nil {
+			k.fetched = now
 		}
+		if payload := k.open(signed); payload != nil {
+			return payload, nil
+		}
+	} else if k.failure == nil && !k.has(signed.Signatures[0].Protected.KeyID) {
+		// A refusal is final, and the key may be newer than the last fetch.
+		return nil, errors.New("the key is not known, and the key set was only just fetched")
 	}
-	if payload == nil {
-		return nil, cmp.Or(k.failure, refuse(invalidKey, "none of the issuer's keys fits the signature"))
+	if k.failure != nil {
+		return nil, k.failure
 	}
-	return payload, nil
+	return nil, errNoKeyFits
 }
+
+var errNoKeyFits = refuse(invalidKey, "none of the issuer's keys fits the signature")
 
 func (k *Keys) has(id string) bool {
-	for _, key := range k.set {
-		if key.KeyID == id {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(k.set, func(key jose.JSONWebKey) bool { return key.KeyID == id })
 }
 
+// mayHaveSigned is false only if a key and a header name different ids, or different algorithms.
+func mayHaveSigned(key jose.JSONWebKey, header jose.Header) bool {
+	sameID := header.KeyID == "" || key.KeyID == "" || header.KeyID == key.KeyID
+	sameAlgorithm := key.Algorithm == "" || key.Algorithm == header.Algorithm
+	return sameID && sameAlgorithm
+}
+
+// open gives the payload, or nil if no key that is still believed fits the signature.
 func (k *Keys) open(signed *jose.JSONWebSignature) []byte {
 	if k.url != "" && k.now().Sub(k.fetched) > keyLife {
 		return nil
 	}
 	header := signed.Signatures[0].Protected
 	for _, key := range k.set {
-		if cmp.Or(header.KeyID, key.KeyID) == cmp.Or(key.KeyID, header.KeyID) && cmp.Or(key.Algorithm, header.Algorithm) == header.Algorithm {
-			if payload, err := signed.Verify(key); err == nil {
-				return append([]byte{}, payload...)
-			}
+		if !mayHaveSigned(key, header) {
+			continue
+		}
+		if payload, err := signed.Verify(key); err == nil {
+			return append([]byte{}, payload...)
 		}
 	}
 	return nil

@@ -29,24 +29,27 @@ func (rc Receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	name := r.PathValue("connector")
 	stream := rc.Stream(name)
 	if stream == nil {
-		fail(w, http.StatusNotFound, &Refusal{invalidRequest, "no stream is configured at this address"})
+		fail(w, http.StatusNotFound, &Refusal{Code: invalidRequest, Description: "no stream is configured at this address"})
 		return
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(30 * time.Second))
 	err := rc.take(r, name, stream, http.MaxBytesReader(w, r.Body, MaxSize))
-	if refusal, final := errors.AsType[*Refusal](err); final {
-		if refusal.Code == invalidIssuer || refusal.Code == invalidAudience {
-			// The transmitter signed it and will not send it again, so the operator's settings may be wrong.
-			slog.Warn("a signed shared signal was refused", "connector", name, "error", refusal)
-		}
-		fail(w, http.StatusBadRequest, refusal)
-	} else if err != nil {
+	if err == nil {
+		w.WriteHeader(http.StatusAccepted)
+		return
+	}
+	refusal, final := errors.AsType[*Refusal](err)
+	if !final {
 		slog.Warn("a shared signal could not be taken yet", "connector", name, "error", err)
 		w.Header().Set("Retry-After", "10")
 		http.Error(w, "Send it again later.", http.StatusServiceUnavailable)
-	} else {
-		w.WriteHeader(http.StatusAccepted)
+		return
 	}
+	if refusal.Code == invalidIssuer || refusal.Code == invalidAudience {
+		// The transmitter signed it and will not send it again, so the operator's settings may be wrong.
+		slog.Warn("a signed shared signal was refused", "connector", name, "error", refusal)
+	}
+	fail(w, http.StatusBadRequest, refusal)
 }
 
 func (rc Receiver) take(r *http.Request, name string, stream *Stream, body io.Reader) error {
@@ -56,7 +59,8 @@ func (rc Receiver) take(r *http.Request, name string, stream *Stream, body io.Re
 	text, err := io.ReadAll(body)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return refuse(invalidRequest, "the token is larger than %d KiB", MaxSize>>10)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	token, err := stream.Read(r.Context(), string(text), rc.Now())

@@ -36,7 +36,12 @@ const (
 )
 
 // algorithms holds none that a public key could be the secret of.
-var algorithms = []jose.SignatureAlgorithm{jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA}
+var algorithms = []jose.SignatureAlgorithm{
+	jose.RS256, jose.RS384, jose.RS512,
+	jose.PS256, jose.PS384, jose.PS512,
+	jose.ES256, jose.ES384, jose.ES512,
+	jose.EdDSA,
+}
 
 // Refusal is why a token will never be accepted, in the form of RFC 8935.
 type Refusal struct {
@@ -47,7 +52,7 @@ type Refusal struct {
 func (r *Refusal) Error() string { return r.Code + ": " + r.Description }
 
 func refuse(code, format string, args ...any) error {
-	return &Refusal{code, fmt.Sprintf(format, args...)}
+	return &Refusal{Code: code, Description: fmt.Sprintf(format, args...)}
 }
 
 // types are what a header's typ may be. RFC 8417 does not require one, and Google's streams are older than the framework,
@@ -147,7 +152,7 @@ func (s *Stream) claims(payload []byte, now time.Time) (*Token, error) {
 		}
 		// The framework puts the subject among the claims, and its drafts put it in the event.
 		if slices.Contains(aboutClient, uri) || ours.mayBe(all["sub_id"], event["subject"], event["token_subject"]) {
-			t.Events = append(t.Events, Event{kind, path.Base(uri)})
+			t.Events = append(t.Events, Event{Kind: kind, Type: path.Base(uri)})
 		}
 	}
 	return t, nil

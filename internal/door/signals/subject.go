@@ -84,7 +84,8 @@ func plain(id string) string {
 
 // formOf sorts identifiers into those that can be compared. An address that differs from an id says nothing.
 func formOf(id string) string {
-	switch id = plain(id); {
+	id = plain(id)
+	switch {
 	case strings.Contains(id, "@"):
 		return "address"
 	case strings.HasPrefix(id, "+"):

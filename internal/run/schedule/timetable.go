@@ -22,7 +22,8 @@ func next(written string, now time.Time) (time.Time, error) {
 	}
 	at := t.after(now)
 	if at.IsZero() {
-		return at, problem.Usage.Errorf("%q is not a timetable: that date never comes; check the day, which is the third field, against the month", written)
+		return at, problem.Usage.Errorf("%q is not a timetable: that date never comes; "+
+			"check the day, which is the third field, against the month", written)
 	}
 	return at.UTC(), nil
 }
@@ -30,7 +31,10 @@ func next(written string, now time.Time) (time.Time, error) {
 // isOn reports whether a time that was worked out earlier is still on a timetable. A zone's rules may have changed since.
 func isOn(written string, at time.Time) bool {
 	t, err := parseTimetable(written)
-	return err == nil && (t.every != nil || t.after(at.Add(-time.Second)).Equal(at))
+	if err != nil {
+		return false
+	}
+	return t.every != nil || t.after(at.Add(-time.Second)).Equal(at)
 }
 
 // timetable is an interval, or the times that a crontab's five fields name on the clocks of a zone.
@@ -110,7 +114,8 @@ func parseFields(words []string) (*cron.SpecSchedule, error) {
 	for i, item := range weekdays {
 		weekdays[i] = sundayAsZero(item)
 	}
-	parsed, err := cron.ParseStandard(strings.Join([]string{"CRON_TZ=UTC", words[0], words[1], words[2], shorten(words[3]), strings.Join(weekdays, ",")}, " "))
+	standard := []string{"CRON_TZ=UTC", words[0], words[1], words[2], shorten(words[3]), strings.Join(weekdays, ",")}
+	parsed, err := cron.ParseStandard(strings.Join(standard, " "))
 	if err != nil {
 		if word, isWord := strings.CutPrefix(err.Error(), "failed to parse int from "); isWord {
 			word, _, _ = strings.Cut(word, ":")
@@ -160,7 +165,7 @@ func (t *timetable) after(now time.Time) time.Time {
 	span := spanAt(now, t.zone)
 	shown := span.clock(now)
 	if !t.paced && !span.start.IsZero() {
-		// If the clocks have gone back, the times that they showed before that have had their turn.
+		// If the clocks have gone back, the times that they showed before that have already run.
 		last := span.start.Add(-time.Second)
 		if before := spanAt(last, t.zone).clock(last); before.After(shown) {
 			shown = before
@@ -193,7 +198,7 @@ func (t *timetable) nextShown(shown time.Time) time.Time {
 	return time.Time{}
 }
 
-// span is a stretch of time in which a zone's clocks do not change. A zero start or end is none.
+// span is a period in which a zone's clocks do not change. A zero start or end is none.
 type span struct {
 	start, end time.Time
 	offset     time.Duration

@@ -54,7 +54,7 @@ func TestNodesShareOneLoan(t *testing.T) {
 		l, err := ledger.Open(ctx, s, master.Ledger(), time.Now)
 		must(t, err)
 		n := &node{Table: lease.New(s), logins: logins}
-		n.Store = granttoken.New(granttoken.Parts{Store: s, Ledger: l, Keeper: &oauth.Keeper{Store: n, Now: time.Now}, Key: master.For("loans"),
+		n.Store = granttoken.New(granttoken.Parts{Store: s, Ledger: l, Keeper: oauth.NewKeeper(n, time.Now, nil), Key: master.For("loans"),
 			Hide: func(token string, _ time.Time) { n.hidden.Store(token, true) }})
 		nodes[i] = n
 	}

@@ -26,7 +26,8 @@ func (k *Keeper) authorize(ctx context.Context, u Upstream, redirect string, bro
 	}
 	l := t.newLogin(u)
 	if u.ClientID == "" {
-		if l, err = k.register(ctx, u, l, t.server.RegistrationEndpoint, redirect); err != nil {
+		l, err = k.register(ctx, u, l, t.server.RegistrationEndpoint, redirect)
+		if err != nil {
 			return login{}, err
 		}
 	}
@@ -45,7 +46,12 @@ func (k *Keeper) authorize(ctx context.Context, u Upstream, redirect string, bro
 	if err := t.checkIssuer(query.Get("iss")); err != nil {
 		return login{}, err
 	}
-	form := url.Values{"grant_type": {"authorization_code"}, "code": {query.Get("code")}, "redirect_uri": {redirect}, "code_verifier": {verifier}}
+	form := url.Values{
+		"grant_type":    {"authorization_code"},
+		"code":          {query.Get("code")},
+		"redirect_uri":  {redirect},
+		"code_verifier": {verifier},
+	}
 	return k.firstToken(ctx, u, l, nil, form)
 }
 
@@ -56,17 +62,27 @@ func (k *Keeper) unattended(ctx context.Context, u Upstream) (login, error) {
 		return login{}, err
 	}
 	l, err := k.firstToken(ctx, u, t.newLogin(u), u.Scopes, u.withParams(url.Values{}))
-	if err == nil && l.Due.IsZero() {
-		l.Due = k.Now().Add(assumedLife)
+	if err != nil {
+		return login{}, err
 	}
-	return l, err
+	if l.Due.IsZero() {
+		l.Due = k.now().Add(assumedLife)
+	}
+	return l, nil
 }
 
 // newLogin has no tokens yet.
 func (t *target) newLogin(u Upstream) login {
-	l := login{Terms: u.terms(), Resource: t.resource, ClientID: u.ClientID, Style: oauth2.AuthStyleInHeader,
-		TokenURL: t.server.TokenEndpoint, RevokeURL: t.server.RevocationEndpoint}
-	if methods := t.server.TokenEndpointAuthMethodsSupported; slices.Contains(methods, "client_secret_post") && !slices.Contains(methods, "client_secret_basic") {
+	l := login{
+		Terms:     u.terms(),
+		Resource:  t.resource,
+		ClientID:  u.ClientID,
+		Style:     oauth2.AuthStyleInHeader,
+		TokenURL:  t.server.TokenEndpoint,
+		RevokeURL: t.server.RevocationEndpoint,
+	}
+	methods := t.server.TokenEndpointAuthMethodsSupported
+	if slices.Contains(methods, "client_secret_post") && !slices.Contains(methods, "client_secret_basic") {
 		l.Style = oauth2.AuthStyleInParams
 	}
 	return l
@@ -78,8 +94,13 @@ func (k *Keeper) register(ctx context.Context, u Upstream, l login, endpoint, re
 		return login{}, errors.New("the authorization server lets no client register itself; register one there, and add its client_id to auth")
 	}
 	client, err := oauthex.RegisterClient(ctx, endpoint, &oauthex.ClientRegistrationMetadata{
-		ClientName: "Behest", ApplicationType: "native", RedirectURIs: []string{redirect}, TokenEndpointAuthMethod: "none",
-		GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"}}, k.client(u))
+		ClientName:              "Behest",
+		ApplicationType:         "native",
+		RedirectURIs:            []string{redirect},
+		TokenEndpointAuthMethod: "none",
+		GrantTypes:              []string{"authorization_code", "refresh_token"},
+		ResponseTypes:           []string{"code"},
+	}, k.client(u))
 	if err != nil {
 		return login{}, fmt.Errorf("no client could be registered, so register one yourself and add its client_id to auth: %w", err)
 	}
@@ -183,7 +204,7 @@ func (k *Keeper) firstToken(ctx context.Context, u Upstream, l login, scopes []s
 		l.Style = style
 		token, err := k.ask(ctx, u, l, scopes, form)
 		if err == nil {
-			return l.with(token, k.Now()), nil
+			return l.with(token, k.now()), nil
 		}
 		// A refusal of the client says less than any other, once the other way has got further.
 		if failure == nil || codeOf(failure) == "invalid_client" && codeOf(err) != "invalid_grant" {

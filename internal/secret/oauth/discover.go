@@ -80,7 +80,12 @@ func askUpstream(ctx context.Context, client *http.Client, u Upstream) (*target,
 	case server == nil:
 		// These are the paths that the specification of 2025-03-26 gives to a server with no metadata.
 		base := strings.TrimSuffix(issuer, "/")
-		server = &oauthex.AuthServerMeta{Issuer: issuer, AuthorizationEndpoint: base + "/authorize", TokenEndpoint: base + "/token", RegistrationEndpoint: base + "/register"}
+		server = &oauthex.AuthServerMeta{
+			Issuer:                issuer,
+			AuthorizationEndpoint: base + "/authorize",
+			TokenEndpoint:         base + "/token",
+			RegistrationEndpoint:  base + "/register",
+		}
 	case len(server.CodeChallengeMethodsSupported) == 0 && !isEntra(*server):
 		// Entra ID has PKCE, and does not say so.
 		return nil, errors.New("the authorization server does not say that it offers PKCE; if it does, give its endpoints under auth")
@@ -103,12 +108,14 @@ func (u Upstream) chooseIssuer(ctx context.Context, named []string) (string, err
 			return "", err
 		}
 		if secret != "" {
-			return "", fmt.Errorf("the client's secret goes only to an issuer that auth names; if you registered the client at %.200q, add that as issuer", named[0])
+			return "", fmt.Errorf("the client's secret goes only to an issuer that auth names; "+
+				"if you registered the client at %.200q, add that as issuer", named[0])
 		}
 		return named[0], nil
 	}
 	if !slices.ContainsFunc(named, func(issuer string) bool { return sameAddress(issuer, u.Issuer) }) {
-		return "", fmt.Errorf("the upstream names the issuer %.200q, which does not match %s; to log in there all the same, add resource: %s to auth", named[0], u.Issuer, u.URL)
+		return "", fmt.Errorf("the upstream names the issuer %.200q, which does not match %s; "+
+			"to log in there all the same, add resource: %s to auth", named[0], u.Issuer, u.URL)
 	}
 	return u.Issuer, nil
 }
@@ -158,7 +165,8 @@ func resourceMetadata(ctx context.Context, client *http.Client, upstream, hinted
 		if err != nil || !found {
 			continue
 		}
-		if about := described.Resource; sameAddress(about, upstream) || sameAddress(about, bare) || place == wellKnown && sameAddress(about, origin) {
+		about := described.Resource
+		if sameAddress(about, upstream) || sameAddress(about, bare) || place == wellKnown && sameAddress(about, origin) {
 			return &described, nil
 		}
 	}
@@ -171,7 +179,8 @@ func serverMetadata(ctx context.Context, client *http.Client, issuer string) (*o
 	if err != nil {
 		return nil, err
 	}
-	const oauth, openID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"
+	const oauth = "/.well-known/oauth-authorization-server"
+	const openID = "/.well-known/openid-configuration"
 	origin := address.Scheme + "://" + address.Host
 	path := strings.TrimSuffix(address.EscapedPath(), "/")
 	for _, place := range slices.Compact([]string{oauth + path, openID + path, path + openID}) {

@@ -29,13 +29,16 @@ type attempt struct {
 // Begin finds the upstream's authorization server, and gives the URL that a person
 // must open. Their browser is then sent to redirect. It replaces any login under way.
 func (k *Keeper) Begin(ctx context.Context, u Upstream, redirect string) (string, error) {
-	if to, err := url.Parse(redirect); err != nil || to.Scheme != "http" || !loopback(to) {
+	to, err := url.Parse(redirect)
+	if err != nil || to.Scheme != "http" || !loopback(to) {
 		return "", problem.Usage.Errorf("the redirect must be an http address on loopback")
-	} else if u.Unattended {
+	}
+	if u.Unattended {
 		return "", problem.Usage.Errorf("%s takes no login, since it uses its client's own credentials", u.Name)
 	}
 	life, cancel := context.WithTimeout(context.WithoutCancel(ctx), Patience)
-	a, visit := &attempt{back: make(chan url.Values, 1), cancel: cancel, done: make(chan struct{})}, make(chan *url.URL, 1)
+	a := &attempt{back: make(chan url.Values, 1), cancel: cancel, done: make(chan struct{})}
+	visit := make(chan *url.URL, 1)
 	go func() {
 		defer close(a.done)
 		defer cancel()
@@ -61,8 +64,6 @@ func (k *Keeper) Begin(ctx context.Context, u Upstream, redirect string) (string
 		defer k.mu.Unlock()
 		if earlier := k.attempts[u.Name]; earlier != nil {
 			earlier.cancel()
-		} else if k.attempts == nil {
-			k.attempts = map[string]*attempt{}
 		}
 		k.attempts[u.Name] = a
 		return page.String(), nil
@@ -88,16 +89,18 @@ func (k *Keeper) Finish(ctx context.Context, by, name, address string, rotation 
 		return problem.Usage.Errorf("that address does not answer the latest `behest login %s`", name)
 	}
 	a.back <- query
-	if <-a.done; a.err != nil {
+	<-a.done
+	if a.err != nil {
 		return problem.Unavailable.Errorf("the login to %s failed: %w", name, a.err)
 	}
-	ctx, a.login.ID = context.WithoutCancel(ctx), rand.Text()
+	ctx = context.WithoutCancel(ctx)
+	a.login.ID = rand.Text()
 	return k.hold(ctx, name, func(earlier login) error {
 		reset := ""
 		if earlier.Terms == a.login.Terms && !rotation {
 			reset = "a new login replaced a live one"
 		}
-		return k.Store.SetLogin(ctx, a.login.change(by, name, reset))
+		return k.store.SetLogin(ctx, a.login.change(by, name, reset))
 	})
 }
 

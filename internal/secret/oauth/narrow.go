@@ -61,11 +61,13 @@ func (k *Keeper) Narrow(ctx context.Context, u Upstream, n Narrowing) (*Issued, 
 	l, token, err := get(ctx, u, n)
 	if err != nil {
 		return nil, err
-	} else if token.AccessToken == l.Access || token.AccessToken == l.Refresh {
+	}
+	if token.AccessToken == l.Access || token.AccessToken == l.Refresh {
 		return nil, errors.New("the provider answered with the token that all runs share")
 	}
-	issued := &Issued{Token: tokenOf(token, k.Now()), Account: u.account(l)}
-	if issued.Revoker, err = u.revoker(ctx, l); err != nil {
+	issued := &Issued{Token: tokenOf(token, k.now()), Account: u.account(l)}
+	issued.Revoker, err = u.revoker(ctx, l)
+	if err != nil {
 		return nil, err
 	}
 	if err := n.check(token); err != nil {
@@ -79,7 +81,8 @@ func (k *Keeper) Narrow(ctx context.Context, u Upstream, n Narrowing) (*Issued, 
 func (n Narrowing) check(token *oauth2.Token) error {
 	if len(token.AccessToken) < MinToken {
 		return errors.New("the provider's token is too short to be kept out of results")
-	} else if !slices.Contains(bearerTypes, strings.ToLower(token.Type())) {
+	}
+	if !slices.Contains(bearerTypes, strings.ToLower(token.Type())) {
 		return fmt.Errorf("the provider gave a token of type %.40q, and Behest uses only bearer tokens", token.TokenType)
 	}
 	if len(n.Scopes) == 0 {
@@ -125,25 +128,39 @@ func splitScopes(text string) []string {
 }
 
 // exchange follows RFC 8693, under which a subject token that has ended is an invalid_request like any other.
-func (k *Keeper) exchange(ctx context.Context, u Upstream, n Narrowing) (l login, token *oauth2.Token, err error) {
-	for rejected := ""; ; rejected = l.Access {
-		if l, err = k.fresh(ctx, u, rejected); err != nil {
+// So a refusal that may mean this earns one more try, with a renewed token.
+func (k *Keeper) exchange(ctx context.Context, u Upstream, n Narrowing) (login, *oauth2.Token, error) {
+	rejected := ""
+	for {
+		l, err := k.fresh(ctx, u, rejected)
+		if err != nil {
 			return l, nil, err
 		}
-		form := url.Values{"grant_type": {"urn:ietf:params:oauth:grant-type:token-exchange"}, "subject_token": {l.Access},
-			"subject_token_type": {accessTokenType}, "requested_token_type": {accessTokenType}}
-		if n.Audience != "" {
-			form.Set("audience", n.Audience)
+		token, err := k.ask(ctx, u, l, n.Scopes, exchangeForm(l.Access, n.Audience))
+		code := codeOf(err)
+		renewable := l.Refresh != "" || u.Unattended
+		if code == "invalid_grant" && !renewable {
+			return l, nil, k.refused(ctx, u, l)
 		}
-		token, err = k.ask(ctx, u, l, n.Scopes, form)
-		code, renewable := codeOf(err), l.Refresh != "" || u.Unattended
-		if rejected != "" || !renewable || code != "invalid_grant" && code != "invalid_request" && code != "invalid_token" {
-			if code == "invalid_grant" && !renewable {
-				err = k.refused(ctx, u, l)
-			}
+		mayHaveEnded := code == "invalid_grant" || code == "invalid_request" || code == "invalid_token"
+		if rejected != "" || !renewable || !mayHaveEnded {
 			return l, token, err
 		}
+		rejected = l.Access
 	}
+}
+
+func exchangeForm(subjectToken, audience string) url.Values {
+	form := url.Values{
+		"grant_type":           {"urn:ietf:params:oauth:grant-type:token-exchange"},
+		"subject_token":        {subjectToken},
+		"subject_token_type":   {accessTokenType},
+		"requested_token_type": {accessTokenType},
+	}
+	if audience != "" {
+		form.Set("audience", audience)
+	}
+	return form
 }
 
 // refused ends a login that has only an access token, which the provider no longer takes.
@@ -161,13 +178,20 @@ func (k *Keeper) refused(ctx context.Context, u Upstream, l login) error {
 }
 
 // refreshNarrowly follows RFC 6749, section 6, under which a new refresh token keeps the login's whole scope.
-func (k *Keeper) refreshNarrowly(ctx context.Context, u Upstream, n Narrowing) (l login, token *oauth2.Token, err error) {
-	err = k.hold(ctx, u.Name, func(held login) (err error) {
-		if l = held; l.live(u) && l.Refresh == "" {
+func (k *Keeper) refreshNarrowly(ctx context.Context, u Upstream, n Narrowing) (login, *oauth2.Token, error) {
+	var l login
+	var token *oauth2.Token
+	err := k.hold(ctx, u.Name, func(held login) (err error) {
+		l = held
+		if l.live(u) && l.Refresh == "" {
 			return errors.New("the login has no refresh token; let the client have them at the provider, and log in again")
 		}
-		if token, err = k.refresh(context.WithoutCancel(ctx), u, l, n.Scopes); err != nil || token.RefreshToken == "" || token.RefreshToken == l.Refresh {
+		token, err = k.refresh(context.WithoutCancel(ctx), u, l, n.Scopes)
+		if err != nil {
 			return err
+		}
+		if token.RefreshToken == "" || token.RefreshToken == l.Refresh {
+			return nil
 		}
 		l.Refresh = token.RefreshToken
 		return k.keep(ctx, u.Name, &refreshed{from: held, to: l})
@@ -175,13 +199,15 @@ func (k *Keeper) refreshNarrowly(ctx context.Context, u Upstream, n Narrowing) (
 	return l, token, err
 }
 
-func (k *Keeper) askAgain(ctx context.Context, u Upstream, n Narrowing) (l login, token *oauth2.Token, err error) {
-	if l, err = k.fresh(ctx, u, ""); err != nil {
+// askAgain uses the client's own credentials once more, for other scopes.
+func (k *Keeper) askAgain(ctx context.Context, u Upstream, n Narrowing) (login, *oauth2.Token, error) {
+	l, err := k.fresh(ctx, u, "")
+	if err != nil {
 		return l, nil, err
 	}
 	if len(n.Scopes) == 0 {
 		n.Scopes = u.Scopes
 	}
-	token, err = k.ask(ctx, u, l, n.Scopes, u.withParams(url.Values{}))
+	token, err := k.ask(ctx, u, l, n.Scopes, u.withParams(url.Values{}))
 	return l, token, err
 }

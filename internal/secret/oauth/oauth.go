@@ -72,14 +72,32 @@ type Change struct {
 	Reset string
 }
 
-// Keeper holds a home's logins. Set its fields before first use.
+// Dialer connects to an address.
+type Dialer func(ctx context.Context, network, address string) (net.Conn, error)
+
+// Keeper holds a home's logins.
 type Keeper struct {
-	Store Store
-	Now   func() time.Time
-	// DialPublic connects to a host only if all its addresses are public.
-	DialPublic func(ctx context.Context, network, address string) (net.Conn, error)
+	store      Store
+	now        func() time.Time
+	dialPublic Dialer
 
 	mu       sync.Mutex
 	unsaved  map[string]*refreshed
 	attempts map[string]*attempt
+}
+
+// NewKeeper keeps logins in a store. DialPublic must connect to a host only if all its addresses are public.
+func NewKeeper(store Store, now func() time.Time, dialPublic Dialer) *Keeper {
+	return &Keeper{
+		store:      store,
+		now:        now,
+		dialPublic: dialPublic,
+		unsaved:    map[string]*refreshed{},
+		attempts:   map[string]*attempt{},
+	}
+}
+
+// Lock waits until no node is working on what has that name.
+func (k *Keeper) Lock(ctx context.Context, name string) (release func(), err error) {
+	return k.store.Take(ctx, name)
 }

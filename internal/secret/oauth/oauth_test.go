@@ -43,9 +43,9 @@ func rigSpeaking(t *testing.T, d oauthtest.Dialect) *rig {
 }
 
 func (r *rig) restart() {
-	r.keeper = &oauth.Keeper{Store: r, Now: func() time.Time { return r.now }, DialPublic: func(context.Context, string, string) (net.Conn, error) {
+	r.keeper = oauth.NewKeeper(r, func() time.Time { return r.now }, func(context.Context, string, string) (net.Conn, error) {
 		return nil, errors.New("a test reaches only loopback")
-	}}
+	})
 }
 
 func (r *rig) Login(string) ([]byte, error) {

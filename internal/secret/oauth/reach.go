@@ -40,28 +40,62 @@ func (u Upstream) Check() error {
 // word, and may be reached only where it is public.
 func (u Upstream) admit(address string) (chosen bool, err error) {
 	target, err := url.Parse(address)
-	if err != nil || target.Hostname() == "" || target.Scheme != "https" && (target.Scheme != "http" || !loopback(target)) {
+	if err != nil || !isSecure(target) {
 		return false, fmt.Errorf("OAuth needs https, except on loopback, and %q is neither", address)
 	}
-	for _, written := range u.written() {
-		if own, err := url.Parse(written); err == nil && (sameOrigin(own, target) || written == u.URL && loopback(own) && loopback(target)) {
-			return true, nil
-		}
+	if u.chose(target) {
+		return true, nil
 	}
-	if literal, err := netip.ParseAddr(target.Hostname()); loopback(target) || err == nil && (literal.IsPrivate() || !literal.IsGlobalUnicast()) {
+	if isPrivate(target) {
 		return false, fmt.Errorf("the upstream names %s, which is on a private network", target.Host)
 	}
 	return false, nil
 }
 
+func isSecure(target *url.URL) bool {
+	if target.Hostname() == "" {
+		return false
+	}
+	return target.Scheme == "https" || target.Scheme == "http" && loopback(target)
+}
+
+func (u Upstream) chose(target *url.URL) bool {
+	for _, written := range u.written() {
+		own, err := url.Parse(written)
+		if err != nil {
+			continue
+		}
+		if sameOrigin(own, target) || written == u.URL && loopback(own) && loopback(target) {
+			return true
+		}
+	}
+	return false
+}
+
+// isPrivate judges only what the address itself shows. A name is judged as it is dialled.
+func isPrivate(target *url.URL) bool {
+	if loopback(target) {
+		return true
+	}
+	literal, err := netip.ParseAddr(target.Hostname())
+	if err != nil {
+		return false
+	}
+	return literal.IsPrivate() || !literal.IsGlobalUnicast()
+}
+
 // client admits every request, redirects included. It follows none for a POST, which may hold a secret.
 func (k *Keeper) client(u Upstream) *http.Client {
-	return &http.Client{Timeout: requestTimeout, Transport: transport{k, u}, CheckRedirect: func(_ *http.Request, via []*http.Request) error {
-		if via[0].Method != http.MethodGet || len(via) > 5 {
-			return http.ErrUseLastResponse
-		}
-		return nil
-	}}
+	return &http.Client{
+		Timeout:   requestTimeout,
+		Transport: transport{keeper: k, upstream: u},
+		CheckRedirect: func(_ *http.Request, via []*http.Request) error {
+			if via[0].Method != http.MethodGet || len(via) > 5 {
+				return http.ErrUseLastResponse
+			}
+			return nil
+		},
+	}
 }
 
 type transport struct {
@@ -75,9 +109,10 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	// A proxy would look the name up for itself, so only a chosen address goes through one.
-	way := &http.Transport{DisableKeepAlives: true, DialContext: t.keeper.DialPublic}
+	way := &http.Transport{DisableKeepAlives: true, DialContext: t.keeper.dialPublic}
 	if chosen {
-		way.DialContext, way.Proxy = nil, http.ProxyFromEnvironment
+		way.DialContext = nil
+		way.Proxy = http.ProxyFromEnvironment
 	}
 	return way.RoundTrip(r)
 }

@@ -52,7 +52,13 @@ func (l login) with(token *oauth2.Token, now time.Time) login {
 func (l login) live(u Upstream) bool { return l.Terms == u.terms() && l.Access != "" }
 
 func (l login) change(by, name, reset string) Change {
-	return Change{By: by, Connector: name, Record: []byte(value.Text(l)), Secrets: []string{l.Access, l.Refresh, l.ClientSecret}, Reset: reset}
+	return Change{
+		By:        by,
+		Connector: name,
+		Record:    []byte(value.Text(l)),
+		Secrets:   []string{l.Access, l.Refresh, l.ClientSecret},
+		Reset:     reset,
+	}
 }
 
 // refreshed is what a provider gave for a login, and the store has yet to take.
@@ -61,12 +67,17 @@ type refreshed struct {
 	reset    string
 }
 
-func (k *Keeper) read(name string) (l login, err error) {
-	record, err := k.Store.Login(name)
-	if err == nil && json.Unmarshal(record, &l) != nil {
-		l = login{}
+// read takes a record that is missing, or cannot be decoded, for no login.
+func (k *Keeper) read(name string) (login, error) {
+	record, err := k.store.Login(name)
+	if err != nil {
+		return login{}, err
 	}
-	return l, err
+	var l login
+	if json.Unmarshal(record, &l) != nil {
+		return login{}, nil //nolint:nilerr // A new login replaces it.
+	}
+	return l, nil
 }
 
 func (k *Keeper) pending(name string) *refreshed {
@@ -77,7 +88,7 @@ func (k *Keeper) pending(name string) *refreshed {
 
 // hold runs fn with a connector's login, which nobody else changes meanwhile.
 func (k *Keeper) hold(ctx context.Context, name string, fn func(login) error) error {
-	release, err := k.Store.Take(ctx, "login "+name)
+	release, err := k.store.Take(ctx, "login "+name)
 	if err != nil {
 		return err
 	}
@@ -99,7 +110,7 @@ func (k *Keeper) hold(ctx context.Context, name string, fn func(login) error) er
 
 // keep stores a refresh, or else remembers it for the next caller, since the old refresh token is spent.
 func (k *Keeper) keep(ctx context.Context, name string, r *refreshed) error {
-	if err := k.Store.SetLogin(context.WithoutCancel(ctx), r.to.change("", name, r.reset)); err != nil {
+	if err := k.store.SetLogin(context.WithoutCancel(ctx), r.to.change("", name, r.reset)); err != nil {
 		k.setPending(name, r)
 		return fmt.Errorf("the refreshed login could not be stored: %w", err)
 	}
@@ -110,8 +121,5 @@ func (k *Keeper) keep(ctx context.Context, name string, r *refreshed) error {
 func (k *Keeper) setPending(name string, r *refreshed) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.unsaved == nil {
-		k.unsaved = map[string]*refreshed{}
-	}
 	k.unsaved[name] = r
 }

@@ -31,14 +31,25 @@ type Revoker struct {
 
 func (u Upstream) revoker(ctx context.Context, l login) (Revoker, error) {
 	secret, err := u.Secret(ctx)
-	return Revoker{u, cmp.Or(u.Endpoints.Revoke, l.RevokeURL), l.Style, l.ClientID, cmp.Or(secret, l.ClientSecret)}, err
+	if err != nil {
+		return Revoker{}, err
+	}
+	return Revoker{
+		Upstream:     u,
+		URL:          cmp.Or(u.Endpoints.Revoke, l.RevokeURL),
+		Style:        l.Style,
+		ClientID:     l.ClientID,
+		ClientSecret: cmp.Or(secret, l.ClientSecret),
+	}, nil
 }
 
 // Under brings r up to date with a connector's present settings, if they are for the same client at the same provider.
 func (r Revoker) Under(ctx context.Context, u Upstream) Revoker {
 	if u.terms() == r.Upstream.terms() {
 		secret, _ := u.Secret(ctx) // If it has been removed, the old one may still serve.
-		r.Upstream, r.URL, r.ClientSecret = u, cmp.Or(u.Endpoints.Revoke, r.URL), cmp.Or(secret, r.ClientSecret)
+		r.Upstream = u
+		r.URL = cmp.Or(u.Endpoints.Revoke, r.URL)
+		r.ClientSecret = cmp.Or(secret, r.ClientSecret)
 	}
 	return r
 }
@@ -54,7 +65,8 @@ func (k *Keeper) revoke(ctx context.Context, r Revoker, token, kind string) erro
 	}
 	form := url.Values{"token": {token}, "token_type_hint": {kind}}
 	if r.Style != oauth2.AuthStyleInHeader {
-		if form.Set("client_id", r.ClientID); r.ClientSecret != "" {
+		form.Set("client_id", r.ClientID)
+		if r.ClientSecret != "" {
 			form.Set("client_secret", r.ClientSecret)
 		}
 	}
@@ -62,7 +74,8 @@ func (k *Keeper) revoke(ctx context.Context, r Revoker, token, kind string) erro
 	if err != nil {
 		return err
 	}
-	if request.Header.Set("Content-Type", "application/x-www-form-urlencoded"); r.Style == oauth2.AuthStyleInHeader {
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	if r.Style == oauth2.AuthStyleInHeader {
 		request.SetBasicAuth(url.QueryEscape(r.ClientID), url.QueryEscape(r.ClientSecret))
 	}
 	response, err := k.client(r.Upstream).Do(request)
@@ -81,7 +94,7 @@ func (k *Keeper) revoke(ctx context.Context, r Revoker, token, kind string) erro
 		// Google and Keycloak say this of a token that has already ended. With a 401 it would be about the caller.
 		return nil
 	case answer.Error != nil && answer.Error != "", status/100 != 2:
-		return denial{status, code}
+		return denial{status: status, code: code}
 	}
 	return nil
 }
@@ -91,22 +104,27 @@ func (k *Keeper) revoke(ctx context.Context, r Revoker, token, kind string) erro
 func (k *Keeper) Logout(ctx context.Context, by string, u Upstream) (atProvider, err error) {
 	var ended login
 	err = k.hold(ctx, u.Name, func(l login) error {
-		if ended = l; l.Access == "" {
+		ended = l
+		if l.Access == "" {
 			return ErrLogin
 		}
-		return k.Store.SetLogin(context.WithoutCancel(ctx), login{}.change(by, u.Name, "behest logout"))
+		return k.store.SetLogin(context.WithoutCancel(ctx), login{}.change(by, u.Name, "behest logout"))
 	})
 	if err != nil {
 		return nil, err
-	} else if !ended.live(u) {
+	}
+	if !ended.live(u) {
 		return errors.New("it was made under other settings, and its tokens are sent nowhere"), nil
 	}
 	r, atProvider := u.revoker(ctx, ended)
 	if atProvider != nil {
 		return atProvider, nil
 	}
+	var refreshErr error
 	if ended.Refresh != "" {
-		atProvider = k.revoke(ctx, r, ended.Refresh, "refresh_token")
+		refreshErr = k.revoke(ctx, r, ended.Refresh, "refresh_token")
 	}
-	return cmp.Or(atProvider, k.Revoke(ctx, r, ended.Access)), nil
+	// The access token is revoked even if the refresh token was not.
+	accessErr := k.Revoke(ctx, r, ended.Access)
+	return cmp.Or(refreshErr, accessErr), nil
 }

@@ -33,10 +33,13 @@ func (k *Keeper) Token(ctx context.Context, u Upstream, rejected string) (string
 // Account names the login in force, and reaches no provider. The name outlasts a refresh, but not a new login.
 func (k *Keeper) Account(u Upstream) (string, error) {
 	l, err := k.read(u.Name)
-	if err == nil && !l.live(u) && !u.Unattended {
-		err = ErrLogin
+	if err != nil {
+		return "", err
 	}
-	return u.account(l), err
+	if !l.live(u) && !u.Unattended {
+		return "", ErrLogin
+	}
+	return u.account(l), nil
 }
 
 func (u Upstream) account(l login) string {
@@ -46,31 +49,31 @@ func (u Upstream) account(l login) string {
 	return u.terms() + l.ID
 }
 
-func (k *Keeper) fresh(ctx context.Context, u Upstream, rejected string) (l login, err error) {
+// fresh gives the login with a token that is neither due nor the rejected one.
+func (k *Keeper) fresh(ctx context.Context, u Upstream, rejected string) (login, error) {
 	good := func(l login) bool {
-		return l.live(u) && l.Access != rejected && (l.Due.IsZero() || k.Now().Before(l.Due))
+		return l.live(u) && l.Access != rejected && (l.Due.IsZero() || k.now().Before(l.Due))
 	}
-	if l, err = k.read(u.Name); err != nil || good(l) && k.pending(u.Name) == nil {
-		return l, err
-	} else if !l.live(u) && !u.Unattended {
+	l, err := k.read(u.Name)
+	if err != nil {
+		return login{}, err
+	}
+	if good(l) && k.pending(u.Name) == nil {
+		return l, nil
+	}
+	if !l.live(u) && !u.Unattended {
 		return login{}, ErrLogin
 	}
 	err = k.hold(ctx, u.Name, func(held login) (err error) {
+		l = held
+		if good(held) {
+			return nil
+		}
 		// The old refresh token is spent whether or not the caller stays for the new one.
 		ctx := context.WithoutCancel(ctx)
-		var token *oauth2.Token
-		switch l = held; {
-		case good(l):
-			return nil
-		case u.Unattended:
-			if l, err = k.unattended(ctx, u); err != nil {
-				return fmt.Errorf("no token could be had for the client %s: %w", u.ClientID, err)
-			}
-		default:
-			if token, err = k.refresh(ctx, u, l, nil); err != nil {
-				return err
-			}
-			l = l.with(token, k.Now())
+		l, err = k.renew(ctx, u, held)
+		if err != nil {
+			return err
 		}
 		return k.keep(ctx, u.Name, &refreshed{from: held, to: l})
 	})
@@ -78,6 +81,22 @@ func (k *Keeper) fresh(ctx context.Context, u Upstream, rejected string) (l logi
 		return login{}, err
 	}
 	return l, nil
+}
+
+// renew gets a new access token for a login that the caller holds.
+func (k *Keeper) renew(ctx context.Context, u Upstream, held login) (login, error) {
+	if u.Unattended {
+		l, err := k.unattended(ctx, u)
+		if err != nil {
+			return login{}, fmt.Errorf("no token could be had for the client %s: %w", u.ClientID, err)
+		}
+		return l, nil
+	}
+	token, err := k.refresh(ctx, u, held, nil)
+	if err != nil {
+		return login{}, err
+	}
+	return held.with(token, k.now()), nil
 }
 
 // refresh spends the refresh token of a login that the caller holds. One that has ended for good is removed.
@@ -97,7 +116,10 @@ func (k *Keeper) refresh(ctx context.Context, u Upstream, l login, scopes []stri
 			return nil, fmt.Errorf("the login could not be refreshed: %w", err)
 		}
 	}
-	return nil, cmp.Or(k.keep(ctx, u.Name, ended), ErrLogin)
+	if err := k.keep(ctx, u.Name, ended); err != nil {
+		return nil, err
+	}
+	return nil, ErrLogin
 }
 
 // denial is an authorization server's error. The rest of its text may quote a token that no one yet knows to scrub.
@@ -138,11 +160,17 @@ func (k *Keeper) ask(ctx context.Context, u Upstream, l login, scopes []string, 
 		form.Set("resource", l.Resource)
 	}
 	// The library's other requests cannot send a resource. This one lets its grant be replaced.
-	request := clientcredentials.Config{ClientID: l.ClientID, ClientSecret: cmp.Or(secret, l.ClientSecret), TokenURL: l.TokenURL, AuthStyle: l.Style,
-		Scopes: scopes, EndpointParams: form}
+	request := clientcredentials.Config{
+		ClientID:       l.ClientID,
+		ClientSecret:   cmp.Or(secret, l.ClientSecret),
+		TokenURL:       l.TokenURL,
+		AuthStyle:      l.Style,
+		Scopes:         scopes,
+		EndpointParams: form,
+	}
 	token, err := request.Token(context.WithValue(ctx, oauth2.HTTPClient, k.client(u)))
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		return nil, denial{refusal.Response.StatusCode, refusal.ErrorCode}
+		return nil, denial{status: refusal.Response.StatusCode, code: refusal.ErrorCode}
 	}
 	return token, err
 }
@@ -156,8 +184,11 @@ type Token struct {
 
 func tokenOf(token *oauth2.Token, now time.Time) Token {
 	t := Token{Access: token.AccessToken}
-	if life := time.Until(token.Expiry); !token.Expiry.IsZero() {
-		t.Due, t.Until = now.Add(life-min(margin, life/2)), now.Add(life)
+	if token.Expiry.IsZero() {
+		return t
 	}
+	life := time.Until(token.Expiry)
+	t.Due = now.Add(life - min(margin, life/2))
+	t.Until = now.Add(life)
 	return t
 }

@@ -18,16 +18,19 @@ func (v *Vault) Reload() error {
 	var sealed []byte
 	found := map[string]string{}
 	err := store.Each(v.store, `SELECT name, secret FROM credentials`, nil, []any{&name, &sealed}, func() error {
-		if found[name] = string(sealed); v.read[name] == found[name] {
+		found[name] = string(sealed)
+		if v.read[name] == found[name] {
 			return nil
 		}
 		secret, err := v.box.Open("credential "+name, sealed)
-		if err == nil && strings.HasPrefix(name, loginPrefix) {
-			err = v.openLogin(name, secret)
-		} else if err == nil {
-			v.learn(name, string(secret))
+		if err != nil {
+			return err
 		}
-		return err
+		if strings.HasPrefix(name, loginPrefix) {
+			return v.openLogin(name, secret)
+		}
+		v.learn(name, string(secret))
+		return nil
 	})
 	if err != nil {
 		return err

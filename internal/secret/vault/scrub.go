@@ -4,7 +4,7 @@ import "behest/internal/kernel/credential"
 
 // Scrub replaces every known secret in text with a mark that names it. Text
 // that merely looks like a secret passes.
-func (v *Vault) Scrub(text string) string { return v.scrubber.Scrub(v.lent.scrub(text)) }
+func (v *Vault) Scrub(text string) string { return v.scrubber.Scrub(v.tokens.scrub(text)) }
 
 // Unfinished reports whether text ends in the beginning of a known secret, so
 // that a stream must see what follows before it can be scrubbed.

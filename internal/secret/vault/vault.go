@@ -1,20 +1,17 @@
 // Package vault keeps credentials encrypted at rest, hands them to connectors
-// alone, and removes them from whatever comes back.
+// alone, and removes them from whatever comes back. Start at [Open].
 package vault
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 	"unicode/utf8"
 
 	"behest/internal/kernel/credential"
-	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
@@ -28,9 +25,7 @@ const (
 	MaxSecret = 64 << 10
 )
 
-var (
-	validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
-)
+var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
 // Vault is a home's credentials.
 type Vault struct {
@@ -49,7 +44,7 @@ type Vault struct {
 
 	// scrubber keeps replaced secrets too, since an upstream may still echo one.
 	scrubber credential.Scrubber
-	lent     lent
+	tokens   tokenIndex
 }
 
 // Open reads the credentials in a store.
@@ -71,14 +66,19 @@ func (v *Vault) Set(ctx context.Context, by, name, secret string, replaced func(
 	return v.ledger.Note(ctx, entry.HomeCredential, by, map[string]any{"set": name}, func(tx *ledger.Tx) error {
 		var sealed []byte
 		found, err := store.One(tx, `SELECT secret FROM credentials WHERE name = $1`, []any{name}, &sealed)
+		if err != nil {
+			return err
+		}
 		if found && replaced != nil {
-			if earlier, _ := v.box.Open("credential "+name, sealed); string(earlier) != secret {
+			// One that cannot be opened counts as another secret.
+			earlier, _ := v.box.Open("credential "+name, sealed)
+			if string(earlier) != secret {
 				replaced(tx)
 			}
 		}
 		v.put(tx, name, secret)
 		tx.After(func() { v.learn(name, secret) })
-		return err
+		return nil
 	})
 }
 
@@ -112,7 +112,8 @@ func (v *Vault) Remove(ctx context.Context, by, name string, removed func(*ledge
 func (v *Vault) Names() []string {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(v.secrets)), func(name string) bool { return strings.HasPrefix(name, loginPrefix) })
+	names := slices.Sorted(maps.Keys(v.secrets))
+	return slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, loginPrefix) })
 }
 
 // Secrets gives those of the named credentials that are set.
@@ -136,78 +137,5 @@ func (v *Vault) Resolver(names []string) func(context.Context, string) (string, 
 			return "", problem.Unavailable.Errorf("%w", err)
 		}
 		return filled, nil
-	}
-}
-
-// loginPrefix begins the name of a login. No credential's name, and no reference to one, has a colon.
-const loginPrefix = "login:"
-
-type login struct {
-	Record  []byte   `json:"record"`
-	Secrets []string `json:"secrets"`
-	// Session changes when a person logs in or out, and not at a refresh.
-	Session string `json:"session,omitempty"`
-}
-
-// Login gives what any node last stored for a connector, or nil, and from then on scrubs the secrets in it.
-func (v *Vault) Login(q store.Querier, connector string) ([]byte, error) {
-	name := loginPrefix + connector
-	var sealed []byte
-	if found, err := store.One(q, `SELECT secret FROM credentials WHERE name = $1`, []any{name}, &sealed); !found {
-		return nil, err
-	}
-	var l login
-	text, err := v.box.Open("credential "+name, sealed)
-	if err == nil {
-		err = json.Unmarshal(text, &l)
-	}
-	v.mu.RLock()
-	known := slices.Equal(v.logins[name].Secrets, l.Secrets)
-	v.mu.RUnlock()
-	if err == nil && !known {
-		// The row may be older than what this node has just stored, so nothing is forgotten for it.
-		for _, secret := range l.Secrets {
-			v.Hide(secret, v.ledger.Now().Truncate(time.Hour).Add(time.Hour))
-		}
-	}
-	return l.Record, err
-}
-
-// SetLogin stores a connector's login, and from then on scrubs the secrets in it. Also runs in the same transaction.
-func (v *Vault) SetLogin(ctx context.Context, by, connector string, record []byte, secrets []string, also func(*ledger.Tx)) error {
-	name, event := loginPrefix+connector, "login"
-	l := login{Record: record, Secrets: slices.DeleteFunc(slices.Clone(secrets), func(s string) bool { return len(s) < MinSecret })}
-	if len(l.Secrets) == 0 {
-		event = "login_ended"
-	} else if by == "" {
-		event = "login_refreshed"
-	}
-	v.changing.Lock()
-	defer v.changing.Unlock()
-	return v.ledger.Note(ctx, entry.HomeCredential, by, map[string]any{event: connector}, func(tx *ledger.Tx) error {
-		l.Session = v.session(name, by)
-		v.put(tx, name, value.Text(l))
-		tx.After(func() { v.learnLogin(name, l) })
-		also(tx)
-		return nil
-	})
-}
-
-func (v *Vault) openLogin(name string, text []byte) error {
-	var l login
-	err := json.Unmarshal(text, &l)
-	v.learnLogin(name, l)
-	return err
-}
-
-// learnLogin forgets all of a login's secrets but these and the last, or each refresh would slow the scrubber.
-func (v *Vault) learnLogin(name string, l login) {
-	v.mu.Lock()
-	last := v.logins[name].Secrets
-	v.logins[name] = l
-	v.mu.Unlock()
-	v.scrubber.Forget(credential.Mark(name), last)
-	for _, secret := range l.Secrets {
-		v.learn(name, secret)
 	}
 }

@@ -22,7 +22,7 @@ func randomToken(r *rand.Rand) string {
 
 func TestEveryFormOfALentTokenIsRemoved(t *testing.T) {
 	r, now := rand.New(rand.NewPCG(1, 2)), time.Now()
-	var l lent
+	var l tokenIndex
 	var tokens []string
 	for range 300 {
 		tokens = append(tokens, randomToken(r))
@@ -30,7 +30,7 @@ func TestEveryFormOfALentTokenIsRemoved(t *testing.T) {
 	}
 	for i, token := range tokens[1:] {
 		for _, form := range credential.Forms(token) {
-			if got, want := l.scrub(form+" <"+tokens[i]+">"), lentMark+" <"+lentMark+">"; got != want {
+			if got, want := l.scrub(form+" <"+tokens[i]+">"), tokenMark+" <"+tokenMark+">"; got != want {
 				t.Fatalf("%q gives %q", form, got)
 			}
 		}
@@ -42,13 +42,13 @@ func TestEveryFormOfALentTokenIsRemoved(t *testing.T) {
 
 func TestLentTokensThatHaveEndedAreDropped(t *testing.T) {
 	r, now := rand.New(rand.NewPCG(3, 4)), time.Now()
-	var l lent
+	var l tokenIndex
 	l.add("a-token-that-never-ends", time.Time{}, now)
 	for range 6000 {
 		now = now.Add(time.Minute)
 		l.add(randomToken(r), now.Add(time.Minute), now)
 	}
-	if len(l.prints) > 12_000 || l.scrub("a-token-that-never-ends") != lentMark {
+	if len(l.prints) > 12_000 || l.scrub("a-token-that-never-ends") != tokenMark {
 		t.Errorf("%d prints are kept, and the lasting token gives %q", len(l.prints), l.scrub("a-token-that-never-ends"))
 	}
 }
@@ -56,7 +56,7 @@ func TestLentTokensThatHaveEndedAreDropped(t *testing.T) {
 func BenchmarkScrubLent(b *testing.B) {
 	text := strings.Repeat(`{"id": 1041, "supplier": "Nordlicht Papier", "total": "320.00", "note": "due in thirty days"}`, 100)
 	for _, count := range []int{1, 100_000} {
-		r, l := rand.New(rand.NewPCG(5, 6)), &lent{}
+		r, l := rand.New(rand.NewPCG(5, 6)), &tokenIndex{}
 		for range count {
 			l.add(randomToken(r), time.Time{}, time.Now())
 		}

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	lentMark = "[secret loan]"
+	tokenMark = "[secret loan]"
 	// tail is how many of a form's last bytes are looked for. No shorter form is kept.
 	tail = 8
 	// sieveBits is the logarithm of the sieve's size.
@@ -23,9 +23,9 @@ const (
 	linger = time.Hour
 )
 
-// lent finds the tokens of single grants, which come and go by the thousand. It keeps only
+// tokenIndex finds the tokens of single grants, which come and go by the thousand. It keeps only
 // hashes, and neither adding a token nor searching a text takes longer when there are many.
-type lent struct {
+type tokenIndex struct {
 	mu   sync.RWMutex
 	seed maphash.Seed
 	// sieve has a bit set for each tail, so that most places in a text cost no look-up.
@@ -44,7 +44,7 @@ type fingerprint struct {
 }
 
 // Hide has a grant's own token scrubbed until a while after it ends, or for good if until is zero. It is not stored.
-func (v *Vault) Hide(token string, until time.Time) { v.lent.add(token, until, v.ledger.Now()) }
+func (v *Vault) Hide(token string, until time.Time) { v.tokens.add(token, until, v.ledger.Now()) }
 
 func tailOf(text string) uint64 { return binary.LittleEndian.Uint64([]byte(text[len(text)-tail:])) }
 
@@ -53,7 +53,7 @@ func sieveBit(tail uint64) (word, mask uint64) {
 	return bit / 64, 1 << (bit % 64)
 }
 
-func (l *lent) add(token string, until, now time.Time) {
+func (l *tokenIndex) add(token string, until, now time.Time) {
 	end := int64(math.MaxInt64)
 	if !until.IsZero() {
 		end = until.Add(linger).Unix()
@@ -68,59 +68,66 @@ func (l *lent) add(token string, until, now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.prints == nil {
-		l.seed, l.prints = maphash.MakeSeed(), map[uint64]fingerprint{}
+		l.seed = maphash.MakeSeed()
+		l.prints = map[uint64]fingerprint{}
 		l.sweep(now)
 	} else if len(l.prints) > 2*l.swept+10_000 {
 		l.sweep(now)
 	}
 	for _, form := range all {
 		if len(form) >= tail {
-			p := fingerprint{tailOf(form), end, int32(len(form))}
+			p := fingerprint{tail: tailOf(form), until: end, length: int32(len(form))}
 			l.prints[maphash.String(l.seed, form)] = p
 			l.index(p)
 		}
 	}
 }
 
-func (l *lent) index(p fingerprint) {
+func (l *tokenIndex) index(p fingerprint) {
 	word, mask := sieveBit(p.tail)
-	if l.sieve[word] |= mask; !slices.Contains(l.lengths[p.tail], p.length) {
+	l.sieve[word] |= mask
+	if !slices.Contains(l.lengths[p.tail], p.length) {
 		l.lengths[p.tail] = append(l.lengths[p.tail], p.length)
 	}
 }
 
 // sweep drops the tokens that have ended.
-func (l *lent) sweep(now time.Time) {
+func (l *tokenIndex) sweep(now time.Time) {
 	maps.DeleteFunc(l.prints, func(_ uint64, p fingerprint) bool { return p.until < now.Unix() })
-	l.sieve, l.lengths, l.swept = make([]uint64, 1<<sieveBits/64), map[uint64][]int32{}, len(l.prints)
+	l.sieve = make([]uint64, 1<<sieveBits/64)
+	l.lengths = map[uint64][]int32{}
+	l.swept = len(l.prints)
 	for _, p := range l.prints {
 		l.index(p)
 	}
 }
 
 // scrub puts one mark in the place of forms that overlap.
-func (l *lent) scrub(text string) string {
+func (l *tokenIndex) scrub(text string) string {
 	found := l.find(text)
 	if found == nil {
 		return text
 	}
 	var clean strings.Builder
 	from := 0
-	for _, span := range found {
-		clean.WriteString(text[from:span[0]] + lentMark)
-		from = span[1]
+	for _, s := range found {
+		clean.WriteString(text[from:s.start] + tokenMark)
+		from = s.end
 	}
 	return clean.String() + text[from:]
 }
 
 // find gives the spans that hold a token, in order and apart.
-func (l *lent) find(text string) (found [][2]int) {
+func (l *tokenIndex) find(text string) (found []span) {
 	if len(text) < tail {
 		return nil
 	}
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	for end := tail; end <= len(text) && len(l.prints) > 0; end++ {
+	if len(l.prints) == 0 {
+		return nil
+	}
+	for end := tail; end <= len(text); end++ {
 		last := tailOf(text[:end])
 		if word, mask := sieveBit(last); l.sieve[word]&mask == 0 {
 			continue
@@ -130,11 +137,20 @@ func (l *lent) find(text string) (found [][2]int) {
 			if start < 0 || l.prints[maphash.String(l.seed, text[start:end])].length != length {
 				continue
 			}
-			for ; len(found) > 0 && found[len(found)-1][1] > start; found = found[:len(found)-1] {
-				start = min(start, found[len(found)-1][0])
-			}
-			found = append(found, [2]int{start, end})
+			found = merge(found, span{start: start, end: end})
 		}
 	}
 	return found
+}
+
+// span is a part of a text, in bytes.
+type span struct{ start, end int }
+
+// merge adds a span that ends no sooner than any other, joined with those that it overlaps.
+func merge(spans []span, next span) []span {
+	for len(spans) > 0 && spans[len(spans)-1].end > next.start {
+		next.start = min(next.start, spans[len(spans)-1].start)
+		spans = spans[:len(spans)-1]
+	}
+	return append(spans, next)
 }
