@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"context"
 	"fmt"
 	"strconv"
 	"time"
@@ -9,6 +8,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"behest/internal/kernel/value"
+	"behest/internal/ledger/index"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -31,7 +31,8 @@ type Tx struct {
 	store  *store.Store
 	tags   *tagReader
 	folded *folded
-	head   head
+	// head is the tree's row as the transaction found it.
+	head head
 	// last is the tree's row as the transaction leaves it.
 	last store.Head
 	// state is that of the tree's first run as the transaction began.
@@ -55,16 +56,14 @@ func (tx *Tx) Err() error { return tx.err }
 
 func (tx *Tx) append(subject entry.Subject, payload any) error {
 	e := &entry.Entry{Format: entry.Format, Tree: tx.Tree.ID, Seq: tx.Tree.Seq + 1, Prev: tx.folded.hash, At: tx.Now, Subject: subject}
-	var plain, sealed []byte
+	plain, err := encodePayload(payload)
+	if err != nil {
+		return err
+	}
+	var sealed []byte
 	if payload != nil {
-		var err error
-		if plain, err = value.Encode(payload); err != nil {
-			return err
-		}
-		if len(plain) > MaxPayload {
-			return ErrTooLarge
-		}
-		e.Digest, sealed = digest(tx.folded.digests, plain), tx.folded.box.Seal(payloadName(e.Tree, e.Seq), plain)
+		e.Digest = digest(tx.folded.digests, plain)
+		sealed = tx.folded.box.Seal(payloadName(e.Tree, e.Seq), plain)
 	}
 	// The home's fold looks at no payload, so nothing else would stop an entry that can never be read back.
 	if e.Tree == entry.HomeTree {
@@ -80,15 +79,31 @@ func (tx *Tx) append(subject entry.Subject, payload any) error {
 		return err
 	}
 	tx.folded.hash = tlog.RecordHash(line).String()
-	tx.Local().Exec(`INSERT INTO entries (tree, seq, entry, payload, node) VALUES ($1, $2, $3, $4, $5)`, e.Tree, e.Seq, string(line), sealed, tx.store.Node())
-	tx.index(e)
+	tx.Local().Exec(`INSERT INTO entries (tree, seq, entry, payload, node) VALUES ($1, $2, $3, $4, $5)`,
+		e.Tree, e.Seq, string(line), sealed, tx.store.Node())
+	tx.updateReach(e)
 	switch e.Kind {
 	case entry.RequestOpened, entry.RequestAnswered, entry.RequestClosed:
-		tx.brief(e.Request)
+		index.UpdateAsk(tx.Tx, tx.folded.box, tx.Tree, e.Request)
 	case entry.GrantRenewed:
-		tx.briefAll()
+		index.UpdateAsks(tx.Tx, tx.folded.box, tx.Tree)
 	}
 	return nil
+}
+
+// encodePayload gives nil for no payload.
+func encodePayload(payload any) ([]byte, error) {
+	if payload == nil {
+		return nil, nil
+	}
+	plain, err := value.Encode(payload)
+	if err != nil {
+		return nil, err
+	}
+	if len(plain) > MaxPayload {
+		return nil, ErrTooLarge
+	}
+	return plain, nil
 }
 
 // After runs f once the transaction is on disk, and never otherwise.
@@ -104,19 +119,14 @@ func (tx *Tx) Snapshot() *Snapshot {
 
 // Payload reads back the payload of one of the tree's entries.
 func Payload[T any](tx *Tx, seq int64) (*T, error) {
-	var sealed []byte
-	if _, err := store.One(tx.Local(), `SELECT payload FROM entries WHERE tree = $1 AND seq = $2`, []any{tx.Tree.ID, seq}, &sealed); err != nil {
-		return nil, err
-	}
-	plain, err := tx.folded.box.Open(payloadName(tx.Tree.ID, seq), sealed)
-	if err != nil {
-		return nil, err
-	}
 	payload := new(T)
-	return payload, value.Decode(plain, payload)
+	if err := tx.Snapshot().Payload(seq, payload); err != nil {
+		return nil, err
+	}
+	return payload, nil
 }
 
-func (tx *Tx) grew() bool { return tx.Tree.Seq > tx.head.seq }
+func (tx *Tx) grew() bool { return tx.Tree.Seq > tx.head.Seq }
 
 func rootState(t *tree.Tree) string {
 	if run := t.Runs[entry.RunID(t.ID)]; run != nil {
@@ -125,47 +135,59 @@ func rootState(t *tree.Tree) string {
 	return ""
 }
 
-// project keeps the tree's row true, with an alarm set for no later than it is due.
-func (tx *Tx) project() {
-	t, was, now := tx.Tree, tx.head.marks, store.Micros(tx.Now)
-	m := store.Marks{Due: store.Micros(t.Due()), Alarm: was.Alarm, Requests: int64(len(t.Open) + len(t.Notices)), Busy: t.Busy(), Unsealed: was.Unsealed || tx.grew()}
-	if m.Due > now && (m.Alarm <= now || m.Due < m.Alarm) {
+// updateHead keeps the tree's row true, and the state under which its run is listed.
+func (tx *Tx) updateHead() {
+	t := tx.Tree
+	hash := tx.folded.hash
+	tag := tx.tags.view.headTag(t.ID, t.Seq, hash)
+	m := tx.schedule()
+	if state := rootState(t); state != tx.state {
+		index.SetState(tx.Tx, entry.RunID(t.ID), state)
+	}
+	switch {
+	case m != tx.head.Marks:
+		tx.Local().Exec(`UPDATE trees SET head = $1, hash = $2, due = $3, alarm = $4, busy = $5, requests = $6, unsealed = $7, tag = $8
+			WHERE id = $9`, t.Seq, hash, m.Due, m.Alarm, m.Busy, m.Requests, m.Unsealed, tag, t.ID)
+	case tx.grew():
+		tx.Local().Exec(`UPDATE trees SET head = $1, hash = $2, tag = $3 WHERE id = $4`, t.Seq, hash, tag, t.ID)
+	}
+	tx.last = store.Head{Seq: t.Seq, Hash: hash, Tag: tag, Marks: m, Key: tx.head.Key}
+	tx.KeepHead(tx.last)
+}
+
+// schedule sees that an alarm is set for no later than the tree is due, and gives the marks for the tree's row.
+func (tx *Tx) schedule() store.Marks {
+	t, was := tx.Tree, tx.head.Marks
+	m := store.Marks{
+		Due:      store.Micros(t.Due()),
+		Alarm:    was.Alarm,
+		Requests: int64(len(t.Open) + len(t.Notices)),
+		Busy:     t.Busy(),
+		Unsealed: was.Unsealed || tx.grew(),
+	}
+	now := store.Micros(tx.Now)
+	alarmSet := m.Alarm > now
+	switch {
+	case m.Due > now && (!alarmSet || m.Due < m.Alarm):
 		tx.Alarm(t.ID, time.UnixMicro(m.Due))
 		m.Alarm = m.Due
-	} else if now < m.Alarm && m.Alarm <= min(m.Due, now+time.Minute.Microseconds()) {
-		// An alarm will soon bring a look anyway. Until then the row may overstate the need for one, which spares its indexes.
-		m.Due, m.Busy = m.Alarm, m.Busy || was.Busy
+	case alarmSet && m.Alarm <= min(m.Due, now+time.Minute.Microseconds()):
+		// The alarm will soon have the tree looked at anyway. Until then the row may overstate the need, which spares its indexes.
+		m.Due = m.Alarm
+		m.Busy = m.Busy || was.Busy
 	}
-	if state := rootState(t); state != tx.state {
-		tx.Local().Exec(`UPDATE runs SET state = $1 WHERE id = $2`, state, entry.RunID(t.ID))
-	}
-	tag := tx.tags.view.headTag(t.ID, t.Seq, tx.folded.hash)
-	switch {
-	case m != was:
-		tx.Local().Exec(`UPDATE trees SET head = $1, hash = $2, due = $3, alarm = $4, busy = $5, requests = $6, unsealed = $7, tag = $8 WHERE id = $9`,
-			t.Seq, tx.folded.hash, m.Due, m.Alarm, m.Busy, m.Requests, m.Unsealed, tag, t.ID)
-	case tx.grew():
-		tx.Local().Exec(`UPDATE trees SET head = $1, hash = $2, tag = $3 WHERE id = $4`, t.Seq, tx.folded.hash, tag, t.ID)
-	}
-	tx.last = store.Head{Seq: t.Seq, Hash: tx.folded.hash, Tag: tag, Marks: m, Key: tx.head.wrapped}
-	tx.KeepHead(tx.last)
+	return m
 }
 
 // Retitle keeps the lists of runs and requests true after the purpose of a tree's first run has changed.
 func (tx *Tx) Retitle(run *tree.Run) {
-	tx.Exec(`UPDATE runs SET purpose = $1 WHERE id = $2`, tx.folded.box.Seal(run.ID, []byte(run.Purpose)), run.ID)
-	tx.briefAll()
+	index.SetPurpose(tx.Tx, tx.folded.box, run.ID, run.Purpose)
+	index.UpdateAsks(tx.Tx, tx.folded.box, tx.Tree)
 }
 
-// Note records what a person did to the home, together with the change itself.
-func (l *Ledger) Note(ctx context.Context, kind entry.Kind, by string, payload any, change func(*Tx) error) error {
-	return l.Update(ctx, entry.HomeTree, func(tx *Tx) error {
-		if err := change(tx); err != nil {
-			return err
-		}
-		tx.Append(entry.Subject{Kind: kind, By: by}, payload)
-		return nil
-	})
+// Mark is [index.MarkStuck], in a transaction on the home's tree.
+func (tx *Tx) Mark(s index.StalledTree, why string) (bool, error) {
+	return index.MarkStuck(tx.Tx, s, why, tx.Now)
 }
 
 func payloadName(tree string, seq int64) string {

@@ -6,13 +6,14 @@ import (
 	"behest/internal/store"
 )
 
-// copies notes that the tree holds payloads of others. It refuses if one of those has been erased since it was read.
-func (tx *Tx) copies(sources []string) error {
+// noteCopies records that the tree holds payloads of others. It refuses if one of those has been erased since it was read.
+func (tx *Tx) noteCopies(sources []string) error {
 	for _, source := range sources {
 		kept, err := store.One(tx, `SELECT id FROM trees WHERE id = $1 AND key IS NOT NULL`, []any{source}, new(string))
 		if err != nil {
 			return err
-		} else if !kept {
+		}
+		if !kept {
 			return problem.Conflict.Errorf("run %s: %w; try again", entry.RunID(source), ErrErased)
 		}
 		tx.Exec(`INSERT INTO copies VALUES ($1, $2)`, source, tx.Tree.ID)

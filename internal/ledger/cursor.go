@@ -18,29 +18,29 @@ func End(q store.Querier) (position int64, err error) {
 // Start puts a cursor that has no position at the end, so that its reader meets no history.
 func (c Cursor) Start(tx *store.Tx) error {
 	end, err := End(tx)
-	tx.Exec(`INSERT INTO cursors (name, position) VALUES ($1, $2) ON CONFLICT DO NOTHING`, string(c), end)
+	tx.Exec(`INSERT INTO projections (name, position) VALUES ($1, $2) ON CONFLICT DO NOTHING`, string(c), end)
 	return err
 }
 
 // Forget undoes Start.
-func (c Cursor) Forget(tx *store.Tx) { tx.Exec(`DELETE FROM cursors WHERE name = $1`, string(c)) }
+func (c Cursor) Forget(tx *store.Tx) { tx.Exec(`DELETE FROM projections WHERE name = $1`, string(c)) }
 
 // Position says where the cursor is, and whether it has been started.
 func (c Cursor) Position(q store.Querier) (position int64, started bool, err error) {
-	started, err = store.One(q, `SELECT position FROM cursors WHERE name = $1`, []any{string(c)}, &position)
+	started, err = store.One(q, `SELECT position FROM projections WHERE name = $1`, []any{string(c)}, &position)
 	return position, started, err
 }
 
 // Claim reports whether the cursor is at a position and free, and if so keeps other nodes from it until a time.
 func (c Cursor) Claim(tx *store.Tx, position int64, now, until time.Time) (bool, error) {
-	free, err := store.One(tx, `SELECT name FROM cursors WHERE name = $1 AND position = $2 AND until <= $3`, []any{string(c), position, store.Micros(now)}, new(string))
+	free, err := store.One(tx, `SELECT name FROM projections WHERE name = $1 AND position = $2 AND until <= $3`, []any{string(c), position, store.Micros(now)}, new(string))
 	if free {
-		tx.Exec(`UPDATE cursors SET until = $2 WHERE name = $1`, string(c), store.Micros(until))
+		tx.Exec(`UPDATE projections SET until = $2 WHERE name = $1`, string(c), store.Micros(until))
 	}
 	return free, err
 }
 
 // Move frees the cursor at a new position, unless another node has moved it from the old one.
 func (c Cursor) Move(tx *store.Tx, from, to int64) {
-	tx.Exec(`UPDATE cursors SET position = $3, until = 0 WHERE name = $1 AND position = $2`, string(c), from, to)
+	tx.Exec(`UPDATE projections SET position = $3, until = 0 WHERE name = $1 AND position = $2`, string(c), from, to)
 }

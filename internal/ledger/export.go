@@ -42,43 +42,54 @@ func (l *Ledger) Export(ctx context.Context, to io.Writer, payloads bool) error 
 	if err != nil {
 		return err
 	}
-	buffered, sum := bufio.NewWriter(to), sha256.New()
-	write := func(line exportLine) error {
-		data, err := value.Encode(line)
-		// Encoding drops white space, which would hide an edit that added some.
-		if err == nil && !bytes.Contains(data, line.Entry) {
-			err = fmt.Errorf("an entry was altered: %s", value.Brief(line.Entry))
-		}
-		if err == nil {
-			_, err = io.MultiWriter(buffered, sum).Write(append(data, '\n'))
-		}
+	buffered := bufio.NewWriter(to)
+	sum := sha256.New()
+	out := io.MultiWriter(buffered, sum)
+	if err := writeLine(out, exportLine{Export: entry.Format, PublicKey: l.publicKey}); err != nil {
 		return err
 	}
-	err = write(exportLine{Export: entry.Format, PublicKey: l.publicKey})
-	for i := 0; i < len(order) && err == nil; i++ {
-		var h head
-		if h, err = l.head(l.store, order[i].tree); err != nil {
-			break
+	for _, s := range order {
+		if err := l.exportSpan(out, s, payloads); err != nil {
+			return err
 		}
-		h.erased = h.erased || !payloads
-		err = h.records(l.store, order[i].tree, order[i].first, order[i].last, func(r *Record) error {
-			line := exportLine{Entry: r.Line, Payload: r.Payload}
-			if r.Seq == 1 && !h.erased {
-				line.DigestKey = h.digests[:]
-			}
-			return write(line)
-		})
-	}
-	if err != nil {
-		return err
 	}
 	// The root is the one signed at sealing, so an entry edited since then fails verification.
 	signed, err := l.sign(f, fileLine(sum.Sum(nil)))
-	if err == nil {
-		err = write(exportLine{Checkpoint: signed})
-	}
 	if err != nil {
 		return err
 	}
+	if err := writeLine(out, exportLine{Checkpoint: signed}); err != nil {
+		return err
+	}
 	return buffered.Flush()
+}
+
+func (l *Ledger) exportSpan(out io.Writer, s span, payloads bool) error {
+	h, err := l.openHead(s.tree)
+	if err != nil {
+		return err
+	}
+	if !payloads {
+		h.Key = nil // The tree is then read as if it had been erased.
+	}
+	return h.records(l.store, s.tree, s.first, s.last, func(r *Record) error {
+		line := exportLine{Entry: r.Line, Payload: r.Payload}
+		if r.Seq == 1 && !h.erased() {
+			line.DigestKey = h.digests[:]
+		}
+		return writeLine(out, line)
+	})
+}
+
+func writeLine(out io.Writer, line exportLine) error {
+	data, err := value.Encode(line)
+	if err != nil {
+		return err
+	}
+	// Encoding drops white space, which would hide an edit that added some.
+	if !bytes.Contains(data, line.Entry) {
+		return fmt.Errorf("an entry was altered: %s", value.Brief(line.Entry))
+	}
+	_, err = out.Write(append(data, '\n'))
+	return err
 }

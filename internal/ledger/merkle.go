@@ -23,9 +23,11 @@ type frontier struct {
 func (f *frontier) add(hash tlog.Hash) {
 	for n := f.Size; n&1 == 1; n >>= 1 {
 		last := len(f.Roots) - 1
-		hash, f.Roots = tlog.NodeHash(f.Roots[last], hash), f.Roots[:last]
+		hash = tlog.NodeHash(f.Roots[last], hash)
+		f.Roots = f.Roots[:last]
 	}
-	f.Size, f.Roots = f.Size+1, append(f.Roots, hash)
+	f.Roots = append(f.Roots, hash)
+	f.Size++
 }
 
 func (f *frontier) root() tlog.Hash {
@@ -59,10 +61,11 @@ func openNote(signed, publicKey string) (text, name string, err error) {
 		return "", "", fmt.Errorf("%q is not a public key", publicKey)
 	}
 	opened, err := note.Open([]byte(signed), note.VerifierList(verifier))
-	if err == nil {
-		_, err = base64.StdEncoding.Strict().DecodeString(opened.Sigs[0].Base64)
-	}
 	if err != nil {
+		return "", "", fmt.Errorf("it is not signed by %s: %w", verifier.Name(), err)
+	}
+	// Base64 has several spellings of one signature, and a changed byte must never verify.
+	if _, err := base64.StdEncoding.Strict().DecodeString(opened.Sigs[0].Base64); err != nil {
 		return "", "", fmt.Errorf("it is not signed by %s: %w", verifier.Name(), err)
 	}
 	return opened.Text, verifier.Name(), nil
@@ -77,9 +80,8 @@ func openCheckpoint(signed, publicKey string) (c checkpoint, err error) {
 	if len(lines) < 3 || lines[0] != name {
 		return c, errors.New("it is not a checkpoint of this log")
 	}
-	c.size, err = strconv.ParseInt(lines[1], 10, 64)
-	c.root, c.more = lines[2], lines[3:]
-	return c, err
+	size, err := strconv.ParseInt(lines[1], 10, 64)
+	return checkpoint{size: size, root: lines[2], more: lines[3:]}, err
 }
 
 func (c checkpoint) covers(f *frontier) bool { return c.size == f.Size && c.root == f.root().String() }

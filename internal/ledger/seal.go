@@ -42,92 +42,134 @@ func (l *Ledger) KeepSealed(ctx context.Context) {
 
 // Seal folds every entry so far into the Merkle log, and gives the signed checkpoint.
 func (l *Ledger) Seal(ctx context.Context) (signed string, err error) {
-	for more := true; more && err == nil; {
-		err = l.store.WriteApart(ctx, "seal", func(tx *store.Tx) (err error) {
+	for more := true; more; {
+		err := l.store.WriteApart(ctx, "seal", func(tx *store.Tx) (err error) {
 			signed, more, err = l.sealSome(tx)
 			return err
 		})
+		if err != nil {
+			return "", err
+		}
 	}
-	return signed, err
+	return signed, nil
 }
 
 // latest gives the stored frontier only if this home signed it, so that no edit to it is ever signed.
-func (v *View) latest(q store.Querier) (f *frontier, signed string, err error) {
+func (l *Ledger) latest(q store.Querier) (f *frontier, signed string, err error) {
 	var stored []byte
-	f = &frontier{}
-	if found, err := store.One(q, `SELECT note, frontier FROM checkpoint`, nil, &signed, &stored); err != nil || !found {
-		return f, "", err
+	found, err := store.One(q, `SELECT note, frontier FROM checkpoint`, nil, &signed, &stored)
+	if err != nil {
+		return nil, "", err
 	}
-	c, err := openCheckpoint(signed, v.publicKey)
-	if err != nil || json.Unmarshal(stored, f) != nil || len(f.Roots) != bits.OnesCount64(uint64(f.Size)) || !c.covers(f) {
-		return nil, "", errors.New("the stored checkpoint was altered")
+	f = &frontier{}
+	if !found {
+		return f, "", nil
+	}
+	altered := errors.New("the stored checkpoint was altered")
+	c, err := openCheckpoint(signed, l.publicKey)
+	if err != nil {
+		return nil, "", altered
+	}
+	if err := json.Unmarshal(stored, f); err != nil {
+		return nil, "", altered
+	}
+	if len(f.Roots) != bits.OnesCount64(uint64(f.Size)) || !c.covers(f) {
+		return nil, "", altered
 	}
 	return f, signed, nil
 }
 
-// span is a stretch of one tree's entries.
+// span is some consecutive entries of one tree.
 type span struct {
 	tree        string
 	first, last int64
 }
 
+func (s span) length() int64 { return s.last - s.first + 1 }
+
 func spans(q store.Querier, query string, args ...any) (all []span, err error) {
 	var s span
-	err = store.Each(q, query, args, []any{&s.tree, &s.first, &s.last}, func() error { all = append(all, s); return nil })
+	err = store.Each(q, query, args, []any{&s.tree, &s.first, &s.last}, func() error {
+		all = append(all, s)
+		return nil
+	})
 	return all, err
 }
 
+// sealSome seals at most sealBatch entries, and reports whether there may be more.
 func (l *Ledger) sealSome(tx *store.Tx) (signed string, more bool, err error) {
 	f, signed, err := l.latest(tx)
 	if err != nil {
 		return "", false, err
 	}
 	unsealed, err := spans(tx, `SELECT id, sealed + 1, head FROM trees WHERE unsealed LIMIT $1`, sealBatch)
-	if err != nil || len(unsealed) == 0 && signed != "" {
-		return signed, false, err
+	if err != nil {
+		return "", false, err
 	}
+	if len(unsealed) == 0 && signed != "" {
+		return signed, false, nil
+	}
+	position := f.Size
 	full := f.Size + sealBatch
 	var sealed []span
-	position := f.Size
 	for _, s := range unsealed {
-		if s.last = min(s.last, s.first+full-f.Size-1); s.last < s.first {
+		room := full - f.Size
+		s.last = min(s.last, s.first+room-1)
+		if s.length() <= 0 {
 			break
 		}
-		var line []byte
-		before := f.Size
-		err = store.Each(tx, `SELECT entry FROM entries WHERE tree = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq`,
-			[]any{s.tree, s.first, s.last}, []any{&line}, func() error { f.add(tlog.RecordHash(line)); return nil })
-		if err != nil {
+		if err := addSpan(tx, f, s); err != nil {
 			return "", false, err
-		}
-		if f.Size-before != s.last-s.first+1 {
-			return "", false, fmt.Errorf("some of entries %d to %d of tree %s were removed", s.first, s.last, s.tree)
 		}
 		sealed = append(sealed, s)
 	}
-	// On PostgreSQL a tree waits from when its row is updated.
+	// The rows are updated last, since on PostgreSQL a tree waits from then until the commit.
 	for _, s := range sealed {
 		tx.Exec(`INSERT INTO log (position, tree, first, last) VALUES ($1, $2, $3, $4)`, position, s.tree, s.first, s.last)
 		tx.Exec(`UPDATE trees SET sealed = $1, unsealed = head > $1 WHERE id = $2`, s.last, s.tree)
-		position += s.last - s.first + 1
+		position += s.length()
 	}
-	if signed, err = l.sign(f); err != nil {
+	signed, err = l.sign(f)
+	if err != nil {
 		return "", false, err
 	}
 	stored, err := json.Marshal(f)
+	if err != nil {
+		return "", false, err
+	}
 	tx.Exec(`INSERT INTO checkpoint VALUES (1, $1, $2) ON CONFLICT (id) DO UPDATE SET note = $1, frontier = $2`, signed, string(stored))
-	return signed, f.Size == full, err
+	return signed, f.Size == full, nil
+}
+
+// addSpan adds the hashes of a span's entries to a frontier.
+func addSpan(q store.Querier, f *frontier, s span) error {
+	before := f.Size
+	var line []byte
+	err := store.Each(q, selectEntries, []any{s.tree, s.first, s.last}, []any{&line}, func() error {
+		f.add(tlog.RecordHash(line))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if f.Size-before != s.length() {
+		return fmt.Errorf("some of entries %d to %d of tree %s were removed", s.first, s.last, s.tree)
+	}
+	return nil
 }
 
 // Unsealed counts the entries that no checkpoint covers, and gives the time of the oldest.
 func (v *View) Unsealed() (count int64, oldest time.Time, err error) {
-	if _, err = store.One(v.db, `SELECT CAST(coalesce(sum(head - sealed), 0) AS BIGINT) FROM trees WHERE unsealed`, nil, &count); err != nil {
+	_, err = store.One(v.db, `SELECT CAST(coalesce(sum(head - sealed), 0) AS BIGINT) FROM trees WHERE unsealed`, nil, &count)
+	if err != nil {
 		return 0, oldest, err
 	}
-	err = eachEntry(v.db, `SELECT (SELECT entry FROM entries WHERE tree = id AND seq = sealed + 1) FROM trees WHERE unsealed`, nil, func(e entry.Entry) {
+	const firstOfEach = `SELECT (SELECT entry FROM entries WHERE tree = id AND seq = sealed + 1) FROM trees WHERE unsealed`
+	err = eachEntry(v.db, firstOfEach, nil, func(e *entry.Entry) error {
 		if oldest.IsZero() || e.At.Before(oldest) {
 			oldest = e.At
 		}
+		return nil
 	})
 	return count, oldest, err
 }

@@ -177,11 +177,11 @@ func newTagReader(v *View) *tagReader {
 
 func (r *tagReader) read() (*Tags, error) {
 	known := r.latest.Load()
-	h, _, err := r.view.row(r.view.db, entry.HomeTree)
+	h, err := readHead(r.view.db, entry.HomeTree)
 	if err != nil {
 		return nil, err
 	}
-	if h.seq > 0 && h.hash == known.hash {
+	if h.Seq > 0 && h.Hash == known.hash {
 		return known, nil
 	}
 
@@ -205,8 +205,8 @@ func (r *tagReader) extend(known *Tags) (*Tags, error) {
 	if err != nil {
 		return nil, err
 	}
-	next.seq = h.seq
-	next.hash = h.hash
+	next.seq = h.Seq
+	next.hash = h.Hash
 	return next, nil
 }
 
@@ -218,17 +218,17 @@ func (v *View) ReadHomeLog(found func(*Record) error) error {
 
 // readChain reads the entries that follow the one with a given number and hash, and checks that they lead to a tagged head.
 func (v *View) readChain(id string, after int64, hash string, found func(*Record) error) (head, error) {
-	h, err := v.head(v.db, id)
+	h, err := v.openHead(id)
 	if err != nil {
 		return h, err
 	}
 	if err := v.checkHead(id, h); err != nil {
 		return h, err
 	}
-	if h.erased {
+	if h.erased() {
 		return h, fmt.Errorf("the key of tree %s was removed; run `behest verify`", id)
 	}
-	err = h.records(v.db, id, after+1, h.seq, func(r *Record) error {
+	err = h.records(v.db, id, after+1, h.Seq, func(r *Record) error {
 		if r.Prev != hash || r.Digest != "" && r.Digest != digest(h.digests, r.Payload) {
 			return fmt.Errorf("entry %d of tree %s was altered; run `behest verify`", r.Seq, id)
 		}
@@ -238,7 +238,7 @@ func (v *View) readChain(id string, after int64, hash string, found func(*Record
 	if err != nil {
 		return h, err
 	}
-	if hash != h.hash {
+	if hash != h.Hash {
 		return h, fmt.Errorf("the last entries of tree %s were altered or removed; run `behest verify`", id)
 	}
 	return h, nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"behest/internal/ledger/index"
 	"behest/internal/record/entry"
 	"behest/internal/secret/keys"
 	"behest/internal/store"
@@ -19,30 +20,8 @@ func (v *View) headTag(id string, seq int64, hash string) string {
 }
 
 func (v *View) checkHead(id string, h head) error {
-	if !keys.SameTag(h.tag, v.headTag(id, h.seq, h.hash)) {
+	if !keys.SameTag(h.Tag, v.headTag(id, h.Seq, h.Hash)) {
 		return fmt.Errorf("tree %s was altered outside Behest; run `behest verify`", id)
-	}
-	return nil
-}
-
-// runRow holds the columns of the table runs that say who may see and govern a run.
-type runRow struct {
-	id, tree, issuer, via, viaID string
-	// key is the digest of its idempotency key, or empty.
-	key string
-}
-
-const runRowColumns = `runs.id, runs.tree, runs.issuer, runs.via, runs.via_id, coalesce(runs.key, '')`
-
-func (r *runRow) fields() []any { return []any{&r.id, &r.tree, &r.issuer, &r.via, &r.viaID, &r.key} }
-
-func (v *View) runTag(r runRow) string {
-	return v.tagKey.Tag("run", r.id, r.tree, r.issuer, r.via, r.viaID, r.key)
-}
-
-func (v *View) checkRun(r runRow, tag string) error {
-	if !keys.SameTag(tag, v.runTag(r)) {
-		return fmt.Errorf("the row of %s %w", r.id, ErrRowAltered)
 	}
 	return nil
 }
@@ -52,7 +31,7 @@ func (v *View) AlteredTrees() ([]error, error) {
 	var altered []error
 	var id string
 	var h head
-	err := store.Each(v.db, `SELECT id, head, hash, tag FROM trees`, nil, []any{&id, &h.seq, &h.hash, &h.tag}, func() error {
+	err := store.Each(v.db, `SELECT id, head, hash, tag FROM trees`, nil, []any{&id, &h.Seq, &h.Hash, &h.Tag}, func() error {
 		if v.checkHead(id, h) != nil {
 			altered = append(altered, fmt.Errorf("tree %s %w", id, ErrRowAltered))
 		}
@@ -61,16 +40,14 @@ func (v *View) AlteredTrees() ([]error, error) {
 	if err != nil {
 		return nil, err
 	}
-	var run runRow
-	var tag string
-	err = store.Each(v.db, `SELECT `+runRowColumns+`, tag FROM runs`, nil, append(run.fields(), &tag), func() error {
-		if err := v.checkRun(run, tag); err != nil {
-			altered = append(altered, err)
-		}
-		return nil
-	})
+	runs, err := v.AlteredRuns()
+	for _, run := range runs {
+		altered = append(altered, alteredRun(run))
+	}
 	return altered, err
 }
+
+func alteredRun(id string) error { return fmt.Errorf("the row of %s %w", id, ErrRowAltered) }
 
 // taggedHomeKey is the name under which the key of the home's tree is encrypted once the database has tags. Only the
 // master key can encrypt it under the earlier name again, so removing the tags does not make a database look old.
@@ -96,11 +73,11 @@ func (v *View) openTreeKey(id string, wrapped []byte) (key []byte, untagged bool
 
 // Untagged reports whether the database is from before there were tags. No tree of it can be used until [Ledger.TagAll].
 func (l *Ledger) Untagged() (bool, error) {
-	_, wrapped, err := l.row(l.store, entry.HomeTree)
+	home, err := readHead(l.store, entry.HomeTree)
 	if err != nil {
 		return false, err
 	}
-	_, untagged, err := l.openTreeKey(entry.HomeTree, wrapped)
+	_, untagged, err := l.openTreeKey(entry.HomeTree, home.Key)
 	return untagged, err
 }
 
@@ -116,7 +93,7 @@ func (l *Ledger) TagAll(ctx context.Context, again bool, list func(*Tx) ([]Row, 
 		if err := l.tagHeads(tx); err != nil {
 			return err
 		}
-		return l.tagRuns(tx)
+		return index.TagRuns(tx, l.tagKey)
 	}
 	err := l.write(ctx, entry.HomeTree, tagTrees, func(tx *Tx) error {
 		rows, err := list(tx)
@@ -138,11 +115,11 @@ func (l *Ledger) TagAll(ctx context.Context, again bool, list func(*Tx) ([]Row, 
 }
 
 func (l *Ledger) markTagged(tx *store.Tx, again bool) error {
-	_, wrapped, err := l.row(tx, entry.HomeTree)
+	home, err := readHead(tx, entry.HomeTree)
 	if err != nil {
 		return err
 	}
-	key, untagged, err := l.openTreeKey(entry.HomeTree, wrapped)
+	key, untagged, err := l.openTreeKey(entry.HomeTree, home.Key)
 	if err != nil {
 		return err
 	}
@@ -153,37 +130,22 @@ func (l *Ledger) markTagged(tx *store.Tx, again bool) error {
 	return nil
 }
 
+// tagHeads goes by pages, so that no one exchange with the database takes long.
 func (l *Ledger) tagHeads(tx *store.Tx) error {
+	const page = `SELECT id, head, hash FROM trees WHERE id > $1 ORDER BY id LIMIT 2000`
 	var id, hash string
 	var seq int64
-	return tagTable(tx, "trees", `id, head, hash`, []any{&id, &seq, &hash}, func() (string, string) {
-		return id, l.headTag(id, seq, hash)
-	})
-}
-
-func (l *Ledger) tagRuns(tx *store.Tx) error {
-	var run runRow
-	return tagTable(tx, "runs", runRowColumns, run.fields(), func() (string, string) {
-		return run.id, l.runTag(run)
-	})
-}
-
-// tagTable fills in a table's column of tags. It goes by pages, so that no one exchange with the database takes long.
-func tagTable(tx *store.Tx, table, columns string, into []any, tagOfRow func() (id, tag string)) error {
-	const pageRows = 2000
-	for after := ""; ; {
+	for {
 		tags := map[string]string{}
-		err := store.Each(tx, `SELECT `+columns+` FROM `+table+` WHERE id > $1 ORDER BY id LIMIT $2`, []any{after, pageRows}, into, func() error {
-			id, tag := tagOfRow()
-			tags[id] = tag
-			after = id
+		err := store.Each(tx, page, []any{id}, []any{&id, &seq, &hash}, func() error {
+			tags[id] = l.headTag(id, seq, hash)
 			return nil
 		})
 		if err != nil || len(tags) == 0 {
 			return err
 		}
-		for id, tag := range tags {
-			tx.Exec(`UPDATE `+table+` SET tag = $1 WHERE id = $2`, tag, id)
+		for tagged, tag := range tags {
+			tx.Exec(`UPDATE trees SET tag = $1 WHERE id = $2`, tag, tagged)
 		}
 	}
 }

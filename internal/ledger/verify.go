@@ -47,6 +47,7 @@ type verifier struct {
 	closed  bool
 }
 
+// chain is how far a tree's entries have been checked.
 type chain struct {
 	seq     int64
 	hash    string
@@ -54,70 +55,91 @@ type chain struct {
 	erased  bool
 }
 
+func newVerifier(anchors Anchors) *verifier {
+	return &verifier{anchors: anchors, sum: sha256.New(), chains: map[string]*chain{}}
+}
+
 // Verify checks an export: each chain, each payload, and the closing checkpoint.
 func Verify(export io.Reader, anchors Anchors) Verification {
-	v := &verifier{anchors: anchors}
+	v := newVerifier(anchors)
 	return v.conclude(v.read(export))
 }
 
 // Verify checks the ledger in the database as it would check an export of it.
 func (l *Ledger) Verify(ctx context.Context, anchors Anchors) Verification {
-	v := &verifier{anchors: anchors}
-	// Read first: whatever has been appended by now must turn up in the log.
-	heads, err := l.heads()
+	v := newVerifier(anchors)
+	return v.conclude(l.verify(ctx, v))
+}
+
+func (l *Ledger) verify(ctx context.Context, v *verifier) error {
+	// The rows are read first: whatever has been appended by now must turn up in the log.
+	rows, err := l.checkedRows()
 	if err != nil {
-		return v.conclude(err)
+		return err
 	}
 	from, to := io.Pipe()
 	defer from.Close()
 	go func() { to.CloseWithError(l.Export(ctx, to, true)) }()
 	if err := v.read(from); err != nil {
-		return v.conclude(err)
+		return err
 	}
-	for id, h := range heads {
-		if c := v.chains[id]; h.seq > 0 && (c == nil || c.seq < h.seq) {
-			return v.conclude(fmt.Errorf("entry %d of tree %s is missing from the signed log", h.seq, id))
-		} else if h.erased && (c == nil || !c.erased) {
-			return v.conclude(fmt.Errorf("the key of tree %s was removed, and no entry says so", id))
+	for id, row := range rows {
+		c := v.chains[id]
+		if row.seq > 0 && (c == nil || c.seq < row.seq) {
+			return fmt.Errorf("entry %d of tree %s is missing from the signed log", row.seq, id)
+		}
+		if row.erased && (c == nil || !c.erased) {
+			return fmt.Errorf("the key of tree %s was removed, and no entry says so", id)
 		}
 	}
 	var stray string
-	if found, err := store.One(l.store, `SELECT tree FROM entries WHERE tree NOT IN (SELECT id FROM trees) LIMIT 1`, nil, &stray); found || err != nil {
-		return v.conclude(errors.Join(err, fmt.Errorf("tree %s was removed", stray)))
+	found, err := store.One(l.store, `SELECT tree FROM entries WHERE tree NOT IN (SELECT id FROM trees) LIMIT 1`, nil, &stray)
+	if err != nil {
+		return err
 	}
-	return v.conclude(nil)
+	if found {
+		return fmt.Errorf("tree %s was removed", stray)
+	}
+	return nil
 }
 
-// heads reads every tree's row, and checks it against the tree's last entry.
+// checkedRows reads how each tree's row says that its chain ends, and checks that against the tree's last entry.
 // Until that entry is sealed, nothing else vouches for it.
-func (v *View) heads() (map[string]head, error) {
-	all := map[string]head{}
-	var id string
-	var h head
-	var last int64
-	var line []byte
-	var marked bool
-	return all, store.Each(v.db, `SELECT id, head, hash, key IS NULL, unsealed = (sealed < head), coalesce(seq, 0), entry FROM trees
-		LEFT JOIN entries ON tree = id AND seq = (SELECT max(seq) FROM entries WHERE tree = id)`,
-		nil, []any{&id, &h.seq, &h.hash, &h.erased, &marked, &last, &line}, func() error {
-			if all[id] = h; last != h.seq || last > 0 && tlog.RecordHash(line).String() != h.hash {
-				return fmt.Errorf("the last entries of tree %s were altered or removed", id)
-			} else if !marked {
-				return fmt.Errorf("the row of tree %s was altered", id)
-			}
-			return nil
-		})
+func (l *Ledger) checkedRows() (map[string]chain, error) {
+	const query = `SELECT id, head, hash, key IS NULL, unsealed = (sealed < head), coalesce(seq, 0), entry FROM trees
+		LEFT JOIN entries ON tree = id AND seq = (SELECT max(seq) FROM entries WHERE tree = id)`
+	var (
+		id          string
+		row         chain
+		markedRight bool
+		last        int64
+		line        []byte
+	)
+	all := map[string]chain{}
+	err := store.Each(l.store, query, nil, []any{&id, &row.seq, &row.hash, &row.erased, &markedRight, &last, &line}, func() error {
+		if last != row.seq || last > 0 && tlog.RecordHash(line).String() != row.hash {
+			return fmt.Errorf("the last entries of tree %s were altered or removed", id)
+		}
+		if !markedRight {
+			return fmt.Errorf("the row of tree %s was altered", id)
+		}
+		all[id] = row
+		return nil
+	})
+	return all, err
 }
 
 func (v *verifier) conclude(err error) Verification {
-	if v.OK, v.Entries, v.Trees = err == nil, v.log.Size, len(v.chains); err != nil {
+	v.OK = err == nil
+	v.Entries = v.log.Size
+	v.Trees = len(v.chains)
+	if err != nil {
 		v.Problem = err.Error()
 	}
 	return v.Verification
 }
 
 func (v *verifier) read(export io.Reader) error {
-	v.sum, v.chains = sha256.New(), map[string]*chain{}
 	lines := bufio.NewScanner(export)
 	lines.Buffer(nil, 2*MaxPayload)
 	for n := 1; lines.Scan(); n++ {
@@ -125,6 +147,7 @@ func (v *verifier) read(export io.Reader) error {
 		if len(data) == 0 {
 			continue
 		}
+		// A read that fails leaves half a line, and is then the error to give.
 		if err := v.line(data); err != nil && lines.Err() == nil {
 			return fmt.Errorf("line %d: %w", n, err)
 		}
@@ -137,9 +160,10 @@ func (v *verifier) read(export io.Reader) error {
 
 func (v *verifier) line(data []byte) (err error) {
 	var line exportLine
-	switch {
-	case json.Unmarshal(data, &line) != nil:
+	if err := json.Unmarshal(data, &line); err != nil {
 		return errors.New("it is not a line of an export")
+	}
+	switch {
 	case v.closed:
 		return errors.New("it follows the closing checkpoint")
 	case v.PublicKey == "":
@@ -158,7 +182,8 @@ func (v *verifier) begin(line exportLine) error {
 	if line.Export != entry.Format || line.PublicKey == "" {
 		return fmt.Errorf("it does not begin an export of format %d", entry.Format)
 	}
-	if v.PublicKey = line.PublicKey; v.anchors.PublicKey != "" && v.anchors.PublicKey != v.PublicKey {
+	v.PublicKey = line.PublicKey
+	if v.anchors.PublicKey != "" && v.anchors.PublicKey != v.PublicKey {
 		return errors.New("it is signed by another key than the one given")
 	}
 	if v.anchors.Checkpoint != "" {
@@ -179,21 +204,27 @@ func (v *verifier) entry(line exportLine) error {
 	c := v.chains[e.Tree]
 	if c == nil {
 		c = &chain{}
-		if v.chains[e.Tree] = c; len(line.DigestKey) == len(keys.Key{}) {
+		v.chains[e.Tree] = c
+		if len(line.DigestKey) == len(keys.Key{}) {
 			c.digests = (*keys.Key)(line.DigestKey)
 		}
 	}
 	if e.Seq != c.seq+1 || e.Prev != c.hash {
-		return fmt.Errorf("entry %d of tree %s does not follow entry %d; one of them was altered, or entries were removed", e.Seq, e.Tree, c.seq)
+		return fmt.Errorf("entry %d of tree %s does not follow entry %d; one of them was altered, or entries were removed",
+			e.Seq, e.Tree, c.seq)
 	}
 	if line.Payload != nil {
-		if v.Payloads++; c.digests == nil || digest(*c.digests, line.Payload) != e.Digest {
+		v.Payloads++
+		if c.digests == nil || digest(*c.digests, line.Payload) != e.Digest {
 			return fmt.Errorf("the payload of entry %d of tree %s was altered", e.Seq, e.Tree)
 		}
 	}
 	hash := tlog.RecordHash(line.Entry)
-	c.seq, c.hash, c.erased = e.Seq, hash.String(), e.Kind == entry.TreeErased
-	if v.log.add(hash); v.kept != nil && v.kept.size == v.log.Size && !v.kept.covers(&v.log) {
+	c.seq = e.Seq
+	c.hash = hash.String()
+	c.erased = e.Kind == entry.TreeErased
+	v.log.add(hash)
+	if v.kept != nil && v.kept.size == v.log.Size && !v.kept.covers(&v.log) {
 		return fmt.Errorf("the first %d entries differ from those that the kept checkpoint covers", v.kept.size)
 	}
 	return nil

@@ -3,12 +3,12 @@ package ledger
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"behest/internal/kernel/value"
+	"behest/internal/ledger/index"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -24,17 +24,48 @@ const viewedTrees = 256
 // It folds trees for itself. So a reader never keeps the writer waiting, and
 // nothing that a reader does to a tree can reach the state on which calls are decided.
 type View struct {
+	// Reader lists runs, open requests and effects.
+	*index.Reader
+
 	db        store.Querier
 	now       func() time.Time
 	wrap      keys.Box
 	tagKey    keys.Key
 	publicKey string
 	viewed    *lru.Cache[string, *viewedTree]
-	asks      atomic.Pointer[map[string]*Ask]
 
-	// applyNotices has the ledger record the suspensions that a tree already owes.
+	// These are all that a View can have the ledger do. ApplyNotices records the suspensions that a tree already owes.
 	applyNotices func(ctx context.Context, id string) error
 	watch        func(id string) (<-chan struct{}, func())
+	seal         func(ctx context.Context) error
+}
+
+func newView(l *Ledger, derived keys.Ledger, publicKey string, now func() time.Time) (*View, error) {
+	viewed, err := lru.New[string, *viewedTree](viewedTrees)
+	if err != nil {
+		return nil, err
+	}
+	v := &View{
+		db:        l.store,
+		now:       now,
+		wrap:      derived.Trees.Box(),
+		tagKey:    derived.Tags,
+		publicKey: publicKey,
+		viewed:    viewed,
+		watch:     l.Watch,
+		applyNotices: func(ctx context.Context, id string) error {
+			return l.Update(ctx, id, func(*Tx) error { return nil })
+		},
+		seal: func(ctx context.Context) error {
+			_, err := l.Seal(ctx)
+			return err
+		},
+	}
+	v.Reader = index.NewReader(l.store, feed{v}, derived.Tags, func(id string, wrapped []byte) (keys.Box, error) {
+		k, err := v.unwrap(id, wrapped)
+		return k.box, err
+	})
+	return v, nil
 }
 
 // viewedTree is a View's own fold of a tree. Readers take turns, since even reading a tree fills its caches.
@@ -79,11 +110,11 @@ func (v *View) Read(ctx context.Context, id string, fn func(*Snapshot) error) er
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	h, _, err := v.row(v.db, id)
+	h, err := readHead(v.db, id)
 	if err != nil {
 		return err
 	}
-	if h.unheard && !h.erased {
+	if h.Unheard && !h.erased() {
 		if err := v.applyNotices(ctx, id); err != nil {
 			return err
 		}

@@ -6,15 +6,17 @@ import (
 	"behest/internal/auth/people"
 	"behest/internal/learn/drill"
 	"behest/internal/learn/eval"
+	"behest/internal/ledger/index"
 )
 
 // coach is told who may see a request, and is handed nothing else of the gate.
 func (s *Server) coach() *drill.Trainer {
-	return &drill.Trainer{Store: s.store, Ledger: s.ledger, Concerns: func(p people.Person, request string) (bool, error) {
+	concerns := func(p people.Person, request string) (bool, error) {
 		return s.gate.ConcernsID(context.Background(), s.worlds.Current(), p, request)
-	}}
+	}
+	return drill.NewTrainer(s.ledger.View, s.ledger.Projection(index.Drills), s.ledger.Notes(index.Drills), concerns)
 }
 
 func (s *Server) invocations() *eval.Store {
-	return &eval.Store{Store: s.store, Ledger: s.ledger}
+	return eval.New(s.ledger.View, s.ledger.Projection(index.Invocations))
 }

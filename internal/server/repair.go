@@ -11,7 +11,7 @@ import (
 
 // upkeep is what each sweep does once the trees have been looked at.
 func (s *Server) upkeep(ctx context.Context) error {
-	return errors.Join(s.coordinator.Unstick(ctx), s.stats.CatchUp(ctx))
+	return errors.Join(s.coordinator.Unstick(ctx), s.stats.CatchUp(ctx), s.ledger.IndexEffects(ctx))
 }
 
 // examineRepairs reports what Behest is holding back, and what it could not mend.

@@ -7,9 +7,9 @@ import (
 
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
-	"behest/internal/ledger"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
+	"behest/internal/store"
 )
 
 // The names of a day's sums. Those that end in a colon are followed by a kind or a meter.
@@ -33,6 +33,7 @@ func restOfDay(t time.Time) int64 { return startOf(dayOf(t)+1).UnixMilli() - t.U
 
 // batch is what some entries add.
 type batch struct {
+	stored  store.Querier
 	days    map[int64]sums
 	answers []answer
 	trees   map[string]*unfinished
@@ -43,7 +44,7 @@ type answer struct {
 	waited time.Duration
 }
 
-// unfinished is what a tree's later entries need of its earlier ones.
+// unfinished is what a tree's later entries need of its earlier ones. It is stored as JSON, under the names of its fields.
 type unfinished struct {
 	Live     bool
 	Requests map[string]request
@@ -73,37 +74,47 @@ func (b *batch) add(day int64, name string, amount value.Decimal) {
 	b.days[day].add(name, amount)
 }
 
-func (b *batch) count(r *ledger.Record) error {
-	u, day, one := b.trees[r.Tree], dayOf(r.At), value.Int(1)
-	if kind := u.unasked(&r.Entry); kind != "" && !r.At.Equal(u.Acted) {
-		u.Acted = r.At
-		b.add(day, byOperator+kind, one)
+// Add counts an entry.
+func (b *batch) Add(e *entry.Entry, payload []byte) error {
+	u, err := b.unfinishedOf(e.Tree)
+	if err != nil {
+		return err
 	}
-	switch r.Kind {
+	day := dayOf(e.At)
+	if kind := u.unasked(e); kind != "" && !e.At.Equal(u.Acted) {
+		u.Acted = e.At
+		b.add(day, byOperator+kind, value.Int(1))
+	}
+	switch e.Kind {
 	case entry.RunIssued, entry.RunResumed, entry.RunEnded:
-		b.countRun(u, &r.Entry)
+		b.countRun(u, e)
 	case entry.RequestOpened:
-		u.Requests[r.Request] = request{r.State, r.At}
-		b.add(day, bySystem+r.State, one)
+		u.Requests[e.Request] = request{Kind: e.State, Opened: e.At}
+		b.add(day, bySystem+e.State, value.Int(1))
 	case entry.RequestAnswered:
-		if u.Acted = r.At; r.State != tree.Open {
-			b.answers = append(b.answers, answer{day, r.At.Sub(u.Requests[r.Request].Opened)})
-			delete(u.Requests, r.Request)
+		u.Acted = e.At
+		if e.State != tree.Open {
+			b.answers = append(b.answers, answer{day: day, waited: e.At.Sub(u.Requests[e.Request].Opened)})
+			delete(u.Requests, e.Request)
 		}
 	case entry.RequestClosed:
-		delete(u.Requests, r.Request)
+		delete(u.Requests, e.Request)
 	case entry.CallIntent:
-		return b.charge(u, r)
+		return b.charge(u, e, payload)
 	case entry.CallOutcome, entry.CallDeferred:
-		return b.refund(u, r)
+		return b.refund(u, e, payload)
 	case entry.CallRefunded:
-		returned, err := charges(r.Payload, "charges")
-		b.spend(dayOf(gjson.GetBytes(r.Payload, "sent").Time()), returned, -1)
-		return err
+		returned, err := charges(payload, "charges")
+		if err != nil {
+			return err
+		}
+		b.giveBack(dayOf(gjson.GetBytes(payload, "sent").Time()), returned)
 	case entry.CallLate:
-		again, err := charges(r.Payload, "recharged.charges")
-		b.spend(day, again, 1)
-		return err
+		again, err := charges(payload, "recharged.charges")
+		if err != nil {
+			return err
+		}
+		b.spend(day, again)
 	case entry.TreeErased:
 		clear(u.Calls)
 	}
@@ -116,7 +127,11 @@ func (b *batch) countRun(u *unfinished, e *entry.Entry) {
 		return
 	}
 	u.Live = !u.Live
-	day, sign := dayOf(e.At), map[bool]int64{true: 1, false: -1}[u.Live]
+	sign := int64(-1)
+	if u.Live {
+		sign = 1
+	}
+	day := dayOf(e.At)
 	b.add(day, live, value.Int(sign))
 	b.add(day, lived, value.Int(sign*restOfDay(e.At)))
 	if e.Kind == entry.RunIssued {
@@ -124,8 +139,17 @@ func (b *batch) countRun(u *unfinished, e *entry.Entry) {
 	}
 }
 
-var commands = map[entry.Kind]string{entry.GrantSuspended: "suspend", entry.GrantRenewed: "renew", entry.GrantAmended: "amend", entry.GrantWidened: "widen",
-	entry.GrantRevoked: "revoke", entry.RunResumed: "resume", entry.CallOutcome: "settle", entry.HomeEvent: "account_event"}
+// commands names what a person did, by the kind of entry that it left.
+var commands = map[entry.Kind]string{
+	entry.GrantSuspended: "suspend",
+	entry.GrantRenewed:   "renew",
+	entry.GrantAmended:   "amend",
+	entry.GrantWidened:   "widen",
+	entry.GrantRevoked:   "revoke",
+	entry.RunResumed:     "resume",
+	entry.CallOutcome:    "settle",
+	entry.HomeEvent:      "account_event",
+}
 
 // unasked names what a person did in an entry, unless the system asked for it or it is no intervention.
 func (u *unfinished) unasked(e *entry.Entry) string {
@@ -135,8 +159,11 @@ func (u *unfinished) unasked(e *entry.Entry) string {
 	switch e.Kind {
 	case entry.RunStopping, entry.RunEnded:
 		// A run's children end before it does, and are cancelled even when it is finished.
-		if e.Run == entry.RunID(e.Tree) || e.State == tree.Revoked {
-			return map[string]string{tree.Cancelled: "cancel", tree.Revoked: "revoke"}[e.State]
+		if e.State == tree.Revoked {
+			return "revoke"
+		}
+		if e.State == tree.Cancelled && e.Run == entry.RunID(e.Tree) {
+			return "cancel"
 		}
 	case entry.GrantRenewed:
 		for _, r := range u.Requests {
@@ -156,54 +183,63 @@ func charges(payload []byte, field string) (all []operation.Charge, err error) {
 	return all, err
 }
 
-// spend adds charges to a day's sums or, with a sign of -1, takes them off.
-func (b *batch) spend(day int64, charged []operation.Charge, sign int) {
+func (b *batch) spend(day int64, charged []operation.Charge) {
 	for _, c := range charged {
-		amount := c.Amount
-		if sign < 0 {
-			amount = value.Int(0).Sub(amount)
-		}
-		b.add(day, spent+c.Meter, amount)
+		b.add(day, spent+c.Meter, c.Amount)
 	}
 }
 
-func (b *batch) charge(u *unfinished, r *ledger.Record) error {
-	before, resent := u.Calls[r.Effect]
-	if resent && !gjson.GetBytes(r.Payload, "afresh").Bool() {
+func (b *batch) giveBack(day int64, charged []operation.Charge) {
+	for _, c := range charged {
+		b.add(day, spent+c.Meter, value.Int(0).Sub(c.Amount))
+	}
+}
+
+// charge counts an intent, unless it is a resend of a call that is already charged.
+func (b *batch) charge(u *unfinished, e *entry.Entry, payload []byte) error {
+	before, resent := u.Calls[e.Effect]
+	if resent && !gjson.GetBytes(payload, "afresh").Bool() {
 		return nil
 	}
-	charged, err := charges(r.Payload, "charges")
-	sent := call{Day: dayOf(r.At), Charges: charged}
+	charged, err := charges(payload, "charges")
+	if err != nil {
+		return err
+	}
+	sent := call{Day: dayOf(e.At), Charges: charged}
 	if resent {
 		sent.Earlier = before.Earlier
 		sent.Earlier = append(sent.Earlier, call{Day: before.Day, Charges: before.Charges})
 	}
-	u.Calls[r.Effect] = sent
-	b.spend(sent.Day, charged, 1)
-	if r.Payload == nil {
+	u.Calls[e.Effect] = sent
+	b.spend(sent.Day, charged)
+	if payload == nil {
 		b.add(sent.Day, uncounted, value.Int(1))
 	}
-	return err
+	return nil
 }
 
-func (b *batch) refund(u *unfinished, r *ledger.Record) error {
-	sent := u.Calls[r.Effect]
-	delete(u.Calls, r.Effect)
-	if r.Kind == entry.CallDeferred {
-		if !gjson.GetBytes(r.Payload, "kept").Bool() {
-			b.spend(sent.Day, sent.Charges, -1)
+// refund takes off what an outcome or a deferral returns.
+func (b *batch) refund(u *unfinished, e *entry.Entry, payload []byte) error {
+	sent := u.Calls[e.Effect]
+	delete(u.Calls, e.Effect)
+	if e.Kind == entry.CallDeferred {
+		if !gjson.GetBytes(payload, "kept").Bool() {
+			b.giveBack(sent.Day, sent.Charges)
 		}
 		return nil
 	}
-	if r.State != tree.Failed || !gjson.GetBytes(r.Payload, "void").Bool() {
-		unused, err := charges(r.Payload, "unused")
-		b.spend(sent.Day, unused, -1)
-		return err
+	if e.State != tree.Failed || !gjson.GetBytes(payload, "void").Bool() {
+		unused, err := charges(payload, "unused")
+		if err != nil {
+			return err
+		}
+		b.giveBack(sent.Day, unused)
+		return nil
 	}
-	b.spend(sent.Day, sent.Charges, -1)
-	if r.By != "" {
+	b.giveBack(sent.Day, sent.Charges)
+	if e.By != "" {
 		for _, earlier := range sent.Earlier {
-			b.spend(earlier.Day, earlier.Charges, -1)
+			b.giveBack(earlier.Day, earlier.Charges)
 		}
 	}
 	return nil

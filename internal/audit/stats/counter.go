@@ -2,78 +2,51 @@ package stats
 
 import (
 	"context"
-	"sync"
 
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/record/entry"
+	"behest/internal/ledger/index"
 	"behest/internal/store"
 )
 
-// batchSize bounds the entries counted between two writes.
-const batchSize = 5000
-
 // Counter keeps the sums by day. They can be rebuilt from the ledger, but for the spend of erased runs.
 type Counter struct {
-	store  store.Querier
-	ledger *ledger.Ledger
-	mu     sync.Mutex
+	view   *ledger.View
+	tables *index.Projection
 }
 
-// NewCounter counts a ledger into tables of its own store.
-func NewCounter(s store.Querier, l *ledger.Ledger) *Counter { return &Counter{store: s, ledger: l} }
+// New counts a ledger into the tables of [index.Stats].
+func New(view *ledger.View, tables *index.Projection) *Counter {
+	return &Counter{view: view, tables: tables}
+}
 
 // CatchUp counts every entry so far.
 func (c *Counter) CatchUp(ctx context.Context) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	_, err := c.ledger.Seal(ctx)
-	for more := true; more && err == nil; {
-		more, err = c.countSome(ctx)
-	}
-	return err
-}
-
-func position(q store.Querier) (at int64, err error) {
-	_, err = store.One(q, `SELECT position FROM tallied`, nil, &at)
-	return at, err
-}
-
-func (c *Counter) countSome(ctx context.Context) (more bool, err error) {
-	from, err := position(c.store)
-	if err != nil {
-		return false, err
-	}
-	b := &batch{days: map[int64]sums{}, trees: map[string]*unfinished{}}
-	next, err := c.ledger.FeedRecords(from, batchSize, func(id string) error { return b.load(c.store, id) }, b.count)
-	if err != nil || next == from {
-		return false, err
-	}
-	// The home's lock keeps two nodes from both adding one batch.
-	return next-from >= batchSize, c.ledger.Update(ctx, entry.HomeTree, func(tx *ledger.Tx) error {
-		if at, err := position(tx); err != nil || at != from {
-			return err
-		}
-		tx.Exec(`UPDATE tallied SET position = $1`, next)
-		return b.save(tx)
+	return c.tables.CatchUp(ctx, func() index.Batch {
+		return &batch{stored: c.tables, days: map[int64]sums{}, trees: map[string]*unfinished{}}
 	})
 }
 
-func (b *batch) load(q store.Querier, id string) error {
-	if b.trees[id] != nil {
-		return nil
+// unfinishedOf gives what is still open in a tree, which is read when the batch first meets the tree.
+func (b *batch) unfinishedOf(id string) (*unfinished, error) {
+	if u := b.trees[id]; u != nil {
+		return u, nil
 	}
-	u := &unfinished{Requests: map[string]request{}, Calls: map[string]call{}}
-	b.trees[id] = u
 	var text []byte
-	found, err := store.One(q, `SELECT state FROM tallying WHERE tree = $1`, []any{id}, &text)
-	if u.stored = found; !found {
-		return err
+	found, err := store.One(b.stored, `SELECT state FROM tallying WHERE tree = $1`, []any{id}, &text)
+	if err != nil {
+		return nil, err
 	}
-	return value.Decode(text, u)
+	u := &unfinished{Requests: map[string]request{}, Calls: map[string]call{}, stored: found}
+	b.trees[id] = u
+	if !found {
+		return u, nil
+	}
+	return u, value.Decode(text, u)
 }
 
-func (b *batch) save(tx *ledger.Tx) error {
+// Save adds the batch to the stored sums.
+func (b *batch) Save(tx *index.Tx) error {
 	for id, u := range b.trees {
 		if u.Live || len(u.Requests)+len(u.Calls) > 0 {
 			tx.Exec(`INSERT INTO tallying VALUES ($1, $2) ON CONFLICT (tree) DO UPDATE SET state = $2`, id, value.Text(u))
@@ -86,15 +59,24 @@ func (b *batch) save(tx *ledger.Tx) error {
 	}
 	for day, s := range b.days {
 		for name, amount := range s {
-			text := []byte("0")
-			var sum value.Decimal
-			if _, err := store.One(tx, `SELECT amount FROM tallies WHERE day = $1 AND name = $2`, []any{day, name}, &text); err != nil {
-				return err
-			} else if err := sum.UnmarshalJSON(text); err != nil {
+			if err := addToTally(tx, day, name, amount); err != nil {
 				return err
 			}
-			tx.Exec(`INSERT INTO tallies VALUES ($1, $2, $3) ON CONFLICT (day, name) DO UPDATE SET amount = $3`, day, name, sum.Add(amount).String())
 		}
 	}
+	return nil
+}
+
+// addToTally adds in Go, since the database's own arithmetic is not exact.
+func addToTally(tx *index.Tx, day int64, name string, amount value.Decimal) error {
+	text := []byte("0")
+	if _, err := store.One(tx, `SELECT amount FROM tallies WHERE day = $1 AND name = $2`, []any{day, name}, &text); err != nil {
+		return err
+	}
+	var sum value.Decimal
+	if err := sum.UnmarshalJSON(text); err != nil {
+		return err
+	}
+	tx.Exec(`INSERT INTO tallies VALUES ($1, $2, $3) ON CONFLICT (day, name) DO UPDATE SET amount = $3`, day, name, sum.Add(amount).String())
 	return nil
 }

@@ -82,15 +82,22 @@ func (c *Counter) Fleet(ctx context.Context, days int) (Fleet, error) {
 	if err := c.CatchUp(ctx); err != nil {
 		return Fleet{}, err
 	}
-	now := c.ledger.Now()
+	now := c.view.Now()
 	first := dayOf(now) - int64(days) + 1
 	byDay, err := c.read(first, days, now)
 	if err != nil {
 		return Fleet{}, err
 	}
 	all := total(byDay)
-	f := Fleet{From: startOf(first), To: now, Period: all.period(), SystemKinds: all.kinds(bySystem), OperatorKinds: all.kinds(byOperator),
-		Trend: trend(byDay), Uncounted: int(all.whole(uncounted))}
+	f := Fleet{
+		From:          startOf(first),
+		To:            now,
+		Period:        all.period(),
+		SystemKinds:   all.kinds(bySystem),
+		OperatorKinds: all.kinds(byOperator),
+		Trend:         trend(byDay),
+		Uncounted:     int(all.whole(uncounted)),
+	}
 	for i, day := range byDay {
 		f.Days = append(f.Days, Day{startOf(first + int64(i)).Format(time.DateOnly), day.period()})
 	}
@@ -107,22 +114,29 @@ func (c *Counter) read(first int64, days int, now time.Time) ([]sums, error) {
 	var day, alive int64
 	var name string
 	var text []byte
-	err := store.Each(c.store, `SELECT day, name, amount FROM tallies WHERE day >= $1 OR name = $2`, []any{first, live}, []any{&day, &name, &text}, func() error {
+	const query = `SELECT day, name, amount FROM tallies WHERE day >= $1 OR name = $2`
+	err := store.Each(c.tables, query, []any{first, live}, []any{&day, &name, &text}, func() error {
 		var amount value.Decimal
-		err := amount.UnmarshalJSON(text)
-		if n, _ := amount.Int64(); day < first {
-			alive += n
+		if err := amount.UnmarshalJSON(text); err != nil {
+			return err
+		}
+		if day < first {
+			begun, _ := amount.Int64()
+			alive += begun
 		} else if day-first < int64(days) {
 			byDay[day-first][name] = amount
 		}
-		return err
+		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
 	for _, s := range byDay {
 		s.add(lived, value.Int(alive*dayLength.Milliseconds()))
 		alive += s.whole(live)
 	}
 	byDay[days-1].add(lived, value.Int(-alive*restOfDay(now)))
-	return byDay, err
+	return byDay, nil
 }
 
 func total(days []sums) sums {
@@ -145,15 +159,24 @@ func (s sums) kinds(prefix string) map[string]int {
 	return counts
 }
 
+func (s sums) interventions(prefix string, runHours float64) (all Interventions) {
+	for _, n := range s.kinds(prefix) {
+		all.Count += n
+	}
+	if runHours > 0 {
+		all.Rate = math.Round(1000*float64(all.Count)/runHours*100) / 100
+	}
+	return all
+}
+
 func (s sums) period() Period {
-	p := Period{Runs: int(s.whole(issued)), RunHours: float64(max(0, s.whole(lived))) / float64(time.Hour.Milliseconds()), Spend: map[string]value.Number{}}
-	for prefix, side := range map[string]*Interventions{bySystem: &p.System, byOperator: &p.Operator} {
-		for _, n := range s.kinds(prefix) {
-			side.Count += n
-		}
-		if p.RunHours > 0 {
-			side.Rate = math.Round(1000*float64(side.Count)/p.RunHours*100) / 100
-		}
+	hours := float64(max(0, s.whole(lived))) / float64(time.Hour.Milliseconds())
+	p := Period{
+		Runs:     int(s.whole(issued)),
+		RunHours: hours,
+		System:   s.interventions(bySystem, hours),
+		Operator: s.interventions(byOperator, hours),
+		Spend:    map[string]value.Number{},
 	}
 	for name, amount := range s {
 		if meter, ok := strings.CutPrefix(name, spent); ok && amount.Sign() != 0 {
@@ -164,8 +187,11 @@ func (s sums) period() Period {
 }
 
 func trend(days []sums) Trend {
-	days = days[max(0, slices.IndexFunc(days, func(s sums) bool { return s.whole(lived) > 0 })):]
-	before, after := total(days[:len(days)/2]).period(), total(days[len(days)/2:]).period()
+	if began := slices.IndexFunc(days, func(s sums) bool { return s.whole(lived) > 0 }); began >= 0 {
+		days = days[began:]
+	}
+	before := total(days[:len(days)/2]).period()
+	after := total(days[len(days)/2:]).period()
 	change := func(before, after float64, known bool) Change {
 		switch {
 		case !known:
@@ -185,11 +211,14 @@ func trend(days []sums) Trend {
 func (c *Counter) answers(first int64) (Answers, error) {
 	var waits []int64
 	var wait int64
-	err := store.Each(c.store, `SELECT waited FROM answers WHERE day >= $1`, []any{first}, []any{&wait}, func() error { waits = append(waits, wait); return nil })
-	if len(waits) == 0 {
+	err := store.Each(c.tables, `SELECT waited FROM answers WHERE day >= $1`, []any{first}, []any{&wait}, func() error {
+		waits = append(waits, wait)
+		return nil
+	})
+	if err != nil || len(waits) == 0 {
 		return Answers{}, err
 	}
 	slices.Sort(waits)
 	rank := func(percent int) float64 { return float64(waits[(len(waits)*percent+99)/100-1]) / 1000 }
-	return Answers{len(waits), rank(50), rank(90)}, err
+	return Answers{Count: len(waits), Median: rank(50), P90: rank(90)}, nil
 }

@@ -13,6 +13,7 @@ import (
 	"behest/internal/kernel/value"
 	"behest/internal/learn/eval"
 	"behest/internal/problem"
+	"behest/internal/run"
 )
 
 func (p *Parts) invocationRoutes() {
@@ -27,7 +28,7 @@ func (p *Parts) invocationRoutes() {
 		ByRun
 		Body eval.Label
 	}) (eval.Invocation, error) {
-		return p.Invocations.Label(c, c.Person, in.Run, in.Body)
+		return p.label(c, in.Run, in.Body)
 	})
 	route(p, "GET /stats/acts", "count-invocations", "Count the invocations in the caller's runs, by Act version", func(c caller, in *struct {
 		Act string `query:"act"`
@@ -41,6 +42,15 @@ func (p *Parts) invocationRoutes() {
 	export := operationOf("GET /envelopes", "export-envelopes", "Export the envelopes in the caller's runs, with their labels, as JSON Lines")
 	export.Responses = map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{"application/jsonl": {}}}}
 	huma.Register(p.api, export, p.envelopes)
+}
+
+func (p *Parts) label(c caller, id string, l eval.Label) (eval.Invocation, error) {
+	v, err := p.Invocations.Labelled(c, c.Person, id, l)
+	if err != nil {
+		return eval.Invocation{}, err
+	}
+	label := run.Label{Step: v.Step, Act: v.Act, Version: v.Version, Attempt: v.Attempt, Verdict: l.Label, Note: l.Note}
+	return v, p.Coordinator.Label(c, c.Person, id, label)
 }
 
 // selectable refuses a filter that names a run which the caller may not see.

@@ -1,6 +1,6 @@
 // Package drill gives people practice at answering requests. A drill is a past request, or a
 // starter, that may have been altered to be wrong. Nothing here can reach the gate: an answer
-// is scored and recorded, and that is all. Start at [Coach.Next].
+// is scored and recorded, and that is all. Start at [Trainer.Next].
 package drill
 
 import (

@@ -30,7 +30,7 @@ type Tally struct {
 }
 
 // Practice adds up a person's answers.
-func (c *Trainer) Practice(p people.Person) (Practice, error) {
+func (tr *Trainer) Practice(p people.Person) (Practice, error) {
 	tallies := make([]Tally, len(Kinds))
 	for i, kind := range Kinds {
 		tallies[i].Kind = kind
@@ -38,22 +38,25 @@ func (c *Trainer) Practice(p people.Person) (Practice, error) {
 	var kind, outcome string
 	var n int
 	var last, at int64
-	err := store.Each(c.Store, `SELECT kind, outcome, count(*), max(entry), max(answered_at) FROM drills WHERE person = $1 AND answer <> '' GROUP BY kind, outcome`,
-		[]any{p.Name}, []any{&kind, &outcome, &n, &last, &at}, func() error {
-			t := &tallies[slices.Index(Kinds, kind)]
-			switch t.Answered += n; outcome {
-			case Right:
-				t.Right = n
-			case Missed:
-				t.Missed = n
-			default:
-				t.FalseAlarms = n
-			}
-			if last > t.last {
-				t.last, t.LastAt = last, time.UnixMicro(at).UTC()
-			}
-			return nil
-		})
+	const query = `SELECT kind, outcome, count(*), max(entry), max(answered_at) FROM drills
+		WHERE person = $1 AND answer <> '' GROUP BY kind, outcome`
+	err := store.Each(tr.tables, query, []any{p.Name}, []any{&kind, &outcome, &n, &last, &at}, func() error {
+		t := &tallies[slices.Index(Kinds, kind)]
+		t.Answered += n
+		switch outcome {
+		case Right:
+			t.Right = n
+		case Missed:
+			t.Missed = n
+		default:
+			t.FalseAlarms = n
+		}
+		if last > t.last {
+			t.last = last
+			t.LastAt = time.UnixMicro(at).UTC()
+		}
+		return nil
+	})
 	slices.SortStableFunc(tallies, func(a, b Tally) int { return cmp.Compare(a.last, b.last) })
 	return Practice{Person: p.Name, Next: tallies[0].Kind, Kinds: tallies}, err
 }

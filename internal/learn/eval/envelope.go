@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 
 	"behest/internal/auth/people"
 	"behest/internal/kernel/decision"
@@ -39,34 +38,40 @@ type Envelope struct {
 }
 
 // Envelopes gives those of the invocations that a filter selects, tree by tree. An erased run has none.
-func (b *Store) Envelopes(ctx context.Context, p people.Person, f Filter, found func(*Envelope) error) error {
+func (s *Store) Envelopes(ctx context.Context, p people.Person, f Filter, found func(*Envelope) error) error {
 	f.kept = true
-	list, err := b.List(ctx, p, f)
+	list, err := s.List(ctx, p, f)
 	if err != nil {
 		return err
 	}
-	return b.open(ctx, list, found)
+	return s.open(ctx, list, found)
 }
 
 // open reads the envelopes of a list that is newest first.
-func (b *Store) open(ctx context.Context, list []Invocation, found func(*Envelope) error) error {
+func (s *Store) open(ctx context.Context, list []Invocation, found func(*Envelope) error) error {
 	var trees []string
 	wanted := map[string]map[int64]Invocation{}
 	for _, v := range slices.Backward(list) {
 		if wanted[v.tree] == nil {
-			trees, wanted[v.tree] = append(trees, v.tree), map[int64]Invocation{}
+			trees = append(trees, v.tree)
+			wanted[v.tree] = map[int64]Invocation{}
 		}
 		wanted[v.tree][v.seq] = v
 	}
 	for _, id := range trees {
-		envelopes, err := b.read(id, wanted[id])
+		envelopes, err := s.read(id, wanted[id])
 		if errors.Is(err, ledger.ErrErased) {
 			continue
 		}
-		for i := 0; i < len(envelopes) && err == nil; i++ {
-			err = found(envelopes[i])
+		if err != nil {
+			return err
 		}
-		if err = errors.Join(err, ctx.Err()); err != nil {
+		for _, x := range envelopes {
+			if err := found(x); err != nil {
+				return err
+			}
+		}
+		if err := ctx.Err(); err != nil {
 			return err
 		}
 	}
@@ -74,26 +79,35 @@ func (b *Store) open(ctx context.Context, list []Invocation, found func(*Envelop
 }
 
 // read gives the envelopes of the invocations that some of a tree's entries started.
-func (b *Store) read(id string, wanted map[int64]Invocation) (all []*Envelope, err error) {
-	type place struct{ run, step, attempt string }
-	running, byAttempt := map[place]*Envelope{}, map[place]*Envelope{}
-	err = b.Ledger.Walk(id, func(t *tree.Tree, e *entry.Entry, payload any) bool {
+func (s *Store) read(id string, wanted map[int64]Invocation) (all []*Envelope, err error) {
+	type place struct{ run, step string }
+	type attempt struct {
+		place
+		number int
+	}
+	running := map[place]*Envelope{}
+	byAttempt := map[attempt]*Envelope{}
+	err = s.view.Walk(id, func(t *tree.Tree, e *entry.Entry, payload any) bool {
 		at := place{run: e.Run, step: e.Step}
 		if v, ok := wanted[e.Seq]; ok {
 			x := envelopeOf(v, t, t.Runs[e.Run], payload.(*entry.Started))
-			all, running[at], byAttempt[place{e.Run, e.Step, attemptCode + strconv.Itoa(v.Attempt)}] = append(all, x), x, x
+			all = append(all, x)
+			running[at] = x
+			byAttempt[attempt{at, v.Attempt}] = x
 		}
-		switch x := running[at]; {
-		case e.Kind == entry.StepLabelled && len(e.Codes) > 0:
-			if x = byAttempt[place{e.Run, e.Step, e.Codes[0]}]; x != nil {
-				x.Note = payload.(*entry.Ended).Note
+		x := running[at]
+		switch {
+		case e.Kind == entry.StepLabelled:
+			if labelled := byAttempt[attempt{at, e.LabelledAttempt()}]; labelled != nil {
+				labelled.Note = payload.(*entry.Ended).Note
 			}
 		case x == nil:
 		case e.Kind == entry.StepAdmitted:
 			x.minted = true
 		case e.Fault != "" || e.Kind == entry.StepEnded:
 			step := t.Runs[e.Run].Steps[e.Step]
-			x.Output, x.Fault = step.Result.V, step.Fault
+			x.Output = step.Result.V
+			x.Fault = step.Fault
 			delete(running, at)
 		}
 		return true
@@ -103,11 +117,23 @@ func (b *Store) read(id string, wanted map[int64]Invocation) (all []*Envelope, e
 
 func envelopeOf(v Invocation, t *tree.Tree, run *tree.Run, started *entry.Started) *Envelope {
 	c := flow.Circumstances(t, run, started, t.At)
-	x := &Envelope{Invocation: v, Input: started.Input.V, Origins: map[string][]string{}, DecidedBy: map[string][]string{}, Ages: map[string]float64{},
-		Mandate: c.Mandate.V, Domains: append([]string{}, t.Domains...), input: started.Input, circumstances: c, read: t.Origins}
+	x := &Envelope{
+		Invocation:    v,
+		Input:         started.Input.V,
+		Origins:       map[string][]string{},
+		DecidedBy:     map[string][]string{},
+		Ages:          map[string]float64{},
+		Mandate:       c.Mandate.V,
+		Domains:       append([]string{}, t.Domains...),
+		input:         started.Input,
+		circumstances: c,
+		read:          t.Origins,
+	}
 	for name, age := range c.Ages {
 		label := started.Input.Label.Field(name).Flat()
-		x.Origins[name], x.DecidedBy[name], x.Ages[name] = label.Own.Classes(), label.DecidedBy.Classes(), age.Seconds()
+		x.Origins[name] = label.Own.Classes()
+		x.DecidedBy[name] = label.DecidedBy.Classes()
+		x.Ages[name] = age.Seconds()
 	}
 	for _, above := range run.Chain() {
 		x.policy = append(x.policy, above.Policy...)

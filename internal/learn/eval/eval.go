@@ -35,12 +35,12 @@ const admissionOnly = "/admission"
 
 // Prepare makes the workflow that tries a file's Acts on labelled envelopes, one step for each.
 // Its grant holds the Acts' models and nothing else. Budget limits it beyond the person's role.
-func (b *Store) Prepare(ctx context.Context, p people.Person, file load.File, f Filter, budget grant.Budget, s load.Setting) (*entry.Issued, error) {
-	contracts, policy, err := load.Contracts(file, s)
-	if err == nil {
-		err = checkMeters(budget, s.Config)
-	}
+func (s *Store) Prepare(ctx context.Context, p people.Person, file load.File, f Filter, budget grant.Budget, setting load.Setting) (*entry.Issued, error) {
+	contracts, policy, err := load.Contracts(file, setting)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkMeters(budget, setting.Config); err != nil {
 		return nil, err
 	}
 	names := slices.Sorted(maps.Keys(contracts))
@@ -52,30 +52,34 @@ func (b *Store) Prepare(ctx context.Context, p people.Person, file load.File, f 
 		names = []string{f.Act}
 	case len(names) == 1:
 		// A file of one Act goes by the file's name, which a changed copy does not share.
-		contracts[f.Act], names = contracts[names[0]], []string{f.Act}
+		contracts[f.Act] = contracts[names[0]]
+		names = []string{f.Act}
 	default:
 		return nil, problem.Usage.Errorf("%s has no Act %q; %s", file.Path, f.Act, load.Suggest(f.Act, names))
 	}
-	if f.kept = true; f.Label == "" || f.Label == "none" {
+	f.kept = true
+	if f.Label == "" || f.Label == "none" {
 		f.Label = "any"
 	}
 	e := newEval(file, budget)
 	// A rule that reads the task's input has none here. As the envelopes' own runs had it, it comes with them.
 	e.govern(slices.DeleteFunc(policy, readsInput))
-	for _, f.Act = range names {
-		list, err := b.List(ctx, p, f)
-		if len(e.Workflow.Root.Steps)+len(list) > MaxCases {
-			err = problem.Usage.Errorf("an eval takes at most %d envelopes; choose fewer with --act or --limit", MaxCases)
-		}
-		if err == nil {
-			err = b.open(ctx, list, func(x *Envelope) error { return e.add(contracts[f.Act], x) })
-		}
+	for _, name := range names {
+		f.Act = name
+		list, err := s.List(ctx, p, f)
 		if err != nil {
+			return nil, err
+		}
+		if len(e.Workflow.Root.Steps)+len(list) > MaxCases {
+			return nil, problem.Usage.Errorf("an eval takes at most %d envelopes; choose fewer with --act or --limit", MaxCases)
+		}
+		if err := s.open(ctx, list, func(x *Envelope) error { return e.add(contracts[name], x) }); err != nil {
 			return nil, err
 		}
 	}
 	if len(e.Workflow.Root.Steps) == 0 {
-		return nil, problem.NotFound.Errorf("there is no labelled envelope of %s; `behest invocations` lists what can be labelled, and --act names the Act that a file stands for", strings.Join(names, ", "))
+		return nil, problem.NotFound.Errorf("there is no labelled envelope of %s; `behest invocations` lists what can be labelled, "+
+			"and --act names the Act that a file stands for", strings.Join(names, ", "))
 	}
 	return e.Issued, nil
 }
@@ -105,12 +109,24 @@ type eval struct {
 func newEval(file load.File, budget grant.Budget) *eval {
 	limits := grant.Budget{operation.MeterRequests: {Max: value.Int(load.DefaultRequests), Per: value.Day}}
 	maps.Copy(limits, budget)
-	return &eval{rules: map[string]bool{}, Issued: &entry.Issued{
-		Purpose: "Try " + filepath.Base(file.Path) + " on labelled envelopes", Dir: filepath.Dir(file.Path), Via: Via,
-		AnswerWithin: load.DefaultExpires, Abandon: load.DefaultAbandon, Origins: &origin.Label{Own: origin.Of(origin.Person, 1), Parts: map[string]*origin.Label{}},
-		Grant: &grant.Grant{Permits: []*grant.Permit{}, Budget: limits, Strict: true, Inherits: true, Clocks: grant.Clocks{Expires: load.DefaultExpires},
-			Input: map[string]any{}},
-		Workflow: &act.Workflow{Acts: map[string]*act.Contract{}, Root: &act.Step{Line: file.Path}}}}
+	issued := &entry.Issued{
+		Purpose:      "Try " + filepath.Base(file.Path) + " on labelled envelopes",
+		Dir:          filepath.Dir(file.Path),
+		Via:          Via,
+		AnswerWithin: load.DefaultExpires,
+		Abandon:      load.DefaultAbandon,
+		Origins:      &origin.Label{Own: origin.Of(origin.Person, 1), Parts: map[string]*origin.Label{}},
+		Grant: &grant.Grant{
+			Permits:  []*grant.Permit{},
+			Budget:   limits,
+			Strict:   true,
+			Inherits: true,
+			Clocks:   grant.Clocks{Expires: load.DefaultExpires},
+			Input:    map[string]any{},
+		},
+		Workflow: &act.Workflow{Acts: map[string]*act.Contract{}, Root: &act.Step{Line: file.Path}},
+	}
+	return &eval{Issued: issued, rules: map[string]bool{}}
 }
 
 // add gives an envelope a step, and has the tree begin as if it had read all that the envelope's own had.
@@ -118,23 +134,35 @@ func (e *eval) add(c *act.Contract, x *Envelope) error {
 	if _, built := x.Input.(map[string]any); !built {
 		return nil
 	}
-	root, skip := e.Workflow.Root, &act.Handler{Do: act.DoSkip}
+	root := e.Workflow.Root
 	name := fmt.Sprint("case", len(root.Steps)+1)
 	with, err := expr.NewTemplate("${{ input." + name + " }}")
-	step := &act.Step{Name: name, Line: c.Line, Act: e.define(x.Act, c), With: with,
+	if err != nil {
+		return err
+	}
+	skip := &act.Handler{Do: act.DoSkip}
+	mandate := origin.Value{V: x.Mandate, Label: rebase(x.circumstances.Mandate.Label)}
+	step := &act.Step{
+		Name:     name,
+		Line:     c.Line,
+		Act:      e.define(x.Act, c),
+		With:     with,
 		OnError:  map[string]*act.Handler{act.Refusal: skip, act.Denial: skip, act.Lapse: skip, act.Failure: skip},
-		Recorded: &act.Circumstances{Of: x.ref(), Ages: x.circumstances.Ages, Mandate: origin.Value{V: x.Mandate, Label: rebase(x.circumstances.Mandate.Label)}}}
+		Recorded: &act.Circumstances{Of: x.ref(), Ages: x.circumstances.Ages, Mandate: mandate},
+	}
 	if before := len(root.Steps) - parallel; before >= 0 {
 		step.After = []string{root.Steps[before].Name}
 	}
-	root.Steps, e.Grant.Input[name], e.Origins.Parts[name] = append(root.Steps, step), x.Input, rebase(x.input.Label)
+	root.Steps = append(root.Steps, step)
+	e.Grant.Input[name] = x.Input
+	e.Origins.Parts[name] = rebase(x.input.Label)
 	e.Origins.Own = e.Origins.Own.Union(origin.Named(1, x.read.Classes()...))
 	e.Domains = slices.Compact(slices.Sorted(slices.Values(append(e.Domains, x.Domains...))))
 	if !slices.Contains(e.Copies, x.tree) {
 		e.Copies = append(e.Copies, x.tree)
 	}
 	e.govern(x.policy)
-	return err
+	return nil
 }
 
 func (v Invocation) ref() string { return fmt.Sprintf("%s %s %d", v.Run, v.Step, v.Attempt) }
@@ -148,8 +176,18 @@ func (e *eval) define(name string, c *act.Contract) string {
 	if !harmless(c) {
 		nothing, _ := expr.NewTemplate(map[string]any{})
 		name += admissionOnly
-		e.Workflow.Acts[name] = &act.Contract{Name: c.Name, Version: c.Version, Does: c.Does, Line: c.Line,
-			Input: c.Input, Origins: c.Origins, Rules: c.Rules, Judge: c.Judge, Grant: c.Grant, Compute: nothing}
+		e.Workflow.Acts[name] = &act.Contract{
+			Name:    c.Name,
+			Version: c.Version,
+			Does:    c.Does,
+			Line:    c.Line,
+			Input:   c.Input,
+			Origins: c.Origins,
+			Rules:   c.Rules,
+			Judge:   c.Judge,
+			Grant:   c.Grant,
+			Compute: nothing,
+		}
 	} else if c.Model != nil {
 		e.permit(c.Model.Op())
 	}
@@ -159,7 +197,8 @@ func (e *eval) define(name string, c *act.Contract) string {
 // harmless reports whether a contract's runner can do nothing but call its own model.
 func harmless(c *act.Contract) bool {
 	permits, _ := c.Grant["permits"].([]any)
-	return c.Compute != nil || c.Pick != nil || c.Model != nil && len(permits) == 0 && !slices.Contains(c.Model.Tools, "behest_ask")
+	onlyAnswers := c.Model != nil && len(permits) == 0 && !slices.Contains(c.Model.Tools, "behest_ask")
+	return c.Compute != nil || c.Pick != nil || onlyAnswers
 }
 
 func (e *eval) permit(op string) {
@@ -176,7 +215,8 @@ func (e *eval) govern(rules []*decision.Rule) {
 			own.Input = nil
 		}
 		if key := value.Text(own); !e.rules[key] {
-			e.rules[key], e.Policy = true, append(e.Policy, &own)
+			e.rules[key] = true
+			e.Policy = append(e.Policy, &own)
 		}
 	}
 }

@@ -1,6 +1,6 @@
 // Package eval learns from what happened at Act boundaries. A person labels
-// invocations; [Book.Stats] counts them by version, [Book.Envelopes] exports them, and
-// [Book.Prepare] turns them into a test of a changed contract. Values stay in their trees.
+// invocations; [Store.Stats] counts them by version, [Store.Envelopes] exports them, and
+// [Store.Prepare] turns them into a test of a changed contract. Values stay in their trees.
 package eval
 
 import (
@@ -12,13 +12,19 @@ import (
 	"behest/internal/auth/access"
 	"behest/internal/auth/people"
 	"behest/internal/ledger"
+	"behest/internal/ledger/index"
 	"behest/internal/store"
 )
 
 // Store is a home's invocations.
 type Store struct {
-	Store  *store.Store
-	Ledger *ledger.Ledger
+	view   *ledger.View
+	tables *index.Projection
+}
+
+// New keeps a ledger's invocations in the table of [index.Invocations].
+func New(view *ledger.View, tables *index.Projection) *Store {
+	return &Store{view: view, tables: tables}
 }
 
 // What can come of an invocation.
@@ -71,29 +77,32 @@ type Filter struct {
 }
 
 // governed selects the rows of the runs that a person governs. Its parameters are $1 and $2.
-const governed = `invocations i JOIN runs ON runs.tree = i.tree JOIN trees ON trees.id = i.tree WHERE ($1 OR issuer = $2)`
+const governed = `($1 OR issuer = $2)`
 
 // List gives the invocations in the runs that a person governs, newest first.
-func (b *Store) List(ctx context.Context, p people.Person, f Filter) ([]Invocation, error) {
-	if err := b.catchUp(ctx); err != nil {
+func (s *Store) List(ctx context.Context, p people.Person, f Filter) ([]Invocation, error) {
+	if err := s.catchUp(ctx); err != nil {
 		return nil, err
 	}
-	return b.find(p, `$3 IN ('', act) AND substr(version, 1, $4) = $5 AND $6 IN ('', i.run, runs.id)
-		AND ($7 IN ('', label) OR $7 = 'any' AND label <> '' OR $7 = 'none' AND label = '') AND (NOT $8 OR trees.key IS NOT NULL)
-		ORDER BY started_at DESC, seq DESC LIMIT $9`, f.Act, len(f.Version), f.Version, f.Run, f.Label, f.kept, cmp.Or(f.Limit, math.MaxInt32))
+	const where = `$3 IN ('', act) AND substr(version, 1, $4) = $5 AND $6 IN ('', run, 'run_' || tree)
+		AND ($7 IN ('', label) OR $7 = 'any' AND label <> '' OR $7 = 'none' AND label = '') AND NOT ($8 AND erased)
+		ORDER BY started_at DESC, seq DESC LIMIT $9`
+	return s.find(p, where, f.Act, len(f.Version), f.Version, f.Run, f.Label, f.kept, cmp.Or(f.Limit, math.MaxInt32))
 }
 
 // find takes a condition whose parameters begin at $3.
-func (b *Store) find(p people.Person, where string, args ...any) ([]Invocation, error) {
-	all := []Invocation{}
+func (s *Store) find(p people.Person, where string, args ...any) ([]Invocation, error) {
+	query := `SELECT run, step, attempt, act, version, started_at, admitted, outcome, label, label_by, erased, tree, seq
+		FROM invocations WHERE ` + governed + ` AND ` + where
+	args = append([]any{access.May(p, access.ListAll, ""), p.Name}, args...)
 	var v Invocation
 	var at int64
-	err := store.Each(b.Store, `SELECT i.run, step, attempt, act, version, started_at, admitted, outcome, label, label_by, trees.key IS NULL, i.tree, seq FROM `+governed+` AND `+where,
-		append([]any{access.May(p, access.ListAll, ""), p.Name}, args...),
-		[]any{&v.Run, &v.Step, &v.Attempt, &v.Act, &v.Version, &at, &v.Admitted, &v.Outcome, &v.Label, &v.LabelledBy, &v.Erased, &v.tree, &v.seq}, func() error {
-			v.StartedAt = time.UnixMicro(at).UTC()
-			all = append(all, v)
-			return nil
-		})
+	columns := []any{&v.Run, &v.Step, &v.Attempt, &v.Act, &v.Version, &at, &v.Admitted, &v.Outcome, &v.Label, &v.LabelledBy, &v.Erased, &v.tree, &v.seq}
+	all := []Invocation{}
+	err := store.Each(s.tables, query, args, columns, func() error {
+		v.StartedAt = time.UnixMicro(at).UTC()
+		all = append(all, v)
+		return nil
+	})
 	return all, err
 }

@@ -45,42 +45,71 @@ type Result struct {
 }
 
 // Report compares an eval's steps with the invocations that they repeat, by the labels that those have now.
-func (b *Store) Report(ctx context.Context, p people.Person, id string) (Report, error) {
-	summary, err := b.Ledger.Run(id)
+func (s *Store) Report(ctx context.Context, p people.Person, id string) (Report, error) {
+	summary, err := s.view.Run(id)
 	if err != nil {
 		return Report{}, err
-	} else if summary.Via != Via || summary.Run != id || !access.May(p, access.Follow, summary.Issuer) {
+	}
+	if summary.Via != Via || summary.Run != id || !access.May(p, access.Follow, summary.Issuer) {
 		return Report{}, problem.NotFound.Errorf("%s is no eval of yours; `behest eval FILE` makes one", id)
 	}
 	r := Report{Run: id, State: summary.State, Cases: []Case{}}
 	if summary.Live() {
 		return r, nil
 	}
+	// The tree is read for long, and others with it, so this takes a fold of its own.
 	var t *tree.Tree
-	if err := b.Ledger.Walk(entry.TreeOf(id), func(folded *tree.Tree, _ *entry.Entry, _ any) bool { t = folded; return true }); err != nil {
-		return r, err
-	} else if err := b.catchUp(ctx); err != nil {
+	err = s.view.Walk(entry.TreeOf(id), func(folded *tree.Tree, _ *entry.Entry, _ any) bool {
+		t = folded
+		return true
+	})
+	if err != nil {
 		return r, err
 	}
-	run, steps := t.Runs[id], map[string]*act.Step{}
+	if err := s.catchUp(ctx); err != nil {
+		return r, err
+	}
+	run := t.Runs[id]
+	steps := map[string]*act.Step{}
 	var list []Invocation
 	for _, step := range run.Workflow.Root.Steps {
-		// A step's path may hold a space, as in pay.(compensate 2).
-		of := strings.Fields(step.Recorded.Of)
-		attempt, _ := strconv.Atoi(of[len(of)-1])
-		found, err := b.find(p, `i.run = $3 AND step = $4 AND attempt = $5`, of[0], strings.Join(of[1:len(of)-1], " "), attempt)
+		found, err := s.findByRef(p, step.Recorded.Of)
 		if err != nil {
 			return r, err
 		}
-		list, steps[step.Recorded.Of] = append(found, list...), step
+		list = append(found, list...)
+		steps[step.Recorded.Of] = step
 	}
-	err = b.open(ctx, list, func(x *Envelope) error {
-		c := compare(t, run, steps[x.ref()], x)
-		*map[string]*int{Better: &r.Better, Worse: &r.Worse, Changed: &r.Changed, Same: &r.Same, Untested: &r.Untested}[c.Verdict]++
-		r.Cases = append(r.Cases, c)
+	err = s.open(ctx, list, func(x *Envelope) error {
+		r.add(compare(t, run, steps[x.ref()], x))
 		return nil
 	})
 	return r, err
+}
+
+// findByRef finds the invocation that [Invocation.ref] names, if the person governs its run.
+func (s *Store) findByRef(p people.Person, ref string) ([]Invocation, error) {
+	// A step's path may hold a space, as in pay.(compensate 2).
+	words := strings.Fields(ref)
+	last := len(words) - 1
+	attempt, _ := strconv.Atoi(words[last])
+	return s.find(p, `run = $3 AND step = $4 AND attempt = $5`, words[0], strings.Join(words[1:last], " "), attempt)
+}
+
+func (r *Report) add(c Case) {
+	r.Cases = append(r.Cases, c)
+	switch c.Verdict {
+	case Better:
+		r.Better++
+	case Worse:
+		r.Worse++
+	case Changed:
+		r.Changed++
+	case Same:
+		r.Same++
+	case Untested:
+		r.Untested++
+	}
 }
 
 func resultOf(version, outcome string, output any, fault *act.Fault) Result {
@@ -93,7 +122,8 @@ func resultOf(version, outcome string, output any, fault *act.Fault) Result {
 
 func compare(t *tree.Tree, run *tree.Run, step *act.Step, x *Envelope) Case {
 	name, cut := strings.CutSuffix(step.Act, admissionOnly)
-	contract, state := run.Workflow.Acts[name], run.Steps[step.Name]
+	contract := run.Workflow.Acts[name]
+	state := run.Steps[step.Name]
 	c := Case{Invocation: x.Invocation, Note: x.Note, Before: resultOf(x.Version, x.Outcome, x.Output, x.Fault), Ran: !cut}
 	switch {
 	case state == nil || state.State == tree.Running:
@@ -107,13 +137,15 @@ func compare(t *tree.Tree, run *tree.Run, step *act.Step, x *Envelope) Case {
 	case !x.Admitted && !x.minted:
 		c.After = Result{Outcome: admitted}
 	default:
-		if c.After = c.Before; x.Outcome != Done {
+		c.After = c.Before
+		if x.Outcome != Done {
 			break
 		}
 		if fault := contract.Accept(x.Output, flow.Envelope(t, run, &state.Started, state.Began).Vars); fault != nil {
 			c.After = resultOf("", Failed, nil, fault)
 		}
 	}
-	c.After.Version, c.Verdict = contract.Version, verdict(x.Label, c.Before, c.After, contract.Model != nil)
+	c.After.Version = contract.Version
+	c.Verdict = verdict(x.Label, c.Before, c.After, contract.Model != nil)
 	return c
 }

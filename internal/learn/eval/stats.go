@@ -26,14 +26,14 @@ type Tally struct {
 }
 
 // Stats counts the invocations of one Act or, given "", of all, in the runs that a person governs. An Act's versions come oldest first.
-func (b *Store) Stats(ctx context.Context, p people.Person, name string) ([]Tally, error) {
-	if err := b.catchUp(ctx); err != nil {
+func (s *Store) Stats(ctx context.Context, p people.Person, name string) ([]Tally, error) {
+	if err := s.catchUp(ctx); err != nil {
 		return nil, err
 	}
 	all := []Tally{}
 	var t Tally
 	var first, last int64
-	err := store.Each(b.Store, `SELECT act, version, count(*),
+	const query = `SELECT act, version, count(*),
 			count(*) FILTER (WHERE admitted),
 			count(*) FILTER (WHERE outcome = $4),
 			count(*) FILTER (WHERE label = $6 AND admitted AND outcome <> $5),
@@ -42,13 +42,17 @@ func (b *Store) Stats(ctx context.Context, p people.Person, name string) ([]Tall
 			count(*) FILTER (WHERE denied),
 			count(*) FILTER (WHERE label <> ''),
 			min(started_at), max(started_at)
-		FROM `+governed+` AND $3 IN ('', act) GROUP BY act, version ORDER BY act, min(started_at)`,
-		[]any{access.May(p, access.ListAll, ""), p.Name, name, Refused, Failed, Wrong},
-		[]any{&t.Act, &t.Version, &t.Invocations, &t.Admitted, &t.Refused, &t.FalselyAccepted, &t.FalselyRefused, &t.Failed, &t.DeniedByPolicy, &t.Labelled, &first, &last},
-		func() error {
-			t.FirstAt, t.LastAt = time.UnixMicro(first).UTC(), time.UnixMicro(last).UTC()
-			all = append(all, t)
-			return nil
-		})
+		FROM invocations WHERE ` + governed + ` AND $3 IN ('', act) GROUP BY act, version ORDER BY act, min(started_at)`
+	args := []any{access.May(p, access.ListAll, ""), p.Name, name, Refused, Failed, Wrong}
+	columns := []any{
+		&t.Act, &t.Version, &t.Invocations, &t.Admitted, &t.Refused, &t.FalselyAccepted, &t.FalselyRefused,
+		&t.Failed, &t.DeniedByPolicy, &t.Labelled, &first, &last,
+	}
+	err := store.Each(s.tables, query, args, columns, func() error {
+		t.FirstAt = time.UnixMicro(first).UTC()
+		t.LastAt = time.UnixMicro(last).UTC()
+		all = append(all, t)
+		return nil
+	})
 	return all, err
 }

@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"slices"
 	"strings"
 
 	"behest/internal/kernel/value"
@@ -23,7 +24,14 @@ const proseWords = 5
 
 // verdict judges a new result by the label of the old one.
 func verdict(label string, before, after Result, byModel bool) string {
-	turned := map[string]string{Right: Worse, Wrong: Better}[label]
+	// Turned is the verdict where the Act now does the opposite.
+	var turned string
+	switch label {
+	case Right:
+		turned = Worse
+	case Wrong:
+		turned = Better
+	}
 	through := after.Outcome == Done || after.Outcome == admitted
 	switch {
 	case after.Outcome == Untested:
@@ -31,7 +39,8 @@ func verdict(label string, before, after Result, byModel bool) string {
 	case before.Outcome == Done && after.Outcome == Done:
 		if value.Equal(before.Output, after.Output) {
 			return Same
-		} else if label == Right && !keeps(before.Output, after.Output, byModel) {
+		}
+		if label == Right && !keeps(before.Output, after.Output, byModel) {
 			return Worse
 		}
 		// The label says that the old output was wrong, not what is right.
@@ -56,18 +65,19 @@ func keeps(before, after any, byModel bool) bool {
 	switch was := before.(type) {
 	case map[string]any:
 		now, ok := after.(map[string]any)
+		if !ok {
+			return false
+		}
 		for key, field := range was {
 			other, present := now[key]
-			ok = ok && present && keeps(field, other, byModel)
+			if !present || !keeps(field, other, byModel) {
+				return false
+			}
 		}
-		return ok
+		return true
 	case []any:
 		now, ok := after.([]any)
-		ok = ok && len(now) == len(was)
-		for i := 0; ok && i < len(was); i++ {
-			ok = keeps(was[i], now[i], byModel)
-		}
-		return ok
+		return ok && slices.EqualFunc(was, now, func(a, b any) bool { return keeps(a, b, byModel) })
 	case string:
 		if _, isText := after.(string); isText && byModel && len(strings.Fields(was)) > proseWords {
 			return true

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -32,7 +31,8 @@ func (tx *Tx) Shared() bool { return tx.store.Shared() }
 func (tx *Tx) Holder(seq int64) store.Presence {
 	node, unread := tx.nodeOf(seq)
 	presence, err := tx.store.PresenceOf(tx.Local(), max(node, -node))
-	if tx.err = cmp.Or(tx.err, unread, err); tx.err != nil {
+	tx.err = cmp.Or(tx.err, unread, err)
+	if tx.err != nil {
 		return store.Alive
 	}
 	return presence
@@ -43,16 +43,17 @@ func (tx *Tx) nodeOf(seq int64) (node int64, err error) {
 	return node, err
 }
 
-// Leave lets any one node claim what an entry began.
+// Leave lets any one node claim what an entry began. Until one does, the entry has this node's id, negated.
 func (tx *Tx) Leave(seq int64) { tx.hold(seq, -tx.store.Node()) }
 
 // Claim makes this node the holder of an entry that was left, and reports whether it was.
 func (tx *Tx) Claim(seq int64) (bool, error) {
 	node, err := tx.nodeOf(seq)
-	if node < 0 {
-		tx.hold(seq, tx.store.Node())
+	if err != nil || node >= 0 {
+		return false, err
 	}
-	return node < 0, err
+	tx.hold(seq, tx.store.Node())
+	return true, nil
 }
 
 func (tx *Tx) hold(seq, node int64) {
@@ -62,10 +63,11 @@ func (tx *Tx) hold(seq, node int64) {
 // confirm finds out whether a commit that was never answered took place, by looking for its last entry.
 // The home's lock comes only once that transaction has ended, one way or the other.
 func (l *Ledger) confirm(ctx context.Context, id string, last store.Head, unsure error) error {
+	const query = `SELECT entry FROM entries WHERE tree = $1 AND seq = $2 AND abs(node) = $3`
 	for began := time.Now(); ; time.Sleep(glance) {
 		var line []byte
 		err := l.store.WriteTree(context.WithoutCancel(ctx), entry.HomeTree, func(tx *store.Tx) error {
-			_, err := store.One(tx.Local(), `SELECT entry FROM entries WHERE tree = $1 AND seq = $2 AND abs(node) = $3`, []any{id, last.Seq, l.store.Node()}, &line)
+			_, err := store.One(tx.Local(), query, []any{id, last.Seq, l.store.Node()}, &line)
 			return err
 		})
 		switch {
@@ -77,57 +79,6 @@ func (l *Ledger) confirm(ctx context.Context, id string, last store.Head, unsure
 			return unsure
 		}
 	}
-}
-
-// editions lets those who ask for the edition at the same time share one query.
-type editions struct {
-	mu      sync.Mutex
-	next    *edition
-	reading bool
-}
-
-type edition struct {
-	hash string
-	err  error
-	done chan struct{}
-}
-
-// Generation changes with each entry of the home's tree, so with each change to the operator's file, a credential,
-// a person or an operation. It is read after the call begins, and so shows all that any node had acknowledged by then.
-func (l *Ledger) Generation() (string, error) {
-	e := &l.editions
-	e.mu.Lock()
-	if e.next == nil {
-		e.next = &edition{done: make(chan struct{})}
-	}
-	wanted := e.next
-	if !e.reading {
-		e.reading = true
-		go l.readEditions()
-	}
-	e.mu.Unlock()
-	<-wanted.done
-	return wanted.hash, wanted.err
-}
-
-func (l *Ledger) readEditions() {
-	for e := &l.editions; ; {
-		e.mu.Lock()
-		wanted := e.next
-		e.next, e.reading = nil, wanted != nil
-		if e.mu.Unlock(); wanted == nil {
-			return
-		}
-		_, wanted.err = store.One(l.store, `SELECT hash FROM trees WHERE id = $1`, []any{entry.HomeTree}, &wanted.hash)
-		close(wanted.done)
-	}
-}
-
-// Overdue lists some trees whose alarms should have rung a short while ago, as a node that died may have taken them.
-func (v *View) Overdue() ([]string, error) {
-	now := v.Now()
-	return store.Strings(v.db, `SELECT id FROM trees WHERE due > 0 AND due BETWEEN $1 AND $2 ORDER BY due DESC LIMIT 500`,
-		store.Micros(now.Add(-2*time.Minute)), store.Micros(now.Add(-2*store.Skew)))
 }
 
 // Unsure reports whether an error leaves it open that the transaction was committed.

@@ -1,4 +1,4 @@
-package ledger
+package index
 
 import (
 	"cmp"
@@ -12,7 +12,14 @@ import (
 	"behest/internal/kernel/value"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
+	"behest/internal/secret/keys"
 	"behest/internal/store"
+)
+
+// A headline shows at most so many characters of a text, and so many arguments of a call.
+const (
+	headlineLength = 120
+	headlineArgs   = 6
 )
 
 // Headline is a request in a list. It is shortened, so nothing is approved from it.
@@ -37,35 +44,44 @@ type Ask struct {
 
 func askName(request string) string { return "the brief of " + request }
 
-// brief keeps a request's row in asks true.
-func (tx *Tx) brief(id string) {
-	r := cmp.Or(tx.Tree.Open[id], tx.Tree.Notices[id])
+// UpdateAsk lists a request if it is open, encrypted under its tree's key, and otherwise takes it off the list.
+func UpdateAsk(tx *store.Tx, box keys.Box, t *tree.Tree, id string) {
+	r := cmp.Or(t.Open[id], t.Notices[id])
 	if r == nil {
 		tx.Local().Exec(`DELETE FROM asks WHERE request = $1`, id)
 		return
 	}
-	run := tx.Tree.Runs[r.Run]
-	ask := Ask{Headline: Headline{ID: id, Run: r.Run, Kind: r.Kind, Purpose: clip(run.Chain()[0].Purpose), Gist: clip(gist(r)), Issuer: run.Issuer,
-		Approvals: len(r.Answers), OpenedAt: r.Opened, LapsesAt: r.Lapses}}
+	sealed := box.Seal(askName(id), []byte(value.Text(askOf(t.Runs[r.Run], r))))
+	tx.Local().Exec(`INSERT INTO asks (request, tree, brief, loose) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (request) DO UPDATE SET brief = $3, loose = $4`, id, t.ID, sealed, t.Loose(r))
+}
+
+// UpdateAsks is UpdateAsk for each open request of a tree.
+func UpdateAsks(tx *store.Tx, box keys.Box, t *tree.Tree) {
+	for _, r := range t.Asking() {
+		UpdateAsk(tx, box, t, r.ID)
+	}
+}
+
+func askOf(run *tree.Run, r *tree.Request) Ask {
+	ask := Ask{Headline: Headline{
+		ID:        r.ID,
+		Run:       r.Run,
+		Kind:      r.Kind,
+		Purpose:   clip(run.Chain()[0].Purpose),
+		Gist:      clip(gist(r)),
+		Issuer:    run.Issuer,
+		Approvals: len(r.Answers),
+		OpenedAt:  r.Opened,
+		LapsesAt:  r.Lapses,
+	}}
 	if r.Effect != nil {
 		ask.Op = r.Effect.Op
 	}
 	for _, reason := range r.Reasons {
 		ask.Reasons = append(ask.Reasons, decision.Reason{Approvers: reason.Approvers, NotIssuer: reason.NotIssuer, Governors: reason.Governors})
 	}
-	tx.Local().Exec(`INSERT INTO asks (request, tree, brief, loose) VALUES ($1, $2, $3, $4) ON CONFLICT (request) DO UPDATE SET brief = $3, loose = $4`,
-		id, tx.Tree.ID, tx.folded.box.Seal(askName(id), []byte(value.Text(ask))), tx.Tree.Loose(r))
-}
-
-func (tx *Tx) briefAll() {
-	for _, r := range tx.Tree.Asking() {
-		tx.brief(r.ID)
-	}
-}
-
-// Loose lists the trees with a request that is [tree.Tree.Loose].
-func (v *View) Loose() ([]string, error) {
-	return store.Strings(v.db, `SELECT DISTINCT tree FROM asks WHERE loose`)
+	return ask
 }
 
 func gist(r *tree.Request) string {
@@ -82,7 +98,7 @@ func gist(r *tree.Request) string {
 		}
 	case r.Effect != nil && r.Effect.Call != nil:
 		names := slices.Sorted(maps.Keys(r.Effect.Call.Args))
-		for _, name := range names[:min(len(names), 6)] {
+		for _, name := range names[:min(len(names), headlineArgs)] {
 			parts = append(parts, name+" "+value.Brief(r.Effect.Call.Args[name]))
 		}
 	}
@@ -90,29 +106,44 @@ func gist(r *tree.Request) string {
 }
 
 func clip(text string) string {
-	n := 0
+	characters := 0
 	for i := range text {
-		if n++; n > 120 {
+		if characters == headlineLength {
 			return text[:i] + "…"
 		}
+		characters++
 	}
 	return text
 }
 
+// Loose lists the trees with a request that is [tree.Tree.Loose].
+func (r *Reader) Loose() ([]string, error) {
+	return store.Strings(r.db, `SELECT DISTINCT tree FROM asks WHERE loose`)
+}
+
 // Asks lists the open requests, oldest first. They are shared, and must not be changed.
-func (v *View) Asks() (all []*Ask, err error) {
+func (r *Reader) Asks() ([]*Ask, error) {
 	// Browsers ask every few seconds, so only a row that has changed is decrypted again.
-	was, opened := *cmp.Or(v.asks.Load(), new(map[string]*Ask)), map[string]*Ask{}
-	var request, id string
-	var sealed, wrapped []byte
-	err = store.Each(v.db, `SELECT request, tree, brief, key FROM asks JOIN trees ON id = tree WHERE key IS NOT NULL`, nil, []any{&request, &id, &sealed, &wrapped}, func() (err error) {
-		ask := was[string(sealed)]
+	var known map[string]*Ask
+	if last := r.asks.Load(); last != nil {
+		known = *last
+	}
+	var (
+		all             []*Ask
+		request, id     string
+		sealed, wrapped []byte
+	)
+	opened := map[string]*Ask{}
+	const query = `SELECT request, tree, brief, key FROM asks JOIN trees ON id = tree WHERE key IS NOT NULL`
+	err := store.Each(r.db, query, nil, []any{&request, &id, &sealed, &wrapped}, func() (err error) {
+		ask := known[string(sealed)]
 		if ask == nil || ask.ID != request {
-			if ask, err = v.openAsk(request, id, sealed, wrapped); err != nil {
-				// Nobody can be shown what cannot be read, and the other trees' requests still need answers.
-				slog.Error("a request cannot be read; run `behest verify`", "request", request, "error", err)
-				return nil
-			}
+			ask, err = r.openAsk(request, id, sealed, wrapped)
+		}
+		if err != nil {
+			// Nobody can be shown what cannot be read, and the other trees' requests still need answers.
+			slog.Error("a request cannot be read; run `behest verify`", "request", request, "error", err)
+			return nil
 		}
 		all = append(all, ask)
 		opened[string(sealed)] = ask
@@ -121,19 +152,22 @@ func (v *View) Asks() (all []*Ask, err error) {
 	if err != nil {
 		return nil, err
 	}
-	v.asks.Store(&opened)
+	r.asks.Store(&opened)
 	slices.SortFunc(all, func(a, b *Ask) int {
 		return cmp.Or(a.OpenedAt.Compare(b.OpenedAt), len(a.ID)-len(b.ID), strings.Compare(a.ID, b.ID))
 	})
 	return all, nil
 }
 
-func (v *View) openAsk(request, id string, sealed, wrapped []byte) (*Ask, error) {
-	k, err := v.unwrap(id, wrapped)
+// ForgetAsks drops the decrypted requests from memory, as an erasure must.
+func (r *Reader) ForgetAsks() { r.asks.Store(nil) }
+
+func (r *Reader) openAsk(request, id string, sealed, wrapped []byte) (*Ask, error) {
+	box, err := r.unwrap(id, wrapped)
 	if err != nil {
 		return nil, err
 	}
-	plain, err := k.box.Open(askName(request), sealed)
+	plain, err := box.Open(askName(request), sealed)
 	if err != nil {
 		return nil, err
 	}

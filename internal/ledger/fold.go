@@ -1,0 +1,173 @@
+package ledger
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
+	"behest/internal/secret/keys"
+	"behest/internal/store"
+)
+
+// head is a tree's row, with the tree's keys once they have been unwrapped.
+type head struct {
+	store.Head
+	treeKeys
+}
+
+func (h head) erased() bool { return h.Key == nil }
+
+// treeKeys encrypt a tree's payloads, and digest them.
+type treeKeys struct {
+	box     keys.Box
+	digests keys.Key
+}
+
+func (v *View) unwrap(id string, wrapped []byte) (treeKeys, error) {
+	raw, _, err := v.openTreeKey(id, wrapped)
+	if err != nil {
+		return treeKeys{}, err
+	}
+	key := keys.Key(raw)
+	return treeKeys{box: key.For("payloads").Box(), digests: key.For("digests")}, nil
+}
+
+func digest(key keys.Key, payload []byte) string {
+	return base64.StdEncoding.EncodeToString(key.Sum(payload))
+}
+
+// readHead reads a tree's row, and leaves its keys wrapped.
+func readHead(q store.Querier, id string) (head, error) {
+	row, found, err := store.HeadOf(q, id)
+	if err != nil {
+		return head{}, err
+	}
+	if !found {
+		return head{}, noSuchRun(entry.RunID(id))
+	}
+	return head{Head: row}, nil
+}
+
+// openHead reads a tree's row, and unwraps its keys unless it has been erased.
+func (v *View) openHead(id string) (head, error) {
+	h, err := readHead(v.db, id)
+	if err != nil || h.erased() {
+		return h, err
+	}
+	h.treeKeys, err = v.unwrap(id, h.Key)
+	return h, err
+}
+
+// folded is a tree's state as of the entry with this hash.
+type folded struct {
+	tree *tree.Tree
+	hash string
+	treeKeys
+	// keptUntil is when [Ledger.EvictIdle] may drop it.
+	keptUntil atomic.Pointer[time.Time]
+}
+
+// keep notes a use. A tree stays in memory the longer, the more it would take to fold again.
+func (f *folded) keep() {
+	const perEntry = 100 * time.Millisecond
+	f.keptUntil.Store(new(time.Now().Add(time.Second + time.Duration(f.tree.Seq)*perEntry)))
+}
+
+func (f *folded) idle(now time.Time) bool { return now.After(*f.keptUntil.Load()) }
+
+// fold brings f up to the tree's head, starting afresh if f is nil or is no part of its chain.
+func (v *View) fold(q store.Querier, id string, f *folded) (*folded, head, error) {
+	h, err := readHead(q, id)
+	if err != nil {
+		return nil, h, err
+	}
+	if h.erased() {
+		return nil, h, erasedRun(entry.RunID(id))
+	}
+	if f != nil && f.hash == h.Hash {
+		return f, h, nil
+	}
+	if err := v.checkHead(id, h); err != nil {
+		return nil, h, err
+	}
+	h.treeKeys, err = v.unwrap(id, h.Key)
+	if err != nil {
+		return nil, h, err
+	}
+	if f != nil && f.extend(q, h) == nil {
+		return f, h, nil
+	}
+	f = &folded{tree: tree.New(id), treeKeys: h.treeKeys}
+	return f, h, f.extend(q, h)
+}
+
+// extend applies the entries that f lacks, and checks that they are the chain that ends at the head.
+func (f *folded) extend(q store.Querier, h head) error {
+	id := f.tree.ID
+	err := h.records(q, id, f.tree.Seq+1, h.Seq, func(r *Record) error {
+		if r.erased() {
+			return erasedRun(entry.RunID(id)) // A reader that holds no lock may be overtaken by an erasure.
+		}
+		if r.Prev != f.hash || r.Digest != "" && r.Digest != digest(f.digests, r.Payload) {
+			return fmt.Errorf("entry %d of tree %s was altered; run `behest verify`", r.Seq, id)
+		}
+		f.hash = r.Hash
+		payload, err := decode(r.Kind, r.Payload)
+		if err != nil {
+			return err
+		}
+		return f.tree.Apply(&r.Entry, payload)
+	})
+	if err != nil {
+		return err
+	}
+	if f.hash != h.Hash {
+		return fmt.Errorf("the last entries of tree %s were altered or removed; run `behest verify`", id)
+	}
+	return nil
+}
+
+// decode gives back what was appended: nil where that was no payload, if the kind is known.
+func decode(kind entry.Kind, payload []byte) (any, error) {
+	if payload == nil {
+		_, err := kind.Decode([]byte("null"))
+		return nil, err
+	}
+	return kind.Decode(payload)
+}
+
+// errEnough ends a read of entries early.
+var errEnough = errors.New("enough has been read")
+
+// Walk folds a tree afresh, and shows its state after each entry until visit has seen enough.
+func (v *View) Walk(id string, visit func(t *tree.Tree, e *entry.Entry, payload any) (more bool)) error {
+	h, err := v.openHead(id)
+	if err != nil {
+		return err
+	}
+	t := tree.New(id)
+	err = h.records(v.db, id, 1, h.Seq, func(r *Record) error {
+		if r.erased() {
+			return erasedRun(entry.RunID(id))
+		}
+		payload, err := decode(r.Kind, r.Payload)
+		if err != nil {
+			return err
+		}
+		if err := t.Apply(&r.Entry, payload); err != nil {
+			return err
+		}
+		if !visit(t, &r.Entry, payload) {
+			return errEnough
+		}
+		return nil
+	})
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
+}
