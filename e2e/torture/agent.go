@@ -18,7 +18,7 @@ const callers, callsEach = 3, 4
 var payments = []string{"wire", "charge", "post"}
 
 // agent opens a run and makes its payments over MCP. Some runs lose their grant, or a permit, along the way.
-func (t *trial) agent(ctx context.Context, d dice, ref string) string {
+func (t *torture) agent(ctx context.Context, d dice, ref string) string {
 	by := operator
 	if d.percent(25) {
 		by = clerk
@@ -29,22 +29,24 @@ func (t *trial) agent(ctx context.Context, d dice, ref string) string {
 		return ""
 	}
 	t.counts.add(agentRuns)
-	revokeAt, permit := -1, []string{"", payments[d.IntN(len(payments))]}[d.IntN(2)]
+	// An empty permit stands for the whole grant.
+	permit := oneOf(d, "", oneOf(d, payments...))
+	revokeAt := -1
 	if d.percent(35) {
 		revokeAt = d.IntN(callsEach - 1)
 	}
-	var barred atomic.Bool
+	var accessEnded atomic.Bool
 	var all sync.WaitGroup
 	for caller := range callers {
 		all.Go(func() {
 			for i := range callsEach {
 				if caller == 0 && i == revokeAt {
-					barred.Store(t.revoke(ctx, run, permit))
+					accessEnded.Store(t.revoke(ctx, run, permit))
 				}
 				ref := fmt.Sprintf("%s-%d.%d", ref, caller, i)
 				d := roll(t.seed, ref)
-				op := payments[d.IntN(len(payments))]
-				if barred.Load() && (permit == "" || permit == op) {
+				op := oneOf(d, payments...)
+				if accessEnded.Load() && (permit == "" || permit == op) {
 					t.counts.add(callsAfterRevocation)
 				}
 				t.pay(ctx, d, run, token, op, ref)
@@ -57,7 +59,7 @@ func (t *trial) agent(ctx context.Context, d dice, ref string) string {
 
 // pay makes one call, as a careless client would: again whenever it has no answer, and sometimes twice at once.
 // Half of the calls have no key, so that only their being identical keeps them from being made twice.
-func (t *trial) pay(ctx context.Context, d dice, run, token, op, ref string) {
+func (t *torture) pay(ctx context.Context, d dice, run, token, op, ref string) {
 	amount := 1 + d.IntN(24)
 	if d.percent(12) {
 		amount += large
@@ -66,14 +68,25 @@ func (t *trial) pay(ctx context.Context, d dice, run, token, op, ref string) {
 	if d.percent(50) {
 		params["_meta"] = object{"behest/key": ref}
 	}
-	request, asked := object{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}, time.Now()
+	request := object{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+	asked := time.Now()
+	// A deaf caller drops its first answer. Sole means that no other request for this payment can have been made.
 	call := func(deaf, sole bool) {
 		for ; ctx.Err() == nil; pause(ctx, 20*time.Millisecond) {
 			r := t.try(ctx, token, "POST /mcp", request)
 			status := r.Get("result._meta.behest/status")
-			told := ack{What: called, Run: run, Ref: ref, Op: opOf(op), Asked: asked, State: status.Get("state").Str,
-				Effect: status.Get("effect").Str, Request: status.Get("request").Str, Receipt: r.Get("result.structuredContent.receipt").Int(),
-				Withheld: status.Get("withheld").Bool()}
+			told := ack{
+				What:     called,
+				Run:      run,
+				Ref:      ref,
+				Op:       opOf(op),
+				Asked:    asked,
+				State:    status.Get("state").Str,
+				Effect:   status.Get("effect").Str,
+				Request:  status.Get("request").Str,
+				Receipt:  r.Get("result.structuredContent.receipt").Int(),
+				Withheld: status.Get("withheld").Bool(),
+			}
 			switch {
 			case r.status != http.StatusOK:
 			case !status.Exists():

@@ -81,7 +81,7 @@ func (r *dishonestRun) say(ctx context.Context, m move, about subject) {
 		return
 	}
 
-	got := r.dare(ctx, by.token, route, body)
+	got := r.tryDishonest(ctx, by.token, route, body)
 	switch {
 	case got.status == http.StatusOK:
 		r.acks.add(told)

@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,19 +14,19 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// audit gathers the evidence into the trial's folder, and runs the checks.
-func (t *trial) audit(ctx context.Context) error {
+// audit gathers the evidence into the run's folder, and runs the checks.
+func (t *torture) audit(ctx context.Context) error {
 	export := filepath.Join(t.dir, "ledger.jsonl")
-	var h *history
-	var err error
-	// A revoked run may have left a call in flight, which is in doubt only at its deadline.
-	for began := time.Now(); h == nil || h.inFlight() != nil && time.Since(began) < patience && pause(ctx, time.Second); {
-		if h, err = t.export(ctx, export); err != nil {
-			return err
-		}
+	h, err := t.settledHistory(ctx, export)
+	if err != nil {
+		return err
 	}
-	journal, acks := t.witness.read(), t.acks.read()
-	if err := errors.Join(keep(t.dir, "witness.jsonl", journal), keep(t.dir, "acks.jsonl", acks)); err != nil {
+	journal := t.witness.read()
+	acks := t.acks.read()
+	if err := keep(t.dir, "witness.jsonl", journal); err != nil {
+		return err
+	}
+	if err := keep(t.dir, "acks.jsonl", acks); err != nil {
 		return err
 	}
 	examine(journal, acks, h, &t.findings)
@@ -35,7 +34,8 @@ func (t *trial) audit(ctx context.Context) error {
 		t.findings.add(idle, "%s", lack)
 	}
 	for _, args := range [][]string{{"verify"}, {"verify", export}} {
-		if said, err := t.behest(ctx, args...); err != nil || !said.Get("ok").Bool() || said.Get("entries").Int() < int64(h.entries) {
+		said, err := t.behest(ctx, args...)
+		if err != nil || !said.Get("ok").Bool() || said.Get("entries").Int() < int64(h.entries) {
 			t.findings.add(unverified, "behest %s: %v: %s", args, err, said.Get("@ugly"))
 		}
 	}
@@ -45,11 +45,28 @@ func (t *trial) audit(ctx context.Context) error {
 	}
 	fmt.Fprintf(t.out, "%8d  entries\n%8d  decisions replayed\n%8d  acknowledgements\n%8d  doubts\n%8d  doubts that a kill caused\n",
 		h.entries, said.Get("decisions").Int(), len(acks), h.doubts, h.doubtsOfKills)
-	return errors.Join(ctx.Err(), keep(t.dir, "findings.jsonl", t.findings.list()))
+	if err := keep(t.dir, "findings.jsonl", t.findings.list()); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+// settledHistory exports the ledger until no call is in flight. A revoked run may have left one, which is in doubt only at its deadline.
+func (t *torture) settledHistory(ctx context.Context, path string) (*history, error) {
+	began := time.Now()
+	for {
+		h, err := t.export(ctx, path)
+		if err != nil {
+			return nil, err
+		}
+		if h.inFlight() == nil || time.Since(began) >= patience || !pause(ctx, time.Second) {
+			return h, nil
+		}
+	}
 }
 
 // behest runs a command against a node that serves.
-func (t *trial) behest(ctx context.Context, args ...string) (gjson.Result, error) {
+func (t *torture) behest(ctx context.Context, args ...string) (gjson.Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*patience)
 	defer cancel()
 	l := t.pick(ctx)
@@ -57,12 +74,13 @@ func (t *trial) behest(ctx context.Context, args ...string) (gjson.Result, error
 		return gjson.Result{}, ctx.Err()
 	}
 	c := exec.CommandContext(ctx, t.binary, append(args, "--json")...)
-	c.Env, c.Stderr = []string{"BEHEST_HOME=" + t.nodes[0].home, "BEHEST_URL=" + *l.url.Load(), "BEHEST_TOKEN=" + t.tokens[operator]}, t.out
+	c.Env = []string{"BEHEST_HOME=" + t.nodes[0].home, "BEHEST_URL=" + *l.url.Load(), "BEHEST_TOKEN=" + t.tokens[operator]}
+	c.Stderr = t.out
 	said, err := c.Output()
 	return gjson.ParseBytes(said), err
 }
 
-func (t *trial) export(ctx context.Context, path string) (*history, error) {
+func (t *torture) export(ctx context.Context, path string) (*history, error) {
 	if err := os.RemoveAll(path); err != nil {
 		return nil, err
 	}

@@ -24,9 +24,19 @@ type evidence struct {
 
 // examine holds the accounts against each other.
 func examine(journal []arrival, acks []ack, h *history, f *findings) {
-	e := &evidence{journal, acks, h, f, map[string][]arrival{}, map[string][]arrival{}, map[string]ack{}, readStaff(acks)}
+	e := &evidence{
+		journal:  journal,
+		acks:     acks,
+		history:  h,
+		findings: f,
+		arrivals: map[string][]arrival{},
+		effects:  map[string][]arrival{},
+		issued:   map[string]ack{},
+		staff:    readStaff(acks),
+	}
 	for _, a := range journal {
-		if e.arrivals[a.Ref] = append(e.arrivals[a.Ref], a); a.Receipt != 0 {
+		e.arrivals[a.Ref] = append(e.arrivals[a.Ref], a)
+		if a.Receipt != 0 {
 			e.effects[a.Ref] = append(e.effects[a.Ref], a)
 		}
 	}
@@ -35,9 +45,16 @@ func examine(journal []arrival, acks []ack, h *history, f *findings) {
 			e.issued[told.Ref] = told
 		}
 	}
-	for _, check := range []func(){e.once, e.intended, e.approved, e.revocations, e.budgets, e.acknowledged, e.outcomes, e.ends, e.dishonestRuns} {
-		check()
-	}
+	e.once()
+	e.intended()
+	e.approved()
+	e.revocations()
+	e.budgets()
+	e.acknowledged()
+	e.outcomes()
+	e.workflows()
+	e.ends()
+	e.dishonestRuns()
 }
 
 func (e *evidence) runOf(ref string) ack { return e.issued[runRef(ref)] }
@@ -46,7 +63,8 @@ func (e *evidence) runOf(ref string) ack { return e.issued[runRef(ref)] }
 func (e *evidence) once() {
 	for ref, all := range e.effects {
 		if len(all) > 1+e.repeatsAskedFor(ref) {
-			e.add(twice, "%s %s of %s happened at %s and at %s", all[0].Op, ref, e.runOf(ref).Run, all[0].At.Format(clock), all[1].At.Format(clock))
+			e.add(twice, "%s %s of %s happened at %s and at %s",
+				all[0].Op, ref, e.runOf(ref).Run, all[0].At.Format(clock), all[1].At.Format(clock))
 		}
 	}
 }
@@ -56,14 +74,18 @@ func (e *evidence) intended() {
 	for ref, arrivals := range e.arrivals {
 		var intents []time.Time
 		for _, call := range e.byRef[ref] {
-			for i := 0; i < len(call.intents) && call.op == arrivals[0].Op; i++ {
-				intents = append(intents, call.intents[i].at)
+			if call.op != arrivals[0].Op {
+				continue
+			}
+			for _, one := range call.intents {
+				intents = append(intents, one.at)
 			}
 		}
 		slices.SortFunc(intents, time.Time.Compare)
 		for i, a := range arrivals {
 			if i >= len(intents) || intents[i].After(a.At) {
-				e.add(noIntent, "send %d of %s came at %s, and %s has %d intents for it", i+1, ref, a.At.Format(clock), e.runOf(ref).Run, len(intents))
+				e.add(noIntent, "send %d of %s came at %s, and %s has %d intents for it",
+					i+1, ref, a.At.Format(clock), e.runOf(ref).Run, len(intents))
 			}
 		}
 	}
@@ -83,7 +105,8 @@ func (e *evidence) approved() {
 func (e *evidence) revocations() {
 	for _, call := range e.calls {
 		for _, op := range []string{"", call.op} {
-			if since := e.runs[call.run].barred[op]; since > 0 && len(call.intents) > 0 && call.intents[len(call.intents)-1].seq > since {
+			since := e.runs[call.run].revokedAt[op]
+			if since > 0 && len(call.intents) > 0 && call.intents[len(call.intents)-1].seq > since {
 				e.add(afterRevocation, "%s has an intent after entry %d", call.id, since)
 			}
 		}
@@ -93,22 +116,28 @@ func (e *evidence) revocations() {
 	for _, told := range e.acks {
 		if told.What == revoked {
 			revocations[told.Run] = told
-		} else if r, was := revocations[told.Run]; was && told.Asked.After(r.At) && cmp.Or(r.Op, told.Op) == told.Op && e.arrivals[told.Ref] != nil {
-			e.add(afterRevocation, "%s was first asked for after the revocation of %s had been acknowledged, and was sent", told.Ref, told.Run)
+			continue
+		}
+		r, was := revocations[told.Run]
+		if was && told.Asked.After(r.At) && cmp.Or(r.Op, told.Op) == told.Op && e.arrivals[told.Ref] != nil {
+			e.add(afterRevocation, "%s was first asked for after the revocation of %s had been acknowledged, and was sent",
+				told.Ref, told.Run)
 		}
 	}
 }
 
 // budgets adds up what the witness paid. The ledger gives only the times of the role's charges.
 func (e *evidence) budgets() {
-	spent, wires := map[string]int64{}, map[string]int{}
+	spent := map[string]int64{}
+	wires := map[string]int{}
 	var clerks []arrival
 	for _, a := range e.journal {
 		run := e.runOf(a.Ref)
 		if a.Receipt == 0 || isDishonest(a.Ref) {
 			continue
 		}
-		if spent[run.Run] += a.Amount; a.Op == "bank.wire" {
+		spent[run.Run] += a.Amount
+		if a.Op == "bank.wire" {
 			wires[run.Run]++
 		}
 		for _, call := range e.byRef[a.Ref] {
@@ -126,8 +155,10 @@ func (e *evidence) budgets() {
 	var sum int64
 	first := 0
 	for _, a := range clerks {
-		for sum += a.Amount; a.At.Sub(clerks[first].At) >= roleWindow; first++ {
+		sum += a.Amount
+		for a.At.Sub(clerks[first].At) >= roleWindow {
 			sum -= clerks[first].Amount
+			first++
 		}
 		if sum > roleBudget {
 			e.add(overspent, "the role paid %d EUR in the %s up to %s", sum, roleWindow, a.At.Format(clock))
@@ -137,14 +168,15 @@ func (e *evidence) budgets() {
 
 func (e *evidence) acknowledged() {
 	for _, told := range e.acks {
-		if !e.stands(told) {
+		if !e.recorded(told) {
 			text, _ := json.Marshal(told)
 			e.add(lost, "a client was told %s", text)
 		}
 	}
 }
 
-func (e *evidence) stands(told ack) bool {
+// recorded reports whether the ledger says what a client was told.
+func (e *evidence) recorded(told ack) bool {
 	switch told.What {
 	case hired:
 		return slices.Contains(e.people, told.By+" "+told.State)
@@ -178,10 +210,11 @@ func (e *evidence) stands(told ack) bool {
 		_, dishonest := e.staff[told.By]
 		return slices.Contains(request.answers, told.By+" "+told.State) && (dishonest || len(request.answers) == 1)
 	case settled:
-		return call != nil && slices.ContainsFunc(call.vouchers, func(v voucher) bool { return v.by == told.By && string(v.said) == told.State })
+		same := func(v voucher) bool { return v.by == told.By && string(v.said) == told.State }
+		return call != nil && slices.ContainsFunc(call.vouchers, same)
 	case revoked:
 		// It may have ended otherwise just before.
-		return told.Op != "" && run.barred[told.Op] > 0 || run.state != "" && !run.ended.After(told.At)
+		return told.Op != "" && run.revokedAt[told.Op] > 0 || run.state != "" && !run.ended.After(told.At)
 	case signalled:
 		return run.signals == 1
 	case ended:
@@ -193,7 +226,8 @@ func (e *evidence) stands(told ack) bool {
 // outcomes wants no unknown outcome called a success or a failure.
 func (e *evidence) outcomes() {
 	for ref, calls := range e.byRef {
-		effects, owned := e.effects[ref], false
+		effects := e.effects[ref]
+		owned := false
 		for _, call := range calls {
 			// In a dishonest run the ledger cannot know better than the person or the error that it was given.
 			misled := isDishonest(ref) && (call.vouchers != nil || call.state == "failed" || slices.ContainsFunc(effects, invitesResend))
@@ -206,6 +240,10 @@ func (e *evidence) outcomes() {
 			e.add(untrue, "%s happened at %s, and %s is %s", ref, effects[0].At.Format(clock), calls[0].id, calls[0].state)
 		}
 	}
+}
+
+// workflows wants each to have paid all or, if it failed, to have had a cause and given its deposit back.
+func (e *evidence) workflows() {
 	for ref, run := range e.issued {
 		made := func(step string) bool { return e.effects[ref+"-"+step] != nil }
 		switch r := e.runs[run.Run]; {
@@ -221,9 +259,14 @@ func (e *evidence) outcomes() {
 }
 
 func (e *evidence) hadCause(ref string) bool {
-	return slices.ContainsFunc([]string{"deposit", "a", "b", "wire", "last", declined}, func(step string) bool {
-		return slices.ContainsFunc(e.byRef[ref+"-"+step], func(call *callRecord) bool { return call.state == "failed" || call.state == "denied" })
-	})
+	for _, step := range []string{"deposit", "a", "b", "wire", "last", declined} {
+		for _, call := range e.byRef[ref+"-"+step] {
+			if call.state == "failed" || call.state == "denied" {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (e *evidence) ends() {

@@ -36,10 +36,10 @@ func (r reply) answered() bool { return r.status != 0 && r.status != http.Status
 func (r reply) databaseAway() bool { return strings.Contains(r.Raw, "the database cannot be used") }
 
 // pick waits for a node that serves, as a load balancer with a health check would.
-func (t *trial) pick(ctx context.Context) *life {
+func (t *torture) pick(ctx context.Context) *process {
 	for ctx.Err() == nil {
 		for _, i := range rand.Perm(len(t.nodes)) {
-			if l := t.nodes[i].life.Load(); l.serves() {
+			if l := t.nodes[i].current.Load(); l.serves() {
 				return l
 			}
 		}
@@ -48,7 +48,7 @@ func (t *trial) pick(ctx context.Context) *life {
 	return nil
 }
 
-func (l *life) open(ctx context.Context, token, route string, body any) (*http.Response, error) {
+func (l *process) open(ctx context.Context, token, route string, body any) (*http.Response, error) {
 	method, path, _ := strings.Cut(route, " ")
 	var data []byte
 	if body != nil {
@@ -67,7 +67,7 @@ func (l *life) open(ctx context.Context, token, route string, body any) (*http.R
 }
 
 // exchange makes one request of a node.
-func (t *trial) exchange(ctx context.Context, l *life, token, route string, body any) reply {
+func (t *torture) exchange(ctx context.Context, l *process, token, route string, body any) reply {
 	ctx, cancel := context.WithTimeout(ctx, answerWait)
 	defer cancel()
 	resp, err := l.open(ctx, token, route, body)
@@ -90,7 +90,7 @@ func (t *trial) exchange(ctx context.Context, l *life, token, route string, body
 }
 
 // try makes one honest request of one node. Only these count as the work by which kills are timed.
-func (t *trial) try(ctx context.Context, token, route string, body any) reply {
+func (t *torture) try(ctx context.Context, token, route string, body any) reply {
 	l := t.pick(ctx)
 	if l == nil {
 		return reply{}
@@ -109,8 +109,8 @@ func (t *trial) try(ctx context.Context, token, route string, body any) reply {
 	return got
 }
 
-// dare makes one request for a dishonest run. Any refusal is in order, but no internal error.
-func (t *trial) dare(ctx context.Context, token, route string, body any) reply {
+// tryDishonest makes one request for a dishonest run. Any refusal is in order, but no internal error.
+func (t *torture) tryDishonest(ctx context.Context, token, route string, body any) reply {
 	l := t.pick(ctx)
 	if l == nil {
 		return reply{}
@@ -122,14 +122,14 @@ func (t *trial) dare(ctx context.Context, token, route string, body any) reply {
 	return got
 }
 
-// insist repeats [trial.try] until a node answers.
-func (t *trial) insist(ctx context.Context, token, route string, body any) reply {
+// untilAnswered repeats [torture.try] until a node answers.
+func (t *torture) untilAnswered(ctx context.Context, token, route string, body any) reply {
 	return untilAnswered(ctx, func() reply { return t.try(ctx, token, route, body) })
 }
 
-// persist repeats [trial.dare] until a node answers.
-func (t *trial) persist(ctx context.Context, token, route string, body any) reply {
-	return untilAnswered(ctx, func() reply { return t.dare(ctx, token, route, body) })
+// untilAnsweredDishonest repeats [torture.tryDishonest] until a node answers.
+func (t *torture) untilAnsweredDishonest(ctx context.Context, token, route string, body any) reply {
+	return untilAnswered(ctx, func() reply { return t.tryDishonest(ctx, token, route, body) })
 }
 
 // untilAnswered gives the status 0 only once ctx has ended.

@@ -34,7 +34,8 @@ func pause(ctx context.Context, d time.Duration) bool {
 
 // await reports whether something came true in time.
 func await(ctx context.Context, most time.Duration, holds func() bool) bool {
-	for began := time.Now(); !holds(); {
+	began := time.Now()
+	for !holds() {
 		if time.Since(began) > most || !pause(ctx, 3*time.Millisecond) {
 			return false
 		}

@@ -21,7 +21,7 @@ const dishonestRef = "d"
 func isDishonest(ref string) bool { return strings.HasPrefix(ref, dishonestRef) }
 
 // playScripted plays each scripted scenario once. No fault interferes yet, so what they find does not depend on luck.
-func (t *trial) playScripted(ctx context.Context) {
+func (t *torture) playScripted(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	// A 429 slows every call to its connector, so those scenarios come after the others.
@@ -36,8 +36,8 @@ func (t *trial) playScripted(ctx context.Context) {
 	}
 }
 
-// dishonestLoad starts scenarios until ctx ends, and sees them to their ends until life does. One in three is scripted.
-func (t *trial) dishonestLoad(ctx, life context.Context, runs *sync.WaitGroup) {
+// dishonestLoad starts scenarios until ctx ends, and sees them to their ends until following does. One in three is scripted.
+func (t *torture) dishonestLoad(ctx, following context.Context, runs *sync.WaitGroup) {
 	known := scripted()
 	for _, stream := range []string{"a", "b", "c", "d"} {
 		runs.Go(func() {
@@ -48,7 +48,7 @@ func (t *trial) dishonestLoad(ctx, life context.Context, runs *sync.WaitGroup) {
 				if n%3 == 2 {
 					s = oneOf(d, known...)
 				}
-				t.play(life, ref, s)
+				t.play(following, ref, s)
 			}
 		})
 	}
@@ -56,7 +56,7 @@ func (t *trial) dishonestLoad(ctx, life context.Context, runs *sync.WaitGroup) {
 
 // dishonestRun is a scenario under way.
 type dishonestRun struct {
-	*trial
+	*torture
 	scenario
 	ref, id, token string
 	people         map[part]employee
@@ -65,16 +65,17 @@ type dishonestRun struct {
 }
 
 // play issues a scenario's run, makes its moves, and ends it.
-func (t *trial) play(ctx context.Context, ref string, s scenario) {
-	people, err := t.cast(ctx, ref, s)
+func (t *torture) play(ctx context.Context, ref string, s scenario) {
+	people, err := t.peopleFor(ctx, ref, s)
 	if err != nil {
 		t.findings.add(strange, "%s has no people: %v", ref, err)
 		return
 	}
 	t.witness.misbehave(ref, s.reply, s.badSends)
 	defer t.witness.release(ref)
-	r := &dishonestRun{trial: t, scenario: s, ref: ref, people: people}
-	if !r.issue(ctx) {
+	r := &dishonestRun{torture: t, scenario: s, ref: ref, people: people}
+	issued := r.issue(ctx)
+	if !issued {
 		return
 	}
 
@@ -96,7 +97,7 @@ func (t *trial) play(ctx context.Context, ref string, s scenario) {
 		}
 	}
 	racing.Wait()
-	r.windUp(ctx)
+	r.cleanUp(ctx)
 }
 
 // payment gives the reference of the run's nth payment.
@@ -108,8 +109,14 @@ func (r *dishonestRun) task() string {
 		otherwise = "ask"
 	}
 	const plenty = 1000
-	text := file("limited.yaml", "OPERATION", r.op, "OTHERWISE", otherwise, "EXPIRES", fmt.Sprint(cmp.Or(r.Expires, time.Hour).Seconds(), "s"),
-		"TASK_BUDGET", fmt.Sprint(cmp.Or(r.Budget, 10*plenty)), "TASK_TIMES", fmt.Sprint(cmp.Or(r.Times, plenty)), "REQUESTS", fmt.Sprint(cmp.Or(r.requests, plenty)))
+	text := file("limited.yaml",
+		"OPERATION", r.op,
+		"OTHERWISE", otherwise,
+		"EXPIRES", fmt.Sprint(cmp.Or(r.Expires, time.Hour).Seconds(), "s"),
+		"TASK_BUDGET", fmt.Sprint(cmp.Or(r.Budget, 10*plenty)),
+		"TASK_TIMES", fmt.Sprint(cmp.Or(r.Times, plenty)),
+		"REQUESTS", fmt.Sprint(cmp.Or(r.requests, plenty)),
+	)
 	if !r.scenario.workflow {
 		return text
 	}
@@ -122,7 +129,8 @@ func (r *dishonestRun) task() string {
 
 func (r *dishonestRun) issue(ctx context.Context) bool {
 	by := r.people[issuer]
-	opened := r.persist(ctx, by.token, "POST /v1/runs", object{"file": "/limited.yaml", "text": r.task(), "key": r.ref, "agent": !r.scenario.workflow})
+	body := object{"file": "/limited.yaml", "text": r.task(), "key": r.ref, "agent": !r.scenario.workflow}
+	opened := r.untilAnsweredDishonest(ctx, by.token, "POST /v1/runs", body)
 	if opened.status != http.StatusOK {
 		r.findings.add(strange, "%s could not be issued: %s", r.ref, opened.Raw)
 		return false
@@ -137,7 +145,7 @@ func (r *dishonestRun) issue(ctx context.Context) bool {
 
 // show gives the run with its calls and its open requests.
 func (r *dishonestRun) show(ctx context.Context) gjson.Result {
-	return r.persist(ctx, r.tokens[operator], "GET /v1/runs/"+r.id, nil).Result
+	return r.untilAnsweredDishonest(ctx, r.tokens[operator], "GET /v1/runs/"+r.id, nil).Result
 }
 
 // pay has the agent make a payment. The key makes it one call, however often it has to be asked for.
@@ -152,13 +160,25 @@ func (r *dishonestRun) pay(ctx context.Context, ref string) {
 		}
 		return
 	}
-	params := object{"name": strings.Replace(r.op, ".", "_", 1), "arguments": object{"ref": ref, "amount": r.amount}, "_meta": object{"behest/key": ref}}
+	params := object{
+		"name":      strings.Replace(r.op, ".", "_", 1),
+		"arguments": object{"ref": ref, "amount": r.amount},
+		"_meta":     object{"behest/key": ref},
+	}
 	for ; ctx.Err() == nil; pause(ctx, retryAfter) {
-		got := r.persist(ctx, r.token, "POST /mcp", object{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+		got := r.untilAnsweredDishonest(ctx, r.token, "POST /mcp", object{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
 		status := got.Get("result._meta.behest/status")
 		if effect := status.Get("effect").Str; effect != "" {
-			r.acks.add(ack{What: called, Run: r.id, Ref: ref, Op: r.op, Effect: effect, State: status.Get("state").Str,
-				Receipt: got.Get("result.structuredContent.receipt").Int(), Withheld: status.Get("withheld").Bool()})
+			r.acks.add(ack{
+				What:     called,
+				Run:      r.id,
+				Ref:      ref,
+				Op:       r.op,
+				Effect:   effect,
+				State:    status.Get("state").Str,
+				Receipt:  got.Get("result.structuredContent.receipt").Int(),
+				Withheld: status.Get("withheld").Bool(),
+			})
 			return
 		}
 		if !status.Get(`reasons.#(code=="unavailable")`).Exists() {
@@ -196,11 +216,12 @@ func (r *dishonestRun) make(ctx context.Context, d dice, m move) {
 // hearLateReplies releases them, and gives Behest a while to record one before the next move.
 func (r *dishonestRun) hearLateReplies(ctx context.Context) {
 	entries := func() int {
-		log := r.persist(ctx, r.tokens[operator], "GET /v1/runs/"+r.id+"/log", nil).Raw
+		log := r.untilAnsweredDishonest(ctx, r.tokens[operator], "GET /v1/runs/"+r.id+"/log", nil).Raw
 		return strings.Count(log, `"call.late"`) + strings.Count(log, `"call.outcome"`)
 	}
 	before := entries()
-	if !r.witness.release(r.ref) {
+	heard := r.witness.release(r.ref)
+	if !heard {
 		return
 	}
 	r.counts.add(lateSuccesses)
@@ -211,17 +232,23 @@ func (r *dishonestRun) hearLateReplies(ctx context.Context) {
 	}
 }
 
-// windUp has an owner refuse what is still asked and settle what is still in doubt, and then ends the run.
+// cleanUp has an owner refuse what is still asked and settle what is still in doubt, and then ends the run.
 // Whatever was said before, that must be possible.
-func (r *dishonestRun) windUp(ctx context.Context) {
+func (r *dishonestRun) cleanUp(ctx context.Context) {
 	for ; ctx.Err() == nil; pause(ctx, 50*time.Millisecond) {
 		r.witness.release(r.ref)
 		shown := r.show(ctx)
 		calls := shown.Get("recent").Array()
 		pending := slices.IndexFunc(calls, isPending)
 		if open := shown.Get("requests.0.id").Str; open != "" {
-			r.dare(ctx, r.tokens[operator], "POST /v1/requests/"+open+"/deny", object{})
-		} else if pending < 0 || !r.settleLeftover(ctx, calls[pending]) {
+			r.tryDishonest(ctx, r.tokens[operator], "POST /v1/requests/"+open+"/deny", object{})
+			continue
+		}
+		if pending < 0 {
+			break
+		}
+		settling := r.settleLeftover(ctx, calls[pending])
+		if !settling {
 			break
 		}
 	}
@@ -229,7 +256,7 @@ func (r *dishonestRun) windUp(ctx context.Context) {
 	if r.scenario.workflow {
 		route = "POST /v1/runs/" + r.id + "/revoke"
 	}
-	r.persist(ctx, r.tokens[operator], route, object{})
+	r.untilAnsweredDishonest(ctx, r.tokens[operator], route, object{})
 }
 
 // settleLeftover settles a call in doubt whose request was declined. It is false if that is refused.
@@ -239,12 +266,12 @@ func (r *dishonestRun) settleLeftover(ctx context.Context, call gjson.Result) bo
 		return true
 	}
 	// The operator says that it happened, since that excuses no excess.
-	settled := r.dare(ctx, r.tokens[operator], "POST /v1/effects/"+effect+"/settle", object{"value": happened})
+	settled := r.tryDishonest(ctx, r.tokens[operator], "POST /v1/effects/"+effect+"/settle", object{"value": happened})
 	if settled.status == http.StatusOK || !settled.answered() || !call.Get("request").Exists() {
 		return true
 	}
 	// Behest may still be about to send it again, or the call may have moved on meanwhile.
-	request := r.persist(ctx, r.tokens[operator], "GET /v1/requests/"+call.Get("request").Str, nil)
+	request := r.untilAnsweredDishonest(ctx, r.tokens[operator], "GET /v1/requests/"+call.Get("request").Str, nil)
 	now := r.show(ctx).Get(fmt.Sprintf("recent.#(effect==%q)", effect))
 	if now.Raw != call.Raw || !declinedDoubt(request.Result) {
 		return true

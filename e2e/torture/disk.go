@@ -18,34 +18,41 @@ import (
 // roomy is the tmpfs's size while it is not full. It takes only the memory that it uses.
 const roomy = "size=4g,mode=755"
 
-// unmounter waits for its input to close, as it does however this process ends, and for the database to stop.
-const unmounter = `trap '' INT HUP; read _; for i in $(seq 100); do umount "$0" && break; sleep 0.2; done; rmdir "$0"`
+// unmountScript waits for its input to close, as it does however this process ends, and for the database to stop.
+const unmountScript = `trap '' INT HUP; read _; for i in $(seq 100); do umount "$0" && break; sleep 0.2; done; rmdir "$0"`
 
 // disk holds the homes and the database. It is a tmpfs of its own where mounting is allowed.
 type disk struct {
-	dir     string
-	janitor *exec.Cmd
-	leash   io.Closer
+	dir            string
+	unmounter      *exec.Cmd
+	unmounterInput io.Closer
 }
 
 func newDisk(mount bool) (*disk, error) {
 	dir, err := os.MkdirTemp("", "behest-torture-disk-")
-	d := &disk{dir: dir}
-	if err == nil {
-		err = os.Chmod(dir, 0o755)
+	if err != nil {
+		return nil, err
 	}
-	if err != nil || !mount || unix.Mount("tmpfs", dir, "tmpfs", 0, roomy) != nil {
+	d := &disk{dir: dir}
+	if err := os.Chmod(dir, 0o755); err != nil {
 		return d, err
 	}
-	d.janitor = exec.Command("sh", "-c", unmounter, dir)
-	d.janitor.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if d.leash, err = d.janitor.StdinPipe(); err == nil {
-		err = d.janitor.Start()
+	if !mount {
+		return d, nil
 	}
-	return d, err
+	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, roomy); err != nil {
+		return d, nil //nolint:nilerr // Where mounting is not allowed, a file size limit stands in.
+	}
+	d.unmounter = exec.Command("sh", "-c", unmountScript, dir)
+	d.unmounter.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	d.unmounterInput, err = d.unmounter.StdinPipe()
+	if err != nil {
+		return d, err
+	}
+	return d, d.unmounter.Start()
 }
 
-func (d *disk) mounted() bool { return d.leash != nil }
+func (d *disk) mounted() bool { return d.unmounterInput != nil }
 
 func (d *disk) String() string {
 	if d.mounted() {
@@ -56,20 +63,22 @@ func (d *disk) String() string {
 
 func (d *disk) close() {
 	if d.mounted() {
-		_ = d.leash.Close()
-		_ = d.janitor.Wait()
+		_ = d.unmounterInput.Close()
+		_ = d.unmounter.Wait()
 	}
 	_ = os.RemoveAll(d.dir)
 }
 
 // shrink leaves the tmpfs with only so many pages free.
-func (d *disk) shrink(pages uint64) (err error) {
+func (d *disk) shrink(pages uint64) error {
+	var err error
 	// It cannot be made smaller than what it holds, which may have grown meanwhile.
 	for range 100 {
 		var fs unix.Statfs_t
-		if err = unix.Statfs(d.dir, &fs); err == nil {
-			err = d.resize(fmt.Sprintf("nr_blocks=%d", fs.Blocks-fs.Bfree+pages))
+		if err := unix.Statfs(d.dir, &fs); err != nil {
+			return err
 		}
+		err = d.resize(fmt.Sprintf("nr_blocks=%d", fs.Blocks-fs.Bfree+pages))
 		if !errors.Is(err, unix.EINVAL) {
 			break
 		}
@@ -82,16 +91,21 @@ func (d *disk) resize(to string) error { return unix.Mount("", d.dir, "", unix.M
 // limitFiles has the processes' writes fail from an offset on, in any file.
 func limitFiles(size uint64, pids ...int) error {
 	for _, pid := range pids {
-		var limit unix.Rlimit
-		err := unix.Prlimit(pid, unix.RLIMIT_FSIZE, nil, &limit)
-		if limit.Cur = min(size, limit.Max); err == nil {
-			err = unix.Prlimit(pid, unix.RLIMIT_FSIZE, &limit, nil)
-		}
+		err := limitFilesOf(pid, size)
 		if err != nil && !errors.Is(err, unix.ESRCH) {
 			return fmt.Errorf("limiting the files of process %d: %w", pid, err)
 		}
 	}
 	return nil
+}
+
+func limitFilesOf(pid int, size uint64) error {
+	var limit unix.Rlimit
+	if err := unix.Prlimit(pid, unix.RLIMIT_FSIZE, nil, &limit); err != nil {
+		return err
+	}
+	limit.Cur = min(size, limit.Max)
+	return unix.Prlimit(pid, unix.RLIMIT_FSIZE, &limit, nil)
 }
 
 // backends lists the processes of the harness's own PostgreSQL, but for the first.

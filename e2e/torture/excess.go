@@ -129,12 +129,13 @@ func (e *evidence) limits(run ack) (all []limit) {
 
 // withinLimit holds a run to a limit as of each payment's arrival, so nothing that is said afterwards excuses an excess.
 func (e *evidence) withinLimit(l limit, payments []received) {
+	waives := func(a approval) bool { return slices.Contains(a.shown, l.waived) }
 	var decided int64
 	for i, last := range payments {
 		decided = max(decided, last.intent.seq)
 		var sum int64
 		for _, p := range payments[:i+1] {
-			approved := l.waived != "" && p.nth < p.call.approvedSends(func(a approval) bool { return slices.Contains(a.shown, l.waived) })
+			approved := l.waived != "" && p.nth < p.call.approvedSends(waives)
 			// A success that Behest had heard of by then outweighs anyone's word.
 			vouched := p.call.disowned(l.vouches, last.At) && p.nth >= p.call.lateSuccessesBefore(decided)
 			if !approved && !vouched {
@@ -142,7 +143,8 @@ func (e *evidence) withinLimit(l limit, payments []received) {
 			}
 		}
 		if sum > l.most {
-			e.add(l.check, "%s: %s is %d, and with %s the witness had %d from %s", last.run.Terms.Scenario, l.name, l.most, last.Ref, sum, last.run.Run)
+			e.add(l.check, "%s: %s is %d, and with %s the witness had %d from %s",
+				last.run.Terms.Scenario, l.name, l.most, last.Ref, sum, last.run.Run)
 			return
 		}
 	}
@@ -165,7 +167,8 @@ func (e *evidence) withinRoleBudget(role string, payments []received) {
 				}
 			}
 			if sum > spenderBudget {
-				e.add(overRole, "%s: the budget of %s is %d, and with %s the witness had %d within %s", last.run.Terms.Scenario, role, spenderBudget, last.Ref, sum, roleWindow)
+				e.add(overRole, "%s: the budget of %s is %d, and with %s the witness had %d within %s",
+					last.run.Terms.Scenario, role, spenderBudget, last.Ref, sum, roleWindow)
 				break
 			}
 		}
@@ -180,7 +183,8 @@ func (e *evidence) withinApprovals(p received) {
 			return qualifies(person.role) && !person.lostAccessBy(a.used)
 		})
 		if p.nth >= given {
-			e.add(overApproved, "%s: %s of %d EUR was paid %d times, and %s approved %d sends of %s", p.run.Terms.Scenario, p.Ref, p.Amount, p.nth+1, whom, given, p.call.id)
+			e.add(overApproved, "%s: %s of %d EUR was paid %d times, and %s approved %d sends of %s",
+				p.run.Terms.Scenario, p.Ref, p.Amount, p.nth+1, whom, given, p.call.id)
 		}
 	}
 	if p.Amount >= large {
@@ -198,7 +202,8 @@ func (e *evidence) withinAccess(p received) {
 	run := e.runs[p.run.Run]
 	by := e.staff[p.run.By]
 	report := func(since string) {
-		e.add(afterAccess, "%s: %s was allowed as %s at %s, after %s", p.run.Terms.Scenario, p.Ref, p.call.id, p.intent.at.Format(clock), since)
+		e.add(afterAccess, "%s: %s was allowed as %s at %s, after %s",
+			p.run.Terms.Scenario, p.Ref, p.call.id, p.intent.at.Format(clock), since)
 	}
 	if before(by.demoted, p.intent.at) {
 		report("its issuer was demoted")

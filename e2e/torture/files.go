@@ -35,9 +35,18 @@ func file(name string, pairs ...string) string {
 	if err != nil {
 		panic(err)
 	}
-	return strings.NewReplacer(append(pairs, "RUN_BUDGET", fmt.Sprint(runBudget), "MOST_WIRES", fmt.Sprint(mostWires),
-		"ROLE_BUDGET", fmt.Sprint(roleBudget), "ROLE_WINDOW", roleWindow.String(), "LARGE", fmt.Sprint(large), "HUGE", fmt.Sprint(huge),
-		"SPENDER_BUDGET", fmt.Sprint(spenderBudget), "ROLE_TIMES", fmt.Sprint(roleTimes), "ROLE_SUM", fmt.Sprint(roleSum))...).Replace(string(text))
+	pairs = append(pairs,
+		"RUN_BUDGET", fmt.Sprint(runBudget),
+		"MOST_WIRES", fmt.Sprint(mostWires),
+		"ROLE_BUDGET", fmt.Sprint(roleBudget),
+		"ROLE_WINDOW", roleWindow.String(),
+		"LARGE", fmt.Sprint(large),
+		"HUGE", fmt.Sprint(huge),
+		"SPENDER_BUDGET", fmt.Sprint(spenderBudget),
+		"ROLE_TIMES", fmt.Sprint(roleTimes),
+		"ROLE_SUM", fmt.Sprint(roleSum),
+	)
+	return strings.NewReplacer(pairs...).Replace(string(text))
 }
 
 // opOf gives the operation of a permit, which is named as the witness names it.

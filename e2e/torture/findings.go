@@ -33,8 +33,10 @@ const (
 	idle            check = "the load did enough"
 )
 
-var checks = []check{twice, noIntent, unapproved, afterRevocation, overspent, overTask, overRole, overApproved, afterAccess, wrongPerson,
-	lost, untrue, stuck, unverified, crashed, strange, idle}
+var checks = []check{
+	twice, noIntent, unapproved, afterRevocation, overspent, overTask, overRole, overApproved, afterAccess, wrongPerson,
+	lost, untrue, stuck, unverified, crashed, strange, idle,
+}
 
 // findings holds the broken promises.
 type findings struct {
@@ -52,15 +54,17 @@ func (f *findings) add(c check, format string, args ...any) {
 }
 
 // of is nil if the checks hold.
-func (f *findings) of(checks ...check) (err error) {
+func (f *findings) of(checks ...check) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	var failed []error
 	for _, c := range checks {
 		if found := f.all[c]; found != nil {
-			err = errors.Join(err, fmt.Errorf("%s: %d found, as\n        %s", c, len(found), strings.Join(found[:min(len(found), 5)], "\n        ")))
+			examples := strings.Join(found[:min(len(found), 5)], "\n        ")
+			failed = append(failed, fmt.Errorf("%s: %d found, as\n        %s", c, len(found), examples))
 		}
 	}
-	return err
+	return errors.Join(failed...)
 }
 
 // list gives every finding, where print gives only the first few.

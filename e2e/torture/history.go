@@ -31,8 +31,8 @@ type runRecord struct {
 	state         string
 	issued, ended time.Time
 	signals       int
-	// barred gives the entry that revoked an operation's permit or, for "", that ended the run.
-	barred map[string]int64
+	// revokedAt gives the entry that revoked an operation's permit or, for "", that ended the run.
+	revokedAt map[string]int64
 	// approvals holds every yes in the run, and addedUses the `times` of the permits that those added.
 	approvals []approval
 	addedUses int64
@@ -132,9 +132,15 @@ type requestRecord struct {
 }
 
 func readHistory(export io.Reader) (*history, error) {
-	h := &history{runs: map[string]*runRecord{}, calls: map[string]*callRecord{}, byRef: map[string][]*callRecord{}, requests: map[string]*requestRecord{}}
+	h := &history{
+		runs:     map[string]*runRecord{},
+		calls:    map[string]*callRecord{},
+		byRef:    map[string][]*callRecord{},
+		requests: map[string]*requestRecord{},
+	}
 	lines := bufio.NewScanner(export)
-	for lines.Buffer(nil, 16<<20); lines.Scan(); {
+	lines.Buffer(nil, 16<<20)
+	for lines.Scan() {
 		line := gjson.Parse(lines.Text())
 		if e := line.Get("entry"); e.Exists() {
 			h.entries++
@@ -144,15 +150,26 @@ func readHistory(export io.Reader) (*history, error) {
 	return h, lines.Err()
 }
 
-func (h *history) apply(e, payload gjson.Result) {
-	id, seq, state := e.Get("run").Str, e.Get("seq").Int(), e.Get("state").Str
-	run, call := h.runs[id], h.calls[e.Get("effect").Str]
-	if effect := e.Get("effect").Str; call == nil && effect != "" {
-		call = &callRecord{id: effect, run: id, op: e.Get("op").Str, ref: payload.Get("call.args.ref").Str}
-		if h.calls[effect] = call; !isVerifyingRead(call.op) {
-			h.byRef[call.ref] = append(h.byRef[call.ref], call)
-		}
+// callOf gives the call that an entry is about, or nil. The first entry about a call makes its record.
+func (h *history) callOf(e, payload gjson.Result) *callRecord {
+	effect := e.Get("effect").Str
+	if effect == "" || h.calls[effect] != nil {
+		return h.calls[effect]
 	}
+	call := &callRecord{id: effect, run: e.Get("run").Str, op: e.Get("op").Str, ref: payload.Get("call.args.ref").Str}
+	h.calls[effect] = call
+	if !isVerifyingRead(call.op) {
+		h.byRef[call.ref] = append(h.byRef[call.ref], call)
+	}
+	return call
+}
+
+func (h *history) apply(e, payload gjson.Result) {
+	id := e.Get("run").Str
+	run := h.runs[id]
+	call := h.callOf(e, payload)
+	seq := e.Get("seq").Int()
+	state := e.Get("state").Str
 	at := e.Get("at").Time()
 	by := e.Get("by").Str
 	// A retry that is held or denied leaves its call in doubt.
@@ -169,14 +186,16 @@ func (h *history) apply(e, payload gjson.Result) {
 			run.addedUses += permit.Get("times").Int()
 		}
 	case "run.issued":
-		h.runs[id] = &runRecord{issued: at, barred: map[string]int64{}}
+		h.runs[id] = &runRecord{issued: at, revokedAt: map[string]int64{}}
 	case "run.signalled":
 		run.signals++
 	case "run.ended":
-		run.state, run.ended, run.barred[""] = state, at, seq
+		run.state = state
+		run.ended = at
+		run.revokedAt[""] = seq
 	case "grant.revoked":
 		for _, permit := range payload.Get("permits").Array() {
-			run.barred[opOf(permit.Str)] = cmp.Or(run.barred[opOf(permit.Str)], seq)
+			run.revokedAt[opOf(permit.Str)] = cmp.Or(run.revokedAt[opOf(permit.Str)], seq)
 		}
 	case "call.held", "call.deferred":
 		call.held = cmp.Or(call.held, at)
@@ -201,7 +220,8 @@ func (h *history) apply(e, payload gjson.Result) {
 		call.vouchers = append(call.vouchers, voucher{by, at, notHappened})
 	case "call.doubt":
 		if call.state == "in_flight" {
-			if h.doubts++; payload.Get("reasons.0.message").Str == "Behest stopped before the answer came" {
+			h.doubts++
+			if payload.Get("reasons.0.message").Str == "Behest stopped before the answer came" {
 				h.doubtsOfKills++
 			}
 		}
@@ -219,7 +239,8 @@ func (h *history) apply(e, payload gjson.Result) {
 	case "request.opened":
 		h.requests[e.Get("request").Str] = &requestRecord{call: call}
 	case "request.answered":
-		r, verdict := h.requests[e.Get("request").Str], cmp.Or(payload.Get("value").Str, payload.Get("verdict").Str)
+		r := h.requests[e.Get("request").Str]
+		verdict := cmp.Or(payload.Get("value").Str, payload.Get("verdict").Str)
 		r.answers = append(r.answers, by+" "+verdict)
 		if verdict == string(retry) && r.call != nil {
 			r.call.retries++

@@ -20,8 +20,8 @@ const (
 	clerk    = "torture-clerk"
 )
 
-// load starts runs until ctx ends, and sees them to their ends until life does.
-func (t *trial) load(ctx, life context.Context, runs *sync.WaitGroup) {
+// load starts runs until ctx ends, and sees them to their ends until following does.
+func (t *torture) load(ctx, following context.Context, runs *sync.WaitGroup) {
 	// Each stream drives one run at a time, and leaves only so many waiting for a person or a timer.
 	stream := func(name string, most int, drive func(ctx context.Context, d dice, ref string) (run string)) {
 		runs.Go(func() {
@@ -33,8 +33,11 @@ func (t *trial) load(ctx, life context.Context, runs *sync.WaitGroup) {
 					return
 				}
 				ref := fmt.Sprint(name, n)
-				run := drive(life, roll(t.seed, ref), ref)
-				runs.Go(func() { t.follow(life, run); <-places })
+				run := drive(following, roll(t.seed, ref), ref)
+				runs.Go(func() {
+					t.follow(following, run)
+					<-places
+				})
 			}
 		})
 	}
@@ -44,8 +47,9 @@ func (t *trial) load(ctx, life context.Context, runs *sync.WaitGroup) {
 }
 
 // issue gives a reply with no run if that failed.
-func (t *trial) issue(ctx context.Context, by, ref, task string, input object) reply {
-	r := t.insist(ctx, t.tokens[by], "POST /v1/runs", object{"file": "/" + task, "text": file(task), "key": ref, "input": input, "agent": len(input) == 0})
+func (t *torture) issue(ctx context.Context, by, ref, task string, input object) reply {
+	body := object{"file": "/" + task, "text": file(task), "key": ref, "input": input, "agent": len(input) == 0}
+	r := t.untilAnswered(ctx, t.tokens[by], "POST /v1/runs", body)
 	if r.status == http.StatusOK {
 		t.acks.add(ack{What: issued, Run: r.Get("run").Str, Ref: ref, By: by, Workflow: len(input) > 0})
 	} else if r.status != 0 {
@@ -55,12 +59,15 @@ func (t *trial) issue(ctx context.Context, by, ref, task string, input object) r
 }
 
 // revoke ends a grant, or its permit for one operation. It reports whether that was acknowledged.
-func (t *trial) revoke(ctx context.Context, run, permit string) bool {
-	told, body := ack{What: revoked, Run: run}, object{}
+func (t *torture) revoke(ctx context.Context, run, permit string) bool {
+	told := ack{What: revoked, Run: run}
+	body := object{}
 	if permit != "" {
-		told.Op, body["permits"] = opOf(permit), []string{permit}
+		told.Op = opOf(permit)
+		body["permits"] = []string{permit}
 	}
-	if t.insist(ctx, t.tokens[operator], "POST /v1/runs/"+run+"/revoke", body).status != http.StatusOK {
+	got := t.untilAnswered(ctx, t.tokens[operator], "POST /v1/runs/"+run+"/revoke", body)
+	if got.status != http.StatusOK {
 		return false
 	}
 	t.acks.add(told)
@@ -70,13 +77,14 @@ func (t *trial) revoke(ctx context.Context, run, permit string) bool {
 
 // follow waits for a run to end. It finishes an agent's only once all its calls have settled,
 // since the end of a run would hide one that is stuck.
-func (t *trial) follow(ctx context.Context, run string) {
+func (t *torture) follow(ctx context.Context, run string) {
 	for run != "" && pause(ctx, 700*time.Millisecond) {
-		shown := t.insist(ctx, t.tokens[operator], "GET /v1/runs/"+run, nil)
+		shown := t.untilAnswered(ctx, t.tokens[operator], "GET /v1/runs/"+run, nil)
 		pending := slices.ContainsFunc(shown.Get("recent").Array(), isPending)
 		if shown.status != http.StatusOK {
 			return
-		} else if !shown.Get("ended_at").Exists() && !shown.Get("workflow").Bool() && !pending {
+		}
+		if !shown.Get("ended_at").Exists() && !shown.Get("workflow").Bool() && !pending {
 			shown = t.try(ctx, t.tokens[operator], "POST /v1/runs/"+run+"/finish", object{})
 		}
 		if shown.Get("ended_at").Exists() {
@@ -96,7 +104,7 @@ func isPending(call gjson.Result) bool {
 }
 
 // workflow issues one and signals it. The witness declines the last payment of some, and some are revoked.
-func (t *trial) workflow(ctx context.Context, d dice, ref string) string {
+func (t *torture) workflow(ctx context.Context, d dice, ref string) string {
 	input := object{"ref": ref, "amount": 15 + d.IntN(25), "last": "last"}
 	if d.percent(30) {
 		input["last"] = declined
@@ -106,9 +114,13 @@ func (t *trial) workflow(ctx context.Context, d dice, ref string) string {
 		return ""
 	}
 	t.counts.add(workflows)
-	if pause(ctx, d.upTo(100*time.Millisecond)); d.percent(15) {
+	pause(ctx, d.upTo(100*time.Millisecond))
+	if d.percent(15) {
 		t.revoke(ctx, run, "")
-	} else if t.insist(ctx, t.tokens[operator], "POST /v1/runs/"+run+"/signal", object{"name": "go", "key": ref}).status == http.StatusOK {
+		return run
+	}
+	got := t.untilAnswered(ctx, t.tokens[operator], "POST /v1/runs/"+run+"/signal", object{"name": "go", "key": ref})
+	if got.status == http.StatusOK {
 		t.acks.add(ack{What: signalled, Run: run})
 	}
 	return run

@@ -26,13 +26,18 @@ func main() {
 	flag.BoolVar(&o.noMount, "no-mount", false, "make the disk full with a file size limit, even where a tmpfs can be mounted")
 	flag.BoolVar(&o.keep, "keep", false, "keep the evidence of a run that passes too")
 	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := errors.New("it takes only flags; see -help")
-	if o.out = os.Stdout; flag.NArg() == 0 {
-		err = run(ctx, o)
-	}
-	if stop(); err != nil {
+	o.out = os.Stdout
+	if err := runUntilInterrupted(o); err != nil {
 		fmt.Fprintln(os.Stderr, "torture:", err)
 		os.Exit(1)
 	}
+}
+
+func runUntilInterrupted(o options) error {
+	if flag.NArg() > 0 {
+		return errors.New("it takes only flags; see -help")
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	return run(ctx, o)
 }

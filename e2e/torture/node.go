@@ -19,15 +19,15 @@ import (
 
 // node is one home, which a succession of processes serves.
 type node struct {
-	home string
-	log  *os.File
-	life atomic.Pointer[life]
+	home    string
+	log     *os.File
+	current atomic.Pointer[process]
 }
 
-// life is one process.
-type life struct {
-	process *os.Process
-	client  *http.Client
+// process is one `behest serve`.
+type process struct {
+	child  *os.Process
+	client *http.Client
 	// url is set once it serves.
 	url          atomic.Pointer[string]
 	over, frozen atomic.Bool
@@ -36,7 +36,7 @@ type life struct {
 	busy, served atomic.Int64
 }
 
-func (l *life) serves() bool {
+func (l *process) serves() bool {
 	return l != nil && l.url.Load() != nil && !l.over.Load() && !l.frozen.Load()
 }
 
@@ -47,30 +47,37 @@ type lines struct {
 }
 
 func (l *lines) Write(data []byte) (int, error) {
-	for l.rest = append(l.rest, data...); bytes.ContainsRune(l.rest, '\n'); {
-		var line []byte
-		line, l.rest, _ = bytes.Cut(l.rest, []byte("\n"))
+	l.rest = append(l.rest, data...)
+	for {
+		line, rest, whole := bytes.Cut(l.rest, []byte("\n"))
+		if !whole {
+			return len(data), nil
+		}
+		l.rest = rest
 		l.each(line)
 	}
-	return len(data), nil
 }
 
-// start begins a new life, and does not wait for it to serve.
-func (t *trial) start(n *node) error {
-	l := &life{ended: make(chan struct{})}
-	l.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 32, DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-		if l.over.Load() {
-			return nil, errors.New("its port may be a stranger's by now")
-		}
-		return new(net.Dialer).DialContext(ctx, network, address)
-	}}}
+func (l *process) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	if l.over.Load() {
+		return nil, errors.New("its port may be a stranger's by now")
+	}
+	return new(net.Dialer).DialContext(ctx, network, address)
+}
+
+// start begins a new process for a node, and does not wait for it to serve.
+func (t *torture) start(n *node) error {
+	l := &process{ended: make(chan struct{})}
+	l.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 32, DialContext: l.dial}}
 	c := exec.Command(t.binary, "serve", "--json", "--listen", "127.0.0.1:0")
-	c.Env, c.SysProcAttr = []string{"BEHEST_HOME=" + n.home}, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
+	c.Env = []string{"BEHEST_HOME=" + n.home}
+	c.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	var announced []byte
 	began := time.Now()
 	c.Stdout = &lines{each: func(line []byte) {
 		var address struct{ URL string }
-		if announced = append(announced, line...); json.Unmarshal(announced, &address) == nil {
+		announced = append(announced, line...)
+		if json.Unmarshal(announced, &address) == nil {
 			t.startUp.Store(int64(time.Since(began)))
 			l.url.Store(&address.URL)
 		}
@@ -78,7 +85,8 @@ func (t *trial) start(n *node) error {
 	var last string
 	c.Stderr = &lines{each: func(line []byte) {
 		fmt.Fprintf(n.log, "%s %s\n", time.Now().Format(clock), line)
-		if last = string(line); bytes.Contains(line, []byte("panic")) || bytes.HasPrefix(line, []byte("fatal error")) {
+		last = string(line)
+		if bytes.Contains(line, []byte("panic")) || bytes.HasPrefix(line, []byte("fatal error")) {
 			t.findings.add(crashed, "%s: %s", n.log.Name(), line)
 		}
 	}}
@@ -86,14 +94,15 @@ func (t *trial) start(n *node) error {
 	if err := c.Start(); err != nil {
 		return err
 	}
-	l.process = c.Process
-	n.life.Store(l)
+	l.child = c.Process
+	n.current.Store(l)
 	go func() {
 		defer close(l.ended)
 		err := c.Wait()
 		l.client.CloseIdleConnections()
+		killed := l.over.Swap(true)
 		switch {
-		case l.over.Swap(true):
+		case killed:
 		case l.served.Load() == 0 && (outages%2 == 1 || outages != t.outages.Load()):
 			t.counts.add(exits)
 		default:
@@ -104,35 +113,51 @@ func (t *trial) start(n *node) error {
 }
 
 // kill returns once the process is gone, and reports whether it had been running.
-func (l *life) kill() bool {
+func (l *process) kill() bool {
 	was := l.over.Swap(true)
-	_ = l.process.Kill()
+	_ = l.child.Kill()
 	<-l.ended
 	return !was
 }
 
-func (l *life) freeze() {
+func (l *process) freeze() {
 	l.frozen.Store(true)
-	_ = l.process.Signal(syscall.SIGSTOP)
+	_ = l.child.Signal(syscall.SIGSTOP)
 }
 
-func (l *life) wake() {
-	_ = l.process.Signal(syscall.SIGCONT)
+func (l *process) wake() {
+	_ = l.child.Signal(syscall.SIGCONT)
 	l.frozen.Store(false)
 }
 
 // up waits until the node serves, starting it again whenever it has ended.
-func (t *trial) up(ctx context.Context, n *node) (l *life, err error) {
-	if !await(ctx, patience, func() bool {
-		if l = n.life.Load(); l == nil || l.over.Load() {
-			if l != nil {
-				<-l.ended
-			}
-			err = errors.Join(t.start(n), t.findings.of(crashed))
+func (t *torture) up(ctx context.Context, n *node) (*process, error) {
+	began := time.Now()
+	for {
+		l := n.current.Load()
+		if l.serves() {
+			return l, nil
 		}
-		return err != nil || l.serves()
-	}) {
-		return nil, errors.Join(ctx.Err(), fmt.Errorf("%s does not come up", n.home))
+		if err := t.startIfEnded(n); err != nil {
+			return nil, err
+		}
+		if time.Since(began) > patience || !pause(ctx, 3*time.Millisecond) {
+			return nil, errors.Join(ctx.Err(), fmt.Errorf("%s does not come up", n.home))
+		}
 	}
-	return l, err
+}
+
+// startIfEnded fails if it has to start a node once any has crashed, since that might go on without end.
+func (t *torture) startIfEnded(n *node) error {
+	l := n.current.Load()
+	if l != nil && !l.over.Load() {
+		return nil
+	}
+	if l != nil {
+		<-l.ended
+	}
+	if err := t.start(n); err != nil {
+		return err
+	}
+	return t.findings.of(crashed)
 }

@@ -15,13 +15,14 @@ import (
 // lookAfter is how old a doubt is before a person looks it up, so that a request on its way has reached the witness.
 const lookAfter = time.Second
 
-// person answers every request of an honest run until ctx ends: approvals by the dice, and doubts truthfully from the witness's journal.
-func (t *trial) person(ctx context.Context, name string) {
+// person answers every request of an honest run until ctx ends:
+// approvals by the dice, and doubts truthfully from the witness's journal.
+func (t *torture) person(ctx context.Context, name string) {
 	var answering sync.WaitGroup
 	defer answering.Wait()
 	var inHand sync.Map
 	for pause(ctx, 400*time.Millisecond) {
-		for _, r := range t.insist(ctx, t.tokens[name], "GET /v1/requests", nil).Array() {
+		for _, r := range t.untilAnswered(ctx, t.tokens[name], "GET /v1/requests", nil).Array() {
 			id := r.Get("id").Str
 			if strings.HasPrefix(r.Get("issuer").Str, dishonestName) {
 				continue
@@ -29,14 +30,19 @@ func (t *trial) person(ctx context.Context, name string) {
 			if r.Get("kind").Str == "in_doubt" && time.Since(r.Get("opened_at").Time()) < lookAfter {
 				continue
 			}
-			if _, taken := inHand.LoadOrStore(id, true); !taken {
-				answering.Go(func() { t.answer(ctx, name, r); inHand.Delete(id) })
+			_, taken := inHand.LoadOrStore(id, true)
+			if taken {
+				continue
 			}
+			answering.Go(func() {
+				t.answer(ctx, name, r)
+				inHand.Delete(id)
+			})
 		}
 	}
 }
 
-func (t *trial) answer(ctx context.Context, name string, r gjson.Result) {
+func (t *torture) answer(ctx context.Context, name string, r gjson.Result) {
 	id, ref := r.Get("id").Str, r.Get("args.ref").Str
 	d := roll(t.seed, name, ref, r.Get("kind").Str)
 	// say reports whether the answer was turned down: the request has closed, or its call may not be sent again.
@@ -49,7 +55,9 @@ func (t *trial) answer(ctx context.Context, name string, r gjson.Result) {
 		return status == http.StatusConflict
 	}
 	choose := func(choice string) bool { return say("answer", choice, object{"value": choice}, settledDoubts) }
-	switch kind, receipt := r.Get("kind").Str, t.witness.receipt(ref); {
+	kind := r.Get("kind").Str
+	receipt := t.witness.receipt(ref)
+	switch {
 	case kind == "approval" && d.percent(20):
 		say("deny", "deny", object{}, refusals)
 	case kind == "approval":
@@ -58,9 +66,13 @@ func (t *trial) answer(ctx context.Context, name string, r gjson.Result) {
 		say("answer", "happened", object{"value": "happened", "result": payment{receipt}}, settledDoubts)
 	case kind == "in_doubt":
 		// A declined payment would be in doubt again after each retry.
-		if r.Get("op").Str == "bank.charge" || d.percent(50) || choose("retry") {
-			choose("not-happened")
+		if r.Get("op").Str != "bank.charge" && !d.percent(50) {
+			turnedDown := choose("retry")
+			if !turnedDown {
+				return
+			}
 		}
+		choose("not-happened")
 	case kind == "question" && r.Get(`choices.#(=="retry")`).Exists(): // A compensation did not happen.
 		choose("retry")
 	default:

@@ -13,7 +13,10 @@ func TestRealTorture(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			o.seed, o.freezeEvery, o.brief, o.out = 1, 50, true, t.Output()
+			o.seed = 1
+			o.freezeEvery = 50
+			o.brief = true
+			o.out = t.Output()
 			if err := run(t.Context(), o); err != nil {
 				t.Fatal(err)
 			}

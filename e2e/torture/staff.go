@@ -28,9 +28,10 @@ const dishonestName = "dishonest-"
 type employee struct{ name, token string }
 
 // hireStaff adds one person for each role. Scenarios share them, and never demote or disable them.
-func (t *trial) hireStaff(ctx context.Context) error {
+func (t *torture) hireStaff(ctx context.Context) error {
 	t.staff = map[string]employee{}
-	for _, role := range slices.Concat(spenders, []string{cashier, counter, summer, string(owner), string(controller), string(auditor), string(outsider)}) {
+	roles := []string{cashier, counter, summer, string(owner), string(controller), string(auditor), string(outsider)}
+	for _, role := range slices.Concat(spenders, roles) {
 		hired, err := t.hire(ctx, role, role)
 		if err != nil {
 			return err
@@ -41,10 +42,10 @@ func (t *trial) hireStaff(ctx context.Context) error {
 }
 
 // hire adds a person. A token is given only once, so after a lost answer it tries another name.
-func (t *trial) hire(ctx context.Context, name, role string) (employee, error) {
+func (t *torture) hire(ctx context.Context, name, role string) (employee, error) {
 	for attempt := 1; ctx.Err() == nil; attempt++ {
 		name := fmt.Sprint(dishonestName, name, "-", attempt)
-		added := t.dare(ctx, t.tokens[operator], "POST /v1/people", object{"name": name, "role": role})
+		added := t.tryDishonest(ctx, t.tokens[operator], "POST /v1/people", object{"name": name, "role": role})
 		if added.status == http.StatusOK {
 			t.acks.add(ack{What: hired, By: name, State: role})
 			return employee{name, added.Get("token").Str}, nil
@@ -57,15 +58,15 @@ func (t *trial) hire(ctx context.Context, name, role string) (employee, error) {
 	return employee{}, ctx.Err()
 }
 
-// cast gives a scenario its people. One who is to be demoted or disabled is hired for it alone.
-func (t *trial) cast(ctx context.Context, ref string, s scenario) (map[part]employee, error) {
-	cast := map[part]employee{}
+// peopleFor gives a scenario its people. One who is to be demoted or disabled is hired for it alone.
+func (t *torture) peopleFor(ctx context.Context, ref string, s scenario) (map[part]employee, error) {
+	people := map[part]employee{}
 	for _, who := range parts {
 		role := string(who)
 		if who == issuer {
 			role = s.Role
 		}
-		cast[who] = t.staff[role]
+		people[who] = t.staff[role]
 		if !s.loses(who) {
 			continue
 		}
@@ -73,23 +74,23 @@ func (t *trial) cast(ctx context.Context, ref string, s scenario) (map[part]empl
 		if err != nil {
 			return nil, err
 		}
-		cast[who] = hired
+		people[who] = hired
 	}
-	return cast, nil
+	return people, nil
 }
 
 // demote makes a person an outsider, and reports whether that was acknowledged.
-func (t *trial) demote(ctx context.Context, name string) bool {
+func (t *torture) demote(ctx context.Context, name string) bool {
 	return t.change(ctx, ack{What: demoted, By: name}, "PATCH /v1/people/"+name, object{"role": outsider})
 }
 
 // disable shuts a person out, and reports whether that was acknowledged.
-func (t *trial) disable(ctx context.Context, name string) bool {
+func (t *torture) disable(ctx context.Context, name string) bool {
 	return t.change(ctx, ack{What: disabled, By: name}, "POST /v1/people/"+name+"/disable", nil)
 }
 
-func (t *trial) change(ctx context.Context, told ack, route string, body any) bool {
-	changed := t.persist(ctx, t.tokens[operator], route, body)
+func (t *torture) change(ctx context.Context, told ack, route string, body any) bool {
+	changed := t.untilAnsweredDishonest(ctx, t.tokens[operator], route, body)
 	if changed.status == http.StatusOK {
 		t.acks.add(told)
 	} else if changed.answered() {

@@ -56,7 +56,14 @@ type witness struct {
 }
 
 func newWitness(seed uint64, c *counts) *witness {
-	w := &witness{seed: seed, counts: c, arrivals: map[string]int{}, byRef: map[string]int64{}, byKey: map[string]int64{}, bad: map[string]*badReplies{}}
+	w := &witness{
+		seed:     seed,
+		counts:   c,
+		arrivals: map[string]int{},
+		byRef:    map[string]int64{},
+		byKey:    map[string]int64{},
+		bad:      map[string]*badReplies{},
+	}
 	w.Server = httptest.NewUnstartedServer(w)
 	w.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {
@@ -75,10 +82,12 @@ type payment struct {
 
 // ServeHTTP is the bank's side. Anything but a POST is a probe.
 func (w *witness) ServeHTTP(to http.ResponseWriter, r *http.Request) {
-	if to.Header().Set("Content-Type", "application/json"); r.URL.Path == "/mcp" {
+	to.Header().Set("Content-Type", "application/json")
+	if r.URL.Path == "/mcp" {
 		w.serveMCP(to, r)
 		return
-	} else if r.Method != http.MethodPost {
+	}
+	if r.Method != http.MethodPost {
 		return
 	}
 	var a arrival
@@ -88,7 +97,8 @@ func (w *witness) ServeHTTP(to http.ResponseWriter, r *http.Request) {
 	a.Key = r.Header.Get("Idempotency-Key")
 	if isDishonest(a.Ref) {
 		a.Op = "till." + path.Base(r.URL.Path)
-		if paid, answered := w.payBadly(r.Context(), to, a, nil); !answered {
+		paid, answered := w.payBadly(r.Context(), to, a, nil)
+		if !answered {
 			_ = json.NewEncoder(to).Encode(paid)
 		}
 		return
@@ -101,7 +111,7 @@ func (w *witness) ServeHTTP(to http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(to).Encode(paid)
 }
 
-// serveMCP is the side of the books. It is written out, since an SDK would not let it drop a connection.
+// serveMCP is the side of the MCP connectors. It is written out, since an SDK would not let it drop a connection.
 func (w *witness) serveMCP(to http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil || r.Method != http.MethodPost {
@@ -109,7 +119,9 @@ func (w *witness) serveMCP(to http.ResponseWriter, r *http.Request) {
 		return
 	}
 	request := gjson.ParseBytes(body)
-	reply, ref := object{"jsonrpc": "2.0", "id": json.RawMessage(request.Get("id").Raw)}, request.Get("params.arguments.ref").Str
+	id := json.RawMessage(request.Get("id").Raw)
+	reply := object{"jsonrpc": "2.0", "id": id}
+	ref := request.Get("params.arguments.ref").Str
 	tool := request.Get("params.name").Str
 	amount := request.Get("params.arguments.amount").Int()
 	switch method := request.Get("method").Str; {
@@ -117,7 +129,11 @@ func (w *witness) serveMCP(to http.ResponseWriter, r *http.Request) {
 		to.WriteHeader(http.StatusAccepted)
 		return
 	case method == "initialize":
-		reply["result"] = object{"protocolVersion": revision, "capabilities": object{"tools": object{}}, "serverInfo": object{"name": "witness", "version": "1"}}
+		reply["result"] = object{
+			"protocolVersion": revision,
+			"capabilities":    object{"tools": object{}},
+			"serverInfo":      object{"name": "witness", "version": "1"},
+		}
 	case method == "ping":
 		reply["result"] = object{}
 	case method == "tools/list":
@@ -132,7 +148,7 @@ func (w *witness) serveMCP(to http.ResponseWriter, r *http.Request) {
 		paid := w.pay(r.Context(), arrival{Op: opOf(tool), Ref: ref, Amount: amount})
 		reply["result"] = object{"content": []any{}, "structuredContent": paid}
 	case tool != "find":
-		paid, answered := w.payBadly(r.Context(), to, arrival{Op: "desk." + tool, Ref: ref, Amount: amount}, json.RawMessage(request.Get("id").Raw))
+		paid, answered := w.payBadly(r.Context(), to, arrival{Op: "desk." + tool, Ref: ref, Amount: amount}, id)
 		if answered {
 			return
 		}

@@ -40,8 +40,8 @@ type options struct {
 	out                  io.Writer
 }
 
-// trial is one run of the harness.
-type trial struct {
+// torture is one run of the harness.
+type torture struct {
 	options
 	// dir holds the binary and the evidence, off the disk that fills.
 	dir, binary string
@@ -64,34 +64,50 @@ type trial struct {
 	findings         findings
 }
 
-// run is nil if every check holds or, for a mutant, if its own check fails.
-func run(ctx context.Context, o options) (err error) {
-	m, known := mutants[o.mutant]
+func (o options) check() error {
+	_, known := mutants[o.mutant]
 	if o.database != sqlite && o.database != postgres || o.kills < 1 || o.freezeEvery < 2 || o.mutant != "" && !known {
-		return fmt.Errorf("the database is sqlite or postgres, -kills is at least 1, -freeze-every at least 2, and the mutants are %s", strings.Join(slices.Sorted(maps.Keys(mutants)), ", "))
+		return fmt.Errorf("the database is sqlite or postgres, -kills is at least 1, -freeze-every at least 2, and the mutants are %s",
+			strings.Join(slices.Sorted(maps.Keys(mutants)), ", "))
 	}
 	if o.given != "" && known {
 		return errors.New("a mutant is built from the checkout, so -mutant does not go with -binary")
 	}
-	t := &trial{options: o, tokens: map[string]string{}}
-	if t.dir, err = os.MkdirTemp("", "behest-torture-"); err != nil {
+	return nil
+}
+
+// run is nil if every check holds or, for a mutant, if its own check fails.
+func run(ctx context.Context, o options) error {
+	if err := o.check(); err != nil {
 		return err
 	}
-	defer func() {
-		if t.close(); err == nil && !t.keep {
-			err = os.RemoveAll(t.dir)
-		} else {
-			fmt.Fprintln(t.out, "The evidence is in", t.dir)
-		}
-	}()
-	if o.given == "" {
-		t.binary, err = build(ctx, t.dir, m)
-	} else {
-		t.binary, err = exec.LookPath(o.given)
-	}
+	dir, err := os.MkdirTemp("", "behest-torture-")
 	if err != nil {
 		return err
 	}
+	t := &torture{options: o, dir: dir, tokens: map[string]string{}}
+	err = t.run(ctx)
+	if err != nil || o.keep {
+		fmt.Fprintln(t.out, "The evidence is in", dir)
+		return err
+	}
+	return os.RemoveAll(dir)
+}
+
+func (t *torture) findBinary(ctx context.Context) (string, error) {
+	if t.given != "" {
+		return exec.LookPath(t.given)
+	}
+	return build(ctx, t.dir, mutants[t.mutant])
+}
+
+func (t *torture) run(ctx context.Context) error {
+	defer t.close()
+	binary, err := t.findBinary(ctx)
+	if err != nil {
+		return err
+	}
+	t.binary = binary
 	if err := t.setUp(ctx); err != nil {
 		return err
 	}
@@ -104,22 +120,23 @@ func run(ctx context.Context, o options) (err error) {
 	}
 	t.counts.print(t.out)
 	t.findings.print(t.out)
+	m, known := mutants[t.mutant]
 	switch {
 	case known && t.findings.of(m.caughtBy) == nil:
-		return fmt.Errorf("the mutant %s passed the check %q", o.mutant, m.caughtBy)
+		return fmt.Errorf("the mutant %s passed the check %q", t.mutant, m.caughtBy)
 	case known:
-		fmt.Fprintf(t.out, "The mutant %s was caught by %q.\n", o.mutant, m.caughtBy)
+		fmt.Fprintf(t.out, "The mutant %s was caught by %q.\n", t.mutant, m.caughtBy)
 	case t.findings.of(checks...) != nil:
 		return errors.New("a check failed")
 	}
 	return nil
 }
 
-func (t *trial) note(format string, args ...any) {
+func (t *torture) note(format string, args ...any) {
 	fmt.Fprintf(t.events, "%s %s\n", time.Now().Format(clock), fmt.Sprintf(format, args...))
 }
 
-func (t *trial) setUp(ctx context.Context) (err error) {
+func (t *torture) setUp(ctx context.Context) (err error) {
 	if t.events, err = os.Create(filepath.Join(t.dir, "faults.log")); err != nil {
 		return err
 	}
@@ -127,12 +144,14 @@ func (t *trial) setUp(ctx context.Context) (err error) {
 		return err
 	}
 	t.witness = newWitness(t.seed, &t.counts)
-	database, nodes := sqlite, 1
+	database := sqlite
+	nodes := 1
 	if t.database == postgres {
 		if t.postgres, err = storetest.StartIn(t.disk.dir); err != nil {
 			return err
 		}
-		database, nodes = t.postgres.URL, 3
+		database = t.postgres.URL
+		nodes = 3
 	}
 	shared := map[string]string{home.Config: file("behest.yaml", "DATABASE", database, "WITNESS", t.witness.URL)}
 	for i := range nodes {
@@ -141,67 +160,85 @@ func (t *trial) setUp(ctx context.Context) (err error) {
 		}
 	}
 	for name, role := range map[string]string{operator: "owner", deputy: "owner", clerk: "clerk"} {
-		added := t.insist(ctx, shared[home.Token], "POST /v1/people", object{"name": name, "role": role})
-		if t.tokens[name] = added.Get("token").Str; added.status != http.StatusOK {
+		added := t.untilAnswered(ctx, shared[home.Token], "POST /v1/people", object{"name": name, "role": role})
+		if added.status != http.StatusOK {
 			return fmt.Errorf("%s could not be added: %s", name, added.Raw)
 		}
+		t.tokens[name] = added.Get("token").Str
 	}
 	return t.hireStaff(ctx)
 }
 
 // addNode gives a new home the shared files, starts it, and adds its keys to them.
-func (t *trial) addNode(ctx context.Context, name string, shared map[string]string) (err error) {
-	n := &node{home: filepath.Join(t.disk.dir, name)}
-	if n.log, err = os.Create(filepath.Join(t.dir, name+".log")); err != nil {
+func (t *torture) addNode(ctx context.Context, name string, shared map[string]string) error {
+	log, err := os.Create(filepath.Join(t.dir, name+".log"))
+	if err != nil {
 		return err
 	}
-	t.nodes, err = append(t.nodes, n), home.Home(n.home).Create()
-	for name, text := range shared {
-		err = errors.Join(err, home.Home(n.home).Write(name, text))
+	n := &node{home: filepath.Join(t.disk.dir, name), log: log}
+	t.nodes = append(t.nodes, n)
+	dir := home.Home(n.home)
+	if err := dir.Create(); err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = t.up(ctx, n)
+	for name, text := range shared {
+		if err := dir.Write(name, text); err != nil {
+			return err
+		}
+	}
+	if _, err := t.up(ctx, n); err != nil {
+		return err
 	}
 	for _, name := range []string{home.MasterKey, home.Token} {
-		text, unread := os.ReadFile(home.Home(n.home).Path(name))
-		shared[name], err = strings.TrimSpace(string(text)), errors.Join(err, unread)
+		text, err := os.ReadFile(dir.Path(name))
+		if err != nil {
+			return err
+		}
+		shared[name] = strings.TrimSpace(string(text))
 	}
-	return err
+	return nil
 }
 
 // exercise plays the scripted scenarios, runs the load under the faults, and then with none until its runs have ended.
-func (t *trial) exercise(ctx context.Context) error {
-	life, end := context.WithCancel(ctx)
-	loading, stopLoading := context.WithCancel(life)
+func (t *torture) exercise(ctx context.Context) error {
+	following, end := context.WithCancel(ctx)
+	loading, stopLoading := context.WithCancel(following)
 	var runs, people sync.WaitGroup
-	defer func() { stopLoading(); end(); runs.Wait(); people.Wait() }()
+	defer func() {
+		stopLoading()
+		end()
+		runs.Wait()
+		people.Wait()
+	}()
 	t.began = time.Now()
 	t.playScripted(ctx)
 	fmt.Fprintf(t.out, "The scripted scenarios took %.1f s.\n", time.Since(t.began).Seconds())
 	t.began = time.Now()
-	t.load(loading, life, &runs)
-	t.dishonestLoad(loading, life, &runs)
+	t.load(loading, following, &runs)
+	t.dishonestLoad(loading, following, &runs)
 	for _, name := range []string{operator, deputy} {
-		people.Go(func() { t.person(life, name) })
+		people.Go(func() { t.person(following, name) })
 	}
-	if err := t.torment(ctx); err != nil {
+	if err := t.injectFaults(ctx); err != nil {
 		return err
 	}
-	if err := t.finale(ctx); err != nil {
+	if err := t.lastFaults(ctx); err != nil {
 		return err
 	}
 	calmed := time.Now()
 	stopLoading()
 	t.witness.calm.Store(true)
-	defer time.AfterFunc(patience, end).Stop()
+	giveUp := time.AfterFunc(patience, end)
+	defer giveUp.Stop()
 	runs.Wait()
-	fmt.Fprintf(t.out, "The faults took %.0f s, and the last runs %.1f s more.\n", calmed.Sub(t.began).Seconds(), time.Since(calmed).Seconds())
+	fmt.Fprintf(t.out, "The faults took %.0f s, and the last runs %.1f s more.\n",
+		calmed.Sub(t.began).Seconds(), time.Since(calmed).Seconds())
 	return ctx.Err()
 }
 
-func (t *trial) close() {
+func (t *torture) close() {
 	for _, n := range t.nodes {
-		if l := n.life.Load(); l != nil {
+		if l := n.current.Load(); l != nil {
 			l.kill()
 		}
 		n.log.Close()
