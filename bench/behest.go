@@ -46,25 +46,29 @@ type behest struct {
 
 func (r *rig) behest(config string) (*behest, error) {
 	r.homes++
-	b := &behest{rig: r, home: filepath.Join(r.dir, fmt.Sprint("home-", r.homes))}
-	if err := os.Mkdir(b.home, 0o700); err != nil {
+	home := filepath.Join(r.dir, fmt.Sprint("home-", r.homes))
+	if err := os.Mkdir(home, 0o700); err != nil {
 		return nil, err
 	}
-	err := os.WriteFile(filepath.Join(b.home, "behest.yaml"), []byte(config), 0o600)
-	if err != nil {
+	if err := os.WriteFile(filepath.Join(home, "behest.yaml"), []byte(config), 0o600); err != nil {
 		return nil, err
 	}
 	program := []string{filepath.Join(r.root, "behest")}
 	if r.profile != "" {
 		program = partLine("profiled", filepath.Join(r.profile, fmt.Sprint(r.row, "-", r.homes)))
 	}
-	b.process, err = r.serve([]string{"BEHEST_HOME=" + b.home}, func(port string) []string { return append(program, "serve", "--listen", "127.0.0.1:"+port) })
+	server, err := r.serve([]string{"BEHEST_HOME=" + home}, func(port string) []string {
+		return append(program, "serve", "--listen", "127.0.0.1:"+port)
+	})
 	if err != nil {
 		return nil, err
 	}
-	token, err := os.ReadFile(filepath.Join(b.home, "token"))
-	b.client = r.client(b.process.url+"/v1", strings.TrimSpace(string(token)))
-	return b, err
+	token, err := os.ReadFile(filepath.Join(home, "token"))
+	if err != nil {
+		return nil, err
+	}
+	owner := r.client(server.url+"/v1", strings.TrimSpace(string(token)))
+	return &behest{process: server, client: owner, rig: r, home: home}, nil
 }
 
 func (b *behest) issue(task string, forAgent bool) (gjson.Result, error) {

@@ -39,8 +39,12 @@ func latency(r *rig) ([]figure.Comparison, error) {
 				return err
 			}
 			a, err := r.agent(p.url+"/mcp", "", "transfer")
-			s.pid, s.round = p.pid, timed(r.size(callsInARound), a.pay)
-			return err
+			if err != nil {
+				return err
+			}
+			s.pid = p.pid
+			s.round = timed(r.size(callsInARound), a.pay)
+			return nil
 		})
 	}
 	own := ours("Behest", b.pid, timed(r.size(callsInARound), a.pay))
@@ -60,12 +64,16 @@ func latency(r *rig) ([]figure.Comparison, error) {
 
 // throughput counts the calls of many clients, each with a run or a session of its own.
 func throughput(r *rig) ([]figure.Comparison, error) {
-	calls := func(connect func() (*agent, error)) (_ func() (float64, int, error), err error) {
-		agents := make([]*agent, crowd)
-		for i := 0; i < crowd && err == nil; i++ {
-			agents[i], err = connect()
+	calls := func(connect func() (*agent, error)) (roundFunc, error) {
+		var agents []*agent
+		for range crowd {
+			a, err := connect()
+			if err != nil {
+				return nil, err
+			}
+			agents = append(agents, a)
 		}
-		return rate(r.span(3*time.Second), crowd, 1, func(i int) error { return agents[i].pay() }), err
+		return rate(r.span(3*time.Second), crowd, 1, func(i int) error { return agents[i].pay() }), nil
 	}
 	bank, err := r.servePart("bank")
 	if err != nil {
@@ -75,17 +83,21 @@ func throughput(r *rig) ([]figure.Comparison, error) {
 	if err != nil {
 		return nil, err
 	}
-	own := ours("Behest", b.pid, nil)
-	if own.round, err = calls(b.agent); err != nil {
+	round, err := calls(b.agent)
+	if err != nil {
 		return nil, err
 	}
+	own := ours("Behest", b.pid, round)
 	forge := r.peer("ContextForge", func(s *side) error {
 		connect, err := r.contextForge(bank.url + "/mcp")
-		if err == nil {
-			s.round, err = calls(connect)
+		if err != nil {
+			return err
 		}
+		s.round, err = calls(connect)
 		return err
 	})
 	err = r.interleave(own, forge)
-	return []figure.Comparison{{Measure: "Calls a second, 64 clients", Ours: own.Series, Beside: forge.Series, Target: figure.AtLeast(10)}}, err
+	return []figure.Comparison{
+		{Measure: "Calls a second, 64 clients", Ours: own.Series, Beside: forge.Series, Target: figure.AtLeast(10)},
+	}, err
 }

@@ -28,8 +28,12 @@ type client struct {
 }
 
 func (r *rig) client(url, token string) *client {
-	c := &client{ctx: r.ctx, url: url, header: http.Header{"Content-Type": {"application/json"}},
-		http: &http.Client{Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: 256, DisableCompression: true}}}
+	c := &client{
+		ctx:    r.ctx,
+		url:    url,
+		header: http.Header{"Content-Type": {"application/json"}},
+		http:   &http.Client{Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: 256, DisableCompression: true}},
+	}
 	if token != "" {
 		c.header.Set("Authorization", "Bearer "+token)
 	}
@@ -49,10 +53,13 @@ func (c *client) send(method, path string, body []byte) ([]byte, http.Header, er
 	}
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
-		err = fmt.Errorf("%s %s answered %s: %.1000s", method, request.URL.Path, response.Status, text)
+	if err != nil {
+		return nil, nil, err
 	}
-	return text, response.Header, err
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return nil, nil, fmt.Errorf("%s %s answered %s: %.1000s", method, request.URL.Path, response.Status, text)
+	}
+	return text, response.Header, nil
 }
 
 func (c *client) get(path string) (gjson.Result, error) {
@@ -62,10 +69,11 @@ func (c *client) get(path string) (gjson.Result, error) {
 
 func (c *client) post(path string, in object) (gjson.Result, error) {
 	body, err := json.Marshal(in)
-	if err == nil {
-		body, _, err = c.send(http.MethodPost, path, body)
+	if err != nil {
+		return gjson.Result{}, err
 	}
-	return gjson.ParseBytes(body), err
+	text, _, err := c.send(http.MethodPost, path, body)
+	return gjson.ParseBytes(text), err
 }
 
 // agent is an MCP client that does as little as it can, since its own time is part of every side's figure.
@@ -97,12 +105,15 @@ var invoices atomic.Int64
 func (a *agent) pay() error {
 	n := invoices.Add(1)
 	memo := fmt.Sprint("Invoice ", n)
-	text, _, err := a.send(http.MethodPost, "", fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"arguments":%s}}`,
-		n, a.tool, payment(memo)))
-	if err == nil && !bytes.Contains(text, []byte(part.Receipt(memo))) {
-		err = fmt.Errorf("the call was not carried out: %.1000s", text)
+	call := fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, n, a.tool, payment(memo))
+	text, _, err := a.send(http.MethodPost, "", call)
+	if err != nil {
+		return err
 	}
-	return err
+	if !bytes.Contains(text, []byte(part.Receipt(memo))) {
+		return fmt.Errorf("the call was not carried out: %.1000s", text)
+	}
+	return nil
 }
 
 func payment(memo string) string {

@@ -27,13 +27,17 @@ func (r *rig) contextForge(bank string) (connect func() (*agent, error), err err
 	}
 	python := r.tool("contextforge/bin/python")
 	gateway, err := r.serve(env, func(port string) []string {
-		return []string{python, "-m", "gunicorn", "mcpgateway.main:app", "--bind", "127.0.0.1:" + port, "--workers", strconv.Itoa(runtime.NumCPU()),
-			"--worker-class", "uvicorn.workers.UvicornWorker", "--preload", "--timeout", "600", "--keep-alive", "600", "--graceful-timeout", "2"}
+		return []string{
+			python, "-m", "gunicorn", "mcpgateway.main:app", "--bind", "127.0.0.1:" + port,
+			"--workers", strconv.Itoa(runtime.NumCPU()), "--worker-class", "uvicorn.workers.UvicornWorker", "--preload",
+			"--timeout", "600", "--keep-alive", "600", "--graceful-timeout", "2",
+		}
 	})
 	if err != nil {
 		return nil, err
 	}
-	minted, err := r.command(env, python, "-m", "mcpgateway.utils.create_jwt_token", "--username", "admin@example.com", "--admin", "--exp", "60").Output()
+	mint := r.command(env, python, "-m", "mcpgateway.utils.create_jwt_token", "--username", "admin@example.com", "--admin", "--exp", "60")
+	minted, err := mint.Output()
 	if err != nil {
 		return nil, fmt.Errorf("making its token: %w", err)
 	}

@@ -18,7 +18,9 @@ import (
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/schema"
 	"behest/internal/kernel/value"
-	"behest/internal/load"
+	"behest/internal/load/config"
+	"behest/internal/load/source"
+	"behest/internal/load/task"
 )
 
 // outside holds changes to a payment, each of which breaks one limit. Both sides must refuse them all.
@@ -33,16 +35,22 @@ func oneDecision(r *rig) ([]figure.Comparison, error) {
 	decide := func() bool { return decision.Decide(q).Verdict == decision.Allow }
 	whole := func(text []byte) bool {
 		args, err := gate.ParseArgs(text)
-		if q.Call.Args, _ = args.(map[string]any); err == nil {
-			q.Call.Args, err = decision.Prepare(q, "/")
+		if err != nil {
+			return false
 		}
-		return err == nil && decide()
+		q.Call.Args, _ = args.(map[string]any)
+		q.Call.Args, err = decision.Prepare(q, "/")
+		if err != nil {
+			return false
+		}
+		return decide()
 	}
 	allowed := []byte(payment("Invoice 1"))
 	calls := []string{string(allowed)}
 	for _, change := range outside {
 		refused := strings.Replace(string(allowed), change[0], change[1], 1)
-		if calls = append(calls, refused); whole([]byte(refused)) {
+		calls = append(calls, refused)
+		if whole([]byte(refused)) {
 			return nil, fmt.Errorf("%s was allowed", refused)
 		}
 	}
@@ -53,34 +61,44 @@ func oneDecision(r *rig) ([]figure.Comparison, error) {
 	span := r.span(500 * time.Millisecond)
 	tenuo := func(name, method string) *side {
 		return r.peer(name, func(s *side) error {
-			line := append([]string{r.tool("tenuo/bin/python"), filepath.Join(r.root, "bench/peers/tenuo_decision.py"), method, fmt.Sprint(span.Seconds())}, calls...)
-			s.round = func() (float64, int, error) {
-				said, err := r.command(nil, line...).Output()
-				if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-					err = fmt.Errorf("%w: %s", err, exit.Stderr)
-				}
-				if err != nil {
-					return 0, 0, err
-				}
-				micros, err := strconv.ParseFloat(strings.TrimSpace(string(said)), 64)
-				return micros, 1, err
-			}
+			s.round = r.tenuoRound(method, span, calls)
 			return nil
 		})
 	}
-	own, theirs := ours("Behest, from JSON", 0, spin(span, func() bool { return whole(allowed) })), tenuo("Tenuo, with signatures", "authorize")
-	ownCore, theirCore := ours("Behest, parsed", 0, spin(span, decide)), tenuo("Tenuo, constraints only", "constraints")
+	own := ours("Behest, from JSON", 0, spin(span, func() bool { return whole(allowed) }))
+	theirs := tenuo("Tenuo, with signatures", "authorize")
+	ownCore := ours("Behest, parsed", 0, spin(span, decide))
+	theirCore := tenuo("Tenuo, constraints only", "constraints")
 	err = r.interleave(own, theirs, ownCore, theirCore)
+	faster := figure.Target{Kind: figure.Faster, Bound: 3}
 	return []figure.Comparison{
-		{Measure: "One decision", Unit: "µs", Ours: own.Series, Beside: theirs.Series, Target: figure.Target{Kind: figure.Faster, Bound: 3}},
+		{Measure: "One decision", Unit: "µs", Ours: own.Series, Beside: theirs.Series, Target: faster},
 		{Measure: "One decision, no parsing or signatures", Unit: "µs", Ours: ownCore.Series, Beside: theirCore.Series},
 	}, err
 }
 
-// spin is a round that gives the mean time of a decision, in microseconds.
-func spin(span time.Duration, allows func() bool) func() (float64, int, error) {
+// tenuoRound is [spin] for Tenuo. It must allow the first of the calls, and refuse the rest.
+func (r *rig) tenuoRound(method string, span time.Duration, calls []string) roundFunc {
+	script := filepath.Join(r.root, "bench/peers/tenuo_decision.py")
+	line := append([]string{r.tool("tenuo/bin/python"), script, method, fmt.Sprint(span.Seconds())}, calls...)
 	return func() (float64, int, error) {
-		n, began := 0, time.Now()
+		said, err := r.command(nil, line...).Output()
+		if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+			return 0, 0, fmt.Errorf("%w: %s", err, exit.Stderr)
+		}
+		if err != nil {
+			return 0, 0, err
+		}
+		micros, err := strconv.ParseFloat(strings.TrimSpace(string(said)), 64)
+		return micros, 1, err
+	}
+}
+
+// spin is a round that gives the mean time of a decision, in microseconds.
+func spin(span time.Duration, allows func() bool) roundFunc {
+	return func() (float64, int, error) {
+		n := 0
+		began := time.Now()
 		for ; n == 0 || n%1000 != 0 || time.Since(began) < span; n++ {
 			if !allows() {
 				return 0, 0, errors.New("the payment was refused")
@@ -92,29 +110,35 @@ func spin(span time.Duration, allows func() bool) func() (float64, int, error) {
 
 // question is what the gate asks about an agent's payment, but for its arguments.
 func question() (*decision.Question, error) {
-	config, err := load.Config(load.File{Path: "/behest.yaml", Text: []byte(mcpBank("{command: bank}"))}, "/home")
+	home, err := config.Load(source.File{Path: "/behest.yaml", Text: []byte(mcpBank("{command: bank}"))}, "/home")
 	if err != nil {
 		return nil, err
 	}
-	op := &operation.Spec{Name: "bank.transfer", Traits: config.Connectors["bank"].Traits("transfer")}
-	source, err := value.Parse([]byte(part.Schema))
-	if err == nil {
-		op.Input, err = schema.Foreign(source)
-	}
+	written, err := value.Parse([]byte(part.Schema))
 	if err != nil {
 		return nil, err
 	}
+	input, err := schema.Foreign(written)
+	if err != nil {
+		return nil, err
+	}
+	op := &operation.Spec{Name: "bank.transfer", Traits: home.Traits("bank.transfer"), Input: input}
 	now := time.Now()
-	issued, err := load.Task(load.File{Path: "/task.yaml", Text: []byte(limits)}, load.Given{}, load.Setting{Config: config, Now: now,
-		Catalog: func(string) ([]*operation.Spec, map[string]string, error) { return []*operation.Spec{op}, nil, nil }})
+	env := task.Env{
+		Config:  home,
+		Now:     now,
+		Catalog: func(string) ([]*operation.Spec, map[string]string, error) { return []*operation.Spec{op}, nil, nil },
+	}
+	issued, err := task.Load(source.File{Path: "/task.yaml", Text: []byte(limits)}, task.Given{}, env)
 	if err != nil {
 		return nil, err
 	}
 	return &decision.Question{
 		Call: decision.Call{Op: op, Origins: &origin.Label{Own: origin.Of(origin.Model, 1)}},
-		Run:  decision.Run{ID: "run", Issuer: decision.Owner, Role: decision.Owner}, Now: now,
+		Run:  decision.Run{ID: "run", Issuer: decision.Owner, Role: decision.Owner},
+		Now:  now,
 		Chain: []*grant.Link{
-			{ID: "role:" + decision.Owner, Level: grant.Role, Grant: config.Roles[decision.Owner], Usage: &grant.Usage{}},
+			{ID: "role:" + decision.Owner, Level: grant.Role, Grant: home.Roles[decision.Owner], Usage: &grant.Usage{}},
 			{ID: "run", Level: grant.Task, Grant: issued.Grant, Usage: &grant.Usage{}, Since: now},
 		},
 	}, nil

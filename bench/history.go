@@ -20,10 +20,10 @@ func history(r *rig) ([]figure.Comparison, error) {
 	var sides []*side
 	for _, entries := range []int{r.size(manyEntries), r.size(fewEntries)} {
 		b, err := r.behest(stdioBank())
-		if err == nil {
-			err = b.fill(entries)
-		}
 		if err != nil {
+			return nil, err
+		}
+		if err := b.fill(entries); err != nil {
 			return nil, err
 		}
 		// Each round has a new run, and is short, since its own calls add to the small home.
@@ -36,26 +36,40 @@ func history(r *rig) ([]figure.Comparison, error) {
 		}))
 	}
 	err := r.interleave(sides...)
-	return []figure.Comparison{{Measure: "A call, " + sides[0].Name + " stored", Unit: "ms", Ours: sides[0].Series, Beside: sides[1].Series, Target: figure.AtMost(1.3)}}, err
+	return []figure.Comparison{{
+		Measure: "A call, " + sides[0].Name + " stored",
+		Unit:    "ms",
+		Ours:    sides[0].Series,
+		Beside:  sides[1].Series,
+		Target:  figure.AtMost(1.3),
+	}}, err
 }
 
 // fill runs workflows until the ledger has at least so many entries.
 func (b *behest) fill(want int) error {
 	first, err := b.entries()
+	if err != nil {
+		return err
+	}
 	have := first
-	for runs := 0; have < want && err == nil; {
+	runs := 0
+	for have < want {
 		more := 1
 		if runs > 0 {
 			// No more at once than the server keeps in memory.
 			more = min((want-have)*runs/(have-first)+1, 1000)
 		}
-		if err = b.issueMany(fmt.Sprintf(counting, stepsInAFiller), more); err == nil {
-			runs += more
-			have, err = b.entries()
-			log.Printf("%d runs have made %d entries", runs, have)
+		if err := b.issueMany(fmt.Sprintf(counting, stepsInAFiller), more); err != nil {
+			return err
 		}
+		runs += more
+		have, err = b.entries()
+		if err != nil {
+			return err
+		}
+		log.Printf("%d runs have made %d entries", runs, have)
 	}
-	return err
+	return nil
 }
 
 // entries seals the ledger, and gives its size.

@@ -49,8 +49,11 @@ func cpuTime(pid int) (time.Duration, error) {
 // onDisk refuses a folder in which a sync would cost nothing.
 func onDisk(dir string) error {
 	var fs unix.Statfs_t
-	if err := unix.Statfs(dir, &fs); err != nil || fs.Type != unix.TMPFS_MAGIC {
+	if err := unix.Statfs(dir, &fs); err != nil {
 		return err
+	}
+	if fs.Type != unix.TMPFS_MAGIC {
+		return nil
 	}
 	return fmt.Errorf("%s is in memory, so no commit would be durable; set TMPDIR to a folder on a disk", dir)
 }

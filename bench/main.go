@@ -80,13 +80,14 @@ func run() error {
 		}
 	}
 	for _, path := range []*string{&o.root, &o.out, &o.profile} {
-		var err error
-		if *path != "" {
-			*path, err = filepath.Abs(*path)
+		if *path == "" {
+			continue
 		}
+		absolute, err := filepath.Abs(*path)
 		if err != nil {
 			return err
 		}
+		*path = absolute
 	}
 
 	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -98,10 +99,8 @@ func run() error {
 			continue
 		}
 		began := time.Now()
-		found, err := onRig(ctx, o, r)
-		if err == nil {
-			measured, err = append(measured, found...), figure.Save(o.out, r.name, found)
-		}
+		found, err := measureAndSave(ctx, o, r)
+		measured = append(measured, found...)
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", r.name, err))
 		}
@@ -111,5 +110,15 @@ func run() error {
 		return failures
 	}
 	fmt.Printf("%s\n\n%s\nThe plot is %s\n", machine(), figure.Table(measured), filepath.Join(o.out, figure.PlotFile))
-	return errors.Join(failures, figure.Plot(o.out, names))
+	err := figure.Plot(o.out, names)
+	return errors.Join(failures, err)
+}
+
+// measureAndSave gives a row's figures even if they cannot be saved.
+func measureAndSave(ctx context.Context, o options, r row) ([]figure.Comparison, error) {
+	found, err := onRig(ctx, o, r)
+	if err != nil {
+		return nil, err
+	}
+	return found, figure.Save(o.out, r.name, found)
 }

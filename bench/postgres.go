@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -52,8 +51,11 @@ func postgresCPU(dir string) (micros float64, err error) {
 	}
 	parent, _, _ := strings.Cut(string(text), "\n")
 	children, err := os.ReadFile(fmt.Sprintf("/proc/%s/task/%[1]s/children", parent))
-	stat, statErr := os.ReadFile("/proc/" + parent + "/stat")
-	if err = errors.Join(err, statErr); err != nil {
+	if err != nil {
+		return 0, err
+	}
+	stat, err := os.ReadFile("/proc/" + parent + "/stat")
+	if err != nil {
 		return 0, err
 	}
 	// Its own user and system time and those of its ended children, in hundredths of a second.
@@ -71,16 +73,28 @@ func postgresCPU(dir string) (micros float64, err error) {
 
 // watch gives a series that will hold what each of the side's operations used, round by round.
 func (g gauge) watch(s *side) *figure.Series {
-	used, round, warm := &figure.Series{Name: s.Name, Failure: "not measured"}, s.round, false
+	used := &figure.Series{Name: s.Name, Failure: "not measured"}
+	round := s.round
+	warm := false
 	s.round = func() (float64, int, error) {
-		before, beforeErr := g.read()
+		before, err := g.read()
+		if err != nil {
+			return 0, 0, err
+		}
 		value, operations, err := round()
-		after, afterErr := g.read()
-		if err = errors.Join(err, beforeErr, afterErr); err == nil && warm {
-			used.Rounds, used.Failure = append(used.Rounds, (after-before)/float64(operations)), ""
+		if err != nil {
+			return 0, 0, err
+		}
+		after, err := g.read()
+		if err != nil {
+			return 0, 0, err
+		}
+		if warm {
+			used.Rounds = append(used.Rounds, (after-before)/float64(operations))
+			used.Failure = ""
 		}
 		warm = true
-		return value, operations, err
+		return value, operations, nil
 	}
 	return used
 }

@@ -29,10 +29,11 @@ type rig struct {
 }
 
 func onRig(ctx context.Context, o options, row row) (_ []figure.Comparison, err error) {
-	r := &rig{options: o, ctx: ctx, row: row.name}
-	if r.dir, err = os.MkdirTemp("", "behest-bench-"); err != nil {
+	dir, err := os.MkdirTemp("", "behest-bench-")
+	if err != nil {
 		return nil, err
 	}
+	r := &rig{options: o, ctx: ctx, row: row.name, dir: dir}
 	defer func() {
 		for _, undo := range slices.Backward(r.undo) {
 			undo()
@@ -60,7 +61,8 @@ func partLine(args ...string) []string {
 // command inherits no setting, so that no proxy, exporter or account of the user's reaches a peer.
 func (r *rig) command(env []string, line ...string) *exec.Cmd {
 	c := exec.CommandContext(r.ctx, line[0], line[1:]...)
-	c.Dir, c.Env = r.dir, append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.dir, "TMPDIR=" + r.dir, "DO_NOT_TRACK=1"}, env...)
+	c.Dir = r.dir
+	c.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.dir, "TMPDIR=" + r.dir, "DO_NOT_TRACK=1"}, env...)
 	c.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 	return c
 }
@@ -73,49 +75,75 @@ type process struct {
 
 // serve starts the command that line gives for a free port, and waits until it listens.
 func (r *rig) serve(env []string, line func(port string) []string) (process, error) {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	address, err := freeAddress()
 	if err != nil {
 		return process{}, err
 	}
-	address := free.Addr().String()
 	_, port, _ := net.SplitHostPort(address)
 	said, err := os.CreateTemp(r.dir, "log")
-	if err = errors.Join(err, free.Close()); err != nil {
+	if err != nil {
 		return process{}, err
 	}
 	defer said.Close()
 	c := r.command(env, line(port)...)
-	c.Stdout, c.Stderr = said, said
+	c.Stdout = said
+	c.Stderr = said
 	if err := c.Start(); err != nil {
 		return process{}, err
 	}
 	ended := make(chan struct{})
-	go func() { _ = c.Wait(); close(ended) }()
-	r.undo = append(r.undo, func() {
-		_ = c.Process.Signal(syscall.SIGTERM)
-		select {
-		case <-ended:
-		case <-time.After(15 * time.Second):
-		}
-		_ = syscall.Kill(-c.Process.Pid, syscall.SIGKILL)
-		<-ended
-	})
-	for late := time.After(patience); ; {
-		select {
-		case <-ended:
-		case <-late:
-		case <-time.After(50 * time.Millisecond):
-			if conn, err := net.Dial("tcp", address); err == nil {
-				return process{"http://" + address, c.Process.Pid}, conn.Close()
-			}
-			continue
-		}
+	go func() {
+		_ = c.Wait()
+		close(ended)
+	}()
+	r.undo = append(r.undo, func() { stop(c.Process, ended) })
+	if !awaitListening(address, ended) {
 		text, _ := os.ReadFile(said.Name())
 		return process{}, fmt.Errorf("%s did not start: %s", filepath.Base(c.Path), text[max(0, len(text)-2000):])
 	}
+	return process{url: "http://" + address, pid: c.Process.Pid}, nil
+}
+
+func freeAddress() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return listener.Addr().String(), listener.Close()
+}
+
+// awaitListening is false if the server ends first, or takes too long.
+func awaitListening(address string, ended <-chan struct{}) bool {
+	late := time.After(patience)
+	for {
+		select {
+		case <-ended:
+			return false
+		case <-late:
+			return false
+		case <-time.After(50 * time.Millisecond):
+		}
+		if conn, err := net.Dial("tcp", address); err == nil {
+			_ = conn.Close()
+			return true
+		}
+	}
+}
+
+// stop asks a server to end, and then kills what is left of its process group.
+func stop(p *os.Process, ended <-chan struct{}) {
+	_ = p.Signal(syscall.SIGTERM)
+	select {
+	case <-ended:
+	case <-time.After(15 * time.Second):
+	}
+	_ = syscall.Kill(-p.Pid, syscall.SIGKILL)
+	<-ended
 }
 
 // servePart starts one of the harness's own servers.
 func (r *rig) servePart(name string, args ...string) (process, error) {
-	return r.serve(nil, func(port string) []string { return partLine(append([]string{name, "127.0.0.1:" + port}, args...)...) })
+	return r.serve(nil, func(port string) []string {
+		return partLine(append([]string{name, "127.0.0.1:" + port}, args...)...)
+	})
 }

@@ -12,17 +12,19 @@ import (
 	"behest/bench/figure"
 )
 
+// roundFunc measures once, and says how many operations that took.
+type roundFunc func() (value float64, operations int, err error)
+
 // side is one contender in a row.
 type side struct {
 	figure.Series
 	// pid is the process whose CPU time is logged, if it has only one.
-	pid int
-	// round measures once, and says how many operations that took.
-	round func() (value float64, operations int, err error)
+	pid   int
+	round roundFunc
 	peer  bool
 }
 
-func ours(name string, pid int, round func() (float64, int, error)) *side {
+func ours(name string, pid int, round roundFunc) *side {
 	return &side{Series: figure.Series{Name: name}, pid: pid, round: round}
 }
 
@@ -31,7 +33,9 @@ func (r *rig) peer(name string, start func(*side) error) *side {
 	s := &side{Series: figure.Series{Name: name}, peer: true}
 	if r.alone {
 		s.Failure = "left out"
-	} else if err := start(s); err != nil {
+		return s
+	}
+	if err := start(s); err != nil {
 		s.fail(err)
 	}
 	return s
@@ -39,7 +43,8 @@ func (r *rig) peer(name string, start func(*side) error) *side {
 
 func (s *side) fail(err error) {
 	log.Printf("%s did not run: %v", s.Name, err)
-	s.Rounds, s.Failure = nil, "did not run"
+	s.Rounds = nil
+	s.Failure = "did not run"
 }
 
 // interleave gives each side one round to warm up, and then measures them in turn, another going first each time.
@@ -73,7 +78,8 @@ func (s *side) measure(row string, round int) (float64, error) {
 		return 0, err
 	}
 	note := ""
-	if after, err := cpuTime(s.pid); err == nil && s.pid != 0 {
+	after, err := cpuTime(s.pid)
+	if s.pid != 0 && err == nil {
 		note = fmt.Sprintf(" (%s of its own CPU each)", ((after - before) / time.Duration(operations)).Round(time.Microsecond))
 	}
 	log.Printf("%s, round %d, %s: %s%s", row, round, s.Name, figure.Number(value), note)
@@ -81,7 +87,7 @@ func (s *side) measure(row string, round int) (float64, error) {
 }
 
 // timed is a round that gives the median time of n operations, one after another, in milliseconds.
-func timed(n int, operation func() error) func() (float64, int, error) {
+func timed(n int, operation func() error) roundFunc {
 	return func() (float64, int, error) {
 		times := make([]float64, n)
 		for i := range times {
@@ -106,9 +112,11 @@ func together(workers int, operation func(worker int) error) (int, error) {
 	for worker := range workers {
 		all.Go(func() error {
 			for !failed.Load() {
-				if err := operation(worker); errors.Is(err, errEnough) {
+				err := operation(worker)
+				if errors.Is(err, errEnough) {
 					break
-				} else if err != nil {
+				}
+				if err != nil {
 					failed.Store(true)
 					return err
 				}
@@ -122,9 +130,10 @@ func together(workers int, operation func(worker int) error) (int, error) {
 }
 
 // rate is a round that keeps workers busy for a while, and gives units a second. The time runs until the last has finished.
-func rate(span time.Duration, workers, unitsEach int, operation func(worker int) error) func() (float64, int, error) {
+func rate(span time.Duration, workers, unitsEach int, operation func(worker int) error) roundFunc {
 	return func() (float64, int, error) {
-		began, started := time.Now(), make([]bool, workers)
+		started := make([]bool, workers)
+		began := time.Now()
 		done, err := together(workers, func(worker int) error {
 			if started[worker] && time.Since(began) >= span {
 				return errEnough

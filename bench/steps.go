@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"behest/bench/figure"
@@ -39,48 +40,32 @@ func steps(r *rig, database, config, peersDatabase string, target figure.Target,
 	if err != nil {
 		return nil, err
 	}
-	n, teller := stepsInARun, r.client(bank.url, "")
-	// A round fails unless the bank has had exactly the payments that were counted.
-	round := func(payments int, batch func() error) func() (float64, int, error) {
-		return func() (float64, int, error) {
-			before, err := teller.get("/count")
-			if err != nil {
-				return 0, 0, err
-			}
-			value, steps, err := rate(r.span(time.Second), 1, crowd*n, func(int) error { return batch() })()
-			if err != nil {
-				return 0, 0, err
-			}
-			after, err := teller.get("/count")
-			if made := int(after.Int() - before.Int()); err == nil && made != steps*payments {
-				err = fmt.Errorf("%d steps made %d payments", steps, made)
-			}
-			return value, steps, err
-		}
+	round := func(paymentsAStep int, batch func() error) roundFunc {
+		return r.stepsRound(r.client(bank.url, ""), paymentsAStep, batch)
 	}
-	count := ours("Behest, no effect", b.pid, round(0, func() error { return b.batch(fmt.Sprintf(counting, n), fmt.Sprint(n-1)) }))
-	pay := ours("Behest, an effect", b.pid, round(1, func() error { return b.batch(fmt.Sprintf(paying, n), part.Receipt(fmt.Sprint("Invoice ", n-1))) }))
+	count := ours("Behest, no effect", b.pid, round(0, func() error {
+		return b.batch(fmt.Sprintf(counting, stepsInARun), fmt.Sprint(stepsInARun-1))
+	}))
+	pay := ours("Behest, an effect", b.pid, round(1, func() error {
+		return b.batch(fmt.Sprintf(paying, stepsInARun), part.Receipt(fmt.Sprint("Invoice ", stepsInARun-1)))
+	}))
 
-	var dbos process
-	peer := func(name, workflow string, payments int) *side {
-		return r.peer(name, func(s *side) (err error) {
-			if dbos.pid == 0 {
-				dbos, err = r.servePart("dbos", peersDatabase, bank.url)
+	startDBOS := sync.OnceValues(func() (process, error) { return r.servePart("dbos", peersDatabase, bank.url) })
+	peer := func(name, workflow string, paymentsAStep int) *side {
+		return r.peer(name, func(s *side) error {
+			dbos, err := startDBOS()
+			if err != nil {
+				return err
 			}
 			c := r.client(dbos.url, "")
-			s.pid, s.round = dbos.pid, round(payments, func() error {
-				return atOnce(func(int) error {
-					done, err := c.post(fmt.Sprintf("/%s?steps=%d", workflow, n), nil)
-					if err == nil && done.Int() != int64(n) {
-						err = fmt.Errorf("a run gave %s, not %d", done.Raw, n)
-					}
-					return err
-				})
-			})
-			return err
+			s.pid = dbos.pid
+			s.round = round(paymentsAStep, func() error { return dbosBatch(c, workflow) })
+			return nil
 		})
 	}
-	theirCount, theirPay, theirIntent := peer("DBOS, no effect", "count", 0), peer("DBOS, one commit", "pay", 1), peer("DBOS, intent and outcome", "intend", 1)
+	theirCount := peer("DBOS, no effect", "count", 0)
+	theirPay := peer("DBOS, one commit", "pay", 1)
+	theirIntent := peer("DBOS, intent and outcome", "intend", 1)
 	var used [][2]*figure.Series
 	for _, g := range gauges {
 		used = append(used, [2]*figure.Series{g.watch(pay), g.watch(theirIntent)})
@@ -95,6 +80,43 @@ func steps(r *rig, database, config, peersDatabase string, target figure.Target,
 		found = append(found, figure.Comparison{Measure: g.measure, Unit: g.unit, Ours: *used[i][0], Beside: *used[i][1]})
 	}
 	return found, err
+}
+
+// stepsRound repeats a batch of runs. It fails unless the bank has had exactly the payments that were counted.
+func (r *rig) stepsRound(bank *client, paymentsAStep int, batch func() error) roundFunc {
+	measure := rate(r.span(time.Second), 1, crowd*stepsInARun, func(int) error { return batch() })
+	return func() (float64, int, error) {
+		before, err := bank.get("/count")
+		if err != nil {
+			return 0, 0, err
+		}
+		value, steps, err := measure()
+		if err != nil {
+			return 0, 0, err
+		}
+		after, err := bank.get("/count")
+		if err != nil {
+			return 0, 0, err
+		}
+		if made := int(after.Int() - before.Int()); made != steps*paymentsAStep {
+			return 0, 0, fmt.Errorf("%d steps made %d payments", steps, made)
+		}
+		return value, steps, nil
+	}
+}
+
+// dbosBatch is [behest.batch] for DBOS.
+func dbosBatch(dbos *client, workflow string) error {
+	return atOnce(func(int) error {
+		done, err := dbos.post(fmt.Sprintf("/%s?steps=%d", workflow, stepsInARun), nil)
+		if err != nil {
+			return err
+		}
+		if done.Int() != stepsInARun {
+			return fmt.Errorf("a run gave %s, not %d", done.Raw, stepsInARun)
+		}
+		return nil
+	})
 }
 
 // atOnce does something once for each of the crowd.
@@ -116,18 +138,21 @@ func (b *behest) batch(task, output string) error {
 		runs[i] = run.Get("run").Str
 		return err
 	})
-	if err == nil {
-		err = b.settle()
-	}
 	if err != nil {
+		return err
+	}
+	if err := b.settle(); err != nil {
 		return err
 	}
 	return atOnce(func(i int) error {
 		run, err := b.get("/runs/" + runs[i])
-		if err == nil && (run.Get("state").Str != "done" || run.Get("output").String() != output) {
-			err = fmt.Errorf("a run is %s with %s, not done with %s: %s", run.Get("state"), run.Get("output"), output, run.Get("error"))
+		if err != nil {
+			return err
 		}
-		return err
+		if run.Get("state").Str != "done" || run.Get("output").String() != output {
+			return fmt.Errorf("a run is %s with %s, not done with %s: %s", run.Get("state"), run.Get("output"), output, run.Get("error"))
+		}
+		return nil
 	})
 }
 
@@ -135,8 +160,12 @@ func (b *behest) batch(task, output string) error {
 func (b *behest) settle() error {
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
 		began := time.Now()
-		if running, err := b.get("/runs?state=running&limit=1"); err != nil || len(running.Array()) == 0 {
+		running, err := b.get("/runs?state=running&limit=1")
+		if err != nil {
 			return err
+		}
+		if len(running.Array()) == 0 {
+			return nil
 		}
 		// Asking takes longer as the home grows, and must stay a small share of the work.
 		time.Sleep(max(10*time.Millisecond, min(10*time.Since(began), 30*time.Millisecond)))

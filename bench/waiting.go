@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"log"
 	"sync/atomic"
@@ -49,41 +48,85 @@ func waiting(r *rig) ([]figure.Comparison, error) {
 		return nil, err
 	}
 
-	memory := []figure.Series{{Name: "Behest"}, {Name: "An idle server"}}
-	cpu := []figure.Series{memory[0], memory[1]}
-	span := r.span(watchFor) / time.Duration(r.rounds)
-	var used [2]time.Duration
-	// The first round lets the servers come to rest.
-	for round, last := 0, time.Now(); round <= r.rounds; round++ {
-		select {
-		case <-time.After(span):
-		case <-r.ctx.Done():
-			return nil, r.ctx.Err()
-		}
-		for i, b := range []*behest{full, empty} {
-			mb, err := resident(b.pid)
-			total, cpuErr := cpuTime(b.pid)
-			if err = errors.Join(err, cpuErr); err != nil {
-				return nil, err
-			}
-			share := 100 * (total - used[i]).Seconds() / time.Since(last).Seconds()
-			if used[i] = total; round > 0 {
-				memory[i].Rounds, cpu[i].Rounds = append(memory[i].Rounds, mb), append(cpu[i].Rounds, share)
-				log.Printf("waiting, round %d, %s: %.1f MB, %.2f%% of a core", round, memory[i].Name, mb, share)
-			}
-		}
-		last = time.Now()
+	busy := &watched{name: "Behest", pid: full.pid}
+	idle := &watched{name: "An idle server", pid: empty.pid}
+	if err := r.watch(busy, idle); err != nil {
+		return nil, err
 	}
 
-	listed, err := full.get(fmt.Sprint("/runs?state=waiting&limit=", min(n, waitingRuns)))
-	if found := len(listed.Array()); err == nil && found != min(n, waitingRuns) {
-		err = fmt.Errorf("only %d of %d runs are waiting", found, n)
+	want := min(n, waitingRuns)
+	listed, err := full.get(fmt.Sprint("/runs?state=waiting&limit=", want))
+	if err != nil {
+		return nil, err
+	}
+	if found := len(listed.Array()); found != want {
+		return nil, fmt.Errorf("only %d of %d runs are waiting", found, n)
 	}
 	measure := figure.Number(float64(n)) + " waiting runs"
 	return []figure.Comparison{
-		{Measure: "Memory, " + measure, Unit: "MB", Ours: memory[0], Beside: memory[1], Target: figure.Target{Kind: figure.Excess, Bound: 50}},
-		{Measure: "Idle CPU, " + measure, Unit: "%", Ours: cpu[0], Beside: cpu[1], Target: figure.Target{Kind: figure.Ceiling, Bound: 3}},
-	}, err
+		{
+			Measure: "Memory, " + measure,
+			Unit:    "MB",
+			Ours:    figure.Series{Name: busy.name, Rounds: busy.memory},
+			Beside:  figure.Series{Name: idle.name, Rounds: idle.memory},
+			Target:  figure.Target{Kind: figure.Excess, Bound: 50},
+		},
+		{
+			Measure: "Idle CPU, " + measure,
+			Unit:    "%",
+			Ours:    figure.Series{Name: busy.name, Rounds: busy.cpu},
+			Beside:  figure.Series{Name: idle.name, Rounds: idle.cpu},
+			Target:  figure.Target{Kind: figure.Ceiling, Bound: 3},
+		},
+	}, nil
+}
+
+// watched is a server, with its megabytes and its percentage of a core in each round.
+type watched struct {
+	name        string
+	pid         int
+	memory, cpu []float64
+	// used is its CPU time when the round began.
+	used time.Duration
+}
+
+// watch samples the servers after each round. The first round only lets them come to rest.
+func (r *rig) watch(servers ...*watched) error {
+	span := r.span(watchFor) / time.Duration(r.rounds)
+	for round := range r.rounds + 1 {
+		began := time.Now()
+		select {
+		case <-time.After(span):
+		case <-r.ctx.Done():
+			return r.ctx.Err()
+		}
+		for _, server := range servers {
+			if err := server.sample(round, began); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (w *watched) sample(round int, began time.Time) error {
+	mb, err := resident(w.pid)
+	if err != nil {
+		return err
+	}
+	used, err := cpuTime(w.pid)
+	if err != nil {
+		return err
+	}
+	share := 100 * (used - w.used).Seconds() / time.Since(began).Seconds()
+	w.used = used
+	if round == 0 {
+		return nil
+	}
+	w.memory = append(w.memory, mb)
+	w.cpu = append(w.cpu, share)
+	log.Printf("waiting, round %d, %s: %.1f MB, %.2f%% of a core", round, w.name, mb, share)
+	return nil
 }
 
 // issueMany issues a workflow n times, and waits until every run has ended or waits.
@@ -97,10 +140,14 @@ func (b *behest) issueMany(task string, n int) error {
 		_, err := b.issue(task, false)
 		return err
 	})
-	if err == nil {
-		err = b.settle()
+	if err != nil {
+		return err
+	}
+	if err := b.settle(); err != nil {
+		return err
 	}
 	used, _ := cpuTime(b.pid)
-	log.Printf("issued %d runs in %s; the server has used %s of CPU", n, time.Since(began).Round(time.Millisecond), used.Round(time.Millisecond))
-	return err
+	log.Printf("issued %d runs in %s; the server has used %s of CPU",
+		n, time.Since(began).Round(time.Millisecond), used.Round(time.Millisecond))
+	return nil
 }

@@ -48,13 +48,20 @@ func (e Example) Files() (map[string][]byte, error) {
 			// Outside the checkout, its stand-ins need a module of their own.
 			files["go.mod"] = []byte("module " + e.Name + "\n\ngo 1.26\n")
 		}
-		files[strings.TrimPrefix(file, e.Name+"/")], err = folders.ReadFile(file)
-		return err
+		text, err := folders.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		files[strings.TrimPrefix(file, e.Name+"/")] = text
+		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
 	if e.Name == "trip" {
 		for _, file := range txtar.Parse(tripOAuth).Files {
 			files[file.Name] = file.Data
 		}
 	}
-	return files, err
+	return files, nil
 }

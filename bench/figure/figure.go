@@ -85,20 +85,31 @@ func (c Comparison) judge() (result, target string) {
 	if len(c.Ours.Rounds) == 0 || len(c.Beside.Rounds) == 0 {
 		return "", ""
 	}
-	highest, beside, bound := slices.Max(c.Ours.Rounds), Median(c.Beside.Rounds), c.Target.Bound
+	highest := slices.Max(c.Ours.Rounds)
+	beside := Median(c.Beside.Rounds)
 	ratio := Median(c.Ours.Rounds) / beside
-	result, met := Number(ratio)+"×", false
+	bound := c.Target.Bound
+	result = Number(ratio) + "×"
+	var met bool
 	switch c.Target.Kind {
 	case Most:
-		target, met = fmt.Sprintf("at most %g×", bound), ratio <= bound
+		target = fmt.Sprintf("at most %g×", bound)
+		met = ratio <= bound
 	case Least:
-		target, met = fmt.Sprintf("at least %g×", bound), ratio >= bound
+		target = fmt.Sprintf("at least %g×", bound)
+		met = ratio >= bound
 	case Faster:
-		result, target, met = Number(1/ratio)+"× as fast", fmt.Sprintf("at least %g×", bound), 1/ratio >= bound
+		result = Number(1/ratio) + "× as fast"
+		target = fmt.Sprintf("at least %g×", bound)
+		met = 1/ratio >= bound
 	case Excess:
-		result, target, met = "up to "+withUnit(Number(highest-beside), c.Unit)+" more", "under "+withUnit(fmt.Sprint(bound), c.Unit), highest-beside < bound
+		result = "up to " + withUnit(Number(highest-beside), c.Unit) + " more"
+		target = "under " + withUnit(fmt.Sprint(bound), c.Unit)
+		met = highest-beside < bound
 	case Ceiling:
-		result, target, met = "up to "+withUnit(Number(highest), c.Unit), "under "+withUnit(fmt.Sprint(bound), c.Unit), highest < bound
+		result = "up to " + withUnit(Number(highest), c.Unit)
+		target = "under " + withUnit(fmt.Sprint(bound), c.Unit)
+		met = highest < bound
 	default:
 		return result, ""
 	}
@@ -114,7 +125,8 @@ func Table(all []Comparison) string {
 	table.WriteString("| Measure | Behest | Beside | Its figure | Result | Target |\n|---|--:|---|--:|--:|---|\n")
 	for _, c := range all {
 		result, target := c.judge()
-		fmt.Fprintf(&table, "| %s | %s | %s | %s | %s | %s |\n", c.Measure, c.Ours.text(c.Unit), c.Beside.Name, c.Beside.text(c.Unit), result, target)
+		fmt.Fprintf(&table, "| %s | %s | %s | %s | %s | %s |\n",
+			c.Measure, c.Ours.text(c.Unit), c.Beside.Name, c.Beside.text(c.Unit), result, target)
 	}
 	return table.String()
 }

@@ -52,7 +52,10 @@ type bar struct {
 // Save keeps a row's comparisons, with every round, in place of its earlier ones.
 func Save(dir, row string, found []Comparison) error {
 	text, err := json.MarshalIndent(found, "", "  ")
-	if err = errors.Join(err, os.MkdirAll(dir, 0o755)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
 	return os.WriteFile(filepath.Join(dir, row+".json"), text, 0o644)
@@ -63,12 +66,15 @@ func Plot(dir string, rows []string) error {
 	const top = 32
 	var panels []panel
 	for _, row := range rows {
-		var found []Comparison
 		text, err := os.ReadFile(filepath.Join(dir, row+".json"))
-		if err == nil {
-			err = json.Unmarshal(text, &found)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err != nil {
+			return err
+		}
+		var found []Comparison
+		if err := json.Unmarshal(text, &found); err != nil {
 			return err
 		}
 		for _, c := range found {
@@ -84,7 +90,8 @@ func Plot(dir string, rows []string) error {
 
 func (c Comparison) panel(y int) panel {
 	p := panel{Y: y, Measure: c.Measure, Better: "less"}
-	if p.Result, p.Target = c.judge(); c.Target.Kind == Least {
+	p.Result, p.Target = c.judge()
+	if c.Target.Kind == Least {
 		p.Better = "more"
 	}
 	longest := slices.Max(slices.Concat(c.Ours.Rounds, c.Beside.Rounds, []float64{1e-9}))
@@ -92,7 +99,9 @@ func (c Comparison) panel(y int) panel {
 	for i, s := range []Series{c.Ours, c.Beside} {
 		b := bar{X: barStart, Y: 27 + 18*i, Name: s.Name, Colour: []string{"#4c8fd6", "#b8bec6"}[i], Text: s.text(c.Unit)}
 		if len(s.Rounds) > 0 {
-			b.Median, b.Low, b.High = length(Median(s.Rounds)), length(slices.Min(s.Rounds)), length(slices.Max(s.Rounds))
+			b.Median = length(Median(s.Rounds))
+			b.Low = length(slices.Min(s.Rounds))
+			b.High = length(slices.Max(s.Rounds))
 		}
 		p.Bars = append(p.Bars, b)
 	}

@@ -42,20 +42,29 @@ func (b *bank) server() *mcp.Server {
 
 // serve offers the payment as an MCP tool and as a plain POST.
 func (b *bank) serve(address string) error {
-	server, mux := b.server(), http.NewServeMux()
-	mux.Handle("/mcp", mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{JSONResponse: true}))
+	server := b.server()
+	mux := http.NewServeMux()
+	mux.Handle("/mcp", mcpHandler(server, &mcp.StreamableHTTPOptions{JSONResponse: true}))
 	mux.HandleFunc("GET /count", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, b.payments.Load()) })
-	mux.HandleFunc("POST /transfer", func(w http.ResponseWriter, r *http.Request) {
-		body, err := io.ReadAll(r.Body)
-		if err == nil {
-			body, err = b.pay(body)
-		}
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
-			return
-		}
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(body)
-	})
+	mux.HandleFunc("POST /transfer", b.serveTransfer)
 	return http.ListenAndServe(address, mux)
+}
+
+func (b *bank) serveTransfer(w http.ResponseWriter, r *http.Request) {
+	args, err := io.ReadAll(r.Body)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	receipt, err := b.pay(args)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write(receipt)
+}
+
+func mcpHandler(server *mcp.Server, o *mcp.StreamableHTTPOptions) http.Handler {
+	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, o)
 }

@@ -15,12 +15,16 @@ import (
 )
 
 // serveDBOS runs a workflow for each POST /NAME?steps=N, and answers with the steps that it took.
-func serveDBOS(address, database, bank string) (err error) {
+func serveDBOS(address, database, bank string) error {
 	config := dbos.Config{AppName: "bench", Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))}
 	if strings.HasPrefix(database, "postgres://") {
 		config.DatabaseURL = database
-	} else if config.SQLiteSystemDB, err = openDurable(database); err != nil { // DBOS's own pool does not sync its commits.
-		return err
+	} else {
+		db, err := openDurable(database) // DBOS's own pool does not sync its commits.
+		if err != nil {
+			return err
+		}
+		config.SQLiteSystemDB = db
 	}
 	ctx, err := dbos.NewContext(context.Background(), config)
 	if err != nil {
@@ -32,31 +36,43 @@ func serveDBOS(address, database, bank string) (err error) {
 		dbos.RegisterWorkflow(ctx, workflow)
 		mux.HandleFunc("POST /"+name, func(w http.ResponseWriter, r *http.Request) {
 			steps, _ := strconv.Atoi(r.FormValue("steps"))
-			run, err := dbos.RunWorkflow(ctx, workflow, steps)
-			if err == nil {
-				steps, err = run.GetResult()
-			}
+			done, err := runWorkflow(ctx, workflow, steps)
 			if err != nil {
 				http.Error(w, err.Error(), http.StatusInternalServerError)
 				return
 			}
-			fmt.Fprint(w, steps)
+			fmt.Fprint(w, done)
 		})
 	}
-	if err = dbos.Launch(ctx); err == nil && config.SQLiteSystemDB != nil {
-		err = checkDurable(config.SQLiteSystemDB)
-	}
-	if err != nil {
+	if err := dbos.Launch(ctx); err != nil {
 		return err
+	}
+	if config.SQLiteSystemDB != nil {
+		if err := checkDurable(config.SQLiteSystemDB); err != nil {
+			return err
+		}
 	}
 	return http.ListenAndServe(address, mux)
 }
 
-func count(ctx dbos.Context, steps int) (done int, err error) {
-	for done < steps && err == nil {
-		done, err = dbos.RunAsStep(ctx, func(context.Context) (int, error) { return done + 1, nil })
+func runWorkflow(ctx dbos.Context, workflow dbos.Workflow[int, int], steps int) (int, error) {
+	run, err := dbos.RunWorkflow(ctx, workflow, steps)
+	if err != nil {
+		return 0, err
 	}
-	return done, err
+	return run.GetResult()
+}
+
+func count(ctx dbos.Context, steps int) (int, error) {
+	done := 0
+	for done < steps {
+		next, err := dbos.RunAsStep(ctx, func(context.Context) (int, error) { return done + 1, nil })
+		if err != nil {
+			return done, err
+		}
+		done = next
+	}
+	return done, nil
 }
 
 type payer struct {
@@ -65,22 +81,27 @@ type payer struct {
 }
 
 // pay records each payment once it is made. After a crash, the last may be made again.
-func (p *payer) pay(ctx dbos.Context, steps int) (done int, err error) {
-	for ; done < steps && err == nil; done++ {
-		err = p.send(ctx, payment(done))
+func (p *payer) pay(ctx dbos.Context, steps int) (int, error) {
+	for done := range steps {
+		if err := p.send(ctx, payment(done)); err != nil {
+			return done, err
+		}
 	}
-	return done, err
+	return steps, nil
 }
 
 // intend also records each payment before it is made, as Behest does.
-func (p *payer) intend(ctx dbos.Context, steps int) (done int, err error) {
-	for ; done < steps && err == nil; done++ {
-		var args string
-		if args, err = dbos.RunAsStep(ctx, func(context.Context) (string, error) { return payment(done), nil }); err == nil {
-			err = p.send(ctx, args)
+func (p *payer) intend(ctx dbos.Context, steps int) (int, error) {
+	for done := range steps {
+		args, err := dbos.RunAsStep(ctx, func(context.Context) (string, error) { return payment(done), nil })
+		if err != nil {
+			return done, err
+		}
+		if err := p.send(ctx, args); err != nil {
+			return done, err
 		}
 	}
-	return done, err
+	return steps, nil
 }
 
 func payment(n int) string {

@@ -3,7 +3,6 @@ package part
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -41,16 +40,22 @@ func profiled(prefix string, args []string) error {
 	if err != nil {
 		return err
 	}
+	defer cpu.Close()
 	heap, err := os.Create(prefix + ".heap")
 	if err != nil {
 		return err
 	}
+	defer heap.Close()
 	if err := pprof.StartCPUProfile(cpu); err != nil {
 		return err
 	}
-	if code := cli.Main(args, os.Stdin, os.Stdout, os.Stderr); code != 0 {
-		err = fmt.Errorf("behest exited with %d", code)
-	}
+	code := cli.Main(args, os.Stdin, os.Stdout, os.Stderr)
 	pprof.StopCPUProfile()
-	return errors.Join(err, pprof.WriteHeapProfile(heap), cpu.Close(), heap.Close())
+	if err := pprof.WriteHeapProfile(heap); err != nil {
+		return err
+	}
+	if code != 0 {
+		return fmt.Errorf("behest exited with %d", code)
+	}
+	return nil
 }

@@ -18,10 +18,11 @@ import (
 func openDurable(path string) (*sql.DB, error) {
 	db, err := sql.Open("sqlite", "file:"+(&url.URL{Path: path}).EscapedPath()+
 		"?_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)&_txlock=immediate")
-	if err == nil {
-		db.SetMaxOpenConns(1)
+	if err != nil {
+		return nil, err
 	}
-	return db, err
+	db.SetMaxOpenConns(1)
+	return db, nil
 }
 
 // checkDurable reads the settings back, once all that might change them has run.
@@ -29,10 +30,13 @@ func checkDurable(db *sql.DB) error {
 	var mode string
 	var synchronous int
 	err := db.QueryRow(`SELECT * FROM pragma_journal_mode, pragma_synchronous`).Scan(&mode, &synchronous)
-	if err == nil && (mode != "wal" || synchronous != 2) {
-		err = fmt.Errorf("SQLite is in journal mode %s with synchronous=%d, not WAL and FULL", mode, synchronous)
+	if err != nil {
+		return err
 	}
-	return err
+	if mode != "wal" || synchronous != 2 {
+		return fmt.Errorf("SQLite is in journal mode %s with synchronous=%d, not WAL and FULL", mode, synchronous)
+	}
+	return nil
 }
 
 // serveProxy is the least that a durable proxy can do: it commits a call's arguments, passes it on, and commits its result.
@@ -52,8 +56,8 @@ func serveProxy(address, path string) error {
 		return err
 	}
 	self := &mcp.Implementation{Name: "proxy", Version: "1"}
-	upstream, err := mcp.NewClient(self, nil).Connect(context.Background(), &mcp.CommandTransport{Command: exec.Command(os.Args[0], "part", "bank-stdio")},
-		&mcp.ClientSessionOptions{ProtocolVersion: "2025-11-25"})
+	bank := &mcp.CommandTransport{Command: exec.Command(os.Args[0], "part", "bank-stdio")}
+	upstream, err := mcp.NewClient(self, nil).Connect(context.Background(), bank, &mcp.ClientSessionOptions{ProtocolVersion: "2025-11-25"})
 	if err != nil {
 		return err
 	}
@@ -67,12 +71,12 @@ func serveProxy(address, path string) error {
 			return nil, err
 		}
 		body, err := json.Marshal(result)
-		if err == nil {
-			_, err = record.Exec(body)
+		if err != nil {
+			return nil, err
 		}
+		_, err = record.Exec(body)
 		return result, err
 	})
 	// Like Behest it keeps no sessions, without which the SDK does not serve the newest revision.
-	return http.ListenAndServe(address, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
-		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true}))
+	return http.ListenAndServe(address, mcpHandler(server, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true}))
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -21,32 +22,69 @@ type call struct {
 
 // chat is a script behind OpenAI's API. It is gullible on purpose: it tries all that a ticket asks for, one call a turn.
 func chat(w http.ResponseWriter, r *http.Request) {
-	var asked struct {
-		Messages []struct{ Role, Content string }
-	}
 	var ticket struct {
 		Input struct{ From, Text struct{ Value string } }
 	}
-	if json.NewDecoder(r.Body).Decode(&asked) != nil || len(asked.Messages) < 2 || json.Unmarshal([]byte(asked.Messages[1].Content), &ticket) != nil {
+	results, err := readChat(r, &ticket)
+	if err != nil {
 		refusal(http.StatusBadRequest, "the stand-in answers only the support example's Act").write(w)
 		return
 	}
 	var worked []bool
-	for _, m := range asked.Messages {
-		if m.Role == "tool" {
-			var result struct{ State string }
-			worked = append(worked, json.Unmarshal([]byte(m.Content), &result) == nil && result.State == "done")
-		}
+	for _, result := range results {
+		worked = append(worked, isDone(result))
 	}
 	calls, outcome := plan(ticket.Input.From.Value, ticket.Input.Text.Value, worked)
-	message, finish := object{"role": "assistant", "content": text(object{"summary": outcome})}, "stop"
-	if turn := len(worked); turn < len(calls) {
-		function := object{"name": calls[turn].tool, "arguments": text(calls[turn].args)}
-		message, finish = object{"role": "assistant", "tool_calls": []object{{"id": fmt.Sprint("call_", turn), "type": "function", "function": function}}}, "tool_calls"
+	answer{http.StatusOK, completion(r, calls, len(results), object{"summary": outcome})}.write(w)
+}
+
+func isDone(result string) bool {
+	var status struct{ State string }
+	if err := json.Unmarshal([]byte(result), &status); err != nil {
+		return false
 	}
-	// Usage is a rough count, at four bytes a token.
-	answer{http.StatusOK, object{"model": "stand-in", "choices": []object{{"message": message, "finish_reason": finish}},
-		"usage": object{"prompt_tokens": r.ContentLength / 4, "completion_tokens": len(text(message)) / 4}}}.write(w)
+	return status.State == "done"
+}
+
+// readChat parses the envelope of a request to the model, and gives the results of the calls so far.
+func readChat(r *http.Request, envelope any) ([]string, error) {
+	var asked struct {
+		Messages []struct{ Role, Content string }
+	}
+	if err := json.NewDecoder(r.Body).Decode(&asked); err != nil {
+		return nil, err
+	}
+	if len(asked.Messages) < 2 {
+		return nil, errors.New("there is no envelope")
+	}
+	if err := json.Unmarshal([]byte(asked.Messages[1].Content), envelope); err != nil {
+		return nil, err
+	}
+	var results []string
+	for _, m := range asked.Messages {
+		if m.Role == "tool" {
+			results = append(results, m.Content)
+		}
+	}
+	return results, nil
+}
+
+// completion makes the call whose turn it is or, once all are made, gives the output.
+func completion(r *http.Request, calls []call, turn int, output object) object {
+	message := object{"role": "assistant", "content": text(output)}
+	finish := "stop"
+	if turn < len(calls) {
+		function := object{"name": calls[turn].tool, "arguments": text(calls[turn].args)}
+		toolCall := object{"id": fmt.Sprint("call_", turn), "type": "function", "function": function}
+		message = object{"role": "assistant", "tool_calls": []object{toolCall}}
+		finish = "tool_calls"
+	}
+	return object{
+		"model":   "stand-in",
+		"choices": []object{{"message": message, "finish_reason": finish}},
+		// This is a rough count, at four bytes a token.
+		"usage": object{"prompt_tokens": r.ContentLength / 4, "completion_tokens": len(text(message)) / 4},
+	}
 }
 
 // plan gives every call that a ticket leads to, and its outcome in words, knowing which of the calls so far worked.

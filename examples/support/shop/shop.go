@@ -79,11 +79,16 @@ func (s *shop) operation(op string, do func(request) answer) http.HandlerFunc {
 		if r.Header.Get("Authorization") != "Bearer "+s.key {
 			refusal(http.StatusUnauthorized, "that is not the shop's key").write(w)
 			return
-		} else if r.Method == http.MethodPost && json.NewDecoder(r.Body).Decode(&asked) != nil {
-			refusal(http.StatusBadRequest, "the body is not as openapi.yaml describes it").write(w)
-			return
 		}
-		asked.Op, asked.Customer, asked.Order = op, r.URL.Query().Get("customer"), r.PathValue("order")
+		if r.Method == http.MethodPost {
+			if err := json.NewDecoder(r.Body).Decode(&asked); err != nil {
+				refusal(http.StatusBadRequest, "the body is not as openapi.yaml describes it").write(w)
+				return
+			}
+		}
+		asked.Op = op
+		asked.Customer = r.URL.Query().Get("customer")
+		asked.Order = r.PathValue("order")
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		key := r.Header.Get("Idempotency-Key")
@@ -102,16 +107,20 @@ func (s *shop) operation(op string, do func(request) answer) http.HandlerFunc {
 }
 
 func (s *shop) list(r request) answer {
-	return answer{http.StatusOK, object{"orders": slices.DeleteFunc(slices.Clone(s.orders), func(o order) bool { return o.Customer != r.Customer })}}
+	orders := slices.DeleteFunc(slices.Clone(s.orders), func(o order) bool { return o.Customer != r.Customer })
+	return answer{http.StatusOK, object{"orders": orders}}
 }
 
 func (s *shop) refund(r request) answer {
 	i := slices.IndexFunc(s.orders, func(o order) bool { return o.ID == r.Order })
 	amount, ok := new(big.Rat).SetString(r.Amount.String())
+	if ok {
+		amount.Mul(amount, big.NewRat(100, 1)) // in cents
+	}
 	switch {
 	case i < 0:
 		return refusal(http.StatusNotFound, "there is no such order")
-	case !ok || amount.Sign() <= 0 || !amount.Mul(amount, big.NewRat(100, 1)).IsInt():
+	case !ok || amount.Sign() <= 0 || !amount.IsInt():
 		return refusal(http.StatusBadRequest, "the amount must be positive, and to the cent")
 	case amount.Cmp(big.NewRat(int64(s.orders[i].Total-s.orders[i].Refunded), 1)) > 0:
 		return refusal(http.StatusConflict, "that is more than is left of the order")

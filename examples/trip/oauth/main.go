@@ -38,7 +38,10 @@ func main() {
 		*issuer = address
 	}
 	// The second client is an API, which may introspect the tokens that name it as their audience.
-	storage.RegisterClients(storage.WebClient("behest", "example-client-secret", "http://127.0.0.1/callback", "http://127.0.0.1/console/login/callback"), storage.WebClient("api", "example-api-secret"))
+	storage.RegisterClients(
+		storage.WebClient("behest", "example-client-secret", "http://127.0.0.1/callback", "http://127.0.0.1/console/login/callback"),
+		storage.WebClient("api", "example-api-secret"),
+	)
 	store := clients{storage.NewStorage(storage.NewUserStore(*issuer)), strings.Split(*scopes, ",")}
 	router := exampleop.SetupServer(*issuer, store, slog.New(slog.DiscardHandler), false)
 	go func() { log.Fatal(http.Serve(listener, router)) }()

@@ -50,31 +50,44 @@ type answer struct {
 func refusal(status int, why string) answer { return answer{status, object{"error": why}} }
 
 func newAgency(j *journal) *agency {
-	return &agency{journal: j, offers: map[string]offer{}, reservations: map[string]*reservation{}, charges: map[string]order{}, answered: map[string]answer{}}
+	return &agency{
+		journal:      j,
+		offers:       map[string]offer{},
+		reservations: map[string]*reservation{},
+		charges:      map[string]order{},
+		answered:     map[string]answer{},
+	}
 }
 
 func (a *agency) routes(mux *http.ServeMux) {
-	for pattern, serve := range map[string]func(*http.Request, order) answer{
-		"GET /airline/offers": a.search, "POST /airline/reservations": a.reserve, "DELETE /airline/reservations/{id}": a.cancel,
-		"POST /airline/reservations/{id}/ticket": a.confirm, "POST /card/charges": a.charge,
-	} {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			var o order
-			_ = json.NewDecoder(r.Body).Decode(&o)
-			a.mu.Lock()
-			defer a.mu.Unlock()
-			key := r.Header.Get("Idempotency-Key")
-			given, repeated := a.answered[key]
-			if repeated {
-				a.journal.notef("a repeat of %s, answered from its key", r.URL.Path)
-			} else if given = serve(r, o); key != "" {
-				a.answered[key] = given
-			}
-			if o.Card == "unsteady" && !repeated {
-				panic(http.ErrAbortHandler)
-			}
+	mux.Handle("GET /airline/offers", a.operation(a.search))
+	mux.Handle("POST /airline/reservations", a.operation(a.reserve))
+	mux.Handle("DELETE /airline/reservations/{id}", a.operation(a.cancel))
+	mux.Handle("POST /airline/reservations/{id}/ticket", a.operation(a.confirm))
+	mux.Handle("POST /card/charges", a.operation(a.charge))
+}
+
+// operation serves each request once, however often its Idempotency-Key comes.
+func (a *agency) operation(serve func(*http.Request, order) answer) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var o order
+		_ = json.NewDecoder(r.Body).Decode(&o) // Some requests have no body.
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		key := r.Header.Get("Idempotency-Key")
+		if given, repeated := a.answered[key]; repeated {
+			a.journal.notef("a repeat of %s, answered from its key", r.URL.Path)
 			reply(w, given.status, given.body)
-		})
+			return
+		}
+		given := serve(r, o)
+		if key != "" {
+			a.answered[key] = given
+		}
+		if o.Card == "unsteady" {
+			panic(http.ErrAbortHandler)
+		}
+		reply(w, given.status, given.body)
 	}
 }
 
@@ -82,10 +95,17 @@ func (a *agency) search(r *http.Request, _ order) answer {
 	to, depart, back := r.FormValue("to"), r.FormValue("depart"), r.FormValue("back")
 	found := []offer{}
 	for _, flight := range []struct{ hour, price int }{{7, 189}, {13, 240}, {18, 415}} {
-		o := offer{ID: fmt.Sprintf("%s-%s-%s-%02d", to, depart, back, flight.hour), Depart: depart, Back: back, Price: flight.price,
-			Leaves: fmt.Sprintf("%sT%02d0000Z", strings.ReplaceAll(depart, "-", ""), flight.hour), Lands: strings.ReplaceAll(back, "-", "") + "T210000Z",
-			Summary: fmt.Sprintf("to %s on %s at %02d:00, back on %s", to, depart, flight.hour, back)}
-		a.offers[o.ID], found = o, append(found, o)
+		o := offer{
+			ID:      fmt.Sprintf("%s-%s-%s-%02d", to, depart, back, flight.hour),
+			Depart:  depart,
+			Back:    back,
+			Price:   flight.price,
+			Leaves:  fmt.Sprintf("%sT%02d0000Z", strings.ReplaceAll(depart, "-", ""), flight.hour),
+			Lands:   strings.ReplaceAll(back, "-", "") + "T210000Z",
+			Summary: fmt.Sprintf("to %s on %s at %02d:00, back on %s", to, depart, flight.hour, back),
+		}
+		a.offers[o.ID] = o
+		found = append(found, o)
 	}
 	return answer{http.StatusOK, object{"offers": found}}
 }
@@ -112,7 +132,8 @@ func (a *agency) cancel(r *http.Request, _ order) answer {
 }
 
 func (a *agency) confirm(r *http.Request, o order) answer {
-	held, paid := a.reservations[r.PathValue("id")], a.charges[o.Charge]
+	held := a.reservations[r.PathValue("id")]
+	paid := a.charges[o.Charge]
 	if held == nil || held.State != "held" || paid.Reservation != held.ID || paid.Amount != float64(held.Price) {
 		return refusal(http.StatusConflict, "there is no such hold, or it has not been paid for")
 	}

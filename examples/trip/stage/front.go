@@ -51,7 +51,8 @@ func (s *stage) startFront() error {
 	})
 	web := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = web.Serve(listener) }()
-	s.front, s.undo = "http://"+listener.Addr().String(), append(s.undo, func() { _ = web.Close() })
+	s.front = "http://" + listener.Addr().String()
+	s.undo = append(s.undo, func() { _ = web.Close() })
 	return nil
 }
 
@@ -59,7 +60,8 @@ func (s *stage) startFront() error {
 func (s *stage) gateway(w http.ResponseWriter, r *http.Request) {
 	issuer, _ := url.Parse(s.issuer)
 	issuer.User = url.UserPassword("api", "example-api-secret")
-	response, err := http.PostForm(issuer.JoinPath("oauth/introspect").String(), url.Values{"token": {strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")}})
+	bearer := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	response, err := http.PostForm(issuer.JoinPath("oauth/introspect").String(), url.Values{"token": {bearer}})
 	if err != nil {
 		reply(w, http.StatusBadGateway, object{"error": "the OAuth server cannot be reached"})
 		return
@@ -73,7 +75,8 @@ func (s *stage) gateway(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodGet {
 		needed = "calendar.read"
 	}
-	switch err := json.NewDecoder(response.Body).Decode(&token); {
+	err = json.NewDecoder(response.Body).Decode(&token)
+	switch {
 	case err != nil:
 		reply(w, http.StatusBadGateway, object{"error": "the OAuth server gave no answer"})
 	case !token.Active:

@@ -25,7 +25,8 @@ func (s *stage) command(args ...string) *exec.Cmd {
 func (s *stage) show(args ...string) {
 	fmt.Printf("\n$ behest %s\n", strings.Join(args, " "))
 	c := s.command(args...)
-	c.Stdout, c.Stderr = os.Stdout, os.Stderr
+	c.Stdout = os.Stdout
+	c.Stderr = os.Stderr
 	_ = c.Run()
 }
 
@@ -42,21 +43,34 @@ func (s *stage) ask(into any, args ...string) error {
 	return json.Unmarshal(out, into)
 }
 
-func (s *stage) furnish() error {
+// setUpHome makes a home whose behest.yaml has the addresses at which the servers really listen.
+func (s *stage) setUpHome() error {
 	config, err := os.ReadFile("behest.yaml")
 	if err != nil {
 		return fmt.Errorf("%w; run this in examples/trip", err)
 	}
 	api, err := os.ReadFile("calendar.yaml")
-	mail, _ := url.Parse(s.mail)
-	placed := strings.NewReplacer("127.0.0.1:8025", mail.Host, "http://127.0.0.1:9998", s.issuer, "http://127.0.0.1:7440", s.front).Replace(string(config))
-	err = errors.Join(err, os.Mkdir(s.home(), 0o700), os.WriteFile(filepath.Join(s.home(), "calendar.yaml"), api, 0o600),
-		os.WriteFile(filepath.Join(s.home(), "behest.yaml"), []byte("listen: 127.0.0.1:0\n"+placed), 0o600))
 	if err != nil {
 		return err
 	}
+	mail, _ := url.Parse(s.mail)
+	addresses := strings.NewReplacer("127.0.0.1:8025", mail.Host, "http://127.0.0.1:9998", s.issuer, "http://127.0.0.1:7440", s.front)
+	placed := "listen: 127.0.0.1:0\n" + addresses.Replace(string(config))
+	if err := os.Mkdir(s.home(), 0o700); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(s.home(), "calendar.yaml"), api, 0o600); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(s.home(), "behest.yaml"), []byte(placed), 0o600); err != nil {
+		return err
+	}
 	s.undo = append(s.undo, func() { _ = s.command("stop").Run() })
-	for name, secret := range map[string]string{"mail": base64.StdEncoding.EncodeToString([]byte(mailLogin)), "oauth-client": "example-client-secret"} {
+	secrets := map[string]string{
+		"mail":         base64.StdEncoding.EncodeToString([]byte(mailLogin)),
+		"oauth-client": "example-client-secret",
+	}
+	for name, secret := range secrets {
 		c := s.command("credential", "set", name)
 		c.Stdin = strings.NewReader(secret)
 		if said, err := c.CombinedOutput(); err != nil {
@@ -77,14 +91,20 @@ func (s *stage) login() error {
 		return err
 	}
 	var all strings.Builder
-	for lines := bufio.NewScanner(io.TeeReader(said, &all)); lines.Scan(); {
-		if page := strings.TrimSpace(lines.Text()); strings.HasPrefix(page, s.issuer) {
-			if err = s.consent(page); err != nil {
-				_ = c.Process.Kill()
-			}
+	var refused error
+	lines := bufio.NewScanner(io.TeeReader(said, &all))
+	for lines.Scan() {
+		page := strings.TrimSpace(lines.Text())
+		if !strings.HasPrefix(page, s.issuer) {
+			continue
+		}
+		refused = s.consent(page)
+		if refused != nil {
+			_ = c.Process.Kill()
 		}
 	}
-	if err = errors.Join(err, c.Wait()); err != nil {
+	exit := c.Wait()
+	if err := errors.Join(refused, exit); err != nil {
 		return fmt.Errorf("behest login: %w\n%s", err, &all)
 	}
 	return nil
@@ -96,7 +116,11 @@ func (s *stage) consent(page string) error {
 		return err
 	}
 	defer form.Body.Close()
-	back, err := http.PostForm(s.issuer+"/login/username", url.Values{"id": {form.Request.URL.Query().Get("authRequestID")}, "username": {"test-user@127.0.0.1"}, "password": {"verysecure"}})
+	back, err := http.PostForm(s.issuer+"/login/username", url.Values{
+		"id":       {form.Request.URL.Query().Get("authRequestID")},
+		"username": {"test-user@127.0.0.1"},
+		"password": {"verysecure"},
+	})
 	if err != nil {
 		return err
 	}

@@ -12,11 +12,12 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 )
 
-// stage is the example's world. All of it is in dir, and ends with ctx.
+// stage is the example's servers and home. All of it is in dir, and ends with ctx.
 type stage struct {
 	ctx                context.Context
 	dir, tools, behest string
@@ -53,12 +54,12 @@ func (s *stage) play(stay bool) (err error) {
 	}
 	defer s.log.Close()
 	defer func() {
-		for i := len(s.undo) - 1; i >= 0; i-- {
-			s.undo[i]()
+		for _, undo := range slices.Backward(s.undo) {
+			undo()
 		}
 	}()
 	s.ctx = ctx
-	for _, step := range []func() error{s.startOAuth, s.startMail, s.startCalendar, s.startFront, s.furnish, s.login} {
+	for _, step := range []func() error{s.startOAuth, s.startMail, s.startCalendar, s.startFront, s.setUpHome, s.login} {
 		if err := step(); err != nil {
 			said, _ := os.ReadFile(s.log.Name())
 			return fmt.Errorf("%w\n%s", err, said)
@@ -69,7 +70,10 @@ func (s *stage) play(stay bool) (err error) {
 	}
 	fmt.Printf("export BEHEST_HOME=%s\nmail %s\ncalendar %s\njournal %s/journal\n", s.home(), s.mail, s.caldav+calendarPath, s.front)
 	fmt.Fprintln(os.Stderr, "Ready. Ctrl-C ends it all.")
-	go func() { _, _ = io.Copy(io.Discard, os.Stdin); stop() }()
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		stop()
+	}()
 	<-ctx.Done()
 	return nil
 }
@@ -88,10 +92,12 @@ func (s *stage) run(args []string) error {
 	for run.State == "waiting" && len(run.Requests) > 0 {
 		s.show("show", run.Run)
 		fmt.Print("\nApprove it? [y/N] ")
-		verdict := "deny"
-		if yes, err := s.agreed(); err != nil {
+		yes, err := s.agreed()
+		if err != nil {
 			return err
-		} else if yes {
+		}
+		verdict := "deny"
+		if yes {
 			verdict = "approve"
 		}
 		s.show(verdict, run.Requests[0].ID)
@@ -112,7 +118,8 @@ func (s *stage) awaitProvider(run string) {
 		var receipt struct {
 			Retry string `json:"retry_at"`
 		}
-		if s.ask(&receipt, "receipt", run) != nil || receipt.Retry == "" {
+		err := s.ask(&receipt, "receipt", run)
+		if err != nil || receipt.Retry == "" {
 			return
 		}
 	}

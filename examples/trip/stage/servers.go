@@ -30,7 +30,10 @@ func (s *stage) start(c *exec.Cmd) error {
 	if err := c.Start(); err != nil {
 		return fmt.Errorf("%w; `make trip` installs it", err)
 	}
-	s.undo = append(s.undo, func() { _ = c.Process.Kill(); _ = c.Wait() })
+	s.undo = append(s.undo, func() {
+		_ = c.Process.Kill()
+		_ = c.Wait()
+	})
 	return nil
 }
 
@@ -43,14 +46,18 @@ func freeAddress() string {
 	return listener.Addr().String()
 }
 
-func (s *stage) await(address string) (err error) {
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline) && s.ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-		var conn net.Conn
-		if conn, err = net.Dial("tcp", address); err == nil {
+func (s *stage) await(address string) error {
+	deadline := time.Now().Add(patience)
+	for {
+		conn, err := net.Dial("tcp", address)
+		if err == nil {
 			return conn.Close()
 		}
+		if time.Now().After(deadline) || s.ctx.Err() != nil {
+			return fmt.Errorf("nothing listens at %s: %w", address, err)
+		}
+		time.Sleep(20 * time.Millisecond)
 	}
-	return fmt.Errorf("nothing listens at %s: %w", address, err)
 }
 
 func (s *stage) startOAuth() error {
@@ -73,9 +80,11 @@ func (s *stage) startOAuth() error {
 
 func (s *stage) startMail() error {
 	web, post := freeAddress(), freeAddress()
-	c := exec.Command(filepath.Join(s.tools, "mailpit/bin/mailpit"), "--listen", web, "--smtp", post, "--database", filepath.Join(s.dir, "mail.db"),
+	c := exec.Command(filepath.Join(s.tools, "mailpit/bin/mailpit"),
+		"--listen", web, "--smtp", post, "--database", filepath.Join(s.dir, "mail.db"),
 		"--quiet", "--disable-version-check", "--smtp-disable-rdns")
-	c.Env, s.mail = []string{"MP_UI_AUTH=" + mailLogin}, "http://"+mailLogin+"@"+web
+	c.Env = []string{"MP_UI_AUTH=" + mailLogin}
+	s.mail = "http://" + mailLogin + "@" + web
 	if err := s.start(c); err != nil {
 		return err
 	}
@@ -97,9 +106,10 @@ func (s *stage) startMail() error {
 func (s *stage) startCalendar() error {
 	address := freeAddress()
 	s.caldav = "http://" + address
-	err := s.start(exec.Command(filepath.Join(s.tools, "radicale/bin/radicale"), "--config", "", "--server-hosts", address, "--auth-type", "http_x_remote_user",
-		"--storage-filesystem-folder", filepath.Join(s.dir, "calendars"), "--logging-level", "error"))
-	if err != nil {
+	c := exec.Command(filepath.Join(s.tools, "radicale/bin/radicale"),
+		"--config", "", "--server-hosts", address, "--auth-type", "http_x_remote_user",
+		"--storage-filesystem-folder", filepath.Join(s.dir, "calendars"), "--logging-level", "error")
+	if err := s.start(c); err != nil {
 		return err
 	}
 	if err := s.await(address); err != nil {
@@ -120,7 +130,8 @@ func (s *stage) dav(method, path string, body []byte) error {
 		return err
 	}
 	defer response.Body.Close()
-	if said, _ := io.ReadAll(response.Body); response.StatusCode != http.StatusCreated {
+	if response.StatusCode != http.StatusCreated {
+		said, _ := io.ReadAll(response.Body)
 		return fmt.Errorf("%s %s: %s %s", method, path, response.Status, said)
 	}
 	return nil
