@@ -103,11 +103,13 @@ func (r *reader) checkClient(n *syntax.Node, a *Auth) {
 	case a.ClientID == "" && (a.ClientSecret != "" || a.Issuer != ""):
 		r.Fail(n, "add client_id", "client_secret and issuer belong to a client that was registered beforehand")
 	case a.Direct && (a.ClientID == "" || a.Issuer == "" && a.Endpoints.Token == ""):
-		r.Fail(n, "add client_id, and issuer or endpoints: {authorize, token, revoke}", "auth does not say where to log in, and as which client")
+		r.Fail(n, "add client_id, and issuer or endpoints: {authorize, token, revoke}",
+			"auth does not say where to log in, and as which client")
 	case a.Unattended && a.ClientSecret == "":
 		r.Fail(n, "add client_secret", "the flow %s needs the client's secret", clientCredentials)
 	case !a.Unattended && a.Endpoints.Token != "" && a.Endpoints.Authorize == "":
-		r.Fail(n.Get("endpoints"), "add authorize", "with a token endpoint no metadata is read, so a person would have no page to log in at")
+		r.Fail(n.Get("endpoints"), "add authorize",
+			"with a token endpoint no metadata is read, so a person would have no page to log in at")
 	}
 }
 
@@ -145,7 +147,8 @@ func (r *reader) loginParams(n *syntax.Node) map[string]string {
 		}
 		switch {
 		case slices.Contains(ownParams, param.Name):
-			r.Fail(param, "remove it; auth has keys for the client, the scopes and the resource", "Behest sets the parameter %s itself", param.Name)
+			r.Fail(param, "remove it; auth has keys for the client, the scopes and the resource",
+				"Behest sets the parameter %s itself", param.Name)
 		case holdsCredential(text):
 			r.Fail(param, "write it out", "a login shows its params to the browser, so they cannot hold a credential")
 		}

@@ -102,7 +102,8 @@ func (r *reader) doubt(n *syntax.Node, connector string, s syntax.Scope) operati
 		policy := r.Choice(n, operation.DoubtAsk, operation.DoubtSafe, operation.DoubtCompensate,
 			operation.DoubtIndeterminate, operation.DoubtKeyed, operation.DoubtVerify)
 		if policy == operation.DoubtKeyed || policy == operation.DoubtVerify {
-			r.Wrong(n, "a map", `{keyed: {header: Idempotency-Key, window: 24h}} or {verify: {op: NAME, args: {…}, test: "…", settle: 30s}}`)
+			r.Wrong(n, "a map",
+				`{keyed: {header: Idempotency-Key, window: 24h}} or {verify: {op: NAME, args: {…}, test: "…", settle: 30s}}`)
 		}
 		return operation.Doubt{Policy: policy}
 	}

@@ -212,7 +212,8 @@ func (r *Reader) source(n *syntax.Node) *constraint.Source {
 	isModel := op != nil && op.Price != nil
 	switch {
 	case connector == Memory || isModel:
-		r.file.Fail(n, "read the value from the system that answers for it", "what %s gives confers nothing, so from cannot rest on it", s.Op)
+		r.file.Fail(n, "read the value from the system that answers for it",
+			"what %s gives confers nothing, so from cannot rest on it", s.Op)
 	case op != nil:
 		r.CheckArgs(n.Get("args"), op)
 		r.checkSource(n, s, op)

@@ -32,7 +32,8 @@ func (r *Reader) Policy(n *syntax.Node) []*decision.Rule {
 			r.file.Fail(item, "rename one", "two rules are named %q", rule.Name)
 		}
 		if rule.Deny && (rule.Approvers != nil || rule.NotIssuer) {
-			r.file.Fail(item, "make it an ask rule, or remove them", "nobody can approve a deny rule, so approvers and not_issuer mean nothing")
+			r.file.Fail(item, "make it an ask rule, or remove them",
+				"nobody can approve a deny rule, so approvers and not_issuer mean nothing")
 		}
 		if item.Has("approvers") && rule.Approvers == nil {
 			r.file.Fail(item.Get("approvers"), "name a role or a person, or remove approvers", "approvers is an empty list")

@@ -40,7 +40,8 @@ func (r *Reader) variables(n *syntax.Node) map[string]string {
 		}
 		switch {
 		case !variableName.MatchString(variable.Name) || strings.HasPrefix(variable.Name, "BEHEST_"):
-			r.file.Fail(variable, "use letters, digits and _, and do not begin with BEHEST_", "%q cannot be the name of a variable", variable.Name)
+			r.file.Fail(variable, "use letters, digits and _, and do not begin with BEHEST_",
+				"%q cannot be the name of a variable", variable.Name)
 		case strings.Contains(expr.AsText(variable.Value), "credential://"):
 			r.file.Fail(variable, "reach that system through a connector", "no credential enters a sandbox")
 		}

@@ -86,7 +86,8 @@ func (w *workflow) compensation(step *syntax.Node, body *act.Step, s syntax.Scop
 	doubted := w.compensatedInDoubt(body)
 	if n == nil {
 		if doubted != "" {
-			w.Warn(step, "add compensate", "%s is compensated when in doubt, and this step has no compensation, so a doubt will ask a person", doubted)
+			w.Warn(step, "add compensate",
+				"%s is compensated when in doubt, and this step has no compensation, so a doubt will ask a person", doubted)
 		}
 		return nil
 	}

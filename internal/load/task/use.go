@@ -79,7 +79,8 @@ func (w *workflow) offer(n *syntax.Node) map[string]*act.Contract {
 		connector, _ := operation.Split(strings.Replace(name, "_", ".", 1))
 		couldBeOperation := strings.Contains(name, "_") && (connector == "behest" || w.env.Config.HasConnector(connector))
 		if len(name) > 48 || couldBeOperation {
-			w.Fail(item, "rename the Act", "as a tool's name, %s is longer than 48 characters or could be an operation of %s", name, connector)
+			w.Fail(item, "rename the Act",
+				"as a tool's name, %s is longer than 48 characters or could be an operation of %s", name, connector)
 		}
 		offered[name] = w.contracts[name]
 	}
