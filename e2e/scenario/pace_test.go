@@ -11,8 +11,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"behest/internal/pace"
 	"behest/internal/server"
+	"behest/internal/upstream"
 )
 
 // repeatable lifts a task's `times: 1`, since a write that is throttled keeps the use that it was charged.
@@ -60,7 +60,7 @@ func TestConcurrencyFallsAfter429sAndIsLiftedOnceCalm(t *testing.T) {
 	release()
 	h.want(h.ended(run), "state", "done")
 
-	h.pass(pace.Calm)
+	h.pass(upstream.Calm)
 	h.repaired("shop", "lifted")
 	arrived, _ = h.bank.hang(t)
 	h.issue(many)

@@ -33,22 +33,22 @@ var mutants = map[string]mutant{
 		`"database/sql"`, `"database/sql"; "time"`,
 		"defer func() { _ = inner.Rollback() }()", "early := false\ndefer func() { if !early { _ = inner.Rollback() } }()",
 		"return inner.Commit()", "early = true\ntime.AfterFunc(10*time.Millisecond, func() { _ = inner.Commit() })\nreturn nil"}},
-	"retry": {overTask, "internal/gate/vouch.go", []string{
+	"retry": {overTask, "internal/gate/redecide.go", []string{
 		"afresh = !keyHolds(", "afresh = false && !keyHolds("}},
 	"approval": {overApproved, "internal/record/question/hearing.go", []string{
 		"h.Approvals = slices.Clip(h.effect.Unspent)", ""}},
-	"not-happened": {overRole, "internal/gate/vouch.go", []string{
+	"not-happened": {overRole, "internal/gate/request/vouch.go", []string{
 		"RolesKeep: !access.May(", "RolesKeep: false && !access.May("}},
 	"error": {overRole, "internal/gate/land.go", []string{
 		"return f.op.Atomic || turnedDown(err) == nil", "return true"}},
 	"late": {overTask, "internal/gate/late.go", []string{
-		"news, outcome.Recharged = unaccounted(effect, f)", "news, _ = unaccounted(effect, f)"}},
+		"news, outcome.Recharged = f.unaccounted(effect)", "news, _ = f.unaccounted(effect)"}},
 	"expiry": {afterAccess, "internal/kernel/decision/link.go", []string{
 		"if state == grant.Active ||", "if state == grant.Active || state == grant.Expired ||"}},
-	"disabled": {overApproved, "internal/gate/question.go", []string{
+	"disabled": {overApproved, "internal/gate/facts/facts.go", []string{
 		"if person.Disabled && !issuer {", "if false {"}},
-	"outsider": {wrongPerson, "internal/gate/concern.go", []string{
-		"return len(decision.RoleObjections(&t.Question, &unspent)) == 0, nil", "return true, nil"}},
+	"outsider": {wrongPerson, "internal/auth/access/concern.go", []string{
+		"return len(decision.RoleObjections(&call.Question, &unspent)) == 0, nil", "return true, nil"}},
 }
 
 func moduleRoot(ctx context.Context) (string, error) {

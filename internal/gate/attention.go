@@ -11,6 +11,7 @@ import (
 	"behest/internal/ledger"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
+	"behest/internal/upstream"
 )
 
 // Some needs are those of a whole run: more of its `requests` budget, or a renewal after it has waited past
@@ -19,18 +20,19 @@ import (
 func lacksAttention(r decision.Reason) bool { return r.Code == decision.CodeAttention }
 
 // withoutAttention deals with a call that would ask a person, in a run that may open no more requests.
-func (g *Gate) withoutAttention(t *trial, decided *entry.Decided) error {
-	raise, mendable := planRaise(t.tx, decided.Reasons)
-	if mendable && t.step != nil {
-		reason := decided.Reasons[slices.IndexFunc(decided.Reasons, lacksAttention)]
+func (a *Attempt) withoutAttention() error {
+	reasons := a.Decided.Reasons
+	raise, mendable := planRaise(a.tx, reasons)
+	if mendable && a.step != nil {
+		reason := reasons[slices.IndexFunc(reasons, lacksAttention)]
 		reason.Denies = false
-		if err := g.deferBehind(t, decided, reason); err != nil {
+		if err := a.deferBehind(reason); err != nil {
 			return err
 		}
 	} else {
-		t.record(entry.CallDenied, decided)
+		a.record(entry.CallDenied)
 	}
-	return g.openRaise(t.tx, t.world, raise)
+	return a.gate.openRaise(a.tx, a.set, raise)
 }
 
 // raise is a request for more of a run's `requests` budget that has yet to be opened.
@@ -79,13 +81,17 @@ func planRaise(tx *ledger.Tx, reasons []decision.Reason) (planned *raise, mendab
 	return planned, true
 }
 
-func (g *Gate) openRaise(tx *ledger.Tx, w *World, r *raise) error {
+func (g *Gate) openRaise(tx *ledger.Tx, set *upstream.Set, r *raise) error {
+	const question = "The run has more to ask. May it make %s more requests? With a no, the calls that would need one are denied."
 	if r == nil {
 		return nil
 	}
-	_, err := g.Open(tx, w, entry.Subject{Run: r.run}, &entry.Asked{Kind: entry.AskWidening, Reasons: []decision.Reason{r.reason},
+	_, err := g.Open(tx, set, entry.Subject{Run: r.run}, &entry.Asked{
+		Kind:     entry.AskWidening,
+		Reasons:  []decision.Reason{r.reason},
 		Widening: &entry.Widening{Budget: map[string]value.Decimal{operation.MeterRequests: r.more}},
-		Question: fmt.Sprintf("The run has more to ask. May it make %s more requests? With a no, the calls that would need one are denied.", r.more)})
+		Question: fmt.Sprintf(question, r.more),
+	})
 	return err
 }
 
@@ -104,13 +110,14 @@ func overtaken(run *tree.Run, now time.Time) (lapsed map[string][]string) {
 	return lapsed
 }
 
-// renewalFor finds the open request whose yes would renew all that a step's call needs renewed, or nil.
+// coveringRenewal finds the open request whose yes would renew all that a step's call needs renewed, or nil.
 // Whatever else the call must ask is asked afterwards.
-func renewalFor(t *trial, reasons []decision.Reason) *tree.Request {
-	if t.step == nil || t.Afresh || !decision.Renews(reasons) {
+func (a *Attempt) coveringRenewal() *tree.Request {
+	reasons := a.Decided.Reasons
+	if a.step == nil || a.Case.Afresh || !decision.Renews(reasons) {
 		return nil
 	}
-	for _, r := range tree.InOrder(t.tx.Tree.Open) {
+	for _, r := range tree.InOrder(a.tx.Tree.Open) {
 		uncovered := func(reason decision.Reason) bool {
 			return reason.Renews() && (reason.Version != "" || !slices.Contains(r.Renews[reason.Link], reason.Name))
 		}
@@ -122,8 +129,8 @@ func renewalFor(t *trial, reasons []decision.Reason) *tree.Request {
 }
 
 // deferBehind has a call wait for the answer to a request that is not its own.
-func (g *Gate) deferBehind(t *trial, decided *entry.Decided, reason decision.Reason) error {
-	return g.deferCall(t.tx, t.effect, &absence{Reason: reason}, undecided(decided))
+func (a *Attempt) deferBehind(reason decision.Reason) error {
+	return a.gate.deferCall(a.tx, a.effect, &absence{Reason: reason}, undecided(a.Decided))
 }
 
 // stillBehind reports whether a call that was deferred behind a request has yet to wait.

@@ -3,16 +3,14 @@ package gate
 import (
 	"cmp"
 	"context"
-	"log/slog"
 	"time"
 
-	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
 	"behest/internal/ledger"
-	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
+	"behest/internal/upstream"
 )
 
 // Call is an outside agent's call.
@@ -25,58 +23,27 @@ type Call struct {
 	Hold *time.Duration
 }
 
-// Reply is where an effect or a request stands.
-type Reply struct {
-	// Unproven means that the call may have happened, though it was answered with an error.
-	Unproven bool
-	// State is done, failed, waiting, denied, in_doubt or invalid.
-	State   string
-	Effect  string
-	Request string
-	Reasons []decision.Reason
-	Repeat  bool
-	// Run is set in the reply to a person.
-	Run string
-	// Result is the operation's own answer, if it gave one.
-	Result *operation.Result
-	// Answer is a person's, to a question or a widening.
-	Answer *tree.Answer
-	// Since is when the call or request was first made.
-	Since time.Time
-	// Withheld means that the result may not be read. Reasons then says why, and State still what became of the call.
-	Withheld bool
-	// RetryAfter is set for a [Bridged] call that was not sent, since its upstream takes none for so long.
-	RetryAfter time.Duration
-
-	// sent is the call with its decision, where that is at hand. OfAct marks the call of an offered Act.
-	sent  *tree.Effect
-	ofAct bool
-	owed  bool
-	// asking means that a person has yet to answer.
-	asking bool
-}
-
 // Call decides a call, and waits for its outcome or, for a while, for a person.
 // The call goes on if ctx ends. Pass the reply through [Gate.Disclose] before an agent has it.
 func (g *Gate) Call(ctx context.Context, call Call) Reply {
-	connector, _ := operation.Split(call.Op)
-	p, submit := Submission{Op: call.Op, Key: call.Key, Claim: call.Claim}, g.Submit
-	if connector == Offered {
-		submit = g.invoke
+	submit := g.Submit
+	if connector, _ := operation.Split(call.Op); connector == Offered {
+		submit = g.submitAct
 	}
-	p.Args.V, p.unreadable = ParseArgs(call.Args)
+	s := Submission{Op: call.Op, Key: call.Key, Claim: call.Claim}
+	s.Args.V, s.Unreadable = ParseArgs(call.Args)
 	var reply Reply
-	err := g.deciding(ctx, call.Op, func(w *World, offer *Offer) error {
-		p.Offer = offer
+	err := g.Deciding(ctx, call.Op, func(set *upstream.Set, catalog *upstream.Catalog) error {
+		s.Catalog = catalog
 		return g.ledger.UpdateRun(ctx, call.Run, func(tx *ledger.Tx, run *tree.Run) error {
-			g.noteDeliveries(tx)
-			// An outside agent is opaque, so anything that its tree has read may be in what it writes.
-			p.Args.Label = &origin.Label{Own: tx.Tree.Origins.Union(origin.Of(origin.Model, tx.Tree.Seq+1))}
-			effect, repeat, err := submit(tx, w, run, p)
-			if err == nil {
-				reply, err = replyOf(tx, effect)
-				reply.Repeat = repeat
+			g.RecordDeliveries(tx)
+			s.Args.Label = AgentLabel(tx)
+			effect, repeat, err := submit(tx, set, run, s)
+			if err != nil {
+				return err
 			}
+			reply, err = ReplyOf(tx, effect)
+			reply.Repeat = repeat
 			return err
 		})
 	})
@@ -87,24 +54,30 @@ func (g *Gate) Call(ctx context.Context, call Call) Reply {
 		return reply
 	}
 	settled, err := g.Await(ctx, call.Run, reply.Effect, call.Hold)
-	if settled.Repeat = reply.Repeat; err != nil {
+	if err != nil {
 		if reply.State == tree.InFlight {
-			reply.State, reply.Reasons = tree.InDoubt, Refusal(err).Reasons
+			reply.State = tree.InDoubt
+			reply.Reasons = Refusal(err).Reasons
 		}
 		return reply
 	}
+	settled.Repeat = reply.Repeat
 	return settled
 }
 
-// Refusal is the reply to a call that could not be recorded, and so was not made.
-func Refusal(err error) Reply {
-	if ledger.Unsure(err) {
-		// Its intent may be on record, and would then be treated as any call in doubt.
-		return Reply{State: tree.InDoubt, Reasons: []decision.Reason{{Code: decision.CodeUnavailable, Message: err.Error()}}}
-	} else if problem.Of(err) == problem.Internal {
-		slog.Error("a call could not be decided", "error", err)
-	}
-	return Reply{State: tree.Denied, Reasons: []decision.Reason{{Code: decision.CodeUnavailable, Denies: true, Message: err.Error()}}}
+// AgentLabel labels what an outside agent writes in the tree's next entry.
+// Such an agent is opaque, so anything that its tree has read may be in that.
+func AgentLabel(tx *ledger.Tx) *origin.Label {
+	return &origin.Label{Own: tx.Tree.Origins.Union(origin.Of(origin.Model, tx.Tree.Seq+1))}
+}
+
+// Deciding is [limit.Limiter.Retry], where each try has the set that is then in force, and the catalog of op's connector.
+func (g *Gate) Deciding(ctx context.Context, op string, try func(*upstream.Set, *upstream.Catalog) error) error {
+	name, _ := operation.Split(op)
+	return g.limits.Retry(ctx, func() error {
+		set := g.upstreams.Current()
+		return try(set, g.upstreams.Catalog(ctx, set, name))
+	})
 }
 
 // Await waits until an effect or a request of the run has settled, or has waited for a person for hold.
@@ -117,27 +90,25 @@ func (g *Gate) Outwait(ctx context.Context, run, id string, hold *time.Duration)
 	return g.await(ctx, run, id, hold, func(r Reply) bool { return r.State == tree.Waiting || r.asking })
 }
 
-func (g *Gate) await(ctx context.Context, run, id string, hold *time.Duration, waits func(Reply) bool) (reply Reply, err error) {
+// await waits for as long as the call is in flight, and for hold while waits holds for its reply.
+func (g *Gate) await(ctx context.Context, run, id string, hold *time.Duration, waits func(Reply) bool) (Reply, error) {
+	var reply Reply
 	var grown <-chan struct{}
 	var held <-chan time.Time
 	patient := true
 	for {
-		if f := g.flight(id); f != nil && f.effect.Run == run {
-			// Once the call has asked a person, any entry may change where it stands.
-			wake := (<-chan struct{})(f.line.asked)
+		// Most calls are answered by their flight, with no further look at the ledger.
+		if f := g.flights.of(id); f != nil && f.effect.Run == run {
+			var interrupt <-chan struct{} = f.caller.asked
 			if grown != nil && reply.State == tree.InFlight {
-				wake = grown
+				interrupt = grown // Once the call has asked a person, any entry may change where it stands.
 			}
-			over, err := f.line.wait(g.guardProgress(ctx, f), wake)
+			landed, err := f.await(ctx, interrupt)
 			if err != nil {
 				return reply, err
 			}
-			if over && f.reply != nil {
-				reply = *f.reply
-				if reply.Effect == f.effect.ID {
-					reply.sent = &f.effect
-				}
-				return reply, nil
+			if landed != nil {
+				return *landed, nil
 			}
 		}
 		if grown == nil {
@@ -145,19 +116,25 @@ func (g *Gate) await(ctx context.Context, run, id string, hold *time.Duration, w
 			grown, stop = g.ledger.Watch(entry.TreeOf(run))
 			defer stop()
 		}
-		fallback := g.World().Config.Hold
-		err = g.ledger.UpdateRun(ctx, run, func(tx *ledger.Tx, r *tree.Run) (err error) {
+		fallback := g.upstreams.Current().Config.Hold
+		err := g.ledger.UpdateRun(ctx, run, func(tx *ledger.Tx, r *tree.Run) error {
 			hold = cmp.Or(hold, r.Hold, &fallback)
-			reply, err = find(tx, run, id)
+			var err error
+			reply, err = Find(tx, run, id)
 			return err
 		})
-		if err != nil || reply.State != tree.InFlight && (!waits(reply) || !patient || *hold == 0) {
+		if err != nil {
 			return reply, err
+		}
+		inFlight := reply.State == tree.InFlight
+		if !inFlight && (!waits(reply) || !patient || *hold == 0) {
+			return reply, nil
 		}
 		if held == nil {
 			held = time.After(*hold)
 		}
-		if id = cmp.Or(reply.Effect, id); reply.State == tree.InFlight && g.flight(id).underWay() {
+		id = cmp.Or(reply.Effect, id)
+		if inFlight && g.flights.of(id).underWay() {
 			continue
 		}
 		select {
@@ -170,103 +147,15 @@ func (g *Gate) await(ctx context.Context, run, id string, hold *time.Duration, w
 	}
 }
 
-func find(tx *ledger.Tx, run, id string) (Reply, error) {
-	effect, request := tx.Tree.Effects[id], tx.Tree.Requests[id]
-	if request != nil {
-		effect = request.Effect
-		// What an offered Act waits for is what the call of it waits for.
-		if call := tx.Tree.Runs[request.Run].For; call != nil && call.Run == run {
-			effect = call
-		}
+// await gives the flight's reply. It gives nil if interrupt is ready first, or the ledger must be asked.
+func (f *flight) await(ctx context.Context, interrupt <-chan struct{}) (*Reply, error) {
+	over, err := f.caller.wait(f.guardProgress(ctx), interrupt)
+	if err != nil || !over || f.reply == nil {
+		return nil, err
 	}
-	switch {
-	case effect != nil && effect.Run == run && effect.Verifies == nil:
-		return replyOf(tx, effect)
-	case request != nil && request.Run == run:
-		return replyOfRequest(request), nil
+	reply := *f.reply
+	if reply.Effect == f.effect.ID {
+		reply.sent = &f.effect
 	}
-	return Reply{}, problem.NotFound.Errorf("this run has no call or request %q", id)
-}
-
-func replyOf(tx *ledger.Tx, e *tree.Effect) (Reply, error) {
-	reply := Reply{State: e.State, Effect: e.ID, Reasons: e.Reasons, Since: e.Made, owed: e.Undelivered && !e.Pending()}
-	if e.Request != nil {
-		reply.Request, reply.asking = e.Request.ID, e.Request.State == tree.Open
-	}
-	if e.Child != nil {
-		return replyOfChild(tx, e, reply), nil
-	}
-	if tx.Tree.Unsettled[e.ID] != nil {
-		reply.State = tree.InFlight // or about to be sent again
-	}
-	if tx.Tree.Deferred[e.ID] != nil {
-		reply.State = tree.Waiting
-	}
-	if e.Question != nil {
-		reply.State, reply.Request, reply.Reasons, reply.asking = tree.Waiting, e.Question.ID, []decision.Reason{questionReason}, true
-	}
-	reply.Unproven = e.Unproven && !e.Late
-	result := e.ResultEntry
-	if e.Late && e.State == tree.Failed && e.Step == "" {
-		// An agent that was left to think that it failed would make it again.
-		reply.State = tree.Done
-		result = e.LateEntry
-	}
-	if result == 0 {
-		return reply, nil
-	}
-	outcome, err := ledger.Payload[entry.Outcome](tx, result)
-	if err == nil {
-		reply.Result = &outcome.Result
-	}
-	return reply, err
-}
-
-func replyOfRequest(r *tree.Request) Reply {
-	reply, last := Reply{State: tree.Denied, Request: r.ID, Since: r.Opened}, r.Last()
-	switch r.State {
-	case tree.Open:
-		reply.State = tree.Waiting
-	case tree.Approved, tree.Answered:
-		reply.State, reply.Answer = tree.Done, &last
-	default:
-		reply.Reasons = []decision.Reason{closure(r.State, last.By, last.Note)}
-	}
-	return reply
-}
-
-// deliveryDelay is how long a delivery waits to share the commit of the agent's next call.
-const deliveryDelay = 100 * time.Millisecond
-
-// Delivered notes that a reply has reached the agent, so that the same call made
-// again is a new one. If the note is lost in a crash, that call joins this one: the safe mistake.
-func (g *Gate) Delivered(reply Reply) {
-	if !reply.owed {
-		return
-	}
-	id := entry.TreeOf(reply.Effect)
-	g.mu.Lock()
-	g.delivered[id] = append(g.delivered[id], reply.Effect)
-	first := len(g.delivered[id]) == 1
-	g.mu.Unlock()
-	if first {
-		g.spawn(func() {
-			if !g.Peers.Load() { // Otherwise the next call may go to a node that knows nothing of this.
-				time.Sleep(deliveryDelay)
-			}
-			_ = g.ledger.Update(g.ctx, id, func(tx *ledger.Tx) error { g.noteDeliveries(tx); return nil })
-		})
-	}
-}
-
-func (g *Gate) noteDeliveries(tx *ledger.Tx) {
-	g.mu.Lock()
-	effects := g.delivered[tx.Tree.ID]
-	delete(g.delivered, tx.Tree.ID)
-	g.mu.Unlock()
-	for _, id := range effects {
-		if effect := tx.Tree.Effects[id]; effect.Undelivered {
-			tx.Append(about(entry.CallDelivered, effect), nil)
-		}
-	}
+	return &reply, nil
 }

@@ -1,14 +1,12 @@
 package gate
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
+	"behest/internal/gate/limit"
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
 	"behest/internal/ledger"
@@ -16,8 +14,9 @@ import (
 	"behest/internal/problem"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
+	"behest/internal/record/question"
 	"behest/internal/record/tree"
-	"behest/internal/store"
+	"behest/internal/upstream"
 )
 
 // resendDelay is how much longer each resend waits than the one before. The first is at once.
@@ -33,203 +32,221 @@ const (
 
 const codeInDoubt decision.Code = "in_doubt"
 
-// doubt records that an intent has no outcome, and applies its on_doubt.
-func (g *Gate) doubt(tx *ledger.Tx, w *World, effect *tree.Effect, why string) error {
-	g.release(tx, effect, false)
-	g.dropQuestion(tx, effect)
-	next := tx.Now
-	if tries(effect) < operation.MaxSends && effect.Request == nil {
-		next = next.Add(time.Duration(tries(effect)-1) * resendDelay)
+// doubt follows the on_doubt of one call that was sent and has no outcome, within one transaction.
+type doubt struct {
+	gate   *Gate
+	tx     *ledger.Tx
+	set    *upstream.Set
+	effect *tree.Effect
+}
+
+func (g *Gate) doubt(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect) doubt {
+	return doubt{gate: g, tx: tx, set: set, effect: effect}
+}
+
+func (d doubt) run() *tree.Run { return d.tx.Tree.Runs[d.effect.Run] }
+
+// how is the call's on_doubt, as the operator's file has it now.
+func (d doubt) how() operation.Doubt {
+	return d.set.Config.Traits(d.effect.Op).DoubtFor(d.effect.Intent.Effect)
+}
+
+// begin records that an intent has no outcome, and applies its on_doubt.
+func (d doubt) begin(why string) error {
+	d.gate.limits.ReleaseTurn(d.tx, d.effect)
+	d.gate.dropQuestion(d.tx, d.effect)
+	var wait time.Duration
+	if tries(d.effect) < operation.MaxSends && d.effect.Request == nil {
+		wait = time.Duration(tries(d.effect)-1) * resendDelay
 	}
-	if g.postpone(tx, effect, []decision.Reason{{Code: codeInDoubt, Message: why}}, next); next.After(tx.Now) {
+	d.postpone([]decision.Reason{{Code: codeInDoubt, Message: why}}, d.tx.Now.Add(wait))
+	if wait > 0 {
 		return nil
 	}
-	return g.resolve(tx, w, effect)
+	return d.resolve()
 }
 
-// postpone records when a doubt is next to be taken up.
-func (g *Gate) postpone(tx *ledger.Tx, effect *tree.Effect, reasons []decision.Reason, next time.Time) {
-	if effect.State != tree.InDoubt || !effect.Deadline.Equal(next) {
-		tx.Append(about(entry.CallDoubt, effect), &entry.Dropped{Reasons: reasons, Next: next})
+// postpone records when the doubt is next to be taken up.
+func (d doubt) postpone(reasons []decision.Reason, next time.Time) {
+	if d.effect.State != tree.InDoubt || !d.effect.Deadline.Equal(next) {
+		d.tx.Append(About(entry.CallDoubt, d.effect), &entry.Dropped{Reasons: reasons, Next: next})
 	}
-	if next.Sub(tx.Now) > longWait {
-		g.linger(tx, effect)
+	if next.Sub(d.tx.Now) > limit.LongWait {
+		d.gate.limits.Linger(d.tx, d.effect)
 	}
 }
 
-func (g *Gate) resolve(tx *ledger.Tx, w *World, effect *tree.Effect) error {
+// resolve takes the next step that the on_doubt has for the call.
+func (d doubt) resolve() error {
+	tx, effect := d.tx, d.effect
 	if tx.Tree.Unsettled[effect.ID] == nil || effect.State != tree.InDoubt {
 		return nil
 	}
-	run, how := tx.Tree.Runs[effect.Run], w.Config.Traits(effect.Op).DoubtFor(effect.Intent.Effect)
+	how := d.how()
+	step := d.run().Steps[effect.Step]
 	connector, _ := operation.Split(effect.Op)
-	step, spent := run.Steps[effect.Step], tries(effect) >= operation.MaxSends && !g.down(tx, connector)
-	// Nothing hangs on whether a read happened, so one that is out of time is let go.
-	late := step != nil && effect.Intent.Effect == operation.Read && (stopped(run, step, tx.Now) || step.Lifetime > 0 && tx.Now.Sub(effect.FirstSent)+step.Ran >= step.Lifetime)
-	// A call through the bridge cannot be sent again, since its client has gone.
-	c := w.Config.Connectors[connector]
-	late = late || connector == load.Net || c != nil && c.Model != nil && effect.Call.Args[operation.RelayArg] != nil
+	spent := tries(effect) >= operation.MaxSends && !d.gate.upstreams.IsDown(tx, connector)
 	switch {
 	case effect.Verifies != nil && (spent || how.Policy != operation.DoubtSafe):
-		return g.askAboutDoubt(tx, w, effect, nil)
-	case run.End != nil || late || how.Policy == operation.DoubtIndeterminate:
-		g.abandon(tx, effect)
+		return d.ask(nil)
+	case d.run().End != nil || d.readOutOfTime() || d.clientGone() || how.Policy == operation.DoubtIndeterminate:
+		d.gate.giveUp(tx, effect)
 	case how.Policy == operation.DoubtCompensate && step != nil && step.Undoable:
-		g.abandon(tx, effect, act.Compensate)
+		d.gate.giveUp(tx, effect, act.Compensate)
 	case how.Policy == operation.DoubtVerify:
-		return g.verify(tx, w, effect, how)
+		return d.verify(how)
 	case !spent && (how.Policy == operation.DoubtSafe || keyHolds(effect, how, tx.Now)):
-		g.later(tx, effect, effect.Op, g.resend)
+		d.later(effect.Op, doubt.resend)
 	default:
-		return g.askAboutDoubt(tx, w, effect, nil)
+		return d.ask(nil)
 	}
 	return nil
 }
 
-// keyHolds reports whether the provider would know the call again: it was sent with its key, and not too long ago.
-func keyHolds(effect *tree.Effect, how operation.Doubt, now time.Time) bool {
-	return how.Policy == operation.DoubtKeyed && effect.Intent.Carrier == how.Carrier() && now.Sub(effect.FirstSent) < how.Window
+// readOutOfTime reports whether the call is a read whose step has no time left. Nothing hangs on whether that happened.
+func (d doubt) readOutOfTime() bool {
+	step := d.run().Steps[d.effect.Step]
+	if step == nil || d.effect.Intent.Effect != operation.Read {
+		return false
+	}
+	outlived := step.Lifetime > 0 && d.tx.Now.Sub(d.effect.FirstSent)+step.Ran >= step.Lifetime
+	return outlived || question.Stopped(d.run(), step, d.tx.Now)
 }
 
-// abandon leaves an effect in doubt for good. Its charges stand.
-func (g *Gate) abandon(tx *ledger.Tx, effect *tree.Effect, codes ...string) {
-	subject := about(entry.CallDoubt, effect)
-	subject.State, subject.Codes = tree.Closed, codes
+// clientGone reports whether the call came through the bridge. A resend needs the client's connection, which has closed.
+func (d doubt) clientGone() bool {
+	name, _ := operation.Split(d.effect.Op)
+	c := d.set.Config.Connectors[name]
+	return name == load.Net || c != nil && c.Model != nil && d.effect.Call.Args[operation.RelayArg] != nil
+}
+
+// giveUp leaves an effect in doubt for good. Its charges stand.
+func (g *Gate) giveUp(tx *ledger.Tx, effect *tree.Effect, codes ...string) {
+	subject := About(entry.CallDoubt, effect)
+	subject.State = tree.Closed
+	subject.Codes = codes
 	tx.Append(subject, &entry.Dropped{Reasons: effect.Reasons})
-	g.release(tx, effect, true)
-	g.Review(tx)
-	g.wake(tx, tx.Tree.Runs[effect.Run])
+	g.limits.Release(tx, effect)
+	g.above.Settled(tx)
+	g.Wake(tx, tx.Tree.Runs[effect.Run])
 }
 
-func (g *Gate) askAboutDoubt(tx *ledger.Tx, w *World, effect *tree.Effect, cause error) error {
+// AskAboutDoubt asks a person whether a call happened. Cause says why Behest could not settle it, and may be nil.
+func (g *Gate) AskAboutDoubt(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect, cause error) error {
+	return g.doubt(tx, set, effect).ask(cause)
+}
+
+// ask puts the doubt to a person. Nobody is asked about a read that was to verify a call: that call's doubt goes on instead.
+func (d doubt) ask(cause error) error {
+	g, tx, effect := d.gate, d.tx, d.effect
 	if effect.Verifies != nil {
-		g.abandon(tx, effect)
-		return g.resolve(tx, w, effect.Verifies)
+		g.giveUp(tx, effect)
+		return g.doubt(tx, d.set, effect.Verifies).resolve()
 	}
-	question := fmt.Sprintf("%s was sent, and nobody knows whether it happened. Check in that system, then answer.", effect.Op)
+	text := fmt.Sprintf("%s was sent, and nobody knows whether it happened. Check in that system, then answer.", effect.Op)
 	if cause != nil {
-		question += fmt.Sprintf(" Behest could not settle it, since %v.", cause)
+		text += fmt.Sprintf(" Behest could not settle it, since %v.", cause)
 	}
-	g.linger(tx, effect)
-	g.wake(tx, tx.Tree.Runs[effect.Run])
-	_, err := g.Open(tx, w, about("", effect), &entry.Asked{Kind: entry.InDoubt, Question: question, Reasons: effect.Reasons,
-		Choices: []string{Happened, NotHappened, Retry, Unknown}})
+	g.limits.Linger(tx, effect)
+	g.Wake(tx, d.run())
+	_, err := g.Open(tx, d.set, About("", effect), &entry.Asked{
+		Kind:     entry.InDoubt,
+		Question: text,
+		Reasons:  effect.Reasons,
+		Choices:  []string{Happened, NotHappened, Retry, Unknown},
+	})
 	return err
 }
 
-// later does something about a doubt once tx is over and op's connector has been reached,
-// unless the doubt has moved on by then. If that fails, a person is asked.
-func (g *Gate) later(tx *ledger.Tx, effect *tree.Effect, op string, do func(*ledger.Tx, *World, *tree.Effect, *Offer) error) {
-	was, checkOf := *effect, func(e *tree.Effect) string { return cmp.Or(e.Check, &tree.Effect{}).ID }
-	check := checkOf(effect)
-	try := func() error {
-		w := g.World()
-		if w.unconfirmed != nil {
-			return w.unconfirmed
-		}
-		name, _ := operation.Split(op)
-		offer := g.Offer(g.ctx, w, name)
-		return g.ledger.UpdateRun(g.ctx, was.Run, func(tx *ledger.Tx, _ *tree.Run) error {
-			effect := tx.Tree.Unsettled[was.ID]
-			if effect == nil || effect.State != tree.InDoubt || effect.Sends != was.Sends || checkOf(effect) != check || g.Paused.Load() {
-				return nil
-			}
-			if a := g.absent(tx, name); a != nil {
-				return g.stall(tx, w, effect, a)
-			}
-			err := do(tx, w, effect, offer)
-			if _, busy := errors.AsType[*Busy](err); err != nil && !busy && !errors.Is(err, ErrPaused) {
-				return g.askAboutDoubt(tx, w, effect, err)
-			}
-			return err
-		})
-	}
-	tx.After(func() {
-		g.spawn(func() {
-			err := g.patiently(g.ctx, try)
-			// Its alarm has rung already, so only the next sweep, a minute away, would bring it up again.
-			for end := time.Now().Add(time.Minute); problem.Of(err) == problem.Unavailable && time.Now().Before(end); {
-				select {
-				case <-time.After(resendDelay):
-					err = g.patiently(g.ctx, try)
-				case <-g.ctx.Done():
-					return
-				}
-			}
-			if err != nil && g.ctx.Err() == nil {
-				slog.Error("a call in doubt could not be taken up", "effect", was.ID, "error", err)
-			}
-		})
-	})
-}
-
-func (g *Gate) resend(tx *ledger.Tx, w *World, effect *tree.Effect, offer *Offer) error {
-	if how := w.Config.Traits(effect.Op).DoubtFor(effect.Intent.Effect); how.Policy != operation.DoubtSafe && how.Policy != operation.DoubtVerify && !keyHolds(effect, how, tx.Now) {
+func (d doubt) resend(catalog *upstream.Catalog) error {
+	how := d.how()
+	if how.Policy != operation.DoubtSafe && how.Policy != operation.DoubtVerify && !keyHolds(d.effect, how, d.tx.Now) {
 		return errors.New("it is no longer safe to send again")
 	}
-	t, decided, err := g.reconsider(tx, w, effect, offer, billedEachSend(effect.Intent))
+	a, err := d.gate.Redecide(d.tx, d.effect, Cause{Why: Resent, Set: d.set, Catalog: catalog})
 	if err != nil {
 		return err
 	}
-	if decided.Verdict != decision.Allow {
-		return notAllowed(decided)
-	}
-	return g.intend(t, decided)
-}
-
-func notAllowed(decided *entry.Decided) error {
-	return problem.Conflict.Errorf("it is no longer allowed: %s", decision.Explain(decided.Reasons))
-}
-
-// reconsider decides a call that has been sent before: as a resend of the same call, or afresh as a new one.
-func (g *Gate) reconsider(tx *ledger.Tx, w *World, effect *tree.Effect, offer *Offer, afresh bool) (*trial, *entry.Decided, error) {
-	op, err := offer.Find(effect.Op)
-	if err != nil {
-		return nil, nil, err
-	}
-	t, err := convene(tx, w, effect, op)
-	if err != nil {
-		return nil, nil, err
-	}
-	t.Resend = !afresh
-	if afresh {
-		t.StartAfresh()
-	}
-	decided := t.decide()
-	if decided.Verdict != decision.Allow {
-		return t, decided, nil
-	}
-	return t, decided, g.queue(t)
-}
-
-// Look lapses a tree's overdue requests and puts its overdue calls in doubt.
-// A call whose node is gone is overdue at once, since nobody is listening for it.
-func (g *Gate) Look(ctx context.Context, id string) error {
-	w := g.World()
-	return g.ledger.Update(ctx, id, func(tx *ledger.Tx) (err error) {
-		for _, r := range tx.Tree.Asking() {
-			if r.Midway() && holder(tx, r.Effect) >= store.Silent {
-				g.Drop(tx, r)
-			} else if !tx.Now.Before(r.Lapses) {
-				g.closeRequest(tx, r, tree.Lapsed)
-				g.wake(tx, tx.Tree.Runs[r.Run])
-			}
-		}
-		for _, effect := range tree.InOrder(tx.Tree.Unsettled) {
-			switch {
-			case err != nil:
-			case effect.State != tree.InFlight && tx.Now.Before(effect.Deadline):
-			case effect.State != tree.InFlight:
-				err = g.resolve(tx, w, effect)
-			default:
-				if why := overdue(tx, effect); why != "" {
-					err = g.doubt(tx, w, effect, why)
-				}
-			}
-		}
-		if slices.ContainsFunc(tx.Tree.Receipts, func(r *entry.Receipt) bool { return !r.Retry.IsZero() && !tx.Now.Before(r.Retry) }) {
-			g.recallSoon(tx)
-		}
+	if err := a.Refusal(); err != nil {
 		return err
+	}
+	return a.Enact()
+}
+
+// later does something about the doubt once its transaction is over and op's connector has been reached.
+func (d doubt) later(op string, do func(doubt, *upstream.Catalog) error) {
+	connector, _ := operation.Split(op)
+	next := followUp{
+		gate:      d.gate,
+		run:       d.effect.Run,
+		effect:    d.effect.ID,
+		sends:     d.effect.Sends,
+		check:     checkOf(d.effect),
+		connector: connector,
+		do:        do,
+	}
+	d.tx.After(func() { d.gate.background.Go(next.keepTrying) })
+}
+
+// checkOf names the last read that was made to verify a call, if any.
+func checkOf(effect *tree.Effect) string {
+	if effect.Check == nil {
+		return ""
+	}
+	return effect.Check.ID
+}
+
+// followUp is a step of an on_doubt that needs a connector, which no transaction can reach.
+type followUp struct {
+	gate        *Gate
+	run, effect string
+	// sends and check say where the doubt stood. If it has moved on since, nothing is done.
+	sends     int
+	check     string
+	connector string
+	do        func(doubt, *upstream.Catalog) error
+}
+
+// keepTrying tries for a minute. The doubt's alarm has rung already, so only the next sweep would bring it up again.
+func (f followUp) keepTrying() {
+	g := f.gate
+	ctx := g.background.Context()
+	err := g.limits.Retry(ctx, f.try)
+	end := time.Now().Add(time.Minute)
+	for problem.Of(err) == problem.Unavailable && time.Now().Before(end) {
+		if running := g.background.Sleep(resendDelay); !running {
+			return
+		}
+		err = g.limits.Retry(ctx, f.try)
+	}
+	if err != nil && ctx.Err() == nil {
+		slog.Error("a call in doubt could not be taken up", "effect", f.effect, "error", err)
+	}
+}
+
+// try takes the step. If that fails, a person is asked.
+func (f followUp) try() error {
+	g := f.gate
+	ctx := g.background.Context()
+	set := g.upstreams.Current()
+	if err := set.Err(); err != nil {
+		return err
+	}
+	catalog := g.upstreams.Catalog(ctx, set, f.connector)
+	return g.ledger.UpdateRun(ctx, f.run, func(tx *ledger.Tx, _ *tree.Run) error {
+		effect := tx.Tree.Unsettled[f.effect]
+		movedOn := effect == nil || effect.State != tree.InDoubt || effect.Sends != f.sends || checkOf(effect) != f.check
+		if movedOn || g.Paused() {
+			return nil
+		}
+		d := g.doubt(tx, set, effect)
+		if a := g.absent(tx, f.connector); a != nil {
+			return d.stall(a)
+		}
+		err := f.do(d, catalog)
+		if _, busy := limit.AsBusy(err); err == nil || busy || errors.Is(err, ErrPaused) {
+			return err
+		}
+		return d.ask(err)
 	})
 }

@@ -26,13 +26,8 @@ func Listen(ctx context.Context, l Listener) context.Context {
 	return context.WithValue(ctx, listenerKey{}, l)
 }
 
-// Editions counts the changes of a connector's lists.
-type Editions = connector.Editions
-
-// Editions reaches nothing. It is zero for a connector whose lists are fixed.
-func (w *World) Editions(name string) Editions {
-	if c, ok := w.connector(name).(connector.Announcer); ok {
-		return c.Editions()
-	}
-	return Editions{}
+// listenerOf is the zero listener for a context that has none.
+func listenerOf(ctx context.Context) Listener {
+	listener, _ := ctx.Value(listenerKey{}).(Listener)
+	return listener
 }

@@ -21,27 +21,41 @@ func (f *flight) outcome(result operation.Result, text string) *entry.Outcome {
 	from := origin.Of(origin.External, 1)
 	switch recalled := result.Recalled; {
 	case f.op.Price != nil:
-		from, o.Void = f.effect.Call.Origins.All().Union(origin.Of(origin.Model, 1)), false
-		for i, used := range f.op.Used(result) {
-			if reserved := f.effect.Intent.Charges; first && i < len(reserved) && reserved[i].Meter == used.Meter {
-				o.Unused = append(o.Unused, operation.Charge{Meter: used.Meter, Amount: reserved[i].Amount.Sub(used.Amount)})
-			}
+		from = f.effect.Call.Origins.All().Union(origin.Of(origin.Model, 1))
+		o.Void = false
+		if first {
+			o.Unused = unused(f.effect.Intent.Charges, f.op.Used(result))
 		}
 	case recalled != nil && len(recalled.Origins) > 0:
-		if from, o.Domains, o.AsOf = origin.Named(1, recalled.Origins...), recalled.Domains, storedAt(result); from[origin.Model] != 0 {
+		from = origin.Named(1, recalled.Origins...)
+		if from[origin.Model] != 0 {
 			from[origin.Inferred] = 1
 		}
+		o.Domains = recalled.Domains
+		o.AsOf = storedAt(result)
 	}
 	if holdsSecret(text) {
 		from[origin.Credential] = 1
 	}
-	if o.Origins = from.Classes(); f.op.Domain != "" {
+	o.Origins = from.Classes()
+	if f.op.Domain != "" {
 		o.Domains = append(slices.Clip(o.Domains), f.op.Domain)
 	}
 	if !result.IsError {
 		o.Trusted = f.op.TrustedFields(f.effect.Call.Args)
 	}
 	return o
+}
+
+// unused gives what a model call reserved and did not use. Both lists have their meters in one order.
+func unused(reserved, used []operation.Charge) []operation.Charge {
+	var left []operation.Charge
+	for i, u := range used {
+		if i < len(reserved) && reserved[i].Meter == u.Meter {
+			left = append(left, operation.Charge{Meter: u.Meter, Amount: reserved[i].Amount.Sub(u.Amount)})
+		}
+	}
+	return left
 }
 
 // storedAt is when the oldest of the values in a result of memory was put there.
@@ -57,10 +71,11 @@ func storedAt(result operation.Result) (oldest time.Time) {
 }
 
 // remembered is what memory keeps beside a value. A search gives its key back too, so the key's origins count.
-func (t *trial) remembered() operation.Provenance {
-	key := t.Call.Origins.Field("key").All()
+func (a *Attempt) remembered() operation.Provenance {
+	origins := a.Case.Call.Origins
+	key := origins.Field("key").All()
 	key[origin.Person] = 0
-	return operation.Provenance{Origins: t.Call.Origins.Field("value").All().Union(key).Classes(), Domains: t.tx.Tree.Domains}
+	return operation.Provenance{Origins: origins.Field("value").All().Union(key).Classes(), Domains: a.tx.Tree.Domains}
 }
 
 // secretShapes gives, by how it begins, the rest of each well-known sort of secret.

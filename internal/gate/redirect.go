@@ -13,54 +13,74 @@ import (
 	"behest/internal/ledger"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
+	"behest/internal/upstream"
 )
 
 // follow decides and records where a call in flight is being sent on to. No approval of the call covers that.
-func (g *Gate) follow(ctx context.Context, f *flight, target string) (literal bool, err error) {
-	var decided *entry.Decided
-	var w *World
-	decide := func(tx *ledger.Tx, _ *tree.Run) error {
-		// A pause lets a call in flight go on.
-		if err := w.Confirm(tx); errors.Is(err, ErrOutdated) {
-			return err
-		}
-		hop := f.effect
-		hop.Approvals, hop.Call = nil, &entry.Call{Args: map[string]any{"url": g.scrub(target)}, Origins: &origin.Label{Own: origin.Of(origin.External, tx.Tree.Seq+1)}}
-		t, err := convene(tx, w, &hop, f.op)
-		if err != nil {
-			return err
-		}
-		t.Redirect = true
-		decided = t.decide()
-		subject := about(entry.CallRedirected, &hop)
-		decided.Call, subject.State, subject.Codes, literal = hop.Call, string(decided.Verdict), codes(decided.Reasons), t.literal(decided)
-		tx.Append(subject, decided)
-		return nil
+func (f *flight) follow(ctx context.Context, target string) (literal bool, _ error) {
+	g := f.gate
+	var hop *Attempt
+	err := g.limits.Retry(ctx, func() error {
+		set := g.upstreams.Current()
+		return g.ledger.UpdateRun(ctx, f.effect.Run, func(tx *ledger.Tx, _ *tree.Run) error {
+			var err error
+			hop, err = f.decideHop(tx, set, g.scrub(target))
+			if err != nil {
+				return err
+			}
+			literal = hop.literal()
+			subject := About(entry.CallRedirected, hop.effect)
+			subject.State = string(hop.Decided.Verdict)
+			subject.Codes = codes(hop.Decided.Reasons)
+			tx.Append(subject, hop.Decided)
+			return nil
+		})
+	})
+	if err != nil {
+		return false, err
 	}
-	err = g.patiently(ctx, func() error { w = g.World(); return g.ledger.UpdateRun(ctx, f.effect.Run, decide) })
-	if err == nil && (decided.Verdict != decision.Allow || g.scrub(target) != target) {
-		err = errors.New("it is not allowed: " + decision.Explain(decided.Reasons))
+	if !hop.Allowed() || g.scrub(target) != target {
+		return false, errors.New("it is not allowed: " + decision.Explain(hop.Decided.Reasons))
 	}
-	return literal, err
+	return literal, nil
+}
+
+// decideHop decides the call as if it had been made with another URL, which came from outside.
+func (f *flight) decideHop(tx *ledger.Tx, set *upstream.Set, target string) (*Attempt, error) {
+	// A pause lets a call in flight go on.
+	if err := set.Confirm(tx); errors.Is(err, upstream.ErrOutdated) {
+		return nil, err
+	}
+	hop := f.effect
+	hop.Approvals = nil
+	hop.Call = &entry.Call{Args: map[string]any{"url": target}, Origins: &origin.Label{Own: origin.Of(origin.External, tx.Tree.Seq+1)}}
+	a, err := f.gate.attempt(tx, set, &hop, f.op, false)
+	if err != nil {
+		return nil, err
+	}
+	a.Case.Redirect = true
+	a.Decided = a.Case.Decide()
+	a.Decided.Call = hop.Call
+	return a, nil
 }
 
 // literal reports whether a person has named the host that a call reaches: by approving this very call, or in the permit that allows it.
 // The guard then lets it reach a private address, if that host is itself an IP address or localhost.
-func (t *trial) literal(decided *entry.Decided) bool {
-	if len(t.Approvals) > 0 {
+func (a *Attempt) literal() bool {
+	if len(a.Case.Approvals) > 0 {
 		return true
 	}
 	arg := "url"
-	if t.Call.Op.Bridged {
+	if a.op.Bridged {
 		arg = "host"
 	}
-	uses := decided.Uses
-	if t.Resend {
-		uses = t.Charged
+	uses := a.Decided.Uses
+	if a.Case.Resend {
+		uses = a.Case.Charged
 	}
-	root := t.run.Chain()[0]
+	root := a.run.Chain()[0]
 	use := slices.IndexFunc(uses, func(u decision.Use) bool { return u.Link == root.ID && u.Permit != "" })
-	host := hostIn(arg, t.Call.Args[arg])
+	host := hostIn(arg, a.Case.Call.Args[arg])
 	if use < 0 || host == "" {
 		return false
 	}

@@ -7,14 +7,14 @@ import (
 
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
-	"behest/internal/record/act"
 	"behest/internal/record/tree"
 )
 
 // defaultOnceWithin is how long an identical call joins a finished one, where it has a cost.
 const defaultOnceWithin = 2 * time.Minute
 
-func window(traits operation.Traits) time.Duration {
+// OnceWithin is how long an identical call joins a finished one.
+func OnceWithin(traits operation.Traits) time.Duration {
 	switch {
 	case traits.OnceWithin != nil:
 		return *traits.OnceWithin
@@ -24,24 +24,31 @@ func window(traits operation.Traits) time.Duration {
 	return 0
 }
 
-// onceWithin gives an offered Act the window of the operation that it calls.
-func onceWithin(w *World, contract *act.Contract) time.Duration {
-	if contract.Call == nil {
-		return 0
+// repeats finds the call that a submission repeats, or nil if it is a new one.
+// A workflow's own steps, a model's turns and the reads of `verify` are always new.
+func (a *Attempt) repeats(s Submission) (*tree.Effect, error) {
+	if s.Replay != nil {
+		if earlier := s.Replay(a.op, tree.Fingerprint(a.op.Name, a.Case.Call.Args)); earlier != nil {
+			return earlier, nil
+		}
 	}
-	return window(w.Config.Traits(contract.Call.Op))
+	chosen := a.step == nil || a.step.Chooses() && a.op.Price == nil
+	if !chosen || s.verifies != "" {
+		return nil, nil
+	}
+	return joined(a.run, s, tree.Fingerprint(a.op.Name, a.Case.Call.Args), OnceWithin(a.op.Traits), a.tx.Now)
 }
 
-// joined finds the call that a proposal repeats, or nil if it is a new one. An Act joins only its own.
-func joined(run *tree.Run, p Submission, fingerprint string, within time.Duration, now time.Time) (*tree.Effect, error) {
-	earlier := run.Earlier(p.Key, fingerprint, within, now)
+// joined finds the earlier call with the same key or arguments, or nil. An Act joins only its own.
+func joined(run *tree.Run, s Submission, fingerprint string, within time.Duration, now time.Time) (*tree.Effect, error) {
+	earlier := run.Earlier(s.Key, fingerprint, within, now)
 	switch {
-	case earlier == nil || earlier.Step != p.Step || p.Step != "" && !joinable(run.Steps[p.Step], earlier):
+	case earlier == nil || earlier.Step != s.Step || s.Step != "" && !joinable(run.Steps[s.Step], earlier):
 		return nil, nil
-	case run.End != nil && (p.Step != "" || p.Key == "" && !unheardWrite(earlier)):
+	case run.End != nil && (s.Step != "" || s.Key == "" && !unheardWrite(earlier)):
 		return nil, nil
 	case earlier.Fingerprint != fingerprint:
-		return nil, fmt.Errorf("the key %s already names another call, %s", value.Brief(p.Key), earlier.ID)
+		return nil, fmt.Errorf("the key %s already names another call, %s", value.Brief(s.Key), earlier.ID)
 	}
 	return earlier, nil
 }
@@ -58,6 +65,6 @@ func joinable(step *tree.Step, earlier *tree.Effect) bool {
 	if earlier.State == tree.Done {
 		return true
 	}
-	inAttempt := slices.ContainsFunc(step.Trail, func(b tree.TrailItem) bool { return b.Effect == earlier })
+	inAttempt := slices.ContainsFunc(step.Trail, func(item tree.TrailItem) bool { return item.Effect == earlier })
 	return inAttempt && (earlier.Unproven || earlier.Late)
 }

@@ -8,91 +8,114 @@ import (
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
-	"behest/internal/ledger"
 	"behest/internal/record/entry"
+	"behest/internal/record/question"
 	"behest/internal/record/tree"
+	"behest/internal/upstream"
 )
 
 // evidence is what the expressions of a `verify` may read.
 func evidence(effect *tree.Effect) expr.Scope {
 	author := origin.Of(origin.Policy, effect.IntentEntry)
-	scope := expr.Scope{Author: author, Values: map[string]origin.Value{
-		"args": {V: effect.Call.Args, Label: effect.Call.Origins}, "key": {V: effect.ID, Label: &origin.Label{Own: author}}}}
-	if effect.Check != nil {
-		scope.Values["result"] = effect.Check.Result
+	values := map[string]origin.Value{
+		"args": {V: effect.Call.Args, Label: effect.Call.Origins},
+		"key":  {V: effect.ID, Label: &origin.Label{Own: author}},
 	}
-	return scope
+	if effect.Check != nil {
+		values["result"] = effect.Check.Result
+	}
+	return expr.Scope{Author: author, Values: values}
 }
 
-// verify takes a call in doubt one step further by its on_doubt's read. A yes counts at
-// once. A no counts only from a read that was made after the settle time, and then the call is sent again.
-func (g *Gate) verify(tx *ledger.Tx, w *World, effect *tree.Effect, how operation.Doubt) error {
-	run, check, settled := tx.Tree.Runs[effect.Run], effect.Check, effect.Doubted.Add(how.Settle)
+// verify takes the call one step further by its on_doubt's read. A yes counts at once.
+// A no counts only from a read that was made after the settle time, and then the call is sent again.
+func (d doubt) verify(how operation.Doubt) error {
+	tx, effect := d.tx, d.effect
+	check := effect.Check
 	switch {
 	case check == nil:
-		g.later(tx, effect, how.Op, g.check)
+		d.later(how.Op, doubt.check)
 		return nil
 	case tx.Tree.Unsettled[check.ID] != nil:
 		return nil
 	case check.State != tree.Done:
-		return g.askAboutDoubt(tx, w, effect, fmt.Errorf("%s could not verify it: %s%s", how.Op, decision.Explain(check.Reasons), expr.AsText(check.Result.V)))
+		return d.ask(fmt.Errorf("%s could not verify it: %s%s", how.Op, decision.Explain(check.Reasons), expr.AsText(check.Result.V)))
 	}
 	happened, err := how.Test.Holds(evidence(effect).Vars)
+	if err != nil {
+		return d.ask(fmt.Errorf("it could not be verified: %w", err))
+	}
+	settled := effect.Doubted.Add(how.Settle)
+	step := d.run().Steps[effect.Step]
 	switch {
-	case err != nil:
-		return g.askAboutDoubt(tx, w, effect, fmt.Errorf("it could not be verified: %w", err))
 	case happened:
-		return g.verified(tx, w, effect, how)
+		return d.verified(how)
 	case check.FirstSent.Before(settled) && tx.Now.Before(settled):
-		g.postpone(tx, effect, effect.Reasons, settled)
+		d.postpone(effect.Reasons, settled)
 	case check.FirstSent.Before(settled):
-		g.later(tx, effect, how.Op, g.check)
-	case run.Steps[effect.Step] != nil && stopped(run, run.Steps[effect.Step], tx.Now):
+		d.later(how.Op, doubt.check)
+	case step != nil && question.Stopped(d.run(), step, tx.Now):
 		// To send it now would begin the write, not settle it.
-		g.wake(tx, run)
-		return g.settle(tx, effect, "", &entry.Outcome{Void: true, VerifiedBy: check.ID, Provenance: operation.Provenance{Origins: check.Result.Label.All().Classes()},
-			Result: operation.Failure("Behest verified that this call did not happen, and its step has stopped.")})
+		outcome := d.verifiedAs(operation.Failure("Behest verified that this call did not happen, and its step has stopped."))
+		outcome.Void = true
+		return d.settle(outcome)
 	case tries(effect) < operation.MaxSends:
-		g.later(tx, effect, effect.Op, g.resend)
+		d.later(effect.Op, doubt.resend)
 	default:
-		return g.askAboutDoubt(tx, w, effect, fmt.Errorf("%s finds no sign of it after %d sends", how.Op, effect.Sends))
+		return d.ask(fmt.Errorf("%s finds no sign of it after %d sends", how.Op, effect.Sends))
 	}
 	return nil
 }
 
 // check makes the read.
-func (g *Gate) check(tx *ledger.Tx, w *World, effect *tree.Effect, offer *Offer) error {
-	how := w.Config.Traits(effect.Op).OnDoubt
+func (d doubt) check(catalog *upstream.Catalog) error {
+	how := d.set.Config.Traits(d.effect.Op).OnDoubt
 	if how.Policy != operation.DoubtVerify {
 		return errors.New("its on_doubt has changed")
 	}
-	if op, err := offer.Find(how.Op); err != nil {
-		return err
-	} else if op.Effect != operation.Read {
-		return fmt.Errorf("%s is not a read", how.Op)
-	}
-	args, err := how.Args.Fill(evidence(effect))
+	op, err := catalog.Find(how.Op)
 	if err != nil {
 		return err
 	}
-	check, _, err := g.Submit(tx, w, tx.Tree.Runs[effect.Run], Submission{Op: how.Op, Offer: offer, Args: args, verifies: effect.ID})
-	if err == nil && !check.Pending() {
-		err = fmt.Errorf("%s could not verify it: %s", how.Op, decision.Explain(check.Reasons))
+	if op.Effect != operation.Read {
+		return fmt.Errorf("%s is not a read", how.Op)
 	}
-	return err
+	args, err := how.Args.Fill(evidence(d.effect))
+	if err != nil {
+		return err
+	}
+	check, _, err := d.gate.Submit(d.tx, d.set, d.run(), Submission{Op: how.Op, Catalog: catalog, Args: args, verifies: d.effect.ID})
+	if err != nil {
+		return err
+	}
+	if !check.Pending() {
+		return fmt.Errorf("%s could not verify it: %s", how.Op, decision.Explain(check.Reasons))
+	}
+	return nil
 }
 
 // verified settles a call that happened. The read was the operator's, so the caller gets of it only what the operator chose.
-func (g *Gate) verified(tx *ledger.Tx, w *World, effect *tree.Effect, how operation.Doubt) error {
-	outcome := &entry.Outcome{VerifiedBy: effect.Check.ID, Provenance: operation.Provenance{Origins: effect.Check.Result.Label.All().Classes()},
-		Result: operation.Result{Content: []any{operation.TextBlock("Behest verified that this call happened. Its result was lost.")}}}
-	if how.Result != nil {
-		result, err := how.Result.Fill(evidence(effect))
-		if err != nil {
-			return g.askAboutDoubt(tx, w, effect, fmt.Errorf("%s shows that it happened, and gives no result: %w", how.Op, err))
-		}
-		outcome.Result, outcome.Origins = operation.Result{Structured: result.V}, result.Label.All().Union(effect.Check.Result.Label.All()).Classes()
+func (d doubt) verified(how operation.Doubt) error {
+	if how.Result == nil {
+		lost := operation.TextBlock("Behest verified that this call happened. Its result was lost.")
+		return d.settle(d.verifiedAs(operation.Result{Content: []any{lost}}))
 	}
-	g.wake(tx, tx.Tree.Runs[effect.Run])
-	return g.settle(tx, effect, "", outcome)
+	result, err := how.Result.Fill(evidence(d.effect))
+	if err != nil {
+		return d.ask(fmt.Errorf("%s shows that it happened, and gives no result: %w", how.Op, err))
+	}
+	outcome := d.verifiedAs(operation.Result{Structured: result.V})
+	outcome.Origins = result.Label.All().Union(d.effect.Check.Result.Label.All()).Classes()
+	return d.settle(outcome)
+}
+
+// verifiedAs is an outcome that rests on the call's check.
+func (d doubt) verifiedAs(result operation.Result) *entry.Outcome {
+	check := d.effect.Check
+	return &entry.Outcome{Result: result, VerifiedBy: check.ID, Provenance: operation.Provenance{Origins: check.Result.Label.All().Classes()}}
+}
+
+func (d doubt) settle(outcome *entry.Outcome) error {
+	d.gate.Wake(d.tx, d.run())
+	return d.gate.Settle(d.tx, d.effect, "", outcome)
 }

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 
 	"behest/internal/auth/people"
-	"behest/internal/gate"
 	"behest/internal/kernel/origin"
 	"behest/internal/ledger"
 	"behest/internal/problem"
@@ -17,34 +15,39 @@ import (
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 	"behest/internal/sandbox/process"
+	"behest/internal/upstream"
 )
 
 // Attach records that an agent's process starts in a run, and gives the sandbox that it is to have.
 // With no command, it records only that the run's token has been handed out.
-func (c *Coordinator) Attach(ctx context.Context, by people.Person, id string, command []string, unconfined bool) (sandbox act.Sandbox, err error) {
-	w := c.gate.World()
-	err = c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
+func (c *Coordinator) Attach(ctx context.Context, by people.Person, id string, command []string, unconfined bool) (act.Sandbox, error) {
+	set := c.upstreams.Current()
+	var sandbox act.Sandbox
+	err := c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
+		tokenIsOut := (run.Unconfined || run.Loose) && !run.Detached
 		switch {
 		case run.Workflow != nil:
 			return problem.Usage.Errorf("%s has steps, so it takes no agent", id)
-		case command == nil && (run.End != nil || (run.Unconfined || run.Loose) && !run.Detached):
+		case command == nil && (run.End != nil || tokenIsOut):
 			return nil
 		case run.End != nil:
 			return alreadyEnded(run)
 		}
-		sandbox, err = attach(tx, w, run, by, &entry.Process{Command: command, Unconfined: unconfined})
+		var err error
+		sandbox, err = attach(tx, set, run, by, &entry.Process{Command: command, Unconfined: unconfined})
 		return err
 	})
 	return sandbox, err
 }
 
-func attach(tx *ledger.Tx, w *gate.World, run *tree.Run, by string, process *entry.Process) (act.Sandbox, error) {
+func attach(tx *ledger.Tx, set *upstream.Set, run *tree.Run, by string, process *entry.Process) (act.Sandbox, error) {
 	sandbox := *cmp.Or(run.Sandbox, &act.Sandbox{})
 	if !process.Unconfined {
-		if err := gate.FoldersNow(tx, w, run, &sandbox, tx.Now); err != nil {
+		if err := checkFoldersNow(tx, set, run, &sandbox, tx.Now); err != nil {
 			return sandbox, err
 		}
-		if process.Sandbox = &sandbox; len(sandbox.Read)+len(sandbox.Write) > 0 {
+		process.Sandbox = &sandbox
+		if hasFolders(&sandbox) {
 			process.Origins = []string{origin.Names[origin.External]}
 		}
 	}
@@ -57,21 +60,27 @@ func (c *Coordinator) Detach(ctx context.Context, by *people.Person, id string, 
 	return c.govern(ctx, by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
 		if run.Workflow != nil {
 			return problem.Usage.Errorf("%s has steps, so it has no agent", id)
-		} else if run.End != nil && (run.Attached.IsZero() || run.Detached) {
+		}
+		if run.End != nil && (run.Attached.IsZero() || run.Detached) {
 			return nil
 		}
 		ended := &entry.Ended{Note: fmt.Sprintf("the agent exited with %d", code)}
 		if said != "" {
 			ended.Note += ": " + said
 		}
-		tx.Append(entry.Subject{Kind: entry.ProcessEnded, Run: id, By: by, State: map[bool]string{true: tree.Done, false: tree.Failed}[code == 0]}, ended)
+		subject := entry.Subject{Kind: entry.ProcessEnded, Run: id, By: by, State: tree.Done}
+		if code != 0 {
+			subject.State = tree.Failed
+		}
+		tx.Append(subject, ended)
 		// An agent that is ended because its grant has stopped leaves the run as it was, for a renewal.
 		dormant := run.Link.Dormant()
 		stopped := run.Suspended() || code != 0 && run.Resume == nil && !dormant.IsZero() && !tx.Now.Before(dormant)
-		switch c.gate.Review(tx); {
+		c.receipts.Review(tx)
+		switch {
 		case run.End != nil:
-		case stopped || owed(tx.Tree, run):
-			tx.After(func() { c.wake(entry.TreeOf(id)) })
+		case stopped || hasMoreToCome(tx.Tree, run):
+			c.wakeAfter(tx)
 		case code == 0:
 			c.gate.End(tx, run, tree.Done, by, ended)
 		default:
@@ -81,50 +90,73 @@ func (c *Coordinator) Detach(ctx context.Context, by *people.Person, id string, 
 	})
 }
 
-// owed reports whether a request is open, or a held call has come to a result since the agent was started that it never fetched.
-// A call that waits for its upstream is as one that is held.
-func owed(t *tree.Tree, run *tree.Run) bool {
-	if slices.ContainsFunc(run.Effects, func(e *tree.Effect) bool {
-		return t.Deferred[e.ID] != nil || e.Child != nil && e.Pending() && len(t.Deferred) > 0 || e.Undelivered && !e.Stalled.IsZero() && e.Settled.After(run.Attached)
-	}) {
-		return true
+// hasMoreToCome reports whether a request is open, or a held call has come to a result since the agent was started
+// that it never fetched. A call that waits for its upstream is as one that is held.
+func hasMoreToCome(t *tree.Tree, run *tree.Run) bool {
+	for _, e := range run.Effects {
+		deferred := t.Deferred[e.ID] != nil || e.Child != nil && e.Pending() && len(t.Deferred) > 0
+		unfetched := e.Undelivered && !e.Stalled.IsZero() && e.Settled.After(run.Attached)
+		if deferred || unfetched {
+			return true
+		}
 	}
-	return slices.ContainsFunc(tree.InOrder(t.Requests), func(r *tree.Request) bool {
-		call := cmp.Or(t.Runs[r.Run].For, r.Effect, &tree.Effect{})
-		return r.Kind != entry.AskNotice && t.Runs[r.Run].Within(run) && (r.State == tree.Open || call.Undelivered && r.Last().At.After(run.Attached))
-	})
+	for _, r := range t.Requests {
+		if r.Kind == entry.AskNotice || !t.Runs[r.Run].Within(run) {
+			continue
+		}
+		call := cmp.Or(t.Runs[r.Run].For, r.Effect)
+		if r.State == tree.Open || call != nil && call.Undelivered && r.Last().At.After(run.Attached) {
+			return true
+		}
+	}
+	return false
 }
 
-// resume starts a task's own command, in a sandbox, for an agent that left before its answer came.
-func (s *stretch) resume(tx *ledger.Tx, run *tree.Run) error {
-	c := s.coordinator
-	if err := s.world.Confirm(tx); err != nil {
+// resumeAgent starts a task's own command, in a sandbox, for an agent that left before its answer came.
+func (b *batch) resumeAgent(tx *ledger.Tx, run *tree.Run) error {
+	c := b.coordinator
+	if err := b.set.Confirm(tx); err != nil {
 		return err
 	}
-	sandbox, err := attach(tx, s.world, run, "", &entry.Process{Command: run.Resume})
+	sandbox, err := attach(tx, b.set, run, "", &entry.Process{Command: run.Resume})
 	if problem.Of(err) == problem.Forbidden {
 		c.gate.End(tx, run, tree.Failed, "", &entry.Ended{Fault: act.Fail(err)})
 		return nil
 	}
+	if err != nil {
+		return err
+	}
 	said := &process.Tail{}
-	a := &process.Agent{Command: run.Resume, Run: run.ID, Purpose: run.Purpose, Server: c.Host.URL, Token: c.Host.TokenOf(run.ID),
-		Sandbox: sandbox, Home: c.Host.Home, Stdout: said, Stderr: said}
+	agent := &process.Agent{
+		Command: run.Resume,
+		Run:     run.ID,
+		Purpose: run.Purpose,
+		Server:  c.host.URL(),
+		Token:   c.host.TokenOf(run.ID),
+		Sandbox: sandbox,
+		Home:    c.host.Home,
+		Stdout:  said,
+		Stderr:  said,
+	}
 	tx.After(func() {
-		c.working.Go(func() {
-			ctx, end := c.supervise(a.Run, &a.Sandbox)
-			defer end(nil)
-			code, err := a.Confined(ctx)
-			if err != nil {
-				code = -1
-				if why := process.Stopped(ctx); why != "" {
-					err = errors.New("it was stopped: " + why)
-				}
-				fmt.Fprintln(said, err)
-			}
-			if err = c.Detach(context.WithoutCancel(ctx), nil, a.Run, code, said.Last(c.gate.Scrub)); err != nil {
-				slog.Error("an agent's exit could not be recorded", "run", a.Run, "error", err)
-			}
-		})
+		c.working.Go(func() { c.runAgent(agent, said) })
 	})
-	return err
+	return nil
+}
+
+// runAgent runs an agent under supervision, and records its exit with the last that it said.
+func (c *Coordinator) runAgent(agent *process.Agent, said *process.Tail) {
+	ctx, end := c.supervise(agent.Run, &agent.Sandbox)
+	defer end(nil)
+	code, err := agent.Confined(ctx)
+	if err != nil {
+		code = -1
+		if why := process.Stopped(ctx); why != "" {
+			err = errors.New("it was stopped: " + why)
+		}
+		fmt.Fprintln(said, err)
+	}
+	if err := c.Detach(context.WithoutCancel(ctx), nil, agent.Run, code, said.Last(c.scrub)); err != nil {
+		slog.Error("an agent's exit could not be recorded", "run", agent.Run, "error", err)
+	}
 }

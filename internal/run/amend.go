@@ -21,15 +21,17 @@ func (c *Coordinator) Amend(ctx context.Context, by people.Person, id string, gi
 	var issued *entry.Issued
 	var since time.Time
 	err := c.govern(ctx, &by, id, func(_ *ledger.Tx, run *tree.Run, _ string) error {
-		if issued, since = run.Issued, run.Link.Since; run.Above != nil {
+		if run.Above != nil {
 			return problem.Usage.Errorf("%s is a child run; amend %s", id, run.Chain()[0].ID)
 		}
+		issued = run.Issued
+		since = run.Link.Since
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	setting := c.gate.Setting(ctx, c.gate.World())
+	setting := c.setting(ctx)
 	setting.Now = since
 	amendment, err := load.Amend(issued, given, setting)
 	if err != nil {
@@ -40,7 +42,8 @@ func (c *Coordinator) Amend(ctx context.Context, by people.Person, id string, gi
 		unended, err := unended(run, nil, tx.Now)
 		if err != nil {
 			return err
-		} else if !value.Equal(run.Grant.Input, issued.Grant.Input) {
+		}
+		if !value.Equal(run.Grant.Input, issued.Grant.Input) {
 			return problem.Conflict.Errorf("%s was amended meanwhile; look again", id)
 		}
 		amended, dependent, err := amendment.Onto(run.Link)
@@ -56,10 +59,12 @@ func (c *Coordinator) Amend(ctx context.Context, by people.Person, id string, gi
 		}
 		tx.Append(entry.Subject{Kind: entry.GrantAmended, Run: id, By: by}, amended)
 		tx.Retitle(run)
-		if dependent = slices.DeleteFunc(dependent, func(name string) bool { return !slices.Contains(namesOf(unended), name) }); len(dependent) > 0 {
-			tx.Append(entry.Subject{Kind: entry.GrantSuspended, Run: id, By: by, Codes: []string{"amended"}}, &entry.Stopped{Permits: dependent, Why: amended.Why})
+		dependent = slices.DeleteFunc(dependent, func(name string) bool { return !slices.Contains(namesOf(unended), name) })
+		if len(dependent) > 0 {
+			subject := entry.Subject{Kind: entry.GrantSuspended, Run: id, By: by, Codes: []string{"amended"}}
+			tx.Append(subject, &entry.Stopped{Permits: dependent, Why: amended.Why})
 		}
-		tx.After(func() { c.wake(entry.TreeOf(id)) })
+		c.wakeAfter(tx)
 		return nil
 	})
 }

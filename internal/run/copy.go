@@ -14,17 +14,18 @@ import (
 
 // IssueEval starts a workflow that was made from the envelopes of other runs.
 func (c *Coordinator) IssueEval(ctx context.Context, by people.Person, issued *entry.Issued) (string, error) {
-	if c.gate.Paused.Load() {
+	if c.gate.Paused() {
 		return "", gate.ErrPaused
 	}
-	if err := CheckConfig(c.gate.Setting(ctx, c.gate.World()), issued); err != nil {
+	if err := CheckConfig(c.setting(ctx), issued); err != nil {
 		return "", err
 	}
 	run, _, err := c.ledger.Issue(ctx, by.Name, "", issued)
-	if err == nil {
-		c.wake(entry.TreeOf(run))
+	if err != nil {
+		return "", err
 	}
-	return run, err
+	c.Wake(entry.TreeOf(run))
+	return run, nil
 }
 
 // eraseCopy ends and erases an eval, since a run whose envelopes it holds is being erased.
@@ -40,7 +41,8 @@ func (c *Coordinator) eraseCopy(ctx context.Context, id, by string) error {
 	}
 	return c.erase(ctx, id, by, func(tx *ledger.Tx) error {
 		if len(tx.Tree.Unsettled) > 0 {
-			return problem.Conflict.Errorf("the eval %s holds some of its envelopes, and has a model call in flight; try again when that is over", entry.RunID(id))
+			return problem.Conflict.Errorf("the eval %s holds some of its envelopes, and has a model call in flight; try again when that is over",
+				entry.RunID(id))
 		}
 		return nil
 	})
@@ -49,8 +51,11 @@ func (c *Coordinator) eraseCopy(ctx context.Context, id, by string) error {
 // uncopied refuses to erase a tree that an eval has copied from in the meantime.
 func uncopied(tx *ledger.Tx) error {
 	copies, err := tx.Copies()
-	if err == nil && len(copies) > 0 {
-		err = problem.Conflict.Errorf("the eval %s has just copied some of its envelopes; try again", entry.RunID(copies[0]))
+	if err != nil {
+		return err
 	}
-	return err
+	if len(copies) > 0 {
+		return problem.Conflict.Errorf("the eval %s has just copied some of its envelopes; try again", entry.RunID(copies[0]))
+	}
+	return nil
 }

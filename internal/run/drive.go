@@ -7,28 +7,37 @@ import (
 	"time"
 
 	"behest/internal/gate"
+	"behest/internal/gate/limit"
 	"behest/internal/ledger"
 	"behest/internal/problem"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
+	"behest/internal/upstream"
 )
 
-// wake has a tree's workflows driven, by one goroutine at a time.
-func (c *Coordinator) wake(id string) {
+// Wake has a tree's workflows driven, by one goroutine at a time.
+func (c *Coordinator) Wake(id string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	_, driven := c.woken[id]
-	if c.woken[id] = true; !driven && c.ctx.Err() == nil {
+	c.woken[id] = true
+	if !driven && c.ctx.Err() == nil {
 		c.working.Go(func() { c.drive(id) })
 	}
+}
+
+// wakeAfter has the tree driven once tx is over.
+func (c *Coordinator) wakeAfter(tx *ledger.Tx) {
+	id := tx.Tree.ID
+	tx.After(func() { c.Wake(id) })
 }
 
 // again reports whether the tree was woken since it last asked, and lets it go if not.
 func (c *Coordinator) again(id string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.woken[id] || c.ctx.Err() != nil || c.gate.Paused.Load() {
+	if !c.woken[id] || c.ctx.Err() != nil || c.gate.Paused() {
 		delete(c.woken, id)
 		return false
 	}
@@ -38,28 +47,31 @@ func (c *Coordinator) again(id string) bool {
 
 // drive moves a tree's workflows on until each has to wait for a call, a person, a time or nothing more.
 func (c *Coordinator) drive(id string) {
-	s := &stretch{coordinator: c, gate: c.gate, offers: map[string]*gate.Offer{}}
+	catalogs := map[string]*upstream.Catalog{}
 	for c.again(id) {
-		s.world, s.more, s.busy = c.gate.World(), false, nil
-		err := s.reach()
-		freed := c.gate.Freed()
+		b := &batch{coordinator: c, set: c.upstreams.Current(), catalogs: catalogs}
+		err := b.fetchCatalogs()
+		freed := c.limits.Freed()
 		if err == nil {
-			err = c.ledger.Update(c.ctx, id, s.advance)
+			err = c.ledger.Update(c.ctx, id, b.advance)
 		}
 		switch {
 		case err == nil || c.ctx.Err() != nil || errors.Is(err, gate.ErrPaused) || errors.Is(err, ledger.ErrErased):
 		case problem.Of(err) == problem.Unavailable:
 			slog.Error("a run could not be advanced", "run", entry.RunID(id), "error", err)
-			s.more, s.busy = false, &gate.Busy{For: time.Second}
+			b.more = false
+			b.busy = &limit.Busy{For: time.Second}
 		default:
-			s.more = false
+			b.more = false
 			c.fail(id, err)
 		}
-		if c.turns.Delete(id); s.more {
-			c.wake(id)
-		} else if s.busy != nil {
-			c.turns.Store(id, s.busy.Error())
-			c.queue(id, s.busy.For, freed)
+		c.whyQueued.Delete(id)
+		switch {
+		case b.more:
+			c.Wake(id)
+		case b.busy != nil:
+			c.whyQueued.Store(id, b.busy.Why)
+			c.queue(id, b.busy.For, freed)
 		}
 	}
 }
@@ -67,7 +79,8 @@ func (c *Coordinator) drive(id string) {
 // queue wakes a tree that waits for its turn, in place of any earlier wait of its own.
 func (c *Coordinator) queue(id string, most time.Duration, freed <-chan struct{}) {
 	ctx, cancel := context.WithCancel(c.ctx)
-	if earlier, waits := c.queued.Swap(id, &cancel); waits {
+	earlier, waits := c.queued.Swap(id, &cancel)
+	if waits {
 		(*earlier.(*context.CancelFunc))()
 	}
 	go func() {
@@ -79,7 +92,7 @@ func (c *Coordinator) queue(id string, most time.Duration, freed <-chan struct{}
 		case <-ctx.Done():
 			return
 		}
-		c.wake(id)
+		c.Wake(id)
 	}()
 }
 

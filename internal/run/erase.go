@@ -7,7 +7,7 @@ import (
 
 	"behest/internal/auth/access"
 	"behest/internal/auth/people"
-	"behest/internal/gate"
+	"behest/internal/gate/receipt"
 	"behest/internal/ledger"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
@@ -32,7 +32,8 @@ func (c *Coordinator) Erase(ctx context.Context, by people.Person, id string) er
 		case len(tx.Tree.Notices) > 0:
 			return problem.Conflict.Errorf("an owner has yet to answer %s, a notice about this run", tree.InOrder(tx.Tree.Notices)[0].ID)
 		case doubt != nil:
-			return problem.Conflict.Errorf("%s of %s is in doubt, and its record is needed; find out, then run `behest settle %[1]s happened|not-happened`", doubt.ID, doubt.Op)
+			return problem.Conflict.Errorf("%s of %s is in doubt, and its record is needed; find out, then run `behest settle %[1]s happened|not-happened`",
+				doubt.ID, doubt.Op)
 		}
 		if heard := c.gate.StillHeard(tx); heard != nil {
 			return problem.Conflict.Errorf("the upstream of %s may still answer, for up to ten minutes past its timeout; erase the run after that", heard.ID)
@@ -51,21 +52,26 @@ func (c *Coordinator) eraseIfDue(ctx context.Context, id string) error {
 	})
 }
 
+// erase erases a tree, and first the evals that copied from it, if may gives no error before and after its tokens are recalled.
 func (c *Coordinator) erase(ctx context.Context, id, by string, may func(*ledger.Tx) error) error {
-	var loans []gate.Loan
+	var tokens []receipt.Token
 	var copies []string
-	err := c.ledger.Update(ctx, id, func(tx *ledger.Tx) (err error) {
-		if err = may(tx); err == nil {
-			loans, err = c.gate.Loans(tx)
+	err := c.ledger.Update(ctx, id, func(tx *ledger.Tx) error {
+		if err := may(tx); err != nil {
+			return err
 		}
-		if err == nil {
-			copies, err = tx.Copies()
+		var err error
+		tokens, err = c.receipts.Tokens(tx)
+		if err != nil {
+			return err
 		}
+		copies, err = tx.Copies()
 		return err
 	})
 	if errors.Is(err, ledger.ErrKept) {
 		return nil
-	} else if err != nil && !errors.Is(err, ledger.ErrErased) {
+	}
+	if err != nil && !errors.Is(err, ledger.ErrErased) {
 		return err
 	}
 	for _, eval := range copies {
@@ -73,28 +79,35 @@ func (c *Coordinator) erase(ctx context.Context, id, by string, may func(*ledger
 			return err
 		}
 	}
-	unrevoked := c.gate.RecallAll(ctx, id, loans)
+	unrevoked := c.receipts.RecallAll(ctx, id, tokens)
 	return c.ledger.Erase(ctx, id, by, func(tx *ledger.Tx) ([]string, error) {
 		if err := may(tx); err != nil {
 			return nil, err
-		} else if err := uncopied(tx); err != nil {
+		}
+		if err := uncopied(tx); err != nil {
 			return nil, err
 		}
-		values := 0
-		for run := range tx.Tree.Runs {
-			n, err := c.Host.Forget(tx.Tx, run)
-			if values += n; err != nil {
-				return nil, err
-			}
-		}
-		left, err := c.gate.Loans(tx)
-		for _, loan := range left {
-			c.gate.Lender.Forget(tx.Tx, id, loan.ID)
-		}
-		notCovered := "not_covered=backups,exports,upstreams,copies,entries,logs"
-		if tx.Shared() {
-			notCovered += ",postgres,nodes"
-		}
-		return []string{fmt.Sprint("memory=", values), fmt.Sprint("credentials=", len(left)), fmt.Sprint("unrevoked=", unrevoked), notCovered}, err
+		return c.forget(tx, unrevoked)
 	})
+}
+
+// forget deletes a tree's memory and tokens, and gives the codes of its erasure's entry.
+func (c *Coordinator) forget(tx *ledger.Tx, unrevoked int) ([]string, error) {
+	values := 0
+	for run := range tx.Tree.Runs {
+		n, err := c.host.Forget(tx.Tx, run)
+		if err != nil {
+			return nil, err
+		}
+		values += n
+	}
+	tokens, err := c.receipts.ForgetAll(tx)
+	if err != nil {
+		return nil, err
+	}
+	notCovered := "not_covered=backups,exports,upstreams,copies,entries,logs"
+	if tx.Shared() {
+		notCovered += ",postgres,nodes"
+	}
+	return []string{fmt.Sprint("memory=", values), fmt.Sprint("credentials=", tokens), fmt.Sprint("unrevoked=", unrevoked), notCovered}, nil
 }

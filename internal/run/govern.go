@@ -21,11 +21,12 @@ const MaxSignals = 1000
 
 // govern runs fn on a run that a person answers for. By is nil when the run's own agent acts.
 func (c *Coordinator) govern(ctx context.Context, by *people.Person, id string, fn func(tx *ledger.Tx, run *tree.Run, by string) error) error {
-	c.gate.World() // An end is accounted for under the operator's file as it is now.
+	c.upstreams.Current() // An end is accounted for under the operator's file as it is now.
 	return c.ledger.UpdateRun(ctx, id, func(tx *ledger.Tx, run *tree.Run) error {
 		if by == nil {
 			return fn(tx, run, "")
-		} else if err := access.MayGovern(*by, run.Issuer, id); err != nil {
+		}
+		if err := access.MayGovern(*by, run.Issuer, id); err != nil {
 			return err
 		}
 		return fn(tx, run, by.Name)
@@ -76,11 +77,18 @@ func (c *Coordinator) Cancel(ctx context.Context, by people.Person, id, note str
 // stop has a workflow and those below it settle and compensate, and then end in a state.
 func (c *Coordinator) stop(tx *ledger.Tx, run *tree.Run, state, by, note string) {
 	for _, r := range tree.InOrder(tx.Tree.Live) {
-		if r == run && state == tree.Revoked && r.StopAs != state || r.Within(run) && r.Stopping == nil {
-			tx.Append(entry.Subject{Kind: entry.RunStopping, Run: r.ID, By: by, State: map[bool]string{true: state, false: tree.Cancelled}[r == run]}, &entry.Ended{Note: note})
+		begins := r.Within(run) && r.Stopping == nil
+		becomesRevocation := r == run && state == tree.Revoked && r.StopAs != state
+		if !begins && !becomesRevocation {
+			continue
 		}
+		subject := entry.Subject{Kind: entry.RunStopping, Run: r.ID, By: by, State: tree.Cancelled}
+		if r == run {
+			subject.State = state
+		}
+		tx.Append(subject, &entry.Ended{Note: note})
 	}
-	tx.After(func() { c.wake(tx.Tree.ID) })
+	c.wakeAfter(tx)
 }
 
 // Resume puts a failed run back under way from the steps that failed. Those that succeeded are not run again.
@@ -89,36 +97,43 @@ func (c *Coordinator) Resume(ctx context.Context, by people.Person, id string) e
 		if run.Above != nil {
 			return problem.Usage.Errorf("%s is a child run; resume %s", id, run.Chain()[0].ID)
 		}
-		runs, err := revivable(run)
-		for i := 0; i < len(runs) && err == nil; i++ {
-			tx.Append(entry.Subject{Kind: entry.RunResumed, Run: runs[i].ID, By: by}, nil)
+		runs, err := resumable(run)
+		if err != nil {
+			return err
 		}
-		tx.After(func() { c.wake(entry.TreeOf(id)) })
-		return err
+		for _, r := range runs {
+			tx.Append(entry.Subject{Kind: entry.RunResumed, Run: r.ID, By: by}, nil)
+		}
+		c.wakeAfter(tx)
+		return nil
 	})
 }
 
-// revivable lists a failed run and the child runs that brought its failure.
-func revivable(run *tree.Run) (runs []*tree.Run, err error) {
+// resumable lists a failed run and the child runs that brought its failure.
+func resumable(run *tree.Run) ([]*tree.Run, error) {
 	if run.State() != tree.Failed {
 		return nil, problem.Conflict.Errorf("%s is %s, and only a failed run can be resumed with --failed", run.ID, run.State())
 	}
 	if late := run.LateCulprit(); late != nil {
-		return nil, problem.Conflict.Errorf("%s of step %s did happen after all, so resuming would repeat it; see `behest why %[1]s`, and issue a task for what is left", late.ID, late.Step)
+		return nil, problem.Conflict.Errorf("%s of step %s did happen after all, so resuming would repeat it; see `behest why %[1]s`, and issue a task for what is left",
+			late.ID, late.Step)
 	}
 	for _, path := range run.Undone {
 		if step := tree.Around(path); run.ReliesOn(step) {
-			return nil, problem.Conflict.Errorf("step %s of %s has been compensated, so what followed it no longer holds; issue the task anew", step, run.ID)
+			return nil, problem.Conflict.Errorf("step %s of %s has been compensated, so what followed it no longer holds; issue the task anew",
+				step, run.ID)
 		}
 	}
-	runs = append(runs, run)
+	runs := []*tree.Run{run}
+	var errs []error
 	for _, path := range run.Culprits() {
 		if child := run.Steps[path].Child; child != nil && run.Steps[path+tree.Handled] == nil {
-			more, childErr := revivable(child)
-			runs, err = append(runs, more...), errors.Join(err, childErr)
+			more, err := resumable(child)
+			runs = append(runs, more...)
+			errs = append(errs, err)
 		}
 	}
-	return runs, err
+	return runs, errors.Join(errs...)
 }
 
 // Signal tells a run's tree of an outside event. One that comes before its step is kept for it.
@@ -137,34 +152,7 @@ func (c *Coordinator) Signal(ctx context.Context, by people.Person, id string, s
 			return problem.Conflict.Errorf("%d signals %s have not been taken", MaxSignals, signal.Name)
 		}
 		tx.Append(entry.Subject{Kind: entry.RunSignalled, Run: id, By: by}, &signal)
-		tx.After(func() { c.wake(entry.TreeOf(id)) })
+		c.wakeAfter(tx)
 		return nil
 	})
 }
-
-// Delegate starts a child run for another agent, under a grant that an agent wrote.
-func (c *Coordinator) Delegate(ctx context.Context, id string, terms map[string]any) (child string, err error) {
-	var dir string
-	err = c.ledger.UpdateRun(ctx, id, func(_ *ledger.Tx, run *tree.Run) error { dir = run.Dir; return nil })
-	if err != nil {
-		return "", err
-	}
-	issued, err := load.Delegation(terms, dir, c.gate.Setting(ctx, c.gate.World()))
-	if err != nil {
-		return "", err
-	}
-	err = c.ledger.UpdateRun(ctx, id, func(tx *ledger.Tx, run *tree.Run) error {
-		if len(tx.Tree.Live) > maxDelegated {
-			return problem.Conflict.Errorf("%d delegated runs are under way; finish one first", maxDelegated)
-		}
-		issued.Offer = run.Offer
-		spawned, err := c.gate.Spawn(tx, run, entry.Subject{}, issued)
-		if err == nil {
-			child = spawned.ID
-		}
-		return err
-	})
-	return child, err
-}
-
-const maxDelegated = 100

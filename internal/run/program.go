@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"net/http"
 	"strconv"
 	"time"
 
-	"behest/internal/auth/people"
-	"behest/internal/gate"
+	"behest/internal/gate/limit"
 	"behest/internal/kernel/decision"
 	"behest/internal/ledger"
 	"behest/internal/problem"
@@ -17,8 +15,8 @@ import (
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 	"behest/internal/run/flow"
+	"behest/internal/run/invocation"
 	"behest/internal/run/runner"
-	"behest/internal/sandbox"
 	"behest/internal/sandbox/process"
 	"behest/internal/store"
 )
@@ -29,73 +27,91 @@ const maxPrograms = 32
 // programLine is where they wait. No connector can have that name.
 const programLine = "(programs)"
 
-// Host is what processes need of the server. Set it before any run is driven.
-type Host struct {
-	// URL is the server's, and Home the folder that no sandbox may see.
-	URL, Home string
-	Tools     func(from *gate.Process, named []string) http.Handler
-	TokenOf   func(run string) string
-	// Forget erases what a run has put into memory, and counts it.
-	Forget func(tx *store.Tx, run string) (int, error)
-}
-
 var errTornDown = &process.Stop{Why: "torn down"}
 
 func processKey(run string, launch int64) string { return run + " " + strconv.FormatInt(launch, 10) }
 
 // launch records that a program starts, and starts it once that is on disk.
-func (s *stretch) launch(tx *ledger.Tx, run *tree.Run, move flow.Move, launch *flow.Launch) error {
-	c := s.coordinator
+func (b *batch) launch(tx *ledger.Tx, run *tree.Run, move flow.Move, launch *flow.Launch) error {
+	c := b.coordinator
 	if run.Suspended() {
 		return nil // Its folders pass no gate, so it waits for a renewal.
-	} else if c.draining.Load() || !s.gate.Turn(tx, programLine, maxPrograms-len(s.launched)-int(c.programs.Load())) {
-		return &gate.Busy{For: 20 * time.Millisecond}
-	} else if err := s.world.Confirm(tx); err != nil {
+	}
+	if !b.mayLaunch(tx) {
+		return &limit.Busy{For: 20 * time.Millisecond}
+	}
+	if err := b.set.Confirm(tx); err != nil {
 		return err
 	}
-	s.gate.Took(tx, programLine)
-	program := (&runner.Turn{Tree: tx.Tree, Run: run, State: run.Steps[move.Step], Setting: s.setting(tx)}).Program(launch)
-	if err := gate.FoldersNow(tx, s.world, run, program.Record.Sandbox, cmp.Or(run.Steps[move.Step].AsOf, tx.Now)); problem.Of(err) == problem.Forbidden {
-		return s.make(tx, run, move, &entry.Ended{Fault: &act.Fault{Kind: act.Denial, Code: string(decision.CodeOutsideGrant), Message: err.Error()}})
-	} else if err != nil {
+	c.limits.Took(tx.Tree.ID, programLine)
+	step := run.Steps[move.Step]
+	turn := &runner.Turn{Tree: tx.Tree, Run: run, State: step, Setting: b.setting(tx)}
+	program := turn.Program(launch)
+	err := checkFoldersNow(tx, b.set, run, program.Record.Sandbox, cmp.Or(step.AsOf, tx.Now))
+	if problem.Of(err) == problem.Forbidden {
+		failStep(tx, move, &act.Fault{Kind: act.Denial, Code: string(decision.CodeOutsideGrant), Message: err.Error()})
+		return nil
+	}
+	if err != nil {
 		return err
 	}
 	tx.Append(entry.Subject{Kind: entry.ProcessStarted, Run: run.ID, Step: move.Step}, program.Record)
-	from := &gate.Process{Run: run.ID, Step: move.Step, Launch: tx.Tree.Seq}
-	key := processKey(from.Run, from.Launch)
-	s.launched[key] = true
-	tx.After(func() {
-		ctx, end := c.supervise(from.Run, program.Record.Sandbox)
-		c.processes.Store(key, end)
-		c.programs.Add(1)
-		c.working.Go(func() {
-			defer c.wake(entry.TreeOf(from.Run))
-			defer c.processes.Delete(key)
-			defer end(nil)
-			output, fault := program.Run(ctx, c.Host.Home, c.Host.Tools(from, launch.Contract.Program.Tools), c.gate.Scrub)
-			if c.programs.Add(-1); c.ctx.Err() == nil {
-				c.exited(from, output, fault, process.Stopped(ctx))
-			}
-		})
-	})
+	from := invocation.New(invocation.Parts{Ledger: c.ledger, Gate: c.gate, Upstreams: c.upstreams}, run.ID, move.Step, tx.Tree.Seq)
+	b.launched[processKey(from.Run, from.Launch)] = true
+	tx.After(func() { c.startProgram(from, program, launch.Contract.Program.Tools) })
 	return nil
 }
 
+// mayLaunch reports whether the tree has a turn to start a program, and otherwise keeps its place in the line.
+func (b *batch) mayLaunch(tx *ledger.Tx) bool {
+	c := b.coordinator
+	if c.draining.Load() {
+		return false
+	}
+	free := maxPrograms - len(b.launched) - int(c.programs.Load())
+	return c.limits.Turn(tx.Tree.ID, programLine, free)
+}
+
+// startProgram lists a program as running, and runs it in the background under supervision.
+func (c *Coordinator) startProgram(from *invocation.Process, program *runner.Program, tools []string) {
+	key := processKey(from.Run, from.Launch)
+	ctx, end := c.supervise(from.Run, program.Record.Sandbox)
+	c.processes.Store(key, end)
+	c.programs.Add(1)
+	c.working.Go(func() {
+		defer c.Wake(entry.TreeOf(from.Run))
+		defer c.processes.Delete(key)
+		defer end(nil)
+		output, fault := program.Run(ctx, c.host.Home, c.host.Tools(from, tools), c.scrub)
+		c.programs.Add(-1)
+		if c.ctx.Err() == nil {
+			c.exited(from, output, fault, process.Stopped(ctx))
+		}
+	})
+}
+
 // exited records a program's end, with why it was stopped if it was. If that cannot be done, the program counts as interrupted.
-func (c *Coordinator) exited(from *gate.Process, output any, fault *act.Fault, stopped string) {
+func (c *Coordinator) exited(from *invocation.Process, output any, fault *act.Fault, stopped string) {
 	err := c.ledger.UpdateRun(c.ctx, from.Run, func(tx *ledger.Tx, run *tree.Run) error {
 		step := run.Steps[from.Step]
 		if step.Launch != from.Launch {
 			return nil
 		}
-		subject, ended := entry.Subject{Kind: entry.ProcessEnded, Run: from.Run, Step: from.Step, State: tree.Failed}, &entry.Ended{Fault: fault}
-		if fault != nil && stopped != "" || run.End != nil {
-			subject.State, ended = tree.Waiting, &entry.Ended{Note: cmp.Or(stopped, errTornDown.Why)}
-		} else if fault == nil {
-			subject.State, ended.Result = tree.Done, runner.Output(step, output)
+		subject := entry.Subject{Kind: entry.ProcessEnded, Run: from.Run, Step: from.Step}
+		ended := &entry.Ended{}
+		switch {
+		case fault != nil && stopped != "", run.End != nil:
+			subject.State = tree.Waiting
+			ended.Note = cmp.Or(stopped, errTornDown.Why)
+		case fault != nil:
+			subject.State = tree.Failed
+			ended.Fault = fault
+		default:
+			subject.State = tree.Done
+			ended.Result = runner.Output(step, output)
 		}
 		tx.Append(subject, ended)
-		c.gate.Review(tx)
+		c.receipts.Review(tx)
 		return nil
 	})
 	if err != nil && problem.Of(err) != problem.Conflict && c.ctx.Err() == nil {
@@ -104,26 +120,28 @@ func (c *Coordinator) exited(from *gate.Process, output any, fault *act.Fault, s
 }
 
 // tend looks after a program that the ledger says is running.
-func (s *stretch) tend(tx *ledger.Tx, run *tree.Run, move flow.Move, tend *flow.Tend) {
+func (b *batch) tend(tx *ledger.Tx, run *tree.Run, move flow.Move, tend *flow.Tend) {
 	key := processKey(run.ID, run.Steps[move.Step].Launch)
-	end, runs := s.coordinator.processes.Load(key)
-	if !runs && !s.launched[key] && tx.Holder(run.Steps[move.Step].Launch) != store.Alive {
+	end, runs := b.coordinator.processes.Load(key)
+	if !runs && !b.launched[key] && tx.Holder(run.Steps[move.Step].Launch) != store.Alive {
 		tx.Append(entry.Subject{Kind: entry.ProcessEnded, Run: run.ID, Step: move.Step, State: tree.Failed},
 			&entry.Ended{Fault: &act.Fault{Kind: act.Failure, Code: act.Interrupted, Message: "Behest stopped while the program ran"}})
 		return
 	}
-	if s.tended[run] = true; runs && tend.Down {
+	b.working[run] = true
+	if runs && tend.Down {
 		end.(context.CancelCauseFunc)(errTornDown)
 	}
 }
 
-// bury records the end of the programs that an ended run left running when Behest stopped, and which died with it.
-func (c *Coordinator) bury(tx *ledger.Tx) {
+// endOrphans records the end of the programs that an ended run left running when Behest stopped, and which died with it.
+func (c *Coordinator) endOrphans(tx *ledger.Tx) {
 	for _, run := range tree.InOrder(tx.Tree.Runs) {
 		for _, path := range run.Programs() {
 			if run.End != nil && tx.Holder(run.Steps[path].Launch) >= store.Silent {
-				tx.Append(entry.Subject{Kind: entry.ProcessEnded, Run: run.ID, Step: path, State: tree.Waiting}, &entry.Ended{Note: "it ended when Behest stopped"})
-				c.gate.Review(tx)
+				subject := entry.Subject{Kind: entry.ProcessEnded, Run: run.ID, Step: path, State: tree.Waiting}
+				tx.Append(subject, &entry.Ended{Note: "it ended when Behest stopped"})
+				c.receipts.Review(tx)
 			}
 		}
 	}
@@ -132,35 +150,18 @@ func (c *Coordinator) bury(tx *ledger.Tx) {
 // Drain starts no more programs, and waits until those that run have ended, or ctx does.
 func (c *Coordinator) Drain(ctx context.Context) {
 	c.draining.Store(true)
-	for running := true; running && ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-		running = false
-		c.processes.Range(func(_, _ any) bool { running = true; return false })
+	for ctx.Err() == nil {
+		running := c.hasPrograms()
+		time.Sleep(20 * time.Millisecond)
+		if !running {
+			return
+		}
 	}
 }
 
-// probe refuses work that needs a sandbox where there is none.
-func (c *Coordinator) probe(ctx context.Context) error {
-	if c.sandboxed.Load() {
-		return nil
+func (c *Coordinator) hasPrograms() bool {
+	for range c.processes.Range {
+		return true
 	}
-	if err := sandbox.Probe(ctx); err != nil {
-		return problem.Conflict.Errorf("the task needs a sandbox: %w", err)
-	}
-	c.sandboxed.Store(true)
-	return nil
-}
-
-// CheckFolders refuses at issue what would be refused at each start.
-func (c *Coordinator) CheckFolders(ctx context.Context, by people.Person, s *act.Sandbox) error {
-	if s == nil {
-		return nil
-	}
-	w := c.gate.World()
-	if err := c.ledger.Update(ctx, entry.HomeTree, func(tx *ledger.Tx) error { return gate.Folders(tx, w, by.Name, s) }); err != nil {
-		return err
-	}
-	if _, err := process.Spec(*s, c.Host.Home); err != nil {
-		return problem.Usage.Errorf("%w", err)
-	}
-	return nil
+	return false
 }

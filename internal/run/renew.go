@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"behest/internal/auth/people"
-	"behest/internal/gate"
+	"behest/internal/gate/request"
 	"behest/internal/kernel/grant"
 	"behest/internal/ledger"
 	"behest/internal/load"
@@ -43,28 +43,32 @@ func Renewable(run *tree.Run, names []string, now time.Time) ([]*grant.Permit, e
 
 // Renew restarts the clocks of permits, and gives back no use and no budget. Calls that were held only for them then go on.
 func (c *Coordinator) Renew(ctx context.Context, by people.Person, id string, r Renewal) error {
-	w := c.gate.World()
+	set := c.upstreams.Current()
 	return c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
 		c.gate.Abandon(tx, run)
 		permits, err := Renewable(run, r.Permits, tx.Now)
-		if err == nil && r.Seen != run.GrantEntry {
-			err = problem.Conflict.Errorf("the grant of %s has changed since it was shown; look again", id)
-		}
-		if err == nil {
-			err = gate.Answerable(tx, run, permits...)
-		}
-		renewed := &entry.Renewed{Permits: namesOf(permits), Shown: r.Shown, Note: r.Note}
-		for i := 0; i < len(permits) && err == nil && r.Narrows(); i++ {
-			var narrowed *grant.Permit
-			narrowed, err = r.Apply(permits[i], run.Link.Usage.Of(permits[i].Name).Count, run.Issued, w.Config, tx.Now)
-			renewed.Narrowed = append(renewed.Narrowed, narrowed)
-		}
 		if err != nil {
 			return err
 		}
+		if r.Seen != run.GrantEntry {
+			return problem.Conflict.Errorf("the grant of %s has changed since it was shown; look again", id)
+		}
+		if err := request.Answerable(tx, run, permits...); err != nil {
+			return err
+		}
+		renewed := &entry.Renewed{Permits: namesOf(permits), Shown: r.Shown, Note: r.Note}
+		if r.Narrows() {
+			for _, p := range permits {
+				narrowed, err := r.Apply(p, run.Link.Usage.Of(p.Name).Count, run.Issued, set.Config, tx.Now)
+				if err != nil {
+					return err
+				}
+				renewed.Narrowed = append(renewed.Narrowed, narrowed)
+			}
+		}
 		tx.Append(entry.Subject{Kind: entry.GrantRenewed, Run: id, By: by}, renewed)
 		c.gate.TakeUp(tx)
-		tx.After(func() { c.wake(entry.TreeOf(id)) })
+		c.wakeAfter(tx)
 		return nil
 	})
 }

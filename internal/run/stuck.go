@@ -18,32 +18,43 @@ const StuckAfter = 5 * time.Minute
 func (c *Coordinator) Unstick(ctx context.Context) error {
 	now := c.ledger.Now()
 	still, err := c.ledger.Stalled(now.Add(-StuckAfter))
+	errs := []error{err}
 	for _, s := range still {
-		if s.Flagged || now.Sub(s.Nudged) < StuckAfter || c.gate.Paused.Load() {
+		if s.Flagged || now.Sub(s.Nudged) < StuckAfter || c.gate.Paused() {
 			continue
 		}
-		why := c.diagnose(ctx, s)
-		if why == "" {
-			continue
+		if why := c.diagnose(ctx, s); why != "" {
+			errs = append(errs, c.nudge(ctx, s, why))
 		}
-		subject, flag := entry.Subject{Kind: entry.HomeRepair, State: "nudged", Run: entry.RunID(s.Tree)}, ""
-		if !s.Nudged.IsZero() {
-			subject.State, flag = "stuck", fmt.Sprintf("nothing has happened since %s: %s", s.Since.Format(time.RFC3339), why)
-		}
-		err = errors.Join(err, c.ledger.Update(ctx, entry.HomeTree, func(tx *ledger.Tx) error {
-			first, err := tx.Mark(s, flag)
-			if first {
-				tx.Append(subject, map[string]any{"why": why})
-				tx.After(func() { c.ledger.Refold(s.Tree); c.wake(s.Tree) })
-			}
-			return err
-		}))
 	}
-	return err
+	return errors.Join(errs...)
+}
+
+// nudge has a tree read afresh and driven, unless another node just has. One that has been nudged before is also flagged.
+func (c *Coordinator) nudge(ctx context.Context, s ledger.StalledTree, why string) error {
+	subject := entry.Subject{Kind: entry.HomeRepair, State: "nudged", Run: entry.RunID(s.Tree)}
+	var flag string
+	if !s.Nudged.IsZero() {
+		subject.State = "stuck"
+		flag = fmt.Sprintf("nothing has happened since %s: %s", s.Since.Format(time.RFC3339), why)
+	}
+	return c.ledger.Update(ctx, entry.HomeTree, func(tx *ledger.Tx) error {
+		first, err := tx.Mark(s, flag)
+		if err != nil || !first {
+			return err
+		}
+		tx.Append(subject, map[string]any{"why": why})
+		tx.After(func() {
+			c.ledger.Refold(s.Tree)
+			c.Wake(s.Tree)
+		})
+		return nil
+	})
 }
 
 // diagnose says what is known of why a tree stands still, or nothing if it has a good reason to.
-func (c *Coordinator) diagnose(ctx context.Context, s ledger.StalledTree) (why string) {
+func (c *Coordinator) diagnose(ctx context.Context, s ledger.StalledTree) string {
+	var why string
 	err := c.ledger.Update(ctx, s.Tree, func(tx *ledger.Tx) error {
 		if tx.Tree.Seq == s.Head && !excused(tx.Tree, tx.Now) {
 			why = "it waits for no person, time or signal"
@@ -53,7 +64,7 @@ func (c *Coordinator) diagnose(ctx context.Context, s ledger.StalledTree) (why s
 	if err != nil && ctx.Err() == nil && !errors.Is(err, ledger.ErrErased) {
 		return "its record cannot be read; run `behest verify`"
 	}
-	if busy, queued := c.turns.Load(s.Tree); queued && why != "" && busy != "" {
+	if busy, queued := c.whyQueued.Load(s.Tree); queued && why != "" && busy != "" {
 		return busy.(string)
 	}
 	return why

@@ -5,13 +5,13 @@ import (
 	"errors"
 
 	"behest/internal/auth/people"
-	"behest/internal/gate"
 	"behest/internal/ledger"
 	"behest/internal/problem"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 	"behest/internal/sandbox/process"
+	"behest/internal/upstream"
 )
 
 // supervise gives a context that ends when a process which this server started in a sandbox may not go on.
@@ -19,7 +19,7 @@ func (c *Coordinator) supervise(run string, sandbox *act.Sandbox) (context.Conte
 	grown, stop := c.ledger.Watch(entry.TreeOf(run))
 	ctx, end := process.Supervise(c.ctx, grown, func(ctx context.Context) error {
 		if c.ledger.Shared() {
-			c.wake(entry.TreeOf(run)) // Only this node can tear a program down for what another has recorded.
+			c.Wake(entry.TreeOf(run)) // Only this node can tear a program down for what another has recorded.
 		}
 		why, err := c.mustStop(ctx, run, func(*tree.Run) *act.Sandbox { return sandbox })
 		if why != "" {
@@ -41,10 +41,12 @@ func (c *Coordinator) AgentMustStop(ctx context.Context, run string, confined bo
 	})
 }
 
-func (c *Coordinator) mustStop(ctx context.Context, id string, sandboxOf func(*tree.Run) *act.Sandbox) (why string, err error) {
-	w := c.gate.World()
-	err = c.ledger.UpdateRun(ctx, id, func(tx *ledger.Tx, run *tree.Run) (err error) {
-		why, err = whyStop(tx, w, run, sandboxOf(run))
+func (c *Coordinator) mustStop(ctx context.Context, id string, sandboxOf func(*tree.Run) *act.Sandbox) (string, error) {
+	var why string
+	set := c.upstreams.Current()
+	err := c.ledger.UpdateRun(ctx, id, func(tx *ledger.Tx, run *tree.Run) error {
+		var err error
+		why, err = whyStop(tx, set, run, sandboxOf(run))
 		return err
 	})
 	if errors.Is(err, ledger.ErrErased) {
@@ -53,23 +55,22 @@ func (c *Coordinator) mustStop(ctx context.Context, id string, sandboxOf func(*t
 	return why, err
 }
 
-func whyStop(tx *ledger.Tx, w *gate.World, run *tree.Run, sandbox *act.Sandbox) (string, error) {
+func whyStop(tx *ledger.Tx, set *upstream.Set, run *tree.Run, sandbox *act.Sandbox) (string, error) {
 	issuer, err := people.Find(tx, run.Issuer)
 	if err != nil {
 		return "", err
 	}
-	hasFolders := sandbox != nil && len(sandbox.Read)+len(sandbox.Write) > 0
 	switch {
 	case run.Outlived(tx.Now):
 		return outlived(run), nil
 	case issuer.Disabled:
 		return run.Issuer + ", who issued its run, is disabled", nil
-	case !hasFolders:
+	case !hasFolders(sandbox):
 		return "", nil
 	case run.Suspended():
 		return "its grant is suspended", nil
 	}
-	err = gate.Folders(tx, w, run.Issuer, sandbox)
+	err = checkFolders(tx, set, run.Issuer, sandbox)
 	if problem.Of(err) == problem.Forbidden {
 		return err.Error(), nil
 	}

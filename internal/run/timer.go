@@ -31,9 +31,13 @@ func (c *Coordinator) sweep(ctx context.Context, list func() ([]string, error)) 
 	var all errgroup.Group
 	all.SetLimit(sweepers)
 	for i, id := range trees {
-		all.Go(func() error { errs[i] = c.look(ctx, id); return nil })
+		all.Go(func() error {
+			errs[i] = c.look(ctx, id)
+			return nil
+		})
 	}
-	return errors.Join(append(errs, err, all.Wait())...)
+	_ = all.Wait() // Each error is in errs.
+	return errors.Join(append(errs, err)...)
 }
 
 // look does whatever the clock has made due in a tree.
@@ -41,20 +45,24 @@ func (c *Coordinator) look(ctx context.Context, id string) error {
 	err := c.gate.Look(ctx, id)
 	if errors.Is(err, ledger.ErrErased) {
 		return nil
-	} else if err != nil || c.gate.Paused.Load() {
+	}
+	if err != nil || c.gate.Paused() {
 		return err
 	}
 	err = c.ledger.Update(ctx, id, func(tx *ledger.Tx) error {
+		c.receipts.RecallDue(tx)
 		if len(tx.Tree.Deferred) > 0 {
-			tx.After(func() { c.wake(id) })
+			c.wakeAfter(tx)
 		}
 		for _, run := range tree.InOrder(tx.Tree.Live) {
-			if c.gate.Abandon(tx, run); run.Workflow != nil && run.End == nil || run.Resumable() {
-				tx.After(func() { c.wake(id) })
+			c.gate.Abandon(tx, run)
+			if run.Workflow != nil && run.End == nil || run.Resumable() {
+				c.wakeAfter(tx)
 			}
 		}
-		c.bury(tx)
+		c.endOrphans(tx)
 		return nil
 	})
-	return errors.Join(err, c.eraseIfDue(ctx, id))
+	unerased := c.eraseIfDue(ctx, id)
+	return errors.Join(err, unerased)
 }

@@ -7,17 +7,17 @@ import (
 	"slices"
 
 	"behest/internal/door/signals"
-	"behest/internal/gate"
 	"behest/internal/kernel/credential"
 	"behest/internal/kernel/value"
 	"behest/internal/load"
+	"behest/internal/upstream"
 )
 
 // wired holds connectors by name.
 type wired map[string]*wiring
 
 type wiring struct {
-	*gate.Berth
+	*upstream.Handle
 	// settings is what it was built from.
 	settings    string
 	credentials []string
@@ -33,8 +33,8 @@ func (w wired) without(credential string) wired {
 }
 
 // wire builds a world, keeping each earlier connector whose settings are unchanged.
-func (s *Server) wire(config *load.Operator, earlier wired) (*gate.World, wired, error) {
-	all, berths := wired{}, map[string]*gate.Berth{}
+func (s *Server) wire(config *load.Operator, earlier wired) (*upstream.Set, wired, error) {
+	all, handles := wired{}, map[string]*upstream.Handle{}
 	for name, c := range config.Connectors {
 		reach := value.Text([]any{c.MCP, c.HTTP, c.Model})
 		settings := reach + value.Text([]any{c.Lending(), c.Signals, c.MCP != nil && c.MCP.DirGiven})
@@ -47,21 +47,18 @@ func (s *Server) wire(config *load.Operator, earlier wired) (*gate.World, wired,
 				return nil, nil, load.Problems{{File: config.File.Path, Line: c.Line, Message: "connector " + name + ": " + err.Error(), Hint: "see " + pageOf(c)}}
 			}
 			names = append(slices.Clip(names), loginOf(name))
-			all[name] = &wiring{&gate.Berth{Connector: built}, settings, names, stream, s.vault.Marks(names)}
+			all[name] = &wiring{&upstream.Handle{Connector: built}, settings, names, stream, s.vault.Marks(names)}
 		}
-		berths[name] = all[name].Berth
+		handles[name] = all[name].Handle
 	}
-	world := gate.NewWorld(config, berths)
-	world.Shared = shared(config, all)
-	world.InForce = func(edition string) error { return s.worlds.inForce(world, edition) }
-	return world, all, nil
+	return upstream.NewSet(config, handles, shared(config, all), s.worlds.inForce), all, nil
 }
 
 // retire ends the connectors in old that are not kept.
 func (s *Server) retire(old, kept wired) {
 	for name, c := range old {
 		if kept[name] != c {
-			s.gate.Retire(c.Berth)
+			s.gate.Retire(c.Handle)
 		}
 	}
 }

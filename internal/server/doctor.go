@@ -56,7 +56,7 @@ func (s *Server) doctor(ctx context.Context) []api.Finding {
 	_, err := s.ledger.Seal(ctx)
 	f.try("ledger", err, "sealed under %s", s.ledger.PublicKey())
 
-	problem := v.world.Config.Check(s.gate.Catalog(ctx, v.world))
+	problem := v.world.Config.Check(s.upstreams.Catalogs(ctx, v.world))
 	if problem == nil || v.problem == nil || v.problem.Error() != problem.Error() {
 		problem = errors.Join(v.problem, problem)
 	}
@@ -75,13 +75,13 @@ func (s *Server) doctor(ctx context.Context) []api.Finding {
 		f.add(api.ConfigCheck, api.OK, "%s is in force", s.worlds.path())
 	}
 	s.examineStoredFiles(&f, v.world.Config)
-	if err := s.gate.Mend(ctx, true); err != nil {
+	if err := s.upstreams.Mend(ctx, true); err != nil {
 		f.try("connectors", err, "")
 	}
 	for _, name := range v.world.Config.ConnectorNames() {
-		offer := s.gate.Offer(ctx, v.world, name)
+		offer := s.upstreams.Catalog(ctx, v.world, name)
 		_, unset := s.vault.Resolver(v.connectors[name].credentials)(ctx, v.connectors[name].settings)
-		f.try("connector "+name, cmp.Or(offer.Err, unset, s.gate.Outage(name)), "operations: %d", len(offer.Ops))
+		f.try("connector "+name, cmp.Or(offer.Err, unset, s.upstreams.Outage(name)), "operations: %d", len(offer.Ops))
 		for _, op := range slices.Sorted(maps.Keys(offer.SetAside)) {
 			f.add("connector "+name, api.Warning, "%s is set aside: %s", op, offer.SetAside[op])
 		}
@@ -114,7 +114,7 @@ func (s *Server) examineServer(f *findings) {
 	_, port, _ := net.SplitHostPort(listening)
 	host, wanted, _ := net.SplitHostPort(configured)
 	switch {
-	case s.gate.Paused.Load():
+	case s.gate.Paused():
 		f.add("server", api.Warning, "paused; `behest unpause` lets work go on")
 	case configured != "" && s.options.Listen == "" && wanted != "0" && wanted != port:
 		f.add("server", api.Warning, "it listens on %s until it is restarted; `behest stop` ends it", listening)

@@ -16,6 +16,7 @@ import (
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/store"
+	"behest/internal/upstream"
 )
 
 const (
@@ -45,10 +46,10 @@ func (w *worlds) edition() (string, error) {
 }
 
 // inForce compares a world with the latest that this node has, and that with a transaction's edition. It reads nothing.
-func (w *worlds) inForce(world *gate.World, edition string) error {
+func (w *worlds) inForce(world *upstream.Set, edition string) error {
 	if v := w.now.Load(); v.world != world || v.edition != edition {
-		return gate.ErrOutdated
-	} else if w.server.gate.Paused.Load() {
+		return upstream.ErrOutdated
+	} else if w.server.gate.Paused() {
 		return gate.ErrPaused
 	}
 	return nil
@@ -166,7 +167,7 @@ func (s *Server) noteStart(ctx context.Context) error {
 }
 
 func (s *Server) unpause(ctx context.Context, by string) error {
-	if s.worlds.look(); !s.store.Shared() || !s.gate.Paused.Load() {
+	if s.worlds.look(); !s.store.Shared() || !s.gate.Paused() {
 		s.gate.Pause(false)
 		return nil
 	}

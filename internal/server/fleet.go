@@ -83,7 +83,7 @@ func (s *Server) survey() error {
 	if anyLost(*cmp.Or(s.fleet.peers.Swap(&now), &[]peer{}), now) {
 		s.fleet.behind.Store(true)
 	}
-	s.gate.Peers.Store(slices.ContainsFunc(now, func(p peer) bool { return p.presence == store.Alive }))
+	s.gate.SetPeers(slices.ContainsFunc(now, func(p peer) bool { return p.presence == store.Alive }))
 	return nil
 }
 
@@ -117,7 +117,7 @@ func (s *Server) keepUp(ctx context.Context, working *sync.WaitGroup) {
 		})
 	}
 	working.Go(func() { s.ledger.KeepWatching(ctx, store.RecheckEvery) })
-	working.Go(func() { s.gate.KeepFreeing(ctx, s.store) })
+	working.Go(func() { s.limits.KeepFreeing(ctx, s.store) })
 	every(store.HeartbeatEvery, "this node could not show that it is alive", func() error { return s.beat(ctx) })
 	every(patrolEvery, "overdue runs could not be looked at", func() error { return s.coordinator.Patrol(ctx) })
 	every(store.HeartbeatEvery/4, "some work of another node could not be taken up", func() error { return s.takeOver(ctx) })

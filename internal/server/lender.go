@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"behest/internal/gate"
+	"behest/internal/gate/receipt"
 	"behest/internal/secret/granttoken"
 	"behest/internal/secret/oauth"
 	"behest/internal/server/connectors"
@@ -17,15 +17,15 @@ type lender struct {
 	worlds *worlds
 }
 
-func (l lender) Loans(q store.Querier, tree string) (loans []gate.Loan, err error) {
+func (l lender) List(q store.Querier, tree string) (loans []receipt.Token, err error) {
 	all, err := l.Of(q, tree)
 	for _, one := range all {
-		loans = append(loans, gate.Loan{ID: one.ID, Connector: one.Connector, Ops: one.Ops, Probe: one.Probe, ProbeArgs: one.ProbeArgs})
+		loans = append(loans, receipt.Token{ID: one.ID, Connector: one.Connector, Ops: one.Ops, Probe: one.Probe, ProbeArgs: one.ProbeArgs})
 	}
 	return loans, err
 }
 
-func (l lender) Recall(ctx context.Context, tree string, loan gate.Loan) error {
+func (l lender) Recall(ctx context.Context, tree string, loan receipt.Token) error {
 	var present *oauth.Upstream
 	if w := l.worlds.look().connectors[loan.Connector]; w != nil {
 		if login, ok := connectors.LoginOf(w.Connector); ok {
@@ -34,7 +34,7 @@ func (l lender) Recall(ctx context.Context, tree string, loan gate.Loan) error {
 	}
 	err := l.Store.Recall(ctx, tree, loan.ID, present)
 	if errors.Is(err, oauth.ErrNoRevocation) {
-		return gate.ErrNoRevocation
+		return receipt.ErrNoRevocation
 	}
 	return err
 }

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 
 	"behest/internal/door/api"
-	"behest/internal/gate"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
@@ -15,6 +14,7 @@ import (
 	"behest/internal/record/tree"
 	"behest/internal/server/home"
 	"behest/internal/store"
+	"behest/internal/upstream"
 )
 
 // A home may hold YAML that was taken before the loader refused what means something else than it seems to.
@@ -25,7 +25,7 @@ const proofreadSetting = "tasks are proofread"
 
 // trusted gives the world as it is or, if its operator's file is misread, one that decides nothing.
 // Agents see the reason, so it quotes nothing of the file.
-func trusted(w *gate.World) *gate.World {
+func trusted(w *upstream.Set) *upstream.Set {
 	if len(w.Config.Misread) == 0 {
 		return w
 	}

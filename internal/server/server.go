@@ -19,10 +19,13 @@ import (
 	"behest/internal/auth/session"
 	"behest/internal/connector/memory"
 	"behest/internal/door/api"
-	"behest/internal/door/bridge"
 	"behest/internal/door/mcp"
 	"behest/internal/door/signals"
 	"behest/internal/gate"
+	"behest/internal/gate/limit"
+	"behest/internal/gate/receipt"
+	"behest/internal/gate/recheck"
+	"behest/internal/gate/request"
 	"behest/internal/learn/proposal"
 	"behest/internal/ledger"
 	"behest/internal/record/entry"
@@ -36,6 +39,7 @@ import (
 	"behest/internal/server/connectors"
 	"behest/internal/server/home"
 	"behest/internal/store"
+	"behest/internal/upstream"
 	"behest/internal/watch/telemetry"
 )
 
@@ -71,7 +75,14 @@ type Server struct {
 	sessions    session.Store
 	worlds      *worlds
 	builder     *connectors.Builder
+	background  *gate.Background
+	upstreams   *upstream.Registry
+	limits      *limit.Limiter
+	access      *recheck.Checker
 	gate        *gate.Gate
+	requests    *request.Inbox
+	receipts    *receipt.Keeper
+	tools       *mcp.Door
 	coordinator *run.Coordinator
 	triggers    *trigger.Store
 	schedules   *schedule.Scheduler
@@ -171,11 +182,7 @@ func (s *Server) open(ctx context.Context) error {
 		MaxProcesses: func() int { return s.worlds.Current().Config.MaxProcesses },
 	})
 	s.worlds = &worlds{server: s, box: master.For("settings").Box()}
-	s.gate = gate.New(s.ledger, s.worlds.Current, s.vault.Scrub)
-	s.gate.Store = s.store
-	s.gate.Paused.Store(s.options.Paused)
-	s.gate.Lender = lender{s.loans, s.worlds}
-	s.coordinator = run.New(s.ledger, s.gate)
+	s.openGate()
 	s.stats = stats.NewCounter(s.store, s.ledger)
 	s.schedules = schedule.New(s.triggers, s.ledger.View)
 	s.onClose(func() error {
@@ -211,26 +218,25 @@ func (s *Server) serve(ctx context.Context) error {
 	if err := s.noteStart(ctx); err != nil {
 		return err
 	}
-	door := mcp.New(mcp.Parts{Version: api.Version(), Ledger: s.ledger, Gate: s.gate, Runs: s.coordinator, RunOf: s.people.RunOf, TokenOf: s.people.RunToken})
-	s.coordinator.Host = run.Host{URL: url, Home: string(h), Tools: door.Act, TokenOf: s.people.RunToken, Forget: memory.Erase}
 	// One damaged tree must not keep the others from running, or `verify` from finding it.
 	if err := errors.Join(s.coordinator.Ring(ctx, ""), s.gate.TakeUpAll(ctx)); err != nil {
 		slog.Error("some work could not be taken up", "error", err)
 	}
 
 	mux := http.NewServeMux()
-	mux.Handle(api.MCPPath, door)
+	mux.Handle(api.MCPPath, s.tools)
 	s.serveConsole(mux)
 	mux.Handle(signals.Route, s.signalReceiver())
 	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: credentials{s}, Logins: logins{s},
+		Upstreams: s.upstreams, Requests: s.requests, Receipts: s.receipts,
 		Triggers: s.triggers, Keys: apikey.New(s.triggers, s.people, s.ledger.View), Schedules: s.schedules, Verify: s.verify,
 		Sessions: s.sessions, Drills: s.coach(), Invocations: s.invocations(), Stats: s.stats, Watchers: s.watchRoutes(mux),
-		Proposals: &proposal.Finder{Store: s.store, Ledger: s.ledger, Gate: s.gate, Runs: s.coordinator}, Ring: s.ring, Stop: s.ask, Unpause: s.unpause, Doctor: s.doctor, Config: s.worlds.Problem})
+		Proposals: &proposal.Finder{Store: s.store, Ledger: s.ledger, Gate: s.requests, Runs: s.coordinator}, Ring: s.ring, Stop: s.ask, Unpause: s.unpause, Doctor: s.doctor, Config: s.worlds.Problem})
 	agents := http.NewServeMux()
-	agents.Handle(api.MCPPath, door)
+	agents.Handle(api.MCPPath, s.tools)
 	bridged := func(next *http.ServeMux) http.Handler {
 		telemetry.Health(next, s.unready)
-		return bridge.New(bridge.Parts{Ledger: s.ledger, Gate: s.gate, RunOf: s.people.RunOf, Life: s.closing, Next: next})
+		return s.bridge(next)
 	}
 
 	life, end := context.WithCancel(context.Background())
@@ -261,11 +267,12 @@ func (s *Server) issue(ctx context.Context, by people.Person, order run.Order) (
 
 // ring answers an alarm for a tree, for the home's schedules or, given no tree, for all that is due.
 func (s *Server) ring(ctx context.Context, id string) (err error) {
-	if (id == "" || id == entry.HomeTree) && !s.gate.Paused.Load() {
+	if (id == "" || id == entry.HomeTree) && !s.gate.Paused() {
 		err = errors.Join(s.store.Alone(ctx, "schedules", func() error { return s.schedules.IssueDue(ctx) }), s.memory.Purge(ctx))
 	}
 	if id == "" || id == entry.HomeTree {
-		err = errors.Join(err, s.gate.Mend(ctx, false))
+		err = errors.Join(err, s.upstreams.Mend(ctx, false))
+		s.limits.Sweep()
 	}
 	if id == "" {
 		defer func() { err = errors.Join(err, s.upkeep(ctx)) }()

@@ -41,7 +41,7 @@ func (s *Server) openWatchers(ctx context.Context, master keys.Master) (err erro
 	w := &s.watchers
 	w.scrapeKey = master.For("metrics")
 	w.notifier = &notify.Notifier{Store: s.store, Ledger: s.ledger, Config: func() *load.Operator { return s.worlds.Current().Config },
-		Key: master.For("webhooks"), Resolve: resolve, Scrub: s.vault.Scrub, Paused: s.gate.Paused.Load}
+		Key: master.For("webhooks"), Resolve: resolve, Scrub: s.vault.Scrub, Paused: s.gate.Paused}
 	// The tracer asks twice a second, which is no reason to put a file in force that someone is still editing.
 	w.tracer = &telemetry.Tracer{Store: s.store, Ledger: s.ledger, Version: api.Version(), Resolve: resolve,
 		File: func() *load.Traces { return s.worlds.now.Load().world.Config.Telemetry.Traces }}
@@ -114,7 +114,7 @@ func (s *Server) unready() string {
 		return "stopping"
 	case s.fleet.cutOff.Load():
 		return "database"
-	case s.gate.Paused.Load():
+	case s.gate.Paused():
 		return "paused"
 	}
 	return ""

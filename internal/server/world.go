@@ -10,13 +10,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"behest/internal/gate"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
 	"behest/internal/secret/keys"
 	"behest/internal/server/home"
+	"behest/internal/upstream"
 )
 
 const (
@@ -41,7 +41,7 @@ type worlds struct {
 
 // version is what is in force, and what was last seen of the file.
 type version struct {
-	world      *gate.World
+	world      *upstream.Set
 	connectors wired
 	// accepted is false while the home runs on its defaults.
 	accepted bool
@@ -79,7 +79,7 @@ func (w *worlds) open() error {
 }
 
 // Current gives the world in force. It must not be called inside a transaction.
-func (w *worlds) Current() *gate.World { return trusted(w.look().world) }
+func (w *worlds) Current() *upstream.Set { return trusted(w.look().world) }
 
 // Problem says what is wrong with the file, and whether any version of it has been accepted.
 func (w *worlds) Problem() (accepted bool, err error) {
@@ -197,7 +197,7 @@ func (w *worlds) enforce(v *version, config *load.Operator) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), checkTime)
 	defer cancel()
-	if err = config.Check(s.gate.Catalog(ctx, world)); err == nil {
+	if err = config.Check(s.upstreams.Catalogs(ctx, world)); err == nil {
 		err = s.configured(config, func(tx *ledger.Tx) error {
 			if stored, err := setting(tx, configSetting); err != nil || string(stored) != v.stored {
 				return cmp.Or(err, errOvertaken)

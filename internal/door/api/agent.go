@@ -44,5 +44,5 @@ func (p *Parts) connection(c caller, in *ByRun) (wire.IssuedRun, error) {
 		_, err = p.Coordinator.Attach(c, c.Person, in.Run, nil, true)
 		run.Unconfined = run.Unconfined || run.Live()
 	}
-	return wire.IssuedRun{Run: run, URL: p.Gate.World().Config.ForAgents(c.origin) + wire.MCPPath, Token: p.People.RunToken(in.Run)}, err
+	return wire.IssuedRun{Run: run, URL: p.Upstreams.Current().Config.ForAgents(c.origin) + wire.MCPPath, Token: p.People.RunToken(in.Run)}, err
 }

@@ -22,6 +22,8 @@ import (
 	"behest/internal/auth/session"
 	"behest/internal/door/api/wire"
 	"behest/internal/gate"
+	"behest/internal/gate/receipt"
+	"behest/internal/gate/request"
 	"behest/internal/kernel/value"
 	"behest/internal/learn/drill"
 	"behest/internal/learn/eval"
@@ -30,6 +32,7 @@ import (
 	"behest/internal/run"
 	"behest/internal/run/schedule"
 	"behest/internal/run/trigger"
+	"behest/internal/upstream"
 )
 
 // maxBody bounds a task in base64, with the files that it refers to and its inputs.
@@ -39,6 +42,9 @@ const maxBody = 8 << 20
 type Parts struct {
 	Ledger      *ledger.Ledger
 	Gate        *gate.Gate
+	Upstreams   *upstream.Registry
+	Requests    *request.Inbox
+	Receipts    *receipt.Keeper
 	Coordinator *run.Coordinator
 	People      *people.Registry
 	Credentials Credentials

@@ -20,7 +20,7 @@ func (p *Parts) check(c caller, in *body[wire.Task]) (wire.CheckedTask, error) {
 	if err != nil {
 		return wire.CheckedTask{}, err
 	}
-	setting := p.Gate.Setting(c, p.Gate.World())
+	setting := p.Upstreams.Setting(c, p.Upstreams.Current())
 	setting.Folders = func(s *act.Sandbox) error { return p.Coordinator.CheckFolders(c, c.Person, s) }
 	draft, warnings, err := load.Check(file, inputsOf(in.Body), setting)
 	if err == nil {

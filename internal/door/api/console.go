@@ -38,7 +38,7 @@ func (p *Parts) link(c caller, in *struct{ Body *wire.LinkDestination }) (wire.C
 	}
 	ticket, err := p.Sessions.Link(c, c.Name)
 	query.Set("code", ticket.Secret)
-	return wire.ConsoleLink{cmp.Or(p.Gate.World().Config.PublicURL, c.origin) + wire.ConsolePath + "/login?" + query.Encode(), c.Name, ticket.Until}, err
+	return wire.ConsoleLink{cmp.Or(p.Upstreams.Current().Config.PublicURL, c.origin) + wire.ConsolePath + "/login?" + query.Encode(), c.Name, ticket.Until}, err
 }
 
 func (p *Parts) timeline(_ caller, in *struct {

@@ -39,7 +39,7 @@ func (p *Parts) homeRoutes() {
 	})
 	route(p, "GET /operations", "list-operations", "List operations", p.operations)
 	route(p, "POST /operations/accept", "accept-operations", "Accept a changed operation, or all of a connector's", func(c caller, in *body[wire.Named]) ([]string, error) {
-		return p.Gate.Accept(c, c.Name, in.Body.Name)
+		return p.Upstreams.Accept(c, c.Name, in.Body.Name)
 	})
 
 	route(p, "GET /credentials", "list-credentials", "Name the credentials", func(caller, *none) ([]wire.Named, error) {
@@ -73,8 +73,8 @@ func (p *Parts) homeRoutes() {
 }
 
 func (p *Parts) status(c caller, _ *none) (wire.Status, error) {
-	p.Gate.World() // It learns of another node's pause.
-	return wire.Status{Version: wire.Version(), PID: os.Getpid(), Paused: p.Gate.Paused.Load(), Person: personOf(c.Person)}, nil
+	p.Upstreams.Current() // It learns of another node's pause.
+	return wire.Status{Version: wire.Version(), PID: os.Getpid(), Paused: p.Gate.Paused(), Person: personOf(c.Person)}, nil
 }
 
 func (p *Parts) operations(c caller, in *struct {
@@ -83,15 +83,15 @@ func (p *Parts) operations(c caller, in *struct {
 	if _, err := p.Config(); err != nil {
 		return nil, err
 	}
-	w, rows := p.Gate.World(), []report.Operation{}
+	w, rows := p.Upstreams.Current(), []report.Operation{}
 	wanted, short := operation.Split(in.Match)
 	matches := func(pattern, name string) bool { ok, _ := path.Match(pattern, name); return ok || pattern == "" }
 	for _, name := range w.Config.ConnectorNames() {
 		if !matches(wanted, name) {
 			continue
 		}
-		offer, from := p.Gate.Offer(c, w, name), len(name)+1
-		if err := cmp.Or(offer.Err, p.Gate.Outage(name)); err != nil {
+		offer, from := p.Upstreams.Catalog(c, w, name), len(name)+1
+		if err := cmp.Or(offer.Err, p.Upstreams.Outage(name)); err != nil {
 			rows = append(rows, report.Operation{Op: name + ".*", Problem: err.Error()})
 		}
 		for _, op := range offer.Ops {
@@ -115,7 +115,7 @@ func (p *Parts) checkRole(role string) error {
 	if accepted, err := p.Config(); !accepted && err != nil {
 		return err
 	}
-	if roles := p.Gate.World().Config.Roles; roles[role] == nil {
+	if roles := p.Upstreams.Current().Config.Roles; roles[role] == nil {
 		return problem.Usage.Errorf("behest.yaml defines no role %q; %s", role, load.Suggest(role, slices.Collect(maps.Keys(roles))))
 	}
 	return nil
@@ -143,7 +143,7 @@ func (p *Parts) addPerson(c caller, in *body[wire.Person]) (wire.PersonWithToken
 		return wire.PersonWithToken{}, err
 	}
 	// A rule's approvers are names of either sort.
-	if person.Name != person.Role && p.Gate.World().Config.Roles[person.Name] != nil {
+	if person.Name != person.Role && p.Upstreams.Current().Config.Roles[person.Name] != nil {
 		return wire.PersonWithToken{}, problem.Usage.Errorf("%q is the name of another role; choose another name", person.Name)
 	}
 	token := people.NewToken()

@@ -5,7 +5,7 @@ import (
 
 	"behest/internal/audit/report"
 	"behest/internal/door/api/wire"
-	"behest/internal/gate"
+	"behest/internal/gate/request"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/problem"
@@ -25,9 +25,9 @@ func (p *Parts) inboxRoutes() {
 
 func (p *Parts) inbox(c caller, in *inboxQuery) (wire.Inbox, error) {
 	asks, err := p.Ledger.Asks()
-	rows, now, w := []ledger.Headline{}, p.Ledger.Now(), p.Gate.World()
+	rows, now, w := []ledger.Headline{}, p.Ledger.Now(), p.Upstreams.Current()
 	for _, ask := range asks {
-		concerns, err := p.Gate.ConcernsAsk(c, w, c.Person, ask)
+		concerns, err := p.Requests.ConcernsAsk(c, w, c.Person, ask)
 		if err != nil && !unreadable(c, err) {
 			return wire.Inbox{}, err
 		}
@@ -46,13 +46,13 @@ func (p *Parts) inbox(c caller, in *inboxQuery) (wire.Inbox, error) {
 }
 
 func (p *Parts) dossier(c caller, in *ByID) (d report.RequestDetail, err error) {
-	w, missing := p.Gate.World(), problem.NotFound.Errorf("there is no request %q; `behest requests` lists the open ones", in.ID)
+	w, missing := p.Upstreams.Current(), problem.NotFound.Errorf("there is no request %q; `behest requests` lists the open ones", in.ID)
 	err = p.Ledger.Update(c, entry.TreeOf(in.ID), func(tx *ledger.Tx) (err error) {
 		r := tx.Tree.Requests[in.ID]
 		if r == nil {
 			return missing
 		}
-		concerns, err := gate.Concerns(tx, w, c.Person, r)
+		concerns, err := request.Concerns(tx, w, c.Person, r)
 		if err != nil {
 			return err
 		} else if !concerns {

@@ -81,7 +81,7 @@ func (p *Parts) eval(c caller, in *body[wire.EvalRequest]) (eval.Report, error) 
 	if err != nil {
 		return eval.Report{}, err
 	}
-	issued, err := p.Invocations.Prepare(c, c.Person, file, in.Body.Filter, budget, p.Gate.Setting(c, p.Gate.World()))
+	issued, err := p.Invocations.Prepare(c, c.Person, file, in.Body.Filter, budget, p.Upstreams.Setting(c, p.Upstreams.Current()))
 	if err != nil {
 		return eval.Report{}, err
 	}

@@ -45,7 +45,7 @@ func (p *Parts) lifeRoutes() {
 		ByID
 		Body wire.Settlement
 	}) (report.Run, error) {
-		return p.then(c, entry.RunID(entry.TreeOf(in.ID)), p.Gate.Settle(c, c.Person, in.ID, in.Body.Value))
+		return p.then(c, entry.RunID(entry.TreeOf(in.ID)), p.Requests.Settle(c, c.Person, in.ID, in.Body.Value))
 	})
 	route(p, "POST /connectors/{name}/events", "account-event", "Suspend every permit on a connector whose account has changed", p.announce)
 }
@@ -63,7 +63,7 @@ func (p *Parts) renewal(c caller, id string, names []string) (r report.Renewal, 
 	if err != nil {
 		return r, err
 	}
-	config := p.Gate.World().Config
+	config := p.Upstreams.Current().Config
 	err = p.Ledger.UpdateRun(c, id, func(tx *ledger.Tx, current *tree.Run) error {
 		permits, err := run.Renewable(current, names, tx.Now)
 		shown := report.OfRun(tx.Tree, current, tx.Now)
@@ -111,7 +111,7 @@ func (p *Parts) announce(c caller, in *struct {
 	Body wire.AccountEvent
 }) (wire.AccountEventResult, error) {
 	done := wire.AccountEventResult{in.Name, in.Body.Kind, []string{}}
-	if known := p.Gate.World().Config.ConnectorNames(); !slices.Contains(known, in.Name) {
+	if known := p.Upstreams.Current().Config.ConnectorNames(); !slices.Contains(known, in.Name) {
 		return done, problem.NotFound.Errorf("there is no connector %q; %s", in.Name, load.Suggest(in.Name, known))
 	}
 	source := "reported by " + c.Name

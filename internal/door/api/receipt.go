@@ -42,7 +42,7 @@ func (p *Parts) revoke(c caller, in *struct {
 		patience = compensationTime
 	}
 	for over, more := time.After(patience), err == nil; more; {
-		if signed, more, err = p.receipt(c, in.Run, how.Permits...); more && !p.Gate.Paused.Load() {
+		if signed, more, err = p.receipt(c, in.Run, how.Permits...); more && !p.Gate.Paused() {
 			select {
 			case <-grown:
 				continue
@@ -61,7 +61,7 @@ func (p *Parts) receipt(c caller, id string, permits ...string) (signed receipt.
 	}
 	err = p.Ledger.UpdateRun(c, id, func(tx *ledger.Tx, run *tree.Run) error {
 		// A node that is gone could not say that its connections have closed.
-		p.Gate.Review(tx)
+		p.Receipts.Review(tx)
 		var latest *entry.Receipt
 		for _, name := range permits {
 			permit := run.Link.Grant.Find(name)

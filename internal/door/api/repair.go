@@ -2,8 +2,8 @@ package api
 
 import (
 	"behest/internal/door/api/wire"
-	"behest/internal/gate"
 	"behest/internal/learn/proposal"
+	"behest/internal/upstream"
 )
 
 // ByProposal names a proposal in a path.
@@ -12,8 +12,8 @@ type ByProposal struct {
 }
 
 func (p *Parts) repairRoutes() {
-	route(p, "GET /connectors", "list-connectors", "Say which connectors are up, throttled or down", func(caller, *none) ([]gate.Health, error) {
-		return p.Gate.Health()
+	route(p, "GET /connectors", "list-connectors", "Say which connectors are up, throttled or down", func(caller, *none) ([]upstream.Health, error) {
+		return p.Upstreams.Health()
 	})
 	route(p, "GET /proposals", "list-proposals", "List the permits to add and to cut that the caller's runs argue for", func(c caller, _ *none) ([]proposal.Proposal, error) {
 		return p.Proposals.List(c, c.Person)

@@ -11,11 +11,12 @@ import (
 	"behest/internal/audit/report"
 	"behest/internal/auth/access"
 	"behest/internal/door/api/wire"
-	"behest/internal/gate"
+	"behest/internal/gate/request"
 	"behest/internal/ledger"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
+	"behest/internal/upstream"
 )
 
 // ByID names a request in a path.
@@ -37,13 +38,13 @@ func (p *Parts) requestRoutes() {
 		ByID
 		Body *wire.Note
 	}) (wire.Answered, error) {
-		return p.answer(c, in.ID, gate.Answer{Verdict: entry.Deny, Note: optional(in.Body).Note})
+		return p.answer(c, in.ID, request.Answer{Verdict: entry.Deny, Note: optional(in.Body).Note})
 	})
 	route(p, "POST /requests/{id}/answer", "answer-request", "Answer a question, or settle a doubt", func(c caller, in *struct {
 		ByID
 		Body wire.Answer
 	}) (wire.Answered, error) {
-		return p.answer(c, in.ID, gate.Answer{Verdict: entry.Reply, Note: in.Body.Note.Note, Value: exact(in.Body.Value), Result: exact(in.Body.Result)})
+		return p.answer(c, in.ID, request.Answer{Verdict: entry.Reply, Note: in.Body.Note.Note, Value: exact(in.Body.Value), Result: exact(in.Body.Result)})
 	})
 }
 
@@ -69,7 +70,7 @@ func (p *Parts) requests(c caller, in *requestsQuery) (*requestList, error) {
 		trees = slices.DeleteFunc(trees, func(id string) bool { return id != entry.TreeOf(in.Run) })
 	}
 	list := &requestList{Body: []report.Request{}}
-	w := p.Gate.World()
+	w := p.Upstreams.Current()
 	var unread []string
 	for _, id := range trees {
 		rows, err := p.requestsOf(c, w, id)
@@ -97,11 +98,11 @@ func unreadable(c caller, err error) bool {
 	return c.Err() == nil && problem.Of(err) != problem.Unavailable
 }
 
-func (p *Parts) requestsOf(c caller, w *gate.World, id string) (rows []report.Request, err error) {
+func (p *Parts) requestsOf(c caller, w *upstream.Set, id string) (rows []report.Request, err error) {
 	err = p.Ledger.Update(c, id, func(tx *ledger.Tx) error {
 		rows = nil
 		for _, r := range tx.Tree.Asking() {
-			concerns, err := gate.Concerns(tx, w, c.Person, r)
+			concerns, err := request.Concerns(tx, w, c.Person, r)
 			if err != nil {
 				return err
 			}
@@ -119,7 +120,7 @@ func (p *Parts) approve(c caller, in *struct {
 	Body *wire.Approval
 }) (_ wire.Answered, err error) {
 	in.Body = optional(in.Body)
-	answer := gate.Answer{Verdict: entry.Approve, Note: in.Body.Note.Note, Always: in.Body.Always, Free: in.Body.Free, Times: in.Body.Times}
+	answer := request.Answer{Verdict: entry.Approve, Note: in.Body.Note.Note, Always: in.Body.Always, Free: in.Body.Free, Times: in.Body.Times}
 	if answer.For, err = lasting(in.Body.For); err != nil {
 		return wire.Answered{}, err
 	}
@@ -132,8 +133,8 @@ func (p *Parts) approve(c caller, in *struct {
 	return p.answer(c, in.ID, answer)
 }
 
-func (p *Parts) answer(c caller, id string, answer gate.Answer) (wire.Answered, error) {
-	reply, err := p.Gate.Answer(c, c.Person, id, answer)
+func (p *Parts) answer(c caller, id string, answer request.Answer) (wire.Answered, error) {
+	reply, err := p.Requests.Answer(c, c.Person, id, answer)
 	answered := wire.Answered{ID: id, Run: reply.Run, State: reply.State, Effect: reply.Effect, Reasons: report.Reasons(reply.Reasons, "the issuer")}
 	if reply.State == tree.Waiting || reply.State == tree.InDoubt {
 		answered.Request = reply.Request

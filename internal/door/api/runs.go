@@ -89,7 +89,7 @@ func (p *Parts) cancel(c caller, id string, how *wire.EndRequest) (report.Run, e
 	grown, stop := p.Ledger.Watch(entry.TreeOf(id))
 	defer stop()
 	run, err := p.then(c, id, p.Coordinator.Cancel(c, c.Person, id, how.Note, how.Force))
-	for patience := time.After(30 * time.Second); err == nil && run.Live() && run.State != tree.Waiting && !p.Gate.Paused.Load(); {
+	for patience := time.After(30 * time.Second); err == nil && run.Live() && run.State != tree.Waiting && !p.Gate.Paused(); {
 		select {
 		case <-grown:
 			run, err = p.show(c, id)
@@ -127,7 +127,7 @@ func (p *Parts) show(c caller, id string) (shown report.Run, err error) {
 	if err != nil {
 		return shown, err
 	}
-	config := p.Gate.World().Config
+	config := p.Upstreams.Current().Config
 	err = p.Ledger.UpdateRun(c, id, func(tx *ledger.Tx, run *tree.Run) error {
 		shown = report.OfRun(tx.Tree, run, tx.Now)
 		// The summary was read earlier, and the run may have ended since.

@@ -46,7 +46,7 @@ func (p *Parts) addTrigger(c caller, kind string, terms wire.KeyOrScheduleReques
 		ForAgent: !checked.Workflow,
 	}
 	if kind == trigger.Key {
-		added.URL = cmp.Or(p.Gate.World().Config.PublicURL, c.origin) + "/v1/runs"
+		added.URL = cmp.Or(p.Upstreams.Current().Config.PublicURL, c.origin) + "/v1/runs"
 		added.Token, err = p.addKey(c, t)
 	} else {
 		err = p.addSchedule(c, t)
@@ -67,7 +67,7 @@ func (p *Parts) addSchedule(c caller, t *trigger.Trigger) error {
 		return problem.Usage.Errorf("%s has no steps, so nothing would drive its runs", t.Task.Path)
 	}
 	// Nobody will be there to give a missing input.
-	if _, err := load.Task(t.Task, t.Given, p.Gate.Setting(c, p.Gate.World())); err != nil {
+	if _, err := load.Task(t.Task, t.Given, p.Upstreams.Setting(c, p.Upstreams.Current())); err != nil {
 		return err
 	}
 	return p.Schedules.Add(c, t)

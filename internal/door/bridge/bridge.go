@@ -7,7 +7,10 @@ import (
 	"net/http"
 
 	"behest/internal/gate"
+	"behest/internal/gate/receipt"
+	"behest/internal/gate/recheck"
 	"behest/internal/ledger"
+	"behest/internal/upstream"
 )
 
 // The base URLs of the model endpoint, as OPENAI_BASE_URL and ANTHROPIC_BASE_URL want them.
@@ -18,8 +21,13 @@ const (
 
 // Parts is what the bridge needs from above.
 type Parts struct {
-	Ledger *ledger.Ledger
-	Gate   *gate.Gate
+	Ledger    *ledger.Ledger
+	Gate      *gate.Gate
+	Upstreams *upstream.Registry
+	Access    *recheck.Checker
+	Receipts  *receipt.Keeper
+	// Background ends the watch over tunnels and streams, once the gate has closed.
+	Background *gate.Background
 	// RunOf gives the run that a token belongs to.
 	RunOf func(token string) (run string, ok bool)
 	// Life ends when the server stops, and every tunnel with it.
@@ -30,12 +38,17 @@ type Parts struct {
 
 type door struct {
 	Parts
-	visits visits
+	visits  visits
+	watcher *watcher
 }
 
 // New makes the handler of a whole listener.
 func New(parts Parts) http.Handler {
-	d := &door{Parts: parts, visits: visits{byTree: map[string]int{}}}
+	d := &door{
+		Parts:   parts,
+		visits:  visits{byTree: map[string]int{}},
+		watcher: &watcher{ledger: parts.Ledger, upstreams: parts.Upstreams, access: parts.Access, life: parts.Background.Context()},
+	}
 	mux := http.NewServeMux()
 	mux.Handle("/", parts.Next)
 	mux.Handle("POST "+OpenAIPath+"/chat/completions", d.endpoint(chat, d.relay))

@@ -101,11 +101,11 @@ func (d *door) relay(v *visit) *refusal {
 		return refused
 	}
 	for _, args := range request.hosted {
-		if reply, _ := d.Gate.Attend(ctx, gate.Bridged{Run: v.run, Op: opProviderTool, Args: args}); reply.State != tree.Done {
+		if reply, _ := d.attend(ctx, bridgedCall{run: v.run, op: opProviderTool, args: args}); reply.State != tree.Done {
 			return refusalOf("the provider's own tool "+value.Brief(args["type"]), reply)
 		}
 	}
-	reply, last := d.Gate.Attend(ctx, gate.Bridged{Run: v.run, Op: m.op(), Args: request.args, Least: request.least, Take: v.write})
+	reply, last := d.attend(ctx, bridgedCall{run: v.run, op: m.op(), args: request.args, least: request.least, take: v.write})
 	if last != nil && last.Data != nil {
 		_ = v.write(*last)
 		return nil
@@ -129,7 +129,7 @@ func (m model) op() string { return m.connector + ".chat" }
 
 // permitted lists the models of the visit's API for which the run's agent has a permit.
 func (d *door) permitted(ctx context.Context, v *visit) (models []model, refused *refusal) {
-	config := d.Gate.World().Config
+	config := d.Upstreams.Current().Config
 	err := d.Ledger.UpdateRun(ctx, v.run, func(_ *ledger.Tx, run *tree.Run) error {
 		for _, name := range run.Link.Grant.Connectors() {
 			c := config.Connectors[name]

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"behest/internal/auth/people"
-	"behest/internal/gate"
 	"behest/internal/kernel/value"
 	"behest/internal/sandbox/process"
 )
@@ -76,7 +75,7 @@ func (d *door) connect(w http.ResponseWriter, r *http.Request) *refusal {
 	defer leave()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	reply, last := d.Gate.Attend(ctx, gate.Bridged{Run: run, Op: opConnect, Args: args, Cut: cancel})
+	reply, last := d.attend(ctx, bridgedCall{run: run, op: opConnect, args: args, cut: cancel})
 	if last == nil {
 		return refusalOf(opConnect, reply)
 	}

@@ -15,7 +15,7 @@ const (
 	MaxOpen       = 1024
 )
 
-// visits bounds what is open. The gate ends each when its access does.
+// visits bounds what is open. The watcher ends each when its access does.
 type visits struct {
 	mu     sync.Mutex
 	byTree map[string]int

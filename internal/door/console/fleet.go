@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"behest/internal/audit/stats"
-	"behest/internal/gate"
 	"behest/internal/kernel/value"
+	"behest/internal/upstream"
 )
 
 type fleetPage struct {
@@ -20,7 +20,7 @@ type fleetPage struct {
 	// Charts is about people and runs, and Spending about each meter.
 	Charts, Spending []chart
 	// Connectors holds those that are down or throttled.
-	Connectors []gate.Health
+	Connectors []upstream.Health
 }
 
 // Wait puts a time to answer into words.
@@ -33,10 +33,10 @@ func showFleet(v *visit) (err error) {
 	if page.Fleet, err = ask[stats.Fleet](v, at("GET /stats?days=%s", strconv.FormatInt(page.Span, 10)), nil); err != nil {
 		return err
 	}
-	if page.Connectors, err = ask[[]gate.Health](v, "GET /connectors", nil); err != nil {
+	if page.Connectors, err = ask[[]upstream.Health](v, "GET /connectors", nil); err != nil {
 		return err
 	}
-	page.Connectors = slices.DeleteFunc(page.Connectors, func(h gate.Health) bool { return h.State == gate.Up })
+	page.Connectors = slices.DeleteFunc(page.Connectors, func(h upstream.Health) bool { return h.State == upstream.Up })
 	sides := func(of func(stats.Interventions) float64) []series {
 		return []series{
 			{"begun by the system", "accent", func(d stats.Day) float64 { return of(d.System) }},

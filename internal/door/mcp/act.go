@@ -10,11 +10,12 @@ import (
 	"behest/internal/ledger"
 	"behest/internal/problem"
 	"behest/internal/record/tree"
+	"behest/internal/run/invocation"
 )
 
 // Act serves one launch of a program its capability, and of Behest's own tools the
 // first two and those named. Whoever reaches the handler is that program, so it takes no token.
-func (d *Door) Act(from *gate.Process, tools []string) http.Handler {
+func (d *Door) Act(from *invocation.Process, tools []string) http.Handler {
 	tools = append([]string{"behest_grant", "behest_wait"}, tools...)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/mcp" {
@@ -39,7 +40,7 @@ func (d *Door) owns(v *visit, id string) error {
 	if v.act == nil {
 		return nil
 	}
-	return d.Gate.Within(v.attached, v.act, func(_ *ledger.Tx, _ *tree.Run, step *tree.Step) error {
+	return v.act.Within(v.attached, func(_ *ledger.Tx, _ *tree.Run, step *tree.Step) error {
 		for _, beat := range step.Trail {
 			if e := beat.Effect; e != nil && (e.ID == id || e.Request != nil && e.Request.ID == id) || beat.Request != nil && beat.Request.ID == id {
 				return nil
@@ -50,7 +51,7 @@ func (d *Door) owns(v *visit, id string) error {
 }
 
 func (d *Door) capability(v *visit) (reply gate.Reply, err error) {
-	err = d.Gate.Within(v.attached, v.act, func(tx *ledger.Tx, _ *tree.Run, step *tree.Step) error {
+	err = v.act.Within(v.attached, func(tx *ledger.Tx, _ *tree.Run, step *tree.Step) error {
 		reply = done(map[string]any{"permits": report.Permits(step.Capability, tx.Now), "budget": report.Budget(step.Capability, tx.Now)})
 		return nil
 	})
@@ -61,7 +62,7 @@ func (d *Door) capability(v *visit) (reply gate.Reply, err error) {
 func (d *Door) send(v *visit, call gate.Call) gate.Reply {
 	ctx := gate.Listen(v.attached, v.listener)
 	if v.act != nil {
-		return d.Gate.CallFrom(ctx, v.act, call)
+		return v.act.Call(ctx, call)
 	}
 	return d.disclose(v, d.Gate.Call(ctx, call))
 }

@@ -6,10 +6,10 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"behest/internal/gate"
 	"behest/internal/ledger"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
+	"behest/internal/upstream"
 )
 
 // glance is how often a listener's lists are compared with what it last heard, which also merges a burst of changes.
@@ -20,8 +20,8 @@ type standing struct {
 	grant      int64
 	connectors []string
 	ended      bool
-	world      *gate.World
-	editions   gate.Editions
+	world      *upstream.Set
+	editions   upstream.Editions
 }
 
 // listen serves subscriptions/listen until the client leaves or the run ends.
@@ -72,10 +72,10 @@ func (d *Door) standing(v *visit, s standing, grew bool) (_ standing, err error)
 			return nil
 		})
 	}
-	s.world, s.editions = d.Gate.World(), gate.Editions{}
+	s.world, s.editions = d.Upstreams.Current(), upstream.Editions{}
 	for _, name := range s.connectors {
 		e := s.world.Editions(name)
-		s.editions = gate.Editions{Tools: s.editions.Tools + e.Tools, Prompts: s.editions.Prompts + e.Prompts, Resources: s.editions.Resources + e.Resources}
+		s.editions = upstream.Editions{Tools: s.editions.Tools + e.Tools, Prompts: s.editions.Prompts + e.Prompts, Resources: s.editions.Resources + e.Resources}
 	}
 	return s, err
 }

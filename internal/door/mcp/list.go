@@ -35,11 +35,11 @@ func Name(op string) string {
 func (d *Door) operation(v *visit, tool string) string {
 	connector, short, _ := strings.Cut(tool, "_")
 	plain := connector + "." + short
-	w := d.Gate.World()
+	w := d.Upstreams.Current()
 	if short == "" || w.Config.Connectors[connector] == nil || operation.IsMethod(plain) {
 		return gate.Offered + "." + tool
 	}
-	offer := d.Gate.Offer(v.attached, w, connector)
+	offer := d.Upstreams.Catalog(v.attached, w, connector)
 	if _, err := offer.Find(plain); err == nil || offer.SetAside[plain] != "" {
 		return plain
 	}
@@ -52,12 +52,12 @@ func (d *Door) operation(v *visit, tool string) string {
 }
 
 func (s *view) tools() (mcp.Result, error) {
-	tools, w := []any{}, s.Gate.World()
+	tools, w := []any{}, s.Upstreams.Current()
 	for _, name := range slices.Sorted(maps.Keys(s.acts)) {
 		tools = append(tools, offered(s.acts[name]))
 	}
 	for _, connector := range s.granted.Connectors() {
-		for _, op := range s.Gate.Offer(s.attached, w, connector).Ops {
+		for _, op := range s.Upstreams.Catalog(s.attached, w, connector).Ops {
 			if (!s.granted.Strict || s.granted.Covers(op)) && !operation.IsMethod(op.Name) && !op.Bridged {
 				tools = append(tools, Definition(op))
 			}

@@ -13,9 +13,13 @@ import (
 
 	"behest/internal/auth/people"
 	"behest/internal/gate"
+	"behest/internal/gate/recheck"
+	"behest/internal/gate/request"
 	"behest/internal/ledger"
 	"behest/internal/record/tree"
+	"behest/internal/run/invocation"
 	"behest/internal/sandbox/process"
+	"behest/internal/upstream"
 )
 
 // stateless is the first revision of MCP whose results say what sort they are.
@@ -27,10 +31,13 @@ const instructions = `These tools act under a grant that a person issued for one
 
 // Parts is what the tools need from above.
 type Parts struct {
-	Version string
-	Ledger  *ledger.Ledger
-	Gate    *gate.Gate
-	Runs    interface {
+	Version   string
+	Ledger    *ledger.Ledger
+	Gate      *gate.Gate
+	Upstreams *upstream.Registry
+	Requests  *request.Inbox
+	Access    *recheck.Checker
+	Runs      interface {
 		Finish(ctx context.Context, by *people.Person, run string, output any) error
 		Delegate(ctx context.Context, run string, terms map[string]any) (child string, err error)
 	}
@@ -64,7 +71,7 @@ type visit struct {
 	// confined is set for an agent in a sandbox.
 	confined bool
 	// act is set for a program, which has only some of Behest's own tools.
-	act   *gate.Process
+	act   *invocation.Process
 	tools []string
 }
 

@@ -10,6 +10,7 @@ import (
 	"behest/internal/audit/report"
 	"behest/internal/door/mcp/query"
 	"behest/internal/gate"
+	"behest/internal/gate/request"
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/schema"
@@ -124,7 +125,7 @@ func (d *Door) children(v *visit, all []report.Child) (shown []child, err error)
 	for _, c := range all {
 		var reasons []decision.Reason
 		if c.Output != nil {
-			if reasons, err = d.Gate.OutputClosed(v.attached, v.run, c.Run); err != nil {
+			if reasons, err = d.Access.OutputClosed(v.attached, v.run, c.Run); err != nil {
 				return nil, err
 			}
 		}
@@ -180,7 +181,7 @@ func (d *Door) outstanding(v *visit) (ids []string, err error) {
 }
 
 func (d *Door) ask(v *visit, args ownArgs) (gate.Reply, error) {
-	plea, more := gate.AgentRequest{Run: v.run, Claim: args.Question, Choices: args.Choices, Hold: args.hold}, map[string]any{}
+	plea, more := request.FromAgent{Run: v.run, Claim: args.Question, Choices: args.Choices, Hold: args.hold}, map[string]any{}
 	if len(args.Permits) > 0 {
 		more["permits"] = args.Permits
 	}
@@ -191,11 +192,11 @@ func (d *Door) ask(v *visit, args ownArgs) (gate.Reply, error) {
 	case v.act != nil && len(more) > 0:
 		return invalid(errors.New("an Act's capability cannot be widened")), nil
 	case v.act != nil:
-		return d.Gate.AskFrom(v.attached, v.act, args.Question, args.Choices)
+		return v.act.Ask(v.attached, args.Question, args.Choices)
 	case len(more) > 0:
 		plea.More = []byte(value.Text(more))
 	}
-	reply, err := d.Gate.Ask(v.attached, plea)
+	reply, err := d.Requests.Ask(v.attached, plea)
 	if err != nil {
 		return gate.Reply{}, err
 	}
@@ -210,7 +211,7 @@ func (d *Door) delegate(v *visit, args ownArgs) (gate.Reply, error) {
 	run, err := d.Runs.Delegate(v.attached, v.run, args.all.(map[string]any))
 	url := v.url
 	if !v.confined {
-		url = d.Gate.World().Config.ForAgents(url)
+		url = d.Upstreams.Current().Config.ForAgents(url)
 	}
 	return done(map[string]any{"run": run, "url": url + "/mcp", "token": d.TokenOf(run)}), err
 }

@@ -78,7 +78,7 @@ func (d *Door) addTasks(server *mcp.Server) {
 		return t, nil
 	})
 	add("tasks/cancel", func(v *visit, reply gate.Reply) (mcp.Result, error) {
-		return &acknowledged{ResultType: complete}, d.Gate.Withdraw(v.attached, v.run, cmp.Or(reply.Effect, reply.Request))
+		return &acknowledged{ResultType: complete}, d.Requests.Withdraw(v.attached, v.run, cmp.Or(reply.Effect, reply.Request))
 	})
 	// No task asks its client for input, so there is nothing to update.
 	add("tasks/update", func(*visit, gate.Reply) (mcp.Result, error) { return &acknowledged{ResultType: complete}, nil })

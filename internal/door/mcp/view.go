@@ -41,7 +41,7 @@ func (d *Door) view(v *visit) (*view, error) {
 // offering lists the grant's connectors that have an operation.
 func (s *view) offering(short string) []string {
 	return slices.DeleteFunc(s.granted.Connectors(), func(connector string) bool {
-		_, err := s.Gate.Offer(s.attached, s.Gate.World(), connector).Find(connector + "." + short)
+		_, err := s.Upstreams.Catalog(s.attached, s.Upstreams.Current(), connector).Find(connector + "." + short)
 		return err != nil
 	})
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"behest/internal/auth/people"
-	"behest/internal/gate"
+	"behest/internal/gate/request"
 	"behest/internal/ledger"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
@@ -31,7 +31,7 @@ const Quiet = 30 * 24 * time.Hour
 type Finder struct {
 	Store  store.Querier
 	Ledger *ledger.Ledger
-	Gate   *gate.Gate
+	Gate   *request.Inbox
 	Runs   *run.Coordinator
 
 	// mu makes a yes that is sent twice count once.

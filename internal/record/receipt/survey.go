@@ -172,3 +172,15 @@ func (s *Survey) Review(connections func() []*tree.Effect) (changed bool) {
 	}
 	return changed
 }
+
+// Denial finds the reason that denies a call because the survey's run, or one of its named permits, is over.
+func (s *Survey) Denial(reasons []decision.Reason) (decision.Reason, bool) {
+	for _, r := range reasons {
+		over := r.Code == decision.CodeRevoked || r.Code == decision.CodeEnded
+		named := s.Receipt.Permits == nil || slices.Contains(s.Receipt.Permits, r.Name)
+		if r.Denies && r.Link == s.Run.ID && over && named {
+			return r, true
+		}
+	}
+	return decision.Reason{}, false
+}

@@ -1,0 +1,65 @@
+// Package facts reads from the database what a decision depends on and a tree does not hold:
+// people's roles, what roles have spent, and earlier results. Start at [Case].
+package facts
+
+import (
+	"time"
+
+	"behest/internal/auth/people"
+	"behest/internal/gate/limit"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/value"
+	"behest/internal/ledger"
+	"behest/internal/record/entry"
+	"behest/internal/record/question"
+	"behest/internal/record/tree"
+	"behest/internal/upstream"
+)
+
+// Case gathers all that it takes to decide a call now. It records nothing. The effect need not be in the tree yet.
+func Case(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect, op *operation.Spec) (*question.Case, error) {
+	if err := set.Err(); err != nil {
+		return nil, err
+	}
+	c, err := question.Build(Env(tx, set), effect, op)
+	if err != nil {
+		return nil, err
+	}
+	if effect.Retrying {
+		c.StartAfresh()
+	}
+	return c, nil
+}
+
+// Env is the tree, the time and the rules of a transaction.
+func Env(tx *ledger.Tx, set *upstream.Set) question.Env {
+	return question.Env{Tree: tx.Tree, Now: tx.Now, Config: set.Config, Witness: stored{tx}}
+}
+
+// stored is [question.Facts] from the database.
+type stored struct{ tx *ledger.Tx }
+
+// RoleOf gives no role for a disabled person, whose word does not count. A disabled issuer keeps theirs, since their grant is suspended.
+func (s stored) RoleOf(name string, issuer bool) (string, error) {
+	person, err := people.Find(s.tx, name)
+	if person.Disabled && !issuer {
+		return "", err
+	}
+	return person.Role, err
+}
+
+func (s stored) Spent(role, meter string, since time.Time) (value.Decimal, error) {
+	return limit.Spent(s.tx, role, meter, since)
+}
+
+func (s stored) Recall(effect *tree.Effect) (map[string]any, operation.Result, error) {
+	decided, err := ledger.Payload[entry.Decided](s.tx, effect.CallEntry)
+	if err != nil {
+		return nil, operation.Result{}, err
+	}
+	outcome, err := ledger.Payload[entry.Outcome](s.tx, effect.ResultEntry)
+	if err != nil {
+		return nil, operation.Result{}, err
+	}
+	return decided.Call.Args, outcome.Result, nil
+}

@@ -1,0 +1,140 @@
+package request
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"behest/internal/gate"
+	"behest/internal/kernel/decision"
+	"behest/internal/kernel/grant"
+	"behest/internal/load"
+	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/question"
+	"behest/internal/record/tree"
+)
+
+// approve has a held call decided again with the approver's role in the chain. The approval waives only the reasons that were shown.
+func (a *answering) approve() error {
+	g := a.inbox.gate
+	cause := a.cause(gate.Approved)
+	cause.Approve = a.addApproval
+	attempt, err := g.Redecide(a.tx, a.request.Effect, cause)
+	if _, gone := errors.AsType[gate.NotOffered](err); gone {
+		return problem.Unavailable.Errorf("%s stays open, since the call cannot be sent now: %v", a.request.ID, err)
+	}
+	if err != nil {
+		return err
+	}
+	if a.Always {
+		if err := a.pin(attempt.Case.Call); err != nil {
+			return err
+		}
+	}
+	decided := attempt.Decided
+	shown := a.shown()
+	unseen := slices.ContainsFunc(decided.Reasons, func(reason decision.Reason) bool { return !slices.Contains(shown, reason.Key()) })
+	awaitsOthers := decided.Verdict == decision.Ask && !unseen
+	state := tree.Approved
+	if awaitsOthers {
+		state = tree.Open
+	}
+	a.record(state)
+	if decided.Verdict != decision.Deny {
+		a.renew(decided.Waived)
+		if err := a.widen(); err != nil {
+			return err
+		}
+	}
+	if awaitsOthers {
+		return nil
+	}
+	if err := attempt.Enact(); err != nil {
+		return err
+	}
+	g.TakeUp(a.tx)
+	return nil
+}
+
+func (a *answering) addApproval(c *question.Case) error {
+	if err := c.Involve(a.by.Name); err != nil {
+		return err
+	}
+	if err := a.qualifies(c); err != nil {
+		return err
+	}
+	c.Approvals = append(c.Approvals, decision.Approval{By: a.by.Name, Shown: a.shown()})
+	return nil
+}
+
+// qualifies refuses an approval that could only waste the request.
+func (a *answering) qualifies(c *question.Case) error {
+	approver := c.People[a.by.Name]
+	issuer := a.run.Issuer
+	if approver.Role != c.Run.Role {
+		if objections := decision.RoleObjections(&c.Question, approver.Link); len(objections) > 0 {
+			return problem.Forbidden.Errorf("%s cannot approve a call that their own role denies: %s", a.by.Name, decision.Explain(objections))
+		}
+	}
+	var needs []string
+	counted := c.Counted()
+	for _, reason := range a.request.Reasons {
+		lifts := func(earlier decision.Approval) bool {
+			return slices.Contains(earlier.Shown, reason.Key()) && reason.Qualifies(c.People[earlier.By], issuer)
+		}
+		if slices.ContainsFunc(counted, lifts) {
+			continue
+		}
+		if reason.Qualifies(approver, issuer) {
+			return nil
+		}
+		needs = append(needs, reason.Needs(issuer))
+	}
+	if needs == nil {
+		return nil
+	}
+	return problem.Forbidden.Errorf("%s stays open: it needs %s", a.request.ID, strings.Join(needs, ", and "))
+}
+
+// pin adds to the written permits one for the held call.
+func (a *answering) pin(call decision.Call) error {
+	known := slices.AppendSeq(slices.Collect(maps.Keys(call.Args)), maps.Keys(call.Op.Input.Properties()))
+	for _, name := range a.Free {
+		if !slices.Contains(known, name) {
+			return problem.Usage.Errorf("%s has no argument %q to free; %s", call.Op.Name, name, load.Suggest(name, known))
+		}
+	}
+	if a.written == nil {
+		a.written = &entry.Widening{}
+	}
+	free := slices.Compact(slices.Sorted(slices.Values(a.Free)))
+	a.written.Permits = append(a.written.Permits, grant.Pin(call.Op.Name, call.Args, free))
+	return nil
+}
+
+// renew restarts the clocks of the permits whose reasons the yes has waived, and of the others that the request showed.
+func (a *answering) renew(waived []decision.Reason) {
+	if !decision.Renews(waived) {
+		return
+	}
+	for _, run := range a.run.Chain() {
+		var names []string
+		for _, reason := range waived {
+			if reason.Renews() && reason.Link == run.ID {
+				names = append(names, reason.Name)
+			}
+		}
+		// One that has been suspended or revoked since is no longer among the lapsed.
+		for _, name := range run.Link.Lapsed(a.tx.Now) {
+			if slices.Contains(a.request.Renews[run.ID], name) && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+		if names != nil {
+			subject := entry.Subject{Kind: entry.GrantRenewed, Run: run.ID, Request: a.request.ID, By: a.by.Name}
+			a.tx.Append(subject, &entry.Renewed{Permits: names})
+		}
+	}
+}

@@ -1,0 +1,217 @@
+package run
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"behest/internal/gate/limit"
+	"behest/internal/kernel/operation"
+	"behest/internal/ledger"
+	"behest/internal/load"
+	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
+	"behest/internal/run/flow"
+	"behest/internal/upstream"
+)
+
+// maxEntries bounds the entries of one transaction, so that one tree cannot keep the writer.
+const maxEntries = 200
+
+// batch is one transaction's worth of driving a tree.
+type batch struct {
+	coordinator *Coordinator
+	set         *upstream.Set
+	// catalogs holds what connectors offer. A transaction cannot reach one, so it leaves nil for each that it lacks.
+	catalogs map[string]*upstream.Catalog
+	// lacked says that the present move wanted such a connector, and must be made again.
+	lacked bool
+	// more means that there are moves left, and busy that one has to wait for its turn.
+	more bool
+	busy *limit.Busy
+	// launched holds the programs that this transaction starts.
+	launched map[string]bool
+	// working holds the runs that count as running: those with a program, or a short wait for a turn.
+	working map[*tree.Run]bool
+	// queued holds why each run that will not have its turn soon waits.
+	queued map[*tree.Run]entry.Subject
+}
+
+// advance makes moves until none adds an entry, or the transaction is full.
+func (b *batch) advance(tx *ledger.Tx) error {
+	wakes := map[*tree.Run]time.Time{}
+	b.launched = map[string]bool{}
+	start := tx.Tree.Seq
+	for !b.more {
+		before := tx.Tree.Seq
+		if err := b.round(tx, wakes); err != nil {
+			return err
+		}
+		if tx.Tree.Seq-start >= maxEntries {
+			b.more = true
+		}
+		if tx.Tree.Seq == before {
+			break
+		}
+	}
+	if !b.more {
+		b.rest(tx, wakes)
+	}
+	return b.coordinator.accountForEndedPermits(tx)
+}
+
+// round resumes the deferred calls and makes each live run's next moves. It notes in wakes when each workflow is next due.
+func (b *batch) round(tx *ledger.Tx, wakes map[*tree.Run]time.Time) error {
+	b.busy = nil
+	b.working = map[*tree.Run]bool{}
+	b.queued = map[*tree.Run]entry.Subject{}
+	if err := b.resumeCalls(tx); err != nil {
+		return err
+	}
+	for _, run := range tree.InOrder(tx.Tree.Live) {
+		b.coordinator.gate.Abandon(tx, run)
+		var moves []flow.Move
+		switch {
+		case run.Workflow != nil:
+			moves, wakes[run] = flow.Next(tx.Tree, run, tx.Now)
+		case run.Resumable():
+			moves = []flow.Move{{Work: &flow.Resume{}}}
+		}
+		for _, move := range moves {
+			b.lacked = false
+			err := b.make(tx, run, move)
+			err = errors.Join(err, tx.Err())
+			if busy, waits := limit.AsBusy(err); waits {
+				b.wait(run, move, busy)
+				continue
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// resumeCalls decides afresh the tree's deferred calls whose waits are over.
+func (b *batch) resumeCalls(tx *ledger.Tx) error {
+	catalogOf := func(connector string) *upstream.Catalog {
+		b.lacked = false
+		catalog := b.catalog(connector)
+		if b.lacked {
+			return nil
+		}
+		return catalog
+	}
+	start := tx.Tree.Seq
+	for _, effect := range tree.InOrder(tx.Tree.Deferred) {
+		err := b.coordinator.gate.Resume(tx, b.set, effect, catalogOf)
+		err = errors.Join(err, tx.Err())
+		if busy, waits := limit.AsBusy(err); waits {
+			b.noteBusy(busy)
+			continue
+		}
+		if err != nil || tx.Tree.Seq-start >= maxEntries {
+			return err
+		}
+	}
+	return nil
+}
+
+// noteBusy keeps the shortest of the waits.
+func (b *batch) noteBusy(busy *limit.Busy) {
+	if b.busy == nil || busy.For < b.busy.For {
+		b.busy = busy
+	}
+}
+
+// wait notes a move that has to wait its turn. Its run still counts as running, unless the wait is long.
+func (b *batch) wait(run *tree.Run, move flow.Move, busy *limit.Busy) {
+	b.noteBusy(busy)
+	if busy.Lasting.Codes == nil {
+		b.working[run] = true
+		return
+	}
+	if _, known := b.queued[run]; !known {
+		why := busy.Lasting
+		why.Step = move.Step
+		b.queued[run] = why
+	}
+}
+
+// rest records when each workflow is to be woken, and which of them now only wait.
+func (b *batch) rest(tx *ledger.Tx, wakes map[*tree.Run]time.Time) {
+	for _, effect := range tx.Tree.Unsettled {
+		if tx.Tree.Deferred[effect.ID] == nil {
+			b.working[tx.Tree.Runs[effect.Run]] = true
+		}
+	}
+	running := map[*tree.Run]bool{}
+	for working := range b.working {
+		for _, run := range working.Chain() {
+			running[run] = true
+		}
+	}
+	for _, run := range slices.Backward(tree.InOrder(tx.Tree.Live)) {
+		if needsAlarm(run, wakes[run], tx.Now) {
+			tx.Append(entry.Subject{Kind: entry.RunTimed, Run: run.ID}, &entry.Timed{At: wakes[run]})
+		}
+		why := b.queued[run]
+		if run.Workflow != nil && !running[run] && !waitsFor(run, why) {
+			why.Kind = entry.RunWaiting
+			why.Run = run.ID
+			tx.Append(why, nil)
+		}
+	}
+}
+
+// needsAlarm reports whether a run's time to wake is to be recorded anew.
+// To be woken early does no harm, so a time that still lies ahead is only ever brought closer.
+func needsAlarm(run *tree.Run, wake, now time.Time) bool {
+	if wake.Equal(run.WakeAt) {
+		return false
+	}
+	return !now.Before(run.WakeAt) || !wake.IsZero() && wake.Before(run.WakeAt)
+}
+
+// waitsFor reports whether the ledger already says that a run waits, and for this.
+func waitsFor(run *tree.Run, why entry.Subject) bool {
+	recorded := cmp.Or(run.Queued(), &entry.Subject{})
+	return run.State() == tree.Waiting && why.Effect == recorded.Effect && slices.Equal(why.Codes, recorded.Codes)
+}
+
+// fetchCatalogs reaches the connectors that moves have wanted. An outage is no step's failure, so it stops the whole batch.
+func (b *batch) fetchCatalogs() error {
+	c := b.coordinator
+	for name := range b.catalogs {
+		b.catalogs[name] = c.upstreams.Catalog(c.ctx, b.set, name)
+		if outage, is := errors.AsType[load.Outage](b.catalogs[name].Err); is {
+			return outage
+		}
+	}
+	return nil
+}
+
+// catalog gives a connector's, or sets lacked and has it fetched for the next batch.
+func (b *batch) catalog(name string) *upstream.Catalog {
+	if b.set.Config.Connectors[name] == nil {
+		return &upstream.Catalog{Err: problem.NotFound.Errorf("there is no connector %q", name)}
+	}
+	if catalog := b.catalogs[name]; catalog != nil {
+		return catalog
+	}
+	b.catalogs[name] = nil
+	b.lacked = true
+	b.more = true
+	return &upstream.Catalog{Err: errors.New("it has not been reached yet")}
+}
+
+func (b *batch) setting(tx *ledger.Tx) load.Setting {
+	catalogs := func(name string) ([]*operation.Spec, map[string]string, error) {
+		catalog := b.catalog(name)
+		return catalog.Ops, catalog.SetAside, catalog.Err
+	}
+	return load.Setting{Config: b.set.Config, Now: tx.Now, Catalog: catalogs}
+}

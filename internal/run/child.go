@@ -1,0 +1,63 @@
+package run
+
+import (
+	"context"
+
+	"behest/internal/ledger"
+	"behest/internal/load"
+	"behest/internal/problem"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
+)
+
+// maxDelegated bounds the live runs of a tree in which an agent may still delegate.
+const maxDelegated = 100
+
+// Spawn starts a child run, for a step, a call of an offered Act, or a delegating agent. Its calls must
+// pass every grant above it, so it can be given any grant at all. An error leaves nothing recorded.
+func (c *Coordinator) Spawn(tx *ledger.Tx, above *tree.Run, subject entry.Subject, issued *entry.Issued) (*tree.Run, error) {
+	if err := tx.Tree.CanSpawn(above); err != nil {
+		return nil, problem.Conflict.Errorf("%w", err)
+	}
+	tree.Inherit(issued, above)
+	subject.Kind = entry.RunIssued
+	subject.Run = entry.ID("run", tx.Tree.ID, len(tx.Tree.Runs))
+	subject.By = above.Issuer
+	tx.Append(subject, issued)
+	if err := tx.Err(); err != nil {
+		return nil, err
+	}
+	child := tx.Tree.Runs[subject.Run]
+	c.gate.Wake(tx, child)
+	return child, nil
+}
+
+// Delegate starts a child run for another agent, under a grant that an agent wrote. It gives the child's id.
+func (c *Coordinator) Delegate(ctx context.Context, id string, terms map[string]any) (string, error) {
+	var dir string
+	err := c.ledger.UpdateRun(ctx, id, func(_ *ledger.Tx, run *tree.Run) error {
+		dir = run.Dir
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	issued, err := load.Delegation(terms, dir, c.setting(ctx))
+	if err != nil {
+		return "", err
+	}
+	var child string
+	err = c.ledger.UpdateRun(ctx, id, func(tx *ledger.Tx, run *tree.Run) error {
+		if len(tx.Tree.Live) > maxDelegated {
+			return problem.Conflict.Errorf("%d delegated runs are under way; finish one first", maxDelegated)
+		}
+		issued.Offer = run.Offer
+		spawned, err := c.Spawn(tx, run, entry.Subject{}, issued)
+		if err != nil {
+			return err
+		}
+		child = spawned.ID
+		return nil
+	})
+	return child, err
+}

@@ -1,0 +1,111 @@
+package server
+
+import (
+	"net/http"
+
+	"behest/internal/connector/memory"
+	"behest/internal/door/api/wire"
+	"behest/internal/door/bridge"
+	"behest/internal/door/mcp"
+	"behest/internal/gate"
+	"behest/internal/gate/limit"
+	"behest/internal/gate/receipt"
+	"behest/internal/gate/recheck"
+	"behest/internal/gate/request"
+	"behest/internal/ledger"
+	"behest/internal/record/entry"
+	"behest/internal/record/tree"
+	"behest/internal/run"
+	"behest/internal/run/invocation"
+	"behest/internal/upstream"
+)
+
+// openGate makes the gate, the parts below it and the parts above it, from the bottom up.
+func (s *Server) openGate() {
+	scrub := s.vault.Scrub
+	s.background = gate.NewBackground()
+	s.upstreams = upstream.New(upstream.Parts{
+		Ledger:     s.ledger,
+		Store:      s.store,
+		Current:    s.worlds.Current,
+		Scrub:      scrub,
+		Background: s.background,
+	})
+	s.limits = limit.New(limit.Parts{Now: s.ledger.Now, GaveWay: s.upstreams.GaveWay, Life: s.background.Context()})
+	s.access = recheck.New(s.ledger, s.upstreams)
+	s.gate = gate.New(gate.Parts{
+		Ledger:     s.ledger,
+		Upstreams:  s.upstreams,
+		Limits:     s.limits,
+		Access:     s.access,
+		Background: s.background,
+		Above:      aboveGate{s},
+		Scrub:      scrub,
+		Paused:     s.options.Paused,
+	})
+	s.requests = request.New(request.Parts{Ledger: s.ledger, Gate: s.gate, Upstreams: s.upstreams, Limits: s.limits})
+	s.receipts = receipt.New(receipt.Parts{
+		Ledger:     s.ledger,
+		Gate:       s.gate,
+		Upstreams:  s.upstreams,
+		Background: s.background,
+		Tokens:     lender{s.loans, s.worlds},
+		Scrub:      scrub,
+	})
+	s.coordinator = run.New(run.Parts{
+		Ledger:    s.ledger,
+		Gate:      s.gate,
+		Upstreams: s.upstreams,
+		Limits:    s.limits,
+		Receipts:  s.receipts,
+		Scrub:     scrub,
+		Host: run.Host{
+			URL:     func() string { return s.URL },
+			Home:    string(s.options.Home),
+			Tools:   func(from *invocation.Process, named []string) http.Handler { return s.tools.Act(from, named) },
+			TokenOf: s.people.RunToken,
+			Forget:  memory.Erase,
+		},
+	})
+	s.tools = mcp.New(mcp.Parts{
+		Version:   wire.Version(),
+		Ledger:    s.ledger,
+		Gate:      s.gate,
+		Upstreams: s.upstreams,
+		Requests:  s.requests,
+		Access:    s.access,
+		Runs:      s.coordinator,
+		RunOf:     s.people.RunOf,
+		TokenOf:   s.people.RunToken,
+	})
+}
+
+// bridge puts the model endpoints and the proxy in front of a listener's other routes.
+func (s *Server) bridge(next http.Handler) http.Handler {
+	return bridge.New(bridge.Parts{
+		Ledger:     s.ledger,
+		Gate:       s.gate,
+		Upstreams:  s.upstreams,
+		Access:     s.access,
+		Receipts:   s.receipts,
+		Background: s.background,
+		RunOf:      s.people.RunOf,
+		Life:       s.closing,
+		Next:       next,
+	})
+}
+
+// aboveGate is [gate.Above]: it passes the gate's calls on to the parts that are made after it.
+type aboveGate struct{ server *Server }
+
+func (a aboveGate) Wake(id string) { a.server.coordinator.Wake(id) }
+
+func (a aboveGate) Spawn(tx *ledger.Tx, above *tree.Run, subject entry.Subject, issued *entry.Issued) (*tree.Run, error) {
+	return a.server.coordinator.Spawn(tx, above, subject, issued)
+}
+
+func (a aboveGate) Settled(tx *ledger.Tx) { a.server.receipts.Review(tx) }
+
+func (a aboveGate) Ending(tx *ledger.Tx, ending *tree.Run, state, by string) func() {
+	return a.server.receipts.Ending(tx, ending, state, by)
+}
