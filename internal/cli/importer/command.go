@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -34,8 +33,9 @@ func (s *server) path(dir, text string) string {
 	return constraint.Absolute(dir, s.public(s.expand(text, nil)))
 }
 
+// public skips the server if a text that must be written in clear holds a secret.
 func (s *server) public(text string) string {
-	if mark.MatchString(s.search("", text)) {
+	if placeholder.MatchString(s.search("", text)) {
 		s.skip("its command, cwd or envFile holds a secret or a variable that is not set; set it, or move it into args or env")
 	}
 	return text
@@ -43,7 +43,7 @@ func (s *server) public(text string) string {
 
 func (s *server) readCommand(n node) {
 	s.mcp.Dir = s.path(s.workspace, n.get("cwd").text())
-	words := s.words(strings.TrimSpace(n.get("command").text()))
+	words := s.commandWords(strings.TrimSpace(n.get("command").text()))
 	if line, isText := n.get("args").v.(string); isText {
 		words = append(words, s.split(line)...)
 	} else {
@@ -61,23 +61,34 @@ func (s *server) readCommand(n node) {
 		s.skip("its command names no program")
 		return
 	}
-	if s.mcp.Command = s.public(s.expand(words[0], nil)); filepath.Base(s.mcp.Command) != s.mcp.Command && !drive.MatchString(s.mcp.Command) && s.mcp.Command != "" {
-		s.mcp.Command = constraint.Absolute(s.mcp.Dir, s.mcp.Command)
-	}
+	s.mcp.Command = s.program(words[0])
 	if !exists(s.mcp.Dir) {
 		s.skip("the folder that it runs in does not exist")
 	}
-	for i, word := range words[1:] {
-		s.mcp.Args = append(s.mcp.Args, s.argument(words[i], s.expand(word, s.mcp.Env)))
+	for i := 1; i < len(words); i++ {
+		s.mcp.Args = append(s.mcp.Args, s.argument(words[i-1], s.expand(words[i], s.mcp.Env)))
 	}
 }
 
-// words tells a program whose path has spaces from a whole command line.
-func (s *server) words(command string) []string {
+// program fills in a program's name, and makes it absolute if it is a path.
+func (s *server) program(word string) string {
+	name := s.public(s.expand(word, nil))
+	if name == "" || filepath.Base(name) == name || drive.MatchString(name) {
+		return name
+	}
+	return constraint.Absolute(s.mcp.Dir, name)
+}
+
+// commandWords tells a program whose path has spaces from a whole command line.
+func (s *server) commandWords(command string) []string {
 	filled := s.expand(command, nil)
-	first, _, _ := strings.Cut(filled, " ")
+	if !strings.ContainsAny(command, " \t\"'") || exists(constraint.Absolute(s.mcp.Dir, filled)) {
+		return []string{command}
+	}
+	// An absolute path that is not here is still one program, unless it begins with another or has a flag.
 	absolute := filepath.IsAbs(filled) || drive.MatchString(filled)
-	if !strings.ContainsAny(command, " \t\"'") || exists(constraint.Absolute(s.mcp.Dir, filled)) || absolute && !exists(first) && !strings.Contains(filled, " -") {
+	first, _, _ := strings.Cut(filled, " ")
+	if absolute && !exists(first) && !strings.Contains(filled, " -") {
 		return []string{command}
 	}
 	return s.split(command)
@@ -88,29 +99,41 @@ func (s *server) split(line string) []string {
 		line = strings.ReplaceAll(line, `\`, `\\`)
 	}
 	words, err := shellquote.Split(line)
-	if err != nil {
+	switch {
+	case err != nil:
 		s.skip("its command line has a quote that is not closed")
-	} else if slices.ContainsFunc(words, func(word string) bool { return slices.Contains(operators, word) }) {
+	case slices.ContainsFunc(words, isShellOperator):
 		s.skip(`its command line needs a shell; write it as the command sh with the args "-c" and the line`)
 	}
 	return words
 }
 
+func isShellOperator(word string) bool { return slices.Contains(operators, word) }
+
 // argument hides the secrets in one argument, which may be the value of the flag before it.
 func (s *server) argument(before, text string) string {
-	label := "arg"
-	switch parts := named.FindStringSubmatch(text); {
-	case flag.MatchString(before) && detect.SecretName(before) && !strings.HasPrefix(text, "--") && !strings.HasPrefix(before, "--no-") && (len(text) > 2 || !flag.MatchString(text)):
-		label, text = before, s.secret(before, text)
-	case (before == "-u" || before == "--user") && login.MatchString(text):
-		label, text = "login", s.hide("login", text)
-	case parts != nil && detect.SecretName(parts[1]):
-		label, text = parts[1], parts[1]+parts[2]+s.secret(parts[1], parts[3])
-	default:
-		if flag.MatchString(before) && !detect.Random(before) {
-			label = cmp.Or(strings.TrimLeft(before, "-"), label)
-		}
-		text = s.search(label, text)
+	if isSecretFlag(before) && !isAnotherFlag(text) {
+		return s.resolve(before, s.secret(before, text))
 	}
-	return s.settle(label, text)
+	if (before == "-u" || before == "--user") && login.MatchString(text) {
+		return s.resolve("login", s.hide("login", text))
+	}
+	if parts := named.FindStringSubmatch(text); parts != nil && detect.SecretName(parts[1]) {
+		name, separator, secret := parts[1], parts[2], parts[3]
+		return s.resolve(name, name+separator+s.secret(name, secret))
+	}
+	label := "arg"
+	if flag.MatchString(before) && !detect.Random(before) {
+		label = strings.TrimLeft(before, "-")
+	}
+	return s.resolve(label, s.search(label, text))
+}
+
+func isSecretFlag(word string) bool {
+	return flag.MatchString(word) && detect.SecretName(word) && !strings.HasPrefix(word, "--no-")
+}
+
+// isAnotherFlag tells a flag such as --quiet or -v from a secret that happens to begin with a dash.
+func isAnotherFlag(word string) bool {
+	return strings.HasPrefix(word, "--") || len(word) <= 2 && flag.MatchString(word)
 }

@@ -11,9 +11,8 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"behest/internal/audit/report"
-	"behest/internal/kernel/operation"
-	"behest/internal/load"
+	"behest/internal/load/config"
+	"behest/internal/load/source"
 )
 
 // unlisted marks the one line that a later run may fill in, so that none touches what the operator wrote.
@@ -32,14 +31,12 @@ func quote(text string) string {
 	return strconv.Quote(text)
 }
 
-func block(name string, m load.MCP) string {
+// connectorYAML writes one entry of the operator's connectors, at the left margin.
+func connectorYAML(name string, m config.MCP) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s:\n  mcp:\n", quote(name))
-	for _, field := range [][2]string{{"url", m.URL}, {"command", m.Command}} {
-		if field[1] != "" {
-			fmt.Fprintf(&b, "    %s: %s\n", field[0], quote(field[1]))
-		}
-	}
+	writeText(&b, "url", m.URL)
+	writeText(&b, "command", m.Command)
 	if m.Args != nil {
 		args := make([]string, len(m.Args))
 		for i, arg := range m.Args {
@@ -47,23 +44,33 @@ func block(name string, m load.MCP) string {
 		}
 		fmt.Fprintf(&b, "    args: [%s]\n", strings.Join(args, ", "))
 	}
-	if m.Dir != "" {
-		fmt.Fprintf(&b, "    cwd: %s\n", quote(m.Dir))
-	}
-	for key, settings := range map[string]map[string]string{"env": m.Env, "headers": m.Headers} {
-		if len(settings) > 0 {
-			fmt.Fprintf(&b, "    %s:\n", key)
-		}
-		for _, name := range slices.Sorted(maps.Keys(settings)) {
-			fmt.Fprintf(&b, "      %s: %s\n", quote(name), quote(settings[name]))
-		}
-	}
+	writeText(&b, "cwd", m.Dir)
+	writeMap(&b, "env", m.Env)
+	writeMap(&b, "headers", m.Headers)
 	fmt.Fprintf(&b, "  operations: {} "+unlisted+"\n", name)
 	return b.String()
 }
 
-func loads(m load.MCP) bool {
-	_, err := load.Config(load.File{Path: "/behest.yaml", Text: []byte("connectors:\n" + indent(block("x", m), "  ", ""))}, "")
+func writeText(b *strings.Builder, key, text string) {
+	if text != "" {
+		fmt.Fprintf(b, "    %s: %s\n", key, quote(text))
+	}
+}
+
+func writeMap(b *strings.Builder, key string, settings map[string]string) {
+	if len(settings) == 0 {
+		return
+	}
+	fmt.Fprintf(b, "    %s:\n", key)
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		fmt.Fprintf(b, "      %s: %s\n", quote(name), quote(settings[name]))
+	}
+}
+
+// loads reports whether the operator's file could hold a connector with these settings.
+func loads(m config.MCP) bool {
+	text := "connectors:\n" + indent(connectorYAML("x", m), "  ", "")
+	_, err := config.Load(source.File{Path: "/behest.yaml", Text: []byte(text)}, "")
 	return err == nil
 }
 
@@ -78,80 +85,96 @@ func indent(text, by, like string) string {
 
 // Insert gives the text of the operator's file, which must load, with the new
 // connectors. Only a file whose layout leaves no place for lines is laid out afresh.
-func (p *Plan) Insert(config string) (string, error) {
+func (p *Plan) Insert(text string) (string, error) {
 	var added string
 	for _, c := range p.Connectors {
 		if c.State == Added {
-			added += block(c.Name, c.mcp)
+			added += connectorYAML(c.Name, c.mcp)
 		}
 	}
-	var document, ours yaml.Node
-	if err := yaml.Unmarshal([]byte(config), &document); err != nil || added == "" {
-		return config, err
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+		return text, err
 	}
-	top, lines := document.Content[0], strings.SplitAfter(config, "\n")
-	at := 0
-	for at < len(top.Content) && top.Content[at].Value != "connectors" {
-		at += 2
+	if added == "" {
+		return text, nil
 	}
-	switch found := at < len(top.Content); {
-	case top.Style == yaml.FlowStyle:
-	case !found && !documentEnd.MatchString(strings.Join(lines[min(top.Line, len(lines)):], "")):
-		if !strings.HasSuffix(config, "\n") {
-			config += indent("", "", config)
+	if edited, ok := insertLines(text, document.Content[0], added); ok {
+		return edited, nil
+	}
+	return layOutAfresh(&document, added)
+}
+
+// findConnectors gives the key "connectors" of a file's top mapping, and its value. Both are nil if it has none.
+func findConnectors(top *yaml.Node) (key, connectors *yaml.Node) {
+	for pair := range slices.Chunk(top.Content, 2) {
+		if pair[0].Value == "connectors" {
+			return pair[0], pair[1]
 		}
-		return config + indent("connectors:\n"+indent(added, "  ", ""), strings.Repeat(" ", top.Content[0].Column-1), config), nil
-	case found && top.Content[at+1].Kind == yaml.MappingNode && top.Content[at+1].Style != yaml.FlowStyle && top.Content[at].Line < len(lines):
-		margin := strings.Repeat(" ", top.Content[at+1].Content[0].Column-1)
-		return strings.Join(slices.Insert(lines, top.Content[at].Line, indent(added, margin, config)), ""), nil
 	}
-	if err := yaml.Unmarshal([]byte(added), &ours); err != nil {
-		return "", err
-	}
-	if at == len(top.Content) {
-		top.Content = append(top.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: "connectors"}, &yaml.Node{Kind: yaml.MappingNode})
-	}
-	key, all := top.Content[at], top.Content[at+1]
-	key.LineComment, all.LineComment = cmp.Or(key.LineComment, all.LineComment), ""
-	// The encoder drops the comment after a closing brace that is no longer there.
-	document.HeadComment, top.LineComment = strings.TrimSpace(document.HeadComment+"\n"+top.LineComment), ""
-	top.Style, all.Style, all.Content = 0, 0, append(all.Content, ours.Content[0].Content...)
-	var text strings.Builder
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	err := cmp.Or(encoder.Encode(&document), encoder.Close())
-	return text.String(), err
+	return nil, nil
 }
 
 var documentEnd = regexp.MustCompile(`(?m)^(---|\.\.\.)`)
 
-// Hint gives the operator's file with the effects that a connector's server claims
-// for its operations, unless they have been written before.
-func (c *Connector) Hint(config string, ops []report.Operation) string {
-	line := regexp.MustCompile(`(?m)^( +)operations: \{\} +` + regexp.QuoteMeta(fmt.Sprintf(unlisted, c.Name)) + `\r?\n`).FindStringSubmatch(config)
-	var rows string
-	for _, op := range ops {
-		_, tool := operation.Split(op.Op)
-		// Under operations, "*" would speak for every tool, "<<" is refused, and YAML bounds a key's length.
-		if op.Problem != "" || tool == "*" || tool == "<<" || len(quote(tool)) > 256 || line == nil {
-			continue
-		}
-		effect, comment := operation.Irreversible, ""
-		switch destructive, said := op.Hints["destructiveHint"]; {
-		case slices.Contains(c.server.without, tool) || c.server.only != nil && !slices.Contains(c.server.only, tool):
-			comment = " # turned off in the client"
-			c.Notes = append(c.Notes, tool+" is turned off in the client; here it counts as irreversible, so each call asks")
-		case op.Hints["readOnlyHint"]:
-			effect = operation.Read
-		case said && !destructive:
-			effect = operation.Reversible
-		case !said:
-			comment = " # the server does not say"
-		}
-		rows += fmt.Sprintf("  %s: {effect: %s}%s\n", quote(tool), effect, comment)
+// insertLines adds connectors and leaves every other line as it is, if the file's layout allows that.
+func insertLines(text string, top *yaml.Node, added string) (string, bool) {
+	if top.Style == yaml.FlowStyle {
+		return "", false
 	}
-	if rows == "" {
-		return config
+	lines := strings.SplitAfter(text, "\n")
+	key, connectors := findConnectors(top)
+	if key == nil {
+		rest := strings.Join(lines[min(top.Line, len(lines)):], "")
+		if documentEnd.MatchString(rest) {
+			return "", false
+		}
+		if !strings.HasSuffix(text, "\n") {
+			text += indent("", "", text)
+		}
+		return text + indent("connectors:\n"+indent(added, "  ", ""), marginOf(top), text), true
 	}
-	return strings.Replace(config, line[0], indent("operations: # the server's own hints: keep or change them\n"+rows, line[1], config), 1)
+	if connectors.Kind != yaml.MappingNode || connectors.Style == yaml.FlowStyle || key.Line >= len(lines) {
+		return "", false
+	}
+	lines = slices.Insert(lines, key.Line, indent(added, marginOf(connectors), text))
+	return strings.Join(lines, ""), true
+}
+
+// marginOf gives the spaces before the keys of a mapping.
+func marginOf(mapping *yaml.Node) string { return strings.Repeat(" ", mapping.Content[0].Column-1) }
+
+// layOutAfresh adds connectors to a parsed file, and writes all of it again with its comments.
+func layOutAfresh(document *yaml.Node, added string) (string, error) {
+	var ours yaml.Node
+	if err := yaml.Unmarshal([]byte(added), &ours); err != nil {
+		return "", err
+	}
+	top := document.Content[0]
+	key, connectors := findConnectors(top)
+	if key == nil {
+		key = &yaml.Node{Kind: yaml.ScalarNode, Value: "connectors"}
+		connectors = &yaml.Node{Kind: yaml.MappingNode}
+		top.Content = append(top.Content, key, connectors)
+	}
+	connectors.Content = append(connectors.Content, ours.Content[0].Content...)
+
+	// Both mappings lose their braces. The encoder would drop a comment that followed one, so each is moved.
+	connectors.Style = 0
+	key.LineComment = cmp.Or(key.LineComment, connectors.LineComment)
+	connectors.LineComment = ""
+	top.Style = 0
+	document.HeadComment = strings.TrimSpace(document.HeadComment + "\n" + top.LineComment)
+	top.LineComment = ""
+
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(document); err != nil {
+		return "", err
+	}
+	if err := encoder.Close(); err != nil {
+		return "", err
+	}
+	return text.String(), nil
 }

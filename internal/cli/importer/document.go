@@ -15,7 +15,7 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 	"github.com/tailscale/hujson"
 
-	"behest/internal/load"
+	"behest/internal/load/syntax"
 )
 
 // deepest is how far down a server's settings can lie: projects.P.mcpServers.S.env.V.
@@ -27,9 +27,9 @@ type document struct {
 	path string
 	toml bool
 	root any
-	// lines holds the line of each key, by the keys that lead to it.
+	// lines holds the line of each key, by the [keyPath] that leads to it.
 	lines    map[string]int
-	problems load.Problems
+	problems syntax.Problems
 }
 
 var (
@@ -38,14 +38,18 @@ var (
 )
 
 func (d *document) fail(line int, hint, format string, args ...any) {
-	d.problems = append(d.problems, load.Problem{File: d.path, Line: line, Message: fmt.Sprintf(format, args...), Hint: hint})
+	d.problems = append(d.problems, syntax.Problem{File: d.path, Line: line, Message: fmt.Sprintf(format, args...), Hint: hint})
 }
 
+func keyPath(keys []string) string { return strings.Join(keys, "\x00") }
+
 func parse(path string, file []byte) *document {
-	d, text := &document{path: path, lines: map[string]int{}}, load.Text(file)
+	text := syntax.Text(file)
 	lines := strings.Split(text, "\n")
-	d.toml = strings.EqualFold(filepath.Ext(path), ".toml") || codexTable.MatchString(text)
-	switch bad := slices.IndexFunc(lines, func(line string) bool { return !utf8.ValidString(line) || strings.Contains(line, "\x00") }); {
+	isTOML := strings.EqualFold(filepath.Ext(path), ".toml") || codexTable.MatchString(text)
+	d := &document{path: path, toml: isTOML, lines: map[string]int{}}
+	bad := slices.IndexFunc(lines, func(line string) bool { return !utf8.ValidString(line) || strings.Contains(line, "\x00") })
+	switch {
 	case bad >= 0:
 		d.fail(bad+1, "save the file as UTF-8", "this is not UTF-8 text")
 	case strings.TrimSpace(text) == "":
@@ -60,8 +64,8 @@ func parse(path string, file []byte) *document {
 	return d
 }
 
-// cause names what pasting commonly leaves on a line that does not parse.
-func cause(line, otherwise string) string {
+// hintFor says how to mend a line that does not parse, if it has what pasting commonly leaves.
+func hintFor(line, otherwise string) string {
 	switch {
 	case strings.Contains(line, "```"):
 		return "remove the ``` lines around the text"
@@ -81,27 +85,38 @@ func (d *document) parseJSON(text []byte, lines []string) {
 		line := 1
 		_, _ = fmt.Sscanf(err.Error(), "hujson: line %d", &line)
 		line = min(line, len(lines))
-		d.fail(line, cause(lines[line-1], "check the commas, quotes and brackets here and on the line before"), "this is not valid JSON")
+		hint := hintFor(lines[line-1], "check the commas, quotes and brackets here and on the line before")
+		d.fail(line, hint, "this is not valid JSON")
 		return
 	}
-	line, counted := 1, 0
+	d.noteJSONLines(tree, text)
+	tree.Standardize()
+	decoder := json.NewDecoder(bytes.NewReader(tree.Pack()))
+	decoder.UseNumber()
+	if err := decoder.Decode(&d.root); err != nil {
+		d.fail(1, "flatten it", "the file nests too deep")
+	}
+}
+
+func (d *document) noteJSONLines(tree hujson.Value, text []byte) {
+	// Members are visited in the order of the text, so its line breaks are counted once.
+	line := 1
+	countedTo := 0
 	var walk func(v hujson.Value, keys []string)
 	walk = func(v hujson.Value, keys []string) {
-		object, _ := v.Value.(*hujson.Object)
-		for i := 0; object != nil && len(keys) < deepest && i < len(object.Members); i++ {
-			member := object.Members[i]
-			line, counted = line+bytes.Count(text[counted:member.Name.StartOffset], []byte("\n")), member.Name.StartOffset
+		object, isObject := v.Value.(*hujson.Object)
+		if !isObject || len(keys) >= deepest {
+			return
+		}
+		for _, member := range object.Members {
+			line += bytes.Count(text[countedTo:member.Name.StartOffset], []byte("\n"))
+			countedTo = member.Name.StartOffset
 			below := append(slices.Clip(keys), member.Name.Value.(hujson.Literal).String())
-			d.lines[strings.Join(below, "\x00")] = line
+			d.lines[keyPath(below)] = line
 			walk(member.Value, below)
 		}
 	}
 	walk(tree, nil)
-	tree.Standardize()
-	decoder := json.NewDecoder(bytes.NewReader(tree.Pack()))
-	if decoder.UseNumber(); decoder.Decode(&d.root) != nil {
-		d.fail(1, "flatten it", "the file nests too deep")
-	}
 }
 
 func (d *document) parseTOML(text []byte, lines []string) {
@@ -111,24 +126,33 @@ func (d *document) parseTOML(text []byte, lines []string) {
 		if at, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ = at.Position()
 		}
-		d.fail(line, cause(lines[min(line, len(lines))-1], "check the quotes and brackets here, and that no key or table is given twice"), "this is not valid TOML")
+		hint := hintFor(lines[min(line, len(lines))-1], "check the quotes and brackets here, and that no key or table is given twice")
+		d.fail(line, hint, "this is not valid TOML")
 		return
 	}
 	d.root = root
+	d.noteTOMLLines(text)
+}
+
+func (d *document) noteTOMLLines(text []byte) {
 	var parser unstable.Parser
+	parser.Reset(text)
 	var table []string
-	for parser.Reset(text); parser.NextExpression(); {
-		e, keys := parser.Expression(), slices.Clone(table)
-		if e.Kind != unstable.KeyValue {
-			keys = nil
+	for parser.NextExpression() {
+		expression := parser.Expression()
+		isHeader := expression.Kind != unstable.KeyValue
+		var keys []string
+		if !isHeader {
+			keys = slices.Clone(table)
 		}
-		for key := e.Key(); key.Next(); {
-			keys = append(keys, string(key.Node().Data))
-			if at := strings.Join(keys, "\x00"); d.lines[at] == 0 {
-				d.lines[at] = parser.Shape(key.Node().Raw).Start.Line
+		parts := expression.Key()
+		for parts.Next() {
+			keys = append(keys, string(parts.Node().Data))
+			if d.lines[keyPath(keys)] == 0 {
+				d.lines[keyPath(keys)] = parser.Shape(parts.Node().Raw).Start.Line
 			}
 		}
-		if e.Kind != unstable.KeyValue {
+		if isHeader {
 			table = keys
 		}
 	}

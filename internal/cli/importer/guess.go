@@ -23,4 +23,4 @@ func ordinary(text string) bool {
 }
 
 // weak reports whether a secret could occur in a result by chance. A placeholder may stand for anything, so it is not weak.
-func weak(secret string) bool { return !mark.MatchString(secret) && detect.Weak(secret) }
+func weak(secret string) bool { return !placeholder.MatchString(secret) && detect.Weak(secret) }

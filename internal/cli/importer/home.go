@@ -12,7 +12,9 @@ import (
 	"behest/internal/audit/report"
 	"behest/internal/door/api/client"
 	"behest/internal/door/api/wire"
-	"behest/internal/load"
+	"behest/internal/load/config"
+	"behest/internal/load/source"
+	"behest/internal/load/syntax"
 	"behest/internal/server/home"
 )
 
@@ -24,7 +26,7 @@ type Home struct {
 
 // Add stores a source's credentials, and writes its connectors into the operator's file.
 // It changes nothing unless the server has taken that file, and the file loads with the additions.
-func (h Home) Add(source *Source) (*Plan, error) {
+func (h Home) Add(from *Source) (*Plan, error) {
 	if err := h.checkConfigInForce(); err != nil {
 		return nil, err
 	}
@@ -36,11 +38,11 @@ func (h Home) Add(source *Source) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, old, err := h.readConfig()
+	current, old, err := h.readConfig()
 	if err != nil {
 		return nil, err
 	}
-	plan := source.Plan(config, stored, server.URL)
+	plan := from.Plan(current, stored, server.URL)
 	edited, err := plan.Insert(old)
 	if err != nil {
 		return nil, err
@@ -103,7 +105,7 @@ func (h Home) writeHints(plan *Plan) error {
 
 // checkConfigInForce fails if the server has not taken the operator's file, since it then lists no operations.
 func (h Home) checkConfigInForce() error {
-	_, err := h.API.Operations(load.Files)
+	_, err := h.API.Operations(config.Files)
 	return err
 }
 
@@ -158,22 +160,22 @@ func (h Home) storeCredentials(plan *Plan) error {
 }
 
 // readConfig gives the operator's file, loaded and as text.
-func (h Home) readConfig() (*load.Operator, string, error) {
-	data, err := load.Read(h.ConfigPath)
+func (h Home) readConfig() (*config.Config, string, error) {
+	data, err := source.Read(h.ConfigPath)
 	if err != nil {
 		return nil, "", err
 	}
-	config, err := h.loadConfig(data)
-	return config, load.Text(data), err
+	loaded, err := h.loadConfig(data)
+	return loaded, syntax.Text(data), err
 }
 
-func (h Home) loadConfig(data []byte) (*load.Operator, error) {
-	file := load.File{Path: h.ConfigPath, Text: data}
+func (h Home) loadConfig(data []byte) (*config.Config, error) {
+	file := source.File{Path: h.ConfigPath, Text: data}
 	if _, err := file.Gather(); err != nil {
 		return nil, err
 	}
 	userHome, _ := os.UserHomeDir()
-	return load.Config(file, userHome)
+	return config.Load(file, userHome)
 }
 
 // checkEdit refuses a new text that does not load. It gives the path to write it to, so that a link stays a link.

@@ -59,68 +59,90 @@ func ReadFile(path string, at Place) (*Source, error) {
 	return Read(path, data, at)
 }
 
-// Read takes a file's absolute path and its bytes. Its error is a [load.Problems].
+// Read takes a file's absolute path and its bytes. Its error is a [syntax.Problems].
 func Read(path string, file []byte, at Place) (*Source, error) {
 	d := parse(path, file)
 	if d.problems != nil {
 		return nil, d.problems
 	}
-	top, source := node{doc: d, v: d.root, line: 1}, &Source{Client: Claude}
-	list, inputs := top.get("mcpServers"), top.get("inputs")
-	switch {
-	case d.toml:
-		source.Client, list = Codex, top.get("mcp_servers")
-	case list.v != nil:
-	case top.get("mcp").get("servers").v != nil:
-		source.Client, list, inputs = VSCodeSettings, top.get("mcp").get("servers"), top.get("mcp").get("inputs")
-	case top.get("mcp.servers").v != nil:
-		source.Client, list, inputs = VSCodeSettings, top.get("mcp.servers"), top.get("mcp.inputs")
-	case top.get("servers").v != nil:
-		source.Client, list = VSCode, top.get("servers")
-	}
-	add := func(entries []node, workspace string) {
-		off := top.get("projects").get(workspace).get("disabledMcpServers").texts()
-		for _, n := range entries {
-			// JSON has no comments, so people write them as members.
-			if _, isText := n.v.(string); isText && strings.IndexAny(n.name(), "/_$#") == 0 {
-				continue
-			}
-			s := &server{name: n.name(), line: n.line, at: at, workspace: workspace, inputs: inputs.items()}
-			switch {
-			case !n.isMap():
-				n.wrong("a server's settings, with a command or a url")
-			case n.get("disabled").is(true) || n.get("enabled").is(false) || slices.Contains(off, s.name):
-				s.skip("it is disabled")
-			default:
-				s.read(n)
-			}
-			source.servers = append(source.servers, s)
-		}
-	}
-	add(list.fields(), workspace(path, at))
+	top := node{doc: d, v: d.root, line: 1}
+	client, list, inputs := findServers(top)
+	r := &reader{top: top, inputs: inputs, at: at}
+	project := workspace(path, at)
+	r.add(list.fields(), project)
 	if projects := top.get("projects"); projects.isMap() && !d.toml {
-		for _, project := range projects.fields() {
-			add(project.get("mcpServers").fields(), constraint.Absolute(at.Dir, project.name()))
+		for _, other := range projects.fields() {
+			r.add(other.get("mcpServers").fields(), constraint.Absolute(at.Dir, other.name()))
 		}
 	}
-	if list.v == nil && source.servers == nil {
-		add(bare(top, path), workspace(path, at))
+	if list.v == nil && r.servers == nil {
+		r.add(bare(top, path), project)
 	}
-	if others := top.get("servers"); source.Client == Claude && list.v != nil && others.isMap() {
-		add(others.fields(), workspace(path, at))
+	// One file may serve Claude and VS Code both.
+	if others := top.get("servers"); client == Claude && list.v != nil && others.isMap() {
+		r.add(others.fields(), project)
 	}
-	if source.servers == nil && d.problems == nil {
+	if r.servers == nil && d.problems == nil {
 		d.fail(list.line, "Behest looks under mcpServers, servers, mcp.servers and [mcp_servers]", "the file names no MCP server")
 	}
 	if d.problems != nil {
 		return nil, slices.Compact(d.problems)
 	}
-	return source, nil
+	return &Source{Client: client, servers: r.servers}, nil
+}
+
+// findServers tells a file's form, and gives its list of servers and VS Code's inputs. Either may be absent.
+func findServers(top node) (client Client, list, inputs node) {
+	switch {
+	case top.doc.toml:
+		return Codex, top.get("mcp_servers"), top.get("inputs")
+	case top.get("mcpServers").v != nil:
+		return Claude, top.get("mcpServers"), top.get("inputs")
+	case top.get("mcp").get("servers").v != nil:
+		return VSCodeSettings, top.get("mcp").get("servers"), top.get("mcp").get("inputs")
+	case top.get("mcp.servers").v != nil:
+		return VSCodeSettings, top.get("mcp.servers"), top.get("mcp.inputs")
+	case top.get("servers").v != nil:
+		return VSCode, top.get("servers"), top.get("inputs")
+	}
+	return Claude, top.get("mcpServers"), top.get("inputs")
+}
+
+// reader gathers the servers of one file.
+type reader struct {
+	top, inputs node
+	at          Place
+	servers     []*server
+}
+
+// add reads the entries that belong to one project.
+func (r *reader) add(entries []node, workspace string) {
+	disabled := r.top.get("projects").get(workspace).get("disabledMcpServers").texts()
+	for _, n := range entries {
+		// JSON has no comments, so people write them as members.
+		if _, isText := n.v.(string); isText && strings.IndexAny(n.name(), "/_$#") == 0 {
+			continue
+		}
+		s := &server{name: n.name(), line: n.line, at: r.at, workspace: workspace, inputs: r.inputs.items()}
+		switch {
+		case !n.isMap():
+			n.wrong("a server's settings, with a command or a url")
+		case n.get("disabled").is(true) || n.get("enabled").is(false) || slices.Contains(disabled, s.name):
+			s.skip("it is disabled")
+		default:
+			s.read(n)
+		}
+		r.servers = append(r.servers, s)
+	}
+}
+
+func isServer(n node) bool {
+	_, isText := n.first("command", "url", "serverUrl").v.(string)
+	return isText
 }
 
 // bare finds the servers of a fragment: some entries, or the inside of one, which is named after the file.
 func bare(top node, path string) []node {
-	isServer := func(n node) bool { _, ok := n.first("command", "url", "serverUrl").v.(string); return ok }
 	if isServer(top) {
 		name, _ := top.get("name").v.(string)
 		top.v = map[string]any{cmp.Or(name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))): top.v}

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,33 +25,32 @@ func (n node) isMap() bool {
 
 func (n node) get(key string) node {
 	object, _ := n.v.(map[string]any)
-	n.v, n.keys = object[key], append(slices.Clip(n.keys), key)
-	if line := n.doc.lines[strings.Join(n.keys, "\x00")]; line > 0 {
-		n.line = line
-	}
-	return n
+	keys := append(slices.Clip(n.keys), key)
+	return node{doc: n.doc, v: object[key], keys: keys, line: cmp.Or(n.doc.lines[keyPath(keys)], n.line)}
 }
 
 // first gives the first of these members that is present.
-func (n node) first(keys ...string) (found node) {
+func (n node) first(keys ...string) node {
 	for _, key := range keys {
-		if found = n.get(key); found.v != nil {
-			break
+		if found := n.get(key); found.v != nil {
+			return found
 		}
 	}
-	return found
+	return n.get(keys[len(keys)-1])
 }
 
+// wrong notes a problem with the value.
 func (n node) wrong(want string) {
 	n.doc.fail(n.line, "write it as your client's documentation shows", "%q must be %s", n.name(), want)
 }
 
 // fields lists the members of a map in the file's order.
-func (n node) fields() (all []node) {
+func (n node) fields() []node {
 	object, ok := n.v.(map[string]any)
 	if !ok && n.v != nil {
 		n.wrong("a map of names to values")
 	}
+	var all []node
 	for _, key := range slices.Sorted(maps.Keys(object)) {
 		all = append(all, n.get(key))
 	}
@@ -58,13 +58,14 @@ func (n node) fields() (all []node) {
 	return all
 }
 
-func (n node) items() (all []node) {
+func (n node) items() []node {
 	list, ok := n.v.([]any)
 	if !ok && n.v != nil {
 		n.wrong("a list in [ ]")
 	}
-	for _, n.v = range list {
-		all = append(all, n)
+	var all []node
+	for _, item := range list {
+		all = append(all, node{doc: n.doc, v: item, keys: n.keys, line: n.line})
 	}
 	return all
 }
@@ -81,7 +82,8 @@ func (n node) text() string {
 	return fmt.Sprint(n.v)
 }
 
-func (n node) texts() (all []string) {
+func (n node) texts() []string {
+	var all []string
 	for _, item := range n.items() {
 		all = append(all, item.text())
 	}

@@ -11,14 +11,19 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"behest/internal/kernel/value"
-	"behest/internal/load"
+	"behest/internal/load/config"
+	"behest/internal/load/permit"
+	"behest/internal/load/syntax"
 )
 
-// The states of a connector.
+// State says what becomes of a server.
+type State string
+
+// The states. Kept means that the operator's file has it already.
 const (
-	Added   = "added"
-	Kept    = "kept"
-	Skipped = "skipped"
+	Added   State = "added"
+	Kept    State = "kept"
+	Skipped State = "skipped"
 )
 
 const itself = "it is Behest itself"
@@ -28,14 +33,14 @@ type Connector struct {
 	Server string `json:"server"`
 	Line   int    `json:"line"`
 	Name   string `json:"name,omitempty"`
-	State  string `json:"state"`
+	State  State  `json:"state"`
 	// Problem says why it was skipped, or does not start.
 	Problem string   `json:"problem,omitempty"`
 	Notes   []string `json:"notes,omitempty"`
 	// Effects counts its operations, once it has started.
 	Effects map[string]int `json:"effects,omitempty"`
 
-	mcp    load.MCP
+	mcp    config.MCP
 	server *server
 }
 
@@ -52,6 +57,7 @@ type Plan struct {
 	Connectors  []*Connector `json:"connectors"`
 	Credentials []Credential `json:"credentials"`
 
+	// taken holds the names of credentials that are in use.
 	taken []string
 }
 
@@ -59,66 +65,91 @@ var (
 	references = regexp.MustCompile(reference + `([\w-]+)`)
 	accents    = regexp.MustCompile(`\pM`)
 	notName    = regexp.MustCompile(`[^a-z0-9]+`)
-	reserved   = []string{"behest", "net", load.Files, load.Web, load.Memory}
+	reserved   = []string{"behest", "net", config.Files, config.Web, config.Memory}
 )
+
+// dashed puts a dash in place of all that a name cannot hold.
+func dashed(text string) string { return notName.ReplaceAllString(strings.ToLower(text), "-") }
 
 // slug leaves room in a name for the number that makes it fresh.
 func slug(text string) string {
-	text = strings.Trim(notName.ReplaceAllString(strings.ToLower(accents.ReplaceAllString(norm.NFKD.String(text), "")), "-"), "-")
+	text = accents.ReplaceAllString(norm.NFKD.String(text), "")
+	text = strings.Trim(dashed(text), "-")
 	return strings.TrimRight(text[:min(len(text), 26)], "-")
 }
 
 // Plan names the connectors and credentials, for a home that has this
 // configuration and these credentials, and listens at url. It replaces none of them.
-func (source *Source) Plan(config *load.Operator, credentials []string, url string) *Plan {
+func (s *Source) Plan(current *config.Config, credentials []string, url string) *Plan {
 	p := &Plan{Credentials: []Credential{}, taken: slices.Clone(credentials)}
-	for _, found := range references.FindAllStringSubmatch(load.Text(config.File.Text), -1) {
+	for _, found := range references.FindAllStringSubmatch(syntax.Text(current.File.Text), -1) {
 		p.taken = append(p.taken, found[1])
 	}
 	var names []string
-	seen := map[string]*Connector{}
-	for _, s := range source.servers {
-		c := &Connector{Server: s.name, Line: s.line, State: Skipped, Problem: s.skipped, server: s}
+	byIdentity := map[string]*Connector{}
+	for _, entry := range s.servers {
+		c := &Connector{Server: entry.name, Line: entry.line, State: Skipped, server: entry}
 		p.Connectors = append(p.Connectors, c)
-		name, shape := cmp.Or(slug(s.name), "server"), s.settings(func(h held) string { return reference + h.value + h.wanted })
-		identity := value.Text([]any{name, shape})
-		if address := strings.Replace(s.mcp.URL, "//localhost:", "//127.0.0.1:", 1); url != "" && strings.HasPrefix(address, url+"/") || name == "behest" && address != "" {
-			c.Problem = itself
-		} else if first := seen[identity]; first != nil && c.Problem == "" {
-			c.Problem = fmt.Sprintf("it is the same as the one on line %d", first.Line)
-		} else if c.Problem == "" && !loads(s.settings(func(held) string { return reference + "x" })) {
-			c.Problem = "its settings are not ones that a connector can have"
-		}
+		name := cmp.Or(slug(entry.name), "server")
+		identity := value.Text([]any{name, entry.settings(func(h held) string { return reference + h.value + h.wanted })})
+		c.Problem = entry.whySkipped(name, url, byIdentity[identity])
 		if c.Problem != "" {
 			continue
 		}
 		if slices.Contains(reserved, name) {
 			name += "-mcp"
 		}
-		c.Name = load.FreshName(name, names)
-		names, seen[identity] = append(names, c.Name), c
-		switch old := config.Connectors[c.Name]; {
-		case old == nil:
-			c.State, c.mcp = Added, s.settings(func(h held) string { return reference + p.credential(c, h) })
-			c.Notes = s.notes
-		case old.MCP != nil && target(*old.MCP) == target(s.settings(func(held) string { return reference + "x" })):
-			c.State = Kept
-		default:
-			c.Name, c.Problem = "", "behest.yaml already has a different connector named "+c.Name+"; rename one of them to have both"
-		}
+		c.Name = permit.FreshName(name, names)
+		names = append(names, c.Name)
+		byIdentity[identity] = c
+		p.place(c, current.Connectors[c.Name])
 	}
 	return p
 }
 
+// whySkipped says why a server cannot be imported, if it cannot. Twin is an earlier one of the same name and settings.
+func (s *server) whySkipped(name, ownURL string, twin *Connector) string {
+	address := strings.Replace(s.mcp.URL, "//localhost:", "//127.0.0.1:", 1)
+	switch {
+	case ownURL != "" && strings.HasPrefix(address, ownURL+"/"), name == "behest" && address != "":
+		return itself
+	case s.skipped != "":
+		return s.skipped
+	case twin != nil:
+		return fmt.Sprintf("it is the same as the one on line %d", twin.Line)
+	case !loads(s.settings(anyReference)):
+		return "its settings are not ones that a connector can have"
+	}
+	return ""
+}
+
+// place decides what becomes of a connector, given the one of its name that the operator's file has, if any.
+func (p *Plan) place(c *Connector, old *config.Connector) {
+	switch {
+	case old == nil:
+		c.State = Added
+		c.mcp = c.server.settings(func(h held) string { return reference + p.credential(c, h) })
+		c.Notes = c.server.notes
+	case old.MCP != nil && target(*old.MCP) == target(c.server.settings(anyReference)):
+		c.State = Kept
+	default:
+		c.Problem = "behest.yaml already has a different connector named " + c.Name + "; rename one of them to have both"
+		c.Name = ""
+	}
+}
+
+// anyReference stands for a credential whose name does not matter.
+func anyReference(held) string { return reference + "x" }
+
 // target is what a connector reaches, whatever its credentials are called.
-func target(m load.MCP) string {
+func target(m config.MCP) string {
 	return references.ReplaceAllString(fmt.Sprintf("%q %q %q", m.Command, m.Args, m.URL), reference)
 }
 
-// settings puts a text in place of each mark, in an order that is always the same.
-func (s *server) settings(fill func(held) string) load.MCP {
+// settings puts a text in place of each placeholder, in an order that is always the same.
+func (s *server) settings(fill func(held) string) config.MCP {
 	one := func(text string) string {
-		return mark.ReplaceAllStringFunc(text, func(m string) string { return fill(s.marked(m)) })
+		return placeholder.ReplaceAllStringFunc(text, func(m string) string { return fill(s.heldBy(m)) })
 	}
 	all := func(from map[string]string) map[string]string {
 		to := map[string]string{}
@@ -127,7 +158,7 @@ func (s *server) settings(fill func(held) string) load.MCP {
 		}
 		return to
 	}
-	m := load.MCP{Command: s.mcp.Command, Dir: s.mcp.Dir, URL: one(s.mcp.URL), Env: all(s.mcp.Env), Headers: all(s.mcp.Headers)}
+	m := config.MCP{Command: s.mcp.Command, Dir: s.mcp.Dir, URL: one(s.mcp.URL), Env: all(s.mcp.Env), Headers: all(s.mcp.Headers)}
 	for _, arg := range s.mcp.Args {
 		m.Args = append(m.Args, one(arg))
 	}
@@ -140,8 +171,11 @@ func (p *Plan) credential(c *Connector, h held) string {
 	if i := slices.IndexFunc(p.Credentials, same); i >= 0 && !strings.HasPrefix(h.wanted, whole) {
 		return p.Credentials[i].Name
 	}
-	name := load.FreshName(c.Name+"-"+cmp.Or(slug(strings.TrimPrefix(notName.ReplaceAllString(strings.ToLower(h.label), "-"), c.Name+"-")), "secret"), p.taken)
-	p.taken, p.Credentials = append(p.taken, name), append(p.Credentials, Credential{name, h.wanted, h.value})
+	prefix := c.Name + "-"
+	label := cmp.Or(slug(strings.TrimPrefix(dashed(h.label), prefix)), "secret")
+	name := permit.FreshName(prefix+label, p.taken)
+	p.taken = append(p.taken, name)
+	p.Credentials = append(p.Credentials, Credential{Name: name, Wanted: h.wanted, Secret: h.value})
 	if h.wanted == "" && weak(h.value) {
 		c.server.notef("the credential %s is a plain word or number, and is scrubbed from results wherever it occurs", name)
 	}

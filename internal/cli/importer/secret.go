@@ -9,7 +9,8 @@ import (
 
 const (
 	reference = "credential://"
-	whole     = "the whole of "
+	// whole begins what is wanted of a credential that stands for a whole setting.
+	whole = "the whole of "
 	// The vault's limits, in bytes.
 	minSecret, maxSecret = 4, 64 << 10
 )
@@ -19,13 +20,13 @@ var (
 	userinfo = regexp.MustCompile(`(://)([^/\s:@]*:)([^\s"]+)(@)|(^)([^/\s:@]+:)(\S+)(@(?:tcp|unix)\()`)
 	port     = regexp.MustCompile(`^\d+[/?]`)
 	pairName = regexp.MustCompile(`(--[\w.-]+) +|([\w.-]+)["']? *[=:] *`)
-	// fused is a mark that a reference cannot replace, since the next character would lengthen its name.
-	fused = regexp.MustCompile(mark.String() + `[\w\x00-]`)
+	// fused is a placeholder that a reference cannot replace, since the next character would lengthen its name.
+	fused = regexp.MustCompile(placeholder.String() + `[\w\x00-]`)
 )
 
 // hide moves all of a text to the vault.
 func (s *server) hide(label, text string) string {
-	if mark.FindString(text) == text {
+	if placeholder.FindString(text) == text {
 		return text
 	}
 	flat, complete := s.flatten(text)
@@ -39,11 +40,13 @@ func (s *server) hide(label, text string) string {
 // are kept, so one that is not plainly something else goes to the vault.
 func (s *server) setting(name, text string) string {
 	if detect.SecretName(name) {
-		text = s.secret(name, text)
-	} else if text = s.search(name, text); !mark.MatchString(text) && !ordinary(text) {
+		return s.resolve(name, s.secret(name, text))
+	}
+	text = s.search(name, text)
+	if !placeholder.MatchString(text) && !ordinary(text) {
 		text = s.hide(name, text)
 	}
-	return s.settle(name, text)
+	return s.resolve(name, text)
 }
 
 // secret hides a value whose name says that it is one. "Bearer " stays, so that the token is scrubbed by itself.
@@ -57,76 +60,106 @@ func (s *server) secret(name, text string) string {
 
 // search hides the secrets within a text: a URL, a connection string, JSON or a command line.
 func (s *server) search(label, text string) string {
-	if strings.Contains(text, "-----BEGIN") || wholeToken.MatchString(text) && !detect.IsPath(text) && !strings.Contains(text, "://") && detect.Random(text) {
+	if strings.Contains(text, "-----BEGIN") || isToken(text) {
 		return s.hide(label, text)
 	}
-	text = userinfo.ReplaceAllStringFunc(text, func(found string) string {
-		p := userinfo.FindStringSubmatch(found)
-		if p[2] == "" {
-			p = p[4:]
-		}
-		if port.MatchString(p[3]) {
-			return found
-		} else if weak(p[3]) {
-			// Alone, a password such as "postgres" would be scrubbed wherever the word occurs.
-			return p[1] + s.hide("login", p[2]+p[3]) + p[4]
-		}
-		return p[1] + p[2] + s.hide("password", p[3]) + p[4]
-	})
-	text = bearer.ReplaceAllStringFunc(s.pairs(text), func(found string) string {
-		p := bearer.FindStringSubmatch(found)
-		if len(p) == 0 || weak(p[2]) {
-			return found
-		}
-		return p[1] + s.hide("token", p[2])
-	})
+	text = userinfo.ReplaceAllStringFunc(text, s.hidePassword)
+	text = s.hidePairs(text)
+	text = bearer.ReplaceAllStringFunc(text, s.hideBearer)
 	if detect.IsPath(text) && !strings.Contains(text, " -") || imageDigest.MatchString(text) {
 		return text
 	}
-	return innerToken.ReplaceAllStringFunc(text, func(run string) string {
-		if detect.Random(run) && !detect.IsPath(run) {
-			return s.hide(label, run)
+	return innerToken.ReplaceAllStringFunc(text, func(found string) string {
+		if detect.Random(found) && !detect.IsPath(found) {
+			return s.hide(label, found)
 		}
-		return run
+		return found
 	})
 }
 
-// pairs hides the value of each NAME=VALUE, NAME: VALUE and --NAME VALUE whose name is a secret's.
-func (s *server) pairs(text string) string {
-	var done strings.Builder
-	for at := pairName.FindStringSubmatchIndex(text); at != nil; at = pairName.FindStringSubmatchIndex(text) {
-		name, before := text[max(at[2], at[4]):max(at[3], at[5])], text[:at[0]]
-		done.WriteString(text[:at[1]])
-		if text = text[at[1]:]; !detect.SecretName(name) || text == "" || strings.HasPrefix(text, "--") || strings.HasSuffix(before, "//") {
-			continue
-		}
-		ends := " \t\n\"'"
-		switch {
-		case strings.ContainsAny(text[:1], `"'{`):
-			ends = strings.Replace(text[:1], "{", "}", 1)
-			done.WriteString(text[:1])
-			text = text[1:]
-		case strings.HasSuffix(before, "?") || strings.HasSuffix(before, "&"):
-			ends += "&#"
-		case strings.HasSuffix(strings.TrimSpace(before), ";"):
-			ends = ";"
-		}
-		end := len(detect.Scheme(text))
-		for ; end < len(text) && !strings.Contains(ends, text[end:end+1]); end++ {
-			if text[end] == '\\' && end+1 < len(text) {
-				end++
-			}
-		}
-		done.WriteString(s.secret(name, text[:end]))
-		text = text[end:]
-	}
-	return done.String() + text
+// isToken reports whether a text is one secret and nothing else.
+func isToken(text string) bool {
+	return wholeToken.MatchString(text) && !detect.IsPath(text) && !strings.Contains(text, "://") && detect.Random(text)
 }
 
-// settle hides all of a setting if one of its parts cannot be a credential by itself.
-func (s *server) settle(label, text string) string {
-	text = mark.ReplaceAllStringFunc(text, func(m string) string {
-		if h := s.marked(m); h.literal {
+// hidePassword takes a match of userinfo: the login in a URL, or in a MySQL connection string.
+func (s *server) hidePassword(found string) string {
+	groups := userinfo.FindStringSubmatch(found)[1:]
+	if groups[1] == "" {
+		groups = groups[4:]
+	}
+	before, user, password, after := groups[0], groups[1], groups[2], groups[3]
+	switch {
+	case port.MatchString(password):
+		return found
+	case weak(password):
+		// Alone, a password such as "postgres" would be scrubbed wherever the word occurs.
+		return before + s.hide("login", user+password) + after
+	}
+	return before + user + s.hide("password", password) + after
+}
+
+// hideBearer takes a match of bearer.
+func (s *server) hideBearer(found string) string {
+	groups := bearer.FindStringSubmatch(found)
+	if groups == nil || weak(groups[2]) {
+		return found
+	}
+	return groups[1] + s.hide("token", groups[2])
+}
+
+// hidePairs hides the value of each NAME=VALUE, NAME: VALUE and --NAME VALUE whose name is a secret's.
+func (s *server) hidePairs(text string) string {
+	var done strings.Builder
+	for {
+		at := pairName.FindStringSubmatchIndex(text)
+		if at == nil {
+			return done.String() + text
+		}
+		before := text[:at[0]]
+		// One of the two groups holds the name, and the other's bounds are -1.
+		name := text[max(at[2], at[4]):max(at[3], at[5])]
+		done.WriteString(text[:at[1]])
+		text = text[at[1]:]
+		if !detect.SecretName(name) || text == "" || strings.HasPrefix(text, "--") || strings.HasSuffix(before, "//") {
+			continue
+		}
+		start, end := valueBounds(before, text)
+		done.WriteString(text[:start])
+		done.WriteString(s.secret(name, text[start:end]))
+		text = text[end:]
+	}
+}
+
+// valueBounds finds the value with which text begins, inside any quotes. What came before its name tells how it ends.
+func valueBounds(before, text string) (start, end int) {
+	terminators := " \t\n\"'"
+	switch {
+	case text[0] == '"' || text[0] == '\'':
+		start = 1
+		terminators = text[:1]
+	case text[0] == '{':
+		start = 1
+		terminators = "}"
+	case strings.HasSuffix(before, "?") || strings.HasSuffix(before, "&"):
+		terminators += "&#"
+	case strings.HasSuffix(strings.TrimSpace(before), ";"):
+		terminators = ";"
+	}
+	end = start + len(detect.Scheme(text[start:]))
+	for end < len(text) && strings.IndexByte(terminators, text[end]) < 0 {
+		if text[end] == '\\' && end+1 < len(text) {
+			end++
+		}
+		end++
+	}
+	return start, end
+}
+
+// resolve puts back the held parts that are no secrets. It hides all of a setting if a part cannot be a credential by itself.
+func (s *server) resolve(label, text string) string {
+	text = placeholder.ReplaceAllStringFunc(text, func(m string) string {
+		if h := s.heldBy(m); h.literal {
 			return h.value
 		}
 		return m
@@ -140,9 +173,10 @@ func (s *server) settle(label, text string) string {
 	return text
 }
 
+// unfit reports whether a text holds a secret that is too short or too long for the vault.
 func (s *server) unfit(text string) bool {
-	for _, m := range mark.FindAllString(text, -1) {
-		if h := s.marked(m); h.wanted == "" && (len(h.value) < minSecret || len(h.value) > maxSecret) {
+	for _, m := range placeholder.FindAllString(text, -1) {
+		if h := s.heldBy(m); h.wanted == "" && (len(h.value) < minSecret || len(h.value) > maxSecret) {
 			return true
 		}
 	}

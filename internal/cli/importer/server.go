@@ -10,7 +10,9 @@ import (
 
 	"github.com/joho/godotenv"
 
-	"behest/internal/load"
+	"behest/internal/load/config"
+	"behest/internal/load/source"
+	"behest/internal/load/syntax"
 )
 
 // server is one entry of a client's file.
@@ -21,8 +23,8 @@ type server struct {
 	workspace string
 	inputs    []node
 
-	// mcp has a mark in place of each value in held.
-	mcp  load.MCP
+	// mcp has a placeholder in place of each value in held.
+	mcp  config.MCP
 	held []held
 	// only and without are the client's filters on its tools.
 	only, without []string
@@ -35,7 +37,10 @@ var (
 	transports  = []string{"", "stdio", "local", "http", "sse", "streamable-http", "streamable_http", "streamablehttp", "remote"}
 
 	// The keys that are carried over, or that say nothing about how a server runs.
-	commonKeys = []string{"type", "transport", "name", "description", "version", "gallery", "disabled", "enabled", "sandboxEnabled", "enabled_tools", "disabled_tools", "disabledTools"}
+	commonKeys = []string{
+		"type", "transport", "name", "description", "version", "gallery", "disabled", "enabled", "sandboxEnabled",
+		"enabled_tools", "disabled_tools", "disabledTools",
+	}
 	localKeys  = []string{"command", "args", "cwd", "env", "env_vars", "envFile"}
 	remoteKeys = []string{"url", "serverUrl", "headers", "http_headers", "env_http_headers", "bearer_token_env_var", "bearer_token"}
 )
@@ -56,12 +61,14 @@ func (s *server) read(n node) {
 	if n.get("sandboxEnabled").is(true) {
 		s.skip("the client runs it in a sandbox, whose rules cannot be carried over; add it to behest.yaml by hand")
 	}
-	s.only, s.without = n.get("enabled_tools").texts(), n.first("disabled_tools", "disabledTools").texts()
+	s.only = n.get("enabled_tools").texts()
+	s.without = n.first("disabled_tools", "disabledTools").texts()
 	if n.get("enabled_tools").v != nil && s.only == nil {
 		s.skip("none of its tools is enabled")
 	}
 	known := localKeys
-	switch address := strings.TrimSpace(n.first("url", "serverUrl").text()); {
+	address := strings.TrimSpace(n.first("url", "serverUrl").text())
+	switch {
 	case strings.TrimSpace(n.get("command").text()) != "":
 		s.readEnv(n)
 		s.readCommand(n)
@@ -71,9 +78,20 @@ func (s *server) read(n node) {
 	default:
 		s.skip("it has neither a command nor a url")
 	}
+	s.noteLeftOut(n, slices.Concat(known, commonKeys))
+}
+
+// turnedOff reports whether the client hides one of the server's tools.
+func (s *server) turnedOff(tool string) bool {
+	return slices.Contains(s.without, tool) || s.only != nil && !slices.Contains(s.only, tool)
+}
+
+// noteLeftOut names each setting that has a value and is not among the known.
+func (s *server) noteLeftOut(n node, known []string) {
 	for _, field := range n.fields() {
+		key := field.name()
 		empty := slices.Contains([]string{"<nil>", "", "[]", "map[]"}, fmt.Sprint(field.v))
-		if key := field.name(); !empty && !slices.Contains(known, key) && !slices.Contains(commonKeys, key) && settingName.MatchString(key) {
+		if !empty && !slices.Contains(known, key) && settingName.MatchString(key) {
 			s.notef("%s was not carried over: %s", key, whyNot(key))
 		}
 	}
@@ -102,17 +120,7 @@ func (s *server) set(into map[string]string, name, text string) {
 func (s *server) readEnv(n node) {
 	s.mcp.Env = map[string]string{}
 	if name := n.get("envFile").text(); name != "" {
-		text, err := load.Read(s.path(s.workspace, name))
-		if err != nil {
-			s.skip("its envFile cannot be read")
-		}
-		all, err := godotenv.Unmarshal(load.Text(text))
-		if err != nil {
-			s.skip("its envFile is not made of NAME=VALUE lines")
-		}
-		for name, text := range all {
-			s.set(s.mcp.Env, name, s.checked(text))
-		}
+		s.readEnvFile(name)
 	}
 	for _, item := range n.get("env_vars").items() {
 		if item.isMap() {
@@ -121,24 +129,52 @@ func (s *server) readEnv(n node) {
 		s.set(s.mcp.Env, item.text(), s.variable(item.text()))
 	}
 	for _, field := range n.get("env").fields() {
-		if delete(s.mcp.Env, field.name()); field.v != nil {
+		// A null takes a variable away.
+		delete(s.mcp.Env, field.name())
+		if field.v != nil {
 			s.set(s.mcp.Env, field.name(), s.expand(field.text(), nil))
 		}
+	}
+}
+
+func (s *server) readEnvFile(name string) {
+	data, err := source.Read(s.path(s.workspace, name))
+	if err != nil {
+		s.skip("its envFile cannot be read")
+		return
+	}
+	all, err := godotenv.Unmarshal(syntax.Text(data))
+	if err != nil {
+		s.skip("its envFile is not made of NAME=VALUE lines")
+		return
+	}
+	for name, text := range all {
+		s.set(s.mcp.Env, name, s.checked(text))
 	}
 }
 
 func (s *server) readRemote(n node, address string) {
 	address = s.expand(address, nil)
 	flat, complete := s.flatten(address)
-	if u, err := url.Parse(flat); complete && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+	if complete && !isHTTP(flat) {
 		s.skip("its url is not an http or https address")
 	}
-	s.mcp.URL, s.mcp.Headers = s.settle("url", s.search("url", address)), map[string]string{}
+	s.mcp.URL = s.resolve("url", s.search("url", address))
 	// A reference cannot stand for every part of a URL, such as its port.
-	written := mark.ReplaceAllString(s.mcp.URL, reference+"x")
-	if u, err := url.Parse(written); !strings.HasPrefix(written, reference) && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+	written := placeholder.ReplaceAllString(s.mcp.URL, reference+"x")
+	if !strings.HasPrefix(written, reference) && !isHTTP(written) {
 		s.mcp.URL = s.hide("url", address)
 	}
+	s.readHeaders(n)
+}
+
+func isHTTP(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
+}
+
+func (s *server) readHeaders(n node) {
+	s.mcp.Headers = map[string]string{}
 	for _, field := range n.first("headers", "http_headers").fields() {
 		if field.v != nil {
 			s.set(s.mcp.Headers, field.name(), s.expand(strings.TrimSpace(field.text()), nil))

@@ -1,14 +1,8 @@
 package importer
 
 import (
-	"encoding/json"
 	"fmt"
-	"path"
-	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-
-	"behest/internal/audit/report"
 	"behest/internal/kernel/operation"
 )
 
@@ -33,34 +27,6 @@ steps:
 output:
   files: "${{ steps.folder.entries.map(entry, entry.name) }}"
 `
-
-// startProblem says why a connector's server did not start, if that is all that its list of operations holds.
-func (c *Connector) startProblem(ops []report.Operation) string {
-	if len(ops) == 1 && ops[0].Op == c.Name+".*" {
-		return ops[0].Problem
-	}
-	return ""
-}
-
-// Count takes note of the operations that a connector has, or of why it has none.
-func (c *Connector) Count(ops []report.Operation) {
-	c.Effects = map[string]int{}
-	c.Problem = c.startProblem(ops)
-	if c.Problem != "" {
-		return
-	}
-	for _, op := range ops {
-		covered, _ := path.Match(c.Name+".*", op.Op)
-		switch {
-		case op.Problem != "":
-			c.Notes = append(c.Notes, op.Op+" is "+op.Problem)
-		case !covered:
-			c.Notes = append(c.Notes, op.Op+" has a / in its name, so each call asks until a permit names it")
-		default:
-			c.Effects[string(op.Effect)]++
-		}
-	}
-}
 
 // Task allows the reads of the connectors that have been counted, and asks about
 // their writes. It is empty if there are none. It selects by effect, so that it
@@ -87,30 +53,4 @@ purpose: Let an agent read freely, and ask before it changes anything
 expires: 7d
 permits:
 ` + permits
-}
-
-// Entry is what to paste into a client's file, to reach the run RUN through program.
-func (client Client) Entry(program string, env map[string]string) string {
-	server := struct {
-		Type    string            `json:"type,omitempty" toml:"-"`
-		Command string            `json:"command" toml:"command"`
-		Args    []string          `json:"args" toml:"args"`
-		Env     map[string]string `json:"env,omitempty" toml:"env,inline,omitempty"`
-	}{Command: program, Args: []string{"mcp", "RUN"}, Env: env}
-	keys := []string{"mcpServers"}
-	switch client {
-	case Codex:
-		text, _ := toml.Marshal(server)
-		return "[mcp_servers.behest]\n" + strings.TrimSpace(string(text))
-	case VSCode:
-		server.Type, keys = "stdio", []string{"servers"}
-	case VSCodeSettings:
-		server.Type, keys = "stdio", []string{"servers", "mcp"}
-	}
-	entry := map[string]any{"behest": server}
-	for _, key := range keys {
-		entry = map[string]any{key: entry}
-	}
-	text, _ := json.MarshalIndent(entry, "", "  ")
-	return string(text)
 }

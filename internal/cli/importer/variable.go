@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"cmp"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -32,33 +31,51 @@ func (s *server) expand(text string, own map[string]string) string {
 	if text == "~" || strings.HasPrefix(text, "~/") || strings.HasPrefix(text, `~\`) {
 		text = s.at.UserHome + text[1:]
 	}
-	filled := variables.ReplaceAllStringFunc(s.checked(text), func(written string) string {
-		parts := variables.FindStringSubmatch(written)
-		kind, name := parts[1], parts[2]
-		builtIn := map[string]string{"workspaceFolder": s.workspace, "workspaceRoot": s.workspace, "CLAUDE_PROJECT_DIR": s.workspace, "userHome": s.at.UserHome,
-			"workspaceFolderBasename": filepath.Base(s.workspace), "pathSeparator": string(filepath.Separator), "/": string(filepath.Separator)}
-		switch _, isOwn := own[name]; {
-		case kind == "input":
-			return s.input(name)
-		case kind != "" && kind != "env":
-			s.skip("only the client can fill in its ${" + kind + ":…}")
-			return ""
-		case kind == "" && builtIn[name] != "":
-			return s.checked(builtIn[name])
-		case kind == "" && isOwn && parts[3] == "":
-			return s.hold(held{value: written, literal: true})
-		case parts[3] != "" && s.at.Getenv(name) == "":
-			fallback := s.expand(parts[4], own)
-			if detect.SecretName(name) {
-				return s.secret(name, fallback)
-			}
-			return fallback
-		}
-		return s.variable(name)
-	})
+	filled := variables.ReplaceAllStringFunc(s.checked(text), func(written string) string { return s.expandOne(written, own) })
 	// Harmless parts may add up to a reference.
-	s.checked(mark.ReplaceAllString(filled, "."))
+	s.checked(placeholder.ReplaceAllString(filled, "."))
 	return filled
+}
+
+// expandOne takes a match of variables.
+func (s *server) expandOne(written string, own map[string]string) string {
+	groups := variables.FindStringSubmatch(written)
+	kind, name, fallback := groups[1], groups[2], groups[4]
+	hasFallback := groups[3] != ""
+	_, isOwn := own[name]
+	switch {
+	case kind == "input":
+		return s.input(name)
+	case kind != "" && kind != "env":
+		s.skip("only the client can fill in its ${" + kind + ":…}")
+		return ""
+	case kind == "" && s.builtIn(name) != "":
+		return s.checked(s.builtIn(name))
+	case kind == "" && isOwn && !hasFallback:
+		return s.hold(held{value: written, literal: true})
+	case hasFallback && s.at.Getenv(name) == "":
+		fallback = s.expand(fallback, own)
+		if detect.SecretName(name) {
+			return s.secret(name, fallback)
+		}
+		return fallback
+	}
+	return s.variable(name)
+}
+
+// builtIn gives a variable that a client fills in by itself, or "" for any other.
+func (s *server) builtIn(name string) string {
+	switch name {
+	case "workspaceFolder", "workspaceRoot", "CLAUDE_PROJECT_DIR":
+		return s.workspace
+	case "workspaceFolderBasename":
+		return filepath.Base(s.workspace)
+	case "userHome":
+		return s.at.UserHome
+	case "pathSeparator", "/":
+		return string(filepath.Separator)
+	}
+	return ""
 }
 
 // variable gives the present value of one in the environment.
@@ -79,53 +96,14 @@ func (s *server) variable(name string) string {
 // input stands for what VS Code would prompt for. Its answers are in the editor's own store.
 func (s *server) input(id string) string {
 	for _, input := range s.inputs {
-		if preset := input.get("default").text(); input.get("id").v == id && preset != "" {
-			if input.get("password").is(true) || detect.SecretName(id) {
-				return s.secret(id, s.checked(preset))
-			}
-			return s.checked(preset)
+		preset := input.get("default").text()
+		if input.get("id").v != id || preset == "" {
+			continue
 		}
+		if input.get("password").is(true) || detect.SecretName(id) {
+			return s.secret(id, s.checked(preset))
+		}
+		return s.checked(preset)
 	}
 	return s.hold(held{label: id, wanted: "the input " + id})
-}
-
-// held is a part of a setting that is set aside, and stands there as a mark.
-type held struct {
-	// label ends the name of its credential.
-	label, value string
-	// wanted says what the value should be, if it is not known.
-	wanted string
-	// literal marks one that is no secret, and is put back as it was.
-	literal bool
-}
-
-// A mark is an index between NULs, which no setting may hold. Its digits are
-// Arabic-Indic, so that no search for a secret takes them for part of one.
-var mark = regexp.MustCompile("\x00[\u0660-\u0669]+\x00")
-
-func (s *server) hold(h held) string {
-	digits := ""
-	for i := len(s.held); i > 0 || digits == ""; i /= 10 {
-		digits = string(rune('\u0660'+i%10)) + digits
-	}
-	s.held = append(s.held, h)
-	return "\x00" + digits + "\x00"
-}
-
-func (s *server) marked(m string) held {
-	i := 0
-	for _, digit := range strings.Trim(m, "\x00") {
-		i = i*10 + int(digit-'\u0660')
-	}
-	return s.held[i]
-}
-
-// flatten gives a text as the server must see it, if all of it is known.
-func (s *server) flatten(text string) (flat string, complete bool) {
-	wanted := ""
-	flat = mark.ReplaceAllStringFunc(text, func(m string) string {
-		wanted = cmp.Or(wanted, s.marked(m).wanted)
-		return s.marked(m).value
-	})
-	return flat, wanted == ""
 }
