@@ -46,6 +46,27 @@ type level struct {
 
 func chartOf(title, total string, days []stats.Day, all ...series) chart {
 	c := chart{Title: title, Total: total, Series: all}
+	top := ceiling(tallest(days, all))
+	for _, part := range []float64{0, 0.5, 1} {
+		c.Levels = append(c.Levels, level{Y: chartBase - part*(chartBase-chartTop), Words: short(part * top)})
+	}
+	slot := 100 / float64(len(days))
+	for i, day := range days {
+		c.Columns = append(c.Columns, column{
+			X:     round(slot * (float64(i) + 0.15)),
+			Width: round(slot * 0.7),
+			Words: dayWords(day, all),
+			Bars:  barsOf(day, all, top),
+		})
+	}
+	if n := len(days); n > 0 {
+		c.Days = [3]string{dayName(days[0].Day), dayName(days[n/2].Day), dayName(days[n-1].Day)}
+	}
+	return c
+}
+
+// tallest gives the greatest sum of the series on one day.
+func tallest(days []stats.Day, all []series) float64 {
 	var most float64
 	for _, day := range days {
 		var sum float64
@@ -54,28 +75,29 @@ func chartOf(title, total string, days []stats.Day, all ...series) chart {
 		}
 		most = max(most, sum)
 	}
-	top := ceiling(most)
-	for _, part := range []float64{0, 0.5, 1} {
-		c.Levels = append(c.Levels, level{chartBase - part*(chartBase-chartTop), short(part * top)})
-	}
-	slot := 100 / float64(len(days))
-	for i, day := range days {
-		col, y := column{X: round(slot * (float64(i) + 0.15)), Width: round(slot * 0.7)}, chartBase
-		var words []string
-		for _, s := range all {
-			if words = append(words, figure(s.of(day))+" "+s.Name); s.of(day) > 0 {
-				height := max(s.of(day)/top*(chartBase-chartTop), 1)
-				y -= height
-				col.Bars = append(col.Bars, bar{round(y), round(height), s.Tone})
-			}
+	return most
+}
+
+// barsOf stacks a day's series, on a scale that ends at top.
+func barsOf(day stats.Day, all []series, top float64) []bar {
+	var bars []bar
+	y := chartBase
+	for _, s := range all {
+		if amount := s.of(day); amount > 0 {
+			height := max(amount/top*(chartBase-chartTop), 1)
+			y -= height
+			bars = append(bars, bar{Y: round(y), Height: round(height), Tone: s.Tone})
 		}
-		col.Words = dayName(day.Day) + ": " + strings.Join(words, ", ")
-		c.Columns = append(c.Columns, col)
 	}
-	if n := len(days); n > 0 {
-		c.Days = [3]string{dayName(days[0].Day), dayName(days[n/2].Day), dayName(days[n-1].Day)}
+	return bars
+}
+
+func dayWords(day stats.Day, all []series) string {
+	var words []string
+	for _, s := range all {
+		words = append(words, figure(s.of(day))+" "+s.Name)
 	}
-	return c
+	return dayName(day.Day) + ": " + strings.Join(words, ", ")
 }
 
 // ceiling is the least round number that is no less, and has a round half.

@@ -1,5 +1,6 @@
 // Package console is the web console: pages rendered on the server, with nothing loaded from outside.
-// It has no authority of its own. Each page reads and acts through the API, as the person who is logged in. Start at [New].
+// It has no authority of its own. Each page reads and acts through the API's client, as the person who is logged in.
+// Start at [New], which lists the routes. A page is a function of a visit; its template is under pages/.
 package console
 
 import (
@@ -40,16 +41,16 @@ type console struct {
 
 // New makes the handler of all that lies under [wire.ConsolePath].
 func New(parts Parts) http.Handler {
-	c := &console{parts, http.NewServeMux()}
+	c := &console{Parts: parts, mux: http.NewServeMux()}
 	c.mux.HandleFunc("GET "+root+"/static/{file}", serveStatic)
 	c.loginRoutes()
 	c.inboxRoutes()
 	c.runRoutes()
-	c.governRoutes()
+	c.actionRoutes()
 	c.drillRoutes()
 	c.proposalRoutes()
 	c.private("GET /fleet", showFleet)
-	c.private("GET /effects/{id}", effectPage)
+	c.private("GET /effects/{id}", showEffect)
 	c.private("GET /go", goTo)
 	c.private("POST /theme", setTheme)
 	c.private("/", func(*visit) error { return problem.NotFound.Errorf("there is no such page") })
@@ -57,8 +58,8 @@ func New(parts Parts) http.Handler {
 }
 
 var headers = map[string]string{
-	"Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; connect-src 'self'; " +
-		"form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+	"Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; " +
+		"connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
 	"X-Frame-Options":              "DENY",
 	"X-Content-Type-Options":       "nosniff",
 	"Cross-Origin-Opener-Policy":   "same-origin",
@@ -82,7 +83,8 @@ func (c *console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	switch {
 	case !knownHost(r.Host, public):
-		http.Error(w, "The console does not answer to this name. Set public_url in behest.yaml to the address at which people reach it.", http.StatusMisdirectedRequest)
+		const advice = "Set public_url in behest.yaml to the address at which people reach it."
+		http.Error(w, "The console does not answer to this name. "+advice, http.StatusMisdirectedRequest)
 	case sameSite.Check(r) != nil:
 		http.Error(w, "This request came from another site, so nothing was done.", http.StatusForbidden)
 	default:
@@ -104,31 +106,32 @@ func knownHost(host, public string) bool {
 // public adds a page that needs no login.
 func (c *console) public(pattern string, handle func(*visit) error) {
 	c.mux.HandleFunc(strings.Replace(pattern, "/", root+"/", 1), func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{console: c, w: w, r: r, status: http.StatusOK}
-		err := r.ParseForm()
-		if err != nil {
-			err = problem.Usage.Errorf("the form could not be read: %w", err)
-		} else {
-			err = handle(v)
+		v := c.newVisit(w, r)
+		if err := r.ParseForm(); err != nil {
+			v.fail(problem.Usage.Errorf("the form could not be read: %w", err))
+			return
 		}
-		if err != nil {
+		if err := handle(v); err != nil {
 			v.fail(err)
 		}
 	})
 }
 
-// private adds a page for someone who is logged in. Anything but a look needs the session's token as well.
+// private adds a page for someone who is logged in. Any method but GET and HEAD needs the session's token as well.
 func (c *console) private(pattern string, handle func(*visit) error) {
-	c.public(pattern, func(v *visit) (err error) {
+	c.public(pattern, func(v *visit) error {
 		if v.r.Header.Get("Authorization") != "" && v.cookie(sessionCookie) == "" {
 			return problem.Unauthenticated.Errorf("no token or key opens the console; a person logs in with `behest console`")
 		}
-		switch err = v.authenticate(); {
-		case errors.Is(err, session.ErrEnded):
+		person, err := v.Sessions.Person(v.cookie(sessionCookie))
+		if errors.Is(err, session.ErrEnded) {
 			return v.toLogin()
-		case err != nil:
+		}
+		if err != nil {
 			return err
-		case v.r.Method != http.MethodGet && v.r.Method != http.MethodHead && !v.signed():
+		}
+		v.person = person
+		if v.r.Method != http.MethodGet && v.r.Method != http.MethodHead && !v.signed() {
 			return problem.Forbidden.Errorf("this form does not belong to your session, so nothing was done; load the page again")
 		}
 		return handle(v)
@@ -149,5 +152,5 @@ func setTheme(v *visit) error {
 	} else {
 		v.setCookie(themeCookie, "", 0)
 	}
-	return v.redirect(within(v.field("next")))
+	return v.redirect(safeAddress(v.field("next")))
 }

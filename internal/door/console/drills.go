@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"behest/internal/audit/report"
+	"behest/internal/door/api/client"
 	"behest/internal/door/api/wire"
 	"behest/internal/kernel/origin"
 	"behest/internal/learn/drill"
@@ -19,8 +20,11 @@ type drillPage struct {
 
 // Words is an answer as its button has it.
 func (p drillPage) Words(answer string) string {
-	if p.Kind == entry.Question {
-		return map[string]string{entry.Reply: "Answer it", entry.Deny: "Decline"}[answer]
+	switch {
+	case p.Kind == entry.Question && answer == entry.Reply:
+		return "Answer it"
+	case p.Kind == entry.Question && answer == entry.Deny:
+		return "Decline"
 	}
 	return label(answer)
 }
@@ -34,29 +38,29 @@ func (p drillPage) Buttons() []string {
 	return buttons
 }
 
-func drillAddress(id string) string { return at(root+"/drills/%s", id) }
+func drillAddress(id string) string { return root + "/drills/" + client.Escape(id) }
 
 func (c *console) drillRoutes() {
 	c.private("GET /drills", showPractice)
 	c.private("POST /drills", func(v *visit) error {
-		d, err := ask[drill.Drill](v, "POST /drills", wire.DrillRequest{Kind: v.field("kind")})
+		d, err := v.api.NextDrill(wire.DrillRequest{Kind: v.field("kind")})
 		if err != nil {
-			return v.again(err, showPractice)
+			return v.showRefused(err, showPractice)
 		}
 		return v.redirect(drillAddress(d.ID))
 	})
 	c.private("GET /drills/{id}", showDrill)
 	c.private("POST /drills/{id}", func(v *visit) error {
-		result, err := ask[drill.Result](v, at("POST /drills/%s/answer", v.r.PathValue("id")), wire.DrillAnswer{Answer: v.field("answer")})
+		result, err := v.api.AnswerDrill(v.r.PathValue("id"), v.field("answer"))
 		if err != nil {
-			return v.again(err, showDrill)
+			return v.showRefused(err, showDrill)
 		}
 		return v.redirect(drillAddress(result.ID))
 	})
 }
 
 func showPractice(v *visit) error {
-	practice, err := ask[drill.Practice](v, "GET /practice", nil)
+	practice, err := v.api.Practice("")
 	if err != nil {
 		return err
 	}
@@ -64,7 +68,7 @@ func showPractice(v *visit) error {
 }
 
 func showDrill(v *visit) error {
-	d, err := ask[drill.Drill](v, at("GET /drills/%s", v.r.PathValue("id")), nil)
+	d, err := v.api.Drill(v.r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -77,5 +81,5 @@ func showDrill(v *visit) error {
 			shown.Fields = append(shown.Fields, field)
 		}
 	}
-	return v.show("drill", "Drill", drillPage{d, shown})
+	return v.show("drill", "Drill", drillPage{Drill: d, Case: shown})
 }

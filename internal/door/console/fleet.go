@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"behest/internal/audit/stats"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/value"
-	"behest/internal/upstream"
 )
 
 type fleetPage struct {
@@ -20,7 +20,7 @@ type fleetPage struct {
 	// Charts is about people and runs, and Spending about each meter.
 	Charts, Spending []chart
 	// Connectors holds those that are down or throttled.
-	Connectors []upstream.Health
+	Connectors []wire.Health
 }
 
 // Wait puts a time to answer into words.
@@ -28,34 +28,57 @@ func (fleetPage) Wait(seconds float64) string {
 	return span(time.Duration(seconds * float64(time.Second)))
 }
 
-func showFleet(v *visit) (err error) {
-	page := fleetPage{Span: min(cmp.Or(v.number("days"), 30), 366), Spans: []int64{7, 30, 90}}
-	if page.Fleet, err = ask[stats.Fleet](v, at("GET /stats?days=%s", strconv.FormatInt(page.Span, 10)), nil); err != nil {
+func showFleet(v *visit) error {
+	days := min(cmp.Or(v.number("days"), 30), 366)
+	fleet, err := v.api.Stats(int(days))
+	if err != nil {
 		return err
 	}
-	if page.Connectors, err = ask[[]upstream.Health](v, "GET /connectors", nil); err != nil {
+	connectors, err := v.api.Connectors()
+	if err != nil {
 		return err
 	}
-	page.Connectors = slices.DeleteFunc(page.Connectors, func(h upstream.Health) bool { return h.State == upstream.Up })
-	sides := func(of func(stats.Interventions) float64) []series {
-		return []series{
-			{"begun by the system", "accent", func(d stats.Day) float64 { return of(d.System) }},
-			{"begun by a person", "amber", func(d stats.Day) float64 { return of(d.Operator) }},
+	return v.show("fleet", "Fleet", fleetPage{
+		Fleet:      fleet,
+		Span:       days,
+		Spans:      []int64{7, 30, 90},
+		Charts:     activityCharts(fleet),
+		Spending:   spendingCharts(fleet),
+		Connectors: slices.DeleteFunc(connectors, wire.Health.Up),
+	})
+}
+
+func activityCharts(f stats.Fleet) []chart {
+	rates := bySide(func(i stats.Interventions) float64 { return i.Rate })
+	counts := bySide(func(i stats.Interventions) float64 { return float64(i.Count) })
+	runs := series{Name: "runs", Tone: "accent", of: func(d stats.Day) float64 { return float64(d.Runs) }}
+	hours := series{Name: "run-hours", Tone: "accent", of: func(d stats.Day) float64 { return d.RunHours }}
+	return []chart{
+		chartOf("Interventions per 1,000 run-hours", figure(f.System.Rate+f.Operator.Rate), f.Days, rates...),
+		chartOf("Interventions", count(f.System.Count+f.Operator.Count), f.Days, counts...),
+		chartOf("Runs issued", count(f.Runs), f.Days, runs),
+		chartOf("Run-hours", figure(f.RunHours), f.Days, hours),
+	}
+}
+
+// bySide gives one measure of interventions as two series, by who began them.
+func bySide(measure func(stats.Interventions) float64) []series {
+	return []series{
+		{Name: "begun by the system", Tone: "accent", of: func(d stats.Day) float64 { return measure(d.System) }},
+		{Name: "begun by a person", Tone: "amber", of: func(d stats.Day) float64 { return measure(d.Operator) }},
+	}
+}
+
+func spendingCharts(f stats.Fleet) []chart {
+	var charts []chart
+	for _, meter := range slices.Sorted(maps.Keys(f.Spend)) {
+		spent := func(d stats.Day) float64 {
+			amount, _ := strconv.ParseFloat(string(d.Spend[meter]), 64)
+			return amount
 		}
+		charts = append(charts, chartOf(meter, grouped(f.Spend[meter]), f.Days, series{Name: meter, Tone: "teal", of: spent}))
 	}
-	page.Charts = []chart{
-		chartOf("Interventions per 1,000 run-hours", figure(page.System.Rate+page.Operator.Rate), page.Days, sides(func(i stats.Interventions) float64 { return i.Rate })...),
-		chartOf("Interventions", count(page.System.Count+page.Operator.Count), page.Days, sides(func(i stats.Interventions) float64 { return float64(i.Count) })...),
-		chartOf("Runs issued", count(page.Runs), page.Days, series{"runs", "accent", func(d stats.Day) float64 { return float64(d.Runs) }}),
-		chartOf("Run-hours", figure(page.RunHours), page.Days, series{"run-hours", "accent", func(d stats.Day) float64 { return d.RunHours }}),
-	}
-	for _, meter := range slices.Sorted(maps.Keys(page.Spend)) {
-		page.Spending = append(page.Spending, chartOf(meter, grouped(page.Spend[meter]), page.Days, series{meter, "teal", func(d stats.Day) float64 {
-			spent, _ := strconv.ParseFloat(string(d.Spend[meter]), 64)
-			return spent
-		}}))
-	}
-	return v.show("fleet", "Fleet", page)
+	return charts
 }
 
 // grouped sets an amount's thousands apart, and keeps each of its digits.
@@ -64,5 +87,5 @@ func grouped(amount value.Number) string {
 	if n, err := strconv.ParseInt(whole, 10, 64); err != nil || n == 0 {
 		return string(amount)
 	}
-	return count(whole) + after(".", fraction)
+	return count(whole) + prefixed(".", fraction)
 }

@@ -10,6 +10,7 @@ import (
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/value"
 	"behest/internal/problem"
+	"behest/internal/record/entry"
 )
 
 // A form names another's fields and choices by their place, so that none of their text has to survive a trip through the page.
@@ -23,8 +24,12 @@ type input struct {
 
 // Words is an option as it is shown.
 func (input) Words(option any) string {
-	if yes, ok := option.(bool); ok {
-		return map[bool]string{true: "Yes", false: "No"}[yes]
+	yes, isBool := option.(bool)
+	switch {
+	case isBool && yes:
+		return "Yes"
+	case isBool:
+		return "No"
 	}
 	return expr.AsText(option)
 }
@@ -43,7 +48,8 @@ func (r *request) Inputs() []input {
 		in := input{Name: name, Key: "field" + strconv.Itoa(i), Required: slices.Contains(required, any(name))}
 		in.Hint, _ = schema["description"].(string)
 		in.Type, _ = schema["type"].(string)
-		if in.Options, _ = schema["enum"].([]any); in.Type == "boolean" && in.Options == nil {
+		in.Options, _ = schema["enum"].([]any)
+		if in.Type == "boolean" && in.Options == nil {
 			in.Options = []any{true, false}
 		}
 		if in.Required {
@@ -55,41 +61,83 @@ func (r *request) Inputs() []input {
 	return append(first, rest...)
 }
 
-func chosen[T any](options []T, place string) (option T, ok bool) {
+// chosen gives the option at a place, which a form sent as text.
+func chosen[T any](options []T, place string) (T, bool) {
 	i, err := strconv.Atoi(place)
-	if ok = err == nil && i >= 0 && i < len(options); ok {
-		option = options[i]
+	if err != nil || i < 0 || i >= len(options) {
+		var none T
+		return none, false
 	}
-	return option, ok
+	return options[i], true
 }
 
-func (v *visit) reply(r *request, note wire.Note) (wire.Answer, error) {
-	var given any = v.field("text")
-	switch {
-	case r.Choices != nil:
-		var ok bool
-		if given, ok = chosen(r.Choices, v.field("choice")); !ok {
-			return wire.Answer{}, problem.Usage.Errorf("choose one of the answers")
-		}
-	case r.Form != nil:
-		fields := map[string]any{}
-		for _, in := range r.Inputs() {
-			if option, ok := chosen(in.Options, v.field(in.Key)); ok {
-				fields[in.Name] = option
-			} else if text := v.field(in.Key); text != "" && in.Options == nil {
-				fields[in.Name] = text
-			}
-		}
-		given = fields
-	case strings.TrimSpace(v.field("text")) == "":
-		return wire.Answer{}, problem.Usage.Errorf("write an answer, or decline")
+// readAnswer reads the form that answers a question, or settles a doubt.
+func (v *visit) readAnswer(r *request) (wire.Answer, error) {
+	given, err := v.answerValue(r)
+	if err != nil {
+		return wire.Answer{}, err
 	}
-	answer := wire.Answer{Note: note, Value: []byte(value.Text(given))}
+	answer := wire.Answer{Note: v.note(), Value: []byte(value.Text(given))}
 	if result := strings.TrimSpace(v.field("result")); result != "" {
 		if _, err := value.Parse([]byte(result)); err != nil {
-			return answer, problem.Usage.Errorf("the result is not JSON: %w", err)
+			return wire.Answer{}, problem.Usage.Errorf("the result is not JSON: %w", err)
 		}
 		answer.Result = []byte(result)
 	}
 	return answer, nil
 }
+
+func (v *visit) answerValue(r *request) (any, error) {
+	switch {
+	case r.Choices != nil:
+		choice, ok := chosen(r.Choices, v.field("choice"))
+		if !ok {
+			return nil, problem.Usage.Errorf("choose one of the answers")
+		}
+		return choice, nil
+	case r.Form != nil:
+		return v.filledFields(r), nil
+	case strings.TrimSpace(v.field("text")) == "":
+		return nil, problem.Usage.Errorf("write an answer, or decline")
+	}
+	return v.field("text"), nil
+}
+
+// filledFields leaves out each field that was left empty.
+func (v *visit) filledFields(r *request) map[string]any {
+	fields := map[string]any{}
+	for _, in := range r.Inputs() {
+		text := v.field(in.Key)
+		if option, ok := chosen(in.Options, text); ok {
+			fields[in.Name] = option
+		}
+		if in.Options == nil && text != "" {
+			fields[in.Name] = text
+		}
+	}
+	return fields
+}
+
+// readApproval reads the form that says yes.
+func (v *visit) readApproval(r *request) (wire.Approval, error) {
+	times, err := v.times()
+	if err != nil {
+		return wire.Approval{}, err
+	}
+	approval := wire.Approval{Note: v.note(), Always: v.field("always") != "", Times: times, For: strings.TrimSpace(v.field("for"))}
+	names := r.Arguments()
+	for _, place := range v.r.PostForm["free"] {
+		if name, ok := chosen(names, place); ok {
+			approval.Free = append(approval.Free, name)
+		}
+	}
+	addsPermit := approval.Always || r.Kind == entry.AskWidening
+	hasLimits := approval.Free != nil || approval.Times > 0 || approval.For != ""
+	if hasLimits && !addsPermit {
+		return wire.Approval{}, problem.Usage.Errorf("those limits are for an added permit; " +
+			"tick “Also permit this call again”, or clear them")
+	}
+	return approval, nil
+}
+
+func (v *visit) note() wire.Note { return wire.Note{Note: v.field("note")} }

@@ -1,12 +1,13 @@
 package console
 
 import (
+	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"behest/internal/audit/report"
 	"behest/internal/auth/access"
+	"behest/internal/door/api/client"
 	"behest/internal/door/api/wire"
 	"behest/internal/gate"
 	"behest/internal/kernel/value"
@@ -25,9 +26,15 @@ type inboxPage struct {
 	Next   string
 }
 
-// Earlier and Later are the offsets of the pages on either side, or -1.
-func (p inboxPage) Earlier() int { return max(p.Offset-inboxSize, min(p.Offset, 1)-1) }
+// Earlier is the offset of the page before this one, or -1.
+func (p inboxPage) Earlier() int {
+	if p.Offset == 0 {
+		return -1
+	}
+	return max(p.Offset-inboxSize, 0)
+}
 
+// Later is the offset of the page after this one, or -1.
 func (p inboxPage) Later() int {
 	if end := p.Offset + len(p.Requests); end < p.Open {
 		return end
@@ -45,7 +52,8 @@ type request struct {
 // Shown is the digest of all that an answer is to. A form carries it, and is refused for any other request.
 func (r *request) Shown() string {
 	shown := r.Request
-	shown.ApprovedBy, shown.Purpose = nil, ""
+	shown.ApprovedBy = nil
+	shown.Purpose = ""
 	return value.Digest(value.Text(shown))
 }
 
@@ -63,7 +71,9 @@ func (r *request) Missed(field string) bool {
 
 // Weakest lists the origins by which to judge a value. Beside a model's or an outsider's, a trusted one would only mislead.
 func (*request) Weakest(sources []report.Source) []report.Source {
-	weak := slices.DeleteFunc(slices.Clone(sources), func(s report.Source) bool { return s.Class == "person" || s.Class == "policy" || s.Class == "trusted" })
+	weak := slices.DeleteFunc(slices.Clone(sources), func(s report.Source) bool {
+		return s.Class == "person" || s.Class == "policy" || s.Class == "trusted"
+	})
 	if len(weak) == 0 {
 		return sources
 	}
@@ -78,60 +88,82 @@ func (r *request) Claimant() string {
 	return "agent"
 }
 
-var doubtWords = map[string]string{gate.Happened: "The call is done.", gate.NotHappened: "The call failed. The task gets its charges back, and so do roles if you are an owner.",
-	gate.Retry: "It is sent again. Unless it has an idempotency key, that is a new call, which is charged and may need approval.", gate.Unknown: "It stays in doubt, and its step stops."}
+var doubtWords = map[string]string{
+	gate.Happened:    "The call is done.",
+	gate.NotHappened: "The call failed. The task gets its charges back, and so do roles if you are an owner.",
+	gate.Retry:       "It is sent again. Unless it has an idempotency key, that is a new call, which is charged and may need approval.",
+	gate.Unknown:     "It stays in doubt, and its step stops.",
+}
 
-// Means says what a choice does.
+// Means says what a choice does, for a call in doubt.
 func (r *request) Means(choice string) string {
-	return map[bool]string{true: doubtWords[choice]}[r.Kind == entry.InDoubt]
+	if r.Kind != entry.InDoubt {
+		return ""
+	}
+	return doubtWords[choice]
 }
 
 func (c *console) inboxRoutes() {
 	c.private("GET /{$}", showInbox)
 	c.private("GET /requests/{id}", showInbox)
 	c.private("POST /requests/{id}", answerRequest)
-	c.private("GET /pulse", func(v *visit) error {
-		p, err := v.pulse(v.query("run"))
-		if err == nil {
-			v.w.Header().Set("Content-Type", "application/json")
-			_, _ = v.w.Write([]byte(value.Text(p)))
-		}
-		return err
-	})
+	c.private("GET /pulse", servePulse)
 }
 
 func (v *visit) request(id string) (*request, error) {
-	d, err := ask[report.RequestDetail](v, at("GET /requests/%s", id), nil)
-	return &request{d, access.May(v.person, access.Govern, d.Issuer)}, err
+	detail, err := v.api.Request(id)
+	if err != nil {
+		return nil, err
+	}
+	return &request{RequestDetail: detail, Governed: access.May(v.person, access.Govern, detail.Issuer)}, nil
 }
 
-func showInbox(v *visit) (err error) {
+func showInbox(v *visit) error {
 	id := v.r.PathValue("id")
-	page := inboxPage{Chosen: id != ""}
-	page.Inbox, err = ask[wire.Inbox](v, at("GET /inbox?limit=%s&offset=%s&around=%s", strconv.Itoa(inboxSize), strconv.FormatInt(v.number("offset"), 10), id), nil)
-	if err == nil && id == "" && len(page.Requests) > 0 {
-		id = page.Requests[0].ID
+	inbox, err := v.api.Inbox(client.InboxQuery{Limit: inboxSize, Offset: v.number("offset"), Around: id})
+	if err != nil {
+		return err
 	}
-	if err == nil && id != "" {
+	page := inboxPage{Inbox: inbox, Chosen: id != ""}
+	if page.Chosen {
 		page.Request, err = v.request(id)
-	}
-	// The oldest request may be in a tree that was altered, which must not close the whole inbox.
-	for i := 1; err != nil && !page.Chosen && i < len(page.Requests); i++ {
-		id = page.Requests[i].ID
-		page.Request, err = v.request(id)
+	} else {
+		page.Request, err = v.oldestReadable(inbox)
 	}
 	if err != nil {
 		return err
 	}
-	v.inbox = &page.Inbox
-	for _, other := range page.Requests {
-		if later := other.OpenedAt.After(page.Request.OpenedAt); other.ID != id && (later || page.Next == "") {
-			if page.Next = other.ID; later {
-				break
-			}
-		}
-	}
+	page.Next = nextRequest(inbox, page.Request)
+	v.inbox = &inbox
 	return v.show("inbox", "Inbox", page)
+}
+
+// oldestReadable passes over requests in trees that were altered, which must not close the whole inbox. It gives nil for an empty one.
+func (v *visit) oldestReadable(inbox wire.Inbox) (*request, error) {
+	var lastErr error
+	for _, row := range inbox.Requests {
+		r, err := v.request(row.ID)
+		if err == nil {
+			return r, nil
+		}
+		lastErr = err
+	}
+	return nil, lastErr
+}
+
+// nextRequest names the first that was opened after the one shown, or else the oldest other one.
+func nextRequest(inbox wire.Inbox, shown *request) string {
+	oldest := ""
+	for _, other := range inbox.Requests {
+		if other.ID == shown.ID {
+			continue
+		}
+		if other.OpenedAt.After(shown.OpenedAt) {
+			return other.ID
+		}
+		oldest = cmp.Or(oldest, other.ID)
+	}
+	return oldest
 }
 
 // answerRequest leads back to the same request, with what came of it. Leading on would put the next one's button under a double click.
@@ -140,39 +172,34 @@ func answerRequest(v *visit) error {
 	if err != nil {
 		return err
 	}
-	verb := v.field("verdict")
-	body, err := v.answerTo(r, verb)
-	if v.field("shown") != r.Shown() {
-		err = problem.Conflict.Errorf("that form was not for the request as it is shown here, so nothing was done")
-	}
-	if err == nil {
-		_, err = ask[wire.Answered](v, at("POST /requests/%s/%s", r.ID, verb), body)
-	}
-	if err != nil {
-		return v.again(err, showInbox)
+	if err := v.sendAnswer(r); err != nil {
+		return v.showRefused(err, showInbox)
 	}
 	return v.redirect(wire.PageOf(r.ID))
 }
 
-func (v *visit) answerTo(r *request, verb string) (body any, err error) {
-	note := wire.Note{Note: v.field("note")}
-	switch verb {
-	case entry.Deny:
-		return note, nil
-	case entry.Reply:
-		return v.reply(r, note)
-	case entry.Approve:
-		approval := wire.Approval{Note: note, Always: v.field("always") != "", For: strings.TrimSpace(v.field("for"))}
-		names := r.Arguments()
-		for _, place := range v.r.PostForm["free"] {
-			if name, ok := chosen(names, place); ok {
-				approval.Free = append(approval.Free, name)
-			}
-		}
-		if approval.Times, err = v.times(); !approval.Always && r.Kind != entry.AskWidening && (approval.Free != nil || approval.Times > 0 || approval.For != "") {
-			err = problem.Usage.Errorf("those limits are for an added permit; tick “Also permit this call again”, or clear them")
-		}
-		return approval, err
+func (v *visit) sendAnswer(r *request) error {
+	if v.field("shown") != r.Shown() {
+		return problem.Conflict.Errorf("that form was not for the request as it is shown here, so nothing was done")
 	}
-	return nil, problem.Usage.Errorf("choose approve or deny")
+	switch v.field("verdict") {
+	case "deny":
+		_, err := v.api.Deny(r.ID, v.note())
+		return err
+	case "answer":
+		answer, err := v.readAnswer(r)
+		if err != nil {
+			return err
+		}
+		_, err = v.api.Answer(r.ID, answer)
+		return err
+	case "approve":
+		approval, err := v.readApproval(r)
+		if err != nil {
+			return err
+		}
+		_, err = v.api.Approve(r.ID, approval)
+		return err
+	}
+	return problem.Usage.Errorf("choose approve or deny")
 }

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
-	"strings"
+	"regexp"
 
 	"behest/internal/auth/session"
 	"behest/internal/door/api/wire"
@@ -39,39 +39,51 @@ func (v *visit) toLogin() error {
 	if v.r.Method != http.MethodGet || v.r.Header.Get("Behest-Live") != "" {
 		return problem.Unauthenticated.Errorf("your session has ended, so nothing was done; log in again")
 	}
-	next := within(v.r.URL.RequestURI())
+	next := safeAddress(v.r.URL.RequestURI())
 	v.setCookie(nextCookie, next, session.LinkLife)
 	return v.redirect(root + "/login?" + url.Values{"next": {next}}.Encode())
 }
 
-func (v *visit) next() string { return within(cmp.Or(v.r.Form.Get("next"), v.cookie(nextCookie))) }
+func (v *visit) next() string { return safeAddress(cmp.Or(v.r.Form.Get("next"), v.cookie(nextCookie))) }
+
+// plainID keeps a stranger's link from putting words on the page.
+var plainID = regexp.MustCompile(`^[a-z0-9_]*$`)
 
 // showLogin uses nothing up, so a chat's preview of a link does no harm.
 func showLogin(v *visit) error {
 	page := loginPage{Next: v.next()}
-	if id := path.Base(page.Next); wire.PageOf(id) == page.Next && !strings.ContainsFunc(id, func(r rune) bool { return r != '_' && (r < 'a' || r > 'z') && (r < '0' || r > '9') }) {
+	if id := path.Base(page.Next); wire.PageOf(id) == page.Next && plainID.MatchString(id) {
 		page.ID = id
 	}
 	if provider := v.Config().Console.OIDC; provider != nil {
 		issuer, _ := url.Parse(provider.Issuer)
 		page.Provider = issuer.Host
 	}
-	if code := v.query("code"); code != "" && v.refusal == "" {
+	code := v.query("code")
+	switch {
+	case v.refusal != "":
+	case code != "":
 		invited, err := v.Sessions.Invited(code)
 		if err != nil {
-			return v.again(err, showLogin)
+			return v.showRefused(err, showLogin)
 		}
-		page.Code, page.Invited = code, invited.Name
-	} else if _, err := v.Sessions.Person(v.cookie(sessionCookie)); err == nil && v.refusal == "" {
+		page.Code = code
+		page.Invited = invited.Name
+	case v.loggedIn():
 		return v.redirect(page.Next)
 	}
 	return v.show("login", "Log in", page)
 }
 
+func (v *visit) loggedIn() bool {
+	_, err := v.Sessions.Person(v.cookie(sessionCookie))
+	return err == nil
+}
+
 func redeem(v *visit) error {
 	ticket, err := v.Sessions.Redeem(v.r.Context(), v.field("code"), v.Config().Console.Session)
 	if err != nil {
-		return v.again(err, showLogin)
+		return v.showRefused(err, showLogin)
 	}
 	return v.admit(ticket, v.next())
 }

@@ -29,49 +29,55 @@ type attempt struct {
 const attemptName = "a login to the console"
 
 // providerClient follows no redirect, which could carry a code or a secret elsewhere.
-var providerClient = &http.Client{Timeout: 10 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var providerClient = &http.Client{
+	Timeout:       10 * time.Second,
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
-// relier is Behest as a client of the provider.
-type relier struct {
+// relyingParty is Behest as a client of the provider.
+type relyingParty struct {
 	*load.OIDC
 	provider *oidc.Provider
 	client   oauth2.Config
 }
 
-func (v *visit) discover(redirect string) (context.Context, *relier, error) {
-	ctx, settings := oidc.ClientContext(v.r.Context(), providerClient), v.Config().Console.OIDC
+// providerContext makes the libraries use [providerClient].
+func (v *visit) providerContext() context.Context {
+	return oidc.ClientContext(v.r.Context(), providerClient)
+}
+
+func (v *visit) discover(ctx context.Context, redirect string) (*relyingParty, error) {
+	settings := v.Config().Console.OIDC
 	if settings == nil {
-		return ctx, nil, problem.NotFound.Errorf("no identity provider is set up; log in with `behest console`")
+		return nil, problem.NotFound.Errorf("no identity provider is set up; log in with `behest console`")
 	}
 	provider, err := findProvider(ctx, settings.Issuer)
 	if err != nil {
-		return ctx, nil, err
+		return nil, err
 	}
 	var published struct {
 		Keys string `json:"jwks_uri"`
 	}
 	_ = provider.Claims(&published)
-	ends := provider.Endpoint()
-	for _, address := range []string{ends.AuthURL, ends.TokenURL, published.Keys, cmp.Or(provider.UserInfoEndpoint(), ends.TokenURL)} {
+	endpoint := provider.Endpoint()
+	userInfo := cmp.Or(provider.UserInfoEndpoint(), endpoint.TokenURL)
+	for _, address := range []string{endpoint.AuthURL, endpoint.TokenURL, published.Keys, userInfo} {
 		if !load.Private(address) {
-			return ctx, nil, problem.Unavailable.Errorf("the identity provider names the endpoint %q, which is not https", address)
+			return nil, problem.Unavailable.Errorf("the identity provider names the endpoint %q, which is not https", address)
 		}
 	}
-	return ctx, &relier{settings, provider, oauth2.Config{ClientID: settings.ClientID, Endpoint: ends, RedirectURL: redirect, Scopes: settings.Scopes}}, nil
+	client := oauth2.Config{ClientID: settings.ClientID, Endpoint: endpoint, RedirectURL: redirect, Scopes: settings.Scopes}
+	return &relyingParty{OIDC: settings, provider: provider, client: client}, nil
 }
 
 // findProvider reads an issuer's metadata. It overlooks a final slash, which Auth0 has and most others lack.
 func findProvider(ctx context.Context, issuer string) (*oidc.Provider, error) {
 	provider, err := oidc.NewProvider(ctx, issuer)
 	if mismatch, ok := errors.AsType[*oidc.IssuerMismatchError](err); ok {
-		switch published := mismatch.Discovered; {
-		case strings.TrimSuffix(published, "/") == strings.TrimSuffix(issuer, "/"):
-			provider, err = oidc.NewProvider(ctx, published)
-		case strings.Contains(published, "{tenantid}"):
-			return nil, problem.Unavailable.Errorf("console.oidc.issuer admits every tenant, and anyone can make one; write %.200q with your own tenant's id", published)
-		default:
-			return nil, problem.Unavailable.Errorf("the identity provider calls itself %.200q; if that is yours, write it as console.oidc.issuer", published)
+		if strings.TrimSuffix(mismatch.Discovered, "/") != strings.TrimSuffix(issuer, "/") {
+			return nil, wrongIssuer(mismatch.Discovered)
 		}
+		provider, err = oidc.NewProvider(ctx, mismatch.Discovered)
 	}
 	if err != nil {
 		return nil, problem.Unavailable.Errorf("the identity provider cannot be used: %.300s", err.Error())
@@ -79,60 +85,95 @@ func findProvider(ctx context.Context, issuer string) (*oidc.Provider, error) {
 	return provider, nil
 }
 
+func wrongIssuer(published string) error {
+	if strings.Contains(published, "{tenantid}") {
+		return problem.Unavailable.Errorf("console.oidc.issuer admits every tenant, and anyone can make one; "+
+			"write %.200q with your own tenant's id", published)
+	}
+	return problem.Unavailable.Errorf("the identity provider calls itself %.200q; if that is yours, write it as console.oidc.issuer",
+		published)
+}
+
 func beginOIDC(v *visit) error {
 	site := "http://" + v.r.Host
 	if v.secure() {
 		site = "https://" + v.r.Host
 	}
-	a := attempt{rand.Text(), rand.Text(), oauth2.GenerateVerifier(), cmp.Or(v.Config().PublicURL, site) + root + "/login/callback", v.next(), v.Now().Add(session.LinkLife)}
-	_, r, err := v.discover(a.Redirect)
-	if err != nil {
-		return v.again(err, showLogin)
+	a := attempt{
+		State:    rand.Text(),
+		Nonce:    rand.Text(),
+		Verifier: oauth2.GenerateVerifier(),
+		Redirect: cmp.Or(v.Config().PublicURL, site) + root + "/login/callback",
+		Next:     v.next(),
+		Until:    v.Now().Add(session.LinkLife),
 	}
-	v.setCookie(loginCookie, base64.RawURLEncoding.EncodeToString(v.Key.For("logins").Box().Seal(attemptName, []byte(value.Text(a)))), session.LinkLife)
+	r, err := v.discover(v.providerContext(), a.Redirect)
+	if err != nil {
+		return v.showRefused(err, showLogin)
+	}
+	sealed := v.Key.For("logins").Box().Seal(attemptName, []byte(value.Text(a)))
+	v.setCookie(loginCookie, base64.RawURLEncoding.EncodeToString(sealed), session.LinkLife)
 	return v.redirect(r.client.AuthCodeURL(a.State, oidc.Nonce(a.Nonce), oauth2.S256ChallengeOption(a.Verifier)))
 }
 
 func finishOIDC(v *visit) error {
-	var a attempt
-	sealed, _ := base64.RawURLEncoding.DecodeString(v.cookie(loginCookie))
-	text, err := v.Key.For("logins").Box().Open(attemptName, sealed)
-	if err != nil || value.Decode(text, &a) != nil || !v.Now().Before(a.Until) || !hmac.Equal([]byte(a.State), []byte(v.query("state"))) {
-		return v.again(problem.Unauthenticated.Errorf("this login was not begun in this browser at this address, or took too long; try again"), showLogin)
+	a, ok := v.attemptUnderWay()
+	if !ok {
+		err := problem.Unauthenticated.Errorf("this login was not begun in this browser at this address, or took too long; try again")
+		return v.showRefused(err, showLogin)
 	}
 	v.setCookie(loginCookie, "", 0)
-	ticket, err := v.vouched(a)
+	ticket, err := v.openSession(a)
 	if err != nil {
-		return v.again(err, showLogin)
+		return v.showRefused(err, showLogin)
 	}
 	return v.admit(ticket, a.Next)
 }
 
-func (v *visit) vouched(a attempt) (none session.Ticket, err error) {
-	if refusal := v.query("error"); refusal != "" {
-		return none, problem.Unauthenticated.Errorf("the identity provider did not log you in: %.60q", refusal)
-	}
-	ctx, r, err := v.discover(a.Redirect)
-	if err == nil && r.ClientSecret != "" {
-		r.client.ClientSecret, err = v.Secret(ctx, r.ClientSecret)
-	}
+// attemptUnderWay opens the browser's attempt, and reports whether it is unexpired and the one that the provider answers.
+func (v *visit) attemptUnderWay() (attempt, bool) {
+	sealed, _ := base64.RawURLEncoding.DecodeString(v.cookie(loginCookie))
+	text, err := v.Key.For("logins").Box().Open(attemptName, sealed)
 	if err != nil {
-		return none, err
+		return attempt{}, false
+	}
+	var a attempt
+	if err := value.Decode(text, &a); err != nil {
+		return attempt{}, false
+	}
+	return a, v.Now().Before(a.Until) && hmac.Equal([]byte(a.State), []byte(v.query("state")))
+}
+
+// openSession opens one for the person whom the provider vouches for.
+func (v *visit) openSession(a attempt) (session.Ticket, error) {
+	if refusal := v.query("error"); refusal != "" {
+		return session.Ticket{}, problem.Unauthenticated.Errorf("the identity provider did not log you in: %.60q", refusal)
+	}
+	ctx := v.providerContext()
+	r, err := v.discover(ctx, a.Redirect)
+	if err != nil {
+		return session.Ticket{}, err
+	}
+	if r.ClientSecret != "" {
+		r.client.ClientSecret, err = v.Secret(ctx, r.ClientSecret)
+		if err != nil {
+			return session.Ticket{}, err
+		}
 	}
 	claims, err := r.claims(ctx, v.query("code"), a)
 	if err != nil {
-		return none, err
+		return session.Ticket{}, err
 	}
 	name, err := claims.person(r.OIDC)
 	if err != nil {
-		return none, err
+		return session.Ticket{}, err
 	}
 	return v.Sessions.Open(ctx, name, r.Issuer, v.Config().Console.Session)
 }
 
 // claims gives those of the ID token, or those of the UserInfo endpoint where the token does not settle who this is.
 // The two are never mixed, so that one address cannot borrow the verification of another.
-func (r *relier) claims(ctx context.Context, code string, a attempt) (identityClaims, error) {
+func (r *relyingParty) claims(ctx context.Context, code string, a attempt) (identityClaims, error) {
 	token, err := r.client.Exchange(ctx, code, oauth2.VerifierOption(a.Verifier))
 	if err != nil {
 		// The provider's own words are left out, since they may quote the secret.
@@ -158,7 +199,8 @@ func (r *relier) claims(ctx context.Context, code string, a attempt) (identityCl
 	case err == nil && info.settles(r.Claim):
 		return info, nil
 	case claims[r.Claim] == nil && err != nil:
-		return nil, problem.Unauthenticated.Errorf("the identity provider gave no claim %q, and %w; check console.oidc.claim and scopes", r.Claim, err)
+		return nil, problem.Unauthenticated.Errorf("the identity provider gave no claim %q, and %w; check console.oidc.claim and scopes",
+			r.Claim, err)
 	case claims[r.Claim] == nil && info[r.Claim] != nil:
 		return info, nil
 	case err != nil && !claims.fromEntra():
@@ -168,7 +210,7 @@ func (r *relier) claims(ctx context.Context, code string, a attempt) (identityCl
 }
 
 // userInfo leaves the provider's own words out of its errors, since they may quote the token.
-func (r *relier) userInfo(ctx context.Context, token *oauth2.Token, subject string) (identityClaims, error) {
+func (r *relyingParty) userInfo(ctx context.Context, token *oauth2.Token, subject string) (identityClaims, error) {
 	info, err := r.provider.UserInfo(ctx, oauth2.StaticTokenSource(token))
 	if err != nil {
 		return nil, errors.New("its UserInfo endpoint gave no answer")

@@ -58,14 +58,16 @@ func (c identityClaims) person(settings *load.OIDC) (string, error) {
 	verified, _ := c.verified(settings.Claim)
 	switch {
 	case c.fromEntra() && settings.Claim == "email" && (name == "" || !verified):
-		return "", problem.Forbidden.Errorf("the identity provider has not verified the address %q; in Entra ID, add the optional claims email and xms_edov "+
-			"to the app's ID token, or else set console.oidc.claim to oid and list people by object id (yours is %q)", name, c.text("oid"))
+		return "", problem.Forbidden.Errorf("the identity provider has not verified the address %q; "+
+			"in Entra ID, add the optional claims email and xms_edov to the app's ID token, "+
+			"or else set console.oidc.claim to oid and list people by object id (yours is %q)", name, c.text("oid"))
 	case name == "":
 		return "", problem.Unauthenticated.Errorf("the identity provider gave no claim %q; check console.oidc.claim and scopes", settings.Claim)
 	case !verified:
 		return "", problem.Forbidden.Errorf("the identity provider has not verified the address %q", name)
 	case c.isGuest() && slices.Contains(guestNames, settings.Claim):
-		return "", problem.Forbidden.Errorf("a guest's %s is not their host's to vouch for; set console.oidc.claim to oid, and list people by object id", settings.Claim)
+		return "", problem.Forbidden.Errorf("a guest's %s is not their host's to vouch for; "+
+			"set console.oidc.claim to oid, and list people by object id", settings.Claim)
 	}
 	if person, listed := settings.People[name]; listed {
 		return person, nil

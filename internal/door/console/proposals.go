@@ -16,29 +16,33 @@ func (proposalsPage) Some(evidence []string) []string { return evidence[:min(len
 
 func (c *console) proposalRoutes() {
 	c.private("GET /proposals", showProposals)
-	// What came of an answer is shown in its place, since the proposal is then gone and its edit is still to be made.
-	c.private("POST /proposals/{id}", func(v *visit) (err error) {
-		var verdict proposal.Answer
-		switch id := v.r.PathValue("id"); v.field("verdict") {
-		case "accept":
-			verdict, err = ask[proposal.Answer](v, at("POST /proposals/%s/accept", id), wire.Acceptance{Runs: v.r.PostForm["run"]})
-		case "dismiss":
-			verdict, err = ask[proposal.Answer](v, at("POST /proposals/%s/dismiss", id), nil)
-		default:
-			err = problem.Usage.Errorf("choose accept or dismiss")
-		}
-		if err != nil {
-			return v.again(err, showProposals)
-		}
-		return v.show("proposed", "Proposals", verdict)
-	})
+	c.private("POST /proposals/{id}", answerProposal)
 	c.private("GET /proposals/{id}", func(v *visit) error { return v.redirect(root + "/proposals") })
 }
 
 func showProposals(v *visit) error {
-	all, err := ask[[]proposal.Proposal](v, "GET /proposals", nil)
+	all, err := v.api.Proposals()
 	if err != nil {
 		return err
 	}
-	return v.show("proposals", "Proposals", proposalsPage{all, proposal.Enough})
+	return v.show("proposals", "Proposals", proposalsPage{Proposals: all, Enough: proposal.Enough})
+}
+
+// answerProposal shows what came of an answer without a redirect, since the proposal is then gone and its edit is still to be made.
+func answerProposal(v *visit) error {
+	answer, err := v.sendVerdict(v.r.PathValue("id"))
+	if err != nil {
+		return v.showRefused(err, showProposals)
+	}
+	return v.show("proposed", "Proposals", answer)
+}
+
+func (v *visit) sendVerdict(id string) (proposal.Answer, error) {
+	switch v.field("verdict") {
+	case "accept":
+		return v.api.AcceptProposal(id, wire.Acceptance{Runs: v.r.PostForm["run"]})
+	case "dismiss":
+		return v.api.DismissProposal(id)
+	}
+	return proposal.Answer{}, problem.Usage.Errorf("choose accept or dismiss")
 }

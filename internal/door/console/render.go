@@ -25,7 +25,8 @@ import (
 //go:embed static pages
 var files embed.FS
 
-// pages are parsed at their first use, so that no other command pays for it. A file whose name begins with "parts" is shared by all.
+// pages are parsed at their first use, so that no other command pays for it.
+// A file whose name begins with "parts" is shared by all.
 var pages = sync.OnceValue(func() map[string]*template.Template {
 	all := map[string]*template.Template{}
 	shared := template.Must(template.New("").Funcs(functions).ParseFS(files, "pages/parts*.html"))
@@ -38,8 +39,8 @@ var pages = sync.OnceValue(func() map[string]*template.Template {
 	return all
 })
 
-// edition changes with the static files, so that a browser may keep them for good.
-var edition = sync.OnceValue(func() string {
+// staticVersion changes with the static files, so that a browser may keep them for good.
+var staticVersion = sync.OnceValue(func() string {
 	sum := sha256.New()
 	names, _ := fs.Glob(files, "static/*")
 	for _, name := range names {
@@ -50,7 +51,13 @@ var edition = sync.OnceValue(func() string {
 })
 
 // The system's own table of types is not asked, since a wrong one would keep the browser from running the script.
-var mediaTypes = map[string]string{".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml", ".woff2": "font/woff2", ".txt": "text/plain; charset=utf-8"}
+var mediaTypes = map[string]string{
+	".css":   "text/css; charset=utf-8",
+	".js":    "text/javascript; charset=utf-8",
+	".svg":   "image/svg+xml",
+	".woff2": "font/woff2",
+	".txt":   "text/plain; charset=utf-8",
+}
 
 func serveStatic(w http.ResponseWriter, r *http.Request) {
 	text, err := files.ReadFile("static/" + r.PathValue("file"))
@@ -65,10 +72,11 @@ func serveStatic(w http.ResponseWriter, r *http.Request) {
 
 // frame is what every page is given.
 type frame struct {
-	Page                  any
-	Name, Title           string
-	Person                people.Person
-	Token, Theme, Edition string
+	Page          any
+	Name, Title   string
+	Person        people.Person
+	Token, Theme  string
+	StaticVersion string
 	// Here is the page's address, and Run the run whose growth refreshes it.
 	Here, Run string
 	Now       time.Time
@@ -88,17 +96,28 @@ func (f *frame) Sent(name string, place int) bool {
 }
 
 // show answers with a page.
-func (v *visit) show(name, title string, page any) (err error) {
-	f := &frame{Page: page, Name: name, Title: title, Person: v.person, Theme: v.cookie(themeCookie), Edition: edition(),
-		Here: v.r.URL.RequestURI(), Now: v.Now(), Refusal: v.refusal, Form: v.r.PostForm}
+func (v *visit) show(name, title string, page any) error {
+	f := &frame{
+		Page:          page,
+		Name:          name,
+		Title:         title,
+		Person:        v.person,
+		Theme:         v.cookie(themeCookie),
+		StaticVersion: staticVersion(),
+		Here:          v.r.URL.RequestURI(),
+		Now:           v.Now(),
+		Refusal:       v.refusal,
+		Form:          v.r.PostForm,
+	}
 	if v.person.Name != "" {
 		if name != "error" {
 			f.Run = v.r.PathValue("run")
 		}
 		// The frame does without these if they fail, since it may be showing that very failure.
-		status, _ := ask[wire.Status](v, "GET /status", nil)
+		status, _ := v.api.Status()
 		f.Pulse, _ = v.pulse(f.Run)
-		f.Token, f.Paused = v.token(), status.Paused
+		f.Paused = status.Paused
+		f.Token = v.token()
 	}
 	var out bytes.Buffer
 	if err := pages()[name].ExecuteTemplate(&out, "frame", f); err != nil {
@@ -115,36 +134,11 @@ func (v *visit) fail(err error) {
 	if failure.Status == http.StatusInternalServerError && v.r.Context().Err() == nil {
 		slog.Error("a page failed", "route", v.r.Pattern, "error", err)
 	}
-	v.status, v.refusal = failure.Status, ""
+	v.status = failure.Status
+	v.refusal = ""
 	if err := v.show("error", http.StatusText(failure.Status), failure); err != nil {
 		http.Error(v.w, failure.Message, failure.Status)
 	}
-}
-
-// pulse is what an open page asks for every few seconds. It is read from the database, so it shows what any node did.
-type pulse struct {
-	Open  int    `json:"open"`
-	Stamp string `json:"stamp"`
-}
-
-func (v *visit) pulse(run string) (p pulse, err error) {
-	if v.inbox == nil {
-		if v.inbox, err = ask[*wire.Inbox](v, "GET /inbox?limit=0", nil); err != nil {
-			return p, err
-		}
-	}
-	if p = (pulse{v.inbox.Open, v.inbox.Stamp}); run != "" {
-		var entries int64
-		entries, err = v.entries(run)
-		p.Stamp += "." + count(entries)
-	}
-	return p, err
-}
-
-// entries counts those of a run's tree.
-func (v *visit) entries(run string) (int64, error) {
-	timeline, err := ask[wire.Timeline](v, at("GET /runs/%s/timeline?limit=0", run), nil)
-	return timeline.Entries, err
 }
 
 // May reports whether the person may take an action on the home, so that a page offers only what would work.

@@ -2,20 +2,22 @@ package console
 
 import (
 	"cmp"
-	"encoding/hex"
+	"net/http"
 	"slices"
-	"strconv"
-	"strings"
 
 	"behest/internal/audit/report"
+	"behest/internal/door/api/client"
 	"behest/internal/door/api/wire"
 	"behest/internal/kernel/grant"
 	"behest/internal/ledger"
 	"behest/internal/record/receipt"
-	"behest/internal/record/tree"
 )
 
-const runsSize, mostRuns = 50, 2000
+// A list has runsSize runs at first, and can be made longer up to mostRuns.
+const (
+	runsSize = 50
+	mostRuns = 2000
+)
 
 type runsPage struct {
 	Runs   []ledger.Summary
@@ -39,7 +41,8 @@ type runPage struct {
 func (p *runPage) ID() string { return p.Run.Run }
 
 // Stopped counts the permits that wait for a renewal.
-func (p *runPage) Stopped() (n int) {
+func (p *runPage) Stopped() int {
+	n := 0
 	for _, permit := range p.Permits {
 		if permit.State == grant.Suspended || permit.State == grant.Expired {
 			n++
@@ -62,7 +65,7 @@ func (c *console) runRoutes() {
 	c.tab("GET /runs/{run}/permits", "permits", func(*visit, *runPage) (any, error) { return nil, nil })
 	c.tab("GET /runs/{run}/receipts", "receipts", receiptsTab)
 	c.private("GET /runs/{run}/receipt.json", func(v *visit) error {
-		signed, err := ask[receipt.Signed](v, at("GET /runs/%s/receipt?permit=%s", v.r.PathValue("run"), v.query("permit")), nil)
+		signed, err := v.api.Receipt(v.r.PathValue("run"), v.query("permit"))
 		if err != nil {
 			return err
 		}
@@ -70,44 +73,47 @@ func (c *console) runRoutes() {
 	})
 }
 
-func listRuns(v *visit) (err error) {
-	page := runsPage{State: v.query("state"), States: []string{tree.Running, tree.Waiting, tree.Done, tree.Failed, tree.Cancelled, tree.Revoked}}
+func listRuns(v *visit) error {
+	state := v.query("state")
 	limit := min(cmp.Or(v.number("limit"), runsSize), mostRuns)
-	route := "GET /runs?limit=" + strconv.FormatInt(limit+1, 10)
-	if page.State != "" {
-		route += at("&state=%s", page.State)
-	}
-	if page.Runs, err = ask[[]ledger.Summary](v, route, nil); err != nil {
+	// One more is read than is listed, to learn whether there are more.
+	runs, err := v.api.Runs(client.RunFilter{State: state, Limit: int(limit) + 1})
+	if err != nil {
 		return err
 	}
-	if int64(len(page.Runs)) > limit {
-		if page.Runs, page.Cut = page.Runs[:limit], limit == mostRuns; !page.Cut {
+	page := runsPage{Runs: runs, State: state, States: []string{"running", "waiting", "done", "failed", "cancelled", "revoked"}}
+	if int64(len(runs)) > limit {
+		page.Runs = runs[:limit]
+		page.Cut = limit == mostRuns
+		if !page.Cut {
 			page.More = limit * 4
 		}
 	}
 	return v.show("runs", "Runs", page)
 }
 
+// run reads the run that the address names.
 func (v *visit) run() (*runPage, error) {
-	run, err := ask[report.Run](v, at("GET /runs/%s", v.r.PathValue("run")), nil)
+	run, err := v.api.Run(v.r.PathValue("run"))
+	if err != nil {
+		return nil, err
+	}
 	page := &runPage{Run: run}
 	if did := v.query("did"); v.query("proof") == v.proof(did) {
-		page.Did = deeds[did].Done
+		page.Did = actions[did].Done
 	}
-	return page, err
+	return page, nil
 }
 
-// proof shows that this session did something to the page's run, so that nobody's link can say "Revoked".
-func (v *visit) proof(deed string) string {
-	return hex.EncodeToString(v.Key.Sum([]byte(strings.Join([]string{"deed", v.cookie(sessionCookie), v.r.PathValue("run"), deed}, " ")))[:8])
-}
-
+// tab adds one of a run's tabs. Its name is also that of its template.
 func (c *console) tab(pattern, name string, body func(*visit, *runPage) (any, error)) {
 	c.private(pattern, func(v *visit) error {
 		page, err := v.run()
-		if page.Tab = name; err == nil {
-			page.Body, err = body(v, page)
+		if err != nil {
+			return err
 		}
+		page.Tab = name
+		page.Body, err = body(v, page)
 		if err != nil {
 			return err
 		}
@@ -115,16 +121,20 @@ func (c *console) tab(pattern, name string, body func(*visit, *runPage) (any, er
 	})
 }
 
-// receiptsTab lists the newest first. A child run that ended with its parent is covered by the parent's.
+// receiptsTab lists the newest first.
 func receiptsTab(v *visit, page *runPage) (any, error) {
 	all := slices.Clone(page.Receipts)
-	if all == nil && !page.Erased {
-		if signed, err := ask[receipt.Signed](v, at("GET /runs/%s/receipt", page.ID()), nil); err == nil {
-			all = append(all, signed.Receipt)
-		} else if wire.ErrorOf(err).Status >= 500 {
-			return nil, err
-		}
-	}
 	slices.Reverse(all)
+	if all != nil || page.Erased {
+		return all, nil
+	}
+	// A child run that ended with its parent is covered by the parent's receipt. A refusal means that there is none yet.
+	signed, err := v.api.Receipt(page.ID(), "")
+	if err == nil {
+		return []receipt.Receipt{signed.Receipt}, nil
+	}
+	if wire.ErrorOf(err).Status >= http.StatusInternalServerError {
+		return nil, err
+	}
 	return all, nil
 }

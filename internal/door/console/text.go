@@ -19,17 +19,49 @@ func hidden(r rune) bool {
 		return r < ' ' || r == 0x7f
 	}
 	const brailleBlank, objectMark = 0x2800, 0xfffc
-	return !unicode.IsGraphic(r) || r == brailleBlank || r == objectMark || unicode.In(r, unicode.Zs, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+	if !unicode.IsGraphic(r) || r == brailleBlank || r == objectMark {
+		return true
+	}
+	return unicode.In(r, unicode.Zs, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
 }
 
-var runeNames = map[rune]string{0: "null", 7: "bell", 8: "backspace", '\t': "tab", '\n': "line feed", '\r': "carriage return", 0x1b: "escape", 0x7f: "delete",
-	0x9b: "control sequence", 0xa0: "no-break space", 0xad: "soft hyphen", 0x61c: "Arabic letter mark", 0x200b: "zero-width space", 0x200c: "zero-width non-joiner",
-	0x200d: "zero-width joiner", 0x200e: "left-to-right mark", 0x200f: "right-to-left mark", 0x2028: "line separator", 0x2029: "paragraph separator",
-	0x202a: "left-to-right embedding", 0x202b: "right-to-left embedding", 0x202c: "end of direction", 0x202d: "left-to-right override", 0x202e: "right-to-left override",
-	0x2060: "word joiner", 0x2066: "left-to-right isolate", 0x2067: "right-to-left isolate", 0x2068: "first-strong isolate", 0x2069: "end of isolate", 0xfeff: "byte order mark"}
+var runeNames = map[rune]string{
+	0:      "null",
+	7:      "bell",
+	8:      "backspace",
+	'\t':   "tab",
+	'\n':   "line feed",
+	'\r':   "carriage return",
+	0x1b:   "escape",
+	0x7f:   "delete",
+	0x9b:   "control sequence",
+	0xa0:   "no-break space",
+	0xad:   "soft hyphen",
+	0x61c:  "Arabic letter mark",
+	0x200b: "zero-width space",
+	0x200c: "zero-width non-joiner",
+	0x200d: "zero-width joiner",
+	0x200e: "left-to-right mark",
+	0x200f: "right-to-left mark",
+	0x2028: "line separator",
+	0x2029: "paragraph separator",
+	0x202a: "left-to-right embedding",
+	0x202b: "right-to-left embedding",
+	0x202c: "end of direction",
+	0x202d: "left-to-right override",
+	0x202e: "right-to-left override",
+	0x2060: "word joiner",
+	0x2066: "left-to-right isolate",
+	0x2067: "right-to-left isolate",
+	0x2068: "first-strong isolate",
+	0x2069: "end of isolate",
+	0xfeff: "byte order mark",
+}
 
-// tagged gives the ASCII character that an invisible tag character spells, as a model would read it.
-func tagged(r rune) (rune, bool) { return r - 0xe0000, r >= 0xe0020 && r <= 0xe007e }
+// isTag reports whether a character is an invisible tag, which a model reads as the ASCII character that untag gives.
+func isTag(r rune) bool { return r >= 0xe0020 && r <= 0xe007e }
+
+func untag(r rune) rune { return r - 0xe0000 }
 
 // mostMarks is how many characters of one text are marked with their names. The rest get their numbers alone.
 const mostMarks = 200
@@ -37,38 +69,53 @@ const mostMarks = 200
 // exact shows text with every character told for what it is. The marks are elements, so no text can pass for one.
 func exact(text string) template.HTML {
 	var out strings.Builder
-	runes, marks := []rune(text), 0
-	for i := 0; i < len(runes); {
-		end := i + 1
-		extend := func(with func(rune) bool) {
-			for end < len(runes) && with(runes[end]) {
-				end++
-			}
-		}
-		switch r := runes[i]; {
-		case r == '\n':
+	marks := 0
+	rest := []rune(text)
+	for len(rest) > 0 {
+		first := rest[0]
+		length := 1
+		switch {
+		case first == '\n':
 			out.WriteString("<span class=\"break\"></span>\n")
-		case !hidden(r):
-			extend(func(r rune) bool { return !hidden(r) })
-			writeWords(&out, runes[i:end])
+		case !hidden(first):
+			length = leading(rest, func(r rune) bool { return !hidden(r) })
+			writeWords(&out, rest[:length])
+		case isTag(first):
+			length = leading(rest, isTag)
+			writeMark(&out, "invisible tags: "+strings.Map(untag, string(rest[:length])))
 		default:
-			words := fmt.Sprintf("U+%04X", r)
-			if _, isTag := tagged(r); isTag {
-				extend(func(r rune) bool { _, is := tagged(r); return is })
-				words = "invisible tags: " + strings.Map(func(r rune) rune { letter, _ := tagged(r); return letter }, string(runes[i:end]))
-			} else {
-				if marks++; marks <= mostMarks && runeNames[r] != "" {
-					words += " " + runeNames[r]
-				}
-				if extend(func(next rune) bool { return next == r }); end > i+1 {
-					words += fmt.Sprintf(" ×%d", end-i)
-				}
-			}
-			out.WriteString("<mark>" + template.HTMLEscapeString(words) + "</mark>")
+			length = leading(rest, func(r rune) bool { return r == first })
+			marks++
+			writeMark(&out, hiddenWords(first, length, marks <= mostMarks))
 		}
-		i = end
+		rest = rest[length:]
 	}
 	return template.HTML(out.String())
+}
+
+// leading counts the characters at the start that are of a sort.
+func leading(runes []rune, ofSort func(rune) bool) int {
+	n := 0
+	for n < len(runes) && ofSort(runes[n]) {
+		n++
+	}
+	return n
+}
+
+// hiddenWords tells of a hidden character that stands some times in a row.
+func hiddenWords(r rune, times int, withName bool) string {
+	words := fmt.Sprintf("U+%04X", r)
+	if withName {
+		words += prefixed(" ", runeNames[r])
+	}
+	if times > 1 {
+		words += fmt.Sprintf(" ×%d", times)
+	}
+	return words
+}
+
+func writeMark(out *strings.Builder, words string) {
+	out.WriteString("<mark>" + template.HTMLEscapeString(words) + "</mark>")
 }
 
 // writeWords underlines each letter that could pass for a Latin one among Latin ones.
@@ -106,36 +153,45 @@ func literal(v any) template.HTML {
 	return template.HTML(`<code class="value">` + out.String() + `</code>`)
 }
 
-func writeLiteral(out *strings.Builder, v any, line string) {
-	members := func(open, end string, n int, write func(i int, line string)) {
-		out.WriteString(open)
-		inner := line + "  "
-		if len(line) > 20 {
-			inner = line
-		}
-		for i := range n {
-			out.WriteString(inner)
-			if write(i, inner); i < n-1 {
-				out.WriteString(",")
-			} else {
-				out.WriteString(line)
-			}
-		}
-		out.WriteString(end)
-	}
+// deepestMargin is the length of a line break with its margin, past which a value is indented no further.
+const deepestMargin = 20
+
+// writeLiteral writes a value whose own lines begin with newline: a line break and a margin.
+func writeLiteral(out *strings.Builder, v any, newline string) {
 	switch v := v.(type) {
 	case string:
 		out.WriteString(`<span class="string">` + string(exact(v)) + `</span>`)
 	case []any:
-		members("[", "]", len(v), func(i int, line string) { writeLiteral(out, v[i], line) })
+		out.WriteString("[")
+		writeMembers(out, len(v), newline, func(i int, inner string) { writeLiteral(out, v[i], inner) })
+		out.WriteString("]")
 	case map[string]any:
 		keys := slices.Sorted(maps.Keys(v))
-		members("{", "}", len(keys), func(i int, line string) {
+		out.WriteString("{")
+		writeMembers(out, len(keys), newline, func(i int, inner string) {
 			out.WriteString(`<span class="string key">` + string(exact(keys[i])) + `</span>: `)
-			writeLiteral(out, v[keys[i]], line)
+			writeLiteral(out, v[keys[i]], inner)
 		})
+		out.WriteString("}")
 	default:
 		out.WriteString(`<span class="scalar">` + template.HTMLEscapeString(value.Text(v)) + `</span>`)
+	}
+}
+
+// writeMembers puts each of n members on a line of its own.
+func writeMembers(out *strings.Builder, n int, newline string, write func(i int, inner string)) {
+	inner := newline
+	if len(newline) <= deepestMargin {
+		inner += "  "
+	}
+	for i := range n {
+		out.WriteString(inner)
+		write(i, inner)
+		if i < n-1 {
+			out.WriteString(",")
+		} else {
+			out.WriteString(newline)
+		}
 	}
 }
 
@@ -159,7 +215,8 @@ func tricks(v any) string {
 			}
 		}
 	}
-	switch walk(v); {
+	walk(v)
+	switch {
 	case unseen && alike:
 		return "hidden characters and look-alike letters"
 	case unseen:

@@ -3,19 +3,18 @@ package console
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
+	"time"
 
 	"behest/internal/audit/report"
-	"behest/internal/door/api/wire"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 )
 
 const timelineSize = 200
 
-// moment is one row of a timeline: an entry, with the outcome of a call that it sent.
-type moment struct {
+// timelineRow is one row of a timeline: an entry, with the outcome of a call that it sent.
+type timelineRow struct {
 	report.Line
 	Title, Icon, Tone, Took string
 	// Outcome is the state to show beside it.
@@ -24,7 +23,7 @@ type moment struct {
 }
 
 type timeline struct {
-	Moments []*moment
+	Rows []*timelineRow
 	// First and Last are the entries shown, of Entries in all.
 	First, Last, Entries int64
 }
@@ -32,24 +31,47 @@ type timeline struct {
 // Newer is the `before` of the page after this one.
 func (t timeline) Newer() int64 { return t.Last + timelineSize + 1 }
 
-// telling is how a kind of entry is told. One with no tone takes its state's.
-type telling struct{ title, icon, tone string }
+// entryStyle is how a kind of entry is shown. One with no tone takes its state's.
+type entryStyle struct{ title, icon, tone string }
 
-var tellings = map[entry.Kind]telling{
-	entry.RunIssued: {"Issued", "person", "busy"}, entry.RunSignalled: {"Signal received", "", "busy"}, entry.RunStopping: {"Stopping", "", ""},
-	entry.RunResumed: {"Resumed", "person", "busy"}, entry.RunEnded: {"Run ended", "", ""}, entry.TreeErased: {"Erased", "", ""},
-	entry.RunWaiting: {"Waiting", "", ""}, entry.RunTimed: {"Timer set", "", ""},
-	entry.GrantWidened: {"Grant widened", "shield", "odd"}, entry.GrantRenewed: {"Permits renewed", "shield", "good"},
-	entry.GrantSuspended: {"Permits suspended", "shield", "warn"}, entry.GrantRevoked: {"Permits revoked", "shield", "bad"},
-	entry.GrantAmended: {"Inputs amended", "shield", "warn"}, entry.GrantReceipt: {"Receipt made", "receipt", ""},
-	entry.CallDeferred: {"Deferred", "", "warn"}, entry.CredentialIssued: {"Token issued", "shield", ""}, entry.StepLabelled: {"Step labelled", "person", ""},
-	entry.CallHeld: {"Held", "", "warn"}, entry.CallDenied: {"Denied", "", "bad"}, entry.CallIntent: {"Sent", "", "busy"},
-	entry.CallRedirected: {"Redirected", "", "busy"}, entry.CallDropped: {"Dropped", "", "bad"}, entry.CallDoubt: {"In doubt", "", "odd"},
-	entry.CallOutcome: {"Outcome of", "", ""}, entry.CallLate: {"Late outcome of", "", ""}, entry.CallRefunded: {"Charges returned for", "person", ""},
-	entry.CallDelivered: {"Answer delivered", "", ""}, entry.CallProbed: {"Probed", "", ""},
-	entry.RequestOpened: {"Asked a person", "inbox", "warn"}, entry.RequestAnswered: {"Request", "person", ""}, entry.RequestClosed: {"Request closed", "inbox", ""},
-	entry.StepStarted: {"Step started", "", ""}, entry.StepAdmitted: {"Step admitted", "", ""}, entry.StepFaulted: {"Step faulted", "", "bad"}, entry.StepEnded: {"Step ended", "", ""},
-	entry.ProcessStarted: {"Process started", "", ""}, entry.ProcessEnded: {"Process ended", "", ""},
+var entryStyles = map[entry.Kind]entryStyle{
+	entry.RunIssued:        {title: "Issued", icon: "person", tone: "busy"},
+	entry.RunSignalled:     {title: "Signal received", tone: "busy"},
+	entry.RunStopping:      {title: "Stopping"},
+	entry.RunResumed:       {title: "Resumed", icon: "person", tone: "busy"},
+	entry.RunEnded:         {title: "Run ended"},
+	entry.TreeErased:       {title: "Erased"},
+	entry.RunWaiting:       {title: "Waiting"},
+	entry.RunTimed:         {title: "Timer set"},
+	entry.GrantWidened:     {title: "Grant widened", icon: "shield", tone: "odd"},
+	entry.GrantRenewed:     {title: "Permits renewed", icon: "shield", tone: "good"},
+	entry.GrantSuspended:   {title: "Permits suspended", icon: "shield", tone: "warn"},
+	entry.GrantRevoked:     {title: "Permits revoked", icon: "shield", tone: "bad"},
+	entry.GrantAmended:     {title: "Inputs amended", icon: "shield", tone: "warn"},
+	entry.GrantReceipt:     {title: "Receipt made", icon: "receipt"},
+	entry.CallDeferred:     {title: "Deferred", tone: "warn"},
+	entry.CredentialIssued: {title: "Token issued", icon: "shield"},
+	entry.StepLabelled:     {title: "Step labelled", icon: "person"},
+	entry.CallHeld:         {title: "Held", tone: "warn"},
+	entry.CallDenied:       {title: "Denied", tone: "bad"},
+	entry.CallIntent:       {title: "Sent", tone: "busy"},
+	entry.CallRedirected:   {title: "Redirected", tone: "busy"},
+	entry.CallDropped:      {title: "Dropped", tone: "bad"},
+	entry.CallDoubt:        {title: "In doubt", tone: "odd"},
+	entry.CallOutcome:      {title: "Outcome of"},
+	entry.CallLate:         {title: "Late outcome of"},
+	entry.CallRefunded:     {title: "Charges returned for", icon: "person"},
+	entry.CallDelivered:    {title: "Answer delivered"},
+	entry.CallProbed:       {title: "Probed"},
+	entry.RequestOpened:    {title: "Asked a person", icon: "inbox", tone: "warn"},
+	entry.RequestAnswered:  {title: "Request", icon: "person"},
+	entry.RequestClosed:    {title: "Request closed", icon: "inbox"},
+	entry.StepStarted:      {title: "Step started"},
+	entry.StepAdmitted:     {title: "Step admitted"},
+	entry.StepFaulted:      {title: "Step faulted", tone: "bad"},
+	entry.StepEnded:        {title: "Step ended"},
+	entry.ProcessStarted:   {title: "Process started"},
+	entry.ProcessEnded:     {title: "Process ended"},
 }
 
 // routine reports whether an entry says nothing that a person would look for. The replay shows them all.
@@ -65,52 +87,83 @@ func routine(l report.Line) bool {
 	return false
 }
 
-func momentOf(l report.Line) *moment {
-	told := tellings[l.Kind]
-	m := &moment{Line: l, Title: cmp.Or(told.title, label(strings.ReplaceAll(string(l.Kind), ".", " "))), Tone: cmp.Or(told.tone, tone(l.State)), Outcome: l.State}
-	switch m.Icon = cmp.Or(told.icon, m.Tone); {
-	case l.Kind == entry.RequestAnswered:
-		m.Title, m.Outcome = map[bool]string{true: "Approved in part", false: label(l.State)}[l.State == tree.Open], ""
-	case l.Kind == entry.RunIssued && l.By == "":
-		m.Title, m.Icon, m.Outcome = "Child run started", "runs", ""
-	case l.Kind == entry.RequestOpened && l.Effect != "":
-		m.Summary, m.Outcome = "", ""
-	case l.Kind == entry.GrantReceipt:
-		m.Summary, m.Outcome = "", ""
-	case l.Kind == entry.CallHeld, l.Kind == entry.CallDenied, l.Kind == entry.CallDoubt, l.Kind == entry.RequestOpened, l.Kind == entry.StepStarted:
-		m.Outcome = ""
+func rowOf(l report.Line) *timelineRow {
+	style := entryStyles[l.Kind]
+	rowTone := cmp.Or(style.tone, tone(l.State))
+	row := &timelineRow{
+		Line:  l,
+		Title: cmp.Or(style.title, label(strings.ReplaceAll(string(l.Kind), ".", " "))),
+		Icon:  cmp.Or(style.icon, rowTone),
+		Tone:  rowTone,
 	}
-	return m
+	switch {
+	case l.Kind == entry.RequestAnswered && l.State == tree.Open:
+		row.Title = "Approved in part"
+	case l.Kind == entry.RequestAnswered:
+		row.Title = label(l.State)
+	case l.Kind == entry.RunIssued && l.By == "":
+		row.Title = "Child run started"
+		row.Icon = "runs"
+	case l.Kind == entry.RequestOpened && l.Effect != "", l.Kind == entry.GrantReceipt:
+		row.Summary = ""
+	case !slices.Contains(titleSaysState, l.Kind):
+		row.Outcome = l.State
+	}
+	return row
 }
 
-// moments puts the newest first.
-func moments(lines []report.Line) (all []*moment) {
-	sent := map[string]*moment{}
-	for _, l := range lines {
-		if intent := sent[l.Effect]; intent != nil && l.Kind == entry.CallOutcome {
-			intent.Outcome, intent.Tone, intent.Icon, intent.Summary, intent.Took = l.State, tone(l.State), tone(l.State), l.Summary, span(l.At.Sub(intent.At))
-			continue
-		} else if routine(l) {
-			continue
-		}
-		if all = append(all, momentOf(l)); l.Kind == entry.CallIntent {
-			sent[l.Effect] = all[len(all)-1]
-		} else if l.Kind == entry.CallDoubt {
-			delete(sent, l.Effect)
-		}
-	}
-	slices.Reverse(all)
-	for i, m := range all {
-		m.NewDay = i == 0 || m.At.YearDay() != all[i-1].At.YearDay() || m.At.Year() != all[i-1].At.Year()
-	}
-	return all
+// titleSaysState lists the kinds whose state would only repeat their title.
+var titleSaysState = []entry.Kind{entry.CallHeld, entry.CallDenied, entry.CallDoubt, entry.RequestOpened, entry.StepStarted}
+
+// addOutcome shows a call's outcome in the row of its intent.
+func (row *timelineRow) addOutcome(outcome report.Line) {
+	row.Outcome = outcome.State
+	row.Tone = tone(outcome.State)
+	row.Icon = row.Tone
+	row.Summary = outcome.Summary
+	row.Took = span(outcome.At.Sub(row.At))
 }
+
+// rowsOf puts the newest first.
+func rowsOf(lines []report.Line) []*timelineRow {
+	var rows []*timelineRow
+	intents := map[string]*timelineRow{}
+	for _, l := range lines {
+		if intent := intents[l.Effect]; intent != nil && l.Kind == entry.CallOutcome {
+			intent.addOutcome(l)
+			continue
+		}
+		if routine(l) {
+			continue
+		}
+		row := rowOf(l)
+		rows = append(rows, row)
+		if l.Kind == entry.CallIntent {
+			intents[l.Effect] = row
+		}
+		// An outcome that follows a doubt gets a row of its own.
+		if l.Kind == entry.CallDoubt {
+			delete(intents, l.Effect)
+		}
+	}
+	slices.Reverse(rows)
+	for i, row := range rows {
+		row.NewDay = i == 0 || !sameDay(row.At, rows[i-1].At)
+	}
+	return rows
+}
+
+func sameDay(a, b time.Time) bool { return a.Year() == b.Year() && a.YearDay() == b.YearDay() }
 
 func timelineTab(v *visit, page *runPage) (any, error) {
-	read, err := ask[wire.Timeline](v, at("GET /runs/%s/timeline?limit=%s&before=%s", page.ID(), strconv.Itoa(timelineSize), strconv.FormatInt(v.number("before"), 10)), nil)
-	t := timeline{Moments: moments(read.Lines), Entries: read.Entries}
-	if n := len(read.Lines); n > 0 {
-		t.First, t.Last = read.Lines[0].Seq, read.Lines[n-1].Seq
+	read, err := v.api.Timeline(page.ID(), v.number("before"), timelineSize)
+	if err != nil {
+		return nil, err
 	}
-	return t, err
+	t := timeline{Rows: rowsOf(read.Lines), Entries: read.Entries}
+	if n := len(read.Lines); n > 0 {
+		t.First = read.Lines[0].Seq
+		t.Last = read.Lines[n-1].Seq
+	}
+	return t, nil
 }
