@@ -202,7 +202,7 @@ func TestAnEmptiedTableOfPeopleIsNoFirstStartForANewNode(t *testing.T) {
 	storetest.OnlyPostgres(t)
 	h := newHouse(t, "")
 	h.neighbour(home.MasterKey).start(server.Options{})
-	h.stop()
+	h.endUnreplayed()
 	w := h.dbWriter()
 	w.change(`DELETE FROM people`)
 	w.change(`DELETE FROM tags`)

@@ -10,6 +10,7 @@ import (
 	"behest/internal/auth/people"
 	"behest/internal/server"
 	"behest/internal/server/home"
+	"behest/internal/server/migrate"
 	"behest/internal/store"
 	"behest/internal/store/storetest"
 )
@@ -22,7 +23,7 @@ func untaggedHouse(t *testing.T) (*house, map[string]string) {
 	h := emptyHouse(t)
 	h.succeed(os.CopyFS(string(h.home), os.DirFS(filepath.Join(untaggedHome, "home"))))
 	if storetest.OnPostgres() {
-		_, err := server.Move(t.Context(), h.home, h.database)
+		_, err := migrate.ToPostgres(t.Context(), h.home, h.database)
 		h.succeed(err)
 	}
 	list, err := os.ReadFile(filepath.Join(untaggedHome, "names.txt"))
@@ -166,7 +167,7 @@ func TestAMoveToPostgreSQLBelievesNoEditedRow(t *testing.T) {
 	w := h.dbWriter()
 	eve := w.addOwner()
 	h.succeed(w.db.Close())
-	_, err := server.Move(t.Context(), h.home, url)
+	_, err := migrate.ToPostgres(t.Context(), h.home, url)
 	h.succeed(err)
 	h.database = url
 	h.start(server.Options{})
