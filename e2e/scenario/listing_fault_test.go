@@ -23,7 +23,7 @@ func (h *house) spoilOperations() (mend func()) {
 			h.Fatal(err)
 		}
 	}
-	exec(`DELETE FROM operations`)
+	exec(`UPDATE operations SET recorded = ''`)
 	exec(spoil)
 	h.start(server.Options{})
 	return func() { exec(undo) }

@@ -14,7 +14,8 @@ const noTransfers = `policy: [{name: frozen, deny: 'op == "bank.transfer"'}]`
 // spoilers are the ways to be rid of a stored operator's file. PutBack restores the settings from before its last edit.
 var spoilers = map[string]func(w dbWriter, putBack func()){
 	"put back": func(_ dbWriter, putBack func()) { putBack() },
-	"deleted": func(w dbWriter, _ func()) {
+	"deleted": func(w dbWriter, putBack func()) {
+		putBack() // So that there is something to delete, however often this is called.
 		w.change(`DELETE FROM settings WHERE name LIKE 'the operator%' OR name LIKE 'version %'`)
 		w.change(`DELETE FROM tags WHERE id LIKE 'settings/%'`)
 	},
@@ -30,18 +31,28 @@ func (h *house) freeze(a *agent) (putBack func()) {
 	return putBack
 }
 
+// wantReportedIfAlone passes over a node of a fleet, which mends the row from its own file as soon as it reads it again.
+func (h *house) wantReportedIfAlone(part string) {
+	h.Helper()
+	if h.database == "" {
+		h.wantReported(part)
+	}
+}
+
 func TestAPolicyOutlastsItsRow(t *testing.T) {
 	for name, spoil := range spoilers {
 		t.Run(name, func(t *testing.T) {
 			h := newHouse(t, "")
 			agent := h.open(anyCall)
-			spoil(h.dbWriter(), h.freeze(agent))
+			putBack := h.freeze(agent)
+			spoil(h.dbWriter(), putBack)
 			h.want(agent.pay("GB1", 3), "state", "denied")
-			h.wantReported("the stored operator's file was " + name)
+			h.wantReportedIfAlone("the stored operator's file was " + name)
 
 			// With no file to mend it from, neither the older version nor the defaults take over.
 			h.stop()
 			h.succeed(os.Remove(h.home.Path(home.Config)))
+			spoil(h.dbWriter(), putBack)
 			h.failsToStart(server.Options{}, "the stored operator's file was "+name)
 
 			h.configure(noTransfers)
@@ -57,7 +68,7 @@ func TestAnEditMendsTheStoredFileUnderARunningServer(t *testing.T) {
 	h := newHouse(t, "")
 	agent := h.open(anyCall)
 	h.dbWriter().change(`UPDATE settings SET value = $1 WHERE name LIKE 'the operator%'`, []byte("garbled"))
-	h.wantReported("the stored operator's file")
+	h.wantReportedIfAlone("the stored operator's file")
 	h.configure(noTransfers)
 	h.want(agent.pay("GB1", 1), "state", "denied", "text", "~frozen")
 	h.wantSound()
@@ -76,6 +87,7 @@ func TestANodeWithAnOlderFileDoesNotMendTheStoredOne(t *testing.T) {
 
 			bare.person("kim", "owner") // Any change has a node read the rows again.
 			a.want(agent.at(bare).call("bank_suppliers", "{}"), "isError", "true")
+			bare.wantReported("the stored operator's file was " + name)
 			stale.failsToStart(server.Options{}, "the stored operator's file was "+name)
 			a.start(server.Options{})
 			a.want(agent.at(bare).call("bank_suppliers", "{}"), "state", "done")

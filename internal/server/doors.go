@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"behest/internal/server/settings"
+
 	"behest/internal/load"
 	"behest/internal/server/home"
 )
@@ -35,7 +37,7 @@ type doors struct {
 
 // listen opens the doors, and sets the URL at which this machine's commands and sandboxes reach the server.
 func (s *Server) listen() (err error) {
-	d, own, last := &s.doors, s.worlds.look().own, s.options.Home.Address().URL
+	d, own, last := &s.doors, s.settings.Look().Own, s.options.Home.Address().URL
 	if !s.store.Shared() {
 		s.node.Node = own
 		s.node.Database = load.SQLite
@@ -178,7 +180,7 @@ func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	key, _ := os.Stat(c.key)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.pair != nil && same(cert, c.seen[0]) && same(key, c.seen[1]) {
+	if c.pair != nil && settings.Unchanged(cert, c.seen[0]) && settings.Unchanged(key, c.seen[1]) {
 		return c.pair, nil
 	}
 	c.seen = [2]os.FileInfo{cert, key}

@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"behest/internal/server/doctor"
+
 	"behest/internal/door/api"
 	"behest/internal/kernel/value"
 	"behest/internal/problem"
@@ -123,7 +125,7 @@ func (s *Server) keepUp(ctx context.Context, working *sync.WaitGroup) {
 	every(store.HeartbeatEvery/4, "some work of another node could not be taken up", func() error { return s.takeOver(ctx) })
 	every(patrolEvery, "this node's clock is wrong", s.checkClock)
 	// An edit of this node's file reaches the others though nothing uses this one.
-	every(store.HeartbeatEvery, "", func() error { s.worlds.look(); return nil })
+	every(store.HeartbeatEvery, "", func() error { s.settings.Look(); return nil })
 }
 
 func (s *Server) beat(ctx context.Context) error {
@@ -171,21 +173,21 @@ func (f *fleet) listensAt(at netip.AddrPort) bool {
 	})
 }
 
-func (s *Server) examineFleet(f *findings) {
-	if written := s.worlds.look().own.Database; written != "" && s.options.Database == "" && written != s.node.Database {
-		f.add("database", api.Warning, "behest.yaml names another database than %s, which this server keeps until it stops; see `behest migrate`", s.store)
+func (s *Server) examineFleet(f *doctor.Findings) {
+	if written := s.settings.Look().Own.Database; written != "" && s.options.Database == "" && written != s.node.Database {
+		f.Add("database", api.Warning, "behest.yaml names another database than %s, which this server keeps until it stops; see `behest migrate`", s.store)
 	}
 	if s.store.Shared() {
-		f.try("clock", s.checkClock(), "within %s of the database's", store.Skew/2)
+		f.Try("clock", s.checkClock(), "within %s of the database's", store.Skew/2)
 	}
 	if err := s.survey(); err != nil {
-		f.try("node", err, "")
+		f.Try("node", err, "")
 	}
 	for _, p := range *cmp.Or(s.fleet.peers.Load(), &[]peer{}) {
 		if p.presence == store.Silent {
-			f.add("node", api.Warning, "%s at %s, process %d, is silent; the others do its work", p.Host, p.Listen, p.PID)
+			f.Add("node", api.Warning, "%s at %s, process %d, is silent; the others do its work", p.Host, p.Listen, p.PID)
 		} else {
-			f.add("node", api.OK, "%s at %s, process %d, version %s", p.Host, p.Listen, p.PID, p.Version)
+			f.Add("node", api.OK, "%s at %s, process %d, version %s", p.Host, p.Listen, p.PID, p.Version)
 		}
 	}
 }

@@ -27,7 +27,7 @@ func (s *Server) openGate() {
 	s.upstreams = upstream.New(upstream.Parts{
 		Ledger:     s.ledger,
 		Store:      s.store,
-		Current:    s.worlds.Current,
+		Current:    s.currentSet,
 		Scrub:      scrub,
 		Background: s.background,
 	})
@@ -49,7 +49,7 @@ func (s *Server) openGate() {
 		Gate:       s.gate,
 		Upstreams:  s.upstreams,
 		Background: s.background,
-		Tokens:     lender{s.loans, s.worlds},
+		Tokens:     grantTokens{s},
 		Scrub:      scrub,
 	})
 	s.coordinator = run.New(run.Parts{

@@ -38,6 +38,7 @@ import (
 	"behest/internal/secret/vault"
 	"behest/internal/server/connectors"
 	"behest/internal/server/home"
+	"behest/internal/server/settings"
 	"behest/internal/store"
 	"behest/internal/upstream"
 	"behest/internal/watch/telemetry"
@@ -70,10 +71,10 @@ type Server struct {
 	ledger      *ledger.Ledger
 	vault       *vault.Vault
 	keeper      *oauth.Keeper
-	loans       *granttoken.Store
+	grantTokens *granttoken.Store
 	people      *people.Registry
 	sessions    session.Store
-	worlds      *worlds
+	settings    *settings.Manager
 	builder     *connectors.Builder
 	background  *gate.Background
 	upstreams   *upstream.Registry
@@ -171,27 +172,27 @@ func (s *Server) open(ctx context.Context) error {
 		return err
 	}
 	s.keeper = s.newKeeper()
-	s.loans = granttoken.New(granttoken.Parts{Store: s.store, Ledger: s.ledger, Keeper: s.keeper, Key: master.For("loans"), Hide: s.vault.Hide})
-	if err := s.loans.Learn(); err != nil {
+	s.grantTokens = granttoken.New(granttoken.Parts{Store: s.store, Ledger: s.ledger, Keeper: s.keeper, Key: master.For("loans"), Hide: s.vault.Hide})
+	if err := s.grantTokens.Learn(); err != nil {
 		return err
 	}
 	s.consoleKey = master.For("console")
 	s.memory = memory.New(s.store, master.For("memory"), s.ledger.Now)
 	s.builder = connectors.New(connectors.Parts{
-		Home: h, Ledger: s.ledger, Secrets: s.vault, Keeper: s.keeper, GrantTokens: s.loans, Memory: s.memory, Own: s.listensAt,
-		MaxProcesses: func() int { return s.worlds.Current().Config.MaxProcesses },
+		Home: h, Ledger: s.ledger, Secrets: s.vault, Keeper: s.keeper, GrantTokens: s.grantTokens, Memory: s.memory, Own: s.listensAt,
+		MaxProcesses: func() int { return s.settings.Config().MaxProcesses },
 	})
-	s.worlds = &worlds{server: s, box: master.For("settings").Box()}
 	s.openGate()
+	s.settings = s.newSettings(master.For("settings"))
 	s.stats = stats.NewCounter(s.store, s.ledger)
 	s.schedules = schedule.New(s.triggers, s.ledger.View)
 	s.onClose(func() error {
 		s.coordinator.Close()
 		s.gate.Close(s.options.Patience)
-		s.worlds.close()
+		s.settings.Close()
 		return s.leave()
 	})
-	if err := s.worlds.open(); err != nil {
+	if err := s.settings.Open(); err != nil {
 		return err
 	}
 	if err := s.openWatchers(ctx, master); err != nil {
@@ -200,7 +201,7 @@ func (s *Server) open(ctx context.Context) error {
 	if err := s.enrol(ctx); err != nil {
 		return err
 	}
-	if err := s.suspendMisread(ctx); err != nil {
+	if err := s.settings.SuspendMisread(ctx); err != nil {
 		return err
 	}
 	return h.Write(home.PublicKey, s.ledger.PublicKey())
@@ -215,7 +216,7 @@ func (s *Server) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.noteStart(ctx); err != nil {
+	if err := s.settings.RecordStart(ctx); err != nil {
 		return err
 	}
 	// One damaged tree must not keep the others from running, or `verify` from finding it.
@@ -226,12 +227,12 @@ func (s *Server) serve(ctx context.Context) error {
 	mux := http.NewServeMux()
 	mux.Handle(api.MCPPath, s.tools)
 	s.serveConsole(mux)
-	mux.Handle(signals.Route, s.signalReceiver())
-	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: credentials{s}, Logins: logins{s},
+	mux.Handle(signals.Route, signals.NewReceiver(s.ledger, s.signalStream))
+	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: s.settings.Credentials(), Logins: s.logins(),
 		Upstreams: s.upstreams, Requests: s.requests, Receipts: s.receipts,
 		Triggers: s.triggers, Keys: apikey.New(s.triggers, s.people, s.ledger.View), Schedules: s.schedules, Verify: s.verify,
 		Sessions: s.sessions, Drills: s.coach(), Invocations: s.invocations(), Stats: s.stats, Watchers: s.watchRoutes(mux),
-		Proposals: &proposal.Finder{Store: s.store, Ledger: s.ledger, Gate: s.requests, Runs: s.coordinator}, Ring: s.ring, Stop: s.ask, Unpause: s.unpause, Doctor: s.doctor, Config: s.worlds.Problem})
+		Proposals: &proposal.Finder{Store: s.store, Ledger: s.ledger, Gate: s.requests, Runs: s.coordinator}, Ring: s.ring, Stop: s.ask, Unpause: s.settings.Unpause, Doctor: s.doctor, Config: s.settings.Problem})
 	agents := http.NewServeMux()
 	agents.Handle(api.MCPPath, s.tools)
 	bridged := func(next *http.ServeMux) http.Handler {

@@ -8,7 +8,9 @@ import (
 	"behest/internal/auth/people"
 	"behest/internal/ledger"
 	"behest/internal/server/home"
+	"behest/internal/server/settings"
 	"behest/internal/server/storage"
+	"behest/internal/upstream"
 )
 
 // The rows of a database from an earlier release have no tags, and are believed once. Whoever can write to the
@@ -27,6 +29,9 @@ func (s *Server) tagRows(ctx context.Context) error {
 		if err := s.mayTagOnce(); err != nil {
 			return err
 		}
+	}
+	if s.options.TrustDatabase {
+		slog.Warn("every row of the database is believed as it stands; leave --trust-database out of the next start")
 	}
 	if untagged || s.options.TrustDatabase {
 		if err := s.ledger.TagAll(ctx, s.options.TrustDatabase, s.rowsToTag); err != nil {
@@ -70,7 +75,12 @@ func (s *Server) rowsToTag(tx *ledger.Tx) ([]ledger.Row, error) {
 		return nil, err
 	}
 	var all []ledger.Row
-	for _, list := range []func(*ledger.Tx) ([]ledger.Row, error){people.RowsToTag, s.triggers.RowsToTag} {
+	for _, list := range []func(*ledger.Tx) ([]ledger.Row, error){
+		people.RowsToTag,
+		s.triggers.RowsToTag,
+		settings.RowsToTag,
+		upstream.RowsToTag,
+	} {
 		rows, err := list(tx)
 		if err != nil {
 			return nil, err
@@ -83,7 +93,14 @@ func (s *Server) rowsToTag(tx *ledger.Tx) ([]ledger.Row, error) {
 // alteredRows gives an error for each row that confers a right and is not believed.
 func (s *Server) alteredRows() ([]error, error) {
 	var all []error
-	for _, list := range []func() ([]error, error){s.people.Altered, s.sessions.Altered, s.triggers.Altered, s.ledger.AlteredTrees} {
+	for _, list := range []func() ([]error, error){
+		s.people.Altered,
+		s.sessions.Altered,
+		s.triggers.Altered,
+		s.settings.Altered,
+		s.upstreams.Altered,
+		s.ledger.AlteredTrees,
+	} {
 		altered, err := list()
 		if err != nil {
 			return all, err

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"behest/internal/server/doctor"
+
 	"behest/internal/auth/access"
 	"behest/internal/auth/people"
 	"behest/internal/door/api"
@@ -40,11 +42,11 @@ func (s *Server) openWatchers(ctx context.Context, master keys.Master) (err erro
 	}
 	w := &s.watchers
 	w.scrapeKey = master.For("metrics")
-	w.notifier = &notify.Notifier{Store: s.store, Ledger: s.ledger, Config: func() *load.Operator { return s.worlds.Current().Config },
+	w.notifier = &notify.Notifier{Store: s.store, Ledger: s.ledger, Config: func() *load.Operator { return s.settings.Config() },
 		Key: master.For("webhooks"), Resolve: resolve, Scrub: s.vault.Scrub, Paused: s.gate.Paused}
 	// The tracer asks twice a second, which is no reason to put a file in force that someone is still editing.
 	w.tracer = &telemetry.Tracer{Store: s.store, Ledger: s.ledger, Version: api.Version(), Resolve: resolve,
-		File: func() *load.Traces { return s.worlds.now.Load().world.Config.Telemetry.Traces }}
+		File: func() *load.Traces { return s.settings.Latest().Set.Config.Telemetry.Traces }}
 	if w.from, err = ledger.End(s.store); err != nil {
 		return err
 	}
@@ -79,7 +81,7 @@ func (s *Server) watchRoutes(mux *http.ServeMux) api.Watchers {
 		s.watchers.metrics.ServeHTTP(w, r)
 	})
 	return api.Watchers{Notifier: s.watchers.notifier, ScrapeToken: func() string {
-		if s.worlds.Current().Config.Telemetry.MetricsToken != "" {
+		if s.settings.Config().Telemetry.MetricsToken != "" {
 			return ""
 		}
 		return s.scrapeToken(context.Background())
@@ -88,7 +90,7 @@ func (s *Server) watchRoutes(mux *http.ServeMux) api.Watchers {
 
 // scrapeToken is empty while the credential that the operator's file names for it is not set.
 func (s *Server) scrapeToken(ctx context.Context) string {
-	if own := s.worlds.Current().Config.Telemetry.MetricsToken; own != "" {
+	if own := s.settings.Config().Telemetry.MetricsToken; own != "" {
 		token, _ := s.watchers.notifier.Resolve(ctx, own)
 		return token
 	}
@@ -120,28 +122,28 @@ func (s *Server) unready() string {
 	return ""
 }
 
-func (s *Server) examineWatchers(ctx context.Context, f *findings) {
+func (s *Server) examineWatchers(ctx context.Context, f *doctor.Findings) {
 	receivers, err := s.watchers.notifier.Statuses(ctx)
 	if err != nil {
-		f.try("notify", err, "")
+		f.Try("notify", err, "")
 	}
 	for _, r := range receivers {
 		check := "notify " + r.Name
 		if r.Problem != "" {
-			f.add(check, api.Failed, "%s; messages waiting: %d; `behest notify test %s` tries it", r.Problem, r.Backlog, r.Name)
+			f.Add(check, api.Failed, "%s; messages waiting: %d; `behest notify test %s` tries it", r.Problem, r.Backlog, r.Name)
 		} else {
-			f.add(check, api.OK, "messages waiting: %d", r.Backlog)
+			f.Add(check, api.OK, "messages waiting: %d", r.Backlog)
 		}
 		if !r.DroppedAt.IsZero() {
-			f.add(check, api.Warning, "a message was given up at %s, after three days of tries", r.DroppedAt.Format(time.RFC3339))
+			f.Add(check, api.Warning, "a message was given up at %s, after three days of tries", r.DroppedAt.Format(time.RFC3339))
 		}
 	}
 	if on, err := s.watchers.tracer.Status(); on {
-		f.try("traces", err, "no export has failed since the last success")
+		f.Try("traces", err, "no export has failed since the last success")
 	}
-	if own := s.worlds.Current().Config.Telemetry.MetricsToken; own != "" {
+	if own := s.settings.Config().Telemetry.MetricsToken; own != "" {
 		_, err := s.watchers.notifier.Resolve(ctx, own)
-		f.try("metrics", err, "open to owners and to %s", own)
+		f.Try("metrics", err, "open to owners and to %s", own)
 	}
 }
 

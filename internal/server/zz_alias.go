@@ -2,10 +2,7 @@ package server
 
 import (
 	"behest/internal/server/migrate"
-	"behest/internal/server/storage"
 )
 
 // Move is [migrate.ToPostgres].
 var Move = migrate.ToPostgres
-
-var keyAdvice = storage.KeyAdvice

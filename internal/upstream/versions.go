@@ -31,8 +31,9 @@ func (r *Registry) recordVersions(ctx context.Context, set *Set, name string, op
 	return r.ledger.Update(ctx, entry.HomeTree, func(tx *ledger.Tx) error {
 		fresh := map[string]*operation.Spec{}
 		versions := []string{}
+		record := map[string]any{"versions": fresh}
 		for _, op := range ops {
-			isNew, err := recordVersion(tx, op, isMCP)
+			isNew, err := recordVersion(tx, record, op, isMCP)
 			if err != nil {
 				return err
 			}
@@ -51,26 +52,30 @@ func (r *Registry) recordVersions(ctx context.Context, set *Set, name string, op
 			return nil
 		}
 		tx.Exec(`INSERT INTO operations VALUES ($1, '', $2) ON CONFLICT (name) DO UPDATE SET recorded = $2`, name, digest)
-		tx.Append(entry.Subject{Kind: entry.HomeOperations}, map[string]any{"versions": fresh, "offer": list})
+		record["offer"] = list
+		tx.Append(entry.Subject{Kind: entry.HomeOperations}, record)
 		return nil
 	})
 }
 
 // recordVersion sets an operation's Changed and Version, and reports whether the ledger lacks that version.
-func recordVersion(tx *ledger.Tx, op *operation.Spec, isMCP bool) (bool, error) {
+// A definition that is seen for the first time is accepted, and named in record.
+func recordVersion(tx *ledger.Tx, record map[string]any, op *operation.Spec, isMCP bool) (bool, error) {
 	present := definitionDigest(op)
-	accepted := present
-	var recorded string
-	_, err := store.One(tx, `SELECT accepted, recorded FROM operations WHERE name = $1`, []any{op.Name}, &accepted, &recorded)
+	row, err := readOperation(tx, tx.Tags(), op.Name)
 	if err != nil {
 		return false, err
 	}
-	op.Changed = isMCP && !operation.IsMethod(op.Name) && accepted != present
+	if !row.found && row.fault == nil {
+		row.accepted = present
+		tx.Tag(record, acceptedRow(op.Name, present))
+	}
+	op.Changed = isMCP && !operation.IsMethod(op.Name) && (row.fault != nil || row.accepted != present)
 	op.Version = value.Digest(value.Text(op))
-	if op.Version == recorded {
+	if op.Version == row.recorded {
 		return false, nil
 	}
-	tx.Exec(`INSERT INTO operations VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET recorded = $3`, op.Name, accepted, op.Version)
+	tx.Exec(`INSERT INTO operations VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET recorded = $3`, op.Name, row.accepted, op.Version)
 	return true, nil
 }
 
@@ -89,9 +94,11 @@ func (r *Registry) Accept(ctx context.Context, by, name string) ([]string, error
 		return nil, cmp.Or(catalog.Err, problem.NotFound.Errorf("%s has no changed operation; `behest ops` marks them", name))
 	}
 	defer set.catalogs.Delete(from)
-	err := r.ledger.Note(ctx, entry.HomeOperations, by, map[string]any{"accepted": digests}, func(tx *ledger.Tx) error {
+	record := map[string]any{"accepted": digests}
+	err := r.ledger.Note(ctx, entry.HomeOperations, by, record, func(tx *ledger.Tx) error {
 		for op, digest := range digests {
-			tx.Exec(`UPDATE operations SET accepted = $1 WHERE name = $2`, digest, op)
+			tx.Exec(`INSERT INTO operations VALUES ($1, $2, '') ON CONFLICT (name) DO UPDATE SET accepted = $2`, op, digest)
+			tx.Tag(record, acceptedRow(op, digest))
 		}
 		return nil
 	})

@@ -1,4 +1,4 @@
-package server
+package settings
 
 import (
 	"context"
@@ -6,41 +6,25 @@ import (
 	"log/slog"
 	"path/filepath"
 
-	"behest/internal/door/api"
 	"behest/internal/ledger"
 	"behest/internal/load"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
-	"behest/internal/server/home"
 	"behest/internal/store"
-	"behest/internal/upstream"
 )
 
 // A home may hold YAML that was taken before the loader refused what means something else than it seems to.
 // Such a file is still read as it was then, so that its runs replay, but it decides no new call unnoticed.
 
-// proofreadSetting is there once the tasks of all runs that could go on have been proofread.
-const proofreadSetting = "tasks are proofread"
-
-// trusted gives the world as it is or, if its operator's file is misread, one that decides nothing.
-// Agents see the reason, so it quotes nothing of the file.
-func trusted(w *upstream.Set) *upstream.Set {
-	if len(w.Config.Misread) == 0 {
-		return w
-	}
-	return w.Unconfirmed(fmt.Errorf("line %d of %s does not mean what it seems to; `behest doctor` tells an owner how to mend it",
-		w.Config.Misread[0].Line, home.Config))
-}
-
-// suspendMisread suspends the grant of each run that could go on under a misread task. It
+// SuspendMisread suspends the grant of each run that could go on under a misread task. It
 // does so once in a home's life, so a person who has read the reason can renew the grant for good.
-func (s *Server) suspendMisread(ctx context.Context) error {
-	done, err := setting(s.store, proofreadSetting)
+func (m *Manager) SuspendMisread(ctx context.Context) error {
+	done, err := get(m.parts.Store, proofreadRow)
 	if err != nil || done != nil {
 		return err
 	}
-	runs, err := s.ledger.Runs(ledger.Filter{})
+	runs, err := m.parts.Ledger.Runs(ledger.Filter{})
 	if err != nil {
 		return err
 	}
@@ -49,7 +33,7 @@ func (s *Server) suspendMisread(ctx context.Context) error {
 		if run.Erased || !resumable {
 			continue
 		}
-		err := s.ledger.UpdateRun(ctx, run.Run, suspendIfMisread)
+		err := m.parts.Ledger.UpdateRun(ctx, run.Run, suspendIfMisread)
 		if problem.Of(err) == problem.Unavailable || ctx.Err() != nil {
 			return err
 		}
@@ -58,8 +42,8 @@ func (s *Server) suspendMisread(ctx context.Context) error {
 			slog.Error("a run's task could not be proofread", "run", run.Run, "error", err)
 		}
 	}
-	return s.store.Write(ctx, func(tx *store.Tx) error {
-		tx.Exec(`INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO NOTHING`, proofreadSetting, []byte{1})
+	return m.parts.Store.Write(ctx, func(tx *store.Tx) error {
+		put(tx, proofreadRow, present)
 		return nil
 	})
 }
@@ -80,18 +64,4 @@ func suspendIfMisread(tx *ledger.Tx, run *tree.Run) error {
 	tx.Append(entry.Subject{Kind: entry.GrantSuspended, Run: run.ID, Codes: []string{"misread"}}, stopped)
 	tx.After(func() { slog.Warn("a run is suspended", "run", run.ID, "file", found[0].File, "line", found[0].Line) })
 	return nil
-}
-
-// examineStoredFiles reports the misread files that stop work.
-func (s *Server) examineStoredFiles(f *findings, config *load.Operator) {
-	if len(config.Misread) > 0 {
-		f.add(api.ConfigCheck, api.Failed, "no call is decided until %s is mended, since the version in force does not mean what it seems to", s.worlds.path())
-	}
-	misread, err := s.triggers.Misread()
-	if err != nil {
-		f.try("keys and schedules", err, "")
-	}
-	for _, order := range misread {
-		f.add(order.Kind+" "+order.Name, api.Failed, "it issues nothing until you mend its task, remove it and add it again\n%v", order.Problems)
-	}
 }

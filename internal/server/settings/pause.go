@@ -1,0 +1,57 @@
+package settings
+
+import (
+	"context"
+
+	"behest/internal/ledger"
+	"behest/internal/record/entry"
+)
+
+// learnPause takes a fleet's pause from the database. A lone server's lasts only as long as its process.
+func (m *Manager) learnPause(tags *ledger.Tags) error {
+	if !m.parts.Store.Shared() {
+		return nil
+	}
+	row, err := get(m.parts.Store, pauseRow)
+	if err != nil {
+		return err
+	}
+	// Either is enough, since a pause only denies.
+	fleetPaused := row != nil || tags.Written(table, pauseRow) > 0
+	// Until its start is on record, a node that is to be paused finds no pause there.
+	aboutToPause := m.parts.StartPaused && !m.started.Load()
+	changed := m.parts.Gate.Pause(fleetPaused || aboutToPause)
+	if changed && !fleetPaused {
+		m.parts.Unpaused()
+	}
+	return nil
+}
+
+// RecordStart records that a server has started, and pauses a fleet if it is to be paused.
+func (m *Manager) RecordStart(ctx context.Context) error {
+	defer m.Look()
+	record := map[string]any{"version": m.parts.Version, "paused": m.parts.StartPaused}
+	return m.parts.Ledger.Note(ctx, entry.HomeServed, "", record, func(tx *ledger.Tx) error {
+		if m.parts.StartPaused && m.parts.Store.Shared() {
+			putTagged(tx, record, pauseRow, present)
+		}
+		tx.After(func() { m.started.Store(true) })
+		return nil
+	})
+}
+
+// Unpause lets this server, or its whole fleet, go on.
+func (m *Manager) Unpause(ctx context.Context, by string) error {
+	m.Look()
+	if !m.parts.Store.Shared() || !m.parts.Gate.Paused() {
+		m.parts.Gate.Pause(false)
+		return nil
+	}
+	defer m.Look()
+	record := map[string]any{"version": m.parts.Version, "paused": false}
+	return m.parts.Ledger.Note(ctx, entry.HomeServed, by, record, func(tx *ledger.Tx) error {
+		tx.Exec(`DELETE FROM settings WHERE name = $1`, pauseRow)
+		tx.Untag(record, table, pauseRow)
+		return nil
+	})
+}
