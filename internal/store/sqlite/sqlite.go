@@ -17,7 +17,7 @@ import (
 
 	"github.com/pressly/goose/v3"
 	"github.com/riverqueue/river/riverdriver/riversqlite"
-	_ "modernc.org/sqlite" // the driver
+	lite "modernc.org/sqlite"
 
 	"behest/internal/store/driver"
 	"behest/internal/store/jobs"
@@ -60,10 +60,11 @@ func Open(ctx context.Context, path string, patience time.Duration) (*DB, error)
 		return nil, err
 	}
 	source := fmt.Sprintf("%s?_pragma=busy_timeout(%d)", fileURI(path), patience.Milliseconds())
-	conn, err := sql.Open("sqlite", source+writerOptions)
+	connector, err := lite.NewConnector(source + writerOptions)
 	if err != nil {
 		return nil, err
 	}
+	conn := sql.OpenDB(keepingConnector{connector})
 	conn.SetMaxOpenConns(1)
 	queue, err := prepare(ctx, conn)
 	if err != nil {
