@@ -205,7 +205,7 @@ func TestAnEmptiedTableOfPeopleIsNoFirstStartForANewNode(t *testing.T) {
 	h.endUnreplayed()
 	w := h.dbWriter()
 	w.change(`DELETE FROM people`)
-	w.change(`DELETE FROM tags`)
+	w.change(`DELETE FROM tags WHERE id LIKE 'people/%'`)
 	h.neighbour(home.MasterKey).failsToStart(server.Options{}, "holds no people")
 }
 

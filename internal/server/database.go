@@ -8,7 +8,7 @@ import (
 	"os"
 
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/record/entry"
 	"behest/internal/secret/keys"
 	"behest/internal/server/home"
@@ -57,7 +57,7 @@ func (s *Server) openStore(ctx context.Context) (err error) {
 	s.node.Database = cmp.Or(s.options.Database, s.node.Database)
 	where := s.node.Database
 	switch {
-	case !load.IsPostgres(where):
+	case !config.IsPostgres(where):
 		where = h.Path(home.Database)
 	case storage.Has(h, home.Database):
 		return fmt.Errorf("%s names PostgreSQL, but this home's data is in %s; `behest migrate URL` moves it there, or start from an empty home",

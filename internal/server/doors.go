@@ -5,20 +5,16 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
-	"os"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"behest/internal/server/settings"
-
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/server/home"
 )
 
@@ -37,37 +33,26 @@ type doors struct {
 
 // listen opens the doors, and sets the URL at which this machine's commands and sandboxes reach the server.
 func (s *Server) listen() (err error) {
-	d, own, last := &s.doors, s.settings.Look().Own, s.options.Home.Address().URL
+	d := &s.doors
+	own := s.settings.Look().Own
+	lastURL := s.options.Home.Address().URL
 	if !s.store.Shared() {
 		s.node.Node = own
-		s.node.Database = load.SQLite
+		s.node.Database = config.SQLite
 	}
-	s.onClose(func() error {
-		for _, l := range d.all() {
-			_ = l.Close()
-		}
-		return nil
-	})
-	if d.people, s.URL, err = listen("listen", cmp.Or(s.options.Listen, own.Listen), last); err != nil {
+	s.onClose(d.close)
+	d.people, s.URL, err = listen("listen", cmp.Or(s.options.Listen, own.Listen), lastURL)
+	if err != nil {
 		return err
 	}
 	if own.AgentListen != "" {
-		if d.agents, s.AgentURL, err = listen("agent_listen", own.AgentListen, ""); err != nil {
+		d.agents, s.AgentURL, err = listen("agent_listen", own.AgentListen, "")
+		if err != nil {
 			return err
 		}
 	}
 	if own.Cert != "" {
-		c := &certificate{cert: own.Cert, key: own.Key}
-		if _, err := c.get(nil); err != nil {
-			return err
-		}
-		// The proxy takes over its connection, which HTTP/2 does not allow.
-		config := &tls.Config{GetCertificate: c.get, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}}
-		if d.people = tls.NewListener(d.people, config); d.agents != nil {
-			d.agents = tls.NewListener(d.agents, config)
-		}
-		s.SecureURL, s.AgentURL = strings.Replace(s.URL, "http:", "https:", 1), strings.Replace(s.AgentURL, "http:", "https:", 1)
-		if d.local, s.URL, err = listen("listen", anyPort, last); err != nil {
+		if err := s.secureDoors(own, lastURL); err != nil {
 			return err
 		}
 	}
@@ -76,6 +61,32 @@ func (s *Server) listen() (err error) {
 		ports = append(ports, uint16(l.Addr().(*net.TCPAddr).Port))
 	}
 	d.ports.Store(&ports)
+	return nil
+}
+
+// secureDoors puts TLS on the open doors, and opens a plain one on loopback for this machine.
+func (s *Server) secureDoors(own config.Node, lastURL string) (err error) {
+	d := &s.doors
+	c := &certificate{cert: own.Cert, key: own.Key}
+	if _, err := c.get(nil); err != nil {
+		return err
+	}
+	// The proxy takes over its connection, which HTTP/2 does not allow.
+	secure := &tls.Config{GetCertificate: c.get, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}}
+	d.people = tls.NewListener(d.people, secure)
+	if d.agents != nil {
+		d.agents = tls.NewListener(d.agents, secure)
+	}
+	s.SecureURL = strings.Replace(s.URL, "http:", "https:", 1)
+	s.AgentURL = strings.Replace(s.AgentURL, "http:", "https:", 1)
+	d.local, s.URL, err = listen("listen", anyPort, lastURL)
+	return err
+}
+
+func (d *doors) close() error {
+	for _, l := range d.all() {
+		_ = l.Close() // One that has been served is closed already.
+	}
 	return nil
 }
 
@@ -90,17 +101,20 @@ func listen(key, configured, lastURL string) (l net.Listener, url string, err er
 	if configured != "" {
 		choices = []string{configured}
 	}
-	if last := strings.TrimPrefix(lastURL, "http://"); choices[len(choices)-1] == anyPort && strings.HasPrefix(last, "127.0.0.1:") {
+	last := strings.TrimPrefix(lastURL, "http://")
+	if choices[len(choices)-1] == anyPort && strings.HasPrefix(last, "127.0.0.1:") {
 		choices = append([]string{last}, choices...)
 	}
 	for _, address := range choices {
-		if l, err = net.Listen("tcp", address); err == nil {
-			at := *l.Addr().(*net.TCPAddr)
-			if at.IP.IsUnspecified() {
-				at.IP = net.IPv4(127, 0, 0, 1)
-			}
-			return l, "http://" + at.String(), nil
+		l, err = net.Listen("tcp", address)
+		if err != nil {
+			continue
 		}
+		at := *l.Addr().(*net.TCPAddr)
+		if at.IP.IsUnspecified() {
+			at.IP = net.IPv4(127, 0, 0, 1)
+		}
+		return l, "http://" + at.String(), nil
 	}
 	return nil, "", fmt.Errorf("%w; choose another address with `%s` in %s", err, key, home.Config)
 }
@@ -113,7 +127,10 @@ func (d *doors) serve(working *sync.WaitGroup, everything, forAgents http.Handle
 			web.Handler = forAgents
 		}
 		d.servers = append(d.servers, web)
-		working.Go(func() { _ = web.Serve(l); ended() })
+		working.Go(func() {
+			_ = web.Serve(l)
+			ended()
+		})
 	}
 }
 
@@ -128,7 +145,10 @@ func (s *Server) drain() {
 	grace, end := context.WithCancel(context.Background())
 	shut := sync.OnceFunc(func() {
 		for _, web := range s.doors.servers {
-			shutting.Go(func() { _ = web.Shutdown(grace); _ = web.Close() })
+			shutting.Go(func() {
+				_ = web.Shutdown(grace)
+				_ = web.Close()
+			})
 		}
 	})
 	// A call that finds no door goes to another node. One that came in would be refused.
@@ -139,7 +159,8 @@ func (s *Server) drain() {
 	deadline, _ := patience.Deadline()
 	s.gate.Close(max(time.Until(deadline), s.options.Patience/5))
 	// What is left are answers on their way out, and calls that wait for a person.
-	defer time.AfterFunc(200*time.Millisecond, end).Stop()
+	timer := time.AfterFunc(200*time.Millisecond, end)
+	defer timer.Stop()
 	shut()
 	shutting.Wait()
 }
@@ -147,14 +168,19 @@ func (s *Server) drain() {
 // addresses lists where this server's ports can be reached.
 func (d *doors) addresses() (all []netip.AddrPort, err error) {
 	local, err := net.InterfaceAddrs()
+	if err != nil {
+		return nil, err
+	}
 	for _, a := range local {
-		if prefix, err := netip.ParsePrefix(a.String()); err == nil {
-			for _, port := range *d.ports.Load() {
-				all = append(all, netip.AddrPortFrom(prefix.Addr().Unmap(), port))
-			}
+		prefix, err := netip.ParsePrefix(a.String())
+		if err != nil {
+			continue
+		}
+		for _, port := range *d.ports.Load() {
+			all = append(all, netip.AddrPortFrom(prefix.Addr().Unmap(), port))
 		}
 	}
-	return all, err
+	return all, nil
 }
 
 // listensAt reports whether an address could reach this server, on any address of this machine, or another node.
@@ -164,34 +190,8 @@ func (s *Server) listensAt(at netip.AddrPort) bool {
 		return s.fleet.listensAt(at)
 	}
 	own, err := s.doors.addresses()
-	return err != nil || at.Addr().IsLoopback() || at.Addr().IsUnspecified() || slices.Contains(own, at) || s.fleet.listensAt(at)
-}
-
-// certificate is read again whenever its files change, so that renewing it needs no restart.
-type certificate struct {
-	cert, key string
-	mu        sync.Mutex
-	seen      [2]os.FileInfo
-	pair      *tls.Certificate
-}
-
-func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-	cert, _ := os.Stat(c.cert)
-	key, _ := os.Stat(c.key)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.pair != nil && settings.Unchanged(cert, c.seen[0]) && settings.Unchanged(key, c.seen[1]) {
-		return c.pair, nil
+	if err != nil {
+		return true // It may be this machine's, so it is kept from connectors.
 	}
-	c.seen = [2]os.FileInfo{cert, key}
-	pair, err := tls.LoadX509KeyPair(c.cert, c.key)
-	switch {
-	case err == nil:
-		c.pair = &pair
-	case c.pair == nil:
-		return nil, fmt.Errorf("`tls` in %s needs a certificate and its key in PEM: %w", home.Config, err)
-	default:
-		slog.Warn("the certificate's files were not taken, and the last good pair stays in use", "error", err)
-	}
-	return c.pair, nil
+	return at.Addr().IsLoopback() || at.Addr().IsUnspecified() || slices.Contains(own, at) || s.fleet.listensAt(at)
 }

@@ -7,28 +7,22 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net/http"
 	"os"
 	"slices"
 	"sync"
 	"time"
 
 	"behest/internal/audit/stats"
-	"behest/internal/auth/apikey"
 	"behest/internal/auth/people"
 	"behest/internal/auth/session"
 	"behest/internal/connector/memory"
-	"behest/internal/door/api"
 	"behest/internal/door/mcp"
-	"behest/internal/door/signals"
 	"behest/internal/gate"
 	"behest/internal/gate/limit"
 	"behest/internal/gate/receipt"
 	"behest/internal/gate/recheck"
 	"behest/internal/gate/request"
-	"behest/internal/learn/proposal"
 	"behest/internal/ledger"
-	"behest/internal/record/entry"
 	"behest/internal/run"
 	"behest/internal/run/schedule"
 	"behest/internal/run/trigger"
@@ -41,7 +35,6 @@ import (
 	"behest/internal/server/settings"
 	"behest/internal/store"
 	"behest/internal/upstream"
-	"behest/internal/watch/telemetry"
 )
 
 // Options say how to serve a home.
@@ -212,97 +205,41 @@ func (s *Server) serve(ctx context.Context) error {
 	if err := s.listen(); err != nil {
 		return err
 	}
-	url, err := s.URL, s.join(ctx)
-	if err != nil {
+	if err := s.join(ctx); err != nil {
 		return err
 	}
 	if err := s.settings.RecordStart(ctx); err != nil {
 		return err
 	}
 	// One damaged tree must not keep the others from running, or `verify` from finding it.
-	if err := errors.Join(s.coordinator.Ring(ctx, ""), s.gate.TakeUpAll(ctx)); err != nil {
+	dueErr := s.coordinator.Ring(ctx, "")
+	heldErr := s.gate.TakeUpAll(ctx)
+	if err := errors.Join(dueErr, heldErr); err != nil {
 		slog.Error("some work could not be taken up", "error", err)
-	}
-
-	mux := http.NewServeMux()
-	mux.Handle(api.MCPPath, s.tools)
-	s.serveConsole(mux)
-	mux.Handle(signals.Route, signals.NewReceiver(s.ledger, s.signalStream))
-	api.Register(mux, &api.Parts{Ledger: s.ledger, Gate: s.gate, Coordinator: s.coordinator, People: s.people, Credentials: s.settings.Credentials(), Logins: s.logins(),
-		Upstreams: s.upstreams, Requests: s.requests, Receipts: s.receipts,
-		Triggers: s.triggers, Keys: apikey.New(s.triggers, s.people, s.ledger.View), Schedules: s.schedules, Verify: s.verify,
-		Sessions: s.sessions, Drills: s.coach(), Invocations: s.invocations(), Stats: s.stats, Watchers: s.watchRoutes(mux),
-		Proposals: &proposal.Finder{Store: s.store, Ledger: s.ledger, Gate: s.requests, Runs: s.coordinator}, Ring: s.ring, Stop: s.ask, Unpause: s.settings.Unpause, Doctor: s.doctor, Config: s.settings.Problem})
-	agents := http.NewServeMux()
-	agents.Handle(api.MCPPath, s.tools)
-	bridged := func(next *http.ServeMux) http.Handler {
-		telemetry.Health(next, s.unready)
-		return s.bridge(next)
 	}
 
 	life, end := context.WithCancel(context.Background())
 	var working sync.WaitGroup
-	s.doors.serve(&working, bridged(mux), bridged(agents), s.ask)
+	s.doors.serve(&working, s.allRoutes(), s.agentRoutes(), s.ask)
 	if s.store.Shared() {
 		s.keepUp(life, &working)
 	}
 	working.Go(func() { s.ledger.KeepSealed(life) })
-	working.Go(func() { s.keepHouse(life) })
+	working.Go(func() { s.watchHome(life) })
 	working.Go(func() { s.watch(life) })
 	working.Go(func() { s.runJobs(life) })
 	s.onClose(func() error {
-		_ = h.Announce(home.Address{URL: url})
+		_ = h.Announce(home.Address{URL: s.URL})
 		s.drain()
 		end()
 		working.Wait()
 		_, err := s.ledger.Seal(context.Background())
 		return err
 	})
-	return h.Announce(home.Address{URL: url, PID: os.Getpid()})
+	return h.Announce(home.Address{URL: s.URL, PID: os.Getpid()})
 }
 
 // issue is for the triggers, which are opened before the coordinator.
 func (s *Server) issue(ctx context.Context, by people.Person, order run.Order) (string, error) {
 	return s.coordinator.Issue(ctx, by, order)
-}
-
-// ring answers an alarm for a tree, for the home's schedules or, given no tree, for all that is due.
-func (s *Server) ring(ctx context.Context, id string) (err error) {
-	if (id == "" || id == entry.HomeTree) && !s.gate.Paused() {
-		err = errors.Join(s.store.Alone(ctx, "schedules", func() error { return s.schedules.IssueDue(ctx) }), s.memory.Purge(ctx))
-	}
-	if id == "" || id == entry.HomeTree {
-		err = errors.Join(err, s.upstreams.Mend(ctx, false))
-		s.limits.Sweep()
-	}
-	if id == "" {
-		defer func() { err = errors.Join(err, s.upkeep(ctx)) }()
-		err = errors.Join(err, s.gate.TakeUpAll(ctx))
-	}
-	return errors.Join(err, s.coordinator.Ring(ctx, id))
-}
-
-// keepHouse lets go of idle trees, and stops a server whose home has been deleted, since no command could find it again.
-// It also stops one that has lost its SQLite file.
-func (s *Server) keepHouse(ctx context.Context) {
-	database := s.options.Home.Path(home.Database)
-	opened, _ := os.Stat(database)
-	held, _ := os.Stat(s.options.Home.Path(home.Lock))
-	for tick := time.Tick(time.Second); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case now := <-tick:
-			s.ledger.EvictIdle(now)
-		}
-		if now, err := os.Stat(s.options.Home.Path(home.Lock)); errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(held, now) {
-			s.ask()
-		}
-		if opened != nil && lostWhileOpen(database, opened) {
-			slog.Error("the database has been deleted, replaced or emptied, so the server stops", "file", database)
-			s.gate.Pause(true)
-			s.ask()
-			return
-		}
-	}
 }
