@@ -14,48 +14,62 @@ import (
 
 func (p *Parts) check(c caller, in *body[wire.Task]) (wire.CheckedTask, error) {
 	file, err := in.Body.Load()
-	if err == nil {
-		_, err = p.Config()
-	}
 	if err != nil {
+		return wire.CheckedTask{}, err
+	}
+	if _, err := p.Config(); err != nil {
 		return wire.CheckedTask{}, err
 	}
 	setting := p.Upstreams.Setting(c, p.Upstreams.Current())
 	setting.Folders = func(s *act.Sandbox) error { return p.Coordinator.CheckFolders(c, c.Person, s) }
 	draft, warnings, err := load.Check(file, inputsOf(in.Body), setting)
-	if err == nil {
-		err = run.CheckConfig(setting, draft)
-	}
 	if err != nil {
 		return wire.CheckedTask{}, err
 	}
-	link := &grant.Link{Grant: draft.Grant, Usage: &grant.Usage{}, Since: setting.Now}
-	checked := wire.CheckedTask{OK: true, Purpose: draft.Purpose, Workflow: draft.Workflow != nil, Sandbox: draft.Sandbox, Resume: draft.Resume,
-		Permits: report.Permits(link, setting.Now),
-		Budget:  report.Budget(link, setting.Now), Warnings: append(load.Problems{}, warnings...)}
-	checked.Most, err = bounds.Of(draft, setting)
-	for _, gap := range checked.Most.Unknown {
+	if err := run.CheckConfig(setting, draft); err != nil {
+		return wire.CheckedTask{}, err
+	}
+	most, err := bounds.Of(draft, setting)
+	if err != nil {
+		return wire.CheckedTask{}, err
+	}
+	unused := &grant.Link{Grant: draft.Grant, Usage: &grant.Usage{}, Since: setting.Now}
+	checked := wire.CheckedTask{
+		OK:       true,
+		Purpose:  draft.Purpose,
+		Workflow: draft.Workflow != nil,
+		Permits:  report.Permits(unused, setting.Now),
+		Budget:   report.Budget(unused, setting.Now),
+		Sandbox:  draft.Sandbox,
+		Resume:   draft.Resume,
+		Most:     most,
+		Warnings: append(load.Problems{}, warnings...),
+	}
+	for _, gap := range most.Unknown {
 		markGap(&checked, gap)
 	}
-	return checked, err
+	return checked, nil
 }
 
 // markGap keeps a limit that was left out from reading as a wide one, or as a default.
-func markGap(c *wire.CheckedTask, gap bounds.Gap) {
-	for i := range c.Permits {
-		switch p := &c.Permits[i]; {
-		case gap.Permit != "" && gap.Permit != p.Name:
-		case gap.Key == "args":
-			p.Args[gap.Arg] = gap.Words()
-		case gap.Key == "expires":
-			p.ExpiresAt = time.Time{}
-		case gap.Key == "idle":
-			p.SuspendsAt = time.Time{}
+func markGap(checked *wire.CheckedTask, gap bounds.Gap) {
+	for i := range checked.Permits {
+		permit := &checked.Permits[i]
+		if gap.Permit != "" && gap.Permit != permit.Name {
+			continue
+		}
+		switch gap.Key {
+		case "args":
+			permit.Args[gap.Arg] = gap.Words()
+		case "expires":
+			permit.ExpiresAt = time.Time{}
+		case "idle":
+			permit.SuspendsAt = time.Time{}
 		}
 	}
-	for i := range c.Budget {
-		if c.Budget[i].Meter == gap.Meter {
-			c.Budget[i].Max = ""
+	for i := range checked.Budget {
+		if checked.Budget[i].Meter == gap.Meter {
+			checked.Budget[i].Max = ""
 		}
 	}
 }

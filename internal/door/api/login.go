@@ -14,22 +14,22 @@ type Logins interface {
 }
 
 func (p *Parts) loginRoutes() {
-	type visit struct {
-		ByName
-		Body wire.BrowserAddress
-	}
-	route(p, "POST /connectors/{name}/login", "begin-login", "Take a redirect on loopback, and give the page at which to log in", func(c caller, in *visit) (wire.BrowserAddress, error) {
-		page, err := p.Logins.Begin(c, in.Name, in.Body.URL)
-		return wire.BrowserAddress{page}, err
-	})
-	type arrival struct {
-		ByName
-		Body wire.LoginRedirect
-	}
-	route(p, "PUT /connectors/{name}/login", "finish-login", "Finish a login with the address that the browser was sent to", func(c caller, in *arrival) (wire.Login, error) {
-		return p.Logins.Finish(c, c.Name, in.Name, in.Body.URL, in.Body.Rotation)
-	})
-	route(p, "DELETE /connectors/{name}/login", "end-login", "Remove a login, suspend the permits on its connector, and revoke its tokens", func(c caller, in *ByName) (wire.Logout, error) {
-		return p.Logins.End(c, c.Name, in.Name)
-	})
+	route(p, "POST /connectors/{name}/login", "begin-login",
+		"Take a redirect on loopback, and give the page at which to log in", p.beginLogin)
+	route(p, "PUT /connectors/{name}/login", "finish-login", "Finish a login with the address that the browser was sent to", p.finishLogin)
+	route(p, "DELETE /connectors/{name}/login", "end-login",
+		"Remove a login, suspend the permits on its connector, and revoke its tokens", p.endLogin)
+}
+
+func (p *Parts) beginLogin(c caller, in *nameAndBody[wire.BrowserAddress]) (wire.BrowserAddress, error) {
+	page, err := p.Logins.Begin(c, in.Name, in.Body.URL)
+	return wire.BrowserAddress{URL: page}, err
+}
+
+func (p *Parts) finishLogin(c caller, in *nameAndBody[wire.LoginRedirect]) (wire.Login, error) {
+	return p.Logins.Finish(c, c.Name, in.Name, in.Body.URL, in.Body.Rotation)
+}
+
+func (p *Parts) endLogin(c caller, in *ByName) (wire.Logout, error) {
+	return p.Logins.End(c, c.Name, in.Name)
 }

@@ -1,12 +1,9 @@
 package api
 
 import (
-	"context"
 	"log/slog"
 	"slices"
 	"strings"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"behest/internal/audit/report"
 	"behest/internal/auth/access"
@@ -19,33 +16,16 @@ import (
 	"behest/internal/upstream"
 )
 
-// ByID names a request in a path.
-type ByID struct {
-	ID string `path:"id"`
-}
+// maxUnreadNamed bounds the runs that a warning names.
+const maxUnreadNamed = 20
 
 func (p *Parts) requestRoutes() {
-	huma.Register(p.api, operationOf("GET /requests", "list-requests", "List the open requests that the caller may answer, oldest first"),
-		func(ctx context.Context, in *requestsQuery) (*requestList, error) {
-			list, err := p.requests(ctx.Value(callerKey{}).(caller), in)
-			if err != nil {
-				return nil, wire.ErrorOf(err)
-			}
-			return list, nil
-		})
+	register(p, operationOf("GET /requests", "list-requests", "List the open requests that the caller may answer, oldest first"),
+		p.listRequests)
+	route(p, "GET /requests/{id}", "show-request", "Show a request, open or closed, with the source of each value", p.showRequest)
 	route(p, "POST /requests/{id}/approve", "approve-request", "Say yes, and carry out the held call", p.approve)
-	route(p, "POST /requests/{id}/deny", "deny-request", "Say no", func(c caller, in *struct {
-		ByID
-		Body *wire.Note
-	}) (wire.Answered, error) {
-		return p.answer(c, in.ID, request.Answer{Verdict: entry.Deny, Note: optional(in.Body).Note})
-	})
-	route(p, "POST /requests/{id}/answer", "answer-request", "Answer a question, or settle a doubt", func(c caller, in *struct {
-		ByID
-		Body wire.Answer
-	}) (wire.Answered, error) {
-		return p.answer(c, in.ID, request.Answer{Verdict: entry.Reply, Note: in.Body.Note.Note, Value: exact(in.Body.Value), Result: exact(in.Body.Result)})
-	})
+	route(p, "POST /requests/{id}/deny", "deny-request", "Say no", p.deny)
+	route(p, "POST /requests/{id}/answer", "answer-request", "Answer a question, or settle a doubt", p.reply)
 }
 
 type requestsQuery struct {
@@ -57,40 +37,55 @@ type requestList struct {
 	Body    []report.Request
 }
 
-// requests passes over a tree that was altered, so that the others can still be answered.
-func (p *Parts) requests(c caller, in *requestsQuery) (*requestList, error) {
+// listRequests passes over a tree that was altered, unless it was asked for, so that the others can still be answered.
+func (p *Parts) listRequests(c caller, in *requestsQuery) (*requestList, error) {
+	trees, err := p.askingTrees(in.Run)
+	if err != nil {
+		return nil, err
+	}
+	set := p.Upstreams.Current()
+	list := &requestList{Body: []report.Request{}}
+	var unread []string
+	for _, id := range trees {
+		open, err := p.requestsOf(c, set, id)
+		if err == nil {
+			list.Body = append(list.Body, open...)
+			continue
+		}
+		if in.Run != "" || !unreadable(c, err) {
+			return nil, err
+		}
+		slog.Error("a tree's requests cannot be read", "tree", id, "error", err)
+		if p.governs(c, entry.RunID(id)) {
+			unread = append(unread, entry.RunID(id))
+		}
+	}
+	if unread != nil {
+		named := strings.Join(unread[:min(len(unread), maxUnreadNamed)], ", ")
+		list.Warning = "the requests of " + named + " are left out, since the record was altered or cannot be read; run `behest verify`"
+	}
+	slices.SortStableFunc(list.Body, func(a, b report.Request) int { return a.OpenedAt.Compare(b.OpenedAt) })
+	return list, nil
+}
+
+// askingTrees lists the trees that have open requests: all of them, or at most that of one run.
+func (p *Parts) askingTrees(run string) ([]string, error) {
 	trees, err := p.Ledger.Asking()
 	if err != nil {
 		return nil, err
 	}
-	if in.Run != "" {
-		if _, err := p.Ledger.Run(in.Run); err != nil {
-			return nil, err
-		}
-		trees = slices.DeleteFunc(trees, func(id string) bool { return id != entry.TreeOf(in.Run) })
+	if run == "" {
+		return trees, nil
 	}
-	list := &requestList{Body: []report.Request{}}
-	w := p.Upstreams.Current()
-	var unread []string
-	for _, id := range trees {
-		rows, err := p.requestsOf(c, w, id)
-		if err != nil && (in.Run != "" || !unreadable(c, err)) {
-			return nil, err
-		}
-		list.Body = append(list.Body, rows...)
-		if err == nil {
-			continue
-		}
-		slog.Error("a tree's requests cannot be read", "tree", id, "error", err)
-		if run, err := p.Ledger.Run(entry.RunID(id)); err == nil && access.May(c.Person, access.Govern, run.Issuer) {
-			unread = append(unread, run.Run)
-		}
+	if _, err := p.Ledger.Run(run); err != nil {
+		return nil, err
 	}
-	if unread != nil {
-		list.Warning = "the requests of " + strings.Join(unread[:min(len(unread), 20)], ", ") + " are left out, since the record was altered or cannot be read; run `behest verify`"
-	}
-	slices.SortStableFunc(list.Body, func(a, b report.Request) int { return a.OpenedAt.Compare(b.OpenedAt) })
-	return list, nil
+	return slices.DeleteFunc(trees, func(id string) bool { return id != entry.TreeOf(run) }), nil
+}
+
+func (p *Parts) governs(c caller, run string) bool {
+	summary, err := p.Ledger.Run(run)
+	return err == nil && access.May(c.Person, access.Govern, summary.Issuer)
 }
 
 // unreadable reports whether an error in reading a tree is that tree's own, and not the database's or the caller's.
@@ -98,49 +93,97 @@ func unreadable(c caller, err error) bool {
 	return c.Err() == nil && problem.Of(err) != problem.Unavailable
 }
 
-func (p *Parts) requestsOf(c caller, w *upstream.Set, id string) (rows []report.Request, err error) {
-	err = p.Ledger.Update(c, id, func(tx *ledger.Tx) error {
-		rows = nil
+// requestsOf gives the open requests of one tree that the caller may answer.
+func (p *Parts) requestsOf(c caller, set *upstream.Set, id string) ([]report.Request, error) {
+	var open []report.Request
+	err := p.Ledger.Update(c, id, func(tx *ledger.Tx) error {
+		open = nil // A transaction may be tried again.
 		for _, r := range tx.Tree.Asking() {
-			concerns, err := request.Concerns(tx, w, c.Person, r)
+			concerns, err := request.Concerns(tx, set, c.Person, r)
 			if err != nil {
 				return err
 			}
 			if concerns && tx.Now.Before(r.Lapses) {
-				rows = append(rows, report.OfRequest(tx.Tree.Runs[r.Run], r, tx.Now))
+				open = append(open, report.OfRequest(tx.Tree.Runs[r.Run], r, tx.Now))
 			}
 		}
 		return nil
 	})
-	return rows, err
+	return open, err
 }
 
-func (p *Parts) approve(c caller, in *struct {
-	ByID
-	Body *wire.Approval
-}) (_ wire.Answered, err error) {
-	in.Body = optional(in.Body)
-	answer := request.Answer{Verdict: entry.Approve, Note: in.Body.Note.Note, Always: in.Body.Always, Free: in.Body.Free, Times: in.Body.Times}
-	if answer.For, err = lasting(in.Body.For); err != nil {
+func (p *Parts) showRequest(c caller, in *ByID) (report.RequestDetail, error) {
+	set := p.Upstreams.Current()
+	missing := problem.NotFound.Errorf("there is no request %q; `behest requests` lists the open ones", in.ID)
+	var detail report.RequestDetail
+	err := p.Ledger.Update(c, entry.TreeOf(in.ID), func(tx *ledger.Tx) error {
+		r := tx.Tree.Requests[in.ID]
+		if r == nil {
+			return missing
+		}
+		concerns, err := request.Concerns(tx, set, c.Person, r)
+		if err != nil {
+			return err
+		}
+		if !concerns {
+			return problem.Forbidden.Errorf("%s, in the role %s, may not see or answer %s", c.Name, c.Role, in.ID)
+		}
+		detail, err = report.OfRequestDetail(tx, r)
+		return err
+	})
+	if problem.Of(err) == problem.NotFound {
+		return report.RequestDetail{}, missing
+	}
+	if err != nil {
+		return report.RequestDetail{}, err
+	}
+	err = detail.NameSources(p.Ledger)
+	return detail, err
+}
+
+func (p *Parts) approve(c caller, in *idAndBody[*wire.Approval]) (wire.Answered, error) {
+	how := optional(in.Body)
+	duration, err := parseFor(how.For)
+	if err != nil {
 		return wire.Answered{}, err
 	}
-	if in.Body.Permits != nil {
-		file, err := in.Body.Permits.Load()
-		if answer.Permits = &file; err != nil {
+	answer := request.Answer{Verdict: entry.Approve, Note: how.Note.Note, Always: how.Always, Free: how.Free, Times: how.Times, For: duration}
+	if how.Permits != nil {
+		file, err := how.Permits.Load()
+		if err != nil {
 			return wire.Answered{}, err
 		}
+		answer.Permits = &file
 	}
+	return p.answer(c, in.ID, answer)
+}
+
+func (p *Parts) deny(c caller, in *idAndBody[*wire.Note]) (wire.Answered, error) {
+	return p.answer(c, in.ID, request.Answer{Verdict: entry.Deny, Note: optional(in.Body).Note})
+}
+
+func (p *Parts) reply(c caller, in *idAndBody[wire.Answer]) (wire.Answered, error) {
+	answer := request.Answer{Verdict: entry.Reply, Note: in.Body.Note.Note, Value: exact(in.Body.Value), Result: exact(in.Body.Result)}
 	return p.answer(c, in.ID, answer)
 }
 
 func (p *Parts) answer(c caller, id string, answer request.Answer) (wire.Answered, error) {
 	reply, err := p.Requests.Answer(c, c.Person, id, answer)
-	answered := wire.Answered{ID: id, Run: reply.Run, State: reply.State, Effect: reply.Effect, Reasons: report.Reasons(reply.Reasons, "the issuer")}
+	if err != nil {
+		return wire.Answered{}, err
+	}
+	answered := wire.Answered{
+		ID:      id,
+		Run:     reply.Run,
+		State:   reply.State,
+		Effect:  reply.Effect,
+		Reasons: report.Reasons(reply.Reasons, "the issuer"),
+	}
 	if reply.State == tree.Waiting || reply.State == tree.InDoubt {
 		answered.Request = reply.Request
 	}
 	if reply.State == tree.Failed && reply.Result != nil {
 		answered.Error = reply.Result.Text()
 	}
-	return answered, err
+	return answered, nil
 }

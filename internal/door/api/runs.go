@@ -18,6 +18,20 @@ import (
 	"behest/internal/run"
 )
 
+// compensationTime is how long an answer waits for a run's compensations.
+const compensationTime = 30 * time.Second
+
+func (p *Parts) runRoutes() {
+	route(p, "POST /check", "check-task", "Check a task without issuing it", p.check)
+	route(p, "POST /runs", "issue-task", "Issue a task", p.issue)
+	route(p, "GET /runs", "list-runs", "List the caller's runs, or for an owner all, newest first", p.listRuns)
+	route(p, "GET /runs/{run}", "show-run", "Show a run", p.showRun)
+	route(p, "POST /runs/{run}/finish", "finish-run", "End an agent's run as done", p.finish)
+	route(p, "POST /runs/{run}/cancel", "cancel-run", "End a run early", p.cancel)
+	route(p, "POST /runs/{run}/resume", "resume-run", "Put a failed run back under way from its failed steps", p.resume)
+	route(p, "POST /runs/{run}/signal", "signal-run", "Tell a run of an outside event", p.signal)
+}
+
 // inputsOf gives a task's inputs as the loader takes them.
 func inputsOf(t wire.Task) load.Given {
 	given := load.Given{Values: map[string]any{}, Texts: t.InputText}
@@ -27,107 +41,83 @@ func inputsOf(t wire.Task) load.Given {
 	return given
 }
 
-// ByRun names a run in a path.
-type ByRun struct {
-	Run string `path:"run"`
-}
-
-type ending struct {
-	ByRun
-	Body *wire.EndRequest
-}
-
-func (p *Parts) runRoutes() {
-	route(p, "POST /check", "check-task", "Check a task without issuing it", p.check)
-	route(p, "POST /runs", "issue-task", "Issue a task", p.issue)
-	route(p, "GET /runs", "list-runs", "List the caller's runs, or for an owner all, newest first", p.runs)
-	route(p, "GET /runs/{run}", "show-run", "Show a run", func(c caller, in *ByRun) (report.Run, error) { return p.show(c, in.Run) })
-	route(p, "POST /runs/{run}/finish", "finish-run", "End an agent's run as done", func(c caller, in *ending) (report.Run, error) {
-		return p.then(c, in.Run, p.Coordinator.Finish(c, &c.Person, in.Run, exact(optional(in.Body).Output)))
-	})
-	route(p, "POST /runs/{run}/cancel", "cancel-run", "End a run early", func(c caller, in *ending) (report.Run, error) {
-		return p.cancel(c, in.Run, optional(in.Body))
-	})
-	route(p, "POST /runs/{run}/resume", "resume-run", "Put a failed run back under way from its failed steps", func(c caller, in *ByRun) (report.Run, error) {
-		return p.then(c, in.Run, p.Coordinator.Resume(c, c.Person, in.Run))
-	})
-	route(p, "POST /runs/{run}/signal", "signal-run", "Tell a run of an outside event", p.signal)
+// requireConfig fails if no version of the operator's file is in force, since work would go without the operator's rules.
+func (p *Parts) requireConfig() error {
+	accepted, err := p.Config()
+	if accepted {
+		return nil
+	}
+	return err
 }
 
 func (p *Parts) issue(c caller, in *body[wire.IssueRequest]) (wire.IssuedRun, error) {
-	// With no version in force, the run would go without the rules that the operator meant it to have.
 	accepted, badConfig := p.Config()
 	if badConfig != nil && !accepted {
 		return wire.IssuedRun{}, badConfig
 	}
-	given := inputsOf(in.Body.Task)
-	var id string
-	file, err := in.Body.Load()
-	switch {
-	case c.key != nil && len(file.Text)+len(in.Body.Text) > 0 && !bytes.Equal(file.Text, c.key.Task.Text):
-		err = problem.Forbidden.Errorf("this key issues only %s, as it was when the key was made", filepath.Base(c.key.File))
-	case c.key != nil:
-		id, err = p.Triggers.Issue(c, c.key, given, in.Body.Key)
-	case err == nil:
-		id, err = p.Coordinator.Issue(c, c.Person, run.Order{Task: file, Given: given, Key: in.Body.Key, ForAgent: in.Body.Agent, Attach: in.Body.Attach})
+	start := p.issueAsPerson
+	if c.key != nil {
+		start = p.issueWithKey
 	}
+	id, err := start(c, in.Body)
 	if err != nil {
 		return wire.IssuedRun{}, err
 	}
-	var started wire.IssuedRun
-	if started.Run, err = p.show(c, id); !started.Workflow && !started.Erased && !in.Body.Attach && err == nil {
-		started, err = p.connection(c, &ByRun{id})
+	shown, err := p.show(c, id)
+	if err != nil {
+		return wire.IssuedRun{}, err
 	}
-	if badConfig != nil && c.key == nil {
-		started.Warning = "the last good version of the operator's file is in force, since the present one is wrong:\n" + badConfig.Error()
-	}
-	return started, err
-}
-
-// cancel waits a while for the run's compensations.
-func (p *Parts) cancel(c caller, id string, how *wire.EndRequest) (report.Run, error) {
-	grown, stop := p.Ledger.Watch(entry.TreeOf(id))
-	defer stop()
-	run, err := p.then(c, id, p.Coordinator.Cancel(c, c.Person, id, how.Note, how.Force))
-	for patience := time.After(30 * time.Second); err == nil && run.Live() && run.State != tree.Waiting && !p.Gate.Paused(); {
-		select {
-		case <-grown:
-			run, err = p.show(c, id)
-		case <-patience:
-			return run, nil
+	issued := wire.IssuedRun{Run: shown}
+	if takesAgent(shown) && !in.Body.Attach {
+		issued, err = p.connection(c, &ByRun{Run: id})
+		if err != nil {
+			return wire.IssuedRun{}, err
 		}
 	}
-	return run, err
+	if badConfig != nil && c.key == nil {
+		issued.Warning = "the last good version of the operator's file is in force, since the present one is wrong:\n" + badConfig.Error()
+	}
+	return issued, nil
 }
 
-func (p *Parts) signal(c caller, in *struct {
-	ByRun
-	Body wire.Signal
-}) (report.Run, error) {
-	signal := entry.Signalled{Name: in.Body.Name, Data: exact(in.Body.Data), Key: in.Body.Key}
-	if c.key != nil {
-		signal.Via = c.key.Via()
+func (p *Parts) issueAsPerson(c caller, r wire.IssueRequest) (string, error) {
+	file, err := r.Load()
+	if err != nil {
+		return "", err
 	}
-	if len(in.Body.Data) > operation.MaxArgs {
-		return report.Run{}, problem.Usage.Errorf("a signal's data may be at most %d MiB", operation.MaxArgs>>20)
-	}
-	return p.then(c, in.Run, p.Coordinator.Signal(c, c.Person, in.Run, signal))
+	return p.Coordinator.Issue(c, c.Person, run.Order{Task: file, Given: inputsOf(r.Task), Key: r.Key, ForAgent: r.Agent, Attach: r.Attach})
 }
 
-func (p *Parts) runs(c caller, in *struct {
+// issueWithKey issues the key's own task. A backend need not send one, and is refused if it sends another.
+func (p *Parts) issueWithKey(c caller, r wire.IssueRequest) (string, error) {
+	sent, _ := r.Load() // A request with no file gives an empty one.
+	sendsTask := len(sent.Text) > 0 || r.Text != ""
+	if sendsTask && !bytes.Equal(sent.Text, c.key.Task.Text) {
+		return "", problem.Forbidden.Errorf("this key issues only %s, as it was when the key was made", filepath.Base(c.key.File))
+	}
+	return p.Triggers.Issue(c, c.key, inputsOf(r.Task), r.Key)
+}
+
+type runsQuery struct {
 	State string `query:"state" enum:"running,waiting,compensating,done,failed,cancelled,revoked"`
 	Stuck bool   `query:"stuck"`
 	Limit int    `query:"limit" default:"100" minimum:"1" maximum:"100000"`
-}) ([]ledger.Summary, error) {
+}
+
+func (p *Parts) listRuns(c caller, in *runsQuery) ([]ledger.Summary, error) {
 	return p.Ledger.Runs(ledger.Filter{Issuer: access.Scope(c.Person), State: in.State, Stuck: in.Stuck, Limit: in.Limit})
 }
 
-func (p *Parts) show(c caller, id string) (shown report.Run, err error) {
+func (p *Parts) showRun(c caller, in *ByRun) (report.Run, error) { return p.show(c, in.Run) }
+
+// show gives a run as it stands, if the caller may see it.
+func (p *Parts) show(c caller, id string) (report.Run, error) {
 	summary, err := p.visible(c, id)
 	if err != nil {
-		return shown, err
+		return report.Run{}, err
 	}
 	config := p.Upstreams.Current().Config
+	var shown report.Run
 	err = p.Ledger.UpdateRun(c, id, func(tx *ledger.Tx, run *tree.Run) error {
 		shown = report.OfRun(tx.Tree, run, tx.Now)
 		// The summary was read earlier, and the run may have ended since.
@@ -140,17 +130,71 @@ func (p *Parts) show(c caller, id string) (shown report.Run, err error) {
 		return nil
 	})
 	if errors.Is(err, ledger.ErrErased) {
-		erasure, err := p.erasure(id)
-		summary.Erased, summary.Purpose = true, ""
-		return report.Run{Summary: summary, Permits: []report.Permit{}, Erasure: &erasure}, err
+		return p.showErased(summary)
 	}
 	return shown, err
 }
 
-// then shows a run after something was done to it.
-func (p *Parts) then(c caller, id string, err error) (report.Run, error) {
+func (p *Parts) showErased(summary ledger.Summary) (report.Run, error) {
+	erasure, err := p.erasure(summary.Run)
 	if err != nil {
 		return report.Run{}, err
 	}
-	return p.show(c, id)
+	// The summary may have been read before the erasure.
+	summary.Erased = true
+	summary.Purpose = ""
+	return report.Run{Summary: summary, Permits: []report.Permit{}, Erasure: &erasure}, nil
+}
+
+func (p *Parts) finish(c caller, in *runAndBody[*wire.EndRequest]) (report.Run, error) {
+	if err := p.Coordinator.Finish(c, &c.Person, in.Run, exact(optional(in.Body).Output)); err != nil {
+		return report.Run{}, err
+	}
+	return p.show(c, in.Run)
+}
+
+// cancel waits a while for the run's compensations.
+func (p *Parts) cancel(c caller, in *runAndBody[*wire.EndRequest]) (report.Run, error) {
+	how := optional(in.Body)
+	grown, stop := p.Ledger.Watch(entry.TreeOf(in.Run))
+	defer stop()
+	if err := p.Coordinator.Cancel(c, c.Person, in.Run, how.Note, how.Force); err != nil {
+		return report.Run{}, err
+	}
+	timeout := time.After(compensationTime)
+	for {
+		shown, err := p.show(c, in.Run)
+		if err != nil {
+			return report.Run{}, err
+		}
+		if !shown.Live() || shown.State == tree.Waiting || p.Gate.Paused() {
+			return shown, nil
+		}
+		select {
+		case <-grown:
+		case <-timeout:
+			return shown, nil
+		}
+	}
+}
+
+func (p *Parts) resume(c caller, in *ByRun) (report.Run, error) {
+	if err := p.Coordinator.Resume(c, c.Person, in.Run); err != nil {
+		return report.Run{}, err
+	}
+	return p.show(c, in.Run)
+}
+
+func (p *Parts) signal(c caller, in *runAndBody[wire.Signal]) (report.Run, error) {
+	if len(in.Body.Data) > operation.MaxArgs {
+		return report.Run{}, problem.Usage.Errorf("a signal's data may be at most %d MiB", operation.MaxArgs>>20)
+	}
+	signal := entry.Signalled{Name: in.Body.Name, Data: exact(in.Body.Data), Key: in.Body.Key}
+	if c.key != nil {
+		signal.Via = c.key.Via()
+	}
+	if err := p.Coordinator.Signal(c, c.Person, in.Run, signal); err != nil {
+		return report.Run{}, err
+	}
+	return p.show(c, in.Run)
 }

@@ -1,37 +1,44 @@
 package api
 
 import (
-	"cmp"
-
 	"behest/internal/door/api/wire"
 	"behest/internal/load"
 	"behest/internal/problem"
 	"behest/internal/run/trigger"
 )
 
+// triggerRoutes adds the same three routes for keys and for schedules.
 func (p *Parts) triggerRoutes() {
 	for _, kind := range []string{trigger.Key, trigger.Schedule} {
-		route(p, "POST /"+kind+"s", "add-"+kind, "Let a "+kind+" issue a task in the caller's name", func(c caller, in *body[wire.KeyOrScheduleRequest]) (wire.AddedKeyOrSchedule, error) {
+		add := func(c caller, in *body[wire.KeyOrScheduleRequest]) (wire.AddedKeyOrSchedule, error) {
 			return p.addTrigger(c, kind, in.Body)
-		})
-		route(p, "GET /"+kind+"s", "list-"+kind+"s", "List the caller's "+kind+"s, or for an owner all", func(c caller, _ *none) ([]wire.KeyOrSchedule, error) {
-			all, err := p.Triggers.List(c.Person, kind)
-			list := []wire.KeyOrSchedule{}
-			for _, one := range all {
-				list = append(list, wire.KeyOrSchedule(one))
-			}
-			return list, err
-		})
-		route(p, "DELETE /"+kind+"s/{name}", "remove-"+kind, "End a "+kind+"; its runs go on", func(c caller, in *ByName) (wire.KeyOrSchedule, error) {
+		}
+		list := func(c caller, _ *none) ([]wire.KeyOrSchedule, error) { return p.listTriggers(c, kind) }
+		remove := func(c caller, in *ByName) (wire.KeyOrSchedule, error) {
 			removed, err := p.Triggers.Remove(c, c.Person, kind, in.Name)
 			return wire.KeyOrSchedule(removed), err
-		})
+		}
+		route(p, "POST /"+kind+"s", "add-"+kind, "Let a "+kind+" issue a task in the caller's name", add)
+		route(p, "GET /"+kind+"s", "list-"+kind+"s", "List the caller's "+kind+"s, or for an owner all", list)
+		route(p, "DELETE /"+kind+"s/{name}", "remove-"+kind, "End a "+kind+"; its runs go on", remove)
 	}
+}
+
+func (p *Parts) listTriggers(c caller, kind string) ([]wire.KeyOrSchedule, error) {
+	all, err := p.Triggers.List(c.Person, kind)
+	if err != nil {
+		return nil, err
+	}
+	list := []wire.KeyOrSchedule{}
+	for _, one := range all {
+		list = append(list, wire.KeyOrSchedule(one))
+	}
+	return list, nil
 }
 
 func (p *Parts) addTrigger(c caller, kind string, terms wire.KeyOrScheduleRequest) (wire.AddedKeyOrSchedule, error) {
 	var added wire.AddedKeyOrSchedule
-	checked, err := p.check(c, &body[wire.Task]{terms.Task})
+	checked, err := p.check(c, &body[wire.Task]{Body: terms.Task})
 	if err != nil {
 		return added, err
 	}
@@ -46,7 +53,7 @@ func (p *Parts) addTrigger(c caller, kind string, terms wire.KeyOrScheduleReques
 		ForAgent: !checked.Workflow,
 	}
 	if kind == trigger.Key {
-		added.URL = cmp.Or(p.Upstreams.Current().Config.PublicURL, c.origin) + "/v1/runs"
+		added.URL = p.publicURL(c) + wire.APIPath + "/runs"
 		added.Token, err = p.addKey(c, t)
 	} else {
 		err = p.addSchedule(c, t)

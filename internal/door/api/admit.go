@@ -40,8 +40,16 @@ type caller struct {
 
 type callerKey struct{}
 
-// door lets in those whom the access table allows. It runs before a body is read.
-func (p *Parts) door(ctx huma.Context, next func(huma.Context)) {
+type personKey struct{}
+
+// As marks a request that is made within the process, for a person whom its maker has authenticated.
+// It then has that person's rights, and needs no token.
+func As(ctx context.Context, p people.Person) context.Context {
+	return context.WithValue(ctx, personKey{}, p)
+}
+
+// admitRequest lets in those whom the access table allows. It runs before a body is read.
+func (p *Parts) admitRequest(ctx huma.Context, next func(huma.Context)) {
 	c, err := p.admit(callerOf(ctx))
 	if err != nil {
 		status := wire.ErrorOf(err).Status
@@ -83,18 +91,30 @@ func callerOf(ctx huma.Context) caller {
 // admit finds out who is calling, and refuses them unless they may take their action.
 // A handler that has waited calls it again before it answers.
 func (p *Parts) admit(c caller) (caller, error) {
-	var err error
-	if person, within := c.Value(personKey{}).(people.Person); within {
-		c.Person = person
-	} else if !strings.HasPrefix(c.token, apikey.Prefix) {
-		c.Person, err = p.People.Authenticate(c.token)
-	} else if c.key, err = p.Keys.Authenticate(c.token); err == nil {
-		c.Name = c.key.Owner
-	}
+	c, err := p.authenticate(c)
 	if err != nil {
 		return c, err
 	}
 	return c, p.authorize(c)
+}
+
+func (p *Parts) authenticate(c caller) (caller, error) {
+	if person, inProcess := c.Value(personKey{}).(people.Person); inProcess {
+		c.Person = person
+		return c, nil
+	}
+	if !strings.HasPrefix(c.token, apikey.Prefix) {
+		person, err := p.People.Authenticate(c.token)
+		c.Person = person
+		return c, err
+	}
+	key, err := p.Keys.Authenticate(c.token)
+	if err != nil {
+		return c, err
+	}
+	c.key = key
+	c.Name = key.Owner
+	return c, nil
 }
 
 func (p *Parts) authorize(c caller) error {
@@ -108,10 +128,11 @@ func (p *Parts) authorize(c caller) error {
 	if err != nil {
 		return err
 	}
-	who, err := p.standing(c, run)
-	switch {
-	case err != nil:
+	who, err := p.relation(c, run)
+	if err != nil {
 		return err
+	}
+	switch {
 	case c.action.Allows(who):
 		return nil
 	case run.Run == "":
@@ -137,8 +158,8 @@ func (p *Parts) runInPath(c caller) (ledger.Summary, error) {
 	return run, err
 }
 
-// standing is how a caller stands to a run. A key has its owner's name, and none of their rights.
-func (p *Parts) standing(c caller, run ledger.Summary) (access.Who, error) {
+// relation says what a caller is to a run. A key has its owner's name, and none of their rights.
+func (p *Parts) relation(c caller, run ledger.Summary) (access.Who, error) {
 	if c.key == nil {
 		return access.Of(c.Person, run.Issuer), nil
 	}
@@ -158,11 +179,14 @@ func (p *Parts) visible(c caller, id string) (ledger.Summary, error) {
 	if err != nil {
 		return summary, err
 	}
-	who, err := p.standing(c, summary)
-	if err == nil && !access.Follow.Allows(who) {
-		err = problem.Forbidden.Errorf("only the issuer of %s or an owner may see it", id)
+	who, err := p.relation(c, summary)
+	if err != nil {
+		return summary, err
 	}
-	return summary, err
+	if !access.Follow.Allows(who) {
+		return summary, problem.Forbidden.Errorf("only the issuer of %s or an owner may see it", id)
+	}
+	return summary, nil
 }
 
 // stream is the body of a long answer. It fails within a second of its reader's losing the right to it.
