@@ -64,6 +64,14 @@ func TestAPolicyOutlastsItsRow(t *testing.T) {
 	}
 }
 
+func TestAnEditThatAnnouncesAnAccountEventIsStoredSoundly(t *testing.T) {
+	h := newHouse(t, "")
+	h.configureAll("{}")
+	h.must("GET /doctor", nil)
+	h.want(h.must("GET /runs/home/log", nil), "*.kind", "~home.event")
+	h.wantSound()
+}
+
 func TestAnEditMendsTheStoredFileUnderARunningServer(t *testing.T) {
 	h := newHouse(t, "")
 	agent := h.open(anyCall)

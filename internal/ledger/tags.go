@@ -17,8 +17,8 @@ import (
 )
 
 // Whoever can write to the database must gain no right by it. So a row that confers one has a tag, a keyed digest of
-// its table, its name, its values and the number of the entry of the home's tree that recorded it. That entry's
-// payload names the row. The tag shows a row that was forged or altered; the entry, one that was deleted or put back.
+// its table, its name, its values and the place in the home's tree at which it was written. An entry there names
+// the row and that place. The tag shows a row that was forged or altered; the entry, one that was deleted or put back.
 
 // The ways in which a row fails. Each completes a sentence that begins with the row.
 var (
@@ -36,6 +36,8 @@ type Row struct {
 
 // rowChanges is the part of a home entry's payload that names rows, each as [rowID] does.
 type rowChanges struct {
+	// At is the number that the next entry had as the first row was changed. Other entries may come before this one.
+	At       int64    `json:"tagged_at"`
 	Tagged   []string `json:"tagged"`
 	Untagged []string `json:"untagged"`
 	// All means that no row but those in Tagged has a tag.
@@ -50,11 +52,11 @@ func TagColumn(table string) string {
 }
 
 // Tag authenticates a row that this transaction on the home's tree writes.
-// Record must be the payload of the next entry that it appends.
+// Record must become the payload of an entry that it appends.
 func (tx *Tx) Tag(record map[string]any, row Row) {
 	id := rowID(row.Table, row.Name)
-	tx.Exec(`INSERT INTO tags (id, tag) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET tag = $2`, id, rowTag(tx.tags.key, row, tx.Tree.Seq+1))
-	tx.recordRow(record, "tagged", id)
+	at := tx.recordRow(record, "tagged", id)
+	tx.Exec(`INSERT INTO tags (id, tag) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET tag = $2`, id, rowTag(tx.tags.key, row, at))
 }
 
 // Untag is [Tx.Tag] for a row that the transaction deletes. No copy of the row passes afterwards.
@@ -64,17 +66,25 @@ func (tx *Tx) Untag(record map[string]any, table, name string) {
 	tx.recordRow(record, "untagged", id)
 }
 
-func (tx *Tx) recordRow(record map[string]any, list, id string) {
+// recordRow adds a row to one of a record's lists, and gives the place of all the record's changes.
+func (tx *Tx) recordRow(record map[string]any, list, id string) (at int64) {
 	ids, _ := record[list].([]string)
 	record[list] = append(ids, id)
-	if len(ids) > 0 {
-		return
+	return tx.placeOf(record)
+}
+
+func (tx *Tx) placeOf(record map[string]any) int64 {
+	if at, placed := record["tagged_at"].(int64); placed {
+		return at
 	}
+	at := tx.Tree.Seq + 1
+	record["tagged_at"] = at
 	tx.After(func() {
 		if _, err := tx.tags.read(); err != nil {
 			slog.Error("the home's log could not be read after a change", "error", err)
 		}
 	})
+	return at
 }
 
 func rowTag(key keys.Key, row Row, seq int64) string {
@@ -117,7 +127,7 @@ func (t *Tags) Check(row Row, tag string) error {
 	return nil
 }
 
-// Written gives the number of the entry that last wrote a row, or 0 if there should be no such row.
+// Written gives the place in the home's tree at which a row was last written, or 0 if there should be no such row.
 func (t *Tags) Written(table, name string) int64 {
 	change := t.last[rowID(table, name)]
 	if change.deleted {
@@ -148,14 +158,14 @@ func (t *Tags) apply(r *Record) error {
 	}
 	if changes.All {
 		for id := range t.last {
-			t.last[id] = rowChange{seq: r.Seq, deleted: true}
+			t.last[id] = rowChange{seq: changes.At, deleted: true}
 		}
 	}
 	for _, id := range changes.Tagged {
-		t.last[id] = rowChange{seq: r.Seq}
+		t.last[id] = rowChange{seq: changes.At}
 	}
 	for _, id := range changes.Untagged {
-		t.last[id] = rowChange{seq: r.Seq, deleted: true}
+		t.last[id] = rowChange{seq: changes.At, deleted: true}
 	}
 	return nil
 }

@@ -102,6 +102,7 @@ func (l *Ledger) TagAll(ctx context.Context, again bool, list func(*Tx) ([]Row, 
 		}
 		tx.Exec(`DELETE FROM tags`)
 		record := map[string]any{"tagged_all": true}
+		tx.placeOf(record)
 		for _, row := range rows {
 			tx.Tag(record, row)
 		}
