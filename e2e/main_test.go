@@ -13,12 +13,14 @@ import (
 
 	// The import makes `go test` forget a cached result when the program changes.
 	_ "behest/internal/cli"
+	"behest/internal/connector/broker"
 )
 
 // binary is the program under test, and shopBinary the stand-in of the support example.
 var binary, shopBinary string
 
 func TestMain(m *testing.M) {
+	broker.Init()
 	if entries := os.Getenv(dieAt); entries != "" {
 		panic(serveUntil(entries))
 	}

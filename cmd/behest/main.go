@@ -5,10 +5,12 @@ import (
 	"os"
 
 	"behest/internal/cli"
+	"behest/internal/connector/broker"
 	"behest/internal/sandbox"
 )
 
 func main() {
 	sandbox.Init()
+	broker.Init()
 	os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"behest/internal/connector/broker"
 	"behest/internal/kernel/value"
 	"behest/internal/sandbox"
 	"behest/internal/server"
@@ -24,6 +25,7 @@ import (
 
 func TestMain(m *testing.M) {
 	sandbox.Init()
+	broker.Init()
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	os.Exit(m.Run())
 }

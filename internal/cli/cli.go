@@ -140,6 +140,5 @@ func (a *app) root() *cobra.Command {
 	group("Learn", a.invocations(), a.envelopes(), a.label(), a.eval(), a.drill())
 	group("Set up", a.init(), a.check(), a.ops(), a.credential(), a.login(), a.logout(), a.person(), a.key(), a.schedule(),
 		a.notify(), a.metrics(), a.doctor(), a.serve(), a.unpause(), a.stop(), a.migrate(), a.schema(), a.version())
-	root.AddCommand(a.upstream())
 	return root
 }

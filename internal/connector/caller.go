@@ -3,6 +3,7 @@ package connector
 import (
 	"context"
 	"errors"
+	"time"
 )
 
 // Caller is the way back to whoever made a call, for as long as it is under way.
@@ -37,3 +38,20 @@ type Announcer interface {
 
 // Editions counts the changes of each of a connector's lists.
 type Editions struct{ Tools, Prompts, Resources int64 }
+
+// Change says what has changed at an MCP server.
+type Change string
+
+// The changes. After ToolsChanged or SessionEnded, the last [Listing] may be out of date.
+const (
+	ToolsChanged     Change = "tools"
+	PromptsChanged   Change = "prompts"
+	ResourcesChanged Change = "resources"
+	SessionEnded     Change = "session"
+)
+
+// ListingLife is how long an MCP server's listing is relied on without a [Change].
+const ListingLife = time.Minute
+
+// Bearer gives the token for a request, with rejected empty. After a 401 it is called once with the token that was rejected.
+type Bearer = func(ctx context.Context, rejected string) (string, error)

@@ -3,9 +3,11 @@
 package connector
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"behest/internal/kernel/decision"
@@ -53,6 +55,9 @@ type Call struct {
 	// Caller takes the progress and the questions of a call. It may be nil.
 	Caller Caller
 
+	// Continues means that the call's tree has called this connector before, and may rely on what the upstream kept.
+	Continues bool
+
 	// Run, and the provenance of the arguments, are for a connector that keeps values.
 	Run string
 	operation.Provenance
@@ -63,6 +68,23 @@ type Listing struct {
 	Tools []Tool
 	// SetAside says, by name, why each operation that is not among Tools cannot be used.
 	SetAside map[string]string
+	// Stateless means an MCP server that keeps no sessions, so that it cannot tell one client from another.
+	Stateless bool
+}
+
+// Equal reports whether two listings of an MCP server say the same. Other may be nil.
+func (l *Listing) Equal(other *Listing) bool {
+	same := func(a, b Tool) bool { return a.Name == b.Name && bytes.Equal(a.Definition, b.Definition) }
+	return other != nil && l.Stateless == other.Stateless && slices.EqualFunc(l.Tools, other.Tools, same)
+}
+
+// Find gives the tool of that name, or nil.
+func (l *Listing) Find(name string) *Tool {
+	i := slices.IndexFunc(l.Tools, func(tool Tool) bool { return tool.Name == name })
+	if i < 0 {
+		return nil
+	}
+	return &l.Tools[i]
 }
 
 // Tool is one operation as its connector describes it.

@@ -6,10 +6,12 @@ import (
 	"os"
 	"syscall"
 	"testing"
+
+	"behest/internal/sandbox/sandboxtest"
 )
 
 func TestRealOnlyGrantedFilesAreSeen(t *testing.T) {
-	asEachUser(t, func(t *testing.T) {
+	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		dir := folder(t, "secret", "in/a", "out/b", "one", "link -> in")
 		with := func(script string) Spec {
 			spec := sh("cd " + dir + "; " + script)
@@ -30,7 +32,7 @@ func TestRealOnlyGrantedFilesAreSeen(t *testing.T) {
 }
 
 func TestRealAHiddenPathIsMaskedAndStaysPut(t *testing.T) {
-	asEachUser(t, func(t *testing.T) {
+	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		dir := folder(t, "w/deep/home/key", "w/token", "w/git/hooks/x", "alias -> w", "home -> w/deep/home")
 		with := func(script string) Spec {
 			spec := sh("cd " + dir + "; " + script)
@@ -49,7 +51,7 @@ func TestRealAHiddenPathIsMaskedAndStaysPut(t *testing.T) {
 }
 
 func TestRealNothingIsLeftForTheNextRun(t *testing.T) {
-	asEachUser(t, func(t *testing.T) {
+	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		const list = "find /tmp /dev/shm $HOME -type f | wc -l"
 		prints(t, sh("touch a /tmp/b /dev/shm/c $HOME/d; "+list), "4\n")
 		prints(t, sh(list), "0\n")
@@ -57,14 +59,14 @@ func TestRealNothingIsLeftForTheNextRun(t *testing.T) {
 }
 
 func TestRealFilesAreExecutableAndReadOnly(t *testing.T) {
-	asEachUser(t, func(t *testing.T) {
+	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		script := "#!/bin/sh\nchmod u+w $0 2>/dev/null || echo fixed\n"
 		prints(t, Spec{Command: []string{FilesDir + "/bin/tool"}, Files: map[string][]byte{"bin/tool": []byte(script)}}, "fixed\n")
 	})
 }
 
 func TestRealTheChildIsNeverRoot(t *testing.T) {
-	asEachUser(t, func(t *testing.T) {
+	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		prints(t, sh(`test $(id -u) != 0 && ! test -O /usr && awk '/^Cap(Inh|Prm|Eff|Amb)/ {print $2}' /proc/self/status | uniq`), "0000000000000000\n")
 		// Bubblewrap empties the bounding set only of the capabilities that it was compiled to know. NoNewPrivs bars gaining the rest.
 		prints(t, sh(`awk '/^CapBnd/ {print substr($2, 8)} /^NoNewPrivs/ {print $2}' /proc/self/status`), "000000000\n1\n")

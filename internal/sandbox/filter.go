@@ -44,9 +44,7 @@ type program = []bpf.Instruction
 
 // filter is the seccomp program. For a child of root, whose files in a Write folder are root's on
 // the host, it also refuses the set-user-ID and set-group-ID bits.
-func filter(root bool) program {
-	allow := program{bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}}
-	equal := func(v uint32, then program) program { return when(bpf.JumpEqual, v, then) }
+func filter(root bool, reach Reach) program {
 	p := slices.Concat(
 		load(archOffset),
 		when(bpf.JumpNotEqual, nativeArch, program{bpf.RetConstant{Val: unix.SECCOMP_RET_KILL_PROCESS}}),
@@ -56,11 +54,7 @@ func filter(root bool) program {
 			equal(unix.TIOCSTI, fail(unix.EPERM)), equal(unix.TIOCLINUX, fail(unix.EPERM)), equal(unix.TIOCSETD, fail(unix.EPERM)),
 			allow)),
 	)
-	// A network namespace confines these families; vsock, for one, it does not.
-	families := slices.Concat(argument(0),
-		equal(unix.AF_UNIX, allow), equal(unix.AF_INET, allow), equal(unix.AF_INET6, allow), equal(unix.AF_NETLINK, allow),
-		fail(unix.EAFNOSUPPORT))
-	p = slices.Concat(p, equal(unix.SYS_SOCKET, families), equal(unix.SYS_SOCKETPAIR, families))
+	p = slices.Concat(p, equal(unix.SYS_SOCKET, sockets(reach)), equal(unix.SYS_SOCKETPAIR, sockets(reach)))
 	for _, number := range forbidden {
 		p = append(p, equal(number, fail(unix.EPERM))...)
 	}
@@ -76,6 +70,25 @@ func filter(root bool) program {
 	}
 	return append(p, allow...)
 }
+
+// sockets judges the arguments of a call that makes a socket.
+func sockets(reach Reach) program {
+	if reach == Network {
+		// Abstract unix sockets come with the host's network. Landlock's rules on ports do not bind multipath TCP or SCTP.
+		plain := slices.Concat(argument(2),
+			equal(0, allow), equal(unix.IPPROTO_TCP, allow), equal(unix.IPPROTO_UDP, allow), fail(unix.EPROTONOSUPPORT))
+		return slices.Concat(argument(0),
+			equal(unix.AF_INET, plain), equal(unix.AF_INET6, plain), equal(unix.AF_NETLINK, allow), fail(unix.EAFNOSUPPORT))
+	}
+	// A network namespace confines these families; vsock, for one, it does not.
+	return slices.Concat(argument(0),
+		equal(unix.AF_UNIX, allow), equal(unix.AF_INET, allow), equal(unix.AF_INET6, allow), equal(unix.AF_NETLINK, allow),
+		fail(unix.EAFNOSUPPORT))
+}
+
+var allow = program{bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}}
+
+func equal(value uint32, then program) program { return when(bpf.JumpEqual, value, then) }
 
 // when runs then, which must end in a return, if the loaded word passes the test.
 func when(test bpf.JumpTest, value uint32, then program) program {

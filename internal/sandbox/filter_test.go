@@ -16,7 +16,26 @@ func verdict(root bool, arch, number uint32, arguments ...uint64) int {
 	for _, a := range append(arguments, 0, 0, 0, 0) {
 		words = append(words, uint32(a), uint32(a>>32))
 	}
-	return must(must(bpf.NewVM(filter(root))).Run(must(binary.Append(nil, binary.BigEndian, words))))
+	return must(must(bpf.NewVM(filter(root, Enclosed))).Run(must(binary.Append(nil, binary.BigEndian, words))))
+}
+
+func TestFilterOnTheHostsNetwork(t *testing.T) {
+	machine := must(bpf.NewVM(filter(false, Network)))
+	for name, c := range map[string]struct {
+		family, protocol uint32
+		allowed          bool
+	}{
+		"TCP":           {unix.AF_INET, 0, true},
+		"UDP over IPv6": {unix.AF_INET6, unix.IPPROTO_UDP, true},
+		"multipath TCP": {unix.AF_INET, unix.IPPROTO_MPTCP, false},
+		"a unix socket": {unix.AF_UNIX, 0, false},
+	} {
+		words := []uint32{unix.SYS_SOCKET, nativeArch, 0, 0, c.family, 0, 0, 0, c.protocol, 0}
+		got := must(machine.Run(must(binary.Append(nil, binary.BigEndian, words))))
+		if (got == unix.SECCOMP_RET_ALLOW) != c.allowed {
+			t.Errorf("%s: got %#x", name, got)
+		}
+	}
 }
 
 func TestFilter(t *testing.T) {

@@ -72,8 +72,4 @@ func (h *handover) resolved(path string) string {
 	return h.path(target, read)
 }
 
-func (h *handover) close() {
-	for _, f := range h.files {
-		f.Close()
-	}
-}
+func (h *handover) close() { closeAll(h.files) }

@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -59,27 +58,6 @@ func act(verb, argument string) error {
 		return err
 	}
 	return errors.New("unknown verb")
-}
-
-// asEachUser runs a top-level test here and, under root, again in a process of an ordinary user.
-func asEachUser(t *testing.T, test func(t *testing.T)) {
-	name := t.Name()
-	t.Run("this user", test)
-	if os.Geteuid() != 0 {
-		return
-	}
-	t.Run("ordinary user", func(t *testing.T) {
-		const id = standInID + 1
-		dir := must(os.MkdirTemp("/tmp", "sandbox"))
-		defer os.RemoveAll(dir)
-		check(t, os.WriteFile(dir+"/test", must(os.ReadFile(self)), 0o700), os.Chown(dir+"/test", id, id), os.Chown(dir, id, id))
-		cmd := exec.Command(dir+"/test", "-test.v", "-test.run", "^"+name+"$")
-		cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir}
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: id, Gid: id}}
-		if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS: "+name) {
-			t.Fatalf("%v\n%s", err, out)
-		}
-	})
 }
 
 func sh(script string) Spec { return Spec{Command: []string{"sh", "-c", script}} }

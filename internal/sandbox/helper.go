@@ -19,6 +19,8 @@ import (
 const (
 	helperPath    = ownDir + "/helper"
 	helperThreads = 8
+	// brokerThreads is the same allowance for a broker, whose child the command is.
+	brokerThreads = 32
 )
 
 func (s Spec) helped() bool { return s.Forward || s.Terminal }

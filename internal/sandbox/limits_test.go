@@ -8,10 +8,12 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"behest/internal/sandbox/sandboxtest"
 )
 
 func TestRealTimeAndOutputEndARun(t *testing.T) {
-	asEachUser(t, func(t *testing.T) {
+	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		mark := rand.Text()
 		for _, limit := range []time.Duration{time.Millisecond, 200 * time.Millisecond} {
 			spec := sh("trap '' TERM; sleep 30; true # " + mark)
@@ -37,7 +39,7 @@ func TestRealTimeAndOutputEndARun(t *testing.T) {
 }
 
 func TestRealMemoryIsLimited(t *testing.T) {
-	asEachUser(t, func(t *testing.T) {
+	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		small, large := actor("map", "16"), actor("map", "600") // The pages are never touched.
 		small.Memory, large.Memory = 512<<20, 512<<20
 		prints(t, small, "")
@@ -46,7 +48,7 @@ func TestRealMemoryIsLimited(t *testing.T) {
 }
 
 func TestRealDiskIsLimited(t *testing.T) {
-	asEachUser(t, func(t *testing.T) {
+	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		for _, dir := range []string{".", "/tmp", "/dev/shm", "$HOME"} {
 			spec := sh("cd " + dir + "; head -c 700000 /dev/zero >a && head -c 700000 /dev/zero >b")
 			prints(t, spec, "")
@@ -63,7 +65,7 @@ func TestRealDiskIsLimited(t *testing.T) {
 }
 
 func TestRealProcessesAreLimitedForEachRun(t *testing.T) {
-	asEachUser(t, func(t *testing.T) {
+	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		start(t, sh("for i in 1 2 3 4 5 6; do sleep 30 & done; echo up; wait"))
 		four, five := sh("sleep 1 & sleep 1 & sleep 1 & true"), sh("sleep 1 & sleep 1 & sleep 1 & sleep 1 & true")
 		four.Processes, five.Processes = 4, 4
@@ -73,7 +75,7 @@ func TestRealProcessesAreLimitedForEachRun(t *testing.T) {
 }
 
 func TestRealCommonToolsStartUnderTheDefaults(t *testing.T) {
-	asEachUser(t, func(t *testing.T) {
+	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		prints(t, sh("git init -q -b main . && git status --short && git branch --show-current"), "main\n")
 		prints(t, sh(`python3 -c 'import getpass, multiprocessing, socket; multiprocessing.Lock(); print(getpass.getuser(), socket.gethostbyname("localhost"))'`),
 			"sandbox 127.0.0.1\n")

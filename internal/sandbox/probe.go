@@ -11,9 +11,15 @@ import (
 )
 
 // Probe runs a trivial command in a sandbox. It gives nil, an [*Unavailable] or ctx's error.
-func Probe(ctx context.Context) error {
+func Probe(ctx context.Context) error { return ProbeFor(ctx, Spec{}) }
+
+// ProbeFor is [Probe] for a sandbox such as spec's.
+func ProbeFor(ctx context.Context, spec Spec) error {
 	var said strings.Builder
-	code, err := Run(ctx, Spec{Command: []string{"true"}, Stderr: &said, Limits: Limits{Time: 30 * time.Second}})
+	spec.Command = []string{"true"}
+	spec.Stderr = &said
+	spec.Time = 30 * time.Second
+	code, err := Run(ctx, spec)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()

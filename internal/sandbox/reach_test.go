@@ -9,11 +9,13 @@ import (
 	"os/exec"
 	"testing"
 
+	"behest/internal/sandbox/sandboxtest"
+
 	"golang.org/x/sys/unix"
 )
 
 func TestRealNothingIsInherited(t *testing.T) {
-	asEachUser(t, func(t *testing.T) {
+	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		t.Setenv("SECRET", "made up")
 		onlyOutside(t, sh("grep -qs SECRET= /proc/1/environ /proc/self/environ || { echo absent; false; }"), "absent")
 
@@ -39,7 +41,7 @@ func TestRealAVariableIsOnNoCommandLine(t *testing.T) {
 }
 
 func TestRealNoListenerIsReachedButTheSocket(t *testing.T) {
-	asEachUser(t, func(t *testing.T) {
+	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		dir := folder(t)
 		socket := answering(t, "unix", dir+"/s")
 		check(t, os.Chmod(socket, 0o600))
@@ -64,7 +66,7 @@ func TestRealNoListenerIsReachedButTheSocket(t *testing.T) {
 }
 
 func TestRealTheFilterIsInForce(t *testing.T) {
-	asEachUser(t, func(t *testing.T) {
+	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		onlyOutside(t, actor("peek", ""), "not permitted")
 		prints(t, sh("grep ^Seccomp: /proc/1/status"), "Seccomp:\t2\n")
 	})

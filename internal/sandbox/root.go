@@ -27,8 +27,8 @@ type user struct {
 	standIn  bool
 }
 
-func childUser() user {
-	if os.Geteuid() == 0 {
+func childUser(reach Reach) user {
+	if os.Geteuid() == 0 && reach != Host {
 		return user{standInID, standInID, true}
 	}
 	return user{uid: os.Geteuid(), gid: os.Getegid()}

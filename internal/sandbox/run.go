@@ -23,6 +23,7 @@ const cannotStart = 127
 // With an error the code is -1. The error is [ErrTime], [ErrOutput], ctx's, an [*Unavailable],
 // or says what is wrong with spec; in the last two cases nothing ran.
 func Run(ctx context.Context, spec Spec) (exitCode int, err error) {
+	defer closeAll(spec.Inherit)
 	if err := ctx.Err(); err != nil {
 		return -1, err
 	}
@@ -30,10 +31,6 @@ func Run(ctx context.Context, spec Spec) (exitCode int, err error) {
 		return -1, err
 	}
 	spec.Limits = spec.withDefaults()
-	v, err := newView(spec)
-	if err != nil {
-		return -1, err
-	}
 
 	limited, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -45,7 +42,7 @@ func Run(ctx context.Context, spec Spec) (exitCode int, err error) {
 		return -1, err
 	}
 	var ran bool
-	onOwnThread(func() { exitCode, ran, err = supervise(limited, spec, v, s) })
+	onOwnThread(func() { exitCode, ran, err = supervise(limited, spec, s) })
 	said := s.finish()
 
 	switch cause := context.Cause(limited); {

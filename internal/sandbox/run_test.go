@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"behest/internal/sandbox/sandboxtest"
 )
 
 // start gives the first line that spec prints, and cancels the run when the test ends.
@@ -40,7 +42,7 @@ func start(t *testing.T, spec Spec) string {
 }
 
 func TestRealStreamsAndExitCodes(t *testing.T) {
-	asEachUser(t, func(t *testing.T) {
+	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		check(t, Probe(t.Context()))
 		socket := answering(t, "unix", folder(t)+"/s")
 		for _, forward := range []bool{false, true} {
@@ -83,7 +85,7 @@ func TestRealAMissingOrOldBubblewrapIsNamed(t *testing.T) {
 }
 
 func TestRealADaemonDoesNotOutliveRun(t *testing.T) {
-	asEachUser(t, func(t *testing.T) {
+	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		mark := rand.Text()
 		spec := sh(`(setsid sh -c 'echo up; exec >&-; for i in $(seq 200); do sleep .1; done # ` + mark + `' 2>&- <&- &) | cat`)
 		prints(t, spec, "up\n")
@@ -103,7 +105,7 @@ func TestRealADaemonDoesNotOutliveRun(t *testing.T) {
 
 // The delays spread the kill over the building of the sandbox and the command's run.
 func TestRealTheTreeDiesWithBehest(t *testing.T) {
-	asEachUser(t, func(t *testing.T) {
+	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		for delay := time.Millisecond; delay < 300*time.Millisecond; delay += delay / 4 {
 			mark := rand.Text()
 			behest := exec.Command(self, "act", "confine", "sleep 40; true # "+mark)
@@ -122,7 +124,7 @@ func TestRealTheTreeDiesWithBehest(t *testing.T) {
 }
 
 func TestRealRunsAtOnceKeepApart(t *testing.T) {
-	asEachUser(t, func(t *testing.T) {
+	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		mounts := string(must(os.ReadFile("/proc/self/mountinfo")))
 		var runs sync.WaitGroup
 		for range 12 {

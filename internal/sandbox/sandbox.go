@@ -1,14 +1,15 @@
 // Package sandbox confines a child process with bubblewrap and seccomp. Start at [Run].
 //
 // The child sees the system's programs, what its [Spec] names, and nothing else: no home folder,
-// no inherited variable or descriptor, no network but its own loopback. It needs Linux 5.14 on
-// amd64 or arm64; elsewhere the package builds and every run is [Unavailable].
+// no inherited variable or descriptor, no network but its own loopback. Brokers take a wider [Reach].
+// It needs Linux 5.14 on amd64 or arm64; elsewhere the package builds and every run is [Unavailable].
 package sandbox
 
 import (
 	"cmp"
 	"errors"
 	"io"
+	"os"
 	"time"
 )
 
@@ -57,10 +58,28 @@ func (l Limits) withDefaults() Limits {
 	return l
 }
 
+// Reach is how much of the host a child has, beside what its [Spec] names.
+type Reach int
+
+const (
+	// Enclosed is the system's programs, and nothing else.
+	Enclosed Reach = iota
+	// Network is those, with the host's network and its settings for names. It has no unix sockets.
+	Network
+	// Host is the host's network, and all of the account's files but Hide. Write names the folders
+	// inside Hide that are shown all the same. The child sees no process outside, and has no Limits but Time and Output.
+	Host
+)
+
 // Spec is a command and all that it may reach.
 type Spec struct {
 	// Command is looked up on the PATH inside. One that cannot be started exits with 127.
 	Command []string
+	// Self makes Command the arguments of this same program, even if its file has been replaced since it started.
+	Self  bool
+	Reach Reach
+	// Inherit become the child's descriptors 3 and up. Run closes them.
+	Inherit []*os.File
 	// Dir is a path inside. The default is a fresh, empty folder.
 	Dir string
 	// Env adds to or replaces PATH, HOME, TMPDIR, LANG and, on a terminal, TERM.
@@ -98,3 +117,12 @@ type Unavailable struct {
 }
 
 func (u *Unavailable) Error() string { return "no sandbox: " + u.Reason + "; " + u.Fix }
+
+// NameFiles are the host's settings for looking up names. A child of [Network] has them as they were when it started.
+var NameFiles = []string{"/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf"}
+
+func closeAll(files []*os.File) {
+	for _, f := range files {
+		f.Close()
+	}
+}

@@ -26,23 +26,31 @@ func connect(spec Spec, stop func(error)) (*streams, error) {
 	if spec.Terminal {
 		attach = s.attachTerminal
 	}
-	err := attach(spec)
-	if err == nil {
-		err = s.pipeOut(2, io.MultiWriter(&s.said, s.output.to(spec.Stderr)))
-	}
-	if u := childUser(); u.standIn {
-		// Only its owner can open one again as /dev/stdout and the like.
-		for i := 0; i < len(s.child) && err == nil; i++ {
-			if err = s.child[i].Chown(u.uid, u.gid); err != nil {
-				err = &Unavailable{Reason: "root cannot become another user here: " + err.Error(), Fix: "run Behest as an ordinary user"}
-			}
-		}
-	}
-	if err != nil {
+	if err := s.attachAll(attach, spec); err != nil {
 		s.finish()
 		return nil, err
 	}
 	return s, nil
+}
+
+func (s *streams) attachAll(attach func(Spec) error, spec Spec) error {
+	if err := attach(spec); err != nil {
+		return err
+	}
+	if err := s.pipeOut(2, io.MultiWriter(&s.said, s.output.to(spec.Stderr))); err != nil {
+		return err
+	}
+	u := childUser(spec.Reach)
+	if !u.standIn {
+		return nil
+	}
+	// Only its owner can open one again as /dev/stdout and the like.
+	for _, stream := range s.child {
+		if err := stream.Chown(u.uid, u.gid); err != nil {
+			return &Unavailable{Reason: "root cannot become another user here: " + err.Error(), Fix: "run Behest as an ordinary user"}
+		}
+	}
+	return nil
 }
 
 func (s *streams) attachPipes(spec Spec) error {

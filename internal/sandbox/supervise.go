@@ -10,6 +10,7 @@ import (
 	"math"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -25,8 +26,8 @@ type report struct {
 
 // supervise takes one sandbox from start to end, on a thread of its own. It says whether the
 // command ran to its end; if not, the code is bubblewrap's.
-func supervise(ctx context.Context, spec Spec, v view, s *streams) (code int, ran bool, err error) {
-	h := &handover{user: childUser()}
+func supervise(ctx context.Context, spec Spec, s *streams) (code int, ran bool, err error) {
+	h := &handover{user: childUser(spec.Reach), files: slices.Clone(spec.Inherit)}
 	defer h.close()
 	status, statusEnd, err := os.Pipe()
 	if err != nil {
@@ -34,12 +35,12 @@ func supervise(ctx context.Context, spec Spec, v view, s *streams) (code int, ra
 	}
 	defer status.Close()
 	args := []string{"--json-status-fd", h.add(statusEnd, nil)}
-	release, err := newLatch()
+	latch, err := newLatch()
 	if err != nil {
 		return 0, false, err
 	}
-	args = append(args, "--block-fd", h.add(release, nil))
-	bwrap, err := bubblewrap(spec, v, h, args)
+	args = append(args, "--block-fd", h.add(latch, nil))
+	bwrap, err := bubblewrap(spec, h, args)
 	if err != nil {
 		return 0, false, err
 	}
@@ -53,33 +54,28 @@ func supervise(ctx context.Context, spec Spec, v view, s *streams) (code int, ra
 	if err := bwrap.Start(); err != nil {
 		return 0, false, &Unavailable{Reason: err.Error(), Fix: fixInstall + ", where every user can run it"}
 	}
+	// Whoever has the other end of one of these then sees its end as soon as the child has gone.
 	statusEnd.Close()
+	closeAll(spec.Inherit)
 	defer context.AfterFunc(ctx, func() { _ = status.SetReadDeadline(time.Now()) })()
 
-	var r report
-	reports := json.NewDecoder(status)
-	if reports.Decode(&r) == nil {
-		var t tree
-		if t, err = adopt(r.Init); err == nil {
-			defer t.end()
-			if err = t.limit(spec, h.user); err == nil {
-				err = w.watch(r.Init)
-			}
+	exited, err := follow(json.NewDecoder(status), func(t tree) error {
+		if err := t.limit(spec, h.user); err != nil {
+			return err
 		}
-		if err == nil {
-			_, err = release.Write([]byte{1})
+		if err := w.watch(t.pid); err != nil {
+			return err
 		}
-		for err == nil && r.ExitCode == nil && reports.Decode(&r) == nil {
-			continue
-		}
-	}
+		_, err := latch.Write([]byte{1})
+		return err
+	})
 	if err != nil || ctx.Err() != nil {
 		w.killGroup()
 	}
 	_ = bwrap.Wait() // The status says more.
 	switch {
-	case r.ExitCode != nil:
-		return *r.ExitCode, true, nil
+	case exited != nil:
+		return *exited, true, nil
 	case err != nil && !errors.Is(err, unix.ESRCH): // A first process that is gone has said why.
 		return 0, false, &Unavailable{Reason: err.Error(), Fix: fixUnknown}
 	case err != nil:
@@ -88,8 +84,35 @@ func supervise(ctx context.Context, spec Spec, v view, s *streams) (code int, ra
 	return exitCode(bwrap.ProcessState), false, nil
 }
 
+// follow reads bubblewrap's reports: it has the first process released, and ends the tree once the reports
+// end. It gives the command's exit code, or nil if none was reported.
+func follow(reports *json.Decoder, release func(tree) error) (*int, error) {
+	var r report
+	if reports.Decode(&r) != nil {
+		return nil, nil //nolint:nilerr // Bubblewrap has failed, and its own words say why.
+	}
+	t, err := adopt(r.Init)
+	if err != nil {
+		return nil, err
+	}
+	defer t.end()
+	if err := release(t); err != nil {
+		return nil, err
+	}
+	for r.ExitCode == nil {
+		if reports.Decode(&r) != nil {
+			break
+		}
+	}
+	return r.ExitCode, nil
+}
+
 // bubblewrap prepares the command. Its options travel in a file, out of other users' sight.
-func bubblewrap(spec Spec, v view, h *handover, args []string) (*exec.Cmd, error) {
+func bubblewrap(spec Spec, h *handover, args []string) (*exec.Cmd, error) {
+	more, err := optionsFor(spec, h)
+	if err != nil {
+		return nil, err
+	}
 	path, err := exec.LookPath("bwrap")
 	if err != nil {
 		return nil, &Unavailable{Reason: "bubblewrap (bwrap) is not on the PATH", Fix: fixInstall}
@@ -98,15 +121,15 @@ func bubblewrap(spec Spec, v view, h *handover, args []string) (*exec.Cmd, error
 	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return nil, diagnose("close_range: "+err.Error(), os.DirFS("/"))
 	}
-	rules, err := encode(filter(h.user.standIn))
-	if err != nil {
-		return nil, fmt.Errorf("assembling the seccomp filter: %w", err)
+	command := spec.inside()
+	if spec.Self {
+		command = append([]string{"/proc/self/fd/" + h.add(h.user.program())}, command...)
 	}
-	args = append(args, "--seccomp", h.data(rules))
-	args = append(args, options(spec, v, h)...)
-	all := h.data([]byte(strings.Join(args, "\x00") + "\x00"))
-	cmd := exec.Command(path, append([]string{"--args", all, "--"}, spec.inside()...)...)
-	cmd.Env, cmd.Dir, cmd.ExtraFiles = []string{}, "/", h.files
+	all := h.data([]byte(strings.Join(append(args, more...), "\x00") + "\x00"))
+	cmd := exec.Command(path, append([]string{"--args", all, "--"}, command...)...)
+	cmd.Env = []string{}
+	cmd.Dir = "/"
+	cmd.ExtraFiles = h.files
 	return cmd, h.err
 }
 

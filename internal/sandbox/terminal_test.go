@@ -11,12 +11,14 @@ import (
 	"testing"
 	"time"
 
+	"behest/internal/sandbox/sandboxtest"
+
 	"github.com/creack/pty"
 	"golang.org/x/term"
 )
 
 func TestRealATerminalIsPassedOnAndRestored(t *testing.T) {
-	asEachUser(t, func(t *testing.T) {
+	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		person, tty, err := pty.Open()
 		check(t, err, pty.Setsize(person, &pty.Winsize{Rows: 24, Cols: 80}))
 		defer person.Close()

@@ -24,6 +24,9 @@ func adopt(pid int) (tree, error) {
 
 // limit sets what the command will inherit. It never raises a limit that Behest itself is under.
 func (t tree) limit(spec Spec, u user) (err error) {
+	if spec.Reach == Host {
+		return nil
+	}
 	if u.standIn {
 		// Root in a container may lack CAP_SYS_RESOURCE; a matching real id needs none.
 		if err := setRealID(standInID); err != nil {
@@ -34,6 +37,9 @@ func (t tree) limit(spec Spec, u user) (err error) {
 	processes := uint64(spec.Processes) + 1 // The first process is bubblewrap's.
 	if spec.helped() {
 		processes += helperThreads
+	}
+	if spec.Self {
+		processes += brokerThreads
 	}
 	for resource, value := range map[int]uint64{
 		unix.RLIMIT_DATA: uint64(spec.Memory), unix.RLIMIT_FSIZE: uint64(spec.Disk), unix.RLIMIT_NPROC: processes, unix.RLIMIT_CORE: 0,

@@ -8,7 +8,8 @@ import (
 )
 
 // Run refuses: this system has no sandbox.
-func Run(context.Context, Spec) (exitCode int, err error) {
+func Run(_ context.Context, spec Spec) (exitCode int, err error) {
+	closeAll(spec.Inherit)
 	return -1, &Unavailable{
 		Reason: "it needs Linux on amd64 or arm64, and this is " + runtime.GOOS + " on " + runtime.GOARCH,
 		Fix:    "run Behest in a Linux virtual machine, such as Lima or WSL 2",
@@ -17,3 +18,9 @@ func Run(context.Context, Spec) (exitCode int, err error) {
 
 // Init does nothing: this system has no sandbox.
 func Init() {}
+
+// GuardMemory does nothing on this system.
+func GuardMemory() error { return nil }
+
+// Restrict does nothing on this system.
+func Restrict([]uint16) error { return nil }

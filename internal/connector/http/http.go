@@ -37,12 +37,12 @@ type Options struct {
 	// Settings are by operation. Those named * hold for each operation that is not named.
 	Settings map[string]Settings
 	// Resolve fills URL and the headers' values at each call. Nil leaves them as they are.
-	Resolve connector.Resolver
+	Resolve connector.Resolver `json:"-"`
 	// Scrub removes known secrets from a binary body. Nil leaves it as it is.
-	Scrub func(string) string
+	Scrub func(string) string `json:"-"`
 	// Bearer, if set, gives the token for each call, with rejected empty. After a 401 it is
 	// called once with the token that was rejected. An error of its own is wrapped in the one returned.
-	Bearer func(ctx context.Context, rejected string) (string, error)
+	Bearer connector.Bearer `json:"-"`
 }
 
 // Settings are what the operator says of one operation, be it a route or the document's.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -33,6 +34,19 @@ func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Resu
 	if call.Op() == "" {
 		return operation.Result{}, &connector.NotDone{Err: errors.New("the call has no warrant")}
 	}
+	var used atomic.Pointer[session]
+	result, err := c.do(context.WithValue(ctx, sessionKey{}, &used), call)
+	if s := used.Load(); s != nil && err == nil {
+		isFirst := !s.answered.Swap(true)
+		result.StateLost = call.Continues && isFirst && !s.stateless()
+	}
+	return result, err
+}
+
+// sessionKey holds, in a call's context, the place to note the session on which its tool was called.
+type sessionKey struct{}
+
+func (c *Connector) do(ctx context.Context, call connector.Call) (operation.Result, error) {
 	if m, ok := methods[call.Op()]; ok {
 		return c.read(ctx, call, m)
 	}
@@ -110,6 +124,9 @@ func (c *Connector) sendOnce(ctx context.Context, call connector.Call, method st
 			unsent = &connector.Away{Err: unsent}
 		}
 		return nil, &connector.NotDone{Err: unsent}
+	}
+	if method == methodCall {
+		ctx.Value(sessionKey{}).(*atomic.Pointer[session]).Store(a.session)
 	}
 	if method == methodCall && a.needsTask[call.Op()] {
 		params = maps.Clone(params)

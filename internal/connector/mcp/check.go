@@ -38,8 +38,10 @@ func (c *Connector) check(ctx context.Context, call connector.Call) error {
 }
 
 // canExpire reports whether requests bear a token or a session that the upstream may have forgotten.
-func (r *remote) canExpire() bool {
+func (r *remote) canExpire() bool { return r.bearer != nil || r.hasSession() }
+
+func (r *remote) hasSession() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.bearer != nil || r.header.Get(headerSession) != ""
+	return r.header.Get(headerSession) != ""
 }

@@ -62,7 +62,7 @@ func (c *child) send(ctx context.Context, _ *jsonrpc.Request, data []byte) error
 		}
 		n, err := c.stdin.Write(append(data, '\n'))
 		if err != nil {
-			c.wire.spent.Store(true)
+			c.wire.spend()
 			if err = noReply(err); n == 0 {
 				err = &connector.NotDone{Err: errExpired}
 			}
@@ -91,7 +91,7 @@ func (c *child) tend() string {
 	case <-c.exited:
 	case <-silent:
 	}
-	c.wire.spent.Store(true)
+	c.wire.spend()
 	c.stop(drained)
 	c.wire.end(fmt.Errorf("the upstream's process ended (%s)", c.cmd.ProcessState))
 	if len(c.last) == 0 {

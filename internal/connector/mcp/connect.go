@@ -7,6 +7,9 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"sync/atomic"
+
+	"behest/internal/connector"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -26,6 +29,14 @@ var errSessionless = errors.New("the upstream keeps no sessions")
 type session struct {
 	*wire
 	client *sdk.ClientSession
+	// answered means that a tool has given a result on it.
+	answered atomic.Bool
+}
+
+// stateless reports whether the upstream gave the session nothing by which to know it again.
+func (s *session) stateless() bool {
+	r, isRemote := s.carrier.(*remote)
+	return isRemote && !r.legacy.Load() && !r.hasSession()
 }
 
 // refresh brings a's listing up to date, on a new session if a's own will not serve.
@@ -50,6 +61,8 @@ func (c *Connector) refresh(a *attempt) (err error) {
 		return nil
 	case c.options.URL != "":
 		return fmt.Errorf("cannot connect to the MCP server: %w\nCheck that it is up, and the connector's url and headers", err)
+	case c.options.Hint != "":
+		return fmt.Errorf("cannot start the MCP server: %w\n%s", err, c.options.Hint)
 	}
 	return fmt.Errorf("cannot start the MCP server: %w\nRun %q by hand, and check the connector's args and env", err, c.options.Command)
 }
@@ -66,7 +79,7 @@ func refused(err error) bool {
 // open gives a a new session and its listing, or else leaves nothing running.
 func (c *Connector) open(ctx context.Context, a *attempt, revision string) error {
 	a.session = nil
-	s := &session{wire: newWire(c.life)}
+	s := &session{wire: newWire(c.life, func() { c.options.Changed(connector.SessionEnded) })}
 	if err := c.dial(ctx, s.wire); err != nil {
 		s.end(err)
 		return err
@@ -78,10 +91,17 @@ func (c *Connector) open(ctx context.Context, a *attempt, revision string) error
 		// The default declares roots, which would replace a file server's allowed folders.
 		Capabilities: &sdk.ClientCapabilities{Elicitation: &sdk.ElicitationCapabilities{Form: &sdk.FormElicitationCapabilities{}},
 			Extensions: map[string]any{tasksExtension: map[string]any{}}},
-		MultiRoundTrip:             &sdk.MultiRoundTripOptions{Disabled: true},
-		ToolListChangedHandler:     func(context.Context, *sdk.ToolListChangedRequest) { s.changed.Store(true); c.editions.tools.Add(1) },
-		PromptListChangedHandler:   func(context.Context, *sdk.PromptListChangedRequest) { c.editions.prompts.Add(1) },
-		ResourceListChangedHandler: func(context.Context, *sdk.ResourceListChangedRequest) { c.editions.resources.Add(1) },
+		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true},
+		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) {
+			s.changed.Store(true)
+			c.options.Changed(connector.ToolsChanged)
+		},
+		PromptListChangedHandler: func(context.Context, *sdk.PromptListChangedRequest) {
+			c.options.Changed(connector.PromptsChanged)
+		},
+		ResourceListChangedHandler: func(context.Context, *sdk.ResourceListChangedRequest) {
+			c.options.Changed(connector.ResourcesChanged)
+		},
 	})
 	// It fails only for the name of a standard method.
 	_ = sdk.AddSendingCustomMethod[*looseParams, *sdk.ResultBase](client, standIn)

@@ -129,7 +129,7 @@ func (s *subject) tools() *connector.Listing {
 }
 
 // age makes the latest attempt older than any limit.
-func (s *subject) age() { s.latest.at = s.latest.at.Add(-2 * listingLife) }
+func (s *subject) age() { s.latest.at = s.latest.at.Add(-2 * connector.ListingLife) }
 
 // log closes the connector and gives the lines not yet taken.
 func (s *subject) log() (lines []string) {

@@ -1,12 +1,10 @@
 package mcp
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
@@ -49,14 +47,14 @@ func (c *Connector) list(ctx context.Context, a *attempt) error {
 		tools = append(tools, connector.Tool{Name: name, Definition: definition})
 		a.needsTask[name] = agreed.ProtocolVersion < statelessRevision && gjson.GetBytes(definition, "execution.taskSupport").Str == "required"
 	}
-	same := func(a, b connector.Tool) bool { return bytes.Equal(a.Definition, b.Definition) }
-	if a.listing != nil && slices.EqualFunc(a.listing.Tools, tools, same) {
+	listing := &connector.Listing{Tools: tools, Stateless: a.session.stateless()}
+	if listing.Equal(a.listing) {
 		return nil
 	}
 	if a.listing != nil {
-		c.editions.tools.Add(1)
+		c.options.Changed(connector.ToolsChanged)
 	}
-	a.listing = &connector.Listing{Tools: tools}
+	a.listing = listing
 	if nameless != nil {
 		c.options.Log(fmt.Sprintf("the tools at positions %v have no name of their own, and are left out", nameless))
 	}

@@ -19,7 +19,6 @@ import (
 
 const (
 	connectTimeout = time.Minute
-	listingLife    = time.Minute
 	retryAfter     = time.Second
 )
 
@@ -29,24 +28,28 @@ var errClosed = errors.New("the connector is closed")
 type Options struct {
 	Command string
 	Args    []string
-	// Env is added to the few variables, such as PATH and HOME, that the child inherits.
+	// Env is added to the child's [Inherited] variables.
 	Env map[string]string
 	// Dir is the child's working folder. The default is Behest's own.
 	Dir string
+	// Hint, if set, ends the error of a child that does not start.
+	Hint string
 
 	URL     string
 	Headers map[string]string
 	// Bearer, if set, gives the token for each HTTP request, with rejected empty. After a 401 it is
 	// called once with the token that was rejected. An error of its own is wrapped in the one returned.
-	Bearer func(ctx context.Context, rejected string) (string, error)
+	Bearer func(ctx context.Context, rejected string) (string, error) `json:"-"`
 
 	// Resolve fills Args, URL and the values of Env and Headers, at each connect.
 	// By default they are used as written.
-	Resolve connector.Resolver
+	Resolve connector.Resolver `json:"-"`
 	// Log receives the child's stderr, whatever on its stdout is not MCP, and word
 	// of tools left out. A line arrives whole or not at all, so that secrets can
 	// be found in it. Log may be called concurrently. The default discards.
-	Log func(line string)
+	Log func(line string) `json:"-"`
+	// Changed is told what the upstream announces or a new listing shows, and when a session ends. It must not block.
+	Changed func(connector.Change) `json:"-"`
 }
 
 var _ connector.Connector = (*Connector)(nil)
@@ -58,7 +61,6 @@ type Connector struct {
 	end      context.CancelCauseFunc
 	running  sync.WaitGroup
 	expiries connector.Expiries
-	editions struct{ tools, prompts, resources atomic.Int64 }
 
 	mu     sync.Mutex
 	latest *attempt
@@ -87,6 +89,9 @@ func New(options Options) *Connector {
 	if options.Log == nil {
 		options.Log = func(string) {}
 	}
+	if options.Changed == nil {
+		options.Changed = func(connector.Change) {}
+	}
 	c := &Connector{options: options}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	return c
@@ -100,11 +105,6 @@ func (c *Connector) Tools(ctx context.Context) (*connector.Listing, error) {
 		return nil, err
 	}
 	return a.listing, nil
-}
-
-// Editions counts the changes that the upstream has announced, or that a new listing has shown.
-func (c *Connector) Editions() connector.Editions {
-	return connector.Editions{Tools: c.editions.tools.Load(), Prompts: c.editions.prompts.Load(), Resources: c.editions.resources.Load()}
 }
 
 // Close ends every session and process. Calls in flight are left in doubt.
@@ -167,5 +167,5 @@ func (a *attempt) outdated() bool {
 	if a.err != nil {
 		return time.Since(a.at) > retryAfter || a.forgotten.Load()
 	}
-	return !a.session.usable() || a.session.changed.Load() || time.Since(a.at) > listingLife
+	return !a.session.usable() || a.session.changed.Load() || time.Since(a.at) > connector.ListingLife
 }

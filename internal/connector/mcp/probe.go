@@ -46,7 +46,7 @@ func (c *Connector) Probe(ctx context.Context, _ bool) error {
 		} else if ctx.Err() != nil || !again {
 			return away(err)
 		}
-		a.session.spent.Store(true)
+		a.session.spend()
 	}
 }
 

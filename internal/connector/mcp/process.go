@@ -10,27 +10,6 @@ import (
 // grace is how long a child has to end when its stdin closes, and again when it is told to.
 const grace = time.Second
 
-// inherited is what programs need to run at all, on unix and on Windows.
-var inherited = []string{
-	"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR",
-	"APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "PATHEXT", "PROGRAMFILES",
-	"SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "TMP", "USERNAME", "USERPROFILE",
-}
-
-// environment is never nil, which to package exec would mean all of Behest's own.
-func environment(extra map[string]string) []string {
-	env := []string{}
-	for _, name := range inherited {
-		if setting, ok := os.LookupEnv(name); ok {
-			env = append(env, name+"="+setting)
-		}
-	}
-	for name, setting := range extra {
-		env = append(env, name+"="+setting)
-	}
-	return env
-}
-
 // process is a running command and whatever it starts.
 type process struct {
 	cmd                   *exec.Cmd

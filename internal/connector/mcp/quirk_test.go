@@ -103,7 +103,7 @@ func TestASessionWhoseStreamEndedIsCheckedBeforeTheNextCall(t *testing.T) {
 }
 
 func TestAReplyThatIsTooLargeSparesOtherCalls(t *testing.T) {
-	w := newWire(t.Context())
+	w := newWire(t.Context(), func() {})
 	w.end(errClosed) // No client takes what the wire passes on.
 	large := &exchange{id: idOf(1), reply: make(chan *jsonrpc.Response, 1)}
 	other := &exchange{id: idOf(2), reply: make(chan *jsonrpc.Response, 1)}

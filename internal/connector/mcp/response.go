@@ -173,11 +173,11 @@ func (r *remote) rejection(resp *http.Response) error {
 	case absent != nil:
 		return absent
 	case code == http.StatusNotFound && inSession:
-		r.wire.spent.Store(true)
+		r.wire.spend()
 		return &expiredError{fmt.Errorf("%w: %w", errExpired, err), code}
 	case code == http.StatusUnauthorized, code == http.StatusForbidden, code == http.StatusBadRequest && inSession:
 		// A new session resolves the credentials anew. Some servers answer 400 to a session they forgot.
-		r.wire.spent.Store(true)
+		r.wire.spend()
 	case code == http.StatusMovedPermanently, code == http.StatusTemporaryRedirect, code == http.StatusPermanentRedirect:
 		err = fmt.Errorf("%w, and that redirect is not followed; correct the connector's url", err)
 	case code/100 != 4, code == http.StatusRequestTimeout, code == connector.StatusClientClosed:

@@ -130,7 +130,7 @@ func TestAToolCannotTakeTheNameOfAMethod(t *testing.T) {
 }
 
 func TestAQuestionOnASharedStreamIsNeverGuessedAt(t *testing.T) {
-	w := newWire(t.Context())
+	w := newWire(t.Context(), func() {})
 	first, second := &exchange{id: idOf(1), caller: person{}}, &exchange{id: idOf(2), caller: person{}}
 	w.pending.Store(first.id, first)
 	equal(t, "with one call", w.concerned(jsonrpc.ID{}), first)

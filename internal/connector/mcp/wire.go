@@ -43,6 +43,7 @@ type wire struct {
 	incoming chan jsonrpc.Message
 	// spent means that new calls need a new session, though those in flight may finish.
 	spent atomic.Bool
+	ended func()
 	// changed means that the upstream must be listed again before the next call.
 	changed atomic.Bool
 	pending sync.Map // jsonrpc.ID to *exchange
@@ -50,10 +51,18 @@ type wire struct {
 	questions sync.Map
 }
 
-func newWire(parent context.Context) *wire {
-	w := &wire{incoming: make(chan jsonrpc.Message)}
+// newWire calls ended once, when the wire takes no more calls.
+func newWire(parent context.Context, ended func()) *wire {
+	w := &wire{incoming: make(chan jsonrpc.Message), ended: sync.OnceFunc(ended)}
 	w.life, w.end = context.WithCancelCause(parent)
+	context.AfterFunc(w.life, w.ended)
 	return w
+}
+
+// spend has new calls go to a new session.
+func (w *wire) spend() {
+	w.spent.Store(true)
+	w.ended()
 }
 
 func (w *wire) usable() bool { return w.life.Err() == nil && !w.spent.Load() }

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +37,7 @@ func (c *Connector) resolve(ctx context.Context) (to endpoint, err error) {
 		to.private = append(to.private, setting)
 		return setting
 	}
-	base := fill("url", cmp.Or(c.options.URL, c.api.url))
+	base := fill("url", c.options.BaseURL())
 	to.header = c.api.header(fill("key", c.options.Key))
 	to.header.Set("Content-Type", "application/json")
 	to.header.Set("User-Agent", exchange.UserAgent)

@@ -6,6 +6,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -38,10 +39,13 @@ type Options struct {
 	// Body, unless empty, is a JSON object whose fields are laid over those of each request.
 	Body string
 	// Resolve may be nil, and the settings are then used as written.
-	Resolve connector.Resolver
+	Resolve connector.Resolver `json:"-"`
 	// Secrets is needed only to relay.
-	Secrets Secrets
+	Secrets Secrets `json:"-"`
 }
+
+// BaseURL is URL, or else the vendor's.
+func (o Options) BaseURL() string { return cmp.Or(o.URL, apis[o.API].url) }
 
 type object = map[string]any
 

@@ -1,5 +1,5 @@
-// Package connectors builds each connector of the operator's file, and hands it its own credentials and no others.
-// Start at [Builder.Build].
+// Package connectors builds each connector of the operator's file. One that reaches outside gets a
+// broker, with its own credentials and no others. Start at [Builder.Build].
 package connectors
 
 import (
@@ -8,10 +8,9 @@ import (
 	"net/netip"
 
 	"behest/internal/connector"
-	"behest/internal/connector/files"
-	"behest/internal/connector/mcp"
+	"behest/internal/connector/broker"
 	tunnel "behest/internal/connector/net"
-	"behest/internal/connector/web"
+	"behest/internal/connector/pool"
 	"behest/internal/kernel/credential"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
@@ -26,53 +25,107 @@ type Secrets interface {
 	Secrets(names []string) map[string]string
 	Resolver(names []string) func(context.Context, string) (string, error)
 	Scrub(text string) string
-	Unfinished(text string) bool
 	Conceal(secret string)
 }
 
 // Parts is what a builder needs.
 type Parts struct {
 	Home        home.Home
-	Ledger      *ledger.Ledger
+	Ledger      *ledger.View
 	Secrets     Secrets
 	Keeper      *oauth.Keeper
 	GrantTokens *granttoken.Store
 	Memory      connector.Connector
 	// Own reports Behest's own listeners, which no connector may reach.
 	Own func(netip.AddrPort) bool
-	// MaxProcesses gives the setting in force.
+	// MaxProcesses gives the setting that was last in force. It is called while settings change, and must not wait for that.
 	MaxProcesses func() int
 }
 
 // Builder makes the connectors of one server.
-type Builder struct{ Parts }
+type Builder struct {
+	parts       Parts
+	confinement *confinement
+	pools       *pool.Manager
+}
 
 // New makes a builder.
-func New(parts Parts) *Builder { return &Builder{parts} }
+func New(parts Parts) *Builder {
+	return &Builder{
+		parts:       parts,
+		confinement: newConfinement(parts.Home),
+		pools:       pool.NewManager(trees{parts.Ledger}, parts.Ledger.Now, parts.MaxProcesses),
+	}
+}
 
 // Build makes a connector, which starts and reaches nothing until it is used.
 func (b *Builder) Build(name string, c *load.Connector) (connector.Connector, error) {
-	b.concealLiterals(c)
-	resolve := b.Secrets.Resolver(credential.Named(value.Text([]any{c.MCP, c.HTTP, c.Model})))
+	settings, brokered := settingsOf(name, c, b.parts.Home)
 	switch {
-	case c.MCP != nil:
-		m := c.MCP
-		return b.upstream(name, m, mcp.Options{Command: m.Command, Args: m.Args, Env: m.Env, Dir: m.Dir, URL: m.URL, Headers: m.Headers, Resolve: resolve,
-			Log: func(line string) {
-				if m.Log {
-					slog.Info("upstream", "connector", name, "said", b.Secrets.Scrub(line))
-				}
-			}})
-	case c.HTTP != nil:
-		return b.buildHTTP(name, c, resolve)
-	case c.Model != nil:
-		return b.buildModel(c.Model, resolve), nil
-	case name == load.Net:
-		return tunnel.New(b.Own), nil
-	case name == load.Web:
-		return web.New(web.Options{Own: b.Own}), nil
-	case name == load.Memory:
-		return b.Memory, nil
+	case !brokered && name == load.Net:
+		return tunnel.New(b.parts.Own), nil
+	case !brokered:
+		return b.parts.Memory, nil
 	}
-	return files.New(string(b.Home)), nil
+	for _, literal := range settings.Literals {
+		b.parts.Secrets.Conceal(literal)
+	}
+
+	// The settings hold nothing of `auth`, so a client's secret stays in the core with the refresh token.
+	names := credential.Named(value.Text(settings))
+	options := broker.Options{
+		Settings: settings,
+		Launch:   b.confinement.launcher(name, settings),
+		Secrets:  func() map[string]string { return b.parts.Secrets.Secrets(names) },
+		Own:      b.parts.Own,
+		Log:      func(line string) { slog.Info("upstream", "connector", name, "said", line) },
+		Scrub:    b.parts.Secrets.Scrub,
+		Now:      b.parts.Ledger.Now,
+	}
+	if c.Auth() == nil {
+		return b.brokered(name, c, options)
+	}
+	p, err := b.protect(name, c)
+	if err != nil {
+		return nil, err
+	}
+	options.Token = p.token
+	p.Connector, err = b.brokered(name, c, options)
+	return p, err
+}
+
+func (b *Builder) brokered(name string, c *load.Connector, options broker.Options) (connector.Connector, error) {
+	switch {
+	case c.MCP != nil && c.MCP.Command != "":
+		return b.stdio(name, c.MCP, options), nil
+	case c.MCP != nil:
+		// One broker holds the sessions of all trees.
+		all := broker.New(options)
+		open := func(changed func(connector.Change)) pool.Upstream { return all.Open(changed) }
+		return b.pools.Pool(pool.Options{Name: name, Open: open, Shared: c.MCP.Shared}), nil
+	}
+	listing, err := broker.Describe(options.Settings)
+	if err != nil {
+		return nil, err
+	}
+	session := broker.New(options).Open(nil)
+	fixed := &described{Connector: session, listing: listing}
+	if c.HTTP == nil && c.Model == nil {
+		return fixed, nil
+	}
+	return &remote{described: fixed, Prober: session}, nil
+}
+
+// described is a connector whose operations are known without its broker.
+type described struct {
+	connector.Connector
+	listing *connector.Listing
+}
+
+func (d *described) Tools(context.Context) (*connector.Listing, error) { return d.listing, nil }
+
+// remote is one of those whose upstream can be down.
+type remote struct {
+	*described
+	connector.Prober
 }

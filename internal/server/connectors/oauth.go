@@ -7,14 +7,12 @@ import (
 
 	"behest/internal/connector"
 	"behest/internal/gate"
+	"behest/internal/kernel/credential"
 	"behest/internal/kernel/operation"
 	"behest/internal/load"
 	"behest/internal/secret/granttoken"
 	"behest/internal/secret/oauth"
 )
-
-// bearer gives a connector the token for a request, other than the one that was rejected.
-type bearer = func(ctx context.Context, rejected string) (string, error)
 
 // protected is an upstream that takes OAuth tokens.
 type protected struct {
@@ -26,18 +24,38 @@ type protected struct {
 	terms *granttoken.Terms
 }
 
-func (b *Builder) protect(name, url string, a *load.Auth, resolve connector.Resolver, build func(bearer) (connector.Connector, error)) (_ connector.Connector, err error) {
-	p := &protected{keeper: b.Keeper, loans: b.GrantTokens, upstream: oauth.Upstream{Name: name, URL: url, ClientID: a.ClientID, Issuer: a.Issuer, Scopes: a.Scopes, Params: a.Params,
-		Direct: a.Direct, Endpoints: oauth.Endpoints(a.Endpoints), Resource: a.Resource, Unattended: a.Unattended,
-		Secret: func(ctx context.Context) (string, error) { return resolve(ctx, a.ClientSecret) }}}
-	if err := p.upstream.Check(); err != nil {
+// protect leaves the connector itself to be set, which needs [protected.token].
+func (b *Builder) protect(name string, c *load.Connector) (*protected, error) {
+	auth := c.Auth()
+	resolve := b.parts.Secrets.Resolver(credential.Named(auth.ClientSecret))
+	login := oauth.Upstream{
+		Name:       name,
+		URL:        urlOf(c),
+		ClientID:   auth.ClientID,
+		Secret:     func(ctx context.Context) (string, error) { return resolve(ctx, auth.ClientSecret) },
+		Issuer:     auth.Issuer,
+		Scopes:     auth.Scopes,
+		Params:     auth.Params,
+		Direct:     auth.Direct,
+		Endpoints:  oauth.Endpoints(auth.Endpoints),
+		Resource:   auth.Resource,
+		Unattended: auth.Unattended,
+	}
+	if err := login.Check(); err != nil {
 		return nil, err
 	}
-	if l := a.Lending; l != nil {
-		p.terms = &granttoken.Terms{Upstream: p.upstream, By: l.By, Audience: l.Audience, Scopes: l.Scopes, Probe: l.Probe, ProbeArgs: l.ProbeArgs}
+	p := &protected{keeper: b.parts.Keeper, loans: b.parts.GrantTokens, upstream: login}
+	if l := auth.Lending; l != nil {
+		p.terms = &granttoken.Terms{Upstream: login, By: l.By, Audience: l.Audience, Scopes: l.Scopes, Probe: l.Probe, ProbeArgs: l.ProbeArgs}
 	}
-	p.Connector, err = build(p.token)
-	return p, err
+	return p, nil
+}
+
+func urlOf(c *load.Connector) string {
+	if c.HTTP != nil {
+		return c.HTTP.URL
+	}
+	return c.MCP.URL
 }
 
 // LoginOf gives the upstream to which a connector logs in, if it uses OAuth.

@@ -23,6 +23,8 @@ const (
 	Lock      = "server.lock"
 	// Tagged is there once the home has seen its database with tags, so that one without them is refused.
 	Tagged = "rows.tagged"
+	// Connectors holds the working folder of each stdio MCP server, which is all of the home that it sees.
+	Connectors = "connectors"
 	// Node is kept only by a home whose database is on PostgreSQL.
 	Node    = "node.json"
 	address = "server.json"

@@ -1,0 +1,156 @@
+package broker
+
+import (
+	"context"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"behest/internal/connector/mcp"
+	"behest/internal/sandbox"
+)
+
+// A Launcher starts a broker. It gives the socket, and a function that waits for the broker's end
+// and says what that was. The broker is killed when ctx ends.
+type Launcher func(ctx context.Context) (conn net.Conn, wait func() error, err error)
+
+// reach is the least of the host with which a connector works.
+func (s Settings) reach() sandbox.Reach {
+	if s.Files != nil || s.MCP != nil && s.MCP.Command != "" {
+		return sandbox.Host
+	}
+	return sandbox.Network
+}
+
+// Sandbox is what a connector's broker is given, unless the operator has written a sandbox for it.
+func (s Settings) Sandbox(hide []string) sandbox.Spec {
+	spec := sandbox.Spec{Reach: s.reach(), Hide: hide}
+	switch {
+	case spec.Reach == sandbox.Network:
+		spec.Env = proxyVariables()
+		spec.Files = copyAuthorities(spec.Env)
+	case s.MCP != nil:
+		spec.Env = mcp.Inherited()
+	}
+	return spec
+}
+
+func proxyVariables() map[string]string {
+	env := map[string]string{}
+	for _, upper := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"} {
+		for _, name := range []string{upper, strings.ToLower(upper)} {
+			if setting, ok := os.LookupEnv(name); ok {
+				env[name] = setting
+			}
+		}
+	}
+	return env
+}
+
+// copyAuthorities gives the certificates that this process's variables name, and points env to the copies.
+// Like crypto/x509, it passes over what cannot be read.
+func copyAuthorities(env map[string]string) map[string][]byte {
+	const file, folder = "roots.pem", "roots"
+	copies := map[string][]byte{}
+	if name := os.Getenv("SSL_CERT_FILE"); name != "" {
+		env["SSL_CERT_FILE"] = path.Join(sandbox.FilesDir, file)
+		copies[file], _ = os.ReadFile(name)
+	}
+	if folders := os.Getenv("SSL_CERT_DIR"); folders != "" {
+		env["SSL_CERT_DIR"] = path.Join(sandbox.FilesDir, folder)
+		var all []byte
+		for _, dir := range filepath.SplitList(folders) {
+			entries, _ := os.ReadDir(dir)
+			for _, entry := range entries {
+				content, _ := os.ReadFile(filepath.Join(dir, entry.Name()))
+				all = append(all, certificatesIn(content)...)
+			}
+		}
+		copies[path.Join(folder, file)] = all
+	}
+	copies[file] = certificatesIn(copies[file])
+	return copies
+}
+
+// certificatesIn leaves out whatever else a PEM file holds, such as a private key.
+func certificatesIn(content []byte) []byte {
+	var certificates []byte
+	for {
+		block, rest := pem.Decode(content)
+		if block == nil {
+			return certificates
+		}
+		if block.Type == "CERTIFICATE" {
+			certificates = append(certificates, pem.EncodeToMemory(block)...)
+		}
+		content = rest
+	}
+}
+
+// Confined launches a broker in a sandbox.
+func Confined(name string, spec sandbox.Spec) Launcher {
+	return func(ctx context.Context) (net.Conn, func() error, error) {
+		ours, theirs, err := socketPair()
+		if err != nil {
+			return nil, nil, err
+		}
+		conn, err := connOf(ours)
+		if err != nil {
+			theirs.Close()
+			return nil, nil, err
+		}
+		var said firstLine
+		launched := spec
+		launched.Self = true
+		launched.Command = []string{Argument, name}
+		launched.Inherit = []*os.File{theirs}
+		launched.Stderr = &said
+		return conn, inBackground(func() error {
+			code, err := sandbox.Run(ctx, launched)
+			if err != nil {
+				return err
+			}
+			return errors.New(strings.TrimSpace(fmt.Sprintf("exit status %d %s", code, said.text)))
+		}), nil
+	}
+}
+
+// InCore launches a broker as a part of this process, where nothing confines it.
+func InCore(context.Context) (net.Conn, func() error, error) {
+	ours, theirs := net.Pipe()
+	return ours, inBackground(func() error { return serve(theirs, func(Settings) error { return nil }) }), nil
+}
+
+// inBackground starts f, and gives a function that waits for its error.
+func inBackground(f func() error) func() error {
+	ended := make(chan error, 1)
+	go func() { ended <- f() }()
+	return func() error { return <-ended }
+}
+
+// firstLine keeps the beginning of a broker's stderr, where Go says why it stopped.
+type firstLine struct {
+	text string
+	over bool
+}
+
+func (l *firstLine) Write(data []byte) (int, error) {
+	// A longer one is left out whole, since a cut could hide a secret from the scrubber.
+	const longest = 4096
+	if l.over {
+		return len(data), nil
+	}
+	line, _, ended := strings.Cut(string(data), "\n")
+	l.text += line
+	l.over = ended
+	if len(l.text) > longest {
+		l.text = ""
+		l.over = true
+	}
+	return len(data), nil
+}

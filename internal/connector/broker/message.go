@@ -1,0 +1,187 @@
+package broker
+
+import (
+	"errors"
+	"net/http"
+	"net/netip"
+	"time"
+
+	"behest/internal/connector"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/value"
+)
+
+// kind says what a frame is. The comments name its head, and that of its reply.
+type kind uint8
+
+const (
+	// Either side sends these.
+	kindReply   kind = iota + 1
+	kindFailure      // fault
+	kindCancel
+
+	// The core's requests.
+	kindStart // Settings
+	kindTools // sessionHead → listingHead, with the definitions as its body
+	kindDo    // callHead, with the arguments as its body → resultHead, with the values as its body
+	kindProbe // sessionHead
+	kindClose // sessionHead
+
+	// The broker's requests.
+	kindToken  // callbackHead → string
+	kindFollow // callbackHead → bool
+	kindPart   // callbackHead, with the data as its body
+	kindAsk    // callbackHead, with the form as its body → connector.Answer
+	kindOwn    // callbackHead → bool
+
+	// The broker's notices, which have no reply.
+	kindProgress // callbackHead
+	kindChanged  // callbackHead
+	kindLog      // callbackHead
+)
+
+func (k kind) isNotice() bool { return k >= kindProgress }
+
+type sessionHead struct {
+	Session uint64
+	// Ask is that of [connector.Prober].
+	Ask bool `json:",omitempty"`
+}
+
+// callHead is a [connector.Call], without what only the core may know or do.
+type callHead struct {
+	Session, Call  uint64
+	Op             string
+	Effect         operation.Effect
+	Key, KeyHeader string
+	// Deadline is in nanoseconds since 1970, so that it holds however long the frame waited.
+	Deadline                       int64
+	CheckFirst, Literal, Continues bool `json:",omitempty"`
+	// These say which callbacks the call has.
+	Follow, Hand, Caller bool `json:",omitempty"`
+}
+
+// callbackHead has the fields of each request and notice that a broker sends.
+type callbackHead struct {
+	// Call is zero for what a broker does on its own account, such as a handshake.
+	Call    uint64 `json:",omitempty"`
+	Session uint64 `json:",omitempty"`
+	// Text is a rejected token, a URL, a question or a line of the log.
+	Text     string             `json:",omitempty"`
+	Address  netip.AddrPort     `json:",omitzero"`
+	Change   connector.Change   `json:",omitempty"`
+	Progress connector.Progress `json:",omitzero"`
+	Status   int                `json:",omitempty"`
+	Header   http.Header        `json:",omitempty"`
+	Last     bool               `json:",omitempty"`
+}
+
+type resultHead struct {
+	IsError, StateLost bool `json:",omitempty"`
+	// ContentSize is how much of the body is the content. The rest is the structured content.
+	ContentSize int
+}
+
+type listingHead struct {
+	Names []string
+	// Sizes divides the body into the definitions, which keep their bytes.
+	Sizes     []int
+	Stateless bool
+}
+
+var errBody = errors.New("its parts do not add up")
+
+func resultMessage(result operation.Result) (message, error) {
+	content, err := value.Encode(result.Content)
+	if err != nil {
+		return message{}, err
+	}
+	structured, err := value.Encode(result.Structured)
+	if err != nil {
+		return message{}, err
+	}
+	head := resultHead{IsError: result.IsError, StateLost: result.StateLost, ContentSize: len(content)}
+	return newMessage(head, append(content, structured...))
+}
+
+// result reads the values as strictly as any other from outside. With an [*connector.Unreadable], IsError still holds.
+func (m message) result() (operation.Result, error) {
+	var head resultHead
+	if err := m.decode(&head); err != nil {
+		return operation.Result{}, err
+	}
+	if head.ContentSize < 0 || head.ContentSize > len(m.body) {
+		return operation.Result{}, errBody
+	}
+	result := operation.Result{IsError: head.IsError, StateLost: head.StateLost}
+	// The gate has the exact limit. This one keeps a broker from making the core parse much more than that.
+	if len(m.body) > 2*operation.MaxResult {
+		return result, connector.TooLarge(operation.MaxResult)
+	}
+	content, err := value.Parse(m.body[:head.ContentSize])
+	if err != nil {
+		return result, &connector.Unreadable{Why: err.Error(), Fix: connector.FixUpstream}
+	}
+	structured, err := value.Parse(m.body[head.ContentSize:])
+	if err != nil {
+		return result, &connector.Unreadable{Why: err.Error(), Fix: connector.FixUpstream}
+	}
+	result.Content, _ = content.([]any)
+	result.Structured = structured
+	return result, nil
+}
+
+// listingMessage leaves out a tool's effect and paths: only a built-in connector may say those, and the core lists these itself.
+func listingMessage(listing *connector.Listing) (message, error) {
+	head := listingHead{Stateless: listing.Stateless}
+	var body []byte
+	for _, tool := range listing.Tools {
+		head.Names = append(head.Names, tool.Name)
+		head.Sizes = append(head.Sizes, len(tool.Definition))
+		body = append(body, tool.Definition...)
+	}
+	return newMessage(head, body)
+}
+
+func (m message) listing() (*connector.Listing, error) {
+	var head listingHead
+	if err := m.decode(&head); err != nil {
+		return nil, err
+	}
+	if len(head.Names) != len(head.Sizes) {
+		return nil, errBody
+	}
+	listing := &connector.Listing{Stateless: head.Stateless}
+	rest := m.body
+	for i, size := range head.Sizes {
+		if size < 0 || size > len(rest) {
+			return nil, errBody
+		}
+		listing.Tools = append(listing.Tools, connector.Tool{Name: head.Names[i], Definition: rest[:size:size]})
+		rest = rest[size:]
+	}
+	return listing, nil
+}
+
+// object reads a body that holds a JSON object, or null.
+func (m message) object() (map[string]any, error) {
+	parsed, err := value.Parse(m.body)
+	fields, _ := parsed.(map[string]any)
+	return fields, err
+}
+
+func nanos(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixNano()
+}
+
+// timeOf gives a time with a reading of both clocks, as [connector.Late] needs.
+func timeOf(nanos int64) time.Time {
+	if nanos == 0 {
+		return time.Time{}
+	}
+	now := time.Now()
+	return now.Add(time.Unix(0, nanos).Sub(now))
+}

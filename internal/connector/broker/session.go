@@ -1,0 +1,200 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"behest/internal/connector"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/value"
+)
+
+// closeTimeout is how long a session has to end in good order: for a stdio server to exit, or a remote one to be told.
+const closeTimeout = 5 * time.Second
+
+// Session is a connector whose work is done in a broker.
+type Session struct {
+	broker  *Broker
+	id      uint64
+	changed func(connector.Change)
+
+	mu   sync.Mutex
+	kept keptListing
+	// changes counts the notices that put a listing out of date.
+	changes int
+}
+
+// keptListing spares each call a request for the listing.
+type keptListing struct {
+	listing *connector.Listing
+	from    *process
+	at      time.Time
+	changes int
+}
+
+func (s *Session) noteChange(change connector.Change) {
+	if change == connector.ToolsChanged || change == connector.SessionEnded {
+		s.mu.Lock()
+		s.changes++
+		s.mu.Unlock()
+	}
+	if s.changed != nil {
+		s.changed(change)
+	}
+}
+
+// Tools lists an MCP server's tools.
+func (s *Session) Tools(ctx context.Context) (*connector.Listing, error) {
+	s.mu.Lock()
+	kept := s.kept
+	changes := s.changes
+	s.mu.Unlock()
+	if kept.listing != nil && kept.changes == changes && !kept.from.hasEnded() && time.Since(kept.at) <= connector.ListingLife {
+		return kept.listing, nil
+	}
+
+	reply, from, err := s.inquire(ctx, kindTools, sessionHead{Session: s.id})
+	if err != nil {
+		return nil, err
+	}
+	listing, err := reply.listing()
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if listing.Equal(s.kept.listing) {
+		listing = s.kept.listing
+	}
+	s.kept = keptListing{listing: listing, from: from, at: time.Now(), changes: changes}
+	return listing, nil
+}
+
+// Probe is the upstream's, for a connector that is a [connector.Prober].
+func (s *Session) Probe(ctx context.Context, ask bool) error {
+	_, _, err := s.inquire(ctx, kindProbe, sessionHead{Session: s.id, Ask: ask})
+	return err
+}
+
+// inquire makes a request that has no effect, and once more if the broker ends under it.
+// If the second ends too, the connector counts as down.
+func (s *Session) inquire(ctx context.Context, k kind, head sessionHead) (message, *process, error) {
+	reply, p, err := s.inquireOnce(ctx, k, head)
+	if !brokerEnded(err) {
+		return reply, p, err
+	}
+	reply, p, err = s.inquireOnce(ctx, k, head)
+	if brokerEnded(err) {
+		return message{}, nil, &connector.Away{Err: err}
+	}
+	return reply, p, err
+}
+
+func (s *Session) inquireOnce(ctx context.Context, k kind, head sessionHead) (message, *process, error) {
+	p, err := s.broker.use(ctx, s)
+	if err != nil {
+		return message{}, nil, err
+	}
+	defer s.broker.release(p)
+	reply, err := p.request(ctx, k, head, nil)
+	return reply, p, err
+}
+
+func brokerEnded(err error) bool {
+	_, ended := errors.AsType[endedError](err)
+	return ended || errors.Is(err, errHungUp)
+}
+
+// Do hands a call to the broker. It takes a new broker if the last ended before it had the call.
+func (s *Session) Do(ctx context.Context, call connector.Call) (operation.Result, error) {
+	if call.Op() == "" {
+		return operation.Result{}, &connector.NotDone{Err: errors.New("the call has no warrant")}
+	}
+	args, err := value.Encode(call.Args())
+	if err != nil {
+		return operation.Result{}, &connector.NotDone{Err: err}
+	}
+	reply, err := s.send(ctx, call, args)
+	if _, unsent := errors.AsType[unsentError](err); unsent && brokerEnded(err) {
+		reply, err = s.send(ctx, call, args)
+	}
+	if _, unsent := errors.AsType[unsentError](err); unsent {
+		return operation.Result{}, &connector.NotDone{Err: err}
+	}
+	if err != nil {
+		return operation.Result{}, err
+	}
+	return outcome(call, reply)
+}
+
+func (s *Session) send(ctx context.Context, call connector.Call, args []byte) (reply message, err error) {
+	ready, cancel := withDeadline(ctx, call.Deadline)
+	defer cancel()
+	p, err := s.broker.use(ready, s)
+	if err != nil {
+		return message{}, unsentError{err}
+	}
+	defer s.broker.release(p)
+	if err := ctx.Err(); err != nil {
+		return message{}, unsentError{err}
+	}
+	// What the broker has asked for the call ends with it.
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	head := callHead{
+		Session:    s.id,
+		Call:       p.open(ctx, call),
+		Op:         call.Op(),
+		Effect:     call.Effect,
+		Key:        call.Key,
+		KeyHeader:  call.KeyHeader,
+		Deadline:   nanos(call.Deadline),
+		CheckFirst: call.CheckFirst,
+		Literal:    call.Literal,
+		Continues:  call.Continues,
+		Follow:     call.Follow != nil,
+		Hand:       call.Hand != nil,
+		Caller:     call.Caller != nil,
+	}
+	reply, err = p.request(ctx, kindDo, head, args)
+	p.close(head.Call, err != nil)
+	return reply, err
+}
+
+// outcome keeps a broker's word on how a call ended, even if the values that came with it cannot be used.
+func outcome(call connector.Call, reply message) (operation.Result, error) {
+	result, err := reply.result()
+	unreadable, ok := errors.AsType[*connector.Unreadable](err)
+	switch {
+	case !ok:
+		return result, err
+	case result.IsError:
+		return operation.Failure("the call failed, and its answer was not kept: " + unreadable.Why), nil
+	}
+	return unreadable.Succeeded(call)
+}
+
+// Close ends the session, and waits for the broker's end if that has no other. Calls in flight are left in doubt.
+func (s *Session) Close() error {
+	p, wasLast := s.broker.remove(s)
+	if p == nil {
+		return nil
+	}
+	select {
+	case <-p.started:
+		if p.startErr == nil {
+			ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+			defer cancel()
+			// If that fails, the session ends with its broker.
+			_, _ = p.peer.request(ctx, kindClose, sessionHead{Session: s.id}, nil)
+		}
+	default:
+	}
+	if wasLast {
+		p.stop()
+		<-p.gone
+	}
+	return nil
+}

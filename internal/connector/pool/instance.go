@@ -1,0 +1,219 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"behest/internal/connector"
+)
+
+// nobody owns an instance that is spare, or that all trees use.
+const nobody = ""
+
+const (
+	// roomPatience is how long a call waits for room before it takes that of a live tree, and quietTime
+	// how long an instance must have been idle to lose its room sooner.
+	roomPatience = 10 * time.Second
+	quietTime    = time.Minute
+	// lookAgain is how often a call that waits for room looks for trees that have ended.
+	lookAgain = 100 * time.Millisecond
+)
+
+// instance is one process or session, and whose it is.
+type instance struct {
+	pool     *Pool
+	upstream Upstream
+	// answered means that its tree has had a tool's result, here or from an earlier instance.
+	answered    atomic.Bool
+	askedLedger sync.Once
+	// announced means that it has told of a change of its tools, which Tools has yet to show.
+	announced atomic.Bool
+	// same remembers two listings that were found equal.
+	same atomic.Pointer[[2]*connector.Listing]
+
+	// The manager's lock guards the rest.
+	tree    string
+	uses    int
+	lastUse time.Time
+}
+
+// continues reports whether the tree has had a result before. Only the ledger knows of those before this instance.
+func (i *instance) continues(hasCalled func() bool) bool {
+	i.askedLedger.Do(func() { i.answered.Store(hasCalled()) })
+	return i.answered.Load()
+}
+
+// agrees reports whether its own listing is the same as another. It compares each pair once.
+func (i *instance) agrees(own, other *connector.Listing) bool {
+	pair := [2]*connector.Listing{own, other}
+	if known := i.same.Load(); own == other || known != nil && *known == pair {
+		return true
+	}
+	if !own.Equal(other) {
+		return false
+	}
+	i.same.Store(&pair)
+	return true
+}
+
+// use gives a tree's instance, making room for it if need be. The caller must release it.
+func (p *Pool) use(ctx context.Context, tree string) (*instance, error) {
+	if i, err := p.take(tree, false); i != nil || err != nil {
+		return i, err
+	}
+	patience := roomPatience
+	if deadline, ok := ctx.Deadline(); ok {
+		patience = min(patience, time.Until(deadline)/2)
+	}
+	began := time.Now()
+	for waited := false; ; waited = true {
+		// The process of a tree that has just ended may hold a port that the next one needs.
+		if p.options.Process || waited {
+			p.manager.endFinished(p.competesWith)
+		}
+		freed := p.manager.whenFreed()
+		if i, err := p.take(tree, true); i != nil || err != nil {
+			return i, err
+		}
+		if time.Since(began) < patience {
+			p.makeRoom(quietTime)
+		} else {
+			p.makeRoom(0)
+		}
+		select {
+		case <-freed:
+		case <-time.After(lookAgain):
+		case <-ctx.Done():
+			return nil, p.noRoom()
+		}
+	}
+}
+
+// take gives the tree's instance, the spare one, or else a new one if that is allowed and there is room. It may give nil.
+func (p *Pool) take(tree string, mayOpen bool) (*instance, error) {
+	m := p.manager
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if p.closed {
+		return nil, errClosed
+	}
+	i := p.instances[tree]
+	if spare := p.instances[nobody]; i == nil && spare != nil {
+		delete(p.instances, nobody)
+		i = spare
+	}
+	if i == nil && mayOpen && p.hasRoom() {
+		i = p.open()
+	}
+	if i == nil {
+		return nil, nil
+	}
+	i.tree = tree
+	i.uses++
+	p.instances[tree] = i
+	return i, nil
+}
+
+// open is called with the lock held.
+func (p *Pool) open() *instance {
+	i := &instance{pool: p, lastUse: p.manager.now()}
+	i.upstream = p.options.Open(func(change connector.Change) { p.noteChange(i, change) })
+	p.manager.add(i)
+	return i
+}
+
+// useLister gives the instance that lists, and whether it is a tree's and in use. The caller must release it.
+func (p *Pool) useLister(ctx context.Context) (i *instance, busy bool, err error) {
+	if i, busy := p.takeLister(); i != nil {
+		return i, busy, nil
+	}
+	if p.listing.Load() != nil {
+		// A list that is known is not worth the room of a live tree.
+		i, err = p.take(nobody, true)
+		if i == nil && err == nil {
+			err = errNoRoom
+		}
+		return i, false, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*roomPatience)
+	defer cancel()
+	i, err = p.use(ctx, nobody)
+	return i, false, err
+}
+
+func (p *Pool) takeLister() (i *instance, busy bool) {
+	p.manager.mu.Lock()
+	defer p.manager.mu.Unlock()
+	if p.lister == nil {
+		for _, other := range p.instances {
+			if p.lister == nil || other.lastUse.After(p.lister.lastUse) {
+				p.lister = other
+			}
+		}
+	}
+	if p.lister == nil {
+		return nil, false
+	}
+	p.lister.uses++
+	return p.lister, p.lister.uses > 1 && p.lister.tree != nobody
+}
+
+func (p *Pool) listFrom(i *instance) {
+	p.manager.mu.Lock()
+	defer p.manager.mu.Unlock()
+	if p.instances[i.tree] == i {
+		p.lister = i
+	}
+}
+
+// release ends a use. A listing is no use of a tree's instance by that tree, and does not keep it from being idle.
+func (p *Pool) release(i *instance, byCall bool) {
+	m := p.manager
+	now := m.now()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	i.uses--
+	if byCall || i.tree == nobody {
+		i.lastUse = now
+	}
+}
+
+// abandon releases an instance that did not start, and ends it if that spares another tree's.
+// It reports whether another tree has one.
+func (p *Pool) abandon(i *instance) (hasRivals bool) {
+	m := p.manager
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	i.uses--
+	hasRivals = len(p.instances) > 1
+	if hasRivals && i.uses == 0 {
+		m.end(i)
+	}
+	return hasRivals
+}
+
+// Close ends every instance. Calls in flight are left in doubt.
+func (p *Pool) Close() error {
+	m := p.manager
+	m.mu.Lock()
+	p.closed = true
+	for _, i := range p.instances {
+		m.end(i)
+	}
+	m.mu.Unlock()
+	for {
+		freed := m.whenFreed()
+		m.mu.Lock()
+		ending := p.ending
+		m.mu.Unlock()
+		if ending == 0 {
+			return nil
+		}
+		<-freed
+	}
+}
+
+var errNoRoom = errors.New("there is no room for another")

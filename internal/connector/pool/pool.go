@@ -1,0 +1,214 @@
+// Package pool gives each tree its own instance of an MCP upstream: a process of a stdio server, or a session with
+// a remote one. So no run finds the page, the folder or the login that another has left there. Start at [Manager.Pool].
+//
+// An instance starts at a tree's first call, and ends with the tree, when it is long idle, or to make room.
+// The list of tools is the connector's, and is taken from any instance. If there is none, a spare one
+// is started for that, which the first tree to call then takes as its own.
+package pool
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"behest/internal/connector"
+	"behest/internal/kernel/operation"
+	"behest/internal/record/entry"
+)
+
+// busyListTimeout is how long a listing waits for an instance that is at work on its own tree's call.
+const busyListTimeout = 2 * time.Second
+
+var (
+	errClosed    = errors.New("the connector is closed")
+	errRedefined = errors.New("this run's instance of the server defines the tool otherwise than when the call was checked")
+)
+
+// Upstream is one process or session.
+type Upstream interface {
+	connector.Connector
+	connector.Prober
+}
+
+// Options describe one connector.
+type Options struct {
+	Name string
+	// Open makes an instance, and starts nothing. The instance tells changed of its changes.
+	Open func(changed func(connector.Change)) Upstream
+	// Process means that each instance is a process, and Shared that all trees use one.
+	Process, Shared bool
+}
+
+// Pool is a connector that sends each call to the instance of its tree.
+type Pool struct {
+	manager *Manager
+	options Options
+	changes struct{ tools, prompts, resources atomic.Int64 }
+	// listing is the last that Tools gave.
+	listing atomic.Pointer[connector.Listing]
+
+	// The manager's lock guards the rest.
+	instances map[string]*instance
+	// lister is the instance from which Tools takes the list. It may be nil.
+	lister *instance
+	// ending counts the instances that have been taken out, and have yet to end.
+	ending int
+	closed bool
+}
+
+// Tools gives the same pointer for as long as the list is unchanged, whichever instance it comes from.
+func (p *Pool) Tools(ctx context.Context) (*connector.Listing, error) {
+	last := p.listing.Load()
+	i, busy, err := p.useLister(ctx)
+	if errors.Is(err, errNoRoom) && last != nil {
+		return last, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer p.release(i, false)
+
+	// A server may answer one request at a time, and one tree's call must not hold up the others.
+	// Each call is compared with its own instance's list before it is sent.
+	patience := ctx
+	if busy && last != nil {
+		var cancel context.CancelFunc
+		patience, cancel = context.WithTimeout(ctx, busyListTimeout)
+		defer cancel()
+	}
+	listing, err := i.upstream.Tools(patience)
+	if err != nil && busy && last != nil && errors.Is(err, context.DeadlineExceeded) {
+		return last, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p.publish(i, listing), nil
+}
+
+func (p *Pool) publish(from *instance, listing *connector.Listing) *connector.Listing {
+	for {
+		last := p.listing.Load()
+		if from.agrees(listing, last) {
+			return last
+		}
+		if !p.listing.CompareAndSwap(last, listing) {
+			continue
+		}
+		if last != nil && !from.announced.Swap(false) {
+			p.changes.tools.Add(1)
+		}
+		return listing
+	}
+}
+
+// Probe asks the instance that lists.
+func (p *Pool) Probe(ctx context.Context, ask bool) error {
+	i, _, err := p.useLister(ctx)
+	if err != nil {
+		return err
+	}
+	defer p.release(i, false)
+	return i.upstream.Probe(ctx, ask)
+}
+
+// Editions counts the changes that any instance has announced, or that a new listing has shown.
+func (p *Pool) Editions() connector.Editions {
+	return connector.Editions{Tools: p.changes.tools.Load(), Prompts: p.changes.prompts.Load(), Resources: p.changes.resources.Load()}
+}
+
+func (p *Pool) noteChange(from *instance, change connector.Change) {
+	switch change {
+	case connector.ToolsChanged:
+		from.announced.Store(true)
+		p.listFrom(from)
+		p.changes.tools.Add(1)
+	case connector.PromptsChanged:
+		p.changes.prompts.Add(1)
+	case connector.ResourcesChanged:
+		p.changes.resources.Add(1)
+	case connector.SessionEnded:
+	}
+}
+
+// Do sends a call to its tree's instance.
+func (p *Pool) Do(ctx context.Context, call connector.Call) (operation.Result, error) {
+	if entry.TreeOf(call.Run) == nobody {
+		return operation.Result{}, &connector.NotDone{Err: errors.New("the call belongs to no run")}
+	}
+	tree := p.owner(call)
+	i, err := p.ready(ctx, tree, call)
+	if err != nil {
+		return operation.Result{}, &connector.NotDone{Err: err}
+	}
+	defer p.release(i, true)
+
+	keepsState := tree != nobody && !operation.IsMethod(p.options.Name+"."+call.Op())
+	if keepsState {
+		call.Continues = i.continues(func() bool { return p.manager.trees.HasCalled(tree, p.options.Name) })
+	}
+	result, err := i.upstream.Do(ctx, call)
+	if keepsState && err == nil {
+		i.answered.Store(true)
+	}
+	return result, err
+}
+
+// owner gives the tree whose instance takes a call.
+func (p *Pool) owner(call connector.Call) string {
+	if listing := p.listing.Load(); p.options.Shared || listing != nil && listing.Stateless {
+		return nobody
+	}
+	return entry.TreeOf(call.Run)
+}
+
+// ready gives an instance that has started, and has the tool that the gate checked. The caller must release it.
+func (p *Pool) ready(ctx context.Context, tree string, call connector.Call) (*instance, error) {
+	if !call.Deadline.IsZero() {
+		// The wait ends before the deadline, so that the call is not done, rather than in doubt.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(call.Deadline)*9/10)
+		defer cancel()
+	}
+	i, err := p.use(ctx, tree)
+	if err != nil {
+		return nil, err
+	}
+	listing, err := i.upstream.Tools(ctx)
+	if err != nil {
+		hasRivals := p.abandon(i)
+		return nil, p.notStarted(err, hasRivals)
+	}
+	checked := p.listing.Load()
+	if checked != nil && !i.agrees(listing, checked) && redefines(listing, checked, call.Op()) {
+		// The call waits as for an outage, and is then decided by this instance's list.
+		p.listFrom(i)
+		p.release(i, true)
+		return nil, &connector.Away{Err: errRedefined}
+	}
+	return i, nil
+}
+
+// notStarted keeps only the text of an error, and whether the upstream is down: a listing's status says nothing of a call.
+func (p *Pool) notStarted(err error, hasRivals bool) error {
+	if p.options.Process && hasRivals {
+		// The server is not down, since it serves another tree.
+		return fmt.Errorf("%s\nEach run has a process of this server, and another run's is there. "+
+			"If the server holds a port or a lock, set `shared: true` under connectors.%s.mcp", err.Error(), p.options.Name)
+	}
+	cause := errors.New(err.Error())
+	if _, down := errors.AsType[*connector.Away](err); down {
+		return &connector.Away{Err: cause}
+	}
+	return cause
+}
+
+// redefines reports whether both lists have a tool, and define it differently.
+func redefines(own, checked *connector.Listing, name string) bool {
+	ours := own.Find(name)
+	theirs := checked.Find(name)
+	return ours != nil && theirs != nil && !bytes.Equal(ours.Definition, theirs.Definition)
+}

@@ -1,0 +1,111 @@
+//go:build linux && (amd64 || arm64)
+
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+)
+
+const workDir = HomeDir + "/work"
+
+// options is bubblewrap's command line.
+type options []string
+
+func (o *options) add(more ...string) { *o = append(*o, more...) }
+
+// optionsFor tells bubblewrap how to build the sandbox, and puts in h the files that it refers to.
+func optionsFor(spec Spec, h *handover) (options, error) {
+	o := options{"--die-with-parent", "--new-session", "--cap-drop", "ALL"}
+	build := o.enclose
+	if spec.Reach == Host {
+		build = o.showHost
+	}
+	if err := build(spec, h); err != nil {
+		return nil, err
+	}
+	for name, value := range spec.environment() {
+		o.add("--setenv", name, value)
+	}
+	return o, h.err
+}
+
+// enclose builds a root folder from nothing.
+func (o *options) enclose(spec Spec, h *handover) error {
+	v, err := newView(spec)
+	if err != nil {
+		return err
+	}
+	rules, err := encode(filter(h.user.standIn, spec.Reach))
+	if err != nil {
+		return fmt.Errorf("assembling the seccomp filter: %w", err)
+	}
+	o.add("--seccomp", h.data(rules))
+	o.add("--unshare-all", "--unshare-user", "--disable-userns", "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev")
+	for _, dir := range []string{"/tmp", "/dev/shm", HomeDir} {
+		o.add("--size", strconv.FormatInt(spec.Disk, 10), "--tmpfs", dir)
+	}
+	o.add("--dir", workDir, "--chdir", cmp.Or(spec.Dir, workDir))
+	o.addNetwork(spec, h)
+	o.addOwnFiles(spec, h)
+	o.addView(v, h)
+	// Both are held in memory and have no size of their own.
+	o.add("--remount-ro", "/dev", "--remount-ro", "/")
+	return nil
+}
+
+func (o *options) addNetwork(spec Spec, h *handover) {
+	if spec.Reach != Network {
+		o.add("--file", h.data([]byte("127.0.0.1 localhost sandbox\n::1 localhost\n")), "/etc/hosts")
+		return
+	}
+	o.add("--share-net")
+	for _, name := range NameFiles {
+		// A file that cannot be read is missing inside, as it is for this process.
+		if content, err := os.ReadFile(name); err == nil {
+			o.add("--file", h.data(content), name)
+		}
+	}
+}
+
+// addOwnFiles adds what Behest itself puts in the sandbox.
+func (o *options) addOwnFiles(spec Spec, h *handover) {
+	account := fmt.Appendf(nil, "sandbox:x:%d:%d::%s:/bin/sh\n", h.user.uid, h.user.gid, HomeDir)
+	group := fmt.Appendf(nil, "sandbox:x:%d:\n", h.user.gid)
+	o.add("--file", h.data(account), "/etc/passwd")
+	o.add("--file", h.data(group), "/etc/group")
+	for name, content := range spec.Files {
+		o.add("--perms", "0555", "--file", h.data(content), filepath.Join(FilesDir, name))
+	}
+	if spec.Socket != "" {
+		o.add("--ro-bind-fd", h.resolved(spec.Socket), SocketPath)
+	}
+	if spec.helped() {
+		o.add("--ro-bind-fd", h.resolved("/proc/self/exe"), helperPath)
+	}
+}
+
+func (o *options) addView(v view, h *handover) {
+	for name, target := range v.links {
+		o.add("--symlink", target, name)
+	}
+	for _, path := range slices.Sorted(maps.Keys(v.mounts)) { // A folder sorts before what it holds.
+		switch v.mounts[path] {
+		case readSystem:
+			o.add("--ro-bind", path, path)
+		case read:
+			o.add("--ro-bind-fd", h.path(path, read), path)
+		case write:
+			o.add("--bind-fd", h.path(path, write), path)
+		case maskFolder:
+			o.add("--tmpfs", path, "--remount-ro", path)
+		case maskFile:
+			o.add("--ro-bind", os.DevNull, path)
+		}
+	}
+}

@@ -1,0 +1,55 @@
+//go:build linux && (amd64 || arm64)
+
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+func (s Spec) check() error {
+	switch {
+	case len(s.Command) == 0 || s.Command[0] == "":
+		return errors.New("there is no command to run")
+	case s.Reach != Enclosed && (s.Socket != "" || s.Terminal), s.Self && s.helped():
+		return errors.New("a broker has no socket and no terminal")
+	case s.Forward && s.Socket == "":
+		return errors.New("there is no socket to forward to")
+	case s.Dir != "" && !filepath.IsAbs(s.Dir):
+		return fmt.Errorf("%q is not an absolute path", s.Dir)
+	case s.Time < 0 || s.Memory < 0 || s.Disk < 0 || s.Output < 0 || s.Processes < 0:
+		return errors.New("a limit is negative")
+	}
+	// Options reach bubblewrap separated by NUL, so one inside a value would start a new option.
+	if strings.Contains(s.Dir+strings.Join(s.Command, ""), "\x00") {
+		return errors.New("the command or its folder holds a NUL byte")
+	}
+	for name, value := range s.Env {
+		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
+			return fmt.Errorf("the variable %q has a name or a value that no environment can hold", name)
+		}
+	}
+	for name := range s.Files {
+		if !filepath.IsLocal(name) || name != filepath.Clean(name) || name == "." || strings.Contains(name, "\x00") {
+			return fmt.Errorf("%q is not a plain relative path", name)
+		}
+	}
+	return nil
+}
+
+func (s Spec) environment() map[string]string {
+	if s.Reach == Host {
+		return s.Env
+	}
+	env := map[string]string{"PATH": DefaultPath, "HOME": HomeDir, "TMPDIR": "/tmp", "LANG": "C.UTF-8"}
+	if s.Terminal {
+		env["TERM"] = cmp.Or(os.Getenv("TERM"), "xterm")
+	}
+	maps.Copy(env, s.Env)
+	return env
+}

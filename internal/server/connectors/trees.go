@@ -1,0 +1,33 @@
+package connectors
+
+import (
+	"context"
+
+	"behest/internal/kernel/operation"
+	"behest/internal/ledger"
+	"behest/internal/record/tree"
+)
+
+// trees answers a pool's questions from the ledger.
+type trees struct{ ledger *ledger.View }
+
+func (t trees) HasEnded(id string) bool {
+	run, err := t.ledger.Run(id)
+	return err == nil && !run.Live()
+}
+
+// HasCalled is true if the tree cannot be read: to be told of a loss for nothing does less harm than not to be told.
+func (t trees) HasCalled(id, connector string) bool {
+	called := false
+	err := t.ledger.Read(context.Background(), id, func(s *ledger.Snapshot) error {
+		for _, effect := range s.Tree.Effects {
+			name, _ := operation.Split(effect.Op)
+			if name == connector && effect.State == tree.Done && !operation.IsMethod(effect.Op) {
+				called = true
+				break
+			}
+		}
+		return nil
+	})
+	return called || err != nil
+}
