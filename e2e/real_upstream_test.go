@@ -69,7 +69,6 @@ func TestRealUpstreamInASandbox(t *testing.T) {
 				t.Fatal("it lacks what it was given")
 			}
 			for what, could := range map[string]bool{
-				"read Behest's home":         read(d.home.Path(home.Token)),
 				"write a folder under read":  write(d.path("new")),
 				"write an unnamed folder":    write(unnamed),
 				"reach a listener":           d.read("inbox/net") != "cut off\n",
@@ -78,6 +77,9 @@ func TestRealUpstreamInASandbox(t *testing.T) {
 				if could == confined {
 					t.Errorf("could it %s? %v", what, could)
 				}
+			}
+			if read(d.home.Path(home.Token)) {
+				t.Error("it could read Behest's home")
 			}
 			if shown := d.naming(secret); len(shown) > 0 {
 				t.Errorf("the secret is on a command line: %v", shown)
@@ -93,8 +95,8 @@ func TestRealUpstreamInASandboxLeavesNoProcess(t *testing.T) {
 	d.putFileServer(listener.URL, true)
 	for how, end := range map[string]func(){"a crash": d.crash, "a stop": func() { d.behest("stop") }, "a new credential": func() { d.setKey("second") }} {
 		d.want(d.behest("ops", "fs.read_text_file"), "0.op", "fs.read_text_file")
-		if started := d.naming(d.path("inbox")); len(started) < 2 {
-			t.Fatalf("want the wrapper and the server under it, and found %v", started)
+		if len(d.naming(d.path("inbox"))) == 0 || len(d.brokers()["fs"]) != 1 {
+			t.Fatalf("want a broker and the server under it, and found %v", d.brokers())
 		}
 		end()
 		d.until("nothing is left after "+how, func() bool { return len(d.naming(d.path("inbox"))) == 0 })
