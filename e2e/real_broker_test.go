@@ -186,6 +186,7 @@ steps:
 output: "${{ steps.back }}"
 `)
 		staying := a.outcome("run", "--no-wait", "stay.yaml").Get("run").Str
+		a.until("it has made its calls", func() bool { return a.outcome("show", staying).Get("waits.0.signal").Exists() })
 		a.want(a.calls(0, "browser.visit", "{page: news}"), "output.left", "blank")
 		if failed := a.calls(1, "locking.visit", "{page: news}").Raw; !strings.Contains(failed, "shared: true") {
 			a.Errorf("the error must name the fix: %s", failed)

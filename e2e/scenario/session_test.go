@@ -94,5 +94,5 @@ output: {left: "${{ steps.after.page }}"}
 	sessions(0)
 	h.pass(8 * time.Hour)
 	h.want(h.until(run, func(d doc) bool { return d.get("state") == "done" }), "output.left", "")
-	h.want(h.log(run), "entries", `~"stateLost":true`)
+	h.want(h.log(run), "*.payload.result.stateLost", "~true")
 }

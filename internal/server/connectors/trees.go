@@ -5,6 +5,7 @@ import (
 
 	"behest/internal/kernel/operation"
 	"behest/internal/ledger"
+	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 )
 
@@ -12,7 +13,7 @@ import (
 type trees struct{ ledger *ledger.View }
 
 func (t trees) HasEnded(id string) bool {
-	run, err := t.ledger.Run(id)
+	run, err := t.ledger.Run(entry.RunID(id))
 	return err == nil && !run.Live()
 }
 
