@@ -58,4 +58,9 @@ func (s *Server) examineSandbox(ctx context.Context, f *doctor.Findings) {
 	} else {
 		f.Add("sandbox", wire.OK, "a command ran in one")
 	}
+	if err := s.builder.Unconfined(); err != nil {
+		f.Add("brokers", wire.Warning, "connectors run inside the server, and an MCP server's process can read the home: %v", err)
+	} else {
+		f.Add("brokers", wire.OK, "each connector runs in a confined process of its own")
+	}
 }

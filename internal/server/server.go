@@ -26,6 +26,7 @@ import (
 	"behest/internal/run"
 	"behest/internal/run/schedule"
 	"behest/internal/run/trigger"
+	"behest/internal/sandbox"
 	"behest/internal/secret/granttoken"
 	"behest/internal/secret/keys"
 	"behest/internal/secret/oauth"
@@ -104,6 +105,9 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 		options.Now = time.Now
 	}
 	options.Patience = cmp.Or(options.Patience, 5*time.Second)
+	if err := sandbox.GuardMemory(); err != nil {
+		return nil, err
+	}
 	s := &Server{options: options}
 	s.asked, s.ask = context.WithCancel(context.Background())
 	s.closing, s.cut = context.WithCancel(context.Background())
@@ -172,8 +176,8 @@ func (s *Server) open(ctx context.Context) error {
 	s.consoleKey = master.For("console")
 	s.memory = memory.New(s.store, master.For("memory"), s.ledger.Now)
 	s.builder = connectors.New(connectors.Parts{
-		Home: h, Ledger: s.ledger, Secrets: s.vault, Keeper: s.keeper, GrantTokens: s.grantTokens, Memory: s.memory, Own: s.listensAt,
-		MaxProcesses: func() int { return s.settings.Config().MaxProcesses },
+		Home: h, Ledger: s.ledger.View, Secrets: s.vault, Keeper: s.keeper, GrantTokens: s.grantTokens, Memory: s.memory, Own: s.listensAt,
+		MaxProcesses: func() int { return s.settings.Latest().Set.Config.MaxProcesses },
 	})
 	s.openGate()
 	s.settings = s.newSettings(master.For("settings"))
