@@ -4,14 +4,15 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"strings"
 
 	"behest/internal/connector"
-	"behest/internal/gate"
 	"behest/internal/kernel/credential"
 	"behest/internal/kernel/operation"
 	"behest/internal/load"
 	"behest/internal/secret/granttoken"
 	"behest/internal/secret/oauth"
+	"behest/internal/upstream"
 )
 
 // protected is an upstream that takes OAuth tokens.
@@ -79,8 +80,29 @@ func (p *protected) Do(ctx context.Context, call connector.Call) (operation.Resu
 			slog.Warn("other nodes' tokens could not be read", "error", err)
 		}
 	}
-	return result, err
+	return result, p.markLoggedOut(ctx, err)
 }
+
+// markLoggedOut gives back its type to the error of a login that has ended, of which only the text
+// returns from a broker. It takes the core's own word that the login has.
+func (p *protected) markLoggedOut(ctx context.Context, err error) error {
+	needed := upstream.LoginNeeded(p.upstream.Name)
+	if _, notDone := errors.AsType[*connector.NotDone](err); !notDone || !strings.Contains(err.Error(), needed.Error()) {
+		return err
+	}
+	if _, now := p.token(ctx, ""); !errors.Is(now, needed) {
+		return err
+	}
+	return alsoError{error: err, also: needed}
+}
+
+// alsoError is an error that wraps a second one, and keeps its own text.
+type alsoError struct {
+	error
+	also error
+}
+
+func (e alsoError) Unwrap() []error { return []error{e.error, e.also} }
 
 // token gives the login's own token for what is no call, such as a handshake or a listing.
 func (p *protected) token(ctx context.Context, rejected string) (token string, err error) {
@@ -95,7 +117,7 @@ func (p *protected) token(ctx context.Context, rejected string) (token string, e
 		token, err = p.keeper.Token(ctx, p.upstream, rejected)
 	}
 	if errors.Is(err, oauth.ErrLogin) {
-		err = gate.LoginNeeded(p.upstream.Name)
+		err = upstream.LoginNeeded(p.upstream.Name)
 	}
 	return token, err
 }
