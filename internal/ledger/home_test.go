@@ -65,9 +65,11 @@ func task(purpose string) *entry.Issued {
 	return &entry.Issued{Purpose: purpose, Grant: &grant.Grant{Clocks: grant.Clocks{Expires: 24 * time.Hour}}, Abandon: 24 * time.Hour, Retain: time.Hour}
 }
 
-func (h *home) issue(purpose string) string {
+func (h *home) issue(purpose string) string { return h.issueAs("clerk", purpose) }
+
+func (h *home) issueAs(issuer, purpose string) string {
 	h.tb.Helper()
-	run, _, err := h.Issue(h.tb.Context(), "clerk", "", task(purpose))
+	run, _, err := h.Issue(h.tb.Context(), issuer, "", task(purpose))
 	h.must(err)
 	return run
 }
