@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/subtle"
-	"errors"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -17,6 +16,7 @@ import (
 	"behest/internal/door/api"
 	"behest/internal/kernel/credential"
 	"behest/internal/ledger"
+	"behest/internal/ledger/index"
 	"behest/internal/load"
 	"behest/internal/secret/keys"
 	"behest/internal/store/jobs"
@@ -44,20 +44,29 @@ func (s *Server) openWatchers(ctx context.Context, master keys.Master) (err erro
 	w.scrapeKey = master.For("metrics")
 	w.notifier = &notify.Notifier{Store: s.store, Ledger: s.ledger, Config: func() *load.Operator { return s.settings.Config() },
 		Key: master.For("webhooks"), Resolve: resolve, Scrub: s.vault.Scrub, Paused: s.gate.Paused}
-	// The tracer asks twice a second, which is no reason to put a file in force that someone is still editing.
-	w.tracer = &telemetry.Tracer{Store: s.store, Ledger: s.ledger, Version: api.Version(), Resolve: resolve,
-		File: func() *load.Traces { return s.settings.Latest().Set.Config.Telemetry.Traces }}
-	if w.from, err = ledger.End(s.store); err != nil {
+	w.from, err = s.ledger.FeedEnd()
+	if err != nil {
 		return err
 	}
-	w.metrics = telemetry.NewMetrics(s.store, s.ledger, w.from, api.Version(), w.notifier.Statuses)
+	w.metrics = telemetry.NewMetrics(s.ledger.View, w.from, api.Version(), w.notifier.Statuses)
 	s.ledger.TimeWrites(w.metrics.Committed)
-	return w.tracer.Open(ctx)
+	w.tracer, err = telemetry.NewTracer(ctx, telemetry.TracerParts{
+		Ledger:  s.ledger.View,
+		Feed:    s.ledger.Projection(index.Traces),
+		Version: api.Version(),
+		// The tracer asks twice a second, which is no reason to put a file in force that someone is still editing.
+		File:    func() *load.Traces { return s.settings.Latest().Set.Config.Telemetry.Traces },
+		Resolve: resolve,
+	})
+	return err
 }
 
 // rewatch has them begin or end with the edit that names them.
 func rewatch(tx *ledger.Tx, before, after *load.Operator) error {
-	return errors.Join(notify.Configure(tx.Tx, tx.Now, before.Notify, after.Notify), telemetry.Configure(tx.Tx, after.Telemetry.Traces))
+	if err := notify.Configure(tx.Tx, tx.Now, before.Notify, after.Notify); err != nil {
+		return err
+	}
+	return index.Within(tx.Tx, index.Traces, func(own *index.Tx) error { return telemetry.Configure(own, after.Telemetry.Traces) })
 }
 
 // watch runs them until ctx ends.
@@ -65,7 +74,7 @@ func (s *Server) watch(ctx context.Context) {
 	var working sync.WaitGroup
 	working.Go(func() { s.watchers.notifier.Run(ctx) })
 	working.Go(func() { s.watchers.tracer.Run(ctx) })
-	working.Go(func() { telemetry.LogEntries(ctx, s.ledger, s.watchers.from) })
+	working.Go(func() { telemetry.LogEntries(ctx, s.ledger.View, s.watchers.from) })
 	working.Wait()
 }
 

@@ -33,7 +33,9 @@ func collectorOf(file *load.Traces, getenv func(string) string) (*Collector, err
 		return cmp.Or(getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), getenv("OTEL_EXPORTER_OTLP_"+name))
 	}
 	exporter := strings.ToLower(getenv("OTEL_TRACES_EXPORTER"))
-	if strings.EqualFold(getenv("OTEL_SDK_DISABLED"), "true") || exporter == "none" || file == nil && otlp("ENDPOINT") == "" && exporter != "otlp" {
+	switchedOff := strings.EqualFold(getenv("OTEL_SDK_DISABLED"), "true") || exporter == "none"
+	named := file != nil || otlp("ENDPOINT") != "" || exporter == "otlp"
+	if switchedOff || !named {
 		return nil, nil
 	}
 	c := &Collector{Timeout: 10 * time.Second, Gzip: otlp("COMPRESSION") == "gzip"}
@@ -41,7 +43,8 @@ func collectorOf(file *load.Traces, getenv func(string) string) (*Collector, err
 		c.Timeout = time.Duration(ms) * time.Millisecond
 	}
 	var err error
-	if c.Resource, err = pairs(getenv("OTEL_RESOURCE_ATTRIBUTES")); err != nil {
+	c.Resource, err = pairs(getenv("OTEL_RESOURCE_ATTRIBUTES"))
+	if err != nil {
 		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES %w", err)
 	}
 	c.Resource["service.name"] = cmp.Or(getenv("OTEL_SERVICE_NAME"), c.Resource["service.name"], "behest")
@@ -49,12 +52,15 @@ func collectorOf(file *load.Traces, getenv func(string) string) (*Collector, err
 		c.Traces = *file
 		return c, nil
 	}
-	c.Protocol, c.Sample = otlp("PROTOCOL"), share(getenv("OTEL_TRACES_SAMPLER"), getenv("OTEL_TRACES_SAMPLER_ARG"))
+	c.Protocol = otlp("PROTOCOL")
+	c.Sample = share(getenv("OTEL_TRACES_SAMPLER"), getenv("OTEL_TRACES_SAMPLER_ARG"))
 	c.URL = cmp.Or(getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"), under(cmp.Or(otlp("ENDPOINT"), "http://localhost:4318")))
 	if c.Protocol != "" && c.Protocol != load.OTLPProtobuf && c.Protocol != load.OTLPJSON {
-		return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL is %s; use %s or %s, which a collector takes on port 4318", c.Protocol, load.OTLPProtobuf, load.OTLPJSON)
+		return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL is %s; use %s or %s, which a collector takes on port 4318",
+			c.Protocol, load.OTLPProtobuf, load.OTLPJSON)
 	}
-	if c.Headers, err = pairs(otlp("HEADERS")); err != nil {
+	c.Headers, err = pairs(otlp("HEADERS"))
+	if err != nil {
 		return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_HEADERS %w", err)
 	}
 	return c, nil
@@ -62,14 +68,18 @@ func collectorOf(file *load.Traces, getenv func(string) string) (*Collector, err
 
 func under(base string) string { return strings.TrimRight(base, "/") + tracesPath }
 
+// Resolver fills credential://NAME in a setting.
+type Resolver func(ctx context.Context, setting string) (string, error)
+
 // resolved fills in the credentials of the file's collector.
-func (c *Collector) resolved(ctx context.Context, resolve func(context.Context, string) (string, error)) (address string, headers map[string]string, err error) {
+func (c *Collector) resolved(ctx context.Context, resolve Resolver) (address string, headers map[string]string, err error) {
 	if c.Endpoint == "" {
 		return c.URL, c.Headers, nil
 	}
 	headers = map[string]string{}
 	for name, setting := range c.Headers {
-		if headers[name], err = resolve(ctx, setting); err != nil {
+		headers[name], err = resolve(ctx, setting)
+		if err != nil {
 			return "", nil, err
 		}
 	}
@@ -86,7 +96,8 @@ func pairs(text string) (map[string]string, error) {
 		}
 		key, encoded, found := strings.Cut(pair, "=")
 		decoded, err := url.PathUnescape(strings.TrimSpace(encoded))
-		if key = strings.TrimSpace(key); !found || key == "" || err != nil {
+		key = strings.TrimSpace(key)
+		if !found || key == "" || err != nil {
 			return nil, errors.New("must be like key=value,key=value, with % written as %25")
 		}
 		all[key] = strings.ToValidUTF8(decoded, "\ufffd")
@@ -94,12 +105,15 @@ func pairs(text string) (map[string]string, error) {
 	return all, nil
 }
 
+// share gives the part of all trees that a sampler takes.
 func share(sampler, argument string) float64 {
 	ratio, err := strconv.ParseFloat(argument, 64)
-	switch sampler = strings.TrimPrefix(strings.ToLower(sampler), "parentbased_"); {
+	isRatio := err == nil && ratio >= 0 && ratio <= 1
+	sampler = strings.TrimPrefix(strings.ToLower(sampler), "parentbased_")
+	switch {
 	case sampler == "always_off":
 		return 0
-	case sampler == "traceidratio" && err == nil && ratio >= 0 && ratio <= 1:
+	case sampler == "traceidratio" && isRatio:
 		return ratio
 	}
 	return 1

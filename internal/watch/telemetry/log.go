@@ -23,10 +23,11 @@ const (
 // Logger writes lines in a format, text or json, from a level up. The defaults are text and info.
 func Logger(to io.Writer, format, level string) (*slog.Logger, error) {
 	var least slog.Level
-	if least.UnmarshalText([]byte(cmp.Or(level, "info"))) != nil {
+	if err := least.UnmarshalText([]byte(cmp.Or(level, "info"))); err != nil {
 		return nil, problem.Usage.Errorf("the log's level is debug, info, warn or error, not %q", level)
 	}
-	switch options := (&slog.HandlerOptions{Level: least}); strings.ToLower(format) {
+	options := &slog.HandlerOptions{Level: least}
+	switch strings.ToLower(format) {
 	case "", "text":
 		return slog.New(slog.NewTextHandler(to, options)), nil
 	case "json":
@@ -36,17 +37,19 @@ func Logger(to io.Writer, format, level string) (*slog.Logger, error) {
 }
 
 // LogEntries gives each entry from a position on a line at the level debug, until ctx ends.
-func LogEntries(ctx context.Context, l *ledger.Ledger, from int64) {
-	for slog.Default().Enabled(ctx, slog.LevelDebug) {
-		entries, next, err := l.Feed(from, page)
-		if err == nil {
-			for _, e := range entries {
-				logEntry(ctx, e)
-			}
-			from = next
+func LogEntries(ctx context.Context, view *ledger.View, from int64) {
+	for ctx.Err() == nil && slog.Default().Enabled(ctx, slog.LevelDebug) {
+		entries, next, err := view.Feed(from, page)
+		if err != nil {
+			sleep(ctx, pollEvery)
+			continue
 		}
-		if (err != nil || len(entries) < page) && !sleep(ctx, pollEvery) || ctx.Err() != nil {
-			return
+		for _, e := range entries {
+			logEntry(ctx, e)
+		}
+		from = next
+		if len(entries) < page {
+			sleep(ctx, pollEvery)
 		}
 	}
 }
@@ -64,8 +67,16 @@ func logEntry(ctx context.Context, e entry.Entry) {
 
 // names lists what an entry is about, as pairs of a key and a value that is not empty.
 func names(s entry.Subject) (pairs [][2]string) {
-	for _, pair := range [][2]string{{"run", s.Run}, {"step", s.Step}, {"effect", s.Effect}, {"request", s.Request}, {"op", s.Op},
-		{"by", s.By}, {"state", s.State}, {"codes", strings.Join(s.Codes, ",")}} {
+	for _, pair := range [][2]string{
+		{"run", s.Run},
+		{"step", s.Step},
+		{"effect", s.Effect},
+		{"request", s.Request},
+		{"op", s.Op},
+		{"by", s.By},
+		{"state", s.State},
+		{"codes", strings.Join(s.Codes, ",")},
+	} {
 		if pair[1] != "" {
 			pairs = append(pairs, pair)
 		}

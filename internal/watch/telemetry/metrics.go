@@ -15,7 +15,6 @@ import (
 
 	"behest/internal/ledger"
 	"behest/internal/record/tree"
-	"behest/internal/store"
 	"behest/internal/watch/notify"
 )
 
@@ -24,22 +23,22 @@ const catchUp = 2 * time.Second
 
 // Metrics answers Prometheus. It works only when it is scraped, so it costs nothing otherwise.
 type Metrics struct {
-	store     *store.Store
-	ledger    *ledger.Ledger
+	view      *ledger.View
 	receivers func(context.Context) ([]notify.Status, error)
 	commits   prometheus.Histogram
 	handler   http.Handler
 
 	// mu is held for a whole scrape.
-	mu                                  sync.Mutex
-	position                            int64
-	tally                               *tally
-	runs, backlog, failing              *prometheus.GaugeVec
-	open, unsealed, sealLag, unreadFeed prometheus.Gauge
+	mu                            sync.Mutex
+	position                      int64
+	tally                         *tally
+	runs, backlog, failing        *prometheus.GaugeVec
+	open, inDoubt                 prometheus.Gauge
+	unsealed, sealLag, unreadFeed prometheus.Gauge
 }
 
 // NewMetrics counts the entries from a position of the feed on.
-func NewMetrics(s *store.Store, l *ledger.Ledger, from int64, version string, receivers func(context.Context) ([]notify.Status, error)) *Metrics {
+func NewMetrics(view *ledger.View, from int64, version string, receivers func(context.Context) ([]notify.Status, error)) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(registry)
@@ -47,12 +46,21 @@ func NewMetrics(s *store.Store, l *ledger.Ledger, from int64, version string, re
 		return with.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
 	}
 	gauge("behest_build_info", "Always 1.", "version").WithLabelValues(version).Set(1)
-	return &Metrics{store: s, ledger: l, receivers: receivers, position: from, tally: newTally(registry), handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
-		commits: with.NewHistogram(prometheus.HistogramOpts{Name: "behest_commit_duration_seconds", Help: "The time that this node's transactions took, with their wait for a commit.",
-			Buckets: []float64{.0005, .001, .0025, .005, .01, .025, .1, .25, 1, 5}}),
+	return &Metrics{
+		view:      view,
+		receivers: receivers,
+		position:  from,
+		tally:     newTally(registry),
+		handler:   promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		commits: with.NewHistogram(prometheus.HistogramOpts{
+			Name:    "behest_commit_duration_seconds",
+			Help:    "The time that this node's transactions took, with their wait for a commit.",
+			Buckets: []float64{.0005, .001, .0025, .005, .01, .025, .1, .25, 1, 5},
+		}),
 		runs:       gauge("behest_runs", "Runs by their present state, child runs aside.", "state"),
 		backlog:    gauge("behest_notification_backlog", "Notifications that are due, or are to be tried again.", "receiver"),
 		failing:    gauge("behest_notification_failing", "1 while a receiver has a problem.", "receiver"),
+		inDoubt:    gauge("behest_calls_in_doubt", "Calls whose outcome is not known.").WithLabelValues(),
 		open:       gauge("behest_requests_open", "Requests that wait for a person.").WithLabelValues(),
 		unsealed:   gauge("behest_unsealed_entries", "Entries that no signed checkpoint covers.").WithLabelValues(),
 		sealLag:    gauge("behest_sealing_lag_seconds", "The age of the oldest unsealed entry.").WithLabelValues(),
@@ -76,26 +84,35 @@ func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (m *Metrics) refresh(ctx context.Context) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return errors.Join(m.measureSealing(ctx), m.count(), m.measureRuns(), m.measureReceivers(ctx))
+	return errors.Join(m.measureSealing(ctx), m.count(), m.measureRuns(), m.measureDoubts(ctx), m.measureReceivers(ctx))
 }
 
 func (m *Metrics) measureSealing(ctx context.Context) error {
-	count, oldest, err := m.ledger.Unsealed()
-	m.unsealed.Set(float64(count))
-	if m.sealLag.Set(0); !oldest.IsZero() {
-		m.sealLag.Set(max(0, m.ledger.Now().Sub(oldest).Seconds()))
-		// Sealing now lets the counters include all that came before the scrape. A failure shows as lag.
-		brief, cancel := context.WithTimeout(ctx, catchUp)
-		defer cancel()
-		_, _ = m.ledger.Seal(brief)
+	count, oldest, err := m.view.Unsealed()
+	if err != nil {
+		return err
 	}
-	return err
+	m.unsealed.Set(float64(count))
+	if oldest.IsZero() {
+		m.sealLag.Set(0)
+		return nil
+	}
+	m.sealLag.Set(max(0, m.view.Now().Sub(oldest).Seconds()))
+	// Sealing now lets the counters include all that came before the scrape. A failure shows as lag.
+	brief, cancel := context.WithTimeout(ctx, catchUp)
+	defer cancel()
+	_ = m.view.Sync(brief)
+	return nil
 }
 
 func (m *Metrics) count() error {
-	end, err := ledger.End(m.store)
-	for began := time.Now(); err == nil && m.position < end && time.Since(began) < catchUp; {
-		entries, next, err := m.ledger.Feed(m.position, page)
+	end, err := m.view.FeedEnd()
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	for m.position < end && time.Since(began) < catchUp {
+		entries, next, err := m.view.Feed(m.position, page)
 		if err != nil {
 			return err
 		}
@@ -105,22 +122,36 @@ func (m *Metrics) count() error {
 		m.position = next
 	}
 	m.unreadFeed.Set(float64(max(0, end-m.position)))
-	return err
+	return nil
+}
+
+func (m *Metrics) measureDoubts(ctx context.Context) error {
+	// An index that cannot catch up in this time is read as it stands, so that a scrape still answers.
+	brief, cancel := context.WithTimeout(ctx, catchUp)
+	defer cancel()
+	_ = m.view.IndexEffects(brief)
+	count, err := m.view.InDoubt()
+	if err != nil {
+		return err
+	}
+	m.inDoubt.Set(float64(count))
+	return nil
 }
 
 func (m *Metrics) measureRuns() error {
-	var state string
-	var count int64
-	if _, err := store.One(m.store, `SELECT CAST(coalesce(sum(requests), 0) AS BIGINT) FROM trees WHERE requests > 0`, nil, &count); err != nil {
+	open, err := m.view.OpenRequests()
+	if err != nil {
 		return err
 	}
-	m.open.Set(float64(count))
-	counts := map[string]int64{}
-	err := store.Each(m.store, `SELECT state, count(*) FROM runs GROUP BY state`, nil, []any{&state, &count}, func() error { counts[state] = count; return nil })
+	m.open.Set(float64(open))
+	counts, err := m.view.RunsByState()
+	if err != nil {
+		return err
+	}
 	for _, state := range []string{tree.Running, tree.Waiting, tree.Compensating, tree.Done, tree.Failed, tree.Cancelled, tree.Revoked} {
 		m.runs.WithLabelValues(state).Set(float64(counts[state]))
 	}
-	return err
+	return nil
 }
 
 func (m *Metrics) measureReceivers(ctx context.Context) error {
@@ -129,7 +160,8 @@ func (m *Metrics) measureReceivers(ctx context.Context) error {
 	m.failing.Reset()
 	for _, r := range all {
 		m.backlog.WithLabelValues(r.Name).Set(float64(r.Backlog))
-		if failing := m.failing.WithLabelValues(r.Name); r.Problem != "" {
+		failing := m.failing.WithLabelValues(r.Name)
+		if r.Problem != "" {
 			failing.Set(1)
 		}
 	}

@@ -40,8 +40,8 @@ func (c *Collector) encode(spans []*trace.Span, version string) (body []byte, me
 	for _, key := range slices.Sorted(maps.Keys(about)) {
 		from.Attributes = append(from.Attributes, attribute(key, about[key]))
 	}
-	data := &trace.TracesData{ResourceSpans: []*trace.ResourceSpans{{Resource: from,
-		ScopeSpans: []*trace.ScopeSpans{{Scope: &common.InstrumentationScope{Name: "behest", Version: version}, Spans: spans}}}}}
+	scoped := &trace.ScopeSpans{Scope: &common.InstrumentationScope{Name: "behest", Version: version}, Spans: spans}
+	data := &trace.TracesData{ResourceSpans: []*trace.ResourceSpans{{Resource: from, ScopeSpans: []*trace.ScopeSpans{scoped}}}}
 	if c.Protocol != load.OTLPJSON {
 		body, err = proto.Marshal(data)
 		return body, "application/x-protobuf", err
@@ -81,7 +81,8 @@ func (t *Tracer) export(ctx context.Context, c *Collector, spans []*trace.Span) 
 	response, err := client.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return failed.Err // without the URL, which may hold a secret
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer response.Body.Close()

@@ -32,8 +32,8 @@ func spanID(tree string, seq int64) []byte {
 	return sum[:8]
 }
 
-// weave folds one tree's entries into spans, and holds those that have not ended.
-type weave struct {
+// openSpans folds one tree's entries into spans, and holds those that have not ended.
+type openSpans struct {
 	seq int64
 	// runs, calls and requests are by id.
 	runs, calls, requests map[string]*trace.Span
@@ -49,12 +49,17 @@ type step struct {
 	spawned bool
 }
 
-func newWeave() *weave {
-	return &weave{runs: map[string]*trace.Span{}, calls: map[string]*trace.Span{}, requests: map[string]*trace.Span{}, steps: map[place]*step{}}
+func newOpenSpans() *openSpans {
+	return &openSpans{
+		runs:     map[string]*trace.Span{},
+		calls:    map[string]*trace.Span{},
+		requests: map[string]*trace.Span{},
+		steps:    map[place]*step{},
+	}
 }
 
 // add gives the spans that an entry ends.
-func (w *weave) add(e entry.Entry) (ended []*trace.Span) {
+func (w *openSpans) add(e entry.Entry) (ended []*trace.Span) {
 	w.seq = e.Seq
 	at := place{e.Run, e.Step}
 	switch e.Kind {
@@ -79,7 +84,8 @@ func (w *weave) add(e entry.Entry) (ended []*trace.Span) {
 		w.steps[at] = &step{Span: begin(e, "step "+e.Step, w.around(at).GetSpanId()), began: e.Seq}
 	case entry.StepEnded:
 		s := w.steps[at]
-		if delete(w.steps, at); s == nil {
+		delete(w.steps, at)
+		if s == nil {
 			s = &step{Span: begin(e, "step "+e.Step, w.around(at).GetSpanId())}
 		}
 		return []*trace.Span{end(s.Span, e)}
@@ -105,7 +111,7 @@ func (w *weave) add(e entry.Entry) (ended []*trace.Span) {
 	return ended
 }
 
-func (w *weave) call(e entry.Entry) *trace.Span {
+func (w *openSpans) call(e entry.Entry) *trace.Span {
 	if w.calls[e.Effect] == nil {
 		w.calls[e.Effect] = begin(e, "call "+cmp.Or(e.Op, "(unknown)"), w.around(place{e.Run, e.Step}).GetSpanId())
 		w.calls[e.Effect].Kind = trace.Span_SPAN_KIND_CLIENT
@@ -114,7 +120,7 @@ func (w *weave) call(e entry.Entry) *trace.Span {
 }
 
 // around gives the span of the innermost step under way at a place, or else its run's.
-func (w *weave) around(at place) *trace.Span {
+func (w *openSpans) around(at place) *trace.Span {
 	for path := at.path; path != ""; path = path[:max(0, strings.LastIndexAny(path, ".["))] {
 		if s := w.steps[place{at.run, path}]; s != nil {
 			return s.Span
@@ -125,7 +131,7 @@ func (w *weave) around(at place) *trace.Span {
 
 // above gives the parent of a run's span. An entry names the step that starts a child run but not
 // that step's run, so it is taken to be the earliest step of that path which has no child yet.
-func (w *weave) above(e entry.Entry) []byte {
+func (w *openSpans) above(e entry.Entry) []byte {
 	if e.Seq == 1 {
 		return nil
 	}
@@ -146,9 +152,17 @@ func begin(e entry.Entry, name string, parent []byte) *trace.Span {
 	if parent == nil && e.Seq > 1 {
 		parent = spanID(e.Tree, 1)
 	}
-	e.State, e.Codes = "", nil
-	return &trace.Span{TraceId: traceID(e.Tree), SpanId: spanID(e.Tree, e.Seq), ParentSpanId: parent, Name: name, Kind: trace.Span_SPAN_KIND_INTERNAL,
-		StartTimeUnixNano: uint64(e.At.UnixNano()), Attributes: attributes(e.Subject)}
+	e.State = ""
+	e.Codes = nil
+	return &trace.Span{
+		TraceId:           traceID(e.Tree),
+		SpanId:            spanID(e.Tree, e.Seq),
+		ParentSpanId:      parent,
+		Name:              name,
+		Kind:              trace.Span_SPAN_KIND_INTERNAL,
+		StartTimeUnixNano: uint64(e.At.UnixNano()),
+		Attributes:        attributes(e.Subject),
+	}
 }
 
 func note(s *trace.Span, e entry.Entry) {
@@ -156,7 +170,11 @@ func note(s *trace.Span, e entry.Entry) {
 		s.DroppedEventsCount++
 		return
 	}
-	s.Events = append(s.Events, &trace.Span_Event{Name: string(e.Kind), TimeUnixNano: uint64(e.At.UnixNano()), Attributes: attributes(entry.Subject{Codes: e.Codes})})
+	s.Events = append(s.Events, &trace.Span_Event{
+		Name:         string(e.Kind),
+		TimeUnixNano: uint64(e.At.UnixNano()),
+		Attributes:   attributes(entry.Subject{Codes: e.Codes}),
+	})
 }
 
 func end(s *trace.Span, e entry.Entry) *trace.Span {
@@ -171,9 +189,11 @@ func end(s *trace.Span, e entry.Entry) *trace.Span {
 	return s
 }
 
+// take ends the span of an id, if it is open.
 func take(open map[string]*trace.Span, id string, e entry.Entry) []*trace.Span {
 	s := open[id]
-	if delete(open, id); s == nil {
+	delete(open, id)
+	if s == nil {
 		return nil
 	}
 	return []*trace.Span{end(s, e)}

@@ -41,18 +41,25 @@ func newTally(registry prometheus.Registerer) *tally {
 		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	sent, _ := lru.New[string, time.Time](maxFlights)
-	return &tally{ops: map[string]bool{}, sent: sent,
+	return &tally{
+		ops:       map[string]bool{},
+		sent:      sent,
 		decisions: counter("behest_decisions_total", "Decisions about calls: allow, ask or deny.", "connector", "operation", "verdict"),
 		reasons:   counter("behest_decision_reasons_total", "Reasons for which calls were held or denied.", "code"),
-		outcomes:  counter("behest_calls_total", "What came of calls: done, failed, in_doubt, or dropped unsent.", "connector", "operation", "outcome"),
-		deferred:  counter("behest_calls_deferred_total", "Times that a call was held for its upstream: outage or throttled.", "connector", "operation", "code"),
-		repairs:   counter("behest_repairs_total", "Entries about what Behest did to mend something by itself.", "connector", "action"),
-		asked:     counter("behest_requests_opened_total", "Requests for a person.", "kind"),
-		settled:   counter("behest_requests_closed_total", "Requests that were answered, lapsed or were withdrawn.", "state"),
-		ended:     counter("behest_runs_ended_total", "Runs that ended, child runs aside.", "state"),
-		issued:    counter("behest_runs_issued_total", "Runs that were issued, child runs aside.").WithLabelValues(),
-		latency: with.NewHistogramVec(prometheus.HistogramOpts{Name: "behest_call_duration_seconds", Help: "The time from a call's intent to its outcome.",
-			Buckets: callBuckets}, []string{"connector", "operation"}),
+		outcomes: counter("behest_calls_total", "What came of calls: done, failed, in_doubt, or dropped unsent.",
+			"connector", "operation", "outcome"),
+		deferred: counter("behest_calls_deferred_total", "Times that a call was held for its upstream: outage or throttled.",
+			"connector", "operation", "code"),
+		repairs: counter("behest_repairs_total", "Entries about what Behest did to mend something by itself.", "connector", "action"),
+		asked:   counter("behest_requests_opened_total", "Requests for a person.", "kind"),
+		settled: counter("behest_requests_closed_total", "Requests that were answered, lapsed or were withdrawn.", "state"),
+		ended:   counter("behest_runs_ended_total", "Runs that ended, child runs aside.", "state"),
+		issued:  counter("behest_runs_issued_total", "Runs that were issued, child runs aside.").WithLabelValues(),
+		latency: with.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "behest_call_duration_seconds",
+			Help:    "The time from a call's intent to its outcome.",
+			Buckets: callBuckets,
+		}, []string{"connector", "operation"}),
 	}
 }
 
@@ -83,10 +90,12 @@ func (t *tally) add(e entry.Entry) {
 		t.outcomes.WithLabelValues(t.labels(e.Op, "dropped")...).Inc()
 	case e.Kind == entry.CallOutcome:
 		t.outcomes.WithLabelValues(t.labels(e.Op, e.State)...).Inc()
-		if sent, _ := t.sent.Peek(e.Effect); t.sent.Remove(e.Effect) {
+		if sent, known := t.sent.Peek(e.Effect); known {
+			t.sent.Remove(e.Effect)
 			t.latency.WithLabelValues(t.labels(e.Op)...).Observe(e.At.Sub(sent).Seconds())
 		}
-	case e.Kind == entry.CallDoubt && t.sent.Remove(e.Effect):
+	case e.Kind == entry.CallDoubt && t.sent.Contains(e.Effect):
+		t.sent.Remove(e.Effect)
 		t.outcomes.WithLabelValues(t.labels(e.Op, tree.InDoubt)...).Inc()
 	case e.Kind == entry.RequestOpened:
 		t.asked.WithLabelValues(e.State).Inc()

@@ -87,7 +87,7 @@ func TestOperationLabelsAreBounded(t *testing.T) {
 
 func TestSpansOfRetriesChildrenAndDoubts(t *testing.T) {
 	const root, child = "run_t", "run_t_2"
-	w, named := newWeave(), map[string]string{}
+	w, named := newOpenSpans(), map[string]string{}
 	var got []string
 	subjects := []entry.Subject{
 		{Kind: entry.RunIssued, Run: root},

@@ -12,47 +12,59 @@ import (
 	trace "go.opentelemetry.io/proto/slim/otlp/trace/v1"
 
 	"behest/internal/ledger"
+	"behest/internal/ledger/index"
 	"behest/internal/load"
 	"behest/internal/record/entry"
-	"behest/internal/store"
 )
 
 const (
-	cursor ledger.Cursor = "traces"
-	// keptWeaves is how many trees' open spans stay in memory. Any other's are rebuilt from its entries.
-	keptWeaves = 4096
+	// keptTrees is how many trees' open spans stay in memory. Any other's are rebuilt from its entries.
+	keptTrees = 4096
 	// stale is the age past which a span is passed over, as after tracing was long switched off.
 	stale = 24 * time.Hour
-	// slack is what a claim allows beyond the collector's time limit.
+	// slack is what the lease of a page allows beyond the collector's time limit.
 	slack    = 10 * time.Second
 	maxPause = 30 * time.Second
 )
 
-// Tracer sends each run as a trace. Any number of nodes may each run one, and they take turns.
-type Tracer struct {
-	Store   *store.Store
-	Ledger  *ledger.Ledger
+// TracerParts are what a tracer needs.
+type TracerParts struct {
+	Ledger *ledger.View
+	// Feed is the projection of [index.Traces].
+	Feed    *index.Projection
 	Version string
 	// File gives the collector that the operator's file names, or nil.
-	File func() *load.Traces
-	// Resolve fills credential://NAME in a setting.
-	Resolve func(ctx context.Context, setting string) (string, error)
+	File    func() *load.Traces
+	Resolve Resolver
+}
 
-	weaves  *lru.Cache[string, *weave]
+// Tracer sends each run as a trace. Any number of nodes may each run one, and they take turns.
+type Tracer struct {
+	TracerParts
+	// open holds, by tree, the spans that have not ended.
+	open    *lru.Cache[string, *openSpans]
 	failure atomic.Pointer[error]
 }
 
-// Configure belongs in the transaction that puts an operator's file in force. Tracing begins there, if it never has before.
-func Configure(tx *store.Tx, file *load.Traces) error {
-	if c, _ := collectorOf(file, os.Getenv); c != nil {
-		return cursor.Start(tx)
+// NewTracer makes a tracer. If the environment names a collector, tracing begins here, unless it has before.
+func NewTracer(ctx context.Context, parts TracerParts) (*Tracer, error) {
+	open, err := lru.New[string, *openSpans](keptTrees)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	file := parts.File()
+	if err := parts.Feed.Write(ctx, func(tx *index.Tx) error { return Configure(tx, file) }); err != nil {
+		return nil, err
+	}
+	return &Tracer{TracerParts: parts, open: open}, nil
 }
 
-// Open does the same for a server that starts with a collector in its environment.
-func (t *Tracer) Open(ctx context.Context) error {
-	return t.Store.WriteApart(ctx, string(cursor), func(tx *store.Tx) error { return Configure(tx, t.File()) })
+// Configure belongs in the transaction that puts an operator's file in force. Tracing begins there, if it never has before.
+func Configure(tx *index.Tx, file *load.Traces) error {
+	if c, _ := collectorOf(file, os.Getenv); c != nil {
+		return tx.Follow()
+	}
+	return nil
 }
 
 // Status says whether tracing is configured, and what is wrong with that or with this node's last export.
@@ -66,16 +78,12 @@ func (t *Tracer) Status() (on bool, err error) {
 
 // Run works until ctx ends.
 func (t *Tracer) Run(ctx context.Context) {
-	t.weaves, _ = lru.New[string, *weave](keptWeaves)
 	if _, err := t.Status(); err != nil {
 		slog.Warn("tracing is off", "error", err)
 	}
-	for pause := pollEvery; sleep(ctx, pause); {
-		c, _ := collectorOf(t.File(), os.Getenv)
-		more, err := c != nil, error(nil)
-		for more && err == nil {
-			more, err = t.turn(ctx, c)
-		}
+	pause := pollEvery
+	for sleep(ctx, pause) {
+		err := t.sendAll(ctx)
 		if err == nil || ctx.Err() != nil {
 			pause = pollEvery
 			continue
@@ -86,35 +94,33 @@ func (t *Tracer) Run(ctx context.Context) {
 	}
 }
 
-// turn sends the spans that end in the next page of the feed, and reports whether there may be another.
-func (t *Tracer) turn(ctx context.Context, c *Collector) (more bool, err error) {
-	from, started, err := cursor.Position(t.Store)
-	if err != nil || !started {
-		return false, err
+// sendAll sends the spans that end in what has been sealed, page by page.
+func (t *Tracer) sendAll(ctx context.Context) error {
+	c, _ := collectorOf(t.File(), os.Getenv) // Status gives the error.
+	if c == nil {
+		return nil
 	}
-	entries, next, err := t.Ledger.Feed(from, page)
-	if err != nil || next == from {
-		return false, err
-	}
-	var ours bool
-	err = t.Store.WriteApart(ctx, string(cursor), func(tx *store.Tx) (err error) {
-		ours, err = cursor.Claim(tx, from, t.Ledger.Now(), t.Ledger.Now().Add(c.Timeout+slack))
-		return err
-	})
-	if err != nil || !ours {
-		return false, err
-	}
-	spans, err := t.spans(c, entries)
-	if err == nil && len(spans) > 0 {
-		if err = t.export(ctx, c, spans); err == nil {
-			t.failure.Store(nil)
+	for {
+		more, err := t.Feed.Deliver(ctx, c.Timeout+slack, func(entries []entry.Entry) (done bool, err error) {
+			err = t.send(ctx, c, entries)
+			return err == nil || errors.Is(err, errRejected), err
+		})
+		if err != nil || !more {
+			return err
 		}
 	}
-	if err != nil && !errors.Is(err, errRejected) {
-		next = from
+}
+
+func (t *Tracer) send(ctx context.Context, c *Collector, entries []entry.Entry) error {
+	spans, err := t.spans(c, entries)
+	if err != nil || len(spans) == 0 {
+		return err
 	}
-	moved := t.Store.WriteApart(context.WithoutCancel(ctx), string(cursor), func(tx *store.Tx) error { cursor.Move(tx, from, next); return nil })
-	return len(entries) >= page, errors.Join(err, moved)
+	if err := t.export(ctx, c, spans); err != nil {
+		return err
+	}
+	t.failure.Store(nil)
+	return nil
 }
 
 func (t *Tracer) spans(c *Collector, entries []entry.Entry) (spans []*trace.Span, err error) {
@@ -123,10 +129,10 @@ func (t *Tracer) spans(c *Collector, entries []entry.Entry) (spans []*trace.Span
 		if e.Tree == entry.HomeTree || e.At.Before(oldest) || !c.samples(e.Tree) {
 			continue
 		}
-		w, _ := t.weaves.Get(e.Tree)
+		w, _ := t.open.Get(e.Tree)
 		if w == nil || w.seq >= e.Seq {
-			w = newWeave()
-			t.weaves.Add(e.Tree, w)
+			w = newOpenSpans()
+			t.open.Add(e.Tree, w)
 		}
 		if w.seq < e.Seq-1 {
 			if err := t.Ledger.Entries(e.Tree, w.seq+1, e.Seq-1, func(earlier entry.Entry) { w.add(earlier) }); err != nil {
