@@ -30,8 +30,10 @@ func TermsOf(issued *entry.Issued) Terms {
 }
 
 // Issue starts a tree with a run. If the issuer has used the key before, it
-// appends nothing, and answers as [Ledger.Keyed] does.
-func (l *Ledger) Issue(ctx context.Context, issuer, key string, issued *entry.Issued) (run string, fresh bool, err error) {
+// appends nothing, and answers as [Ledger.Keyed] does. Otherwise each guard may refuse, inside the transaction.
+func (l *Ledger) Issue(
+	ctx context.Context, issuer, key string, issued *entry.Issued, guards ...func(*Tx) error,
+) (run string, fresh bool, err error) {
 	id := strings.ToLower(rand.Text()[:12])
 	run = entry.RunID(id)
 	runKey := index.RunKey{Key: l.keyDigest(issuer, key), Terms: l.termsDigest(key, TermsOf(issued))}
@@ -43,15 +45,15 @@ func (l *Ledger) Issue(ctx context.Context, issuer, key string, issued *entry.Is
 		if earlier != "" {
 			return errKeyUsed
 		}
-		if disabled, err := store.One(store.Settled(tx), `SELECT name FROM people WHERE name = $1 AND disabled`, []any{issuer}, new(string)); err != nil {
-			return err
-		} else if disabled {
-			return problem.Forbidden.Errorf("%s is disabled, so nothing is issued in their name", issuer)
-		}
 		tx.KeepHead(l.createTree(tx, id))
 		return nil
 	}
 	err = l.write(ctx, id, create, func(tx *Tx) error {
+		for _, guard := range guards {
+			if err := guard(tx); err != nil {
+				return err
+			}
+		}
 		tx.Append(entry.Subject{Kind: entry.RunIssued, Run: run, By: issuer}, issued)
 		summary := index.Summary{
 			Run:      run,

@@ -20,7 +20,7 @@ func (c *Coordinator) IssueEval(ctx context.Context, by people.Person, issued *e
 	if err := CheckConfig(c.setting(ctx), issued); err != nil {
 		return "", err
 	}
-	run, _, err := c.ledger.Issue(ctx, by.Name, "", issued)
+	run, _, err := c.ledger.Issue(ctx, by.Name, "", issued, stillEnabled(by))
 	if err != nil {
 		return "", err
 	}

@@ -54,7 +54,7 @@ func (c *Coordinator) Issue(ctx context.Context, by people.Person, order Order) 
 			issued.Origins.Parts[name] = &origin.Label{Own: origin.Of(origin.External, 1)}
 		}
 	}
-	run, fresh, err := c.ledger.Issue(ctx, by.Name, order.Key, issued)
+	run, fresh, err := c.ledger.Issue(ctx, by.Name, order.Key, issued, stillEnabled(by))
 	if err != nil {
 		return run, err
 	}
@@ -115,4 +115,18 @@ func CheckConfig(s load.Setting, issued *entry.Issued) error {
 		}
 		return s.Catalog(connector)
 	})
+}
+
+// stillEnabled refuses a run whose issuer was disabled after their token was checked. No suspension would ever reach it.
+func stillEnabled(issuer people.Person) func(*ledger.Tx) error {
+	return func(tx *ledger.Tx) error {
+		now, err := people.Find(tx, issuer.Name)
+		if err != nil {
+			return err
+		}
+		if now.Disabled {
+			return problem.Forbidden.Errorf("%s is disabled, so nothing is issued in their name", issuer.Name)
+		}
+		return nil
+	}
 }

@@ -42,6 +42,16 @@ func roleAllows(tx *ledger.Tx, set *upstream.Set, p people.Person, effect tree.E
 	return access.RoleAllows(call, p.Name)
 }
 
+// ConcernsSeen is [Concerns] for a request in a snapshot. It takes the tree's lock only where the person's role decides.
+func (in *Inbox) ConcernsSeen(ctx context.Context, set *upstream.Set, p people.Person, s *ledger.Snapshot, r *tree.Request) (bool, error) {
+	return access.Concerns(p, r.Kind, s.Tree.Runs[r.Run].Issuer, r.Reasons, func() (bool, error) {
+		if r.Effect == nil || !access.RoleNames(set.Config.Roles[p.Role], r.Effect.Op) {
+			return false, nil
+		}
+		return in.ConcernsID(ctx, set, p, r.ID)
+	})
+}
+
 // concernKey names all that the answer of [Inbox.ConcernsAsk] depends on, to the minute.
 type concernKey struct {
 	request, person, role, config string
