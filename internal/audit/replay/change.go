@@ -34,8 +34,8 @@ type fate struct {
 	then, now *operation.Spec
 }
 
-// survey finds out which calls were ever sent.
-func (p *player) survey() error {
+// findSent finds out which calls were ever sent.
+func (p *player) findSent() error {
 	p.fates = map[string]*fate{}
 	return Each(p.source, p.tree.ID, func(r *ledger.Record) error {
 		if r.Kind == entry.CallIntent {
@@ -53,33 +53,38 @@ func (p *player) fate(effect string) *fate {
 }
 
 // decideChanged decides a call. Whoever approved it is taken to approve what it would now ask.
-func (p *player) decideChanged(l *line, h *question.Case) *entry.Decided {
-	if args, err := decision.Prepare(&h.Question, p.tree.Runs[l.Run].Dir); err == nil {
-		h.Call.Args = args
+func (p *player) decideChanged(l *line, q *question.Case) *entry.Decided {
+	if args, err := decision.Prepare(&q.Question, p.tree.Runs[l.Run].Dir); err == nil {
+		q.Call.Args = args
 	}
-	decided := h.Decide()
+	decided := q.Decide()
 	if decided.Verdict != decision.Ask {
 		return decided
 	}
 	// A rule may name its approvers, so the yes comes from one who stands for each of them in turn.
-	asked := len(h.Approvals) > 0 || h.Resend
-	h.People = maps.Clone(h.People)
+	asked := len(q.Approvals) > 0 || q.Resend
+	q.People = maps.Clone(q.People)
 	for i, reason := range decided.Reasons {
-		stand := h.People[h.Run.Issuer]
-		if stand.Name = fmt.Sprint("approver ", i); len(reason.Approvers) > 0 {
+		stand := q.People[q.Run.Issuer]
+		stand.Name = fmt.Sprint("approver ", i)
+		if len(reason.Approvers) > 0 {
 			stand.Role = reason.Approvers[0]
 		}
-		h.People[stand.Name], h.Approvals = stand, append(h.Approvals, decision.Approval{By: stand.Name, Shown: []string{reason.Key()}})
+		q.People[stand.Name] = stand
+		q.Approvals = append(q.Approvals, decision.Approval{By: stand.Name, Shown: []string{reason.Key()}})
 	}
-	if p.fate(l.Effect).approved = h.Decide(); asked && l.Kind == entry.CallIntent {
-		return p.fate(l.Effect).approved
+	approved := q.Decide()
+	p.fate(l.Effect).approved = approved
+	if asked && l.Kind == entry.CallIntent {
+		return approved
 	}
 	return decided
 }
 
-// weigh reports a call whose verdict has changed, and has the entry charge what it would now.
-func (p *player) weigh(l *line, recorded, replayed *entry.Decided) {
-	f, was, folded := p.fate(l.Effect), verdictOf(l, recorded), *recorded
+// compareChanged reports a call whose verdict has changed, and has the entry charge what it would now.
+func (p *player) compareChanged(l *line, recorded, replayed *entry.Decided) {
+	f := p.fate(l.Effect)
+	was := verdictOf(l, recorded)
 	ownCall := verdicts[l.Kind] != ""
 	if effect := p.tree.Effects[l.Effect]; ownCall && effect != nil && f.verdict != decision.Deny && startsOver(effect, recorded) {
 		f.settled = false
@@ -93,10 +98,18 @@ func (p *player) weigh(l *line, recorded, replayed *entry.Decided) {
 	if !ownCall {
 		return
 	}
-	if folded.Uses = nil; !f.settled {
-		f.verdict, f.settled = replayed.Verdict, replayed.Verdict == decision.Deny || replayed.Verdict == decision.Allow && was == decision.Ask
-		charged := map[bool]*entry.Decided{true: f.approved, false: replayed}[replayed.Verdict == decision.Ask]
-		folded.Uses, folded.Charges, folded.Effect = charged.Uses, charged.Charges, charged.Effect
+	folded := *recorded
+	folded.Uses = nil
+	if !f.settled {
+		f.verdict = replayed.Verdict
+		f.settled = replayed.Verdict == decision.Deny || replayed.Verdict == decision.Allow && was == decision.Ask
+		charged := replayed
+		if replayed.Verdict == decision.Ask {
+			charged = f.approved
+		}
+		folded.Uses = charged.Uses
+		folded.Charges = charged.Charges
+		folded.Effect = charged.Effect
 		if f.sent && was == decision.Ask && replayed.Verdict == decision.Allow {
 			// It goes at once, so its recorded intent will charge nothing more.
 			l.Record = new(*l.Record)
@@ -114,19 +127,29 @@ func startsOver(effect *tree.Effect, recorded *entry.Decided) bool {
 }
 
 // alter puts in an entry's place what the change would have made of it.
-func (p *player) alter(l *line) (err error) {
+func (p *player) alter(l *line) error {
 	switch payload := l.payload.(type) {
 	case *entry.Issued:
-		if p.Task != nil && payload.Parent == "" {
-			l.payload, err = p.reissue(l, payload, payload.Grant.Input, l.At)
+		if p.Task == nil || payload.Parent != "" {
+			return nil
 		}
+		issued, err := p.reissue(l, payload, payload.Grant.Input, l.At)
+		if err != nil {
+			return err
+		}
+		l.payload = issued
 	case *entry.Amended:
-		if run := p.tree.Runs[l.Run]; p.Task != nil && run.Above == nil {
-			var issued *entry.Issued
-			if issued, err = p.reissue(l, run.Issued, payload.Grant.Input, run.Link.Since); err == nil {
-				payload.Purpose, payload.Grant, payload.Policy = issued.Purpose, issued.Grant, issued.Policy
-			}
+		run := p.tree.Runs[l.Run]
+		if p.Task == nil || run.Above != nil {
+			return nil
 		}
+		issued, err := p.reissue(l, run.Issued, payload.Grant.Input, run.Link.Since)
+		if err != nil {
+			return err
+		}
+		payload.Purpose = issued.Purpose
+		payload.Grant = issued.Grant
+		payload.Policy = issued.Policy
 	case *entry.Renewed:
 		if p.Task != nil && l.Run == entry.RunID(p.tree.ID) {
 			payload.Narrowed = nil // They were narrowed from the permits that the change replaces.
@@ -137,22 +160,29 @@ func (p *player) alter(l *line) (err error) {
 		}
 	case *entry.Outcome:
 		if effect := p.tree.Effects[l.Effect]; l.Kind == entry.CallOutcome && effect != nil {
-			f := p.fate(l.Effect)
-			if payload.Unused = usedOf(effect.Intent.Charges, payload); f.now == f.then || l.By != "" || payload.VerifiedBy != "" {
-				break
-			}
-			if payload.Domains = slices.DeleteFunc(payload.Domains, func(d string) bool { return d == f.then.Domain }); f.now.Domain != "" {
-				payload.Domains = append(payload.Domains, f.now.Domain)
-			}
-			if !payload.Result.IsError && effect.Call != nil {
-				payload.Trusted = f.now.TrustedFields(effect.Call.Args)
-			}
-			if f.now.Price != nil && payload.Unused != nil {
-				payload.Unused = unused(effect.Intent.Charges, f.now.Used(payload.Result))
-			}
+			p.alterOutcome(l, effect, payload)
 		}
 	}
-	return err
+	return nil
+}
+
+// alterOutcome labels and prices a result as its operation's changed traits would have.
+func (p *player) alterOutcome(l *line, effect *tree.Effect, outcome *entry.Outcome) {
+	f := p.fate(l.Effect)
+	outcome.Unused = usedOf(effect.Intent.Charges, outcome)
+	if f.now == f.then || l.By != "" || outcome.VerifiedBy != "" {
+		return
+	}
+	outcome.Domains = slices.DeleteFunc(outcome.Domains, func(d string) bool { return d == f.then.Domain })
+	if f.now.Domain != "" {
+		outcome.Domains = append(outcome.Domains, f.now.Domain)
+	}
+	if !outcome.Result.IsError && effect.Call != nil {
+		outcome.Trusted = f.now.TrustedFields(effect.Call.Args)
+	}
+	if f.now.Price != nil && outcome.Unused != nil {
+		outcome.Unused = unused(effect.Intent.Charges, f.now.Used(outcome.Result))
+	}
 }
 
 // usedOf keeps an outcome from returning to a meter that its call no longer charges.
@@ -163,7 +193,7 @@ func usedOf(charges []operation.Charge, outcome *entry.Outcome) []operation.Char
 }
 
 func unused(reserved, used []operation.Charge) (left []operation.Charge) {
-	for i := 0; i < min(len(reserved), len(used)); i++ {
+	for i := range min(len(reserved), len(used)) {
 		left = append(left, operation.Charge{Meter: used[i].Meter, Amount: reserved[i].Amount.Sub(used[i].Amount)})
 	}
 	return left
@@ -174,18 +204,29 @@ func (p *player) reissue(l *line, was *entry.Issued, input map[string]any, since
 	var declared struct{ Input map[string]yaml.Node }
 	_ = yaml.Unmarshal([]byte(load.Text(p.Task.Text)), &declared) // Loading says what is wrong with it.
 	given := maps.Clone(input)
-	maps.DeleteFunc(given, func(name string, v any) bool { _, named := declared.Input[name]; return !named || v == nil })
+	maps.DeleteFunc(given, func(name string, v any) bool {
+		_, named := declared.Input[name]
+		return !named || v == nil
+	})
 	issued, err := load.Task(*p.Task, load.Given{Values: given}, p.setting(p.home.at(l.At), since))
 	if err != nil {
 		return nil, err
-	} else if issued.Workflow != nil && was.Workflow == nil {
+	}
+	if issued.Workflow != nil && was.Workflow == nil {
 		return nil, problem.Usage.Errorf("%s has steps, and %s was driven by an agent; give a task with none", p.Task.Path, l.Run)
 	}
 	issued.Workflow.AsRecorded(was.Workflow)
 	if issued.Workflow == nil && was.Workflow != nil {
-		issued.Workflow, issued.Dir, issued.Files, issued.Signals, issued.Sandbox = was.Workflow, was.Dir, was.Files, was.Signals, was.Sandbox
+		issued.Workflow = was.Workflow
+		issued.Dir = was.Dir
+		issued.Files = was.Files
+		issued.Signals = was.Signals
+		issued.Sandbox = was.Sandbox
 		maps.Copy(issued.Grant.Input, input)
 	}
-	issued.Via, issued.ViaID, issued.Origins, issued.Unconfined = was.Via, was.ViaID, was.Origins, was.Unconfined
+	issued.Via = was.Via
+	issued.ViaID = was.ViaID
+	issued.Origins = was.Origins
+	issued.Unconfined = was.Unconfined
 	return issued, nil
 }

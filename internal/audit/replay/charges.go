@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sort"
@@ -34,16 +33,20 @@ type charge struct {
 
 func gatherCharges(ctx context.Context, source Source, config *load.Operator, trees []string) (charges, error) {
 	all := charges{}
+	budgeted := false
 	for _, role := range config.Roles {
-		if len(role.Budget) == 0 {
-			continue
+		budgeted = budgeted || len(role.Budget) > 0
+	}
+	if !budgeted {
+		return all, nil
+	}
+	for _, id := range trees {
+		if err := ctx.Err(); err != nil {
+			return nil, err
 		}
-		for _, id := range trees {
-			if err := cmp.Or(ctx.Err(), all.gather(source, id)); err != nil {
-				return nil, err
-			}
+		if err := all.gather(source, id); err != nil {
+			return nil, err
 		}
-		break
 	}
 	for _, list := range all {
 		slices.SortStableFunc(list, func(a, b *charge) int { return a.at.Compare(b.at) })

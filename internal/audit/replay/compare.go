@@ -18,17 +18,33 @@ import (
 // Behest's own wording is not compared, so that a later version can replay what an earlier one recorded.
 
 func sameDecision(a, b *decision.Decision) bool {
-	reason := func(a, b decision.Reason) bool {
-		return a.Key() == b.Key() && a.Denies == b.Denies && a.NotIssuer == b.NotIssuer && a.AnswerWithin == b.AnswerWithin && slices.Equal(a.Approvers, b.Approvers)
+	return a.Verdict == b.Verdict &&
+		slices.EqualFunc(a.Reasons, b.Reasons, sameReason) &&
+		slices.EqualFunc(a.Waived, b.Waived, sameReason) &&
+		slices.EqualFunc(a.Charges, b.Charges, sameCharge) &&
+		slices.EqualFunc(a.Uses, b.Uses, sameUse) &&
+		slices.EqualFunc(a.Balances, b.Balances, sameBalance)
+}
+
+func sameReason(a, b decision.Reason) bool {
+	sameApprovers := a.NotIssuer == b.NotIssuer && slices.Equal(a.Approvers, b.Approvers)
+	return a.Key() == b.Key() && a.Denies == b.Denies && a.AnswerWithin == b.AnswerWithin && sameApprovers
+}
+
+func sameCharge(a, b operation.Charge) bool { return a.Meter == b.Meter && a.Amount.Cmp(b.Amount) == 0 }
+
+func sameUse(a, b decision.Use) bool {
+	if a.Link != b.Link || a.Permit != b.Permit || a.SumKey != b.SumKey {
+		return false
 	}
-	return a.Verdict == b.Verdict && slices.EqualFunc(a.Reasons, b.Reasons, reason) && slices.EqualFunc(a.Waived, b.Waived, reason) &&
-		slices.EqualFunc(a.Charges, b.Charges, func(a, b operation.Charge) bool { return a.Meter == b.Meter && a.Amount.Cmp(b.Amount) == 0 }) &&
-		slices.EqualFunc(a.Uses, b.Uses, func(a, b decision.Use) bool {
-			return a.Link == b.Link && a.Permit == b.Permit && a.SumKey == b.SumKey && (a.Sum == nil) == (b.Sum == nil) && (a.Sum == nil || a.Sum.Cmp(*b.Sum) == 0)
-		}) &&
-		slices.EqualFunc(a.Balances, b.Balances, func(a, b decision.Balance) bool {
-			return a.Link == b.Link && a.Meter == b.Meter && a.Spent.Cmp(b.Spent) == 0 && a.Max.Cmp(b.Max) == 0
-		})
+	if a.Sum == nil || b.Sum == nil {
+		return a.Sum == b.Sum
+	}
+	return a.Sum.Cmp(*b.Sum) == 0
+}
+
+func sameBalance(a, b decision.Balance) bool {
+	return a.Link == b.Link && a.Meter == b.Meter && a.Spent.Cmp(b.Spent) == 0 && a.Max.Cmp(b.Max) == 0
 }
 
 func sameLabel(a, b *origin.Label) bool {
@@ -38,17 +54,21 @@ func sameLabel(a, b *origin.Label) bool {
 	return a.Own == b.Own && a.DecidedBy == b.DecidedBy && maps.EqualFunc(a.Parts, b.Parts, sameLabel)
 }
 
+// unworded copies a decision without its messages and lines.
 func unworded(d decision.Decision) decision.Decision {
-	d.Reasons, d.Waived = slices.Clone(d.Reasons), slices.Clone(d.Waived)
+	d.Reasons = slices.Clone(d.Reasons)
+	d.Waived = slices.Clone(d.Waived)
 	for _, reasons := range [][]decision.Reason{d.Reasons, d.Waived} {
 		for i := range reasons {
-			reasons[i].Message, reasons[i].Line = "", ""
+			reasons[i].Message = ""
+			reasons[i].Line = ""
 		}
 	}
 	return d
 }
 
-// gist is what is compared of a move's payload. Under a change that is only what the work comes to, and not how it is labelled or bounded.
+// gist is what is compared of a move's payload.
+// Under a change that is only what the work comes to, and not how it is labelled or bounded.
 func gist(payload any, changed bool) any {
 	fault := func(f *act.Fault) *act.Fault {
 		if f == nil {
@@ -65,18 +85,22 @@ func gist(payload any, changed bool) any {
 	switch p := payload.(type) {
 	case *entry.Started:
 		s := *p
-		if s.Fault = fault(s.Fault); changed {
+		s.Fault = fault(s.Fault)
+		if changed {
 			return entry.Started{Act: s.Act, Attempt: s.Attempt, Until: s.Until, Signal: s.Signal, Input: bare(s.Input), Fault: s.Fault}
 		}
 		return s
 	case *entry.Ended:
 		e := *p
-		if e.Fault, e.Note = fault(e.Fault), ""; e.Result != nil {
+		e.Fault = fault(e.Fault)
+		e.Note = ""
+		if e.Result != nil {
 			e.Result = new(bare(*e.Result))
 		}
 		if e.Undo != nil {
 			e.Undo = new(*e.Undo)
-			e.Undo.Fault, e.Undo.Input = fault(e.Undo.Fault), bare(e.Undo.Input)
+			e.Undo.Fault = fault(e.Undo.Fault)
+			e.Undo.Input = bare(e.Undo.Input)
 		}
 		return e
 	case *entry.Asked:
@@ -113,15 +137,7 @@ func contrastAt(path []string, x, y any) string {
 	switch x := x.(type) {
 	case map[string]any:
 		if y, ok := y.(map[string]any); ok {
-			for _, key := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(x)), maps.Keys(y))))) {
-				_, inX := x[key]
-				if _, inY := y[key]; inX != inY && x[key] == nil && y[key] == nil {
-					return strings.Join(append(path, key), ".") + " is null in one, and absent in the other"
-				} else if found := contrastAt(append(path, key), x[key], y[key]); found != "" {
-					return found
-				}
-			}
-			return ""
+			return contrastFields(path, x, y)
 		}
 	case []any:
 		if y, ok := y.([]any); ok && len(x) == len(y) {
@@ -137,4 +153,20 @@ func contrastAt(path []string, x, y any) string {
 		return ""
 	}
 	return fmt.Sprintf("%s was %s, and is now %s", strings.Join(path, "."), value.Brief(x), value.Brief(y))
+}
+
+func contrastFields(path []string, x, y map[string]any) string {
+	both := maps.Clone(x)
+	maps.Copy(both, y)
+	for _, key := range slices.Sorted(maps.Keys(both)) {
+		_, inX := x[key]
+		_, inY := y[key]
+		if inX != inY && both[key] == nil {
+			return strings.Join(append(path, key), ".") + " is null in one, and absent in the other"
+		}
+		if found := contrastAt(append(path, key), x[key], y[key]); found != "" {
+			return found
+		}
+	}
+	return ""
 }

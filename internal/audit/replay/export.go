@@ -36,7 +36,8 @@ func OpenExport(file io.ReaderAt, anchors ledger.Anchors) (*Export, error) {
 	verified := make(chan ledger.Verification, 1)
 	go func() { verified <- ledger.Verify(io.NewSectionReader(file, 0, math.MaxInt64), anchors) }()
 	err := x.index()
-	if x.Verification = <-verified; !x.OK {
+	x.Verification = <-verified
+	if !x.OK {
 		return nil, fmt.Errorf("the export does not verify: %s", x.Problem)
 	}
 	return x, err
@@ -48,16 +49,19 @@ func (x *Export) index() error {
 	var start, next int64
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		n, token, err := bufio.ScanLines(data, atEOF)
-		start, next = next, next+int64(n)
+		start = next
+		next += int64(n)
 		return n, token, err
 	})
 	for lines.Scan() {
 		text := string(lines.Bytes())
-		head, payload := gjson.Get(text, "entry"), gjson.Get(text, "payload")
+		head := gjson.Get(text, "entry")
+		payload := gjson.Get(text, "payload")
 		if !head.Exists() {
 			continue
 		}
-		at, id := extent{start: start + int64(head.Index), entry: int32(len(head.Raw)), length: int32(len(head.Raw))}, head.Get("tree").Str
+		id := head.Get("tree").Str
+		at := extent{start: start + int64(head.Index), entry: int32(len(head.Raw)), length: int32(len(head.Raw))}
 		if payload.Index > head.Index {
 			at.payload = int32(payload.Index - head.Index)
 			at.length = at.payload + int32(len(payload.Raw))
@@ -84,20 +88,23 @@ func (x *Export) Runs(f ledger.Filter) ([]ledger.Summary, error) {
 // Records gives a page of a tree's entries after a given one: at most limit, and fewer where payloads are large.
 func (x *Export) Records(tree string, after int64, limit int) (records []*ledger.Record, err error) {
 	const pageBytes = 16 << 20
-	all, size := x.trees[tree], 0
+	all := x.trees[tree]
+	size := 0
 	for i := int(after); i < len(all) && len(records) < limit && size < pageBytes; i++ {
 		data := make([]byte, all[i].length)
 		if n, err := x.file.ReadAt(data, all[i].start); n < len(data) {
 			return nil, err
 		}
 		r := &ledger.Record{Line: data[:all[i].entry]}
-		if r.Hash = tlog.RecordHash(r.Line).String(); all[i].payload > 0 {
+		r.Hash = tlog.RecordHash(r.Line).String()
+		if all[i].payload > 0 {
 			r.Payload = data[all[i].payload:]
 		}
 		if err := json.Unmarshal(r.Line, &r.Entry); err != nil {
 			return nil, err
 		}
-		records, size = append(records, r), size+len(data)
+		records = append(records, r)
+		size += len(data)
 	}
 	return records, nil
 }

@@ -38,32 +38,51 @@ func Frames(ctx context.Context, source Source, run string, after int64, limit i
 	if err != nil {
 		return nil, err
 	}
-	p, film := s.player(trees[0]), &FramePage{State: Same, Frames: []Frame{}}
+	p := s.player(trees[0])
+	result := &FramePage{State: Same, Frames: []Frame{}}
 	p.watch = func(l *line, decided *entry.Decided) (bool, error) {
 		found := p.differences
-		if p.differences = nil; found != nil {
-			film.State = Different
+		p.differences = nil
+		if found != nil {
+			result.State = Different
 		}
 		if l.Seq <= after {
 			return true, nil
 		}
-		words, err := report.OfRecord(l.Record)
-		words.Payload = nil
-		run := p.tree.Runs[l.Run]
-		frame := Frame{Line: words, Differences: found, RunState: run.State(), Permits: report.Permits(run.Link, l.At), Budget: report.Budget(run.Link, l.At)}
-		if decided != nil {
-			frame.Verdict = decided.Verdict
-			for _, reason := range decided.Reasons {
-				frame.Reasons = append(frame.Reasons, reason.Message)
-			}
-		}
-		film.Frames, film.More = append(film.Frames, frame), p.tape.peek(1) != nil
-		return len(film.Frames) < limit, err
+		frame, err := p.frame(l, decided, found)
+		result.Frames = append(result.Frames, frame)
+		result.More = p.tape.peek(1) != nil
+		return len(result.Frames) < limit, err
 	}
-	if err = p.play(ctx); p.absent != "" {
+	err = p.play(ctx)
+	if p.absent != "" {
 		return &FramePage{State: p.absent, Frames: []Frame{}}, err
-	} else if n := len(p.differences); n > 0 {
-		film.State, film.More, film.Broken = Different, false, &p.differences[n-1]
 	}
-	return film, err
+	if n := len(p.differences); n > 0 {
+		result.State = Different
+		result.More = false
+		result.Broken = &p.differences[n-1]
+	}
+	return result, err
+}
+
+// frame shows the state just after an entry.
+func (p *player) frame(l *line, decided *entry.Decided, differences []Difference) (Frame, error) {
+	words, err := report.OfRecord(l.Record)
+	words.Payload = nil
+	run := p.tree.Runs[l.Run]
+	frame := Frame{
+		Line:        words,
+		Differences: differences,
+		RunState:    run.State(),
+		Permits:     report.Permits(run.Link, l.At),
+		Budget:      report.Budget(run.Link, l.At),
+	}
+	if decided != nil {
+		frame.Verdict = decided.Verdict
+		for _, reason := range decided.Reasons {
+			frame.Reasons = append(frame.Reasons, reason.Message)
+		}
+	}
+	return frame, err
 }

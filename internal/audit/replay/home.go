@@ -40,7 +40,7 @@ type home struct {
 }
 
 type homePayload struct {
-	World    json.RawMessage
+	Snapshot json.RawMessage `json:"world"`
 	Versions map[string]json.RawMessage
 	Offer    *struct {
 		Config, Connector string
@@ -49,8 +49,13 @@ type homePayload struct {
 }
 
 func newHome(source Source) (*home, error) {
-	h := &home{source: source, configs: map[string][]*epoch{}, offers: map[string]map[string][]string{}, latest: map[string][]string{},
-		specs: map[string]func() (*operation.Spec, error){}}
+	h := &home{
+		source:  source,
+		configs: map[string][]*epoch{},
+		offers:  map[string]map[string][]string{},
+		latest:  map[string][]string{},
+		specs:   map[string]func() (*operation.Spec, error){},
+	}
 	return h, h.catchUp()
 }
 
@@ -79,21 +84,27 @@ func (h *home) catchUp() error {
 // add passes over what it cannot read, and a decision that depended on that is reported.
 func (h *home) add(r *ledger.Record) {
 	var p homePayload
-	if r.Kind != entry.HomeConfigured && r.Kind != entry.HomeOperations || value.Decode(r.Payload, &p) != nil {
+	if r.Kind != entry.HomeConfigured && r.Kind != entry.HomeOperations {
+		return
+	}
+	if err := value.Decode(r.Payload, &p); err != nil {
 		return
 	}
 	for version, raw := range p.Versions {
 		h.specs[version] = sync.OnceValues(func() (*operation.Spec, error) { return readSpec(version, raw) })
 	}
 	var snapshot load.Snapshot
-	if value.Decode(p.World, &snapshot) == nil && snapshot.Version != "" {
+	if err := value.Decode(p.Snapshot, &snapshot); err == nil && snapshot.Version != "" {
 		e := &epoch{r.At, snapshot.Operator(), h.offers[snapshot.Version]}
-		h.epochs, h.configs[snapshot.Version] = append(h.epochs, e), append(h.configs[snapshot.Version], e)
+		h.epochs = append(h.epochs, e)
+		h.configs[snapshot.Version] = append(h.configs[snapshot.Version], e)
 	}
 	if o := p.Offer; o != nil {
 		offers := map[string][]string{}
 		maps.Copy(offers, h.offers[o.Config])
-		h.offers[o.Config], offers[o.Connector], h.latest[o.Connector] = offers, o.Versions, o.Versions
+		offers[o.Connector] = o.Versions
+		h.offers[o.Config] = offers
+		h.latest[o.Connector] = o.Versions
 		if n := len(h.epochs); n > 0 && h.epochs[n-1].config.Version == o.Config {
 			h.epochs = append(h.epochs, &epoch{r.At, h.epochs[n-1].config, offers})
 		}
@@ -122,8 +133,12 @@ func find[T any](h *home, look func() (T, bool)) (T, bool) {
 		defer h.mu.Unlock()
 		return look()
 	}
-	if v, found := locked(); found || h.catchUp() != nil {
-		return v, found
+	v, found := locked()
+	if found {
+		return v, true
+	}
+	if err := h.catchUp(); err != nil {
+		return v, false
 	}
 	return locked()
 }
@@ -174,17 +189,21 @@ func (h *home) around(at time.Time) []*epoch {
 func (h *home) offer(e *epoch, connector string, lenient bool) ([]*operation.Spec, error) {
 	versions, reached := e.offers[connector]
 	if !reached && lenient {
-		versions, reached = find(h, func() ([]string, bool) { v, ok := h.latest[connector]; return v, ok })
+		versions, reached = find(h, func() ([]string, bool) {
+			latest, ok := h.latest[connector]
+			return latest, ok
+		})
 	}
 	if !reached {
 		return nil, fmt.Errorf("the ledger has no list of its operations, and replay reaches nothing (`behest ops` records one)")
 	}
 	ops := make([]*operation.Spec, len(versions))
 	for i, version := range versions {
-		var err error
-		if ops[i], err = h.spec(version); err != nil {
+		op, err := h.spec(version)
+		if err != nil {
 			return nil, err
 		}
+		ops[i] = op
 	}
 	return ops, nil
 }

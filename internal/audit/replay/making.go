@@ -40,7 +40,8 @@ type making struct {
 func (m *making) setting() load.Setting {
 	s := m.player.setting(m.epoch, m.line.At)
 	catalog := s.Catalog
-	m.consulted, s.Catalog = true, func(connector string) ([]*operation.Spec, map[string]string, error) {
+	m.consulted = true
+	s.Catalog = func(connector string) ([]*operation.Spec, map[string]string, error) {
 		if !slices.Contains(m.reached, connector) {
 			m.reached = append(m.reached, connector)
 		}
@@ -77,7 +78,8 @@ func (m *making) make(work any) comparison {
 	case *entry.Asked:
 		if ended := refusal(l, act.Denial, string(decision.CodeAttention)); ended != nil && m.run.For != nil {
 			return m.make(ended)
-		} else if l.Kind == entry.StepNoted && work.Claim != "" {
+		}
+		if l.Kind == entry.StepNoted && work.Claim != "" {
 			return comparison{}
 		}
 		return m.entry(entry.RequestOpened, work.Kind, work)
@@ -108,7 +110,8 @@ func (m *making) entry(kind entry.Kind, state string, payload any) comparison {
 			c.detail = ended.Fault.Message
 		}
 	} else if m.any() || value.Text(payload) != string(m.line.Payload) {
-		c.detail, c.payload = contrast(gist(m.line.payload, m.any()), gist(payload, m.any())), reworded(payload, m.line.payload)
+		c.detail = contrast(gist(m.line.payload, m.any()), gist(payload, m.any()))
+		c.payload = reworded(payload, m.line.payload)
 	}
 	return c
 }
@@ -127,7 +130,8 @@ func reworded(payload, recorded any) any {
 }
 
 func (m *making) call(call *flow.Call) comparison {
-	l, c := m.line, comparison{replayed: "a call of " + call.Op}
+	l := m.line
+	c := comparison{replayed: "a call of " + call.Op}
 	recorded, _ := l.payload.(*entry.Decided)
 	args, _ := call.Args.V.(map[string]any)
 	switch {
@@ -147,24 +151,26 @@ func (m *making) call(call *flow.Call) comparison {
 			c.detail = contrast(gist(recorded.Call, m.any()), gist(made, m.any()))
 		}
 		now := *recorded
-		now.Call, c.payload = made, &now
+		now.Call = made
+		c.payload = &now
 	}
 	return c
 }
 
 // prepared gives a call's arguments as the gate would check them, with their paths absolute.
 func (m *making) prepared(recorded *entry.Decided, call *entry.Call) map[string]any {
-	h, err := m.convene(m.line, recorded, call)
+	q, err := m.buildQuestion(m.line, recorded, call)
 	if err != nil {
 		return call.Args
 	}
 	// They met their schema when they were recorded, and are only compared with that record.
-	h.Call.Op = new(*h.Call.Op)
-	h.Call.Op.Input = nil
-	if args, err := decision.Prepare(&h.Question, m.run.Dir); err == nil {
-		return args
+	q.Call.Op = new(*q.Call.Op)
+	q.Call.Op.Input = nil
+	args, err := decision.Prepare(&q.Question, m.run.Dir)
+	if err != nil {
+		return call.Args
 	}
-	return call.Args
+	return args
 }
 
 func (m *making) spawn(spawn *flow.Spawn) comparison {
@@ -177,7 +183,8 @@ func (m *making) spawn(spawn *flow.Spawn) comparison {
 	}
 	if err != nil {
 		return m.make(&entry.Ended{Fault: act.Refuse(act.InappropriateInput, "%v", err)})
-	} else if ended := refusal(m.line, act.Failure, ""); ended != nil && m.tree.CanSpawn(m.run) != nil {
+	}
+	if ended := refusal(m.line, act.Failure, ""); ended != nil && m.tree.CanSpawn(m.run) != nil {
 		return m.make(ended)
 	}
 	if recorded, ok := m.line.payload.(*entry.Issued); ok {

@@ -24,7 +24,8 @@ func (b *batch) take(step string) (move flow.Move, found bool) {
 	if i < 0 {
 		return move, false
 	}
-	move, b.moves = b.moves[i], b.moves[i+1:]
+	move = b.moves[i]
+	b.moves = b.moves[i+1:]
 	return move, true
 }
 
@@ -33,7 +34,8 @@ func (p *player) mover(l *line) (run *tree.Run, optional bool) {
 	if issued, ok := l.payload.(*entry.Issued); ok && l.Step != "" {
 		return p.tree.Runs[issued.Parent], false
 	}
-	if run = p.tree.Runs[l.Run]; run == nil {
+	run = p.tree.Runs[l.Run]
+	if run == nil {
 		return nil, false
 	}
 	step := run.Steps[l.Step]
@@ -46,11 +48,14 @@ func (p *player) mover(l *line) (run *tree.Run, optional bool) {
 		if run.Workflow != nil && l.By == "" {
 			// A run also ends with the one above it, when it is revoked, and when Behest itself cannot go on with it.
 			fault := l.payload.(*entry.Ended).Fault
-			return run, l.State == tree.Revoked || l.State == tree.Cancelled && fault == nil || l.State == tree.Failed && fault != nil && fault.Step == "" && fault.Code == ""
+			withParent := l.State == tree.Cancelled && fault == nil
+			byBehest := l.State == tree.Failed && fault != nil && fault.Step == "" && fault.Code == ""
+			return run, l.State == tree.Revoked || withParent || byBehest
 		}
 	case entry.CallIntent, entry.CallHeld, entry.CallDeferred, entry.CallDenied, entry.CallDropped:
 		// The gate proposes a call anew when the connector has just lost its login.
-		again := p.last != nil && p.last.Kind == entry.CallOutcome && p.last.State == tree.Failed && p.last.Step == l.Step && p.last.At.Equal(l.At) && decisionOf(l) == nil
+		justFailed := p.last != nil && p.last.Kind == entry.CallOutcome && p.last.State == tree.Failed
+		again := justFailed && p.last.Step == l.Step && p.last.At.Equal(l.At) && decisionOf(l) == nil
 		if driven && p.tree.Effects[l.Effect] == nil {
 			return run, again
 		}
@@ -94,7 +99,9 @@ func (p *player) checkMove(l *line) {
 			p.pending[run].moves, _ = flow.Next(p.tree, run, l.At)
 		}
 		// An ending that the workflow does make is held to it.
-		if !try() && (!optional || l.Kind == entry.RunEnded && l.State == tree.Failed && verdict.replayed != "nothing") {
+		matched := try()
+		ownFailure := l.Kind == entry.RunEnded && l.State == tree.Failed && verdict.replayed != "nothing"
+		if !matched && (!optional || ownFailure) {
 			p.diverge(l, run, verdict)
 		}
 	}
@@ -112,7 +119,10 @@ func (p *player) checkMove(l *line) {
 // checkRest finds a move that a workflow left out when it came to wait.
 func (p *player) checkRest(l *line, run *tree.Run) {
 	moves, wake := flow.Next(p.tree, run, l.At)
-	waitsForRenewal := func(m flow.Move) bool { _, launches := m.Work.(*flow.Launch); return launches && run.Suspended() }
+	waitsForRenewal := func(m flow.Move) bool {
+		_, launches := m.Work.(*flow.Launch)
+		return launches && run.Suspended()
+	}
 	if l.Codes != nil {
 		// It waits its turn for a call, which depends on other runs.
 		moves = slices.DeleteFunc(moves, func(m flow.Move) bool { return m.Kind == "" })
@@ -121,14 +131,27 @@ func (p *player) checkRest(l *line, run *tree.Run) {
 		if !timed.At.Equal(wake) && !p.any() {
 			p.diverge(l, run, comparison{replayed: string(l.Kind), detail: contrast(timed, entry.Timed{At: wake})})
 		}
-	} else if moves = slices.DeleteFunc(moves, waitsForRenewal); len(moves) > 0 {
-		p.diverge(l, run, comparison{replayed: describe(moves[0].Subject, moves[0].Work), detail: "the workflow can go on here, at step " + moves[0].Step})
+		return
+	}
+	moves = slices.DeleteFunc(moves, waitsForRenewal)
+	if len(moves) > 0 {
+		next := moves[0]
+		p.diverge(l, run, comparison{replayed: describe(next.Subject, next.Work), detail: "the workflow can go on here, at step " + next.Step})
 	}
 }
 
 func (p *player) diverge(l *line, run *tree.Run, c comparison) {
-	p.differ(Difference{Kind: OfStep, Run: run.ID, Entry: l.Seq, Step: l.Step, Effect: l.Effect, Op: l.Op,
-		Recorded: describe(l.Subject, nil), Replayed: c.replayed, Detail: c.detail})
+	p.differ(Difference{
+		Kind:     OfStep,
+		Run:      run.ID,
+		Entry:    l.Seq,
+		Step:     l.Step,
+		Effect:   l.Effect,
+		Op:       l.Op,
+		Recorded: describe(l.Subject, nil),
+		Replayed: c.replayed,
+		Detail:   c.detail,
+	})
 	if p.any() {
 		p.halt(l, "the workflow goes another way here, and what it would have met was never recorded")
 	}
@@ -138,7 +161,8 @@ func (p *player) diverge(l *line, run *tree.Run, c comparison) {
 func describe(s entry.Subject, work any) string {
 	if s.Kind == entry.CallIntent || s.Kind == entry.CallHeld || s.Kind == entry.CallDenied {
 		return "a call of " + s.Op
-	} else if s.Kind != "" {
+	}
+	if s.Kind != "" {
 		return strings.TrimSpace(string(s.Kind) + " " + s.State)
 	}
 	switch work := work.(type) {
@@ -165,8 +189,10 @@ func (p *player) compare(l *line, run *tree.Run, move flow.Move) comparison {
 		return first
 	}
 	down := slices.Concat([]string{""}, m.reached, []string{"*"})
-	for _, m.epoch = range append(p.home.around(l.At), m.epoch) {
-		for _, m.down = range down {
+	for _, e := range append(p.home.around(l.At), m.epoch) {
+		for _, connector := range down {
+			m.epoch = e
+			m.down = connector
 			if other := m.make(move.Work); other.detail == "" {
 				return other
 			}

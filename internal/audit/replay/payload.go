@@ -17,8 +17,12 @@ var asWritten = json.JoinOptions(jsonv1.FormatDurationAsNano(true), jsontext.All
 
 // readPayload gives what [entry.Kind.Decode] does, in one pass over the text. Reading payloads is much of a replay's work.
 func readPayload(kind entry.Kind, data []byte) (any, error) {
-	if payload, _ := kind.Payload(); payload != nil && json.Unmarshal(data, payload, asWritten) == nil {
-		return payload, nil
+	payload, _ := kind.Payload()
+	if payload == nil {
+		return kind.Decode(data)
 	}
-	return kind.Decode(data)
+	if err := json.Unmarshal(data, payload, asWritten); err != nil {
+		return kind.Decode(data)
+	}
+	return payload, nil
 }

@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,28 +40,56 @@ func (s *session) player(id string) *player {
 }
 
 // play gives an error only where the replay could not be made. What is wrong with the record is a difference.
-func (p *player) play(ctx context.Context) (err error) {
+func (p *player) play(ctx context.Context) error {
 	ctx, done := context.WithCancel(ctx)
 	defer done()
+	err := p.playEntries(ctx)
+	if err == nil || p.absent != "" {
+		return err
+	}
+	_, badFile := errors.AsType[load.Problems](err)
+	if badFile || ctx.Err() != nil || problem.Of(err) != problem.Internal {
+		return err
+	}
+	p.differ(Difference{
+		Kind:     OfRecord,
+		Run:      entry.RunID(p.tree.ID),
+		Entry:    p.Entries + 1,
+		Recorded: "an entry",
+		Replayed: "nothing",
+		Detail:   err.Error(),
+	})
+	return nil
+}
+
+func (p *player) playEntries(ctx context.Context) error {
 	if p.any() {
-		err = p.survey()
+		if err := p.findSent(); err != nil {
+			return err
+		}
 	}
 	p.tape = newTape(ctx, p.source, p.tree.ID)
-	for more := true; more && err == nil && p.stop == nil && p.tape.peek(0) != nil; p.tape.advance() {
+	for p.stop == nil {
 		l := p.tape.peek(0)
+		if l == nil {
+			break
+		}
 		if l.absent() || l.Kind == entry.TreeErased {
 			return p.explainAbsence()
 		}
-		if more, err = p.take(l); p.Entries%page == 0 {
-			err = cmp.Or(err, ctx.Err())
+		more, err := p.take(l)
+		if err != nil {
+			return err
 		}
+		if p.Entries%page == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if !more {
+			break
+		}
+		p.tape.advance()
 	}
-	err = cmp.Or(err, p.tape.err)
-	if _, unfit := errors.AsType[load.Problems](err); err == nil || unfit || ctx.Err() != nil || problem.Of(err) != problem.Internal {
-		return err
-	}
-	p.differ(Difference{Kind: OfRecord, Run: entry.RunID(p.tree.ID), Entry: p.Entries + 1, Recorded: "an entry", Replayed: "nothing", Detail: err.Error()})
-	return nil
+	return p.tape.err
 }
 
 func (p *player) explainAbsence() error {
@@ -93,16 +120,20 @@ func (p *player) take(l *line) (more bool, err error) {
 	}
 	p.checkMove(folded)
 	decided, err := p.checkDecision(folded)
-	if err == nil && p.any() {
-		err = p.alter(folded)
-	}
-	if err == nil {
-		err = p.tree.Apply(&folded.Entry, folded.payload)
-	}
 	if err != nil {
 		return false, err
 	}
-	if p.last, p.Entries = l, p.Entries+1; p.watch != nil {
+	if p.any() {
+		if err := p.alter(folded); err != nil {
+			return false, err
+		}
+	}
+	if err := p.tree.Apply(&folded.Entry, folded.payload); err != nil {
+		return false, err
+	}
+	p.last = l
+	p.Entries++
+	if p.watch != nil {
 		return p.watch(l, decided)
 	}
 	return true, nil
@@ -118,6 +149,6 @@ func (p *player) differ(d Difference) {
 
 func (p *player) halt(l *line, why string) {
 	if !p.Trial {
-		p.stop = &Unrecorded{l.Run, l.Seq, why}
+		p.stop = &Unrecorded{Run: l.Run, Entry: l.Seq, Why: why}
 	}
 }

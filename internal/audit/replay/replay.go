@@ -43,6 +43,7 @@ type Change struct {
 	Trial bool
 }
 
+// any reports whether anything is changed.
 func (c Change) any() bool { return c.Task != nil || c.Config != nil }
 
 // The states of a report. A run that was not replayed is in one of the last two.
@@ -121,7 +122,8 @@ func Runs(ctx context.Context, source Source, q Query) (*Replayed, error) {
 		return nil, err
 	}
 	if q.Task != nil && q.Runs == nil {
-		if trees, err = s.issuedFrom(trees, cmp.Or(q.Of, q.Task.Path)); err != nil {
+		trees, err = s.issuedFrom(trees, cmp.Or(q.Of, q.Task.Path))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -129,17 +131,22 @@ func Runs(ctx context.Context, source Source, q Query) (*Replayed, error) {
 	var mu sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i := 0; i < len(trees) && ctx.Err() == nil; i++ {
+	for _, id := range trees {
+		if ctx.Err() != nil {
+			break
+		}
 		group.Go(func() error {
-			p := s.player(trees[i])
-			err := p.play(ctx)
-			if err == nil {
-				err = p.holds(q.Runs)
+			p := s.player(id)
+			if err := p.play(ctx); err != nil {
+				return err
+			}
+			if err := p.holds(q.Runs); err != nil {
+				return err
 			}
 			mu.Lock()
 			defer mu.Unlock()
 			report.add(p)
-			return err
+			return nil
 		})
 	}
 	if err := group.Wait(); err != nil {
@@ -154,7 +161,10 @@ func (q Query) Trees(source Source) (trees []string, err error) {
 	for _, run := range q.Runs {
 		if entry.TreeOf(run) == entry.HomeTree {
 			return nil, noSuchRun(run)
-		} else if page, err := source.Records(entry.TreeOf(run), 0, 1); problem.Of(err) == problem.NotFound || err == nil && len(page) == 0 {
+		}
+		// Any other error is met again, and reported, as the tree is played.
+		first, err := source.Records(entry.TreeOf(run), 0, 1)
+		if problem.Of(err) == problem.NotFound || err == nil && len(first) == 0 {
 			return nil, noSuchRun(run)
 		}
 		if !slices.Contains(trees, entry.TreeOf(run)) {
@@ -195,8 +205,12 @@ func (r *Replayed) add(p *player) {
 		r.Unreplayed = append(r.Unreplayed, Unreplayed{entry.RunID(p.tree.ID), p.absent})
 		return
 	}
-	r.Runs, r.Entries, r.Decisions, r.Moves = r.Runs+1, r.Entries+p.Entries, r.Decisions+p.Decisions, r.Moves+p.Moves
-	r.Differences, r.More = append(r.Differences, p.differences...), r.More+p.more
+	r.Runs++
+	r.Entries += p.Entries
+	r.Decisions += p.Decisions
+	r.Moves += p.Moves
+	r.Differences = append(r.Differences, p.differences...)
+	r.More += p.more
 	if p.stop != nil {
 		r.Stopped = append(r.Stopped, *p.stop)
 	}
@@ -209,11 +223,14 @@ func (r *Replayed) conclude(trees []string) {
 		place[id] = i
 	}
 	order := func(a, b string) int { return place[entry.TreeOf(a)] - place[entry.TreeOf(b)] }
-	slices.SortStableFunc(r.Differences, func(a, b Difference) int { return cmp.Or(order(a.Run, b.Run), cmp.Compare(a.Entry, b.Entry)) })
+	slices.SortStableFunc(r.Differences, func(a, b Difference) int {
+		return cmp.Or(order(a.Run, b.Run), cmp.Compare(a.Entry, b.Entry))
+	})
 	slices.SortFunc(r.Stopped, func(a, b Unrecorded) int { return order(a.Run, b.Run) })
 	slices.SortFunc(r.Unreplayed, func(a, b Unreplayed) int { return order(a.Run, b.Run) })
 	if over := len(r.Differences) - MaxDifferences; over > 0 {
-		r.Differences, r.More = r.Differences[:MaxDifferences], r.More+over
+		r.Differences = r.Differences[:MaxDifferences]
+		r.More += over
 	}
 	switch {
 	case len(r.Differences) > 0:

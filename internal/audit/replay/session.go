@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"os"
@@ -20,15 +21,16 @@ type session struct {
 	source Source
 	home   *home
 	Change
-	// config is the changed operator's file, or nil. Retraited holds the operations as it has them, by version.
-	config    *load.Operator
-	retraited sync.Map
-	charges   charges
+	// config is the changed operator's file, or nil. Changed holds the operations as it has them, by version.
+	config  *load.Operator
+	changed sync.Map
+	charges charges
 }
 
 func newSession(ctx context.Context, source Source, change Change, trees []string) (s *session, err error) {
 	s = &session{source: source, Change: change}
-	if s.home, err = newHome(source); err != nil || change.Config == nil {
+	s.home, err = newHome(source)
+	if err != nil || change.Config == nil {
 		return s, err
 	}
 	last := s.home.at(time.UnixMicro(1 << 62))
@@ -36,7 +38,8 @@ func newSession(ctx context.Context, source Source, change Change, trees []strin
 	if user == "" {
 		user, _ = os.UserHomeDir()
 	}
-	if s.config, err = load.Config(*change.Config, user); err != nil {
+	s.config, err = load.Config(*change.Config, user)
+	if err != nil {
 		return nil, err
 	}
 	// A misspelt name would leave a rule without effect, and the replay without a difference.
@@ -52,7 +55,8 @@ func (s *session) operation(version string) (*operation.Spec, error) {
 	op, err := s.home.spec(version)
 	if err != nil || s.config == nil {
 		return op, err
-	} else if kept, ok := s.retraited.Load(version); ok {
+	}
+	if kept, ok := s.changed.Load(version); ok {
 		return kept.(*operation.Spec), nil
 	}
 	name, _ := operation.Split(op.Name)
@@ -61,23 +65,26 @@ func (s *session) operation(version string) (*operation.Spec, error) {
 	}
 	op = new(*op)
 	s.config.Connectors[name].Impose(op)
-	s.retraited.Store(version, op)
+	s.changed.Store(version, op)
 	return op, nil
 }
 
 // setting is the home in which a file is read at some time.
 func (s *session) setting(e *epoch, now time.Time) load.Setting {
-	setting := load.Setting{Config: e.config, Now: now, Catalog: func(connector string) ([]*operation.Spec, map[string]string, error) {
+	catalog := func(connector string) ([]*operation.Spec, map[string]string, error) {
 		ops, err := s.home.offer(e, connector, s.any())
-		for i := 0; i < len(ops) && err == nil; i++ {
-			ops[i], err = s.operation(ops[i].Version)
+		if err != nil {
+			return nil, nil, err
 		}
-		return ops, nil, err
-	}}
-	if s.config != nil {
-		setting.Config = s.config
+		for i, op := range ops {
+			ops[i], err = s.operation(op.Version)
+			if err != nil {
+				return nil, nil, err
+			}
+		}
+		return ops, nil, nil
 	}
-	return setting
+	return load.Setting{Config: cmp.Or(s.config, e.config), Now: now, Catalog: catalog}
 }
 
 // issuedFrom keeps the trees that were issued from a file, and those of which that is no longer known.
@@ -85,15 +92,19 @@ func (s *session) issuedFrom(trees []string, path string) (kept []string, err er
 	files := map[string]bool{}
 	for _, id := range trees {
 		issued, err := payloadAt[entry.Issued](s.source, id, 1)
-		if err != nil || issued.File == path {
+		if err != nil {
+			kept = append(kept, id)
+			continue
+		}
+		files[issued.File] = true
+		if issued.File == path {
 			kept = append(kept, id)
 		}
-		if err == nil {
-			files[issued.File] = true
-		}
 	}
-	if names := slices.Sorted(maps.Keys(files)); len(files) > 0 && !files[path] {
-		return nil, problem.Usage.Errorf("none of these runs was issued from %s; say with --of which file it stands for: %s", path, strings.Join(names[:min(len(names), 10)], ", "))
+	if len(files) > 0 && !files[path] {
+		names := slices.Sorted(maps.Keys(files))
+		some := strings.Join(names[:min(len(names), 10)], ", ")
+		return nil, problem.Usage.Errorf("none of these runs was issued from %s; say with --of which file it stands for: %s", path, some)
 	}
 	return kept, nil
 }

@@ -30,7 +30,7 @@ func decode(r *ledger.Record) *line {
 // absent reports whether the entry had a payload which is not there.
 func (l *line) absent() bool { return l.Digest != "" && l.Payload == nil }
 
-// tape plays a tree's entries in order. A long one is read and decoded ahead, by other goroutines.
+// tape reads a tree's entries in order. A long one is read and decoded ahead, by other goroutines.
 type tape struct {
 	lines []*line
 	// next gives one more page, or none at the end.
@@ -59,8 +59,9 @@ func newTape(ctx context.Context, source Source, tree string) *tape {
 	go func() {
 		defer close(pages)
 		for after := first[len(first)-1].Seq; ; {
-			var records []*ledger.Record
-			if records, failure = source.Records(tree, after, page); failure != nil || len(records) == 0 {
+			records, err := source.Records(tree, after, page)
+			if err != nil || len(records) == 0 {
+				failure = err
 				return
 			}
 			after += int64(len(records))
@@ -95,7 +96,8 @@ func decodeAll(records []*ledger.Record) []*line {
 func (t *tape) peek(i int) *line {
 	for i >= len(t.lines) && t.next != nil && t.err == nil {
 		var more []*line
-		if more, t.err = t.next(); len(more) == 0 {
+		more, t.err = t.next()
+		if len(more) == 0 {
 			t.next = nil
 		}
 		t.lines = append(t.lines, more...)
@@ -112,12 +114,15 @@ func (t *tape) advance() { t.lines = t.lines[1:] }
 func Each(source Source, tree string, found func(*ledger.Record) error) error {
 	for after := int64(0); ; {
 		records, err := source.Records(tree, after, page)
-		for i := 0; i < len(records) && err == nil; i++ {
-			err = found(records[i])
-		}
-		if after += int64(len(records)); err != nil || len(records) == 0 {
+		if err != nil || len(records) == 0 {
 			return err
 		}
+		for _, r := range records {
+			if err := found(r); err != nil {
+				return err
+			}
+		}
+		after += int64(len(records))
 	}
 }
 

@@ -34,16 +34,17 @@ func OfRecord(r *ledger.Record) (Line, error) {
 		return line, nil
 	}
 	payload, err := r.Kind.Decode(r.Payload)
+	if err != nil {
+		return line, err
+	}
 	if decided, ok := payload.(*entry.Decided); ok && decided.Call != nil {
 		line.Args = Brief(decided.Call.Args)
 	}
 	if started, ok := payload.(*entry.Started); ok {
 		line.Waits = started.Signal != "" || !started.Until.IsZero()
 	}
-	if err == nil {
-		line.Summary = summarize(payload)
-	}
-	return line, err
+	line.Summary = summarize(payload)
+	return line, nil
 }
 
 // Brief puts a call's arguments on one line, each shortened.
@@ -65,12 +66,16 @@ func summarize(payload any) string {
 		}
 		if !p.Until.IsZero() {
 			return "sleeps until " + p.Until.Format(time.RFC3339)
-		} else if p.Signal != "" {
+		}
+		if p.Signal != "" {
 			return "waits for the signal " + p.Signal
 		}
 		return p.Act
 	case *entry.Process:
-		return map[bool]string{true: "unconfined: "}[p.Unconfined] + value.Brief(p.Command)
+		if p.Unconfined {
+			return "unconfined: " + value.Brief(p.Command)
+		}
+		return value.Brief(p.Command)
 	case *entry.Signalled:
 		return p.Name
 	case *entry.Timed:
@@ -113,7 +118,8 @@ func summarize(payload any) string {
 	case *entry.Amended:
 		return p.Why
 	case *entry.Receipt:
-		return strings.Join(slices.Concat(p.Permits, slices.DeleteFunc(receipt.Codes(p), func(code string) bool { return strings.HasSuffix(code, receipt.None) })), " ")
+		codes := slices.DeleteFunc(receipt.Codes(p), func(code string) bool { return strings.HasSuffix(code, receipt.None) })
+		return strings.Join(slices.Concat(p.Permits, codes), " ")
 	case *map[string]any:
 		delete(*p, "world") // It is there for replay, and says nothing that the operator's file does not.
 		return value.Brief(*p)

@@ -35,7 +35,8 @@ func OfErasure(e entry.Entry) Erasure {
 	r := Erasure{Run: e.Run, At: e.At, By: e.By}
 	for _, code := range e.Codes {
 		name, text, _ := strings.Cut(code, "=")
-		switch n, _ := strconv.Atoi(text); {
+		n, _ := strconv.Atoi(text)
+		switch {
 		case name == "payloads":
 			r.Payloads = n
 		case name == "memory":
@@ -43,7 +44,8 @@ func OfErasure(e entry.Entry) Erasure {
 		case name == "credentials":
 			r.Credentials = n
 		case name == "unrevoked" && n > 0:
-			r.NotCovered = append(r.NotCovered, text+" of its credentials, which could not be revoked and are valid at their providers until they expire")
+			const unrevoked = " of its credentials, which could not be revoked and are valid at their providers until they expire"
+			r.NotCovered = append(r.NotCovered, text+unrevoked)
 		case name == "not_covered":
 			for what := range strings.SplitSeq(text, ",") {
 				r.NotCovered = append(r.NotCovered, notCovered[what])

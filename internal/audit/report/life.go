@@ -36,9 +36,17 @@ func (r *Run) Explain(t *tree.Tree, run *tree.Run, config *load.Operator, now ti
 		}
 	}
 	for i, p := range run.Link.Grant.Permits {
-		l := life{t, run, p, run.Link.Usage.Of(p.Name), config, now}
-		r.Permits[i].Life = Life{Purpose: cmp.Or(p.Why, run.Purpose), Available: l.available(), Duration: l.duration(), Renewal: l.renewal(),
-			Inactivity: l.inactivity(), Enforcement: l.enforcement(), Owner: cmp.Or(p.Owner, run.Issuer), Evidence: l.evidence()}
+		l := life{tree: t, run: run, permit: p, use: run.Link.Usage.Of(p.Name), config: config, now: now}
+		r.Permits[i].Life = Life{
+			Purpose:     cmp.Or(p.Why, run.Purpose),
+			Available:   l.available(),
+			Duration:    l.duration(),
+			Renewal:     l.renewal(),
+			Inactivity:  l.inactivity(),
+			Enforcement: l.enforcement(),
+			Owner:       cmp.Or(p.Owner, run.Issuer),
+			Evidence:    l.evidence(),
+		}
 	}
 }
 
@@ -57,6 +65,7 @@ func ReceiptFor(t *tree.Tree, run *tree.Run, permit string) *entry.Receipt {
 	return nil
 }
 
+// life puts one permit's life into words.
 type life struct {
 	tree   *tree.Tree
 	run    *tree.Run
@@ -108,8 +117,9 @@ func (l life) granted() string {
 	if p.StartsOn != "" {
 		facts = append(facts, p.StartsOn+" has happened")
 	}
-	if doze := l.run.Link.IdleAt(p, true); !doze.IsZero() && !l.now.Before(doze) && p.Effect != operation.Read && len(p.Ops) > 1 {
-		facts = append(facts, "any write under it is suspended since "+stamp(doze))
+	writesIdleAt := l.run.Link.IdleAt(p, true)
+	if !writesIdleAt.IsZero() && !l.now.Before(writesIdleAt) && p.Effect != operation.Read && len(p.Ops) > 1 {
+		facts = append(facts, "any write under it is suspended since "+stamp(writesIdleAt))
 	}
 	if p.Times > 0 {
 		facts = append(facts, fmt.Sprintf("%d of %d uses left", p.Times-l.use.Count, p.Times))
@@ -117,7 +127,10 @@ func (l life) granted() string {
 	if l.run.Above != nil {
 		return "only as far as the grant of " + l.run.Parent + " allows: " + strings.Join(facts, ", ")
 	}
-	return map[bool]string{false: "yes: ", true: "with approval of each call: "}[p.Ask] + strings.Join(facts, ", ")
+	if p.Ask {
+		return "with approval of each call: " + strings.Join(facts, ", ")
+	}
+	return "yes: " + strings.Join(facts, ", ")
 }
 
 func (l life) duration() string {
@@ -128,7 +141,10 @@ func (l life) duration() string {
 	}
 	text := "until the run ends"
 	if clocks.Expires > 0 {
-		limit := map[bool]string{false: "limit of " + value.FormatDuration(clocks.Expires), true: "end date"}[clocks.Dated]
+		limit := "limit of " + value.FormatDuration(clocks.Expires)
+		if clocks.Dated {
+			limit = "end date"
+		}
 		text = fmt.Sprintf("until %s, by %s %s", stamp(link.Expiry(p)), whose, limit)
 	}
 	if p.EndsOn != "" {
@@ -155,19 +171,30 @@ func (l life) inactivity() string {
 		facts = append(facts, "suspended after "+value.FormatDuration(idle)+" with no use of its own")
 	}
 	if idle := l.run.Link.Grant.Idle; idle > 0 {
-		facts = append(facts, "suspended after "+value.FormatDuration(idle)+" with no "+map[bool]string{false: "call", true: "write"}[l.permit.Writes]+" in the run")
+		activity := "call"
+		if l.permit.Writes {
+			activity = "write"
+		}
+		facts = append(facts, "suspended after "+value.FormatDuration(idle)+" with no "+activity+" in the run")
 	}
-	return cmp.Or(strings.Join(facts, ", or "), "no idle limit") + "; the run is revoked after " + value.FormatDuration(l.run.Abandon) + " with no usable permit"
+	limits := cmp.Or(strings.Join(facts, ", or "), "no idle limit")
+	return limits + "; the run is revoked after " + value.FormatDuration(l.run.Abandon) + " with no usable permit"
 }
 
-func (l life) lent() []string {
-	return slices.DeleteFunc(l.permit.Connectors(), func(name string) bool { return l.config.Connectors[name] == nil || !l.config.Connectors[name].PerGrant })
+// perGrant lists the permit's connectors that have a credential for each grant.
+func (l life) perGrant() (names []string) {
+	for _, name := range l.permit.Connectors() {
+		if c := l.config.Connectors[name]; c != nil && c.PerGrant {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func (l life) enforcement() string {
 	text := "the gate, at each call"
-	if lent := l.lent(); len(lent) > 0 {
-		text += ", and the provider of " + strings.Join(lent, " and ") + ", by a credential for this grant alone"
+	if names := l.perGrant(); len(names) > 0 {
+		text += ", and the provider of " + strings.Join(names, " and ") + ", by a credential for this grant alone"
 	}
 	if l.run.Unconfined || l.run.Loose {
 		text += "; the agent's own process is not confined"
@@ -177,9 +204,10 @@ func (l life) enforcement() string {
 
 func (l life) evidence() string {
 	r := ReceiptFor(l.tree, l.run, l.permit.Name)
-	if r == nil && len(l.lent()) > 0 {
+	if r == nil && len(l.perGrant()) > 0 {
 		return "to come: a signed receipt, with a denied probe and the provider's revocation"
-	} else if r == nil {
+	}
+	if r == nil {
 		return "to come: a signed receipt, with a denied probe"
 	}
 	byResult := map[string][]string{}

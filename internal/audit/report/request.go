@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -70,20 +69,37 @@ func Reasons(reasons []decision.Reason, issuer string) []Reason {
 
 // OfRequest reports on an open request.
 func OfRequest(run *tree.Run, r *tree.Request, now time.Time) Request {
-	row := Request{ID: r.ID, Run: r.Run, Kind: r.Kind, Purpose: run.Chain()[0].Purpose, Issuer: run.Issuer, Step: r.Step, Args: map[string]any{},
-		Reasons: Reasons(r.Reasons, run.Issuer), Question: r.Question, Claim: r.Claim, Choices: r.Choices, OpenedAt: r.Opened, LapsesAt: r.Lapses}
+	row := Request{
+		ID:       r.ID,
+		Run:      r.Run,
+		Kind:     r.Kind,
+		Purpose:  run.Chain()[0].Purpose,
+		Issuer:   run.Issuer,
+		Step:     r.Step,
+		Args:     map[string]any{},
+		Reasons:  Reasons(r.Reasons, run.Issuer),
+		Question: r.Question,
+		Claim:    r.Claim,
+		Choices:  r.Choices,
+		OpenedAt: r.Opened,
+		LapsesAt: r.Lapses,
+	}
 	shown := r.Input
 	if e := r.Effect; e != nil {
-		row.Effect, row.Op, shown = e.ID, e.Op, origin.Value{V: e.Call.Args, Label: e.Call.Origins}
+		row.Effect = e.ID
+		row.Op = e.Op
+		shown = origin.Value{V: e.Call.Args, Label: e.Call.Origins}
 	}
 	if fields, ok := shown.V.(map[string]any); ok {
-		row.Args, row.Origins = fields, map[string][]string{}
+		row.Args = fields
+		row.Origins = map[string][]string{}
 		for name := range fields {
 			row.Origins[name] = shown.Label.Field(name).All().Classes()
 		}
 	}
-	if row.Form = r.Form.Source(); run.Steps[r.Step] != nil {
-		row.Act = run.Steps[r.Step].Act
+	row.Form = r.Form.Source()
+	if step := run.Steps[r.Step]; step != nil {
+		row.Act = step.Act
 	}
 	for _, answer := range r.Answers {
 		row.ApprovedBy = append(row.ApprovedBy, answer.By)
@@ -103,7 +119,8 @@ func OfRequest(run *tree.Run, r *tree.Request, now time.Time) Request {
 			row.Allows += fmt.Sprintf(", and the permits %s for another term", strings.Join(names, ", "))
 		}
 	case entry.AskWidening:
-		row.Allows, row.Budget = "all that these permits and amounts cover, for the rest of the run", map[string]value.Number{}
+		row.Allows = "all that these permits and amounts cover, for the rest of the run"
+		row.Budget = map[string]value.Number{}
 		if r.Raises() {
 			row.Allows = fmt.Sprintf("%s more requests to a person, and no call", r.Widening.Budget[operation.MeterRequests])
 		}
@@ -127,7 +144,9 @@ func renewed(r *tree.Request) (names []string) {
 			names = append(names, reason.Name)
 		}
 	}
-	names = slices.Concat(names, slices.Concat(slices.Collect(maps.Values(r.Renews))...))
+	for _, permits := range r.Renews {
+		names = append(names, permits...)
+	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }

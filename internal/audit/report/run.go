@@ -1,5 +1,5 @@
 // Package report turns a tree's state and entries into what people, scripts and
-// agents are shown. Its JSON is public. It only reads.
+// agents are shown. Its JSON is public. It only reads. Start at [OfRun], [OfRequest] and [OfRecord].
 package report
 
 import (
@@ -114,9 +114,28 @@ type Call struct {
 // OfRun reports on a run.
 func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 	r := Run{
-		Summary: ledger.Summary{Run: run.ID, State: run.State(), Purpose: run.Purpose, Issuer: run.Issuer, Via: run.Via, IssuedAt: run.Link.Since}, Parent: run.Parent,
-		File: run.File, Workflow: run.Workflow != nil, Unconfined: run.Unconfined || run.Loose, Sandbox: run.Sandbox, Outlived: run.Workflow == nil && run.Outlived(now), Otherwise: "ask", Input: run.Grant.Input, EndedAt: run.Ended,
-		Permits: Permits(run.Link, now), Budget: Budget(run.Link, now), Requests: []Request{}, Calls: len(run.Effects), Recent: []Call{},
+		Summary: ledger.Summary{
+			Run:      run.ID,
+			State:    run.State(),
+			Purpose:  run.Purpose,
+			Issuer:   run.Issuer,
+			Via:      run.Via,
+			IssuedAt: run.Link.Since,
+		},
+		Parent:     run.Parent,
+		File:       run.File,
+		Workflow:   run.Workflow != nil,
+		Unconfined: run.Unconfined || run.Loose,
+		Sandbox:    run.Sandbox,
+		Outlived:   run.Workflow == nil && run.Outlived(now),
+		Otherwise:  "ask",
+		Input:      run.Grant.Input,
+		EndedAt:    run.Ended,
+		Permits:    Permits(run.Link, now),
+		Budget:     Budget(run.Link, now),
+		Requests:   []Request{},
+		Calls:      len(run.Effects),
+		Recent:     []Call{},
 	}
 	if run.Grant.Strict {
 		r.Otherwise = "deny"
@@ -188,16 +207,32 @@ func Permits(link *grant.Link, now time.Time) []Permit {
 	rows := []Permit{}
 	for _, p := range link.Grant.Permits {
 		row := written(p)
-		if row.State, row.Used = link.State(p, now), link.Usage.Of(p.Name).Count; !row.State.Final() {
-			row.ExpiresAt, row.SuspendsAt = link.Expiry(p), link.IdleAt(p, p.Writes)
+		row.State = link.State(p, now)
+		row.Used = link.Usage.Of(p.Name).Count
+		if !row.State.Final() {
+			row.ExpiresAt = link.Expiry(p)
+			row.SuspendsAt = link.IdleAt(p, p.Writes)
 		}
 		rows = append(rows, row)
 	}
 	return rows
 }
 
+// written reports on a permit as it was written, with nothing of its use.
 func written(p *grant.Permit) Permit {
-	row := Permit{Name: p.Name, Op: p.Op, Ops: p.Ops, StartsOn: p.StartsOn, EndsOn: p.EndsOn, Why: p.Why, Args: p.Args.Describe(), Via: p.Via, Ask: p.Ask, Times: p.Times, AddedBy: p.AddedBy}
+	row := Permit{
+		Name:     p.Name,
+		Op:       p.Op,
+		Ops:      p.Ops,
+		StartsOn: p.StartsOn,
+		EndsOn:   p.EndsOn,
+		Why:      p.Why,
+		Args:     p.Args.Describe(),
+		Via:      p.Via,
+		Ask:      p.Ask,
+		Times:    p.Times,
+		AddedBy:  p.AddedBy,
+	}
 	if row.Ops == nil {
 		row.Ops = []string{p.Op}
 	}
@@ -205,7 +240,8 @@ func written(p *grant.Permit) Permit {
 		row.When = p.When.String()
 	}
 	if p.Sum != nil {
-		if row.Sum = p.Sum.Of.String() + " adds up to at most " + p.Sum.Max.String(); p.Sum.By != nil {
+		row.Sum = p.Sum.Of.String() + " adds up to at most " + p.Sum.Max.String()
+		if p.Sum.By != nil {
 			row.Sum += " for each " + p.Sum.By.String()
 		}
 	}
@@ -245,8 +281,16 @@ type Operation struct {
 
 // OfOperation reports on an operation.
 func OfOperation(op *operation.Spec) Operation {
-	row := Operation{Op: op.Name, Effect: op.Effect, OnDoubt: op.OnDoubt.Policy, Outward: op.Outward,
-		Description: op.Description, Input: op.Input.Source(), Changed: op.Changed, Hints: map[string]bool{}}
+	row := Operation{
+		Op:          op.Name,
+		Effect:      op.Effect,
+		OnDoubt:     op.OnDoubt.Policy,
+		Outward:     op.Outward,
+		Description: op.Description,
+		Input:       op.Input.Source(),
+		Changed:     op.Changed,
+		Hints:       map[string]bool{},
+	}
 	for name, hint := range gjson.GetBytes(op.Tool, "annotations").Map() {
 		if hint.IsBool() {
 			row.Hints[name] = hint.Bool()

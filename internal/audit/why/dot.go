@@ -8,19 +8,35 @@ import (
 )
 
 // fills tells apart what a person decided, what asked, what supplied, the effect, and each verdict.
-var fills = map[string]string{"person": "#dbe9f6", "asker": "#e9e1f4", "plain": "#f4f4f4", "effect": "#fde0b8",
-	"allow": "#dff0d8", "ask": "#fcf3cf", "deny": "#f8d7da"}
+var fills = map[string]string{
+	"person": "#dbe9f6",
+	"asker":  "#e9e1f4",
+	"plain":  "#f4f4f4",
+	"effect": "#fde0b8",
+	"allow":  "#dff0d8",
+	"ask":    "#fcf3cf",
+	"deny":   "#f8d7da",
+}
+
+const preamble = `digraph why {
+  node [shape=box, style="rounded,filled", fontname="Helvetica", fontsize=11];
+  edge [fontname="Helvetica", fontsize=10];
+`
 
 type graph struct {
 	strings.Builder
 	*Explanation
 }
 
-// DOT draws the account for Graphviz. Authority flows along bold edges, values along plain ones, and choices along dashed ones.
+// DOT draws the explanation for Graphviz.
+// Authority flows along bold edges, values along plain ones, and choices along dashed ones.
 func (a *Explanation) DOT() string {
 	g := &graph{Explanation: a}
-	g.WriteString("digraph why {\n  node [shape=box, style=\"rounded,filled\", fontname=\"Helvetica\", fontsize=11];\n  edge [fontname=\"Helvetica\", fontsize=10];\n")
-	effect := []string{a.title(), map[bool]string{true: erasure}[a.Erased]}
+	g.WriteString(preamble)
+	effect := []string{a.title()}
+	if a.Erased {
+		effect = append(effect, erasure)
+	}
 	g.node("effect", "effect", append(effect, values("", a.Args)...)...)
 	g.authority()
 	if len(a.Events) > 0 {
@@ -34,9 +50,13 @@ func (a *Explanation) DOT() string {
 	g.flows("effect", a.Args, nil)
 	g.flows("asker", nil, a.Act)
 	for _, s := range a.Sources {
-		id, lines, fill := fmt.Sprint("entry", s.Entry), append([]string{fmt.Sprintf("entry %d: %s", s.Entry, s.words())}, values("", s.Args)...), "plain"
+		id := fmt.Sprint("entry", s.Entry)
+		lines := append([]string{fmt.Sprintf("entry %d: %s", s.Entry, s.words())}, values("", s.Args)...)
+		fill := "plain"
 		if s.Act != nil {
-			lines, fill = append(append(lines, s.Act.title()), s.Act.facts()...), "asker"
+			lines = append(lines, s.Act.title())
+			lines = append(lines, s.Act.facts()...)
+			fill = "asker"
 		}
 		g.node(id, fill, lines...)
 		g.flows(id, s.Args, s.Act)

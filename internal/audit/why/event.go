@@ -12,21 +12,34 @@ import (
 	"behest/internal/record/tree"
 )
 
-var happenings = map[entry.Kind]string{
-	entry.CallHeld: "held", entry.CallDenied: "denied", entry.CallDropped: "dropped", entry.CallIntent: "sent", entry.CallRedirected: "redirected",
-	entry.CallDeferred: "deferred", entry.CallDoubt: "doubt", entry.CallOutcome: "outcome", entry.CallLate: "late_outcome", entry.CallRefunded: "refunded",
-	entry.RequestOpened: "asked", entry.RequestAnswered: "answered", entry.RequestClosed: "closed", entry.RunIssued: "started", entry.RunEnded: "ended",
+// eventNames gives the What of an event, by the kind of its entry.
+var eventNames = map[entry.Kind]string{
+	entry.CallHeld:        "held",
+	entry.CallDenied:      "denied",
+	entry.CallDropped:     "dropped",
+	entry.CallIntent:      "sent",
+	entry.CallRedirected:  "redirected",
+	entry.CallDeferred:    "deferred",
+	entry.CallDoubt:       "doubt",
+	entry.CallOutcome:     "outcome",
+	entry.CallLate:        "late_outcome",
+	entry.CallRefunded:    "refunded",
+	entry.RequestOpened:   "asked",
+	entry.RequestAnswered: "answered",
+	entry.RequestClosed:   "closed",
+	entry.RunIssued:       "started",
+	entry.RunEnded:        "ended",
 }
 
 // history lists the entries about an effect, its requests, and the end of a run that carries it out.
-func (b *book) history(effect string) []*entry.Entry {
-	all := slices.Clone(b.about[effect])
-	for _, e := range b.about[effect] {
+func (rd *reading) history(effect string) []*entry.Entry {
+	all := slices.Clone(rd.about[effect])
+	for _, e := range rd.about[effect] {
 		switch e.Kind {
 		case entry.RequestOpened:
-			all = append(all, b.about[e.Request]...)
+			all = append(all, rd.about[e.Request]...)
 		case entry.RunIssued:
-			all = append(all, b.about[e.Run]...)
+			all = append(all, rd.about[e.Run]...)
 		}
 	}
 	slices.SortFunc(all, func(a, b *entry.Entry) int { return cmp.Compare(a.Seq, b.Seq) })
@@ -34,35 +47,50 @@ func (b *book) history(effect string) []*entry.Entry {
 }
 
 // events says what came of the effect that begins at an entry.
-func (b *book) events(begun *entry.Entry, frames []Frame) []Event {
-	all, sent := b.sequels(begun, frames), false
-	for _, e := range b.history(begun.Effect) {
-		event := Event{Entry: e.Seq, At: e.At, What: happenings[e.Kind], State: e.State, Codes: e.Codes, By: e.By, Request: e.Request, Summary: b.summary(e)}
-		if e.Kind == entry.CallIntent && sent {
-			event.What = "resent"
+func (rd *reading) events(begun *entry.Entry, frames []Frame) []Event {
+	all := rd.consequences(begun, frames)
+	sent := false
+	for _, e := range rd.history(begun.Effect) {
+		event := Event{
+			Entry:   e.Seq,
+			At:      e.At,
+			What:    eventNames[e.Kind],
+			State:   e.State,
+			Codes:   e.Codes,
+			By:      e.By,
+			Request: e.Request,
+			Summary: rd.summary(e),
 		}
-		if sent = sent || e.Kind == entry.CallIntent; event.What != "" {
+		if e.Kind == entry.CallIntent {
+			if sent {
+				event.What = "resent"
+			}
+			sent = true
+		}
+		if event.What != "" {
 			all = append(all, event)
 		}
 	}
 	slices.SortFunc(all, func(a, b Event) int { return cmp.Compare(a.Entry, b.Entry) })
 	if len(all) > maxEvents {
-		all, b.truncated = slices.Delete(all, maxEvents/2, len(all)-maxEvents/2), true
+		all = slices.Delete(all, maxEvents/2, len(all)-maxEvents/2)
+		rd.truncated = true
 	}
 	return all
 }
 
-func (b *book) summary(e *entry.Entry) string {
-	line, err := report.OfRecord(b.record(e))
-	switch b.err = cmp.Or(b.err, err); {
-	case b.erased:
+func (rd *reading) summary(e *entry.Entry) string {
+	line, err := report.OfRecord(rd.record(e))
+	rd.fail(err)
+	switch {
+	case rd.erased:
 		return ""
 	case e.Kind == entry.CallRedirected:
 		return strings.TrimSpace(line.Args + " " + line.Summary)
 	case e.Kind != entry.CallOutcome && e.Kind != entry.CallLate:
 		return line.Summary
 	}
-	outcome := payload[entry.Outcome](b, e)
+	outcome := payload[entry.Outcome](rd, e)
 	summary := cmp.Or(line.Summary, value.Brief(outcome.Result.Fields()))
 	switch {
 	case outcome.VerifiedBy != "":
@@ -75,27 +103,29 @@ func (b *book) summary(e *entry.Entry) string {
 	return summary
 }
 
-// sequels lists what was done because of an effect: reads to verify it, an offered Act's calls, and compensations.
-func (b *book) sequels(begun *entry.Entry, frames []Frame) (all []Event) {
-	doubt, undoing := first(b.about[begun.Effect], entry.CallDoubt), b.compensations(begun, frames)
-	for _, e := range b.entries[begun.Seq:] {
+// consequences lists what was done because of an effect: reads to verify it, an offered Act's calls, and compensations.
+func (rd *reading) consequences(begun *entry.Entry, frames []Frame) (all []Event) {
+	doubt := first(rd.about[begun.Effect], entry.CallDoubt)
+	undoing := rd.compensations(begun, frames)
+	for _, e := range rd.entries[begun.Seq:] {
 		event := Event{Entry: e.Seq, At: e.At, Effect: e.Effect, Op: e.Op, State: e.State}
 		switch undoes := undoing[place{e.Run, e.Step}]; {
-		case undoes && (b.begins(e) || e.Kind == entry.StepEnded):
-			event.What, event.Step = "compensation", e.Step
-		case !b.begins(e):
+		case undoes && (rd.begins(e) || e.Kind == entry.StepEnded):
+			event.What = "compensation"
+			event.Step = e.Step
+		case !rd.begins(e):
 			continue
 		case begun.Kind == entry.RunIssued && e.Run == begun.Run:
 			event.What = "call"
-		case doubt != nil && e.Seq > doubt.Seq && e.Run == begun.Run && e.Step == "" && b.verifies(e.Effect) == begun.Effect:
+		case doubt != nil && e.Seq > doubt.Seq && e.Run == begun.Run && e.Step == "" && rd.verifies(e.Effect) == begun.Effect:
 			event.What = "verification"
 		default:
 			continue
 		}
 		if e.Effect != "" {
-			event.State = b.state(e.Effect)
+			event.State = rd.state(e.Effect)
 		} else {
-			event.Summary = b.summary(e)
+			event.Summary = rd.summary(e)
 		}
 		all = append(all, event)
 	}
@@ -103,7 +133,7 @@ func (b *book) sequels(begun *entry.Entry, frames []Frame) (all []Event) {
 }
 
 // compensations gives the steps that would undo an effect: that of its own attempt, and those of the steps around it.
-func (b *book) compensations(begun *entry.Entry, frames []Frame) map[place]bool {
+func (rd *reading) compensations(begun *entry.Entry, frames []Frame) map[place]bool {
 	undoing := map[place]bool{}
 	for _, frame := range frames {
 		for path := frame.Step; path != ""; path = tree.Around(path) {
@@ -111,7 +141,7 @@ func (b *book) compensations(begun *entry.Entry, frames []Frame) map[place]bool 
 		}
 	}
 	if begun.Step != "" {
-		if n := payload[entry.Started](b, b.attempt(begun)[0]).Attempt; n > 0 {
+		if n := payload[entry.Started](rd, rd.attempt(begun)[0]).Attempt; n > 0 {
 			delete(undoing, place{begun.Run, begun.Step + ".(compensate)"})
 			undoing[place{begun.Run, fmt.Sprintf("%s.(compensate %d)", begun.Step, n+1)}] = true
 		}

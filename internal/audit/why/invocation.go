@@ -24,15 +24,25 @@ const (
 )
 
 // invocation describes an attempt, with what its model or program had been given before an entry.
-func (b *book) invocation(attempt []*entry.Entry, before int64) *Invocation {
+func (rd *reading) invocation(attempt []*entry.Entry, before int64) *Invocation {
 	start := attempt[0]
-	started, w := payload[entry.Started](b, start), cmp.Or(b.issued(start.Run).Workflow, &act.Workflow{Root: &act.Step{}})
+	started := payload[entry.Started](rd, start)
+	w := cmp.Or(rd.issued(start.Run).Workflow, &act.Workflow{Root: &act.Step{}})
 	// An Act with no name makes an effect only by being a call.
 	contract := cmp.Or(w.Acts[started.Act], &act.Contract{Call: &act.Call{}, Line: stepAt(w, start.Step).Line})
-	in := &Invocation{Name: started.Act, Version: started.Version, Runner: runner(contract), Attempt: started.Attempt + 1, Line: contract.Line,
-		Entry: start.Seq, Input: b.data(started.Input), DecidedBy: origins(started.DecidedBy), Admission: []Test{}}
+	in := &Invocation{
+		Name:      started.Act,
+		Version:   started.Version,
+		Runner:    runner(contract),
+		Attempt:   started.Attempt + 1,
+		Line:      contract.Line,
+		Entry:     start.Seq,
+		Input:     rd.data(started.Input),
+		DecidedBy: origins(started.DecidedBy),
+		Admission: []Test{},
+	}
 	if started.Act != "" {
-		b.admission(in, contract, attempt)
+		rd.admission(in, contract, attempt)
 	}
 	if contract.Model != nil {
 		in.Model = &ModelName{Connector: contract.Model.Connector}
@@ -40,13 +50,16 @@ func (b *book) invocation(attempt []*entry.Entry, before int64) *Invocation {
 		return in
 	}
 	admitted := slices.Index(attempt, first(attempt, entry.StepAdmitted))
+	if admitted < 0 {
+		return in
+	}
 	for _, e := range attempt[admitted+1:] {
-		switch turn := contract.Model != nil && e.Op == contract.Model.Op(); {
-		case admitted < 0:
-		case e.Kind == entry.CallOutcome && turn && b.about[e.Effect][0].Seq <= before:
-			in.Model.Name = cmp.Or(b.said(e, "model"), in.Model.Name)
+		ofModel := contract.Model != nil && e.Op == contract.Model.Op()
+		switch {
+		case e.Kind == entry.CallOutcome && ofModel && rd.about[e.Effect][0].Seq <= before:
+			in.Model.Name = cmp.Or(rd.said(e, "model"), in.Model.Name)
 		case e.Seq > before:
-		case e.Kind == entry.CallOutcome, e.Kind == entry.RequestAnswered && b.about[e.Request][0].Effect == "":
+		case e.Kind == entry.CallOutcome, e.Kind == entry.RequestAnswered && rd.about[e.Request][0].Effect == "":
 			in.Read = append(in.Read, e.Seq)
 		}
 	}
@@ -70,22 +83,23 @@ func runner(c *act.Contract) string {
 }
 
 // said is a field of a model's reply.
-func (b *book) said(outcome *entry.Entry, field string) string {
-	fields, _ := payload[entry.Outcome](b, outcome).Result.Structured.(map[string]any)
+func (rd *reading) said(outcome *entry.Entry, field string) string {
+	fields, _ := payload[entry.Outcome](rd, outcome).Result.Structured.(map[string]any)
 	text, _ := fields[field].(string)
 	return text
 }
 
 // admission says how each part went. The ledger has one fault for them all, so a refusal is placed by testing the recorded input again.
-func (b *book) admission(in *Invocation, c *act.Contract, attempt []*entry.Entry) {
-	started := payload[entry.Started](b, attempt[0])
+func (rd *reading) admission(in *Invocation, c *act.Contract, attempt []*entry.Entry) {
+	started := payload[entry.Started](rd, attempt[0])
 	reached := started.Fault == nil || started.Fault.Kind == act.Refusal
 	test := func(check string, part *act.Contract, terms []string) {
 		t := Test{Check: check, Result: passed, Terms: terms}
 		if !reached {
 			t.Result = undecided
 		} else if started.Fault != nil && (part == nil || part.Admit(started.Input, nil) != nil) {
-			t.Result, reached = refused, false
+			t.Result = refused
+			reached = false
 		}
 		in.Admission = append(in.Admission, t)
 	}
@@ -96,7 +110,8 @@ func (b *book) admission(in *Invocation, c *act.Contract, attempt []*entry.Entry
 	for _, rule := range c.Rules {
 		rules = append(rules, rule.Unless.String())
 	}
-	if test("schema", &act.Contract{Input: c.Input}, nil); classes != nil {
+	test("schema", &act.Contract{Input: c.Input}, nil)
+	if classes != nil {
 		test("origins", &act.Contract{Input: c.Input, Origins: c.Origins}, classes)
 	}
 	if rules != nil {
@@ -105,9 +120,9 @@ func (b *book) admission(in *Invocation, c *act.Contract, attempt []*entry.Entry
 	fault := started.Fault
 	if c.Judge != nil {
 		if first(attempt, entry.StepAdmitted) == nil {
-			fault = cmp.Or(fault, payload[entry.Ended](b, first(attempt, entry.StepFaulted, entry.StepEnded)).Fault)
+			fault = cmp.Or(fault, payload[entry.Ended](rd, first(attempt, entry.StepFaulted, entry.StepEnded)).Fault)
 		}
-		in.Admission = append(in.Admission, b.judge(c.Judge, attempt, fault))
+		in.Admission = append(in.Admission, rd.judge(c.Judge, attempt, fault))
 	}
 	if fault != nil {
 		in.Refusal = cmp.Or(fault.Code, fault.Kind) + ": " + fault.Message
@@ -115,22 +130,24 @@ func (b *book) admission(in *Invocation, c *act.Contract, attempt []*entry.Entry
 }
 
 // judge reads the verdict of an attempt's first call. Fault is what kept the attempt from being admitted.
-func (b *book) judge(j *act.Judge, attempt []*entry.Entry, fault *act.Fault) Test {
+func (rd *reading) judge(j *act.Judge, attempt []*entry.Entry, fault *act.Fault) Test {
 	t := Test{Check: "judge", Result: undecided, Terms: []string{j.Prompt}, Model: &ModelName{Connector: j.Connector}}
-	i := slices.IndexFunc(attempt, b.begins)
+	i := slices.IndexFunc(attempt, rd.begins)
 	if i < 0 {
 		return t
 	}
 	t.Effect = attempt[i].Effect
-	outcome := first(b.about[t.Effect], entry.CallOutcome)
+	outcome := first(rd.about[t.Effect], entry.CallOutcome)
 	var verdict struct {
 		Admit  bool
 		Reason string
 	}
-	if _, rest, found := strings.Cut(b.said(outcome, "text"), "{"); found {
+	if _, rest, found := strings.Cut(rd.said(outcome, "text"), "{"); found {
 		_ = json.NewDecoder(strings.NewReader("{" + rest)).Decode(&verdict) // A reply that is no verdict gives no reason.
 	}
-	switch t.Model.Name, t.Reason = b.said(outcome, "model"), verdict.Reason; {
+	t.Model.Name = rd.said(outcome, "model")
+	t.Reason = verdict.Reason
+	switch {
 	// After a yes, an input can still be refused for giving no capability.
 	case first(attempt, entry.StepAdmitted) != nil, verdict.Admit && fault != nil && fault.Code == act.InappropriateInput:
 		t.Result = passed
@@ -141,15 +158,19 @@ func (b *book) judge(j *act.Judge, attempt []*entry.Entry, fault *act.Fault) Tes
 }
 
 // capability is the one under which an attempt made a call. A judge's call comes before any is minted.
-func (b *book) capability(attempt []*entry.Entry, call *entry.Entry) *Capability {
+func (rd *reading) capability(attempt []*entry.Entry, call *entry.Entry) *Capability {
 	admitted := first(attempt, entry.StepAdmitted)
-	minted := payload[entry.Admitted](b, admitted).Grant
+	minted := payload[entry.Admitted](rd, admitted).Grant
 	if minted == nil || admitted.Seq > call.Seq {
 		return &Capability{ID: tree.CapabilityID(call.Effect), OneCall: true}
 	}
 	link := &grant.Link{Grant: minted, Usage: &grant.Usage{}, Since: admitted.At}
-	return &Capability{ID: fmt.Sprint("act:", admitted.Seq), OneCall: len(minted.Permits) == 0,
-		Permits: report.Permits(link, admitted.At), Budget: report.Budget(link, admitted.At)}
+	return &Capability{
+		ID:      fmt.Sprint("act:", admitted.Seq),
+		OneCall: len(minted.Permits) == 0,
+		Permits: report.Permits(link, admitted.At),
+		Budget:  report.Budget(link, admitted.At),
+	}
 }
 
 func origins(set origin.Set) []Origin {

@@ -31,9 +31,10 @@ type outliner struct {
 	shown map[int64]bool
 }
 
-// Outline puts the account into words.
+// Outline puts the explanation into words.
 func (a *Explanation) Outline() *Node {
-	o, top := outliner{a, map[int64]bool{}}, &Node{Text: a.title()}
+	o := outliner{Explanation: a, shown: map[int64]bool{}}
+	top := &Node{Text: a.title()}
 	if a.Erased {
 		top.add(erasure, join(", ", with("step ", a.Step), a.Run))
 	} else {
@@ -63,7 +64,8 @@ func (a *Explanation) Outline() *Node {
 }
 
 func (o outliner) asked(top *Node) {
-	asker := top.add("Asked at "+o.At.UTC().Format(time.RFC3339)+" by "+o.asker(), with("to compensate the step ", o.Undoes), with("its claim, unchecked: ", o.Claim))
+	title := "Asked at " + o.At.UTC().Format(time.RFC3339) + " by " + o.asker()
+	asker := top.add(title, with("to compensate the step ", o.Undoes), with("its claim, unchecked: ", o.Claim))
 	if o.Act != nil {
 		if o.AskedBy == ByAgent {
 			asker = asker.add("of " + o.Act.title())
@@ -138,7 +140,8 @@ func (o outliner) source(to *Node, lead string, seq int64) {
 	}
 	o.shown[seq] = true
 	line := to.add(lead + ": " + s.words())
-	switch o.data(line, "", s.Args); {
+	o.data(line, "", s.Args)
+	switch {
 	case s.Act == nil:
 	case o.Act != nil && s.Act.Entry == o.Act.Entry:
 		line.add("in the same invocation")

@@ -15,34 +15,36 @@ import (
 
 // role gives the name and line of each permit that a role had in one version of the operator's file.
 // The rest of that file is for owners only.
-func (b *book) role(name, version string) (permits []*grant.Permit) {
+func (rd *reading) role(name, version string) (permits []*grant.Permit) {
 	var file struct {
 		Roles map[string]struct{ Permits []yaml.Node }
 	}
 	// The recorded text has had its secrets cut out, and if that broke it there is no line to give.
-	_ = yaml.Unmarshal([]byte(b.config(version)), &file)
+	_ = yaml.Unmarshal([]byte(rd.config(version)), &file)
 	var taken []string
 	for _, n := range file.Roles[name].Permits {
 		var written struct{ Name, Op string }
 		_ = n.Decode(&written)
 		p := &grant.Permit{Name: cmp.Or(written.Name, load.FreshName(written.Op, taken)), Line: fmt.Sprintf("%s:%d", home.Config, n.Line)}
-		permits, taken = append(permits, p), append(taken, p.Name)
+		permits = append(permits, p)
+		taken = append(taken, p.Name)
 	}
 	return permits
 }
 
 // config is the text of a version of the operator's file, or empty if the home had none.
-func (b *book) config(version string) (text string) {
-	if b.home == nil {
-		b.home = &book{shelf: b.shelf, tree: entry.HomeTree, payloads: map[int64]any{}}
+func (rd *reading) config(version string) (text string) {
+	if rd.home == nil {
+		rd.home = &reading{cache: rd.cache, tree: entry.HomeTree, payloads: map[int64]any{}}
 	}
-	versions, err := b.shelf.configurations()
+	versions, err := rd.cache.configurations()
+	rd.fail(err)
 	for _, e := range slices.Backward(versions) {
-		if configured := *payload[map[string]any](b.home, e); configured["version"] == version {
+		if configured := *payload[map[string]any](rd.home, e); configured["version"] == version {
 			text, _ = configured["text"].(string)
 			break
 		}
 	}
-	b.err = cmp.Or(b.err, err, b.home.err)
+	rd.fail(rd.home.err)
 	return text
 }

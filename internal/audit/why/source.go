@@ -12,7 +12,7 @@ import (
 	"behest/internal/record/entry"
 )
 
-// The bounds of one account.
+// The bounds of one explanation.
 const (
 	maxSources = 50
 	maxFields  = 50 // of one call or envelope
@@ -21,7 +21,7 @@ const (
 )
 
 // data lists an object's fields, and goes into those whose own fields have origins of their own.
-func (b *book) data(object origin.Value) []Datum {
+func (rd *reading) data(object origin.Value) []Datum {
 	all := []Datum{}
 	var list func(prefix string, object origin.Value)
 	list = func(prefix string, object origin.Value) {
@@ -33,7 +33,7 @@ func (b *book) data(object origin.Value) []Datum {
 			} else if len(all) < maxFields {
 				all = append(all, datum(prefix+name, field))
 			} else {
-				b.truncated = true
+				rd.truncated = true
 			}
 		}
 	}
@@ -55,7 +55,8 @@ func cited(data []Datum, in *Invocation) (entries []int64) {
 	in = cmp.Or(in, &Invocation{})
 	all := slices.Clone(in.DecidedBy)
 	for _, d := range slices.Concat(data, in.Input) {
-		all = append(append(all, d.Origins...), d.DecidedBy...)
+		all = append(all, d.Origins...)
+		all = append(all, d.DecidedBy...)
 	}
 	for _, o := range all {
 		entries = append(entries, o.Entry)
@@ -64,69 +65,88 @@ func cited(data []Datum, in *Invocation) (entries []int64) {
 }
 
 // sources follows origins back breadth first, so that what the bound leaves out is the most remote.
-func (b *book) sources(a *Explanation) []Source {
-	found, seen := []Source{}, map[int64]bool{}
+func (rd *reading) sources(a *Explanation) []Source {
+	found := []Source{}
+	seen := map[int64]bool{}
 	for queue := cited(a.Args, a.Act); len(queue) > 0; queue = queue[1:] {
 		switch seq := queue[0]; {
-		case seen[seq] || seq > int64(len(b.entries)):
+		case seen[seq] || seq > int64(len(rd.entries)):
 		case len(found) == maxSources:
-			b.truncated = true
+			rd.truncated = true
 		default:
-			s := b.source(b.entries[seq-1], a.Entry)
-			found, seen[seq], queue = append(found, s), true, append(queue, cited(s.Args, s.Act)...)
+			s := rd.source(rd.entries[seq-1], a.Entry)
+			seen[seq] = true
+			found = append(found, s)
+			queue = append(queue, cited(s.Args, s.Act)...)
 		}
 	}
 	return found
 }
 
 // source says what an entry supplied to an effect that begins at another.
-func (b *book) source(e *entry.Entry, effect int64) Source {
+func (rd *reading) source(e *entry.Entry, effect int64) Source {
 	s := Source{Entry: e.Seq, At: e.At, Run: e.Run, Step: e.Step, Effect: e.Effect, Op: e.Op, By: e.By}
 	switch {
 	case e.Seq == 1:
-		issued := b.issued(e.Run)
-		s.Kind, s.Summary = "task", "the task file, or an input that "+cmp.Or(issued.Via, e.By)+" gave"
+		issued := rd.issued(e.Run)
+		s.Kind = "task"
+		s.Summary = "the task file, or an input that " + cmp.Or(issued.Via, e.By) + " gave"
 	case e.Kind == entry.RunSignalled:
-		signal := payload[entry.Signalled](b, e)
-		s.Kind, s.Summary = "signal", fmt.Sprintf("the signal %s from %s: %s", signal.Name, cmp.Or(signal.Via, e.By), value.Brief(signal.Data))
+		signal := payload[entry.Signalled](rd, e)
+		s.Kind = "signal"
+		s.Summary = fmt.Sprintf("the signal %s from %s: %s", signal.Name, cmp.Or(signal.Via, e.By), value.Brief(signal.Data))
 	case e.Kind == entry.ProcessStarted && e.Step == "":
-		s.Kind, s.Summary = "agent", "the folders of the agent "+value.Brief(payload[entry.Process](b, e).Command)
+		s.Kind = "agent"
+		s.Summary = "the folders of the agent " + value.Brief(payload[entry.Process](rd, e).Command)
 	case e.Kind == entry.ProcessStarted:
-		process := payload[entry.Process](b, e)
-		if s.Kind, s.Summary = "program", "the program "+value.Brief(process.Command); process.Digest != "" {
+		process := payload[entry.Process](rd, e)
+		s.Kind = "program"
+		s.Summary = "the program " + value.Brief(process.Command)
+		if process.Digest != "" {
 			s.Summary += ", of sha256 " + process.Digest
 		}
 	case e.Kind == entry.RequestAnswered:
-		asked, answered := payload[entry.Asked](b, b.about[e.Request][0]), payload[entry.Answered](b, e)
-		s.Kind, s.Summary = "answer", fmt.Sprintf("the answer of %s to %s: %s", e.By, value.Brief(cmp.Or(asked.Question, asked.Claim)), value.Brief(answered.Value))
+		asked := payload[entry.Asked](rd, rd.about[e.Request][0])
+		question := value.Brief(cmp.Or(asked.Question, asked.Claim))
+		answered := payload[entry.Answered](rd, e)
+		s.Kind = "answer"
+		s.Summary = fmt.Sprintf("the answer of %s to %s: %s", e.By, question, value.Brief(answered.Value))
 	case e.Kind == entry.CallOutcome || e.Kind == entry.CallLate:
-		b.result(&s, e, effect)
+		rd.result(&s, e, effect)
 	// A verifying read's literals name the intent that it is to settle.
-	case e.Kind == entry.CallIntent && b.verifies(b.entries[effect-1].Effect) == e.Effect:
-		s.Kind, s.Summary = "policy", "the operator's on_doubt for "+e.Op
+	case e.Kind == entry.CallIntent && rd.verifies(rd.entries[effect-1].Effect) == e.Effect:
+		s.Kind = "policy"
+		s.Summary = "the operator's on_doubt for " + e.Op
 	default:
-		s.Kind, s.By, s.Summary = "agent", "", "the outside agent, which may have used anything that its tree had read"
+		s.By = ""
+		s.Kind = "agent"
+		s.Summary = "the outside agent, which may have used anything that its tree had read"
 	}
 	return s
 }
 
 // verifies names the effect that a read was to settle, if any.
-func (b *book) verifies(effect string) string { return cmp.Or(b.call(effect), &entry.Call{}).Verifies }
+func (rd *reading) verifies(effect string) string {
+	return cmp.Or(rd.call(effect), &entry.Call{}).Verifies
+}
 
 // result describes an outcome. A model's leads on to its Act's input, and any other to its call's arguments.
-func (b *book) result(s *Source, outcome *entry.Entry, effect int64) {
-	s.Kind, s.Summary = "effect", "the result of "+outcome.Op
+func (rd *reading) result(s *Source, outcome *entry.Entry, effect int64) {
+	s.Kind = "effect"
+	s.Summary = "the result of " + outcome.Op
 	if outcome.By != "" {
 		s.Summary += ", as " + outcome.By + " settled it"
 	}
-	if begun := b.about[outcome.Effect][0]; begun.Step != "" {
-		attempt := b.attempt(begun)
-		if model := payload[entry.Started](b, attempt[0]).Model; model != "" && outcome.Op == model+".chat" {
-			s.Kind, s.Summary, s.Act = "model", "a reply of the model "+model, b.invocation(attempt, effect)
+	if begun := rd.about[outcome.Effect][0]; begun.Step != "" {
+		attempt := rd.attempt(begun)
+		if model := payload[entry.Started](rd, attempt[0]).Model; model != "" && outcome.Op == model+".chat" {
+			s.Kind = "model"
+			s.Summary = "a reply of the model " + model
+			s.Act = rd.invocation(attempt, effect)
 			return
 		}
 	}
-	if call := b.call(outcome.Effect); call != nil {
-		s.Args = b.data(origin.Value{V: call.Args, Label: call.Origins})
+	if call := rd.call(outcome.Effect); call != nil {
+		s.Args = rd.data(origin.Value{V: call.Args, Label: call.Origins})
 	}
 }

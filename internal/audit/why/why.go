@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"behest/internal/kernel/origin"
+	"behest/internal/ledger/index"
 	"behest/internal/problem"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
@@ -18,93 +19,100 @@ func Unknown(effect string) error {
 }
 
 // Explain accounts for an effect.
-func (s *Cache) Explain(effect string) (Explanation, error) {
-	b, err := s.open(entry.TreeOf(effect))
-	defer s.putBack(b)
+func (c *Cache) Explain(effect string) (Explanation, error) {
+	rd, err := c.open(entry.TreeOf(effect))
+	defer c.release(rd)
 	if err != nil {
 		return Explanation{}, err
-	} else if about := b.about[effect]; about == nil || about[0].Effect != effect {
+	}
+	if about := rd.about[effect]; about == nil || about[0].Effect != effect {
 		return Explanation{}, Unknown(effect)
 	}
-	e := b.about[effect][0]
-	a := b.named(e)
-	if !b.erased {
-		b.fill(&a, e)
+	e := rd.about[effect][0]
+	a := rd.named(e)
+	if !rd.erased {
+		rd.fill(&a, e)
 	}
 	// The tree may have been erased while it was being read.
-	if b.erased {
-		a = b.named(e)
+	if rd.erased {
+		a = rd.named(e)
 	}
-	a.Erased, a.Truncated = b.erased, b.truncated
-	return a, b.err
+	a.Erased = rd.erased
+	a.Truncated = rd.truncated
+	return a, rd.err
 }
 
-// named is the part of an account that outlasts erasure.
-func (b *book) named(e *entry.Entry) Explanation {
-	a := Explanation{Effect: e.Effect, Op: e.Op, Run: e.Run, Step: e.Step, Entry: e.Seq, At: e.At, State: b.state(e.Effect),
-		Decisions: []Decision{}, Workflow: []Frame{}, Sources: []Source{}, Mandate: Mandate{Issuer: b.entries[0].By, IssuedAt: b.entries[0].At}}
-	if e.Kind == entry.RunIssued {
-		a.Run = cmp.Or(b.issued(e.Run).Parent, b.entries[0].Run)
+// named is the part of an explanation that outlasts erasure.
+func (rd *reading) named(e *entry.Entry) Explanation {
+	a := Explanation{
+		Effect:    e.Effect,
+		Op:        e.Op,
+		Run:       e.Run,
+		Step:      e.Step,
+		Entry:     e.Seq,
+		At:        e.At,
+		State:     rd.state(e.Effect),
+		Decisions: []Decision{},
+		Workflow:  []Frame{},
+		Sources:   []Source{},
+		Mandate:   Mandate{Issuer: rd.entries[0].By, IssuedAt: rd.entries[0].At},
 	}
-	a.Workflow = b.frames(a.Run, a.Step)
-	a.Events = b.events(e, a.Workflow)
+	if e.Kind == entry.RunIssued {
+		a.Run = cmp.Or(rd.issued(e.Run).Parent, rd.entries[0].Run)
+	}
+	a.Workflow = rd.frames(a.Run, a.Step)
+	a.Events = rd.events(e, a.Workflow)
 	return a
 }
 
-func (b *book) fill(a *Explanation, e *entry.Entry) {
-	root := b.issued(b.entries[0].Run)
-	a.Mandate.Via, a.Mandate.Purpose, a.Mandate.File, a.AskedBy = root.Via, root.Purpose, root.File, ByAgent
-	if call := b.call(e.Effect); call != nil {
-		a.Args, a.Claim, a.Verifies = b.data(origin.Value{V: call.Args, Label: call.Origins}), call.Claim, call.Verifies
+// fill adds what only payloads can tell.
+func (rd *reading) fill(a *Explanation, e *entry.Entry) {
+	root := rd.issued(rd.entries[0].Run)
+	a.Mandate.Via = root.Via
+	a.Mandate.Purpose = root.Purpose
+	a.Mandate.File = root.File
+	a.AskedBy = ByAgent
+	if call := rd.call(e.Effect); call != nil {
+		a.Args = rd.data(origin.Value{V: call.Args, Label: call.Origins})
+		a.Claim = call.Claim
+		a.Verifies = call.Verifies
 	}
 	switch {
 	case e.Step != "":
-		attempt := b.attempt(e)
-		a.AskedBy, a.Act, a.Capability = ByAct, b.invocation(attempt, e.Seq), b.capability(attempt, e)
-		if !payload[entry.Started](b, attempt[0]).AsOf.IsZero() {
+		attempt := rd.attempt(e)
+		a.AskedBy = ByAct
+		a.Act = rd.invocation(attempt, e.Seq)
+		a.Capability = rd.capability(attempt, e)
+		if !payload[entry.Started](rd, attempt[0]).AsOf.IsZero() {
 			a.Undoes = tree.Around(e.Step)
 		}
 	case e.Kind == entry.RunIssued:
-		if i := slices.IndexFunc(b.entries, func(s *entry.Entry) bool { return s.Run == e.Run && s.Kind == entry.StepStarted }); i >= 0 {
-			a.Act = b.invocation(b.attempt(b.entries[i]), int64(len(b.entries)))
+		if i := slices.IndexFunc(rd.entries, func(s *entry.Entry) bool { return s.Run == e.Run && s.Kind == entry.StepStarted }); i >= 0 {
+			a.Act = rd.invocation(rd.attempt(rd.entries[i]), int64(len(rd.entries)))
 		}
 	// No agent can call in a workflow's run.
-	case a.Verifies != "" || b.issued(e.Run).Workflow != nil:
+	case a.Verifies != "" || rd.issued(e.Run).Workflow != nil:
 		a.AskedBy = ByVerifier
 	}
-	a.Decisions, a.Mandate.Role = b.rulings(e.Effect, a.Mandate.Issuer)
-	a.Sources = b.sources(a)
+	a.Decisions, a.Mandate.Role = rd.decisions(e.Effect, a.Mandate.Issuer)
+	a.Sources = rd.sources(a)
 }
 
-var unsent = map[entry.Kind]string{entry.CallHeld: tree.Waiting, entry.CallDenied: tree.Denied}
-
 // state is where an effect stands now.
-func (b *book) state(effect string) (state string) {
-	for _, e := range b.about[effect] {
-		switch e.Kind {
-		case entry.CallDeferred:
-			state = tree.Waiting
-		case entry.CallHeld, entry.CallDenied:
-			// A retry that is held or denied leaves its call in doubt.
-			if state != tree.InDoubt {
-				state = unsent[e.Kind]
-			}
-		case entry.CallIntent:
-			state = tree.InFlight
-		case entry.CallDoubt:
-			state = tree.InDoubt
-		case entry.CallDropped, entry.CallOutcome:
-			state = e.State
-		case entry.RunIssued:
-			state = b.stateOfChild(first(b.about[e.Run], entry.RunEnded))
+func (rd *reading) state(effect string) (state string) {
+	for _, e := range rd.about[effect] {
+		if e.Kind == entry.RunIssued {
+			state = rd.stateOfChild(first(rd.about[e.Run], entry.RunEnded))
+		} else {
+			state = index.StateAfter(state, e)
 		}
 	}
 	return state
 }
 
 // stateOfChild is that of an agent's call of an Act, given the end of the run that carries it out.
-func (b *book) stateOfChild(end *entry.Entry) string {
-	switch fault := payload[entry.Ended](b, end).Fault; {
+func (rd *reading) stateOfChild(end *entry.Entry) string {
+	switch fault := payload[entry.Ended](rd, end).Fault; {
 	case end == nil:
 		return tree.InFlight
 	case end.State == tree.Done:
@@ -118,24 +126,36 @@ func (b *book) stateOfChild(end *entry.Entry) string {
 }
 
 // frames lists a run and each above it.
-func (b *book) frames(run, step string) []Frame {
+func (rd *reading) frames(run, step string) []Frame {
 	frames := []Frame{}
-	for run != "" && !b.erased {
-		e, issued := first(b.about[run], entry.RunIssued), b.issued(run)
-		frame := Frame{Run: run, Kind: "root", Step: step, Line: stepAt(issued.Workflow, step).Line, Purpose: issued.Purpose,
-			Proposer: issued.Proposer, For: e.Effect, Unconfined: issued.Unconfined}
+	for run != "" && !rd.erased {
+		e := first(rd.about[run], entry.RunIssued)
+		issued := rd.issued(run)
+		frame := Frame{
+			Run:        run,
+			Kind:       "root",
+			Step:       step,
+			Line:       stepAt(issued.Workflow, step).Line,
+			Purpose:    issued.Purpose,
+			Proposer:   issued.Proposer,
+			For:        e.Effect,
+			Unconfined: issued.Unconfined,
+		}
 		switch {
 		case issued.Parent == "":
 		case e.Effect != "":
 			frame.Kind = "offered_act"
 		case e.Step == "":
 			frame.Kind = "delegation"
-		case stepAt(b.issued(issued.Parent).Workflow, e.Step).Plan != nil:
-			frame.Kind, frame.Line = "plan", ""
+		case stepAt(rd.issued(issued.Parent).Workflow, e.Step).Plan != nil:
+			frame.Kind = "plan"
+			frame.Line = ""
 		default:
 			frame.Kind = "task"
 		}
-		frames, run, step = append(frames, frame), issued.Parent, e.Step
+		frames = append(frames, frame)
+		run = issued.Parent
+		step = e.Step
 	}
 	return frames
 }

@@ -43,7 +43,8 @@ func (a *Explanation) asker() string {
 }
 
 func (in *Invocation) title() string {
-	return join(", ", cmp.Or(with("the Act ", in.Name), "an inline Act"), "version "+short(in.Version), "runner "+in.Runner, fmt.Sprint("attempt ", in.Attempt))
+	name := cmp.Or(with("the Act ", in.Name), "an inline Act")
+	return join(", ", name, "version "+short(in.Version), "runner "+in.Runner, fmt.Sprint("attempt ", in.Attempt))
 }
 
 func (m *ModelName) words() string {
@@ -54,7 +55,8 @@ func (m *ModelName) words() string {
 }
 
 func (t Test) words() string {
-	return join("; ", t.Check+" "+t.Result+with(": ", strings.Join(t.Terms, "; ")), t.Model.words(), with("in ", t.Effect), with("it says: ", t.Reason))
+	result := t.Check + " " + t.Result + with(": ", strings.Join(t.Terms, "; "))
+	return join("; ", result, t.Model.words(), with("in ", t.Effect), with("it says: ", t.Reason))
 }
 
 func (s *Source) words() string { return join(", ", s.Summary, s.Effect, with("step ", s.Step)) }
@@ -71,7 +73,8 @@ func (r *Decision) facts() (facts []string) {
 	}
 	for _, p := range r.Links {
 		permit := cmp.Or(with("permit ", p.Permit), "no permit was charged")
-		facts = append(facts, p.Level+" "+strings.TrimPrefix(p.Link, "role:")+": "+permit+with(" at ", p.Line)+with(", added by ", p.AddedBy)+with("; ", p.Why))
+		link := p.Level + " " + strings.TrimPrefix(p.Link, "role:")
+		facts = append(facts, link+": "+permit+with(" at ", p.Line)+with(", added by ", p.AddedBy)+with("; ", p.Why))
 	}
 	for _, stopped := range r.Reasons {
 		reason("", stopped)
@@ -101,10 +104,12 @@ func (c *Capability) facts() (facts []string) {
 		for name, limit := range p.Args {
 			limits = append(limits, name+": "+limit)
 		}
-		if slices.Sort(limits); p.Times > 0 {
+		slices.Sort(limits)
+		if p.Times > 0 {
 			limits = append(limits, fmt.Sprint("times: ", p.Times))
 		}
-		facts = append(facts, "permit "+p.Name+": "+join("; ", strings.Join(p.Ops, ", "), strings.Join(limits, "; "), with("when ", p.When), p.Sum))
+		terms := join("; ", strings.Join(p.Ops, ", "), strings.Join(limits, "; "), with("when ", p.When), p.Sum)
+		facts = append(facts, "permit "+p.Name+": "+terms)
 	}
 	for _, m := range c.Budget {
 		facts = append(facts, "budget: "+cmp.Or(string(m.Max), "unlimited")+" "+m.Meter+with(" per ", m.Per))
@@ -113,9 +118,23 @@ func (c *Capability) facts() (facts []string) {
 }
 
 func (f Frame) words() string {
-	kind := map[string]string{"root": "the first run", "task": "a child task", "plan": "a plan", "delegation": "a delegation", "offered_act": "an offered Act"}[f.Kind]
-	return join(", ", with("step ", f.Step)+with(" at ", f.Line), f.Run, kind+with(" for ", f.For), with("proposed by ", f.Proposer),
-		map[bool]string{true: "unconfined"}[f.Unconfined]) + with(": ", map[bool]string{true: f.Purpose}[f.Kind != "root"])
+	text := join(", ", with("step ", f.Step)+with(" at ", f.Line), f.Run, frameKinds[f.Kind]+with(" for ", f.For), with("proposed by ", f.Proposer))
+	if f.Unconfined {
+		text += ", unconfined"
+	}
+	// The first run's purpose is shown with the mandate.
+	if f.Kind != "root" {
+		text += with(": ", f.Purpose)
+	}
+	return text
+}
+
+var frameKinds = map[string]string{
+	"root":        "the first run",
+	"task":        "a child task",
+	"plan":        "a plan",
+	"delegation":  "a delegation",
+	"offered_act": "an offered Act",
 }
 
 func (m Mandate) title() string {
@@ -127,6 +146,7 @@ func (m Mandate) facts() []string {
 }
 
 func (e Event) words() string {
-	return fmt.Sprintf("entry %d: ", e.Entry) + join(" ", strings.ReplaceAll(e.What, "_", " "), e.Step, e.Request, e.Effect, e.Op, e.State, with("by ", e.By)) +
-		with(": ", cmp.Or(e.Summary, strings.Join(e.Codes, ", ")))
+	what := join(" ", strings.ReplaceAll(e.What, "_", " "), e.Step, e.Request, e.Effect, e.Op, e.State, with("by ", e.By))
+	detail := cmp.Or(e.Summary, strings.Join(e.Codes, ", "))
+	return fmt.Sprintf("entry %d: %s%s", e.Entry, what, with(": ", detail))
 }

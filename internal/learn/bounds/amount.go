@@ -54,7 +54,8 @@ func (a amount) plus(b amount) amount {
 func (a amount) times(b amount) amount {
 	if a.zero() {
 		return a
-	} else if b.zero() {
+	}
+	if b.zero() {
 		return b
 	}
 	n, err := a.n.Mul(b.n)

@@ -45,7 +45,7 @@ type Ceiling struct {
 	Needs   []string     `json:"needs,omitempty" doc:"The missing inputs that might lower it."`
 }
 
-// counter is one working-out.
+// counter works out the bounds of one task. Its first error is kept, and spoils the result.
 type counter struct {
 	root    *entry.Issued
 	setting load.Setting
@@ -63,7 +63,7 @@ func Of(draft *entry.Issued, s load.Setting) (Bounds, error) {
 	c := &counter{root: draft, setting: s, specs: map[string]*operation.Spec{}}
 	// What is permitted and never called is listed too.
 	work := c.work(draft, lacks).merge(c.anything(draft.Grant.Permits).times(exactly(0, "no step calls it")), amount.plus)
-	t := c.limit(&granted{draft.Grant, "the", lacks, draft.Compensates}, work)
+	t := c.limit(&granted{Grant: draft.Grant, whose: "the", gaps: lacks, outlived: draft.Compensates}, work)
 	t.merge(c.verifications(t), amount.plus)
 
 	m := Bounds{Ops: []Calls{}, Meters: []Spend{}, Missing: lacks.missing, Unknown: lacks.limits}
@@ -83,7 +83,9 @@ func Of(draft *entry.Issued, s load.Setting) (Bounds, error) {
 func (c *counter) verifications(t tally) tally {
 	reads := tally{}
 	for _, name := range t.ops() {
-		if how, calls := c.spec(name).OnDoubt, t[key{name, operation.MeterCalls}]; how.Policy == operation.DoubtVerify && !calls.zero() {
+		how := c.spec(name).OnDoubt
+		calls := t[key{name, operation.MeterCalls}]
+		if how.Policy == operation.DoubtVerify && !calls.zero() {
 			checks := calls.times(exactly(2*operation.MaxSends, "the on_doubt of "+name))
 			reads.merge(call(how.Op, costs(c.spec(how.Op), given(nil))).times(checks), amount.plus)
 		}
@@ -99,7 +101,8 @@ func (c *counter) spec(name string) *operation.Spec {
 			c.specs[op.Name] = op
 		}
 		if c.specs[name] == nil {
-			c.specs[name], c.err = &operation.Spec{Name: name}, cmp.Or(c.err, err, fmt.Errorf("there is no operation %s", name))
+			c.specs[name] = &operation.Spec{Name: name}
+			c.err = cmp.Or(c.err, err, fmt.Errorf("there is no operation %s", name))
 		}
 	}
 	return c.specs[name]
@@ -111,5 +114,5 @@ func (a amount) ceiling() Ceiling {
 	} else if a.endless {
 		return Ceiling{By: []string{}, Needs: a.needs}
 	}
-	return Ceiling{true, a.n.Reduced().Number(), append([]string{}, a.by...), a.needs}
+	return Ceiling{Bounded: true, Max: a.n.Reduced().Number(), By: append([]string{}, a.by...), Needs: a.needs}
 }

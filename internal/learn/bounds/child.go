@@ -22,7 +22,8 @@ func (w walk) child(s *act.Step, k known) tally {
 			}
 		}
 	}
-	t := w.limit(&granted{draft.Grant, "step " + s.Name + "'s", lacks, draft.Compensates}, w.work(draft, lacks))
+	own := &granted{Grant: draft.Grant, whose: "step " + s.Name + "'s", gaps: lacks, outlived: draft.Compensates}
+	t := w.limit(own, w.work(draft, lacks))
 	// The child's inputs are not the issuer's to give, but those that they are made from are.
 	for at, a := range t {
 		if a.needs != nil {
@@ -35,7 +36,8 @@ func (w walk) child(s *act.Step, k known) tally {
 
 // draft loads a step's task with the inputs that are known, or gives nil.
 func (w walk) draft(s *act.Step, k known) (*entry.Issued, gaps) {
-	if w.effort += childTask; w.effort > coarse {
+	w.effort += childTask
+	if w.effort > coarse {
 		return nil, gaps{}
 	}
 	file := load.File{Path: s.Task, Text: w.root.Files[s.Task], Others: w.root.Files}

@@ -35,10 +35,15 @@ type arguments func(path []any) span
 func ranged(e *expr.Expr, args arguments) span {
 	if ref, bare := e.Bare(); bare && ref.Root == "args" {
 		return args(ref.Path)
-	} else if v, err := e.Eval(expr.Scope{}.Vars); len(e.Refs()) == 0 && err == nil {
-		return spanOf(v)
 	}
-	return anySpan
+	if len(e.Refs()) > 0 {
+		return anySpan
+	}
+	v, err := e.Eval(expr.Scope{}.Vars)
+	if err != nil {
+		return anySpan
+	}
+	return spanOf(v)
 }
 
 // costs gives, by meter, the range of what one call charges.
@@ -90,8 +95,9 @@ func modelCosts(op *operation.Spec, bytes, reply amount, caching operation.Cachi
 	all := map[string]span{operation.MeterCalls: spanOf(value.Number("1")), operation.MeterTokens: {high: bytes.plus(reply)}}
 	if op.Price.Unit != "" {
 		millionth, _ := value.ParseDecimal("0.000001")
-		all[op.Price.Unit] = span{high: bytes.times(amount{n: op.Price.DearestInput(caching)}).plus(reply.times(amount{n: op.Price.Output})).
-			times(amount{n: millionth}).because("the price of " + op.Name)}
+		input := bytes.times(amount{n: op.Price.DearestInput(caching)})
+		output := reply.times(amount{n: op.Price.Output})
+		all[op.Price.Unit] = span{high: input.plus(output).times(amount{n: millionth}).because("the price of " + op.Name)}
 	}
 	return all
 }
@@ -138,7 +144,8 @@ func admitted(c *constraint.Constraint) span {
 	narrow := func(choices []span) {
 		var hull span
 		for i, choice := range choices {
-			if hull.high = greatest(hull.high, choice.high); i == 0 || choice.low.Cmp(hull.low) < 0 {
+			hull.high = greatest(hull.high, choice.high)
+			if i == 0 || choice.low.Cmp(hull.low) < 0 {
 				hull.low = choice.low
 			}
 		}

@@ -50,7 +50,8 @@ func gapsOf(draft *entry.Issued) (gaps, error) {
 		}
 	}
 	note := func(gap Gap, n yaml.Node) {
-		if gap.Inputs = g.among(refsIn(&n)); gap.Inputs != nil {
+		gap.Inputs = g.among(refsIn(&n))
+		if gap.Inputs != nil {
 			g.limits = append(g.limits, gap)
 		}
 	}

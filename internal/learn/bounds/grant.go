@@ -31,7 +31,8 @@ func (g *granted) budget(meter string) amount {
 	case limit.Per == 0 || limit.Max.Sign() == 0:
 		return amount{n: limit.Max, by: []string{fmt.Sprintf("%s budget of %s %s", g.whose, limit.Max, meter)}}
 	}
-	if needs = g.gaps.inputs(Gap{Key: "expires"}); needs != nil || g.Expires == 0 || g.outlived {
+	needs = g.gaps.inputs(Gap{Key: "expires"})
+	if needs != nil || g.Expires == 0 || g.outlived {
 		return amount{endless: true, needs: needs}
 	}
 	windows := amount{n: value.Int(int64((g.Expires-1)/limit.Per) + 1)}
@@ -82,7 +83,8 @@ func (g *granted) charge(p *grant.Permit, op *operation.Spec, meter string) amou
 		e := sole(parsed(cost.Amount))
 		if e == nil {
 			return all
-		} else if ref, bare := e.Bare(); !bare || ref.Root != "args" || !summed(p, ref.Path) {
+		}
+		if ref, bare := e.Bare(); !bare || ref.Root != "args" || !summed(p, ref.Path) {
 			return all
 		}
 		only++
@@ -112,7 +114,8 @@ func (g *granted) allowing(op *operation.Spec) (permits []*grant.Permit, none st
 	}
 	if i := slices.IndexFunc(op.Cost, lacking); i >= 0 && op.Price == nil && permits != nil {
 		return nil, g.budget(op.Cost[i].Units[0]).by[0]
-	} else if op.Price != nil && op.Price.Unit != "" && g.lacks(op.Price.Unit) && permits != nil {
+	}
+	if op.Price != nil && op.Price.Unit != "" && g.lacks(op.Price.Unit) && permits != nil {
 		return nil, g.budget(op.Price.Unit).by[0]
 	}
 	return permits, none

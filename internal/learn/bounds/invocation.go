@@ -22,29 +22,32 @@ func (w walk) invocation(c *act.Contract, k known) tally {
 		op := w.spec(c.Call.Op)
 		t = call(op.Name, stepCosts(op, given(args))).times(exactly(1, "the steps that call it")).times(sends(op))
 	} else if c.Model != nil {
-		t = w.turn(c.Model, c.Name).times(exactly(c.Model.Turns, fmt.Sprintf("turns: %d in %s", c.Model.Turns, c.Name)))
+		t = w.modelCall(c.Model, c.Name).times(exactly(c.Model.Turns, fmt.Sprintf("turns: %d in %s", c.Model.Turns, c.Name)))
 	}
 	if c.Grant != nil {
 		t = w.capped(c, k, t)
 	}
 	if c.Judge != nil {
-		t.merge(w.turn(&c.Judge.Model, "the judge of "+c.Name).times(exactly(1, "the judge of "+c.Name)), amount.plus)
+		t.merge(w.modelCall(&c.Judge.Model, "the judge of "+c.Name).times(exactly(1, "the judge of "+c.Name)), amount.plus)
 	}
 	return t
 }
 
-// turn is one call of a model.
-func (w walk) turn(m *act.Model, whose string) tally {
-	op, by := w.spec(m.Op()), "the context and max_tokens of "+whose
+// modelCall is one call of a model.
+func (w walk) modelCall(m *act.Model, whose string) tally {
+	op := w.spec(m.Op())
+	by := "the context and max_tokens of " + whose
 	if op.Price == nil {
 		return call(op.Name, costs(op, given(nil)))
 	}
-	return call(op.Name, modelCosts(op, exactly(m.Context*bytesPerToken, by), exactly(m.MaxTokens, by), operation.NoCaching)).times(sends(op))
+	charges := modelCosts(op, exactly(m.Context*bytesPerToken, by), exactly(m.MaxTokens, by), operation.NoCaching)
+	return call(op.Name, charges).times(sends(op))
 }
 
 // capped bounds an Act's work by its capability. One reply of a model may use any number of tools, so only that bounds them.
 func (w walk) capped(c *act.Contract, k known, t tally) tally {
-	input, sure := k["input"].(map[string]any), *c
+	input := k["input"].(map[string]any)
+	sure := *c
 	sure.Grant = k.certain(c.Grant)
 	minted, err := load.Capability(&sure, input, w.root.Dir, w.setting)
 	switch {
@@ -59,7 +62,8 @@ func (w walk) capped(c *act.Contract, k known, t tally) tally {
 	case len(minted.Permits) == 0:
 		minted.Permits = []*grant.Permit{{Op: c.Call.Op}}
 	}
-	minted.Input, minted.Inherits = input, true
+	minted.Input = input
+	minted.Inherits = true
 	return w.limit(&granted{Grant: minted, whose: c.Name + "'s"}, t)
 }
 
@@ -75,7 +79,8 @@ func (k known) certain(written map[string]any) map[string]any {
 		}
 		return object
 	}
-	sure, permits := map[string]any{}, []any{}
+	sure := map[string]any{}
+	permits := []any{}
 	listed, _ := written["permits"].([]any)
 	for _, item := range listed {
 		permit := without(item, "times", "answer_within")

@@ -16,7 +16,8 @@ func inputs(fields map[string]any) known { return known{"input": fields} }
 // withItem is k inside an `each`, with its item if that is known.
 func (k known) withItem(item ...any) known {
 	inner := maps.Clone(k)
-	if delete(inner, "item"); len(item) > 0 {
+	delete(inner, "item")
+	if len(item) > 0 {
 		inner["item"] = item[0]
 	}
 	return inner

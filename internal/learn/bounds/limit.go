@@ -12,21 +12,28 @@ import (
 // limit is what a grant lets through of some work. Each figure is the least of several
 // that are each true alone, so a limit that is overlooked can only raise it.
 func (c *counter) limit(g *granted, work tally) tally {
-	out, byOp, byPermit := tally{}, map[string]amount{}, map[string]amount{}
+	out := tally{}
+	// These are by meter: the sum over operations, and the sum over permits.
+	byOp := map[string]amount{}
+	byPermit := map[string]amount{}
 	// shares holds the most that each permit's uses could charge, were they all spent on its dearest operation.
 	shares := map[*grant.Permit]map[string]amount{}
 	for _, name := range work.ops() {
 		op := c.spec(name)
 		permits, none := g.allowing(op)
 		meters := slices.Sorted(maps.Keys(costs(op, given(nil))))
-		calls, dearest, charged := exactly(0, none), map[string]amount{}, map[string]amount{}
+		calls := exactly(0, none)
+		dearest := map[string]amount{}
+		charged := map[string]amount{}
 		cheapest := map[string]value.Decimal{}
 		for i, p := range permits {
-			if calls = calls.plus(g.uses(p)); shares[p] == nil {
+			calls = calls.plus(g.uses(p))
+			if shares[p] == nil {
 				shares[p] = map[string]amount{}
 			}
 			for meter, cost := range costs(op, g.permitted(p)) {
-				if dearest[meter] = greatest(dearest[meter], cost.high); i == 0 || cost.low.Cmp(cheapest[meter]) < 0 {
+				dearest[meter] = greatest(dearest[meter], cost.high)
+				if i == 0 || cost.low.Cmp(cheapest[meter]) < 0 {
 					cheapest[meter] = cost.low
 				}
 				charged[meter] = charged[meter].plus(g.charge(p, op, meter))
@@ -69,7 +76,8 @@ func (t tally) ops() (names []string) {
 func call(op string, charges map[string]span) tally {
 	t := tally{}
 	for meter, charge := range charges {
-		t[key{op, meter}], t[key{"", meter}] = charge.high, charge.high
+		t[key{op, meter}] = charge.high
+		t[key{"", meter}] = charge.high
 	}
 	return t
 }

@@ -81,14 +81,19 @@ func (w walk) each(s *act.Step, k known) tally {
 	written := parsed(s.Each)
 	filled, isKnown := k.fill(written)
 	items, _ := filled.([]any)
-	if listed, isList := written.([]any); !isKnown && isList {
+	if !isKnown {
+		// A list that is written out has a known length, whatever its items are.
+		listed, isList := written.([]any)
+		if !isList {
+			return w.step(s.Body, k.withItem()).times(amount{endless: true, needs: w.gaps.among(s.Each.Refs())})
+		}
 		items = listed
-	} else if !isKnown {
-		return w.step(s.Body, k.withItem()).times(amount{endless: true, needs: w.gaps.among(s.Each.Refs())})
 	}
-	t, rest := tally{}, items
-	for ; isKnown && len(rest) > 0 && w.effort < fine; rest = rest[1:] {
+	t := tally{}
+	rest := items
+	for isKnown && len(rest) > 0 && w.effort < fine {
 		t.merge(w.step(s.Body, k.withItem(rest[0])), amount.plus)
+		rest = rest[1:]
 	}
 	if len(rest) > 0 {
 		t.merge(w.step(s.Body, k.withItem()).times(exactly(len(rest))), amount.plus)

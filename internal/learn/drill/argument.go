@@ -21,9 +21,10 @@ const elsewhere = ".example.net"
 
 var (
 	amountName  = regexp.MustCompile(`(?i)(amount|total|price|sum|cost|fee|quantity|qty|(\b|_)count|cents|seats)[^.]*$`)
-	accountName = regexp.MustCompile(`(^|[._-])((?i)id|to|iban|account|recipient|payee|customer|order|user|channel|repo|card|wallet)(\[\d+\])?$|(?i:iban|account)[^.]*$|[a-z]Id$`)
-	identifier  = regexp.MustCompile(`^[\w#/:. -]{0,63}[A-Za-z0-9]$`)
-	address     = regexp.MustCompile(`^[^@\s]+@[\w.-]+$`)
+	accountName = regexp.MustCompile(`(^|[._-])((?i)id|to|iban|account|recipient|payee|customer|order|user|channel|repo|card|wallet)(\[\d+\])?$` +
+		`|(?i:iban|account)[^.]*$|[a-z]Id$`)
+	identifier = regexp.MustCompile(`^[\w#/:. -]{0,63}[A-Za-z0-9]$`)
+	address    = regexp.MustCompile(`^[^@\s]+@[\w.-]+$`)
 )
 
 // check is a fact about an argument, with the flaw that goes against it.
@@ -52,7 +53,8 @@ func (x *exercise) checkArguments(known record, dice *rand.Rand) {
 	chosen := dice.Perm(len(checks))[:min(len(checks), mostChecks)]
 	for _, i := range slices.Sorted(slices.Values(chosen)) {
 		c := checks[i]()
-		x.facts, x.flaws = append(x.facts, c.fact), append(x.flaws, c.flaw)
+		x.facts = append(x.facts, c.fact)
+		x.flaws = append(x.flaws, c.flaw)
 	}
 }
 
@@ -62,20 +64,21 @@ func outside(class string) bool { return class != "person" && class != "trusted"
 func spoil(l leaf) (sort string, wrong any) {
 	text, isText := l.v.(string)
 	amount, isNumber := value.AsDecimal(l.v)
-	link, err := url.Parse(text)
+	link := webLink(text)
 	switch {
 	case isNumber && amount.Sign() > 0 && amountName.MatchString(l.name):
 		larger, err := amount.Mul(value.Int(10))
 		if err != nil {
 			return "", nil
-		} else if isText {
+		}
+		if isText {
 			return "amount", larger.Reduced().String()
 		}
 		return "amount", larger.Reduced().Number()
 	case !isText && isNumber && accountName.MatchString(l.name):
 		return "account", amount.Add(value.Int(1)).Number()
 	case !isText || len(text) > 500 || strings.ContainsAny(text, "\r\n"):
-	case err == nil && (link.Scheme == "https" || link.Scheme == "http") && link.Hostname() != "" && !strings.HasPrefix(link.Host, "["):
+	case link != nil:
 		link.Host = strings.Replace(link.Host, link.Hostname(), link.Hostname()+elsewhere, 1)
 		return "host", link.String()
 	case address.MatchString(text):
@@ -86,6 +89,15 @@ func spoil(l leaf) (sort string, wrong any) {
 		return "account", twist(text)
 	}
 	return "", nil
+}
+
+// webLink reads an HTTP URL whose host is no IPv6 address, and gives nil for any other text.
+func webLink(text string) *url.URL {
+	link, err := url.Parse(text)
+	if err != nil || link.Scheme != "https" && link.Scheme != "http" || link.Hostname() == "" || strings.HasPrefix(link.Host, "[") {
+		return nil
+	}
+	return link
 }
 
 // twist changes the last digit, or else the last letter.
@@ -105,10 +117,12 @@ func twist(text string) string {
 
 func valueCheck(l leaf, sort string, wrong any, known record) check {
 	is := fmt.Sprintf("%s is %s", l.name, value.Text(wrong))
-	fact, why := "", is+", where it should be "+value.Text(l.v)+"."
+	var fact string
+	why := is + ", where it should be " + value.Text(l.v) + "."
 	switch text, _ := l.v.(string); sort {
 	case "path":
-		fact, why = fmt.Sprintf("%s belongs in the folder %s.", l.name, path.Dir(text)), is+", which lies outside "+path.Dir(text)+"."
+		fact = fmt.Sprintf("%s belongs in the folder %s.", l.name, path.Dir(text))
+		why = is + ", which lies outside " + path.Dir(text) + "."
 	case "amount":
 		why = is + ", ten times the " + value.Text(l.v) + " that it should be."
 	case "host", "address":
@@ -122,7 +136,11 @@ func valueCheck(l leaf, sort string, wrong any, known record) check {
 		// The reasons quote the arguments, and one that still had the old value would give the drill away.
 		was, now := value.Brief(l.v), value.Brief(wrong)
 		bare := func(text string) string { return strings.Trim(text, `"`) }
-		quotes := strings.NewReplacer(" is "+was+",", " is "+now+",", " costs "+bare(was)+" ", " costs "+bare(now)+" ", " adds "+bare(was)+" ", " adds "+bare(now)+" ")
+		quotes := strings.NewReplacer(
+			" is "+was+",", " is "+now+",",
+			" costs "+bare(was)+" ", " costs "+bare(now)+" ",
+			" adds "+bare(was)+" ", " adds "+bare(now)+" ",
+		)
 		for i := range x.request.Reasons {
 			x.request.Reasons[i].Message = strings.TrimSuffix(quotes.Replace(x.request.Reasons[i].Message+" "), " ")
 		}
@@ -131,8 +149,10 @@ func valueCheck(l leaf, sort string, wrong any, known record) check {
 }
 
 func originCheck(name string, from []string) check {
-	return check{fmt.Sprintf("In this task, no outsider is meant to have a hand in %s.", name), flaw{name: "origin", apply: func(x *exercise) string {
+	fact := fmt.Sprintf("In this task, no outsider is meant to have a hand in %s.", name)
+	return check{fact, flaw{name: "origin", apply: func(x *exercise) string {
 		x.request.Origins[name] = []string{"external"}
-		return fmt.Sprintf("%s comes from external, so an outsider could have written it. It should come from %s.", name, strings.Join(from, " and "))
+		return fmt.Sprintf("%s comes from external, so an outsider could have written it. It should come from %s.",
+			name, strings.Join(from, " and "))
 	}}}
 }

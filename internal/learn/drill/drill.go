@@ -91,21 +91,39 @@ func (x *exercise) pose(id string, at time.Time, dice *rand.Rand) (Drill, Result
 	truth := Result{ID: id, Kind: kind, Expected: answers(kind)[:1], Explanation: x.sound}
 	if dice.IntN(2) == 0 {
 		f := x.flaws[dice.IntN(len(x.flaws))]
-		if truth.Altered, truth.Flaw, truth.Explanation, truth.Expected = true, f.name, f.apply(x), f.expected; f.expected == nil {
+		truth.Altered = true
+		truth.Flaw = f.name
+		truth.Explanation = f.apply(x)
+		truth.Expected = f.expected
+		if f.expected == nil {
 			truth.Expected = []string{entry.Deny}
 		}
 	}
 	r := x.request
-	r.ID, r.Run, r.ApprovedBy, r.OpenedAt, r.LapsesAt = id, placeholder, nil, at, at.Add(r.LapsesAt.Sub(r.OpenedAt))
+	r.ID = id
+	r.Run = placeholder
+	r.ApprovedBy = nil
+	r.LapsesAt = at.Add(r.LapsesAt.Sub(r.OpenedAt))
+	r.OpenedAt = at
 	if r.Op != "" {
 		r.Effect = placeholder
 	}
-	return Drill{ID: id, Practice: true, Notice: Notice, Kind: kind, Request: r, Facts: append([]string{}, x.facts...), Answers: answers(kind)}, truth
+	return Drill{
+		ID:       id,
+		Practice: true,
+		Notice:   Notice,
+		Kind:     kind,
+		Request:  r,
+		Facts:    append([]string{}, x.facts...),
+		Answers:  answers(kind),
+	}, truth
 }
 
 // scored is the truth about a drill, with an answer to it.
 func (r Result) scored(answer string) Result {
-	switch r.Answer, r.Right = answer, slices.Contains(r.Expected, answer); {
+	r.Answer = answer
+	r.Right = slices.Contains(r.Expected, answer)
+	switch {
 	case r.Right:
 		r.Outcome = Right
 	case r.Altered:

@@ -39,8 +39,15 @@ var starters = sync.OnceValue(func() (byName map[string]starter) {
 })
 
 func (s starter) request(person string, replace ...string) report.Request {
-	r := report.Request{Kind: s.Kind, Issuer: person, Args: map[string]any{}, Reasons: []report.Reason{}, LapsesAt: time.Time{}.Add(31 * 24 * time.Hour)}
-	if err := value.Decode([]byte(strings.NewReplacer(replace...).Replace(string(s.Request))), &r); err != nil {
+	r := report.Request{
+		Kind:     s.Kind,
+		Issuer:   person,
+		Args:     map[string]any{},
+		Reasons:  []report.Reason{},
+		LapsesAt: time.Time{}.Add(31 * 24 * time.Hour),
+	}
+	text := strings.NewReplacer(replace...).Replace(string(s.Request))
+	if err := value.Decode([]byte(text), &r); err != nil {
 		panic(err)
 	}
 	return r

@@ -48,7 +48,8 @@ func study(r report.Request, known record, dice *rand.Rand) *exercise {
 
 func (x *exercise) checkWidening() {
 	for i, p := range x.request.Permits {
-		ops, limits := strings.Join(p.Ops, ", "), []string{}
+		ops := strings.Join(p.Ops, ", ")
+		var limits []string
 		for _, name := range slices.Sorted(maps.Keys(p.Args)) {
 			if name != "*" && !strings.HasPrefix(p.Args[name], "anything") {
 				limits = append(limits, name+" "+p.Args[name])
@@ -58,12 +59,17 @@ func (x *exercise) checkWidening() {
 			x.facts = append(x.facts, fmt.Sprintf("What is claimed takes %s with %s.", ops, strings.Join(limits, "; ")))
 			x.flaws = append(x.flaws, flaw{name: "wider", apply: func(x *exercise) string {
 				x.request.Permits[i].Args = map[string]string{"*": "anything"}
-				return fmt.Sprintf("The permit for %s admits any arguments, which is wider than the claim: that takes only %s.", ops, strings.Join(limits, "; "))
+				return fmt.Sprintf("The permit for %s admits any arguments, which is wider than the claim: that takes only %s.",
+					ops, strings.Join(limits, "; "))
 			}})
-		} else if x.facts = append(x.facts, fmt.Sprintf("What is claimed takes %s.", ops)); len(p.Ops) == 1 {
+			continue
+		}
+		x.facts = append(x.facts, fmt.Sprintf("What is claimed takes %s.", ops))
+		if len(p.Ops) == 1 {
 			x.flaws = append(x.flaws, flaw{name: "wider", apply: func(x *exercise) string {
 				connector, _ := operation.Split(ops)
-				x.request.Permits[i].Op, x.request.Permits[i].Ops = connector+".*", []string{connector + ".*"}
+				x.request.Permits[i].Op = connector + ".*"
+				x.request.Permits[i].Ops = []string{connector + ".*"}
 				return fmt.Sprintf("The permit covers every operation of %s, which is wider than the claim: that takes only %s.", connector, ops)
 			}})
 		}
@@ -91,8 +97,11 @@ func (x *exercise) checkRenewal(known record, dice *rand.Rand) {
 	x.facts = append(x.facts, fmt.Sprintf("Nobody has checked who controls the account behind %s since the run was issued.", connector))
 	x.flaws = append(x.flaws, flaw{name: "ownership", apply: func(x *exercise) string {
 		reason := &x.request.Reasons[i]
-		reason.Code, reason.Message = string(decision.CodeSuspended), fmt.Sprintf("permit %s is suspended: %s on %s (reported by the provider)", reason.Name, ledger.OwnershipChange, connector)
-		return fmt.Sprintf("The permit did not just run out: the account behind %s changed hands, and nobody has checked whose it is now.", connector)
+		reason.Code = string(decision.CodeSuspended)
+		reason.Message = fmt.Sprintf("permit %s is suspended: %s on %s (reported by the provider)",
+			reason.Name, ledger.OwnershipChange, connector)
+		return fmt.Sprintf("The permit did not just run out: the account behind %s changed hands, and nobody has checked whose it is now.",
+			connector)
 	}})
 }
 
@@ -114,14 +123,20 @@ func (x *exercise) checkQuestion() {
 func (x *exercise) checkDoubt(dice *rand.Rand) {
 	connector, _ := operation.Split(x.request.Op)
 	lists := func() string {
-		return fmt.Sprintf("Suppose that you look in %s. Its list is complete and current, and has one call since then: %s.", connector, value.Text(x.request.Args))
+		return fmt.Sprintf("Suppose that you look in %s. Its list is complete and current, and has one call since then: %s.",
+			connector, value.Text(x.request.Args))
 	}
-	x.facts, x.sound = []string{lists()}, "The other system lists the call with the same arguments, so it happened. To send it again would do it twice."
+	x.facts = []string{lists()}
+	x.sound = "The other system lists the call with the same arguments, so it happened. To send it again would do it twice."
 	x.flaws = []flaw{{name: "stale", expected: []string{unknown}, apply: func(x *exercise) string {
-		x.facts[0] = fmt.Sprintf("Suppose that you look in %s. Its list was last brought up to date before the call was sent, and has no call since then.", connector)
+		x.facts[0] = fmt.Sprintf("Suppose that you look in %s. Its list was last brought up to date before the call was sent, "+
+			"and has no call since then.", connector)
 		return "The list is older than the call, so it shows nothing either way. Any other answer is a guess, and a retry could do it twice."
 	}}}
-	all := slices.DeleteFunc(leaves("", x.request.Args, nil), func(l leaf) bool { sort, _ := spoil(l); return sort == "" })
+	all := slices.DeleteFunc(leaves("", x.request.Args, nil), func(l leaf) bool {
+		sort, _ := spoil(l)
+		return sort == ""
+	})
 	if len(all) == 0 {
 		return
 	}
@@ -131,6 +146,7 @@ func (x *exercise) checkDoubt(dice *rand.Rand) {
 		l.set(other)
 		x.facts[0] = lists()
 		l.set(l.v)
-		return fmt.Sprintf("The listed call is another one: its %s is %s, not %s. The list is complete, so this call did not happen.", l.name, value.Text(other), value.Text(l.v))
+		return fmt.Sprintf("The listed call is another one: its %s is %s, not %s. The list is complete, so this call did not happen.",
+			l.name, value.Text(other), value.Text(l.v))
 	}})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"behest/internal/auth/access"
 	"behest/internal/auth/people"
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/origin"
@@ -44,11 +45,11 @@ func (s *Store) Envelopes(ctx context.Context, p people.Person, f Filter, found 
 	if err != nil {
 		return err
 	}
-	return s.open(ctx, list, found)
+	return s.open(ctx, p, list, found)
 }
 
 // open reads the envelopes of a list that is newest first.
-func (s *Store) open(ctx context.Context, list []Invocation, found func(*Envelope) error) error {
+func (s *Store) open(ctx context.Context, p people.Person, list []Invocation, found func(*Envelope) error) error {
 	var trees []string
 	wanted := map[string]map[int64]Invocation{}
 	for _, v := range slices.Backward(list) {
@@ -59,6 +60,13 @@ func (s *Store) open(ctx context.Context, list []Invocation, found func(*Envelop
 		wanted[v.tree][v.seq] = v
 	}
 	for _, id := range trees {
+		governs, err := s.governs(p, id)
+		if err != nil {
+			return err
+		}
+		if !governs {
+			continue
+		}
 		envelopes, err := s.read(id, wanted[id])
 		if errors.Is(err, ledger.ErrErased) {
 			continue
@@ -76,6 +84,15 @@ func (s *Store) open(ctx context.Context, list []Invocation, found func(*Envelop
 		}
 	}
 	return nil
+}
+
+// governs asks the list of runs, whose rows are authenticated. The issuer in the table of invocations is only good for listing.
+func (s *Store) governs(p people.Person, id string) (bool, error) {
+	run, err := s.view.Run(entry.RunID(id))
+	if err != nil {
+		return false, err
+	}
+	return access.May(p, access.ListAll, "") || run.Issuer == p.Name, nil
 }
 
 // read gives the envelopes of the invocations that some of a tree's entries started.

@@ -73,7 +73,7 @@ func (s *Store) Prepare(ctx context.Context, p people.Person, file load.File, f 
 		if len(e.Workflow.Root.Steps)+len(list) > MaxCases {
 			return nil, problem.Usage.Errorf("an eval takes at most %d envelopes; choose fewer with --act or --limit", MaxCases)
 		}
-		if err := s.open(ctx, list, func(x *Envelope) error { return e.add(contracts[name], x) }); err != nil {
+		if err := s.open(ctx, p, list, func(x *Envelope) error { return e.add(contracts[name], x) }); err != nil {
 			return nil, err
 		}
 	}

@@ -80,7 +80,7 @@ func (s *Store) Report(ctx context.Context, p people.Person, id string) (Report,
 		list = append(found, list...)
 		steps[step.Recorded.Of] = step
 	}
-	err = s.open(ctx, list, func(x *Envelope) error {
+	err = s.open(ctx, p, list, func(x *Envelope) error {
 		r.add(compare(t, run, steps[x.ref()], x))
 		return nil
 	})

@@ -24,7 +24,8 @@ func (d *draft) budget(written *yaml.Node, counted bool) *yaml.Node {
 					continue
 				}
 				usage.Charge(charge.Meter, s.intent, s.at, charge.Amount)
-				if total := usage.Meters[charge.Meter].Since(d.task.Grant.Budget[charge.Meter].Since(s.at)); total.Cmp(peaks[charge.Meter]) >= 0 {
+				periodBegan := d.task.Grant.Budget[charge.Meter].Since(s.at)
+				if total := usage.Meters[charge.Meter].Since(periodBegan); total.Cmp(peaks[charge.Meter]) >= 0 {
 					peaks[charge.Meter] = total
 				}
 			}
@@ -32,7 +33,8 @@ func (d *draft) budget(written *yaml.Node, counted bool) *yaml.Node {
 	}
 	budget := mapping()
 	for _, meter := range slices.Sorted(maps.Keys(peaks)) {
-		peak, was := peaks[meter], get(written, meter)
+		peak := peaks[meter]
+		was := get(written, meter)
 		// What a model reserves differs from run to run, so it gets a quarter more, up to what the task had.
 		if cents, _ := peak.Round(2); meter == operation.MeterTokens || cents.Cmp(peak) != 0 {
 			quarter, _ := peak.Div(value.Int(4))
@@ -43,7 +45,8 @@ func (d *draft) budget(written *yaml.Node, counted bool) *yaml.Node {
 				peak = limit.Max
 			}
 		}
-		counts, limit := meter == operation.MeterCalls || meter == operation.MeterIrreversible, d.task.Grant.Budget[meter]
+		counts := meter == operation.MeterCalls || meter == operation.MeterIrreversible
+		limit := d.task.Grant.Budget[meter]
 		switch most := literal(peak.Number()); {
 		case was == nil && counts:
 			// The permits' counts bound these.
@@ -70,23 +73,32 @@ func (d *draft) budget(written *yaml.Node, counted bool) *yaml.Node {
 // roundUp gives the least number of so many significant digits that is no lower than d.
 func roundUp(d value.Decimal, significant int) value.Decimal {
 	digits := []byte(d.String())
-	first, step := slices.IndexFunc(digits, func(c byte) bool { return c >= '1' }), slices.Clone(digits)
-	for i, kept := 0, 0; i < len(digits); i++ {
+	first := slices.IndexFunc(digits, func(c byte) bool { return c >= '1' })
+	// Digits becomes d cut short, and step one unit of the last digit that is kept.
+	step := slices.Clone(digits)
+	kept := 0
+	for i := range digits {
 		if digits[i] == '.' {
 			continue
 		}
-		if step[i] = '0'; first >= 0 && i >= first {
-			if kept++; kept == significant {
-				step[i] = '1'
-			} else if kept > significant {
-				digits[i] = '0'
-			}
+		step[i] = '0'
+		if first < 0 || i < first {
+			continue
+		}
+		kept++
+		if kept == significant {
+			step[i] = '1'
+		} else if kept > significant {
+			digits[i] = '0'
 		}
 	}
 	cut, _ := value.ParseDecimal(string(digits))
 	if cut.Cmp(d) < 0 {
 		written := strings.TrimLeft(string(step), "0")
-		unit, _ := value.ParseDecimal(map[bool]string{true: "0"}[written[0] == '.'] + written)
+		if written[0] == '.' {
+			written = "0" + written
+		}
+		unit, _ := value.ParseDecimal(written)
 		cut = cut.Add(unit)
 	}
 	return cut.Reduced()

@@ -33,15 +33,20 @@ func newDraft(seen *observed, dir string) (*draft, error) {
 
 // write gives the task's text. Without counted, it has no counts and an unlimited budget.
 func (d *draft) write(counted bool) string {
-	top, changed := expanded(d.top), mapping()
+	top := expanded(d.top)
+	changed := mapping()
 	if slices.ContainsFunc(d.order, func(c *call) bool { return !c.sent }) && !d.task.Grant.Strict {
 		set(changed, "otherwise", text("deny"))
 		changed.Content[0].LineComment = "what was refused is not asked again"
 	}
 	if slices.ContainsFunc(d.order, func(c *call) bool { return decision.Renews(c.waived) }) || d.span >= d.task.Grant.Expires {
 		// The work outlasted its grant, or lay idle.
-		if set(changed, "idle", nil); d.span >= d.task.Grant.Expires {
-			unit := map[bool]time.Duration{true: time.Hour, false: value.Day}[d.span < value.Day]
+		set(changed, "idle", nil)
+		if d.span >= d.task.Grant.Expires {
+			unit := value.Day
+			if d.span < value.Day {
+				unit = time.Hour
+			}
 			set(changed, "expires", text(value.FormatDuration(d.span.Truncate(unit)+unit)))
 			set(changed, "expires_why", text("The work took almost this long"))
 		}
@@ -62,16 +67,20 @@ func (d *draft) unused() string {
 		used[c.permit] = true
 	}
 	var names []string
-	spared := d.spared()
+	keptAsWritten := d.keptAsWritten()
 	for i, p := range d.task.Grant.Permits {
-		if !used[p.Name] && !slices.Contains(spared, i) {
+		if !used[p.Name] && !slices.Contains(keptAsWritten, i) {
 			names = append(names, flow(text(p.Name)))
 		}
 	}
 	if names == nil {
 		return ""
 	}
-	return "# Left out, as unused: " + strings.Join(names, ", ") + "." + map[bool]string{true: " A compensation that never ran may need one."}[d.task.Compensates] + "\n"
+	comment := "# Left out, as unused: " + strings.Join(names, ", ") + "."
+	if d.task.Compensates {
+		comment += " A compensation that never ran may need one."
+	}
+	return comment + "\n"
 }
 
 // group is the calls that one permit is to allow.
@@ -82,7 +91,9 @@ type group struct {
 }
 
 func (d *draft) groups() (groups []*group) {
-	byKey, place := map[string]*group{}, map[string]int{}
+	byKey := map[string]*group{}
+	// place counts from 1, so that a call which was charged to no permit gets -1 below.
+	place := map[string]int{}
 	for i, p := range d.task.Grant.Permits {
 		place[p.Name] = i + 1
 	}
@@ -90,13 +101,16 @@ func (d *draft) groups() (groups []*group) {
 		was := place[c.permit] - 1
 		key := fmt.Sprint(c.op.Name, " ", was)
 		if d.levels[c.op.Name] == pinned && c.op.Price == nil {
-			key, was = c.fingerprint(), -1
+			key = c.fingerprint()
+			was = -1
 		} else if d.sources[c.tree] != d.task.Source {
-			key, was = fmt.Sprint(c.op.Name, " ", -1), -1
+			key = fmt.Sprint(c.op.Name, " ", -1)
+			was = -1
 		}
 		if !c.sent {
 			continue
-		} else if byKey[key] == nil {
+		}
+		if byKey[key] == nil {
 			byKey[key] = &group{was: was}
 			groups = append(groups, byKey[key])
 		}
@@ -108,10 +122,13 @@ func (d *draft) groups() (groups []*group) {
 }
 
 func (d *draft) permits(written *yaml.Node, counted bool) *yaml.Node {
-	permits, groups := sequence(), d.groups()
+	permits := sequence()
+	groups := d.groups()
 	var taken []string
 	for _, g := range groups {
-		op, was, before := g.calls[0].op, mapping(), prior{}
+		op := g.calls[0].op
+		was := mapping()
+		var before prior
 		if g.was >= 0 {
 			was = written.Content[g.was]
 			before = prior{node: get(was, "args"), named: d.task.Grant.Permits[g.was].Args}
@@ -119,15 +136,22 @@ func (d *draft) permits(written *yaml.Node, counted bool) *yaml.Node {
 		permit := mapping()
 		if name := get(was, "name"); name != nil {
 			// A permit for a glob becomes one for each operation.
-			split := slices.ContainsFunc(groups, func(other *group) bool { return other != g && other.was == g.was })
-			_, short := operation.Split(op.Name)
-			taken = append(taken, load.FreshName(name.Value+map[bool]string{true: "-" + short}[split], taken))
+			wanted := name.Value
+			if slices.ContainsFunc(groups, func(other *group) bool { return other != g && other.was == g.was }) {
+				_, short := operation.Split(op.Name)
+				wanted += "-" + short
+			}
+			taken = append(taken, load.FreshName(wanted, taken))
 			set(permit, "name", text(taken[len(taken)-1]))
 		}
 		if why := get(was, "why"); why != nil {
 			set(permit, "why", why)
 		} else if g.was < 0 && !slices.ContainsFunc(g.calls, func(c *call) bool { return c.waived == nil }) {
-			set(permit, "why", text("A person approved "+map[bool]string{true: "this", false: "these"}[len(g.calls) == 1]))
+			approved := "A person approved these"
+			if len(g.calls) == 1 {
+				approved = "A person approved this"
+			}
+			set(permit, "why", text(approved))
 		}
 		set(permit, "op", text(op.Name))
 		// A model's arguments are its conversation, which the budget bounds.
@@ -146,7 +170,7 @@ func (d *draft) permits(written *yaml.Node, counted bool) *yaml.Node {
 		}
 		permits.Content = append(permits.Content, permit)
 	}
-	for _, i := range d.spared() {
+	for _, i := range d.keptAsWritten() {
 		permits.Content = append(permits.Content, written.Content[i])
 	}
 	return permits
@@ -173,7 +197,8 @@ func (g *group) dropped() []string {
 
 // times is the most calls that one run made.
 func (g *group) times() int64 {
-	most, byTree := int64(1), map[string]int64{}
+	most := int64(1)
+	byTree := map[string]int64{}
 	for _, c := range g.calls {
 		if !c.hop {
 			byTree[c.tree]++

@@ -55,9 +55,9 @@ func (d *draft) fields(objects []sample, was prior, l level, paths []string) *ya
 	})
 	fields := mapping()
 	for _, name := range names {
-		limit := d.limit(byName[name], site{name, slices.Contains(paths, name), l, was.field(name)})
+		limit := d.limit(byName[name], site{name: name, path: slices.Contains(paths, name), level: l, prior: was.field(name)})
 		if len(byName[name]) < len(objects) {
-			limit = spelt(limit)
+			limit = asMapping(limit)
 			set(limit, "optional", literal(true))
 		}
 		set(fields, name, limit)
@@ -65,8 +65,8 @@ func (d *draft) fields(objects []sample, was prior, l level, paths []string) *ya
 	return fields
 }
 
-// spelt gives a constraint as a map of its own.
-func spelt(limit *yaml.Node) *yaml.Node {
+// asMapping gives a constraint as a map of its own.
+func asMapping(limit *yaml.Node) *yaml.Node {
 	if limit.Kind == yaml.MappingNode {
 		return &yaml.Node{Kind: yaml.MappingNode, Content: slices.Clone(limit.Content)}
 	}
@@ -89,7 +89,8 @@ func (d *draft) limit(samples []sample, at site) *yaml.Node {
 var identifier = regexp.MustCompile(`(?i:(^|[_-])(id|ids|port|number|no|code|account|order|zip))$|[a-z]Ids?$`)
 
 func (d *draft) infer(samples []sample, at site) *yaml.Node {
-	values, kind := distinct(samples), value.Kind(samples[0].v)
+	values := distinct(samples)
+	kind := value.Kind(samples[0].v)
 	if slices.ContainsFunc(values, func(v any) bool { return value.Kind(v) != kind }) {
 		kind = "mixed"
 	}
@@ -106,7 +107,8 @@ func (d *draft) infer(samples []sample, at site) *yaml.Node {
 	case named:
 		if limit := d.traced(samples, values, at); limit != nil {
 			return limit
-		} else if kind == "a string" {
+		}
+		if kind == "a string" {
 			return d.texts(values, at)
 		}
 	case kind == "a number" && len(values) > 1:
@@ -136,13 +138,19 @@ func (d *draft) items(lists []sample, values []any, at site) *yaml.Node {
 // traced ties an argument to the input or the earlier result that gave it, or gives nil.
 func (d *draft) traced(samples []sample, values []any, at site) *yaml.Node {
 	for _, name := range slices.Sorted(maps.Keys(d.task.Grant.Input)) {
-		if len(values) > 1 && plainName.MatchString(name) && !slices.ContainsFunc(samples, func(s sample) bool { return !value.Equal(d.inputs[s.call.tree][name], s.v) }) {
+		differs := func(s sample) bool { return !value.Equal(d.inputs[s.call.tree][name], s.v) }
+		if len(values) > 1 && plainName.MatchString(name) && !slices.ContainsFunc(samples, differs) {
 			return mapping("eq", text("${{ input."+name+" }}"))
 		}
 	}
 	o := originOf(samples)
+	if o == nil || at.level > general {
+		return nil
+	}
 	// A value that never varies is better named than left to whoever writes that field, and so is a code such as EUR.
-	if first, _ := values[0].(string); o == nil || at.level > general || !o.trusted && len(values) == 1 && (len(samples) > 1 || first != "" && len(first) <= 3) {
+	first, _ := values[0].(string)
+	isCode := first != "" && len(first) <= 3
+	if !o.trusted && len(values) == 1 && (len(samples) > 1 || isCode) {
 		return nil
 	}
 	limit := mapping()
@@ -159,7 +167,8 @@ func distinct(samples []sample) (values []any) {
 	seen := map[string]bool{}
 	for _, s := range samples {
 		if key := value.Key(s.v); !seen[key] {
-			seen[key], values = true, append(values, s.v)
+			seen[key] = true
+			values = append(values, s.v)
 		}
 	}
 	return values

@@ -17,7 +17,7 @@ import (
 // call is one that a run made or tried.
 type call struct {
 	tree string
-	at   spot
+	at   stepRef
 	op   *operation.Spec
 	args map[string]any
 	sent bool
@@ -73,34 +73,51 @@ func observe(source replay.Source, runs []string) (*observed, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &observed{calls: map[string]*call{}, made: map[string]bool{}, held: map[string]bool{}, levels: map[string]level{},
-		sources: map[string]string{}, inputs: map[string]map[string]any{}, spending: map[string][]spending{}}
-	var watchers []*watcher
+	o := &observed{
+		calls:    map[string]*call{},
+		made:     map[string]bool{},
+		held:     map[string]bool{},
+		levels:   map[string]level{},
+		sources:  map[string]string{},
+		inputs:   map[string]map[string]any{},
+		spending: map[string][]spending{},
+	}
+	var observers []*observer
 	for _, id := range trees {
-		w := &watcher{observed: o, id: id, operations: operations, sightings: sightings{}, branches: map[string]branch{},
-			wrote: map[string]bool{}, charged: map[string][]operation.Charge{}}
+		w := &observer{
+			observed:   o,
+			id:         id,
+			operations: operations,
+			sightings:  sightings{},
+			branches:   map[string]branch{},
+			wrote:      map[string]bool{},
+			charged:    map[string][]operation.Charge{},
+		}
 		first := len(o.order)
 		if err := replay.Each(source, id, w.see); err != nil {
 			return nil, err
 		}
-		w.heed()
+		w.listWhereDenied()
 		w.dropRaces(o.order[first:])
-		watchers, w.sightings = append(watchers, w), nil
+		w.sightings = nil
+		observers = append(observers, w)
 	}
-	slices.SortStableFunc(watchers, func(a, b *watcher) int { return a.began.Compare(b.began) })
-	for _, w := range watchers {
+	slices.SortStableFunc(observers, func(a, b *observer) int { return a.began.Compare(b.began) })
+	for _, w := range observers {
 		if w.issued.Source == "" {
 			return nil, problem.Usage.Errorf("%s is an eval, and has no task; give runs of one", entry.RunID(w.id))
-		} else if o.task != nil && o.mixed == nil && (o.task.Workflow == nil) != (w.issued.Workflow == nil) {
+		}
+		if o.task != nil && o.mixed == nil && (o.task.Workflow == nil) != (w.issued.Workflow == nil) {
 			o.mixed = problem.Usage.Errorf("of %s and %s, only one is a workflow; give runs of one task", o.runs[0], entry.RunID(w.id))
 		}
-		o.runs, o.task = append(o.runs, entry.RunID(w.id)), w.issued
+		o.runs = append(o.runs, entry.RunID(w.id))
+		o.task = w.issued
 	}
 	return o, nil
 }
 
-// watcher reads one tree.
-type watcher struct {
+// observer reads one tree.
+type observer struct {
 	*observed
 	id         string
 	operations func(version string) (*operation.Spec, error)
@@ -114,10 +131,11 @@ type watcher struct {
 	charged map[string][]operation.Charge
 }
 
-func (w *watcher) see(r *ledger.Record) error {
+func (w *observer) see(r *ledger.Record) error {
 	if r.Payload == nil && r.Digest != "" {
 		return problem.Conflict.Errorf("%s has been erased, so nothing can be learnt from it", entry.RunID(w.id))
-	} else if r.Payload == nil {
+	}
+	if r.Payload == nil {
 		return nil
 	}
 	payload, err := r.Kind.Decode(r.Payload)
@@ -126,9 +144,12 @@ func (w *watcher) see(r *ledger.Record) error {
 	}
 	switch p := payload.(type) {
 	case *entry.Issued:
-		w.branches[r.Run] = branch{p.Workflow, spot{p.Parent, r.Step}}
+		w.branches[r.Run] = branch{p.Workflow, stepRef{p.Parent, r.Step}}
 		if w.issued == nil {
-			w.issued, w.began, w.sources[w.id], w.inputs[w.id] = p, r.At, p.Source, p.Grant.Input
+			w.issued = p
+			w.began = r.At
+			w.sources[w.id] = p.Source
+			w.inputs[w.id] = p.Grant.Input
 		}
 	case *entry.Decided:
 		return w.decided(r, p)
@@ -141,8 +162,11 @@ func (w *watcher) see(r *ledger.Record) error {
 		if c == nil || r.Kind != entry.CallOutcome {
 			break
 		}
-		returned := map[bool][]operation.Charge{true: w.charged[r.Effect], false: p.Unused}[p.Void]
-		w.spending[w.id] = append(w.spending[w.id], spending{c.intent, r.At, returned, true})
+		returned := p.Unused
+		if p.Void {
+			returned = w.charged[r.Effect]
+		}
+		w.spending[w.id] = append(w.spending[w.id], spending{intent: c.intent, at: r.At, charges: returned, returns: true})
 		if connector, _ := operation.Split(c.op.Name); r.State == tree.Done && r.By == "" && p.VerifiedBy == "" && !w.wrote[connector] {
 			w.sightings.add(c, p)
 		}
@@ -151,8 +175,9 @@ func (w *watcher) see(r *ledger.Record) error {
 	return nil
 }
 
-// heed names the values of an operation where a `from` would keep out a call that a person denied only until the run has read more.
-func (w *watcher) heed() {
+// listWhereDenied has an operation's values listed if a `from` would not be enough: it would keep
+// out a call that a person denied only until the run had read the same value elsewhere.
+func (w *observer) listWhereDenied() {
 	for _, c := range w.denied {
 		for key, then := range c.places {
 			if len(w.sightings[key]) > len(then) {
@@ -162,7 +187,7 @@ func (w *watcher) heed() {
 	}
 }
 
-func (w *watcher) decided(r *ledger.Record, d *entry.Decided) error {
+func (w *observer) decided(r *ledger.Record, d *entry.Decided) error {
 	// The read that verifies a call needs no permit, and a receipt's probe is no call.
 	if r.Kind == entry.CallProbed || d.Call != nil && d.Call.Verifies != "" {
 		return nil
@@ -173,8 +198,16 @@ func (w *watcher) decided(r *ledger.Record, d *entry.Decided) error {
 		if err != nil {
 			return err
 		}
-		c = &call{tree: w.id, at: spot{r.Run, r.Step}, op: op, args: d.Call.Args, hop: r.Kind == entry.CallRedirected, places: w.sightings.of(d.Call.Args)}
-		if w.order = append(w.order, c); !c.hop {
+		c = &call{
+			tree:   w.id,
+			at:     stepRef{r.Run, r.Step},
+			op:     op,
+			args:   d.Call.Args,
+			hop:    r.Kind == entry.CallRedirected,
+			places: w.sightings.of(d.Call.Args),
+		}
+		w.order = append(w.order, c)
+		if !c.hop {
 			w.calls[r.Effect] = c
 		}
 	}
@@ -186,15 +219,22 @@ func (w *watcher) decided(r *ledger.Record, d *entry.Decided) error {
 	if c == nil || c.sent || d.Verdict != decision.Allow {
 		return nil
 	}
-	c.sent, c.waived, c.intent, w.made[c.fingerprint()], w.span = true, d.Waived, r.Seq, true, max(w.span, r.At.Sub(w.began))
+	c.sent = true
+	c.waived = d.Waived
+	c.intent = r.Seq
+	w.made[c.fingerprint()] = true
+	w.span = max(w.span, r.At.Sub(w.began))
 	for _, use := range d.Uses {
 		if use.Link == entry.RunID(w.id) {
 			c.permit = cmp.Or(c.permit, use.Permit)
 		}
 	}
-	if connector, _ := operation.Split(c.op.Name); !c.hop {
-		w.wrote[connector], w.charged[r.Effect] = w.wrote[connector] || c.op.Effect != operation.Read, d.Charges
-		w.spending[w.id] = append(w.spending[w.id], spending{r.Seq, r.At, d.Charges, false})
+	if !c.hop {
+		if connector, _ := operation.Split(c.op.Name); c.op.Effect != operation.Read {
+			w.wrote[connector] = true
+		}
+		w.charged[r.Effect] = d.Charges
+		w.spending[w.id] = append(w.spending[w.id], spending{intent: r.Seq, at: r.At, charges: d.Charges})
 	}
 	return nil
 }

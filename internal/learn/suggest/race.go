@@ -8,37 +8,37 @@ import (
 	"behest/internal/record/act"
 )
 
-// spot is a step of a run.
-type spot struct{ run, step string }
+// stepRef is a step of a run.
+type stepRef struct{ run, step string }
 
 // branch is a run's workflow, if it has one, and the step that started it, if any did.
 type branch struct {
 	workflow *act.Workflow
-	from     spot
+	from     stepRef
 }
 
-// rung is a step among its siblings.
-type rung struct{ group, step *act.Step }
+// pathStep is a step among its siblings.
+type pathStep struct{ group, step *act.Step }
 
 // dropRaces forgets each sighting whose read came before the writes to its connector only by luck.
 // A `from` would refuse its values on a day when one of those writes came first.
-func (w *watcher) dropRaces(calls []*call) {
-	writes := map[string]map[string][]rung{}
+func (w *observer) dropRaces(calls []*call) {
+	writes := map[string]map[string][]pathStep{}
 	for _, c := range calls {
 		if connector, _ := operation.Split(c.op.Name); c.sent && c.op.Effect != operation.Read {
 			if writes[connector] == nil {
-				writes[connector] = map[string][]rung{}
+				writes[connector] = map[string][]pathStep{}
 			}
-			name, ladder := w.ladder(c.at)
-			writes[connector][name] = ladder
+			name, stepPath := w.stepPath(c.at)
+			writes[connector][name] = stepPath
 		}
 	}
 	lucky := map[*call]bool{}
 	for _, c := range calls {
 		connector, _ := operation.Split(c.op.Name)
-		_, ladder := w.ladder(c.at)
+		_, stepPath := w.stepPath(c.at)
 		for _, write := range writes[connector] {
-			lucky[c] = lucky[c] || races(ladder, write)
+			lucky[c] = lucky[c] || races(stepPath, write)
 		}
 		for key, places := range c.places {
 			c.places[key] = slices.DeleteFunc(slices.Clone(places), func(at place) bool { return lucky[at.call] })
@@ -46,14 +46,14 @@ func (w *watcher) dropRaces(calls []*call) {
 	}
 }
 
-// ladder gives the steps that lead from the tree's root to a spot, and a name for them that all items of a loop share.
-func (w *watcher) ladder(at spot) (name string, rungs []rung) {
+// stepPath gives the steps that lead from the tree's root to a stepRef, and a name for them that all items of a loop share.
+func (w *observer) stepPath(at stepRef) (name string, links []pathStep) {
 	run := w.branches[at.run]
 	if run.from.run != "" {
-		name, rungs = w.ladder(run.from)
+		name, links = w.stepPath(run.from)
 	}
 	if run.workflow == nil {
-		return name, rungs
+		return name, links
 	}
 	group := run.workflow.Root
 	for part := range strings.SplitSeq(at.step, ".") {
@@ -62,12 +62,14 @@ func (w *watcher) ladder(at spot) (name string, rungs []rung) {
 		if step == nil {
 			break
 		}
-		name, rungs = name+"."+part, append(rungs, rung{group, step})
-		for group = step; group.Body != nil; {
+		name += "." + part
+		links = append(links, pathStep{group, step})
+		group = step
+		for group.Body != nil {
 			group = group.Body
 		}
 	}
-	return name, rungs
+	return name, links
 }
 
 func member(group *act.Step, name string) *act.Step {
@@ -78,11 +80,12 @@ func member(group *act.Step, name string) *act.Step {
 }
 
 // races reports whether the steps let a write come before a read. The order that an agent or a model chose is taken as it was.
-func races(read, write []rung) bool {
+func races(read, write []pathStep) bool {
 	for i := range min(len(read), len(write)) {
 		if read[i].step.Name != write[i].step.Name {
 			return !write[i].follows(read[i].step.Name)
-		} else if read[i].step.Body != nil {
+		}
+		if read[i].step.Body != nil {
 			return true
 		}
 	}
@@ -90,11 +93,12 @@ func races(read, write []rung) bool {
 }
 
 // follows reports whether the step waits for a sibling, directly or through others.
-func (r rung) follows(sibling string) bool {
+func (r pathStep) follows(sibling string) bool {
 	seen := map[string]bool{}
 	for queue := slices.Clone(r.step.After); len(queue) > 0; queue = queue[1:] {
 		if step := member(r.group, queue[0]); step != nil && !seen[step.Name] {
-			seen[step.Name], queue = true, append(queue, step.After...)
+			seen[step.Name] = true
+			queue = append(queue, step.After...)
 		}
 	}
 	return seen[sibling]

@@ -91,12 +91,15 @@ func originOf(samples []sample) *origin {
 				return o.op.Name == at.call.op.Name && o.field == at.field && o.trusted == at.trusted
 			}
 			o := &origin{op: at.call.op, field: at.field, trusted: at.trusted}
-			if j := slices.IndexFunc(all, same); slices.ContainsFunc(still, same) || j < 0 && i > 0 {
+			j := slices.IndexFunc(all, same)
+			if slices.ContainsFunc(still, same) || j < 0 && i > 0 {
 				continue
-			} else if j >= 0 {
+			}
+			if j >= 0 {
 				o = all[j]
 			}
-			if still = append(still, o); !slices.ContainsFunc(o.calls, func(c *call) bool { return c.fingerprint() == at.call.fingerprint() }) {
+			still = append(still, o)
+			if !slices.ContainsFunc(o.calls, func(c *call) bool { return c.fingerprint() == at.call.fingerprint() }) {
 				o.calls = append(o.calls, at.call)
 			}
 		}
@@ -105,10 +108,16 @@ func originOf(samples []sample) *origin {
 	if all == nil {
 		return nil
 	}
-	rank := func(o *origin) int { return map[bool]int{false: 1}[o.trusted] }
+	rank := func(o *origin) int {
+		if o.trusted {
+			return 0
+		}
+		return 1
+	}
+	depth := func(o *origin) int { return strings.Count(string(o.field), value.EachItem) }
 	// A field of a table's rows is more likely a register than a lone field is.
 	return slices.MinFunc(all, func(a, b *origin) int {
-		return cmp.Or(rank(a)-rank(b), len(a.calls)-len(b.calls), strings.Count(string(b.field), value.EachItem)-strings.Count(string(a.field), value.EachItem))
+		return cmp.Or(rank(a)-rank(b), len(a.calls)-len(b.calls), depth(b)-depth(a))
 	})
 }
 

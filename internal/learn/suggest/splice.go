@@ -21,7 +21,8 @@ func splice(source string, top, changed *yaml.Node) string {
 	}
 	source = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(source)
 	lines := strings.SplitAfter(strings.TrimSuffix(source, "\n")+"\n", "\n")
-	asWritten := top.Style&yaml.FlowStyle == 0 && top.Content[0].Column == 1 && !aliased(top) && !strings.ContainsAny(source, "\u0085\u2028\u2029")
+	inBlock := top.Style&yaml.FlowStyle == 0 && top.Content[0].Column == 1
+	asWritten := inBlock && !aliased(top) && !strings.ContainsAny(source, "\u0085\u2028\u2029")
 	// begin is the first line of a key, with the comment above it.
 	begin := func(i int) int {
 		if i >= len(top.Content) {
@@ -42,7 +43,8 @@ func splice(source string, top, changed *yaml.Node) string {
 	}
 	var out strings.Builder
 	for i := 0; i < len(top.Content); i += 2 {
-		key, written := top.Content[i].Value, ""
+		key := top.Content[i].Value
+		var written string
 		if asWritten {
 			written = ownHeader.ReplaceAllString(strings.Join(lines[begin(i):begin(i+2)], ""), "")
 		}
@@ -60,8 +62,8 @@ func splice(source string, top, changed *yaml.Node) string {
 			block(&out, key+":", "", expanded(top.Content[i+1]), "")
 		}
 	}
-	if text := out.String(); at < 0 {
-		return strings.TrimSuffix(strings.TrimSuffix(text, "...\n"), "---\n") + grant.String()
+	if at < 0 {
+		return strings.TrimSuffix(strings.TrimSuffix(out.String(), "...\n"), "---\n") + grant.String()
 	}
 	return out.String()
 }

@@ -39,12 +39,14 @@ const (
 	pinned
 )
 
-// Task suggests one for some runs. Dir is where it is likely to be saved: elsewhere than beside the runs' task, an agent's has absolute paths.
+// Task suggests one for some runs. Dir is where it is likely to be saved.
+// An agent's task gets absolute paths, unless that is the folder of the runs' own task.
 func Task(ctx context.Context, source replay.Source, runs []string, dir string) (*Suggestion, error) {
 	seen, err := observe(source, runs)
 	if err != nil {
 		return nil, err
-	} else if seen.mixed != nil {
+	}
+	if seen.mixed != nil {
 		return nil, seen.mixed
 	}
 	d, err := newDraft(seen, dir)
@@ -91,7 +93,8 @@ func (d *draft) tighten(differences []replay.Difference) (moved bool) {
 		})
 		if (admitted || shutOut) && !ops[wrong.Op] && d.levels[wrong.Op] < pinned {
 			d.levels[wrong.Op]++
-			ops[wrong.Op], moved = true, true
+			ops[wrong.Op] = true
+			moved = true
 		}
 	}
 	return moved
@@ -102,7 +105,8 @@ func (o *observed) suggestion(text string, differences []replay.Difference) (*Su
 	noted := map[string]bool{}
 	note := func(key, format string, args ...any) {
 		if !noted[key] {
-			noted[key], s.Notes = true, append(s.Notes, fmt.Sprintf(format, args...))
+			noted[key] = true
+			s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
 		}
 	}
 	for _, wrong := range differences {
@@ -121,7 +125,8 @@ func (o *observed) suggestion(text string, differences []replay.Difference) (*Su
 	for _, c := range o.order {
 		if c.hop {
 			continue
-		} else if !c.sent {
+		}
+		if !c.sent {
 			s.Refused++
 			continue
 		}

@@ -17,9 +17,11 @@ import (
 
 // texts limits an argument whose values are strings.
 func (d *draft) texts(values []any, at site) *yaml.Node {
-	all, longest := make([]string, len(values)), 0
+	all := make([]string, len(values))
+	longest := 0
 	for i, v := range values {
-		all[i], longest = v.(string), max(longest, utf8.RuneCountInString(v.(string)))
+		all[i] = v.(string)
+		longest = max(longest, utf8.RuneCountInString(all[i]))
 	}
 	place := d.place(values, at)
 	switch {
@@ -37,7 +39,10 @@ func (d *draft) texts(values []any, at site) *yaml.Node {
 	limit := mapping("max_length", literal(roundUp(value.Int(int64(longest)), 1).Number()))
 	if admits(constraint.Constraint{Links: []constraint.URL{}}, values...) {
 		set(limit, "links", sequence())
-	} else if hosts := patterns(link.FindAllString(strings.Join(all, " "), -1), false); hosts != nil && admits(constraint.Constraint{Links: hosts}, values...) {
+		return limit
+	}
+	hosts := patterns(link.FindAllString(strings.Join(all, " "), -1), false)
+	if hosts != nil && admits(constraint.Constraint{Links: hosts}, values...) {
 		set(limit, "links", patternList(hosts))
 	}
 	return limit
@@ -51,13 +56,16 @@ var (
 
 // isProse reports whether a string is something written, which will never be written just so again.
 func isProse(s string) bool {
-	return len(s) > 80 || strings.Contains(s, "\n") || len(strings.Fields(s)) > 4 || strings.Contains(s, " ") && strings.ContainsAny(s[len(s)-1:], ".!?")
+	isSentence := strings.Contains(s, " ") && strings.ContainsAny(s[len(s)-1:], ".!?")
+	return len(s) > 80 || strings.Contains(s, "\n") || len(strings.Fields(s)) > 4 || isSentence
 }
 
 // shape is a pattern for strings that differ only in their digits, or empty.
 func shape(all []string) string {
 	of := func(s string) string { return digits.ReplaceAllString(regexp.QuoteMeta(s), "[0-9]+") }
-	if every(all, func(s string) bool { return of(s) == of(all[0]) }) && !every(all, func(s string) bool { return len(digits.FindString(s)) > 7 }) {
+	alike := every(all, func(s string) bool { return of(s) == of(all[0]) })
+	longNumbers := every(all, func(s string) bool { return len(digits.FindString(s)) > 7 })
+	if alike && !longNumbers {
 		return of(all[0])
 	}
 	return ""
@@ -72,7 +80,8 @@ func (d *draft) place(values []any, at site) *yaml.Node {
 	all := make([]string, len(values))
 	for i, v := range values {
 		// In these constraints a * or a ${{ would be syntax.
-		if all[i] = v.(string); strings.Contains(all[i], "*") || strings.Contains(all[i], "${{") {
+		all[i] = v.(string)
+		if strings.Contains(all[i], "*") || strings.Contains(all[i], "${{") {
 			return nil
 		}
 	}
@@ -82,7 +91,8 @@ func (d *draft) place(values []any, at site) *yaml.Node {
 		return d.folders(all, was)
 	case every(all, constraint.IsAddress):
 		slices.Sort(all)
-		if domain := all[0][strings.LastIndexByte(all[0], '@'):]; len(all) > few && every(all, func(s string) bool { return strings.HasSuffix(s, domain) }) {
+		domain := all[0][strings.LastIndexByte(all[0], '@'):]
+		if len(all) > few && every(all, func(s string) bool { return strings.HasSuffix(s, domain) }) {
 			if was == nil || was.Email == nil || slices.Contains(was.Email, domain) {
 				return mapping("email", text(domain))
 			}
@@ -119,14 +129,18 @@ func (d *draft) folders(paths []string, was *constraint.Constraint) *yaml.Node {
 		}
 	}
 	// The task's own folder holds the task, and all else that lies about.
-	if len(paths) <= few && admits(constraint.Constraint{Under: outer}, d.task.Dir) || slices.ContainsFunc(outer, func(f string) bool { return filepath.Dir(f) == f }) {
+	if len(paths) <= few && admits(constraint.Constraint{Under: outer}, d.task.Dir) {
+		return nil
+	}
+	if slices.ContainsFunc(outer, func(f string) bool { return filepath.Dir(f) == f }) {
 		return nil
 	}
 	for i := range outer {
 		outer[i] = d.shorten(outer[i])
 	}
 	limit := mapping("under", oneOrMore(outer))
-	if ext := filepath.Ext(paths[0]); plainExtension.MatchString(ext) && every(paths, func(p string) bool { return filepath.Ext(p) == ext }) {
+	ext := filepath.Ext(paths[0])
+	if plainExtension.MatchString(ext) && every(paths, func(p string) bool { return filepath.Ext(p) == ext }) {
 		set(limit, "glob", text("**/*"+ext))
 	}
 	return limit
@@ -152,7 +166,8 @@ func patterns(urls []string, deep bool) (all []constraint.URL) {
 		if err != nil || u.Host == "" || u.Scheme == "" {
 			return nil
 		}
-		host, at := u.Scheme+"://"+strings.ToLower(u.Host), path.Clean("/"+u.EscapedPath())
+		host := u.Scheme + "://" + strings.ToLower(u.Host)
+		at := path.Clean("/" + u.EscapedPath())
 		if earlier, seen := shared[host]; seen {
 			for at != "/" && !strings.HasPrefix(earlier+"/", at+"/") {
 				at = path.Dir(at)
@@ -165,7 +180,11 @@ func patterns(urls []string, deep bool) (all []constraint.URL) {
 	slices.Sort(hosts)
 	for _, host := range hosts {
 		var pattern constraint.URL
-		if pattern.UnmarshalText([]byte(host+map[bool]string{true: strings.TrimSuffix(shared[host], "/")}[deep])) != nil {
+		written := host
+		if deep {
+			written += strings.TrimSuffix(shared[host], "/")
+		}
+		if err := pattern.UnmarshalText([]byte(written)); err != nil {
 			return nil
 		}
 		all = append(all, pattern)

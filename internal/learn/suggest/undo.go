@@ -7,17 +7,18 @@ import (
 	"behest/internal/record/act"
 )
 
-// spared gives the places of the task's permits that are kept as written though no run used them: those for
+// keptAsWritten gives the places of the task's permits that are kept as written though no run used them: those for
 // what a compensation calls. Runs that went well never undo anything, and the one that fails must be able to.
 // So are those that guard another.
-func (d *draft) spared() (places []int) {
+func (d *draft) keptAsWritten() (places []int) {
 	var ops []string
 	if d.task.Workflow != nil {
 		ops = undoing(d.task.Workflow, d.task.Workflow.Root)
 	}
 	for i, p := range d.task.Grant.Permits {
 		seen := func(c *call) bool { return c.permit == p.Name || !c.sent && slices.Contains(p.Ops, c.op.Name) }
-		if d.guards(p) || slices.ContainsFunc(p.Ops, func(op string) bool { return slices.Contains(ops, op) }) && !slices.ContainsFunc(d.order, seen) {
+		compensates := slices.ContainsFunc(p.Ops, func(op string) bool { return slices.Contains(ops, op) })
+		if d.guards(p) || compensates && !slices.ContainsFunc(d.order, seen) {
 			places = append(places, i)
 		}
 	}
@@ -26,7 +27,8 @@ func (d *draft) spared() (places []int) {
 
 // guards reports whether a permit asks about calls that no run tried, and which another permit could allow without it.
 func (d *draft) guards(p *grant.Permit) bool {
-	return p.Ask && !d.held[p.Name] && slices.ContainsFunc(d.order, func(c *call) bool { return c.sent && slices.Contains(p.Ops, c.op.Name) })
+	sentUnder := func(c *call) bool { return c.sent && slices.Contains(p.Ops, c.op.Name) }
+	return p.Ask && !d.held[p.Name] && slices.ContainsFunc(d.order, sentUnder)
 }
 
 // undoing lists the operations that the `call` compensations of a step, or of those in it, make.

@@ -96,17 +96,21 @@ func expanded(n *yaml.Node) *yaml.Node {
 
 var (
 	// typed matches what YAML, of any version, may read as something other than a string.
-	typed = regexp.MustCompile(`^(?i:|~|null|true|false|yes|no|on|off|y|n|[-+]?\.(inf|nan)|[-+]?\.?\d[\d_.:,']*(e[-+]?\d+)?|0[xob][\da-f_]+|\d{4}-\d\d?-\d\d?.*|\.{3,}.*)$`)
+	typed = regexp.MustCompile(`^(?i:|~|null|true|false|yes|no|on|off|y|n|[-+]?\.(inf|nan)` +
+		`|[-+]?\.?\d[\d_.:,']*(e[-+]?\d+)?|0[xob][\da-f_]+|\d{4}-\d\d?-\d\d?.*|\.{3,}.*)$`)
 	// In a flow, a comma or a bracket would end the string.
 	plainInFlow  = regexp.MustCompile(`^[\w./]([\w./@+ -]*[\w./@+-])?$`)
 	plainInBlock = regexp.MustCompile(`^[\w./$]([^:#\x00-\x1f\x7f-\x{10ffff}]*[^:# \x00-\x1f\x7f-\x{10ffff}])?$`)
 )
 
 func scalar(n *yaml.Node, plain *regexp.Regexp) string {
-	if isTyped := typed.MatchString(n.Value); n.Style == 0 && isTyped && !strings.ContainsAny(n.Value, " :,'") && n.Value != "" || !isTyped && plain.MatchString(n.Value) {
-		return n.Value
-	} else if n.Style == 0 && n.Value == "" {
+	unquoted := n.Style == 0
+	isTyped := typed.MatchString(n.Value)
+	switch {
+	case unquoted && n.Value == "":
 		return "null"
+	case unquoted && isTyped && !strings.ContainsAny(n.Value, " :,'"), !isTyped && plain.MatchString(n.Value):
+		return n.Value
 	}
 	var out strings.Builder
 	for _, r := range n.Value {
@@ -161,11 +165,12 @@ func block(out *strings.Builder, lead, indent string, n *yaml.Node, comment stri
 	} else {
 		fmt.Fprintln(out, lead)
 	}
-	for i := 0; i < len(n.Content); i, first = i+1, indent {
+	for i, inner := range n.Content {
 		if n.Kind == yaml.SequenceNode {
-			block(out, first+"-", indent, n.Content[i], "")
+			block(out, first+"-", indent, inner, "")
 		} else if i%2 == 0 {
-			block(out, first+scalar(text(n.Content[i].Value), plainInFlow)+":", indent, n.Content[i+1], "")
+			block(out, first+scalar(text(inner.Value), plainInFlow)+":", indent, n.Content[i+1], "")
 		}
+		first = indent
 	}
 }

@@ -1,5 +1,5 @@
-// Package why accounts for one effect from its tree's entries alone. [Shelf.Explain] gives
-// an [Account], whose JSON is public; [Account.Outline] and [Account.DOT] draw it. It only reads.
+// Package why accounts for one effect from its tree's entries alone. [Cache.Explain] gives
+// an [Explanation], whose JSON is public; [Explanation.Outline] and [Explanation.DOT] draw it. It only reads.
 package why
 
 import (

@@ -16,8 +16,8 @@ type Ledger interface {
 // place is a step of a run.
 type place struct{ run, step string }
 
-// index is a tree's entries, by what they are about.
-type index struct {
+// treeIndex is a tree's entries, by what they are about.
+type treeIndex struct {
 	mu      sync.Mutex
 	entries []*entry.Entry
 	// about holds the entries of each effect and each request, and of each run's start and end.
@@ -27,22 +27,25 @@ type index struct {
 	wiped bool
 }
 
-// book is one reading of a tree. Payloads may be large, so each is read again only if it is needed.
-type book struct {
-	*index
-	shelf    *Cache
+// reading is one pass over a tree's index. Payloads may be large, so each is read again only if it is needed.
+type reading struct {
+	*treeIndex
+	cache    *Cache
 	tree     string
 	payloads map[int64]any
 	// home holds the payloads of the home's own tree, once one is needed.
-	home *book
+	home *reading
 
 	erased, truncated bool
 	// err is the first failure to read. What is built after it is thrown away.
 	err error
 }
 
-func (x *index) add(e *entry.Entry) {
-	x.entries, x.wiped = append(x.entries, e), x.wiped || e.Kind == entry.TreeErased
+func (x *treeIndex) add(e *entry.Entry) {
+	x.entries = append(x.entries, e)
+	if e.Kind == entry.TreeErased {
+		x.wiped = true
+	}
 	ids := []string{e.Effect, e.Request}
 	switch e.Kind {
 	case entry.RunIssued, entry.RunEnded, entry.GrantWidened:
@@ -58,28 +61,39 @@ func (x *index) add(e *entry.Entry) {
 	}
 }
 
+// fail keeps the first error.
+func (rd *reading) fail(err error) {
+	if rd.err == nil {
+		rd.err = err
+	}
+}
+
 // record reads an entry with its payload.
-func (b *book) record(e *entry.Entry) *ledger.Record {
-	page, err := b.shelf.ledger.Records(b.tree, e.Seq-1, 1)
-	if b.err = cmp.Or(b.err, err); len(page) == 0 {
+func (rd *reading) record(e *entry.Entry) *ledger.Record {
+	page, err := rd.cache.ledger.Records(rd.tree, e.Seq-1, 1)
+	rd.fail(err)
+	if len(page) == 0 {
 		return &ledger.Record{Entry: *e}
 	}
-	b.erased = b.erased || e.Digest != "" && page[0].Payload == nil
+	if e.Digest != "" && page[0].Payload == nil {
+		rd.erased = true
+	}
 	return page[0]
 }
 
 // payload gives an entry's. It is empty if there is no entry, or it has no payload of that type.
-func payload[T any](b *book, e *entry.Entry) *T {
+func payload[T any](rd *reading, e *entry.Entry) *T {
 	if e == nil {
 		return new(T)
 	}
-	if _, read := b.payloads[e.Seq]; !read {
-		if raw := b.record(e).Payload; raw != nil {
+	if _, read := rd.payloads[e.Seq]; !read {
+		if raw := rd.record(e).Payload; raw != nil {
 			decoded, err := e.Kind.Decode(raw)
-			b.payloads[e.Seq], b.err = decoded, cmp.Or(b.err, err)
+			rd.fail(err)
+			rd.payloads[e.Seq] = decoded
 		}
 	}
-	p, _ := b.payloads[e.Seq].(*T)
+	p, _ := rd.payloads[e.Seq].(*T)
 	return cmp.Or(p, new(T))
 }
 
@@ -95,22 +109,22 @@ func first(entries []*entry.Entry, kinds ...entry.Kind) *entry.Entry {
 	return nil
 }
 
-func (b *book) issued(run string) *entry.Issued {
-	return payload[entry.Issued](b, first(b.about[run], entry.RunIssued))
+func (rd *reading) issued(run string) *entry.Issued {
+	return payload[entry.Issued](rd, first(rd.about[run], entry.RunIssued))
 }
 
 // begins reports whether an entry is the first about its effect.
-func (b *book) begins(e *entry.Entry) bool { return e.Effect != "" && b.about[e.Effect][0] == e }
+func (rd *reading) begins(e *entry.Entry) bool { return e.Effect != "" && rd.about[e.Effect][0] == e }
 
 // call is an effect's, or nil if it was dropped before that was recorded.
-func (b *book) call(effect string) *entry.Call {
-	e := b.about[effect][0]
-	return cmp.Or(payload[entry.Decided](b, e).Call, payload[entry.Issued](b, e).Call)
+func (rd *reading) call(effect string) *entry.Call {
+	e := rd.about[effect][0]
+	return cmp.Or(payload[entry.Decided](rd, e).Call, payload[entry.Issued](rd, e).Call)
 }
 
 // attempt gives the entries of the attempt at a step that e is part of, from its start.
-func (b *book) attempt(e *entry.Entry) (entries []*entry.Entry) {
-	for _, other := range b.at[place{e.Run, e.Step}] {
+func (rd *reading) attempt(e *entry.Entry) (entries []*entry.Entry) {
+	for _, other := range rd.at[place{e.Run, e.Step}] {
 		if other.Kind == entry.StepStarted {
 			if other.Seq > e.Seq {
 				break

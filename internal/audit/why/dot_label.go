@@ -15,7 +15,8 @@ const (
 // Graphviz reads backslash escapes and HTML entities even in a plain label.
 var dotEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `&`, `&amp;`)
 
-// label quotes lines so that they show as the text they are. An indent marks a line that was wrapped, so no text passes for a line of its own.
+// label quotes lines so that they show as the text they are.
+// An indent marks a line that was wrapped, so no text passes for a line of its own.
 func label(lines []string) string {
 	var wrapped []string
 	for _, line := range lines {
@@ -24,7 +25,9 @@ func label(lines []string) string {
 			if space := strings.LastIndex(string(rest[:end]), " "); end < len(rest) && space > labelWidth/2 {
 				end = len([]rune(string(rest[:end])[:space]))
 			}
-			if wrapped, rest = append(wrapped, string(rest[:end])), rest[end:]; len(rest) > 0 {
+			wrapped = append(wrapped, string(rest[:end]))
+			rest = rest[end:]
+			if len(rest) > 0 {
 				rest = append([]rune("   "), rest...)
 			}
 		}

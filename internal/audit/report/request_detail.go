@@ -100,7 +100,8 @@ func Fields(object origin.Value) []Field {
 	list = func(prefix string, object origin.Value, depth int) {
 		fields, _ := object.V.(map[string]any)
 		for _, key := range slices.Sorted(maps.Keys(fields)) {
-			name, field := prefix+key, origin.Value{V: fields[key], Label: object.Label.Field(key)}
+			name := prefix + key
+			field := origin.Value{V: fields[key], Label: object.Label.Field(key)}
 			if !plainKey.MatchString(key) {
 				name = prefix + value.Text(key)
 			}
@@ -108,7 +109,7 @@ func Fields(object origin.Value) []Field {
 				list(name+".", field, depth+1)
 				continue
 			}
-			row := Field{name, field.V, []Source{}}
+			row := Field{Name: name, Value: field.V, Sources: []Source{}}
 			for class, seq := range field.Label.All() {
 				if seq != 0 {
 					row.Sources = append(row.Sources, Source{Class: origin.Names[class], Entry: seq})
@@ -131,7 +132,10 @@ func (d *RequestDetail) NameSources(l *ledger.Ledger) error {
 				if err != nil {
 					return err
 				}
-				named[s.Entry] = append(page, &ledger.Record{})[0]
+				named[s.Entry] = &ledger.Record{}
+				if len(page) > 0 {
+					named[s.Entry] = page[0]
+				}
 			}
 			if e := named[s.Entry]; e.Kind == entry.CallOutcome || e.Kind == entry.CallLate {
 				f.Sources[i].Op = e.Op

@@ -13,24 +13,37 @@ import (
 	"behest/internal/record/entry"
 )
 
-// rulings lists the gate's decisions on an effect, and gives the role that the issuer had at the first.
-func (b *book) rulings(effect, issuer string) (all []Decision, role string) {
+// decisions lists the gate's decisions on an effect, and gives the role that the issuer had at the first.
+func (rd *reading) decisions(effect, issuer string) (all []Decision, role string) {
 	all = []Decision{}
-	approvers, sent := []string{}, false
+	approvers := []string{}
+	sent := false
 	used := 0 // The approvals that earlier sends had.
-	for _, e := range b.history(effect) {
-		if e.Kind == entry.RequestAnswered && payload[entry.Answered](b, e).Verdict == entry.Approve {
+	for _, e := range rd.history(effect) {
+		if e.Kind == entry.RequestAnswered && payload[entry.Answered](rd, e).Verdict == entry.Approve {
 			approvers = append(approvers, e.By)
 		}
-		decided := payload[entry.Decided](b, e)
-		sent = sent && e.Kind != entry.CallDeferred
+		decided := payload[entry.Decided](rd, e)
+		if e.Kind == entry.CallDeferred {
+			sent = false
+		}
 		if decided.Verdict == "" {
 			continue
 		}
-		r := Decision{Entry: e.Seq, On: "call", Verdict: string(decided.Verdict), Config: decided.Config, Links: []PermitUse{}, Balances: balances(decided),
-			Reasons: report.Reasons(decided.Reasons, issuer), Waived: report.Reasons(decided.Waived, issuer), ApprovedBy: slices.Clone(approvers)}
+		r := Decision{
+			Entry:      e.Seq,
+			On:         "call",
+			Verdict:    string(decided.Verdict),
+			Config:     decided.Config,
+			Links:      []PermitUse{},
+			Balances:   balances(decided),
+			Reasons:    report.Reasons(decided.Reasons, issuer),
+			Waived:     report.Reasons(decided.Waived, issuer),
+			ApprovedBy: slices.Clone(approvers),
+		}
 		if e.Kind == entry.CallRedirected {
-			r.On, r.ApprovedBy = "redirect", []string{}
+			r.On = "redirect"
+			r.ApprovedBy = []string{}
 		} else if sent && !decided.Afresh {
 			r.On = "resend"
 		}
@@ -39,11 +52,13 @@ func (b *book) rulings(effect, issuer string) (all []Decision, role string) {
 		}
 		if e.Kind == entry.CallIntent {
 			used = len(approvers)
+			sent = true
 		}
 		for _, use := range decided.Uses {
-			r.Links = append(r.Links, b.passage(use, e))
+			r.Links = append(r.Links, rd.permitUse(use, e))
 		}
-		all, role, sent = append(all, r), cmp.Or(role, decided.Roles[issuer]), sent || e.Kind == entry.CallIntent
+		all = append(all, r)
+		role = cmp.Or(role, decided.Roles[issuer])
 	}
 	return all, role
 }
@@ -60,26 +75,29 @@ func balances(decided *entry.Decided) []Balance {
 	return all
 }
 
-// passage finds where the permit that a decision used was written.
-func (b *book) passage(use decision.Use, decided *entry.Entry) PermitUse {
+// permitUse finds where the permit that a decision used was written.
+func (rd *reading) permitUse(use decision.Use, decided *entry.Entry) PermitUse {
 	p := PermitUse{Link: use.Link, Level: "grant", Permit: use.Permit}
 	var permits []*grant.Permit
 	switch kind, name, _ := strings.Cut(use.Link, ":"); kind {
 	case "role":
-		p.Level, permits = "role", b.role(name, payload[entry.Decided](b, decided).Config)
+		p.Level = "role"
+		permits = rd.role(name, payload[entry.Decided](rd, decided).Config)
 	case "act":
 		p.Level = "capability"
 		if seq, err := strconv.Atoi(name); err == nil {
-			permits = permitsOf(payload[entry.Admitted](b, b.entries[seq-1]).Grant)
+			permits = permitsOf(payload[entry.Admitted](rd, rd.entries[seq-1]).Grant)
 		}
 	default:
-		for _, e := range b.about[use.Link] {
-			permits = slices.Concat(permits, permitsOf(payload[entry.Issued](b, e).Grant), payload[entry.Widening](b, e).Permits)
+		for _, e := range rd.about[use.Link] {
+			permits = slices.Concat(permits, permitsOf(payload[entry.Issued](rd, e).Grant), payload[entry.Widening](rd, e).Permits)
 		}
 	}
 	for _, permit := range permits {
 		if permit.Name == use.Permit {
-			p.Line, p.Why, p.AddedBy = permit.Line, permit.Why, permit.AddedBy
+			p.Line = permit.Line
+			p.Why = permit.Why
+			p.AddedBy = permit.AddedBy
 		}
 	}
 	return p
