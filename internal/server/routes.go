@@ -60,7 +60,7 @@ func (s *Server) addAPI(mux *http.ServeMux) {
 		Stats:       s.stats,
 		Watchers:    s.watchRoutes(mux),
 
-		Ring:    s.ring,
+		RunDue:  s.ring,
 		Stop:    s.ask,
 		Unpause: s.settings.Unpause,
 		Doctor:  s.doctor,

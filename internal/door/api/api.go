@@ -54,8 +54,8 @@ type Parts struct {
 	Stats       *stats.Counter
 	Stop        func()
 	Unpause     func(ctx context.Context, by string) error
-	// Ring looks at all that is due, given no tree.
-	Ring   func(ctx context.Context, tree string) error
+	// RunDue does what is due for a tree or, given none, for the whole home.
+	RunDue func(ctx context.Context, tree string) error
 	Doctor func(context.Context) []wire.Finding
 	// Verify checks the ledger, and every row that confers a right.
 	Verify func(context.Context, ledger.Anchors) ledger.Verification

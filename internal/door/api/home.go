@@ -32,7 +32,7 @@ func (p *Parts) unpause(c caller, _ *none) (wire.Status, error) {
 		return wire.Status{}, err
 	}
 	status := p.statusFor(c)
-	err := p.Ring(c, "")
+	err := p.RunDue(c, "")
 	return status, err
 }
 

@@ -18,7 +18,8 @@ func stubAPI() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /v1/runs/{run}", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(wire.WarningHeader, "some are left out")
-		fmt.Fprintf(w, `{"run": %q, "issuer": "%v", "purpose": %q}`, r.PathValue("run"), r.Context().Value(whoKey{}), r.Header.Get("Authorization"))
+		who := r.Context().Value(whoKey{})
+		fmt.Fprintf(w, `{"run": %q, "issuer": "%v", "purpose": %q}`, r.PathValue("run"), who, r.Header.Get("Authorization"))
 	})
 	mux.HandleFunc("GET /v1/doctor", func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, `{"status": 403, "error": "only an owner may do that"}`, http.StatusForbidden)

@@ -21,9 +21,13 @@ func (e *Error) Error() string { return e.Message }
 func (e *Error) GetStatus() int { return e.Status }
 
 var statuses = map[problem.Kind]int{
-	problem.Internal: http.StatusInternalServerError, problem.Usage: http.StatusBadRequest, problem.Unauthenticated: http.StatusUnauthorized,
-	problem.Forbidden: http.StatusForbidden, problem.NotFound: http.StatusNotFound, problem.Conflict: http.StatusConflict,
-	problem.Unavailable: http.StatusServiceUnavailable,
+	problem.Internal:        http.StatusInternalServerError,
+	problem.Usage:           http.StatusBadRequest,
+	problem.Unauthenticated: http.StatusUnauthorized,
+	problem.Forbidden:       http.StatusForbidden,
+	problem.NotFound:        http.StatusNotFound,
+	problem.Conflict:        http.StatusConflict,
+	problem.Unavailable:     http.StatusServiceUnavailable,
 }
 
 // ErrorOf gives any error its status.

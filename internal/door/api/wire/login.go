@@ -19,7 +19,7 @@ type Login struct {
 	Ends time.Time `json:"ends,omitzero" doc:"Set only if the provider gave a token that expires, and no refresh token."`
 }
 
-// Logout says what became of a login's tokens. Behest no longer has them, whatever the provider did.
+// Logout says what became of a login's tokens. Behest has dropped them, whatever the provider did.
 type Logout struct {
 	Name         string `json:"name"`
 	Provider     string `json:"provider" enum:"stopped,open,failed" doc:"Open means that the provider offers no revocation."`
