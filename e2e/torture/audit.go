@@ -45,6 +45,7 @@ func (t *torture) audit(ctx context.Context) error {
 	}
 	fmt.Fprintf(t.out, "%8d  entries\n%8d  decisions replayed\n%8d  acknowledgements\n%8d  doubts\n%8d  doubts that a kill caused\n",
 		h.entries, said.Get("decisions").Int(), len(acks), h.doubts, h.doubtsOfKills)
+	fmt.Fprintf(t.out, "%8d  doubts that a broker's death caused\n", h.doubtsOfBrokers)
 	if err := keep(t.dir, "findings.jsonl", t.findings.list()); err != nil {
 		return err
 	}

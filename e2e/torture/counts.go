@@ -15,6 +15,7 @@ const (
 	kills counted = iota
 	killsAtWork
 	killsAtStart
+	brokerKills
 	freezes
 	absences
 	restarts
@@ -57,6 +58,7 @@ var kinds = [kindsCounted]struct {
 	kills:                {"kills", 1000},
 	killsAtWork:          {"kills that cut a client's call", 500},
 	killsAtStart:         {"kills during start-up", 20},
+	brokerKills:          {"brokers killed under a node that ran on", 200},
 	freezes:              {"freezes", 10},
 	absences:             {"nodes left dead past their silence", 0},
 	restarts:             {"database restarts", 0},
@@ -96,15 +98,22 @@ func (c *counts) add(what counted) { c[what].Add(1) }
 
 func (c *counts) of(what counted) int { return int(c[what].Load()) }
 
+func floorOf(what counted, o options) int {
+	switch {
+	case o.database == postgres && (what == restarts || what == absences && !o.brief):
+		return 4
+	case o.mutant != "" && what == fullDisks:
+		return 0
+	case o.given != "" && what == brokerKills:
+		return 0
+	}
+	return kinds[what].floor
+}
+
 // lacking says where the run has done too little so far.
 func (c *counts) lacking(o options) (all []string) {
 	for what, kind := range kinds {
-		floor := kind.floor
-		if o.database == postgres && (counted(what) == restarts || counted(what) == absences && !o.brief) {
-			floor = 4
-		} else if o.mutant != "" && counted(what) == fullDisks {
-			floor = 0
-		}
+		floor := floorOf(counted(what), o)
 		if least := (floor*o.kills + 999) / 1000; c.of(counted(what)) < least {
 			all = append(all, fmt.Sprintf("%d %s, and it needs %d", c.of(counted(what)), kind.name, least))
 		}

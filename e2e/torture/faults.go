@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -65,6 +66,9 @@ func (t *torture) fault(ctx context.Context, d dice, n *node, round int) error {
 		t.counts.add(absences)
 		pause(ctx, pastSilence)
 		return nil
+	case round%4 == 0:
+		t.killBrokers(ctx, d, l)
+		return t.killRound(ctx, d, n, false)
 	default:
 		return t.killRound(ctx, d, n, round%12 == 1)
 	}
@@ -157,17 +161,21 @@ func (t *torture) freeze(ctx context.Context, d dice, l *process, nth int) {
 	} else if t.postgres == nil {
 		length = min(length, pastDeadline/2) // Nobody takes over, so only the deadline matters.
 	}
-	t.witness.onConnection.Store(new(l.freeze))
+	var brokers []*os.Process
+	if nth%3 != 2 {
+		brokers = l.brokers()
+	}
+	t.witness.onConnection.Store(new(func() { l.freeze(brokers) }))
 	await(ctx, 5*time.Second, l.frozen.Load)
 	// If no call has connected, the node is frozen all the same.
 	unused := t.witness.onConnection.Swap(nil)
 	if unused != nil {
-		l.freeze()
+		l.freeze(brokers)
 	}
 	t.note("froze %d for %s", l.child.Pid, length)
 	t.counts.add(freezes)
 	pause(ctx, length)
-	l.wake()
+	l.wake(brokers)
 	// The node gets time to act on what it knew before it was frozen.
 	pause(ctx, 300*time.Millisecond+d.upTo(500*time.Millisecond))
 }

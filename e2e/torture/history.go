@@ -23,7 +23,7 @@ type history struct {
 	// people holds each change to a person, as "NAME ROLE" or "NAME disabled".
 	people []string
 
-	entries, doubts, doubtsOfKills int
+	entries, doubts, doubtsOfKills, doubtsOfBrokers int
 }
 
 type runRecord struct {
@@ -221,8 +221,11 @@ func (h *history) apply(e, payload gjson.Result) {
 	case "call.doubt":
 		if call.state == "in_flight" {
 			h.doubts++
-			if payload.Get("reasons.0.message").Str == "Behest stopped before the answer came" {
+			switch why := payload.Get("reasons.0.message").Str; {
+			case why == "Behest stopped before the answer came":
 				h.doubtsOfKills++
+			case strings.Contains(why, "broker ended"):
+				h.doubtsOfBrokers++
 			}
 		}
 		call.state = "in_doubt"

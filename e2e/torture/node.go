@@ -70,7 +70,7 @@ func (t *torture) start(n *node) error {
 	l := &process{ended: make(chan struct{})}
 	l.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 32, DialContext: l.dial}}
 	c := exec.Command(t.binary, "serve", "--json", "--listen", "127.0.0.1:0")
-	c.Env = []string{"BEHEST_HOME=" + n.home}
+	c.Env = []string{"BEHEST_HOME=" + n.home, "PATH=" + os.Getenv("PATH")}
 	c.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	var announced []byte
 	began := time.Now()
@@ -120,13 +120,18 @@ func (l *process) kill() bool {
 	return !was
 }
 
-func (l *process) freeze() {
+// freeze stops the process and some of its brokers. A broker that is left running sends the calls that it has.
+func (l *process) freeze(brokers []*os.Process) {
 	l.frozen.Store(true)
-	_ = l.child.Signal(syscall.SIGSTOP)
+	for _, p := range append(brokers, l.child) {
+		_ = p.Signal(syscall.SIGSTOP)
+	}
 }
 
-func (l *process) wake() {
-	_ = l.child.Signal(syscall.SIGCONT)
+func (l *process) wake(brokers []*os.Process) {
+	for _, p := range append(brokers, l.child) {
+		_ = p.Signal(syscall.SIGCONT)
+	}
 	l.frozen.Store(false)
 }
 
