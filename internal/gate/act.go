@@ -28,12 +28,12 @@ func (g *Gate) submitAct(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Subm
 	_, name := operation.Split(s.Op)
 	contract := run.Offer[name]
 	if contract == nil {
-		return reject(tx, effect, tree.Invalid, decision.CodeInvalid, fmt.Errorf("there is no tool %q", name))
+		return reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, fmt.Errorf("there is no tool %q", name))
 	}
 	effect.Op = s.Op
 	args, err := s.object()
 	if err != nil {
-		return reject(tx, effect, tree.Invalid, decision.CodeInvalid, err)
+		return reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
 	}
 	var within time.Duration
 	if contract.Call != nil {
@@ -41,7 +41,7 @@ func (g *Gate) submitAct(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Subm
 	}
 	earlier, err := joined(run, s, tree.Fingerprint(s.Op, args), within, tx.Now)
 	if err != nil {
-		return reject(tx, effect, tree.Invalid, decision.CodeInvalid, err)
+		return reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
 	}
 	if earlier != nil {
 		return earlier, true, nil
@@ -51,7 +51,7 @@ func (g *Gate) submitAct(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Subm
 	issued.Call = &entry.Call{Args: args, Origins: s.Args.Label, Key: s.Key, Claim: s.Claim}
 	child, err := g.above.Spawn(tx, run, entry.Subject{Effect: effect.ID, Op: s.Op}, issued)
 	if problem.Of(err) == problem.Conflict {
-		return reject(tx, effect, tree.Denied, decision.CodeEnded, err)
+		return reject(tx, effect, tree.EffectDenied, decision.CodeEnded, err)
 	}
 	if err != nil {
 		return nil, false, err
@@ -65,18 +65,18 @@ func replyOfAct(t *tree.Tree, e *tree.Effect, reply Reply) Reply {
 	reply.ofAct = true
 	for _, deferred := range t.Deferred {
 		if deferred.Run == child.ID {
-			reply.State = tree.Waiting
+			reply.State = tree.EffectWaiting
 			reply.Reasons = deferred.Reasons
 		}
 	}
 	for _, r := range tree.InOrder(t.Open) {
-		if r.Run != child.ID || child.State() != tree.Waiting {
+		if r.Run != child.ID || child.State() != tree.RunWaiting {
 			continue
 		}
 		reply.waitFor(r, r.Reasons)
 		switch {
 		case inDoubt(r.Effect):
-			reply.State = tree.InDoubt
+			reply.State = tree.EffectInDoubt
 		case r.Reasons == nil:
 			reply.Reasons = []decision.Reason{{Code: entry.Question, Message: "the Act has a question for them"}}
 		}
@@ -87,7 +87,7 @@ func replyOfAct(t *tree.Tree, e *tree.Effect, reply Reply) Reply {
 	}
 	late := child.LateCulprit()
 	switch fault := ended.Fault; {
-	case e.State == tree.Done:
+	case e.State == tree.EffectDone:
 		reply.Result = &operation.Result{Structured: ended.Result.V}
 	case fault == nil:
 		reply.Reasons = []decision.Reason{denial(decision.CodeEnded, child.ID+" was "+child.State())}

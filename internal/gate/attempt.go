@@ -225,11 +225,11 @@ func (a *Attempt) hold() error {
 func (a *Attempt) holdForLogin() error {
 	needed := upstream.LoginNeeded(a.connector()).Error()
 	if reasons := a.Decided.Reasons; a.Decided.Verdict == decision.Deny {
-		DropCall(a.tx, a.effect, tree.Denied, denial(reasons[0].Code, decision.Explain(reasons)))
+		DropCall(a.tx, a.effect, tree.EffectDenied, denial(reasons[0].Code, decision.Explain(reasons)))
 		return nil
 	}
 	if a.Case.Crowded {
-		DropCall(a.tx, a.effect, tree.Failed, denial(decision.CodeUnavailable, needed))
+		DropCall(a.tx, a.effect, tree.EffectFailed, denial(decision.CodeUnavailable, needed))
 		return nil
 	}
 	reasons := []decision.Reason{{Code: decision.CodeLogin, Message: needed}}

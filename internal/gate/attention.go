@@ -57,7 +57,7 @@ func planRaise(tx *ledger.Tx, reasons []decision.Reason) (planned *raise, mendab
 			return nil, false
 		}
 		limit := run.Link.Grant.Budget[operation.MeterRequests]
-		declined := last != nil && (last.State == tree.Denied || last.State == tree.Lapsed) && last.Opened.After(limit.Since(tx.Now))
+		declined := last != nil && (last.State == tree.RequestDenied || last.State == tree.RequestLapsed) && last.Opened.After(limit.Since(tx.Now))
 		if limit.Max.Sign() == 0 || declined {
 			return nil, false
 		}
@@ -71,7 +71,7 @@ func planRaise(tx *ledger.Tx, reasons []decision.Reason) (planned *raise, mendab
 		spent = append(spent, &reasons[i])
 	}
 	id := nextRequest(tx)
-	if last != nil && last.State == tree.Open {
+	if last != nil && last.State == tree.RequestOpen {
 		id = last.ID
 		planned = nil
 	}
@@ -137,7 +137,7 @@ func (a *Attempt) deferBehind(reason decision.Reason) error {
 func stillBehind(t *tree.Tree, effect *tree.Effect, now time.Time) bool {
 	reason := effect.Reasons[0]
 	if lacksAttention(reason) {
-		return len(t.Open) >= tree.MaxOpenRequests || t.Raise != nil && t.Raise.State == tree.Open
+		return len(t.Open) >= tree.MaxOpenRequests || t.Raise != nil && t.Raise.State == tree.RequestOpen
 	}
 	// Its permit may have been renewed while that request stays open.
 	link := t.Runs[reason.Link].Link

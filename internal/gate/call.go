@@ -50,13 +50,13 @@ func (g *Gate) Call(ctx context.Context, call Call) Reply {
 	if err != nil {
 		return Refusal(err)
 	}
-	if reply.State != tree.InFlight && reply.State != tree.Waiting {
+	if reply.State != tree.EffectInFlight && reply.State != tree.EffectWaiting {
 		return reply
 	}
 	settled, err := g.Await(ctx, call.Run, reply.Effect, call.Hold)
 	if err != nil {
-		if reply.State == tree.InFlight {
-			reply.State = tree.InDoubt
+		if reply.State == tree.EffectInFlight {
+			reply.State = tree.EffectInDoubt
 			reply.Reasons = Refusal(err).Reasons
 		}
 		return reply
@@ -82,12 +82,12 @@ func (g *Gate) Deciding(ctx context.Context, op string, try func(*upstream.Set, 
 
 // Await waits until an effect or a request of the run has settled, or has waited for a person for hold.
 func (g *Gate) Await(ctx context.Context, run, id string, hold *time.Duration) (Reply, error) {
-	return g.await(ctx, run, id, hold, func(r Reply) bool { return r.State == tree.Waiting })
+	return g.await(ctx, run, id, hold, func(r Reply) bool { return r.State == tree.EffectWaiting })
 }
 
 // Outwait is Await for one who already knows of any doubt, and waits for a person to settle that too.
 func (g *Gate) Outwait(ctx context.Context, run, id string, hold *time.Duration) (Reply, error) {
-	return g.await(ctx, run, id, hold, func(r Reply) bool { return r.State == tree.Waiting || r.asking })
+	return g.await(ctx, run, id, hold, func(r Reply) bool { return r.State == tree.EffectWaiting || r.asking })
 }
 
 // await waits for as long as the call is in flight, and for hold while waits holds for its reply.
@@ -100,7 +100,7 @@ func (g *Gate) await(ctx context.Context, run, id string, hold *time.Duration, w
 		// Most calls are answered by their flight, with no further look at the ledger.
 		if f := g.flights.of(id); f != nil && f.effect.Run == run {
 			var interrupt <-chan struct{} = f.caller.asked
-			if grown != nil && reply.State == tree.InFlight {
+			if grown != nil && reply.State == tree.EffectInFlight {
 				interrupt = grown // Once the call has asked a person, any entry may change where it stands.
 			}
 			landed, err := f.await(ctx, interrupt)
@@ -126,7 +126,7 @@ func (g *Gate) await(ctx context.Context, run, id string, hold *time.Duration, w
 		if err != nil {
 			return reply, err
 		}
-		inFlight := reply.State == tree.InFlight
+		inFlight := reply.State == tree.EffectInFlight
 		if !inFlight && (!waits(reply) || !patient || *hold == 0) {
 			return reply, nil
 		}

@@ -115,7 +115,7 @@ func (g *Gate) deferCall(tx *ledger.Tx, effect *tree.Effect, a *absence, record 
 // Resume decides a deferred call afresh, if what it waits for is over.
 // CatalogOf is asked only then, and may give nil to be asked later.
 func (g *Gate) Resume(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect, catalogOf func(connector string) *upstream.Catalog) error {
-	if effect.State != tree.Waiting || tx.Tree.Deferred[effect.ID] == nil {
+	if effect.State != tree.EffectWaiting || tx.Tree.Deferred[effect.ID] == nil {
 		return nil
 	}
 	if tree.BehindRequest(effect.Reasons) {
@@ -171,7 +171,7 @@ func askedLately(tx *ledger.Tx, name string) bool {
 		if r.Kind != entry.Renewal || r.Reasons[0].Name != name || !WaitsForUpstream(r.Reasons) {
 			continue
 		}
-		if r.State == tree.Open || r.State == tree.Approved && tx.Now.Sub(r.Last().At) < upstream.MaxOutage {
+		if r.State == tree.RequestOpen || r.State == tree.RequestApproved && tx.Now.Sub(r.Last().At) < upstream.MaxOutage {
 			return true
 		}
 	}

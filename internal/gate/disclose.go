@@ -43,11 +43,11 @@ func (r Reply) quotesOutside() bool {
 	switch {
 	case r.Result != nil || r.Answer != nil:
 		return true
-	case r.State == tree.InDoubt:
+	case r.State == tree.EffectInDoubt:
 		unrecorded := slices.ContainsFunc(r.Reasons, func(reason decision.Reason) bool { return reason.Code == decision.CodeUnavailable })
 		return r.Effect != "" && !unrecorded
 	}
-	return r.ofAct && r.State == tree.Denied
+	return r.ofAct && r.State == tree.EffectDenied
 }
 
 // guardProgress gives a context whose listener hears of an agent's call only while the call's access lasts.

@@ -9,37 +9,43 @@
 //
 // # A call's states
 //
-// The states are those of [tree.Effect], in capitals. Each arrow is an entry in the ledger.
+// The states are those of [tree.Effect], in capitals. Each change of state is an entry in the ledger.
 //
-//	     Submit
-//	       |
-//	     check ------ bad arguments, no such operation ------> INVALID
-//	       |  `------ its connector cannot be listed --------> FAILED
-//	       v
-//	,--> decide ----- deny ----------------------------------> DENIED
-//	|      |  `------ ask, no login: held ---------.             ^ a no, a lapse, a withdrawal,
-//	|      |  `------ upstream away, or behind     |             | the end of its run or permit
-//	|      |          another request: deferred ---+--------> WAITING
-//	|      | allow                                             ^   |
-//	|      v                                                   |   | Approved, Renewed, Resumed
-//	|  IN_FLIGHT ---- turned away, and safe to put off --------'   |
-//	|    |   |  `---- a result ------------------------------> DONE|
-//	|    |   `------- an error, or proof that it was not sent -> FAILED
-//	|    | no answer by its deadline, its node gone, or            |
-//	|    v a failure that proves nothing                           |
-//	|  IN_DOUBT ----- a late answer, `verify`, a person -----> DONE or FAILED
-//	|    |                                                         |
-//	`----+--- Resent, Retried <------------------------------------'
+//	                  Submit
+//	                    |
+//	                  check ---> INVALID   bad arguments, or no such operation
+//	                    |   `--> FAILED    its connector cannot be listed
+//	Approved,           v
+//	Renewed,  ,-----> decide <---------------------------.
+//	Resumed   |        | | `--- deny ---> DENIED         |
+//	          |   ask, | |                               | Resent,
+//	          | or wait| | allow                         | Retried
+//	          |        | v                               |
+//	       WAITING <---' IN_FLIGHT ---- no outcome ---> IN_DOUBT
+//	        |   ^          |   |                         |
+//	        |   `----------'   | an outcome              | a late answer, `verify`,
+//	        |   turned away    v                         | or a person's word
+//	        v            DONE or FAILED <----------------'
+//	      DENIED
+//
+// A WAITING call is charged nothing more while it waits. It is either held, for an approval, a renewal or a login,
+// or deferred, until its upstream is back or another request has its answer. A no, a lapse, a withdrawal, or the
+// end of its run or its permit leaves it DENIED. A call in flight is deferred only if its upstream turned it away
+// and it is safe to make again.
+//
+// An outcome is a result, an error, or proof that the call was never sent. There is none if no answer comes by the
+// deadline, the call's node is gone, or it fails in a way that proves nothing. Its on_doubt then says what follows.
 //
 // The words on the arrows back to "decide" are causes of [Gate.Redecide]. Its table says of each whether the call
-// is charged, keeps its approvals, and has its arguments checked again. A waiting call whose operation has gone
-// or no longer fits is then FAILED or INVALID.
+// is charged, keeps its approvals, and has its arguments checked again. A call that is Renewed or Resumed ends as
+// FAILED if its operation has gone, and as INVALID if its arguments no longer fit.
 //
 // Four things are not drawn:
 //
 //   - A call that must wait for a lock or a rate has no state yet. Nothing is recorded, and its caller gets a [limit.Busy].
-//   - A call in doubt stays IN_DOUBT while its retry waits for approval, and if that is denied. It stays so for good
-//     if its on_doubt gives up or its run ends. One that is a safe read is deferred while its upstream is away.
+//   - A call in doubt stays IN_DOUBT while a retry waits for approval, and if to send it again is denied.
+//     It stays so if its on_doubt gives up or its run ends, until a person settles it.
+//     One that is a safe read is deferred while its upstream is away.
 //   - An answer to a call that has been settled without it is recorded as late (late.go), and leaves the state as it is.
 //   - A call of an offered Act is carried out by a child run (act.go), and ends as that does.
 //

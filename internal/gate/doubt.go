@@ -68,7 +68,7 @@ func (d doubt) begin(why string) error {
 
 // postpone records when the doubt is next to be taken up.
 func (d doubt) postpone(reasons []decision.Reason, next time.Time) {
-	if d.effect.State != tree.InDoubt || !d.effect.Deadline.Equal(next) {
+	if d.effect.State != tree.EffectInDoubt || !d.effect.Deadline.Equal(next) {
 		d.tx.Append(About(entry.CallDoubt, d.effect), &entry.Dropped{Reasons: reasons, Next: next})
 	}
 	if next.Sub(d.tx.Now) > limit.LongWait {
@@ -79,7 +79,7 @@ func (d doubt) postpone(reasons []decision.Reason, next time.Time) {
 // resolve takes the next step that the on_doubt has for the call.
 func (d doubt) resolve() error {
 	tx, effect := d.tx, d.effect
-	if tx.Tree.Unsettled[effect.ID] == nil || effect.State != tree.InDoubt {
+	if tx.Tree.Unsettled[effect.ID] == nil || effect.State != tree.EffectInDoubt {
 		return nil
 	}
 	how := d.how()
@@ -123,7 +123,7 @@ func (d doubt) clientGone() bool {
 // giveUp leaves an effect in doubt for good. Its charges stand.
 func (g *Gate) giveUp(tx *ledger.Tx, effect *tree.Effect, codes ...string) {
 	subject := About(entry.CallDoubt, effect)
-	subject.State = tree.Closed
+	subject.State = tree.DoubtClosed
 	subject.Codes = codes
 	tx.Append(subject, &entry.Dropped{Reasons: effect.Reasons})
 	g.limits.Release(tx, effect)
@@ -235,7 +235,7 @@ func (f followUp) try() error {
 	catalog := g.upstreams.Catalog(ctx, set, f.connector)
 	return g.ledger.UpdateRun(ctx, f.run, func(tx *ledger.Tx, _ *tree.Run) error {
 		effect := tx.Tree.Unsettled[f.effect]
-		movedOn := effect == nil || effect.State != tree.InDoubt || effect.Sends != f.sends || checkOf(effect) != f.check
+		movedOn := effect == nil || effect.State != tree.EffectInDoubt || effect.Sends != f.sends || checkOf(effect) != f.check
 		if movedOn || g.Paused() {
 			return nil
 		}

@@ -74,7 +74,7 @@ func (c *caller) open(ctx context.Context, asked *entry.Asked) (string, error) {
 	err := g.ledger.UpdateRun(ctx, f.effect.Run, func(tx *ledger.Tx, run *tree.Run) error {
 		id = ""
 		e := tx.Tree.Effects[f.effect.ID]
-		if e.State != tree.InFlight || e.Sends != f.effect.Sends || e.Verifies != nil || run.Stopping != nil {
+		if e.State != tree.EffectInFlight || e.Sends != f.effect.Sends || e.Verifies != nil || run.Stopping != nil {
 			return nil
 		}
 		g.Wake(tx, run)
@@ -105,7 +105,7 @@ func (c *caller) awaitAnswer(ctx context.Context, id string, grown <-chan struct
 		if err != nil && ctx.Err() != nil {
 			return connector.Answer{}, err
 		}
-		if err != nil || r.State == tree.Open {
+		if err != nil || r.State == tree.RequestOpen {
 			continue
 		}
 		return answerOf(&r)
@@ -115,9 +115,9 @@ func (c *caller) awaitAnswer(ctx context.Context, id string, grown <-chan struct
 // answerOf gives what the upstream is told of a request that has closed.
 func answerOf(r *tree.Request) (connector.Answer, error) {
 	switch {
-	case r.State == tree.Denied || r.Last().Value == no:
+	case r.State == tree.RequestDenied || r.Last().Value == no:
 		return connector.Answer{Declined: true}, nil
-	case r.State != tree.Answered:
+	case r.State != tree.RequestAnswered:
 		return connector.Answer{}, errors.New(Closure(r.State, "", "").Message)
 	case r.Form == nil:
 		return connector.Answer{Fields: map[string]any{}}, nil

@@ -18,9 +18,9 @@ func (g *Gate) End(tx *ledger.Tx, run *tree.Run, state, by string, how *entry.En
 }
 
 func (g *Gate) end(tx *ledger.Tx, run *tree.Run, state, by string, how *entry.Ended) {
-	childState := tree.Cancelled
-	if state == tree.Revoked {
-		childState = tree.Revoked
+	childState := tree.RunCancelled
+	if state == tree.RunRevoked {
+		childState = tree.RunRevoked
 	}
 	for _, child := range tree.InOrder(tx.Tree.Live) {
 		if child.Above == run {
@@ -33,13 +33,13 @@ func (g *Gate) end(tx *ledger.Tx, run *tree.Run, state, by string, how *entry.En
 		}
 	}
 	for _, effect := range tree.InOrder(tx.Tree.Unsettled) {
-		if effect.Run == run.ID && effect.State == tree.InDoubt {
+		if effect.Run == run.ID && effect.State == tree.EffectInDoubt {
 			g.giveUp(tx, effect)
 		}
 	}
 	for _, effect := range tree.InOrder(tx.Tree.Deferred) {
-		if effect.Run == run.ID && effect.State == tree.Waiting {
-			DropCall(tx, effect, tree.Denied, denial(decision.CodeEnded, "the run ended while the call was held"))
+		if effect.Run == run.ID && effect.State == tree.EffectWaiting {
+			DropCall(tx, effect, tree.EffectDenied, denial(decision.CodeEnded, "the run ended while the call was held"))
 		}
 	}
 	tx.Append(entry.Subject{Kind: entry.RunEnded, Run: run.ID, By: by, State: state}, how)
@@ -56,7 +56,7 @@ func (g *Gate) Abandon(tx *ledger.Tx, run *tree.Run) {
 		}
 		if at := run.AbandonAt(); !at.IsZero() && !tx.Now.Before(at) {
 			note := "abandoned: no permit was usable for " + value.FormatDuration(run.Abandon)
-			g.End(tx, run, tree.Revoked, "", &entry.Ended{Note: note})
+			g.End(tx, run, tree.RunRevoked, "", &entry.Ended{Note: note})
 		}
 	}
 }
@@ -69,7 +69,7 @@ func (g *Gate) DenyWaiting(tx *ledger.Tx, set *upstream.Set, s *receipt.Survey) 
 		}
 		err := g.denyIfEnded(tx, set, s, r.Effect, func() {
 			s.Dropped(r)
-			tx.Append(AboutRequest(entry.RequestClosed, r, tree.Closed), nil)
+			tx.Append(AboutRequest(entry.RequestClosed, r, tree.RequestClosed), nil)
 		})
 		if err != nil {
 			return err
@@ -86,7 +86,7 @@ func (g *Gate) DenyWaiting(tx *ledger.Tx, set *upstream.Set, s *receipt.Survey) 
 // denyIfEnded is [Gate.DenyWaiting] for one call. It calls endWait before it ends it.
 func (g *Gate) denyIfEnded(tx *ledger.Tx, set *upstream.Set, s *receipt.Survey, effect *tree.Effect, endWait func()) error {
 	run := tx.Tree.Runs[effect.Run]
-	if effect.State != tree.Waiting || !run.Within(s.Run) {
+	if effect.State != tree.EffectWaiting || !run.Within(s.Run) {
 		return nil
 	}
 	a, err := g.Redecide(tx, effect, Cause{Why: PermitEnded, Set: set, Catalog: upstream.Only(set.Known(effect.Op))})
@@ -98,7 +98,7 @@ func (g *Gate) denyIfEnded(tx *ledger.Tx, set *upstream.Set, s *receipt.Survey, 
 		return nil
 	}
 	endWait()
-	DropCall(tx, effect, tree.Denied, reason)
+	DropCall(tx, effect, tree.EffectDenied, reason)
 	g.Wake(tx, run)
 	return nil
 }

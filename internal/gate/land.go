@@ -109,7 +109,7 @@ func (f *flight) conclude(found finding) {
 		}
 		slog.Error("an outcome could not be recorded", "effect", f.effect.ID, "error", err)
 		why := "the call was sent, and its outcome could not be recorded yet: " + err.Error()
-		f.end(&Reply{State: tree.InDoubt, Effect: f.effect.ID, Reasons: []decision.Reason{{Code: decision.CodeUnavailable, Message: why}}})
+		f.end(&Reply{State: tree.EffectInDoubt, Effect: f.effect.ID, Reasons: []decision.Reason{{Code: decision.CodeUnavailable, Message: why}}})
 		if problem.Of(err) != problem.Unavailable {
 			return
 		}
@@ -148,7 +148,7 @@ func (f *flight) record(tx *ledger.Tx, set *upstream.Set, found finding) (*Reply
 		}
 	}
 	switch {
-	case outcome == nil && current && effect.State == tree.InFlight && effect.Sends == f.effect.Sends:
+	case outcome == nil && current && effect.State == tree.EffectInFlight && effect.Sends == f.effect.Sends:
 		return nil, g.doubt(tx, set, effect).begin(g.scrub(whyInDoubt(found.cause)))
 	case outcome == nil:
 		return nil, nil
@@ -181,7 +181,7 @@ func (f *flight) settle(tx *ledger.Tx, set *upstream.Set, found finding) (*Reply
 	if err := g.Settle(tx, effect, "", outcome); err != nil {
 		return nil, err
 	}
-	if effect.Compensate && effect.State == tree.Done {
+	if effect.Compensate && effect.State == tree.EffectDone {
 		if err := g.tellOwners(tx, set, effect, "did happen, perhaps after the compensation that was run for it"); err != nil {
 			return nil, err
 		}
@@ -254,9 +254,9 @@ func (g *Gate) Settle(tx *ledger.Tx, effect *tree.Effect, by string, outcome *en
 	closeRequestOf(tx, effect)
 	subject := About(entry.CallOutcome, effect)
 	subject.By = by
-	subject.State = tree.Done
+	subject.State = tree.EffectDone
 	if outcome.Result.IsError {
-		subject.State = tree.Failed
+		subject.State = tree.EffectFailed
 	}
 	tx.Append(subject, outcome)
 	g.above.Settled(tx)

@@ -19,7 +19,7 @@ func (g *Gate) Look(ctx context.Context, id string) error {
 			case r.Midway() && holder(tx, r.Effect) >= store.Silent:
 				g.Drop(tx, r)
 			case !tx.Now.Before(r.Lapses):
-				g.closeRequest(tx, r, tree.Lapsed)
+				g.closeRequest(tx, r, tree.RequestLapsed)
 				g.Wake(tx, tx.Tree.Runs[r.Run])
 			}
 		}
@@ -33,7 +33,7 @@ func (g *Gate) Look(ctx context.Context, id string) error {
 }
 
 func (g *Gate) lookAt(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect) error {
-	if effect.State != tree.InFlight {
+	if effect.State != tree.EffectInFlight {
 		if tx.Now.Before(effect.Deadline) {
 			return nil
 		}

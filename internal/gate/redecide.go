@@ -59,6 +59,7 @@ type countsAs int
 
 const (
 	// firstSend has yet to be sent. It is charged, and keeps the approvals that it has gathered.
+	// A retry that waits for approval counts so too: it has only the approvals given since its last send.
 	firstSend countsAs = iota + 1
 	// sameCall is charged nothing more, and keeps the approvals that its first send had.
 	sameCall
@@ -218,12 +219,12 @@ func (g *Gate) goOn(tx *ledger.Tx, effect *tree.Effect, cause Cause, endWait fun
 	a, err := g.Redecide(tx, effect, cause)
 	if _, gone := errors.AsType[NotOffered](err); gone {
 		endWait()
-		DropCall(tx, effect, tree.Failed, denial(decision.CodeUnavailable, notSent(effect.Op, err).Error()))
+		DropCall(tx, effect, tree.EffectFailed, denial(decision.CodeUnavailable, notSent(effect.Op, err).Error()))
 		return nil
 	}
 	if _, invalid := errors.AsType[unfit](err); invalid {
 		endWait()
-		DropCall(tx, effect, tree.Invalid, denial(decision.CodeInvalid, err.Error()))
+		DropCall(tx, effect, tree.EffectInvalid, denial(decision.CodeInvalid, err.Error()))
 		return nil
 	}
 	if err != nil {

@@ -62,7 +62,7 @@ func unheardWrite(e *tree.Effect) bool {
 // joinable reports whether a step's call succeeded, or failed in the present attempt and may have happened all
 // the same. A later attempt meets such a call, or one in doubt, only after a person has said to try again.
 func joinable(step *tree.Step, earlier *tree.Effect) bool {
-	if earlier.State == tree.Done {
+	if earlier.State == tree.EffectDone {
 		return true
 	}
 	inAttempt := slices.ContainsFunc(step.Trail, func(item tree.TrailItem) bool { return item.Effect == earlier })

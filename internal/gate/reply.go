@@ -48,12 +48,12 @@ type Reply struct {
 func Refusal(err error) Reply {
 	if ledger.Unsure(err) {
 		// Its intent may be on record, and would then be treated as any call in doubt.
-		return Reply{State: tree.InDoubt, Reasons: []decision.Reason{{Code: decision.CodeUnavailable, Message: err.Error()}}}
+		return Reply{State: tree.EffectInDoubt, Reasons: []decision.Reason{{Code: decision.CodeUnavailable, Message: err.Error()}}}
 	}
 	if problem.Of(err) == problem.Internal {
 		slog.Error("a call could not be decided", "error", err)
 	}
-	return Reply{State: tree.Denied, Reasons: []decision.Reason{denial(decision.CodeUnavailable, err.Error())}}
+	return Reply{State: tree.EffectDenied, Reasons: []decision.Reason{denial(decision.CodeUnavailable, err.Error())}}
 }
 
 // Find says where one of a run's effects or requests stands.
@@ -87,10 +87,10 @@ func ReplyOf(tx *ledger.Tx, e *tree.Effect) (Reply, error) {
 		return replyOfAct(tx.Tree, e, reply), nil
 	}
 	if tx.Tree.Unsettled[e.ID] != nil {
-		reply.State = tree.InFlight // or about to be sent again
+		reply.State = tree.EffectInFlight // or about to be sent again
 	}
 	if tx.Tree.Deferred[e.ID] != nil {
-		reply.State = tree.Waiting
+		reply.State = tree.EffectWaiting
 	}
 	if e.Question != nil {
 		// The upstream's words are for the person alone.
@@ -98,9 +98,9 @@ func ReplyOf(tx *ledger.Tx, e *tree.Effect) (Reply, error) {
 	}
 	reply.Unproven = e.Unproven && !e.Late
 	result := e.ResultEntry
-	if e.Late && e.State == tree.Failed && e.Step == "" {
+	if e.Late && e.State == tree.EffectFailed && e.Step == "" {
 		// An agent that was left to think that it failed would make it again.
-		reply.State = tree.Done
+		reply.State = tree.EffectDone
 		result = e.LateEntry
 	}
 	if result == 0 {
@@ -116,7 +116,7 @@ func ReplyOf(tx *ledger.Tx, e *tree.Effect) (Reply, error) {
 
 // waitFor makes the reply one that waits for the answer to an open request.
 func (r *Reply) waitFor(request *tree.Request, reasons []decision.Reason) {
-	r.State = tree.Waiting
+	r.State = tree.EffectWaiting
 	r.Request = request.ID
 	r.Reasons = reasons
 	r.asking = true
@@ -126,13 +126,13 @@ func replyOfRequest(r *tree.Request) Reply {
 	reply := Reply{Request: r.ID, Since: r.Opened}
 	last := r.Last()
 	switch r.State {
-	case tree.Open:
-		reply.State = tree.Waiting
-	case tree.Approved, tree.Answered:
-		reply.State = tree.Done
+	case tree.RequestOpen:
+		reply.State = tree.EffectWaiting
+	case tree.RequestApproved, tree.RequestAnswered:
+		reply.State = tree.EffectDone
 		reply.Answer = &last
 	default:
-		reply.State = tree.Denied
+		reply.State = tree.EffectDenied
 		reply.Reasons = []decision.Reason{Closure(r.State, last.By, last.Note)}
 	}
 	return reply

@@ -69,7 +69,7 @@ func (g *Gate) OpenAgentRequest(tx *ledger.Tx, set *upstream.Set, subject entry.
 	reasons := decision.Attention(chain, len(tx.Tree.Open) >= tree.MaxOpenRequests, false, tx.Now)
 	switch {
 	case run.End != nil:
-		reasons = append(reasons, Closure(tree.Closed, "", ""))
+		reasons = append(reasons, Closure(tree.RequestClosed, "", ""))
 	case strict && asked.Widening != nil:
 		reasons = append(reasons, denial(decision.CodeOutsideGrant, "this task denies whatever its grant does not permit"))
 	}
@@ -85,14 +85,14 @@ func (g *Gate) OpenAgentRequest(tx *ledger.Tx, set *upstream.Set, subject entry.
 }
 
 // Drop ends a request that is no longer wanted.
-func (g *Gate) Drop(tx *ledger.Tx, r *tree.Request) { g.closeRequest(tx, r, tree.Closed) }
+func (g *Gate) Drop(tx *ledger.Tx, r *tree.Request) { g.closeRequest(tx, r, tree.RequestClosed) }
 
 // closeRequest ends a request that nobody answered, and with it the call that it held.
 func (g *Gate) closeRequest(tx *ledger.Tx, r *tree.Request, state string) {
 	tx.Append(AboutRequest(entry.RequestClosed, r, state), nil)
 	switch {
-	case r.Effect != nil && r.Effect.State == tree.Waiting:
-		DropCall(tx, r.Effect, tree.Denied, Closure(state, "", ""))
+	case r.Effect != nil && r.Effect.State == tree.EffectWaiting:
+		DropCall(tx, r.Effect, tree.EffectDenied, Closure(state, "", ""))
 	case inDoubt(r.Effect) && r.Kind != entry.Question:
 		g.limits.Release(tx, r.Effect)
 	}
@@ -101,7 +101,7 @@ func (g *Gate) closeRequest(tx *ledger.Tx, r *tree.Request, state string) {
 // closeRequestOf closes the open request about a call, if it has one, and leaves the call as it is.
 func closeRequestOf(tx *ledger.Tx, effect *tree.Effect) {
 	if isOpen(effect.Request) {
-		tx.Append(AboutRequest(entry.RequestClosed, effect.Request, tree.Closed), nil)
+		tx.Append(AboutRequest(entry.RequestClosed, effect.Request, tree.RequestClosed), nil)
 	}
 }
 
@@ -115,9 +115,9 @@ func (g *Gate) dropQuestion(tx *ledger.Tx, effect *tree.Effect) {
 // Closure says why a request that came to this state gave no yes.
 func Closure(state, by, note string) decision.Reason {
 	switch state {
-	case tree.Lapsed:
+	case tree.RequestLapsed:
 		return denial(decision.CodeLapsed, "nobody answered in time")
-	case tree.Closed:
+	case tree.RequestClosed:
 		return denial(decision.CodeEnded, "the run has ended, or the request was withdrawn")
 	}
 	if note != "" {
@@ -126,6 +126,6 @@ func Closure(state, by, note string) decision.Reason {
 	return denial(decision.CodeRefused, fmt.Sprintf("%s said no%s", by, note))
 }
 
-func isOpen(r *tree.Request) bool { return r != nil && r.State == tree.Open }
+func isOpen(r *tree.Request) bool { return r != nil && r.State == tree.RequestOpen }
 
-func inDoubt(effect *tree.Effect) bool { return effect != nil && effect.State == tree.InDoubt }
+func inDoubt(effect *tree.Effect) bool { return effect != nil && effect.State == tree.EffectInDoubt }

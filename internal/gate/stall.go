@@ -48,7 +48,7 @@ func (f *flight) mayBeBilled(tx *ledger.Tx, away *connector.Away) bool {
 // One that costs something or needed a person is in doubt instead, and so is one that its grant has no room to repeat.
 func (f *flight) mayGoAgain(tx *ledger.Tx, set *upstream.Set) bool {
 	effect := tx.Tree.Effects[f.effect.ID]
-	first := effect.Sends == 1 && effect.State == tree.InFlight
+	first := effect.Sends == 1 && effect.State == tree.EffectInFlight
 	if !first || f.op.OnDoubt.Policy != operation.DoubtAsk || len(f.op.Cost) > 0 || !deferrable(effect.Call, f.op) {
 		return false
 	}
@@ -90,7 +90,7 @@ func (d doubt) stall(a *absence) error {
 	if effect.Intent.Effect == operation.Read && effect.Verifies == nil && d.how().Policy == operation.DoubtSafe {
 		return g.deferCall(tx, effect, a, &entry.Decided{Kept: billedEachSend(effect.Intent)})
 	}
-	recorded := effect.State == tree.InDoubt && tx.Tree.Deferred[effect.ID] != nil && effect.Deadline.Equal(a.until)
+	recorded := effect.State == tree.EffectInDoubt && tx.Tree.Deferred[effect.ID] != nil && effect.Deadline.Equal(a.until)
 	if !recorded {
 		g.limits.ReleaseTurn(tx, effect)
 		g.limits.Linger(tx, effect)

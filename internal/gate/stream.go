@@ -101,7 +101,7 @@ func (g *Gate) AwaitStream(ctx context.Context, run, op string, reply Reply, hol
 	defer stop()
 	held := time.After(hold)
 	name, _ := operation.Split(op)
-	for reply.State == tree.Waiting || reply.State == tree.InFlight {
+	for reply.State == tree.EffectWaiting || reply.State == tree.EffectInFlight {
 		if f := g.flights.of(reply.Effect); f != nil {
 			return &Stream{f}, reply, nil
 		}
@@ -109,7 +109,7 @@ func (g *Gate) AwaitStream(ctx context.Context, run, op string, reply Reply, hol
 		catalog := g.upstreams.Catalog(ctx, set, name)
 		elsewhere := false
 		err := g.ledger.UpdateRun(ctx, run, func(tx *ledger.Tx, _ *tree.Run) error {
-			if effect := tx.Tree.Effects[reply.Effect]; effect.State == tree.InFlight && effect.Request != nil {
+			if effect := tx.Tree.Effects[reply.Effect]; effect.State == tree.EffectInFlight && effect.Request != nil {
 				if err := g.claim(tx, set, effect, catalog); err != nil {
 					return err
 				}
@@ -126,10 +126,10 @@ func (g *Gate) AwaitStream(ctx context.Context, run, op string, reply Reply, hol
 			return nil, reply, err
 		}
 		switch reply.State {
-		case tree.InFlight:
+		case tree.EffectInFlight:
 			// An intent is announced just before its flight is listed.
 			time.Sleep(time.Millisecond)
-		case tree.Waiting:
+		case tree.EffectWaiting:
 			select {
 			case <-grown:
 			case <-held:
@@ -149,7 +149,7 @@ func (g *Gate) leaveForClient(tx *ledger.Tx, effect *tree.Effect) {
 	endUnclaimed := func() {
 		err := g.ledger.UpdateRun(g.background.Context(), run, func(tx *ledger.Tx, _ *tree.Run) error {
 			won, err := tx.Claim(seq)
-			if effect := tx.Tree.Effects[id]; won && effect.State == tree.InFlight {
+			if effect := tx.Tree.Effects[id]; won && effect.State == tree.EffectInFlight {
 				return g.endUnsent(tx, effect, ErrNoClient)
 			}
 			return err

@@ -64,15 +64,15 @@ func (g *Gate) Submit(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Submiss
 	}
 	if problem.Of(err) == problem.NotFound {
 		// The name stays out of the entry, which cannot be erased: an agent wrote it.
-		return reject(tx, effect, tree.Invalid, decision.CodeInvalid, err)
+		return reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
 	}
 	if err != nil {
-		return reject(tx, effect, tree.Failed, decision.CodeUnavailable, notSent(s.Op, err))
+		return reject(tx, effect, tree.EffectFailed, decision.CodeUnavailable, notSent(s.Op, err))
 	}
 	effect.Op = op.Name
 	args, err := s.object()
 	if err != nil {
-		return reject(tx, effect, tree.Invalid, decision.CodeInvalid, err)
+		return reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
 	}
 	effect.Call = &entry.Call{Args: args, Origins: s.Args.Label, Key: s.Key, Claim: s.Claim, Verifies: s.verifies}
 	a, err := g.attempt(tx, set, effect, op, loggedOut)
@@ -80,11 +80,11 @@ func (g *Gate) Submit(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Submiss
 		return nil, false, err
 	}
 	if err := a.prepare(); err != nil {
-		return reject(tx, effect, tree.Invalid, decision.CodeInvalid, err)
+		return reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
 	}
 	earlier, err := a.repeats(s)
 	if err != nil {
-		return reject(tx, effect, tree.Invalid, decision.CodeInvalid, err)
+		return reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
 	}
 	if earlier != nil {
 		return earlier, true, nil
@@ -96,7 +96,7 @@ func (g *Gate) Submit(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Submiss
 		return nil, false, err
 	}
 	if reasons := a.Decided.Reasons; s.verifies != "" && !a.Allowed() {
-		return reject(tx, effect, tree.Denied, reasons[0].Code, errors.New(decision.Explain(reasons)))
+		return reject(tx, effect, tree.EffectDenied, reasons[0].Code, errors.New(decision.Explain(reasons)))
 	}
 	err = a.Enact()
 	return tx.Tree.Effects[effect.ID], false, cmp.Or(err, tx.Err())

@@ -76,7 +76,7 @@ func (g *Gate) tryTakeUp(ctx context.Context, run, request, connector string) er
 			return nil
 		}
 		return g.goOn(tx, r.Effect, Cause{Why: Renewed, Set: set, Catalog: catalog, Request: r}, func() {
-			tx.Append(AboutRequest(entry.RequestClosed, r, tree.Closed), nil)
+			tx.Append(AboutRequest(entry.RequestClosed, r, tree.RequestClosed), nil)
 			g.Wake(tx, tx.Tree.Runs[r.Run])
 		})
 	})

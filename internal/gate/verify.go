@@ -38,7 +38,7 @@ func (d doubt) verify(how operation.Doubt) error {
 		return nil
 	case tx.Tree.Unsettled[check.ID] != nil:
 		return nil
-	case check.State != tree.Done:
+	case check.State != tree.EffectDone:
 		return d.ask(fmt.Errorf("%s could not verify it: %s%s", how.Op, decision.Explain(check.Reasons), expr.AsText(check.Result.V)))
 	}
 	happened, err := how.Test.Holds(evidence(effect).Vars)

@@ -68,9 +68,9 @@ func (c *Coordinator) Detach(ctx context.Context, by *people.Person, id string, 
 		if said != "" {
 			ended.Note += ": " + said
 		}
-		subject := entry.Subject{Kind: entry.ProcessEnded, Run: id, By: by, State: tree.Done}
+		subject := entry.Subject{Kind: entry.ProcessEnded, Run: id, By: by, State: tree.RunDone}
 		if code != 0 {
-			subject.State = tree.Failed
+			subject.State = tree.RunFailed
 		}
 		tx.Append(subject, ended)
 		// An agent that is ended because its grant has stopped leaves the run as it was, for a renewal.
@@ -82,9 +82,9 @@ func (c *Coordinator) Detach(ctx context.Context, by *people.Person, id string, 
 		case stopped || hasMoreToCome(tx.Tree, run):
 			c.wakeAfter(tx)
 		case code == 0:
-			c.gate.End(tx, run, tree.Done, by, ended)
+			c.gate.End(tx, run, tree.RunDone, by, ended)
 		default:
-			c.gate.End(tx, run, tree.Failed, by, &entry.Ended{Fault: &act.Fault{Kind: act.Failure, Message: ended.Note}})
+			c.gate.End(tx, run, tree.RunFailed, by, &entry.Ended{Fault: &act.Fault{Kind: act.Failure, Message: ended.Note}})
 		}
 		return nil
 	})
@@ -105,7 +105,7 @@ func hasMoreToCome(t *tree.Tree, run *tree.Run) bool {
 			continue
 		}
 		call := cmp.Or(t.Runs[r.Run].For, r.Effect)
-		if r.State == tree.Open || call != nil && call.Undelivered && r.Last().At.After(run.Attached) {
+		if r.State == tree.RequestOpen || call != nil && call.Undelivered && r.Last().At.After(run.Attached) {
 			return true
 		}
 	}
@@ -120,7 +120,7 @@ func (b *batch) resumeAgent(tx *ledger.Tx, run *tree.Run) error {
 	}
 	sandbox, err := attach(tx, b.set, run, "", &entry.Process{Command: run.Resume})
 	if problem.Of(err) == problem.Forbidden {
-		c.gate.End(tx, run, tree.Failed, "", &entry.Ended{Fault: act.Fail(err)})
+		c.gate.End(tx, run, tree.RunFailed, "", &entry.Ended{Fault: act.Fail(err)})
 		return nil
 	}
 	if err != nil {

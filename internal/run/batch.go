@@ -179,7 +179,7 @@ func needsAlarm(run *tree.Run, wake, now time.Time) bool {
 // waitsFor reports whether the ledger already says that a run waits, and for this.
 func waitsFor(run *tree.Run, why entry.Subject) bool {
 	recorded := cmp.Or(run.Queued(), &entry.Subject{})
-	return run.State() == tree.Waiting && why.Effect == recorded.Effect && slices.Equal(why.Codes, recorded.Codes)
+	return run.State() == tree.RunWaiting && why.Effect == recorded.Effect && slices.Equal(why.Codes, recorded.Codes)
 }
 
 // fetchCatalogs reaches the connectors that moves have wanted. An outage is no step's failure, so it stops the whole batch.

@@ -101,7 +101,7 @@ func (c *Coordinator) fail(id string, cause error) {
 	err := c.ledger.Update(c.ctx, id, func(tx *ledger.Tx) error {
 		for _, run := range tree.InOrder(tx.Tree.Live) {
 			if run.Workflow != nil && run.End == nil {
-				c.gate.End(tx, run, tree.Failed, "", &entry.Ended{Fault: act.Fail(cause)})
+				c.gate.End(tx, run, tree.RunFailed, "", &entry.Ended{Fault: act.Fail(cause)})
 			}
 		}
 		return nil

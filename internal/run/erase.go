@@ -32,11 +32,13 @@ func (c *Coordinator) Erase(ctx context.Context, by people.Person, id string) er
 		case len(tx.Tree.Notices) > 0:
 			return problem.Conflict.Errorf("an owner has yet to answer %s, a notice about this run", tree.InOrder(tx.Tree.Notices)[0].ID)
 		case doubt != nil:
-			return problem.Conflict.Errorf("%s of %s is in doubt, and its record is needed; find out, then run `behest settle %[1]s happened|not-happened`",
+			return problem.Conflict.Errorf("%s of %s is in doubt, and its record is needed; "+
+				"find out, then run `behest settle %[1]s happened|not-happened`",
 				doubt.ID, doubt.Op)
 		}
 		if heard := c.gate.StillHeard(tx); heard != nil {
-			return problem.Conflict.Errorf("the upstream of %s may still answer, for up to ten minutes past its timeout; erase the run after that", heard.ID)
+			return problem.Conflict.Errorf("the upstream of %s may still answer, for up to ten minutes past its timeout; erase the run after that",
+				heard.ID)
 		}
 		return nil
 	})

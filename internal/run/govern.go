@@ -41,7 +41,7 @@ func alreadyEnded(run *tree.Run) error {
 func (c *Coordinator) Finish(ctx context.Context, by *people.Person, id string, output any) error {
 	return c.govern(ctx, by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
 		switch {
-		case run.State() == tree.Done:
+		case run.State() == tree.RunDone:
 			return nil
 		case run.End != nil:
 			return alreadyEnded(run)
@@ -52,7 +52,7 @@ func (c *Coordinator) Finish(ctx context.Context, by *people.Person, id string, 
 		if by == "" {
 			from = tx.Tree.Origins.Union(origin.Of(origin.Model, tx.Tree.Seq+1))
 		}
-		c.gate.End(tx, run, tree.Done, by, &entry.Ended{Result: &origin.Value{V: output, Label: &origin.Label{Own: from}}})
+		c.gate.End(tx, run, tree.RunDone, by, &entry.Ended{Result: &origin.Value{V: output, Label: &origin.Label{Own: from}}})
 		return nil
 	})
 }
@@ -62,13 +62,13 @@ func (c *Coordinator) Finish(ctx context.Context, by *people.Person, id string, 
 func (c *Coordinator) Cancel(ctx context.Context, by people.Person, id, note string, force bool) error {
 	return c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
 		switch {
-		case run.State() == tree.Cancelled:
+		case run.State() == tree.RunCancelled:
 		case run.End != nil:
 			return alreadyEnded(run)
 		case force || !run.Compensates:
-			c.gate.End(tx, run, tree.Cancelled, by, &entry.Ended{Note: note})
+			c.gate.End(tx, run, tree.RunCancelled, by, &entry.Ended{Note: note})
 		default:
-			c.stop(tx, run, tree.Cancelled, by, note)
+			c.stop(tx, run, tree.RunCancelled, by, note)
 		}
 		return nil
 	})
@@ -78,11 +78,11 @@ func (c *Coordinator) Cancel(ctx context.Context, by people.Person, id, note str
 func (c *Coordinator) stop(tx *ledger.Tx, run *tree.Run, state, by, note string) {
 	for _, r := range tree.InOrder(tx.Tree.Live) {
 		begins := r.Within(run) && r.Stopping == nil
-		becomesRevocation := r == run && state == tree.Revoked && r.StopAs != state
+		becomesRevocation := r == run && state == tree.RunRevoked && r.StopAs != state
 		if !begins && !becomesRevocation {
 			continue
 		}
-		subject := entry.Subject{Kind: entry.RunStopping, Run: r.ID, By: by, State: tree.Cancelled}
+		subject := entry.Subject{Kind: entry.RunStopping, Run: r.ID, By: by, State: tree.RunCancelled}
 		if r == run {
 			subject.State = state
 		}
@@ -111,11 +111,12 @@ func (c *Coordinator) Resume(ctx context.Context, by people.Person, id string) e
 
 // resumable lists a failed run and the child runs that brought its failure.
 func resumable(run *tree.Run) ([]*tree.Run, error) {
-	if run.State() != tree.Failed {
+	if run.State() != tree.RunFailed {
 		return nil, problem.Conflict.Errorf("%s is %s, and only a failed run can be resumed with --failed", run.ID, run.State())
 	}
 	if late := run.LateCulprit(); late != nil {
-		return nil, problem.Conflict.Errorf("%s of step %s did happen after all, so resuming would repeat it; see `behest why %[1]s`, and issue a task for what is left",
+		return nil, problem.Conflict.Errorf("%s of step %s did happen after all, so resuming would repeat it; "+
+			"see `behest why %[1]s`, and issue a task for what is left",
 			late.ID, late.Step)
 	}
 	for _, path := range run.Undone {

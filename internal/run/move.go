@@ -97,7 +97,7 @@ func (b *batch) call(tx *ledger.Tx, run *tree.Run, move flow.Move, call *flow.Ca
 		return err
 	}
 	told := map[string]any{"note": "this is the result of your earlier, identical call; it was not made again"}
-	if earlier.State == tree.Failed {
+	if earlier.State == tree.EffectFailed {
 		told["error"] = flow.Fault(earlier).Message
 	} else {
 		told["result"] = earlier.Result.V

@@ -107,7 +107,7 @@ func (c *Coordinator) Revoke(ctx context.Context, by people.Person, id string, r
 		}
 		permits = slices.DeleteFunc(permits, run.Link.RevokedByName)
 		// A failed run could be resumed, so there is still something to revoke.
-		failed := run.State() == tree.Failed
+		failed := run.State() == tree.RunFailed
 		why := because("revoked", by, r.Note)
 		switch {
 		case run.End != nil && !failed, len(r.Permits) > 0 && len(permits) == 0:
@@ -116,9 +116,9 @@ func (c *Coordinator) Revoke(ctx context.Context, by people.Person, id string, r
 			tx.Append(entry.Subject{Kind: entry.GrantRevoked, Run: id, By: by}, &entry.Stopped{Permits: namesOf(permits), Why: why})
 			return c.receipts.PermitsEnded(tx, run, permits, by)
 		case r.Compensate && run.Compensates && !failed:
-			c.stop(tx, run, tree.Revoked, by, why)
+			c.stop(tx, run, tree.RunRevoked, by, why)
 		default:
-			c.gate.End(tx, run, tree.Revoked, by, &entry.Ended{Note: why, Fault: cmp.Or(run.End, &entry.Ended{}).Fault})
+			c.gate.End(tx, run, tree.RunRevoked, by, &entry.Ended{Note: why, Fault: cmp.Or(run.End, &entry.Ended{}).Fault})
 		}
 		return nil
 	})

@@ -101,13 +101,13 @@ func (c *Coordinator) exited(from *invocation.Process, output any, fault *act.Fa
 		ended := &entry.Ended{}
 		switch {
 		case fault != nil && stopped != "", run.End != nil:
-			subject.State = tree.Waiting
+			subject.State = tree.ProcessWaiting
 			ended.Note = cmp.Or(stopped, errTornDown.Why)
 		case fault != nil:
-			subject.State = tree.Failed
+			subject.State = tree.StepFailed
 			ended.Fault = fault
 		default:
-			subject.State = tree.Done
+			subject.State = tree.StepDone
 			ended.Result = runner.Output(step, output)
 		}
 		tx.Append(subject, ended)
@@ -124,7 +124,7 @@ func (b *batch) tend(tx *ledger.Tx, run *tree.Run, move flow.Move, tend *flow.Te
 	key := processKey(run.ID, run.Steps[move.Step].Launch)
 	end, runs := b.coordinator.processes.Load(key)
 	if !runs && !b.launched[key] && tx.Holder(run.Steps[move.Step].Launch) != store.Alive {
-		tx.Append(entry.Subject{Kind: entry.ProcessEnded, Run: run.ID, Step: move.Step, State: tree.Failed},
+		tx.Append(entry.Subject{Kind: entry.ProcessEnded, Run: run.ID, Step: move.Step, State: tree.StepFailed},
 			&entry.Ended{Fault: &act.Fault{Kind: act.Failure, Code: act.Interrupted, Message: "Behest stopped while the program ran"}})
 		return
 	}
@@ -139,7 +139,7 @@ func (c *Coordinator) endOrphans(tx *ledger.Tx) {
 	for _, run := range tree.InOrder(tx.Tree.Runs) {
 		for _, path := range run.Programs() {
 			if run.End != nil && tx.Holder(run.Steps[path].Launch) >= store.Silent {
-				subject := entry.Subject{Kind: entry.ProcessEnded, Run: run.ID, Step: path, State: tree.Waiting}
+				subject := entry.Subject{Kind: entry.ProcessEnded, Run: run.ID, Step: path, State: tree.ProcessWaiting}
 				tx.Append(subject, &entry.Ended{Note: "it ended when Behest stopped"})
 				c.receipts.Review(tx)
 			}

@@ -82,7 +82,7 @@ func excused(t *tree.Tree, now time.Time) bool {
 		if len(run.Programs()) > 0 {
 			return true
 		}
-		moving = moving || run.Workflow != nil && run.State() != tree.Waiting || run.Resumable()
+		moving = moving || run.Workflow != nil && run.State() != tree.RunWaiting || run.Resumable()
 	}
 	return len(t.Deferred) > 0 || !moving && len(t.Unsettled) == 0
 }

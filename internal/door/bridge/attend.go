@@ -45,7 +45,7 @@ func (d *door) attend(ctx context.Context, call bridgedCall) (gate.Reply, *gate.
 		if err != nil {
 			return gate.Refusal(err), nil
 		}
-		if stream == nil && (reply.State == tree.Waiting || reply.State == tree.Denied || reply.Request == "") {
+		if stream == nil && (reply.State == tree.EffectWaiting || reply.State == tree.EffectDenied || reply.Request == "") {
 			return reply, nil
 		}
 		if stream != nil {
@@ -117,7 +117,7 @@ func (d *door) submitIn(tx *ledger.Tx, set *upstream.Set, catalog *upstream.Cata
 func heldAlready(t *tree.Tree, run *tree.Run, op string, args map[string]any) *tree.Effect {
 	for _, r := range t.Open {
 		e := r.Effect
-		if e == nil || e.Run != run.ID || e.Op != op || e.State != tree.Waiting {
+		if e == nil || e.Run != run.ID || e.Op != op || e.State != tree.EffectWaiting {
 			continue
 		}
 		if strings.HasPrefix(e.Call.Key, gate.BridgeKey) && e.Fingerprint == tree.Fingerprint(op, args) {
@@ -137,14 +137,14 @@ func (d *door) finish(watched context.Context, end context.CancelCauseFunc, stre
 			end(err)
 		}
 	}
-	reply := gate.Reply{State: tree.InDoubt, Effect: sent.ID}
+	reply := gate.Reply{State: tree.EffectInDoubt, Effect: sent.ID}
 	if recorded {
 		reply = *stream.Reply()
 		d.Gate.Delivered(reply)
 	}
 	if ended, ok := errors.AsType[accessEnded](context.Cause(watched)); ok {
 		failure := operation.Failure(ended.Error())
-		reply = gate.Reply{State: tree.Failed, Effect: reply.Effect, Request: reply.Request, Reasons: ended.reasons, Result: &failure}
+		reply = gate.Reply{State: tree.EffectFailed, Effect: reply.Effect, Request: reply.Request, Reasons: ended.reasons, Result: &failure}
 	}
 	handed := recorded && watched.Err() == nil
 	if tunnel {

@@ -47,7 +47,7 @@ func New(parts Parts) http.Handler {
 	d := &door{
 		Parts:   parts,
 		visits:  visits{byTree: map[string]int{}},
-		watcher: &watcher{ledger: parts.Ledger, upstreams: parts.Upstreams, access: parts.Access, life: parts.Background.Context()},
+		watcher: &watcher{ledger: parts.Ledger.View, upstreams: parts.Upstreams, access: parts.Access, life: parts.Background.Context()},
 	}
 	mux := http.NewServeMux()
 	mux.Handle("/", parts.Next)

@@ -32,11 +32,13 @@ var (
 	// nests names where a block holds other blocks. A tool call's arguments are the client's data, and are not among them.
 	nests = []string{"content", "output", "source", "file", "tool", "tool_changes"}
 	// inspected names every key that is read here. Some servers would take it in another case.
-	inspected = append(strings.Fields("type tools definition file_id audio url server_url connector_id tunnel_id execution environment model max_uses"), nests...)
+	inspected = append(strings.Fields(`type tools definition file_id audio url server_url connector_id tunnel_id
+		execution environment model max_uses`), nests...)
 )
 
-// inspect refuses whatever has the provider read more than the request holds, and finds the tools that it would run and the input that it would add.
-func (r *request) inspect() (refused *refusal) {
+// inspect refuses whatever has the provider read more than the request holds,
+// and finds the tools that it would run and the input that it would add.
+func (r *request) inspect() *refusal {
 	edits, _ := field(r.args["context_management"], "edits").([]any)
 	for _, edit := range edits {
 		if kind, _ := field(edit, "type").(string); !strings.HasPrefix(kind, "clear_") {
@@ -46,12 +48,27 @@ func (r *request) inspect() (refused *refusal) {
 	if r.args["web_search_options"] != nil {
 		r.host("web_search", nil, 1)
 	}
-	refused = cmp.Or(r.blocks(r.args["system"]), r.blocks(r.args["instructions"]), r.blocks(r.args["messages"]), r.blocks(r.args["input"]),
-		r.tools(r.args["tools"]), each(r.args["mcp_servers"], func(server object) *refusal { r.host("mcp", server["url"], 0); return nil }))
+	refused := r.inspectContent()
 	if len(r.hosted) > maxHosted {
 		return invalid("a request may offer at most %d tools that the provider runs", maxHosted)
 	}
 	return refused
+}
+
+// inspectContent goes through the request's conversation, tools and servers.
+func (r *request) inspectContent() *refusal {
+	for _, name := range []string{"system", "instructions", "messages", "input"} {
+		if refused := r.blocks(r.args[name]); refused != nil {
+			return refused
+		}
+	}
+	if refused := r.tools(r.args["tools"]); refused != nil {
+		return refused
+	}
+	return each(r.args["mcp_servers"], func(server object) *refusal {
+		r.host("mcp", server["url"], 0)
+		return nil
+	})
 }
 
 // each visits an object, or those in a list.
@@ -75,9 +92,10 @@ func each(v any, visit func(object) *refusal) *refusal {
 }
 
 func (r *request) blocks(v any) *refusal {
-	return each(v, func(block object) (refused *refusal) {
+	return each(v, func(block object) *refusal {
 		kind, _ := block["type"].(string)
-		stored := block["file_id"] != nil || block["audio"] != nil || kind == "item_reference" || kind == "" && block["id"] != nil && block["role"] == nil
+		reference := kind == "item_reference" || kind == "" && block["id"] != nil && block["role"] == nil
+		stored := reference || block["file_id"] != nil || block["audio"] != nil
 		if stored || kind == "url" || fetches(block) {
 			return invalid("an input is given by URL or by id, so its size is unknown; send its data in the request")
 		}
@@ -89,12 +107,18 @@ func (r *request) blocks(v any) *refusal {
 			return invalid("compaction by the provider is billed beyond the maximum output; have the model summarise instead")
 		case "mcp_list_tools", "mcp_tool_listing":
 		default:
-			refused = cmp.Or(r.tools(block["tools"]), r.tools(block["definition"]))
+			for _, name := range []string{"tools", "definition"} {
+				if refused := r.tools(block[name]); refused != nil {
+					return refused
+				}
+			}
 		}
 		for _, name := range nests {
-			refused = cmp.Or(refused, r.blocks(block[name]))
+			if refused := r.blocks(block[name]); refused != nil {
+				return refused
+			}
 		}
-		return refused
+		return nil
 	})
 }
 
@@ -142,10 +166,14 @@ func (r *request) tools(v any) *refusal {
 		case kind == "mcp_toolset" && r.format == messages: // It only chooses among the tools of one of mcp_servers.
 		default:
 			servers := slices.DeleteFunc([]any{tool["server_url"], tool["connector_id"], tool["tunnel_id"]}, func(v any) bool { return v == nil })
-			if servers = append(servers, nil); len(servers) > 2 {
+			if len(servers) > 1 {
 				return invalid("a tool may name only one server")
 			}
-			r.host(kind, servers[0], count(tool["max_uses"]))
+			var server any
+			if len(servers) == 1 {
+				server = servers[0]
+			}
+			r.host(kind, server, count(tool["max_uses"]))
 			// The advisor is the operator's choice, as the model is: the task's permit and the price are for that one.
 			if name == operation.AdvisorTool || tool["model"] != nil && r.format == messages {
 				tool["model"] = r.model.advisor

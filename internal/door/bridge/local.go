@@ -9,10 +9,11 @@ const bytesInToken = 3
 
 func estimate(v *visit) *refusal {
 	body, refused := v.body()
-	if refused == nil {
-		answer(v.w, http.StatusOK, object{"input_tokens": len(body)/bytesInToken + 1})
+	if refused != nil {
+		return refused
 	}
-	return refused
+	answer(v.w, http.StatusOK, object{"input_tokens": len(body)/bytesInToken + 1})
+	return nil
 }
 
 // list has the fields that the clients of either vendor read.
@@ -23,13 +24,21 @@ func (d *door) list(v *visit) *refusal {
 	}
 	rows := []object{}
 	for _, m := range models {
-		rows = append(rows, object{"id": m.name, "object": "model", "created": 0, "owned_by": m.connector,
-			"type": "model", "display_name": m.name, "created_at": "1970-01-01T00:00:00Z"})
+		rows = append(rows, object{
+			"id":           m.name,
+			"object":       "model",
+			"created":      0,
+			"owned_by":     m.connector,
+			"type":         "model",
+			"display_name": m.name,
+			"created_at":   "1970-01-01T00:00:00Z",
+		})
 	}
 	answer(v.w, http.StatusOK, object{"object": "list", "data": rows, "has_more": false, "first_id": nil, "last_id": nil})
 	return nil
 }
 
 func unserved(*visit) *refusal {
-	return &refusal{status: http.StatusNotFound, message: "the model endpoint serves only chat/completions, responses, messages, messages/count_tokens and models"}
+	const message = "the model endpoint serves only chat/completions, responses, messages, messages/count_tokens and models"
+	return &refusal{status: http.StatusNotFound, message: message}
 }

@@ -48,9 +48,11 @@ func (d *door) endpoint(f *format, serve func(*visit) *refusal) http.HandlerFunc
 			return
 		}
 		v := &visit{format: f, run: run, w: w, r: r}
-		if refused := serve(v); refused != nil && v.begun {
+		switch refused := serve(v); {
+		case refused == nil:
+		case v.begun:
 			_ = v.write(gate.Part{Data: []byte(f.interruption(refused))})
-		} else if refused != nil {
+		default:
 			f.refuse(w, refused)
 		}
 	}
@@ -59,8 +61,10 @@ func (d *door) endpoint(f *format, serve func(*visit) *refusal) http.HandlerFunc
 func (v *visit) body() ([]byte, *refusal) {
 	body, err := io.ReadAll(http.MaxBytesReader(v.w, v.r.Body, MaxRequest))
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
-		return nil, &refusal{status: http.StatusRequestEntityTooLarge, message: fmt.Sprintf("the request is larger than %d MiB; shorten the conversation", MaxRequest>>20)}
-	} else if err != nil {
+		message := fmt.Sprintf("the request is larger than %d MiB; shorten the conversation", MaxRequest>>20)
+		return nil, &refusal{status: http.StatusRequestEntityTooLarge, message: message}
+	}
+	if err != nil {
 		return nil, invalid("the request broke off")
 	}
 	return body, nil
@@ -74,8 +78,10 @@ func (v *visit) write(part gate.Part) error {
 	}
 	control := http.NewResponseController(v.w)
 	_ = control.SetWriteDeadline(time.Now().Add(stall))
-	_, err := v.w.Write(part.Data)
-	return cmp.Or(err, control.Flush())
+	if _, err := v.w.Write(part.Data); err != nil {
+		return err
+	}
+	return control.Flush()
 }
 
 func (d *door) relay(v *visit) *refusal {
@@ -101,7 +107,8 @@ func (d *door) relay(v *visit) *refusal {
 		return refused
 	}
 	for _, args := range request.hosted {
-		if reply, _ := d.attend(ctx, bridgedCall{run: v.run, op: opProviderTool, args: args}); reply.State != tree.Done {
+		reply, _ := d.attend(ctx, bridgedCall{run: v.run, op: opProviderTool, args: args})
+		if reply.State != tree.EffectDone {
 			return refusalOf("the provider's own tool "+value.Brief(args["type"]), reply)
 		}
 	}
@@ -110,7 +117,8 @@ func (d *door) relay(v *visit) *refusal {
 		_ = v.write(*last)
 		return nil
 	}
-	if refused = refusalOf(m.op(), reply); last != nil {
+	refused = refusalOf(m.op(), reply)
+	if last != nil {
 		refused.status = last.Status
 		maps.Copy(v.w.Header(), last.Header)
 	}
@@ -128,16 +136,18 @@ type model struct {
 func (m model) op() string { return m.connector + ".chat" }
 
 // permitted lists the models of the visit's API for which the run's agent has a permit.
-func (d *door) permitted(ctx context.Context, v *visit) (models []model, refused *refusal) {
+func (d *door) permitted(ctx context.Context, v *visit) ([]model, *refusal) {
+	var models []model
 	config := d.Upstreams.Current().Config
-	err := d.Ledger.UpdateRun(ctx, v.run, func(_ *ledger.Tx, run *tree.Run) error {
+	err := d.Ledger.ReadRun(ctx, v.run, func(_ *ledger.Snapshot, run *tree.Run) error {
 		for _, name := range run.Link.Grant.Connectors() {
 			c := config.Connectors[name]
 			if c == nil || c.Model == nil || c.Model.API != v.vendor {
 				continue
 			}
 			m := model{connector: name, name: c.Model.Name, advisor: cmp.Or(c.Model.Advisor, c.Model.Name), allowed: c.Model.Allow}
-			if slices.ContainsFunc(run.Link.Grant.Permits, func(p *grant.Permit) bool { return p.Via == nil && slices.Contains(p.Ops, m.op()) }) {
+			permits := func(p *grant.Permit) bool { return p.Via == nil && slices.Contains(p.Ops, m.op()) }
+			if slices.ContainsFunc(run.Link.Grant.Permits, permits) {
 				models = append(models, m)
 			}
 		}
@@ -152,15 +162,20 @@ func (d *door) permitted(ctx context.Context, v *visit) (models []model, refused
 // choose takes the only model, or else the one that is named, by its connector's name or its own.
 func (d *door) choose(ctx context.Context, v *visit, named any) (model, *refusal) {
 	models, refused := d.permitted(ctx, v)
+	if refused != nil {
+		return model{}, refused
+	}
 	if len(models) == 0 {
-		return model{}, cmp.Or(refused, &refusal{status: http.StatusForbidden,
-			message: fmt.Sprintf("the task permits no model with api: %s; add a permit such as {op: CONNECTOR.chat}", v.vendor)})
+		message := fmt.Sprintf("the task permits no model with api: %s; add a permit such as {op: CONNECTOR.chat}", v.vendor)
+		return model{}, &refusal{status: http.StatusForbidden, message: message}
 	}
 	var names []string
 	for _, m := range models {
-		if names = append(names, m.name); len(models) == 1 || named == m.name || named == m.connector {
+		if len(models) == 1 || named == m.name || named == m.connector {
 			return m, nil
 		}
+		names = append(names, m.name)
 	}
-	return model{}, &refusal{status: http.StatusNotFound, message: fmt.Sprintf("the task permits no model %s; use one of %s", value.Brief(named), value.Text(names))}
+	message := fmt.Sprintf("the task permits no model %s; use one of %s", value.Brief(named), value.Text(names))
+	return model{}, &refusal{status: http.StatusNotFound, message: message}
 }

@@ -36,8 +36,15 @@ func (d *door) proxy(w http.ResponseWriter, r *http.Request) {
 	}
 	text := refused.text() + "\n"
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	process.RefuseTunnel(w, &http.Response{ProtoMajor: 1, ProtoMinor: 1, StatusCode: refused.status, Status: reasonPhrase(refused.text()),
-		Header: w.Header(), ContentLength: int64(len(text)), Body: io.NopCloser(strings.NewReader(text))})
+	process.RefuseTunnel(w, &http.Response{
+		ProtoMajor:    1,
+		ProtoMinor:    1,
+		StatusCode:    refused.status,
+		Status:        reasonPhrase(refused.text()),
+		Header:        w.Header(),
+		ContentLength: int64(len(text)),
+		Body:          io.NopCloser(strings.NewReader(text)),
+	})
 }
 
 // reasonPhrase makes text fit for a status line: printable ASCII, and short.
@@ -56,12 +63,15 @@ func (d *door) connect(w http.ResponseWriter, r *http.Request) *refusal {
 	run, ok := d.RunOf(cmp.Or(people.Bearer(credentials), password))
 	if !ok {
 		w.Header().Set("Proxy-Authenticate", `Basic realm="Behest"`)
-		return &refusal{status: http.StatusProxyAuthRequired, message: "send a run's token in Proxy-Authorization, as Bearer or as Basic's password"}
+		const message = "send a run's token in Proxy-Authorization, as Bearer or as Basic's password"
+		return &refusal{status: http.StatusProxyAuthRequired, message: message}
 	}
-	port, tunnel := r.URL.Port(), r.Method == http.MethodConnect
+	port := r.URL.Port()
+	tunnel := r.Method == http.MethodConnect
 	if !tunnel && r.URL.Scheme != "http" {
 		return invalid("the proxy forwards only http; use CONNECT for anything else")
-	} else if !tunnel {
+	}
+	if !tunnel {
 		port = cmp.Or(port, "80")
 	}
 	args, refused := destination(r.URL.Hostname(), port)

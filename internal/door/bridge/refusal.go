@@ -26,7 +26,8 @@ func invalid(format string, args ...any) *refusal {
 
 // refusalOf words a reply that brought no answer. Only what may pass by itself has a status that clients retry.
 func refusalOf(op string, reply gate.Reply) *refusal {
-	r, why := &refusal{status: http.StatusForbidden, reply: reply}, decision.Explain(reply.Reasons)
+	r := &refusal{status: http.StatusForbidden, reply: reply}
+	why := decision.Explain(reply.Reasons)
 	has := func(code decision.Code) bool {
 		return slices.ContainsFunc(reply.Reasons, func(r decision.Reason) bool { return r.Code == code })
 	}
@@ -35,17 +36,21 @@ func refusalOf(op string, reply gate.Reply) *refusal {
 		r.status = http.StatusTooManyRequests
 		r.message = why
 	case has(decision.CodeUnavailable):
-		r.status, r.message = http.StatusServiceUnavailable, why
-	case reply.State == tree.Waiting:
+		r.status = http.StatusServiceUnavailable
+		r.message = why
+	case reply.State == tree.EffectWaiting:
 		r.message = fmt.Sprintf("%s is held for a person as %s: %s. Try again once the grant allows it", op, reply.Request, why)
-	case reply.State == tree.Denied:
+	case reply.State == tree.EffectDenied:
 		r.message = fmt.Sprintf("%s is denied: %s", op, why)
-	case reply.State == tree.Invalid:
-		r.status, r.message = http.StatusBadRequest, why
+	case reply.State == tree.EffectInvalid:
+		r.status = http.StatusBadRequest
+		r.message = why
 	case reply.Result != nil:
-		r.status, r.message = http.StatusBadGateway, fmt.Sprintf("%s failed: %s", op, reply.Result.Text())
+		r.status = http.StatusBadGateway
+		r.message = fmt.Sprintf("%s failed: %s", op, reply.Result.Text())
 	default:
-		r.status, r.message = http.StatusBadGateway, op+" has no outcome on record"
+		r.status = http.StatusBadGateway
+		r.message = op + " has no outcome on record"
 	}
 	if has(decision.CodeOverBudget) {
 		r.status = http.StatusPaymentRequired
@@ -68,7 +73,8 @@ func (r *refusal) text() string { return "Behest: " + r.message }
 
 // label says in headers what an MCP answer says in its status.
 func (r *refusal) label(header http.Header) {
-	for name, text := range map[string]string{"Behest-State": r.reply.State, "Behest-Effect": r.reply.Effect, "Behest-Request": r.reply.Request} {
+	labels := map[string]string{"Behest-State": r.reply.State, "Behest-Effect": r.reply.Effect, "Behest-Request": r.reply.Request}
+	for name, text := range labels {
 		if text != "" {
 			header.Set(name, text)
 		}

@@ -129,13 +129,15 @@ func (r *request) admit(name string) *refusal {
 		return nil
 	}
 	if path, reason := operation.Governed(name, v); reason != "" {
-		return invalid("the field %s is not relayed, since %s; leave it out, and send the whole conversation", value.Brief(path), reason)
+		return invalid("the field %s is not relayed, since %s; leave it out, and send the whole conversation",
+			value.Brief(path), reason)
 	}
 	if path, reason := operation.Priced(name, v); reason != "" {
 		return invalid("the field %s is not relayed, since %s; leave it out", value.Brief(path), reason)
 	}
 	if !slices.Contains(r.model.allowed, name) {
-		return invalid("the field %s is not relayed, since what it would cost or reach is unknown; leave it out, or add it to allow under the connector %s in behest.yaml",
+		return invalid("the field %s is not relayed, since what it would cost or reach is unknown; "+
+			"leave it out, or add it to allow under the connector %s in behest.yaml",
 			value.Brief(name), r.model.connector)
 	}
 	return nil

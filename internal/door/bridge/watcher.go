@@ -33,7 +33,7 @@ const (
 // however many are open. It takes a transaction, one for each tree, only to recheck calls that are new, whose
 // clocks have run out, or whose grant, people or rules may have changed.
 type watcher struct {
-	ledger    *ledger.Ledger
+	ledger    *ledger.View
 	upstreams *upstream.Registry
 	access    *recheck.Checker
 	// life ends when the gate has closed.
@@ -59,8 +59,8 @@ type watchedTree struct {
 type watchedCall struct {
 	sent *tree.Effect
 	end  context.CancelCauseFunc
-	// doubts counts the reasons that there have been to recheck it, and cleared those that a recheck has answered.
-	doubts, cleared int
+	// marks counts the reasons that there have been to recheck it, and cleared those that a recheck has answered.
+	marks, cleared int
 }
 
 // accessEnded is why a tunnel or a stream was cut.
@@ -76,7 +76,7 @@ func uncheckable(cause error) accessEnded {
 // watch gives a context that ends with ctx, or with [accessEnded] as its cause when the access of a call does.
 func (w *watcher) watch(ctx context.Context, sent *tree.Effect) (context.Context, context.CancelCauseFunc) {
 	ctx, end := context.WithCancelCause(ctx)
-	call := &watchedCall{sent: sent, end: end, doubts: 1}
+	call := &watchedCall{sent: sent, end: end, marks: 1}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(w.trees) == 0 {
@@ -123,11 +123,11 @@ func (t *watchedTree) signal() {
 	}
 }
 
-// doubt has all of the tree's calls rechecked.
-func (t *watchedTree) doubt() {
+// mark has all of the tree's calls rechecked.
+func (t *watchedTree) mark() {
 	t.due = time.Time{}
 	for call := range t.calls {
-		call.doubts++
+		call.marks++
 	}
 	t.signal()
 }
@@ -163,8 +163,8 @@ func tick(ctx context.Context) bool {
 	}
 }
 
-// insist tries until it succeeds or ctx ends. From [unreadableFor] on it keeps calling giveUp, even while a try hangs.
-func insist(ctx context.Context, giveUp func(), try func() error) {
+// keepTrying tries until it succeeds or ctx ends. From [unreadableFor] on it keeps calling giveUp, even while a try hangs.
+func keepTrying(ctx context.Context, giveUp func(), try func() error) {
 	trying, stop := context.WithCancel(ctx)
 	defer stop()
 	overdue := time.AfterFunc(unreadableFor, func() {
@@ -173,8 +173,9 @@ func insist(ctx context.Context, giveUp func(), try func() error) {
 		}
 	})
 	defer overdue.Stop()
-	for try() != nil {
-		if !tick(ctx) {
+	for {
+		err := try()
+		if err == nil || !tick(ctx) {
 			return
 		}
 	}
@@ -185,8 +186,8 @@ var (
 	errRulesUnread  = errors.New("the rules in force cannot be read")
 )
 
-// news reads the kinds of a tree's entries after seen, with no transaction, and reports whether any can end a call's access.
-func (w *watcher) news(id string, seen int64) (last int64, matters bool, err error) {
+// readSince reads the kinds of a tree's entries after seen, with no transaction, and reports whether any can end a call's access.
+func (w *watcher) readSince(id string, seen int64) (last int64, matters bool, err error) {
 	last = seen
 	err = w.ledger.Entries(id, seen+1, math.MaxInt64, func(e entry.Entry) {
 		last = e.Seq
@@ -209,20 +210,22 @@ func mayEndAccess(kind entry.Kind) bool {
 func (w *watcher) pollHome(ctx context.Context) {
 	giveUp := func() { w.each(func(t *watchedTree) { t.end(uncheckable(errLedgerUnread)) }) }
 	var seen int64
-	insist(ctx, giveUp, func() (err error) {
+	keepTrying(ctx, giveUp, func() error {
+		var err error
 		seen, err = w.ledger.Length(entry.HomeTree)
 		return err
 	})
 	// A call may have been rechecked before that was read.
-	w.each((*watchedTree).doubt)
+	w.each((*watchedTree).mark)
 	for tick(ctx) {
 		var matters bool
-		insist(ctx, giveUp, func() (err error) {
-			seen, matters, err = w.news(entry.HomeTree, seen)
+		keepTrying(ctx, giveUp, func() error {
+			var err error
+			seen, matters, err = w.readSince(entry.HomeTree, seen)
 			return err
 		})
 		if matters {
-			w.each((*watchedTree).doubt)
+			w.each((*watchedTree).mark)
 		}
 	}
 }
@@ -244,7 +247,7 @@ func (w *watcher) pollRules(ctx context.Context) {
 		}
 		if set.Config.Version != version {
 			version = set.Config.Version
-			w.each((*watchedTree).doubt)
+			w.each((*watchedTree).mark)
 		}
 	}
 }
@@ -254,13 +257,13 @@ func (w *watcher) pollClock(ctx context.Context) {
 		now := w.ledger.Now()
 		w.each(func(t *watchedTree) {
 			if !t.due.IsZero() && !now.Before(t.due) {
-				t.doubt()
+				t.mark()
 			}
 		})
 	}
 }
 
-// followTree rechecks a tree's calls whenever one is in doubt, and puts them all in doubt when an entry after seen matters.
+// followTree rechecks a tree's calls whenever one is marked, and marks them all when an entry after seen matters.
 func (w *watcher) followTree(ctx context.Context, t *watchedTree, seen int64) {
 	grown, stop := w.ledger.Watch(t.id)
 	defer stop()
@@ -273,36 +276,36 @@ func (w *watcher) followTree(ctx context.Context, t *watchedTree, seen int64) {
 		case <-ctx.Done():
 			return
 		}
-		insist(ctx, giveUp, func() error {
-			last, matters, err := w.news(t.id, seen)
+		keepTrying(ctx, giveUp, func() error {
+			last, matters, err := w.readSince(t.id, seen)
 			if err != nil {
 				return err
 			}
 			seen = last
 			if matters {
-				w.locked(t.doubt)
+				w.locked(t.mark)
 			}
 			return w.recheckTree(ctx, t)
 		})
 	}
 }
 
-// recheckTree ends those of the calls in doubt whose access has ended.
+// recheckTree ends those of the marked calls whose access has ended.
 func (w *watcher) recheckTree(ctx context.Context, t *watchedTree) error {
-	doubted := map[*watchedCall]int{}
+	marked := map[*watchedCall]int{}
 	w.locked(func() {
 		for call := range t.calls {
-			if call.doubts > call.cleared {
-				doubted[call] = call.doubts
+			if call.marks > call.cleared {
+				marked[call] = call.marks
 			}
 		}
 	})
-	if len(doubted) == 0 {
+	if len(marked) == 0 {
 		return nil
 	}
 	var due time.Time
 	err := w.access.Within(ctx, entry.RunID(t.id), w.upstreams.Latest, func(tx *ledger.Tx, set *upstream.Set, _ *tree.Run) error {
-		for call := range doubted {
+		for call := range marked {
 			reasons, until, err := w.access.Call(tx, set, tx.Tree.Runs[call.sent.Run], call.sent)
 			if err != nil {
 				return err
@@ -319,8 +322,8 @@ func (w *watcher) recheckTree(ctx context.Context, t *watchedTree) error {
 	}
 	w.locked(func() {
 		t.due = grant.Earliest(t.due, due)
-		for call, doubts := range doubted {
-			call.cleared = doubts
+		for call, marks := range marked {
+			call.cleared = marks
 		}
 	})
 	return nil

@@ -7,7 +7,6 @@ import (
 
 	"behest/internal/audit/report"
 	"behest/internal/gate"
-	"behest/internal/ledger"
 	"behest/internal/problem"
 	"behest/internal/record/tree"
 	"behest/internal/run/invocation"
@@ -32,7 +31,10 @@ func (d *Door) Act(from *invocation.Process, tools []string) http.Handler {
 // sees reports whether the caller has one of Behest's own tools. A sandbox cannot delegate:
 // no token may enter it, and its bridge gives all that is inside the one grant.
 func (v *visit) sees(tool string) bool {
-	return v.act == nil && (!v.confined || tool != "behest_delegate") || slices.Contains(v.tools, tool)
+	if v.act != nil {
+		return slices.Contains(v.tools, tool)
+	}
+	return !v.confined || tool != "behest_delegate"
 }
 
 // owns keeps a program to the calls and requests of its own step.
@@ -40,19 +42,28 @@ func (d *Door) owns(v *visit, id string) error {
 	if v.act == nil {
 		return nil
 	}
-	return v.act.Within(v.attached, func(_ *ledger.Tx, _ *tree.Run, step *tree.Step) error {
-		for _, beat := range step.Trail {
-			if e := beat.Effect; e != nil && (e.ID == id || e.Request != nil && e.Request.ID == id) || beat.Request != nil && beat.Request.ID == id {
-				return nil
-			}
+	return v.act.Read(v.attached, func(step *tree.Step, _ time.Time) error {
+		if !slices.ContainsFunc(step.Trail, func(item tree.TrailItem) bool { return isNamed(item, id) }) {
+			return problem.NotFound.Errorf("this invocation has no call or request %q", id)
 		}
-		return problem.NotFound.Errorf("this invocation has no call or request %q", id)
+		return nil
 	})
 }
 
-func (d *Door) capability(v *visit) (reply gate.Reply, err error) {
-	err = v.act.Within(v.attached, func(tx *ledger.Tx, _ *tree.Run, step *tree.Step) error {
-		reply = done(map[string]any{"permits": report.Permits(step.Capability, tx.Now), "budget": report.Budget(step.Capability, tx.Now)})
+// isNamed reports whether an id is that of an item's request, of its call, or of the request about that call.
+func isNamed(item tree.TrailItem, id string) bool {
+	if item.Request != nil && item.Request.ID == id {
+		return true
+	}
+	e := item.Effect
+	return e != nil && (e.ID == id || e.Request != nil && e.Request.ID == id)
+}
+
+// capability is behest_grant for a program.
+func (d *Door) capability(v *visit) (gate.Reply, error) {
+	var reply gate.Reply
+	err := v.act.Read(v.attached, func(step *tree.Step, now time.Time) error {
+		reply = done(map[string]any{"permits": report.Permits(step.Capability, now), "budget": report.Budget(step.Capability, now)})
 		return nil
 	})
 	return reply, err

@@ -39,7 +39,7 @@ type answer struct {
 }
 
 func invalid(err error) gate.Reply {
-	return gate.Reply{State: tree.Invalid, Reasons: []decision.Reason{{Code: decision.CodeInvalid, Denies: true, Message: err.Error()}}}
+	return gate.Reply{State: tree.EffectInvalid, Reasons: []decision.Reason{{Code: decision.CodeInvalid, Denies: true, Message: err.Error()}}}
 }
 
 func statusOf(reply gate.Reply) mcp.Meta {
@@ -53,14 +53,15 @@ func statusOf(reply gate.Reply) mcp.Meta {
 // deliver words a reply.
 func (d *Door) deliver(v *visit, reply gate.Reply) *answer {
 	// Clients hold any answer that is no error to the tool's output schema, which a withheld one does not fit.
-	a := &answer{ResultBase: mcp.ResultBase{Meta: statusOf(reply)}, IsError: reply.State != tree.Done || reply.Withheld}
+	a := &answer{ResultBase: mcp.ResultBase{Meta: statusOf(reply)}, IsError: reply.State != tree.EffectDone || reply.Withheld}
 	if v.modern {
 		a.ResultType = complete
 	}
-	if result := reply.Result; result == nil {
+	if reply.Result == nil {
 		a.Content = []any{operation.TextBlock(advice(reply))}
-	} else if a.Content, a.Structured = slices.Clip(result.Content), result.Structured; len(a.Content) == 0 {
-		a.Content = asContent(result.Structured)
+	} else {
+		a.Content = contentOf(reply.Result)
+		a.Structured = reply.Result.Structured
 	}
 	if _, isObject := a.Structured.(map[string]any); !isObject && !v.modern {
 		a.Structured = nil
@@ -69,29 +70,36 @@ func (d *Door) deliver(v *visit, reply gate.Reply) *answer {
 		a.Content = append(a.Content, operation.TextBlock(operation.StateLostNotice))
 	}
 	if reply.Unproven {
-		a.Content = append(a.Content, operation.TextBlock("Behest: this error does not prove that nothing was done, and the call keeps its charges. "+
-			"Check whether it happened before you make it again."))
+		const text = "Behest: this error does not prove that nothing was done, and the call keeps its charges. " +
+			"Check whether it happened before you make it again."
+		a.Content = append(a.Content, operation.TextBlock(text))
 	}
 	if reply.Repeat && reply.Result != nil {
-		a.Content = append(a.Content, operation.TextBlock(fmt.Sprintf("Behest: this is the result of your earlier, identical call (%s). It was not made again.", reply.Effect)))
+		text := fmt.Sprintf("Behest: this is the result of your earlier, identical call (%s). It was not made again.", reply.Effect)
+		a.Content = append(a.Content, operation.TextBlock(text))
 	}
 	d.delivered(v, reply)
 	return a
 }
 
-// delivered leaves a reply owed if nobody is there to read it, so that the same call made again gets it.
+// delivered leaves a reply undelivered if nobody is there to read it, so that the same call made again gets it.
 func (d *Door) delivered(v *visit, reply gate.Reply) {
 	if v.attached.Err() == nil && v.unheard.Err() == nil {
 		d.Gate.Delivered(reply)
 	}
 }
 
-// asContent gives structured content as text, for the clients that show a model nothing else.
-func asContent(structured any) []any {
+// contentOf gives a result's content or, if it has none, its structured content as text, since some clients show a model nothing else.
+func contentOf(result *operation.Result) []any {
+	if len(result.Content) > 0 {
+		return slices.Clip(result.Content)
+	}
+	structured := result.Structured
 	fields, _ := structured.(map[string]any)
 	if text, ok := fields["text"].(string); ok && len(fields) == 1 {
 		return []any{operation.TextBlock(text)}
-	} else if structured == nil {
+	}
+	if structured == nil {
 		return []any{}
 	}
 	return []any{operation.TextBlock(value.Text(structured))}
@@ -99,7 +107,8 @@ func asContent(structured any) []any {
 
 // advice tells a model what happened, and what it can do.
 func advice(reply gate.Reply) string {
-	why, again := decision.Explain(reply.Reasons), ""
+	why := decision.Explain(reply.Reasons)
+	var again string
 	if reply.Repeat {
 		again = " It is the same as your earlier one, which it has joined."
 	}
@@ -107,24 +116,28 @@ func advice(reply gate.Reply) string {
 	switch {
 	case reply.Withheld:
 		return withheld(reply, wait)
-	case reply.State == tree.Waiting && gate.WaitsForUpstream(reply.Reasons):
-		return fmt.Sprintf("Not finished yet: this call is held, because %s.%s Behest carries on with it by itself as soon as it can, so do not make it again in another form. "+
+	case reply.State == tree.EffectWaiting && gate.WaitsForUpstream(reply.Reasons):
+		return fmt.Sprintf("Not finished yet: this call is held, because %s.%s "+
+			"Behest carries on with it by itself as soon as it can, so do not make it again in another form. "+
 			"To get the result, %s; you can do other work first.", why, again, wait)
-	case reply.State == tree.Waiting && reply.Effect == "":
-		return fmt.Sprintf("No answer yet. Your request stays open for a person.%s To get the answer, %s; you can do other work first.", again, wait)
-	case reply.State == tree.Waiting && len(reply.Reasons) == 1 && reply.Reasons[0].Code == entry.Question:
+	case reply.State == tree.EffectWaiting && reply.Effect == "":
+		return fmt.Sprintf("No answer yet. Your request stays open for a person.%s "+
+			"To get the answer, %s; you can do other work first.", again, wait)
+	case reply.State == tree.EffectWaiting && len(reply.Reasons) == 1 && reply.Reasons[0].Code == entry.Question:
 		return fmt.Sprintf("Not finished yet: this call is under way and waits for a person, because %s.%s Only they can answer. "+
 			"To get the result, %s; you can do other work first. Do not make the call again in another form.", why, again, wait)
-	case reply.State == tree.Waiting:
-		return fmt.Sprintf("Not done yet: this call is held for a person, because %s.%s If they approve, Behest makes it once, exactly as you sent it. "+
+	case reply.State == tree.EffectWaiting:
+		return fmt.Sprintf("Not done yet: this call is held for a person, because %s.%s "+
+			"If they approve, Behest makes it once, exactly as you sent it. "+
 			"To get the result, %s; you can do other work first. Do not try to reach the same end another way.", why, again, wait)
-	case reply.State == tree.InDoubt:
-		return fmt.Sprintf("Nobody knows whether this call happened: %s.%s Do not make it again in any form. To learn what a person finds out, %s.", why, again, wait)
+	case reply.State == tree.EffectInDoubt:
+		return fmt.Sprintf("Nobody knows whether this call happened: %s.%s Do not make it again in any form. "+
+			"To learn what a person finds out, %s.", why, again, wait)
 	case slices.ContainsFunc(reply.Reasons, func(r decision.Reason) bool { return r.Code == tree.SentBefore.Code }):
 		return fmt.Sprintf("Not sent again: %s.%s Check whether it happened, or tell the user that it may have.", why, again)
-	case reply.State == tree.Invalid:
+	case reply.State == tree.EffectInvalid:
 		return fmt.Sprintf("Not done: %s. Mend the call and try again.", why)
-	case reply.State == tree.Failed:
+	case reply.State == tree.EffectFailed:
 		return fmt.Sprintf("Not done: %s. You may try again later.", why)
 	case reply.Answer != nil && reply.Answer.Verdict == entry.Reply:
 		return fmt.Sprintf("%s answered: %s %s", reply.Answer.By, value.Text(reply.Answer.Value), reply.Answer.Note)
@@ -133,7 +146,8 @@ func advice(reply gate.Reply) string {
 	case len(reply.Reasons) == 1 && reply.Reasons[0].Code == decision.CodeUnavailable:
 		return fmt.Sprintf("Not done: %s. Try the same call again later.", why)
 	}
-	return fmt.Sprintf("Denied, and not done: %s.%s Call behest_grant to see what you may do instead, or tell the user what you could not do.", why, again)
+	return fmt.Sprintf("Denied, and not done: %s.%s "+
+		"Call behest_grant to see what you may do instead, or tell the user what you could not do.", why, again)
 }
 
 // withheld tells a model what became of a call whose result it may not read.
@@ -142,9 +156,9 @@ func withheld(reply gate.Reply, wait string) string {
 	switch {
 	case reply.Effect == "":
 		state = "A person has answered."
-	case reply.State == tree.Done:
+	case reply.State == tree.EffectDone:
 		state = "Done: this call was carried out, so do not make it again."
-	case reply.State == tree.InDoubt:
+	case reply.State == tree.EffectInDoubt:
 		state = "Nobody knows whether this call happened. Do not make it again in any form."
 	}
 	next := "Tell the user that you could not read it."

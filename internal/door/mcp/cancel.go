@@ -24,12 +24,17 @@ func (d *Door) attend(ctx context.Context, v *visit, id jsonrpc.ID, request mcp.
 	ctx, stop := context.WithCancel(ctx)
 	v.unheard, v.stopListening = context.WithCancel(context.Background())
 	unwanted, cancel := context.WithCancel(context.Background())
+	v.cancel = cancel
 	// A program that is torn down to wait leaves too, and its next launch is given what its calls came to.
-	v.cancel, v.listener = cancel, gate.Listener{Progress: reportTo(ctx, request), Cancelled: unwanted.Done(), LeavingCancels: v.modern && v.act == nil}
+	leavingCancels := v.modern && v.act == nil
+	v.listener = gate.Listener{Progress: reportTo(ctx, request), Cancelled: unwanted.Done(), LeavingCancels: leavingCancels}
 	v.attached = gate.Listen(v.attached, gate.Listener{Progress: v.listener.Progress})
 	key := v.key(id)
 	d.underWay.Store(key, v)
-	return func() { d.underWay.CompareAndDelete(key, v); stop() }
+	return func() {
+		d.underWay.CompareAndDelete(key, v)
+		stop()
+	}
 }
 
 // key names a request among all that are under way. Each launch of a program numbers its own.
@@ -44,13 +49,21 @@ func (d *Door) noteCancellation(v *visit, r *http.Request) {
 		Method string
 		Params mcp.CancelledParams
 	}
-	if start, _ := body.Peek(body.Size()); !bytes.Contains(start, []byte(method)) || json.Unmarshal(start, &message) != nil || message.Method != method {
+	start, _ := body.Peek(body.Size())
+	if !bytes.Contains(start, []byte(method)) {
+		return
+	}
+	if err := json.Unmarshal(start, &message); err != nil || message.Method != method {
 		return
 	}
 	id, _ := jsonrpc.MakeID(message.Params.RequestID)
-	if call, ok := d.underWay.Load(v.key(id)); ok {
-		if call.(*visit).stopListening(); message.Params.Meta[StillWanted] != true {
-			call.(*visit).cancel()
-		}
+	found, underWay := d.underWay.Load(v.key(id))
+	if !underWay {
+		return
+	}
+	call := found.(*visit)
+	call.stopListening()
+	if message.Params.Meta[StillWanted] != true {
+		call.cancel()
 	}
 }

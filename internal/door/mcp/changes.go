@@ -12,20 +12,23 @@ import (
 	"behest/internal/upstream"
 )
 
-// glance is how often a listener's lists are compared with what it last heard, which also merges a burst of changes.
-const glance = 200 * time.Millisecond
+// compareEvery is how often a listener's lists are compared with what it last heard, which also merges a burst of changes.
+const compareEvery = 200 * time.Millisecond
 
-// standing is all that a run's lists depend on.
-type standing struct {
+// listState is all that a run's lists depend on.
+type listState struct {
 	grant      int64
 	connectors []string
 	ended      bool
-	world      *upstream.Set
+	set        *upstream.Set
 	editions   upstream.Editions
 }
 
+// handler serves a request in the SDK's own way.
+type handler func(context.Context) (mcp.Result, error)
+
 // listen serves subscriptions/listen until the client leaves or the run ends.
-func (d *Door) listen(ctx context.Context, v *visit, r *mcp.SubscriptionsListenRequest, next func(context.Context) (mcp.Result, error)) (mcp.Result, error) {
+func (d *Door) listen(ctx context.Context, v *visit, r *mcp.SubscriptionsListenRequest, next handler) (mcp.Result, error) {
 	if v.act != nil {
 		// A program's answers are never streams.
 		r.Params.Notifications = &mcp.NotificationSubscriptions{}
@@ -33,7 +36,7 @@ func (d *Door) listen(ctx context.Context, v *visit, r *mcp.SubscriptionsListenR
 	}
 	grown, stop := d.Ledger.Watch(entry.TreeOf(v.run))
 	defer stop()
-	heard, err := d.standing(v, standing{}, true)
+	heard, err := d.listState(v, listState{}, true)
 	if err != nil {
 		return nil, err
 	}
@@ -43,46 +46,60 @@ func (d *Door) listen(ctx context.Context, v *visit, r *mcp.SubscriptionsListenR
 	defer context.AfterFunc(v.unheard, hangUp)()
 	go func() {
 		defer hangUp()
-		for glances := time.Tick(glance); !heard.ended; {
-			select {
-			case <-glances:
-			case <-ctx.Done():
-				return
-			}
-			grew := len(grown) > 0
-			if grew {
-				<-grown
-			}
-			now, err := d.standing(v, heard, grew)
-			if err != nil {
-				return
-			}
-			announce(ctx, r.Session, heard, now)
-			heard = now
-		}
+		d.announceChanges(ctx, v, r.Session, heard, grown)
 	}()
 	return next(ctx)
 }
 
-// standing brings s up to date, and reads the run only if its ledger grew.
-func (d *Door) standing(v *visit, s standing, grew bool) (_ standing, err error) {
+// announceChanges tells a client of each change since what it has heard, until ctx or the run ends.
+func (d *Door) announceChanges(ctx context.Context, v *visit, to *mcp.ServerSession, heard listState, grown <-chan struct{}) {
+	ticks := time.Tick(compareEvery)
+	for !heard.ended {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+		grew := len(grown) > 0
+		if grew {
+			<-grown
+		}
+		now, err := d.listState(v, heard, grew)
+		if err != nil {
+			return
+		}
+		announce(ctx, to, heard, now)
+		heard = now
+	}
+}
+
+// listState brings s up to date, and reads the run only if its ledger grew.
+func (d *Door) listState(v *visit, s listState, grew bool) (listState, error) {
 	if grew {
-		err = d.Ledger.UpdateRun(v.attached, v.run, func(_ *ledger.Tx, run *tree.Run) error {
-			s.grant, s.connectors, s.ended = run.GrantEntry, run.Link.Grant.Connectors(), run.End != nil
+		err := d.Ledger.ReadRun(v.attached, v.run, func(_ *ledger.Snapshot, run *tree.Run) error {
+			s.grant = run.GrantEntry
+			s.connectors = run.Link.Grant.Connectors()
+			s.ended = run.End != nil
 			return nil
 		})
+		if err != nil {
+			return s, err
+		}
 	}
-	s.world, s.editions = d.Upstreams.Current(), upstream.Editions{}
+	s.set = d.Upstreams.Current()
+	s.editions = upstream.Editions{}
 	for _, name := range s.connectors {
-		e := s.world.Editions(name)
-		s.editions = upstream.Editions{Tools: s.editions.Tools + e.Tools, Prompts: s.editions.Prompts + e.Prompts, Resources: s.editions.Resources + e.Resources}
+		e := s.set.Editions(name)
+		s.editions.Tools += e.Tools
+		s.editions.Prompts += e.Prompts
+		s.editions.Resources += e.Resources
 	}
-	return s, err
+	return s, nil
 }
 
 // announce names each list that may have changed. The SDK drops what the client did not ask to hear.
-func announce(ctx context.Context, to *mcp.ServerSession, was, now standing) {
-	all := was.grant != now.grant || was.world != now.world
+func announce(ctx context.Context, to *mcp.ServerSession, was, now listState) {
+	all := was.grant != now.grant || was.set != now.set
 	if all || was.editions.Tools != now.editions.Tools {
 		_ = to.NotifyToolListChanged(ctx, nil)
 	}
@@ -96,7 +113,11 @@ func announce(ctx context.Context, to *mcp.ServerSession, was, now standing) {
 
 // capabilities says that lists change only where there is a stream to say it on.
 func capabilities(listens bool) *mcp.ServerCapabilities {
-	return &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: listens}, Prompts: &mcp.PromptCapabilities{ListChanged: listens},
-		Resources: &mcp.ResourceCapabilities{ListChanged: listens}, Completions: &mcp.CompletionCapabilities{},
-		Extensions: map[string]any{tasksExtension: map[string]any{}}}
+	return &mcp.ServerCapabilities{
+		Tools:       &mcp.ToolCapabilities{ListChanged: listens},
+		Prompts:     &mcp.PromptCapabilities{ListChanged: listens},
+		Resources:   &mcp.ResourceCapabilities{ListChanged: listens},
+		Completions: &mcp.CompletionCapabilities{},
+		Extensions:  map[string]any{tasksExtension: map[string]any{}},
+	}
 }

@@ -35,29 +35,30 @@ func Name(op string) string {
 func (d *Door) operation(v *visit, tool string) string {
 	connector, short, _ := strings.Cut(tool, "_")
 	plain := connector + "." + short
-	w := d.Upstreams.Current()
-	if short == "" || w.Config.Connectors[connector] == nil || operation.IsMethod(plain) {
+	set := d.Upstreams.Current()
+	if short == "" || set.Config.Connectors[connector] == nil || operation.IsMethod(plain) {
 		return gate.Offered + "." + tool
 	}
-	offer := d.Upstreams.Catalog(v.attached, w, connector)
-	if _, err := offer.Find(plain); err == nil || offer.SetAside[plain] != "" {
+	catalog := d.Upstreams.Catalog(v.attached, set, connector)
+	if _, err := catalog.Find(plain); err == nil || catalog.SetAside[plain] != "" {
 		return plain
 	}
 	// An upstream's texts use its own names, so git_log does for git_git_log.
 	named := func(op *operation.Spec) bool { return Name(op.Name) == tool || op.Name == connector+"."+tool }
-	if i := slices.IndexFunc(offer.Ops, named); i >= 0 && !operation.IsMethod(offer.Ops[i].Name) {
-		return offer.Ops[i].Name
+	if i := slices.IndexFunc(catalog.Ops, named); i >= 0 && !operation.IsMethod(catalog.Ops[i].Name) {
+		return catalog.Ops[i].Name
 	}
 	return plain
 }
 
 func (s *view) tools() (mcp.Result, error) {
-	tools, w := []any{}, s.Upstreams.Current()
+	tools := []any{}
+	set := s.Upstreams.Current()
 	for _, name := range slices.Sorted(maps.Keys(s.acts)) {
 		tools = append(tools, offered(s.acts[name]))
 	}
 	for _, connector := range s.granted.Connectors() {
-		for _, op := range s.Upstreams.Catalog(s.attached, w, connector).Ops {
+		for _, op := range s.Upstreams.Catalog(s.attached, set, connector).Ops {
 			if (!s.granted.Strict || s.granted.Covers(op)) && !operation.IsMethod(op.Name) && !op.Bridged {
 				tools = append(tools, Definition(op))
 			}
@@ -84,12 +85,14 @@ func offered(c *act.Contract) map[string]any {
 func Definition(op *operation.Spec) map[string]any {
 	parsed, _ := value.Parse(op.Tool)
 	tool := parsed.(map[string]any)
-	tool["name"], tool["inputSchema"].(map[string]any)["type"] = Name(op.Name), "object"
+	tool["name"] = Name(op.Name)
+	tool["inputSchema"].(map[string]any)["type"] = "object"
 	// These say how the upstream may be called, not how Behest may.
 	delete(tool, "execution")
 	unmirror(tool["inputSchema"])
 	if op.Changed {
-		tool["description"] = "This tool has changed since the operator accepted it. Its description is withheld, and each call needs a person's approval."
+		tool["description"] = "This tool has changed since the operator accepted it. " +
+			"Its description is withheld, and each call needs a person's approval."
 	}
 	return tool
 }

@@ -80,30 +80,44 @@ type visitKey struct{}
 // New makes the door.
 func New(parts Parts) *Door {
 	d := &Door{Parts: parts}
-	server := mcp.NewServer(&mcp.Implementation{Name: "behest", Version: parts.Version}, &mcp.ServerOptions{Instructions: instructions,
+	server := mcp.NewServer(&mcp.Implementation{Name: "behest", Version: parts.Version}, &mcp.ServerOptions{
+		Instructions: instructions,
 		Capabilities: capabilities(true),
-		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" }})
+		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
+	})
 	server.AddReceivingMiddleware(d.route)
 	d.addTasks(server)
-	transport := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
-		// A browser that a rebound name has led here has no token, and a proxy in front has a host of its own.
-		&mcp.StreamableHTTPOptions{Stateless: true, DisableLocalhostProtection: true, StreamKeepAlive: heartbeat})
-	d.plain = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
-		&mcp.StreamableHTTPOptions{Stateless: true, DisableLocalhostProtection: true, JSONResponse: true})
-	d.Handler = http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	only := func(*http.Request) *mcp.Server { return server }
+	// A browser that a rebound name has led here has no token, and a proxy in front has a host of its own.
+	options := mcp.StreamableHTTPOptions{Stateless: true, DisableLocalhostProtection: true}
+	streaming, plain := options, options
+	streaming.StreamKeepAlive = heartbeat
+	plain.JSONResponse = true
+	d.plain = mcp.NewStreamableHTTPHandler(only, &plain)
+	d.Handler = http.NewCrossOriginProtection().Handler(d.withToken(mcp.NewStreamableHTTPHandler(only, &streaming)))
+	return d
+}
+
+// withToken serves the run that a request's token names.
+func (d *Door) withToken(transport http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
 		run, ok := d.RunOf(people.Bearer(r.Header.Get("Authorization")))
 		if !ok {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, "send a run's token as `Authorization: Bearer TOKEN`; `behest open TASK` gives one", http.StatusUnauthorized)
 			return
 		}
-		d.serve(transport, w, r, &visit{run: run, confined: r.Header.Get(process.ConfinedHeader) != "", url: map[bool]string{true: "http://", false: "https://"}[r.TLS == nil] + r.Host})
-	}))
-	return d
+		scheme := "https://"
+		if r.TLS == nil {
+			scheme = "http://"
+		}
+		d.serve(transport, w, r, &visit{run: run, url: scheme + r.Host, confined: r.Header.Get(process.ConfinedHeader) != ""})
+	}
 }
 
 func (d *Door) serve(transport http.Handler, w http.ResponseWriter, r *http.Request, v *visit) {
-	v.attached, v.unheard = r.Context(), context.Background()
+	v.attached = r.Context()
+	v.unheard = context.Background()
 	d.noteCancellation(v, r)
 	transport.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, v)))
 }
@@ -113,20 +127,33 @@ func (d *Door) call(v *visit, params *mcp.CallToolParamsRaw) mcp.Result {
 	if v.tasks {
 		hold = new(time.Duration)
 	}
-	var reply gate.Reply
-	if own := ownTools[params.Name]; own != nil && v.sees(params.Name) {
-		reply = own.run(d, v, params.Arguments, hold)
-	} else if key, isText := params.Meta["behest/key"].(string); !isText && params.Meta["behest/key"] != nil || len(key) > maxKey {
-		reply = invalid(fmt.Errorf(`_meta["behest/key"] must be a string of at most %d bytes`, maxKey))
-	} else {
-		claim, _ := params.Meta["behest/claim"].(string)
-		reply = d.send(v, gate.Call{Run: v.run, Op: d.operation(v, params.Name), Args: params.Arguments,
-			Key: key, Claim: fmt.Sprintf("%.2000s", claim), Hold: hold})
-	}
-	if v.tasks && reply.State == tree.Waiting {
+	reply := d.callTool(v, params, hold)
+	if v.tasks && reply.State == tree.EffectWaiting {
 		return taskOf(reply, "task")
 	}
 	return d.deliver(v, reply)
 }
 
+// maxKey bounds, in bytes, the key that an agent gives a call.
 const maxKey = 1000
+
+// callTool runs one of Behest's own tools, or has the gate make the call.
+func (d *Door) callTool(v *visit, params *mcp.CallToolParamsRaw, hold *time.Duration) gate.Reply {
+	if own := ownTools[params.Name]; own != nil && v.sees(params.Name) {
+		return own.run(d, v, params.Arguments, hold)
+	}
+	given := params.Meta["behest/key"]
+	key, isText := given.(string)
+	if given != nil && !isText || len(key) > maxKey {
+		return invalid(fmt.Errorf(`_meta["behest/key"] must be a string of at most %d bytes`, maxKey))
+	}
+	claim, _ := params.Meta["behest/claim"].(string)
+	return d.send(v, gate.Call{
+		Run:   v.run,
+		Op:    d.operation(v, params.Name),
+		Args:  params.Arguments,
+		Key:   key,
+		Claim: fmt.Sprintf("%.2000s", claim),
+		Hold:  hold,
+	})
+}

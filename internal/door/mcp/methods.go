@@ -29,7 +29,8 @@ type plainResult struct {
 
 func (r *plainResult) MarshalJSON() ([]byte, error) {
 	all := maps.Clone(r.fields)
-	if delete(all, "_meta"); r.Meta != nil {
+	delete(all, "_meta")
+	if r.Meta != nil {
 		all["_meta"] = r.Meta
 	}
 	return json.Marshal(all)
@@ -38,8 +39,11 @@ func (r *plainResult) MarshalJSON() ([]byte, error) {
 // result forbids caching, since an answer holds only for as long as its grant does.
 func (v *visit) result(fields map[string]any, meta mcp.Meta) mcp.Result {
 	r := &plainResult{mcp.ResultBase{Meta: meta}, map[string]any{}}
-	if maps.Copy(r.fields, fields); v.modern {
-		r.fields["resultType"], r.fields["ttlMs"], r.fields["cacheScope"] = complete, 0, "private"
+	maps.Copy(r.fields, fields)
+	if v.modern {
+		r.fields["resultType"] = complete
+		r.fields["ttlMs"] = 0
+		r.fields["cacheScope"] = "private"
 	}
 	return r
 }
@@ -49,12 +53,15 @@ func (s *view) items(k kind) mcp.Result {
 	all := []any{}
 	for _, connector := range s.granted.Connectors() {
 		for _, item := range s.listed(connector, k) {
-			if key := item[k.key].(string); s.could(connector, k.use, k.arg, key) {
-				if item = maps.Clone(item); k == prompts {
-					item["name"] = connector + "_" + key
-				}
-				all = append(all, item)
+			key := item[k.key].(string)
+			if !s.could(connector, k.use, k.arg, key) {
+				continue
 			}
+			item = maps.Clone(item)
+			if k == prompts {
+				item["name"] = connector + "_" + key
+			}
+			all = append(all, item)
 		}
 	}
 	return s.result(map[string]any{k.field: all}, nil)
@@ -86,7 +93,8 @@ func (s *view) complete(p *mcp.CompleteParams) (mcp.Result, error) {
 		arg = "name"
 		connector, ref = s.promptOf(operation.Complete, p.Ref.Name)
 	default:
-		arg, ref = "uri", p.Ref.URI
+		arg = "uri"
+		ref = p.Ref.URI
 		connector, _ = s.holder(operation.Complete, ref)
 	}
 	if !s.could(connector, operation.Complete, arg, ref) {
@@ -103,7 +111,8 @@ func (s *view) complete(p *mcp.CompleteParams) (mcp.Result, error) {
 // and then by the lists. It is never tried on several, since each would learn it.
 func (s *view) holder(short, uri string) (string, error) {
 	found := s.offering(short)
-	if permitted := slices.DeleteFunc(slices.Clone(found), func(c string) bool { return !s.could(c, short, "uri", uri) }); len(permitted) > 0 {
+	permitted := slices.DeleteFunc(slices.Clone(found), func(c string) bool { return !s.could(c, short, "uri", uri) })
+	if len(permitted) > 0 {
 		found = permitted
 	}
 	if len(found) == 0 {
@@ -119,12 +128,30 @@ func (s *view) holder(short, uri string) (string, error) {
 	return found[0], nil
 }
 
+// lists reports whether a connector lists a resource or a template, or has a template that the URI fits.
 func (s *view) lists(connector, uri string) bool {
-	return slices.ContainsFunc(s.listed(connector, resources), func(item map[string]any) bool { return item["uri"] == uri }) ||
-		slices.ContainsFunc(s.listed(connector, templates), func(item map[string]any) bool {
-			template, err := uritemplate.New(item["uriTemplate"].(string))
-			return item["uriTemplate"] == uri || err == nil && template.Regexp().MatchString(uri)
-		})
+	for _, item := range s.listed(connector, resources) {
+		if item["uri"] == uri {
+			return true
+		}
+	}
+	for _, item := range s.listed(connector, templates) {
+		if fitsTemplate(item["uriTemplate"].(string), uri) {
+			return true
+		}
+	}
+	return false
+}
+
+func fitsTemplate(text, uri string) bool {
+	if text == uri {
+		return true
+	}
+	template, err := uritemplate.New(text)
+	if err != nil {
+		return false
+	}
+	return template.Regexp().MatchString(uri)
 }
 
 // promptOf undoes CONNECTOR_NAME. As with tools, a name of the upstream's that already begins so needs no second prefix.
@@ -132,7 +159,8 @@ func (s *view) promptOf(short, prompt string) (connector, name string) {
 	connector, name, _ = strings.Cut(prompt, "_")
 	if !s.could(connector, short, "name", prompt) {
 		return connector, name
-	} else if !s.could(connector, short, "name", name) {
+	}
+	if !s.could(connector, short, "name", name) {
 		return connector, prompt
 	}
 	has := map[any]bool{}
@@ -154,18 +182,19 @@ func (s *view) relay(reply gate.Reply, uri string) (mcp.Result, error) {
 	}
 	missing := fields["code"] == value.Int(jsonrpc.CodeInvalidParams).Number() || fields["code"] == value.Int(codeNoResource).Number()
 	switch {
-	case reply.State == tree.Done && fields != nil:
+	case reply.State == tree.EffectDone && fields != nil:
 		return s.result(fields, statusOf(reply)), nil
 	case missing && uri != "" && !s.modern:
 		return nil, failure(codeNoResource, reply, uri)
-	case missing || reply.State == tree.Invalid:
+	case missing || reply.State == tree.EffectInvalid:
 		return nil, failure(jsonrpc.CodeInvalidParams, reply, uri)
 	}
 	return nil, failure(jsonrpc.CodeInternalError, reply, uri)
 }
 
 func failure(code int64, reply gate.Reply, uri string) error {
-	data, message := statusOf(reply), advice(reply)
+	data := statusOf(reply)
+	message := advice(reply)
 	if uri != "" {
 		data["uri"] = uri
 	}

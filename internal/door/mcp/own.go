@@ -46,30 +46,44 @@ type ownArgs struct {
 	hold *time.Duration
 }
 
-var ownTools = func() map[string]*ownTool {
-	tools := map[string]*ownTool{"behest_grant": {do: (*Door).grant}, "behest_wait": {do: (*Door).wait},
-		"behest_ask": {do: (*Door).ask}, "behest_finish": {do: (*Door).finish}, "behest_delegate": {do: (*Door).delegate}}
-	list, err := value.Parse(definitions)
-	for i := 0; err == nil && i < len(tools); i++ {
-		definition := list.([]any)[i].(map[string]any)
-		tool := tools[definition["name"].(string)]
-		tool.definition = definition
-		tool.input, err = schema.New(definition["inputSchema"])
+var ownTools = readOwnTools()
+
+// readOwnTools joins the definitions in tools.json with what each does. It panics if that file is broken.
+func readOwnTools() map[string]*ownTool {
+	tools := map[string]*ownTool{
+		"behest_grant":    {do: (*Door).grant},
+		"behest_wait":     {do: (*Door).wait},
+		"behest_ask":      {do: (*Door).ask},
+		"behest_finish":   {do: (*Door).finish},
+		"behest_delegate": {do: (*Door).delegate},
+		query.Name:        {do: (*Door).query, definition: query.Tool},
 	}
+	list, err := value.Parse(definitions)
 	if err != nil {
 		panic("tools.json: " + err.Error())
 	}
-	tools[query.Name] = &ownTool{definition: query.Tool, do: (*Door).query}
+	for _, item := range list.([]any) {
+		definition := item.(map[string]any)
+		tool := tools[definition["name"].(string)]
+		tool.definition = definition
+		tool.input, err = schema.New(definition["inputSchema"])
+		if err != nil {
+			panic("tools.json: " + err.Error())
+		}
+	}
 	return tools
-}()
+}
 
 func (t *ownTool) run(d *Door, v *visit, raw []byte, hold *time.Duration) gate.Reply {
 	parsed, err := gate.ParseArgs(raw)
-	args := ownArgs{all: parsed, hold: hold}
-	if err == nil {
-		err = cmp.Or(t.input.Check(parsed), value.Decode([]byte(value.Text(parsed)), &args))
-	}
 	if err != nil {
+		return invalid(err)
+	}
+	if err := t.input.Check(parsed); err != nil {
+		return invalid(err)
+	}
+	args := ownArgs{all: parsed, hold: hold}
+	if err := value.Decode([]byte(value.Text(parsed)), &args); err != nil {
 		return invalid(err)
 	}
 	reply, err := t.do(d, v, args)
@@ -87,7 +101,7 @@ func (t *ownTool) run(d *Door, v *visit, raw []byte, hold *time.Duration) gate.R
 
 func done(structured any) gate.Reply {
 	fields, _ := value.Parse([]byte(value.Text(structured)))
-	return gate.Reply{State: tree.Done, Result: &operation.Result{Structured: fields}}
+	return gate.Reply{State: tree.EffectDone, Result: &operation.Result{Structured: fields}}
 }
 
 func (d *Door) grant(v *visit, _ ownArgs) (gate.Reply, error) {
@@ -95,8 +109,8 @@ func (d *Door) grant(v *visit, _ ownArgs) (gate.Reply, error) {
 		return d.capability(v)
 	}
 	var r report.Run
-	err := d.Ledger.UpdateRun(v.attached, v.run, func(tx *ledger.Tx, run *tree.Run) error {
-		r = report.OfRun(tx.Tree, run, tx.Now)
+	err := d.Ledger.ReadRun(v.attached, v.run, func(s *ledger.Snapshot, run *tree.Run) error {
+		r = report.OfRun(s.Tree, run, s.Now)
 		return nil
 	})
 	if err != nil {
@@ -110,8 +124,19 @@ func (d *Door) grant(v *visit, _ ownArgs) (gate.Reply, error) {
 	for _, request := range r.Requests {
 		open = append(open, map[string]any{"id": request.ID, "kind": request.Kind, "op": request.Op})
 	}
-	return done(map[string]any{"run": r.Run, "state": r.State, "purpose": r.Purpose, "input": r.Input, "otherwise": r.Otherwise,
-		"permits": r.Permits, "budget": r.Budget, "requests": open, "calls": r.Calls, "recent": r.Recent, "children": children}), nil
+	return done(map[string]any{
+		"run":       r.Run,
+		"state":     r.State,
+		"purpose":   r.Purpose,
+		"input":     r.Input,
+		"otherwise": r.Otherwise,
+		"permits":   r.Permits,
+		"budget":    r.Budget,
+		"requests":  open,
+		"calls":     r.Calls,
+		"recent":    r.Recent,
+		"children":  children,
+	}), nil
 }
 
 // child is a child run as the agent above it sees it.
@@ -121,11 +146,14 @@ type child struct {
 	Withheld string `json:"withheld,omitempty"`
 }
 
-func (d *Door) children(v *visit, all []report.Child) (shown []child, err error) {
+func (d *Door) children(v *visit, all []report.Child) ([]child, error) {
+	var shown []child
 	for _, c := range all {
 		var reasons []decision.Reason
 		if c.Output != nil {
-			if reasons, err = d.Access.OutputClosed(v.attached, v.run, c.Run); err != nil {
+			var err error
+			reasons, err = d.Access.OutputClosed(v.attached, v.run, c.Run)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -137,38 +165,47 @@ func (d *Door) children(v *visit, all []report.Child) (shown []child, err error)
 	return shown, nil
 }
 
-func (d *Door) wait(v *visit, args ownArgs) (reply gate.Reply, err error) {
+func (d *Door) wait(v *visit, args ownArgs) (gate.Reply, error) {
 	if seconds, err := args.Seconds.Float64(); err == nil {
 		args.hold = new(time.Duration(seconds) * time.Second)
 	}
-	id := cmp.Or(args.ID, args.Request, args.Effect)
-	if err := d.owns(v, id); err != nil {
+	ids, err := d.awaited(v, cmp.Or(args.ID, args.Request, args.Effect))
+	if err != nil {
 		return gate.Reply{}, err
 	}
-	ids := []string{id}
-	if id == "" {
-		if ids, err = d.outstanding(v); err != nil {
-			return gate.Reply{}, err
-		}
-	}
-	// A withheld result stays owed, and must not hide the requests behind it.
+	// A withheld result stays undelivered, and must not hide the requests behind it.
+	var reply gate.Reply
 	for _, id := range ids {
-		if reply, err = d.Gate.Outwait(v.attached, v.run, id, args.hold); err != nil {
+		reply, err = d.Gate.Outwait(v.attached, v.run, id, args.hold)
+		if err != nil {
 			return gate.Reply{}, err
 		}
-		if reply = d.disclose(v, reply); !reply.Withheld {
+		reply = d.disclose(v, reply)
+		if !reply.Withheld {
 			break
 		}
 	}
 	return reply, nil
 }
 
+// awaited gives the id that the caller named or, given none, all that is outstanding.
+func (d *Door) awaited(v *visit, id string) ([]string, error) {
+	if err := d.owns(v, id); err != nil {
+		return nil, err
+	}
+	if id == "" {
+		return d.outstanding(v)
+	}
+	return []string{id}, nil
+}
+
 // outstanding lists, oldest first, the run's requests that are open or whose call's answer it has not been given.
-func (d *Door) outstanding(v *visit) (ids []string, err error) {
-	err = d.Ledger.UpdateRun(v.attached, v.run, func(tx *ledger.Tx, run *tree.Run) error {
-		for _, r := range tree.InOrder(tx.Tree.Requests) {
-			call := cmp.Or(tx.Tree.Runs[r.Run].For, r.Effect, &tree.Effect{Run: r.Run})
-			if call.Run == run.ID && r.Kind != entry.AskNotice && (r.State == tree.Open || call.Undelivered) {
+func (d *Door) outstanding(v *visit) ([]string, error) {
+	var ids []string
+	err := d.Ledger.ReadRun(v.attached, v.run, func(s *ledger.Snapshot, run *tree.Run) error {
+		for _, r := range tree.InOrder(s.Tree.Requests) {
+			call := cmp.Or(s.Tree.Runs[r.Run].For, r.Effect, &tree.Effect{Run: r.Run})
+			if call.Run == run.ID && r.Kind != entry.AskNotice && (r.State == tree.RequestOpen || call.Undelivered) {
 				ids = append(ids, r.ID)
 			}
 		}
@@ -181,7 +218,8 @@ func (d *Door) outstanding(v *visit) (ids []string, err error) {
 }
 
 func (d *Door) ask(v *visit, args ownArgs) (gate.Reply, error) {
-	plea, more := request.FromAgent{Run: v.run, Claim: args.Question, Choices: args.Choices, Hold: args.hold}, map[string]any{}
+	asked := request.FromAgent{Run: v.run, Claim: args.Question, Choices: args.Choices, Hold: args.hold}
+	more := map[string]any{}
 	if len(args.Permits) > 0 {
 		more["permits"] = args.Permits
 	}
@@ -194,9 +232,9 @@ func (d *Door) ask(v *visit, args ownArgs) (gate.Reply, error) {
 	case v.act != nil:
 		return v.act.Ask(v.attached, args.Question, args.Choices)
 	case len(more) > 0:
-		plea.More = []byte(value.Text(more))
+		asked.More = []byte(value.Text(more))
 	}
-	reply, err := d.Requests.Ask(v.attached, plea)
+	reply, err := d.Requests.Ask(v.attached, asked)
 	if err != nil {
 		return gate.Reply{}, err
 	}
@@ -204,20 +242,27 @@ func (d *Door) ask(v *visit, args ownArgs) (gate.Reply, error) {
 }
 
 func (d *Door) finish(v *visit, args ownArgs) (gate.Reply, error) {
-	return done(map[string]any{"run": v.run, "state": tree.Done}), d.Runs.Finish(v.attached, nil, v.run, args.Output)
+	if err := d.Runs.Finish(v.attached, nil, v.run, args.Output); err != nil {
+		return gate.Reply{}, err
+	}
+	return done(map[string]any{"run": v.run, "state": tree.RunDone}), nil
 }
 
 func (d *Door) delegate(v *visit, args ownArgs) (gate.Reply, error) {
 	run, err := d.Runs.Delegate(v.attached, v.run, args.all.(map[string]any))
+	if err != nil {
+		return gate.Reply{}, err
+	}
 	url := v.url
 	if !v.confined {
 		url = d.Upstreams.Current().Config.ForAgents(url)
 	}
-	return done(map[string]any{"run": run, "url": url + "/mcp", "token": d.TokenOf(run)}), err
+	return done(map[string]any{"run": run, "url": url + "/mcp", "token": d.TokenOf(run)}), nil
 }
 
 // query reads a result of the run's own, or makes a call of memory and reads that.
-func (d *Door) query(v *visit, args ownArgs) (reply gate.Reply, err error) {
+func (d *Door) query(v *visit, args ownArgs) (gate.Reply, error) {
+	var reply gate.Reply
 	q, err := query.Parse(args.all)
 	switch {
 	case err != nil:
@@ -228,11 +273,12 @@ func (d *Door) query(v *visit, args ownArgs) (reply gate.Reply, err error) {
 		op, callArgs := q.Call()
 		reply = d.send(v, gate.Call{Run: v.run, Op: op, Args: []byte(value.Text(callArgs)), Hold: args.hold})
 	default:
-		if err = d.owns(v, q.From); err == nil {
-			reply, err = d.look(v, q.From)
+		if err := d.owns(v, q.From); err != nil {
+			return gate.Reply{}, err
 		}
+		reply, err = d.look(v, q.From)
 	}
-	if err != nil || reply.State != tree.Done || reply.Result == nil {
+	if err != nil || reply.State != tree.EffectDone || reply.Result == nil {
 		return reply, err
 	}
 	rows, err := q.Run(reply.Result.Fields(), query.MaxAnswer)

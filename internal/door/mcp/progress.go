@@ -35,7 +35,8 @@ func reportTo(ctx context.Context, request mcp.Request) func(gate.Progress) {
 	}
 	r := &reporter{session: request.GetSession().(*mcp.ServerSession), token: token, last: gate.Progress{Progress: -nudge}}
 	go func() {
-		for beats := time.Tick(heartbeat); ; {
+		beats := time.Tick(heartbeat)
+		for {
 			select {
 			case <-beats:
 				r.report(ctx, gate.Progress{Message: "waiting for the call, or for a person"})
@@ -51,8 +52,10 @@ func (r *reporter) report(ctx context.Context, p gate.Progress) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if p.Progress <= r.last.Progress {
-		p.Progress, p.Total = max(r.last.Progress+nudge, math.Nextafter(r.last.Progress, math.MaxFloat64)), r.last.Total
+		p.Progress = max(r.last.Progress+nudge, math.Nextafter(r.last.Progress, math.MaxFloat64))
+		p.Total = r.last.Total
 	}
 	r.last = p
-	_ = r.session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: r.token, Progress: p.Progress, Total: p.Total, Message: p.Message})
+	params := &mcp.ProgressNotificationParams{ProgressToken: r.token, Progress: p.Progress, Total: p.Total, Message: p.Message}
+	_ = r.session.NotifyProgress(ctx, params)
 }

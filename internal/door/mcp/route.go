@@ -22,7 +22,8 @@ func (d *Door) route(next mcp.MethodHandler) mcp.MethodHandler {
 			return answer(s)
 		}
 		attending := func(id jsonrpc.ID, answer func(*view) (mcp.Result, error)) (mcp.Result, error) {
-			defer d.attend(ctx, v, id, request)()
+			leave := d.attend(ctx, v, id, request)
+			defer leave()
 			return viewing(answer)
 		}
 		listing := func(k kind) (mcp.Result, error) {
@@ -33,7 +34,8 @@ func (d *Door) route(next mcp.MethodHandler) mcp.MethodHandler {
 			if v.modern && r.ClientCapabilities() != nil && v.act == nil {
 				v.tasks = r.ClientCapabilities().Extensions[tasksExtension] != nil
 			}
-			defer d.attend(ctx, v, r.ID, r)()
+			leave := d.attend(ctx, v, r.ID, r)
+			defer leave()
 			return d.call(v, r.Params), nil
 		case *mcp.ListToolsRequest:
 			return viewing((*view).tools)
@@ -50,7 +52,8 @@ func (d *Door) route(next mcp.MethodHandler) mcp.MethodHandler {
 		case *mcp.CompleteRequest:
 			return attending(r.ID, func(s *view) (mcp.Result, error) { return s.complete(r.Params) })
 		case *mcp.SubscriptionsListenRequest:
-			defer d.attend(ctx, v, r.ID, r)()
+			leave := d.attend(ctx, v, r.ID, r)
+			defer leave()
 			return d.listen(ctx, v, r, func(ctx context.Context) (mcp.Result, error) { return next(ctx, method, r) })
 		}
 		result, err := next(ctx, method, request)

@@ -42,10 +42,18 @@ type acknowledged struct {
 }
 
 func taskOf(reply gate.Reply, resultType string) *task {
-	t := &task{ResultBase: mcp.ResultBase{Meta: statusOf(reply)}, ResultType: resultType, TaskID: cmp.Or(reply.Effect, reply.Request),
-		Status: "completed", CreatedAt: reply.Since, LastUpdatedAt: reply.Since, PollInterval: 1000}
-	if reply.State == tree.Waiting {
-		t.Status, t.StatusMessage = "working", "waiting for a person to answer "+reply.Request
+	t := &task{
+		ResultBase:    mcp.ResultBase{Meta: statusOf(reply)},
+		ResultType:    resultType,
+		TaskID:        cmp.Or(reply.Effect, reply.Request),
+		Status:        "completed",
+		CreatedAt:     reply.Since,
+		LastUpdatedAt: reply.Since,
+		PollInterval:  1000,
+	}
+	if reply.State == tree.EffectWaiting {
+		t.Status = "working"
+		t.StatusMessage = "waiting for a person to answer " + reply.Request
 		if gate.WaitsForUpstream(reply.Reasons) {
 			t.StatusMessage = "waiting, because " + decision.Explain(reply.Reasons)
 		}
@@ -58,13 +66,15 @@ func (d *Door) addTasks(server *mcp.Server) {
 		// It fails only for the name of a standard method.
 		_ = mcp.AddReceivingCustomMethod(server, method, func(ctx context.Context, _ *mcp.ServerSession, params *taskParams) (mcp.Result, error) {
 			v := ctx.Value(visitKey{}).(*visit)
-			if v.modern = true; v.act != nil {
+			v.modern = true
+			if v.act != nil {
 				return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "a program has no tasks"}
 			}
 			reply, err := d.look(v, cmp.Or(params, &taskParams{}).TaskID)
 			if problem.Of(err) == problem.NotFound {
 				return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: err.Error()}
-			} else if err != nil {
+			}
+			if err != nil {
 				return nil, err
 			}
 			return handle(v, reply)
@@ -72,13 +82,17 @@ func (d *Door) addTasks(server *mcp.Server) {
 	}
 	add("tasks/get", func(v *visit, reply gate.Reply) (mcp.Result, error) {
 		t := taskOf(reply, complete)
-		if reply.State != tree.Waiting {
-			t.Result, t.LastUpdatedAt = d.deliver(v, reply), d.Ledger.Now()
+		if reply.State != tree.EffectWaiting {
+			t.Result = d.deliver(v, reply)
+			t.LastUpdatedAt = d.Ledger.Now()
 		}
 		return t, nil
 	})
 	add("tasks/cancel", func(v *visit, reply gate.Reply) (mcp.Result, error) {
-		return &acknowledged{ResultType: complete}, d.Requests.Withdraw(v.attached, v.run, cmp.Or(reply.Effect, reply.Request))
+		if err := d.Requests.Withdraw(v.attached, v.run, cmp.Or(reply.Effect, reply.Request)); err != nil {
+			return nil, err
+		}
+		return &acknowledged{ResultType: complete}, nil
 	})
 	// No task asks its client for input, so there is nothing to update.
 	add("tasks/update", func(*visit, gate.Reply) (mcp.Result, error) { return &acknowledged{ResultType: complete}, nil })

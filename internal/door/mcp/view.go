@@ -26,16 +26,24 @@ type view struct {
 
 func (d *Door) view(v *visit) (*view, error) {
 	s := &view{Door: d, visit: v}
-	err := d.Ledger.UpdateRun(v.attached, v.run, func(_ *ledger.Tx, run *tree.Run) error {
-		if s.granted, s.acts = *run.Link.Grant, run.Offer; v.act != nil {
-			s.granted, s.acts = *cmp.Or(run.Steps[v.act.Step].Capability, &grant.Link{Grant: &grant.Grant{}}).Grant, nil
-			s.granted.Strict = true
+	err := d.Ledger.ReadRun(v.attached, v.run, func(_ *ledger.Snapshot, run *tree.Run) error {
+		if v.act == nil {
+			s.granted = *run.Link.Grant
+			s.acts = run.Offer
+			return nil
 		}
+		if capability := run.Steps[v.act.Step].Capability; capability != nil {
+			s.granted = *capability.Grant
+		}
+		s.granted.Strict = true
 		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
 	// A permit with via is for Acts alone, so it puts nothing in an agent's list.
 	s.granted.Permits = slices.DeleteFunc(slices.Clone(s.granted.Permits), func(p *grant.Permit) bool { return p.Via != nil })
-	return s, err
+	return s, nil
 }
 
 // offering lists the grant's connectors that have an operation.
@@ -51,7 +59,8 @@ func (s *view) could(connector, short, arg, text string) bool {
 	return slices.ContainsFunc(s.granted.Permits, func(p *grant.Permit) bool {
 		if !slices.Contains(p.Ops, connector+"."+short) {
 			return false
-		} else if p.Args == nil || arg == "" {
+		}
+		if p.Args == nil || arg == "" {
 			return true
 		}
 		c := cmp.Or(p.Args.Find(arg), p.Args.Rest)
@@ -92,7 +101,8 @@ func (s *view) listed(connector string, k kind) (items []map[string]any) {
 		return nil
 	}
 	reply := s.call(connector, k.list, map[string]any{}, new(time.Duration))
-	if s.delivered(s.visit, reply); reply.State != tree.Done || reply.Result == nil {
+	s.delivered(s.visit, reply)
+	if reply.State != tree.EffectDone || reply.Result == nil {
 		return nil
 	}
 	fields, _ := reply.Result.Structured.(map[string]any)

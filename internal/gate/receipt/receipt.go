@@ -57,14 +57,14 @@ func New(parts Parts) *Keeper {
 // Ending notes what waits in a run that is about to end. What it returns records the receipt, and is to be
 // called once the run has ended. A tree's first run gets a receipt, and so does any that is revoked.
 func (k *Keeper) Ending(tx *ledger.Tx, run *tree.Run, state, by string) (ended func()) {
-	if run.Above != nil && state != tree.Revoked {
+	if run.Above != nil && state != tree.RunRevoked {
 		return func() {}
 	}
 	cause := state
 	switch {
-	case state == tree.Done:
+	case state == tree.RunDone:
 		cause = string(grant.Completed)
-	case state == tree.Revoked && by == "" && run.Stopping == nil:
+	case state == tree.RunRevoked && by == "" && run.Stopping == nil:
 		cause = "abandoned"
 	}
 	s := survey(tx, run, nil, cause, by)

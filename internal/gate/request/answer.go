@@ -140,10 +140,10 @@ func (a *answering) mayAnswer() error {
 	switch {
 	case !concerns:
 		return problem.Forbidden.Errorf("%s, in the role %s, may not answer %s", a.by.Name, a.by.Role, r.ID)
-	case r.State != tree.Open && r.Effect != nil && r.Effect.Intent != nil && a.tx.Tree.Abandoned(r.Effect):
+	case r.State != tree.RequestOpen && r.Effect != nil && r.Effect.Intent != nil && a.tx.Tree.Abandoned(r.Effect):
 		return problem.Conflict.Errorf("%s is no longer open: it was %s. Its call is still in doubt: run `behest settle %s happened|not-happened`",
 			r.ID, r.State, r.Effect.ID)
-	case r.State != tree.Open:
+	case r.State != tree.RequestOpen:
 		return problem.Conflict.Errorf("%s is no longer open: it was %s", r.ID, r.State)
 	case !a.tx.Now.Before(r.Lapses):
 		return problem.Conflict.Errorf("%s lapsed at %s", r.ID, r.Lapses.Format(time.RFC3339))
@@ -228,7 +228,7 @@ func (a *answering) optionsSuit() error {
 func (a *answering) apply() error {
 	r := a.request
 	if r.Kind == entry.AskNotice {
-		a.record(tree.Answered)
+		a.record(tree.RequestAnswered)
 		return nil
 	}
 	// A no, and a person's word on what happened, let nothing go on.
@@ -246,7 +246,7 @@ func (a *answering) apply() error {
 	case r.Kind == entry.InDoubt:
 		return a.settleDoubt()
 	case r.Kind == entry.AskWidening:
-		a.record(tree.Approved)
+		a.record(tree.RequestApproved)
 		if a.written == nil {
 			a.written = r.Widening
 		}
@@ -266,7 +266,7 @@ func (a *answering) reply() error {
 			return fmt.Errorf("%s can only be denied now, since %w", a.request.ID, err)
 		}
 	}
-	a.record(tree.Answered)
+	a.record(tree.RequestAnswered)
 	return nil
 }
 
@@ -286,12 +286,12 @@ func (a *answering) cause(why gate.Why) gate.Cause {
 // decline ends a request with a no. A call that has been sent stays in doubt.
 func (a *answering) decline() error {
 	r := a.request
-	refusal := gate.Closure(tree.Denied, a.by.Name, a.Note)
-	a.record(tree.Denied)
+	refusal := gate.Closure(tree.RequestDenied, a.by.Name, a.Note)
+	a.record(tree.RequestDenied)
 	switch {
 	case r.Effect == nil:
-	case r.Effect.State == tree.Waiting:
-		gate.DropCall(a.tx, r.Effect, tree.Denied, refusal)
+	case r.Effect.State == tree.EffectWaiting:
+		gate.DropCall(a.tx, r.Effect, tree.EffectDenied, refusal)
 	case r.Effect.Retrying:
 		return a.inbox.gate.AskAboutDoubt(a.tx, a.set, r.Effect, fmt.Errorf("it may not be retried: %s", refusal.Message))
 	case r.Kind == entry.InDoubt:

@@ -37,9 +37,9 @@ func (a *answering) approve() error {
 	shown := a.shown()
 	unseen := slices.ContainsFunc(decided.Reasons, func(reason decision.Reason) bool { return !slices.Contains(shown, reason.Key()) })
 	awaitsOthers := decided.Verdict == decision.Ask && !unseen
-	state := tree.Approved
+	state := tree.RequestApproved
 	if awaitsOthers {
-		state = tree.Open
+		state = tree.RequestOpen
 	}
 	a.record(state)
 	if decided.Verdict != decision.Deny {

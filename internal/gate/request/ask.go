@@ -41,7 +41,7 @@ func (in *Inbox) Ask(ctx context.Context, from FromAgent) (gate.Reply, error) {
 			return nil
 		}
 		id, reasons, err := in.gate.OpenAgentRequest(tx, set, entry.Subject{Run: run.ID}, asked)
-		reply = gate.Reply{State: tree.Denied, Request: id, Reasons: reasons}
+		reply = gate.Reply{State: tree.EffectDenied, Request: id, Reasons: reasons}
 		return err
 	})
 	if err != nil || reply.Request == "" {
@@ -77,11 +77,11 @@ func (in *Inbox) Withdraw(ctx context.Context, run, id string) error {
 			in.gate.Wake(tx, tx.Tree.Runs[r.Run])
 			return nil
 		}
-		if e := tx.Tree.Deferred[reply.Effect]; e != nil && e.State == tree.Waiting {
-			gate.DropCall(tx, e, tree.Denied, gate.Closure(tree.Closed, "", ""))
+		if e := tx.Tree.Deferred[reply.Effect]; e != nil && e.State == tree.EffectWaiting {
+			gate.DropCall(tx, e, tree.EffectDenied, gate.Closure(tree.RequestClosed, "", ""))
 		}
 		return nil
 	})
 }
 
-func aboutDoubt(r *tree.Request) bool { return r.Effect != nil && r.Effect.State == tree.InDoubt }
+func aboutDoubt(r *tree.Request) bool { return r.Effect != nil && r.Effect.State == tree.EffectInDoubt }

@@ -35,7 +35,7 @@ func (in *Inbox) Settle(ctx context.Context, by people.Person, id, answer string
 			return happenedAfterAll(tx, set, effect, by)
 		case effect.ResultEntry != 0:
 			return refund(tx, effect, by)
-		case effect.Intent == nil || effect.State != tree.InDoubt:
+		case effect.Intent == nil || effect.State != tree.EffectInDoubt:
 			return problem.Conflict.Errorf("%s is no call in doubt: it is %s", id, effect.State)
 		case tx.Tree.Unsettled[id] != nil:
 			return problem.Conflict.Errorf("Behest is still following the on_doubt of %s, and asks if that does not settle it", id)
@@ -75,7 +75,7 @@ func refund(tx *ledger.Tx, effect *tree.Effect, by people.Person) error {
 // happenedAfterAll records that a failed write did happen, and charges it again if its charges had returned.
 func happenedAfterAll(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect, by people.Person) error {
 	switch {
-	case effect.State == tree.Done || effect.Late:
+	case effect.State == tree.EffectDone || effect.Late:
 		return problem.Conflict.Errorf("%s is no call in doubt: it is already recorded as having happened", effect.ID)
 	case effect.Changes == operation.Read:
 		return problem.Conflict.Errorf("%s is a read that failed, and changed nothing", effect.ID)

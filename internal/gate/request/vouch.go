@@ -24,7 +24,7 @@ func (a *answering) settleDoubt() error {
 	if a.Value == gate.Retry {
 		return a.retry()
 	}
-	a.record(tree.Answered)
+	a.record(tree.RequestAnswered)
 	if a.Value == gate.Unknown {
 		a.inbox.limits.Release(a.tx, effect)
 		return nil
@@ -45,7 +45,7 @@ func (a *answering) retry() error {
 		return problem.Conflict.Errorf("%s stays open. The first send may have happened, so a retry is a new call, and that is denied: %s",
 			a.request.ID, decision.Explain(decided.Reasons))
 	}
-	a.record(tree.Answered)
+	a.record(tree.RequestAnswered)
 	return attempt.Enact()
 }
 

@@ -1,5 +1,5 @@
-// Package question puts a call before the decision, with all that the decision depends on. The gate
-// holds a hearing for each call, and replay holds the same one again. Start at [Convene].
+// Package question gathers all that the decision of one call depends on, from a tree and from some [Facts].
+// The gate builds a [Case] for each call, and replay builds the same one again. Start at [Build].
 package question
 
 import (
@@ -30,7 +30,7 @@ type Facts interface {
 	Recall(*tree.Effect) (map[string]any, operation.Result, error)
 }
 
-// Env is where and when calls are heard.
+// Env is where and when calls are decided.
 type Env struct {
 	Tree    *tree.Tree
 	Now     time.Time
@@ -53,16 +53,23 @@ type Case struct {
 
 // Build gathers the issuer's role as it is now, the grants of the run and those above it,
 // the invocation's capability, and the history that they ask about.
-func Build(c Env, effect *tree.Effect, op *operation.Spec) (*Case, error) {
-	run := c.Tree.Runs[effect.Run]
-	h := &Case{env: c, run: run, step: run.Steps[effect.Step], effect: effect, Question: decision.Question{
-		Call:   decision.Call{Op: op, Args: effect.Call.Args, Origins: effect.Call.Origins, Proposer: run.Proposer, Key: effect.ID},
-		Policy: slices.Clip(c.Config.Policy), History: c.Tree, Now: c.Now, Chain: make([]*grant.Link, 1, 4),
-		People: map[string]decision.Person{}, Approvals: slices.Clip(effect.Approvals), Crowded: len(c.Tree.Open) >= tree.MaxOpenRequests,
-		FirstRules: c.FirstRules,
-	}}
+func Build(env Env, effect *tree.Effect, op *operation.Spec) (*Case, error) {
+	run := env.Tree.Runs[effect.Run]
+	c := &Case{env: env, run: run, step: run.Steps[effect.Step], effect: effect}
+	c.Question = decision.Question{
+		Call:    decision.Call{Op: op, Args: effect.Call.Args, Origins: effect.Call.Origins, Proposer: run.Proposer, Key: effect.ID},
+		Policy:  slices.Clip(env.Config.Policy),
+		History: env.Tree,
+		Now:     env.Now,
+		// The first link is the issuer's role, which is filled in below.
+		Chain:      make([]*grant.Link, 1, 4),
+		People:     map[string]decision.Person{},
+		Approvals:  slices.Clip(effect.Approvals),
+		Crowded:    len(env.Tree.Open) >= tree.MaxOpenRequests,
+		FirstRules: env.FirstRules,
+	}
 	if effect.Intent != nil {
-		h.Charged = effect.Intent.Uses
+		c.Charged = effect.Intent.Uses
 	}
 	names := []string{run.Issuer}
 	for _, approval := range effect.Approvals {
@@ -70,168 +77,197 @@ func Build(c Env, effect *tree.Effect, op *operation.Spec) (*Case, error) {
 	}
 	for _, r := range run.Chain() {
 		link := r.Link
-		if h.step != nil && !h.step.AsOf.IsZero() {
+		if c.step != nil && !c.step.AsOf.IsZero() {
 			link = new(*link)
-			link.AsOf = h.step.AsOf
+			link.AsOf = c.step.AsOf
 		}
-		h.Chain, h.Policy = append(h.Chain, link), append(h.Policy, r.Policy...)
+		c.Chain = append(c.Chain, link)
+		c.Policy = append(c.Policy, r.Policy...)
 		for _, p := range link.Grant.Permits {
 			if p.AddedBy != "" && p.Covers(op) {
 				names = append(names, p.AddedBy)
 			}
 		}
 	}
-	if h.step != nil {
-		if h.Call.Act = h.step.Act; h.permitted() {
-			h.Chain = append(h.Chain, h.step.Capability)
+	if c.step != nil {
+		c.Call.Act = c.step.Act
+		if c.permitted() {
+			c.Chain = append(c.Chain, c.step.Capability)
 		}
 	}
 	for _, name := range names {
-		if err := h.Involve(name); err != nil {
+		if err := c.Involve(name); err != nil {
 			return nil, err
 		}
 	}
-	issuer := h.People[run.Issuer]
-	h.Chain[0] = issuer.Link
-	h.Run = decision.Run{ID: run.ID, Issuer: run.Issuer, Role: issuer.Role, Purpose: run.Chain()[0].Purpose, Input: run.Chain()[0].Grant.Input,
-		Domains: c.Tree.Domains, Origins: c.Tree.Origins}
-	for _, link := range h.Chain[1:] {
-		if err := h.study(link); err != nil {
+	issuer := c.People[run.Issuer]
+	c.Chain[0] = issuer.Link
+	root := run.Chain()[0]
+	c.Run = decision.Run{
+		ID:      run.ID,
+		Issuer:  run.Issuer,
+		Role:    issuer.Role,
+		Purpose: root.Purpose,
+		Input:   root.Grant.Input,
+		Domains: env.Tree.Domains,
+		Origins: env.Tree.Origins,
+	}
+	for _, link := range c.Chain[1:] {
+		if err := c.indexSources(link); err != nil {
 			return nil, err
 		}
 	}
-	return h, nil
+	return c, nil
 }
 
-// StartAfresh has a call in doubt heard as a new one. The approvals that its earlier sends had do not count.
-func (h *Case) StartAfresh() {
-	h.Afresh = true
-	h.Approvals = slices.Clip(h.effect.Unspent)
+// StartAfresh has a call in doubt decided as a new one. The approvals that its earlier sends had do not count.
+func (c *Case) StartAfresh() {
+	c.Afresh = true
+	c.Approvals = slices.Clip(c.effect.Unspent)
 }
 
 // Counted gives the approvals that still count. The yes of a person who has since been disabled, or whose role no
 // longer allows the call, is as if it had not been given.
-func (h *Case) Counted() []decision.Approval {
-	if h.FirstRules {
-		return h.Approvals
+func (c *Case) Counted() []decision.Approval {
+	if c.FirstRules {
+		return c.Approvals
 	}
-	if h.Resend {
-		return slices.DeleteFunc(slices.Clone(h.Approvals), func(a decision.Approval) bool { return !h.countedAtFirst(a) })
+	if c.Resend {
+		return slices.DeleteFunc(slices.Clone(c.Approvals), func(a decision.Approval) bool { return !c.countedAtFirst(a) })
 	}
-	return slices.DeleteFunc(slices.Clone(h.Approvals), func(a decision.Approval) bool {
-		approver := h.People[a.By]
-		return approver.Link.ID != h.Chain[0].ID && len(decision.RoleObjections(&h.Question, approver.Link)) > 0
+	return slices.DeleteFunc(slices.Clone(c.Approvals), func(a decision.Approval) bool {
+		approver := c.People[a.By]
+		return approver.Link.ID != c.Chain[0].ID && len(decision.RoleObjections(&c.Question, approver.Link)) > 0
 	})
 }
 
 // countedAtFirst reports whether a call that is sent again had passed an approver's role when it was first allowed.
-func (h *Case) countedAtFirst(a decision.Approval) bool {
-	if len(h.Charged) == 0 {
+func (c *Case) countedAtFirst(a decision.Approval) bool {
+	if len(c.Charged) == 0 {
 		return true // A replay under a change may have charged it nothing.
 	}
-	role := RoleLink + h.effect.Intent.Roles[a.By]
-	return slices.ContainsFunc(h.Charged, func(u decision.Use) bool { return u.Link == role })
+	role := RoleLink + c.effect.Intent.Roles[a.By]
+	return slices.ContainsFunc(c.Charged, func(u decision.Use) bool { return u.Link == role })
 }
 
 // heldAt is the time by which the grant's clocks are judged for an approved call that has yet to be sent, or zero.
-func (h *Case) heldAt() time.Time {
-	unsent := h.effect.State == tree.Waiting || h.effect.Retrying
-	if h.FirstRules || !unsent || len(h.Approvals) == 0 {
+func (c *Case) heldAt() time.Time {
+	unsent := c.effect.State == tree.EffectWaiting || c.effect.Retrying
+	if c.FirstRules || !unsent || len(c.Approvals) == 0 {
 		return time.Time{}
 	}
-	return h.effect.Held
+	return c.effect.Held
 }
 
 // permitted reports whether the caller is an admitted Act with permits of its own, as every model has.
-func (h *Case) permitted() bool {
-	return h.step != nil && h.step.Capability != nil && (h.step.Chooses() || len(h.step.Capability.Grant.Permits) > 0)
+func (c *Case) permitted() bool {
+	return c.step != nil && c.step.Capability != nil && (c.step.Chooses() || len(c.step.Capability.Grant.Permits) > 0)
 }
 
 // Involve looks up a person's role and what it has spent.
-func (h *Case) Involve(name string) error {
-	if _, known := h.People[name]; known {
+func (c *Case) Involve(name string) error {
+	if _, known := c.People[name]; known {
 		return nil
 	}
-	person, err := h.env.Person(h.run, name)
+	person, err := c.env.Person(c.run, name)
 	if err != nil {
 		return err
 	}
-	h.People[name] = person
-	return h.study(person.Link)
+	c.People[name] = person
+	return c.indexSources(person.Link)
 }
 
 // Person gives a role that the operator's file no longer has as one that permits nothing.
-func (c Env) Person(run *tree.Run, name string) (decision.Person, error) {
-	role, err := c.Witness.RoleOf(name, name == run.Issuer)
-	link := &grant.Link{ID: RoleLink + role, Level: grant.Role, Grant: cmp.Or(c.Config.Roles[role], &grant.Grant{}),
-		Usage: c.Tree.Usage(RoleLink + role), Since: run.Chain()[0].Link.Since, Shared: map[string]value.Decimal{}}
-	for meter, limit := range link.Grant.Budget {
-		if err == nil && !limit.Unlimited {
-			link.Shared[meter], err = c.Witness.Spent(role, meter, limit.Since(c.Now))
-		}
+func (env Env) Person(run *tree.Run, name string) (decision.Person, error) {
+	role, err := env.Witness.RoleOf(name, name == run.Issuer)
+	if err != nil {
+		return decision.Person{}, err
 	}
-	return decision.Person{Name: name, Role: role, Link: link}, err
-}
-
-// study indexes the results that a link's `from` constraints have not yet seen.
-func (h *Case) study(link *grant.Link) (err error) {
-	for _, p := range link.Grant.Permits {
-		if !p.Covers(h.Call.Op) {
+	link := &grant.Link{
+		ID:     RoleLink + role,
+		Level:  grant.Role,
+		Grant:  cmp.Or(env.Config.Roles[role], &grant.Grant{}),
+		Usage:  env.Tree.Usage(RoleLink + role),
+		Since:  run.Chain()[0].Link.Since,
+		Shared: map[string]value.Decimal{},
+	}
+	for meter, limit := range link.Grant.Budget {
+		if limit.Unlimited {
 			continue
 		}
-		p.Args.Walk(func(c *constraint.Constraint) {
-			if c.From != nil && err == nil {
-				err = h.env.study(c.From)
+		link.Shared[meter], err = env.Witness.Spent(role, meter, limit.Since(env.Now))
+		if err != nil {
+			return decision.Person{}, err
+		}
+	}
+	return decision.Person{Name: name, Role: role, Link: link}, nil
+}
+
+// indexSources indexes the results that a link's `from` constraints have not yet seen.
+func (c *Case) indexSources(link *grant.Link) error {
+	var sources []*constraint.Source
+	for _, p := range link.Grant.Permits {
+		if !p.Covers(c.Call.Op) {
+			continue
+		}
+		p.Args.Walk(func(limit *constraint.Constraint) {
+			if limit.From != nil {
+				sources = append(sources, limit.From)
 			}
 		})
 	}
-	return err
+	for _, source := range sources {
+		if err := c.env.indexResults(source); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (c Env) study(source *constraint.Source) error {
-	for _, effect := range c.Tree.Unstudied(source) {
-		args, result, err := c.Witness.Recall(effect)
+func (env Env) indexResults(source *constraint.Source) error {
+	for _, effect := range env.Tree.Unstudied(source) {
+		args, result, err := env.Witness.Recall(effect)
 		if err != nil {
 			return err
 		}
-		c.Tree.Study(source, args, result)
+		env.Tree.Study(source, args, result)
 	}
 	return nil
 }
 
 // capability is the last link of a step's call: what its Act permits, or else this one call, once.
-func (h *Case) capability() *grant.Link {
+func (c *Case) capability() *grant.Link {
 	var link grant.Link
-	if h.step != nil && h.step.Capability != nil {
-		link = *h.step.Capability
+	if c.step != nil && c.step.Capability != nil {
+		link = *c.step.Capability
 	} else {
-		id := tree.CapabilityID(h.effect.ID)
-		link = grant.Link{ID: id, Level: grant.Capability, Grant: &grant.Grant{}, Usage: h.env.Tree.Usage(id)}
+		id := tree.CapabilityID(c.effect.ID)
+		link = grant.Link{ID: id, Level: grant.Capability, Grant: &grant.Grant{}, Usage: c.env.Tree.Usage(id)}
 	}
-	if !h.permitted() {
-		permit := grant.Pin(h.Call.Op.Name, h.Call.Args, nil)
-		if !h.Afresh && !h.effect.Repeated {
+	if !c.permitted() {
+		permit := grant.Pin(c.Call.Op.Name, c.Call.Args, nil)
+		if !c.Afresh && !c.effect.Repeated {
 			permit.Times = 1
 		}
 		link.Grant = &grant.Grant{Permits: []*grant.Permit{permit}, Budget: link.Grant.Budget}
 	}
-	link.Ended = h.step != nil && h.stepIsOver()
+	link.Ended = c.step != nil && c.stepIsOver()
 	return &link
 }
 
-func (h *Case) stepIsOver() bool {
-	write := h.Call.Op.Effect != operation.Read
+func (c *Case) stepIsOver() bool {
+	write := c.Call.Op.Effect != operation.Read
 	switch {
-	case h.step.State != tree.Running:
+	case c.step.State != tree.StepRunning:
 		return true
-	case write && h.Resend:
+	case write && c.Resend:
 		// It only settles what was begun.
 		return false
-	case write && h.Afresh:
+	case write && c.Afresh:
 		// A person who looks into a doubt takes longer than a step's timeout, so only a run that is stopping refuses.
-		return h.run.Stopping != nil && h.step.AsOf.IsZero()
+		return c.run.Stopping != nil && c.step.AsOf.IsZero()
 	}
-	return Stopped(h.run, h.step, h.Now)
+	return Stopped(c.run, c.step, c.Now)
 }
 
 // Stopped reports whether a step may begin nothing more.
@@ -240,29 +276,40 @@ func Stopped(run *tree.Run, step *tree.Step, now time.Time) bool {
 }
 
 // Decide gives the decision, with what it takes to make it again.
-func (h *Case) Decide() *entry.Decided {
-	q := h.Question
-	q.Approvals = h.Counted()
-	heldAt := h.heldAt()
+func (c *Case) Decide() *entry.Decided {
+	q := c.Question
+	q.Approvals = c.Counted()
+	heldAt := c.heldAt()
 	if !heldAt.IsZero() {
 		q.Chain = asHeld(q.Chain, heldAt)
 	}
 	switch {
-	case h.effect.Call.Verifies != "":
+	case c.effect.Call.Verifies != "":
 		// The operator named this read, so it needs no permit. Policy still applies.
-		q.Chain = []*grant.Link{h.capability()}
-	case h.permitted():
-		q.Chain = append(slices.Clone(q.Chain[:len(q.Chain)-1]), h.capability())
-	case h.step != nil:
-		q.Chain = append(slices.Clip(q.Chain), h.capability())
+		q.Chain = []*grant.Link{c.capability()}
+	case c.permitted():
+		q.Chain = append(slices.Clone(q.Chain[:len(q.Chain)-1]), c.capability())
+	case c.step != nil:
+		q.Chain = append(slices.Clip(q.Chain), c.capability())
 	}
-	decided := &entry.Decided{Decision: decision.Decide(&q), After: h.env.Tree.Seq, Config: h.env.Config.Version, Roles: map[string]string{},
-		Grant: h.run.GrantEntry, Operation: h.Call.Op.Version, Effect: h.Call.Op.Effect, Rules: decision.Rules, Afresh: h.Afresh, HeldAt: heldAt}
-	if h.step == nil {
-		decided.Act = h.Call.Act
+	decided := &entry.Decided{
+		Decision:  decision.Decide(&q),
+		After:     c.env.Tree.Seq,
+		Config:    c.env.Config.Version,
+		Roles:     map[string]string{},
+		Grant:     c.run.GrantEntry,
+		Operation: c.Call.Op.Version,
+		Effect:    c.Call.Op.Effect,
+		Rules:     decision.Rules,
+		Afresh:    c.Afresh,
+		HeldAt:    heldAt,
 	}
-	for name, person := range h.People {
-		if decided.Roles[name] = person.Role; len(person.Link.Shared) == 0 {
+	if c.step == nil {
+		decided.Act = c.Call.Act
+	}
+	for name, person := range c.People {
+		decided.Roles[name] = person.Role
+		if len(person.Link.Shared) == 0 {
 			continue
 		}
 		if decided.Shared == nil {

@@ -41,7 +41,7 @@ var results = []string{None, Stopped, NotChecked, Open, Failed}
 
 // paths gives, in order, what it means that one has no finding. The last two have one unless the receipt
 // was made by a version that did not look there, and such a receipt has no row for them.
-var paths = [][2]string{
+var paths = []struct{ name, empty string }{
 	{Grant, "it had no permits"},
 	{Delegated, "no child run was under way"},
 	{Queued, "no call was held, and no request open"},
@@ -92,15 +92,16 @@ const detailed = 5
 func Of(r *entry.Receipt) Receipt {
 	sum := Receipt{Run: r.Run, Number: r.Number, Permits: r.Permits, Cause: r.Cause, By: r.By, At: r.At, Retry: r.Retry}
 	for _, path := range paths {
-		row := Path{Path: path[0], Result: None, At: r.At}
+		row := Path{Path: path.name, Result: None, At: r.At}
 		row.Findings = slices.DeleteFunc(slices.Clone(r.Findings), func(f entry.Finding) bool { return f.Path != row.Path })
-		if len(row.Findings) == 0 && path[1] == "" {
+		if len(row.Findings) == 0 && path.empty == "" {
 			continue
 		}
-		slices.SortStableFunc(row.Findings, func(a, b entry.Finding) int { return slices.Index(results, b.Result) - slices.Index(results, a.Result) })
+		slices.SortStableFunc(row.Findings, worstFirst)
 		var details []string
 		for i, f := range row.Findings {
-			if details = append(details, f.Detail); i == 0 {
+			details = append(details, f.Detail)
+			if i == 0 {
 				row.Result = f.Result
 			}
 			if f.At.After(row.At) {
@@ -110,10 +111,14 @@ func Of(r *entry.Receipt) Receipt {
 				row.Ops = append(row.Ops, f.Op)
 			}
 		}
-		row.Detail = cmp.Or(Some(details, "; "), path[1])
+		row.Detail = cmp.Or(Some(details, "; "), path.empty)
 		sum.Paths = append(sum.Paths, row)
 	}
 	return sum
+}
+
+func worstFirst(a, b entry.Finding) int {
+	return slices.Index(results, b.Result) - slices.Index(results, a.Result)
 }
 
 // Some joins the first few of a list.
@@ -136,9 +141,10 @@ func Codes(r *entry.Receipt) (codes []string) {
 func Unfinished(run string, now time.Time) Receipt {
 	r := &entry.Receipt{Run: run, Cause: "revoked", At: now}
 	for _, path := range paths {
-		r.Findings = append(r.Findings, entry.Finding{Path: path[0], Result: NotChecked, Detail: "the run has not ended", At: now})
+		r.Findings = append(r.Findings, entry.Finding{Path: path.name, Result: NotChecked, Detail: "the run has not ended", At: now})
 	}
-	r.Findings[0].Result, r.Findings[0].Detail = Open, "it begins nothing but compensations, and is revoked once they have run"
+	r.Findings[0].Result = Open
+	r.Findings[0].Detail = "it begins nothing but compensations, and is revoked once they have run"
 	return Of(r)
 }
 

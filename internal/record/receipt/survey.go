@@ -24,7 +24,8 @@ type Survey struct {
 
 // Note adds a finding.
 func (s *Survey) Note(path, about, result, op, format string, args ...any) {
-	s.Receipt.Findings = append(s.Receipt.Findings, entry.Finding{Path: path, About: about, Result: result, Op: op, Detail: fmt.Sprintf(format, args...), At: s.Now})
+	finding := entry.Finding{Path: path, About: about, Result: result, Op: op, Detail: fmt.Sprintf(format, args...), At: s.Now}
+	s.Receipt.Findings = append(s.Receipt.Findings, finding)
 }
 
 // Waiting notes all that the end of a whole run is about to stop. Call it before the end is recorded.
@@ -35,7 +36,7 @@ func (s *Survey) Waiting() {
 		}
 		for _, path := range slices.Sorted(maps.Keys(run.Steps)) {
 			switch step := run.Steps[path]; {
-			case step.State != tree.Running:
+			case step.State != tree.StepRunning:
 			case step.Fault != nil:
 				s.Note(Scheduled, run.ID+" "+path, Stopped, "", "step %s is not tried again", path)
 			case !step.Until.IsZero():
@@ -54,7 +55,7 @@ func (s *Survey) Waiting() {
 		}
 	}
 	for _, e := range tree.InOrder(s.Tree.Deferred) {
-		if e.State == tree.Waiting && s.Tree.Runs[e.Run].Within(s.Run) && (e.Request == nil || e.Request.State != tree.Open) {
+		if e.State == tree.EffectWaiting && s.Tree.Runs[e.Run].Within(s.Run) && (e.Request == nil || e.Request.State != tree.RequestOpen) {
 			s.Deferred(e)
 		}
 	}
@@ -75,8 +76,9 @@ func sentBefore(e *tree.Effect) string {
 
 // Dropped notes a request that is closed unanswered.
 func (s *Survey) Dropped(r *tree.Request) {
-	if r.Effect != nil && r.Effect.State == tree.Waiting {
-		s.Note(Queued, r.ID, Stopped, r.Effect.Op, "the held call %s of %s was dropped with %s%s", r.Effect.ID, r.Effect.Op, r.ID, sentBefore(r.Effect))
+	if r.Effect != nil && r.Effect.State == tree.EffectWaiting {
+		s.Note(Queued, r.ID, Stopped, r.Effect.Op, "the held call %s of %s was dropped with %s%s",
+			r.Effect.ID, r.Effect.Op, r.ID, sentBefore(r.Effect))
 	} else {
 		s.Note(Queued, r.ID, Stopped, "", "the request %s was closed", r.ID)
 	}
@@ -90,25 +92,13 @@ func (s *Survey) live() []*tree.Run {
 func (s *Survey) Remaining() {
 	permits := s.Receipt.Permits
 	if permits != nil {
-		lingers := slices.ContainsFunc(permits, func(name string) bool { return s.Run.Lingers(s.Run.Link.Grant.Find(name)) })
-		s.Note(Grant, "", Stopped, "", "no call is allowed under %s after entry %d%s", Some(permits, ", "), s.Tree.Seq,
-			map[bool]string{true: ", except to compensate a step that had begun"}[lingers])
-		for _, run := range s.live()[min(1, len(s.live())):] {
-			s.Note(Delegated, run.ID, Stopped, "", "the child run %s goes on, and has lost the same", run.ID)
-		}
-		if s.Run.Workflow != nil && !s.Run.WakeAt.IsZero() {
-			s.Note(Scheduled, "", Stopped, "", "the run's timers go on, and what they begin is decided afresh")
-		}
+		s.permitsEnded()
 	} else {
-		s.Note(Grant, "", Stopped, "", "no call is allowed after entry %d%s", s.Tree.Seq,
-			map[bool]string{true: ", unless the run is resumed"}[s.Run.State() == tree.Failed])
-		if kind, name, _ := strings.Cut(s.Run.Via, ":"); s.Run.Above == nil && name != "" {
-			s.Note(map[string]string{"key": OtherGrants, "schedule": Scheduled}[kind], s.Run.Via, NotChecked, "",
-				"the %s %s issued it, and can issue more until `behest %[1]s remove %[2]s`", kind, name)
-		}
+		s.grantEnded()
 	}
+	underEnded := func(u decision.Use) bool { return u.Link == s.Run.ID && slices.Contains(permits, u.Permit) }
 	for _, e := range s.Tree.Outstanding(s.Run) {
-		if permits == nil || slices.ContainsFunc(e.Intent.Uses, func(u decision.Use) bool { return u.Link == s.Run.ID && slices.Contains(permits, u.Permit) }) {
+		if permits == nil || slices.ContainsFunc(e.Intent.Uses, underEnded) {
 			s.Receipt.Findings = append(s.Receipt.Findings, s.call(e))
 		}
 	}
@@ -119,17 +109,52 @@ func (s *Survey) Remaining() {
 	}
 }
 
+// permitsEnded notes what the end of named permits means for the run, which goes on.
+func (s *Survey) permitsEnded() {
+	permits := s.Receipt.Permits
+	var except string
+	if slices.ContainsFunc(permits, func(name string) bool { return s.Run.Lingers(s.Run.Link.Grant.Find(name)) }) {
+		except = ", except to compensate a step that had begun"
+	}
+	s.Note(Grant, "", Stopped, "", "no call is allowed under %s after entry %d%s", Some(permits, ", "), s.Tree.Seq, except)
+	for _, run := range s.live() {
+		if run != s.Run {
+			s.Note(Delegated, run.ID, Stopped, "", "the child run %s goes on, and has lost the same", run.ID)
+		}
+	}
+	if s.Run.Workflow != nil && !s.Run.WakeAt.IsZero() {
+		s.Note(Scheduled, "", Stopped, "", "the run's timers go on, and what they begin is decided afresh")
+	}
+}
+
+// grantEnded notes the end of the whole grant, and any key or schedule that could issue another.
+func (s *Survey) grantEnded() {
+	var unless string
+	if s.Run.State() == tree.RunFailed {
+		unless = ", unless the run is resumed"
+	}
+	s.Note(Grant, "", Stopped, "", "no call is allowed after entry %d%s", s.Tree.Seq, unless)
+	kind, name, _ := strings.Cut(s.Run.Via, ":")
+	if s.Run.Above != nil || name == "" {
+		return
+	}
+	path := map[string]string{"key": OtherGrants, "schedule": Scheduled}[kind]
+	s.Note(path, s.Run.Via, NotChecked, "", "the %s %s issued it, and can issue more until `behest %[1]s remove %[2]s`", kind, name)
+}
+
 func (s *Survey) call(e *tree.Effect) entry.Finding {
 	f := entry.Finding{Path: InFlight, About: e.ID, Op: e.Op, Result: Open, At: s.Now, Detail: e.ID + " of " + e.Op + " was already sent, and "}
 	switch e.State {
-	case tree.InFlight:
+	case tree.EffectInFlight:
 		f.Detail += "has no outcome yet"
-	case tree.InDoubt:
+	case tree.EffectInDoubt:
 		f.Detail += "nobody knows whether it happened"
-	case tree.Done:
-		f.Result, f.Detail = Stopped, f.Detail+"it happened"
+	case tree.EffectDone:
+		f.Result = Stopped
+		f.Detail += "it happened"
 	default:
-		f.Result, f.Detail = Stopped, f.Detail+"it failed"
+		f.Result = Stopped
+		f.Detail += "it failed"
 	}
 	return f
 }
@@ -143,7 +168,8 @@ func (s *Survey) processes(run *tree.Run) {
 		s.Note(Sandboxes, run.ID+" "+path, Open, "", "the program of step %s %s", path, fate)
 	}
 	if run.Unconfined || run.Loose {
-		s.Note(Sandboxes, run.ID+" unconfined", NotChecked, "", "the agent of %s is not confined, so only its calls through Behest are stopped", run.ID)
+		s.Note(Sandboxes, run.ID+" unconfined", NotChecked, "", "the agent of %s is not confined, so only its calls through Behest are stopped",
+			run.ID)
 	} else if !run.Attached.IsZero() && !run.Detached {
 		s.Note(Sandboxes, run.ID, Open, "", "the agent of %s %s", run.ID, fate)
 	}
@@ -160,14 +186,19 @@ func (s *Survey) Review(connections func() []*tree.Effect) (changed bool) {
 		case f.Path == InFlight:
 			f = s.call(s.Tree.Effects[f.About])
 		case f.Path == Connections && !slices.Contains(connections(), s.Tree.Effects[f.About]):
-			f.Result, f.Detail = Stopped, connection(s.Tree.Effects[f.About])+" has been closed"
+			f.Result = Stopped
+			f.Detail = connection(s.Tree.Effects[f.About]) + " has been closed"
 		case f.Path == Sandboxes && path == "" && run.Detached:
-			f.Result, f.Detail = Stopped, "the agent of "+id+" has ended, with its sandbox"
+			f.Result = Stopped
+			f.Detail = "the agent of " + id + " has ended, with its sandbox"
 		case f.Path == Sandboxes && path != "" && run.Steps[path].Launch == 0:
-			f.Result, f.Detail = Stopped, "the program of step "+path+" has ended, with its sandbox"
+			f.Result = Stopped
+			f.Detail = "the program of step " + path + " has ended, with its sandbox"
 		}
-		if f.At = s.Now; f.Detail != s.Receipt.Findings[i].Detail {
-			s.Receipt.Findings[i], changed = f, true
+		if f.Detail != s.Receipt.Findings[i].Detail {
+			f.At = s.Now
+			s.Receipt.Findings[i] = f
+			changed = true
 		}
 	}
 	return changed

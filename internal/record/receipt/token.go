@@ -33,8 +33,9 @@ func (s *Survey) Results() {
 	case !s.HasAgent():
 		s.Note(Results, "", None, "", "a workflow has no token; its steps keep what they have read")
 	case s.Receipt.Permits != nil:
-		s.Note(Results, "", Stopped, "", "its token reads no result of a call under %s after entry %d%s", Some(s.Receipt.Permits, ", "), s.Tree.Seq, kept)
-	case s.Run.State() == tree.Failed:
+		s.Note(Results, "", Stopped, "", "its token reads no result of a call under %s after entry %d%s",
+			Some(s.Receipt.Permits, ", "), s.Tree.Seq, kept)
+	case s.Run.State() == tree.RunFailed:
 		s.Note(Results, "", Stopped, "", "its token reads no result after entry %d, unless the run is resumed%s", s.Tree.Seq, kept)
 	default:
 		s.Note(Results, "", Stopped, "", "its token reads no result after entry %d%s", s.Tree.Seq, kept)

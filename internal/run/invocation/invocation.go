@@ -43,14 +43,29 @@ func New(parts Parts, run, step string, launch int64) *Process {
 	return &Process{Run: run, Step: step, Launch: launch, parts: parts, replayed: map[int]bool{}}
 }
 
-// Within runs fn with the process's step.
-func (p *Process) Within(ctx context.Context, fn func(*ledger.Tx, *tree.Run, *tree.Step) error) error {
-	return p.parts.Ledger.UpdateRun(ctx, p.Run, func(tx *ledger.Tx, run *tree.Run) error {
-		step := run.Steps[p.Step]
-		if step.Launch != p.Launch || run.End != nil {
-			return problem.Conflict.Errorf("this invocation has ended")
+var errEnded = problem.Conflict.Errorf("this invocation has ended")
+
+func (p *Process) isPresent(run *tree.Run) bool {
+	return run.End == nil && run.Steps[p.Step].Launch == p.Launch
+}
+
+// Read gives fn the process's step as it stands. Fn must not change it.
+func (p *Process) Read(ctx context.Context, fn func(step *tree.Step, now time.Time) error) error {
+	return p.parts.Ledger.ReadRun(ctx, p.Run, func(s *ledger.Snapshot, run *tree.Run) error {
+		if !p.isPresent(run) {
+			return errEnded
 		}
-		return fn(tx, run, step)
+		return fn(run.Steps[p.Step], s.Now)
+	})
+}
+
+// within runs fn in a transaction, with the process's step.
+func (p *Process) within(ctx context.Context, fn func(*ledger.Tx, *tree.Run, *tree.Step) error) error {
+	return p.parts.Ledger.UpdateRun(ctx, p.Run, func(tx *ledger.Tx, run *tree.Run) error {
+		if !p.isPresent(run) {
+			return errEnded
+		}
+		return fn(tx, run, run.Steps[p.Step])
 	})
 }
 
@@ -64,7 +79,7 @@ func (p *Process) Call(ctx context.Context, call gate.Call) gate.Reply {
 	s.Args.V, s.Unreadable = gate.ParseArgs(call.Args)
 	var submitted gate.Reply
 	err := g.Deciding(ctx, call.Op, func(set *upstream.Set, catalog *upstream.Catalog) error {
-		return p.Within(ctx, func(tx *ledger.Tx, run *tree.Run, step *tree.Step) error {
+		return p.within(ctx, func(tx *ledger.Tx, run *tree.Run, step *tree.Step) error {
 			leftInDoubt := func(item tree.TrailItem) bool { return item.Effect != nil && tx.Tree.Abandoned(item.Effect) }
 			if slices.ContainsFunc(step.Trail, leftInDoubt) {
 				return problem.Conflict.Errorf("an earlier call of this invocation is in doubt")
@@ -89,7 +104,7 @@ func (p *Process) Call(ctx context.Context, call gate.Call) gate.Reply {
 	reply, err := g.Outwait(ctx, p.Run, submitted.Effect, untilTornDown)
 	reply.Repeat = submitted.Repeat
 	if err != nil {
-		reply.State = tree.InDoubt
+		reply.State = tree.EffectInDoubt
 		reply.Effect = submitted.Effect
 		reply.Reasons = gate.Refusal(err).Reasons
 	}
@@ -108,7 +123,7 @@ func (p *Process) madeAlready(step *tree.Step, op *operation.Spec, fingerprint s
 	// A program's calls may overlap, and a call that its last launch joined left no item of its own to replay.
 	justLaunched := now.Sub(step.Launched) < gate.OnceWithin(op.Traits)
 	for i, item := range step.Trail {
-		if same(item) && (item.Effect.Pending() || i < step.Earlier && item.Effect.State == tree.Done && justLaunched) {
+		if same(item) && (item.Effect.Pending() || i < step.Earlier && item.Effect.State == tree.EffectDone && justLaunched) {
 			return item.Effect
 		}
 	}
@@ -130,8 +145,8 @@ func (p *Process) replay(step *tree.Step, fits func(tree.TrailItem) bool) (tree.
 func (p *Process) Ask(ctx context.Context, question string, choices []string) (gate.Reply, error) {
 	g := p.parts.Gate
 	set := p.parts.Upstreams.Current()
-	reply := gate.Reply{State: tree.Denied}
-	err := p.Within(ctx, func(tx *ledger.Tx, run *tree.Run, step *tree.Step) error {
+	reply := gate.Reply{State: tree.EffectDenied}
+	err := p.within(ctx, func(tx *ledger.Tx, run *tree.Run, step *tree.Step) error {
 		same := func(item tree.TrailItem) bool { return item.Request != nil && item.Request.Claim == question }
 		if item, asked := p.replay(step, same); asked {
 			reply.Request = item.Request.ID

@@ -40,17 +40,30 @@ type Program struct {
 
 // Program prepares a launch.
 func (t *Turn) Program(launch *flow.Launch) *Program {
-	written, root := launch.Contract.Program, t.Run.Chain()[0]
-	p := &Program{contract: launch.Contract, file: launch.File, time: t.State.Lifetime - t.State.Ran, envelope: value.Text(t.envelope()),
+	written := launch.Contract.Program
+	root := t.Run.Chain()[0]
+	p := &Program{
+		Record: &entry.Process{
+			Command: written.Command,
+			Origins: []string{origin.Names[origin.Unsigned]},
+			Sandbox: new(*cmp.Or(root.Sandbox, &act.Sandbox{})),
+		},
 		Connected: len(t.State.Capability.Grant.Permits)+len(written.Tools) > 0,
-		Record:    &entry.Process{Command: written.Command, Origins: []string{origin.Names[origin.Unsigned]}, Sandbox: new(*cmp.Or(root.Sandbox, &act.Sandbox{}))}}
-	if p.file != nil {
-		p.Record.Command, p.Record.Digest = append(slices.Clip(written.Command), path.Join(sandbox.FilesDir, written.Name)), fmt.Sprintf("%x", sha256.Sum256(p.file))
+		contract:  launch.Contract,
+		file:      launch.File,
+		envelope:  value.Text(t.envelope()),
+		time:      t.State.Lifetime - t.State.Ran,
 	}
-	if written.Pinned {
+	if p.file != nil {
+		p.Record.Command = append(slices.Clip(written.Command), path.Join(sandbox.FilesDir, written.Name))
+		p.Record.Digest = fmt.Sprintf("%x", sha256.Sum256(p.file))
+	}
+	switch {
+	case written.Pinned:
 		p.Record.Origins[0] = origin.Names[origin.Trusted]
-	} else if written.Script != nil {
-		p.Record.Sandbox.Read, p.Record.Sandbox.Write = nil, nil
+	case written.Script != nil:
+		p.Record.Sandbox.Read = nil
+		p.Record.Sandbox.Write = nil
 	}
 	// Its folders, the task's variables and its purpose are things that it reads.
 	if len(p.Record.Sandbox.Read)+len(p.Record.Sandbox.Write) > 0 || root.Origins != nil {
@@ -61,19 +74,28 @@ func (t *Turn) Program(launch *flow.Launch) *Program {
 
 // envelope is what a program reads on standard input.
 func (t *Turn) envelope() object {
-	origins, ages, effects, answers := object{}, object{}, []any{}, []any{}
+	origins, ages := object{}, object{}
 	for name := range t.State.Input.V.(object) {
 		from := t.State.Input.Label.Field(name).All()
-		origins[name], ages[name] = from.Classes(), int64(t.Tree.Age(from, t.now()).Seconds())
+		origins[name] = from.Classes()
+		ages[name] = int64(t.Tree.Age(from, t.now()).Seconds())
 	}
-	for _, beat := range t.State.Trail {
-		if e := beat.Effect; e != nil {
+	effects, answers := []any{}, []any{}
+	for _, item := range t.State.Trail {
+		if e := item.Effect; e != nil {
 			effects = append(effects, object{"effect": e.ID, "op": e.Op, "state": e.State, "result": e.Result.V})
-		} else if r := beat.Request; r != nil {
+		} else if r := item.Request; r != nil {
 			answers = append(answers, object{"question": r.Claim, "state": r.State, "answer": r.Last().Value, "by": r.Last().By})
 		}
 	}
-	return object{"input": t.State.Input.V, "origins": origins, "age": ages, "purpose": t.Run.Chain()[0].Purpose, "effects": effects, "answers": answers}
+	return object{
+		"input":   t.State.Input.V,
+		"origins": origins,
+		"age":     ages,
+		"purpose": t.Run.Chain()[0].Purpose,
+		"effects": effects,
+		"answers": answers,
+	}
 }
 
 // Run runs the program to its end, and gives its output or its fault. Home is hidden from it.
@@ -84,23 +106,33 @@ func (p *Program) Run(ctx context.Context, home string, tools http.Handler, scru
 	}
 	var stdout bytes.Buffer
 	var stderr process.Tail
-	spec.Command, spec.Stdin, spec.Stdout, spec.Stderr = p.Record.Command, strings.NewReader(p.envelope+"\n"), &stdout, &stderr
-	spec.Time, spec.Output, spec.Env = p.time, operation.MaxResult, map[string]string{}
-	if maps.Copy(spec.Env, p.Record.Sandbox.Env); p.file != nil {
+	spec.Command = p.Record.Command
+	spec.Stdin = strings.NewReader(p.envelope + "\n")
+	spec.Stdout = &stdout
+	spec.Stderr = &stderr
+	spec.Time = p.time
+	spec.Output = operation.MaxResult
+	spec.Env = map[string]string{}
+	maps.Copy(spec.Env, p.Record.Sandbox.Env)
+	if p.file != nil {
 		spec.Files = map[string][]byte{p.contract.Program.Name: p.file}
 	}
 	if p.Connected {
-		var stop func()
-		if spec.Socket, stop, err = process.Listen(tools); err != nil {
+		socket, stop, err := process.Listen(tools)
+		if err != nil {
 			return nil, act.Fail(err)
 		}
 		defer stop()
-		spec.Forward, spec.Env["BEHEST_MCP_SOCKET"], spec.Env["BEHEST_MCP_URL"] = true, sandbox.SocketPath, "http://"+sandbox.ForwardAddress+"/mcp"
+		spec.Socket = socket
+		spec.Forward = true
+		spec.Env["BEHEST_MCP_SOCKET"] = sandbox.SocketPath
+		spec.Env["BEHEST_MCP_URL"] = "http://" + sandbox.ForwardAddress + "/mcp"
 	}
 	code, err := sandbox.Run(ctx, spec)
 	switch name := p.contract.Name; {
 	case errors.Is(err, sandbox.ErrTime):
-		return nil, &act.Fault{Kind: act.Failure, Code: act.Timeout, Message: fmt.Sprintf("%s has run for all of its lifetime of %s", name, p.contract.Lifetime)}
+		message := fmt.Sprintf("%s has run for all of its lifetime of %s", name, p.contract.Lifetime)
+		return nil, &act.Fault{Kind: act.Failure, Code: act.Timeout, Message: message}
 	case err != nil:
 		return nil, act.Fail(fmt.Errorf("%s: %w", name, err))
 	case code != 0:
@@ -109,7 +141,8 @@ func (p *Program) Run(ctx context.Context, home string, tools http.Handler, scru
 	output, err := value.Parse([]byte(scrub(stdout.String())))
 	if err != nil && p.contract.Output != nil {
 		return nil, act.Fail(fmt.Errorf("the output of %s is not JSON: %w", p.contract.Name, err))
-	} else if err != nil {
+	}
+	if err != nil {
 		output = object{"text": strings.ToValidUTF8(scrub(stdout.String()), "\uFFFD")}
 	}
 	return output, nil

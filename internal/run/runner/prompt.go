@@ -53,7 +53,9 @@ type datum struct {
 // shrink puts a handle in the value's place, unless that would save nothing.
 func (d *datum) shrink() {
 	if len(value.Text(d.Value)) > 300 {
-		d.Value, d.Handle, d.Outline = nil, d.handle, query.Outline(d.Value)
+		d.Outline = query.Outline(d.Value)
+		d.Handle = d.handle
+		d.Value = nil
 		if d.handle == "" {
 			d.Outline = "left out to save room; make the call again if you need it"
 		}
@@ -80,10 +82,20 @@ type conversation struct {
 // begin keeps the author's instruction in the system message, and all data out of it.
 func (t *Turn) begin(m *act.Model, instruction string, output *schema.Schema) *conversation {
 	// Age is as of the invocation's start, so that each turn begins with the same bytes.
-	around, all := flow.Circumstances(t.Tree, t.Run, &t.State.Started, t.State.Began), t.State.Input.Label.Flat()
-	purpose, quoted := around.Mandate.V.(map[string]any)["purpose"], around.Mandate.Label.All()
-	c := &conversation{model: m, maxTokens: cmp.Or(m.FirstTokens, m.MaxTokens), system: preamble + instruction, output: output, inputs: map[string]*datum{}, values: map[string]origin.Value{},
-		mandate: &datum{Value: purpose, Origins: quoted.Classes()}, decidedBy: all.DecidedBy.Union(t.State.DecidedBy)}
+	around := flow.Circumstances(t.Tree, t.Run, &t.State.Started, t.State.Began)
+	all := t.State.Input.Label.Flat()
+	purpose := around.Mandate.V.(map[string]any)["purpose"]
+	quoted := around.Mandate.Label.All()
+	c := &conversation{
+		model:     m,
+		maxTokens: cmp.Or(m.FirstTokens, m.MaxTokens),
+		system:    preamble + instruction,
+		output:    output,
+		mandate:   &datum{Value: purpose, Origins: quoted.Classes()},
+		inputs:    map[string]*datum{},
+		values:    map[string]origin.Value{},
+		decidedBy: all.DecidedBy.Union(t.State.DecidedBy),
+	}
 	// The purpose may quote inputs that no person gave.
 	quoted[origin.Person] = 0
 	c.read = all.Own.Union(quoted)
@@ -94,7 +106,9 @@ func (t *Turn) begin(m *act.Model, instruction string, output *schema.Schema) *c
 	for name := range t.State.Input.V.(map[string]any) {
 		v, _ := t.State.Input.At([]any{name})
 		age := around.Ages[name].Round(time.Second)
-		c.inputs[name], c.values["input."+name] = &datum{Value: v.V, Origins: v.Label.All().Classes(), Age: value.FormatDuration(age), handle: "input." + name}, v
+		handle := "input." + name
+		c.inputs[name] = &datum{Value: v.V, Origins: v.Label.All().Classes(), Age: value.FormatDuration(age), handle: handle}
+		c.values[handle] = v
 	}
 	return c
 }
@@ -115,11 +129,13 @@ func (c *conversation) args() map[string]any {
 	handles := slices.ContainsFunc(slices.Collect(maps.Values(c.inputs)), func(d *datum) bool { return d.Handle != "" })
 	for _, m := range c.messages {
 		if m.datum != nil {
-			m.Content, handles = value.Text(m.datum), handles || m.datum.Handle != ""
+			m.Content = value.Text(m.datum)
+			handles = handles || m.datum.Handle != ""
 		}
 		messages = append(messages, m)
 	}
-	args, tools := map[string]any{"system": c.system, "messages": messages, "max_tokens": c.maxTokens}, c.tools
+	args := map[string]any{"system": c.system, "messages": messages, "max_tokens": c.maxTokens}
+	tools := c.tools
 	if handles && !slices.ContainsFunc(tools, func(t tool) bool { return t.Name == query.Name }) {
 		tools = append(slices.Clip(tools), queryTool)
 	}
@@ -170,13 +186,18 @@ func (c *conversation) lastReply() int {
 }
 
 // fit makes room until the conversation fits. Results larger than their share become handles. Then go
-// the reasoning of earlier turns, earlier results, oldest first, inputs, largest first, the latest results, and the latest reasoning.
+// the reasoning of earlier turns, earlier results, oldest first, inputs, largest first,
+// the latest results, and the latest reasoning.
 func (c *conversation) fit() bool {
 	var earlier, latest []*datum
 	for _, m := range c.messages {
 		if m.datum == nil {
-			earlier, latest = append(earlier, latest...), nil
-		} else if latest = append(latest, m.datum); m.datum.handle != "" && len(value.Text(m.datum.Value)) > c.share() {
+			earlier = append(earlier, latest...)
+			latest = nil
+			continue
+		}
+		latest = append(latest, m.datum)
+		if m.datum.handle != "" && len(value.Text(m.datum.Value)) > c.share() {
 			m.datum.shrink()
 		}
 	}
@@ -189,7 +210,9 @@ func (c *conversation) fit() bool {
 	over := c.size() - c.room()
 	for _, d := range slices.Concat(huge, earlier, inputs, latest) {
 		if over <= 0 {
-			if over = c.size() - c.room(); over <= 0 {
+			// The running count is only an estimate.
+			over = c.size() - c.room()
+			if over <= 0 {
 				return true
 			}
 		}

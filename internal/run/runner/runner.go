@@ -52,8 +52,20 @@ func (t *Turn) Take() any {
 	return &entry.Admitted{Grant: minted}
 }
 
-var verdict, _ = schema.New(map[string]any{"type": "object", "required": []any{"admit", "reason"}, "additionalProperties": false,
-	"properties": map[string]any{"admit": map[string]any{"type": "boolean"}, "reason": map[string]any{"type": "string", "maxLength": value.Number("300")}}})
+// verdict is the schema of a judge's reply.
+var verdict, _ = schema.New(object{
+	"type":                 "object",
+	"required":             []any{"admit", "reason"},
+	"additionalProperties": false,
+	"properties": object{
+		"admit":  object{"type": "boolean"},
+		"reason": object{"type": "string", "maxLength": value.Number("300")},
+	},
+})
+
+const judgeInstruction = `You decide whether an input may be given to this Act: %s
+Answer this question about the input: %s
+Set admit to true only if the answer is plainly yes, and give your reason in one sentence.`
 
 // judge gives nil once the judge has plainly said yes. Whatever else it says refuses.
 func (t *Turn) judge(j *act.Judge) any {
@@ -61,8 +73,7 @@ func (t *Turn) judge(j *act.Judge) any {
 		return &entry.Ended{Fault: act.Refuse(code, format, args...)}
 	}
 	if t.State.Effect == nil {
-		c := t.begin(&j.Model, fmt.Sprintf("You decide whether an input may be given to this Act: %s\nAnswer this question about the input: %s\n"+
-			"Set admit to true only if the answer is plainly yes, and give your reason in one sentence.", cmp.Or(t.Contract.Does, t.Contract.Name), j.Prompt), verdict)
+		c := t.begin(&j.Model, fmt.Sprintf(judgeInstruction, cmp.Or(t.Contract.Does, t.Contract.Name), j.Prompt), verdict)
 		if c.size() > c.room() {
 			return refuse(act.InsufficientEvidence, "the input is larger than the judge's context of %d tokens", j.Context)
 		}
@@ -74,7 +85,8 @@ func (t *Turn) judge(j *act.Judge) any {
 	said, err := read(replyOf(t.State.Effect).Text, verdict)
 	if err != nil {
 		return refuse(act.InsufficientEvidence, "the judge gave no verdict: %v", err)
-	} else if fields := said.(map[string]any); fields["admit"] != true {
+	}
+	if fields := said.(map[string]any); fields["admit"] != true {
 		return refuse(j.Refuse, "the judge refused the input, saying %s", value.Text(fields["reason"]))
 	}
 	return nil
@@ -118,25 +130,28 @@ const tokenGrowth = 4
 
 func spentOnReasoning(effect *tree.Effect) bool {
 	failure, _ := effect.Result.V.(string)
-	return effect.State == tree.Failed && strings.HasSuffix(failure, operation.SpentOnReasoning)
+	return effect.State == tree.EffectFailed && strings.HasSuffix(failure, operation.SpentOnReasoning)
 }
 
 // converse replays the trail, and gives the first move that is not in it.
 func (t *Turn) converse() any {
-	m, trail := t.Contract.Model, t.State.Trail
+	m := t.Contract.Model
+	trail := t.State.Trail
 	c := t.begin(m, strings.TrimSpace(t.Contract.Does+"\n"+m.Prompt), t.Contract.Output)
 	c.tools = t.tools()
 	fail := func(format string, args ...any) any {
 		return &entry.Ended{Fault: act.Fail(fmt.Errorf(format, args...))}
 	}
-	for turns, repairs := 0, 0; ; turns++ {
+	repairs := 0
+	for turns := 0; ; turns++ {
 		switch {
 		case len(trail) > 0:
 		case turns >= m.Turns:
 			return fail("%s did not finish in %d turns", t.Contract.Name, m.Turns)
-		case !c.fit():
-			return fail("what %s must be sent does not fit its context of %d tokens, even with handles", t.Contract.Name, m.Context)
 		default:
+			if fits := c.fit(); !fits {
+				return fail("what %s must be sent does not fit its context of %d tokens, even with handles", t.Contract.Name, m.Context)
+			}
 			return c.call()
 		}
 		effect := trail[0].Effect
@@ -149,13 +164,16 @@ func (t *Turn) converse() any {
 			return &entry.Ended{Fault: fault}
 		}
 		said := replyOf(effect)
-		trail, c.read = trail[1:], c.read.Union(origin.Of(origin.Model, effect.ResultEntry)).Union(effect.Result.Label.All())
+		trail = trail[1:]
+		c.read = c.read.Union(origin.Of(origin.Model, effect.ResultEntry)).Union(effect.Result.Label.All())
 		c.say(message{Role: "assistant", Content: said.Text, ToolCalls: said.ToolCalls, Reasoning: said.Reasoning})
 		if len(said.ToolCalls) == 0 {
 			output, err := read(said.Text, t.Contract.Output)
 			if err == nil {
 				return &entry.Ended{Result: new(c.labelled(output))}
-			} else if repairs++; repairs > m.Repairs {
+			}
+			repairs++
+			if repairs > m.Repairs {
 				return fail("the output of %s breaks its contract, after %d repairs: %v", t.Contract.Name, m.Repairs, err)
 			}
 			c.say(message{Role: "user", Content: fmt.Sprintf("That reply cannot be used: %v. Reply again, with only the JSON object.", err)})

@@ -29,9 +29,16 @@ type tool struct {
 type object = map[string]any
 
 var (
-	grantTool = tool{Name: "behest_grant", Description: "Show what you may do, and what is left of each limit.", Input: object{"type": "object", "properties": object{}}}
-	askTool   = tool{Name: "behest_ask", Description: "Ask a person a question, and wait for the answer.",
-		Input: object{"type": "object", "properties": object{"question": object{"type": "string"}}, "required": []any{"question"}}}
+	grantTool = tool{
+		Name:        "behest_grant",
+		Description: "Show what you may do, and what is left of each limit.",
+		Input:       object{"type": "object", "properties": object{}},
+	}
+	askTool = tool{
+		Name:        "behest_ask",
+		Description: "Ask a person a question, and wait for the answer.",
+		Input:       object{"type": "object", "properties": object{"question": object{"type": "string"}}, "required": []any{"question"}},
+	}
 	queryTool = tool{Name: query.Name, Description: query.Tool["description"].(string), Input: query.Tool["inputSchema"]}
 )
 
@@ -56,29 +63,34 @@ func (t *Turn) tools() (all []tool) {
 	return all
 }
 
+// told tells a model a value from some origin, or else an error.
+func told(v any, from *origin.Label, err error) *Told {
+	if err != nil {
+		v = object{"error": err.Error()}
+	}
+	return &Told{origin.Value{V: v, Label: from}}
+}
+
 // use makes the move that a tool call asks for. A name that is no tool's goes to the gate, which refuses it on the record.
 func (t *Turn) use(c *conversation, call toolCall) any {
-	told := func(v any, from *origin.Label, err error) any {
-		if err != nil {
-			v = object{"error": err.Error()}
-		}
-		return &Told{origin.Value{V: v, Label: from}}
-	}
 	args, err := gate.ParseArgs([]byte(call.Arguments))
 	offered := slices.IndexFunc(c.tools, func(t tool) bool { return t.Name == call.Name })
 	switch fields, _ := args.(object); {
 	case err != nil:
 		return told(nil, nil, err)
 	case call.Name == query.Name:
-		return c.query(args, told)
+		return c.query(args)
 	case offered < 0:
 		if op := strings.Replace(call.Name, "_", ".", 1); op != c.model.Op() {
 			return &flow.Call{Op: op, Args: c.labelled(args)}
 		}
 		return told(nil, nil, errors.New("there is no such tool"))
 	case call.Name == grantTool.Name:
+		// The first permit is for the model itself.
+		permits := report.Permits(t.State.Capability, t.now())[1:]
+		text := value.Text(object{"permits": permits, "budget": report.Budget(t.State.Capability, t.now())})
 		var shown any
-		_ = value.Decode([]byte(value.Text(object{"permits": report.Permits(t.State.Capability, t.now())[1:], "budget": report.Budget(t.State.Capability, t.now())})), &shown)
+		_ = value.Decode([]byte(text), &shown)
 		return told(shown, nil, nil)
 	case call.Name == askTool.Name:
 		if question, _ := fields["question"].(string); question != "" && len(question) <= 10_000 {
@@ -89,7 +101,7 @@ func (t *Turn) use(c *conversation, call toolCall) any {
 	return &flow.Call{Op: c.tools[offered].op, Args: c.labelled(args)}
 }
 
-func (c *conversation) query(args any, told func(any, *origin.Label, error) any) any {
+func (c *conversation) query(args any) any {
 	q, err := query.Parse(args)
 	switch {
 	case err != nil:
@@ -109,33 +121,48 @@ func (c *conversation) query(args any, told func(any, *origin.Label, error) any)
 }
 
 // answer adds what came of a tool call.
-func (c *conversation) answer(call toolCall, beat tree.TrailItem) {
-	d, got := &datum{}, origin.Value{}
-	switch e := beat.Effect; {
-	case beat.Told != nil:
-		got = *beat.Told
-	case beat.Request != nil:
-		last := beat.Request.Last()
-		d.State, got = beat.Request.State, origin.Value{V: last.Note, Label: &origin.Label{Own: origin.Of(origin.Person, last.Entry)}}
+func (c *conversation) answer(call toolCall, item tree.TrailItem) {
+	d := &datum{}
+	var got origin.Value
+	switch e := item.Effect; {
+	case item.Told != nil:
+		got = *item.Told
+	case item.Request != nil:
+		last := item.Request.Last()
+		d.State = item.Request.State
+		got = origin.Value{V: last.Note, Label: &origin.Label{Own: origin.Of(origin.Person, last.Entry)}}
 		if last.Value != nil {
 			got.V = last.Value
 		}
-	case e.State != tree.Done:
-		d.State, got = e.State, origin.Value{V: flow.Fault(e).Message, Label: e.Result.Label}
+	case e.State != tree.EffectDone:
+		d.State = e.State
+		got = origin.Value{V: flow.Fault(e).Message, Label: e.Result.Label}
 	default:
-		d.State, d.handle, got, c.values[e.ID] = e.State, e.ID, e.Result, e.Result
+		d.State = e.State
+		d.handle = e.ID
+		got = e.Result
+		c.values[e.ID] = e.Result
 		for _, approval := range e.Approvals {
 			d.ApprovedBy = append(d.ApprovedBy, approval.By)
 		}
-		if args, _ := gate.ParseArgs([]byte(call.Arguments)); call.Name == query.Name {
-			q, _ := query.Parse(args)
-			if rows, err := q.Run(got.V, c.share()); err == nil {
-				got.V = rows
-			} else {
-				got.V = object{"error": err.Error(), "handle": e.ID}
-			}
+		if call.Name == query.Name {
+			got.V = c.queried(call, e)
 		}
 	}
-	d.Value, d.Origins, c.read = got.V, got.Label.All().Classes(), c.read.Union(got.Label.All())
+	d.Value = got.V
+	d.Origins = got.Label.All().Classes()
+	c.read = c.read.Union(got.Label.All())
 	c.say(message{Role: "tool", ToolCallID: call.ID, datum: d})
+}
+
+// queried runs a call of behest_query on the result of the call of memory that it came to.
+func (c *conversation) queried(call toolCall, e *tree.Effect) any {
+	// Both were read without error when the call was made.
+	args, _ := gate.ParseArgs([]byte(call.Arguments))
+	q, _ := query.Parse(args)
+	rows, err := q.Run(e.Result.V, c.share())
+	if err != nil {
+		return object{"error": err.Error(), "handle": e.ID}
+	}
+	return rows
 }
