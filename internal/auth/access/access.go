@@ -107,8 +107,14 @@ var words = []struct {
 	who  Who
 	text string
 }{
-	{Person, "any person"}, {Issuer, "the issuer"}, {Owner, "owners"}, {Named, "those whom a rule names"},
-	{Peer, "those whose role allows the call"}, {PermitOwner, "the permit's owner"}, {Key, "any key"}, {IssuingKey, "the key that issued the run"},
+	{Person, "any person"},
+	{Issuer, "the issuer"},
+	{Owner, "owners"},
+	{Named, "those whom a rule names"},
+	{Peer, "those whose role allows the call"},
+	{PermitOwner, "the permit's owner"},
+	{Key, "any key"},
+	{IssuingKey, "the key that issued the run"},
 }
 
 // String lists the ways in words.

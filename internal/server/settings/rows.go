@@ -124,7 +124,8 @@ func RowsToTag(tx *ledger.Tx) ([]ledger.Row, error) {
 	var name string
 	var stored []byte
 	args := []any{configRow, pauseRow, versionPrefix + "%"}
-	err := store.Each(tx, `SELECT name, value FROM settings WHERE name IN ($1, $2) OR name LIKE $3`, args, []any{&name, &stored}, func() error {
+	query := `SELECT name, value FROM settings WHERE name IN ($1, $2) OR name LIKE $3`
+	err := store.Each(tx, query, args, []any{&name, &stored}, func() error {
 		rows = append(rows, tagged(name, stored))
 		return nil
 	})

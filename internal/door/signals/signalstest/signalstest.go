@@ -37,12 +37,14 @@ var encode = base64.RawURLEncoding.EncodeToString
 // Keys is its key set.
 func (t *Transmitter) Keys() string {
 	point, _ := t.key.PublicKey.Bytes()
-	return value.Text(object{"keys": []any{object{"kty": "unheard-of"}, object{"kty": "EC", "crv": "P-256", "kid": t.KeyID, "x": encode(point[1:33]), "y": encode(point[33:])}}})
+	key := object{"kty": "EC", "crv": "P-256", "kid": t.KeyID, "x": encode(point[1:33]), "y": encode(point[33:])}
+	return value.Text(object{"keys": []any{object{"kty": "unheard-of"}, key}})
 }
 
 // Claims are those of a new token with one event, whose type is such as "caep/event-type/session-revoked".
 func Claims(event string, now time.Time) map[string]any {
-	return object{"iss": Issuer, "aud": Audience, "iat": now.Unix(), "jti": rand.Text(), "events": object{"https://schemas.openid.net/secevent/" + event: object{}}}
+	events := object{"https://schemas.openid.net/secevent/" + event: object{}}
+	return object{"iss": Issuer, "aud": Audience, "iat": now.Unix(), "jti": rand.Text(), "events": events}
 }
 
 // Header is the usual one.

@@ -62,8 +62,9 @@ var (
 	Entra = Dialect{
 		IssuerPath: "/organizations/v2.0", Published: "/{tenantid}/v2.0", OpenID: true, Lasts: asksOffline, DeadRefresh: "interaction_required",
 		AuthorizePath: "/organizations/oauth2/v2.0/authorize", TokenPath: "/organizations/oauth2/v2.0/token",
-		Metadata: map[string]any{"scopes_supported": []string{"openid", "profile", "email", "offline_access"}, "code_challenge_methods_supported": nil,
-			"registration_endpoint": nil, "revocation_endpoint": nil, "authorization_response_iss_parameter_supported": nil},
+		Metadata: map[string]any{"scopes_supported": []string{"openid", "profile", "email", "offline_access"},
+			"code_challenge_methods_supported": nil,
+			"registration_endpoint":            nil, "revocation_endpoint": nil, "authorization_response_iss_parameter_supported": nil},
 		Refuses: func(request url.Values) string {
 			switch {
 			case request.Has("resource"):
@@ -99,7 +100,11 @@ var (
 	}
 	Slack = Dialect{
 		Refuses: refusesNothing, ErrorStatus: http.StatusOK, DeadRefresh: "invalid_refresh_token",
-		Metadata: map[string]any{"registration_endpoint": nil, "revocation_endpoint": nil, "token_endpoint_auth_methods_supported": []string{"client_secret_post"}},
-		Answer:   map[string]any{"ok": true, "token_type": "user"},
+		Metadata: map[string]any{
+			"registration_endpoint":                 nil,
+			"revocation_endpoint":                   nil,
+			"token_endpoint_auth_methods_supported": []string{"client_secret_post"},
+		},
+		Answer: map[string]any{"ok": true, "token_type": "user"},
 	}
 )

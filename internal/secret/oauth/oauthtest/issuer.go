@@ -27,8 +27,12 @@ func (p *Provider) describe(origin string) {
 		p.state.MetadataPath = d.IssuerPath + "/.well-known/openid-configuration"
 	}
 	p.state.Metadata = map[string]any{
-		"issuer": origin + cmp.Or(d.Published, d.IssuerPath), "authorization_endpoint": origin + d.AuthorizePath, "token_endpoint": origin + d.TokenPath,
-		"registration_endpoint": origin + "/clients", "revocation_endpoint": origin + "/revoke", "code_challenge_methods_supported": []string{"S256"},
+		"issuer":                                         origin + cmp.Or(d.Published, d.IssuerPath),
+		"authorization_endpoint":                         origin + d.AuthorizePath,
+		"token_endpoint":                                 origin + d.TokenPath,
+		"registration_endpoint":                          origin + "/clients",
+		"revocation_endpoint":                            origin + "/revoke",
+		"code_challenge_methods_supported":               []string{"S256"},
 		"authorization_response_iss_parameter_supported": true}
 	maps.Copy(p.state.Metadata, d.Metadata)
 	maps.DeleteFunc(p.state.Metadata, func(_ string, v any) bool { return v == nil })

@@ -84,7 +84,11 @@ func Speaking(t testing.TB, d Dialect) *Provider {
 	p := &Provider{dialect: d, codes: map[string]url.Values{}}
 	resource := http.NewServeMux()
 	upstream, issuer := httptest.NewServer(resource), httptest.NewServer(http.HandlerFunc(p.serve))
-	t.Cleanup(func() { upstream.CloseClientConnections(); upstream.Close(); issuer.Close() })
+	t.Cleanup(func() {
+		upstream.CloseClientConnections()
+		upstream.Close()
+		issuer.Close()
+	})
 	p.URL = upstream.URL + "/mcp"
 	p.API = upstream.URL
 	p.describe(issuer.URL)
@@ -92,7 +96,8 @@ func Speaking(t testing.TB, d Dialect) *Provider {
 		Resource: p.URL, AuthorizationServers: []string{p.Issuer}, ScopesSupported: []string{"notes"}}))
 	protect := auth.RequireBearerToken(p.verify, &auth.RequireBearerTokenOptions{ResourceMetadataURL: upstream.URL + "/metadata"})
 	server := p.tools()
-	resource.Handle("/mcp", protect(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})))
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
+	resource.Handle("/mcp", protect(handler))
 	resource.Handle("POST /note", protect(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var in text
 		_ = json.NewDecoder(r.Body).Decode(&in)
@@ -119,7 +124,8 @@ func (p *Provider) use(header http.Header, notes ...string) string {
 }
 
 func (p *Provider) verify(_ context.Context, token string, _ *http.Request) (*auth.TokenInfo, error) {
-	if s := p.Change(func(s *State) { s.Bearers++ }); s.Access != token && !slices.Contains(s.Lent, token) || slices.Contains(s.Revoked, token) {
+	s := p.Change(func(s *State) { s.Bearers++ })
+	if s.Access != token && !slices.Contains(s.Lent, token) || slices.Contains(s.Revoked, token) {
 		return nil, auth.ErrInvalidToken
 	}
 	return &auth.TokenInfo{Expiration: time.Now().Add(time.Hour)}, nil
