@@ -129,6 +129,7 @@ func emptyHouse(t testing.TB) *house {
 		h.database = storetest.Postgres(t)
 	}
 	t.Cleanup(h.stop)
+	t.Cleanup(h.compareIndex)
 	t.Cleanup(h.replayAll)
 	return h
 }

@@ -54,7 +54,7 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 		`behest_calls_total{connector="bank",operation="book",outcome="in_doubt"} 1`,
 		`behest_call_duration_seconds_count{connector="bank",operation="echo"} 2`,
 		`behest_requests_open 2`, `behest_runs{state="waiting"} 1`, `behest_runs{state="done"} 0`, `behest_runs_issued_total 1`,
-		`behest_notification_failing{receiver="webhook"} 1`, `behest_uncounted_entries 0`,
+		`behest_notification_failing{receiver="webhook"} 1`, `behest_uncounted_entries 0`, `behest_calls_in_doubt 1`,
 	} {
 		if !strings.Contains(text, "\n"+line+"\n") {
 			t.Errorf("there is no line %s", line)

@@ -39,7 +39,8 @@ func (s *Server) allRoutes() http.Handler {
 
 func (s *Server) addAPI(mux *http.ServeMux) {
 	api.Register(mux, &api.Parts{
-		Ledger:      s.ledger,
+		Ledger:      s.ledger.View,
+		Signer:      s.ledger,
 		Gate:        s.gate,
 		Coordinator: s.coordinator,
 		Upstreams:   s.upstreams,
@@ -56,7 +57,7 @@ func (s *Server) addAPI(mux *http.ServeMux) {
 
 		Drills:      s.newTrainer(),
 		Invocations: eval.New(s.ledger.View, s.ledger.Projection(index.Invocations)),
-		Proposals:   &proposal.Finder{Store: s.store, Ledger: s.ledger, Gate: s.requests, Runs: s.coordinator},
+		Proposals:   proposal.NewFinder(s.ledger.View, s.ledger.Notes(index.Proposals)),
 		Stats:       s.stats,
 		Watchers:    s.watchRoutes(mux),
 

@@ -51,13 +51,13 @@ func OfRenewal(t *tree.Tree, run *tree.Run, shown Run, permits []*grant.Permit) 
 }
 
 // AddHome adds what the operator has changed since a run was issued that bears on the permits.
-func (r *Renewal) AddHome(l *ledger.Ledger, issuer string, since time.Time) error {
+func (r *Renewal) AddHome(view *ledger.View, issuer string, since time.Time) error {
 	var ops []string
 	for _, p := range r.Renews {
 		ops = append(ops, p.Ops...)
 	}
 	last := map[string]time.Time{}
-	err := l.Since(entry.HomeTree, since, func(record *ledger.Record) {
+	err := view.Since(entry.HomeTree, since, func(record *ledger.Record) {
 		switch payload := gjson.ParseBytes(record.Payload); record.Kind {
 		case entry.HomeConfigured:
 			last["the operator's file, which holds policy and roles, was changed"] = record.At

@@ -55,22 +55,24 @@ type HeldCall struct {
 }
 
 // OfRequestDetail reports on a request in any state.
-func OfRequestDetail(tx *ledger.Tx, request *tree.Request) (RequestDetail, error) {
-	r, shown := *request, request.Input
+func OfRequestDetail(s *ledger.Snapshot, request *tree.Request) (RequestDetail, error) {
+	r := *request
+	shown := r.Input
 	d := RequestDetail{State: r.State}
 	if e := r.Effect; e != nil {
 		// A settled effect has let go of its call.
-		first, err := ledger.Payload[struct {
+		var first struct {
 			Call    *entry.Call
 			Effect  operation.Effect
 			Charges []operation.Charge
-		}](tx, e.CallEntry)
-		if err != nil {
+		}
+		if err := s.Payload(e.CallEntry, &first); err != nil {
 			return d, err
 		}
 		r.Effect = new(*e)
 		r.Effect.Call = cmp.Or(e.Call, first.Call, &entry.Call{})
-		shown, d.Call = origin.Value{V: r.Effect.Call.Args, Label: r.Effect.Call.Origins}, &HeldCall{State: e.State, Effect: first.Effect, Charges: map[string]string{}}
+		shown = origin.Value{V: r.Effect.Call.Args, Label: r.Effect.Call.Origins}
+		d.Call = &HeldCall{State: e.State, Effect: first.Effect, Charges: map[string]string{}}
 		for _, charge := range first.Charges {
 			d.Call.Charges[charge.Meter] = charge.Amount.String()
 		}
@@ -78,13 +80,14 @@ func OfRequestDetail(tx *ledger.Tx, request *tree.Request) (RequestDetail, error
 			d.Call.Request = e.Request.ID
 		}
 	}
-	if r.State == tree.Open && !tx.Now.Before(r.Lapses) {
+	if r.State == tree.Open && !s.Now.Before(r.Lapses) {
 		d.State = tree.Lapsed
 	}
 	for _, a := range r.Answers {
 		d.Answers = append(d.Answers, Reply{a.By, a.At, *a.Answered})
 	}
-	d.Request, d.Fields = OfRequest(tx.Tree.Runs[r.Run], &r, tx.Now), Fields(shown)
+	d.Request = OfRequest(s.Tree.Runs[r.Run], &r, s.Now)
+	d.Fields = Fields(shown)
 	return d, nil
 }
 
@@ -123,12 +126,12 @@ func Fields(object origin.Value) []Field {
 }
 
 // NameSources says which operation or person is behind each source.
-func (d *RequestDetail) NameSources(l *ledger.Ledger) error {
+func (d *RequestDetail) NameSources(view *ledger.View) error {
 	named := map[int64]*ledger.Record{}
 	for _, f := range d.Fields {
 		for i, s := range f.Sources {
 			if named[s.Entry] == nil {
-				page, err := l.Records(entry.TreeOf(d.ID), s.Entry-1, 1)
+				page, err := view.Records(entry.TreeOf(d.ID), s.Entry-1, 1)
 				if err != nil {
 					return err
 				}

@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"reflect"
 
@@ -35,7 +36,9 @@ import (
 
 // Parts is what the API serves.
 type Parts struct {
-	Ledger      *ledger.Ledger
+	// Ledger only reads. Whatever a route changes, it changes through one of the other parts.
+	Ledger      *ledger.View
+	Signer      Signer
 	Gate        *gate.Gate
 	Upstreams   *upstream.Registry
 	Requests    *request.Inbox
@@ -64,6 +67,12 @@ type Parts struct {
 	Watchers
 
 	api huma.API
+}
+
+// Signer is what the API has the ledger sign.
+type Signer interface {
+	Seal(context.Context) (checkpoint string, err error)
+	Export(ctx context.Context, to io.Writer, payloads bool) error
 }
 
 func init() {

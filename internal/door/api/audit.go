@@ -124,7 +124,7 @@ func (p *Parts) verify(c caller, in *body[*ledger.Anchors]) (ledger.Verification
 }
 
 func (p *Parts) checkpoint(c caller, _ *none) (wire.Checkpoint, error) {
-	signed, err := p.Ledger.Seal(c)
+	signed, err := p.Signer.Seal(c)
 	return wire.Checkpoint{Checkpoint: signed, PublicKey: p.Ledger.PublicKey()}, err
 }
 
@@ -134,10 +134,10 @@ type exportQuery struct {
 
 // export seals first, so that a failure to seal can still be answered with a status.
 func (p *Parts) export(c caller, in *exportQuery) (func(io.Writer) error, error) {
-	if _, err := p.Ledger.Seal(c); err != nil {
+	if _, err := p.Signer.Seal(c); err != nil {
 		return nil, err
 	}
-	return func(to io.Writer) error { return p.Ledger.Export(c, to, in.Payloads) }, nil
+	return func(to io.Writer) error { return p.Signer.Export(c, to, in.Payloads) }, nil
 }
 
 type statsQuery struct {

@@ -43,14 +43,14 @@ func (p *Parts) previewRenewal(c caller, in *renewalQuery) (report.Renewal, erro
 	}
 	config := p.Upstreams.Current().Config
 	var preview report.Renewal
-	err = p.Ledger.UpdateRun(c, in.Run, func(tx *ledger.Tx, current *tree.Run) error {
-		permits, err := run.Renewable(current, in.Permits, tx.Now)
+	err = p.Ledger.ReadRun(c, in.Run, func(seen *ledger.Snapshot, current *tree.Run) error {
+		permits, err := run.Renewable(current, in.Permits, seen.Now)
 		if err != nil {
 			return err
 		}
-		shown := report.OfRun(tx.Tree, current, tx.Now)
-		shown.Explain(tx.Tree, current, config, tx.Now)
-		preview = report.OfRenewal(tx.Tree, current, shown, permits)
+		shown := report.OfRun(seen.Tree, current, seen.Now)
+		shown.Explain(seen.Tree, current, config, seen.Now)
+		preview = report.OfRenewal(seen.Tree, current, shown, permits)
 		return nil
 	})
 	if err != nil {

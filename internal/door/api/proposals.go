@@ -3,6 +3,7 @@ package api
 import (
 	"behest/internal/door/api/wire"
 	"behest/internal/learn/proposal"
+	"behest/internal/run"
 )
 
 func (p *Parts) proposalRoutes() {
@@ -16,7 +17,16 @@ func (p *Parts) listProposals(c caller, _ *none) ([]proposal.Proposal, error) {
 }
 
 func (p *Parts) acceptProposal(c caller, in *idAndBody[*wire.Acceptance]) (proposal.Answer, error) {
-	return p.Proposals.Accept(c, c.Person, in.ID, optional(in.Body).Runs)
+	apply := func(accepted proposal.Proposal, id string) error { return p.applyProposal(c, accepted, id) }
+	return p.Proposals.Accept(c, c.Person, in.ID, optional(in.Body).Runs, apply)
+}
+
+// applyProposal adds a permit in the caller's name, so that their role bounds it at every call. A cut revokes the permit, with a receipt.
+func (p *Parts) applyProposal(c caller, accepted proposal.Proposal, id string) error {
+	if accepted.Kind == proposal.Permit {
+		return p.Requests.Widen(c, c.Person, id, []byte(accepted.YAML))
+	}
+	return p.Coordinator.Revoke(c, c.Person, id, run.Revocation{Permits: []string{accepted.Name}, Note: accepted.Why})
 }
 
 func (p *Parts) dismissProposal(c caller, in *ByID) (proposal.Answer, error) {

@@ -96,15 +96,14 @@ func unreadable(c caller, err error) bool {
 // requestsOf gives the open requests of one tree that the caller may answer.
 func (p *Parts) requestsOf(c caller, set *upstream.Set, id string) ([]report.Request, error) {
 	var open []report.Request
-	err := p.Ledger.Update(c, id, func(tx *ledger.Tx) error {
-		open = nil // A transaction may be tried again.
-		for _, r := range tx.Tree.Asking() {
-			concerns, err := request.Concerns(tx, set, c.Person, r)
+	err := p.Ledger.Read(c, id, func(seen *ledger.Snapshot) error {
+		for _, r := range seen.Tree.Asking() {
+			concerns, err := p.Requests.ConcernsSeen(c, set, c.Person, seen, r)
 			if err != nil {
 				return err
 			}
-			if concerns && tx.Now.Before(r.Lapses) {
-				open = append(open, report.OfRequest(tx.Tree.Runs[r.Run], r, tx.Now))
+			if concerns && seen.Now.Before(r.Lapses) {
+				open = append(open, report.OfRequest(seen.Tree.Runs[r.Run], r, seen.Now))
 			}
 		}
 		return nil
@@ -116,19 +115,19 @@ func (p *Parts) showRequest(c caller, in *ByID) (report.RequestDetail, error) {
 	set := p.Upstreams.Current()
 	missing := problem.NotFound.Errorf("there is no request %q; `behest requests` lists the open ones", in.ID)
 	var detail report.RequestDetail
-	err := p.Ledger.Update(c, entry.TreeOf(in.ID), func(tx *ledger.Tx) error {
-		r := tx.Tree.Requests[in.ID]
+	err := p.Ledger.Read(c, entry.TreeOf(in.ID), func(seen *ledger.Snapshot) error {
+		r := seen.Tree.Requests[in.ID]
 		if r == nil {
 			return missing
 		}
-		concerns, err := request.Concerns(tx, set, c.Person, r)
+		concerns, err := p.Requests.ConcernsSeen(c, set, c.Person, seen, r)
 		if err != nil {
 			return err
 		}
 		if !concerns {
 			return problem.Forbidden.Errorf("%s, in the role %s, may not see or answer %s", c.Name, c.Role, in.ID)
 		}
-		detail, err = report.OfRequestDetail(tx, r)
+		detail, err = report.OfRequestDetail(seen, r)
 		return err
 	})
 	if problem.Of(err) == problem.NotFound {

@@ -118,14 +118,14 @@ func (p *Parts) show(c caller, id string) (report.Run, error) {
 	}
 	config := p.Upstreams.Current().Config
 	var shown report.Run
-	err = p.Ledger.UpdateRun(c, id, func(tx *ledger.Tx, run *tree.Run) error {
-		shown = report.OfRun(tx.Tree, run, tx.Now)
+	err = p.Ledger.ReadRun(c, id, func(seen *ledger.Snapshot, run *tree.Run) error {
+		shown = report.OfRun(seen.Tree, run, seen.Now)
 		// The summary was read earlier, and the run may have ended since.
 		if run.End == nil {
 			shown.Stuck = summary.Stuck
 		}
 		if c.key == nil {
-			shown.Explain(tx.Tree, run, config, tx.Now)
+			shown.Explain(seen.Tree, run, config, seen.Now)
 		}
 		return nil
 	})

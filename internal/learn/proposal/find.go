@@ -17,6 +17,7 @@ import (
 	"behest/internal/kernel/value"
 	"behest/internal/learn/suggest"
 	"behest/internal/ledger"
+	"behest/internal/ledger/index"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 )
@@ -47,33 +48,60 @@ type fact struct {
 }
 
 // List gives the proposals about the runs that a person governs, the latest first.
-func (d *Finder) List(ctx context.Context, by people.Person) ([]Proposal, error) {
-	tasks, err := d.survey(ctx, by)
+func (f *Finder) List(ctx context.Context, by people.Person) ([]Proposal, error) {
+	tasks, err := f.survey(ctx, by)
 	if err != nil {
 		return nil, err
 	}
-	said, err := verdicts(d.Store)
+	said, err := f.verdicts()
+	if err != nil {
+		return nil, err
+	}
 	all := []Proposal{}
 	for _, t := range tasks {
-		for op, facts := range t.approved {
-			if p, facts := t.propose(Permit, op, facts, said, d.Ledger.Now()); facts != nil && !t.denied[op] && err == nil {
-				err = d.writePermit(&p, op, facts)
-				all = append(all, p)
-			}
+		permits, err := f.permits(t, said)
+		if err != nil {
+			return nil, err
 		}
-		for _, permit := range t.permits {
-			if p, facts := t.propose(Cut, permit.Name, t.unused[permit.Name], said, d.Ledger.Now()); facts != nil && !t.wants(permit) {
-				p.Op, p.Name, p.Why = permit.Op, permit.Name, fmt.Sprintf("%d runs finished without using it", len(facts))
-				p.Edit = fmt.Sprintf("Remove the permit %s at %s.", permit.Name, cmp.Or(permit.Line, t.file))
-				all = append(all, p)
-			}
-		}
+		all = append(all, permits...)
+		all = append(all, f.cuts(t, said)...)
 	}
 	for i, p := range all {
 		all[i].ID = "prop_" + value.Digest(p.subject + p.Op + p.YAML)[:12]
 	}
 	slices.SortFunc(all, func(a, b Proposal) int { return cmp.Or(b.Latest.Compare(a.Latest), cmp.Compare(a.ID, b.ID)) })
-	return all, err
+	return all, nil
+}
+
+// permits proposes one for each operation that was approved often enough, and never denied.
+func (f *Finder) permits(t *task, said map[string]verdict) (all []Proposal, err error) {
+	for op, approvals := range t.approved {
+		p, facts := t.propose(Permit, op, approvals, said, f.view.Now())
+		if facts == nil || t.denied[op] {
+			continue
+		}
+		if err := f.writePermit(&p, op, facts); err != nil {
+			return nil, err
+		}
+		all = append(all, p)
+	}
+	return all, nil
+}
+
+// cuts proposes to remove each permit that enough runs have finished without.
+func (f *Finder) cuts(t *task, said map[string]verdict) (all []Proposal) {
+	for _, permit := range t.permits {
+		p, facts := t.propose(Cut, permit.Name, t.unused[permit.Name], said, f.view.Now())
+		if facts == nil || t.wants(permit) {
+			continue
+		}
+		p.Op = permit.Op
+		p.Name = permit.Name
+		p.Why = fmt.Sprintf("%d runs finished without using it", len(facts))
+		p.Edit = fmt.Sprintf("Remove the permit %s at %s.", permit.Name, cmp.Or(permit.Line, t.file))
+		all = append(all, p)
+	}
+	return all
 }
 
 // wants reports whether a permit was used, or was too narrow for a call that a person approved.
@@ -83,7 +111,13 @@ func (t *task) wants(p *grant.Permit) bool {
 
 // propose keeps the facts that have come since a person last spoke on the subject, or gives none if those are too few.
 func (t *task) propose(kind, about string, facts []fact, said map[string]verdict, now time.Time) (Proposal, []fact) {
-	p := Proposal{Kind: kind, Task: t.file, Purpose: t.purpose, Live: append([]string{}, t.live...), subject: value.Digest(value.Text([]string{kind, t.issuer, t.file, about}))}
+	p := Proposal{
+		Kind:    kind,
+		Task:    t.file,
+		Purpose: t.purpose,
+		Live:    append([]string{}, t.live...),
+		subject: value.Digest(value.Text([]string{kind, t.issuer, t.file, about})),
+	}
 	last := said[p.subject]
 	facts = slices.DeleteFunc(facts, func(f fact) bool { return !f.at.After(last.at) })
 	if len(facts) < Enough || last.state == Dismissed && now.Sub(last.at) < Quiet {
@@ -91,47 +125,64 @@ func (t *task) propose(kind, about string, facts []fact, said map[string]verdict
 	}
 	slices.SortFunc(facts, func(a, b fact) int { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.id, b.id)) })
 	for _, f := range facts {
-		p.Evidence, p.Latest = append(p.Evidence, f.id), f.at
+		p.Evidence = append(p.Evidence, f.id)
+		p.Latest = f.at
 	}
 	return p, facts
 }
 
-func (d *Finder) writePermit(p *Proposal, op string, facts []fact) (err error) {
+func (f *Finder) writePermit(p *Proposal, op string, facts []fact) error {
 	var effects []string
-	for _, f := range facts[max(0, len(facts)-mostEvidence):] {
-		effects = append(effects, f.effect)
+	for _, approval := range facts[max(0, len(facts)-mostEvidence):] {
+		effects = append(effects, approval.effect)
 	}
-	p.Op, p.Why = op, fmt.Sprintf("it was approved %d times, and never denied", len(facts))
-	p.YAML, err = suggest.Permit(d.Ledger, effects)
-	p.Edit = fmt.Sprintf("Add to the permits of %s:\n  %s", p.Task, strings.ReplaceAll(strings.TrimSpace(p.YAML), "\n", "\n  "))
-	return err
+	permit, err := suggest.Permit(f.view, effects)
+	if err != nil {
+		return err
+	}
+	p.Op = op
+	p.Why = fmt.Sprintf("it was approved %d times, and never denied", len(facts))
+	p.YAML = permit
+	p.Edit = fmt.Sprintf("Add to the permits of %s:\n  %s", p.Task, strings.ReplaceAll(strings.TrimSpace(permit), "\n", "\n  "))
+	return nil
 }
 
-func (d *Finder) survey(ctx context.Context, by people.Person) ([]*task, error) {
-	runs, err := d.Ledger.Runs(ledger.Filter{Issuer: access.Scope(by), Limit: Horizon})
+// survey reads the latest runs that a person governs, and groups them by issuer and task file.
+func (f *Finder) survey(ctx context.Context, by people.Person) ([]*task, error) {
+	runs, err := f.view.Runs(index.Filter{Issuer: access.Scope(by), Limit: Horizon})
+	if err != nil {
+		return nil, err
+	}
 	tasks := map[[2]string]*task{}
-	for i := 0; i < len(runs) && err == nil; i++ {
-		err = d.Ledger.UpdateRun(ctx, runs[i].Run, func(tx *ledger.Tx, run *tree.Run) error {
-			if run.File == "" {
-				return nil // An eval has no task to edit.
-			}
-			key := [2]string{run.Issuer, run.File}
-			if tasks[key] == nil {
-				tasks[key] = newTask(run)
-			}
-			tasks[key].see(tx.Tree, run)
-			return nil
-		})
-		if errors.Is(err, ledger.ErrErased) {
-			err = nil
+	see := func(s *ledger.Snapshot, run *tree.Run) error {
+		if run.File == "" {
+			return nil // An eval has no task to edit.
+		}
+		key := [2]string{run.Issuer, run.File}
+		if tasks[key] == nil {
+			tasks[key] = newTask(run)
+		}
+		tasks[key].see(s.Tree, run)
+		return nil
+	}
+	for _, run := range runs {
+		if err := f.view.ReadRun(ctx, run.Run, see); err != nil && !errors.Is(err, ledger.ErrErased) {
+			return nil, err
 		}
 	}
-	return slices.Collect(maps.Values(tasks)), err
+	return slices.Collect(maps.Values(tasks)), nil
 }
 
 func newTask(latest *tree.Run) *task {
-	t := &task{issuer: latest.Issuer, file: latest.File, purpose: latest.Purpose,
-		approved: map[string][]fact{}, unused: map[string][]fact{}, denied: map[string]bool{}, used: map[string]bool{}}
+	t := &task{
+		issuer:   latest.Issuer,
+		file:     latest.File,
+		purpose:  latest.Purpose,
+		approved: map[string][]fact{},
+		unused:   map[string][]fact{},
+		denied:   map[string]bool{},
+		used:     map[string]bool{},
+	}
 	// To cut a permit that asks could let its calls through another, and one for a compensation is meant to lie unused.
 	for _, p := range latest.Grant.Permits {
 		if !p.Ask && !latest.Compensates {

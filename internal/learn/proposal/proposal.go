@@ -1,6 +1,6 @@
 // Package proposal finds changes to tasks that their runs argue for: a permit for what keeps being
 // approved, and a cut of what is never used. It keeps no values: each proposal is worked out from the runs'
-// own payloads when it is asked for. Start at [Desk.List].
+// own payloads when it is asked for. Start at [Finder.List].
 package proposal
 
 import "time"
