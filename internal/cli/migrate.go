@@ -3,14 +3,14 @@ package cli
 import (
 	"context"
 
-	"github.com/spf13/cobra"
+	"behest/internal/server/migrate"
 
-	"behest/internal/server"
+	"github.com/spf13/cobra"
 )
 
 func (a *app) migrate() *cobra.Command {
 	return command("migrate URL", "Move a stopped home from SQLite to an empty PostgreSQL database", func(args []string) error {
-		moved, err := server.Move(context.Background(), a.home, args[0])
+		moved, err := migrate.ToPostgres(context.Background(), a.home, args[0])
 		if err != nil {
 			return err
 		}

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// glance is how often the trees that are watched are compared with the database, where other nodes may add to them.
-	glance = 25 * time.Millisecond
+	// confirmPause parts two attempts to learn whether a commit took place.
+	confirmPause = 25 * time.Millisecond
 	// confirmFor is how long a commit that was never answered is asked after.
 	confirmFor = time.Minute
 )
@@ -64,7 +64,7 @@ func (tx *Tx) hold(seq, node int64) {
 // The home's lock comes only once that transaction has ended, one way or the other.
 func (l *Ledger) confirm(ctx context.Context, id string, last store.Head, unsure error) error {
 	const query = `SELECT entry FROM entries WHERE tree = $1 AND seq = $2 AND abs(node) = $3`
-	for began := time.Now(); ; time.Sleep(glance) {
+	for began := time.Now(); ; time.Sleep(confirmPause) {
 		var line []byte
 		err := l.store.WriteTree(context.WithoutCancel(ctx), entry.HomeTree, func(tx *store.Tx) error {
 			_, err := store.One(tx.Local(), query, []any{id, last.Seq, l.store.Node()}, &line)

@@ -50,6 +50,7 @@ func (l *Ledger) Seal(ctx context.Context) (signed string, err error) {
 		if err != nil {
 			return "", err
 		}
+		l.wake(feedWatchers)
 	}
 	return signed, nil
 }

@@ -26,6 +26,12 @@ func (l *Ledger) Watch(id string) (grown <-chan struct{}, stop func()) {
 	}
 }
 
+// feedWatchers stands in place of a tree's id for those who watch the feed.
+const feedWatchers = "the feed"
+
+// WatchFeed signals whenever this node may have sealed entries, until stop is called.
+func (v *View) WatchFeed() (sealed <-chan struct{}, stop func()) { return v.watch(feedWatchers) }
+
 // poke signals on a channel with room for one, unless a signal is already waiting there.
 func poke(signal chan struct{}) {
 	select {
@@ -94,7 +100,9 @@ func (l *Ledger) watched() []string {
 	defer l.mu.Unlock()
 	var ids []string
 	for id := range l.watchers {
-		ids = append(ids, id)
+		if id != feedWatchers {
+			ids = append(ids, id)
+		}
 	}
 	return ids
 }

@@ -187,11 +187,11 @@ func (d *doors) addresses() (all []netip.AddrPort, err error) {
 func (s *Server) listensAt(at netip.AddrPort) bool {
 	at = netip.AddrPortFrom(at.Addr().Unmap().WithZone(""), at.Port())
 	if ports := s.doors.ports.Load(); ports == nil || !slices.Contains(*ports, at.Port()) {
-		return s.fleet.listensAt(at)
+		return s.fleet.ListensAt(at)
 	}
 	own, err := s.doors.addresses()
 	if err != nil {
 		return true // It may be this machine's, so it is kept from connectors.
 	}
-	return at.Addr().IsLoopback() || at.Addr().IsUnspecified() || slices.Contains(own, at) || s.fleet.listensAt(at)
+	return at.Addr().IsLoopback() || at.Addr().IsUnspecified() || slices.Contains(own, at) || s.fleet.ListensAt(at)
 }

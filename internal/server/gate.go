@@ -31,7 +31,7 @@ func (s *Server) openGate() {
 		Scrub:      scrub,
 		Background: s.background,
 	})
-	s.limits = limit.New(limit.Parts{Now: s.ledger.Now, GaveWay: s.upstreams.GaveWay, Life: s.background.Context()})
+	s.limits = limit.New(limit.Parts{Store: s.store, Now: s.ledger.Now, GaveWay: s.upstreams.GaveWay, Life: s.background.Context()})
 	s.access = recheck.New(s.ledger, s.upstreams)
 	s.gate = gate.New(gate.Parts{
 		Ledger:     s.ledger,

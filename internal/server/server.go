@@ -32,6 +32,7 @@ import (
 	"behest/internal/secret/oauth"
 	"behest/internal/secret/vault"
 	"behest/internal/server/connectors"
+	"behest/internal/server/fleet"
 	"behest/internal/server/home"
 	"behest/internal/server/settings"
 	"behest/internal/store"
@@ -86,7 +87,7 @@ type Server struct {
 	consoleKey  keys.Key
 	node        node
 	doors       doors
-	fleet       fleet
+	fleet       *fleet.Fleet
 	watchers    watchers
 
 	// asked ends once the server has been asked to stop.
@@ -165,6 +166,7 @@ func (s *Server) open(ctx context.Context) error {
 	if err := s.keepNode(); err != nil {
 		return err
 	}
+	s.fleet = s.newFleet()
 	if s.vault, err = vault.Open(s.store, s.ledger, master.For("vault")); err != nil {
 		return err
 	}
@@ -187,7 +189,7 @@ func (s *Server) open(ctx context.Context) error {
 		s.coordinator.Close()
 		s.gate.Close(s.options.Patience)
 		s.settings.Close()
-		return s.leave()
+		return s.fleet.Leave()
 	})
 	if err := s.settings.Open(); err != nil {
 		return err
@@ -209,7 +211,7 @@ func (s *Server) serve(ctx context.Context) error {
 	if err := s.listen(); err != nil {
 		return err
 	}
-	if err := s.join(ctx); err != nil {
+	if err := s.fleet.Join(ctx); err != nil {
 		return err
 	}
 	if err := s.settings.RecordStart(ctx); err != nil {

@@ -24,7 +24,7 @@ func (s *Server) newSettings(key keys.Key) *settings.Manager {
 		Catalogs:    s.upstreams.Catalogs,
 		KeepOffered: s.noteOffered,
 		Edited:      rewatch,
-		Unpaused:    func() { s.fleet.behind.Store(true) },
+		Unpaused:    s.fleet.NeedsTakeOver,
 	})
 }
 

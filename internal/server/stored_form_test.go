@@ -8,5 +8,4 @@ import (
 
 func TestStoredForms(t *testing.T) {
 	golden.Stored(t, "node-file", node{})
-	golden.Stored(t, "fleet-peer", peer{})
 }

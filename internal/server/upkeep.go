@@ -53,6 +53,7 @@ func (s *Server) issueSchedules(ctx context.Context) error {
 
 // upkeep is what each sweep does once the trees have been looked at.
 func (s *Server) upkeep(ctx context.Context) error {
+	s.watchers.notifier.Sweep()
 	return tryAll(ctx, s.coordinator.Unstick, s.stats.CatchUp, s.ledger.IndexEffects)
 }
 

@@ -36,14 +36,18 @@ type watchers struct {
 
 // openWatchers builds them, once the operator's file is in force.
 func (s *Server) openWatchers(ctx context.Context, master keys.Master) (err error) {
-	// Only the operator's file is ever resolved, so a setting may have whichever credentials it names.
-	resolve := func(ctx context.Context, setting string) (string, error) {
-		return s.vault.Resolver(credential.Named(setting))(ctx, setting)
-	}
 	w := &s.watchers
 	w.scrapeKey = master.For("metrics")
-	w.notifier = &notify.Notifier{Store: s.store, Ledger: s.ledger, Config: func() *load.Operator { return s.settings.Config() },
-		Key: master.For("webhooks"), Resolve: resolve, Scrub: s.vault.Scrub, Paused: s.gate.Paused}
+	w.notifier = notify.New(notify.Parts{
+		Ledger:  s.ledger.View,
+		Outbox:  s.ledger.Projection(index.Notify),
+		Config:  func() *load.Operator { return s.settings.Config() },
+		URL:     func() string { return cmp.Or(s.SecureURL, s.URL) },
+		Key:     master.For("webhooks"),
+		Resolve: s.resolveSetting,
+		Scrub:   s.vault.Scrub,
+		Paused:  s.gate.Paused,
+	})
 	w.from, err = s.ledger.FeedEnd()
 	if err != nil {
 		return err
@@ -56,14 +60,20 @@ func (s *Server) openWatchers(ctx context.Context, master keys.Master) (err erro
 		Version: api.Version(),
 		// The tracer asks twice a second, which is no reason to put a file in force that someone is still editing.
 		File:    func() *load.Traces { return s.settings.Latest().Set.Config.Telemetry.Traces },
-		Resolve: resolve,
+		Resolve: s.resolveSetting,
 	})
 	return err
 }
 
+// resolveSetting fills in the credentials that a setting names. Only the operator's file is ever resolved, so it may name any.
+func (s *Server) resolveSetting(ctx context.Context, setting string) (string, error) {
+	return s.vault.Resolver(credential.Named(setting))(ctx, setting)
+}
+
 // rewatch has them begin or end with the edit that names them.
 func rewatch(tx *ledger.Tx, before, after *load.Operator) error {
-	if err := notify.Configure(tx.Tx, tx.Now, before.Notify, after.Notify); err != nil {
+	err := index.Within(tx.Tx, index.Notify, func(own *index.Tx) error { return notify.Configure(own, tx.Now, before.Notify, after.Notify) })
+	if err != nil {
 		return err
 	}
 	return index.Within(tx.Tx, index.Traces, func(own *index.Tx) error { return telemetry.Configure(own, after.Telemetry.Traces) })
@@ -80,7 +90,6 @@ func (s *Server) watch(ctx context.Context) {
 
 // watchRoutes adds the routes that monitoring systems use, and gives the API its part.
 func (s *Server) watchRoutes(mux *http.ServeMux) api.Watchers {
-	s.watchers.notifier.URL = cmp.Or(s.SecureURL, s.URL)
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
 		if !s.mayScrape(r) {
 			w.Header().Set("WWW-Authenticate", "Bearer")
@@ -100,7 +109,7 @@ func (s *Server) watchRoutes(mux *http.ServeMux) api.Watchers {
 // scrapeToken is empty while the credential that the operator's file names for it is not set.
 func (s *Server) scrapeToken(ctx context.Context) string {
 	if own := s.settings.Config().Telemetry.MetricsToken; own != "" {
-		token, _ := s.watchers.notifier.Resolve(ctx, own)
+		token, _ := s.resolveSetting(ctx, own)
 		return token
 	}
 	return "bhm_" + s.watchers.scrapeKey.Text()
@@ -123,7 +132,7 @@ func (s *Server) unready() string {
 	switch {
 	case s.asked.Err() != nil:
 		return "stopping"
-	case s.fleet.cutOff.Load():
+	case s.fleet.CutOff():
 		return "database"
 	case s.gate.Paused():
 		return "paused"
@@ -151,14 +160,14 @@ func (s *Server) examineWatchers(ctx context.Context, f *doctor.Findings) {
 		f.Try("traces", err, "no export has failed since the last success")
 	}
 	if own := s.settings.Config().Telemetry.MetricsToken; own != "" {
-		_, err := s.watchers.notifier.Resolve(ctx, own)
+		_, err := s.resolveSetting(ctx, own)
 		f.Try("metrics", err, "open to owners and to %s", own)
 	}
 }
 
 // runJobs does River's jobs until ctx ends. With no timers nothing would expire or wake, so a failure stops the server.
 func (s *Server) runJobs(ctx context.Context) {
-	if err := s.store.RunJobs(ctx, jobs.Handlers{Look: s.ring}); err != nil {
+	if err := s.store.RunJobs(ctx, jobs.Handlers{Look: s.ring, Deliver: s.watchers.notifier.Deliver}); err != nil {
 		slog.Error("timers cannot be run, so the server stops", "error", err)
 		s.ask()
 	}

@@ -203,7 +203,7 @@ func (l *Limiter) Linger(tx *ledger.Tx, effect *tree.Effect) {
 		return
 	}
 	tx.Exec(`UPDATE holds SET until = $1 WHERE effect = $2 AND kind = $3`, lingering, effect.ID, holdLock)
-	tx.After(l.free)
+	tx.After(l.released)
 }
 
 // ReleaseTurn gives up an effect's place among its connector's calls at once. It keeps its lock.
@@ -217,5 +217,5 @@ func (l *Limiter) release(tx *ledger.Tx, effect *tree.Effect, lock bool) {
 		return
 	}
 	tx.Exec(`DELETE FROM holds WHERE effect = $1 AND (kind = $2 OR kind = $3 AND $4)`, effect.ID, holdParallel, holdLock, lock)
-	tx.After(l.free)
+	tx.After(l.released)
 }

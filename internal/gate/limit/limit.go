@@ -13,6 +13,7 @@ import (
 
 	"behest/internal/problem"
 	"behest/internal/record/entry"
+	"behest/internal/store"
 	"behest/internal/upstream"
 )
 
@@ -45,6 +46,8 @@ func AsBusy(err error) (*Busy, bool) {
 
 // Parts is what a limiter needs.
 type Parts struct {
+	// Store carries word of released holds between nodes.
+	Store *store.Store
 	// Now is the ledger's clock.
 	Now func() time.Time
 	// GaveWay is told when a run leaves a free turn at a connector to others.

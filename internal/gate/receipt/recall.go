@@ -115,7 +115,9 @@ func (k *Keeper) noteTokens(tx *ledger.Tx, s *record.Survey) {
 	}
 }
 
-// RecallDue has the tree's receipts that are due taken up once tx is over.
+// RecallDue has the tree's receipts that are due taken up once tx is over. The first try does not wait for a job,
+// so that a server which is about to stop still makes it. Each later one is River's job: a receipt's Retry is
+// among the times at which its tree is due, so the transaction that records a failure also sets the alarm.
 func (k *Keeper) RecallDue(tx *ledger.Tx) {
 	if firstDue(tx) != nil {
 		k.recallSoon(tx)

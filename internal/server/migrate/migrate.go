@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/problem"
 	"behest/internal/secret/keys"
 	"behest/internal/server/home"
@@ -32,7 +32,7 @@ type Result struct {
 // ToPostgres copies a stopped home's SQLite database to an empty one on PostgreSQL, and has
 // the home use that once its ledger verifies there. Until then the home is as it was.
 func ToPostgres(ctx context.Context, h home.Home, url string) (Result, error) {
-	if !load.IsPostgres(url) {
+	if !config.IsPostgres(url) {
 		return Result{}, problem.Usage.Errorf("give a URL like postgres://behest@db.example/behest")
 	}
 	// A home that has been used on SQLite, and has no database, has lost it. The check says so.

@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/secret/keys"
 	"behest/internal/server/home"
 	"behest/internal/store"
@@ -19,7 +19,7 @@ func Check(ctx context.Context, h home.Home, where string) error {
 	if err != nil {
 		return err
 	}
-	shared := load.IsPostgres(where)
+	shared := config.IsPostgres(where)
 	if found.HomeKey == nil {
 		if !found.Damaged && !h.Used() {
 			return nil

@@ -11,14 +11,15 @@ import (
 	"os"
 
 	"behest/internal/kernel/value"
-	"behest/internal/load"
+	"behest/internal/load/config"
+	"behest/internal/load/source"
 	"behest/internal/server/home"
 )
 
 // Node is one server's own settings. A home on PostgreSQL keeps them, so that
 // a bad or deleted operator's file cannot send it to another database.
 type Node struct {
-	load.Node
+	config.Node
 	// Token tells this home from one at the same path on a machine of the same name.
 	Token string `json:"Token"`
 	// Offered is the digest of what its operator's file last said to the fleet.
@@ -37,12 +38,12 @@ func ReadNode(h home.Home) (Node, error) {
 	if err != nil {
 		return n, fmt.Errorf("%s cannot be read; remove it, and name the database in %s", h.Path(home.Node), home.Config)
 	}
-	file := load.File{Path: h.Path(home.Config)}
-	file.Text, err = load.Read(file.Path)
+	file := source.File{Path: h.Path(home.Config)}
+	file.Text, err = source.Read(file.Path)
 	if err != nil {
 		return n, nil //nolint:nilerr // The server says so, once it knows whether an earlier version is in force.
 	}
-	written, err := load.NodeOf(file)
+	written, err := config.NodeOf(file)
 	if err == nil {
 		written.Database = cmp.Or(written.Database, n.Database)
 		n.Node = written
@@ -54,7 +55,7 @@ func ReadNode(h home.Home) (Node, error) {
 	// There is no telling which database was meant, so all that is wrong with the file is reported at once.
 	_, _ = file.Gather()
 	user, _ := os.UserHomeDir()
-	_, err = load.Config(file, user)
+	_, err = config.Load(file, user)
 	return n, err
 }
 

@@ -9,25 +9,27 @@ import (
 	"time"
 
 	"behest/internal/kernel/value"
-	"behest/internal/load"
+	"behest/internal/load/config"
 )
 
 // inherited is all that a command gets of the server's environment.
 var inherited = []string{"PATH", "HOME", "LANG", "TZ", "SYSTEMROOT"}
 
-func (n *Notifier) command(ctx context.Context, r *load.Receiver) (*exec.Cmd, error) {
+func (n *Notifier) command(ctx context.Context, r *config.Receiver) (*exec.Cmd, error) {
 	if _, err := exec.LookPath(r.Command[0]); err != nil {
 		return nil, err
 	}
 	cmd := exec.CommandContext(ctx, r.Command[0], r.Command[1:]...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = r.Dir, []string{}, time.Second
+	cmd.Dir = r.Dir
+	cmd.WaitDelay = time.Second
+	cmd.Env = []string{} // With nil it would inherit everything.
 	for _, name := range inherited {
 		if setting, set := os.LookupEnv(name); set {
 			cmd.Env = append(cmd.Env, name+"="+setting)
 		}
 	}
 	for name, setting := range r.Env {
-		setting, err := n.Resolve(ctx, setting)
+		setting, err := n.parts.Resolve(ctx, setting)
 		if err != nil {
 			return nil, err
 		}
@@ -37,17 +39,19 @@ func (n *Notifier) command(ctx context.Context, r *load.Receiver) (*exec.Cmd, er
 	return cmd, nil
 }
 
-func (n *Notifier) execute(ctx context.Context, r *load.Receiver, e *Event) error {
+func (n *Notifier) execute(ctx context.Context, r *config.Receiver, e *Event) error {
 	cmd, err := n.command(ctx, r)
 	if err != nil {
 		return err
 	}
 	var said head
-	cmd.Stdin, cmd.Stderr = strings.NewReader(value.Text(e)+"\n"), &said
+	cmd.Stdin = strings.NewReader(value.Text(e) + "\n")
+	cmd.Stderr = &said
 	err = cmd.Run()
 	if exit, failed := errors.AsType[*exec.ExitError](err); failed {
 		return &refusal{how: "it ended with " + exit.String(), said: string(said)}
-	} else if errors.Is(err, exec.ErrWaitDelay) {
+	}
+	if errors.Is(err, exec.ErrWaitDelay) {
 		return nil // It succeeded, and left something running.
 	}
 	return err

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"behest/internal/load"
+	"behest/internal/load/config"
 )
 
 // The types of event.
@@ -66,8 +66,9 @@ func eventID(parts ...any) string {
 }
 
 // finish adds the link, which names a page and carries no authority, and the words.
-func (n *Notifier) finish(e *Event, config *load.Operator) *Event {
-	switch e.Data.URL = cmp.Or(config.PublicURL, n.URL) + "/console/"; {
+func (n *Notifier) finish(e *Event, cfg *config.Config) *Event {
+	e.Data.URL = cmp.Or(cfg.PublicURL, n.parts.URL()) + "/console/"
+	switch {
 	case strings.HasPrefix(e.Type, "request."):
 		e.Data.URL += "requests/" + e.Data.Request
 	case e.Data.Run != "":

@@ -2,33 +2,41 @@ package notify
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
-	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/ledger/index"
+	"behest/internal/load/config"
 	"behest/internal/record/entry"
-	"behest/internal/record/tree"
 	"behest/internal/store"
 )
 
-const (
-	cursor ledger.Cursor = "notify"
-	// A page of the feed is one transaction, and a look reads only so many before it sends.
-	page, pagesPerLook = 2000, 20
-	// watch stands in place of an entry's number in the row that watches a grant.
-	watch = 0
-)
+// expirySeq stands in place of an entry's number in the row that watches a tree's grant for expiry.
+const expirySeq = 0
+
+const upsertRow = `INSERT INTO outbox (receiver, tree, seq, due) VALUES ($1, $2, $3, $4)
+	ON CONFLICT (receiver, tree, seq) DO UPDATE SET due = $4`
+
+// errUnknownReceiver has a page gathered again, by the operator's file that is now in force.
+var errUnknownReceiver = errors.New("a receiver was added as the feed was being read")
 
 // topics gives, for each kind of entry that matters, the word for it in `on`.
 var topics = map[entry.Kind]string{
-	entry.RequestOpened: load.OnRequest, entry.RequestAnswered: load.OnAnswer, entry.RequestClosed: load.OnAnswer, entry.RunEnded: load.OnEnd,
-	entry.RunIssued: load.OnExpiry, entry.RunResumed: load.OnExpiry, entry.GrantRenewed: load.OnExpiry, entry.GrantWidened: load.OnExpiry, entry.GrantAmended: load.OnExpiry,
+	entry.RequestOpened:   config.OnRequest,
+	entry.RequestAnswered: config.OnAnswer,
+	entry.RequestClosed:   config.OnAnswer,
+	entry.RunEnded:        config.OnEnd,
+	entry.RunIssued:       config.OnExpiry,
+	entry.RunResumed:      config.OnExpiry,
+	entry.GrantRenewed:    config.OnExpiry,
+	entry.GrantWidened:    config.OnExpiry,
+	entry.GrantAmended:    config.OnExpiry,
 }
 
 // Configure belongs in the transaction that puts an operator's file in force. A new receiver
 // hears of all that happens from then on, and of nothing earlier. A removed one is owed nothing.
-func Configure(tx *store.Tx, now time.Time, before, after []*load.Receiver) error {
+func Configure(tx *index.Tx, now time.Time, before, after []*config.Receiver) error {
 	known, err := store.Strings(tx, `SELECT id FROM receivers`)
 	if err != nil {
 		return err
@@ -41,78 +49,133 @@ func Configure(tx *store.Tx, now time.Time, before, after []*load.Receiver) erro
 	}
 	for _, r := range after {
 		tx.Exec(`INSERT INTO receivers (id, since) VALUES ($1, $2) ON CONFLICT DO NOTHING`, r.ID, store.Micros(now))
-		was := find(before, r.ID)
-		if slices.Contains(r.On, load.OnExpiry) && (was == nil || was.Warn != r.Warn || !slices.Contains(was.On, load.OnExpiry) || !slices.Equal(was.Issuers, r.Issuers)) {
-			// An expiry that is yet to come is no history, so the runs under way are looked at once.
-			tx.Exec(`INSERT INTO outbox (receiver, tree, seq, due) SELECT CAST($1 AS TEXT), tree, 0, CAST($2 AS BIGINT) FROM runs WHERE state IN ($3, $4)
-				ON CONFLICT (receiver, tree, seq) DO UPDATE SET due = excluded.due`, r.ID, store.Micros(now), tree.Running, tree.Waiting)
+		if !warningsChanged(find(before, r.ID), r) {
+			continue
+		}
+		if err := watchRunsUnderWay(tx, r.ID, now); err != nil {
+			return err
 		}
 	}
 	if len(after) == 0 {
-		cursor.Forget(tx)
+		tx.Unfollow()
 		return nil
 	}
-	return cursor.Start(tx)
+	return tx.Follow()
 }
 
-// gather turns the entries from a position on into rows of the outbox, and moves the cursor in the same transaction.
-func (n *Notifier) gather(ctx context.Context, from int64) error {
-	for range pagesPerLook {
-		entries, next, err := n.Ledger.Feed(from, page)
-		if err != nil || next == from {
-			return err
-		}
-		entries = slices.DeleteFunc(entries, func(e entry.Entry) bool {
-			topic := topics[e.Kind]
-			return topic == "" || (topic == load.OnEnd || topic == load.OnExpiry) && e.Run != entry.RunID(e.Tree)
-		})
-		receivers, ours := n.Config().Notify, false
-		err = n.write(ctx, func(tx *store.Tx) (err error) {
-			if ours, err = cursor.Claim(tx, from, n.Ledger.Now(), time.Time{}); err != nil || !ours {
-				return err
-			}
-			cursor.Move(tx, from, next)
-			for i := 0; i < len(receivers) && len(entries) > 0 && err == nil; i++ {
-				err = post(tx, receivers[i], entries)
-			}
-			return err
-		})
-		if from = next; err != nil || !ours {
-			return err
-		}
+// warningsChanged reports whether a receiver may be owed other warnings of expiry than it was. Was is nil for a new one.
+func warningsChanged(was, is *config.Receiver) bool {
+	if !slices.Contains(is.On, config.OnExpiry) {
+		return false
 	}
-	return nil
+	return was == nil || !slices.Contains(was.On, config.OnExpiry) || was.Warn != is.Warn || !slices.Equal(was.Issuers, is.Issuers)
 }
 
-// post adds what one receiver is owed. The filters that need more than the entry are applied as a message is made.
-func post(tx *store.Tx, r *load.Receiver, entries []entry.Entry) error {
-	var since int64
-	if known, err := store.One(tx, `SELECT since FROM receivers WHERE id = $1`, []any{r.ID}, &since); err != nil || !known {
+// watchRunsUnderWay has their grants looked at once, since an expiry that is yet to come is no history.
+func watchRunsUnderWay(tx *index.Tx, receiver string, now time.Time) error {
+	trees, err := tx.TreesUnderWay()
+	if err != nil {
 		return err
 	}
-	const insert = `INSERT INTO outbox (receiver, tree, seq, due) VALUES ($1, $2, $3, $4) ON CONFLICT (receiver, tree, seq) DO UPDATE SET due = $4`
-	watched := map[string]time.Time{}
-	for _, e := range entries {
-		topic, due := topics[e.Kind], e.At
-		switch topic {
-		case load.OnRequest:
-			due = due.Add(r.After)
-		case load.OnExpiry:
-			watched[e.Tree] = e.At
-		case load.OnEnd:
-			if _, brief := watched[e.Tree]; !brief {
-				tx.Exec(`DELETE FROM outbox WHERE receiver = $1 AND tree = $2 AND seq = 0`, r.ID, e.Tree)
-			}
-			delete(watched, e.Tree)
-		}
-		if topic != load.OnExpiry && store.Micros(e.At) >= since && wants(r, e) {
-			tx.Exec(insert, r.ID, e.Tree, e.Seq, store.Micros(due))
-		}
+	for _, tree := range trees {
+		tx.Exec(upsertRow, receiver, tree, expirySeq, store.Micros(now))
 	}
-	if slices.Contains(r.On, load.OnExpiry) {
-		for id, at := range watched {
-			tx.Exec(insert, r.ID, id, watch, store.Micros(at))
+	return scheduleNextTry(tx, receiver, now)
+}
+
+// gather turns all that has been sealed into rows of the outbox.
+func (n *Notifier) gather(ctx context.Context) error {
+	following, err := n.parts.Outbox.Following()
+	if err != nil || !following {
+		return err
+	}
+	for !n.parts.Paused() {
+		more, err := n.parts.Outbox.Step(ctx, &page{receivers: n.parts.Config().Notify, now: n.parts.Ledger.Now})
+		if err != nil || !more {
+			return err
 		}
 	}
 	return nil
+}
+
+// page is the [index.Batch] for one page of the feed.
+type page struct {
+	receivers []*config.Receiver
+	now       func() time.Time
+	// entries holds those that some receiver might want.
+	entries []entry.Entry
+}
+
+func (p *page) Add(e *entry.Entry, _ []byte) error {
+	topic, matters := topics[e.Kind]
+	firstRunOnly := topic == config.OnEnd || topic == config.OnExpiry
+	if matters && (!firstRunOnly || e.Run == entry.RunID(e.Tree)) {
+		p.entries = append(p.entries, *e)
+	}
+	return nil
+}
+
+func (p *page) Save(tx *index.Tx) error {
+	if len(p.entries) == 0 {
+		return nil
+	}
+	since := map[string]int64{}
+	var id string
+	var micros int64
+	err := store.Each(tx, `SELECT id, since FROM receivers`, nil, []any{&id, &micros}, func() error {
+		if find(p.receivers, id) == nil {
+			return errUnknownReceiver
+		}
+		since[id] = micros
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, r := range p.receivers {
+		from, known := since[r.ID]
+		if !known || !p.addRows(tx, r, from) {
+			continue
+		}
+		if err := scheduleNextTry(tx, r.ID, p.now()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addRows adds what one receiver is owed of the entries made since a time, and reports whether there was any.
+// The filters that need more than the entry are applied as a message is made.
+func (p *page) addRows(tx *index.Tx, r *config.Receiver, since int64) (added bool) {
+	add := func(tree string, seq int64, due time.Time) {
+		tx.Exec(upsertRow, r.ID, tree, seq, store.Micros(due))
+		added = true
+	}
+	// grantChanged holds when the grant of each tree that has not ended last changed in this page.
+	grantChanged := map[string]time.Time{}
+	for _, e := range p.entries {
+		due := e.At
+		switch topics[e.Kind] {
+		case config.OnExpiry:
+			grantChanged[e.Tree] = e.At
+			continue
+		case config.OnRequest:
+			due = due.Add(r.After)
+		case config.OnEnd:
+			// A run that began in this page has no row. Any other that is left is dropped when it falls due.
+			if _, inThisPage := grantChanged[e.Tree]; !inThisPage {
+				tx.Exec(`DELETE FROM outbox WHERE receiver = $1 AND tree = $2 AND seq = $3`, r.ID, e.Tree, expirySeq)
+			}
+			delete(grantChanged, e.Tree)
+		}
+		if store.Micros(e.At) >= since && wants(r, e) {
+			add(e.Tree, e.Seq, due)
+		}
+	}
+	if slices.Contains(r.On, config.OnExpiry) {
+		for tree, at := range grantChanged {
+			add(tree, expirySeq, at)
+		}
+	}
+	return added
 }

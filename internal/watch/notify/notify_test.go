@@ -10,7 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"behest/internal/load"
+	"behest/internal/load/config"
 )
 
 // The vector is that of the Standard Webhooks reference libraries.
@@ -76,11 +76,13 @@ func TestAMessageIsTriedForAboutThreeDays(t *testing.T) {
 	now := time.Now()
 	owed := row{tree: "a", seq: 3, due: 1}
 	for tries := 0; owed.due != 0; tries++ {
-		turn := &turn{receiver: &load.Receiver{}}
-		turn.fail(owed, row{}, "no", 0, now)
-		if owed = turn.next[0]; turn.abandoned != (owed.due == 0) || tries > maxTries {
+		b := &batch{receiver: &config.Receiver{}}
+		b.fail(owed, row{}, "no", 0, now)
+		owed = b.next[0]
+		if b.gaveUp != (owed.due == 0) || tries > maxTries {
 			t.Fatalf("after %d tries it is %+v", tries, owed)
-		} else if owed.due != 0 {
+		}
+		if owed.due != 0 {
 			total += time.UnixMicro(owed.due).Sub(now)
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"behest/internal/kernel/value"
-	"behest/internal/load"
+	"behest/internal/load/config"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 // client follows no redirect, which would carry a message to where the operator did not send it.
 var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-// refusal is a receiver's no. What it said may quote the message, so only a test shows that.
+// refusal is an answer that counts as a failure. What it said may quote the message, so only a test shows that.
 type refusal struct {
 	how, said  string
 	retryAfter time.Duration
@@ -38,7 +38,9 @@ type refusal struct {
 func (r *refusal) Error() string { return r.how }
 
 // Secret is the home's own signing secret, as Standard Webhooks writes one.
-func (n *Notifier) Secret() string { return secretPrefix + base64.StdEncoding.EncodeToString(n.Key[:]) }
+func (n *Notifier) Secret() string {
+	return secretPrefix + base64.StdEncoding.EncodeToString(n.parts.Key[:])
+}
 
 // sign gives the webhook-signature header of Standard Webhooks.
 func sign(key []byte, id, timestamp string, body []byte) string {
@@ -48,8 +50,8 @@ func sign(key []byte, id, timestamp string, body []byte) string {
 	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
 }
 
-func (n *Notifier) signingKey(ctx context.Context, r *load.Receiver) ([]byte, error) {
-	secret, err := n.Resolve(ctx, cmp.Or(r.Secret, n.Secret()))
+func (n *Notifier) signingKey(ctx context.Context, r *config.Receiver) ([]byte, error) {
+	secret, err := n.parts.Resolve(ctx, cmp.Or(r.Secret, n.Secret()))
 	if err != nil {
 		return nil, err
 	}
@@ -60,10 +62,11 @@ func (n *Notifier) signingKey(ctx context.Context, r *load.Receiver) ([]byte, er
 	return key, nil
 }
 
-func (n *Notifier) send(ctx context.Context, r *load.Receiver, e *Event) (err error) {
+func (n *Notifier) send(ctx context.Context, r *config.Receiver, e *Event) error {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	if r.Kind == load.Command {
+	var err error
+	if r.Kind == config.Command {
 		err = n.execute(ctx, r, e)
 	} else {
 		err = n.post(ctx, r, e)
@@ -74,12 +77,12 @@ func (n *Notifier) send(ctx context.Context, r *load.Receiver, e *Event) (err er
 	return err
 }
 
-func (n *Notifier) request(ctx context.Context, r *load.Receiver, e *Event) (*http.Request, error) {
+func (n *Notifier) request(ctx context.Context, r *config.Receiver, e *Event) (*http.Request, error) {
 	body := []byte(value.Text(e))
-	if r.Kind == load.Slack {
+	if r.Kind == config.Slack {
 		body = []byte(value.Text(map[string]any{"text": e.Text, "unfurl_links": false, "unfurl_media": false}))
 	}
-	address, err := n.Resolve(ctx, r.URL)
+	address, err := n.parts.Resolve(ctx, r.URL)
 	if err != nil {
 		return nil, err
 	}
@@ -89,24 +92,28 @@ func (n *Notifier) request(ctx context.Context, r *load.Receiver, e *Event) (*ht
 	}
 	request.Header = http.Header{"Content-Type": {"application/json"}, "User-Agent": {"Behest"}}
 	for name, setting := range r.Headers {
-		if setting, err = n.Resolve(ctx, setting); err != nil {
+		resolved, err := n.parts.Resolve(ctx, setting)
+		if err != nil {
 			return nil, err
 		}
-		request.Header.Set(name, setting)
+		request.Header.Set(name, resolved)
 	}
-	if r.Kind == load.Slack {
+	if r.Kind == config.Slack {
 		return request, nil
 	}
 	key, err := n.signingKey(ctx, r)
+	if err != nil {
+		return nil, err
+	}
 	// The receiver compares this with its own clock.
 	now := strconv.FormatInt(time.Now().Unix(), 10)
 	request.Header.Set("Webhook-Id", e.ID)
 	request.Header.Set("Webhook-Timestamp", now)
 	request.Header.Set("Webhook-Signature", sign(key, e.ID, now, body))
-	return request, err
+	return request, nil
 }
 
-func (n *Notifier) post(ctx context.Context, r *load.Receiver, e *Event) error {
+func (n *Notifier) post(ctx context.Context, r *config.Receiver, e *Event) error {
 	request, err := n.request(ctx, r, e)
 	if err != nil {
 		return err
@@ -114,7 +121,8 @@ func (n *Notifier) post(ctx context.Context, r *load.Receiver, e *Event) error {
 	response, err := client.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return failed.Err // without the URL, which is often the secret
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
@@ -123,7 +131,11 @@ func (n *Notifier) post(ctx context.Context, r *load.Receiver, e *Event) error {
 		return nil
 	}
 	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 31)
-	refused := &refusal{fmt.Sprintf("it answered %d %s", response.StatusCode, http.StatusText(response.StatusCode)), string(said), time.Duration(seconds) * time.Second}
+	refused := &refusal{
+		how:        fmt.Sprintf("it answered %d %s", response.StatusCode, http.StatusText(response.StatusCode)),
+		said:       string(said),
+		retryAfter: time.Duration(seconds) * time.Second,
+	}
 	if response.StatusCode/100 == 3 {
 		refused.how += ", and no redirect is followed; write the final URL"
 	}

@@ -39,7 +39,8 @@ func quote(text string) string {
 		}
 	}
 	safe := domain.ReplaceAllString(scheme.ReplaceAllString(visible.String(), "$1[:]"), "[$1]$2")
-	if safe = strings.ReplaceAll(escapes.Replace(safe), "](", "] ("); len(safe) > maxQuote {
+	safe = strings.ReplaceAll(escapes.Replace(safe), "](", "] (")
+	if len(safe) > maxQuote {
 		safe = strings.ToValidUTF8(safe[:maxQuote], "") + "…"
 	}
 	return "`" + safe + "`"
@@ -50,8 +51,16 @@ func quoteOp(op string) string { return strings.Replace(quote(op), "[.]", ".", 1
 
 func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
 
-var kinds = map[string]string{entry.Approval: "Approval", entry.AskWidening: "Request for a wider grant", entry.Renewal: "Renewal", entry.AskNotice: "Notice for the owners",
-	entry.Question: "Question", entry.InDoubt: "Call in doubt", "": "Request"}
+// kinds names each kind of request.
+var kinds = map[string]string{
+	entry.Approval:    "Approval",
+	entry.AskWidening: "Request for a wider grant",
+	entry.Renewal:     "Renewal",
+	entry.AskNotice:   "Notice for the owners",
+	entry.Question:    "Question",
+	entry.InDoubt:     "Call in doubt",
+	"":                "Request",
+}
 
 func headline(e *Event) string {
 	d := e.Data

@@ -1,8 +1,0 @@
-package server
-
-import (
-	"behest/internal/server/migrate"
-)
-
-// Move is [migrate.ToPostgres].
-var Move = migrate.ToPostgres
