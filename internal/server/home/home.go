@@ -1,4 +1,4 @@
-// Package home knows the home folder: what it holds, and whether a server has it.
+// Package home knows the home folder: what it holds, and whether a server has it. Start at [Find].
 package home
 
 import (
@@ -70,8 +70,10 @@ func (h Home) Write(file, text string) error {
 		return err
 	}
 	defer func() { _ = os.Remove(f.Name()) }()
-	_, err = f.WriteString(text + "\n")
-	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
+	_, writeErr := f.WriteString(text + "\n")
+	syncErr := f.Sync()
+	closeErr := f.Close()
+	if err := errors.Join(writeErr, syncErr, closeErr); err != nil {
 		return err
 	}
 	return os.Rename(f.Name(), h.Path(file))
@@ -125,8 +127,12 @@ func (h Home) Take() (release func() error, err error) {
 func (h Home) forgetKilled() error {
 	probe := flock.New(h.Path(Lock))
 	defer probe.Close()
-	if free, err := probe.TryRLock(); !free {
-		return cmp.Or(err, ErrTaken)
+	free, err := probe.TryRLock()
+	if err != nil {
+		return err
+	}
+	if !free {
+		return ErrTaken
 	}
 	if last := h.Address(); last.PID != 0 {
 		return h.Announce(Address{URL: last.URL})
