@@ -32,7 +32,7 @@ func (c *Coordinator) IssueEval(ctx context.Context, by people.Person, issued *e
 func (c *Coordinator) eraseCopy(ctx context.Context, id, by string) error {
 	err := c.ledger.UpdateRun(ctx, entry.RunID(id), func(tx *ledger.Tx, run *tree.Run) error {
 		if run.End == nil {
-			c.gate.End(tx, run, tree.Revoked, by, &entry.Ended{Note: "a run whose envelopes it holds is being erased"})
+			c.gate.End(tx, run, tree.RunRevoked, by, &entry.Ended{Note: "a run whose envelopes it holds is being erased"})
 		}
 		return nil
 	})

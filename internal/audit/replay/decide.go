@@ -122,11 +122,12 @@ func (p *player) buildQuestion(l *line, recorded *entry.Decided, call *entry.Cal
 	if call != nil {
 		effect = &tree.Effect{ID: l.Effect, Run: l.Run, Step: l.Step, Op: l.Op, Call: call}
 	}
+	deciding := cmp.Or(p.config, config)
 	env := question.Env{
 		Tree:       p.tree,
 		Now:        l.At,
-		Config:     cmp.Or(p.config, config),
-		Witness:    recordedFacts{player: p, at: l.At, recorded: recorded},
+		Rules:      question.Rules{Version: deciding.Version, Policy: deciding.Policy, Roles: deciding.Roles},
+		Facts:      recordedFacts{player: p, at: l.At, recorded: recorded},
 		FirstRules: recorded.Rules < decision.Rules,
 	}
 	return question.Build(env, effect, op)

@@ -33,7 +33,8 @@ func Case(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect, op *operation.S
 
 // Env is the tree, the time and the rules of a transaction.
 func Env(tx *ledger.Tx, set *upstream.Set) question.Env {
-	return question.Env{Tree: tx.Tree, Now: tx.Now, Config: set.Config, Witness: stored{tx}}
+	rules := question.Rules{Version: set.Config.Version, Policy: set.Config.Policy, Roles: set.Config.Roles}
+	return question.Env{Tree: tx.Tree, Now: tx.Now, Rules: rules, Facts: stored{tx}}
 }
 
 // stored is [question.Facts] from the database.

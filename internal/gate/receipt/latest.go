@@ -85,8 +85,8 @@ func findLatest(tx *ledger.Tx, run *tree.Run, permits []string) (Latest, error) 
 	case run.End != nil:
 		return Latest{}, problem.Conflict.Errorf("%s ended as %s, and is covered by the receipt that %s gets when it ends",
 			run.ID, run.State(), run.Chain()[0].ID)
-	case run.StopAs == tree.Revoked:
-		return Latest{Signed: record.Signed{Receipt: record.Unfinished(run.ID, tx.Now)}, Changing: run.State() != tree.Waiting}, nil
+	case run.StopAs == tree.RunRevoked:
+		return Latest{Signed: record.Signed{Receipt: record.Unfinished(run.ID, tx.Now)}, Changing: run.State() != tree.RunWaiting}, nil
 	}
 	return Latest{}, problem.Conflict.Errorf("%s has not ended, so it has no receipt; `behest revoke` ends it", cmp.Or(permits[0], run.ID))
 }

@@ -12,7 +12,6 @@ import (
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
-	"behest/internal/load"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 )
@@ -30,12 +29,19 @@ type Facts interface {
 	Recall(*tree.Effect) (map[string]any, operation.Result, error)
 }
 
+// Rules is what a decision needs of the operator's file.
+type Rules struct {
+	Version string
+	Policy  []*decision.Rule
+	Roles   map[string]*grant.Grant
+}
+
 // Env is where and when calls are decided.
 type Env struct {
-	Tree    *tree.Tree
-	Now     time.Time
-	Config  *load.Operator
-	Witness Facts
+	Tree  *tree.Tree
+	Now   time.Time
+	Rules Rules
+	Facts Facts
 	// FirstRules is for replaying what the first release decided.
 	FirstRules bool
 }
@@ -58,7 +64,7 @@ func Build(env Env, effect *tree.Effect, op *operation.Spec) (*Case, error) {
 	c := &Case{env: env, run: run, step: run.Steps[effect.Step], effect: effect}
 	c.Question = decision.Question{
 		Call:    decision.Call{Op: op, Args: effect.Call.Args, Origins: effect.Call.Origins, Proposer: run.Proposer, Key: effect.ID},
-		Policy:  slices.Clip(env.Config.Policy),
+		Policy:  slices.Clip(env.Rules.Policy),
 		History: env.Tree,
 		Now:     env.Now,
 		// The first link is the issuer's role, which is filled in below.
@@ -179,14 +185,14 @@ func (c *Case) Involve(name string) error {
 
 // Person gives a role that the operator's file no longer has as one that permits nothing.
 func (env Env) Person(run *tree.Run, name string) (decision.Person, error) {
-	role, err := env.Witness.RoleOf(name, name == run.Issuer)
+	role, err := env.Facts.RoleOf(name, name == run.Issuer)
 	if err != nil {
 		return decision.Person{}, err
 	}
 	link := &grant.Link{
 		ID:     RoleLink + role,
 		Level:  grant.Role,
-		Grant:  cmp.Or(env.Config.Roles[role], &grant.Grant{}),
+		Grant:  cmp.Or(env.Rules.Roles[role], &grant.Grant{}),
 		Usage:  env.Tree.Usage(RoleLink + role),
 		Since:  run.Chain()[0].Link.Since,
 		Shared: map[string]value.Decimal{},
@@ -195,7 +201,7 @@ func (env Env) Person(run *tree.Run, name string) (decision.Person, error) {
 		if limit.Unlimited {
 			continue
 		}
-		link.Shared[meter], err = env.Witness.Spent(role, meter, limit.Since(env.Now))
+		link.Shared[meter], err = env.Facts.Spent(role, meter, limit.Since(env.Now))
 		if err != nil {
 			return decision.Person{}, err
 		}
@@ -226,7 +232,7 @@ func (c *Case) indexSources(link *grant.Link) error {
 
 func (env Env) indexResults(source *constraint.Source) error {
 	for _, effect := range env.Tree.Unstudied(source) {
-		args, result, err := env.Witness.Recall(effect)
+		args, result, err := env.Facts.Recall(effect)
 		if err != nil {
 			return err
 		}
@@ -295,7 +301,7 @@ func (c *Case) Decide() *entry.Decided {
 	decided := &entry.Decided{
 		Decision:  decision.Decide(&q),
 		After:     c.env.Tree.Seq,
-		Config:    c.env.Config.Version,
+		Config:    c.env.Rules.Version,
 		Roles:     map[string]string{},
 		Grant:     c.run.GrantEntry,
 		Operation: c.Call.Op.Version,
