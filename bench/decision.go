@@ -11,7 +11,6 @@ import (
 
 	"behest/bench/figure"
 	"behest/bench/part"
-	"behest/internal/gate"
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
@@ -34,7 +33,7 @@ func oneDecision(r *rig) ([]figure.Comparison, error) {
 	}
 	decide := func() bool { return decision.Decide(q).Verdict == decision.Allow }
 	whole := func(text []byte) bool {
-		args, err := gate.ParseArgs(text)
+		args, err := operation.ParseArgs(text)
 		if err != nil {
 			return false
 		}

@@ -86,7 +86,7 @@ func (a *Attempt) prepare() error {
 	args := a.Case.Call.Args
 	if a.effect.Step != "" {
 		// A step's arguments were computed, so they have not met the limits of the wire.
-		if _, err := ParseArgs([]byte(value.Text(args))); err != nil {
+		if _, err := operation.ParseArgs([]byte(value.Text(args))); err != nil {
 			return err
 		}
 	}

@@ -31,7 +31,7 @@ func (g *Gate) Call(ctx context.Context, call Call) Reply {
 		submit = g.submitAct
 	}
 	s := Submission{Op: call.Op, Key: call.Key, Claim: call.Claim}
-	s.Args.V, s.Unreadable = ParseArgs(call.Args)
+	s.Args.V, s.Unreadable = operation.ParseArgs(call.Args)
 	var reply Reply
 	err := g.Deciding(ctx, call.Op, func(set *upstream.Set, catalog *upstream.Catalog) error {
 		s.Catalog = catalog

@@ -8,7 +8,6 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
-	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
@@ -22,7 +21,7 @@ type Submission struct {
 	// Catalog is that of the operation's connector.
 	Catalog *upstream.Catalog
 	Args    origin.Value
-	// Unreadable is the error of [ParseArgs], if Args has no value.
+	// Unreadable is the error of [operation.ParseArgs], if Args has no value.
 	Unreadable error
 	// Step is the path of the step that calls, or empty for an outside agent.
 	Step       string
@@ -109,18 +108,3 @@ func reject(tx *ledger.Tx, effect *tree.Effect, state string, code decision.Code
 }
 
 func notSent(op string, cause error) error { return fmt.Errorf("%s was not sent: %w", op, cause) }
-
-// ParseArgs reads arguments strictly, and within the limits. None at all are an empty object.
-func ParseArgs(raw []byte) (any, error) {
-	if len(raw) > operation.MaxArgs {
-		return nil, fmt.Errorf("the arguments are larger than %d MiB", operation.MaxArgs>>20)
-	}
-	if len(raw) == 0 || string(raw) == "null" {
-		return map[string]any{}, nil
-	}
-	args, err := value.Parse(raw)
-	if err != nil {
-		return nil, fmt.Errorf("the arguments cannot be read: %w", err)
-	}
-	return args, nil
-}

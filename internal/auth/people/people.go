@@ -96,7 +96,8 @@ func (r *Registry) Change(ctx context.Context, by string, p Person, token string
 
 // Disable ends a person's token and keys and suspends their grants, or else enables them again, which renews nothing.
 // To disable someone whose row is not believed leaves them no token, or removes the row if nobody ever added them.
-func (r *Registry) Disable(ctx context.Context, by, name string, disabled bool) (Person, error) {
+// EndSessions runs in the same transaction, so that to enable them again revives no session.
+func (r *Registry) Disable(ctx context.Context, by, name string, disabled bool, endSessions func(*ledger.Tx, string)) (Person, error) {
 	recorded, err := r.recordedIfDistrusted(name)
 	if err != nil {
 		return Person{}, err
@@ -121,7 +122,7 @@ func (r *Registry) Disable(ctx context.Context, by, name string, disabled bool) 
 		}
 		if disabled && !account.Disabled {
 			tx.Announce(by, entry.Notice{Person: name, Kind: "person_disabled", Source: "by " + by})
-			tx.Exec(`DELETE FROM sessions WHERE person = $1`, name)
+			endSessions(tx, name)
 		}
 		account.Disabled = disabled
 		save(tx, record, account)

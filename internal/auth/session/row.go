@@ -80,3 +80,6 @@ func (s Store) TagAll(tx *ledger.Tx) error {
 	}
 	return nil
 }
+
+// EndAllIn removes a person's links and sessions, in the transaction that disables them.
+func EndAllIn(tx *ledger.Tx, name string) { tx.Exec(`DELETE FROM sessions WHERE person = $1`, name) }

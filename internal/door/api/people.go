@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"behest/internal/auth/people"
+	"behest/internal/auth/session"
 	"behest/internal/door/api/wire"
 	"behest/internal/load"
 	"behest/internal/problem"
@@ -83,11 +84,11 @@ func (p *Parts) checkRole(role string) error {
 }
 
 func (p *Parts) disablePerson(c caller, in *ByName) (wire.Person, error) {
-	person, err := p.People.Disable(c, c.Name, in.Name, true)
+	person, err := p.People.Disable(c, c.Name, in.Name, true, session.EndAllIn)
 	return personOf(person), err
 }
 
 func (p *Parts) enablePerson(c caller, in *ByName) (wire.Person, error) {
-	person, err := p.People.Disable(c, c.Name, in.Name, false)
+	person, err := p.People.Disable(c, c.Name, in.Name, false, session.EndAllIn)
 	return personOf(person), err
 }

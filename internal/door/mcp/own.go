@@ -75,7 +75,7 @@ func readOwnTools() map[string]*ownTool {
 }
 
 func (t *ownTool) run(d *Door, v *visit, raw []byte, hold *time.Duration) gate.Reply {
-	parsed, err := gate.ParseArgs(raw)
+	parsed, err := operation.ParseArgs(raw)
 	if err != nil {
 		return invalid(err)
 	}

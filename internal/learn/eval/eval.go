@@ -35,7 +35,9 @@ const admissionOnly = "/admission"
 
 // Prepare makes the workflow that tries a file's Acts on labelled envelopes, one step for each.
 // Its grant holds the Acts' models and nothing else. Budget limits it beyond the person's role.
-func (s *Store) Prepare(ctx context.Context, p people.Person, file load.File, f Filter, budget grant.Budget, setting load.Setting) (*entry.Issued, error) {
+func (s *Store) Prepare(
+	ctx context.Context, p people.Person, file load.File, f Filter, budget grant.Budget, setting load.Setting,
+) (*entry.Issued, error) {
 	contracts, policy, err := load.Contracts(file, setting)
 	if err != nil {
 		return nil, err

@@ -76,7 +76,7 @@ func (p *Process) Call(ctx context.Context, call gate.Call) gate.Reply {
 	if call.Key != "" {
 		s.Key = p.Step + " " + call.Key
 	}
-	s.Args.V, s.Unreadable = gate.ParseArgs(call.Args)
+	s.Args.V, s.Unreadable = operation.ParseArgs(call.Args)
 	var submitted gate.Reply
 	err := g.Deciding(ctx, call.Op, func(set *upstream.Set, catalog *upstream.Catalog) error {
 		return p.within(ctx, func(tx *ledger.Tx, run *tree.Run, step *tree.Step) error {

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"behest/internal/audit/report"
-	"behest/internal/door/mcp"
 	"behest/internal/door/mcp/query"
-	"behest/internal/gate"
+	"behest/internal/door/mcp/tooldef"
 	"behest/internal/kernel/grant"
+	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/value"
 	"behest/internal/record/entry"
@@ -49,9 +49,9 @@ func (t *Turn) tools() (all []tool) {
 		ops, _, _ := t.Setting.Catalog(connector)
 		for _, op := range ops {
 			if own.Covers(op) && !op.Bridged {
-				definition := mcp.Definition(op)
+				definition := tooldef.Definition(op)
 				description, _ := definition["description"].(string)
-				all = append(all, tool{mcp.Name(op.Name), description, definition["inputSchema"], op.Name})
+				all = append(all, tool{tooldef.Name(op.Name), description, definition["inputSchema"], op.Name})
 			}
 		}
 	}
@@ -73,7 +73,7 @@ func told(v any, from *origin.Label, err error) *Told {
 
 // use makes the move that a tool call asks for. A name that is no tool's goes to the gate, which refuses it on the record.
 func (t *Turn) use(c *conversation, call toolCall) any {
-	args, err := gate.ParseArgs([]byte(call.Arguments))
+	args, err := operation.ParseArgs([]byte(call.Arguments))
 	offered := slices.IndexFunc(c.tools, func(t tool) bool { return t.Name == call.Name })
 	switch fields, _ := args.(object); {
 	case err != nil:
@@ -158,7 +158,7 @@ func (c *conversation) answer(call toolCall, item tree.TrailItem) {
 // queried runs a call of behest_query on the result of the call of memory that it came to.
 func (c *conversation) queried(call toolCall, e *tree.Effect) any {
 	// Both were read without error when the call was made.
-	args, _ := gate.ParseArgs([]byte(call.Arguments))
+	args, _ := operation.ParseArgs([]byte(call.Arguments))
 	q, _ := query.Parse(args)
 	rows, err := q.Run(e.Result.V, c.share())
 	if err != nil {
