@@ -23,6 +23,7 @@ import (
 	"behest/internal/gate/recheck"
 	"behest/internal/gate/request"
 	"behest/internal/ledger"
+	"behest/internal/ledger/index"
 	"behest/internal/run"
 	"behest/internal/run/schedule"
 	"behest/internal/run/trigger"
@@ -183,7 +184,7 @@ func (s *Server) open(ctx context.Context) error {
 	})
 	s.openGate()
 	s.settings = s.newSettings(master.For("settings"))
-	s.stats = stats.NewCounter(s.store, s.ledger)
+	s.stats = stats.New(s.ledger.View, s.ledger.Projection(index.Stats))
 	s.schedules = schedule.New(s.triggers, s.ledger.View)
 	s.onClose(func() error {
 		s.coordinator.Close()
