@@ -11,7 +11,6 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 	"behest/internal/load"
-	"behest/internal/record/entry"
 	"behest/internal/record/receipt"
 	"behest/internal/record/tree"
 )
@@ -48,21 +47,6 @@ func (r *Run) Explain(t *tree.Tree, run *tree.Run, config *load.Operator, now ti
 			Evidence:    l.evidence(),
 		}
 	}
-}
-
-// ReceiptFor finds the latest receipt that covers a permit of a run, or given none its whole grant. It is nil if that has not ended.
-func ReceiptFor(t *tree.Tree, run *tree.Run, permit string) *entry.Receipt {
-	for _, r := range slices.Backward(t.Receipts) {
-		if r.Run == run.ID && slices.Contains(r.Permits, permit) {
-			return r
-		}
-	}
-	for _, r := range slices.Backward(t.Receipts) {
-		if of := t.Runs[r.Run]; r.Permits == nil && of.End != nil && run.Within(of) {
-			return r
-		}
-	}
-	return nil
 }
 
 // life puts one permit's life into words.
@@ -203,7 +187,7 @@ func (l life) enforcement() string {
 }
 
 func (l life) evidence() string {
-	r := ReceiptFor(l.tree, l.run, l.permit.Name)
+	r := receipt.Covering(l.tree, l.run, l.permit.Name)
 	if r == nil && len(l.perGrant()) > 0 {
 		return "to come: a signed receipt, with a denied probe and the provider's revocation"
 	}
