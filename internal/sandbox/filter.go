@@ -36,8 +36,10 @@ var modeCalls = append([]modeCall{
 
 // Offsets in the kernel's seccomp_data, and the bit that marks a call of the x32 ABI.
 const (
-	numberOffset, archOffset, argumentsOffset = 0, 4, 16
-	x32Bit                                    = 1 << 30
+	numberOffset    = 0
+	archOffset      = 4
+	argumentsOffset = 16
+	x32Bit          = 1 << 30
 )
 
 type program = []bpf.Instruction
@@ -50,11 +52,10 @@ func filter(root bool, reach Reach) program {
 		when(bpf.JumpNotEqual, nativeArch, program{bpf.RetConstant{Val: unix.SECCOMP_RET_KILL_PROCESS}}),
 		load(numberOffset),
 		when(bpf.JumpGreaterOrEqual, x32Bit, fail(unix.ENOSYS)),
-		equal(unix.SYS_IOCTL, slices.Concat(argument(1),
-			equal(unix.TIOCSTI, fail(unix.EPERM)), equal(unix.TIOCLINUX, fail(unix.EPERM)), equal(unix.TIOCSETD, fail(unix.EPERM)),
-			allow)),
+		equal(unix.SYS_IOCTL, ioctls()),
+		equal(unix.SYS_SOCKET, sockets(reach)),
+		equal(unix.SYS_SOCKETPAIR, sockets(reach)),
 	)
-	p = slices.Concat(p, equal(unix.SYS_SOCKET, sockets(reach)), equal(unix.SYS_SOCKETPAIR, sockets(reach)))
 	for _, number := range forbidden {
 		p = append(p, equal(number, fail(unix.EPERM))...)
 	}
@@ -64,26 +65,60 @@ func filter(root bool, reach Reach) program {
 	if root {
 		p = append(p, equal(unix.SYS_OPENAT2, fail(unix.ENOSYS))...) // Its mode lies behind a pointer.
 		for _, call := range modeCalls {
-			p = append(p, equal(call.number, slices.Concat(argument(call.argument),
-				when(bpf.JumpBitsSet, unix.S_ISUID|unix.S_ISGID, fail(unix.EPERM)), allow))...)
+			p = append(p, equal(call.number, noSetID(call.argument))...)
 		}
 	}
 	return append(p, allow...)
+}
+
+// ioctls refuses the requests that type into a terminal or change its line discipline.
+func ioctls() program {
+	return slices.Concat(
+		argument(1),
+		equal(unix.TIOCSTI, fail(unix.EPERM)),
+		equal(unix.TIOCLINUX, fail(unix.EPERM)),
+		equal(unix.TIOCSETD, fail(unix.EPERM)),
+		allow,
+	)
+}
+
+// noSetID refuses a call whose argument n is a mode with the set-user-ID or set-group-ID bit.
+func noSetID(n uint32) program {
+	return slices.Concat(
+		argument(n),
+		when(bpf.JumpBitsSet, unix.S_ISUID|unix.S_ISGID, fail(unix.EPERM)),
+		allow,
+	)
 }
 
 // sockets judges the arguments of a call that makes a socket.
 func sockets(reach Reach) program {
 	if reach == Network {
 		// Abstract unix sockets come with the host's network. Landlock's rules on ports do not bind multipath TCP or SCTP.
-		plain := slices.Concat(argument(2),
-			equal(0, allow), equal(unix.IPPROTO_TCP, allow), equal(unix.IPPROTO_UDP, allow), fail(unix.EPROTONOSUPPORT))
-		return slices.Concat(argument(0),
-			equal(unix.AF_INET, plain), equal(unix.AF_INET6, plain), equal(unix.AF_NETLINK, allow), fail(unix.EAFNOSUPPORT))
+		protocols := slices.Concat(
+			argument(2),
+			equal(0, allow),
+			equal(unix.IPPROTO_TCP, allow),
+			equal(unix.IPPROTO_UDP, allow),
+			fail(unix.EPROTONOSUPPORT),
+		)
+		return slices.Concat(
+			argument(0),
+			equal(unix.AF_INET, protocols),
+			equal(unix.AF_INET6, protocols),
+			equal(unix.AF_NETLINK, allow),
+			fail(unix.EAFNOSUPPORT),
+		)
 	}
 	// A network namespace confines these families; vsock, for one, it does not.
-	return slices.Concat(argument(0),
-		equal(unix.AF_UNIX, allow), equal(unix.AF_INET, allow), equal(unix.AF_INET6, allow), equal(unix.AF_NETLINK, allow),
-		fail(unix.EAFNOSUPPORT))
+	return slices.Concat(
+		argument(0),
+		equal(unix.AF_UNIX, allow),
+		equal(unix.AF_INET, allow),
+		equal(unix.AF_INET6, allow),
+		equal(unix.AF_NETLINK, allow),
+		fail(unix.EAFNOSUPPORT),
+	)
 }
 
 var allow = program{bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}}

@@ -45,13 +45,16 @@ func (h *handover) data(content []byte) string {
 // path hands over a real path. It follows no link, so that one made since the path was checked
 // cannot put something else in its place.
 func (h *handover) path(path string, a access) string {
-	if h.user.standIn && h.err == nil {
-		h.err = h.stage.enter()
-	}
 	if h.err != nil {
 		return ""
 	}
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if h.user.standIn {
+		if err := h.stage.enter(); err != nil {
+			return h.add(nil, err)
+		}
+	}
+	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, how)
 	if err != nil {
 		return h.add(nil, &fs.PathError{Op: "open", Path: path, Err: err})
 	}
@@ -60,7 +63,7 @@ func (h *handover) path(path string, a access) string {
 		return h.add(f, nil)
 	}
 	defer f.Close()
-	return h.add(h.stage.lend(f, a))
+	return h.add(h.stage.mountMapped(f, a))
 }
 
 // resolved hands over, for reading, a path that Behest itself chose.

@@ -62,7 +62,8 @@ func help(forward, terminal bool, command []string) (int, error) {
 		cmd.Stderr = os.Stdout
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: terminal}
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	err := cmd.Run()
+	if cmd.ProcessState == nil { // It did not start. Any other error only repeats the exit code.
 		return 0, err
 	}
 	return exitCode(cmd.ProcessState), nil
@@ -70,11 +71,12 @@ func help(forward, terminal bool, command []string) (int, error) {
 
 func serve(listener *net.TCPListener) {
 	for {
-		if client, err := listener.AcceptTCP(); err == nil {
-			go relay(client)
-		} else {
+		client, err := listener.AcceptTCP()
+		if err != nil {
 			time.Sleep(10 * time.Millisecond) // Out of descriptors, until a connection ends.
+			continue
 		}
+		go relay(client)
 	}
 }
 

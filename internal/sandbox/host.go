@@ -14,9 +14,9 @@ import (
 	"github.com/moby/sys/mountinfo"
 )
 
-// rootKeeps is what root's child of [Host] keeps, to go on working with files and accounts as root does.
+// rootCapabilities are what root's child of [Host] keeps, to go on working with files and accounts as root does.
 // None of these mounts, traces, makes a device or opens a file by its handle.
-var rootKeeps = []string{
+var rootCapabilities = []string{
 	"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL", "CAP_SETUID", "CAP_SETGID", "CAP_NET_BIND_SERVICE",
 }
 
@@ -29,7 +29,7 @@ func (o *options) showHost(spec Spec, _ *handover) error {
 	o.add("--unshare-pid")
 	if os.Geteuid() == 0 {
 		// In a user namespace root would lose other people's files. Outside one, it must not have the disks or /sys.
-		for _, capability := range rootKeeps {
+		for _, capability := range rootCapabilities {
 			o.add("--cap-add", capability)
 		}
 		o.add("--bind", "/", "/", "--dev", "/dev", "--bind-try", "/dev/shm", "/dev/shm", "--ro-bind-try", "/sys", "/sys")

@@ -29,7 +29,8 @@ func locate(name string) (place, error) {
 	if !filepath.IsAbs(name) {
 		return p, fmt.Errorf("%q is not an absolute path", name)
 	}
-	for rest := strings.Split(p.name, "/"); len(rest) > 0; {
+	rest := strings.Split(p.name, "/")
+	for len(rest) > 0 {
 		next := filepath.Join(p.target, rest[0])
 		rest = rest[1:]
 		link, err := os.Readlink(next)

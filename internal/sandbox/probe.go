@@ -64,7 +64,8 @@ func diagnose(said string, host fs.FS) *Unavailable {
 		fix = "user namespaces are off: run `sysctl -w kernel.unprivileged_userns_clone=1`"
 	case refused && strings.Contains(read("proc/self/status"), "Seccomp:\t2"), says("mount proc"):
 		fix = "a seccomp profile or a container forbids namespaces: give Docker `--security-opt seccomp=unconfined " +
-			"--security-opt apparmor=unconfined --security-opt systempaths=unconfined`; in a systemd unit, drop RestrictNamespaces"
+			"--security-opt apparmor=unconfined --security-opt systempaths=unconfined`; " +
+			"in a systemd unit, drop RestrictNamespaces"
 	case refused && read("proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1":
 		fix = "AppArmor restricts user namespaces: run `apt install apparmor-profiles`, copy " +
 			"/usr/share/apparmor/extra-profiles/bwrap-userns-restrict to /etc/apparmor.d, and run `systemctl reload apparmor`"

@@ -35,7 +35,8 @@ func Run(ctx context.Context, spec Spec) (exitCode int, err error) {
 	limited, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	if spec.Time > 0 {
-		defer time.AfterFunc(spec.Time, func() { stop(ErrTime) }).Stop()
+		timer := time.AfterFunc(spec.Time, func() { stop(ErrTime) })
+		defer timer.Stop()
 	}
 	s, err := connect(spec, stop)
 	if err != nil {
@@ -43,7 +44,7 @@ func Run(ctx context.Context, spec Spec) (exitCode int, err error) {
 	}
 	var ran bool
 	onOwnThread(func() { exitCode, ran, err = supervise(limited, spec, s) })
-	said := s.finish()
+	stderr := s.finish()
 
 	switch cause := context.Cause(limited); {
 	case err != nil:
@@ -56,12 +57,12 @@ func Run(ctx context.Context, spec Spec) (exitCode int, err error) {
 		return -1, cause
 	case exitCode > 128: // Something outside killed bubblewrap, and the command with it.
 		return exitCode, nil
-	case strings.HasPrefix(said, "bwrap: execvp "):
+	case strings.HasPrefix(stderr, "bwrap: execvp "):
 		return cannotStart, nil
-	case strings.HasPrefix(said, "bwrap: Can't chdir "):
+	case strings.HasPrefix(stderr, "bwrap: Can't chdir "):
 		return -1, fmt.Errorf("%s is not a folder that the sandbox can see", spec.Dir)
 	}
-	return -1, diagnose(said, os.DirFS("/"))
+	return -1, diagnose(stderr, os.DirFS("/"))
 }
 
 // onOwnThread runs f on a thread that lives exactly as long as f. A child's death signal follows

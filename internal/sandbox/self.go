@@ -22,8 +22,8 @@ func GuardMemory() error {
 // program, listens on no TCP port, and connects to these TCP ports alone, or to any if there are none.
 // Landlock enforces as much of that as the kernel has: files from Linux 5.13, and ports from 6.7.
 func Restrict(ports []uint16) error {
-	walls := landlock.V6.BestEffort()
-	if err := walls.RestrictPaths(landlock.PathAccess(ll.AccessFSReadFile|ll.AccessFSReadDir, "/")); err != nil {
+	config := landlock.V6.BestEffort()
+	if err := config.RestrictPaths(landlock.PathAccess(ll.AccessFSReadFile|ll.AccessFSReadDir, "/")); err != nil {
 		return err
 	}
 	if len(ports) == 0 {
@@ -33,14 +33,17 @@ func Restrict(ports []uint16) error {
 	for _, port := range ports {
 		allowed = append(allowed, landlock.ConnectTCP(port))
 	}
-	return walls.RestrictNet(allowed...)
+	return config.RestrictNet(allowed...)
 }
 
 // program opens this process's own program, for a child of u to start.
 func (u user) program() (*os.File, error) {
 	own, err := os.Open("/proc/self/exe")
-	if err != nil || !u.standIn {
-		return own, err
+	if err != nil {
+		return nil, err
+	}
+	if !u.standIn {
+		return own, nil
 	}
 	info, err := own.Stat()
 	if err == nil && info.Mode()&0o005 == 0o005 {

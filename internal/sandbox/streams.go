@@ -14,7 +14,7 @@ import (
 type streams struct {
 	child    [3]*os.File
 	output   meter
-	said     head // The start of standard error, where bubblewrap explains a failure.
+	stderr   head // The start of standard error, where bubblewrap explains a failure.
 	draining sync.WaitGroup
 	undo     []func()
 }
@@ -22,22 +22,22 @@ type streams struct {
 // connect starts the copying. It calls stop when the output passes its limit.
 func connect(spec Spec, stop func(error)) (*streams, error) {
 	s := &streams{output: meter{limit: spec.Output, stop: stop}}
-	attach := s.attachPipes
-	if spec.Terminal {
-		attach = s.attachTerminal
-	}
-	if err := s.attachAll(attach, spec); err != nil {
+	if err := s.attach(spec); err != nil {
 		s.finish()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *streams) attachAll(attach func(Spec) error, spec Spec) error {
-	if err := attach(spec); err != nil {
+func (s *streams) attach(spec Spec) error {
+	attachInOut := s.attachPipes
+	if spec.Terminal {
+		attachInOut = s.attachTerminal
+	}
+	if err := attachInOut(spec); err != nil {
 		return err
 	}
-	if err := s.pipeOut(2, io.MultiWriter(&s.said, s.output.to(spec.Stderr))); err != nil {
+	if err := s.pipeOut(2, io.MultiWriter(&s.stderr, s.output.to(spec.Stderr))); err != nil {
 		return err
 	}
 	u := childUser(spec.Reach)
@@ -82,7 +82,7 @@ func (s *streams) pipeOut(fd int, to io.Writer) error {
 	return nil
 }
 
-// finish delivers what a tree that is gone has left, and gives the start of its standard error.
+// finish delivers the output that is left once the processes have gone, and gives the start of their standard error.
 func (s *streams) finish() string {
 	for _, f := range s.child {
 		f.Close()
@@ -91,7 +91,7 @@ func (s *streams) finish() string {
 	for _, undo := range slices.Backward(s.undo) {
 		undo()
 	}
-	return string(s.said)
+	return string(s.stderr)
 }
 
 // A meter counts the bytes of several writers, and lets one write at a time: they may be the same.
@@ -117,8 +117,10 @@ func (m *meter) to(w io.Writer) io.Writer {
 func (m metered) Write(p []byte) (int, error) {
 	m.Lock()
 	defer m.Unlock()
-	if left := m.limit - m.used; m.limit > 0 && int64(len(p)) > left {
-		m.used, m.exceeded = m.limit, true
+	left := m.limit - m.used
+	if m.limit > 0 && int64(len(p)) > left {
+		m.used = m.limit
+		m.exceeded = true
 		m.stop(ErrOutput)
 		n, _ := m.w.Write(p[:left])
 		return n, ErrOutput

@@ -44,11 +44,11 @@ func supervise(ctx context.Context, spec Spec, s *streams) (code int, ran bool, 
 	if err != nil {
 		return 0, false, err
 	}
-	w, err := startWarden()
+	w, err := startWatchdog()
 	if err != nil {
 		return 0, false, err
 	}
-	defer w.dismiss()
+	defer w.stop()
 	bwrap.Stdin, bwrap.Stdout, bwrap.Stderr = s.child[0], s.child[1], s.child[2]
 	bwrap.SysProcAttr = &syscall.SysProcAttr{Credential: h.user.credential(), Setpgid: true, Pgid: w.group()}
 	if err := bwrap.Start(); err != nil {
@@ -57,9 +57,10 @@ func supervise(ctx context.Context, spec Spec, s *streams) (code int, ran bool, 
 	// Whoever has the other end of one of these then sees its end as soon as the child has gone.
 	statusEnd.Close()
 	closeAll(spec.Inherit)
-	defer context.AfterFunc(ctx, func() { _ = status.SetReadDeadline(time.Now()) })()
+	keepReading := context.AfterFunc(ctx, func() { _ = status.SetReadDeadline(time.Now()) })
+	defer keepReading()
 
-	exited, err := follow(json.NewDecoder(status), func(t tree) error {
+	exited, err := follow(json.NewDecoder(status), func(t processTree) error {
 		if err := t.limit(spec, h.user); err != nil {
 			return err
 		}
@@ -86,7 +87,7 @@ func supervise(ctx context.Context, spec Spec, s *streams) (code int, ran bool, 
 
 // follow reads bubblewrap's reports: it has the first process released, and ends the tree once the reports
 // end. It gives the command's exit code, or nil if none was reported.
-func follow(reports *json.Decoder, release func(tree) error) (*int, error) {
+func follow(reports *json.Decoder, release func(processTree) error) (*int, error) {
 	var r report
 	if reports.Decode(&r) != nil {
 		return nil, nil //nolint:nilerr // Bubblewrap has failed, and its own words say why.

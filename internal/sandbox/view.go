@@ -37,33 +37,21 @@ type view struct {
 }
 
 func newView(spec Spec) (view, error) {
-	v := view{map[string]access{}, map[string]string{}}
-	for _, name := range system {
-		if target, err := filepath.EvalSymlinks(name); err == nil {
-			v.links[name] = target
-			if _, seen := v.around(target); !seen {
-				v.mounts[target] = readSystem
-			}
-		}
+	v := view{mounts: map[string]access{}, links: map[string]string{}}
+	v.showSystem()
+	readable, err := v.show(spec.Read, read)
+	if err != nil {
+		return v, err
 	}
-	var granted []place
-	for i, name := range slices.Concat(spec.Read, spec.Write) {
-		p, err := locate(name)
-		if err == nil {
-			err = p.grantable()
-		}
-		if err != nil {
-			return v, err
-		}
-		granted = append(granted, p)
-		v.links[p.name], v.mounts[p.target] = p.target, read
-		if i >= len(spec.Read) {
-			v.mounts[p.target] = write
-		}
+	writable, err := v.show(spec.Write, write)
+	if err != nil {
+		return v, err
 	}
-	for _, p := range granted {
-		if link, folder := v.writableLink(p); link != "" && !within(p.target, folder) {
-			return v, fmt.Errorf("%s leaves %s by the link %s, which a sandbox may have written; name %s itself", p.name, folder, link, p.target)
+	for _, p := range slices.Concat(readable, writable) {
+		link, folder := v.writableLink(p)
+		if link != "" && !within(p.target, folder) {
+			return v, fmt.Errorf("%s leaves %s by the link %s, which a sandbox may have written; name %s itself",
+				p.name, folder, link, p.target)
 		}
 	}
 	if err := v.hide(spec.Hide); err != nil {
@@ -72,6 +60,37 @@ func newView(spec Spec) (view, error) {
 	v.pin()
 	v.dropVisibleLinks()
 	return v, nil
+}
+
+func (v view) showSystem() {
+	for _, name := range system {
+		target, err := filepath.EvalSymlinks(name)
+		if err != nil {
+			continue
+		}
+		v.links[name] = target
+		if _, seen := v.around(target); !seen {
+			v.mounts[target] = readSystem
+		}
+	}
+}
+
+// show adds paths to the view, and gives where each one leads.
+func (v view) show(names []string, a access) ([]place, error) {
+	var places []place
+	for _, name := range names {
+		p, err := locate(name)
+		if err != nil {
+			return nil, err
+		}
+		if err := p.grantable(); err != nil {
+			return nil, err
+		}
+		places = append(places, p)
+		v.links[p.name] = p.target
+		v.mounts[p.target] = a
+	}
+	return places, nil
 }
 
 // around gives the innermost mount that holds path and is not path itself.
@@ -108,8 +127,10 @@ func (v view) hide(names []string) error {
 				return fmt.Errorf("%s cannot be shown to a sandbox: %s must stay hidden", mount, name)
 			}
 			rest, inside := below(hidden.target, mount)
+			if !inside {
+				continue
+			}
 			switch {
-			case !inside:
 			case hidden.info == nil:
 				return fmt.Errorf("%s cannot be hidden inside %s until it exists", name, mount)
 			case hidden.info.IsDir():

@@ -57,7 +57,14 @@ func New(s *store.Store, key keys.Key, now func() time.Time) *Connector {
 	for i, tool := range tools {
 		tools[i].Effect = ops[tool.Name].effect
 	}
-	return &Connector{store: s, names: key.For("memory/names"), box: key.For("memory/values").Box(), now: now, listing: connector.Listing{Tools: tools}, inputs: inputs}
+	return &Connector{
+		store:   s,
+		names:   key.For("memory/names"),
+		box:     key.For("memory/values").Box(),
+		now:     now,
+		listing: connector.Listing{Tools: tools},
+		inputs:  inputs,
+	}
 }
 
 // Tools lists the operations, which never change.
@@ -77,7 +84,10 @@ func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Resu
 		return notDone(fmt.Errorf("%w; correct the arguments", err))
 	}
 	r := request{Call: call}
-	r.place = place{c.digest(r.text("space")), c.digest(r.text("space"), r.text("key"))}
+	r.place = place{
+		space: c.digest(r.text("space")),
+		slot:  c.digest(r.text("space"), r.text("key")),
+	}
 	return op.run(c, ctx, r)
 }
 

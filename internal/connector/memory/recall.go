@@ -28,7 +28,10 @@ func (c *Connector) search(ctx context.Context, r request) (operation.Result, er
 	}
 	limit, _ := r.integer("limit")
 	words := strings.Fields(cases.Fold().String(r.text("text")))
-	items, size, more, recalled := []any{}, 0, false, &operation.Provenance{}
+	items := []any{}
+	recalled := &operation.Provenance{}
+	size := 0
+	more := false
 	for _, key := range slices.Sorted(maps.Keys(places)) {
 		if err := ctx.Err(); err != nil {
 			return notDone(err)
@@ -43,11 +46,13 @@ func (c *Connector) search(ctx context.Context, r request) (operation.Result, er
 		item := held.fields()
 		item["key"] = key
 		size += len(value.Text(item))
-		if more = len(items) == int(limit) || size > maxPage; more {
+		if len(items) == int(limit) || size > maxPage {
+			more = true
 			break
 		}
 		items = append(items, item)
-		recalled.Origins, recalled.Domains = union(recalled.Origins, held.Origins), union(recalled.Domains, held.Domains)
+		recalled.Origins = union(recalled.Origins, held.Origins)
+		recalled.Domains = union(recalled.Domains, held.Domains)
 	}
 	return operation.Result{Structured: object{"items": items, "more": more}, Recalled: recalled}, nil
 }
@@ -55,16 +60,21 @@ func (c *Connector) search(ctx context.Context, r request) (operation.Result, er
 // candidates gives the place of each key that fits prefix and after. The database
 // holds no key in clear, so it can neither filter nor sort them.
 func (c *Connector) candidates(r request) (map[string]place, error) {
-	places, at := map[string]place{}, place{space: r.space}
+	const query = `SELECT slot, key FROM memory WHERE ` + live + ` AND space = $2`
+	places := map[string]place{}
+	at := place{space: r.space}
 	var sealed []byte
-	err := store.Each(c.store, `SELECT slot, key FROM memory WHERE `+live+` AND space = $2`,
-		[]any{store.Micros(c.now()), r.space}, []any{&at.slot, &sealed}, func() error {
-			plain, err := c.box.Open(at.keyName(), sealed)
-			if key := string(plain); strings.HasPrefix(key, r.text("prefix")) && key > r.text("after") {
-				places[key] = at
-			}
+	err := store.Each(c.store, query, []any{store.Micros(c.now()), r.space}, []any{&at.slot, &sealed}, func() error {
+		plain, err := c.box.Open(at.keyName(), sealed)
+		if err != nil {
 			return err
-		})
+		}
+		key := string(plain)
+		if strings.HasPrefix(key, r.text("prefix")) && key > r.text("after") {
+			places[key] = at
+		}
+		return nil
+	})
 	return places, err
 }
 

@@ -39,23 +39,30 @@ func (p place) recordName(r row) string {
 }
 
 func (c *Connector) save(tx *store.Tx, at place, key string, r row) {
+	sealedKey := c.box.Seal(at.keyName(), []byte(key))
+	sealedRecord := c.box.Seal(at.recordName(r), []byte(value.Text(r)))
 	tx.Exec(`INSERT INTO memory (space, slot, version, run, expires_at, key, record) VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (space, slot) DO UPDATE SET version = $3, run = $4, expires_at = $5, record = $7`,
-		at.space, at.slot, r.version, r.run, r.expiresAt, c.box.Seal(at.keyName(), []byte(key)), c.box.Seal(at.recordName(r), []byte(value.Text(r))))
+		at.space, at.slot, r.version, r.run, r.expiresAt, sealedKey, sealedRecord)
 }
 
-func (c *Connector) load(at place) (r row, err error) {
+// load gives the zero row for a key that does not exist or has expired.
+func (c *Connector) load(at place) (row, error) {
+	const query = `SELECT version, run, expires_at, record FROM memory WHERE ` + live + ` AND space = $2 AND slot = $3`
+	var r row
 	var sealed []byte
-	found, err := store.One(c.store, `SELECT version, run, expires_at, record FROM memory WHERE `+live+` AND space = $2 AND slot = $3`,
-		[]any{store.Micros(c.now()), at.space, at.slot}, &r.version, &r.run, &r.expiresAt, &sealed)
+	found, err := store.One(c.store, query, []any{store.Micros(c.now()), at.space, at.slot}, &r.version, &r.run, &r.expiresAt, &sealed)
 	if err != nil || !found {
 		return row{}, err
 	}
 	plain, err := c.box.Open(at.recordName(r), sealed)
-	if err == nil {
-		err = value.Decode(plain, &r)
+	if err != nil {
+		return row{}, err
 	}
-	return r, err
+	if err := value.Decode(plain, &r); err != nil {
+		return row{}, err
+	}
+	return r, nil
 }
 
 func (r row) found() bool { return r.version > 0 }
@@ -63,8 +70,13 @@ func (r row) found() bool { return r.version > 0 }
 // fields is the row as get gives it.
 func (r row) fields() object {
 	fields := object{
-		"found": r.found(), "value": r.Value, "version": value.Int(r.version).Number(),
-		"origins": value.List(r.Origins), "domains": value.List(r.Domains), "stored_at": nil, "expires_at": nil,
+		"found":      r.found(),
+		"value":      r.Value,
+		"version":    value.Int(r.version).Number(),
+		"origins":    value.List(r.Origins),
+		"domains":    value.List(r.Domains),
+		"stored_at":  nil,
+		"expires_at": nil,
 	}
 	if r.found() {
 		fields["stored_at"] = r.StoredAt.UTC().Format(time.RFC3339Nano)

@@ -26,37 +26,58 @@ type bridge struct {
 }
 
 func newBridge(server, token string) *bridge {
-	b := &bridge{token: token}
-	b.server, _ = url.Parse(server)
-	unreachable := func(w http.ResponseWriter, _ *http.Request, _ error) {
-		http.Error(w, "Behest does not answer", http.StatusBadGateway)
+	target, _ := url.Parse(server)
+	asProxy := *target
+	asProxy.User = url.UserPassword("behest", token)
+	addToken := func(r *httputil.ProxyRequest) {
+		r.SetURL(target)
+		r.Out.Header.Del("X-Api-Key")
+		r.Out.Header.Set(ConfinedHeader, "1")
+		r.Out.Header.Set("Authorization", "Bearer "+token)
 	}
-	// A stream that the agent abandons is no news, and a word of it would land on the agent's screen.
-	quiet := log.New(io.Discard, "", 0)
-	// A connection that is never used twice is one on which net/http sends nothing twice.
-	b.direct = &httputil.ReverseProxy{FlushInterval: -1, ErrorHandler: unreachable, ErrorLog: quiet, Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true},
-		Rewrite: func(r *httputil.ProxyRequest) {
-			r.SetURL(b.server)
-			r.Out.Header.Del("X-Api-Key")
-			r.Out.Header.Set(ConfinedHeader, "1")
-			r.Out.Header.Set("Authorization", "Bearer "+token)
-		}}
-	through := *b.server
-	through.User = url.UserPassword("behest", token)
-	b.proxied = &httputil.ReverseProxy{FlushInterval: -1, ErrorHandler: unreachable, ErrorLog: quiet, Rewrite: func(*httputil.ProxyRequest) {},
-		Transport: &http.Transport{Proxy: http.ProxyURL(&through), DisableKeepAlives: true, DisableCompression: true}}
-	return b
+	return &bridge{
+		server:  target,
+		token:   token,
+		direct:  newReverseProxy(addToken, nil),
+		proxied: newReverseProxy(func(*httputil.ProxyRequest) {}, http.ProxyURL(&asProxy)),
+	}
+}
+
+// newReverseProxy passes on requests as rewrite leaves them, through proxy unless that is nil.
+func newReverseProxy(rewrite func(*httputil.ProxyRequest), proxy func(*http.Request) (*url.URL, error)) *httputil.ReverseProxy {
+	return &httputil.ReverseProxy{
+		Rewrite:       rewrite,
+		FlushInterval: -1,
+		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, _ error) { unreachable(w) },
+		// The log would tell of each stream that the agent abandons, on the agent's own screen.
+		ErrorLog: log.New(io.Discard, "", 0),
+		// A connection that is never used twice is one on which net/http sends nothing twice.
+		Transport: &http.Transport{Proxy: proxy, DisableKeepAlives: true, DisableCompression: true},
+	}
+}
+
+func unreachable(w http.ResponseWriter) {
+	http.Error(w, "Behest does not answer", http.StatusBadGateway)
+}
+
+// isAgentRoute reports whether u is one of Behest's own routes that a run's token opens.
+func isAgentRoute(u *url.URL) bool {
+	if u.IsAbs() || u.Path != path.Clean(u.Path) {
+		return false
+	}
+	return u.Path == "/mcp" || strings.HasPrefix(u.Path, "/openai/") || strings.HasPrefix(u.Path, "/anthropic/")
 }
 
 func (b *bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	// Otherwise the answer's first byte closes the request's body, which the transport may still be reading, and it then drops the answer.
+	// Otherwise the answer's first byte closes the request's body, which the transport may still be
+	// reading, and it then drops the answer.
 	_ = http.NewResponseController(w).EnableFullDuplex()
-	switch p := r.URL.Path; {
+	switch {
 	case r.Method == http.MethodConnect:
 		b.tunnel(w, r)
 	case r.URL.Scheme == "http":
 		b.proxied.ServeHTTP(w, r)
-	case !r.URL.IsAbs() && p == path.Clean(p) && (p == "/mcp" || strings.HasPrefix(p, "/openai/") || strings.HasPrefix(p, "/anthropic/")):
+	case isAgentRoute(r.URL):
 		b.direct.ServeHTTP(w, r)
 	default:
 		http.Error(w, "the bridge has only /mcp, /openai, /anthropic and the proxy", http.StatusNotFound)
@@ -66,21 +87,29 @@ func (b *bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // tunnel hands a connection to the server's proxy. After a refusal it carries nothing more, or the
 // agent could go on to send the server a request of its own.
 func (b *bridge) tunnel(w http.ResponseWriter, r *http.Request) {
-	connect := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: r.Host}, Host: r.Host, Header: http.Header{"Proxy-Authorization": {"Bearer " + b.token}}}
+	connect := &http.Request{
+		Method: http.MethodConnect,
+		URL:    &url.URL{Opaque: r.Host},
+		Host:   r.Host,
+		Header: http.Header{"Proxy-Authorization": {"Bearer " + b.token}},
+	}
 	server, err := (&net.Dialer{}).DialContext(r.Context(), "tcp", b.server.Host)
 	if err != nil {
-		http.Error(w, "Behest does not answer", http.StatusBadGateway)
+		unreachable(w)
 		return
 	}
 	defer server.Close()
-	waiting := context.AfterFunc(r.Context(), func() { _ = server.Close() })
+	// The request's end cuts short the wait for the server's answer, but not the tunnel.
+	stopWatching := context.AfterFunc(r.Context(), func() { _ = server.Close() })
 	fromServer := bufio.NewReader(server)
 	_ = connect.Write(server)
 	response, err := http.ReadResponse(fromServer, connect) //nolint:bodyclose // Closing it would wait for the tunnel to end.
-	if waiting(); err != nil {
-		http.Error(w, "Behest does not answer", http.StatusBadGateway)
+	stopWatching()
+	if err != nil {
+		unreachable(w)
 		return
-	} else if response.StatusCode != http.StatusOK {
+	}
+	if response.StatusCode != http.StatusOK {
 		RefuseTunnel(w, response)
 		return
 	}

@@ -44,12 +44,24 @@ type Agent struct {
 // env tells an agent where Behest is, in the variables that its SDKs read.
 func (a *Agent) env(base, proxy, key, config string) map[string]string {
 	env := map[string]string{
-		"BEHEST_RUN": a.Run, "BEHEST_PURPOSE": strings.ReplaceAll(a.Purpose, "\x00", ""), "BEHEST_MCP_URL": base + "/mcp", "BEHEST_MCP_CONFIG": config,
-		"OPENAI_BASE_URL": base + "/openai/v1", "OPENAI_API_KEY": key, "ANTHROPIC_BASE_URL": base + "/anthropic", "ANTHROPIC_API_KEY": key,
+		"BEHEST_RUN":         a.Run,
+		"BEHEST_PURPOSE":     strings.ReplaceAll(a.Purpose, "\x00", ""),
+		"BEHEST_MCP_URL":     base + "/mcp",
+		"BEHEST_MCP_CONFIG":  config,
+		"OPENAI_BASE_URL":    base + "/openai/v1",
+		"OPENAI_API_KEY":     key,
+		"ANTHROPIC_BASE_URL": base + "/anthropic",
+		"ANTHROPIC_API_KEY":  key,
 	}
 	host, _ := url.Parse(base)
-	for name, setting := range map[string]string{"HTTPS_PROXY": proxy, "HTTP_PROXY": proxy, "NO_PROXY": host.Host + ",localhost," + host.Hostname()} {
-		env[name], env[strings.ToLower(name)] = setting, setting
+	proxySettings := map[string]string{
+		"HTTPS_PROXY": proxy,
+		"HTTP_PROXY":  proxy,
+		"NO_PROXY":    host.Host + ",localhost," + host.Hostname(),
+	}
+	for name, setting := range proxySettings {
+		env[name] = setting
+		env[strings.ToLower(name)] = setting
 	}
 	maps.Copy(env, a.Sandbox.Env)
 	return env
@@ -72,9 +84,15 @@ func (a *Agent) Confined(ctx context.Context) (int, error) {
 	}
 	defer stop()
 	base := "http://" + sandbox.ForwardAddress
-	spec.Command, spec.Socket, spec.Forward, spec.Files = a.Command, socket, true, map[string][]byte{configFile: mcpConfig(map[string]any{"url": base + "/mcp"})}
-	spec.Env, spec.Stdin, spec.Stdout, spec.Stderr, spec.Terminal = a.env(base, base, noKey, path.Join(sandbox.FilesDir, configFile)), a.Stdin, a.Stdout, a.Stderr, a.Terminal
-	if slices.ContainsFunc(slices.Concat(spec.Read, spec.Write), func(folder string) bool { return strings.HasPrefix(a.Dir+"/", folder+"/") }) {
+	spec.Command = a.Command
+	spec.Socket = socket
+	spec.Forward = true
+	spec.Files = map[string][]byte{configFile: mcpConfig(map[string]any{"url": base + "/mcp"})}
+	spec.Env = a.env(base, base, noKey, path.Join(sandbox.FilesDir, configFile))
+	spec.Stdin, spec.Stdout, spec.Stderr = a.Stdin, a.Stdout, a.Stderr
+	spec.Terminal = a.Terminal
+	holdsDir := func(folder string) bool { return strings.HasPrefix(a.Dir+"/", folder+"/") }
+	if slices.ContainsFunc(slices.Concat(spec.Read, spec.Write), holdsDir) {
 		spec.Dir = a.Dir
 	}
 	return sandbox.Run(ctx, spec)
@@ -88,18 +106,26 @@ func (a *Agent) Unconfined(ctx context.Context) (int, error) {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	config := filepath.Join(dir, configFile)
-	if err := os.WriteFile(config, mcpConfig(map[string]any{"url": a.Server + "/mcp", "headers": map[string]string{"Authorization": "Bearer " + a.Token}}), 0o600); err != nil {
+	server := map[string]any{
+		"url":     a.Server + "/mcp",
+		"headers": map[string]string{"Authorization": "Bearer " + a.Token},
+	}
+	if err := os.WriteFile(config, mcpConfig(server), 0o600); err != nil {
 		return 0, err
 	}
 	process := exec.CommandContext(ctx, a.Command[0], a.Command[1:]...)
 	process.Stdin, process.Stdout, process.Stderr = a.Stdin, a.Stdout, a.Stderr
-	process.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "BEHEST_TOKEN=") }), "BEHEST_MCP_TOKEN="+a.Token)
-	for name, setting := range a.env(a.Server, strings.Replace(a.Server, "://", "://behest:"+a.Token+"@", 1), a.Token, config) {
+	process.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "BEHEST_TOKEN=") })
+	process.Env = append(process.Env, "BEHEST_MCP_TOKEN="+a.Token)
+	proxy := strings.Replace(a.Server, "://", "://behest:"+a.Token+"@", 1)
+	for name, setting := range a.env(a.Server, proxy, a.Token, config) {
 		process.Env = append(process.Env, name+"="+setting)
 	}
-	if exited, ok := errors.AsType[*exec.ExitError](process.Run()); ok {
+	err = process.Run()
+	if exited, ok := errors.AsType[*exec.ExitError](err); ok {
 		return exited.ExitCode(), nil
-	} else if process.ProcessState == nil {
+	}
+	if process.ProcessState == nil {
 		return 0, errors.Join(process.Err, errors.New(a.Command[0]+" could not be started"))
 	}
 	return 0, nil

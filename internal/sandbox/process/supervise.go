@@ -21,8 +21,9 @@ type Stop struct{ Why string }
 
 func (s *Stop) Error() string { return s.Why }
 
-// Supervise gives a context for a process, whose folders pass no gate. It ends with a [*Stop] as its cause once ask
-// gives one, or has given nothing but other errors for [Silence], even if it hangs. Ask is called every second, and sooner on news.
+// Supervise gives a context for a process, which can use its folders without passing the gate and so must be stopped
+// from outside. The context ends with a [*Stop] as its cause once ask gives one, or has given nothing but other
+// errors for [Silence], even if it hangs. Ask is called every second, and sooner on news.
 func Supervise(ctx context.Context, news <-chan struct{}, ask func(context.Context) error) (context.Context, context.CancelCauseFunc) {
 	ctx, end := context.WithCancelCause(ctx)
 	var failure atomic.Pointer[error]

@@ -4,36 +4,37 @@ package sandbox
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"slices"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// A tree is a sandbox's processes, held by the first: the kernel ends all the others with it.
-type tree struct{ pid, pidfd int }
+// A processTree is a sandbox's processes, held by the first: the kernel ends all the others with it.
+type processTree struct{ pid, pidfd int }
 
-func adopt(pid int) (tree, error) {
+func adopt(pid int) (processTree, error) {
 	pidfd, err := unix.PidfdOpen(pid, 0)
-	return tree{pid, pidfd}, os.NewSyscallError("pidfd_open", err)
+	return processTree{pid: pid, pidfd: pidfd}, os.NewSyscallError("pidfd_open", err)
 }
 
 // limit sets what the command will inherit. It never raises a limit that Behest itself is under.
-func (t tree) limit(spec Spec, u user) (err error) {
+func (t processTree) limit(spec Spec, u user) error {
 	if spec.Reach == Host {
 		return nil
 	}
-	if u.standIn {
-		// Root in a container may lack CAP_SYS_RESOURCE; a matching real id needs none.
-		if err := setRealID(standInID); err != nil {
-			return err
-		}
-		defer func() { err = errors.Join(err, setRealID(0)) }()
+	if !u.standIn {
+		return t.setLimits(spec)
 	}
+	// Root in a container may lack CAP_SYS_RESOURCE; a matching real id needs none.
+	if err := setRealID(standInID); err != nil {
+		return err
+	}
+	err := t.setLimits(spec)
+	return errors.Join(err, setRealID(0))
+}
+
+func (t processTree) setLimits(spec Spec) error {
 	processes := uint64(spec.Processes) + 1 // The first process is bubblewrap's.
 	if spec.helped() {
 		processes += helperThreads
@@ -41,9 +42,13 @@ func (t tree) limit(spec Spec, u user) (err error) {
 	if spec.Self {
 		processes += brokerThreads
 	}
-	for resource, value := range map[int]uint64{
-		unix.RLIMIT_DATA: uint64(spec.Memory), unix.RLIMIT_FSIZE: uint64(spec.Disk), unix.RLIMIT_NPROC: processes, unix.RLIMIT_CORE: 0,
-	} {
+	limits := map[int]uint64{
+		unix.RLIMIT_DATA:  uint64(spec.Memory),
+		unix.RLIMIT_FSIZE: uint64(spec.Disk),
+		unix.RLIMIT_NPROC: processes,
+		unix.RLIMIT_CORE:  0,
+	}
+	for resource, value := range limits {
 		var now unix.Rlimit
 		if err := unix.Getrlimit(resource, &now); err != nil {
 			return os.NewSyscallError("getrlimit", err)
@@ -68,7 +73,7 @@ func setRealID(id uintptr) error {
 }
 
 // end kills the tree and waits. The first process is reported dead only after all the others.
-func (t tree) end() {
+func (t processTree) end() {
 	defer unix.Close(t.pidfd)
 	_ = unix.PidfdSendSignal(t.pidfd, unix.SIGKILL, nil, 0) // It may have ended by itself.
 	awaitReadable(t.pidfd)
@@ -87,37 +92,4 @@ func awaitReadable(fds ...int) int {
 			return slices.IndexFunc(polled, func(p unix.PollFd) bool { return p.Revents != 0 })
 		}
 	}
-}
-
-// A warden waits outside the sandbox and kills it if Behest dies. Bubblewrap's own death signal
-// is armed only once the sandbox is built, so it misses a death while that is under way.
-type warden struct {
-	shell *exec.Cmd
-	line  io.WriteCloser
-}
-
-func startWarden() (warden, error) {
-	shell := exec.Command("/bin/sh", "-c", "read first; read _; kill -KILL $first 0")
-	shell.Env = []string{}
-	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	line, err := shell.StdinPipe()
-	if err == nil {
-		err = shell.Start()
-	}
-	return warden{shell, line}, err
-}
-
-// group is the process group for bubblewrap. The first process leaves it only after its release.
-func (w warden) group() int { return w.shell.Process.Pid }
-
-func (w warden) watch(first int) error {
-	_, err := fmt.Fprintln(w.line, first)
-	return err
-}
-
-func (w warden) killGroup() { _ = unix.Kill(-w.group(), unix.SIGKILL) }
-
-func (w warden) dismiss() {
-	w.killGroup()
-	_ = w.shell.Wait()
 }

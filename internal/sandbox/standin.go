@@ -3,7 +3,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"os"
@@ -29,7 +28,7 @@ type user struct {
 
 func childUser(reach Reach) user {
 	if os.Geteuid() == 0 && reach != Host {
-		return user{standInID, standInID, true}
+		return user{uid: standInID, gid: standInID, standIn: true}
 	}
 	return user{uid: os.Geteuid(), gid: os.Getegid()}
 }
@@ -55,23 +54,27 @@ func (s *stage) enter() error {
 	if s.entered {
 		return nil
 	}
-	err := unix.Unshare(unix.CLONE_NEWNS)
-	if err == nil {
-		err = unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, "")
-	}
-	if err == nil {
-		err = unix.Mount("stage", stageDir, "tmpfs", 0, "mode=0755")
-	}
-	if err != nil {
+	if err := unshareMounts(); err != nil {
 		return &Unavailable{Reason: "root cannot mount here: " + err.Error(), Fix: "run Behest as an ordinary user"}
 	}
 	s.entered = true
 	return nil
 }
 
-// lend gives source as the stand-in must see it: an idmapped mount, on which what belongs to
+// unshareMounts gives the calling thread mounts of its own, with an empty stageDir.
+func unshareMounts() error {
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return err
+	}
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
+		return err
+	}
+	return unix.Mount("stage", stageDir, "tmpfs", 0, "mode=0755")
+}
+
+// mountMapped gives source as the stand-in must see it: an idmapped mount, on which what belongs to
 // source's owner is the stand-in's, and what the stand-in creates is stored as the owner's.
-func (s *stage) lend(source *os.File, a access) (*os.File, error) {
+func (s *stage) mountMapped(source *os.File, a access) (*os.File, error) {
 	info, err := source.Stat()
 	if err != nil {
 		return nil, err
@@ -97,14 +100,20 @@ func (s *stage) lend(source *os.File, a access) (*os.File, error) {
 	}
 	s.count++
 	point := filepath.Join(stageDir, strconv.Itoa(s.count))
-	kind := os.Mkdir
-	if !info.IsDir() {
-		kind = func(name string, mode os.FileMode) error { return os.WriteFile(name, nil, mode) }
+	if err := makeMountPoint(point, info.IsDir()); err != nil {
+		return nil, fmt.Errorf("mounting %s: %w", source.Name(), err)
 	}
-	if err := cmp.Or(kind(point, 0o700), unix.MoveMount(tree, "", unix.AT_FDCWD, point, unix.MOVE_MOUNT_F_EMPTY_PATH)); err != nil {
+	if err := unix.MoveMount(tree, "", unix.AT_FDCWD, point, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
 		return nil, fmt.Errorf("mounting %s: %w", source.Name(), err)
 	}
 	return os.OpenFile(point, unix.O_PATH, 0)
+}
+
+func makeMountPoint(path string, isFolder bool) error {
+	if isFolder {
+		return os.Mkdir(path, 0o700)
+	}
+	return os.WriteFile(path, nil, 0o700)
 }
 
 var mappings sync.Map // From a user to the *os.File of a user namespace.
@@ -117,21 +126,26 @@ func mappingFor(owner user) (*os.File, error) {
 	// Only a process can make a namespace. This one waits until its input is closed.
 	holder := exec.Command("/bin/sh", "-c", "read _")
 	holder.Env = []string{}
-	holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER, UidMappings: swap(owner.uid), GidMappings: swap(owner.gid)}
-	input, err := holder.StdinPipe()
-	if err == nil {
-		err = holder.Start()
+	holder.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:  unix.CLONE_NEWUSER,
+		UidMappings: swap(owner.uid),
+		GidMappings: swap(owner.gid),
 	}
+	input, err := holder.StdinPipe()
 	if err != nil {
+		return nil, err
+	}
+	if err := holder.Start(); err != nil {
 		return nil, err
 	}
 	mapping, err := os.Open(fmt.Sprintf("/proc/%d/ns/user", holder.Process.Pid))
 	input.Close()
 	_ = holder.Wait()
-	if err == nil {
-		mappings.Store(owner, mapping)
+	if err != nil {
+		return nil, err
 	}
-	return mapping, err
+	mappings.Store(owner, mapping)
+	return mapping, nil
 }
 
 // swap maps every id to itself, but id and the stand-in's to each other. A file whose user or
