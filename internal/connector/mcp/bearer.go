@@ -39,7 +39,8 @@ func (r *remote) authorizedOnce(ctx context.Context, build func() *http.Request)
 	if _, err := r.bearer(ctx, token); err != nil {
 		return nil, connector.TurnedAway(resp.StatusCode, &bearerError{err})
 	}
-	return nil, &expiredError{fmt.Errorf("%w to the token", &statusError{code: resp.StatusCode}), resp.StatusCode}
+	rejected := fmt.Errorf("%w to the token", &statusError{code: resp.StatusCode})
+	return nil, &expiredError{error: rejected, status: resp.StatusCode}
 }
 
 func rejects(resp *http.Response, token string) bool {
@@ -47,8 +48,11 @@ func rejects(resp *http.Response, token string) bool {
 }
 
 // withToken makes one request, with a token other than rejected if the connector has tokens.
-func (r *remote) withToken(ctx context.Context, req *http.Request, rejected string) (_ *http.Response, token string, err error) {
+// It also gives the token that it sent.
+func (r *remote) withToken(ctx context.Context, req *http.Request, rejected string) (*http.Response, string, error) {
+	var token string
 	if r.bearer != nil {
+		var err error
 		token, err = r.bearer(ctx, rejected)
 		if err != nil {
 			return nil, "", &connector.NotDone{Err: &bearerError{err}}

@@ -18,7 +18,7 @@ import (
 
 const methodCall = "tools/call"
 
-// The codes with which SDKs and proxies say that they lost sight of a request.
+// The codes with which SDKs and proxies say that they do not know what became of a request.
 const (
 	codeConnectionClosed = -32000
 	codeRequestTimeout   = -32001
@@ -36,11 +36,14 @@ func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Resu
 	}
 	var used atomic.Pointer[session]
 	result, err := c.do(context.WithValue(ctx, sessionKey{}, &used), call)
-	if s := used.Load(); s != nil && err == nil {
+	if err != nil {
+		return result, err
+	}
+	if s := used.Load(); s != nil {
 		isFirst := !s.answered.Swap(true)
 		result.StateLost = call.Continues && isFirst && !s.stateless()
 	}
-	return result, err
+	return result, nil
 }
 
 // sessionKey holds, in a call's context, the place to note the session on which its tool was called.
@@ -70,12 +73,12 @@ func (c *Connector) callTool(ctx context.Context, call connector.Call) (operatio
 	if err := c.check(ctx, call); err != nil {
 		return operation.Result{}, err
 	}
-	fields, err := c.converse(ctx, call, methodCall, params)
+	fields, err := c.finalResult(ctx, call, methodCall, params)
 	if expired, ok := errors.AsType[*expiredError](err); ok {
 		return c.expiries.Outcome(call, expired.status, expired)
 	}
-	if odd, ok := errors.AsType[*oddResult](err); ok {
-		return odd.outcome(call)
+	if unusable, ok := errors.AsType[*unusableResult](err); ok {
+		return unusable.outcome(call)
 	}
 	if err != nil {
 		return classify(err)
@@ -87,8 +90,10 @@ func (c *Connector) callTool(ctx context.Context, call connector.Call) (operatio
 // goes again only if no byte of it was written: the gate must count each one that was.
 func (c *Connector) send(ctx context.Context, call connector.Call, method string, params map[string]any) (json.RawMessage, error) {
 	raw, err := c.sendOnce(ctx, call, method, params)
+	if !errors.Is(err, errExpired) {
+		return raw, err
+	}
 	switch {
-	case !errors.Is(err, errExpired):
 	case connector.Unsent(err):
 		return c.sendOnce(ctx, call, method, params)
 	case isExpiry(err) && method != methodCall:
@@ -115,15 +120,8 @@ func (c *Connector) sendOnce(ctx context.Context, call connector.Call, method st
 		defer cancel()
 	}
 	a, err := c.ready(waiting)
-	if login, ok := errors.AsType[*bearerError](err); ok {
-		return nil, &connector.NotDone{Err: login}
-	} else if err != nil {
-		// Only the text is kept: what went wrong with a listing says nothing of this call.
-		unsent := errors.New(err.Error())
-		if _, down := errors.AsType[*connector.Away](err); down {
-			unsent = &connector.Away{Err: unsent}
-		}
-		return nil, &connector.NotDone{Err: unsent}
+	if err != nil {
+		return nil, notConnected(err)
 	}
 	if method == methodCall {
 		ctx.Value(sessionKey{}).(*atomic.Pointer[session]).Store(a.session)
@@ -132,7 +130,21 @@ func (c *Connector) sendOnce(ctx context.Context, call connector.Call, method st
 		params = maps.Clone(params)
 		params["task"] = map[string]any{}
 	}
-	return a.session.ask(context.WithValue(ctx, mirrorKey{}, mirror{params, a.listing}), call, method, params)
+	ctx = context.WithValue(ctx, mirrorKey{}, mirror{params: params, listing: a.listing})
+	return a.session.ask(ctx, call, method, params)
+}
+
+// notConnected is the error of a call that was not sent, because connecting or listing failed with err.
+func notConnected(err error) error {
+	if login, ok := errors.AsType[*bearerError](err); ok {
+		return &connector.NotDone{Err: login}
+	}
+	// Only the text is kept: what went wrong with a listing says nothing of this call.
+	unsent := errors.New(err.Error())
+	if _, down := errors.AsType[*connector.Away](err); down {
+		unsent = &connector.Away{Err: unsent}
+	}
+	return &connector.NotDone{Err: unsent}
 }
 
 // classify makes a failure of an error that is the upstream's answer. No code proves that nothing
@@ -144,21 +156,24 @@ func classify(err error) (operation.Result, error) {
 	if isRefusal(err) {
 		return operation.Failure(err.Error()), nil
 	}
-	switch sent, ok := errors.AsType[*jsonrpc.Error](err); {
+	sent, ok := errors.AsType[*jsonrpc.Error](err)
+	switch {
 	case !ok:
 		return operation.Result{}, err
-	case lostSight(sent):
+	case leavesOutcomeOpen(sent):
 		return operation.Result{}, fmt.Errorf("the upstream gave no outcome: %w", sent)
 	default:
 		return operation.Failure(cmp.Or(sent.Message, fmt.Sprintf("the upstream answered with the error %d", sent.Code))), nil
 	}
 }
 
-func turnedAway(sent *jsonrpc.Error) bool {
-	return slices.Contains([]int64{jsonrpc.CodeParseError, jsonrpc.CodeInvalidRequest, jsonrpc.CodeMethodNotFound, jsonrpc.CodeInvalidParams}, sent.Code)
+// rejectsRequest reports whether an error's code is one of JSON-RPC's own for a faulty request.
+func rejectsRequest(sent *jsonrpc.Error) bool {
+	codes := []int64{jsonrpc.CodeParseError, jsonrpc.CodeInvalidRequest, jsonrpc.CodeMethodNotFound, jsonrpc.CodeInvalidParams}
+	return slices.Contains(codes, sent.Code)
 }
 
-func lostSight(sent *jsonrpc.Error) bool {
+func leavesOutcomeOpen(sent *jsonrpc.Error) bool {
 	return sent.Code == codeConnectionClosed || sent.Code == codeRequestTimeout
 }
 

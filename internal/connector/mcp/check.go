@@ -21,7 +21,7 @@ func (c *Connector) check(ctx context.Context, call connector.Call) error {
 	if err != nil {
 		return nil //nolint:nilerr // The call waits for the same attempt, and reports it.
 	}
-	r, isRemote := a.session.carrier.(*remote)
+	r, isRemote := a.session.transport.(*remote)
 	if !isRemote || !r.canExpire() {
 		return nil
 	}
@@ -29,7 +29,7 @@ func (c *Connector) check(ctx context.Context, call connector.Call) error {
 	if a.session.client.InitializeResult().ProtocolVersion >= statelessRevision {
 		method = "server/discover"
 	}
-	// A 401 has the token replaced, and a 404 marks the session as spent.
+	// A 401 has the token replaced, and a 404 retires the session.
 	_, err = a.session.ask(ctx, connector.Call{}, method, nil)
 	if login, ok := errors.AsType[*bearerError](err); ok && ctx.Err() == nil {
 		return &connector.NotDone{Err: login}

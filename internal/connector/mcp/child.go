@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -24,22 +25,23 @@ const (
 // child carries messages over the standard streams of a process.
 type child struct {
 	*process
-	wire *wire
+	conn *connection
 	log  func(string)
-	// turn is held by the one write under way.
-	turn chan struct{}
+	// writing is a lock that a caller can stop waiting for. It is held by the one write under way.
+	writing chan struct{}
 	// last is the end of stderr. It may be read once the readers are done.
 	last []string
 }
 
-func startChild(w *wire, o Options) (*child, error) {
+func startChild(conn *connection, o Options) (*child, error) {
 	cmd := exec.Command(o.Command, o.Args...)
-	cmd.Dir, cmd.Env = o.Dir, environment(o.Env)
+	cmd.Dir = o.Dir
+	cmd.Env = environment(o.Env)
 	p, err := start(cmd)
 	if err != nil {
 		return nil, err
 	}
-	return &child{process: p, wire: w, log: o.Log, turn: make(chan struct{}, 1)}, nil
+	return &child{process: p, conn: conn, log: o.Log, writing: make(chan struct{}, 1)}, nil
 }
 
 // send writes in the background: a child that does not read holds up no caller
@@ -49,25 +51,14 @@ func (c *child) send(ctx context.Context, _ *jsonrpc.Request, data []byte) error
 		return &connector.NotDone{Err: ctx.Err()}
 	}
 	select {
-	case c.turn <- struct{}{}:
+	case c.writing <- struct{}{}:
 	case <-ctx.Done():
 		return &connector.NotDone{Err: fmt.Errorf("the upstream is not reading its input: %w", ctx.Err())}
 	}
 	written := make(chan error, 1)
 	go func() {
-		defer func() { <-c.turn }()
-		if connector.Late(deadlineOf(ctx)) {
-			written <- &connector.NotDone{Err: connector.ErrLate}
-			return
-		}
-		n, err := c.stdin.Write(append(data, '\n'))
-		if err != nil {
-			c.wire.spend()
-			if err = noReply(err); n == 0 {
-				err = &connector.NotDone{Err: errExpired}
-			}
-		}
-		written <- err
+		defer func() { <-c.writing }()
+		written <- c.writeLine(data, deadlineOf(ctx))
 	}()
 	select {
 	case err := <-written:
@@ -77,23 +68,46 @@ func (c *child) send(ctx context.Context, _ *jsonrpc.Request, data []byte) error
 	}
 }
 
-// tend ends the wire only after the output is drained, so that a reply written
+// writeLine writes one message, unless its deadline has passed.
+func (c *child) writeLine(data []byte, deadline time.Time) error {
+	if connector.Late(deadline) {
+		return &connector.NotDone{Err: connector.ErrLate}
+	}
+	n, err := c.stdin.Write(append(data, '\n'))
+	if err == nil {
+		return nil
+	}
+	c.conn.retire()
+	if n == 0 {
+		return &connector.NotDone{Err: errExpired}
+	}
+	return noReply(err)
+}
+
+// run reads the child's output. It ends the connection only after that is drained, so that a reply written
 // just before the child died still counts.
-func (c *child) tend() string {
+func (c *child) run() string {
 	var readers sync.WaitGroup
-	silent, drained := make(chan struct{}), make(chan struct{})
-	readers.Go(func() { c.readMessages(c.stdout); close(silent) })
+	stdoutEnded := make(chan struct{})
+	drained := make(chan struct{})
+	readers.Go(func() {
+		c.readMessages(c.stdout)
+		close(stdoutEnded)
+	})
 	readers.Go(func() { c.readLog(c.stderr) })
-	go func() { readers.Wait(); close(drained) }()
+	go func() {
+		readers.Wait()
+		close(drained)
+	}()
 
 	select {
-	case <-c.wire.life.Done():
+	case <-c.conn.life.Done():
 	case <-c.exited:
-	case <-silent:
+	case <-stdoutEnded:
 	}
-	c.wire.spend()
+	c.conn.retire()
 	c.stop(drained)
-	c.wire.end(fmt.Errorf("the upstream's process ended (%s)", c.cmd.ProcessState))
+	c.conn.end(fmt.Errorf("the upstream's process ended (%s)", c.cmd.ProcessState))
 	if len(c.last) == 0 {
 		return ""
 	}
@@ -110,7 +124,7 @@ func (c *child) readMessages(stdout io.Reader) {
 		}
 		messages := decode(line)
 		for _, message := range messages {
-			c.wire.deliver(message)
+			c.conn.deliver(message)
 		}
 		if messages == nil && len(line) <= maxLogLine {
 			c.log(string(line))
@@ -122,18 +136,23 @@ func (c *child) readMessages(stdout io.Reader) {
 func (c *child) deliverOutline(outline []byte) {
 	messages := decodeOutline(outline)
 	for _, message := range messages {
-		c.wire.deliver(message)
+		c.conn.deliver(message)
 	}
-	if _, whole := skim.Object(outline); !whole && bytes.HasPrefix(outline, []byte("{")) {
-		c.wire.failPending(errTooLarge)
+	_, whole := skim.Object(outline)
+	if !whole && bytes.HasPrefix(outline, []byte("{")) {
+		c.conn.failPending(errTooLarge)
 	}
 }
 
 func (c *child) readLog(stderr io.Reader) {
 	for line, err := range lines(stderr, maxLogLine) {
-		if err == nil && len(line) > 0 {
-			c.log(string(line))
-			c.last = append(c.last[max(0, len(c.last)+1-lastLines):], string(line))
+		if err != nil || len(line) == 0 {
+			continue
+		}
+		c.log(string(line))
+		c.last = append(c.last, string(line))
+		if len(c.last) > lastLines {
+			c.last = c.last[1:]
 		}
 	}
 }

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"behest/internal/connector"
-
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"behest/internal/connector"
 )
 
 // The last revision with a handshake, and the first without.
@@ -25,9 +25,9 @@ const (
 // announce changes only in the later revision. If it lacks that, the SDK shakes hands again.
 var errSessionless = errors.New("the upstream keeps no sessions")
 
-// session is the SDK's client on one wire.
+// session is the SDK's client on one connection.
 type session struct {
-	*wire
+	*connection
 	client *sdk.ClientSession
 	// answered means that a tool has given a result on it.
 	answered atomic.Bool
@@ -35,25 +35,26 @@ type session struct {
 
 // stateless reports whether the upstream gave the session nothing by which to know it again.
 func (s *session) stateless() bool {
-	r, isRemote := s.carrier.(*remote)
+	r, isRemote := s.transport.(*remote)
 	return isRemote && !r.legacy.Load() && !r.hasSession()
 }
 
 // refresh brings a's listing up to date, on a new session if a's own will not serve.
-func (c *Connector) refresh(a *attempt) (err error) {
+func (c *Connector) refresh(a *attempt) error {
 	if old := a.session; old != nil {
 		ctx, cancel := context.WithTimeout(c.life, connectTimeout)
 		defer cancel()
 		if old.usable() && c.list(ctx, a) == nil {
 			return nil
 		}
-		// The client lets its calls in flight finish before it closes the wire.
+		// The client lets its calls in flight finish before it closes the connection.
 		c.running.Go(func() { _ = old.client.Close() })
 	}
 
 	ctx, cancel := context.WithTimeout(c.life, connectTimeout)
 	defer cancel()
-	if err = c.open(ctx, a, handshakeRevision); refused(err) || errors.Is(err, errSessionless) {
+	err := c.open(ctx, a, handshakeRevision)
+	if refused(err) || errors.Is(err, errSessionless) {
 		err = c.open(ctx, a, statelessRevision)
 	}
 	switch {
@@ -79,18 +80,45 @@ func refused(err error) bool {
 // open gives a a new session and its listing, or else leaves nothing running.
 func (c *Connector) open(ctx context.Context, a *attempt, revision string) error {
 	a.session = nil
-	s := &session{wire: newWire(c.life, func() { c.options.Changed(connector.SessionEnded) })}
-	if err := c.dial(ctx, s.wire); err != nil {
+	s := &session{connection: newConnection(c.life, func() { c.options.Changed(connector.SessionEnded) })}
+	if err := c.dial(ctx, s.connection); err != nil {
 		s.end(err)
 		return err
 	}
-	epitaph := make(chan string, 1)
-	c.running.Go(func() { epitaph <- s.carrier.tend() })
+	diagnostics := make(chan string, 1)
+	c.running.Go(func() { diagnostics <- s.transport.run() })
 
+	if err := c.begin(ctx, a, s, revision); err != nil {
+		a.session = nil
+		s.end(err)
+		return fmt.Errorf("%w%s", err, <-diagnostics)
+	}
+	return nil
+}
+
+// begin shakes hands on s, makes it a's session, and lists its tools.
+func (c *Connector) begin(ctx context.Context, a *attempt, s *session, revision string) error {
+	client, err := c.newClient(s).Connect(ctx, s.connection, &sdk.ClientSessionOptions{ProtocolVersion: revision})
+	if err != nil {
+		return err
+	}
+	s.client = client
+	r, isRemote := s.transport.(*remote)
+	if isRemote && revision == handshakeRevision && r.sessionless() {
+		return errSessionless
+	}
+	a.session = s
+	return c.list(ctx, a)
+}
+
+// newClient gives an SDK client that passes on the changes which the upstream announces on s.
+func (c *Connector) newClient(s *session) *sdk.Client {
 	client := sdk.NewClient(&sdk.Implementation{Name: "behest", Version: "1"}, &sdk.ClientOptions{
 		// The default declares roots, which would replace a file server's allowed folders.
-		Capabilities: &sdk.ClientCapabilities{Elicitation: &sdk.ElicitationCapabilities{Form: &sdk.FormElicitationCapabilities{}},
-			Extensions: map[string]any{tasksExtension: map[string]any{}}},
+		Capabilities: &sdk.ClientCapabilities{
+			Elicitation: &sdk.ElicitationCapabilities{Form: &sdk.FormElicitationCapabilities{}},
+			Extensions:  map[string]any{tasksExtension: map[string]any{}},
+		},
 		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true},
 		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) {
 			s.changed.Store(true)
@@ -104,57 +132,56 @@ func (c *Connector) open(ctx context.Context, a *attempt, revision string) error
 		},
 	})
 	// It fails only for the name of a standard method.
-	_ = sdk.AddSendingCustomMethod[*looseParams, *sdk.ResultBase](client, standIn)
-	var err error
-	s.client, err = client.Connect(ctx, s.wire, &sdk.ClientSessionOptions{ProtocolVersion: revision})
-	if r, ok := s.carrier.(*remote); ok && err == nil && revision == handshakeRevision && r.sessionless() {
-		err = errSessionless
-	}
-	if err == nil {
-		a.session = s
-		err = c.list(ctx, a)
-	}
-	if err != nil {
-		a.session = nil
-		s.end(err)
-		return fmt.Errorf("%w%s", err, <-epitaph)
-	}
-	return nil
+	_ = sdk.AddSendingCustomMethod[*looseParams, *sdk.ResultBase](client, placeholderMethod)
+	return client
 }
 
-// dial gives w its carrier.
-func (c *Connector) dial(ctx context.Context, w *wire) error {
+// dial gives conn its transport.
+func (c *Connector) dial(ctx context.Context, conn *connection) error {
 	o, err := c.options.resolved(ctx)
 	switch {
 	case err != nil:
-		err = unsettled{err}
+		return settingsError{err}
 	case (o.Command == "") == (o.URL == ""):
-		err = errors.New("it needs either a command or a url")
+		return errors.New("it needs either a command or a url")
 	case o.URL != "":
-		w.carrier, err = newRemote(w, o)
+		conn.transport, err = newRemote(conn, o)
 	default:
-		w.carrier, err = startChild(w, o)
+		conn.transport, err = startChild(conn, o)
 	}
 	return err
 }
 
 // resolved is a copy of o with its credentials filled in.
-func (o Options) resolved(ctx context.Context) (_ Options, err error) {
-	fill := func(setting string) string {
-		if err == nil && setting != "" {
-			setting, err = o.Resolve(ctx, setting)
-		}
-		return setting
+func (o Options) resolved(ctx context.Context) (Options, error) {
+	var err error
+	o.URL, err = o.resolve(ctx, o.URL)
+	if err != nil {
+		return Options{}, err
 	}
-	o.URL = fill(o.URL)
-	o.Args, o.Env, o.Headers = slices.Clone(o.Args), maps.Clone(o.Env), maps.Clone(o.Headers)
+	o.Args = slices.Clone(o.Args)
 	for i, arg := range o.Args {
-		o.Args[i] = fill(arg)
+		o.Args[i], err = o.resolve(ctx, arg)
+		if err != nil {
+			return Options{}, err
+		}
 	}
+	o.Env = maps.Clone(o.Env)
+	o.Headers = maps.Clone(o.Headers)
 	for _, settings := range []map[string]string{o.Env, o.Headers} {
 		for name, setting := range settings {
-			settings[name] = fill(setting)
+			settings[name], err = o.resolve(ctx, setting)
+			if err != nil {
+				return Options{}, err
+			}
 		}
 	}
-	return o, err
+	return o, nil
+}
+
+func (o Options) resolve(ctx context.Context, setting string) (string, error) {
+	if setting == "" {
+		return "", nil
+	}
+	return o.Resolve(ctx, setting)
 }

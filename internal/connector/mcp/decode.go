@@ -11,11 +11,12 @@ import (
 )
 
 // decode reads a message or a batch of them, and gives nil for other text.
-func decode(data []byte) (messages []jsonrpc.Message) {
+func decode(data []byte) []jsonrpc.Message {
 	batch, isBatch := skim.Items(data)
 	if !isBatch {
 		return decodeOne(skim.Trim(data))
 	}
+	var messages []jsonrpc.Message
 	for _, item := range batch {
 		messages = append(messages, decodeOne([]byte(item))...)
 	}
@@ -23,7 +24,7 @@ func decode(data []byte) (messages []jsonrpc.Message) {
 }
 
 // decodeOne leaves requests to the SDK. It reads a reply itself, since the SDK would lose one whose
-// result is odd, and with it the news that the call has ended.
+// result is malformed, and with it the news that the call has ended.
 func decodeOne(data []byte) []jsonrpc.Message {
 	members, whole := skim.Object(data)
 	// A line of a log may be JSON too.
@@ -67,7 +68,7 @@ func replyID(members skim.Members) jsonrpc.ID {
 	return id
 }
 
-// readError takes whatever stands under "error" as an error, since it says at least that.
+// readError takes whatever stands under "error" as an error, whatever its shape: the call failed in any case.
 func readError(source string) *jsonrpc.Error {
 	failure := &jsonrpc.Error{}
 	if json.Unmarshal([]byte(source), failure) == nil {
@@ -94,7 +95,7 @@ func decodeOutline(outline []byte) []jsonrpc.Message {
 		return nil
 	}
 	if reply.Error == nil {
-		reply.Error = &oddResult{Unreadable: errTooLarge, source: reply.Result}
+		reply.Error = &unusableResult{Unreadable: errTooLarge, source: reply.Result}
 		reply.Result = nil
 	}
 	return messages

@@ -8,7 +8,12 @@ import "os/exec"
 // started is left to notice that its input has closed.
 type group struct{ cmd *exec.Cmd }
 
-func startGroup(cmd *exec.Cmd) (*group, error) { return &group{cmd}, cmd.Start() }
+func startGroup(cmd *exec.Cmd) (*group, error) {
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	return &group{cmd}, nil
+}
 
 func (g *group) terminate() { g.kill() }
 

@@ -32,9 +32,9 @@ func TestACallThatIsHeldUpOnItsWayIsNotSentPastItsDeadline(t *testing.T) {
 			s.tools()
 			call.Deadline = time.Now().Add(200 * time.Millisecond)
 			listed.Store(true)
-			if c, ok := s.latest.session.carrier.(*child); ok {
-				c.turn <- struct{}{}
-				go func() { standStill(where); <-c.turn }()
+			if c, ok := s.latest.session.transport.(*child); ok {
+				c.writing <- struct{}{}
+				go func() { standStill(where); <-c.writing }()
 			}
 			frozen := &httptrace.ClientTrace{WroteHeaderField: func(string, []string) { standStill("on its connection") }}
 			equal(t, "outcome", outcome(s.Do(httptrace.WithClientTrace(s.ctx, frozen), call)), "not done")

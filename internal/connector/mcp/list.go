@@ -45,7 +45,8 @@ func (c *Connector) list(ctx context.Context, a *attempt) error {
 			continue
 		}
 		tools = append(tools, connector.Tool{Name: name, Definition: definition})
-		a.needsTask[name] = agreed.ProtocolVersion < statelessRevision && gjson.GetBytes(definition, "execution.taskSupport").Str == "required"
+		onlyAsTask := gjson.GetBytes(definition, "execution.taskSupport").Str == "required"
+		a.needsTask[name] = onlyAsTask && agreed.ProtocolVersion < statelessRevision
 	}
 	listing := &connector.Listing{Tools: tools, Stateless: a.session.stateless()}
 	if listing.Equal(a.listing) {
@@ -63,10 +64,12 @@ func (c *Connector) list(ctx context.Context, a *attempt) error {
 
 // pages gathers one field of every page, and each item once. A listing over a limit is an error, never a part of one.
 // Items are not parsed here, so that a malformed tool spoils no other.
-func pages(field string, get func(params map[string]any) ([]byte, error)) (all []json.RawMessage, _ error) {
+func pages(field string, get func(params map[string]any) ([]byte, error)) ([]json.RawMessage, error) {
+	var all []json.RawMessage
 	params := map[string]any{}
 	size := 0
-	seenItems, seenCursors := map[string]bool{}, map[string]bool{}
+	seenItems := map[string]bool{}
+	seenCursors := map[string]bool{}
 	for range maxPages {
 		raw, err := get(params)
 		if err != nil {
@@ -117,7 +120,8 @@ func readPage(raw []byte, field string) (items []string, cursor string, _ error)
 
 // nameOf reads only the name, so that a tool which is otherwise malformed
 // reaches the gate, to be set aside there by name.
-func nameOf(definition json.RawMessage) (name string) {
+func nameOf(definition json.RawMessage) string {
+	var name string
 	fields, _ := skim.Object(definition)
 	source, _ := fields.One("name")
 	if json.Unmarshal([]byte(source), &name) != nil {

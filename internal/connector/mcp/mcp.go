@@ -2,8 +2,9 @@
 // Start at [New].
 //
 // The SDK's client does the handshake and the bookkeeping of JSON-RPC. The bytes
-// travel on a wire of this package's own, which keeps them exact, sends nothing
-// twice, and knows whether a request that failed can have arrived.
+// travel on this package's own [connection], which keeps them exact, sends nothing
+// twice, and knows whether a request that failed can have arrived. Under it is a
+// [transport]: a [child] process, or a [remote] server.
 package mcp
 
 import (
@@ -56,7 +57,8 @@ var _ connector.Connector = (*Connector)(nil)
 
 // Connector is one upstream.
 type Connector struct {
-	options  Options
+	options Options
+	// life ends when the connector is closed.
 	life     context.Context
 	end      context.CancelCauseFunc
 	running  sync.WaitGroup
@@ -116,17 +118,15 @@ func (c *Connector) Close() error {
 	return nil
 }
 
-// ready waits for the current attempt. The attempt runs on the connector's
-// time, so a caller who gives up spoils it for nobody else.
+// ready waits for the current attempt. The attempt runs under the connector's own
+// context, so a caller who gives up ends it for nobody else.
 func (c *Connector) ready(ctx context.Context) (*attempt, error) {
 	a := c.current()
 	if a == nil {
 		return nil, errClosed
 	}
-	select {
-	case <-a.done:
+	if a.finished() {
 		return a, a.err
-	default:
 	}
 	select {
 	case <-a.done:
@@ -143,25 +143,35 @@ func (c *Connector) current() *attempt {
 	if c.life.Err() != nil {
 		return nil
 	}
-	if last := c.latest; last == nil || last.outdated() {
-		next := &attempt{done: make(chan struct{})}
-		if last != nil {
-			next.session, next.listing = last.session, last.listing
-		}
-		c.latest = next
-		c.running.Go(func() {
-			next.err = away(c.refresh(next))
-			next.at = time.Now()
-			close(next.done)
-		})
+	last := c.latest
+	if last != nil && !last.outdated() {
+		return last
 	}
-	return c.latest
+	next := &attempt{done: make(chan struct{})}
+	if last != nil {
+		next.session = last.session
+		next.listing = last.listing
+	}
+	c.latest = next
+	c.running.Go(func() {
+		next.err = markAway(c.refresh(next))
+		next.at = time.Now()
+		close(next.done)
+	})
+	return next
+}
+
+func (a *attempt) finished() bool {
+	select {
+	case <-a.done:
+		return true
+	default:
+		return false
+	}
 }
 
 func (a *attempt) outdated() bool {
-	select {
-	case <-a.done:
-	default:
+	if !a.finished() {
 		return false
 	}
 	if a.err != nil {

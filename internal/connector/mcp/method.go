@@ -19,9 +19,9 @@ import (
 type method struct {
 	name string
 	// field is the part of the result that it cannot be without.
-	field string
-	paged bool
-	does  string
+	field       string
+	paged       bool
+	description string
 	// input is the middle of its input schema.
 	input string
 }
@@ -33,20 +33,55 @@ const (
 )
 
 var methods = map[string]method{
-	operation.ListResources: {"resources/list", "resources", true, "List the server's resources.", noInput},
-	operation.ListTemplates: {"resources/templates/list", "resourceTemplates", true, "List the server's resource templates.", noInput},
-	operation.ListPrompts:   {"prompts/list", "prompts", true, "List the server's prompts.", noInput},
-	operation.ReadResource: {"resources/read", "contents", false, "Read the resource at a URI.",
-		`"required":["uri"],"properties":{"uri":` + aString + `}`},
-	operation.GetPrompt: {"prompts/get", "messages", false, "Get a prompt, filled in with its arguments.",
-		`"required":["name"],"properties":{"name":` + aString + `,"arguments":` + someStrings + `}`},
-	operation.Complete: {"completion/complete", "completion", false, "Suggest values for an argument of a prompt (name) or of a resource template (uri).",
-		`"required":["argument","value"],"oneOf":[{"required":["name"]},{"required":["uri"]}],` +
-			`"properties":{"name":` + aString + `,"uri":` + aString + `,"argument":` + aString + `,"value":` + aString + `,"arguments":` + someStrings + `}`},
+	operation.ListResources: {
+		name:        "resources/list",
+		field:       "resources",
+		paged:       true,
+		description: "List the server's resources.",
+		input:       noInput,
+	},
+	operation.ListTemplates: {
+		name:        "resources/templates/list",
+		field:       "resourceTemplates",
+		paged:       true,
+		description: "List the server's resource templates.",
+		input:       noInput,
+	},
+	operation.ListPrompts: {
+		name:        "prompts/list",
+		field:       "prompts",
+		paged:       true,
+		description: "List the server's prompts.",
+		input:       noInput,
+	},
+	operation.ReadResource: {
+		name:        "resources/read",
+		field:       "contents",
+		description: "Read the resource at a URI.",
+		input:       `"required":["uri"],"properties":{"uri":` + aString + `}`,
+	},
+	operation.GetPrompt: {
+		name:        "prompts/get",
+		field:       "messages",
+		description: "Get a prompt, filled in with its arguments.",
+		input:       `"required":["name"],"properties":{"name":` + aString + `,"arguments":` + someStrings + `}`,
+	},
+	operation.Complete: {
+		name:        "completion/complete",
+		field:       "completion",
+		description: "Suggest values for an argument of a prompt (name) or of a resource template (uri).",
+		input: `"required":["argument","value"],"oneOf":[{"required":["name"]},{"required":["uri"]}],` +
+			`"properties":{"name":` + aString + `,"uri":` + aString + `,"argument":` + aString +
+			`,"value":` + aString + `,"arguments":` + someStrings + `}`,
+	},
 }
 
+// methodDefinition is a tool's definition, given its name, its description and the middle of its input schema.
+const methodDefinition = `{"name":%q,"description":%q,"annotations":{"readOnlyHint":true},` +
+	`"inputSchema":{"type":"object","additionalProperties":false,%s}}`
+
 // offered gives the methods that an upstream has declared, as operations.
-func offered(declared *sdk.ServerCapabilities) (tools []connector.Tool) {
+func offered(declared *sdk.ServerCapabilities) []connector.Tool {
 	var names []string
 	if declared.Resources != nil {
 		names = append(names, operation.ListResources, operation.ListTemplates, operation.ReadResource)
@@ -57,9 +92,10 @@ func offered(declared *sdk.ServerCapabilities) (tools []connector.Tool) {
 	if declared.Completions != nil {
 		names = append(names, operation.Complete)
 	}
+	var tools []connector.Tool
 	for _, name := range names {
-		const definition = `{"name":%q,"description":%q,"annotations":{"readOnlyHint":true},"inputSchema":{"type":"object","additionalProperties":false,%s}}`
-		tools = append(tools, connector.Tool{Name: name, Effect: operation.Read, Definition: fmt.Appendf(nil, definition, name, methods[name].does, methods[name].input)})
+		definition := fmt.Appendf(nil, methodDefinition, name, methods[name].description, methods[name].input)
+		tools = append(tools, connector.Tool{Name: name, Effect: operation.Read, Definition: definition})
 	}
 	return tools
 }
@@ -70,11 +106,12 @@ func (c *Connector) read(ctx context.Context, call connector.Call, m method) (op
 	if status, ok := errors.AsType[*statusError](err); ok && status.rpcCode == jsonrpc.CodeInvalidParams {
 		err = &jsonrpc.Error{Code: status.rpcCode, Message: status.message}
 	}
-	if sent, ok := errors.AsType[*jsonrpc.Error](err); ok && !lostSight(sent) {
+	if sent, ok := errors.AsType[*jsonrpc.Error](err); ok && !leavesOutcomeOpen(sent) {
 		result := operation.Failure(sent.Message)
 		result.Structured = map[string]any{"code": value.Int(sent.Code).Number()}
 		return result, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return classify(err)
 	}
 	if fields[m.field] == nil {
@@ -88,7 +125,7 @@ func (c *Connector) read(ctx context.Context, call connector.Call, m method) (op
 
 func (c *Connector) fetch(ctx context.Context, call connector.Call, m method) (map[string]any, error) {
 	if !m.paged {
-		return c.converse(ctx, call, m.name, paramsOf(call))
+		return c.finalResult(ctx, call, m.name, paramsOf(call))
 	}
 	items, err := pages(m.field, func(params map[string]any) ([]byte, error) {
 		page, err := c.send(ctx, call, m.name, params)
@@ -102,7 +139,8 @@ func (c *Connector) fetch(ctx context.Context, call connector.Call, m method) (m
 	}
 	list := make([]any, len(items))
 	for i, item := range items {
-		if list[i], err = value.Parse(item); err != nil {
+		list[i], err = value.Parse(item)
+		if err != nil {
 			return nil, unreadable("%w", err)
 		}
 	}
@@ -115,8 +153,10 @@ func paramsOf(call connector.Call) map[string]any {
 	if call.Op() != operation.Complete {
 		return args
 	}
-	params := map[string]any{"ref": map[string]any{"type": "ref/prompt", "name": args["name"]},
-		"argument": map[string]any{"name": args["argument"], "value": args["value"]}}
+	params := map[string]any{
+		"ref":      map[string]any{"type": "ref/prompt", "name": args["name"]},
+		"argument": map[string]any{"name": args["argument"], "value": args["value"]},
+	}
 	if args["uri"] != nil {
 		params["ref"] = map[string]any{"type": "ref/resource", "uri": args["uri"]}
 	}

@@ -33,7 +33,8 @@ func setMirrors(ctx context.Context, header http.Header, method string) {
 		return
 	}
 	header.Set("Mcp-Name", headerText(name))
-	if i := slices.IndexFunc(m.listing.Tools, func(t connector.Tool) bool { return t.Name == name }); i >= 0 && method == methodCall {
+	i := slices.IndexFunc(m.listing.Tools, func(t connector.Tool) bool { return t.Name == name })
+	if i >= 0 && method == methodCall {
 		definition, _ := value.Parse(m.listing.Tools[i].Definition)
 		mirrorArgs(header, object(definition)["inputSchema"], object(m.params["arguments"]))
 	}

@@ -27,15 +27,16 @@ func start(cmd *exec.Cmd) (*process, error) {
 	defer closeAll(childIn, childOut, childErr)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, childErr
 
-	p := &process{cmd: cmd, stdin: stdin, stdout: stdout, stderr: stderr, exited: make(chan struct{})}
-	err := errors.Join(errIn, errOut, errErr)
-	if err == nil {
-		p.group, err = startGroup(cmd)
+	if err := errors.Join(errIn, errOut, errErr); err != nil {
+		closeAll(stdin, stdout, stderr)
+		return nil, err
 	}
+	g, err := startGroup(cmd)
 	if err != nil {
 		closeAll(stdin, stdout, stderr)
 		return nil, err
 	}
+	p := &process{cmd: cmd, group: g, stdin: stdin, stdout: stdout, stderr: stderr, exited: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait()
 		close(p.exited)
@@ -47,20 +48,20 @@ func start(cmd *exec.Cmd) (*process, error) {
 // read to its end, which shows that all who shared it have gone.
 func (p *process) stop(drained <-chan struct{}) {
 	closeAll(p.stdin)
-	allow(p.exited)
+	waitBriefly(p.exited)
 	p.group.terminate()
-	allow(drained)
+	waitBriefly(drained)
 	p.group.kill()
 	// The child may have left the group, and what it started may still hold the output.
 	_ = p.cmd.Process.Kill()
 	<-p.exited
-	allow(drained)
+	waitBriefly(drained)
 	closeAll(p.stdout, p.stderr)
 	<-drained
 }
 
-// allow waits for done, but no longer than the grace.
-func allow(done <-chan struct{}) {
+// waitBriefly waits for done, but no longer than the grace.
+func waitBriefly(done <-chan struct{}) {
 	select {
 	case <-done:
 	case <-time.After(grace):

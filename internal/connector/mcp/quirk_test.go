@@ -103,15 +103,15 @@ func TestASessionWhoseStreamEndedIsCheckedBeforeTheNextCall(t *testing.T) {
 }
 
 func TestAReplyThatIsTooLargeSparesOtherCalls(t *testing.T) {
-	w := newWire(t.Context(), func() {})
-	w.end(errClosed) // No client takes what the wire passes on.
+	w := newConnection(t.Context(), func() {})
+	w.end(errClosed) // No client takes what the connection passes on.
 	large := &exchange{id: idOf(1), reply: make(chan *jsonrpc.Response, 1)}
 	other := &exchange{id: idOf(2), reply: make(chan *jsonrpc.Response, 1)}
 	w.pending.Store(large.id, large)
 	w.pending.Store(other.id, other)
 	// The TypeScript SDK writes the id last.
 	line := `{"result":{"content":[{"id":2,"text":"` + strings.Repeat("x", maxMessage) + `"}]},"jsonrpc":"2.0","id":1}` + "\n"
-	(&child{wire: w}).readMessages(strings.NewReader(line))
+	(&child{conn: w}).readMessages(strings.NewReader(line))
 	equal(t, "replies to the large call", len(large.reply), 1)
 	equal(t, "replies to the other", len(other.reply), 0)
 }

@@ -19,10 +19,10 @@ import (
 )
 
 const (
-	// idleLife is below servers' usual keep-alive, since a call on a connection
+	// idleTimeout is below servers' usual keep-alive, since a call on a TCP connection
 	// that the server is just closing would be in doubt.
-	idleLife        = 2 * time.Second
-	farewellTimeout = 2 * time.Second
+	idleTimeout    = 2 * time.Second
+	cleanupTimeout = 2 * time.Second
 
 	headerSession  = "Mcp-Session-Id"
 	headerRevision = "Mcp-Protocol-Version"
@@ -30,7 +30,7 @@ const (
 
 // remote carries messages over HTTP. None of its errors holds the URL.
 type remote struct {
-	wire   *wire
+	conn   *connection
 	client *http.Client
 	bearer func(ctx context.Context, rejected string) (string, error)
 
@@ -41,21 +41,32 @@ type remote struct {
 	legacy atomic.Bool
 }
 
-func newRemote(w *wire, o Options) (*remote, error) {
+func newRemote(conn *connection, o Options) (*remote, error) {
 	target, err := url.Parse(o.URL)
 	if err != nil || target.Host == "" || target.Scheme != "http" && target.Scheme != "https" {
 		return nil, errors.New("its url is not an http or https address")
 	}
-	within := connector.ConnectWithin(time.Time{})
-	r := &remote{wire: w, bearer: o.Bearer, target: target, header: http.Header{}, client: &http.Client{
-		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: idleLife, MaxIdleConnsPerHost: 64,
-			DialContext: (&net.Dialer{Timeout: within}).DialContext, TLSHandshakeTimeout: within, ForceAttemptHTTP2: true},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	header := http.Header{}
 	for name, setting := range o.Headers {
-		r.header.Set(name, setting)
+		header.Set(name, setting)
 	}
-	return r, nil
+	return &remote{conn: conn, client: newHTTPClient(), bearer: o.Bearer, target: target, header: header}, nil
+}
+
+// newHTTPClient gives a client that follows no redirect.
+func newHTTPClient() *http.Client {
+	within := connector.ConnectWithin(time.Time{})
+	return &http.Client{
+		Transport: &http.Transport{
+			Proxy:               http.ProxyFromEnvironment,
+			IdleConnTimeout:     idleTimeout,
+			MaxIdleConnsPerHost: 64,
+			DialContext:         (&net.Dialer{Timeout: within}).DialContext,
+			TLSHandshakeTimeout: within,
+			ForceAttemptHTTP2:   true,
+		},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 }
 
 func (r *remote) send(ctx context.Context, request *jsonrpc.Request, data []byte) error {
@@ -95,7 +106,8 @@ func (r *remote) followRedirect(err error) bool {
 func (r *remote) post(ctx context.Context, request *jsonrpc.Request, data []byte) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(r.wire.life, cancel)()
+	stopWatching := context.AfterFunc(r.conn.life, cancel)
+	defer stopWatching()
 
 	send := r.authorized
 	if request.Method == methodCall {
@@ -128,13 +140,14 @@ func (r *remote) request(ctx context.Context, method string, body []byte) *http.
 	defer r.mu.Unlock()
 	// It cannot fail, as the method is a constant and the URL is set below.
 	req, _ := http.NewRequestWithContext(ctx, method, "", bytes.NewReader(body))
-	req.URL, req.Header = r.target, r.header.Clone()
+	req.URL = r.target
+	req.Header = r.header.Clone()
 	// With no way to rewind the body, net/http never replays the request.
 	req.GetBody = nil
 	return req
 }
 
-// do takes it that a request may have arrived as soon as it had a connection.
+// do takes it that a request may have arrived as soon as it had a TCP connection.
 func (r *remote) do(req *http.Request) (*http.Response, error) {
 	var deadline time.Time
 	if req.Method == http.MethodPost { // A GET only takes up a reply.
@@ -143,46 +156,58 @@ func (r *remote) do(req *http.Request) (*http.Response, error) {
 	if connector.Late(deadline) {
 		return nil, &connector.NotDone{Err: connector.ErrLate}
 	}
-	var conn atomic.Pointer[net.Conn]
-	ctx := httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { conn.Store(&got.Conn) }})
-	ctx, cut := connector.Punctual(ctx, deadline, func() { (*conn.Load()).Close() })
+	var socket atomic.Pointer[net.Conn]
+	trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { socket.Store(&got.Conn) }}
+	ctx := httptrace.WithClientTrace(req.Context(), trace)
+	ctx, cut := connector.Punctual(ctx, deadline, func() { (*socket.Load()).Close() })
 	resp, err := r.client.Do(req.WithContext(ctx))
 	if err == nil {
 		return resp, nil
-	} else if cut() {
+	}
+	if cut() {
 		return nil, &connector.NotDone{Err: connector.ErrLate}
 	}
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}
-	if conn.Load() == nil {
-		if err = fmt.Errorf("the upstream cannot be reached: %w", err); req.Context().Err() == nil {
-			err = away(err)
-		}
-		return nil, &connector.NotDone{Err: err}
+	if socket.Load() != nil {
+		return nil, noReply(err)
 	}
-	return nil, noReply(err)
+	err = fmt.Errorf("the upstream cannot be reached: %w", err)
+	if req.Context().Err() == nil {
+		err = markAway(err)
+	}
+	return nil, &connector.NotDone{Err: err}
 }
 
 // setHeader sets a header of every later request, or removes it.
 func (r *remote) setHeader(name, text string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.header.Del(name); text != "" {
+	r.header.Del(name)
+	if text != "" {
 		r.header.Set(name, text)
 	}
 }
 
-// tend tells the upstream when its session is no longer needed.
-func (r *remote) tend() string {
-	<-r.wire.life.Done()
-	defer r.client.CloseIdleConnections()
-	ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
-	defer cancel()
-	if req := r.request(ctx, http.MethodDelete, nil); req.Header.Get(headerSession) != "" {
-		if resp, err := r.authorized(ctx, func() *http.Request { return req.Clone(ctx) }); err == nil {
-			resp.Body.Close()
-		}
-	}
+// run waits for the connection to end, and then tells the upstream that its session is not needed.
+func (r *remote) run() string {
+	<-r.conn.life.Done()
+	r.deleteSession()
+	r.client.CloseIdleConnections()
 	return ""
+}
+
+func (r *remote) deleteSession() {
+	ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
+	defer cancel()
+	req := r.request(ctx, http.MethodDelete, nil)
+	if req.Header.Get(headerSession) == "" {
+		return
+	}
+	resp, err := r.authorized(ctx, func() *http.Request { return req.Clone(ctx) })
+	if err != nil {
+		return // The upstream ends an idle session by itself.
+	}
+	resp.Body.Close()
 }

@@ -13,9 +13,9 @@ import (
 	"behest/internal/connector"
 )
 
-// standIn is the method under which the SDK's client numbers, stamps and cancels
-// every exchange. The wire writes the real one in its place.
-const standIn = "behest/exchange"
+// placeholderMethod is the method under which the SDK's client numbers, stamps and cancels
+// every exchange. The connection writes the real one in its place.
+const placeholderMethod = "behest/exchange"
 
 // exchange is a request whose reply is kept from the SDK, which would round its
 // numbers, drop its unknown fields, cache it, or send the request again.
@@ -50,7 +50,8 @@ type looseParams struct {
 
 func (p *looseParams) MarshalJSON() ([]byte, error) {
 	all := map[string]any{}
-	if maps.Copy(all, p.fields); len(p.Meta) > 0 {
+	maps.Copy(all, p.fields)
+	if len(p.Meta) > 0 {
 		all["_meta"] = p.Meta
 	}
 	return json.Marshal(all)
@@ -73,7 +74,8 @@ func (s *session) ask(ctx context.Context, call connector.Call, method string, f
 		x.token = rand.Text()
 		params.Meta["progressToken"] = x.token
 	}
-	_, _ = sdk.CallCustomMethod[*looseParams, *sdk.ResultBase](context.WithValue(ctx, exchangeKey{}, x), s.client, standIn, params)
+	// The SDK's own result is of no use: the connection hands the real reply to x.
+	_, _ = sdk.CallCustomMethod[*looseParams, *sdk.ResultBase](context.WithValue(ctx, exchangeKey{}, x), s.client, placeholderMethod, params)
 	s.pending.Delete(x.id)
 	select {
 	case reply := <-x.reply:

@@ -11,47 +11,51 @@ import (
 	"behest/internal/kernel/value"
 )
 
-// oddResult is a result that came and cannot be used. It may still say how its call ended.
-type oddResult struct {
+// unusableResult is a result that came and cannot be used. It may still say how its call ended.
+type unusableResult struct {
 	*connector.Unreadable
 	// source is the result, or its outline.
 	source []byte
 }
 
-func (e *oddResult) Unwrap() error { return e.Unreadable }
+func (e *unusableResult) Unwrap() error { return e.Unreadable }
 
-func malformed(source []byte, format string, args ...any) *oddResult {
+func malformed(source []byte, format string, args ...any) *unusableResult {
 	why := strings.ToValidUTF8(fmt.Sprintf(format, args...), "?")
-	return &oddResult{&connector.Unreadable{Why: why, Fix: connector.FixUpstream, Raw: source}, source}
+	return &unusableResult{
+		Unreadable: &connector.Unreadable{Why: why, Fix: connector.FixUpstream, Raw: source},
+		source:     source,
+	}
 }
 
 // outcome is an error only if the result does not say that the call has ended, and how.
-func (e *oddResult) outcome(call connector.Call) (operation.Result, error) {
+func (e *unusableResult) outcome(call connector.Call) (operation.Result, error) {
 	members, _ := skim.Object(e.source)
 	kind, oneKind := members.One("resultType")
 	task, oneTask := members.One("task")
-	isError, oneVerdict := members.One("isError")
+	isError, oneIsError := members.One("isError")
+	unambiguous := oneKind && oneTask && oneIsError
+	complete := slices.Contains([]string{"", "null", `"complete"`}, kind) && !strings.HasPrefix(task, "{")
+	ended := unambiguous && complete
 	switch {
-	case !oneKind || !oneTask || !oneVerdict:
-	case !slices.Contains([]string{"", "null", `"complete"`}, kind) || strings.HasPrefix(task, "{"):
-	case isError == "true" || isError == `"true"`:
+	case ended && (isError == "true" || isError == `"true"`):
 		return operation.Failure("the upstream reported an error, and " + e.Error()), nil
-	case slices.Contains([]string{"", "null", "false", `"false"`}, isError):
+	case ended && slices.Contains([]string{"", "null", "false", `"false"`}, isError):
 		return e.Succeeded(call)
 	}
 	// The reason for a doubt has no origin, so it does not quote the result.
 	return operation.Result{}, unreadable("%s; %s", e.Why, e.Fix)
 }
 
-// ofTask gives the odd result of a completed task from that of tasks/get. Any other task cannot be followed.
-func (e *oddResult) ofTask() error {
+// ofTask gives the unusable result of a completed task from that of tasks/get. Any other task cannot be followed.
+func (e *unusableResult) ofTask() error {
 	members, _ := skim.Object(e.source)
 	status, _ := members.One("status")
 	result, _ := members.One("result")
 	if status != `"completed"` || result == "" {
 		return unreadable("its task cannot be followed: %s", e.Why)
 	}
-	return &oddResult{e.Unreadable, []byte(result)}
+	return &unusableResult{Unreadable: e.Unreadable, source: []byte(result)}
 }
 
 // parseResult gives the fields of a request's result, or passes on its error.
@@ -60,7 +64,7 @@ func parseResult(raw []byte, err error) (map[string]any, error) {
 		return nil, err
 	}
 	if len(raw) > operation.MaxResult {
-		return nil, &oddResult{errTooLarge, raw}
+		return nil, &unusableResult{Unreadable: errTooLarge, source: raw}
 	}
 	parsed, err := value.Parse(raw)
 	if err != nil {

@@ -1,23 +1,31 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"io"
+	"iter"
 	"net/http"
+	"strings"
 	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"behest/internal/connector/sse"
 )
 
 // listen follows the stream on which a session's notifications come, for as
 // long as the upstream offers one. No call depends on it.
 func (r *remote) listen() {
 	for {
-		if opened, _ := r.follow(r.wire.life, func(string) {}); !opened {
+		if opened, _ := r.follow(r.conn.life, func(string) {}); !opened {
 			return
 		}
 		// The upstream may have restarted. A listing then finds the session gone, and no call has to.
-		r.wire.changed.Store(true)
+		r.conn.changed.Store(true)
 		select {
-		case <-r.wire.life.Done():
+		case <-r.conn.life.Done():
 		case <-time.After(retryAfter):
 		}
 	}
@@ -26,9 +34,10 @@ func (r *remote) listen() {
 // openLegacy tries the HTTP+SSE transport of 2024-11-05: one stream, which names
 // the address for requests, brings every reply, and is the session.
 func (r *remote) openLegacy(ctx context.Context) bool {
-	life, hangUp := context.WithCancel(r.wire.life)
-	defer context.AfterFunc(ctx, hangUp)()
-	settled := make(chan struct{}, 2)
+	life, hangUp := context.WithCancel(r.conn.life)
+	stopWatching := context.AfterFunc(ctx, hangUp)
+	defer stopWatching()
+	settled := make(chan struct{}, 2) // It is told of the endpoint, and of the stream's end.
 	go func() {
 		defer hangUp()
 		_, err := r.follow(life, func(endpoint string) {
@@ -43,7 +52,7 @@ func (r *remote) openLegacy(ctx context.Context) bool {
 			settled <- struct{}{}
 		})
 		if r.legacy.Load() {
-			r.wire.end(err)
+			r.conn.end(err)
 		}
 		settled <- struct{}{}
 	}()
@@ -79,12 +88,48 @@ func (r *remote) follow(ctx context.Context, onEndpoint func(string)) (opened bo
 		if err != nil {
 			return true, err
 		}
-		if e.name == "endpoint" {
-			onEndpoint(string(e.data))
+		if e.Name == "endpoint" {
+			onEndpoint(string(e.Data))
 		}
-		for _, message := range e.messages() {
-			r.wire.deliver(message)
+		for _, message := range messagesOf(e) {
+			r.conn.deliver(message)
 		}
 	}
 	return true, io.ErrUnexpectedEOF
+}
+
+// events yields the events of a stream that carry data. An error is last. Of a line that is too long, an outline is
+// kept. An unfinished event counts, since some servers leave out the empty line after their last.
+func events(stream io.Reader) iter.Seq2[sse.Event, error] {
+	options := sse.Options{Limit: maxMessage, Shrink: func() sse.Shrinker { return newOutline() }}
+	return func(yield func(sse.Event, error) bool) {
+		for e, err := range sse.Events(stream, options) {
+			if errors.Is(err, sse.ErrLongLine) || errors.Is(err, sse.ErrLongEvent) {
+				yield(sse.Event{}, errTooLarge)
+				return
+			}
+			if err != nil {
+				yield(sse.Event{}, noReply(err))
+				return
+			}
+			e.Name = strings.TrimSpace(e.Name)
+			e.Data = bytes.TrimSpace(e.Data)
+			if len(e.Data) == 0 {
+				continue
+			}
+			if !yield(e, nil) {
+				return
+			}
+		}
+	}
+}
+
+func messagesOf(e sse.Event) []jsonrpc.Message {
+	switch {
+	case e.Name != "" && e.Name != "message":
+		return nil
+	case e.Shrunk:
+		return decodeOutline(e.Data)
+	}
+	return decode(e.Data)
 }

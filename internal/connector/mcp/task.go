@@ -20,9 +20,9 @@ const (
 	maxPoll = 5 * time.Second
 )
 
-// follow gives the result of the task that a call has become. In 2025-11-25 the task
+// followTask gives the result of the task that a call has become. In 2025-11-25 the task
 // is nested and one request waits for its result; the extension's is flat, and is polled.
-func (c *Connector) follow(ctx context.Context, call connector.Call, created map[string]any) (result map[string]any, err error) {
+func (c *Connector) followTask(ctx context.Context, call connector.Call, created map[string]any) (map[string]any, error) {
 	task, nested := created["task"].(map[string]any)
 	if !nested {
 		task = created
@@ -31,20 +31,33 @@ func (c *Connector) follow(ctx context.Context, call connector.Call, created map
 	if id == "" {
 		return nil, unreadable("its task has no id")
 	}
+	var result map[string]any
+	var err error
 	if nested {
 		result, err = parseResult(c.send(ctx, call, "tasks/result", map[string]any{"taskId": id}))
 	} else {
 		result, err = c.poll(ctx, call, id, task)
 	}
-	if errors.Is(err, errNotAForm) || err != nil && errors.Is(context.Cause(ctx), connector.ErrCancelled) {
-		brief, cancel := context.WithTimeout(c.life, farewellTimeout)
-		defer cancel()
-		_, _ = c.send(brief, call, "tasks/cancel", map[string]any{"taskId": id})
+	if err != nil {
+		if errors.Is(err, errNotAForm) || errors.Is(context.Cause(ctx), connector.ErrCancelled) {
+			c.cancelTask(call, id)
+		}
+		return nil, err
 	}
-	if kind := result["resultType"]; err == nil && (kind != nil && kind != "complete" || result["content"] == nil && result["structuredContent"] == nil) {
+	kind := result["resultType"]
+	complete := kind == nil || kind == "complete"
+	empty := result["content"] == nil && result["structuredContent"] == nil
+	if !complete || empty {
 		return nil, unreadable("its task ended with no result")
 	}
-	return result, err
+	return result, nil
+}
+
+// cancelTask has a time of its own, since the call's may be over.
+func (c *Connector) cancelTask(call connector.Call, id string) {
+	ctx, cancel := context.WithTimeout(c.life, cleanupTimeout)
+	defer cancel()
+	_, _ = c.send(ctx, call, "tasks/cancel", map[string]any{"taskId": id})
 }
 
 func (c *Connector) poll(ctx context.Context, call connector.Call, id string, task map[string]any) (map[string]any, error) {
@@ -57,16 +70,17 @@ func (c *Connector) poll(ctx context.Context, call connector.Call, id string, ta
 			return nil, noReply(ctx.Err())
 		}
 		latest, err := parseResult(c.send(ctx, call, "tasks/get", map[string]any{"taskId": id}))
-		if odd, ok := errors.AsType[*oddResult](err); ok {
-			return nil, odd.ofTask()
+		if unusable, ok := errors.AsType[*unusableResult](err); ok {
+			return nil, unusable.ofTask()
 		}
-		_, refused := errors.AsType[*jsonrpc.Error](err)
-		if status, ok := errors.AsType[*statusError](err); refused || ok && status.rpcCode == jsonrpc.CodeInvalidParams || errors.Is(err, connector.ErrUnreadable) {
+		if endsPolling(err) {
 			return nil, unreadable("its task cannot be followed: %s", err.Error())
-		} else if err != nil {
-			continue // The task outlives a connection.
 		}
-		switch task = latest; task["status"] {
+		if err != nil {
+			continue // The task outlives a network connection.
+		}
+		task = latest
+		switch task["status"] {
 		case "working":
 		case "completed":
 			return object(task["result"]), nil
@@ -83,12 +97,11 @@ func (c *Connector) poll(ctx context.Context, call connector.Call, id string, ta
 				continue
 			}
 			responses, _, err := respond(ctx, call.Caller, requests)
-			if err == nil {
-				_, err = c.send(ctx, call, "tasks/update", map[string]any{"taskId": id, "inputResponses": responses})
-			}
-			if errors.Is(err, errNotAForm) {
+			if err != nil {
 				return nil, unreadable("%w", err)
-			} else if err != nil {
+			}
+			_, err = c.send(ctx, call, "tasks/update", map[string]any{"taskId": id, "inputResponses": responses})
+			if err != nil {
 				return nil, unreadable("its task did not take the answer: %s", err.Error())
 			}
 			maps.Copy(answered, responses)
@@ -97,6 +110,17 @@ func (c *Connector) poll(ctx context.Context, call connector.Call, id string, ta
 			return nil, unreadable("its task is %s", value.Brief(task["status"]))
 		}
 	}
+}
+
+// endsPolling reports whether an error of tasks/get is the upstream's answer, which asking again would not change.
+func endsPolling(err error) bool {
+	if _, refused := errors.AsType[*jsonrpc.Error](err); refused {
+		return true
+	}
+	if status, ok := errors.AsType[*statusError](err); ok && status.rpcCode == jsonrpc.CodeInvalidParams {
+		return true
+	}
+	return errors.Is(err, connector.ErrUnreadable)
 }
 
 func pollInterval(task map[string]any) time.Duration {

@@ -99,7 +99,7 @@ func TestACallIsSeenThroughToItsResult(t *testing.T) {
 		{"a forgotten task of 2025-11-25", "long", []string{`"result":{"task":{"taskId":"t"}}`, refusal}, "in doubt", "tools/call{} tasks/result"},
 		{"a second round that is refused", "quick", []string{round, refusal}, failure("no"), "tools/call tools/callaccept"},
 		{"rounds without end", "quick", []string{`"result":{"resultType":"input_required","requestState":"s"}`},
-			failure("the upstream did not finish the call: it still wanted input after 16 rounds"), strings.Repeat(" tools/call", maxRounds)[1:]},
+			failure("the upstream did not finish the call: it still wanted input after 16 rounds"), strings.Repeat(" tools/call", maxRoundTrips)[1:]},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			upstream, call := &script{replies: row.replies}, connectortest.Call(t, row.tool, `{}`)
@@ -130,14 +130,14 @@ func TestAToolCannotTakeTheNameOfAMethod(t *testing.T) {
 }
 
 func TestAQuestionOnASharedStreamIsNeverGuessedAt(t *testing.T) {
-	w := newWire(t.Context(), func() {})
+	w := newConnection(t.Context(), func() {})
 	first, second := &exchange{id: idOf(1), caller: person{}}, &exchange{id: idOf(2), caller: person{}}
 	w.pending.Store(first.id, first)
-	equal(t, "with one call", w.concerned(jsonrpc.ID{}), first)
+	equal(t, "with one call", w.callAskedAbout(jsonrpc.ID{}), first)
 	w.pending.Store(second.id, second)
-	equal(t, "with two", w.concerned(jsonrpc.ID{}), nil)
-	equal(t, "in the response to one", w.concerned(second.id), second)
-	equal(t, "in the response to neither", w.concerned(idOf(3)), nil)
+	equal(t, "with two", w.callAskedAbout(jsonrpc.ID{}), nil)
+	equal(t, "in the response to one", w.callAskedAbout(second.id), second)
+	equal(t, "in the response to neither", w.callAskedAbout(idOf(3)), nil)
 }
 
 func idOf(n float64) jsonrpc.ID {

@@ -79,7 +79,8 @@ func (o offeredSchema) rename(v any, schemas []any, way direction) {
 }
 
 // itemSchemas lists the schemas of a list's item at an index.
-func itemSchemas(all []object, index int) (schemas []any) {
+func itemSchemas(all []object, index int) []any {
+	var schemas []any
 	for _, schema := range all {
 		tuple, isTuple := schema["items"].([]any)
 		if !isTuple {

@@ -10,8 +10,13 @@ import (
 )
 
 var anthropic = api{
-	url:    "https://api.anthropic.com/v1",
-	format: format{path: operation.MessagesAPI, write: writeAnthropic, read: readAnthropic, schemaAt: []string{"output_config", "format", "schema"}},
+	url: "https://api.anthropic.com/v1",
+	format: format{
+		path:     operation.MessagesAPI,
+		write:    writeAnthropic,
+		read:     readAnthropic,
+		schemaAt: []string{"output_config", "format", "schema"},
+	},
 	header: func(key string) http.Header {
 		header := http.Header{"Anthropic-Version": {"2023-06-01"}}
 		if key != "" {
@@ -24,7 +29,8 @@ var anthropic = api{
 func writeAnthropic(turn chat) object {
 	body := object{"model": turn.model, "max_tokens": turn.maxTokens}
 	// This format binds the text alone, and leaves the model free to call tools.
-	if format, ok := anthropicSubset.narrow(turn.Schema); ok {
+	format, enforceable := anthropicSubset.narrow(turn.Schema)
+	if enforceable {
 		body["output_config"] = object{"format": object{"type": "json_schema", "schema": format}}
 	} else if turn.Schema != nil {
 		turn.System = askFor(turn)
@@ -65,6 +71,8 @@ func writeAnthropic(turn chat) object {
 	var tools []object
 	for _, tool := range turn.Tools {
 		tools = append(tools, object{"name": tool.Name, "description": tool.Description, "input_schema": tool.offered.schema})
+	}
+	if len(tools) > 0 {
 		body["tools"] = tools
 	}
 	return body

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -54,45 +53,50 @@ func readChunk(data string) meaning {
 	}
 	chunk := gjson.Parse(data)
 	delta := chunk.Get("choices.0.delta")
-	m := meaning{usage: chunk.Get("usage"), failure: chunk.Get("error"),
-		path: written(delta, "choices.0.delta.", "content", "tool_calls.0.function.arguments", "function_call.arguments", "refusal", "reasoning_content", "reasoning")}
-	m.channel = m.path + delta.Get("tool_calls.0.index").Raw
-	m.fingerprint = chunk.Get("system_fingerprint").Str
-	m.finished = chunk.Get("choices.0.finish_reason").Str != ""
-	m.idle = delta.Get("content").Raw == `""` && !m.finished
-	return m
+	path := written(delta, "choices.0.delta.",
+		"content", "tool_calls.0.function.arguments", "function_call.arguments", "refusal", "reasoning_content", "reasoning")
+	finished := chunk.Get("choices.0.finish_reason").Str != ""
+	return meaning{
+		path:        path,
+		channel:     path + delta.Get("tool_calls.0.index").Raw,
+		usage:       chunk.Get("usage"),
+		finished:    finished,
+		fingerprint: chunk.Get("system_fingerprint").Str,
+		idle:        delta.Get("content").Raw == `""` && !finished,
+		failure:     chunk.Get("error"),
+	}
 }
 
-func readResponseEvent(data string) (m meaning) {
+func readResponseEvent(data string) meaning {
 	event := gjson.Parse(data)
 	switch kind := event.Get("type").Str; {
 	case kind == "error":
-		m.failure = event
+		return meaning{failure: event}
 	case kind == "response.completed" || kind == "response.incomplete" || kind == "response.failed":
-		m = meaning{last: true, finished: true, usage: event.Get("response.usage"), failure: event.Get("response.error")}
+		return meaning{last: true, finished: true, usage: event.Get("response.usage"), failure: event.Get("response.error")}
 	case strings.HasSuffix(kind, ".delta"):
-		m.path, m.channel, m.idle = written(event, "", "delta"), fmt.Sprint(kind, event.Get("output_index").Raw), true
+		return meaning{path: written(event, "", "delta"), channel: kind + event.Get("output_index").Raw, idle: true}
 	default:
-		m.idle = kind == "keepalive"
+		return meaning{idle: kind == "keepalive"}
 	}
-	return m
 }
 
-func readMessageEvent(data string) (m meaning) {
-	switch event := gjson.Parse(data); event.Get("type").Str {
+func readMessageEvent(data string) meaning {
+	event := gjson.Parse(data)
+	switch event.Get("type").Str {
 	case "message_start":
-		m.usage, m.early = event.Get("message.usage"), true
+		return meaning{usage: event.Get("message.usage"), early: true}
 	case "content_block_delta":
-		m.path, m.channel, m.idle = written(event.Get("delta"), "delta.", "text", "partial_json", "thinking"), event.Get("index").Raw, true
+		path := written(event.Get("delta"), "delta.", "text", "partial_json", "thinking")
+		return meaning{path: path, channel: event.Get("index").Raw, idle: true}
 	case "message_delta":
-		m.usage = event.Get("usage")
-		m.finished = true
+		return meaning{usage: event.Get("usage"), finished: true}
 	case "message_stop":
-		m = meaning{last: true, finished: true}
+		return meaning{last: true, finished: true}
 	case "ping":
-		m.idle = true
+		return meaning{idle: true}
 	case "error":
-		m.failure = event.Get("error")
+		return meaning{failure: event.Get("error")}
 	}
-	return m
+	return meaning{}
 }

@@ -24,39 +24,49 @@ type endpoint struct {
 	private []string
 }
 
-func (c *Connector) resolve(ctx context.Context) (to endpoint, err error) {
-	fill := func(what, setting string) string {
-		if err == nil && setting != "" && c.options.Resolve != nil {
-			if setting, err = c.options.Resolve(ctx, setting); err != nil {
-				err = fmt.Errorf("the model's %s: %w", what, err)
-			}
-		}
-		if err == nil && !httpguts.ValidHeaderFieldValue(setting) {
-			err = fmt.Errorf("the model's %s holds a line break or another control character; set it again", what)
-		}
-		to.private = append(to.private, setting)
-		return setting
-	}
-	base := fill("url", c.options.BaseURL())
-	to.header = c.api.header(fill("key", c.options.Key))
-	to.header.Set("Content-Type", "application/json")
-	to.header.Set("User-Agent", exchange.UserAgent)
-	for name, setting := range c.options.Headers {
-		text := fill("header "+name, setting)
-		to.header.Set(name, text)
-		_, token, _ := strings.Cut(text, " ")
-		to.private = append(to.private, token)
-	}
+func (c *Connector) resolve(ctx context.Context) (endpoint, error) {
+	base, err := c.resolveSetting(ctx, "url", c.options.BaseURL())
 	if err != nil {
-		return to, err
+		return endpoint{}, err
+	}
+	key, err := c.resolveSetting(ctx, "key", c.options.Key)
+	if err != nil {
+		return endpoint{}, err
+	}
+	private := []string{base, key}
+	header := c.api.header(key)
+	header.Set("Content-Type", "application/json")
+	header.Set("User-Agent", exchange.UserAgent)
+	for name, setting := range c.options.Headers {
+		text, err := c.resolveSetting(ctx, "header "+name, setting)
+		if err != nil {
+			return endpoint{}, err
+		}
+		header.Set(name, text)
+		_, token, _ := strings.Cut(text, " ")
+		private = append(private, text, token)
 	}
 	u, err := url.Parse(base)
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return to, errURL
+		return endpoint{}, errURL
 	}
-	to.base = u
-	to.private = append(to.private, u.Host, u.Hostname(), u.RawQuery)
-	return to, nil
+	private = append(private, u.Host, u.Hostname(), u.RawQuery)
+	return endpoint{base: u, header: header, private: private}, nil
+}
+
+// resolveSetting fills in the credentials of one setting, which an error calls what.
+func (c *Connector) resolveSetting(ctx context.Context, what, setting string) (string, error) {
+	if setting != "" && c.options.Resolve != nil {
+		resolved, err := c.options.Resolve(ctx, setting)
+		if err != nil {
+			return "", fmt.Errorf("the model's %s: %w", what, err)
+		}
+		setting = resolved
+	}
+	if !httpguts.ValidHeaderFieldValue(setting) {
+		return "", fmt.Errorf("the model's %s holds a line break or another control character; set it again", what)
+	}
+	return setting, nil
 }
 
 func (to endpoint) url(format string) string { return to.base.JoinPath(format).String() }
@@ -69,7 +79,8 @@ func (to endpoint) isOpenAI() bool {
 // hide removes the settings from a message by the provider. One of a few
 // characters is left, since ordinary words would match it.
 func (to endpoint) hide(message string) string {
-	for _, text := range slices.SortedFunc(slices.Values(to.private), func(a, b string) int { return len(b) - len(a) }) {
+	longestFirst := func(a, b string) int { return len(b) - len(a) }
+	for _, text := range slices.SortedFunc(slices.Values(to.private), longestFirst) {
 		if len(text) > 4 {
 			message = strings.ReplaceAll(message, text, "[hidden]")
 		}

@@ -14,9 +14,6 @@ import (
 	"behest/internal/connector"
 )
 
-// statusClientClosed is a proxy's answer when it has given up on a request that may have been served.
-const statusClientClosed = 499
-
 // longWait is the Retry-After from which a 429 is taken for a spent quota, rather than a rate limit.
 const longWait = 10 * time.Minute
 
@@ -57,8 +54,13 @@ func readFault(response *http.Response, body []byte, to endpoint) *fault {
 		answer = answer.Get("0")
 	}
 	detail := answer.Get("error")
-	f := &fault{status: response.StatusCode, param: detail.Get("param").Str, code: cmp.Or(detail.Get("code").Str, detail.Get("details.error_code").Str)}
-	f.message = strings.TrimSpace(to.hide(cmp.Or(detail.Get("message").Str, detail.Str, answer.Get("message").Str, text)))
+	message := cmp.Or(detail.Get("message").Str, detail.Str, answer.Get("message").Str, text)
+	f := &fault{
+		status:  response.StatusCode,
+		message: strings.TrimSpace(to.hide(message)),
+		code:    cmp.Or(detail.Get("code").Str, detail.Get("details.error_code").Str),
+		param:   detail.Get("param").Str,
+	}
 	if detail.IsObject() {
 		f.body = answer.Raw
 	}
@@ -103,14 +105,14 @@ func waitAsked(header http.Header, detail gjson.Result) (wait time.Duration, ask
 
 // refused reports whether the provider did no work.
 func (f *fault) refused() bool {
-	if f.status == statusClientClosed || f.status/100 == 2 {
+	if f.status == connector.StatusClientClosed || f.status/100 == 2 {
 		return false
 	}
 	return f.status < http.StatusInternalServerError || f.status == http.StatusServiceUnavailable || f.status == connector.StatusOverloaded
 }
 
-// proof is the fault as the gate is to take it.
-func (f *fault) proof() error {
+// forGate is the fault as the gate is to take it: it says whether the provider is away, and whether it did any work.
+func (f *fault) forGate() error {
 	var err error = f
 	if f.away != nil {
 		err = f.away

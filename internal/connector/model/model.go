@@ -81,7 +81,7 @@ type Connector struct {
 
 	// What the server has asked for, by refusing a request: max_completion_tokens
 	// in place of max_tokens, the responses format, and no request for encrypted reasoning.
-	renamed, wantsResponses, unencrypted atomic.Bool
+	completionTokens, wantsResponses, unencrypted atomic.Bool
 }
 
 // New makes a connector. It sends nothing until it is called.
@@ -90,10 +90,14 @@ func New(options Options) *Connector {
 	if err := value.Decode(definition, &tool); err != nil {
 		panic("chat.json: " + err.Error())
 	}
+	tools := []connector.Tool{{Name: "chat", Definition: definition, Effect: operation.Read}}
 	return &Connector{
-		options: options, api: apis[options.API], input: tool.InputSchema, body: additionOf(options.Body),
+		options:   options,
+		api:       apis[options.API],
+		listing:   connector.Listing{Tools: tools},
+		input:     tool.InputSchema,
 		transport: &http.Transport{Proxy: http.ProxyFromEnvironment},
-		listing:   connector.Listing{Tools: []connector.Tool{{Name: "chat", Definition: definition, Effect: operation.Read}}},
+		body:      additionOf(options.Body),
 	}
 }
 
@@ -120,7 +124,11 @@ func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Resu
 	for {
 		result, err := c.ask(ctx, to, call.Deadline, turn)
 		refusal, refused := errors.AsType[*fault](err)
-		if !refused || !c.concede(&turn, refusal) {
+		if !refused {
+			return result, err
+		}
+		changed := c.workAround(&turn, refusal)
+		if !changed {
 			return result, err
 		}
 	}

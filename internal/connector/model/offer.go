@@ -21,8 +21,10 @@ type offeredSchema struct {
 // The keywords whose values are schemas: one or a list of them, or a map of them.
 var (
 	choices      = []string{"allOf", "anyOf", "oneOf"}
-	schemaValues = append([]string{"items", "prefixItems", "additionalItems", "contains", "additionalProperties", "not", "if", "then", "else"}, choices...)
-	schemaMaps   = []string{"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
+	schemaValues = append([]string{
+		"items", "prefixItems", "additionalItems", "contains", "additionalProperties", "not", "if", "then", "else",
+	}, choices...)
+	schemaMaps = []string{"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
 )
 
 var (
@@ -205,7 +207,8 @@ func flatten(top object) {
 }
 
 // applying lists the schemas that describe the same value as some do: those, their alternatives, and what they refer to within root.
-func applying(root object, schemas []any) (all []object) {
+func applying(root object, schemas []any) []object {
+	var all []object
 	followed := map[string]bool{}
 	pending := slices.Clone(schemas)
 	for len(pending) > 0 {

@@ -21,7 +21,8 @@ const ollamaFingerprint = "fp_ollama"
 // leastContext is the smallest that Ollama has had by default. A request of fewer bytes has fewer tokens.
 const leastContext = 2048
 
-var errCut = errors.New("the model saw only part of the prompt, since Ollama cut it to fit its context; raise OLLAMA_CONTEXT_LENGTH, or send less")
+var errCut = errors.New("the model saw only part of the prompt, since Ollama cut it to fit its context; " +
+	"raise OLLAMA_CONTEXT_LENGTH, or send less")
 
 // promptWasCut reports whether Ollama's answer to a chat request rests on less than all of it.
 func (c *Connector) promptWasCut(ctx context.Context, to endpoint, deadline time.Time, request []byte, used *usage) bool {
@@ -55,7 +56,7 @@ func contentOf(m gjson.Result) string {
 	return m.Get("content").Str
 }
 
-// tokenStarts matches stretches of text such that no common tokenizer covers two of them with one token:
+// tokenStarts matches pieces of text such that no common tokenizer covers two of them with one token:
 // a word, up to three digits, or a few characters of a script that has no spaces.
 var tokenStarts = regexp.MustCompile(`[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,8}|[\pL\pM]+(?:['’][\pL\pM]+)*|\pN{1,3}`)
 

@@ -13,8 +13,13 @@ import (
 )
 
 var openAI = api{
-	url:    "https://api.openai.com/v1",
-	format: format{path: operation.ChatAPI, write: writeOpenAI, read: readOpenAI, schemaAt: []string{"response_format", "json_schema", "schema"}},
+	url: "https://api.openai.com/v1",
+	format: format{
+		path:     operation.ChatAPI,
+		write:    writeOpenAI,
+		read:     readOpenAI,
+		schemaAt: []string{"response_format", "json_schema", "schema"},
+	},
 	header: func(key string) http.Header {
 		if key == "" {
 			return http.Header{}
@@ -40,7 +45,7 @@ func replyFormat(schema object) object {
 
 func writeOpenAI(turn chat) object {
 	limit := "max_tokens"
-	if turn.renamed {
+	if turn.completionTokens {
 		limit = "max_completion_tokens"
 	}
 	body := object{"model": turn.model, limit: turn.maxTokens}
@@ -63,7 +68,10 @@ func writeOpenAI(turn chat) object {
 	}
 	body["messages"] = messages
 	for _, tool := range turn.Tools {
-		tools = append(tools, object{"type": "function", "function": object{"name": tool.Name, "description": tool.Description, "parameters": tool.offered.schema}})
+		function := object{"name": tool.Name, "description": tool.Description, "parameters": tool.offered.schema}
+		tools = append(tools, object{"type": "function", "function": function})
+	}
+	if len(tools) > 0 {
 		body["tools"] = tools
 	}
 	return body
@@ -105,6 +113,8 @@ func chatMessage(m message, parts []part, signer string) object {
 			call["extra_content"] = object{signer: object{"thought_signature": noSignature}}
 		}
 		calls = append(calls, call)
+	}
+	if len(calls) > 0 {
 		written["tool_calls"] = calls
 	}
 	return written
@@ -152,7 +162,8 @@ func readOpenAI(body []byte) (reply, error) {
 		r.addText(content.Str, part{})
 	}
 	for _, call := range calls {
-		if err := r.addCall(call.Get("id").Str, call.Get("function.name").Str, call.Get("function.arguments"), signatureOf(call)); err != nil {
+		err := r.addCall(call.Get("id").Str, call.Get("function.name").Str, call.Get("function.arguments"), signatureOf(call))
+		if err != nil {
 			return reply{}, err
 		}
 	}

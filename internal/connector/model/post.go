@@ -38,7 +38,7 @@ func (c *Connector) post(ctx context.Context, to endpoint, format string, deadli
 	defer response.Body.Close()
 	body, err := exchange.Read(response, operation.MaxResult)
 	if response.StatusCode/100 != 2 {
-		return nil, readFault(response, body, to).proof()
+		return nil, readFault(response, body, to).forGate()
 	}
 	return body, err
 }

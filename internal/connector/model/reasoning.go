@@ -21,18 +21,19 @@ type reasoning struct {
 	Parts []part `json:"parts"`
 }
 
-// The kinds of part.
+type partKind string
+
 const (
-	textPart     = "text"
-	callPart     = "call"
-	thoughtPart  = "thought"
-	redactedPart = "redacted"
+	textPart     partKind = "text"
+	callPart     partKind = "call"
+	thoughtPart  partKind = "thought"
+	redactedPart partKind = "redacted"
 )
 
 // part is a thought, or the place of a text or a call among the thoughts.
 type part struct {
-	Kind string `json:"kind"`
-	ID   string `json:"id,omitempty"`
+	Kind partKind `json:"kind"`
+	ID   string   `json:"id,omitempty"`
 	// Name is the provider's for it: a text's phase, the field that held a thought, or the vendor of a signature.
 	Name string `json:"name,omitempty"`
 	// Length is that of a text, in bytes.
@@ -54,13 +55,21 @@ func (turn *chat) readReasoning() {
 	turn.digest = value.Digest(value.Text([]any{turn.System, turn.Tools}))
 	for i := range turn.Messages {
 		m := &turn.Messages[i]
-		var thought reasoning
-		if m.Reasoning != "" && value.Decode([]byte(m.Reasoning), &thought) == nil && thought.Model == turn.model {
+		thought, readable := parseReasoning(m.Reasoning)
+		if readable && thought.Model == turn.model {
 			m.thought = thought
 			m.edited = thought.After != turn.digest
 		}
 		turn.digest = value.Digest(value.Text([]any{turn.digest, m.Role, m.Content, m.Calls, m.CallID}))
 	}
+}
+
+func parseReasoning(text string) (thought reasoning, readable bool) {
+	if text == "" {
+		return reasoning{}, false
+	}
+	err := value.Decode([]byte(text), &thought)
+	return thought, err == nil
 }
 
 func (turn chat) reasonedIn(f format) bool {
@@ -70,7 +79,7 @@ func (turn chat) reasonedIn(f format) bool {
 // partsOf lays out an assistant's turn: its text and its calls, each at its place among the thoughts that may go back.
 func (turn chat) partsOf(m message) []part {
 	var layout, parts []part
-	if !turn.forgetful && m.thought.Format == turn.format.path {
+	if !turn.omitReasoning && m.thought.Format == turn.format.path {
 		layout = m.thought.Parts
 	}
 	text := m.Content

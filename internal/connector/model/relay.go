@@ -26,7 +26,7 @@ type Secrets struct {
 var passed = []string{"Retry-After", "X-Should-Retry", "Request-Id", "X-Request-Id",
 	"Anthropic-Ratelimit-", "X-Ratelimit-", "Ratelimit", "Anthropic-Thinking-"}
 
-// relayedCall is an agent's own request on its way.
+// relayedCall is an agent's own request, which is passed to the provider.
 type relayedCall struct {
 	*Connector
 	call connector.Call
@@ -58,7 +58,8 @@ func (r relayedCall) exchange(ctx context.Context) (operation.Result, error) {
 	response, err := r.send(ctx, r.to, r.how.API, r.call.Deadline, request)
 	if _, unsent := errors.AsType[*connector.NotDone](err); unsent {
 		return operation.Result{}, err
-	} else if err != nil {
+	}
+	if err != nil {
 		return operation.Failure(err.Error()), nil
 	}
 	defer response.Body.Close()
@@ -67,14 +68,14 @@ func (r relayedCall) exchange(ctx context.Context) (operation.Result, error) {
 		data, _ := exchange.Read(response, operation.MaxArgs)
 		f := readFault(response, data, r.to)
 		if r.how.API == operation.ChatAPI && limit == "max_tokens" && refusesMaxTokens(f) {
-			r.renamed.Store(true)
+			r.completionTokens.Store(true)
 			return r.exchange(ctx)
 		}
-		return r.turnedAway(f, head)
+		return r.handOnFault(f, head)
 	}
 
 	t := &tally{dialect: dialects[r.how.API], limit: r.call.Args()["max_tokens"], asked: r.how}
-	vet := func() error {
+	checkPrompt := func() error {
 		if t.fingerprint == ollamaFingerprint && r.promptWasCut(ctx, r.to, r.call.Deadline, request, t.used()) {
 			return errCut
 		}
@@ -82,32 +83,45 @@ func (r relayedCall) exchange(ctx context.Context) (operation.Result, error) {
 	}
 	if strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), eventStream) {
 		head.Header.Set("Content-Type", eventStream)
-		s := &stream{tally: t, secrets: r.options.Secrets, hide: r.to.hide, hand: r.call.Hand, vet: vet, next: head}
+		s := &stream{
+			tally:     t,
+			secrets:   r.options.Secrets,
+			hide:      r.to.hide,
+			hand:      r.call.Hand,
+			beforeEnd: checkPrompt,
+			next:      head,
+		}
 		return t.result(s.relay(response.Body)), nil
 	}
+	return t.result(r.handOnWhole(response, head, t, checkPrompt)), nil
+}
+
+// handOnWhole hands on an answer that is not a stream, unless checkPrompt finds fault with it.
+func (r relayedCall) handOnWhole(response *http.Response, head connector.Part, t *tally, checkPrompt func() error) error {
 	data, err := exchange.Read(response, operation.MaxResult/2)
 	if err != nil {
-		return t.result(err), nil
+		return err
 	}
 	if err := t.whole(data); err != nil {
-		return t.result(err), nil
+		return err
 	}
 	head.Last = true
-	if err := vet(); err != nil {
+	if err := checkPrompt(); err != nil {
 		// Clients know this code, and shorten their conversation.
 		head.Status = http.StatusBadRequest
-		head.Data = []byte(value.Text(object{"error": object{"type": "invalid_request_error", "code": "context_length_exceeded", "message": "Behest: " + err.Error()}}))
-		return t.result(errors.Join(err, r.call.Hand(head))), nil
+		failure := object{"type": "invalid_request_error", "code": "context_length_exceeded", "message": "Behest: " + err.Error()}
+		head.Data = []byte(value.Text(object{"error": failure}))
+		return errors.Join(err, r.call.Hand(head))
 	}
 	head.Data = []byte(r.options.Secrets.Scrub(string(data)))
-	return t.result(r.call.Hand(head)), nil
+	return r.call.Hand(head)
 }
 
 func (r relayedCall) limitName() string {
 	switch {
 	case r.how.API == operation.ResponsesAPI:
 		return "max_output_tokens"
-	case r.how.API == operation.ChatAPI && (r.renamed.Load() || r.to.isOpenAI()):
+	case r.how.API == operation.ChatAPI && (r.completionTokens.Load() || r.to.isOpenAI()):
 		return "max_completion_tokens"
 	}
 	return "max_tokens"
@@ -138,8 +152,8 @@ func (r relayedCall) headOf(response *http.Response) connector.Part {
 	return head
 }
 
-// turnedAway hands on the provider's own error, which clients read to decide what to try next.
-func (r relayedCall) turnedAway(f *fault, head connector.Part) (operation.Result, error) {
+// handOnFault hands on the provider's own error, which clients read to decide what to try next.
+func (r relayedCall) handOnFault(f *fault, head connector.Part) (operation.Result, error) {
 	if f.status >= http.StatusBadRequest {
 		head.Last = true
 		// With no data, the bridge words the error.
@@ -153,7 +167,7 @@ func (r relayedCall) turnedAway(f *fault, head connector.Part) (operation.Result
 		_ = r.call.Hand(head) // The outcome is the same if the client has gone.
 	}
 	if f.refused() {
-		return operation.Result{}, f.proof()
+		return operation.Result{}, f.forGate()
 	}
 	return operation.Failure(f.Error()), nil
 }

@@ -67,8 +67,8 @@ func beginReply(body []byte, names counters) (reply, gjson.Result, error) {
 		return reply{}, answer, err
 	}
 	r := reply{model: answer.Get("model").Str, fingerprint: answer.Get("system_fingerprint").Str}
-	if used := counted.usage(names); counted.has(names.output) {
-		r.usage = used
+	if counted.has(names.output) {
+		r.usage = counted.usage(names)
 	}
 	r.reasoned = r.usage != nil && r.usage.reasoning > 0
 	return r, answer, nil
@@ -141,7 +141,8 @@ func (r reply) result(maxTokens int64) operation.Result {
 }
 
 // stringsAt lists the texts at a path that gives a list.
-func stringsAt(v gjson.Result, path string) (texts []string) {
+func stringsAt(v gjson.Result, path string) []string {
+	var texts []string
 	for _, text := range v.Get(path).Array() {
 		texts = append(texts, text.Str)
 	}

@@ -11,7 +11,12 @@ import (
 )
 
 // responses is the one format in which OpenAI's current models both reason and call tools.
-var responses = format{path: operation.ResponsesAPI, write: writeResponses, read: readResponses, schemaAt: []string{"text", "format", "schema"}}
+var responses = format{
+	path:     operation.ResponsesAPI,
+	write:    writeResponses,
+	read:     readResponses,
+	schemaAt: []string{"text", "format", "schema"},
+}
 
 func writeResponses(turn chat) object {
 	// Nothing is kept with the provider, so reasoning has to come with the reply, and go back with the next request.
@@ -43,14 +48,23 @@ func writeResponses(turn chat) object {
 	}
 	body["input"] = input
 	for _, tool := range turn.Tools {
-		// Unless told otherwise, this format makes a schema strict, and so each optional argument required.
-		tools = append(tools, object{"type": "function", "name": tool.Name, "description": tool.Description, "parameters": tool.offered.schema, "strict": false})
+		tools = append(tools, object{
+			"type":        "function",
+			"name":        tool.Name,
+			"description": tool.Description,
+			"parameters":  tool.offered.schema,
+			// Unless told otherwise, this format makes a schema strict, and so each optional argument required.
+			"strict": false,
+		})
+	}
+	if len(tools) > 0 {
 		body["tools"] = tools
 	}
 	return body
 }
 
-func outputItems(parts []part) (items []object) {
+func outputItems(parts []part) []object {
+	var items []object
 	for _, p := range parts {
 		var item object
 		switch {
@@ -63,8 +77,8 @@ func outputItems(parts []part) (items []object) {
 				item["content"] = textBlocks("reasoning_text", p.Texts)
 			}
 		case p.Kind == textPart:
-			item = object{"type": "message", "role": "assistant", "status": "completed",
-				"content": []object{{"type": "output_text", "text": p.text, "annotations": []object{}}}}
+			content := []object{{"type": "output_text", "text": p.text, "annotations": []object{}}}
+			item = object{"type": "message", "role": "assistant", "status": "completed", "content": content}
 			if p.Name != "" {
 				item["phase"] = p.Name
 			}
@@ -146,6 +160,11 @@ func readResponses(body []byte) (reply, error) {
 }
 
 func thoughtOf(item gjson.Result) part {
-	return part{Kind: thoughtPart, ID: item.Get("id").Str, Sealed: item.Get("encrypted_content").Str,
-		Texts: stringsAt(item, "content.#.text"), Summary: stringsAt(item, "summary.#.text")}
+	return part{
+		Kind:    thoughtPart,
+		ID:      item.Get("id").Str,
+		Sealed:  item.Get("encrypted_content").Str,
+		Texts:   stringsAt(item, "content.#.text"),
+		Summary: stringsAt(item, "summary.#.text"),
+	}
 }

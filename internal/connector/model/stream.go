@@ -1,7 +1,6 @@
 package model
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -12,13 +11,13 @@ import (
 
 	"behest/internal/connector"
 	"behest/internal/connector/exchange"
+	"behest/internal/connector/sse"
 	"behest/internal/kernel/operation"
 )
 
 const (
-	eventStream   = "text/event-stream"
-	byteOrderMark = "\ufeff"
-	chatEnd       = "[DONE]"
+	eventStream = "text/event-stream"
+	chatEnd     = "[DONE]"
 )
 
 // maxHeld bounds the events that wait on a secret's end.
@@ -36,8 +35,8 @@ type stream struct {
 	secrets Secrets
 	hide    func(string) string
 	hand    func(connector.Part) error
-	// vet, if set, is asked before the stream's end is handed on. An error takes the place of that end.
-	vet func() error
+	// beforeEnd, if set, is called before the stream's end is handed on. An error takes the place of that end.
+	beforeEnd func() error
 	// next is the part being put together.
 	next connector.Part
 	// held are events whose pieces, joined as text, end in what may be the beginning of a secret.
@@ -47,30 +46,26 @@ type stream struct {
 
 // relay gives nil only for a stream that came to its proper end.
 func (s *stream) relay(body io.Reader) error {
-	lines := bufio.NewScanner(body)
-	lines.Buffer(nil, operation.MaxResult)
-	var e event
-	for lines.Scan() {
-		field, text, _ := strings.Cut(strings.TrimPrefix(lines.Text(), byteOrderMark), ":")
-		switch text = strings.TrimPrefix(text, " "); {
-		case field == "event":
-			e.name = text
-		case field == "data":
-			// The data is JSON, in which a space does as well as a line break.
-			if e.data = strings.TrimPrefix(e.data+" "+text, " "); len(e.data) > operation.MaxResult {
-				return errors.New("an event in the provider's stream is too large")
-			}
-		case len(lines.Bytes()) == 0:
-			if over, err := s.pass(e); over || err != nil {
-				return err
-			}
-			e = event{}
+	options := sse.Options{Limit: operation.MaxResult, SkipByteOrderMark: true, KeepUnendedLine: true}
+	for received, err := range sse.Events(body, options) {
+		if errors.Is(err, sse.ErrLongEvent) {
+			return errors.New("an event in the provider's stream is too large")
+		}
+		if err != nil {
+			return brokeOff(err)
+		}
+		// The data is JSON, in which a space does as well as a line break.
+		data := strings.ReplaceAll(strings.TrimLeft(string(received.Data), "\n"), "\n", " ")
+		e := event{name: received.Name, data: data}
+		if received.Unfinished {
+			return s.end(e)
+		}
+		over, err := s.pass(e)
+		if over || err != nil {
+			return err
 		}
 	}
-	if lines.Err() != nil {
-		return brokeOff(lines.Err())
-	}
-	return s.end(e)
+	return s.end(event{})
 }
 
 func brokeOff(cause error) error {
@@ -84,7 +79,8 @@ func (s *stream) end(pending event) error {
 		if pending.data != chatEnd && !gjson.Valid(pending.data) {
 			return brokeOff(io.ErrUnexpectedEOF)
 		}
-		if over, err := s.pass(pending); over || err != nil {
+		over, err := s.pass(pending)
+		if over || err != nil {
 			return err
 		}
 	}
@@ -95,41 +91,70 @@ func (s *stream) end(pending event) error {
 	return brokeOff(io.ErrUnexpectedEOF)
 }
 
+// pass counts one event, hands on all that need not be held back, and reports whether the stream is over.
 func (s *stream) pass(e event) (over bool, err error) {
-	if e.meaning = s.read(e.data); e.data == "" {
+	e.meaning = s.read(e.data)
+	if e.data == "" {
 		e.idle = true
 	}
 	s.note(e.meaning)
-	if e.last && s.vet != nil {
-		if err := s.vet(); err != nil {
+	if e.last && s.beforeEnd != nil {
+		if err := s.beforeEnd(); err != nil {
 			return true, err
 		}
 	}
+	var failure error
 	if e.failure.Type != gjson.Null {
-		e.last, e.data = true, s.hide(s.secrets.Scrub(e.data))
-		err = fmt.Errorf("the provider ended the stream with an error: %.1000s", s.hide(s.secrets.Scrub(e.failure.Raw)))
+		e.last = true
+		e.data = s.hide(s.secrets.Scrub(e.data))
+		failure = fmt.Errorf("the provider ended the stream with an error: %.1000s", s.hide(s.secrets.Scrub(e.failure.Raw)))
 	}
-	if e.path == "" && !e.idle || e.path != "" && len(s.held) > 0 && e.channel != s.held[0].channel {
+	if s.interruptsText(e) {
 		s.release()
 	}
-	if s.held = append(s.held, e); e.path != "" {
-		piece := gjson.Get(e.data, e.path).Str
-		s.keep(e.channel, piece)
-		s.text += piece
-	}
+	s.hold(e)
 	if s.overran() {
 		return true, errOverran
 	}
 	if e.last || len(s.held) == maxHeld || !s.secrets.Unfinished(s.text) {
 		s.release()
 	}
-	if s.next.Last = e.last; s.next.Data != nil {
-		if s.hand(s.next) != nil {
-			return true, errors.New("the client went away, or the call ran out of time")
-		}
-		s.next = connector.Part{}
+	if err := s.handOn(e.last); err != nil {
+		return true, err
 	}
-	return e.last, err
+	return e.last, failure
+}
+
+// interruptsText reports whether e shows that the held text does not go on: it is a piece of another text, or
+// is neither a piece nor idle.
+func (s *stream) interruptsText(e event) bool {
+	if e.path == "" {
+		return !e.idle
+	}
+	return len(s.held) > 0 && e.channel != s.held[0].channel
+}
+
+func (s *stream) hold(e event) {
+	s.held = append(s.held, e)
+	if e.path == "" {
+		return
+	}
+	piece := gjson.Get(e.data, e.path).Str
+	s.keep(e.channel, piece)
+	s.text += piece
+}
+
+// handOn gives the client what has been released, if there is any.
+func (s *stream) handOn(last bool) error {
+	s.next.Last = last
+	if s.next.Data == nil {
+		return nil
+	}
+	if err := s.hand(s.next); err != nil {
+		return errors.New("the client went away, or the call ran out of time")
+	}
+	s.next = connector.Part{}
+	return nil
 }
 
 // release lets the held events go. If their text holds a secret, the first carries it all, scrubbed.
@@ -150,5 +175,6 @@ func (s *stream) release() {
 			s.next.Data = append(s.next.Data, s.secrets.Scrub("event: "+e.name+"\ndata: "+e.data+"\n\n")...)
 		}
 	}
-	s.held, s.text = s.held[:0], ""
+	s.held = s.held[:0]
+	s.text = ""
 }

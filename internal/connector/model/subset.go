@@ -27,9 +27,11 @@ var (
 // narrow rewrites a schema within the subset: objects are closed, and other
 // keywords move into descriptions. It fails where that would change what a
 // reply can say, as with an object that has no named properties.
-func (s subset) narrow(schema any) (out object, ok bool) {
+func (s subset) narrow(schema any) (object, bool) {
 	source, _ := schema.(object)
-	out, rest, ok := object{}, object{}, true
+	out := object{}
+	rest := object{}
+	ok := true
 	inner := func(schema any) any {
 		narrowed, fits := s.narrow(schema)
 		ok = ok && fits
@@ -40,8 +42,12 @@ func (s subset) narrow(schema any) (out object, ok bool) {
 		switch keyword {
 		case "type", "title", "description", "required":
 			out[keyword] = v
-		case "enum", "const":
-			out[keyword], ok = v, ok && (keyword == "enum" || !compound(v)) && !slices.ContainsFunc(list, compound)
+		case "enum":
+			out[keyword] = v
+			ok = ok && !slices.ContainsFunc(list, compound)
+		case "const":
+			out[keyword] = v
+			ok = ok && !compound(v)
 		case "items":
 			out[keyword] = inner(v)
 		case "properties":
@@ -74,7 +80,8 @@ func (s subset) narrow(schema any) (out object, ok bool) {
 		out["description"] = strings.TrimSpace(description + " " + value.Text(rest))
 	}
 	if hasType(source, "object") {
-		out["additionalProperties"], ok = false, ok && s.closes(source)
+		out["additionalProperties"] = false
+		ok = ok && s.closes(source)
 	}
 	_, constant := source["const"]
 	literal := !s.explicit && (constant || source["enum"] != nil)
@@ -82,7 +89,8 @@ func (s subset) narrow(schema any) (out object, ok bool) {
 		delete(out, "type")
 	}
 	typed := literal || source["type"] != nil || source["anyOf"] != nil
-	return out, ok && typed && (!hasType(source, "array") || source["items"] != nil)
+	lacksItems := hasType(source, "array") && source["items"] == nil
+	return out, ok && typed && !lacksItems
 }
 
 // closes reports whether an object can be held to the properties that it names.
@@ -110,8 +118,8 @@ func compound(v any) bool {
 	return false
 }
 
-// askFor adds to the standing instructions a schema that the server cannot be made to enforce.
+// askFor adds to the system prompt a schema that the server cannot be made to enforce.
 func askFor(turn chat) string {
-	return strings.TrimLeft(turn.System+"\n\n", "\n") +
-		"Give your final reply as one JSON value, with no other text and no code fence, that fits this JSON Schema:\n" + string(turn.order.Encode(turn.Schema))
+	const request = "Give your final reply as one JSON value, with no other text and no code fence, that fits this JSON Schema:\n"
+	return strings.TrimLeft(turn.System+"\n\n", "\n") + request + string(turn.order.Encode(turn.Schema))
 }

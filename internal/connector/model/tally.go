@@ -56,11 +56,13 @@ func (t *tally) note(m meaning) {
 }
 
 func (t *tally) keep(channel, piece string) {
-	if t.kept += len(piece) + len(`"",`); t.kept > maxKept {
+	t.kept += len(piece) + len(`"",`)
+	if t.kept > maxKept {
 		return
 	}
 	if t.texts == nil || channel != t.channel {
-		t.texts, t.channel = append(t.texts, &strings.Builder{}), channel
+		t.texts = append(t.texts, &strings.Builder{})
+		t.channel = channel
 	}
 	t.texts[len(t.texts)-1].WriteString(piece)
 }
@@ -108,7 +110,8 @@ func (t *tally) used() *usage {
 	return u
 }
 
-func (t *tally) result(err error) (result operation.Result) {
+func (t *tally) result(err error) operation.Result {
+	var result operation.Result
 	if err != nil {
 		result = operation.Failure(err.Error())
 	}

@@ -23,16 +23,29 @@ type counters struct {
 var (
 	chatCounters      = openAICounters("prompt_tokens", "completion_tokens")
 	responsesCounters = openAICounters("input_tokens", "output_tokens")
-	messagesCounters  = counters{input: "input_tokens", output: "output_tokens", cachedApart: true,
-		read: "cache_read_input_tokens", written: "cache_creation_input_tokens",
-		short: "cache_creation.ephemeral_5m_input_tokens", long: "cache_creation.ephemeral_1h_input_tokens"}
+	messagesCounters  = counters{
+		input:       "input_tokens",
+		output:      "output_tokens",
+		read:        "cache_read_input_tokens",
+		written:     "cache_creation_input_tokens",
+		short:       "cache_creation.ephemeral_5m_input_tokens",
+		long:        "cache_creation.ephemeral_1h_input_tokens",
+		cachedApart: true,
+	}
 )
 
 func openAICounters(input, output string) counters {
 	details := input + "_details."
-	return counters{input: input, output: output, total: "total_tokens", reasoning: output + "_details.reasoning_tokens",
-		read: details + "cached_tokens", written: details + "cache_write_tokens",
-		short: details + "cache_write_tokens_details.ttl_30m_tokens", long: details + "cache_write_tokens_details.ttl_12h_tokens"}
+	return counters{
+		input:     input,
+		output:    output,
+		total:     "total_tokens",
+		reasoning: output + "_details.reasoning_tokens",
+		read:      details + "cached_tokens",
+		written:   details + "cache_write_tokens",
+		short:     details + "cache_write_tokens_details.ttl_30m_tokens",
+		long:      details + "cache_write_tokens_details.ttl_12h_tokens",
+	}
 }
 
 // counts holds the figures that an answer has given so far. They are running totals.
@@ -43,14 +56,16 @@ type counts struct {
 }
 
 // add takes a usage's figures. One that is no count is an error, and the others are still taken.
-func (c *counts) add(names counters, given gjson.Result) (err error) {
+func (c *counts) add(names counters, given gjson.Result) error {
 	if !given.IsObject() {
 		return nil
 	}
 	if c.figures == nil {
 		c.figures = map[string]int64{}
 	}
-	for _, name := range []string{names.input, names.output, names.total, names.reasoning, names.read, names.written, names.short, names.long} {
+	var err error
+	all := []string{names.input, names.output, names.total, names.reasoning, names.read, names.written, names.short, names.long}
+	for _, name := range all {
 		figure := given.Get(name)
 		if name == "" || figure.Type == gjson.Null {
 			continue
@@ -114,7 +129,13 @@ func (c *counts) usage(names counters) *usage {
 
 func (c *counts) own(names counters) usage {
 	n := c.figures
-	u := usage{input: n[names.input], stated: n[names.output], read: n[names.read], short: n[names.short], long: n[names.long]}
+	u := usage{
+		input:  n[names.input],
+		stated: n[names.output],
+		read:   n[names.read],
+		short:  n[names.short],
+		long:   n[names.long],
+	}
 	u.undated = max(n[names.written]-u.short-u.long, 0)
 	// Some gateways pass on Anthropic's figures under OpenAI's names. A part that exceeds the whole shows that.
 	cached := u.read + u.short + u.long + u.undated

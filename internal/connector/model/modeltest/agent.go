@@ -28,42 +28,35 @@ type turn struct {
 }
 
 // ServeAgent is [Serve] for what real agents send. It streams if asked to. It refuses unknown fields of a request
-// and the tools that a vendor would, and passes over the rest of what it does not know. A tool in a namespace is named NAMESPACE.TOOL, and the
-// Arguments of a call to a custom tool are its bare text. Calls have ids that no other turn has.
+// and the tools that a vendor would, and passes over the rest of what it does not know. A tool in a namespace is
+// named NAMESPACE.TOOL, and the Arguments of a call to a custom tool are its bare text. Calls have ids that no other turn has.
 func ServeAgent(t testing.TB, script func(Request) Reply) (url string) {
 	var ids atomic.Int64
 	handle := func(write func(*turn) object) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
-			now := &turn{wire: gjson.ParseBytes(body), custom: map[string]bool{}, emit: func(string, any) {},
-				newID: func() string { return fmt.Sprintf("call_%d", ids.Add(1)) }}
+			now := &turn{
+				wire:   gjson.ParseBytes(body),
+				newID:  func() string { return fmt.Sprintf("call_%d", ids.Add(1)) },
+				custom: map[string]bool{},
+				emit:   func(string, any) {},
+			}
 			request := now.read()
-			request.Body, request.Header = body, r.Header
+			request.Body = body
+			request.Header = r.Header
 			request.Key = cmp.Or(r.Header.Get("X-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 			w.Header().Set("Content-Type", "application/json")
 			if err := errors.Join(checkFields(r.URL.Path, now.wire), checkTools(r.URL.Path, now.wire)); err != nil {
 				refuse(w, now.wire.Get("model").Str, err)
 				return
 			}
-			switch now.Reply = script(request); {
-			case now.Status != 0 && now.Status != http.StatusOK:
-				w.Header().Set("Retry-After", "0")
-				w.WriteHeader(now.Status)
-				fmt.Fprint(w, value.Text(object{"type": "error", "error": object{"type": "api_error", "message": now.Text}}))
+			now.Reply = script(request)
+			switch {
+			case now.isError():
+				writeError(w, now.Reply)
 			case now.wire.Get("stream").Bool():
 				w.Header().Set("Content-Type", "text/event-stream")
-				now.emit = func(name string, data any) {
-					if name != "" {
-						data.(object)["type"] = name
-						fmt.Fprintf(w, "event: %s\n", name)
-					}
-					text, bare := data.(string)
-					if !bare {
-						text = value.Text(data)
-					}
-					fmt.Fprintf(w, "data: %s\n\n", text)
-					w.(http.Flusher).Flush()
-				}
+				now.emit = func(name string, data any) { writeEvent(w, name, data) }
 				write(now)
 			default:
 				fmt.Fprint(w, value.Text(write(now)))
@@ -77,6 +70,20 @@ func ServeAgent(t testing.TB, script func(Request) Reply) (url string) {
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	return server.URL + "/v1"
+}
+
+// writeEvent sends data as JSON, or as it is if it is a string.
+func writeEvent(w http.ResponseWriter, name string, data any) {
+	if name != "" {
+		data.(object)["type"] = name
+		fmt.Fprintf(w, "event: %s\n", name)
+	}
+	text, bare := data.(string)
+	if !bare {
+		text = value.Text(data)
+	}
+	fmt.Fprintf(w, "data: %s\n\n", text)
+	w.(http.Flusher).Flush()
 }
 
 // textOf joins the text in a string or a list of blocks.
@@ -93,17 +100,21 @@ func textOf(content gjson.Result) string {
 
 func (t *turn) read() Request {
 	get := t.wire.Get
-	r := Request{System: textOf(get("system")) + get("instructions").Str,
-		MaxTokens: int(cmp.Or(get("max_tokens").Int(), get("max_completion_tokens").Int(), get("max_output_tokens").Int()))}
+	r := Request{
+		System:    textOf(get("system")) + get("instructions").Str,
+		MaxTokens: int(cmp.Or(get("max_tokens").Int(), get("max_completion_tokens").Int(), get("max_output_tokens").Int())),
+	}
 	var offer func(prefix string, tools gjson.Result)
 	offer = func(prefix string, tools gjson.Result) {
 		for _, tool := range tools.Array() {
 			kind := tool.Get("type").Str
-			if name := prefix + cmp.Or(tool.Get("name").Str, tool.Get("function.name").Str, kind); kind == "namespace" {
+			name := prefix + cmp.Or(tool.Get("name").Str, tool.Get("function.name").Str, kind)
+			if kind == "namespace" {
 				offer(name+".", tool.Get("tools"))
-			} else {
-				r.Tools, t.custom[name] = append(r.Tools, name), kind == "custom"
+				continue
 			}
+			r.Tools = append(r.Tools, name)
+			t.custom[name] = kind == "custom"
 		}
 	}
 	offer("", get("tools"))
@@ -113,7 +124,9 @@ func (t *turn) read() Request {
 		for _, result := range results {
 			r.Messages = append(r.Messages, Message{"tool", textOf(result.Get("content"))})
 		}
-		switch role, text := item.Get("role").Str, textOf(item.Get("content")); {
+		role := item.Get("role").Str
+		text := textOf(item.Get("content"))
+		switch {
 		case item.Type == gjson.String:
 			r.Messages = append(r.Messages, Message{"user", item.Str})
 		case role == "system" || role == "developer":

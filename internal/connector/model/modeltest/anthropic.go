@@ -59,7 +59,8 @@ func readAnthropic(r *http.Request) (out Request, model string, err error) {
 	if wire.Output != nil {
 		out.Schema = wire.Output.Format.Schema
 		must(wire.Output.Format.Type == "json_schema", "output_config.format must be of type json_schema")
-		err = errors.Join(err, enforceable(out.Schema, false, "minimum", "maximum", "multipleOf", "minLength", "maxLength", "maxItems", "oneOf", "not"))
+		banned := []string{"minimum", "maximum", "multipleOf", "minLength", "maxLength", "maxItems", "oneOf", "not"}
+		err = errors.Join(err, enforceable(out.Schema, false, banned...))
 	}
 	var calls open
 	var ids []string
@@ -89,18 +90,21 @@ func readAnthropic(r *http.Request) (out Request, model string, err error) {
 				must(false, fmt.Sprintf("a block of type %q cannot be the %s's", block.Type, m.Role))
 			}
 		}
-		err, calls = errors.Join(err, calls.settled()), made
+		err = errors.Join(err, calls.settled())
+		calls = made
 	}
 	return out, wire.Model, errors.Join(err, calls.settled())
 }
 
 func writeAnthropic(r Reply, newID func() string) object {
-	content, stop := []object{}, "end_turn"
+	content := []object{}
+	stop := "end_turn"
 	if r.Text != "" {
 		content = append(content, object{"type": "text", "text": r.Text})
 	}
 	for _, call := range r.Calls {
-		content = append(content, object{"type": "tool_use", "id": newID(), "name": call.Name, "input": json.RawMessage(cmp.Or(call.Arguments, "{}"))})
+		input := json.RawMessage(cmp.Or(call.Arguments, "{}"))
+		content = append(content, object{"type": "tool_use", "id": newID(), "name": call.Name, "input": input})
 		stop = "tool_use"
 	}
 	if r.Truncated {

@@ -56,6 +56,14 @@ type Reply struct {
 	Thinking int
 }
 
+func (r Reply) isError() bool { return r.Status != 0 && r.Status != http.StatusOK }
+
+func writeError(w http.ResponseWriter, r Reply) {
+	w.Header().Set("Retry-After", "0")
+	w.WriteHeader(r.Status)
+	fmt.Fprint(w, value.Text(object{"type": "error", "error": object{"type": "api_error", "message": r.Text}}))
+}
+
 // Call asks for a tool. Arguments is JSON, by default {}; Anthropic's API can carry nothing else.
 type Call struct{ Name, Arguments string }
 
@@ -84,10 +92,8 @@ func Serve(t testing.TB, script func(Request) Reply) (url string) {
 			}
 			e.newID = newID
 			reply := script(e.Request)
-			if reply.Status != 0 && reply.Status != http.StatusOK {
-				w.Header().Set("Retry-After", "0")
-				w.WriteHeader(reply.Status)
-				fmt.Fprint(w, value.Text(object{"type": "error", "error": object{"type": "api_error", "message": reply.Text}}))
+			if reply.isError() {
+				writeError(w, reply)
 				return
 			}
 			if reply.Thinking >= e.MaxTokens && reply.Thinking > 0 {

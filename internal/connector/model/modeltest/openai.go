@@ -48,16 +48,20 @@ func readOpenAI(r *http.Request) (out Request, model string, err error) {
 			err = errors.Join(err, errors.New(rule))
 		}
 	}
-	out.Key, out.MaxTokens = strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), cmp.Or(wire.MaxTokens, wire.MaxCompletionTokens)
+	out.Key = strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	out.MaxTokens = cmp.Or(wire.MaxTokens, wire.MaxCompletionTokens)
 	must(wire.MaxTokens == 0 || wire.MaxCompletionTokens == 0, "max_tokens and max_completion_tokens cannot both be set")
 	must(wire.Tools == nil || len(wire.Tools) > 0 && len(wire.Tools) <= 128, "tools must hold 1 to 128 tools")
 	for _, tool := range wire.Tools {
-		must(tool.Type == "function" && tool.Function.Parameters["type"] == "object", "a tool must be a function whose parameters are of type object")
+		must(tool.Type == "function" && tool.Function.Parameters["type"] == "object",
+			"a tool must be a function whose parameters are of type object")
 		out.Tools = append(out.Tools, tool.Function.Name)
 	}
 	if f := wire.Format; f != nil {
-		must(f.Type == "json_schema" && f.JSON.Name != "" && f.JSON.Schema["type"] == "object", "response_format needs a name and a schema of type object")
-		if out.Schema = f.JSON.Schema; f.JSON.Strict {
+		must(f.Type == "json_schema" && f.JSON.Name != "" && f.JSON.Schema["type"] == "object",
+			"response_format needs a name and a schema of type object")
+		out.Schema = f.JSON.Schema
+		if f.JSON.Strict {
 			err = errors.Join(err, enforceable(out.Schema, true, "allOf", "oneOf", "not", "if", "uniqueItems"))
 		}
 	}
@@ -85,11 +89,16 @@ func readOpenAI(r *http.Request) (out Request, model string, err error) {
 }
 
 func writeOpenAI(r Reply, newID func() string) object {
-	message, finish := object{"role": "assistant", "content": nil, "refusal": nil}, "stop"
+	message := object{"role": "assistant", "content": nil, "refusal": nil}
+	finish := "stop"
 	var calls []object
 	for _, call := range r.Calls {
-		calls = append(calls, object{"id": newID(), "type": "function", "function": object{"name": call.Name, "arguments": cmp.Or(call.Arguments, "{}")}})
-		message["tool_calls"], finish = calls, "tool_calls"
+		function := object{"name": call.Name, "arguments": cmp.Or(call.Arguments, "{}")}
+		calls = append(calls, object{"id": newID(), "type": "function", "function": function})
+	}
+	if len(calls) > 0 {
+		message["tool_calls"] = calls
+		finish = "tool_calls"
 	}
 	if r.Refused {
 		message["refusal"] = cmp.Or(r.Text, "I cannot help with that.")

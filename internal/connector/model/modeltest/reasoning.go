@@ -26,10 +26,17 @@ func (e exchange) is(family string) bool { return strings.HasPrefix(e.model, fam
 func checkChatReasoning(e exchange) error {
 	switch {
 	case e.is(GPT) && e.wire.Get("max_tokens").Exists():
-		return &coded{"'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.", "unsupported_parameter", "max_tokens"}
+		return &coded{
+			message: "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.",
+			code:    "unsupported_parameter",
+			param:   "max_tokens",
+		}
 	case e.is(GPT) && len(e.Tools) > 0 && e.wire.Get("reasoning_effort").Str != "none":
-		return &coded{"Function tools with reasoning_effort are not supported for " + e.model +
-			" in /v1/chat/completions. To use function tools, use /v1/responses or set reasoning_effort to 'none'.", "", "reasoning_effort"}
+		return &coded{
+			message: "Function tools with reasoning_effort are not supported for " + e.model +
+				" in /v1/chat/completions. To use function tools, use /v1/responses or set reasoning_effort to 'none'.",
+			param: "reasoning_effort",
+		}
 	}
 	for _, first := range e.wire.Get("messages.#.tool_calls.0").Array() {
 		switch signature := first.Get("extra_content.google.thought_signature").Str; {

@@ -95,11 +95,23 @@ func writeResponses(r Reply, newID func() string) object {
 		if r.Refused {
 			content = object{"type": "refusal", "refusal": "I cannot help with that."}
 		}
-		output = append(output, object{"type": "message", "id": "msg_" + newID(), "role": "assistant", "status": "completed", "content": []object{content}})
+		output = append(output, object{
+			"type":    "message",
+			"id":      "msg_" + newID(),
+			"role":    "assistant",
+			"status":  "completed",
+			"content": []object{content},
+		})
 	}
 	for _, call := range r.Calls {
 		id := newID()
-		output = append(output, object{"type": "function_call", "id": "fc_" + id, "call_id": id, "name": call.Name, "arguments": cmp.Or(call.Arguments, "{}")})
+		output = append(output, object{
+			"type":      "function_call",
+			"id":        "fc_" + id,
+			"call_id":   id,
+			"name":      call.Name,
+			"arguments": cmp.Or(call.Arguments, "{}"),
+		})
 	}
 	body := object{"object": "response", "status": "completed", "output": output, "error": nil}
 	if r.Truncated {
@@ -107,8 +119,12 @@ func writeResponses(r Reply, newID func() string) object {
 		body["incomplete_details"] = object{"reason": "max_output_tokens"}
 	}
 	if r.Input != 0 || r.Output != 0 {
-		body["usage"] = object{"input_tokens": r.Input, "output_tokens": r.Output + r.Thinking, "total_tokens": r.Input + r.Output + r.Thinking,
-			"output_tokens_details": object{"reasoning_tokens": r.Thinking}}
+		body["usage"] = object{
+			"input_tokens":          r.Input,
+			"output_tokens":         r.Output + r.Thinking,
+			"total_tokens":          r.Input + r.Output + r.Thinking,
+			"output_tokens_details": object{"reasoning_tokens": r.Thinking},
+		}
 	}
 	return body
 }

@@ -45,7 +45,8 @@ func (t *turn) chat() object {
 			chunk(object{"tool_calls": []object{{"index": i, "function": object{"arguments": piece}}}}, nil)
 		}
 	}
-	if chunk(object{}, choice["finish_reason"]); t.wire.Get("stream_options.include_usage").Bool() {
+	chunk(object{}, choice["finish_reason"])
+	if t.wire.Get("stream_options.include_usage").Bool() {
 		t.emit("", with(head, object{"choices": []object{}, "usage": whole["usage"]}))
 	}
 	t.emit("", "[DONE]")
@@ -55,12 +56,18 @@ func (t *turn) chat() object {
 // message always gives a usage, since Anthropic's clients need one.
 func (t *turn) message() object {
 	usage := object{"input_tokens": t.Input, "output_tokens": t.Output, "cache_creation_input_tokens": 0, "cache_read_input_tokens": 0}
-	whole := with(writeAnthropic(t.Reply, t.newID), object{"id": "msg_" + t.newID(), "model": t.wire.Get("model").Str, "stop_sequence": nil, "usage": usage})
-	t.emit("message_start", object{"message": with(whole, object{"content": []object{}, "stop_reason": nil, "usage": with(usage, object{"output_tokens": 1})})})
+	whole := writeAnthropic(t.Reply, t.newID)
+	whole = with(whole, object{"id": "msg_" + t.newID(), "model": t.wire.Get("model").Str, "stop_sequence": nil, "usage": usage})
+	start := with(whole, object{"content": []object{}, "stop_reason": nil, "usage": with(usage, object{"output_tokens": 1})})
+	t.emit("message_start", object{"message": start})
 	for i, block := range whole["content"].([]object) {
-		empty, kind, field, text := object{"text": ""}, "text_delta", "text", t.Text
+		empty := object{"text": ""}
+		kind, field := "text_delta", "text"
+		text := t.Text
 		if block["type"] == "tool_use" {
-			empty, kind, field, text = object{"input": object{}}, "input_json_delta", "partial_json", value.Text(block["input"])
+			empty = object{"input": object{}}
+			kind, field = "input_json_delta", "partial_json"
+			text = value.Text(block["input"])
 		}
 		t.emit("content_block_start", object{"index": i, "content_block": with(block, empty)})
 		for _, piece := range tokens(text) {
@@ -68,7 +75,10 @@ func (t *turn) message() object {
 		}
 		t.emit("content_block_stop", object{"index": i})
 	}
-	t.emit("message_delta", object{"delta": object{"stop_reason": whole["stop_reason"], "stop_sequence": nil}, "usage": object{"output_tokens": t.Output}})
+	t.emit("message_delta", object{
+		"delta": object{"stop_reason": whole["stop_reason"], "stop_sequence": nil},
+		"usage": object{"output_tokens": t.Output},
+	})
 	t.emit("message_stop", object{})
 	return whole
 }
@@ -80,20 +90,32 @@ func (t *turn) response() object {
 		sequence++
 	}
 	output := []object{}
-	whole := object{"id": "resp_" + t.newID(), "object": "response", "created_at": 1, "model": t.wire.Get("model").Str, "status": "in_progress", "output": output, "error": nil}
+	whole := object{
+		"id":         "resp_" + t.newID(),
+		"object":     "response",
+		"created_at": 1,
+		"model":      t.wire.Get("model").Str,
+		"status":     "in_progress",
+		"output":     output,
+		"error":      nil,
+	}
 	emit("created", object{"response": whole})
 	// add streams an item whose field is written a piece at a time, in events of a kind.
 	add := func(item, empty object, kind, field, text string, part object) {
-		item["id"], item["status"], empty["status"] = "item_"+t.newID(), "completed", "in_progress"
+		item["id"] = "item_" + t.newID()
+		item["status"] = "completed"
+		empty["status"] = "in_progress"
 		at := object{"output_index": len(output), "item_id": item["id"]}
-		if emit("output_item.added", object{"output_index": len(output), "item": with(item, empty)}); part != nil {
+		emit("output_item.added", object{"output_index": len(output), "item": with(item, empty)})
+		if part != nil {
 			at["content_index"] = 0
 			emit("content_part.added", with(at, object{"part": with(part, object{"text": ""})}))
 		}
 		for _, piece := range tokens(text) {
 			emit(kind+".delta", with(at, object{"delta": piece}))
 		}
-		if emit(kind+".done", with(at, object{field: text})); part != nil {
+		emit(kind+".done", with(at, object{field: text}))
+		if part != nil {
 			emit("content_part.done", with(at, object{"part": part}))
 		}
 		emit("output_item.done", object{"output_index": len(output), "item": item})
@@ -101,10 +123,12 @@ func (t *turn) response() object {
 	}
 	if t.Text != "" {
 		part := object{"type": "output_text", "text": t.Text, "annotations": []object{}}
-		add(object{"type": "message", "role": "assistant", "content": []object{part}}, object{"content": []object{}}, "output_text", "text", t.Text, part)
+		item := object{"type": "message", "role": "assistant", "content": []object{part}}
+		add(item, object{"content": []object{}}, "output_text", "text", t.Text, part)
 	}
 	for _, call := range t.Calls {
-		kind, field, text := "function_call", "arguments", cmp.Or(call.Arguments, "{}")
+		kind, field := "function_call", "arguments"
+		text := cmp.Or(call.Arguments, "{}")
 		if t.custom[call.Name] {
 			kind, field = "custom_tool_call", "input"
 		}
@@ -116,11 +140,19 @@ func (t *turn) response() object {
 	}
 	status := "completed"
 	if t.Truncated {
-		status, whole["incomplete_details"] = "incomplete", object{"reason": "max_output_tokens"}
+		status = "incomplete"
+		whole["incomplete_details"] = object{"reason": "max_output_tokens"}
 	}
-	if whole["status"], whole["output"] = status, output; t.Input != 0 || t.Output != 0 {
-		whole["usage"] = object{"input_tokens": t.Input, "output_tokens": t.Output, "total_tokens": t.Input + t.Output,
-			"input_tokens_details": object{"cached_tokens": 0}, "output_tokens_details": object{"reasoning_tokens": 0}}
+	whole["status"] = status
+	whole["output"] = output
+	if t.Input != 0 || t.Output != 0 {
+		whole["usage"] = object{
+			"input_tokens":          t.Input,
+			"output_tokens":         t.Output,
+			"total_tokens":          t.Input + t.Output,
+			"input_tokens_details":  object{"cached_tokens": 0},
+			"output_tokens_details": object{"reasoning_tokens": 0},
+		}
 	}
 	emit(status, object{"response": whole})
 	return whole

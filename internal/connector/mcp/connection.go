@@ -25,25 +25,26 @@ var (
 	errTaken   = errors.New("the reply went to its exchange")
 )
 
-// carrier moves a wire's messages.
-type carrier interface {
+// transport moves a connection's messages.
+type transport interface {
 	// send sends one message, once; request is nil for a reply. The error is a
 	// [*connector.NotDone] if the message was not sent, or was throttled.
 	send(ctx context.Context, request *jsonrpc.Request, data []byte) error
-	// tend returns when the wire has ended and nothing of it is left. It gives
+	// run returns when the connection has ended and nothing of it is left. It gives
 	// what should be added to an error about the upstream.
-	tend() string
+	run() string
 }
 
-// wire is the SDK's Transport and Connection for one session.
-type wire struct {
-	carrier  carrier
+// connection is the SDK's Transport and Connection for one session.
+type connection struct {
+	transport transport
+	// life ends with the connection, and its cause says why.
 	life     context.Context
 	end      context.CancelCauseFunc
 	incoming chan jsonrpc.Message
-	// spent means that new calls need a new session, though those in flight may finish.
-	spent atomic.Bool
-	ended func()
+	// retired means that new calls need a new session, though those in flight may finish.
+	retired atomic.Bool
+	ended   func()
 	// changed means that the upstream must be listed again before the next call.
 	changed atomic.Bool
 	pending sync.Map // jsonrpc.ID to *exchange
@@ -51,44 +52,44 @@ type wire struct {
 	questions sync.Map
 }
 
-// newWire calls ended once, when the wire takes no more calls.
-func newWire(parent context.Context, ended func()) *wire {
-	w := &wire{incoming: make(chan jsonrpc.Message), ended: sync.OnceFunc(ended)}
-	w.life, w.end = context.WithCancelCause(parent)
-	context.AfterFunc(w.life, w.ended)
-	return w
+// newConnection calls ended once, when the connection takes no more calls.
+func newConnection(parent context.Context, ended func()) *connection {
+	conn := &connection{incoming: make(chan jsonrpc.Message), ended: sync.OnceFunc(ended)}
+	conn.life, conn.end = context.WithCancelCause(parent)
+	context.AfterFunc(conn.life, conn.ended)
+	return conn
 }
 
-// spend has new calls go to a new session.
-func (w *wire) spend() {
-	w.spent.Store(true)
-	w.ended()
+// retire has new calls go to a new session.
+func (conn *connection) retire() {
+	conn.retired.Store(true)
+	conn.ended()
 }
 
-func (w *wire) usable() bool { return w.life.Err() == nil && !w.spent.Load() }
+func (conn *connection) usable() bool { return conn.life.Err() == nil && !conn.retired.Load() }
 
-func (w *wire) Connect(context.Context) (sdk.Connection, error) { return w, nil }
+func (conn *connection) Connect(context.Context) (sdk.Connection, error) { return conn, nil }
 
-func (w *wire) SessionID() string { return "" }
+func (conn *connection) SessionID() string { return "" }
 
-// Close does not wait for the carrier, because the SDK calls it under a lock.
-func (w *wire) Close() error {
-	w.end(errExpired)
+// Close does not wait for the transport, because the SDK calls it under a lock.
+func (conn *connection) Close() error {
+	conn.end(errExpired)
 	return nil
 }
 
-func (w *wire) Read(context.Context) (jsonrpc.Message, error) {
+func (conn *connection) Read(context.Context) (jsonrpc.Message, error) {
 	select {
-	case message := <-w.incoming:
+	case message := <-conn.incoming:
 		return message, nil
-	case <-w.life.Done():
-		return nil, context.Cause(w.life)
+	case <-conn.life.Done():
+		return nil, context.Cause(conn.life)
 	}
 }
 
 // Write reports a failure to send as that request's reply. Returned, it would
 // make the SDK end the session, and so put other calls in doubt.
-func (w *wire) Write(ctx context.Context, message jsonrpc.Message) error {
+func (conn *connection) Write(ctx context.Context, message jsonrpc.Message) error {
 	request, _ := message.(*jsonrpc.Request)
 	isCall := request != nil && request.IsCall()
 	x, _ := ctx.Value(exchangeKey{}).(*exchange)
@@ -101,47 +102,49 @@ func (w *wire) Write(ctx context.Context, message jsonrpc.Message) error {
 		return err
 	}
 	if x != nil && isCall {
-		x.id, ctx = request.ID, context.WithValue(ctx, deadlineKey{}, x.deadline)
-		w.pending.Store(x.id, x)
+		x.id = request.ID
+		ctx = context.WithValue(ctx, deadlineKey{}, x.deadline)
+		conn.pending.Store(x.id, x)
 	}
-	if err := w.carrier.send(ctx, request, data); err != nil && isCall {
-		w.deliver(&jsonrpc.Response{ID: request.ID, Error: err})
+	err = conn.transport.send(ctx, request, data)
+	if err != nil && isCall {
+		conn.deliver(&jsonrpc.Response{ID: request.ID, Error: err})
 	}
 	return nil
 }
 
 // deliver hands a message to the exchange that waits for it, or else to the SDK.
-func (w *wire) deliver(message jsonrpc.Message) { w.deliverDuring(jsonrpc.ID{}, message) }
+func (conn *connection) deliver(message jsonrpc.Message) { conn.deliverDuring(jsonrpc.ID{}, message) }
 
 // deliverDuring is deliver for a message that came in the response to a request.
-func (w *wire) deliverDuring(id jsonrpc.ID, message jsonrpc.Message) {
-	if request, ok := message.(*jsonrpc.Request); ok && w.aside(request, id) {
+func (conn *connection) deliverDuring(id jsonrpc.ID, message jsonrpc.Message) {
+	if request, ok := message.(*jsonrpc.Request); ok && conn.handleForCall(request, id) {
 		return
 	}
 	if reply, ok := message.(*jsonrpc.Response); ok {
 		if !reply.ID.IsValid() {
 			return
 		}
-		if x, ok := w.pending.LoadAndDelete(reply.ID); ok {
+		if x, ok := conn.pending.LoadAndDelete(reply.ID); ok {
 			x.(*exchange).reply <- reply
 			message = &jsonrpc.Response{ID: reply.ID, Error: errTaken}
 		}
 	}
 	select {
-	case w.incoming <- message:
-	case <-w.life.Done():
+	case conn.incoming <- message:
+	case <-conn.life.Done():
 	}
 }
 
 // failPending ends every exchange, for a reply that cannot be traced to one.
-// It counts them first, to spare those that begin as the others end.
-func (w *wire) failPending(err error) {
+// It lists them first, to spare those that begin as the others end.
+func (conn *connection) failPending(err error) {
 	var ids []jsonrpc.ID
-	for id := range w.pending.Range {
+	for id := range conn.pending.Range {
 		ids = append(ids, id.(jsonrpc.ID))
 	}
 	for _, id := range ids {
-		w.deliver(&jsonrpc.Response{ID: id, Error: err})
+		conn.deliver(&jsonrpc.Response{ID: id, Error: err})
 	}
 }
 

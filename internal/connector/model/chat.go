@@ -27,7 +27,7 @@ type chat struct {
 
 	format   format
 	atOpenAI bool
-	concessions
+	workarounds
 }
 
 type message struct {
@@ -51,7 +51,8 @@ type tool struct {
 
 type toolCall struct{ ID, Name, Arguments string }
 
-func (c *Connector) parse(call connector.Call) (turn chat, err error) {
+func (c *Connector) parse(call connector.Call) (chat, error) {
+	var turn chat
 	if c.api.write == nil {
 		return turn, fmt.Errorf("there is no api %q; use openai or anthropic", c.options.API)
 	}
@@ -67,7 +68,8 @@ func (c *Connector) parse(call connector.Call) (turn chat, err error) {
 	turn.model = c.options.Name
 	turn.maxTokens = wholeNumber(call.Args()["max_tokens"])
 	if budget := c.body.thinkingBudget(); budget >= turn.maxTokens {
-		return turn, fmt.Errorf("the thinking budget of %d tokens in the connector's body leaves no room for a reply; %s", budget, operation.SpentOnReasoning)
+		return turn, fmt.Errorf("the thinking budget of %d tokens in the connector's body leaves no room for a reply; %s",
+			budget, operation.SpentOnReasoning)
 	}
 	turn.order = keyorder.Unpack(turn.SchemaOrder, turn.Schema)
 	for i, t := range turn.Tools {
