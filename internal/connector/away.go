@@ -8,14 +8,14 @@ import (
 	"time"
 )
 
-// StatusOverloaded is Anthropic's.
+// StatusOverloaded is how Anthropic says that it has too many requests in all.
 const StatusOverloaded = 529
 
 // StatusClientClosed is how a proxy says that it stopped waiting for a server that may still act.
 const StatusClientClosed = 499
 
 // Away marks a failure that another try may mend: the upstream cannot be reached, says that it is
-// down or busy, or no longer knows a token or a session. See [NotDone] for what it proves.
+// down or busy, or has forgotten a token or a session. See [NotDone] for what it proves.
 type Away struct {
 	Err error
 	// Status is that of an HTTP answer, or 0 if the upstream was not reached.

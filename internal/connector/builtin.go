@@ -16,12 +16,14 @@ func MustDefine(embedded []byte) (tools []Tool, inputs map[string]*schema.Schema
 			Name        string
 			InputSchema *schema.Schema
 		}](definition)
-		tools, inputs[tool.Name] = append(tools, Tool{Name: tool.Name, Definition: definition}), tool.InputSchema
+		tools = append(tools, Tool{Name: tool.Name, Definition: definition})
+		inputs[tool.Name] = tool.InputSchema
 	}
 	return tools, inputs
 }
 
-func mustDecode[T any](embedded []byte) (out T) {
+func mustDecode[T any](embedded []byte) T {
+	var out T
 	if err := value.Decode(embedded, &out); err != nil {
 		panic("tools.json: " + err.Error())
 	}

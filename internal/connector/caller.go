@@ -21,7 +21,7 @@ type Progress struct {
 	Message         string
 }
 
-// Answer is a person's. Fields fit the form, unless they declined.
+// Answer is what a person gave for a form. Fields fit the form, unless they declined.
 type Answer struct {
 	Declined bool
 	Fields   map[string]any

@@ -1,5 +1,5 @@
-// Package connector says what the gate needs of a system that Behest reaches.
-// Each kind of connector has a folder here.
+// Package connector says what the gate needs of a system that Behest reaches. Start at [Connector], whose Do
+// says what an error proves about a call. Each kind of connector has a folder here.
 package connector
 
 import (

@@ -28,7 +28,7 @@ type expiry struct {
 func (e *Expiries) Outcome(call Call, status int, cause error) (operation.Result, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	this := expiry{call.Key, status}
+	this := expiry{key: call.Key, status: status}
 	if i := slices.Index(e.seen, this); i >= 0 {
 		e.seen = slices.Delete(e.seen, i, i+1)
 		return operation.Failure(cause.Error() + ", and did so to a new one too; check the connector's url and auth"), nil

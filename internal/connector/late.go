@@ -23,10 +23,11 @@ func Late(deadline time.Time) bool {
 // net/http offers: on the goroutine that writes, before any of the body has left. Cut reports whether it did.
 func Punctual(ctx context.Context, deadline time.Time, hangUp func()) (_ context.Context, cut func() bool) {
 	var did atomic.Bool
-	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() {
+	trace := &httptrace.ClientTrace{WroteHeaders: func() {
 		if Late(deadline) {
 			did.Store(true)
 			hangUp()
 		}
-	}}), did.Load
+	}}
+	return httptrace.WithClientTrace(ctx, trace), did.Load
 }

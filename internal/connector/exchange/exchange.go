@@ -1,4 +1,5 @@
-// Package exchange makes one HTTP request, at most once. Start at [Send].
+// Package exchange makes one HTTP request, at most once. Start at [Send]. It also reads a reply's body and text,
+// and has the [Guard] on the addresses that an agent's request may reach.
 package exchange
 
 import (
@@ -46,8 +47,9 @@ func Send(via *http.Transport, req *http.Request, deadline time.Time) (*http.Res
 	ctx, cut := connector.Punctual(req.Context(), deadline, func() { conn.Close() })
 	resp, err := conn.RoundTrip(req.WithContext(ctx))
 	if err != nil {
+		conn.Close()
 		// HTTP/2 has sent the headers by then, which are all of a request with no body.
-		if conn.Close(); cut() && req.ContentLength > 0 {
+		if cut() && req.ContentLength > 0 {
 			return nil, &connector.NotDone{Err: connector.ErrLate}
 		}
 		return nil, fmt.Errorf("the request was sent and no reply came: %w", Cause(err))
@@ -59,7 +61,8 @@ func Send(via *http.Transport, req *http.Request, deadline time.Time) (*http.Res
 // unconnected marks a failure to connect as the server's absence, unless the caller gave up or no wait would mend it.
 func unconnected(ctx context.Context, cause error) error {
 	err := fmt.Errorf("no connection was made: %w", Cause(cause))
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](cause); untrusted || ctx.Err() != nil {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](cause)
+	if untrusted || ctx.Err() != nil {
 		return err
 	}
 	return &connector.Away{Err: err}
@@ -74,16 +77,20 @@ type body struct {
 func connect(via *http.Transport, req *http.Request, deadline time.Time) (*http.ClientConn, error) {
 	ctx, cancel := context.WithTimeout(req.Context(), connector.ConnectWithin(deadline))
 	defer cancel()
-	address, err := httpguts.PunycodeHostPort(net.JoinHostPort(req.URL.Hostname(), cmp.Or(req.URL.Port(), ports[req.URL.Scheme])))
+	port := cmp.Or(req.URL.Port(), ports[req.URL.Scheme])
+	address, err := httpguts.PunycodeHostPort(net.JoinHostPort(req.URL.Hostname(), port))
 	if err != nil {
 		return nil, errors.New("the host's name is not valid")
 	}
 	conn, err := via.NewClientConn(ctx, req.URL.Scheme, address)
-	if err == nil && ctx.Err() != nil {
+	if err != nil {
+		return nil, err
+	}
+	if ctx.Err() != nil {
 		conn.Close()
 		return nil, ctx.Err()
 	}
-	return conn, err
+	return conn, nil
 }
 
 // Cause leaves out the names and addresses, which may come from a credential.
@@ -119,7 +126,8 @@ func Read(resp *http.Response, limit int) ([]byte, error) {
 	case err != nil:
 		return nil, fmt.Errorf("the reply broke off: %w", Cause(err))
 	case len(data) > 0 && compressed.MatchString(coding):
-		return nil, &connector.Unreadable{Why: fmt.Sprintf("it is compressed with %.40q, and Behest reads only gzip", coding), Fix: connector.FixUpstream}
+		why := fmt.Sprintf("it is compressed with %.40q, and Behest reads only gzip", coding)
+		return nil, &connector.Unreadable{Why: why, Fix: connector.FixUpstream}
 	}
 	return data, nil
 }

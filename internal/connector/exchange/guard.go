@@ -54,7 +54,10 @@ func private(a netip.Addr) bool {
 	case sixToFour.Contains(a):
 		a = netip.AddrFrom4([4]byte(b[2:]))
 	}
-	return !a.Is4() && !globalUnicast.Contains(a) || slices.ContainsFunc(special, func(p netip.Prefix) bool { return p.Contains(a) })
+	if !a.Is4() && !globalUnicast.Contains(a) {
+		return true
+	}
+	return slices.ContainsFunc(special, func(p netip.Prefix) bool { return p.Contains(a) })
 }
 
 func plain(a netip.Addr) netip.Addr { return a.Unmap().WithZone("") }
@@ -93,21 +96,29 @@ func (g Guard) Dial(ctx context.Context, address string, literal bool) (net.Conn
 	if err != nil {
 		return nil, errors.New("the port is not a number up to 65535")
 	}
-	var addresses []netip.Addr
-	if written, notIP := netip.ParseAddr(host); notIP == nil {
-		addresses = []netip.Addr{written}
-	} else if addresses, err = g.Lookup(ctx, "ip", host); err != nil {
+	addresses, err := g.addressesOf(ctx, host)
+	if err != nil {
 		return nil, err
 	}
 	if err := admit(host, addresses, uint16(port), literal, g.Own); err != nil {
 		return nil, err
 	}
-	err = errors.New("the host has no address")
+	dialer := &net.Dialer{Timeout: dialTimeout}
+	lastErr := errors.New("the host has no address")
 	for _, a := range addresses {
-		var conn net.Conn
-		if conn, err = (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", netip.AddrPortFrom(a.Unmap(), uint16(port)).String()); err == nil {
+		conn, err := dialer.DialContext(ctx, "tcp", netip.AddrPortFrom(a.Unmap(), uint16(port)).String())
+		if err == nil {
 			return conn, nil
 		}
+		lastErr = err
 	}
-	return nil, err
+	return nil, lastErr
+}
+
+// addressesOf gives the address that host is, or else looks it up.
+func (g Guard) addressesOf(ctx context.Context, host string) ([]netip.Addr, error) {
+	if written, err := netip.ParseAddr(host); err == nil {
+		return []netip.Addr{written}, nil
+	}
+	return g.Lookup(ctx, "ip", host)
 }

@@ -30,7 +30,8 @@ func Probe(ctx context.Context, via *http.Transport, url string, ask bool) error
 		return &connector.Away{Err: fmt.Errorf("it takes connections, and gives no reply: %w", Cause(err))}
 	}
 	defer resp.Body.Close()
-	if away := connector.AwayBy(resp, fmt.Errorf("it answers %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))); away != nil && !away.Busy() {
+	away := connector.AwayBy(resp, fmt.Errorf("it answers %d %s", resp.StatusCode, http.StatusText(resp.StatusCode)))
+	if away != nil && !away.Busy() {
 		return away
 	}
 	return nil

@@ -25,19 +25,30 @@ func (c *Connector) find(path string, create bool) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &file{dir: dir, name: filepath.Base(path), path: path}
-	f.info, err = dir.look(f.name)
-	switch {
-	case create && errors.Is(err, fs.ErrNotExist):
-		return f, nil
-	case err != nil:
-	case f.info.IsDir():
-		err = fmt.Errorf("%s is a folder; give the path of a file", path)
-	case !f.info.Mode().IsRegular():
-		err = fmt.Errorf("%s is a pipe, socket or device; give the path of a regular file", path)
-	default:
-		return f, nil
+	name := filepath.Base(path)
+	info, err := dir.lookForFile(name)
+	if create && errors.Is(err, fs.ErrNotExist) {
+		return &file{dir: dir, name: name, path: path}, nil
 	}
-	dir.release()
-	return nil, err
+	if err != nil {
+		dir.release()
+		return nil, err
+	}
+	return &file{dir: dir, name: name, path: path, info: info}, nil
+}
+
+// lookForFile describes the entry called name, and refuses all but a regular file.
+func (f *folder) lookForFile(name string) (fs.FileInfo, error) {
+	info, err := f.look(name)
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(f.path, name)
+	if info.IsDir() {
+		return nil, fmt.Errorf("%s is a folder; give the path of a file", path)
+	}
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is a pipe, socket or device; give the path of a regular file", path)
+	}
+	return info, nil
 }

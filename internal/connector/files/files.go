@@ -23,7 +23,7 @@ import (
 type object = map[string]any
 
 // op is one operation. An error from run means that nothing changed, unless it
-// is an [errUnsettled].
+// is an [errUnconfirmed].
 type op struct {
 	effect operation.Effect
 	paths  []string
@@ -53,9 +53,14 @@ type Connector struct {
 func New(forbidden ...string) *Connector {
 	tools, inputs := connector.MustDefine(definitions)
 	for i, tool := range tools {
-		tools[i].Effect, tools[i].Paths = ops[tool.Name].effect, ops[tool.Name].paths
+		tools[i].Effect = ops[tool.Name].effect
+		tools[i].Paths = ops[tool.Name].paths
 	}
-	return &Connector{forbidden: slices.Concat(forbidden, []string{"/proc", "/sys", "/dev"}), listing: connector.Listing{Tools: tools}, inputs: inputs}
+	return &Connector{
+		forbidden: slices.Concat(forbidden, []string{"/proc", "/sys", "/dev"}),
+		listing:   connector.Listing{Tools: tools},
+		inputs:    inputs,
+	}
 }
 
 // Tools lists the operations, which never change.
@@ -68,7 +73,7 @@ func (c *Connector) Close() error { return nil }
 // a change was made and the disk did not confirm it.
 func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Result, error) {
 	fields, err := c.do(ctx, call.Op(), call.Args())
-	if errors.Is(err, errUnsettled) {
+	if errors.Is(err, errUnconfirmed) {
 		return operation.Result{}, err
 	}
 	if err != nil {

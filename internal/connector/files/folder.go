@@ -10,9 +10,9 @@ import (
 )
 
 var (
-	// errUnsettled marks a failure that came after a change, and so leaves the call in doubt.
-	errUnsettled = errors.New("the change was made, but the disk did not confirm it")
-	errReplaced  = errors.New("was replaced while it was being opened")
+	// errUnconfirmed marks a failure that came after a change, and so leaves the call in doubt.
+	errUnconfirmed = errors.New("the change was made, but the disk did not confirm it")
+	errReplaced    = errors.New("was replaced while it was being opened")
 )
 
 // folder is an open folder that was reached through no link and no forbidden
@@ -29,22 +29,33 @@ type folder struct {
 // walk opens each folder from the root down to path, creating those that are
 // missing if asked to. The caller must release the result.
 func (c *Connector) walk(path string, create bool) (*folder, error) {
-	f := &folder{path: path}
-	var err error
-	if above := filepath.Dir(path); above == path {
-		if f.Root, err = os.OpenRoot(path); err != nil {
+	f, err := c.open(path, create)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.admit(f); err != nil {
+		f.release()
+		return nil, err
+	}
+	return f, nil
+}
+
+// open walks to the folder above path, and opens path from there.
+func (c *Connector) open(path string, create bool) (*folder, error) {
+	above := filepath.Dir(path)
+	if above == path {
+		root, err := os.OpenRoot(path)
+		if err != nil {
 			return nil, explain(path, err)
 		}
-	} else {
-		if f.parent, err = c.walk(above, create); err != nil {
-			return nil, err
-		}
-		err = f.enter(create)
+		return &folder{Root: root, path: path}, nil
 	}
-	if err == nil {
-		err = c.admit(f)
-	}
+	parent, err := c.walk(above, create)
 	if err != nil {
+		return nil, err
+	}
+	f := &folder{path: path, parent: parent}
+	if err := f.enter(create); err != nil {
 		f.release()
 		return nil, err
 	}
@@ -57,7 +68,8 @@ func (f *folder) enter(create bool) error {
 	seen, err := f.parent.look(name)
 	if create && errors.Is(err, fs.ErrNotExist) {
 		err = f.parent.Mkdir(name, 0o777)
-		if f.made = err == nil; !f.made && !errors.Is(err, fs.ErrExist) {
+		f.made = err == nil
+		if !f.made && !errors.Is(err, fs.ErrExist) {
 			return explain(f.path, err)
 		}
 		seen, err = f.parent.look(name)
@@ -69,19 +81,20 @@ func (f *folder) enter(create bool) error {
 		return fmt.Errorf("%s is not a folder; check the path", f.path)
 	}
 	// The final dot has name opened as a folder, so a pipe put in its place cannot block.
-	if f.Root, err = f.parent.OpenRoot(name + "/."); err != nil {
+	f.Root, err = f.parent.OpenRoot(name + "/.")
+	if err != nil {
 		return explain(f.path, err)
 	}
 	opened, err := f.Stat(".")
-	return confirm(f.path, seen, opened, err)
+	if err != nil {
+		return explain(f.path, err)
+	}
+	return confirm(f.path, seen, opened)
 }
 
 // confirm checks that what was opened is what was looked at, and not the
 // target of a link that took its place in between.
-func confirm(path string, seen, opened fs.FileInfo, err error) error {
-	if err != nil {
-		return explain(path, err)
-	}
+func confirm(path string, seen, opened fs.FileInfo) error {
 	if !os.SameFile(seen, opened) || seen.Mode().Type() != opened.Mode().Type() {
 		return fmt.Errorf("%s %w; try again", path, errReplaced)
 	}
@@ -97,10 +110,13 @@ func (c *Connector) admit(f *folder) error {
 	}
 	for _, path := range c.forbidden {
 		forbidden, err := os.Stat(path)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
 			return explain(path, err)
 		}
-		if err == nil && os.SameFile(here, forbidden) {
+		if os.SameFile(here, forbidden) {
 			return fmt.Errorf("%s belongs to Behest or the system, and no grant reaches it; use a path outside it", f.path)
 		}
 	}
@@ -127,7 +143,7 @@ func (f *folder) commit() error {
 	// Windows has no way to flush a folder.
 	if runtime.GOOS != "windows" {
 		if err := f.handle((*os.File).Sync); err != nil {
-			return fmt.Errorf("%s: %w: %w", f.path, errUnsettled, err)
+			return fmt.Errorf("%s: %w: %w", f.path, errUnconfirmed, err)
 		}
 	}
 	if made {
@@ -136,7 +152,7 @@ func (f *folder) commit() error {
 	return nil
 }
 
-// handle lends f to use as an open file.
+// handle calls use with f as an open file.
 func (f *folder) handle(use func(*os.File) error) error {
 	dir, err := f.Open(".")
 	if err != nil {

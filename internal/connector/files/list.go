@@ -56,10 +56,14 @@ func (c *Connector) list(args object) (object, error) {
 }
 
 // names gives the names in f that match in lower case. It stops once past maxEntries.
-func (f *folder) names(pattern string) (names []string, err error) {
-	err = f.handle(func(dir *os.File) error {
+func (f *folder) names(pattern string) ([]string, error) {
+	var names []string
+	err := f.handle(func(dir *os.File) error {
 		for len(names) <= maxEntries {
 			batch, err := dir.Readdirnames(1024)
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
 			if err != nil {
 				return err
 			}
@@ -71,20 +75,20 @@ func (f *folder) names(pattern string) (names []string, err error) {
 		}
 		return nil
 	})
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
 	return names, err
 }
 
 func entry(dir string, info fs.FileInfo) object {
-	name, kind, size := info.Name(), "other", int64(0)
+	name := info.Name()
+	kind := "other"
+	var size int64
 	switch mode := info.Mode(); {
 	case !utf8.ValidString(name):
 		// No call can spell this name, so it is not offered as a file.
 		name = strings.ToValidUTF8(name, string(utf8.RuneError))
 	case mode.IsRegular():
-		kind, size = "file", info.Size()
+		kind = "file"
+		size = info.Size()
 	case mode.IsDir():
 		kind = "folder"
 	case mode&fs.ModeSymlink != 0:

@@ -28,11 +28,18 @@ func (c *Connector) move(args object) (object, error) {
 	case errors.Is(err, syscall.EXDEV):
 		return nil, fmt.Errorf("%s is on another disk than %s; write a copy and delete the original", to.path, from.path)
 	case errors.Is(err, syscall.EINVAL), errors.Is(err, errors.ErrUnsupported):
-		return nil, fmt.Errorf("this system cannot move %s without the risk of replacing a file; write a copy and delete the original", from.path)
+		return nil, fmt.Errorf("this system cannot move %s without the risk of replacing a file; "+
+			"write a copy and delete the original", from.path)
 	case err != nil:
 		return nil, explain("moving "+from.path+" to "+to.path, err)
 	}
-	return object{"path": to.path}, errors.Join(to.dir.commit(), from.dir.commit())
+	// Both folders have changed, so each is flushed even if the other fails.
+	errTo := to.dir.commit()
+	errFrom := from.dir.commit()
+	if err := errors.Join(errTo, errFrom); err != nil {
+		return nil, err
+	}
+	return object{"path": to.path}, nil
 }
 
 func (c *Connector) delete(args object) (object, error) {
@@ -44,5 +51,8 @@ func (c *Connector) delete(args object) (object, error) {
 	if err := f.dir.Remove(f.name); err != nil {
 		return nil, explain(f.path, err)
 	}
-	return object{"path": f.path}, f.dir.commit()
+	if err := f.dir.commit(); err != nil {
+		return nil, err
+	}
+	return object{"path": f.path}, nil
 }

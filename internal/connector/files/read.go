@@ -27,9 +27,6 @@ func (c *Connector) read(args object) (object, error) {
 		}
 	}
 	data, err := c.load(path)
-	for try := 1; try < maxOpens && errors.Is(err, errReplaced); try++ {
-		data, err = c.load(path)
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +37,17 @@ func (c *Connector) read(args object) (object, error) {
 	return fields, nil
 }
 
+// load reads a file, and tries again if that is replaced while it is being opened.
 func (c *Connector) load(path string) ([]byte, error) {
+	for try := 1; ; try++ {
+		data, err := c.loadOnce(path)
+		if try == maxOpens || !errors.Is(err, errReplaced) {
+			return data, err
+		}
+	}
+}
+
+func (c *Connector) loadOnce(path string) ([]byte, error) {
 	f, err := c.find(path, false)
 	if err != nil {
 		return nil, err
@@ -53,7 +60,10 @@ func (c *Connector) load(path string) ([]byte, error) {
 	}
 	defer in.Close()
 	opened, err := in.Stat()
-	if err := confirm(path, f.info, opened, err); err != nil {
+	if err != nil {
+		return nil, explain(path, err)
+	}
+	if err := confirm(path, f.info, opened); err != nil {
 		return nil, err
 	}
 	data, err := io.ReadAll(io.LimitReader(in, maxRead+1))

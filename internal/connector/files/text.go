@@ -23,12 +23,15 @@ var documents = []struct{ start, advice string }{
 const (
 	utf8Name    = "utf-8"
 	defaultName = "windows-1252"
-	nameIt      = "give its encoding, such as encoding: windows-1250, macintosh or shift_jis, or save it as UTF-8"
+	fixEncoding = "give its encoding, such as encoding: windows-1250, macintosh or shift_jis, or save it as UTF-8"
 )
 
 // garbled finds what other encodings turn into when they are read as Windows-1252: UTF-8's pairs and
 // triples, whole words in another script, unassigned bytes, and a sign in the middle of a word.
-var garbled = regexp.MustCompile(`[ÂÃÄÅ][^\x00-\x7fÀ-ÿ]|â[€‚]|[^\x00-\x7f]{4}|[\x{80}-\x{9f}\x{fffd}]|\pL[³¹¼¾¿±§ˆ†‡]\pL|\pL[ŠŒŽŸ]\p{Ll}`)
+var garbled = regexp.MustCompile(`[ÂÃÄÅ][^\x00-\x7fÀ-ÿ]|â[€‚]` +
+	`|[^\x00-\x7f]{4}` +
+	`|[\x{80}-\x{9f}\x{fffd}]` +
+	`|\pL[³¹¼¾¿±§ˆ†‡]\pL|\pL[ŠŒŽŸ]\p{Ll}`)
 
 // decodeText gives a file as text, in the encoding that its byte-order mark or else label names. With neither,
 // the library tells UTF-8 from Windows-1252, and assumed names the latter if the text depends on that choice.
@@ -42,28 +45,31 @@ func decodeText(data []byte, label string) (text, assumed string, err error) {
 	if label != "" {
 		known, name := charset.Lookup(label)
 		if known == nil {
-			return "", "", fmt.Errorf("there is no encoding %s; give one such as utf-8, utf-16le, windows-1252, iso-8859-2 or shift_jis", value.Brief(label))
+			return "", "", fmt.Errorf("there is no encoding %s; "+
+				"give one such as utf-8, utf-16le, windows-1252, iso-8859-2 or shift_jis", value.Brief(label))
 		}
 		contentType += "; charset=" + name
 	}
 	encoding, name, certain := charset.DetermineEncoding(sample(data), contentType)
 	decoded, err := encoding.NewDecoder().Bytes(data)
 	if err != nil {
-		return "", "", fmt.Errorf("%w; %s", err, nameIt)
+		return "", "", fmt.Errorf("%w; %s", err, fixEncoding)
 	}
 	text = strings.TrimPrefix(string(decoded), "\ufeff")
 	if at := strings.IndexByte(text, 0); at >= 0 && label == "" {
-		return "", "", fmt.Errorf("line %d holds a NUL, so this is not text, or is UTF-16 with no byte-order mark; for that, give encoding: utf-16le", lineAfter(text[:at]))
+		return "", "", fmt.Errorf("line %d holds a NUL, so this is not text, or is UTF-16 with no byte-order mark; "+
+			"for that, give encoding: utf-16le", lineAfter(text[:at]))
 	}
 	if line := firstBadLine(data, text, name); line > 0 && (certain || name == utf8Name) {
-		return "", "", fmt.Errorf("line %d is not %s text; %s", line, strings.ToUpper(name), nameIt)
+		return "", "", fmt.Errorf("line %d is not %s text; %s", line, strings.ToUpper(name), fixEncoding)
 	}
 	if certain || name != defaultName || len(text) == len(data) {
 		return text, "", nil
 	}
 	if at := garbled.FindStringIndex(text); at != nil {
-		return "", "", fmt.Errorf("the file is not UTF-8, and as Windows-1252 line %d would hold %q; if that is right, give encoding: windows-1252; if not, %s",
-			lineAfter(text[:at[0]]), text[at[0]:at[1]], nameIt)
+		return "", "", fmt.Errorf("the file is not UTF-8, and as Windows-1252 line %d would hold %q; "+
+			"if that is right, give encoding: windows-1252; if not, %s",
+			lineAfter(text[:at[0]]), text[at[0]:at[1]], fixEncoding)
 	}
 	return text, name, nil
 }

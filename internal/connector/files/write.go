@@ -24,10 +24,14 @@ func (c *Connector) write(args object) (object, error) {
 		return nil, err
 	}
 	defer f.dir.release()
-	if err := f.put(data, args["overwrite"] != false); err != nil {
+	overwrite := args["overwrite"] != false
+	if err := f.put(data, overwrite); err != nil {
 		return nil, explain(f.path, err)
 	}
-	return object{"path": f.path, "size": value.Int(int64(len(data))).Number()}, f.dir.commit()
+	if err := f.dir.commit(); err != nil {
+		return nil, err
+	}
+	return object{"path": f.path, "size": value.Int(int64(len(data))).Number()}, nil
 }
 
 func content(args object) ([]byte, error) {

@@ -20,7 +20,8 @@ type address struct {
 }
 
 func newAddress(method string, path template) address {
-	return address{method, path, sync.OnceValue(func() *regexp.Regexp { return path.pattern(".+") })}
+	pattern := sync.OnceValue(func() *regexp.Regexp { return path.pattern(".+") })
+	return address{method: method, path: path, pattern: pattern}
 }
 
 // pattern matches the template's paths, with several in the place of each argument that may hold slashes.
@@ -51,7 +52,8 @@ func (t template) shape() string { return strings.Join(t.literals, "\x00") }
 func (t template) fixed() int { return len(strings.Join(t.literals, "")) }
 
 // addresses gives that of every operation whose path can be read.
-func (d document) addresses() (all []address) {
+func (d document) addresses() []address {
+	var all []address
 	paths := as[object](d["paths"])
 	for _, path := range sorted(paths) {
 		// An operation with a faulty $ref is set aside, and its path is still the server's.
@@ -62,9 +64,11 @@ func (d document) addresses() (all []address) {
 				continue
 			}
 			parameters, _ := d.parameters(item, op)
-			if t, err := documentedTemplate(path, parameters); err == nil {
-				all = append(all, newAddress(method, t))
+			t, err := documentedTemplate(path, parameters)
+			if err != nil {
+				continue
 			}
+			all = append(all, newAddress(method, t))
 		}
 	}
 	return all
@@ -104,7 +108,8 @@ func (t template) checkBoundaries(path string) error {
 	longest := t.pattern("(.+)").FindStringSubmatchIndex(decoded(path))
 	shortest := t.pattern("(.+?)").FindStringSubmatchIndex(decoded(path))
 	// The last argument may end before or after a final .json, which moves nothing into another.
-	if last := len(longest) - 1; last < 0 || !slices.Equal(longest[:last], shortest[:last]) {
+	last := len(longest) - 1
+	if last < 0 || !slices.Equal(longest[:last], shortest[:last]) {
 		return fmt.Errorf("the path %s can be divided among the arguments of %s in more than one way", value.Brief(path), t.source)
 	}
 	return nil

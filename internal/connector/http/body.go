@@ -33,17 +33,20 @@ func chooseMedia(content object) string {
 // body adds the arguments that make the request's body.
 func (b *builder) body(source any) error {
 	body, err := b.doc.follow(source)
-	content := as[object](body["content"])
-	if err != nil || len(content) == 0 {
+	if err != nil {
 		return err
+	}
+	content := as[object](body["content"])
+	if len(content) == 0 {
+		return nil
 	}
 	b.media = chooseMedia(content)
 	chosen := as[object](content[b.media])
 	shape := chosen["schema"]
 	switch {
 	case b.media == "":
-		return fmt.Errorf("its body is %s, and Behest sends only JSON, a URL-encoded form or text; if the server takes one of those, write a route",
-			strings.Join(sorted(content), " or "))
+		return fmt.Errorf("its body is %s, and Behest sends only JSON, a URL-encoded form or text; "+
+			"if the server takes one of those, write a route", strings.Join(sorted(content), " or "))
 	case anyMedia.MatchString(b.media):
 		b.media = mediaJSON
 	case textMedia.MatchString(b.media):
@@ -62,42 +65,50 @@ func (b *builder) body(source any) error {
 	if b.properties[wholeBody] != nil {
 		return fmt.Errorf("its body and a parameter would both be the argument %q; write this operation as a route", wholeBody)
 	}
-	if b.whole, b.properties[wholeBody] = true, b.convert(shape, nil); body["required"] == true {
+	b.whole = true
+	b.properties[wholeBody] = b.convert(shape, nil)
+	if body["required"] == true {
 		b.required = include(b.required, wholeBody)
 	}
 	return nil
 }
 
 // encodings reads how each field of a form is written. With no style, an object is JSON.
-func (b *builder) encodings(shape any, encodings object) (err error) {
+func (b *builder) encodings(shape any, encodings object) error {
 	fields := b.members(shape)
 	for _, name := range sorted(fields) {
 		encoding := as[object](encodings[name])
 		if !has(encoding, "style", "explode") {
 			b.form[name] = style{jsonObjects: true, json: jsonMedia.MatchString(as[string](encoding["contentType"]))}
-		} else if b.form[name], err = styleOf(encoding, b.members(fields[name])); err != nil {
+			continue
+		}
+		s, err := styleOf(encoding, b.members(fields[name]))
+		if err != nil {
 			return fmt.Errorf("field %s: %w", name, err)
 		}
+		b.form[name] = s
 	}
 	return nil
 }
 
-// entangling keywords speak of an object as a whole, so they would be wrong of
+// wholeObjectKeywords speak of an object as a whole, so they would be wrong of
 // one that holds parameters too.
-var entangling = []string{
+var wholeObjectKeywords = []string{
 	"oneOf", "anyOf", "not", "if", "enum", "const", "minProperties", "maxProperties",
 	"patternProperties", "propertyNames", "dependentRequired", "dependentSchemas", "$dynamicRef",
 }
 
 // flatten makes each of a body's properties an argument, if that keeps the schema's meaning.
 func (b *builder) flatten(shape any) bool {
-	parts, hidden := b.parts(shape), b.readOnly(shape)
-	sources, isObject := map[string][]any{}, false
+	parts := b.parts(shape)
+	hidden := b.readOnly(shape)
+	sources := map[string][]any{}
+	isObject := false
 	var required []string
 	var others any
 	for _, part := range parts {
 		typed := part["type"] == "object" || slices.Contains(as[[]any](part["type"]), "object")
-		if has(part, entangling...) || part["type"] != nil && !typed {
+		if has(part, wholeObjectKeywords...) || part["type"] != nil && !typed {
 			return false
 		}
 		isObject = isObject || typed || has(part, "properties")
@@ -106,7 +117,8 @@ func (b *builder) flatten(shape any) bool {
 		}
 		for _, item := range as[[]any](part["required"]) {
 			if name, ok := item.(string); ok && !hidden[name] {
-				required, sources[name] = append(required, name), append(sources[name], nil)
+				required = append(required, name)
+				sources[name] = append(sources[name], nil) // It is an argument even if no part describes it.
 			}
 		}
 		for _, rest := range []any{part["additionalProperties"], part["unevaluatedProperties"]} {
@@ -120,8 +132,11 @@ func (b *builder) flatten(shape any) bool {
 		return false
 	}
 	for _, name := range sorted(sources) {
-		switch all := slices.DeleteFunc(sources[name], func(s any) bool { return s == nil }); {
-		case hidden[name]:
+		if hidden[name] {
+			continue
+		}
+		all := slices.DeleteFunc(sources[name], func(s any) bool { return s == nil })
+		switch {
 		case len(all) == 0:
 			b.properties[name] = object{}
 		case len(all) == 1:
@@ -134,6 +149,7 @@ func (b *builder) flatten(shape any) bool {
 		b.required = include(b.required, name)
 	}
 	// An object that names no field is free-form; one that names some allows others only by saying so.
-	b.others = b.convert(cmp.Or[any](others, len(sources) == 0 && b.members(shape) == nil), nil)
+	freeForm := len(sources) == 0 && b.members(shape) == nil
+	b.others = b.convert(cmp.Or[any](others, freeForm), nil)
 	return true
 }

@@ -62,7 +62,11 @@ func readContent(resp *http.Response, scrub func(string) string) content {
 		return content{kind: jsonBody, value: parsed, data: trimmed}
 	case err != nil && claimsJSON(media, trimmed):
 		why := strings.ToValidUTF8(fmt.Sprintf("it is not JSON with one meaning (%.300v)", err), "?")
-		return content{data: trimmed, brokenOff: skim.BreaksOff(trimmed), err: &connector.Unreadable{Why: why, Fix: connector.FixUpstream, Raw: raw}}
+		return content{
+			data:      trimmed,
+			brokenOff: skim.BreaksOff(trimmed),
+			err:       &connector.Unreadable{Why: why, Fix: connector.FixUpstream, Raw: raw},
+		}
 	case exact && (media.IsText() || bytes.IndexByte(text, 0) < 0):
 		return content{kind: textBody, value: string(text), data: text}
 	}

@@ -19,18 +19,13 @@ import (
 type document object
 
 func readDocument(data []byte) (document, error) {
-	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
-	v, err := value.Parse(data)
+	v, err := parseJSONOrYAML(bytes.TrimPrefix(data, []byte("\uFEFF")))
 	if err != nil {
-		var root yaml.Node
-		if err = yaml.Unmarshal(data, &root); err == nil && len(root.Content) > 0 {
-			v, err = (&expansion{left: 4*len(data) + 1<<20}).value(root.Content[0], 0)
-		}
+		return nil, fmt.Errorf("%w; correct its JSON or YAML", err)
 	}
 	doc := as[object](v)
-	switch version := fmt.Sprint(doc["openapi"], "."); {
-	case err != nil:
-		return nil, fmt.Errorf("%w; correct its JSON or YAML", err)
+	version := fmt.Sprint(doc["openapi"], ".")
+	switch {
 	case doc["swagger"] != nil:
 		return nil, errors.New("it is Swagger 2; convert it to OpenAPI 3, for example with swagger2openapi")
 	case !strings.HasPrefix(version, "3.0.") && !strings.HasPrefix(version, "3.1."):
@@ -39,11 +34,27 @@ func readDocument(data []byte) (document, error) {
 	return doc, nil
 }
 
+func parseJSONOrYAML(data []byte) (any, error) {
+	if v, err := value.Parse(data); err == nil {
+		return v, nil
+	}
+	var root yaml.Node
+	if err := yaml.Unmarshal(data, &root); err != nil {
+		return nil, err
+	}
+	if len(root.Content) == 0 {
+		return nil, nil
+	}
+	x := &expansion{left: 4*len(data) + 1<<20}
+	return x.value(root.Content[0], 0)
+}
+
 // expansion turns YAML into a value, and bounds the bytes that aliases expand to.
 type expansion struct{ left int }
 
-func (x *expansion) value(n *yaml.Node, depth int) (v any, err error) {
-	if x.left -= 1 + len(n.Value); x.left < 0 || depth > 2*value.MaxDepth {
+func (x *expansion) value(n *yaml.Node, depth int) (any, error) {
+	x.left -= 1 + len(n.Value)
+	if x.left < 0 || depth > 2*value.MaxDepth {
 		return nil, fmt.Errorf("line %d: it nests too deeply, or its aliases expand too far", n.Line)
 	}
 	switch n.Kind {
@@ -52,13 +63,21 @@ func (x *expansion) value(n *yaml.Node, depth int) (v any, err error) {
 	case yaml.MappingNode:
 		return x.mapping(n, depth)
 	case yaml.SequenceNode:
-		list := make([]any, len(n.Content))
-		for i := 0; i < len(list) && err == nil; i++ {
-			list[i], err = x.value(n.Content[i], depth+1)
-		}
-		return list, err
+		return x.sequence(n, depth)
 	}
 	return yamlScalar(n), nil
+}
+
+func (x *expansion) sequence(n *yaml.Node, depth int) ([]any, error) {
+	list := make([]any, len(n.Content))
+	for i, item := range n.Content {
+		v, err := x.value(item, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		list[i] = v
+	}
+	return list, nil
 }
 
 func (x *expansion) mapping(n *yaml.Node, depth int) (object, error) {
@@ -86,7 +105,7 @@ func (x *expansion) mapping(n *yaml.Node, depth int) (object, error) {
 	return fields, nil
 }
 
-var based = regexp.MustCompile(`^(0x[0-9a-fA-F]{1,64}|0o[0-7]{1,64})$`)
+var hexOrOctal = regexp.MustCompile(`^(0x[0-9a-fA-F]{1,64}|0o[0-7]{1,64})$`)
 
 // yamlScalar follows YAML 1.2's core schema, in which a date and "no" are strings.
 func yamlScalar(n *yaml.Node) any {
@@ -101,7 +120,7 @@ func yamlScalar(n *yaml.Node) any {
 	case "false", "False", "FALSE":
 		return false
 	}
-	if based.MatchString(n.Value) {
+	if hexOrOctal.MatchString(n.Value) {
 		whole, _ := new(big.Int).SetString(n.Value, 0)
 		return value.Number(whole.String())
 	}
@@ -117,13 +136,18 @@ var unescapeToken = strings.NewReplacer("~1", "/", "~0", "~")
 func (d document) at(ref string) (any, error) {
 	pointer, err := url.PathUnescape(ref)
 	if err != nil || !strings.HasPrefix(pointer, "#/") {
-		return nil, fmt.Errorf("it refers to %s, and Behest follows only a $ref that starts with #/; bundle the document into one file", value.Brief(ref))
+		return nil, fmt.Errorf("it refers to %s, and Behest follows only a $ref that starts with #/; "+
+			"bundle the document into one file", value.Brief(ref))
 	}
 	var v any = object(d)
 	for token := range strings.SplitSeq(pointer[2:], "/") {
-		if i, err := strconv.Atoi(token); err == nil && i >= 0 && i < len(as[[]any](v)) {
-			v = as[[]any](v)[i]
-		} else if v = as[object](v)[unescapeToken.Replace(token)]; v == nil {
+		list := as[[]any](v)
+		if i, err := strconv.Atoi(token); err == nil && i >= 0 && i < len(list) {
+			v = list[i]
+			continue
+		}
+		v = as[object](v)[unescapeToken.Replace(token)]
+		if v == nil {
 			return nil, fmt.Errorf("it refers to %s, which is not in the document; correct the $ref", value.Brief(ref))
 		}
 	}
@@ -131,15 +155,17 @@ func (d document) at(ref string) (any, error) {
 }
 
 // follow gives the path item, parameter or request body that v is or refers to.
-func (d document) follow(v any) (_ object, err error) {
+func (d document) follow(v any) (object, error) {
 	for range value.MaxDepth {
 		ref, ok := as[object](v)["$ref"].(string)
 		if !ok {
 			return as[object](v), nil
 		}
-		if v, err = d.at(ref); err != nil {
+		target, err := d.at(ref)
+		if err != nil {
 			return nil, err
 		}
+		v = target
 	}
 	return nil, errors.New("a $ref leads back to itself; correct it")
 }

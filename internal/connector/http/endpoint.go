@@ -23,7 +23,9 @@ var methods = []string{
 	http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete,
 }
 
-func isRead(method string) bool { return slices.Contains(methods[:3], method) }
+func isRead(method string) bool {
+	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions
+}
 
 // endpoint is one operation: where each of its arguments goes. An argument that
 // is in neither path, query nor headers goes in the body, or in the query if there is none.
@@ -48,24 +50,41 @@ type endpoint struct {
 	definition []byte
 }
 
+func newEndpoint(method string, path template) *endpoint {
+	return &endpoint{
+		method:  method,
+		path:    path,
+		query:   map[string]style{},
+		headers: map[string]header{},
+		form:    map[string]style{},
+	}
+}
+
 // define compiles the arguments' schema and writes the MCP definition.
-func (e *endpoint) define(name, description string, input object) (err error) {
+func (e *endpoint) define(name, description string, input object) error {
 	if description == "" {
 		description = e.method + " " + e.path.source
 	}
-	e.definition, err = value.Encode(object{
-		"name": name, "description": description, "inputSchema": input, "annotations": object{"readOnlyHint": isRead(e.method)},
+	invalid := func(err error) error { return fmt.Errorf("its input schema is invalid: %w; correct the schema", err) }
+	definition, err := value.Encode(object{
+		"name":        name,
+		"description": description,
+		"inputSchema": input,
+		"annotations": object{"readOnlyHint": isRead(e.method)},
 	})
-	var parsed any
-	if err == nil {
-		parsed, err = value.Parse(e.definition)
-	}
-	if err == nil {
-		e.input, err = schema.Foreign(as[object](parsed)["inputSchema"])
-	}
 	if err != nil {
-		return fmt.Errorf("its input schema is invalid: %w; correct the schema", err)
+		return invalid(err)
 	}
+	parsed, err := value.Parse(definition)
+	if err != nil {
+		return invalid(err)
+	}
+	compiled, err := schema.Foreign(as[object](parsed)["inputSchema"])
+	if err != nil {
+		return invalid(err)
+	}
+	e.definition = definition
+	e.input = compiled
 	return nil
 }
 
@@ -77,17 +96,34 @@ type message struct {
 	body   []byte
 }
 
-func (e *endpoint) message(args object) (m message, err error) {
+func (e *endpoint) message(args object) (message, error) {
 	if err := e.input.Check(args); err != nil {
-		return m, err
+		return message{}, err
 	}
-	if m.path, err = e.path.fill(args); err != nil {
-		return m, err
+	path, err := e.path.fill(args)
+	if err != nil {
+		return message{}, err
 	}
-	if m.header, err = e.fillHeaders(args); err != nil {
-		return m, err
+	headers, err := e.fillHeaders(args)
+	if err != nil {
+		return message{}, err
 	}
-	query, fields := object{}, object{}
+	queryArgs, bodyArgs := e.divide(args)
+	query, err := e.pairs(queryArgs, e.query)
+	if err != nil {
+		return message{}, err
+	}
+	body, err := e.bodyOf(bodyArgs)
+	if err != nil {
+		return message{}, err
+	}
+	return message{path: path, query: query, header: headers, body: body}, nil
+}
+
+// divide gives the arguments that go in the query, and those that make the body.
+func (e *endpoint) divide(args object) (query, fields object) {
+	query = object{}
+	fields = object{}
 	for name, v := range args {
 		_, inQuery := e.query[name]
 		_, inHeaders := e.headers[name]
@@ -99,15 +135,18 @@ func (e *endpoint) message(args object) (m message, err error) {
 			fields[name] = v
 		}
 	}
-	if m.query, err = e.pairs(query, e.query); err != nil || e.media == "" || len(fields) == 0 && (e.optional || e.whole) {
-		return m, err
+	return query, fields
+}
+
+// bodyOf gives nil if no body is to be sent.
+func (e *endpoint) bodyOf(fields object) ([]byte, error) {
+	switch {
+	case e.media == "", len(fields) == 0 && (e.optional || e.whole):
+		return nil, nil
+	case e.whole:
+		return e.encode(fields[wholeBody])
 	}
-	if e.whole {
-		m.body, err = e.encode(fields[wholeBody])
-	} else {
-		m.body, err = e.encode(fields)
-	}
-	return m, err
+	return e.encode(fields)
 }
 
 func (e *endpoint) encode(body any) ([]byte, error) {
@@ -118,7 +157,10 @@ func (e *endpoint) encode(body any) ([]byte, error) {
 			return nil, errors.New("a form's body is an object")
 		}
 		form, err := e.pairs(fields, e.form)
-		return []byte(form.Encode()), err
+		if err != nil {
+			return nil, err
+		}
+		return []byte(form.Encode()), nil
 	case strings.HasPrefix(e.media, "text/"):
 		return []byte(as[string](body)), nil
 	}
@@ -128,7 +170,8 @@ func (e *endpoint) encode(body any) ([]byte, error) {
 // pairs writes a query or a form. A name that the operation does not declare may
 // not pass for one that it does: a permit would check one value and the server read another.
 func (e *endpoint) pairs(fields object, styles map[string]style) (url.Values, error) {
-	out, owners := url.Values{}, map[string]string{}
+	out := url.Values{}
+	owners := map[string]string{}
 	for _, name := range slices.Concat(sorted(e.input.Properties()), sorted(styles)) {
 		owners[stem(name)] = name
 	}

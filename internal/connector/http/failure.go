@@ -24,7 +24,8 @@ func (r reply) reportedFailure() (why string, err error) {
 	flags := map[string]bool{}
 	members, _ := skim.Object(r.body.data)
 	// A read may be a check, whose answer is no. One that failed says what the error was.
-	if r.call.Effect != operation.Read || slices.ContainsFunc([]string{"error", "errors", "error_code"}, func(name string) bool { return says(members, name) }) {
+	namesError := says(members, "error") || says(members, "errors") || says(members, "error_code")
+	if r.call.Effect != operation.Read || namesError {
 		for _, name := range successFlags {
 			flags[name] = false
 		}
@@ -39,7 +40,8 @@ func (r reply) reportedFailure() (why string, err error) {
 			return fmt.Sprintf("its body says %s: %s", name, source), nil
 		}
 	}
-	hasFlag := slices.ContainsFunc(slices.Concat(successFlags, sorted(r.failures)), func(name string) bool { return members[name] != nil })
+	isGiven := func(name string) bool { return members[name] != nil }
+	hasFlag := slices.ContainsFunc(slices.Concat(successFlags, sorted(r.failures)), isGiven)
 	if r.body.brokenOff && !hasFlag {
 		return "", &connector.Unreadable{Why: "its JSON breaks off, and the rest may report a failure", Fix: connector.FixUpstream}
 	}
@@ -71,7 +73,10 @@ func (r reply) testFailsWhen() (why string, err error) {
 		return v, known
 	})
 	if err != nil {
-		return "", &connector.Unreadable{Why: "fails_when cannot judge it: " + err.Error(), Fix: "correct fails_when, testing with has() for a field that may be absent"}
+		return "", &connector.Unreadable{
+			Why: "fails_when cannot judge it: " + err.Error(),
+			Fix: "correct fails_when, testing with has() for a field that may be absent",
+		}
 	}
 	if failed {
 		return "fails_when holds: " + r.FailsWhen.String(), nil

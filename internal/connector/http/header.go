@@ -14,7 +14,7 @@ import (
 	"behest/internal/kernel/value"
 )
 
-// These go by [headerKey].
+// These hold or match names as [headerKey] gives them.
 var (
 	// ownHeaders are those that Behest sends as a request needs them.
 	ownHeaders = []string{"host", "user-agent", "content-type", "content-length", "transfer-encoding", "accept-encoding", "connection"}
@@ -43,7 +43,8 @@ func newHeaderPolicy(o Options) headerPolicy {
 		p.given = append(p.given, headerKey(name))
 	}
 	base, err := url.Parse(o.URL)
-	if o.Bearer != nil || err == nil && base.User != nil {
+	urlHasUser := err == nil && base.User != nil
+	if o.Bearer != nil || urlHasUser {
 		p.given = append(p.given, "authorization")
 	}
 	return p
@@ -70,7 +71,8 @@ func (p headerPolicy) forbids(op, name string) string {
 	return ""
 }
 
-func (d document) credentialHeaders() (keys []string) {
+func (d document) credentialHeaders() []string {
+	var keys []string
 	for _, source := range as[object](as[object](d["components"])["securitySchemes"]) {
 		scheme, _ := d.follow(source)
 		if scheme["in"] == "header" {
@@ -121,12 +123,14 @@ func (b *builder) headerParameters(op string, parameters []object, policy header
 		p := byKey[key]
 		name := as[string](p["name"])
 		why := policy.forbids(op, name)
-		if why == "" {
-			if err := b.headerParameter(name, p); err != nil {
-				return fmt.Errorf("header %s: %w", name, err)
-			}
-		} else if p["required"] == true && !policy.sends(op, name) {
+		if why != "" && p["required"] == true && !policy.sends(op, name) {
 			return fmt.Errorf("it requires the header %s, which cannot be an argument since %s; add it to the connector's headers", name, why)
+		}
+		if why != "" {
+			continue
+		}
+		if err := b.headerParameter(name, p); err != nil {
+			return fmt.Errorf("header %s: %w", name, err)
 		}
 	}
 	return nil

@@ -83,19 +83,23 @@ func New(o Options) (*Connector, error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
+	if o.Resolve == nil {
+		o.Resolve = func(_ context.Context, setting string) (string, error) { return setting, nil }
+	}
+	if o.Scrub == nil {
+		o.Scrub = func(text string) string { return text }
+	}
 	c := &Connector{
-		url: o.URL, headers: maps.Clone(o.Headers), resolve: o.Resolve, bearer: o.Bearer, endpoints: map[string]*endpoint{},
+		url:       o.URL,
+		headers:   maps.Clone(o.Headers),
+		resolve:   o.Resolve,
+		scrub:     o.Scrub,
+		bearer:    o.Bearer,
+		endpoints: map[string]*endpoint{},
 		transport: &http.Transport{
 			Proxy:           http.ProxyFromEnvironment,
 			TLSClientConfig: &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(0)},
 		},
-	}
-	if c.resolve == nil {
-		c.resolve = func(_ context.Context, setting string) (string, error) { return setting, nil }
-	}
-	c.scrub = o.Scrub
-	if c.scrub == nil {
-		c.scrub = func(text string) string { return text }
 	}
 	policy := newHeaderPolicy(o)
 	if o.OpenAPI != nil {

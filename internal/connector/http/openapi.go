@@ -10,8 +10,9 @@ import (
 
 // endpoints gives the operations that can be used, and why each other one cannot.
 func (d document) endpoints(policy headerPolicy) (usable map[string]*endpoint, setAside map[string]string) {
-	usable, setAside = map[string]*endpoint{}, map[string]string{}
-	first := map[string]string{}
+	usable = map[string]*endpoint{}
+	setAside = map[string]string{}
+	first := map[string]string{} // Where each name was first seen.
 	paths := as[object](d["paths"])
 	for _, path := range sorted(paths) {
 		if strings.HasPrefix(path, "x-") {
@@ -26,7 +27,8 @@ func (d document) endpoints(policy headerPolicy) (usable map[string]*endpoint, s
 			if !ok {
 				continue
 			}
-			name, where := nameOf(as[string](op["operationId"]), method, path), method+" "+path
+			name := nameOf(as[string](op["operationId"]), method, path)
+			where := method + " " + path
 			// Neither keeps the name, or a permit written for one could come to mean the other.
 			if first[name] != "" {
 				delete(usable, name)
@@ -34,11 +36,12 @@ func (d document) endpoints(policy headerPolicy) (usable map[string]*endpoint, s
 				continue
 			}
 			first[name] = where
-			if e, err := d.endpoint(name, method, path, item, op, policy); err != nil {
+			e, err := d.endpoint(name, method, path, item, op, policy)
+			if err != nil {
 				setAside[name] = where + ": " + err.Error()
-			} else {
-				usable[name] = e
+				continue
 			}
+			usable[name] = e
 		}
 	}
 	return usable, setAside
@@ -48,10 +51,12 @@ var nonWord = regexp.MustCompile(`[^A-Za-z0-9]+`)
 
 // nameOf names GET /orders/{id}, if it has no id, get_orders_by_id.
 func nameOf(id, method, path string) string {
-	if name := unfit.ReplaceAllString(id, "_"); strings.Trim(name, "_") != "" {
+	name := notInName.ReplaceAllString(id, "_")
+	if strings.Trim(name, "_") != "" {
 		return name
 	}
-	return strings.TrimSuffix(nonWord.ReplaceAllString(strings.ToLower(method)+"_"+strings.ReplaceAll(path, "{", "_by_"), "_"), "_")
+	name = strings.ToLower(method) + "_" + strings.ReplaceAll(path, "{", "_by_")
+	return strings.TrimSuffix(nonWord.ReplaceAllString(name, "_"), "_")
 }
 
 // builder gathers one operation's arguments.
@@ -74,8 +79,11 @@ func (d document) endpoint(name, method, path string, item, op object, policy he
 		return nil, err
 	}
 	b := &builder{
-		endpoint:  &endpoint{method: method, path: route, query: map[string]style{}, form: map[string]style{}, headers: map[string]header{}},
-		converter: &converter{doc: d, defs: object{}, names: map[string]string{}}, properties: object{}, required: []any{}, others: false,
+		endpoint:   newEndpoint(method, route),
+		converter:  &converter{doc: d, defs: object{}, names: map[string]string{}},
+		properties: object{},
+		required:   []any{},
+		others:     false,
 	}
 	if err := b.parameters(parameters); err != nil {
 		return nil, err
@@ -98,11 +106,15 @@ func (d document) endpoint(name, method, path string, item, op object, policy he
 		input["$defs"] = b.defs
 	}
 	description := strings.Join(slices.Compact([]string{as[string](op["summary"]), as[string](op["description"])}), "\n\n")
-	return b.endpoint, b.define(name, strings.TrimSpace(description), input)
+	if err := b.define(name, strings.TrimSpace(description), input); err != nil {
+		return nil, err
+	}
+	return b.endpoint, nil
 }
 
 // parameters gives a path's and then an operation's, of which the later wins.
-func (d document) parameters(item, op object) (all []object, err error) {
+func (d document) parameters(item, op object) ([]object, error) {
+	var all []object
 	for _, source := range slices.Concat(as[[]any](item["parameters"]), as[[]any](op["parameters"])) {
 		p, err := d.follow(source)
 		if err != nil {
@@ -120,9 +132,11 @@ func documentedTemplate(path string, parameters []object) (template, error) {
 		return t, err
 	}
 	for _, p := range parameters {
-		if name := as[string](p["name"]); p["in"] == "path" {
-			t.slashes[name] = p["x-multi-segment"] == true || p["allowReserved"] == true || strings.Contains(path, "{+"+name+"}")
+		if p["in"] != "path" {
+			continue
 		}
+		name := as[string](p["name"])
+		t.slashes[name] = p["x-multi-segment"] == true || p["allowReserved"] == true || strings.Contains(path, "{+"+name+"}")
 	}
 	return t, nil
 }
@@ -134,7 +148,8 @@ func (b *builder) parameters(list []object) error {
 		name := as[string](p["name"])
 		switch in := as[string](p["in"]); {
 		case name == "" || !slices.Contains([]string{"path", "query", "header", "cookie"}, in):
-			return fmt.Errorf("the parameter %q in %q is not one of OpenAPI 3; give it a name and a place, or make it the requestBody", name, in)
+			return fmt.Errorf("the parameter %q in %q is not one of OpenAPI 3; "+
+				"give it a name and a place, or make it the requestBody", name, in)
 		case in == "query" && slices.Contains(b.path.names, name):
 			return fmt.Errorf("%q is in both the path and the query; rename the one in the path", name)
 		case in == "query" || in == "path" && slices.Contains(b.path.names, name):
@@ -150,8 +165,9 @@ func (b *builder) parameters(list []object) error {
 	return nil
 }
 
-func (b *builder) parameter(name string, p object) (err error) {
-	source, content := p["schema"], as[object](p["content"])
+func (b *builder) parameter(name string, p object) error {
+	source := p["schema"]
+	content := as[object](p["content"])
 	media := chooseMedia(content)
 	if media != "" {
 		source = as[object](content[media])["schema"]
@@ -160,25 +176,34 @@ func (b *builder) parameter(name string, p object) (err error) {
 	if described, ok := s.(object); ok && as[string](p["description"]) != "" {
 		described["description"] = p["description"]
 	}
-	if b.properties[name] = s; p["required"] == true {
+	b.properties[name] = s
+	if p["required"] == true {
 		b.required = include(b.required, name)
 	}
-	switch {
-	case p["in"] == "path" && p["style"] != nil && p["style"] != "simple":
+	if p["in"] == "path" && p["style"] != nil && p["style"] != "simple" {
 		return fmt.Errorf("the style %v is not supported in a path; write this operation as a route", p["style"])
-	case p["in"] != "query":
-	case media != "":
-		b.query[name] = style{json: jsonMedia.MatchString(media)}
-	default:
-		b.query[name], err = styleOf(p, b.members(source))
 	}
-	return err
+	if p["in"] != "query" {
+		return nil
+	}
+	if media != "" {
+		b.query[name] = style{json: jsonMedia.MatchString(media)}
+		return nil
+	}
+	written, err := styleOf(p, b.members(source))
+	if err != nil {
+		return err
+	}
+	b.query[name] = written
+	return nil
 }
 
 // members gives the properties that a schema names, or nil.
-func (b *builder) members(source any) (all object) {
+func (b *builder) members(source any) object {
+	var all object
 	for _, part := range b.parts(source) {
-		if properties := as[object](part["properties"]); all == nil {
+		properties := as[object](part["properties"])
+		if all == nil {
 			all = maps.Clone(properties)
 		} else {
 			maps.Copy(all, properties)

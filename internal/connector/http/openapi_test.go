@@ -120,10 +120,10 @@ func FuzzOpenAPI(f *testing.F) {
 		args, _ := value.Parse([]byte(text))
 		for _, tool := range c.listing.Tools {
 			definition, _ := value.Parse(tool.Definition)
-			if _, err := schema.Foreign(as[object](definition)["inputSchema"]); err != nil || unfit.MatchString(tool.Name) || c.listing.SetAside[tool.Name] != "" {
+			if _, err := schema.Foreign(as[object](definition)["inputSchema"]); err != nil || notInName.MatchString(tool.Name) || c.listing.SetAside[tool.Name] != "" {
 				t.Fatalf("%s is listed: %v", tool.Definition, err)
 			}
-			if m, err := c.endpoints[tool.Name].message(as[object](args)); err == nil && !straight(m.path) {
+			if m, err := c.endpoints[tool.Name].message(as[object](args)); err == nil && !isCanonical(m.path) {
 				t.Fatalf("%s goes to %s", tool.Name, m.path)
 			}
 		}

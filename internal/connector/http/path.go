@@ -43,7 +43,7 @@ func parseTemplate(source string) (template, error) {
 		return t, fmt.Errorf("the path %q holds ? or #; make the query an argument, or put it in the connector's url", source)
 	case strings.ContainsAny(bare, "{}"):
 		return t, fmt.Errorf("the path %q has a stray brace; write an argument as {name}", source)
-	case !straight(bare):
+	case !isCanonical(bare):
 		return t, fmt.Errorf(`the path %q holds //, a . or .. segment, \, a control character or a stray %%; remove it`, source)
 	}
 	for _, match := range placeholder.FindAllStringSubmatch(source, -1) {
@@ -57,11 +57,16 @@ func parseTemplate(source string) (template, error) {
 	return t, nil
 }
 
-// straight reports whether an escaped path is one that no server would rewrite.
-func straight(escaped string) bool {
+// isCanonical reports whether an escaped path is one that no server would rewrite.
+func isCanonical(escaped string) bool {
 	path, err := url.PathUnescape(escaped)
-	return err == nil && !strings.Contains(path, "//") && !strings.Contains(path, `\`) && !strings.ContainsFunc(path, unicode.IsControl) &&
-		!slices.ContainsFunc(strings.Split(path, "/"), isDots)
+	if err != nil {
+		return false
+	}
+	if strings.Contains(path, "//") || strings.Contains(path, `\`) || strings.ContainsFunc(path, unicode.IsControl) {
+		return false
+	}
+	return !slices.ContainsFunc(strings.Split(path, "/"), isDots)
 }
 
 func isDots(segment string) bool { return segment == "." || segment == ".." }
@@ -69,8 +74,9 @@ func isDots(segment string) bool { return segment == "." || segment == ".." }
 // maxDecodings is how many layers of encoding are searched for a dot segment.
 const maxDecodings = 8
 
-// climbs reports whether text holds a . or .. segment for a server, or a chain of them, that decodes it more often than it should.
-func climbs(text string) bool {
+// hidesDots reports whether text holds a . or .. segment for a server, or a chain of them,
+// that decodes it more often than it should.
+func hidesDots(text string) bool {
 	for range maxDecodings {
 		if dotSegment.MatchString(text) {
 			return true
@@ -98,7 +104,7 @@ func (t template) fill(args object) (string, error) {
 		}
 		path += escaped + t.literals[i+1]
 	}
-	if len(t.names) > 0 && climbs(path) {
+	if len(t.names) > 0 && hidesDots(path) {
 		return "", fmt.Errorf("the path %s could be read as having a . or .. segment", value.Brief(path))
 	}
 	return path, nil
@@ -107,12 +113,15 @@ func (t template) fill(args object) (string, error) {
 func escapeSegments(v any, slashes bool) (string, error) {
 	text, _ := scalar(v)
 	segments := strings.Split(text, "/")
-	faulty := slices.Contains(segments, "") || climbs(text) || strings.Contains(text, `\`) || strings.ContainsFunc(text, unicode.IsControl)
+	faulty := slices.Contains(segments, "") || hidesDots(text) ||
+		strings.Contains(text, `\`) || strings.ContainsFunc(text, unicode.IsControl)
 	if slashes && faulty {
-		return "", errors.New(`is not a path such as a/b: it has no / at either end, no segment that is empty, . or .. however encoded, and no \ or control character`)
+		return "", errors.New(`is not a path such as a/b: it has no / at either end, ` +
+			`no segment that is empty, . or .. however encoded, and no \ or control character`)
 	}
 	if !slashes && (faulty || len(segments) > 1) {
-		return "", errors.New(`is not one segment of a path: a string or number that is not empty, . or .. however encoded, and holds no /, \ or control character`)
+		return "", errors.New(`is not one segment of a path: a string or number that is not empty, ` +
+			`. or .. however encoded, and holds no /, \ or control character`)
 	}
 	for i, segment := range segments {
 		// PathEscape would leave : and =, which some servers route by.

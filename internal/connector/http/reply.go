@@ -44,8 +44,8 @@ func (c *Connector) outcome(call connector.Call, req *http.Request, resp *http.R
 	if code >= http.StatusBadRequest {
 		return r.failure(""), nil
 	}
-	odd, isOdd := errors.AsType[*connector.Unreadable](r.body.err)
-	if r.body.err != nil && !isOdd {
+	unreadable, isUnreadable := errors.AsType[*connector.Unreadable](r.body.err)
+	if r.body.err != nil && !isUnreadable {
 		return operation.Result{}, fmt.Errorf("the server answered %s, but %w", statusOf(resp), r.body.err)
 	}
 	why, err := r.reportedFailure()
@@ -54,8 +54,8 @@ func (c *Connector) outcome(call connector.Call, req *http.Request, resp *http.R
 		return operation.Result{}, fmt.Errorf("the server answered %s, but %w", statusOf(resp), err)
 	case why != "":
 		return r.failure(", but " + why), nil
-	case isOdd:
-		return odd.Succeeded(call)
+	case isUnreadable:
+		return unreadable.Succeeded(call)
 	}
 	return r.success(), nil
 }

@@ -23,15 +23,16 @@ func (c *Connector) request(ctx context.Context, call connector.Call) (*http.Req
 		return nil, fmt.Errorf("there is no operation %q; `behest ops` lists them", call.Op())
 	}
 	m, err := e.message(call.Args())
-	if err == nil {
-		err = c.checkAddress(e, m.path)
-	}
 	if err != nil {
+		return nil, fmt.Errorf("%w; correct the arguments", err)
+	}
+	if err := c.checkAddress(e, m.path); err != nil {
 		return nil, fmt.Errorf("%w; correct the arguments", err)
 	}
 	// It cannot fail, as the method was checked and the URL is set below.
 	req, _ := http.NewRequestWithContext(ctx, e.method, "", bytes.NewReader(m.body))
-	if req.URL, err = c.target(ctx, m); err != nil {
+	req.URL, err = c.target(ctx, m)
+	if err != nil {
 		return nil, err
 	}
 	req.Header.Set("User-Agent", exchange.UserAgent)
@@ -57,7 +58,8 @@ func (c *Connector) request(ctx context.Context, call connector.Call) (*http.Req
 	}
 	for name, texts := range req.Header {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(texts[0]) {
-			return nil, errors.New("a header holds a line break or another character that HTTP forbids; check the connector's headers and credentials")
+			return nil, errors.New("a header holds a line break or another character that HTTP forbids; " +
+				"check the connector's headers and credentials")
 		}
 	}
 	req.Host = req.Header.Get("Host")
@@ -89,7 +91,8 @@ func (c *Connector) target(ctx context.Context, m message) (*url.URL, error) {
 func parseBase(text string) (*url.URL, error) {
 	u, err := url.Parse(text)
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || strings.ContainsAny(text, "# ") {
-		return nil, errors.New("the connector's url is not an http or https address; write one such as https://api.example.com/v1, with no space or #")
+		return nil, errors.New("the connector's url is not an http or https address; " +
+			"write one such as https://api.example.com/v1, with no space or #")
 	}
 	return u, nil
 }

@@ -28,42 +28,47 @@ type Route struct {
 	Form bool
 }
 
-// unfit finds what a permit's op could not spell, or would read as a pattern.
-var unfit = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
+// notInName finds what a permit's op could not spell, or would read as a pattern.
+var notInName = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
 
-func (r Route) endpoint(name string, policy headerPolicy) (e *endpoint, err error) {
-	e = &endpoint{method: strings.ToUpper(r.Method), query: map[string]style{}, form: map[string]style{}, headers: map[string]header{}}
-	bodiless := isRead(e.method) || e.method == http.MethodDelete
+func (r Route) endpoint(name string, policy headerPolicy) (*endpoint, error) {
+	method := strings.ToUpper(r.Method)
+	bodiless := isRead(method) || method == http.MethodDelete
 	switch {
-	case name == "" || unfit.MatchString(name):
+	case name == "" || notInName.MatchString(name):
 		return nil, errors.New("the name is not valid; use letters, digits, _, . and -")
-	case !slices.Contains(methods, e.method):
+	case !slices.Contains(methods, method):
 		return nil, fmt.Errorf("%q is not a method; use one of %s", r.Method, strings.Join(methods, ", "))
 	case r.Form && bodiless:
-		return nil, fmt.Errorf("%s sends no body; remove form, or change the method", e.method)
+		return nil, fmt.Errorf("%s sends no body; remove form, or change the method", method)
 	}
-	if e.path, err = parseTemplate(r.Path); err != nil {
-		return nil, err
-	}
-	input, err := r.input(e.path)
+	path, err := parseTemplate(r.Path)
 	if err != nil {
 		return nil, err
 	}
+	input, err := r.input(path)
+	if err != nil {
+		return nil, err
+	}
+	e := newEndpoint(method, path)
 	properties := as[object](input["properties"])
 	for _, arg := range r.Query {
 		if properties[arg] == nil || slices.Contains(e.path.names, arg) {
-			return nil, fmt.Errorf("query names %q, which is in the path or not in the input; remove it, or add it to the input's properties", arg)
+			return nil, fmt.Errorf("query names %q, which is in the path or not in the input; "+
+				"remove it, or add it to the input's properties", arg)
 		}
 		e.query[arg] = style{}
 	}
 	for _, arg := range r.Headers {
 		if properties[arg] == nil || slices.Contains(e.path.names, arg) || slices.Contains(r.Query, arg) {
-			return nil, fmt.Errorf("headers names %q, which is in the path or the query, or not in the input; remove it, or add it to the input", arg)
+			return nil, fmt.Errorf("headers names %q, which is in the path or the query, or not in the input; "+
+				"remove it, or add it to the input", arg)
 		}
 		if why := policy.forbids(name, arg); why != "" {
 			return nil, fmt.Errorf("the header %s cannot be an argument, since %s; remove it", arg, why)
 		}
-		if err := e.addHeader(arg, header{name: arg, required: slices.Contains(as[[]any](input["required"]), any(arg))}); err != nil {
+		required := slices.Contains(as[[]any](input["required"]), any(arg))
+		if err := e.addHeader(arg, header{name: arg, required: required}); err != nil {
 			return nil, err
 		}
 	}
@@ -76,12 +81,16 @@ func (r Route) endpoint(name string, policy headerPolicy) (e *endpoint, err erro
 			e.form[arg] = style{}
 		}
 	}
-	if e.optional = len(e.form) == 0; r.Form {
+	e.optional = len(e.form) == 0
+	if r.Form {
 		e.media = mediaForm
 	} else if !bodiless {
 		e.media = mediaJSON
 	}
-	return e, e.define(name, r.Description, input)
+	if err := e.define(name, r.Description, input); err != nil {
+		return nil, err
+	}
+	return e, nil
 }
 
 // input completes a copy of the route's schema.

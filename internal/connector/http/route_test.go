@@ -145,7 +145,7 @@ func FuzzPath(f *testing.F) {
 			}
 		}
 		if err != nil || got.Host != "bank.example" || got.RequestURI() != "/v1"+path || got.RawQuery+got.Fragment != "" ||
-			!straight(path) || strings.Count(got.Path, "/") != slashes {
+			!isCanonical(path) || strings.Count(got.Path, "/") != slashes {
 			t.Fatalf("%q with %q and %q gives %s: %v", source, a, b, target, err)
 		}
 	})

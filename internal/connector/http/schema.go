@@ -36,7 +36,8 @@ type converter struct {
 
 // step reports whether to go on.
 func (c *converter) step() bool {
-	if c.work++; c.work > maxSchemas {
+	c.work++
+	if c.work > maxSchemas {
 		c.fail(errors.New("its schemas are too large; write this operation as a route"))
 	}
 	return c.err == nil
@@ -60,7 +61,7 @@ func (c *converter) convert(v any, hidden map[string]bool) any {
 		switch v := s[keyword]; {
 		case v == nil && keyword != "const" && keyword != "default":
 		case keyword == "$ref":
-			out[keyword] = "#/$defs/" + c.carry(as[string](v))
+			out[keyword] = "#/$defs/" + c.addDef(as[string](v))
 		case keyword == "$dynamicRef":
 			c.fail(errors.New("it uses $dynamicRef; use $ref"))
 		case keyword == "required":
@@ -99,11 +100,14 @@ func (c *converter) convert(v any, hidden map[string]bool) any {
 // modernize rewrites what OpenAPI 3.0 says in its own way.
 func modernize(s object, nullable bool) object {
 	for flag, bound := range map[string]string{"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"} {
-		if exclusive, ok := s[flag].(bool); ok {
-			if delete(s, flag); exclusive && s[bound] != nil {
-				s[flag] = s[bound]
-				delete(s, bound)
-			}
+		exclusive, isFlag := s[flag].(bool)
+		if !isFlag {
+			continue
+		}
+		delete(s, flag)
+		if exclusive && s[bound] != nil {
+			s[flag] = s[bound]
+			delete(s, bound)
 		}
 	}
 	if nullable && has(s, "$ref", "allOf", "anyOf", "oneOf", "enum") {
@@ -115,17 +119,19 @@ func modernize(s object, nullable bool) object {
 	return s
 }
 
-// carry puts what ref points to in defs, and gives its name there.
-func (c *converter) carry(ref string) string {
+// addDef puts what ref points to in defs, and gives its name there.
+func (c *converter) addDef(ref string) string {
 	if name, ok := c.names[ref]; ok {
 		return name
 	}
-	name := unfit.ReplaceAllString(path.Base(ref), "_")
-	for base, n := name, 2; c.defs[name] != nil; n++ {
+	base := notInName.ReplaceAllString(path.Base(ref), "_")
+	name := base
+	for n := 2; c.defs[name] != nil; n++ {
 		name = fmt.Sprint(base, n)
 	}
 	// The name is taken first, since the schema may refer to itself.
-	c.names[ref], c.defs[name] = name, true
+	c.names[ref] = name
+	c.defs[name] = true
 	target, err := c.doc.at(ref)
 	c.fail(err)
 	c.defs[name] = c.convert(target, nil)
@@ -133,15 +139,20 @@ func (c *converter) carry(ref string) string {
 }
 
 // parts gives a schema and all that it includes by $ref and allOf.
-func (c *converter) parts(v any) (parts []object) {
+func (c *converter) parts(v any) []object {
+	var parts []object
 	seen := map[string]bool{}
-	for queue := []any{v}; len(queue) > 0 && c.step(); queue = queue[1:] {
+	queue := []any{v}
+	for len(queue) > 0 && c.step() {
 		s := as[object](queue[0])
-		parts, queue = append(parts, s), append(queue, as[[]any](s["allOf"])...)
+		queue = queue[1:]
+		parts = append(parts, s)
+		queue = append(queue, as[[]any](s["allOf"])...)
 		if ref, ok := s["$ref"].(string); ok && !seen[ref] {
 			target, err := c.doc.at(ref)
 			c.fail(err)
-			seen[ref], queue = true, append(queue, target)
+			seen[ref] = true
+			queue = append(queue, target)
 		}
 	}
 	return parts

@@ -58,22 +58,34 @@ func (s style) add(out url.Values, name string, v any) error {
 		}
 		return s.join(out, name, list)
 	case isList:
-		indexed := s.indexed || !s.jsonObjects && slices.ContainsFunc(list, func(item any) bool { _, plain := scalar(item); return !plain })
-		for i, item := range list {
-			key := name
-			if indexed {
-				key += "[" + strconv.Itoa(i) + "]"
-			}
-			if err := (style{indexed: s.indexed, jsonObjects: s.jsonObjects}).add(out, key, item); err != nil {
-				return err
-			}
-		}
+		return s.repeat(out, name, list)
 	default:
 		return s.spread(out, name, fields)
 	}
 	return nil
 }
 
+// repeat writes each item of a list by itself.
+func (s style) repeat(out url.Values, name string, list []any) error {
+	isNested := func(item any) bool {
+		_, plain := scalar(item)
+		return !plain
+	}
+	indexed := s.indexed || !s.jsonObjects && slices.ContainsFunc(list, isNested)
+	itemStyle := style{indexed: s.indexed, jsonObjects: s.jsonObjects}
+	for i, item := range list {
+		key := name
+		if indexed {
+			key += "[" + strconv.Itoa(i) + "]"
+		}
+		if err := itemStyle.add(out, key, item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// spread writes each field of an object by itself.
 func (s style) spread(out url.Values, name string, fields object) error {
 	for _, key := range sorted(fields) {
 		inner := name + "[" + key + "]"
@@ -93,13 +105,14 @@ func (s style) spread(out url.Values, name string, fields object) error {
 func (s style) join(out url.Values, name string, list []any) error {
 	texts := make([]string, len(list))
 	for i, item := range list {
-		var plain bool
-		if texts[i], plain = scalar(item); !plain {
+		text, plain := scalar(item)
+		if !plain {
 			return errors.New("each item is a string, a number or a boolean")
 		}
-		if strings.Contains(texts[i], s.separator) {
+		if strings.Contains(text, s.separator) {
 			return fmt.Errorf("%s holds %q, and would be read as two items", value.Brief(item), s.separator)
 		}
+		texts[i] = text
 	}
 	if len(list) > 0 {
 		out.Add(name, strings.Join(texts, s.separator))

@@ -66,13 +66,16 @@ func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Resu
 	}
 	host, _ := call.Args()["host"].(string)
 	conn, err := c.guard.Dial(ctx, net.JoinHostPort(host, value.Text(call.Args()["port"])), call.Literal)
-	if err == nil {
-		if err = call.Hand(connector.Part{Conn: conn, Last: true}); err != nil {
-			conn.Close()
-		}
-	}
 	if err != nil {
-		return operation.Result{}, &connector.NotDone{Err: fmt.Errorf("no connection was made: %w", exchange.Cause(err))}
+		return notConnected(err)
+	}
+	if err := call.Hand(connector.Part{Conn: conn, Last: true}); err != nil {
+		conn.Close()
+		return notConnected(err)
 	}
 	return operation.Result{Structured: map[string]any{"address": conn.RemoteAddr().String()}}, nil
+}
+
+func notConnected(cause error) (operation.Result, error) {
+	return operation.Result{}, &connector.NotDone{Err: fmt.Errorf("no connection was made: %w", exchange.Cause(cause))}
 }

@@ -84,32 +84,38 @@ func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Resu
 	if err != nil {
 		return operation.Result{}, &connector.NotDone{Err: fmt.Errorf("%s cannot be read: %w", value.Brief(text), err)}
 	}
-	for hops, literal := 0, call.Literal; ; hops++ {
+	literal := call.Literal
+	for hops := 0; ; hops++ {
 		result, location, err := c.get(ctx, target, literal)
 		if _, unsent := errors.AsType[*connector.NotDone](err); unsent && hops > 0 {
 			return notFollowed(target.String(), err), nil
 		}
-		if odd, ok := errors.AsType[*connector.Unreadable](err); ok {
-			return odd.Succeeded(call)
+		if unreadable, ok := errors.AsType[*connector.Unreadable](err); ok {
+			return unreadable.Succeeded(call)
 		}
 		if location == "" {
 			return result, err
 		}
-		if target, err = parse(location, target.Parse); err != nil {
+		target, err = parse(location, target.Parse)
+		if err != nil {
 			return notFollowed(location, err), nil
 		}
-		switch {
-		case call.Follow == nil:
-			err = errors.New("this call may not be redirected; get that URL instead")
-		case hops == maxRedirects:
-			err = fmt.Errorf("there were more than %d redirects", maxRedirects)
-		default:
-			literal, err = call.Follow(ctx, target.String())
-		}
+		literal, err = askToFollow(ctx, call, target, hops)
 		if err != nil {
 			return notFollowed(target.String(), err), nil
 		}
 	}
+}
+
+// askToFollow puts a redirect to the gate, after hops others, and gives [connector.Call.Literal] for its target.
+func askToFollow(ctx context.Context, call connector.Call, target *url.URL, hops int) (literal bool, err error) {
+	if call.Follow == nil {
+		return false, errors.New("this call may not be redirected; get that URL instead")
+	}
+	if hops == maxRedirects {
+		return false, fmt.Errorf("there were more than %d redirects", maxRedirects)
+	}
+	return call.Follow(ctx, target.String())
 }
 
 func notFollowed(target string, reason error) operation.Result {
@@ -138,15 +144,17 @@ func (c *Connector) get(ctx context.Context, target *url.URL, literal bool) (res
 			return exchange.Guard{Own: c.own, Lookup: c.lookup}.Dial(ctx, address, literal)
 		},
 	}
-	req := &http.Request{Method: http.MethodGet, URL: target, Header: http.Header{"User-Agent": {exchange.UserAgent}, "Accept": {"*/*"}}}
+	header := http.Header{"User-Agent": {exchange.UserAgent}, "Accept": {"*/*"}}
+	req := &http.Request{Method: http.MethodGet, URL: target, Header: header}
 	deadline, _ := ctx.Deadline()
 	resp, err := exchange.Send(via, req.WithContext(ctx), deadline)
 	if err != nil {
-		return result, "", err
+		return operation.Result{}, "", err
 	}
 	defer resp.Body.Close()
-	if location = resp.Header.Get("Location"); location != "" && slices.Contains(redirects, resp.StatusCode) {
-		return result, location, nil
+	location = resp.Header.Get("Location")
+	if location != "" && slices.Contains(redirects, resp.StatusCode) {
+		return operation.Result{}, location, nil
 	}
 	result, err = page(target, resp)
 	return result, "", err

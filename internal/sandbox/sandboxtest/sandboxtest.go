@@ -4,7 +4,6 @@
 package sandboxtest
 
 import (
-	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -56,5 +55,11 @@ func copySelf(dir string) (string, error) {
 	syscall.ForkLock.Lock()
 	err = os.WriteFile(program, content, 0o700)
 	syscall.ForkLock.Unlock()
-	return program, errors.Join(err, os.Chown(program, ordinaryID, ordinaryID), os.Chown(dir, ordinaryID, ordinaryID))
+	if err != nil {
+		return "", err
+	}
+	if err := os.Chown(program, ordinaryID, ordinaryID); err != nil {
+		return "", err
+	}
+	return program, os.Chown(dir, ordinaryID, ordinaryID)
 }

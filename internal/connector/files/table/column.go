@@ -28,10 +28,21 @@ var notations = map[Type]struct {
 	all []notation
 	fix string
 }{
-	Text:    {all: []notation{func(cell string) (any, bool) { return cell, true }}},
-	Boolean: {[]notation{boolean}, "write true or false, yes or no, or 1 or 0"},
-	Number:  {[]notation{number(".", ","), number(",", ".")}, "write the column one way, with two decimals as in 1234.50 or 1.234,50, and with no unit but one currency sign throughout"},
-	Date:    {[]notation{date("2 1 2006"), date("1 2 2006")}, "write it as YYYY-MM-DD"},
+	Text: {
+		all: []notation{func(cell string) (any, bool) { return cell, true }},
+	},
+	Boolean: {
+		all: []notation{boolean},
+		fix: "write true or false, yes or no, or 1 or 0",
+	},
+	Number: {
+		all: []notation{number(".", ","), number(",", ".")},
+		fix: "write the column one way, with two decimals as in 1234.50 or 1.234,50, and with no unit but one currency sign throughout",
+	},
+	Date: {
+		all: []notation{date("2 1 2006"), date("1 2 2006")},
+		fix: "write it as YYYY-MM-DD",
+	},
 }
 
 // convert reads one column. All its cells must be in one notation, so that a
@@ -54,12 +65,15 @@ func convert(body []record, column int, t Type) ([]any, error) {
 	if t == Number {
 		cells = withoutCurrency(cells)
 	}
-	possible, settledOn := notations[t].all, 0
+	possible := notations[t].all
+	settledOn := 0 // The line that last ruled out a notation.
 	for i, r := range body {
-		switch fits := fitting(possible, cells[i]); {
+		fits := fitting(possible, cells[i])
+		switch {
 		case len(fits) == len(possible):
 		case len(fits) > 0:
-			possible, settledOn = fits, r.line
+			possible = fits
+			settledOn = r.line
 		case len(fitting(notations[t].all, cells[i])) > 0:
 			return nil, fail(r, fmt.Sprintf("is not written like the %s on line %d", t, settledOn))
 		default:
@@ -67,12 +81,14 @@ func convert(body []record, column int, t Type) ([]any, error) {
 		}
 	}
 	for i, r := range body {
-		if cell := cells[i]; cell != "" {
-			values[i], _ = possible[0](cell)
-			for _, read := range possible[1:] {
-				if other, _ := read(cell); other != values[i] {
-					return nil, fail(r, fmt.Sprintf("could be %v or %v", values[i], other))
-				}
+		cell := cells[i]
+		if cell == "" {
+			continue
+		}
+		values[i], _ = possible[0](cell)
+		for _, read := range possible[1:] {
+			if other, _ := read(cell); other != values[i] {
+				return nil, fail(r, fmt.Sprintf("could be %v or %v", values[i], other))
 			}
 		}
 	}
@@ -104,10 +120,11 @@ func withoutCurrency(cells []string) []string {
 	return amounts
 }
 
-func fitting(all []notation, cell string) (fits []notation) {
+func fitting(all []notation, cell string) []notation {
 	if cell == "" {
 		return all
 	}
+	var fits []notation
 	for _, read := range all {
 		if _, ok := read(cell); ok {
 			fits = append(fits, read)
@@ -129,7 +146,8 @@ var booleans = map[string]bool{"true": true, "yes": true, "1": true, "false": fa
 func number(point, thousands string) notation {
 	mark := `[` + thousands + `'’\p{Zs}]`
 	grouped := `[1-9]\d{0,2}(?:` + mark + `\d{3})+|[1-9]\d?(?:` + mark + `\d\d)+` + mark + `\d{3}`
-	syntax, marks := regexp.MustCompile(`^(?:\+|([-−]))?(\d*|`+grouped+`)(?:[`+point+`](\d+))?$`), regexp.MustCompile(mark)
+	syntax := regexp.MustCompile(`^(?:\+|([-−]))?(\d*|` + grouped + `)(?:[` + point + `](\d+))?$`)
+	marks := regexp.MustCompile(mark)
 	return func(cell string) (any, bool) {
 		match := syntax.FindStringSubmatch(cell)
 		if match == nil || match[2]+match[3] == "" {

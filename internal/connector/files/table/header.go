@@ -16,15 +16,19 @@ func normal(name string) string {
 }
 
 // names reads r as a header. A column with no name gives "", except at the end.
-func (r record) names() (names []string, err error) {
-	seen, named := map[string]bool{}, 0
+func (r record) names() ([]string, error) {
+	var names []string
+	seen := map[string]bool{}
+	named := 0 // How many columns there are up to the last that has a name.
 	for i, cell := range r.cells {
 		name := normal(cell)
 		if seen[name] {
 			return nil, fmt.Errorf("line %d: the header has %s twice; give each column its own name", r.line, value.Brief(name))
 		}
-		if names = append(names, name); name != "" {
-			seen[name], named = true, i+1
+		names = append(names, name)
+		if name != "" {
+			seen[name] = true
+			named = i + 1
 		}
 	}
 	if named == 0 {
@@ -60,7 +64,8 @@ func closest(records []record, required []string) (at int, missing []string) {
 			}
 		}
 		if len(found) > len(most) {
-			at, most = i, found
+			at = i
+			most = found
 		}
 	}
 	return at, slices.DeleteFunc(slices.Clone(required), func(name string) bool { return most[name] })

@@ -41,7 +41,8 @@ func split(text string, required []string) ([]record, error) {
 	}
 	candidates := separators
 	if match := sepLine.FindStringSubmatch(text); match != nil {
-		candidates, text = match[1], text[len(match[0]):]
+		candidates = match[1]
+		text = text[len(match[0]):]
 	}
 	text = unpad(text)
 	var best, rival *attempt
@@ -57,14 +58,16 @@ func split(text string, required []string) ([]record, error) {
 		a.records, a.err = cut(text, separator)
 		a.rate(required)
 		if best == nil || slices.Compare(a.fit[:], best.fit[:]) > 0 {
-			best, rival = a, nil
+			best = a
+			rival = nil
 		} else if a.fit == best.fit && a.fit[width] > 1 && a.err == nil {
 			rival = a
 		}
 	}
 	if rival != nil && best.err == nil {
+		first := best.records[0]
 		return nil, fmt.Errorf("line %d: %s may be separated by %q or by %q; add a first line such as sep=%[4]c, or declare columns",
-			best.records[0].line, value.Brief(strings.Join(best.records[0].cells, string(best.separator))), best.separator, rival.separator)
+			first.line, value.Brief(strings.Join(first.cells, string(best.separator))), best.separator, rival.separator)
 	}
 	return best.records, best.err
 }
@@ -79,21 +82,23 @@ type attempt struct {
 
 // The measures of fit, weightiest first.
 const (
-	pinned   = iota // 1 if a row has all the required names
-	agreeing        // else, the most rows that have one width above 1
-	width           // the width of that row, or of those
+	hasRequired = iota // 1 if a row has all the required names
+	agreeing           // else, the most rows that have one width above 1
+	width              // the width of that row, or of those
 )
 
 func (a *attempt) rate(required []string) {
-	if at, missing := closest(a.records, required); len(required) > 0 && len(missing) == 0 {
-		a.fit = [3]int{pinned: 1, width: len(a.records[at].filled())}
+	at, missing := closest(a.records, required)
+	if len(required) > 0 && len(missing) == 0 {
+		a.fit = [3]int{hasRequired: 1, width: len(a.records[at].filled())}
 		return
 	}
 	rows := map[int]int{}
 	for _, r := range a.records {
 		n := len(r.cells)
 		rows[n]++
-		if fit := [3]int{agreeing: rows[n], width: n}; n > 1 && slices.Compare(fit[:], a.fit[:]) > 0 {
+		fit := [3]int{agreeing: rows[n], width: n}
+		if n > 1 && slices.Compare(fit[:], a.fit[:]) > 0 {
 			a.fit = fit
 		}
 	}
@@ -105,17 +110,22 @@ func unpad(text string) string {
 	parts := strings.Split(text, `"`)
 	for i := 0; i < len(parts); i += 2 {
 		// Two quoted pieces must not close up into an escaped quote.
-		if outside := strings.Trim(parts[i], " "); outside != "" || i == 0 || i == len(parts)-1 {
+		outside := strings.Trim(parts[i], " ")
+		if outside != "" || i == 0 || i == len(parts)-1 {
 			parts[i] = outside
 		}
 	}
 	return strings.Join(parts, `"`)
 }
 
-func cut(text string, separator rune) (records []record, err error) {
+// cut gives the records of text. With an error, it gives those that came before.
+func cut(text string, separator rune) ([]record, error) {
 	reader := csv.NewReader(strings.NewReader(text))
-	reader.Comma, reader.FieldsPerRecord = separator, -1
-	for end := 0; ; {
+	reader.Comma = separator
+	reader.FieldsPerRecord = -1
+	var records []record
+	end := 0 // The line on which the last record ends.
+	for {
 		cells, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			return records, nil
@@ -128,14 +138,16 @@ func cut(text string, separator rune) (records []record, err error) {
 			return records, err
 		}
 		line, _ := reader.FieldPos(0)
-		r, last := record{line: line, cells: cells, afterGap: line > end+1}, line
+		r := record{line: line, cells: cells, afterGap: line > end+1}
+		last := line
 		for i, cell := range cells {
 			last += strings.Count(cell, "\n")
 			r.spaced = r.spaced || i > 0 && strings.HasPrefix(cell, " ")
 			cells[i] = strings.TrimSpace(cell)
 		}
 		if len(r.filled()) > 0 {
-			records, end = append(records, r), last
+			records = append(records, r)
+			end = last
 		}
 	}
 }

@@ -15,8 +15,12 @@ const maxTitleRows = 10
 // the two apart, so it looks for a row below that reads more like a header than like data.
 func checkTitle(records []record) error {
 	for at := 1; at < min(len(records)-1, maxTitleRows+1); at++ {
-		if records[at].readsAsNames(len(records[0].filled())) && (headsFigures(records, at) || at == 1 && isSetApart(records)) {
-			return fmt.Errorf("line %d: %s may be a title above the header %s on line %d; declare columns, naming one of the true header's, or remove the title",
+		if !records[at].readsAsNames(len(records[0].filled())) {
+			continue
+		}
+		if headsFigures(records, at) || at == 1 && isSetApart(records) {
+			return fmt.Errorf("line %d: %s may be a title above the header %s on line %d; "+
+				"declare columns, naming one of the true header's, or remove the title",
 				records[0].line, value.Brief(records[0].filled()), value.Brief(records[at].filled()), records[at].line)
 		}
 	}
@@ -24,7 +28,8 @@ func checkTitle(records []record) error {
 }
 
 // placeholder is what people write where they have no figure, or only a rough one.
-var placeholder = regexp.MustCompile(`^(?i)(\PL*|#?n[/.]?a\.?|k\. ?a\.|nan|-?inf(inity)?|.*\d[.,]\d\d.*|null|none|nil|tb[acd]|unknown|pending|free|#.*[!?])$`)
+var placeholder = regexp.MustCompile(`^(?i)(\PL*|#?n[/.]?a\.?|k\. ?a\.|nan|-?inf(inity)?|.*\d[.,]\d\d.*` +
+	`|null|none|nil|tb[acd]|unknown|pending|free|#.*[!?])$`)
 
 func (r record) readsAsNames(width int) bool {
 	cells := r.filled()
@@ -83,7 +88,8 @@ func checkUnits(body []record) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("line %d: %s looks like a row of units; remove it, or move each unit into its column's name", body[0].line, value.Brief(body[0].cells))
+	return fmt.Errorf("line %d: %s looks like a row of units; remove it, or move each unit into its column's name",
+		body[0].line, value.Brief(body[0].cells))
 }
 
 var yearInWords = regexp.MustCompile(`\pL.* (19|20)\d\d$|\d[-./]\d\d?[-./]\d\d`)
@@ -91,7 +97,8 @@ var yearInWords = regexp.MustCompile(`\pL.* (19|20)\d\d$|\d[-./]\d\d?[-./]\d\d`)
 // isSetApart reports whether the first row differs from a table of words in the way that a title does:
 // it alone has an empty row below it or a space after its separator, or it names a date.
 func isSetApart(records []record) bool {
-	title, rest := records[0], records[1:]
+	title := records[0]
+	rest := records[1:]
 	switch {
 	case rest[0].afterGap && !slices.ContainsFunc(rest[1:], func(r record) bool { return r.afterGap }):
 		return true

@@ -2,12 +2,8 @@ package table
 
 import (
 	"fmt"
-	"math"
 	"regexp"
 	"slices"
-	"strconv"
-	"strings"
-	"unicode"
 
 	"behest/internal/kernel/value"
 )
@@ -35,7 +31,8 @@ func (t Totals) apply(names []string, body []record) ([]record, error) {
 			above.add(r)
 			data = append(data, r)
 		case t != DropTotals:
-			return nil, fmt.Errorf("line %d: %s looks like a total of other rows; read the file with totals: drop to leave such rows out, or totals: keep if it is data",
+			return nil, fmt.Errorf("line %d: %s looks like a total of other rows; "+
+				"read the file with totals: drop to leave such rows out, or totals: keep if it is data",
 				r.line, value.Brief(r.cells))
 		case !leads && above.termsOf(r) == 0:
 			// Total is also the name of a company, and a sum that is off may mean that rows are missing.
@@ -50,7 +47,8 @@ func (t Totals) apply(names []string, body []record) ([]record, error) {
 }
 
 func mayBeData(r record, why string) error {
-	return fmt.Errorf("line %d: %s may be data, since %s; remove or mend it, or read the file with totals: keep", r.line, value.Brief(r.cells), why)
+	return fmt.Errorf("line %d: %s may be data, since %s; remove or mend it, or read the file with totals: keep",
+		r.line, value.Brief(r.cells), why)
 }
 
 // leadsItsTerms reports whether the first row is labelled as a total, and adds up all the others.
@@ -66,7 +64,8 @@ func leadsItsTerms(names []string, body []record) bool {
 }
 
 const totalWords = `(grand |sub[- ]?|sous[- ])?(totals?|totale|totaal|totalt|totales)|sum|summa|suma|somma|somme|soma|` +
-	`(zwischen|gesamt|end)?summe|gesamt|gesamtbetrag|insgesamt|(gesamt)?ergebnis|razem|celkem|összesen|yhteensä|i alt|toplam|итого|всего|合計|合计|总计|小計|합계`
+	`(zwischen|gesamt|end)?summe|gesamt|gesamtbetrag|insgesamt|(gesamt)?ergebnis|` +
+	`razem|celkem|összesen|yhteensä|i alt|toplam|итого|всего|合計|合计|总计|小計|합계`
 
 var (
 	totalLabel    = regexp.MustCompile(`^(?i)(` + totalWords + `) ?:?$`)
@@ -96,7 +95,7 @@ func (c columnSums) terms(f figure) int { return max(c.all.terms(f), c.group.ter
 // termsOf gives the most rows that the longest figure of r adds up, or 0. A shorter one, such as a row's number or
 // a quantity, is too often a sum by chance.
 func (a *rowsAbove) termsOf(r record) int {
-	most, longest := 0, 0
+	var most, longest int
 	for i, cell := range r.cells[:min(len(r.cells), len(a.columns))] {
 		f, ok := readFigure(cell)
 		if !ok {
@@ -119,7 +118,9 @@ func (a *rowsAbove) add(r record) {
 		column := &a.columns[i]
 		if cell == "" {
 			column.hasGaps = true
-		} else if f, ok := readFigure(cell); ok {
+			continue
+		}
+		if f, ok := readFigure(cell); ok {
 			column.all.add(f)
 			column.group.add(f)
 		}
@@ -133,16 +134,27 @@ func (a *rowsAbove) endGroup() {
 }
 
 // A row of data is seldom by chance the sum of this many others, in a figure of this many digits.
-const tellingTerms, tellingDigits = 3, 3
+const (
+	tellingTerms  = 3
+	tellingDigits = 3
+)
 
-// totalledBy reports whether r looks like a total. Its adding up is not enough, since a row of data may do so by chance:
-// it must also say that it is one, lack something that every row above has, or come last with a sum that chance seldom gives.
-func (a *rowsAbove) totalledBy(r record, isLast bool) bool {
-	var words []string
-	var gap, newGap, hasFigure, telling bool
+// signs are what a row shows of being a total of the rows above.
+type signs struct {
+	// words are its cells that are neither empty nor figures.
+	words []string
+	// gap means that it has an empty cell, and newGap one in a column that had none.
+	gap, newGap bool
+	hasFigure   bool
+	// summed is the most rows that one of its figures adds up, and telling means a sum that chance seldom gives.
+	summed  int
+	telling bool
 	// ownFigure is one that is no sum, or that stands before the first word as a row's number does. A date or a code is one too.
-	var ownFigure bool
-	summed := a.termsOf(r)
+	ownFigure bool
+}
+
+func (a *rowsAbove) signsOf(r record) signs {
+	s := signs{summed: a.termsOf(r)}
 	// Looking past a short row's end would make the work grow with the header's width.
 	for i, cell := range r.cells[:min(len(r.cells), len(a.columns))] {
 		column := a.columns[i]
@@ -150,103 +162,43 @@ func (a *rowsAbove) totalledBy(r record, isLast bool) bool {
 		switch {
 		case a.names[i] == "":
 		case cell == "":
-			gap = true
-			newGap = newGap || !column.hasGaps
+			s.gap = true
+			s.newGap = s.newGap || !column.hasGaps
 		case readsAsFigure:
-			hasFigure = true
+			s.hasFigure = true
 			terms := column.terms(f)
 			if len(digitsOf(cell)) >= tellingDigits {
-				summed = max(summed, terms)
-				telling = telling || terms >= tellingTerms
+				s.summed = max(s.summed, terms)
+				s.telling = s.telling || terms >= tellingTerms
 			}
-			ownFigure = ownFigure || terms == 0 || len(words) == 0
+			s.ownFigure = s.ownFigure || terms == 0 || len(s.words) == 0
 		default:
-			words = append(words, cell)
-			ownFigure = ownFigure || isData(cell)
+			s.words = append(s.words, cell)
+			s.ownFigure = s.ownFigure || isData(cell)
 		}
 	}
+	return s
+}
+
+// totalledBy reports whether r looks like a total. Its adding up is not enough, since a row of data may do so by chance:
+// it must also say that it is one, lack something that every row above has, or come last with a sum that chance seldom gives.
+func (a *rowsAbove) totalledBy(r record, isLast bool) bool {
+	s := a.signsOf(r)
 	switch {
-	case !hasFigure:
+	case !s.hasFigure:
 		return false
-	case len(words) == 1 && totalLabel.MatchString(words[0]) && (gap || isLast && a.rows > 0):
+	case len(s.words) == 1 && totalLabel.MatchString(s.words[0]) && (s.gap || isLast && a.rows > 0):
 		return true
-	case summed == 0:
+	case s.summed == 0:
 		return false
-	case isLast && telling && !ownFigure:
+	case isLast && s.telling && !s.ownFigure:
 		return true
-	case slices.ContainsFunc(words, totalLabel.MatchString):
-		return summed > 1 || isLast
-	case slices.ContainsFunc(words, mentionsTotal.MatchString):
-		return summed > 1 || gap
-	case len(words) == 0 && r.cells[0] == "":
-		return (newGap || isLast) && summed > 1 || newGap && isLast
+	case slices.ContainsFunc(s.words, totalLabel.MatchString):
+		return s.summed > 1 || isLast
+	case slices.ContainsFunc(s.words, mentionsTotal.MatchString):
+		return s.summed > 1 || s.gap
+	case len(s.words) == 0 && r.cells[0] == "":
+		return (s.newGap || isLast) && s.summed > 1 || s.newGap && isLast
 	}
-	return newGap && isLast && summed > 1 && (len(words) == 0 || !ownFigure)
-}
-
-// figure is an amount as it reads with a decimal point and with a decimal comma. It only helps to spot
-// totals, so it is not exact.
-type figure [2]struct{ amount, lastPlace float64 }
-
-var figureSyntax = regexp.MustCompile(`^[-−+(]?(?:\p{Sc}|[A-Z]{3} )? ?[-−]?([\d.,'’\p{Zs}]*\d)\p{Zs}?(?:\p{Sc}|%|\pL{1,3}\.?)?[-)]?$`)
-
-func readFigure(cell string) (f figure, ok bool) {
-	if len(cell) > 40 || !strings.ContainsAny(cell, "0123456789") {
-		return f, false
-	}
-	match := figureSyntax.FindStringSubmatch(cell)
-	if match == nil {
-		return f, false
-	}
-	sign := 1.0
-	if strings.ContainsAny(cell, "-−(") {
-		sign = -1
-	}
-	for i, point := range []string{".", ","} {
-		whole, fraction, _ := strings.Cut(match[1], point)
-		fraction = digitsOf(fraction)
-		amount, _ := strconv.ParseFloat("0"+digitsOf(whole)+"."+fraction, 64)
-		f[i].amount = sign * amount
-		if fraction != "" {
-			f[i].lastPlace = math.Pow10(-len(fraction))
-		}
-	}
-	return f, true
-}
-
-func digitsOf(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsDigit(r) {
-			return r
-		}
-		return -1
-	}, text)
-}
-
-// sum adds up figures in both of their readings.
-type sum struct {
-	amounts [2]float64
-	count   int
-}
-
-func (s *sum) add(f figure) {
-	s.count++
-	for i := range f {
-		s.amounts[i] += f[i].amount
-	}
-}
-
-// terms gives the number of figures in the sum if f is their total, and otherwise 0.
-// A spreadsheet adds amounts before it rounds them, so cents may be a little off.
-func (s sum) terms(f figure) int {
-	for i, reading := range f {
-		slack := 1e-6
-		if reading.lastPlace <= 0.01 {
-			slack += reading.lastPlace * math.Floor(math.Sqrt(float64(s.count-1)))
-		}
-		if reading.amount != 0 && math.Abs(reading.amount-s.amounts[i]) <= slack {
-			return s.count
-		}
-	}
-	return 0
+	return s.newGap && isLast && s.summed > 1 && (len(s.words) == 0 || !s.ownFigure)
 }
