@@ -38,14 +38,18 @@ func uses(tool, args string) modeltest.Reply {
 	return modeltest.Reply{Calls: []modeltest.Call{{Name: tool, Arguments: args}}, Input: 100, Output: 10}
 }
 
-func modelHouse(t *testing.T, api, more string) (*house, *script) {
-	s := &script{}
-	url := modeltest.Serve(t, func(r modeltest.Request) modeltest.Reply {
+func (s *script) serve(t *testing.T) (url string) {
+	return modeltest.Serve(t, func(r modeltest.Request) modeltest.Reply {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.asked = append(s.asked, r)
 		return s.replies[min(len(s.asked), len(s.replies))-1]
 	})
+}
+
+func modelHouse(t *testing.T, api, more string) (*house, *script) {
+	s := &script{}
+	url := s.serve(t)
 	return newHouse(t, fmt.Sprintf("  llm: {model: {api: %s, url: %q, name: test, key: test-key, price: {input: 2, output: 10, unit: USD}}}\n", api, url)+more), s
 }
 

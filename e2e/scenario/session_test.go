@@ -96,3 +96,24 @@ output: {left: "${{ steps.after.page }}"}
 	h.want(h.until(run, func(d doc) bool { return d.get("state") == "done" }), "output.left", "")
 	h.want(h.log(run), "*.payload.result.stateLost", "~true")
 }
+
+func TestAModelIsToldThatItsSessionWasLost(t *testing.T) {
+	model := &script{}
+	model.says(uses("browser_visit", `{"page": "news"}`), text(`{"done": true}`))
+	h, _ := browserHouse(t, "")
+	h.configureAll(fmt.Sprintf(`connectors:
+  browser: {mcp: {url: $BANK/browser}}
+  llm: {model: {api: openai, url: %q, name: test, key: test-key}}
+`, model.serve(t)))
+	run := h.run(`budget: {tokens: unlimited}
+permits: [{op: browser.visit}, {op: llm.chat}]
+steps:
+  before: {call: {op: browser.visit, args: {page: payroll}}}
+  night: {needs: [before], sleep: 8h}
+  after: {needs: [night], permits: [{op: browser.visit}], output: {done: {type: boolean}}, model: {connector: llm, prompt: Go on.}}
+`).get("run")
+	h.restart()
+	h.pass(8 * time.Hour)
+	h.until(run, func(d doc) bool { return d.get("state") == "done" })
+	h.want(model.request(1), "last.notice", operation.StateLostNotice)
+}

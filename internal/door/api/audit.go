@@ -47,24 +47,24 @@ func (p *Parts) log(c caller, in *logQuery) ([]report.Line, error) {
 	payloads := in.Payloads && c.key == nil
 	grown, stop := p.Ledger.Watch(id)
 	defer stop()
-	lines, err := p.readLines(id, in.After, in.Limit, payloads)
-	if err != nil {
-		return nil, err
+	over := time.After(time.Duration(in.Wait) * time.Second)
+	// A watcher may be signalled when nothing is new, as it is once at first in a fleet.
+	for {
+		lines, err := p.readLines(id, in.After, in.Limit, payloads)
+		if err != nil || len(lines) > 0 || in.Wait == 0 {
+			return lines, err
+		}
+		select {
+		case <-grown:
+		case <-over:
+			return lines, nil
+		case <-c.Done():
+			return lines, nil
+		}
+		if _, err := p.admit(c); err != nil {
+			return nil, err
+		}
 	}
-	if len(lines) > 0 || in.Wait == 0 {
-		return lines, nil
-	}
-	select {
-	case <-grown:
-	case <-time.After(time.Duration(in.Wait) * time.Second):
-		return lines, nil
-	case <-c.Done():
-		return lines, nil
-	}
-	if _, err := p.admit(c); err != nil {
-		return nil, err
-	}
-	return p.readLines(id, in.After, in.Limit, payloads)
 }
 
 // readLines reads a page of a tree's entries. Large payloads make it shorter than was asked.

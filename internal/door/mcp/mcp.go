@@ -32,7 +32,7 @@ const instructions = `These tools act under a grant that a person issued for one
 // Parts is what the tools need from above.
 type Parts struct {
 	Version   string
-	Ledger    *ledger.Ledger
+	Ledger    *ledger.View
 	Gate      *gate.Gate
 	Upstreams *upstream.Registry
 	Requests  *request.Inbox

@@ -237,6 +237,7 @@ func (t *Tree) settle(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
 }
 
 func (e *Effect) keepResult(outcome *entry.Outcome, from origin.Set) {
+	e.StateLost = outcome.Result.StateLost
 	if e.State == EffectFailed {
 		e.Result = origin.Value{V: outcome.Result.Text(), Label: &origin.Label{Own: from}}
 		return

@@ -79,6 +79,8 @@ type Effect struct {
 	Settled     time.Time
 	// Result is kept for a step's effect or a check only: its fields, or else its error.
 	Result origin.Value
+	// StateLost is that of the result, and is kept with it.
+	StateLost bool
 	// Undelivered means that the caller has not yet been given the answer.
 	Undelivered bool
 }

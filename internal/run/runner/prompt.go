@@ -45,6 +45,7 @@ type datum struct {
 	Value      any      `json:"value,omitempty"`
 	Handle     string   `json:"handle,omitempty"`
 	Outline    string   `json:"outline,omitempty"`
+	Notice     string   `json:"notice,omitempty"`
 
 	// handle is what it goes by if it is too large; without one it is asked for again.
 	handle string

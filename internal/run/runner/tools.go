@@ -149,6 +149,9 @@ func (c *conversation) answer(call toolCall, item tree.TrailItem) {
 			got.V = c.queried(call, e)
 		}
 	}
+	if item.Effect != nil && item.Effect.StateLost {
+		d.Notice = operation.StateLostNotice
+	}
 	d.Value = got.V
 	d.Origins = got.Label.All().Classes()
 	c.read = c.read.Union(got.Label.All())
