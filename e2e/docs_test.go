@@ -10,7 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"behest/internal/load"
+	"behest/internal/load/config"
+	"behest/internal/load/source"
 	"behest/internal/server/home"
 )
 
@@ -55,7 +56,7 @@ func TestDocsExamplesLoad(t *testing.T) {
 				t.Errorf("this example must begin with a comment that names its file:\n%s", text)
 			case name[1] == home.Config && strings.Contains(text, "\ndatabase: postgres"):
 				// A server would dial its database, and take its addresses.
-				_, err := load.Config(load.File{Path: d.home.Path(home.Config), Text: []byte(text)}, d.dir)
+				_, err := config.Load(source.File{Path: d.home.Path(home.Config), Text: []byte(text)}, d.dir)
 				d.must(err)
 			case name[1] == home.Config:
 				d.must(d.home.Write(home.Config, anyPort+text))

@@ -15,7 +15,9 @@ import (
 	"behest/internal/golden"
 	"behest/internal/kernel/operation"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/ledger/index"
+	"behest/internal/load/config"
+	"behest/internal/load/source"
 	"behest/internal/record/entry"
 	"behest/internal/run/trigger"
 	"behest/internal/server/home"
@@ -26,13 +28,13 @@ func TestStoredForms(t *testing.T) {
 	golden.Stored(t, "entry", entry.Entry{})
 	golden.Stored(t, "account-event", entry.Notice{})
 	golden.Stored(t, "operation", operation.Spec{})
-	golden.Stored(t, "request-brief", ledger.Ask{})
+	golden.Stored(t, "request-brief", index.Ask{})
 	golden.Stored(t, "run-key-terms", ledger.Terms{})
 	golden.Stored(t, "standing-order", trigger.Trigger{})
-	golden.Stored(t, "file", load.File{})
-	golden.Stored(t, "config-snapshot", load.Snapshot{})
-	golden.Stored(t, "mcp-settings", load.MCP{})
-	golden.Stored(t, "http-settings", load.HTTP{})
+	golden.Stored(t, "file", source.File{})
+	golden.Stored(t, "config-snapshot", config.Snapshot{})
+	golden.Stored(t, "mcp-settings", config.MCP{})
+	golden.Stored(t, "http-settings", config.HTTP{})
 	golden.Stored(t, "server-address", home.Address{})
 }
 

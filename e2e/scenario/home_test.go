@@ -12,7 +12,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"behest/internal/load"
+	"behest/internal/load/syntax"
 	"behest/internal/server"
 	"behest/internal/server/home"
 )
@@ -46,7 +46,7 @@ func TestAHomeWhoseOnlyFileIsBadDoesNotStart(t *testing.T) {
 	h := emptyHouse(t)
 	h.configure("polcy: []")
 	_, err := server.Start(t.Context(), server.Options{Home: h.home, Database: h.database, Listen: "127.0.0.1:0"})
-	if problems, ok := errors.AsType[load.Problems](err); !ok || problems[0].Line != 11 || h.home.Taken() {
+	if problems, ok := errors.AsType[syntax.Problems](err); !ok || problems[0].Line != 11 || h.home.Taken() {
 		t.Fatalf("got %v", err)
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 	"behest/internal/door/api/wire"
 	"behest/internal/kernel/value"
-	"behest/internal/load"
+	"behest/internal/load/source"
 )
 
 // parsePairs reads the values of a flag that is given as NAME=VALUE.
@@ -42,7 +42,7 @@ func jsonOrText(text string) (json.RawMessage, error) {
 
 // readFile reads a file for the server, with those that it refers to. Its folder is resolved, since `files` follows no link.
 func readFile(path string) (wire.File, error) {
-	text, err := load.Read(path)
+	text, err := source.Read(path)
 	if err != nil {
 		return wire.File{}, usage("%w; give the path of a YAML or JSON file", err)
 	}
@@ -54,7 +54,7 @@ func readFile(path string) (wire.File, error) {
 	if err != nil {
 		return wire.File{}, err
 	}
-	file := load.File{Path: filepath.Join(dir, filepath.Base(path)), Text: text}
+	file := source.File{Path: filepath.Join(dir, filepath.Base(path)), Text: text}
 	if _, err := file.Gather(); err != nil {
 		return wire.File{}, usage("%w", err)
 	}

@@ -11,7 +11,7 @@ import (
 	"behest/internal/door/api/wire"
 	"behest/internal/kernel/grant"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/syntax"
 )
 
 func permitFlags(c *cobra.Command, s *wire.Suspension) {
@@ -97,7 +97,7 @@ func (a *app) accountEvent() *cobra.Command {
 	c := command("account-event CONNECTOR KIND", "Suspend every permit on a connector whose account has changed", func(args []string) error {
 		event.Kind = strings.ReplaceAll(strings.ToLower(args[1]), "-", "_")
 		if !slices.Contains(ledger.AccountEvents, event.Kind) {
-			return usage("%q is no kind of account event; %s", args[1], load.Suggest(event.Kind, ledger.AccountEvents))
+			return usage("%q is no kind of account event; %s", args[1], syntax.Suggest(event.Kind, ledger.AccountEvents))
 		}
 		result, err := a.api.AccountEvent(args[0], event)
 		if err != nil {

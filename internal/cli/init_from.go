@@ -8,7 +8,8 @@ import (
 
 	"behest/internal/cli/importer"
 	"behest/internal/kernel/constraint"
-	"behest/internal/load"
+	"behest/internal/load/permit"
+	"behest/internal/load/source"
 )
 
 // initFrom takes over a client's MCP servers. It changes nothing until the client's file has been read.
@@ -56,13 +57,13 @@ func (a *app) initFrom(done *initialised, dir, from string) error {
 func (done *initialised) createTask(dir, text string) error {
 	var taken []string
 	for {
-		name := load.FreshName("mcp-task", taken)
+		name := permit.FreshName("mcp-task", taken)
 		taken = append(taken, name)
 		done.Task = filepath.Join(dir, name+".yaml")
 		if err := done.create(done.Task, text, 0o644); err != nil {
 			return err
 		}
-		if found, _ := load.Read(done.Task); string(found) == text {
+		if found, _ := source.Read(done.Task); string(found) == text {
 			return nil
 		}
 	}

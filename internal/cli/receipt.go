@@ -12,7 +12,8 @@ import (
 	"behest/internal/door/api/wire"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/source"
+	"behest/internal/load/syntax"
 	"behest/internal/record/receipt"
 	"behest/internal/server/home"
 )
@@ -83,11 +84,11 @@ func (a *app) verifyReceipt(path, key string) error {
 // readReceipt reports whether a file holds a receipt with a signature, which it does not check.
 func readReceipt(path string) (receipt.Signed, bool) {
 	var signed receipt.Signed
-	data, err := load.Read(path)
+	data, err := source.Read(path)
 	if err != nil {
 		return signed, false
 	}
-	if err := value.Decode([]byte(load.Text(data)), &signed); err != nil {
+	if err := value.Decode([]byte(syntax.Text(data)), &signed); err != nil {
 		return signed, false
 	}
 	return signed, signed.Note != ""

@@ -10,7 +10,7 @@ import (
 	"behest/internal/audit/report"
 	"behest/internal/door/api/client"
 	"behest/internal/kernel/value"
-	"behest/internal/ledger"
+	"behest/internal/ledger/index"
 )
 
 func (a *app) runs() *cobra.Command {
@@ -29,7 +29,7 @@ func (a *app) runs() *cobra.Command {
 	return c
 }
 
-func (a *app) printRuns(runs []ledger.Summary, limit int) {
+func (a *app) printRuns(runs []index.Summary, limit int) {
 	rows := [][]string{{"RUN", "STATE", "ISSUED", "BY", "PURPOSE"}}
 	for _, r := range runs {
 		state := r.State

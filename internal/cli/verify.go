@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/source"
 	"behest/internal/server/home"
 )
 
@@ -81,7 +81,7 @@ func readAnchors(key, checkpointPath string) (ledger.Anchors, error) {
 
 // readAnchor drops what an editor may have added to the file.
 func readAnchor(path string) (string, error) {
-	data, err := load.Read(path)
+	data, err := source.Read(path)
 	if err != nil {
 		return "", usage("%w", err)
 	}

@@ -8,7 +8,7 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/task"
 	"behest/internal/problem"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
@@ -46,7 +46,7 @@ func (g *Gate) submitAct(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Subm
 	if earlier != nil {
 		return earlier, true, nil
 	}
-	issued := load.Invocation(contract, args)
+	issued := task.Invocation(contract, args)
 	issued.Origins = s.Args.Label
 	issued.Call = &entry.Call{Args: args, Origins: s.Args.Label, Key: s.Key, Claim: s.Claim}
 	child, err := g.above.Spawn(tx, run, entry.Subject{Effect: effect.ID, Op: s.Op}, issued)

@@ -13,7 +13,7 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/permit"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/question"
@@ -157,7 +157,7 @@ func (a *Attempt) queue() error {
 
 func (a *Attempt) needs() limit.Needs {
 	c := a.set.Config.Connectors[a.connector()]
-	needs := limit.Needs{Op: a.op.Name, Parallel: load.Tighter(c.Parallel, a.adapted), Adapted: a.adapted > 0, Rate: c.Rate, Per: c.Per}
+	needs := limit.Needs{Op: a.op.Name, Parallel: permit.Tighter(c.Parallel, a.adapted), Adapted: a.adapted > 0, Rate: c.Rate, Per: c.Per}
 	if !a.sentBefore() {
 		needs.Record, _ = limit.LockedRecord(a.op, a.Case.Call.Args) // Prepare has refused a record that cannot be named.
 	}

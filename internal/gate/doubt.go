@@ -10,7 +10,7 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/problem"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
@@ -117,7 +117,7 @@ func (d doubt) readOutOfTime() bool {
 func (d doubt) clientGone() bool {
 	name, _ := operation.Split(d.effect.Op)
 	c := d.set.Config.Connectors[name]
-	return name == load.Net || c != nil && c.Model != nil && d.effect.Call.Args[operation.RelayArg] != nil
+	return name == config.Net || c != nil && c.Model != nil && d.effect.Call.Args[operation.RelayArg] != nil
 }
 
 // giveUp leaves an effect in doubt for good. Its charges stand.

@@ -10,7 +10,7 @@ import (
 
 	"behest/internal/connector"
 	"behest/internal/kernel/operation"
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/record/tree"
 	"behest/internal/store"
 )
@@ -65,12 +65,12 @@ func (a *Attempt) fly(timeout time.Duration) {
 		Caller:     f.caller,
 	}
 	switch name {
-	case load.Web:
+	case config.Web:
 		call.Literal = a.literal()
 		call.Follow = f.follow
-	case load.Net:
+	case config.Net:
 		call.Literal = a.literal()
-	case load.Memory:
+	case config.Memory:
 		call.Provenance = a.remembered()
 	}
 	a.tx.After(func() { f.start(call) })

@@ -11,6 +11,7 @@ import (
 
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
+	"behest/internal/ledger/index"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -167,7 +168,7 @@ func TestRunsAreListed(t *testing.T) {
 	h.end(h.issue("old"))
 	h.pass(time.Second)
 	h.issue("new")
-	for filter, want := range map[ledger.Filter]string{
+	for filter, want := range map[index.Filter]string{
 		{}: "new old ", {Limit: 1}: "new ", {State: tree.Done}: "old ", {Issuer: "clerk"}: "new old ", {Issuer: "controller"}: "",
 	} {
 		runs, err := h.Runs(filter)

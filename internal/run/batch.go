@@ -9,7 +9,8 @@ import (
 	"behest/internal/gate/limit"
 	"behest/internal/kernel/operation"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/permit"
+	"behest/internal/load/task"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -187,7 +188,7 @@ func (b *batch) fetchCatalogs() error {
 	c := b.coordinator
 	for name := range b.catalogs {
 		b.catalogs[name] = c.upstreams.Catalog(c.ctx, b.set, name)
-		if outage, is := errors.AsType[load.Outage](b.catalogs[name].Err); is {
+		if outage, is := errors.AsType[permit.Outage](b.catalogs[name].Err); is {
 			return outage
 		}
 	}
@@ -208,10 +209,10 @@ func (b *batch) catalog(name string) *upstream.Catalog {
 	return &upstream.Catalog{Err: errors.New("it has not been reached yet")}
 }
 
-func (b *batch) setting(tx *ledger.Tx) load.Setting {
+func (b *batch) setting(tx *ledger.Tx) task.Env {
 	catalogs := func(name string) ([]*operation.Spec, map[string]string, error) {
 		catalog := b.catalog(name)
 		return catalog.Ops, catalog.SetAside, catalog.Err
 	}
-	return load.Setting{Config: b.set.Config, Now: tx.Now, Catalog: catalogs}
+	return task.Env{Config: b.set.Config, Now: tx.Now, Catalog: catalogs}
 }

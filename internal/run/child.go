@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/task"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -42,7 +42,7 @@ func (c *Coordinator) Delegate(ctx context.Context, id string, terms map[string]
 	if err != nil {
 		return "", err
 	}
-	issued, err := load.Delegation(terms, dir, c.setting(ctx))
+	issued, err := task.Delegation(terms, dir, c.setting(ctx))
 	if err != nil {
 		return "", err
 	}

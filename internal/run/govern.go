@@ -10,7 +10,7 @@ import (
 	"behest/internal/auth/people"
 	"behest/internal/kernel/origin"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/syntax"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -148,7 +148,7 @@ func (c *Coordinator) Signal(ctx context.Context, by people.Person, id string, s
 			return alreadyEnded(run)
 		case !slices.Contains(known, signal.Name):
 			return problem.Usage.Errorf("the task of %s names no signal %q; %s", id, signal.Name,
-				strings.Replace(load.Suggest(signal.Name, known), "there are none here, so remove it", "it names none", 1))
+				strings.Replace(syntax.Suggest(signal.Name, known), "there are none here, so remove it", "it names none", 1))
 		case len(tx.Tree.Signals[signal.Name]) >= MaxSignals:
 			return problem.Conflict.Errorf("%d signals %s have not been taken", MaxSignals, signal.Name)
 		}

@@ -8,15 +8,18 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/config"
+	"behest/internal/load/source"
+	"behest/internal/load/syntax"
+	"behest/internal/load/task"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 )
 
 // Order is a task that a person wants run.
 type Order struct {
-	Task  load.File
-	Given load.Given
+	Task  source.File
+	Given task.Given
 	// Key makes the order idempotent: the same person and key give the same run, for the same task and inputs.
 	Key string
 	// ForAgent says that an outside agent, not a workflow, is to drive the run.
@@ -36,7 +39,7 @@ func (c *Coordinator) Issue(ctx context.Context, by people.Person, order Order) 
 	if err != nil || run != "" {
 		return run, err
 	}
-	issued, err := load.Task(order.Task, order.Given, setting)
+	issued, err := task.Load(order.Task, order.Given, setting)
 	if err != nil {
 		return "", err
 	}
@@ -65,7 +68,7 @@ func (c *Coordinator) Issue(ctx context.Context, by people.Person, order Order) 
 }
 
 // checkOrder refuses a task that has loaded, and could not be run as it is ordered.
-func (c *Coordinator) checkOrder(ctx context.Context, by people.Person, order Order, issued *entry.Issued, setting load.Setting) error {
+func (c *Coordinator) checkOrder(ctx context.Context, by people.Person, order Order, issued *entry.Issued, setting task.Env) error {
 	switch {
 	case order.ForAgent && issued.Workflow != nil:
 		return problem.Usage.Errorf("%s has steps, so it runs by itself: use `behest run`", order.Task.Path)
@@ -84,28 +87,28 @@ func (c *Coordinator) checkOrder(ctx context.Context, by people.Person, order Or
 }
 
 // setting is the home in which files are read now.
-func (c *Coordinator) setting(ctx context.Context) load.Setting {
+func (c *Coordinator) setting(ctx context.Context) task.Env {
 	return c.upstreams.Setting(ctx, c.upstreams.Current())
 }
 
 // keyed gives the run that an order's key already names, or "".
 // That needs no connector, and holds when the task could no longer be issued.
-func (c *Coordinator) keyed(by people.Person, order Order, setting load.Setting) (string, error) {
+func (c *Coordinator) keyed(by people.Person, order Order, setting task.Env) (string, error) {
 	if order.Key == "" {
 		return "", nil
 	}
-	input, err := load.Inputs(order.Task, order.Given, setting)
+	input, err := task.Inputs(order.Task, order.Given, setting)
 	if err != nil {
 		return "", err
 	}
-	terms := ledger.Terms{File: order.Task.Path, Source: load.Text(order.Task.Text), Files: order.Task.Others, Input: input}
+	terms := ledger.Terms{File: order.Task.Path, Source: syntax.Text(order.Task.Text), Files: order.Task.Others, Input: input}
 	return c.ledger.Keyed(by.Name, order.Key, terms)
 }
 
 // CheckConfig compares the operator's file with the connectors that a task uses.
 // A misspelt name there would leave an operation without its cost or its rule.
-func CheckConfig(s load.Setting, issued *entry.Issued) error {
-	used := map[string]bool{load.Files: true}
+func CheckConfig(s task.Env, issued *entry.Issued) error {
+	used := map[string]bool{config.Files: true}
 	for _, connector := range issued.Grant.Connectors() {
 		used[connector] = true
 	}

@@ -8,7 +8,7 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/task"
 	"behest/internal/problem"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
@@ -147,7 +147,7 @@ func (b *batch) spawn(tx *ledger.Tx, run *tree.Run, move flow.Move, spawn *flow.
 
 func (b *batch) loadChild(tx *ledger.Tx, run *tree.Run, spawn *flow.Spawn) (*entry.Issued, error) {
 	if spawn.Plan != nil {
-		return load.Plan(spawn.Step, run.Workflow.Acts, spawn.Proposed.V, spawn.Input)
+		return task.Plan(spawn.Step, run.Workflow.Acts, spawn.Proposed.V, spawn.Input)
 	}
-	return load.Child(run.Chain()[0].Issued, spawn.Task, spawn.Input, b.setting(tx))
+	return task.Child(run.Chain()[0].Issued, spawn.Task, spawn.Input, b.setting(tx))
 }

@@ -9,7 +9,7 @@ import (
 	"behest/internal/auth/people"
 	"behest/internal/kernel/grant"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/syntax"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -21,7 +21,7 @@ func named(run *tree.Run, names []string) ([]*grant.Permit, error) {
 	for _, name := range names {
 		p := run.Link.Grant.Find(name)
 		if p == nil {
-			return nil, problem.Usage.Errorf("%s has no permit %q; %s", run.ID, name, load.Suggest(name, namesOf(run.Link.Grant.Permits)))
+			return nil, problem.Usage.Errorf("%s has no permit %q; %s", run.ID, name, syntax.Suggest(name, namesOf(run.Link.Grant.Permits)))
 		}
 		if !slices.Contains(permits, p) {
 			permits = append(permits, p)

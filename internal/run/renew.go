@@ -9,7 +9,7 @@ import (
 	"behest/internal/gate/request"
 	"behest/internal/kernel/grant"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/task"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -18,7 +18,7 @@ import (
 // Renewal is a person's new decision about named permits, or about all that have stopped.
 type Renewal struct {
 	Permits []string
-	load.Narrowing
+	task.Narrowing
 	Note string
 	// Seen is the entry that had last changed the grant when the person was told Shown.
 	Seen  int64

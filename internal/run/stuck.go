@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"behest/internal/ledger"
+	"behest/internal/ledger/index"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 )
@@ -31,7 +32,7 @@ func (c *Coordinator) Unstick(ctx context.Context) error {
 }
 
 // nudge has a tree read afresh and driven, unless another node just has. One that has been nudged before is also flagged.
-func (c *Coordinator) nudge(ctx context.Context, s ledger.StalledTree, why string) error {
+func (c *Coordinator) nudge(ctx context.Context, s index.StalledTree, why string) error {
 	subject := entry.Subject{Kind: entry.HomeRepair, State: "nudged", Run: entry.RunID(s.Tree)}
 	var flag string
 	if !s.Nudged.IsZero() {
@@ -53,7 +54,7 @@ func (c *Coordinator) nudge(ctx context.Context, s ledger.StalledTree, why strin
 }
 
 // diagnose says what is known of why a tree stands still, or nothing if it has a good reason to.
-func (c *Coordinator) diagnose(ctx context.Context, s ledger.StalledTree) string {
+func (c *Coordinator) diagnose(ctx context.Context, s index.StalledTree) string {
 	var why string
 	err := c.ledger.Update(ctx, s.Tree, func(tx *ledger.Tx) error {
 		if tx.Tree.Seq == s.Head && !excused(tx.Tree, tx.Now) {

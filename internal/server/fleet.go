@@ -6,9 +6,9 @@ import (
 	"os"
 	"sync"
 
+	"behest/internal/door/api/wire"
 	"behest/internal/server/doctor"
 
-	"behest/internal/door/api"
 	"behest/internal/record/entry"
 	"behest/internal/server/fleet"
 	"behest/internal/store"
@@ -33,7 +33,7 @@ func (s *Server) describeNode() fleet.Node {
 	return fleet.Node{
 		Host:      fleet.Hostname(),
 		Listen:    s.doors.people.Addr().String(),
-		Version:   api.Version(),
+		Version:   wire.Version(),
 		PID:       os.Getpid(),
 		Addresses: addresses,
 	}
@@ -59,7 +59,7 @@ func (s *Server) takeOver(ctx context.Context) error {
 func (s *Server) examineFleet(f *doctor.Findings) {
 	written := s.settings.Look().Own.Database
 	if written != "" && s.options.Database == "" && written != s.node.Database {
-		f.Add("database", api.Warning,
+		f.Add("database", wire.Warning,
 			"behest.yaml names another database than %s, which this server keeps until it stops; see `behest migrate`", s.store)
 	}
 	if s.store.Shared() {
@@ -70,9 +70,9 @@ func (s *Server) examineFleet(f *doctor.Findings) {
 	}
 	for _, p := range s.fleet.Peers() {
 		if p.Presence == store.Silent {
-			f.Add("node", api.Warning, "%s at %s, process %d, is silent; the others do its work", p.Host, p.Listen, p.PID)
+			f.Add("node", wire.Warning, "%s at %s, process %d, is silent; the others do its work", p.Host, p.Listen, p.PID)
 		} else {
-			f.Add("node", api.OK, "%s at %s, process %d, version %s", p.Host, p.Listen, p.PID, p.Version)
+			f.Add("node", wire.OK, "%s at %s, process %d, version %s", p.Host, p.Listen, p.PID, p.Version)
 		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"behest/internal/door/api/wire"
+	"behest/internal/load/config"
 	"behest/internal/server/doctor"
 
 	"behest/internal/auth/access"
@@ -17,7 +19,6 @@ import (
 	"behest/internal/kernel/credential"
 	"behest/internal/ledger"
 	"behest/internal/ledger/index"
-	"behest/internal/load"
 	"behest/internal/secret/keys"
 	"behest/internal/store/jobs"
 	"behest/internal/watch/notify"
@@ -41,7 +42,7 @@ func (s *Server) openWatchers(ctx context.Context, master keys.Master) (err erro
 	w.notifier = notify.New(notify.Parts{
 		Ledger:  s.ledger.View,
 		Outbox:  s.ledger.Projection(index.Notify),
-		Config:  func() *load.Operator { return s.settings.Config() },
+		Config:  func() *config.Config { return s.settings.Config() },
 		URL:     func() string { return cmp.Or(s.SecureURL, s.URL) },
 		Key:     master.For("webhooks"),
 		Resolve: s.resolveSetting,
@@ -52,14 +53,14 @@ func (s *Server) openWatchers(ctx context.Context, master keys.Master) (err erro
 	if err != nil {
 		return err
 	}
-	w.metrics = telemetry.NewMetrics(s.ledger.View, w.from, api.Version(), w.notifier.Statuses)
+	w.metrics = telemetry.NewMetrics(s.ledger.View, w.from, wire.Version(), w.notifier.Statuses)
 	s.ledger.TimeWrites(w.metrics.Committed)
 	w.tracer, err = telemetry.NewTracer(ctx, telemetry.TracerParts{
 		Ledger:  s.ledger.View,
 		Feed:    s.ledger.Projection(index.Traces),
-		Version: api.Version(),
+		Version: wire.Version(),
 		// The tracer asks twice a second, which is no reason to put a file in force that someone is still editing.
-		File:    func() *load.Traces { return s.settings.Latest().Set.Config.Telemetry.Traces },
+		File:    func() *config.Traces { return s.settings.Latest().Set.Config.Telemetry.Traces },
 		Resolve: s.resolveSetting,
 	})
 	return err
@@ -71,7 +72,7 @@ func (s *Server) resolveSetting(ctx context.Context, setting string) (string, er
 }
 
 // rewatch has them begin or end with the edit that names them.
-func rewatch(tx *ledger.Tx, before, after *load.Operator) error {
+func rewatch(tx *ledger.Tx, before, after *config.Config) error {
 	err := index.Within(tx.Tx, index.Notify, func(own *index.Tx) error { return notify.Configure(own, tx.Now, before.Notify, after.Notify) })
 	if err != nil {
 		return err
@@ -148,12 +149,12 @@ func (s *Server) examineWatchers(ctx context.Context, f *doctor.Findings) {
 	for _, r := range receivers {
 		check := "notify " + r.Name
 		if r.Problem != "" {
-			f.Add(check, api.Failed, "%s; messages waiting: %d; `behest notify test %s` tries it", r.Problem, r.Backlog, r.Name)
+			f.Add(check, wire.Failed, "%s; messages waiting: %d; `behest notify test %s` tries it", r.Problem, r.Backlog, r.Name)
 		} else {
-			f.Add(check, api.OK, "messages waiting: %d", r.Backlog)
+			f.Add(check, wire.OK, "messages waiting: %d", r.Backlog)
 		}
 		if !r.DroppedAt.IsZero() {
-			f.Add(check, api.Warning, "a message was given up at %s, after three days of tries", r.DroppedAt.Format(time.RFC3339))
+			f.Add(check, wire.Warning, "a message was given up at %s, after three days of tries", r.DroppedAt.Format(time.RFC3339))
 		}
 	}
 	if on, err := s.watchers.tracer.Status(); on {

@@ -13,7 +13,9 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/schema"
 	"behest/internal/kernel/value"
-	"behest/internal/load"
+	"behest/internal/load/config"
+	"behest/internal/load/permit"
+	"behest/internal/load/task"
 	"behest/internal/problem"
 )
 
@@ -56,7 +58,7 @@ func (r *Registry) Catalog(ctx context.Context, set *Set, name string) *Catalog 
 	}
 	catalog := r.compileAll(name, set.Config.Connectors[name], listing)
 	if err := r.recordVersions(ctx, set, name, catalog.Ops); err != nil {
-		return &Catalog{Err: load.Outage{Err: err}}
+		return &Catalog{Err: permit.Outage{Err: err}}
 	}
 	set.catalogs.Store(name, catalog)
 	return catalog
@@ -65,7 +67,7 @@ func (r *Registry) Catalog(ctx context.Context, set *Set, name string) *Catalog 
 func noConnector(name string) error { return problem.NotFound.Errorf("there is no connector %q", name) }
 
 // Catalogs shows a set to the loader. It asks each connector at most once.
-func (r *Registry) Catalogs(ctx context.Context, set *Set) load.Catalog {
+func (r *Registry) Catalogs(ctx context.Context, set *Set) permit.Catalog {
 	seen := map[string]*Catalog{}
 	return func(name string) ([]*operation.Spec, map[string]string, error) {
 		if seen[name] == nil {
@@ -76,12 +78,12 @@ func (r *Registry) Catalogs(ctx context.Context, set *Set) load.Catalog {
 }
 
 // Setting is the home in which files are read now.
-func (r *Registry) Setting(ctx context.Context, set *Set) load.Setting {
-	return load.Setting{Config: set.Config, Catalog: r.Catalogs(ctx, set), Now: r.ledger.Now()}
+func (r *Registry) Setting(ctx context.Context, set *Set) task.Env {
+	return task.Env{Config: set.Config, Catalog: r.Catalogs(ctx, set), Now: r.ledger.Now()}
 }
 
 // compileAll turns a listing into operations, and sets aside each tool that cannot be one.
-func (r *Registry) compileAll(name string, c *load.Connector, listing *connector.Listing) *Catalog {
+func (r *Registry) compileAll(name string, c *config.Connector, listing *connector.Listing) *Catalog {
 	catalog := &Catalog{listing: listing, SetAside: map[string]string{}}
 	for short, why := range listing.SetAside {
 		catalog.SetAside[name+"."+short] = why
@@ -106,7 +108,7 @@ func (r *Registry) compileAll(name string, c *load.Connector, listing *connector
 }
 
 // compile turns a tool into an operation. With an error, the operation still has its name.
-func (r *Registry) compile(name string, c *load.Connector, tool connector.Tool) (*operation.Spec, error) {
+func (r *Registry) compile(name string, c *config.Connector, tool connector.Tool) (*operation.Spec, error) {
 	spec := &operation.Spec{
 		Name:    name + "." + r.scrub(tool.Name),
 		Native:  tool.Effect,

@@ -9,7 +9,7 @@ import (
 	"behest/internal/connector"
 	"behest/internal/kernel/operation"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/problem"
 )
 
@@ -18,7 +18,7 @@ var ErrOutdated = errors.New("the rules changed as it was being decided")
 
 // Set is one version of the operator's file, with the connectors built from it.
 type Set struct {
-	Config *load.Operator
+	Config *config.Config
 	// Shared names, by connector, the credentials that all its calls use.
 	Shared map[string][]string
 
@@ -34,7 +34,7 @@ type Set struct {
 
 // NewSet takes a handle for each connector that the file names. InForce answers [Set.Confirm]: it is given
 // the set and a transaction's generation, and gives an error if nothing may begin under that set.
-func NewSet(config *load.Operator, handles map[string]*Handle, shared map[string][]string, inForce func(*Set, string) error) *Set {
+func NewSet(config *config.Config, handles map[string]*Handle, shared map[string][]string, inForce func(*Set, string) error) *Set {
 	s := &Set{Config: config, Shared: shared, inForce: inForce, handles: handles, catalogs: &sync.Map{}}
 	s.confirmed = s
 	return s

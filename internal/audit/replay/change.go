@@ -11,7 +11,8 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/syntax"
+	"behest/internal/load/task"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/question"
@@ -202,13 +203,13 @@ func unused(reserved, used []operation.Charge) (left []operation.Charge) {
 // reissue reads the changed task with the run's own inputs. One with no steps gives a workflow only its grant.
 func (p *player) reissue(l *line, was *entry.Issued, input map[string]any, since time.Time) (*entry.Issued, error) {
 	var declared struct{ Input map[string]yaml.Node }
-	_ = yaml.Unmarshal([]byte(load.Text(p.Task.Text)), &declared) // Loading says what is wrong with it.
+	_ = yaml.Unmarshal([]byte(syntax.Text(p.Task.Text)), &declared) // Loading says what is wrong with it.
 	given := maps.Clone(input)
 	maps.DeleteFunc(given, func(name string, v any) bool {
 		_, named := declared.Input[name]
 		return !named || v == nil
 	})
-	issued, err := load.Task(*p.Task, load.Given{Values: given}, p.setting(p.home.at(l.At), since))
+	issued, err := task.Load(*p.Task, task.Given{Values: given}, p.setting(p.home.at(l.At), since))
 	if err != nil {
 		return nil, err
 	}

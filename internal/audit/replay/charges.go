@@ -10,7 +10,7 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/record/entry"
 	"behest/internal/record/question"
 	"behest/internal/record/tree"
@@ -31,7 +31,7 @@ type charge struct {
 	before value.Decimal
 }
 
-func gatherCharges(ctx context.Context, source Source, config *load.Operator, trees []string) (charges, error) {
+func gatherCharges(ctx context.Context, source Source, config *config.Config, trees []string) (charges, error) {
 	all := charges{}
 	budgeted := false
 	for _, role := range config.Roles {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"behest/internal/ledger"
+	"behest/internal/ledger/index"
 	"behest/internal/record/entry"
 )
 
@@ -21,7 +22,7 @@ type Export struct {
 	ledger.Verification
 	file  io.ReaderAt
 	trees map[string][]extent
-	runs  []ledger.Summary
+	runs  []index.Summary
 }
 
 // extent is where an entry and its payload lie. Both are on one line, the entry first.
@@ -71,18 +72,18 @@ func (x *Export) index() error {
 			if err := json.Unmarshal([]byte(head.Raw), &e); err != nil {
 				return err
 			}
-			x.runs = append(x.runs, ledger.Summary{Run: e.Run, Issuer: e.By, IssuedAt: e.At})
+			x.runs = append(x.runs, index.Summary{Run: e.Run, Issuer: e.By, IssuedAt: e.At})
 		}
 		id = strings.Clone(id)
 		x.trees[id] = append(x.trees[id], at)
 	}
-	slices.SortStableFunc(x.runs, func(a, b ledger.Summary) int { return b.IssuedAt.Compare(a.IssuedAt) })
+	slices.SortStableFunc(x.runs, func(a, b index.Summary) int { return b.IssuedAt.Compare(a.IssuedAt) })
 	return lines.Err()
 }
 
 // Runs lists the first run of each tree, newest first, with its issuer and time.
-func (x *Export) Runs(f ledger.Filter) ([]ledger.Summary, error) {
-	return slices.DeleteFunc(slices.Clone(x.runs), func(s ledger.Summary) bool { return f.Issuer != "" && s.Issuer != f.Issuer }), nil
+func (x *Export) Runs(f index.Filter) ([]index.Summary, error) {
+	return slices.DeleteFunc(slices.Clone(x.runs), func(s index.Summary) bool { return f.Issuer != "" && s.Issuer != f.Issuer }), nil
 }
 
 // Records gives a page of a tree's entries after a given one: at most limit, and fewer where payloads are large.

@@ -13,14 +13,14 @@ import (
 	"behest/internal/kernel/schema"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/record/entry"
 )
 
 // epoch is the home as one of its entries left it.
 type epoch struct {
 	at     time.Time
-	config *load.Operator
+	config *config.Config
 	// offers holds the versions of each connector's operations.
 	offers map[string][]string
 }
@@ -93,7 +93,7 @@ func (h *home) add(r *ledger.Record) {
 	for version, raw := range p.Versions {
 		h.specs[version] = sync.OnceValues(func() (*operation.Spec, error) { return readSpec(version, raw) })
 	}
-	var snapshot load.Snapshot
+	var snapshot config.Snapshot
 	if err := value.Decode(p.Snapshot, &snapshot); err == nil && snapshot.Version != "" {
 		e := &epoch{r.At, snapshot.Operator(), h.offers[snapshot.Version]}
 		h.epochs = append(h.epochs, e)
@@ -157,7 +157,7 @@ func before(epochs []*epoch, at time.Time) int {
 }
 
 // config gives a version of the operator's file. One text reads differently once the home has moved, so the time matters.
-func (h *home) config(version string, at time.Time) (*load.Operator, error) {
+func (h *home) config(version string, at time.Time) (*config.Config, error) {
 	epochs, found := find(h, func() ([]*epoch, bool) { return h.configs[version], h.configs[version] != nil })
 	if !found {
 		return nil, fmt.Errorf("the home's log does not hold version %s of the operator's file", version)
@@ -170,7 +170,7 @@ func (h *home) at(at time.Time) *epoch {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.epochs == nil {
-		return &epoch{config: &load.Operator{}}
+		return &epoch{config: &config.Config{}}
 	}
 	return h.epochs[before(h.epochs, at)]
 }

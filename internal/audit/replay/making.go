@@ -7,7 +7,7 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
-	"behest/internal/load"
+	"behest/internal/load/task"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -37,7 +37,7 @@ type making struct {
 	reached   []string
 }
 
-func (m *making) setting() load.Setting {
+func (m *making) setting() task.Env {
 	s := m.player.setting(m.epoch, m.line.At)
 	catalog := s.Catalog
 	m.consulted = true
@@ -177,9 +177,9 @@ func (m *making) spawn(spawn *flow.Spawn) comparison {
 	var issued *entry.Issued
 	var err error
 	if spawn.Plan != nil {
-		issued, err = load.Plan(spawn.Step, m.run.Workflow.Acts, spawn.Proposed.V, spawn.Input)
+		issued, err = task.Plan(spawn.Step, m.run.Workflow.Acts, spawn.Proposed.V, spawn.Input)
 	} else {
-		issued, err = load.Child(m.run.Chain()[0].Issued, spawn.Task, spawn.Input, m.setting())
+		issued, err = task.Child(m.run.Chain()[0].Issued, spawn.Task, spawn.Input, m.setting())
 	}
 	if err != nil {
 		return m.make(&entry.Ended{Fault: act.Refuse(act.InappropriateInput, "%v", err)})

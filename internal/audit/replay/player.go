@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/syntax"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -47,7 +47,7 @@ func (p *player) play(ctx context.Context) error {
 	if err == nil || p.absent != "" {
 		return err
 	}
-	_, badFile := errors.AsType[load.Problems](err)
+	_, badFile := errors.AsType[syntax.Problems](err)
 	if badFile || ctx.Err() != nil || problem.Of(err) != problem.Internal {
 		return err
 	}

@@ -14,7 +14,8 @@ import (
 
 	"behest/internal/kernel/decision"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/ledger/index"
+	"behest/internal/load/source"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 )
@@ -22,7 +23,7 @@ import (
 // Source is a home's ledger, or an export of one.
 type Source interface {
 	Records(tree string, after int64, limit int) ([]*ledger.Record, error)
-	Runs(ledger.Filter) ([]ledger.Summary, error)
+	Runs(index.Filter) ([]index.Summary, error)
 }
 
 // Query selects runs, and says what to change in replaying them.
@@ -36,7 +37,7 @@ type Query struct {
 
 // Change is what the runs might have had in place of their own.
 type Change struct {
-	Task, Config *load.File
+	Task, Config *source.File
 	// Of is the file whose runs in a period Task applies to. The default is Task's own path.
 	Of string
 	// Trial replays a task on its own merits: no person's widening counts, and nothing stops the replay.
@@ -174,7 +175,7 @@ func (q Query) Trees(source Source) (trees []string, err error) {
 	if q.Runs != nil {
 		return trees, nil
 	}
-	all, err := source.Runs(ledger.Filter{Issuer: q.Issuer})
+	all, err := source.Runs(index.Filter{Issuer: q.Issuer})
 	for _, run := range slices.Backward(all) {
 		if !run.IssuedAt.Before(q.Since) && (q.Until.IsZero() || run.IssuedAt.Before(q.Until)) {
 			trees = append(trees, entry.TreeOf(run.Run))

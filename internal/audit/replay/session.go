@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"behest/internal/kernel/operation"
-	"behest/internal/load"
+	"behest/internal/load/config"
+	"behest/internal/load/task"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 )
@@ -22,7 +23,7 @@ type session struct {
 	home   *home
 	Change
 	// config is the changed operator's file, or nil. Changed holds the operations as it has them, by version.
-	config  *load.Operator
+	config  *config.Config
 	changed sync.Map
 	charges charges
 }
@@ -38,7 +39,7 @@ func newSession(ctx context.Context, source Source, change Change, trees []strin
 	if user == "" {
 		user, _ = os.UserHomeDir()
 	}
-	s.config, err = load.Config(*change.Config, user)
+	s.config, err = config.Load(*change.Config, user)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +71,7 @@ func (s *session) operation(version string) (*operation.Spec, error) {
 }
 
 // setting is the home in which a file is read at some time.
-func (s *session) setting(e *epoch, now time.Time) load.Setting {
+func (s *session) setting(e *epoch, now time.Time) task.Env {
 	catalog := func(connector string) ([]*operation.Spec, map[string]string, error) {
 		ops, err := s.home.offer(e, connector, s.any())
 		if err != nil {
@@ -84,7 +85,7 @@ func (s *session) setting(e *epoch, now time.Time) load.Setting {
 		}
 		return ops, nil, nil
 	}
-	return load.Setting{Config: cmp.Or(s.config, e.config), Now: now, Catalog: catalog}
+	return task.Env{Config: cmp.Or(s.config, e.config), Now: now, Catalog: catalog}
 }
 
 // issuedFrom keeps the trees that were issued from a file, and those of which that is no longer known.

@@ -10,7 +10,7 @@ import (
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/record/receipt"
 	"behest/internal/record/tree"
 )
@@ -28,7 +28,7 @@ type Life struct {
 }
 
 // Explain adds to a report each permit's life, and the run's receipts.
-func (r *Run) Explain(t *tree.Tree, run *tree.Run, config *load.Operator, now time.Time) {
+func (r *Run) Explain(t *tree.Tree, run *tree.Run, config *config.Config, now time.Time) {
 	for _, kept := range t.Receipts {
 		if kept.Run == run.ID {
 			r.Receipts = append(r.Receipts, receipt.Of(kept))
@@ -55,7 +55,7 @@ type life struct {
 	run    *tree.Run
 	permit *grant.Permit
 	use    grant.Use
-	config *load.Operator
+	config *config.Config
 	now    time.Time
 }
 

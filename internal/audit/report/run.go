@@ -13,7 +13,7 @@ import (
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
-	"behest/internal/ledger"
+	"behest/internal/ledger/index"
 	"behest/internal/record/act"
 	"behest/internal/record/receipt"
 	"behest/internal/record/tree"
@@ -24,7 +24,7 @@ const Recent = 20
 
 // Run is where a run stands.
 type Run struct {
-	ledger.Summary
+	index.Summary
 	Parent     string         `json:"parent,omitempty"`
 	File       string         `json:"file,omitempty"`
 	Workflow   bool           `json:"workflow" doc:"False when an outside agent drives the run."`
@@ -114,7 +114,7 @@ type Call struct {
 // OfRun reports on a run.
 func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 	r := Run{
-		Summary: ledger.Summary{
+		Summary: index.Summary{
 			Run:      run.ID,
 			State:    run.State(),
 			Purpose:  run.Purpose,

@@ -8,7 +8,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"behest/internal/kernel/grant"
-	"behest/internal/load"
+	"behest/internal/load/permit"
 	"behest/internal/record/entry"
 	"behest/internal/server/home"
 )
@@ -25,7 +25,7 @@ func (rd *reading) role(name, version string) (permits []*grant.Permit) {
 	for _, n := range file.Roles[name].Permits {
 		var written struct{ Name, Op string }
 		_ = n.Decode(&written)
-		p := &grant.Permit{Name: cmp.Or(written.Name, load.FreshName(written.Op, taken)), Line: fmt.Sprintf("%s:%d", home.Config, n.Line)}
+		p := &grant.Permit{Name: cmp.Or(written.Name, permit.FreshName(written.Op, taken)), Line: fmt.Sprintf("%s:%d", home.Config, n.Line)}
 		permits = append(permits, p)
 		taken = append(taken, p.Name)
 	}

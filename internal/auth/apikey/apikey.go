@@ -9,7 +9,8 @@ import (
 
 	"behest/internal/auth/people"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/ledger/index"
+	"behest/internal/load/syntax"
 	"behest/internal/problem"
 	"behest/internal/run/trigger"
 )
@@ -64,7 +65,7 @@ func (k *Keys) Authenticate(token string) (*trigger.Trigger, error) {
 }
 
 // Issued reports whether a key, and no earlier one of its name, issued a run.
-func (k *Keys) Issued(key *trigger.Trigger, run ledger.Summary) (bool, error) {
+func (k *Keys) Issued(key *trigger.Trigger, run index.Summary) (bool, error) {
 	if run.Via != key.Via() || run.ViaID != key.ID || run.Issuer != key.Owner {
 		return false, nil
 	}
@@ -76,5 +77,5 @@ func (k *Keys) Issued(key *trigger.Trigger, run ledger.Summary) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return issued.File == key.Task.Path && issued.Source == load.Text(key.Task.Text), nil
+	return issued.File == key.Task.Path && issued.Source == syntax.Text(key.Task.Text), nil
 }

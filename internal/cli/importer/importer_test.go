@@ -11,7 +11,9 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"behest/internal/load"
+	"behest/internal/load/config"
+	"behest/internal/load/source"
+	"behest/internal/load/syntax"
 )
 
 func place(dir string) Place {
@@ -19,9 +21,9 @@ func place(dir string) Place {
 	return Place{Dir: dir, UserHome: "/home/u", Getenv: func(name string) string { return env[name] }}
 }
 
-func operator(t *testing.T, text string) *load.Operator {
+func operator(t *testing.T, text string) *config.Config {
 	t.Helper()
-	config, err := load.Config(load.File{Path: "/h/behest.yaml", Text: []byte(text)}, "")
+	config, err := config.Load(source.File{Path: "/h/behest.yaml", Text: []byte(text)}, "")
 	if err != nil {
 		t.Fatalf("%v, in\n%s", err, text)
 	}
@@ -139,7 +141,7 @@ func TestBadInputNamesItsLineAndNoValue(t *testing.T) {
 		"[mcp_servers.a]\ncommand = 'x'\n[mcp_servers.a]\nurl = 'swordfish'": 3,
 	} {
 		_, err := Read("/x/mcp.json", []byte(file), place("/"))
-		if problems, _ := errors.AsType[load.Problems](err); len(problems) != 1 || problems[0].Line != line || strings.Contains(err.Error(), "swordfish") {
+		if problems, _ := errors.AsType[syntax.Problems](err); len(problems) != 1 || problems[0].Line != line || strings.Contains(err.Error(), "swordfish") {
 			t.Errorf("%q gives %v, want one problem on line %d", file, err, line)
 		}
 	}

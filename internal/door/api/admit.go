@@ -14,7 +14,7 @@ import (
 	"behest/internal/auth/apikey"
 	"behest/internal/auth/people"
 	"behest/internal/door/api/wire"
-	"behest/internal/ledger"
+	"behest/internal/ledger/index"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/run/trigger"
@@ -144,12 +144,12 @@ func (p *Parts) authorize(c caller) error {
 }
 
 // runInPath finds the run that a route is about. It is empty for a route that is about the home.
-func (p *Parts) runInPath(c caller) (ledger.Summary, error) {
+func (p *Parts) runInPath(c caller) (index.Summary, error) {
 	if c.run != "" {
 		return p.Ledger.Run(c.run)
 	}
 	if c.effect == "" {
-		return ledger.Summary{}, nil
+		return index.Summary{}, nil
 	}
 	run, err := p.Ledger.Run(entry.RunID(entry.TreeOf(c.effect)))
 	if problem.Of(err) == problem.NotFound {
@@ -159,7 +159,7 @@ func (p *Parts) runInPath(c caller) (ledger.Summary, error) {
 }
 
 // relation says what a caller is to a run. A key has its owner's name, and none of their rights.
-func (p *Parts) relation(c caller, run ledger.Summary) (access.Who, error) {
+func (p *Parts) relation(c caller, run index.Summary) (access.Who, error) {
 	if c.key == nil {
 		return access.Of(c.Person, run.Issuer), nil
 	}
@@ -174,7 +174,7 @@ func (p *Parts) relation(c caller, run ledger.Summary) (access.Who, error) {
 }
 
 // visible finds a run that the caller may read. It is for a run that is named elsewhere than in the path.
-func (p *Parts) visible(c caller, id string) (ledger.Summary, error) {
+func (p *Parts) visible(c caller, id string) (index.Summary, error) {
 	summary, err := p.Ledger.Run(id)
 	if err != nil {
 		return summary, err

@@ -7,7 +7,8 @@ import (
 	"behest/internal/door/api/wire"
 	"behest/internal/kernel/grant"
 	"behest/internal/learn/bounds"
-	"behest/internal/load"
+	"behest/internal/load/syntax"
+	"behest/internal/load/task"
 	"behest/internal/record/act"
 	"behest/internal/run"
 )
@@ -22,7 +23,7 @@ func (p *Parts) check(c caller, in *body[wire.Task]) (wire.CheckedTask, error) {
 	}
 	setting := p.Upstreams.Setting(c, p.Upstreams.Current())
 	setting.Folders = func(s *act.Sandbox) error { return p.Coordinator.CheckFolders(c, c.Person, s) }
-	draft, warnings, err := load.Check(file, inputsOf(in.Body), setting)
+	draft, warnings, err := task.Check(file, inputsOf(in.Body), setting)
 	if err != nil {
 		return wire.CheckedTask{}, err
 	}
@@ -43,7 +44,7 @@ func (p *Parts) check(c caller, in *body[wire.Task]) (wire.CheckedTask, error) {
 		Sandbox:  draft.Sandbox,
 		Resume:   draft.Resume,
 		Most:     most,
-		Warnings: append(load.Problems{}, warnings...),
+		Warnings: append(syntax.Problems{}, warnings...),
 	}
 	for _, gap := range most.Unknown {
 		markGap(&checked, gap)

@@ -6,7 +6,7 @@ import (
 	"behest/internal/audit/report"
 	"behest/internal/door/api/wire"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/task"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 	"behest/internal/run"
@@ -73,7 +73,7 @@ func (p *Parts) renew(c caller, in *runAndBody[*wire.RenewRequest]) (wire.Renewe
 	renewal := run.Renewal{
 		Permits:   how.Permits,
 		Note:      how.Note.Note,
-		Narrowing: load.Narrowing{Times: how.Times, For: duration, Args: how.Args},
+		Narrowing: task.Narrowing{Times: how.Times, For: duration, Args: how.Args},
 		Shown:     preview.Changes,
 		Seen:      cmp.Or(how.Seen, preview.Seen),
 	}

@@ -6,7 +6,7 @@ import (
 
 	"behest/internal/door/api/wire"
 	"behest/internal/kernel/value"
-	"behest/internal/ledger"
+	"behest/internal/ledger/index"
 )
 
 func (p *Parts) inboxRoutes() {
@@ -25,7 +25,7 @@ func (p *Parts) inbox(c caller, in *inboxQuery) (wire.Inbox, error) {
 		return wire.Inbox{}, err
 	}
 	offset := min(in.Offset, len(rows))
-	around := slices.IndexFunc(rows, func(row ledger.Headline) bool { return row.ID == in.Around })
+	around := slices.IndexFunc(rows, func(row index.Headline) bool { return row.ID == in.Around })
 	if around >= 0 && in.Limit > 0 {
 		offset = around - around%in.Limit
 	}
@@ -38,14 +38,14 @@ func (p *Parts) inbox(c caller, in *inboxQuery) (wire.Inbox, error) {
 }
 
 // headlines gives all the open requests that the caller may answer, oldest first.
-func (p *Parts) headlines(c caller) ([]ledger.Headline, error) {
+func (p *Parts) headlines(c caller) ([]index.Headline, error) {
 	asks, err := p.Ledger.Asks()
 	if err != nil {
 		return nil, err
 	}
 	now := p.Ledger.Now()
 	set := p.Upstreams.Current()
-	rows := []ledger.Headline{}
+	rows := []index.Headline{}
 	for _, ask := range asks {
 		concerns, err := p.Requests.ConcernsAsk(c, set, c.Person, ask)
 		if err != nil && !unreadable(c, err) {

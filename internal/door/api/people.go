@@ -7,7 +7,7 @@ import (
 	"behest/internal/auth/people"
 	"behest/internal/auth/session"
 	"behest/internal/door/api/wire"
-	"behest/internal/load"
+	"behest/internal/load/syntax"
 	"behest/internal/problem"
 )
 
@@ -78,7 +78,7 @@ func (p *Parts) checkRole(role string) error {
 	}
 	roles := p.Upstreams.Current().Config.Roles
 	if roles[role] == nil {
-		return problem.Usage.Errorf("behest.yaml defines no role %q; %s", role, load.Suggest(role, slices.Collect(maps.Keys(roles))))
+		return problem.Usage.Errorf("behest.yaml defines no role %q; %s", role, syntax.Suggest(role, slices.Collect(maps.Keys(roles))))
 	}
 	return nil
 }

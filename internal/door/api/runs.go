@@ -11,7 +11,8 @@ import (
 	"behest/internal/door/api/wire"
 	"behest/internal/kernel/operation"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/ledger/index"
+	"behest/internal/load/task"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -33,8 +34,8 @@ func (p *Parts) runRoutes() {
 }
 
 // inputsOf gives a task's inputs as the loader takes them.
-func inputsOf(t wire.Task) load.Given {
-	given := load.Given{Values: map[string]any{}, Texts: t.InputText}
+func inputsOf(t wire.Task) task.Given {
+	given := task.Given{Values: map[string]any{}, Texts: t.InputText}
 	for name, raw := range t.Input {
 		given.Values[name] = exact(raw)
 	}
@@ -104,8 +105,8 @@ type runsQuery struct {
 	Limit int    `query:"limit" default:"100" minimum:"1" maximum:"100000"`
 }
 
-func (p *Parts) listRuns(c caller, in *runsQuery) ([]ledger.Summary, error) {
-	return p.Ledger.Runs(ledger.Filter{Issuer: access.Scope(c.Person), State: in.State, Stuck: in.Stuck, Limit: in.Limit})
+func (p *Parts) listRuns(c caller, in *runsQuery) ([]index.Summary, error) {
+	return p.Ledger.Runs(index.Filter{Issuer: access.Scope(c.Person), State: in.State, Stuck: in.Stuck, Limit: in.Limit})
 }
 
 func (p *Parts) showRun(c caller, in *ByRun) (report.Run, error) { return p.show(c, in.Run) }
@@ -135,7 +136,7 @@ func (p *Parts) show(c caller, id string) (report.Run, error) {
 	return shown, err
 }
 
-func (p *Parts) showErased(summary ledger.Summary) (report.Run, error) {
+func (p *Parts) showErased(summary index.Summary) (report.Run, error) {
 	erasure, err := p.erasure(summary.Run)
 	if err != nil {
 		return report.Run{}, err

@@ -2,7 +2,7 @@ package api
 
 import (
 	"behest/internal/door/api/wire"
-	"behest/internal/load"
+	"behest/internal/load/task"
 	"behest/internal/problem"
 	"behest/internal/run/trigger"
 )
@@ -74,7 +74,7 @@ func (p *Parts) addSchedule(c caller, t *trigger.Trigger) error {
 		return problem.Usage.Errorf("%s has no steps, so nothing would drive its runs", t.Task.Path)
 	}
 	// Nobody will be there to give a missing input.
-	if _, err := load.Task(t.Task, t.Given, p.Upstreams.Setting(c, p.Upstreams.Current())); err != nil {
+	if _, err := task.Load(t.Task, t.Given, p.Upstreams.Setting(c, p.Upstreams.Current())); err != nil {
 		return err
 	}
 	return p.Schedules.Add(c, t)

@@ -14,7 +14,7 @@ import (
 
 	"behest/internal/auth/session"
 	"behest/internal/door/api/wire"
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/problem"
 	"behest/internal/secret/keys"
 )
@@ -26,7 +26,7 @@ type Parts struct {
 	// API serves the routes under /v1.
 	API      http.Handler
 	Sessions session.Store
-	Config   func() *load.Operator
+	Config   func() *config.Config
 	Now      func() time.Time
 	// Key is the same on every node. It seals a login under way, and signs forms.
 	Key keys.Key

@@ -16,7 +16,7 @@ import (
 
 	"behest/internal/auth/session"
 	"behest/internal/kernel/value"
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/problem"
 )
 
@@ -36,7 +36,7 @@ var providerClient = &http.Client{
 
 // relyingParty is Behest as a client of the provider.
 type relyingParty struct {
-	*load.OIDC
+	*config.OIDC
 	provider *oidc.Provider
 	client   oauth2.Config
 }
@@ -62,7 +62,7 @@ func (v *visit) discover(ctx context.Context, redirect string) (*relyingParty, e
 	endpoint := provider.Endpoint()
 	userInfo := cmp.Or(provider.UserInfoEndpoint(), endpoint.TokenURL)
 	for _, address := range []string{endpoint.AuthURL, endpoint.TokenURL, published.Keys, userInfo} {
-		if !load.Private(address) {
+		if !config.Private(address) {
 			return nil, problem.Unavailable.Errorf("the identity provider names the endpoint %q, which is not https", address)
 		}
 	}

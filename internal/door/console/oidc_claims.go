@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/problem"
 )
 
@@ -53,7 +53,7 @@ func (c identityClaims) isGuest() bool {
 }
 
 // person names the person whom the claims are about. Whether there is one is for the caller to find.
-func (c identityClaims) person(settings *load.OIDC) (string, error) {
+func (c identityClaims) person(settings *config.OIDC) (string, error) {
 	name := c.text(settings.Claim)
 	verified, _ := c.verified(settings.Claim)
 	switch {

@@ -9,7 +9,7 @@ import (
 	"behest/internal/door/api/client"
 	"behest/internal/door/api/wire"
 	"behest/internal/kernel/grant"
-	"behest/internal/ledger"
+	"behest/internal/ledger/index"
 	"behest/internal/record/receipt"
 )
 
@@ -20,7 +20,7 @@ const (
 )
 
 type runsPage struct {
-	Runs   []ledger.Summary
+	Runs   []index.Summary
 	State  string
 	States []string
 	// More is the length of a longer list, if there is one to be had. Cut means that there are more than any list holds.

@@ -16,7 +16,7 @@ import (
 	"behest/internal/kernel/schema"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/syntax"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -87,7 +87,7 @@ func (t *ownTool) run(d *Door, v *visit, raw []byte, hold *time.Duration) gate.R
 		return invalid(err)
 	}
 	reply, err := t.do(d, v, args)
-	if problems, ok := errors.AsType[load.Problems](err); ok {
+	if problems, ok := errors.AsType[syntax.Problems](err); ok {
 		return invalid(fmt.Errorf("%s; %s", problems[0].Message, problems[0].Hint))
 	}
 	switch kind := problem.Of(err); {

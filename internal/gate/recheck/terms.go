@@ -9,7 +9,7 @@ import (
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/record/entry"
 	"behest/internal/record/question"
 )
@@ -58,7 +58,7 @@ func (c *termsCache) read(l *ledger.Ledger, version string) error {
 			return err
 		}
 		var recorded struct {
-			World load.Snapshot `json:"world"`
+			World config.Snapshot `json:"world"`
 		}
 		if value.Decode(records[0].Payload, &recorded) == nil && recorded.World.Version == version {
 			c.byVersion.Store(version, termsOf(recorded.World.Operator()))
@@ -69,7 +69,7 @@ func (c *termsCache) read(l *ledger.Ledger, version string) error {
 	return nil
 }
 
-func termsOf(config *load.Operator) decision.Terms {
+func termsOf(config *config.Config) decision.Terms {
 	roles := map[string]*grant.Grant{}
 	for name, role := range config.Roles {
 		roles[question.RoleLink+name] = role

@@ -12,7 +12,8 @@ import (
 	"behest/internal/gate"
 	"behest/internal/kernel/operation"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/source"
+	"behest/internal/load/task"
 	"behest/internal/problem"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
@@ -32,7 +33,7 @@ type Answer struct {
 	Always bool
 	Free   []string
 	// Permits adds written ones.
-	Permits *load.File
+	Permits *source.File
 	// Times and For bound each permit that the answer adds.
 	Times int
 	For   time.Duration
@@ -158,7 +159,7 @@ func (a *answering) suits() error {
 		a.Value = choiceOf(r.Choices, text)
 	}
 	if r.Form != nil && a.Verdict == entry.Reply {
-		a.Value = load.Filled(r.Form, a.Value)
+		a.Value = task.Filled(r.Form, a.Value)
 		if err := r.Form.Check(a.Value); err != nil {
 			return problem.Usage.Errorf("that does not fit the form of %s: %v; give each field with --field NAME=VALUE", r.ID, err)
 		}

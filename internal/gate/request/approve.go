@@ -9,7 +9,7 @@ import (
 	"behest/internal/gate"
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/grant"
-	"behest/internal/load"
+	"behest/internal/load/syntax"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/question"
@@ -103,7 +103,7 @@ func (a *answering) pin(call decision.Call) error {
 	known := slices.AppendSeq(slices.Collect(maps.Keys(call.Args)), maps.Keys(call.Op.Input.Properties()))
 	for _, name := range a.Free {
 		if !slices.Contains(known, name) {
-			return problem.Usage.Errorf("%s has no argument %q to free; %s", call.Op.Name, name, load.Suggest(name, known))
+			return problem.Usage.Errorf("%s has no argument %q to free; %s", call.Op.Name, name, syntax.Suggest(name, known))
 		}
 	}
 	if a.written == nil {

@@ -8,7 +8,7 @@ import (
 	"behest/internal/gate"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/source"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 )
@@ -27,7 +27,7 @@ func (in *Inbox) Ask(ctx context.Context, from FromAgent) (gate.Reply, error) {
 	set := in.upstreams.Current()
 	asked := &entry.Asked{Kind: entry.Question, Claim: from.Claim, Choices: from.Choices}
 	if from.More != nil {
-		widening, err := in.readWidening(ctx, set, from.Run, load.File{Text: from.More}, true)
+		widening, err := in.readWidening(ctx, set, from.Run, source.File{Text: from.More}, true)
 		if err != nil {
 			return gate.Reply{}, err
 		}

@@ -7,6 +7,7 @@ import (
 	"behest/internal/auth/people"
 	"behest/internal/gate/facts"
 	"behest/internal/ledger"
+	"behest/internal/ledger/index"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 	"behest/internal/upstream"
@@ -63,7 +64,7 @@ const keptConcerns = 50_000
 
 // ConcernsAsk is [Concerns] for a request in brief. Browsers ask every few seconds, so it
 // reads the request's tree only where the person's role decides, and keeps that answer for a while.
-func (in *Inbox) ConcernsAsk(ctx context.Context, set *upstream.Set, p people.Person, ask *ledger.Ask) (bool, error) {
+func (in *Inbox) ConcernsAsk(ctx context.Context, set *upstream.Set, p people.Person, ask *index.Ask) (bool, error) {
 	return access.Concerns(p, ask.Kind, ask.Issuer, ask.Reasons, func() (bool, error) {
 		if !access.RoleNames(set.Config.Roles[p.Role], ask.Op) {
 			return false, nil

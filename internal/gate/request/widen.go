@@ -15,7 +15,9 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/permit"
+	"behest/internal/load/source"
+	"behest/internal/load/task"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -25,7 +27,7 @@ import (
 // Widen adds written permits to a live run in a person's name, as an answer to a request can. Relative paths start beside its task.
 func (in *Inbox) Widen(ctx context.Context, by people.Person, id string, permits []byte) error {
 	set := in.upstreams.Current()
-	written, err := in.readWidening(ctx, set, id, load.File{Text: permits}, false)
+	written, err := in.readWidening(ctx, set, id, source.File{Text: permits}, false)
 	if err != nil {
 		return err
 	}
@@ -46,7 +48,7 @@ func (in *Inbox) Widen(ctx context.Context, by people.Person, id string, permits
 }
 
 // readWidening reads permits for a run. A file with no path is taken to lie beside the task.
-func (in *Inbox) readWidening(ctx context.Context, set *upstream.Set, run string, file load.File, byAgent bool) (*entry.Widening, error) {
+func (in *Inbox) readWidening(ctx context.Context, set *upstream.Set, run string, file source.File, byAgent bool) (*entry.Widening, error) {
 	var current grant.Grant
 	err := in.ledger.UpdateRun(ctx, run, func(_ *ledger.Tx, r *tree.Run) error {
 		current = *r.Link.Grant
@@ -58,7 +60,7 @@ func (in *Inbox) readWidening(ctx context.Context, set *upstream.Set, run string
 	if err != nil {
 		return nil, err
 	}
-	return load.Widening(file, byAgent, &current, in.upstreams.Setting(ctx, set))
+	return task.Widening(file, byAgent, &current, in.upstreams.Setting(ctx, set))
 }
 
 // widen adds the written permits in the approver's name. A child run has only what those above it have, so they are added there too.
@@ -82,8 +84,8 @@ func (a *answering) widenOne(run *tree.Run) error {
 	for _, p := range run.Link.Grant.Permits {
 		taken = append(taken, p.Name)
 	}
-	if len(taken)+len(a.written.Permits) > load.MaxPermits {
-		return problem.Conflict.Errorf("a grant has at most %d permits", load.MaxPermits)
+	if len(taken)+len(a.written.Permits) > permit.MaxPermits {
+		return problem.Conflict.Errorf("a grant has at most %d permits", permit.MaxPermits)
 	}
 	added := &entry.Widening{Budget: maps.Clone(a.written.Budget), Term: run.Link.Term()}
 	// Naming a meter that the grant leaves unbounded would narrow it.
@@ -93,10 +95,10 @@ func (a *answering) widenOne(run *tree.Run) error {
 	})
 	for _, written := range a.written.Permits {
 		p := *written
-		p.Name = load.FreshName(p.Name, taken)
+		p.Name = permit.FreshName(p.Name, taken)
 		p.AddedBy = a.by.Name
-		p.Times = load.Tighter(p.Times, a.Times)
-		p.Expires = load.Tighter(p.Expires, a.For)
+		p.Times = permit.Tighter(p.Times, a.Times)
+		p.Expires = permit.Tighter(p.Expires, a.For)
 		added.Permits = append(added.Permits, &p)
 		taken = append(taken, p.Name)
 	}

@@ -180,7 +180,7 @@ func TestPolicy(t *testing.T) {
 
 func TestApprovalsWaiveOnlyWhatWasShown(t *testing.T) {
 	clerk, controller := approvedBy("clerk"), approvedBy("controller")
-	reworded := func(q *decision.Question) { _, q.Policy = task(anyTransfer + ", policy: [{ask: outward}]") }
+	reworded := func(q *decision.Question) { _, q.Policy = taskFile(anyTransfer + ", policy: [{ask: outward}]") }
 	run(t, []row{
 		{upTo900, pay(901), []event{clerk}, "allow"},
 		{upTo900, pay(901), []event{clerk, spent("requests", 25)}, "allow"},

@@ -64,7 +64,7 @@ func neverAllowsMore(t *testing.T, change func(dice, *decision.Question) string)
 func TestAnotherLinkNeverAllowsMore(t *testing.T) {
 	neverAllowsMore(t, func(d dice, q *decision.Question) string {
 		keys := d.task()
-		link, _ := task(keys)
+		link, _ := taskFile(keys)
 		link.ID, link.Level = "act:more", pick(d, grant.Task, grant.Task, grant.Role, grant.Capability)
 		q.Chain = slices.Insert(q.Chain, d.IntN(3), link)
 		return keys

@@ -8,7 +8,8 @@ import (
 
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/grant"
-	"behest/internal/load"
+	"behest/internal/load/config"
+	"behest/internal/load/source"
 )
 
 // decidedAfter is the tree's last entry before each call of these tests.
@@ -46,7 +47,7 @@ func renewedNow(permit string) event {
 
 func rewritten(keys string) event {
 	return func(q *decision.Question) {
-		link, _ := task(keys)
+		link, _ := taskFile(keys)
 		q.Chain[1].Grant = link.Grant
 	}
 }
@@ -146,11 +147,11 @@ func TestOnlyANewRuleOrRolePermitIsAskedAgain(t *testing.T) {
 		oldRule   = `{name: late, deny: 'now > timestamp("2030-01-01T00:30:00Z")'}`
 		oldPermit = `{op: bank.transfer, when: 'now < timestamp("2030-01-01T00:30:00Z")'}`
 	)
-	read := func(permits, rules string) *load.Operator {
+	read := func(permits, rules string) *config.Config {
 		text := "connectors: {bank: {mcp: {command: bank}}}\nroles: {clerk: {permits: [" + permits + "]}}\npolicy: [" + rules + "]"
-		return must(load.Config(load.File{Path: "/home/behest.yaml", Text: []byte(text)}, "/home"))
+		return must(config.Load(source.File{Path: "/home/behest.yaml", Text: []byte(text)}, "/home"))
 	}
-	enforce := func(q *decision.Question, file *load.Operator) {
+	enforce := func(q *decision.Question, file *config.Config) {
 		q.Policy = slices.Clone(file.Policy)
 		q.People["clerk"].Link.Grant = file.Roles["clerk"]
 		q.Chain[0] = q.People["clerk"].Link

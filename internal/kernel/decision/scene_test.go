@@ -11,7 +11,9 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/value"
-	"behest/internal/load"
+	"behest/internal/load/config"
+	"behest/internal/load/source"
+	"behest/internal/load/task"
 )
 
 var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -25,7 +27,7 @@ func must[T any](v T, err error) T {
 
 func object(text string) map[string]any { return must(value.Parse([]byte(text))).(map[string]any) }
 
-var config = must(load.Config(load.File{Path: "/home/behest.yaml", Text: []byte(`
+var operatorFile = must(config.Load(source.File{Path: "/home/behest.yaml", Text: []byte(`
 connectors:
   bank:
     mcp: {command: bank}
@@ -42,25 +44,25 @@ roles:
 `)}, "/home"))
 
 func op(name string) *operation.Spec {
-	return &operation.Spec{Name: "bank." + name, Traits: config.Connectors["bank"].Traits(name)}
+	return &operation.Spec{Name: "bank." + name, Traits: operatorFile.Connectors["bank"].Traits(name)}
 }
 
 func catalog(string) ([]*operation.Spec, map[string]string, error) {
 	return []*operation.Spec{op("balance"), op("close"), op("exchange"), op("transfer")}, nil, nil
 }
 
-// task reads a task file's keys. Unless they give a budget, EUR is unlimited.
-func task(keys string) (*grant.Link, []*decision.Rule) {
+// taskFile reads a task file's keys. Unless they give a budget, EUR is unlimited.
+func taskFile(keys string) (*grant.Link, []*decision.Rule) {
 	if !strings.Contains(keys, "budget:") {
 		keys += ", budget: {EUR: unlimited}"
 	}
 	text := "{purpose: p, acts: {pay: {compute: 1}}, steps: {check: {act: pay}}, " + keys + "}"
-	issued := must(load.Task(load.File{Path: "/tasks/task.yaml", Text: []byte(text)}, load.Given{}, load.Setting{Config: config, Catalog: catalog, Now: start}))
+	issued := must(task.Load(source.File{Path: "/tasks/task.yaml", Text: []byte(text)}, task.Given{}, task.Env{Config: operatorFile, Catalog: catalog, Now: start}))
 	return &grant.Link{ID: "run", Level: grant.Task, Grant: issued.Grant, Usage: &grant.Usage{}, Since: start}, issued.Policy
 }
 
 func role(name string) *grant.Link {
-	return &grant.Link{ID: "role:" + name, Level: grant.Role, Grant: config.Roles[name], Usage: &grant.Usage{}}
+	return &grant.Link{ID: "role:" + name, Level: grant.Role, Grant: operatorFile.Roles[name], Usage: &grant.Usage{}}
 }
 
 func capability(op string, args map[string]any) *grant.Link {
@@ -73,13 +75,13 @@ func capability(op string, args map[string]any) *grant.Link {
 // issued a minute ago. Each person is named after their role.
 func question(keys, call string) *decision.Question {
 	name, args, _ := strings.Cut(call, " ")
-	link, policy := task(keys)
+	link, policy := taskFile(keys)
 	q := &decision.Question{
 		Call: decision.Call{Op: op(name), Args: object(cmp.Or(args, "{}")), Origins: &origin.Label{Own: origin.Of(origin.Model, 1)}},
 		Run:  decision.Run{ID: "run", Issuer: "clerk", Role: "clerk"}, Policy: policy, Chain: []*grant.Link{role("clerk"), link},
 		History: orders{}, Now: start.Add(time.Minute), People: map[string]decision.Person{},
 	}
-	for name := range config.Roles {
+	for name := range operatorFile.Roles {
 		q.People[name] = decision.Person{Name: name, Role: name, Link: role(name)}
 	}
 	return q

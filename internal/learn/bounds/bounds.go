@@ -11,7 +11,7 @@ import (
 
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
-	"behest/internal/load"
+	"behest/internal/load/task"
 	"behest/internal/record/entry"
 )
 
@@ -48,14 +48,14 @@ type Ceiling struct {
 // counter works out the bounds of one task. Its first error is kept, and spoils the result.
 type counter struct {
 	root    *entry.Issued
-	setting load.Setting
+	setting task.Env
 	specs   map[string]*operation.Spec
 	effort  int
 	err     error
 }
 
 // Of bounds a task that [load.Check] has passed.
-func Of(draft *entry.Issued, s load.Setting) (Bounds, error) {
+func Of(draft *entry.Issued, s task.Env) (Bounds, error) {
 	lacks, err := gapsOf(draft)
 	if err != nil {
 		return Bounds{}, err

@@ -1,7 +1,8 @@
 package bounds
 
 import (
-	"behest/internal/load"
+	"behest/internal/load/source"
+	"behest/internal/load/task"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
 )
@@ -40,9 +41,9 @@ func (w walk) draft(s *act.Step, k known) (*entry.Issued, gaps) {
 	if w.effort > coarse {
 		return nil, gaps{}
 	}
-	file := load.File{Path: s.Task, Text: w.root.Files[s.Task], Others: w.root.Files}
+	file := source.File{Path: s.Task, Text: w.root.Files[s.Task], Others: w.root.Files}
 	input, whole := k.fields(s.With)
-	draft, _, err := load.Check(file, load.Given{Values: input}, w.setting)
+	draft, _, err := task.Check(file, task.Given{Values: input}, w.setting)
 	if err != nil {
 		return nil, gaps{}
 	}

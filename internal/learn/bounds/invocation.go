@@ -7,7 +7,7 @@ import (
 
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
-	"behest/internal/load"
+	"behest/internal/load/task"
 	"behest/internal/record/act"
 )
 
@@ -49,7 +49,7 @@ func (w walk) capped(c *act.Contract, k known, t tally) tally {
 	input := k["input"].(map[string]any)
 	sure := *c
 	sure.Grant = k.certain(c.Grant)
-	minted, err := load.Capability(&sure, input, w.root.Dir, w.setting)
+	minted, err := task.Capability(&sure, input, w.root.Dir, w.setting)
 	switch {
 	case err != nil && (c.Model != nil || c.Program != nil):
 		return t.merge(w.anything(w.root.Grant.Permits), amount.plus)

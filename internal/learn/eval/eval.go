@@ -15,7 +15,10 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/value"
-	"behest/internal/load"
+	"behest/internal/load/config"
+	"behest/internal/load/source"
+	"behest/internal/load/syntax"
+	"behest/internal/load/task"
 	"behest/internal/problem"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
@@ -36,9 +39,9 @@ const admissionOnly = "/admission"
 // Prepare makes the workflow that tries a file's Acts on labelled envelopes, one step for each.
 // Its grant holds the Acts' models and nothing else. Budget limits it beyond the person's role.
 func (s *Store) Prepare(
-	ctx context.Context, p people.Person, file load.File, f Filter, budget grant.Budget, setting load.Setting,
+	ctx context.Context, p people.Person, file source.File, f Filter, budget grant.Budget, setting task.Env,
 ) (*entry.Issued, error) {
-	contracts, policy, err := load.Contracts(file, setting)
+	contracts, policy, err := task.Contracts(file, setting)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +60,7 @@ func (s *Store) Prepare(
 		contracts[f.Act] = contracts[names[0]]
 		names = []string{f.Act}
 	default:
-		return nil, problem.Usage.Errorf("%s has no Act %q; %s", file.Path, f.Act, load.Suggest(f.Act, names))
+		return nil, problem.Usage.Errorf("%s has no Act %q; %s", file.Path, f.Act, syntax.Suggest(f.Act, names))
 	}
 	f.kept = true
 	if f.Label == "" || f.Label == "none" {
@@ -87,7 +90,7 @@ func (s *Store) Prepare(
 }
 
 // checkMeters refuses a meter that no model call charges, since a misspelt one would leave the eval with no limit.
-func checkMeters(budget grant.Budget, config *load.Operator) error {
+func checkMeters(budget grant.Budget, config *config.Config) error {
 	known := slices.Clone(operation.BuiltInMeters)
 	for _, c := range config.Connectors {
 		if c.Model != nil && c.Model.Price.Unit != "" {
@@ -96,7 +99,7 @@ func checkMeters(budget grant.Budget, config *load.Operator) error {
 	}
 	for meter := range budget {
 		if !slices.Contains(known, meter) {
-			return problem.Usage.Errorf("no model call charges the meter %q; %s", meter, load.Suggest(meter, known))
+			return problem.Usage.Errorf("no model call charges the meter %q; %s", meter, syntax.Suggest(meter, known))
 		}
 	}
 	return nil
@@ -108,22 +111,22 @@ type eval struct {
 	rules map[string]bool
 }
 
-func newEval(file load.File, budget grant.Budget) *eval {
-	limits := grant.Budget{operation.MeterRequests: {Max: value.Int(load.DefaultRequests), Per: value.Day}}
+func newEval(file source.File, budget grant.Budget) *eval {
+	limits := grant.Budget{operation.MeterRequests: {Max: value.Int(task.DefaultRequests), Per: value.Day}}
 	maps.Copy(limits, budget)
 	issued := &entry.Issued{
 		Purpose:      "Try " + filepath.Base(file.Path) + " on labelled envelopes",
 		Dir:          filepath.Dir(file.Path),
 		Via:          Via,
-		AnswerWithin: load.DefaultExpires,
-		Abandon:      load.DefaultAbandon,
+		AnswerWithin: task.DefaultExpires,
+		Abandon:      task.DefaultAbandon,
 		Origins:      &origin.Label{Own: origin.Of(origin.Person, 1), Parts: map[string]*origin.Label{}},
 		Grant: &grant.Grant{
 			Permits:  []*grant.Permit{},
 			Budget:   limits,
 			Strict:   true,
 			Inherits: true,
-			Clocks:   grant.Clocks{Expires: load.DefaultExpires},
+			Clocks:   grant.Clocks{Expires: task.DefaultExpires},
 			Input:    map[string]any{},
 		},
 		Workflow: &act.Workflow{Acts: map[string]*act.Contract{}, Root: &act.Step{Line: file.Path}},

@@ -12,7 +12,7 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
-	"behest/internal/load"
+	"behest/internal/load/permit"
 )
 
 // draft writes the runs' task with a new grant.
@@ -133,7 +133,7 @@ func (d *draft) permits(written *yaml.Node, counted bool) *yaml.Node {
 			was = written.Content[g.was]
 			before = prior{node: get(was, "args"), named: d.task.Grant.Permits[g.was].Args}
 		}
-		permit := mapping()
+		thePermit := mapping()
 		if name := get(was, "name"); name != nil {
 			// A permit for a glob becomes one for each operation.
 			wanted := name.Value
@@ -141,34 +141,34 @@ func (d *draft) permits(written *yaml.Node, counted bool) *yaml.Node {
 				_, short := operation.Split(op.Name)
 				wanted += "-" + short
 			}
-			taken = append(taken, load.FreshName(wanted, taken))
-			set(permit, "name", text(taken[len(taken)-1]))
+			taken = append(taken, permit.FreshName(wanted, taken))
+			set(thePermit, "name", text(taken[len(taken)-1]))
 		}
 		if why := get(was, "why"); why != nil {
-			set(permit, "why", why)
+			set(thePermit, "why", why)
 		} else if g.was < 0 && !slices.ContainsFunc(g.calls, func(c *call) bool { return c.waived == nil }) {
 			approved := "A person approved these"
 			if len(g.calls) == 1 {
 				approved = "A person approved this"
 			}
-			set(permit, "why", text(approved))
+			set(thePermit, "why", text(approved))
 		}
-		set(permit, "op", text(op.Name))
+		set(thePermit, "op", text(op.Name))
 		// A model's arguments are its conversation, which the budget bounds.
 		if op.Price == nil {
-			set(permit, "args", d.arguments(g.calls, before, d.levels[op.Name]))
+			set(thePermit, "args", d.arguments(g.calls, before, d.levels[op.Name]))
 		} else if before.node != nil {
-			set(permit, "args", before.node)
+			set(thePermit, "args", before.node)
 		}
 		for i := 0; i < len(was.Content); i += 2 {
-			if key := was.Content[i].Value; get(permit, key) == nil && !slices.Contains(g.dropped(), key) {
-				set(permit, key, was.Content[i+1])
+			if key := was.Content[i].Value; get(thePermit, key) == nil && !slices.Contains(g.dropped(), key) {
+				set(thePermit, key, was.Content[i+1])
 			}
 		}
 		if counted {
-			set(permit, "times", literal(value.Int(g.times()).Number()))
+			set(thePermit, "times", literal(value.Int(g.times()).Number()))
 		}
-		permits.Content = append(permits.Content, permit)
+		permits.Content = append(permits.Content, thePermit)
 	}
 	for _, i := range d.keptAsWritten() {
 		permits.Content = append(permits.Content, written.Content[i])

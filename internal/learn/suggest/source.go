@@ -10,7 +10,7 @@ import (
 
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/record/entry"
 )
 
@@ -51,7 +51,7 @@ func leaves(v any, field string, found func(field value.Field, key string)) {
 
 func (s sightings) add(c *call, outcome *entry.Outcome) {
 	// What a model or memory says confers nothing.
-	if connector, _ := operation.Split(c.op.Name); c.op.Price != nil || connector == load.Memory {
+	if connector, _ := operation.Split(c.op.Name); c.op.Price != nil || connector == config.Memory {
 		return
 	}
 	echoed := map[string]bool{}

@@ -9,7 +9,7 @@ import (
 
 	"behest/internal/audit/replay"
 	"behest/internal/kernel/decision"
-	"behest/internal/load"
+	"behest/internal/load/source"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 )
@@ -41,8 +41,8 @@ const (
 
 // Task suggests one for some runs. Dir is where it is likely to be saved.
 // An agent's task gets absolute paths, unless that is the folder of the runs' own task.
-func Task(ctx context.Context, source replay.Source, runs []string, dir string) (*Suggestion, error) {
-	seen, err := observe(source, runs)
+func Task(ctx context.Context, src replay.Source, runs []string, dir string) (*Suggestion, error) {
+	seen, err := observe(src, runs)
 	if err != nil {
 		return nil, err
 	}
@@ -55,8 +55,8 @@ func Task(ctx context.Context, source replay.Source, runs []string, dir string) 
 	}
 	try := func(counted bool) (text string, wrong []replay.Difference, err error) {
 		text = d.write(counted)
-		file := &load.File{Path: seen.task.File, Text: []byte(text), Others: seen.task.Files}
-		report, err := replay.Runs(ctx, source, replay.Query{Runs: seen.runs, Change: replay.Change{Task: file, Trial: true}})
+		file := &source.File{Path: seen.task.File, Text: []byte(text), Others: seen.task.Files}
+		report, err := replay.Runs(ctx, src, replay.Query{Runs: seen.runs, Change: replay.Change{Task: file, Trial: true}})
 		if err != nil {
 			return "", nil, fmt.Errorf("no one task fits these runs: %w", problem.Conflict.Errorf("%s", err.Error()))
 		}

@@ -10,7 +10,9 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/value"
-	"behest/internal/load"
+	"behest/internal/load/config"
+	"behest/internal/load/source"
+	"behest/internal/load/task"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -70,8 +72,8 @@ type player struct {
 	now  time.Time
 }
 
-func newPlayer(t *testing.T, task string) *player {
-	config, err := load.Config(load.File{Path: "/home/behest.yaml", Text: []byte(`connectors: {shop: {mcp: {command: shop}}}`)}, "/home")
+func newPlayer(t *testing.T, theTask string) *player {
+	config, err := config.Load(source.File{Path: "/home/behest.yaml", Text: []byte(`connectors: {shop: {mcp: {command: shop}}}`)}, "/home")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -82,8 +84,8 @@ func newPlayer(t *testing.T, task string) *player {
 		}
 		return ops, nil, nil
 	}
-	file := load.File{Path: "/tasks/task.yaml", Text: []byte(`{purpose: test, permits: [{op: "shop.*"}], ` + task + "}")}
-	issued, err := load.Task(file, load.Given{}, load.Setting{Config: config, Catalog: catalog, Now: start})
+	file := source.File{Path: "/tasks/task.yaml", Text: []byte(`{purpose: test, permits: [{op: "shop.*"}], ` + theTask + "}")}
+	issued, err := task.Load(file, task.Given{}, task.Env{Config: config, Catalog: catalog, Now: start})
 	if err != nil {
 		t.Fatal(err)
 	}

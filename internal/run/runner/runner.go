@@ -13,7 +13,7 @@ import (
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/schema"
 	"behest/internal/kernel/value"
-	"behest/internal/load"
+	"behest/internal/load/task"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -26,7 +26,7 @@ type Turn struct {
 	Run      *tree.Run
 	State    *tree.Step
 	Contract *act.Contract
-	Setting  load.Setting
+	Setting  task.Env
 }
 
 // Told is what one of Behest's own tools tells a model.
@@ -42,7 +42,7 @@ func (t *Turn) Take() any {
 			return move
 		}
 	}
-	minted, err := load.Capability(t.Contract, t.State.Input.V.(map[string]any), t.Run.Dir, t.Setting)
+	minted, err := task.Capability(t.Contract, t.State.Input.V.(map[string]any), t.Run.Dir, t.Setting)
 	if err != nil {
 		return &entry.Ended{Fault: act.Refuse(act.InappropriateInput, "%v", err)}
 	}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/task"
 	"behest/internal/problem"
 	"behest/internal/run/trigger"
 )
@@ -71,7 +71,7 @@ func (s *Scheduler) issue(ctx context.Context, t *trigger.Trigger) error {
 			return fmt.Errorf("passed over, since %s was still %s", last.Run, last.State)
 		}
 	}
-	run, err := s.triggers.Issue(ctx, t, load.Given{}, t.Next.Format(time.RFC3339))
+	run, err := s.triggers.Issue(ctx, t, task.Given{}, t.Next.Format(time.RFC3339))
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,8 @@ import (
 	"behest/internal/auth/access"
 	"behest/internal/auth/people"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/permit"
+	"behest/internal/load/syntax"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/run"
@@ -50,14 +51,14 @@ func (s *Store) Add(ctx context.Context, t *Trigger, tokenHash string) error {
 	if t.Name != "" && !validName.MatchString(t.Name) {
 		return problem.Usage.Errorf("a name is 1 to 64 letters, digits, - or _")
 	}
-	record := map[string]any{"file": t.File, "text": load.Text(t.Task.Text), "cron": t.Cron}
+	record := map[string]any{"file": t.File, "text": syntax.Text(t.Task.Text), "cron": t.Cron}
 	return s.ledger.Note(ctx, entry.HomeStanding, t.Owner, record, func(tx *ledger.Tx) error {
 		taken, err := store.Strings(tx, `SELECT substr(name, $1) FROM standing WHERE name LIKE $2`, len(t.Kind)+2, t.Kind+":%")
 		if err != nil {
 			return err
 		}
 		if t.Name == "" {
-			t.Name = load.FreshName(nameOf(t.File), taken)
+			t.Name = permit.FreshName(nameOf(t.File), taken)
 		} else if slices.Contains(taken, t.Name) {
 			return problem.Conflict.Errorf("there is already a %s named %s; remove it first, or choose another --name", t.Kind, t.Name)
 		}

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"behest/internal/auth/people"
-	"behest/internal/load"
+	"behest/internal/load/source"
+	"behest/internal/load/syntax"
+	"behest/internal/load/task"
 	"behest/internal/problem"
 	"behest/internal/run"
 )
@@ -47,10 +49,10 @@ func (s Summary) Via() string { return s.Kind + ":" + s.Name }
 type Trigger struct {
 	Summary
 	// ID is never used again, as a name may be. A trigger of the first release has none.
-	ID       string     `json:"ID"`
-	Task     load.File  `json:"Task"`
-	Given    load.Given `json:"Given"`
-	ForAgent bool       `json:"ForAgent"`
+	ID       string      `json:"ID"`
+	Task     source.File `json:"Task"`
+	Given    task.Given  `json:"Given"`
+	ForAgent bool        `json:"ForAgent"`
 }
 
 // idempotencyKey keeps a trigger's keys apart from all others, those of an earlier trigger of its name included.
@@ -65,7 +67,7 @@ func (t *Trigger) idempotencyKey(key string) string {
 }
 
 // Issue starts a run of a trigger's task. What the caller gives is external, and cannot replace what the owner fixed.
-func (s *Store) Issue(ctx context.Context, t *Trigger, given load.Given, key string) (string, error) {
+func (s *Store) Issue(ctx context.Context, t *Trigger, given task.Given, key string) (string, error) {
 	external := given.Names()
 	for _, name := range external {
 		if slices.Contains(t.Given.Names(), name) {
@@ -79,8 +81,8 @@ func (s *Store) Issue(ctx context.Context, t *Trigger, given load.Given, key str
 	if owner.Problem != "" {
 		return "", problem.Forbidden.Errorf("%s", owner.Problem)
 	}
-	inputs := load.Given{Values: map[string]any{}, Texts: map[string]string{}}
-	for _, from := range []load.Given{given, t.Given} {
+	inputs := task.Given{Values: map[string]any{}, Texts: map[string]string{}}
+	for _, from := range []task.Given{given, t.Given} {
 		maps.Copy(inputs.Values, from.Values)
 		maps.Copy(inputs.Texts, from.Texts)
 	}
@@ -98,7 +100,7 @@ func (s *Store) Issue(ctx context.Context, t *Trigger, given load.Given, key str
 // Misread is a trigger whose task does not mean what it seems to, and so is not issued.
 type Misread struct {
 	Summary
-	Problems load.Problems
+	Problems syntax.Problems
 }
 
 // Misread lists such triggers, which only an earlier release can have taken.
@@ -112,7 +114,7 @@ func (s *Store) Misread() ([]Misread, error) {
 		if r.fault != nil {
 			continue
 		}
-		if problems := load.MisreadTask(r.Task); len(problems) > 0 {
+		if problems := task.Misread(r.Task); len(problems) > 0 {
 			misread = append(misread, Misread{Summary: r.Summary, Problems: problems})
 		}
 	}
@@ -124,7 +126,7 @@ func (r *Row) problem() string {
 	if r.fault != nil {
 		return fmt.Sprintf("its row %v. An owner removes it with `behest %s remove %s`, and it can then be added again", r.fault, r.Kind, r.Name)
 	}
-	found := load.MisreadTask(r.Task)
+	found := task.Misread(r.Task)
 	if len(found) == 0 {
 		return ""
 	}

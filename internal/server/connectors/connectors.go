@@ -14,7 +14,7 @@ import (
 	"behest/internal/kernel/credential"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/secret/granttoken"
 	"behest/internal/secret/oauth"
 	"behest/internal/server/home"
@@ -59,10 +59,10 @@ func New(parts Parts) *Builder {
 }
 
 // Build makes a connector, which starts and reaches nothing until it is used.
-func (b *Builder) Build(name string, c *load.Connector) (connector.Connector, error) {
+func (b *Builder) Build(name string, c *config.Connector) (connector.Connector, error) {
 	settings, brokered := settingsOf(name, c, b.parts.Home)
 	switch {
-	case !brokered && name == load.Net:
+	case !brokered && name == config.Net:
 		return tunnel.New(b.parts.Own), nil
 	case !brokered:
 		return b.parts.Memory, nil
@@ -94,7 +94,7 @@ func (b *Builder) Build(name string, c *load.Connector) (connector.Connector, er
 	return p, err
 }
 
-func (b *Builder) brokered(name string, c *load.Connector, options broker.Options) (connector.Connector, error) {
+func (b *Builder) brokered(name string, c *config.Connector, options broker.Options) (connector.Connector, error) {
 	switch {
 	case c.MCP != nil && c.MCP.Command != "":
 		return b.stdio(name, c.MCP, options), nil

@@ -9,7 +9,7 @@ import (
 	"behest/internal/connector"
 	"behest/internal/kernel/credential"
 	"behest/internal/kernel/operation"
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/secret/granttoken"
 	"behest/internal/secret/oauth"
 	"behest/internal/upstream"
@@ -26,7 +26,7 @@ type protected struct {
 }
 
 // protect leaves the connector itself to be set, which needs [protected.token].
-func (b *Builder) protect(name string, c *load.Connector) (*protected, error) {
+func (b *Builder) protect(name string, c *config.Connector) (*protected, error) {
 	auth := c.Auth()
 	resolve := b.parts.Secrets.Resolver(credential.Named(auth.ClientSecret))
 	login := oauth.Upstream{
@@ -52,7 +52,7 @@ func (b *Builder) protect(name string, c *load.Connector) (*protected, error) {
 	return p, nil
 }
 
-func urlOf(c *load.Connector) string {
+func urlOf(c *config.Connector) string {
 	if c.HTTP != nil {
 		return c.HTTP.URL
 	}

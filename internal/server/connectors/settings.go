@@ -5,13 +5,13 @@ import (
 	"behest/internal/connector/http"
 	"behest/internal/connector/mcp"
 	"behest/internal/connector/model"
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/secret/detect"
 	"behest/internal/server/home"
 )
 
 // settingsOf gives what a connector's broker is told. Memory and net have none: they parse nothing from outside.
-func settingsOf(name string, c *load.Connector, h home.Home) (settings broker.Settings, brokered bool) {
+func settingsOf(name string, c *config.Connector, h home.Home) (settings broker.Settings, brokered bool) {
 	settings.OAuth = c.Auth() != nil
 	switch {
 	case c.MCP != nil:
@@ -26,9 +26,9 @@ func settingsOf(name string, c *load.Connector, h home.Home) (settings broker.Se
 		m := c.Model
 		settings.Model = &model.Options{API: m.API, URL: m.URL, Name: m.Name, Key: m.Key, Headers: m.Headers, Format: m.Format, Body: m.Body}
 		settings.Literals = literals(m.Headers, map[string]string{"api_key": m.Key})
-	case name == load.Web:
+	case name == config.Web:
 		settings.Web = true
-	case name == load.Files:
+	case name == config.Files:
 		settings.Files = []string{string(h)}
 	default:
 		return settings, false
@@ -36,7 +36,7 @@ func settingsOf(name string, c *load.Connector, h home.Home) (settings broker.Se
 	return settings, true
 }
 
-func httpOptions(api *load.HTTP) *http.Options {
+func httpOptions(api *config.HTTP) *http.Options {
 	options := &http.Options{
 		URL:      api.URL,
 		Headers:  api.Headers,

@@ -12,13 +12,13 @@ import (
 	"behest/internal/connector"
 	"behest/internal/connector/broker"
 	"behest/internal/connector/pool"
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/sandbox/process"
 	"behest/internal/server/home"
 )
 
 // stdio gives each tree a broker of its own, whose child the server is. When that ends, so does all that the server started.
-func (b *Builder) stdio(name string, m *load.MCP, options broker.Options) connector.Connector {
+func (b *Builder) stdio(name string, m *config.MCP, options broker.Options) connector.Connector {
 	switch {
 	case m.Sandbox != nil:
 		options.Settings.MCP.Dir = ""
@@ -43,7 +43,7 @@ func makingFolder(folder string, launch broker.Launcher) broker.Launcher {
 }
 
 // inOwnSandbox starts a broker in the sandbox that the operator wrote for its server, or not at all.
-func (c *confinement) inOwnSandbox(name string, m *load.MCP) broker.Launcher {
+func (c *confinement) inOwnSandbox(name string, m *config.MCP) broker.Launcher {
 	return func(ctx context.Context) (net.Conn, func() error, error) {
 		spec, err := process.Spec(*m.Sandbox, string(c.home))
 		if err != nil {
@@ -62,7 +62,7 @@ func (c *confinement) inOwnSandbox(name string, m *load.MCP) broker.Launcher {
 }
 
 // hintFor explains, for a server that fails to start, a setting that names something in the home.
-func (c *confinement) hintFor(name string, m *load.MCP) string {
+func (c *confinement) hintFor(name string, m *config.MCP) string {
 	own := filepath.Join(home.Connectors, name)
 	paths := slices.Concat([]string{m.Command}, m.Args)
 	if m.DirGiven {

@@ -16,6 +16,7 @@ import (
 	"behest/internal/door/api/wire"
 	"behest/internal/kernel/decision"
 	"behest/internal/ledger"
+	"behest/internal/ledger/index"
 	"behest/internal/load/config"
 	"behest/internal/run/trigger"
 	"behest/internal/server/home"
@@ -178,7 +179,7 @@ func (e *examination) repairs() {
 			e.Add("connector "+h.Connector, wire.Warning, "it is sent at most %d calls at once, since %s", h.Limit, h.Why)
 		}
 	}
-	stuck, listErr := e.Ledger.Runs(ledger.Filter{Stuck: true})
+	stuck, listErr := e.Ledger.Runs(index.Filter{Stuck: true})
 	for _, run := range stuck {
 		e.Add("runs", wire.Warning, "%s is stuck: %s", run.Run, run.Stuck)
 	}

@@ -7,7 +7,8 @@ import (
 	"path/filepath"
 
 	"behest/internal/ledger"
-	"behest/internal/load"
+	"behest/internal/ledger/index"
+	"behest/internal/load/task"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -24,7 +25,7 @@ func (m *Manager) SuspendMisread(ctx context.Context) error {
 	if err != nil || done != nil {
 		return err
 	}
-	runs, err := m.parts.Ledger.Runs(ledger.Filter{})
+	runs, err := m.parts.Ledger.Runs(index.Filter{})
 	if err != nil {
 		return err
 	}
@@ -49,7 +50,7 @@ func (m *Manager) SuspendMisread(ctx context.Context) error {
 }
 
 func suspendIfMisread(tx *ledger.Tx, run *tree.Run) error {
-	found := load.MisreadTask(load.TaskOf(run.Issued))
+	found := task.Misread(task.FileOf(run.Issued))
 	if len(found) == 0 {
 		return nil
 	}

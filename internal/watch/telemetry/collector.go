@@ -11,14 +11,14 @@ import (
 	"strings"
 	"time"
 
-	"behest/internal/load"
+	"behest/internal/load/config"
 )
 
 const tracesPath = "/v1/traces"
 
 // Collector is where spans go, and how.
 type Collector struct {
-	load.Traces
+	config.Traces
 	// URL is the whole address that the variables give. It is empty where the file gives an Endpoint.
 	URL      string
 	Timeout  time.Duration
@@ -28,7 +28,7 @@ type Collector struct {
 
 // collectorOf reads OpenTelemetry's standard variables. The file's collector, if there is one, takes the place
 // of theirs and gets none of their headers. It gives nil where tracing is off.
-func collectorOf(file *load.Traces, getenv func(string) string) (*Collector, error) {
+func collectorOf(file *config.Traces, getenv func(string) string) (*Collector, error) {
 	otlp := func(name string) string {
 		return cmp.Or(getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), getenv("OTEL_EXPORTER_OTLP_"+name))
 	}
@@ -55,9 +55,9 @@ func collectorOf(file *load.Traces, getenv func(string) string) (*Collector, err
 	c.Protocol = otlp("PROTOCOL")
 	c.Sample = share(getenv("OTEL_TRACES_SAMPLER"), getenv("OTEL_TRACES_SAMPLER_ARG"))
 	c.URL = cmp.Or(getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"), under(cmp.Or(otlp("ENDPOINT"), "http://localhost:4318")))
-	if c.Protocol != "" && c.Protocol != load.OTLPProtobuf && c.Protocol != load.OTLPJSON {
+	if c.Protocol != "" && c.Protocol != config.OTLPProtobuf && c.Protocol != config.OTLPJSON {
 		return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL is %s; use %s or %s, which a collector takes on port 4318",
-			c.Protocol, load.OTLPProtobuf, load.OTLPJSON)
+			c.Protocol, config.OTLPProtobuf, config.OTLPJSON)
 	}
 	c.Headers, err = pairs(otlp("HEADERS"))
 	if err != nil {

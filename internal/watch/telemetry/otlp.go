@@ -20,7 +20,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"behest/internal/load"
+	"behest/internal/load/config"
 )
 
 // errRejected marks spans that the collector will never take, which OTLP forbids sending again.
@@ -42,7 +42,7 @@ func (c *Collector) encode(spans []*trace.Span, version string) (body []byte, me
 	}
 	scoped := &trace.ScopeSpans{Scope: &common.InstrumentationScope{Name: "behest", Version: version}, Spans: spans}
 	data := &trace.TracesData{ResourceSpans: []*trace.ResourceSpans{{Resource: from, ScopeSpans: []*trace.ScopeSpans{scoped}}}}
-	if c.Protocol != load.OTLPJSON {
+	if c.Protocol != config.OTLPJSON {
 		body, err = proto.Marshal(data)
 		return body, "application/x-protobuf", err
 	}

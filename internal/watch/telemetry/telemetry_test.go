@@ -10,15 +10,15 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/record/entry"
 )
 
 func TestStandardVariables(t *testing.T) {
 	const base = "OTEL_EXPORTER_OTLP_ENDPOINT=http://c.test/otel/ "
-	file := &load.Traces{Endpoint: "http://file.test", Sample: 1}
+	file := &config.Traces{Endpoint: "http://file.test", Sample: 1}
 	for _, c := range []struct {
-		file      *load.Traces
+		file      *config.Traces
 		env, want string
 	}{
 		{nil, "OTEL_SERVICE_NAME=x", "off"},
@@ -53,7 +53,7 @@ func TestStandardVariables(t *testing.T) {
 
 func TestSamplingKeepsItsShare(t *testing.T) {
 	for _, share := range []float64{0, 0.1, 1} {
-		c, kept := &Collector{Traces: load.Traces{Sample: share}}, 0.0
+		c, kept := &Collector{Traces: config.Traces{Sample: share}}, 0.0
 		for i := range 5000 {
 			if c.samples(fmt.Sprint("tree", i)) {
 				kept++

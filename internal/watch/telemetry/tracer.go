@@ -13,7 +13,7 @@ import (
 
 	"behest/internal/ledger"
 	"behest/internal/ledger/index"
-	"behest/internal/load"
+	"behest/internal/load/config"
 	"behest/internal/record/entry"
 )
 
@@ -34,7 +34,7 @@ type TracerParts struct {
 	Feed    *index.Projection
 	Version string
 	// File gives the collector that the operator's file names, or nil.
-	File    func() *load.Traces
+	File    func() *config.Traces
 	Resolve Resolver
 }
 
@@ -60,7 +60,7 @@ func NewTracer(ctx context.Context, parts TracerParts) (*Tracer, error) {
 }
 
 // Configure belongs in the transaction that puts an operator's file in force. Tracing begins there, if it never has before.
-func Configure(tx *index.Tx, file *load.Traces) error {
+func Configure(tx *index.Tx, file *config.Traces) error {
 	if c, _ := collectorOf(file, os.Getenv); c != nil {
 		return tx.Follow()
 	}

@@ -3,7 +3,7 @@ package client
 import (
 	"behest/internal/audit/report"
 	"behest/internal/door/api/wire"
-	"behest/internal/ledger"
+	"behest/internal/ledger/index"
 )
 
 // Check checks a task without issuing it.
@@ -24,8 +24,8 @@ type RunFilter struct {
 }
 
 // Runs lists runs, newest first.
-func (c *Client) Runs(f RunFilter) ([]ledger.Summary, error) {
-	return call[[]ledger.Summary](c, fill("GET /runs?state=%s&limit=%s&stuck=%s", f.State, f.Limit, f.Stuck), nil)
+func (c *Client) Runs(f RunFilter) ([]index.Summary, error) {
+	return call[[]index.Summary](c, fill("GET /runs?state=%s&limit=%s&stuck=%s", f.State, f.Limit, f.Stuck), nil)
 }
 
 // Run shows one run.

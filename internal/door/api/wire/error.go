@@ -4,15 +4,15 @@ import (
 	"errors"
 	"net/http"
 
-	"behest/internal/load"
+	"behest/internal/load/syntax"
 	"behest/internal/problem"
 )
 
 // Error is the body of every answer that is not a success.
 type Error struct {
-	Status   int           `json:"status"`
-	Message  string        `json:"error"`
-	Problems load.Problems `json:"problems,omitempty" doc:"What is wrong with a file, line by line."`
+	Status   int             `json:"status"`
+	Message  string          `json:"error"`
+	Problems syntax.Problems `json:"problems,omitempty" doc:"What is wrong with a file, line by line."`
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -35,7 +35,7 @@ func ErrorOf(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e
 	}
-	if problems, ok := errors.AsType[load.Problems](err); ok {
+	if problems, ok := errors.AsType[syntax.Problems](err); ok {
 		return &Error{Status: http.StatusUnprocessableEntity, Message: problems.Error(), Problems: problems}
 	}
 	return &Error{Status: statuses[problem.Of(err)], Message: err.Error()}

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 
 	"behest/internal/audit/report"
-	"behest/internal/ledger"
+	"behest/internal/ledger/index"
 )
 
 // Note is what a person adds to an answer, for the agent and the record.
@@ -42,8 +42,8 @@ type Answered struct {
 
 // Inbox is the open requests that the caller may answer, in brief.
 type Inbox struct {
-	Open     int               `json:"open"`
-	Stamp    string            `json:"stamp" doc:"It changes when a request opens, closes or gains an approval."`
-	Offset   int               `json:"offset"`
-	Requests []ledger.Headline `json:"requests" doc:"Oldest first."`
+	Open     int              `json:"open"`
+	Stamp    string           `json:"stamp" doc:"It changes when a request opens, closes or gains an approval."`
+	Offset   int              `json:"offset"`
+	Requests []index.Headline `json:"requests" doc:"Oldest first."`
 }

@@ -6,7 +6,8 @@ import (
 
 	"behest/internal/audit/report"
 	"behest/internal/learn/bounds"
-	"behest/internal/load"
+	"behest/internal/load/source"
+	"behest/internal/load/syntax"
 	"behest/internal/problem"
 	"behest/internal/record/act"
 )
@@ -20,11 +21,11 @@ type File struct {
 }
 
 // Load checks the file's form, and gives it as the loader takes it.
-func (f File) Load() (load.File, error) {
+func (f File) Load() (source.File, error) {
 	if !filepath.IsAbs(f.File) || f.Text != "" && f.Base64 != nil {
-		return load.File{}, problem.Usage.Errorf("give an absolute path as file, and one of text and base64")
+		return source.File{}, problem.Usage.Errorf("give an absolute path as file, and one of text and base64")
 	}
-	return load.File{Path: filepath.Clean(f.File), Text: append([]byte(f.Text), f.Base64...), Others: f.Others}, nil
+	return source.File{Path: filepath.Clean(f.File), Text: append([]byte(f.Text), f.Base64...), Others: f.Others}, nil
 }
 
 // Task is a task file with its inputs.
@@ -44,5 +45,5 @@ type CheckedTask struct {
 	Sandbox  *act.Sandbox    `json:"sandbox,omitempty"`
 	Resume   []string        `json:"resume,omitempty"`
 	Most     bounds.Bounds   `json:"most" doc:"The most that it could do and spend without asking a person."`
-	Warnings load.Problems   `json:"warnings"`
+	Warnings syntax.Problems `json:"warnings"`
 }
