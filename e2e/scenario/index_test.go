@@ -56,7 +56,7 @@ func (h *house) compareEffects(t *tree.Tree, indexed map[string]index.Effect) {
 		var want index.Effect
 		if e.Child == nil {
 			want = index.Effect{
-				ID: id, Tree: t.ID, Run: e.Run, Op: e.Op, State: e.State, Issuer: t.Runs[e.Run].Issuer, At: e.Made, Entry: e.CallEntry,
+				ID: id, Tree: t.ID, Run: e.Run, Op: e.Op, State: string(e.State), Issuer: t.Runs[e.Run].Issuer, At: e.Made, Entry: e.CallEntry,
 			}
 		}
 		if indexed[id] != want {

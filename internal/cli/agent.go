@@ -180,7 +180,7 @@ func (a *app) detach(id string, exit wire.Exit) error {
 	if !run.Live() {
 		return a.newFollower(id).summarize(run)
 	}
-	run.State = tree.Waiting
+	run.State = string(tree.RunWaiting)
 	err = a.newFollower(id).summarize(run)
 	linef(a.errs, "The agent has left, and the run goes on. `behest resume %s -- AGENT` attaches another.", id)
 	return err

@@ -32,7 +32,7 @@ func (a *app) approve() *cobra.Command {
 			linef(a.out, "Approved %s.", args[0])
 			a.printCallState(answered)
 		})
-		if answered.State != tree.Done && answered.State != tree.Waiting {
+		if answered.State != string(tree.EffectDone) && answered.State != string(tree.EffectWaiting) {
 			return exitFailed
 		}
 		return nil
@@ -61,7 +61,7 @@ func (a *app) deny() *cobra.Command {
 		}
 		a.present(answered, func() {
 			linef(a.out, "Denied %s.", args[0])
-			if answered.State != tree.Denied {
+			if answered.State != string(tree.EffectDenied) {
 				a.printCallState(answered)
 			}
 		})
@@ -123,8 +123,8 @@ func (a *app) printCallState(answered wire.Answered) {
 	if answered.Effect == "" {
 		return
 	}
-	waiting := answered.State == tree.Waiting
-	inDoubt := answered.State == tree.InDoubt
+	waiting := answered.State == string(tree.EffectWaiting)
+	inDoubt := answered.State == string(tree.EffectInDoubt)
 	stillOpen := answered.Request == answered.ID
 	switch {
 	case waiting && slices.ContainsFunc(answered.Reasons, waitsForUpstream):
@@ -149,7 +149,7 @@ func waitsForUpstream(r report.Reason) bool { return r.Code == tree.Outage || r.
 
 func callOutcome(answered wire.Answered) string {
 	state := "is " + answered.State
-	if answered.State == tree.Failed {
+	if answered.State == string(tree.EffectFailed) {
 		state = "failed"
 	}
 	parts := []string{"The call " + answered.Effect + " " + state, answered.Error}

@@ -58,7 +58,7 @@ func (a *app) awaitEval(run string) error {
 		if err != nil {
 			return err
 		}
-		if r.State != tree.Running {
+		if r.State != string(tree.RunRunning) {
 			return a.presentEval(run, r)
 		}
 		lines, err := a.api.Log(run, query)
@@ -72,7 +72,7 @@ func (a *app) awaitEval(run string) error {
 }
 
 func (a *app) presentEval(run string, r eval.Report) error {
-	if r.State == tree.Waiting {
+	if r.State == string(tree.RunWaiting) {
 		a.presentf(r, "%s has to wait, and `behest show %[1]s` says for what. Afterwards, `behest eval %[1]s` gives its report.", run)
 		return exitWaiting
 	}

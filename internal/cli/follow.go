@@ -92,7 +92,7 @@ func (f *follower) loop(run report.Run, noWait bool) error {
 		run = latest
 		waitSeconds = followWaitSeconds
 		ended := !run.EndedAt.IsZero() || run.Erased
-		if ended || noWait && run.State == tree.Waiting {
+		if ended || noWait && run.State == string(tree.RunWaiting) {
 			f.showRemaining()
 			return f.summarize(run)
 		}
@@ -247,10 +247,10 @@ func (f *follower) showRequests(run report.Run, interactive bool) {
 // summarize says where a run has come to, and gives the exit code for that.
 func (f *follower) summarize(run report.Run) error {
 	f.present(run, func() { f.printSummary(run) })
-	if run.State == tree.Done {
+	if run.State == string(tree.RunDone) {
 		return nil
 	}
-	if run.State == tree.Waiting {
+	if run.State == string(tree.RunWaiting) {
 		return exitWaiting
 	}
 	return exitFailed
@@ -263,12 +263,12 @@ func (f *follower) printSummary(run report.Run) {
 	f.showWaits(run)
 	f.showRequests(run, false)
 	var why string
-	if run.Error != nil && run.State != tree.Cancelled {
+	if run.Error != nil && run.State != string(tree.RunCancelled) {
 		why = join(": ", run.Error.Step, shortPaths(run.Error.Message))
 	}
 	linef(f.errs, "%s", join(": ", fmt.Sprintf("%s %s", run.Run, run.State), cmp.Or(why, run.Note)))
 
-	failed := run.State == tree.Failed && run.Error != nil && run.Error.Kind == act.Failure
+	failed := run.State == string(tree.RunFailed) && run.Error != nil && run.Error.Kind == act.Failure
 	resumable := failed && !f.progress.compensated && run.Via == "" && run.Parent == ""
 	switch {
 	case resumable && run.Workflow:

@@ -107,7 +107,7 @@ func (p *progress) describe(line report.Line) (progressLine, bool) {
 			shown.state = "fault"
 		}
 		// A fault is shown where it arose, not again by each step around it.
-		return shown, line.State != tree.Done && !p.shown[shown.detail]
+		return shown, line.State != string(tree.StepDone) && !p.shown[shown.detail]
 	default:
 		return shown, false
 	}

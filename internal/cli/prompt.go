@@ -86,7 +86,7 @@ func (f *follower) reply(text string) {
 		return
 	}
 	f.asking = nil
-	if answered.Request == r.ID && answered.State == tree.Waiting {
+	if answered.Request == r.ID && answered.State == string(tree.EffectWaiting) {
 		linef(f.errs, "%s still needs another person's approval.", r.ID)
 	}
 }

@@ -93,7 +93,7 @@ func printWhyAsked(to io.Writer, r report.Request) {
 	}
 	if r.Question != "" {
 		label := "question"
-		if r.Kind == entry.AskNotice || r.Kind == entry.Approval {
+		if r.Kind == string(entry.AskNotice) || r.Kind == string(entry.Approval) {
 			label = "note"
 		}
 		printRow(to, label, r.Question)
@@ -101,7 +101,7 @@ func printWhyAsked(to io.Writer, r report.Request) {
 	if r.Claim != "" {
 		claimant := "agent"
 		// Only an upstream asks a question about a call.
-		if r.Kind == entry.Question && r.Effect != "" {
+		if r.Kind == string(entry.Question) && r.Effect != "" {
 			claimant = "upstream"
 		}
 		printRow(to, "claim", "the "+claimant+" says, unchecked: "+value.Text(r.Claim))
@@ -120,7 +120,7 @@ func answerCommand(r report.Request) string {
 		return fmt.Sprintf("behest approve %s   or   behest deny %[1]s", r.ID)
 	case r.Form != nil:
 		return fmt.Sprintf("behest answer %s %s", r.ID, formFlags(fieldsOf(r)))
-	case r.Kind == entry.AskNotice:
+	case r.Kind == string(entry.AskNotice):
 		return fmt.Sprintf("behest answer %s %s", r.ID, r.Choices[0])
 	case r.Choices != nil:
 		return fmt.Sprintf("behest answer %s CHOICE, one of %s", r.ID, value.Text(r.Choices))

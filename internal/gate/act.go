@@ -78,7 +78,7 @@ func replyOfAct(t *tree.Tree, e *tree.Effect, reply Reply) Reply {
 		case inDoubt(r.Effect):
 			reply.State = tree.EffectInDoubt
 		case r.Reasons == nil:
-			reply.Reasons = []decision.Reason{{Code: entry.Question, Message: "the Act has a question for them"}}
+			reply.Reasons = []decision.Reason{{Code: decision.Code(entry.Question), Message: "the Act has a question for them"}}
 		}
 	}
 	ended := child.End
@@ -90,7 +90,7 @@ func replyOfAct(t *tree.Tree, e *tree.Effect, reply Reply) Reply {
 	case e.State == tree.EffectDone:
 		reply.Result = &operation.Result{Structured: ended.Result.V}
 	case fault == nil:
-		reply.Reasons = []decision.Reason{denial(decision.CodeEnded, child.ID+" was "+child.State())}
+		reply.Reasons = []decision.Reason{denial(decision.CodeEnded, child.ID+" was "+string(child.State()))}
 	case late != nil:
 		text := fmt.Sprintf("The Act gave no output, but its call of %s (%s) did happen. Do not make it again.", late.Op, late.ID)
 		reply.Result = new(operation.Failure(text))

@@ -11,13 +11,13 @@ import (
 )
 
 // End ends a run, and any below it. Their requests and waiting calls end with them; a call in flight still has its outcome recorded.
-func (g *Gate) End(tx *ledger.Tx, run *tree.Run, state, by string, how *entry.Ended) {
-	ended := g.above.Ending(tx, run, state, by)
+func (g *Gate) End(tx *ledger.Tx, run *tree.Run, state tree.RunState, by string, how *entry.Ended) {
+	ended := g.above.Ending(tx, run, string(state), by)
 	g.end(tx, run, state, by, how)
 	ended()
 }
 
-func (g *Gate) end(tx *ledger.Tx, run *tree.Run, state, by string, how *entry.Ended) {
+func (g *Gate) end(tx *ledger.Tx, run *tree.Run, state tree.RunState, by string, how *entry.Ended) {
 	childState := tree.RunCancelled
 	if state == tree.RunRevoked {
 		childState = tree.RunRevoked
@@ -42,7 +42,7 @@ func (g *Gate) end(tx *ledger.Tx, run *tree.Run, state, by string, how *entry.En
 			DropCall(tx, effect, tree.EffectDenied, denial(decision.CodeEnded, "the run ended while the call was held"))
 		}
 	}
-	tx.Append(entry.Subject{Kind: entry.RunEnded, Run: run.ID, By: by, State: state}, how)
+	tx.Append(entry.Subject{Kind: entry.RunEnded, Run: run.ID, By: by, State: string(state)}, how)
 	if run.Above != nil {
 		g.Wake(tx, run.Above)
 	}

@@ -13,8 +13,8 @@ func About(kind entry.Kind, e *tree.Effect) entry.Subject {
 }
 
 // AboutRequest is the subject of an entry that leaves a request in a state.
-func AboutRequest(kind entry.Kind, r *tree.Request, state string) entry.Subject {
-	subject := entry.Subject{Kind: kind, Run: r.Run, Step: r.Step, Request: r.ID, State: state}
+func AboutRequest(kind entry.Kind, r *tree.Request, state tree.RequestState) entry.Subject {
+	subject := entry.Subject{Kind: kind, Run: r.Run, Step: r.Step, Request: r.ID, State: string(state)}
 	if r.Effect != nil {
 		subject.Effect = r.Effect.ID
 		subject.Op = r.Effect.Op
@@ -23,9 +23,9 @@ func AboutRequest(kind entry.Kind, r *tree.Request, state string) entry.Subject 
 }
 
 // DropCall ends an effect that is not to be sent, with no decision.
-func DropCall(tx *ledger.Tx, effect *tree.Effect, state string, reason decision.Reason) {
+func DropCall(tx *ledger.Tx, effect *tree.Effect, state tree.EffectState, reason decision.Reason) {
 	subject := About(entry.CallDropped, effect)
-	subject.State = state
+	subject.State = string(state)
 	subject.Codes = []string{string(reason.Code)}
 	tx.Append(subject, &entry.Dropped{Reasons: []decision.Reason{reason}})
 }

@@ -254,9 +254,9 @@ func (g *Gate) Settle(tx *ledger.Tx, effect *tree.Effect, by string, outcome *en
 	closeRequestOf(tx, effect)
 	subject := About(entry.CallOutcome, effect)
 	subject.By = by
-	subject.State = tree.EffectDone
+	subject.State = string(tree.EffectDone)
 	if outcome.Result.IsError {
-		subject.State = tree.EffectFailed
+		subject.State = string(tree.EffectFailed)
 	}
 	tx.Append(subject, outcome)
 	g.above.Settled(tx)

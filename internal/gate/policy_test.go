@@ -59,7 +59,7 @@ func wantSendsAndSpent(t *testing.T, h *gatetest.Home, sends int, spent string) 
 
 func wantState(t *testing.T, reply gate.Reply, state string) {
 	t.Helper()
-	if reply.State != state {
+	if string(reply.State) != state {
 		t.Errorf("the call is %s (%s), want %s", reply.State, decision.Explain(reply.Reasons), state)
 	}
 }

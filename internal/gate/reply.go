@@ -17,7 +17,7 @@ type Reply struct {
 	// Unproven means that the call may have happened, though it was answered with an error.
 	Unproven bool
 	// State is done, failed, waiting, denied, in_doubt or invalid.
-	State   string
+	State   tree.EffectState
 	Effect  string
 	Request string
 	Reasons []decision.Reason
@@ -94,7 +94,7 @@ func ReplyOf(tx *ledger.Tx, e *tree.Effect) (Reply, error) {
 	}
 	if e.Question != nil {
 		// The upstream's words are for the person alone.
-		reply.waitFor(e.Question, []decision.Reason{{Code: entry.Question, Message: "its server has a question for them"}})
+		reply.waitFor(e.Question, []decision.Reason{{Code: decision.Code(entry.Question), Message: "its server has a question for them"}})
 	}
 	reply.Unproven = e.Unproven && !e.Late
 	result := e.ResultEntry

@@ -31,7 +31,7 @@ func (g *Gate) Open(tx *ledger.Tx, set *upstream.Set, subject entry.Subject, ask
 	id := nextRequest(tx)
 	subject.Kind = entry.RequestOpened
 	subject.Request = id
-	subject.State = asked.Kind
+	subject.State = string(asked.Kind)
 	tx.Append(subject, asked)
 	if asked.Raises() || asked.Kind == entry.AskNotice {
 		return id, nil
@@ -88,7 +88,7 @@ func (g *Gate) OpenAgentRequest(tx *ledger.Tx, set *upstream.Set, subject entry.
 func (g *Gate) Drop(tx *ledger.Tx, r *tree.Request) { g.closeRequest(tx, r, tree.RequestClosed) }
 
 // closeRequest ends a request that nobody answered, and with it the call that it held.
-func (g *Gate) closeRequest(tx *ledger.Tx, r *tree.Request, state string) {
+func (g *Gate) closeRequest(tx *ledger.Tx, r *tree.Request, state tree.RequestState) {
 	tx.Append(AboutRequest(entry.RequestClosed, r, state), nil)
 	switch {
 	case r.Effect != nil && r.Effect.State == tree.EffectWaiting:
@@ -113,7 +113,7 @@ func (g *Gate) dropQuestion(tx *ledger.Tx, effect *tree.Effect) {
 }
 
 // Closure says why a request that came to this state gave no yes.
-func Closure(state, by, note string) decision.Reason {
+func Closure(state tree.RequestState, by, note string) decision.Reason {
 	switch state {
 	case tree.RequestLapsed:
 		return denial(decision.CodeLapsed, "nobody answered in time")

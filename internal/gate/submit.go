@@ -102,7 +102,7 @@ func (g *Gate) Submit(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Submiss
 }
 
 // reject records that a new call ends without a decision, and gives what [Gate.Submit] then does.
-func reject(tx *ledger.Tx, effect *tree.Effect, state string, code decision.Code, cause error) (*tree.Effect, bool, error) {
+func reject(tx *ledger.Tx, effect *tree.Effect, state tree.EffectState, code decision.Code, cause error) (*tree.Effect, bool, error) {
 	DropCall(tx, effect, state, denial(code, cause.Error()))
 	return tx.Tree.Effects[effect.ID], false, tx.Err()
 }

@@ -58,7 +58,7 @@ func TestAnAlarmIsSetOnlyWhenNoneComesSoonEnough(t *testing.T) {
 	h.pass(time.Hour)
 	expect(2, entry.TreeOf(run))
 	h.update(run, func(tx *ledger.Tx, _ *tree.Run) {
-		tx.Append(entry.Subject{Kind: entry.RequestClosed, Run: run, Request: "req_1", State: tree.Lapsed}, nil)
+		tx.Append(entry.Subject{Kind: entry.RequestClosed, Run: run, Request: "req_1", State: string(tree.RequestLapsed)}, nil)
 	})
 	expect(3)
 }

@@ -130,7 +130,7 @@ func (tx *Tx) grew() bool { return tx.Tree.Seq > tx.head.Seq }
 
 func rootState(t *tree.Tree) string {
 	if run := t.Runs[entry.RunID(t.ID)]; run != nil {
-		return run.State()
+		return string(run.State())
 	}
 	return ""
 }

@@ -37,20 +37,20 @@ func movesFrom(e *tree.Effect) []move {
 		decided.Call = &entry.Call{Args: map[string]any{"memo": "a value"}}
 	}
 	afresh := &entry.Decided{Effect: operation.Read, Afresh: true}
-	done := move{entry.CallOutcome, tree.Done, &entry.Outcome{}}
-	failed := move{entry.CallOutcome, tree.Failed, &entry.Outcome{}}
+	done := move{entry.CallOutcome, string(tree.EffectDone), &entry.Outcome{}}
+	failed := move{entry.CallOutcome, string(tree.EffectFailed), &entry.Outcome{}}
 	doubt := move{entry.CallDoubt, "", &entry.Dropped{}}
 	switch {
-	case e == nil || e.State == tree.Waiting:
+	case e == nil || e.State == tree.EffectWaiting:
 		return []move{
 			{entry.CallIntent, "", decided}, {entry.CallIntent, "", decided}, {entry.CallHeld, "", decided}, {entry.CallDeferred, "", decided},
-			{entry.CallDenied, "", decided}, {entry.CallDropped, tree.Invalid, &entry.Dropped{}}, {entry.CallDropped, tree.Denied, &entry.Dropped{}},
+			{entry.CallDenied, "", decided}, {entry.CallDropped, string(tree.EffectInvalid), &entry.Dropped{}}, {entry.CallDropped, string(tree.EffectDenied), &entry.Dropped{}},
 		}
-	case e.State == tree.InFlight:
+	case e.State == tree.EffectInFlight:
 		return []move{done, failed, doubt, doubt, {entry.CallDeferred, "", decided}, {entry.CallRedirected, "", decided}}
-	case e.State == tree.InDoubt:
+	case e.State == tree.EffectInDoubt:
 		return []move{
-			done, failed, {entry.CallDoubt, tree.Closed, &entry.Dropped{}}, {entry.CallIntent, "", decided},
+			done, failed, {entry.CallDoubt, tree.DoubtClosed, &entry.Dropped{}}, {entry.CallIntent, "", decided},
 			{entry.CallIntent, "", afresh}, {entry.CallHeld, "", afresh}, {entry.CallDenied, "", afresh},
 		}
 	}
@@ -98,7 +98,7 @@ func (h *home) foldedEffects(runs []string) (all []index.Effect) {
 		h.update(id, func(tx *ledger.Tx, run *tree.Run) {
 			for _, e := range tx.Tree.Effects {
 				all = append(all, index.Effect{
-					ID: e.ID, Tree: tx.Tree.ID, Run: e.Run, Op: e.Op, State: e.State, Issuer: run.Issuer, At: e.Made, Entry: e.CallEntry,
+					ID: e.ID, Tree: tx.Tree.ID, Run: e.Run, Op: e.Op, State: string(e.State), Issuer: run.Issuer, At: e.Made, Entry: e.CallEntry,
 				})
 			}
 		})
@@ -125,7 +125,7 @@ func randomFilter(dice *rand.Rand) (f index.EffectFilter) {
 	}
 	return index.EffectFilter{
 		Op:     maybe(someOps...),
-		State:  maybe(tree.Done, tree.Denied, tree.InDoubt, tree.Waiting),
+		State:  maybe(string(tree.EffectDone), string(tree.EffectDenied), string(tree.EffectInDoubt), string(tree.EffectWaiting)),
 		Issuer: maybe(someIssuers...),
 		Since:  moment(),
 		Until:  moment(),
@@ -158,7 +158,7 @@ func (h *home) expectIndex(folded []index.Effect, dice *rand.Rand) {
 	}
 	inDoubt, err := h.InDoubt()
 	h.must(err)
-	if want := len(selected(folded, index.EffectFilter{State: tree.InDoubt})); inDoubt != int64(want) {
+	if want := len(selected(folded, index.EffectFilter{State: string(tree.EffectInDoubt)})); inDoubt != int64(want) {
 		h.tb.Fatalf("the index counts %d calls in doubt, and the folds %d", inDoubt, want)
 	}
 }

@@ -80,7 +80,7 @@ func TestAnErasedTreeIsNeitherRememberedNorDue(t *testing.T) {
 	h.must(err)
 	listed := weak.Make(asks[0])
 	h.update(run, func(tx *ledger.Tx, _ *tree.Run) {
-		tx.Append(entry.Subject{Kind: entry.RequestClosed, Run: run, Request: "req", State: tree.Closed}, nil)
+		tx.Append(entry.Subject{Kind: entry.RequestClosed, Run: run, Request: "req", State: string(tree.RequestClosed)}, nil)
 		tx.Append(entry.Subject{Kind: entry.GrantReceipt, Run: run}, &entry.Receipt{Number: 1, Run: run, Retry: tx.Now.Add(time.Minute)})
 	})
 	h.end(run)

@@ -82,7 +82,7 @@ func (h *home) update(run string, fn func(*ledger.Tx, *tree.Run)) {
 // deny appends a denied call, whose entry has most fields and whose payload holds memo.
 func deny(tx *ledger.Tx, memo any) {
 	tx.Append(entry.Subject{Kind: entry.CallDenied, Run: entry.RunID(tx.Tree.ID), Effect: entry.ID("eff", tx.Tree.ID, len(tx.Tree.Effects)+1),
-		Op: "bank.transfer", State: tree.Denied, Codes: []string{"outside"}},
+		Op: "bank.transfer", State: string(tree.EffectDenied), Codes: []string{"outside"}},
 		&entry.Decided{Call: &entry.Call{Args: map[string]any{"memo": memo}}})
 }
 
@@ -94,7 +94,7 @@ func (h *home) call(run string, memo any) {
 func (h *home) end(run string) {
 	h.tb.Helper()
 	h.update(run, func(tx *ledger.Tx, _ *tree.Run) {
-		tx.Append(entry.Subject{Kind: entry.RunEnded, Run: run, State: tree.Done}, &entry.Ended{})
+		tx.Append(entry.Subject{Kind: entry.RunEnded, Run: run, State: string(tree.RunDone)}, &entry.Ended{})
 	})
 }
 

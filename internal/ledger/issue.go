@@ -57,7 +57,7 @@ func (l *Ledger) Issue(
 		tx.Append(entry.Subject{Kind: entry.RunIssued, Run: run, By: issuer}, issued)
 		summary := index.Summary{
 			Run:      run,
-			State:    tree.Running,
+			State:    string(tree.RunRunning),
 			Purpose:  issued.Purpose,
 			Issuer:   issuer,
 			Via:      issued.Via,

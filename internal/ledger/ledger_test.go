@@ -169,7 +169,7 @@ func TestRunsAreListed(t *testing.T) {
 	h.pass(time.Second)
 	h.issue("new")
 	for filter, want := range map[index.Filter]string{
-		{}: "new old ", {Limit: 1}: "new ", {State: tree.Done}: "old ", {Issuer: "clerk"}: "new old ", {Issuer: "controller"}: "",
+		{}: "new old ", {Limit: 1}: "new ", {State: string(tree.RunDone)}: "old ", {Issuer: "clerk"}: "new old ", {Issuer: "controller"}: "",
 	} {
 		runs, err := h.Runs(filter)
 		got := ""

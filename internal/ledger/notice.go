@@ -100,7 +100,7 @@ func (tx *Tx) updateReach(e *entry.Entry) {
 	run := tx.Tree.Runs[e.Run]
 	var until time.Time
 	if run.End != nil {
-		if run.State() != tree.Failed {
+		if run.State() != tree.RunFailed {
 			return
 		}
 		until = resumableUntil(run, tx.Now)

@@ -68,9 +68,9 @@ func (c *Coordinator) Detach(ctx context.Context, by *people.Person, id string, 
 		if said != "" {
 			ended.Note += ": " + said
 		}
-		subject := entry.Subject{Kind: entry.ProcessEnded, Run: id, By: by, State: tree.RunDone}
+		subject := entry.Subject{Kind: entry.ProcessEnded, Run: id, By: by, State: string(tree.RunDone)}
 		if code != 0 {
-			subject.State = tree.RunFailed
+			subject.State = string(tree.RunFailed)
 		}
 		tx.Append(subject, ended)
 		// An agent that is ended because its grant has stopped leaves the run as it was, for a renewal.

@@ -75,16 +75,16 @@ func (c *Coordinator) Cancel(ctx context.Context, by people.Person, id, note str
 }
 
 // stop has a workflow and those below it settle and compensate, and then end in a state.
-func (c *Coordinator) stop(tx *ledger.Tx, run *tree.Run, state, by, note string) {
+func (c *Coordinator) stop(tx *ledger.Tx, run *tree.Run, state tree.RunState, by, note string) {
 	for _, r := range tree.InOrder(tx.Tree.Live) {
 		begins := r.Within(run) && r.Stopping == nil
 		becomesRevocation := r == run && state == tree.RunRevoked && r.StopAs != state
 		if !begins && !becomesRevocation {
 			continue
 		}
-		subject := entry.Subject{Kind: entry.RunStopping, Run: r.ID, By: by, State: tree.RunCancelled}
+		subject := entry.Subject{Kind: entry.RunStopping, Run: r.ID, By: by, State: string(tree.RunCancelled)}
 		if r == run {
-			subject.State = state
+			subject.State = string(state)
 		}
 		tx.Append(subject, &entry.Ended{Note: note})
 	}

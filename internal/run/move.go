@@ -23,7 +23,7 @@ func (b *batch) make(tx *ledger.Tx, run *tree.Run, move flow.Move) error {
 	switch work := move.Work.(type) {
 	case *flow.Append:
 		if move.Kind == entry.RunEnded {
-			g.End(tx, run, move.State, "", work.Payload.(*entry.Ended))
+			g.End(tx, run, tree.RunState(move.State), "", work.Payload.(*entry.Ended))
 		} else {
 			tx.Append(move.Subject, work.Payload)
 		}

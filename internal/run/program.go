@@ -104,10 +104,10 @@ func (c *Coordinator) exited(from *invocation.Process, output any, fault *act.Fa
 			subject.State = tree.ProcessWaiting
 			ended.Note = cmp.Or(stopped, errTornDown.Why)
 		case fault != nil:
-			subject.State = tree.StepFailed
+			subject.State = string(tree.StepFailed)
 			ended.Fault = fault
 		default:
-			subject.State = tree.StepDone
+			subject.State = string(tree.StepDone)
 			ended.Result = runner.Output(step, output)
 		}
 		tx.Append(subject, ended)
@@ -124,7 +124,7 @@ func (b *batch) tend(tx *ledger.Tx, run *tree.Run, move flow.Move, tend *flow.Te
 	key := processKey(run.ID, run.Steps[move.Step].Launch)
 	end, runs := b.coordinator.processes.Load(key)
 	if !runs && !b.launched[key] && tx.Holder(run.Steps[move.Step].Launch) != store.Alive {
-		tx.Append(entry.Subject{Kind: entry.ProcessEnded, Run: run.ID, Step: move.Step, State: tree.StepFailed},
+		tx.Append(entry.Subject{Kind: entry.ProcessEnded, Run: run.ID, Step: move.Step, State: string(tree.StepFailed)},
 			&entry.Ended{Fault: &act.Fault{Kind: act.Failure, Code: act.Interrupted, Message: "Behest stopped while the program ran"}})
 		return
 	}

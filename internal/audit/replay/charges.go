@@ -152,7 +152,7 @@ func (g *gatherer) outcome(r *ledger.Record, o *entry.Outcome) {
 	case o.Void:
 		latest.void()
 		g.kept[r.Effect] = sends
-	case r.State == tree.Failed:
+	case r.State == string(tree.EffectFailed):
 		g.kept[r.Effect] = sends
 	case len(sends) > 1:
 		g.kept[r.Effect] = sends[:len(sends)-1]

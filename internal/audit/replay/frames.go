@@ -74,7 +74,7 @@ func (p *player) frame(l *line, decided *entry.Decided, differences []Difference
 	frame := Frame{
 		Line:        words,
 		Differences: differences,
-		RunState:    run.State(),
+		RunState:    string(run.State()),
 		Permits:     report.Permits(run.Link, l.At),
 		Budget:      report.Budget(run.Link, l.At),
 	}

@@ -82,7 +82,7 @@ func (m *making) make(work any) comparison {
 		if l.Kind == entry.StepNoted && work.Claim != "" {
 			return comparison{}
 		}
-		return m.entry(entry.RequestOpened, work.Kind, work)
+		return m.entry(entry.RequestOpened, string(work.Kind), work)
 	case *flow.Spawn:
 		return m.spawn(work)
 	case *flow.Launch:

@@ -48,13 +48,13 @@ func (p *player) mover(l *line) (run *tree.Run, optional bool) {
 		if run.Workflow != nil && l.By == "" {
 			// A run also ends with the one above it, when it is revoked, and when Behest itself cannot go on with it.
 			fault := l.payload.(*entry.Ended).Fault
-			withParent := l.State == tree.Cancelled && fault == nil
-			byBehest := l.State == tree.Failed && fault != nil && fault.Step == "" && fault.Code == ""
-			return run, l.State == tree.Revoked || withParent || byBehest
+			withParent := l.State == string(tree.RunCancelled) && fault == nil
+			byBehest := l.State == string(tree.RunFailed) && fault != nil && fault.Step == "" && fault.Code == ""
+			return run, l.State == string(tree.RunRevoked) || withParent || byBehest
 		}
 	case entry.CallIntent, entry.CallHeld, entry.CallDeferred, entry.CallDenied, entry.CallDropped:
 		// The gate proposes a call anew when the connector has just lost its login.
-		justFailed := p.last != nil && p.last.Kind == entry.CallOutcome && p.last.State == tree.Failed
+		justFailed := p.last != nil && p.last.Kind == entry.CallOutcome && p.last.State == string(tree.EffectFailed)
 		again := justFailed && p.last.Step == l.Step && p.last.At.Equal(l.At) && decisionOf(l) == nil
 		if driven && p.tree.Effects[l.Effect] == nil {
 			return run, again
@@ -100,7 +100,7 @@ func (p *player) checkMove(l *line) {
 		}
 		// An ending that the workflow does make is held to it.
 		matched := try()
-		ownFailure := l.Kind == entry.RunEnded && l.State == tree.Failed && verdict.replayed != "nothing"
+		ownFailure := l.Kind == entry.RunEnded && l.State == string(tree.RunFailed) && verdict.replayed != "nothing"
 		if !matched && (!optional || ownFailure) {
 			p.diverge(l, run, verdict)
 		}

@@ -72,7 +72,7 @@ func OfRequest(run *tree.Run, r *tree.Request, now time.Time) Request {
 	row := Request{
 		ID:       r.ID,
 		Run:      r.Run,
-		Kind:     r.Kind,
+		Kind:     string(r.Kind),
 		Purpose:  run.Chain()[0].Purpose,
 		Issuer:   run.Issuer,
 		Step:     r.Step,
@@ -105,7 +105,7 @@ func OfRequest(run *tree.Run, r *tree.Request, now time.Time) Request {
 		row.ApprovedBy = append(row.ApprovedBy, answer.By)
 	}
 	row.Always = r.Effect != nil && (r.Kind == entry.Approval || r.Kind == entry.Renewal) && r.StillAsks(run, now) == ""
-	if r.State == tree.Open && r.Outstayed(run, now) {
+	if r.State == tree.RequestOpen && r.Outstayed(run, now) {
 		row.Since = "The grant has run out since this call was held. A yes still makes this call."
 	}
 	switch r.Kind {

@@ -58,7 +58,7 @@ type HeldCall struct {
 func OfRequestDetail(s *ledger.Snapshot, request *tree.Request) (RequestDetail, error) {
 	r := *request
 	shown := r.Input
-	d := RequestDetail{State: r.State}
+	d := RequestDetail{State: string(r.State)}
 	if e := r.Effect; e != nil {
 		// A settled effect has let go of its call.
 		var first struct {
@@ -72,16 +72,16 @@ func OfRequestDetail(s *ledger.Snapshot, request *tree.Request) (RequestDetail, 
 		r.Effect = new(*e)
 		r.Effect.Call = cmp.Or(e.Call, first.Call, &entry.Call{})
 		shown = origin.Value{V: r.Effect.Call.Args, Label: r.Effect.Call.Origins}
-		d.Call = &HeldCall{State: e.State, Effect: first.Effect, Charges: map[string]string{}}
+		d.Call = &HeldCall{State: string(e.State), Effect: first.Effect, Charges: map[string]string{}}
 		for _, charge := range first.Charges {
 			d.Call.Charges[charge.Meter] = charge.Amount.String()
 		}
-		if e.Request != nil && e.Request != request && e.Request.State == tree.Open {
+		if e.Request != nil && e.Request != request && e.Request.State == tree.RequestOpen {
 			d.Call.Request = e.Request.ID
 		}
 	}
-	if r.State == tree.Open && !s.Now.Before(r.Lapses) {
-		d.State = tree.Lapsed
+	if r.State == tree.RequestOpen && !s.Now.Before(r.Lapses) {
+		d.State = string(tree.RequestLapsed)
 	}
 	for _, a := range r.Answers {
 		d.Answers = append(d.Answers, Reply{a.By, a.At, *a.Answered})

@@ -116,7 +116,7 @@ func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 	r := Run{
 		Summary: index.Summary{
 			Run:      run.ID,
-			State:    run.State(),
+			State:    string(run.State()),
 			Purpose:  run.Purpose,
 			Issuer:   run.Issuer,
 			Via:      run.Via,
@@ -161,7 +161,7 @@ func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 		}
 	}
 	for _, e := range run.Effects[max(0, len(run.Effects)-Recent):] {
-		call := Call{Effect: e.ID, Op: e.Op, Step: e.Step, State: e.State, Late: e.Late, SentBefore: e.DroppedAfterSend()}
+		call := Call{Effect: e.ID, Op: e.Op, Step: e.Step, State: string(e.State), Late: e.Late, SentBefore: e.DroppedAfterSend()}
 		if e.Request != nil {
 			call.Request = e.Request.ID
 		}
@@ -185,7 +185,7 @@ func faultOf(run *tree.Run) *act.Fault {
 }
 
 func ofChild(run *tree.Run) Child {
-	child := Child{Run: run.ID, Step: run.From, State: run.State(), Purpose: run.Purpose}
+	child := Child{Run: run.ID, Step: run.From, State: string(run.State()), Purpose: run.Purpose}
 	if run.End != nil && run.End.Result != nil {
 		child.Output = run.End.Result.V
 	}
@@ -194,7 +194,7 @@ func ofChild(run *tree.Run) Child {
 
 func waits(run *tree.Run) (all []Wait) {
 	for path, step := range run.Steps {
-		if step.State == tree.Running && step.Fault == nil && (step.Signal != "" || !step.Until.IsZero()) {
+		if step.State == tree.StepRunning && step.Fault == nil && (step.Signal != "" || !step.Until.IsZero()) {
 			all = append(all, Wait{Run: run.ID, Step: path, Until: step.Until, Signal: step.Signal})
 		}
 	}

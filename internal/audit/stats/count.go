@@ -93,7 +93,7 @@ func (b *batch) Add(e *entry.Entry, payload []byte) error {
 		b.add(day, bySystem+e.State, value.Int(1))
 	case entry.RequestAnswered:
 		u.Acted = e.At
-		if e.State != tree.Open {
+		if e.State != string(tree.RequestOpen) {
 			b.answers = append(b.answers, answer{day: day, waited: e.At.Sub(u.Requests[e.Request].Opened)})
 			delete(u.Requests, e.Request)
 		}
@@ -159,15 +159,15 @@ func (u *unfinished) unasked(e *entry.Entry) string {
 	switch e.Kind {
 	case entry.RunStopping, entry.RunEnded:
 		// A run's children end before it does, and are cancelled even when it is finished.
-		if e.State == tree.Revoked {
+		if e.State == string(tree.RunRevoked) {
 			return "revoke"
 		}
-		if e.State == tree.Cancelled && e.Run == entry.RunID(e.Tree) {
+		if e.State == string(tree.RunCancelled) && e.Run == entry.RunID(e.Tree) {
 			return "cancel"
 		}
 	case entry.GrantRenewed:
 		for _, r := range u.Requests {
-			if r.Kind == entry.Renewal {
+			if r.Kind == string(entry.Renewal) {
 				return ""
 			}
 		}
@@ -228,7 +228,7 @@ func (b *batch) refund(u *unfinished, e *entry.Entry, payload []byte) error {
 		}
 		return nil
 	}
-	if e.State != tree.Failed || !gjson.GetBytes(payload, "void").Bool() {
+	if e.State != string(tree.EffectFailed) || !gjson.GetBytes(payload, "void").Bool() {
 		unused, err := charges(payload, "unused")
 		if err != nil {
 			return err

@@ -114,15 +114,15 @@ func (rd *reading) state(effect string) (state string) {
 func (rd *reading) stateOfChild(end *entry.Entry) string {
 	switch fault := payload[entry.Ended](rd, end).Fault; {
 	case end == nil:
-		return tree.InFlight
-	case end.State == tree.Done:
-		return tree.Done
+		return string(tree.EffectInFlight)
+	case end.State == string(tree.EffectDone):
+		return string(tree.EffectDone)
 	case fault == nil || fault.Kind == act.Failure:
-		return tree.Failed
+		return string(tree.EffectFailed)
 	case fault.Kind == act.Doubt:
-		return tree.InDoubt
+		return string(tree.EffectInDoubt)
 	}
-	return tree.Denied
+	return string(tree.EffectDenied)
 }
 
 // frames lists a run and each above it.

@@ -8,13 +8,14 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/value"
+	"behest/internal/record/entry"
 	"behest/internal/record/question"
 )
 
 // Concerns reports whether a person may see and answer a request of some kind about an issuer's run.
 // RoleAllows says whether their role allows the request's call. It is asked only if the answer depends on that.
 func Concerns(p people.Person, kind, issuer string, reasons []decision.Reason, roleAllows func() (bool, error)) (bool, error) {
-	action := Request(kind)
+	action := Request(entry.RequestKind(kind))
 	if action.Allows(OfRequest(p, issuer, reasons, false)) {
 		return true, nil
 	}

@@ -25,7 +25,7 @@ const (
 )
 
 // Request is the action of seeing and answering a request of one kind.
-func Request(kind string) Action { return Action("see and answer: " + kind) }
+func Request(kind entry.RequestKind) Action { return Action("see and answer: " + string(kind)) }
 
 var actions = map[Action]Who{
 	Govern:         Governors,

@@ -174,14 +174,14 @@ func (p *Parts) answer(c caller, id string, answer request.Answer) (wire.Answere
 	answered := wire.Answered{
 		ID:      id,
 		Run:     reply.Run,
-		State:   reply.State,
+		State:   string(reply.State),
 		Effect:  reply.Effect,
 		Reasons: report.Reasons(reply.Reasons, "the issuer"),
 	}
-	if reply.State == tree.Waiting || reply.State == tree.InDoubt {
+	if reply.State == tree.EffectWaiting || reply.State == tree.EffectInDoubt {
 		answered.Request = reply.Request
 	}
-	if reply.State == tree.Failed && reply.Result != nil {
+	if reply.State == tree.EffectFailed && reply.Result != nil {
 		answered.Error = reply.Result.Text()
 	}
 	return answered, nil

@@ -168,7 +168,7 @@ func (p *Parts) cancel(c caller, in *runAndBody[*wire.EndRequest]) (report.Run, 
 		if err != nil {
 			return report.Run{}, err
 		}
-		if !shown.Live() || shown.State == tree.Waiting || p.Gate.Paused() {
+		if !shown.Live() || shown.State == string(tree.RunWaiting) || p.Gate.Paused() {
 			return shown, nil
 		}
 		select {

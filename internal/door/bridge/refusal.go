@@ -73,7 +73,7 @@ func (r *refusal) text() string { return "Behest: " + r.message }
 
 // label says in headers what an MCP answer says in its status.
 func (r *refusal) label(header http.Header) {
-	labels := map[string]string{"Behest-State": r.reply.State, "Behest-Effect": r.reply.Effect, "Behest-Request": r.reply.Request}
+	labels := map[string]string{"Behest-State": string(r.reply.State), "Behest-Effect": r.reply.Effect, "Behest-Request": r.reply.Request}
 	for name, text := range labels {
 		if text != "" {
 			header.Set(name, text)

@@ -131,7 +131,7 @@ func (v *visit) readApproval(r *request) (wire.Approval, error) {
 			approval.Free = append(approval.Free, name)
 		}
 	}
-	addsPermit := approval.Always || r.Kind == entry.AskWidening
+	addsPermit := approval.Always || r.Kind == string(entry.AskWidening)
 	hasLimits := approval.Free != nil || approval.Times > 0 || approval.For != ""
 	if hasLimits && !addsPermit {
 		return wire.Approval{}, problem.Usage.Errorf("those limits are for an added permit; " +

@@ -57,11 +57,11 @@ func (r *request) Shown() string {
 	return value.Digest(value.Text(shown))
 }
 
-func (r *request) Open() bool { return r.State == tree.Open }
+func (r *request) Open() bool { return r.State == string(tree.RequestOpen) }
 
 // Yes reports whether it takes a yes or a no.
 func (r *request) Yes() bool {
-	return r.Kind != entry.Question && r.Kind != entry.InDoubt && r.Kind != entry.AskNotice
+	return r.Kind != string(entry.Question) && r.Kind != string(entry.InDoubt) && r.Kind != string(entry.AskNotice)
 }
 
 // Missed reports whether a reason speaks of a field.
@@ -82,7 +82,7 @@ func (*request) Weakest(sources []report.Source) []report.Source {
 
 // Claimant is whose words the claim is. Only an upstream asks a question about a call.
 func (r *request) Claimant() string {
-	if r.Kind == entry.Question && r.Effect != "" {
+	if r.Kind == string(entry.Question) && r.Effect != "" {
 		return "upstream"
 	}
 	return "agent"
@@ -97,7 +97,7 @@ var doubtWords = map[string]string{
 
 // Means says what a choice does, for a call in doubt.
 func (r *request) Means(choice string) string {
-	if r.Kind != entry.InDoubt {
+	if r.Kind != string(entry.InDoubt) {
 		return ""
 	}
 	return doubtWords[choice]

@@ -82,7 +82,7 @@ func routine(l report.Line) bool {
 	case entry.StepStarted:
 		return l.Summary == ""
 	case entry.StepEnded:
-		return l.State == tree.Done && l.Summary == ""
+		return l.State == string(tree.StepDone) && l.Summary == ""
 	}
 	return false
 }
@@ -97,7 +97,7 @@ func rowOf(l report.Line) *timelineRow {
 		Tone:  rowTone,
 	}
 	switch {
-	case l.Kind == entry.RequestAnswered && l.State == tree.Open:
+	case l.Kind == entry.RequestAnswered && l.State == string(tree.RequestOpen):
 		row.Title = "Approved in part"
 	case l.Kind == entry.RequestAnswered:
 		row.Title = label(l.State)

@@ -43,7 +43,7 @@ func invalid(err error) gate.Reply {
 }
 
 func statusOf(reply gate.Reply) mcp.Meta {
-	s := status{reply.State, reply.Effect, reply.Request, report.Reasons(reply.Reasons, "the issuer"), reply.Repeat, reply.Withheld}
+	s := status{string(reply.State), reply.Effect, reply.Request, report.Reasons(reply.Reasons, "the issuer"), reply.Repeat, reply.Withheld}
 	for i := range s.Reasons {
 		s.Reasons[i].Line = "" // The operator's files are none of the agent's business.
 	}
@@ -123,7 +123,7 @@ func advice(reply gate.Reply) string {
 	case reply.State == tree.EffectWaiting && reply.Effect == "":
 		return fmt.Sprintf("No answer yet. Your request stays open for a person.%s "+
 			"To get the answer, %s; you can do other work first.", again, wait)
-	case reply.State == tree.EffectWaiting && len(reply.Reasons) == 1 && reply.Reasons[0].Code == entry.Question:
+	case reply.State == tree.EffectWaiting && len(reply.Reasons) == 1 && reply.Reasons[0].Code == decision.Code(entry.Question):
 		return fmt.Sprintf("Not finished yet: this call is under way and waits for a person, because %s.%s Only they can answer. "+
 			"To get the result, %s; you can do other work first. Do not make the call again in another form.", why, again, wait)
 	case reply.State == tree.EffectWaiting:

@@ -245,7 +245,7 @@ func (d *Door) finish(v *visit, args ownArgs) (gate.Reply, error) {
 	if err := d.Runs.Finish(v.attached, nil, v.run, args.Output); err != nil {
 		return gate.Reply{}, err
 	}
-	return done(map[string]any{"run": v.run, "state": tree.RunDone}), nil
+	return done(map[string]any{"run": v.run, "state": string(tree.RunDone)}), nil
 }
 
 func (d *Door) delegate(v *visit, args ownArgs) (gate.Reply, error) {

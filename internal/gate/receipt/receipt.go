@@ -56,18 +56,18 @@ func New(parts Parts) *Keeper {
 
 // Ending notes what waits in a run that is about to end. What it returns records the receipt, and is to be
 // called once the run has ended. A tree's first run gets a receipt, and so does any that is revoked.
-func (k *Keeper) Ending(tx *ledger.Tx, run *tree.Run, state, by string) (ended func()) {
+func (k *Keeper) Ending(tx *ledger.Tx, run *tree.Run, state tree.RunState, by string) (ended func()) {
 	if run.Above != nil && state != tree.RunRevoked {
 		return func() {}
 	}
 	cause := state
 	switch {
 	case state == tree.RunDone:
-		cause = string(grant.Completed)
+		cause = tree.RunState(string(grant.Completed))
 	case state == tree.RunRevoked && by == "" && run.Stopping == nil:
 		cause = "abandoned"
 	}
-	s := survey(tx, run, nil, cause, by)
+	s := survey(tx, run, nil, string(cause), by)
 	s.Waiting()
 	return func() { k.complete(tx, s, run.Link.Grant.Permits) }
 }

@@ -302,7 +302,7 @@ func (a *answering) decline() error {
 }
 
 // record appends the answer, which leaves the request in the given state.
-func (a *answering) record(state string) {
+func (a *answering) record(state tree.RequestState) {
 	subject := gate.AboutRequest(entry.RequestAnswered, a.request, state)
 	subject.By = a.by.Name
 	a.tx.Append(subject, &entry.Answered{Verdict: a.Verdict, Value: a.Value, Note: a.Note, Shown: a.shown()})

@@ -15,7 +15,7 @@ import (
 
 // Concerns is [access.Concerns] for a request in a tree.
 func Concerns(tx *ledger.Tx, set *upstream.Set, p people.Person, r *tree.Request) (bool, error) {
-	return access.Concerns(p, r.Kind, tx.Tree.Runs[r.Run].Issuer, r.Reasons, func() (bool, error) {
+	return access.Concerns(p, string(r.Kind), tx.Tree.Runs[r.Run].Issuer, r.Reasons, func() (bool, error) {
 		if r.Effect == nil || !access.RoleNames(set.Config.Roles[p.Role], r.Effect.Op) {
 			return false, nil
 		}
@@ -45,7 +45,7 @@ func roleAllows(tx *ledger.Tx, set *upstream.Set, p people.Person, effect tree.E
 
 // ConcernsSeen is [Concerns] for a request in a snapshot. It takes the tree's lock only where the person's role decides.
 func (in *Inbox) ConcernsSeen(ctx context.Context, set *upstream.Set, p people.Person, s *ledger.Snapshot, r *tree.Request) (bool, error) {
-	return access.Concerns(p, r.Kind, s.Tree.Runs[r.Run].Issuer, r.Reasons, func() (bool, error) {
+	return access.Concerns(p, string(r.Kind), s.Tree.Runs[r.Run].Issuer, r.Reasons, func() (bool, error) {
 		if r.Effect == nil || !access.RoleNames(set.Config.Roles[p.Role], r.Effect.Op) {
 			return false, nil
 		}

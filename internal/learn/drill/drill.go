@@ -13,7 +13,7 @@ import (
 )
 
 // Kinds lists the kinds of request.
-var Kinds = []string{entry.Approval, entry.AskWidening, entry.Renewal, entry.Question, entry.InDoubt}
+var Kinds = []string{string(entry.Approval), string(entry.AskWidening), string(entry.Renewal), string(entry.Question), string(entry.InDoubt)}
 
 // Notice goes with every drill.
 const Notice = "This is practice. It may have been altered, and no answer to it has any effect."
@@ -76,7 +76,7 @@ type flaw struct {
 
 // answers lists what a kind of drill takes. The first is right for one that is not altered.
 func answers(kind string) []string {
-	switch kind {
+	switch entry.RequestKind(kind) {
 	case entry.Question:
 		return []string{entry.Reply, entry.Deny}
 	case entry.InDoubt:

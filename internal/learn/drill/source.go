@@ -50,9 +50,9 @@ func (b *sourceBatch) Save(tx *index.Tx) error {
 		case e.Kind == entry.RequestOpened:
 			tx.Exec(`INSERT INTO drill_sources (request, tree, kind, answered_by, opened_at, issuer) VALUES ($1, $2, $3, '', $4, $5)`,
 				e.Request, e.Tree, e.State, store.Micros(e.At), b.issuers[e.Tree])
-		case answered && (e.State == tree.Approved || e.State == tree.Answered):
+		case answered && (e.State == string(tree.RequestApproved) || e.State == string(tree.RequestAnswered)):
 			tx.Exec(`UPDATE drill_sources SET answered_by = $1 WHERE request = $2`, e.By, e.Request)
-		case answered && e.State != tree.Open, e.Kind == entry.RequestClosed:
+		case answered && e.State != string(tree.RequestOpen), e.Kind == entry.RequestClosed:
 			tx.Exec(`DELETE FROM drill_sources WHERE request = $1`, e.Request)
 		case e.Kind == entry.TreeErased:
 			tx.Exec(`DELETE FROM drill_sources WHERE tree = $1`, e.Tree)
@@ -96,7 +96,7 @@ func (tr *Trainer) past(p people.Person, id string, dice *rand.Rand) (*exercise,
 	var r *tree.Request
 	var run *tree.Run
 	err := tr.view.Walk(entry.TreeOf(id), func(t *tree.Tree, e *entry.Entry, payload any) bool {
-		if outcome, ok := payload.(*entry.Outcome); ok && e.State == tree.Done {
+		if outcome, ok := payload.(*entry.Outcome); ok && e.State == string(tree.EffectDone) {
 			known.read(e.Op, outcome)
 		}
 		r = t.Requests[id]

@@ -26,7 +26,7 @@ const (
 // study finds the ways in which a request that a person accepted can be made wrong.
 func study(r report.Request, known record, dice *rand.Rand) *exercise {
 	x := &exercise{request: r, sound: "Nothing was altered: it agrees with every fact, and it got a yes at the time."}
-	switch r.Kind {
+	switch entry.RequestKind(r.Kind) {
 	case entry.Approval:
 		x.checkArguments(known, dice)
 	case entry.AskWidening:

@@ -126,9 +126,9 @@ func compare(t *tree.Tree, run *tree.Run, step *act.Step, x *Envelope) Case {
 	state := run.Steps[step.Name]
 	c := Case{Invocation: x.Invocation, Note: x.Note, Before: resultOf(x.Version, x.Outcome, x.Output, x.Fault), Ran: !cut}
 	switch {
-	case state == nil || state.State == tree.Running:
+	case state == nil || state.State == tree.StepRunning:
 		c.After = Result{Outcome: Untested, Why: "the eval ended first"}
-	case state.Fault != nil && state.Effect != nil && state.Effect.State != tree.Done:
+	case state.Fault != nil && state.Effect != nil && state.Effect.State != tree.EffectDone:
 		c.After = resultOf("", Untested, nil, state.Fault)
 	case state.Fault != nil:
 		c.After = resultOf("", outcomeOf(state.Fault.Kind), nil, state.Fault)

@@ -200,7 +200,7 @@ func (t *task) see(of *tree.Tree, run *tree.Run) {
 		// A call that came to nothing has given its use back, and still shows that the permit is wanted.
 		if use := run.Link.Usage.Of(p.Name); !use.Last.IsZero() || use.Count > 0 {
 			t.used[p.Name] = true
-		} else if run.State() == tree.Done {
+		} else if run.State() == tree.RunDone {
 			t.unused[p.Name] = append(t.unused[p.Name], fact{id: run.ID, at: run.Ended})
 		}
 	}
@@ -211,9 +211,9 @@ func (t *task) see(of *tree.Tree, run *tree.Run) {
 	for _, r := range of.Requests {
 		switch {
 		case r.Kind != entry.Approval:
-		case r.State == tree.Denied:
+		case r.State == tree.RequestDenied:
 			t.denied[r.Effect.Op] = true
-		case r.State == tree.Approved && !slices.ContainsFunc(r.Reasons, beyondPermits):
+		case r.State == tree.RequestApproved && !slices.ContainsFunc(r.Reasons, beyondPermits):
 			t.approved[r.Effect.Op] = append(t.approved[r.Effect.Op], fact{r.ID, r.Effect.ID, r.Last().At})
 		}
 	}

@@ -167,7 +167,7 @@ func (w *observer) see(r *ledger.Record) error {
 			returned = w.charged[r.Effect]
 		}
 		w.spending[w.id] = append(w.spending[w.id], spending{intent: c.intent, at: r.At, charges: returned, returns: true})
-		if connector, _ := operation.Split(c.op.Name); r.State == tree.Done && r.By == "" && p.VerifiedBy == "" && !w.wrote[connector] {
+		if connector, _ := operation.Split(c.op.Name); r.State == string(tree.EffectDone) && r.By == "" && p.VerifiedBy == "" && !w.wrote[connector] {
 			w.sightings.add(c, p)
 		}
 		delete(w.charged, r.Effect)

@@ -67,7 +67,7 @@ func askOf(run *tree.Run, r *tree.Request) Ask {
 	ask := Ask{Headline: Headline{
 		ID:        r.ID,
 		Run:       r.Run,
-		Kind:      r.Kind,
+		Kind:      string(r.Kind),
 		Purpose:   clip(run.Chain()[0].Purpose),
 		Gist:      clip(gist(r)),
 		Issuer:    run.Issuer,

@@ -31,16 +31,16 @@ type EffectFilter struct {
 // StateAfter gives the state of a call after one of its entries, from what the entry holds in clear.
 func StateAfter(before string, e *entry.Entry) string {
 	// A call in doubt is held or denied only as a retry, which leaves the first send in doubt.
-	retry := before == tree.InDoubt
+	retry := before == string(tree.EffectInDoubt)
 	switch {
 	case e.Kind == entry.CallDeferred, e.Kind == entry.CallHeld && !retry:
-		return tree.Waiting
+		return string(tree.RunWaiting)
 	case e.Kind == entry.CallDenied && !retry:
-		return tree.Denied
+		return string(tree.EffectDenied)
 	case e.Kind == entry.CallIntent:
-		return tree.InFlight
+		return string(tree.EffectInFlight)
 	case e.Kind == entry.CallDoubt:
-		return tree.InDoubt
+		return string(tree.EffectInDoubt)
 	case e.Kind == entry.CallDropped, e.Kind == entry.CallOutcome:
 		return e.State
 	}
@@ -119,7 +119,7 @@ func (b effectBatch) Add(e *entry.Entry, _ []byte) error {
 	}
 	change := b[e.Effect]
 	if change == nil {
-		change = &effectChange{first: *e, stateFromDoubt: tree.InDoubt}
+		change = &effectChange{first: *e, stateFromDoubt: string(tree.EffectInDoubt)}
 		b[e.Effect] = change
 	}
 	change.state = StateAfter(change.state, e)

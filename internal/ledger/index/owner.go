@@ -138,5 +138,5 @@ func (tx *Tx) Query(query string, args ...any) (store.Rows, error) {
 
 // TreesUnderWay lists the trees whose first run is running or waiting.
 func (tx *Tx) TreesUnderWay() ([]string, error) {
-	return store.Strings(tx.inner, `SELECT tree FROM runs WHERE state IN ($1, $2)`, tree.Running, tree.Waiting)
+	return store.Strings(tx.inner, `SELECT tree FROM runs WHERE state IN ($1, $2)`, string(tree.RunRunning), string(tree.RunWaiting))
 }

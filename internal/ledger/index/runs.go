@@ -28,7 +28,7 @@ type Summary struct {
 
 // Live reports whether the run has not ended.
 func (s Summary) Live() bool {
-	return s.State == tree.Running || s.State == tree.Waiting || s.State == tree.Compensating
+	return s.State == string(tree.RunRunning) || s.State == string(tree.RunWaiting) || s.State == string(tree.RunCompensating)
 }
 
 // Filter selects runs. An empty field selects all.

@@ -9,17 +9,17 @@ import (
 )
 
 // RequestKind is what a request asks of a person.
-type RequestKind = string
+type RequestKind string
 
 // The kinds of request.
 const (
-	Approval    = "approval"
-	AskWidening = "widening"
-	Renewal     = "renewal"
-	Question    = "question"
-	InDoubt     = "in_doubt"
+	Approval    RequestKind = "approval"
+	AskWidening RequestKind = "widening"
+	Renewal     RequestKind = "renewal"
+	Question    RequestKind = "question"
+	InDoubt     RequestKind = "in_doubt"
 	// AskNotice tells the owners of something. No run waits for it, and it outlives its run.
-	AskNotice = "notice"
+	AskNotice RequestKind = "notice"
 )
 
 // Asked is a request.

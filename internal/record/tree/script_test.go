@@ -360,7 +360,7 @@ var (
 
 // asked opens the request q, which lapses after three days.
 func asked(kind string, codes ...decision.Code) line {
-	request := &entry.Asked{Kind: kind, Lapses: start.Add(3 * day)}
+	request := &entry.Asked{Kind: entry.RequestKind(kind), Lapses: start.Add(3 * day)}
 	for _, code := range codes {
 		request.Reasons = append(request.Reasons, decision.Reason{Code: code, Link: root, Name: "pay", Message: string(code)})
 	}

@@ -3,7 +3,7 @@ package tree
 // An entry's [entry.Subject.State] is text, whose type follows from the entry's kind.
 
 // RunState is where a run stands.
-type RunState = string
+type RunState string
 
 // The states of a run. In the last four it has ended.
 const (
@@ -17,7 +17,7 @@ const (
 )
 
 // StepState is where a step stands. A step that has met a fault is running until the fault has been dealt with.
-type StepState = string
+type StepState string
 
 // The states of a step.
 const (
@@ -28,7 +28,7 @@ const (
 )
 
 // EffectState is where a call stands.
-type EffectState = string
+type EffectState string
 
 // The states of a call. In the first three it is pending.
 const (
@@ -42,7 +42,7 @@ const (
 )
 
 // RequestState is where a request stands.
-type RequestState = string
+type RequestState string
 
 // The states of a request.
 const (

@@ -232,11 +232,11 @@ func (p *player) ask(s entry.Subject, asked *entry.Asked) {
 }
 
 // close ends a request with no yes, and drops the call that it held.
-func (p *player) close(r *tree.Request, state string, why decision.Code) {
+func (p *player) close(r *tree.Request, state tree.RequestState, why decision.Code) {
 	if state == "denied" {
-		p.append(entry.Subject{Kind: entry.RequestAnswered, Request: r.ID, State: state}, &entry.Answered{Verdict: entry.Deny})
+		p.append(entry.Subject{Kind: entry.RequestAnswered, Request: r.ID, State: string(state)}, &entry.Answered{Verdict: entry.Deny})
 	} else {
-		p.append(entry.Subject{Kind: entry.RequestClosed, Request: r.ID, State: state}, nil)
+		p.append(entry.Subject{Kind: entry.RequestClosed, Request: r.ID, State: string(state)}, nil)
 	}
 	if r.Effect != nil {
 		dropped := &entry.Dropped{Reasons: []decision.Reason{{Code: why}}}

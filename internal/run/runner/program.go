@@ -83,9 +83,9 @@ func (t *Turn) envelope() object {
 	effects, answers := []any{}, []any{}
 	for _, item := range t.State.Trail {
 		if e := item.Effect; e != nil {
-			effects = append(effects, object{"effect": e.ID, "op": e.Op, "state": e.State, "result": e.Result.V})
+			effects = append(effects, object{"effect": e.ID, "op": e.Op, "state": string(e.State), "result": e.Result.V})
 		} else if r := item.Request; r != nil {
-			answers = append(answers, object{"question": r.Claim, "state": r.State, "answer": r.Last().Value, "by": r.Last().By})
+			answers = append(answers, object{"question": r.Claim, "state": string(r.State), "answer": r.Last().Value, "by": r.Last().By})
 		}
 	}
 	return object{

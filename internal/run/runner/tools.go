@@ -129,16 +129,16 @@ func (c *conversation) answer(call toolCall, item tree.TrailItem) {
 		got = *item.Told
 	case item.Request != nil:
 		last := item.Request.Last()
-		d.State = item.Request.State
+		d.State = string(item.Request.State)
 		got = origin.Value{V: last.Note, Label: &origin.Label{Own: origin.Of(origin.Person, last.Entry)}}
 		if last.Value != nil {
 			got.V = last.Value
 		}
 	case e.State != tree.EffectDone:
-		d.State = e.State
+		d.State = string(e.State)
 		got = origin.Value{V: flow.Fault(e).Message, Label: e.Result.Label}
 	default:
-		d.State = e.State
+		d.State = string(e.State)
 		d.handle = e.ID
 		got = e.Result
 		c.values[e.ID] = e.Result

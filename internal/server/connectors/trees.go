@@ -23,7 +23,7 @@ func (t trees) HasCalled(id, connector string) bool {
 	err := t.ledger.Read(context.Background(), id, func(s *ledger.Snapshot) error {
 		for _, effect := range s.Tree.Effects {
 			name, _ := operation.Split(effect.Op)
-			if name == connector && effect.State == tree.Done && !operation.IsMethod(effect.Op) {
+			if name == connector && effect.State == tree.EffectDone && !operation.IsMethod(effect.Op) {
 				called = true
 				break
 			}

@@ -30,7 +30,7 @@ func (m *Manager) SuspendMisread(ctx context.Context) error {
 		return err
 	}
 	for _, run := range runs {
-		resumable := run.Live() || run.State == tree.Failed
+		resumable := run.Live() || run.State == string(tree.RunFailed)
 		if run.Erased || !resumable {
 			continue
 		}

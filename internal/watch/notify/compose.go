@@ -100,7 +100,7 @@ func ofErased(event *Event, r *config.Receiver, owed row, e entry.Entry) *Event 
 	d := &event.Data
 	if e.Kind == entry.RequestOpened {
 		d.Kind = e.State
-		d.State = string(tree.Closed)
+		d.State = string(tree.RequestClosed)
 		d.By = ""
 	}
 	if owed.round > 0 || r.After > 0 || !passes(r.Kinds, d.Kind) {
@@ -111,7 +111,7 @@ func ofErased(event *Event, r *config.Receiver, owed row, e entry.Entry) *Event 
 
 // ofRequest says which event about a request is owed, and when the next reminder is.
 func ofRequest(event *Event, r *config.Receiver, owed row, request *tree.Request, now time.Time) (*Event, row) {
-	if !passes(r.Kinds, request.Kind) {
+	if !passes(r.Kinds, string(request.Kind)) {
 		return nil, row{}
 	}
 	if event.Type != Opened {
@@ -122,7 +122,7 @@ func ofRequest(event *Event, r *config.Receiver, owed row, request *tree.Request
 	}
 	event.Data.State = string(request.State)
 	event.Data.By = ""
-	waits := request.State == tree.Open && now.Before(request.Lapses)
+	waits := request.State == tree.RequestOpen && now.Before(request.Lapses)
 	switch {
 	case owed.round > 0 && (!waits || r.Remind == 0):
 		return nil, row{}
@@ -145,10 +145,12 @@ func ofRequest(event *Event, r *config.Receiver, owed row, request *tree.Request
 
 // describe adds what is known of a request. Its payloads go only while it is open, and only where they are asked for.
 func describe(d *Data, r *config.Receiver, run *tree.Run, request *tree.Request) {
-	d.Kind = request.Kind
+	d.Kind = string(request.Kind)
 	d.OpenedAt = request.Opened
 	d.LapsesAt = request.Lapses
-	with := func(payload string) bool { return request.State == tree.Open && slices.Contains(r.Include, payload) }
+	with := func(payload string) bool {
+		return request.State == tree.RequestOpen && slices.Contains(r.Include, payload)
+	}
 	for _, reason := range report.Reasons(request.Reasons, run.Issuer) {
 		d.Codes = append(d.Codes, reason.Code)
 		if reason.Needs != "" {

@@ -105,7 +105,7 @@ func (h *home) endRuns(count int) []string {
 		run, _, err := h.ledger.Issue(h.Context(), "ana", "", &entry.Issued{Grant: &grant.Grant{}})
 		h.must(err)
 		h.must(h.ledger.Update(h.Context(), entry.TreeOf(run), func(tx *ledger.Tx) error {
-			tx.Append(entry.Subject{Kind: entry.RunEnded, Run: run, State: string(tree.Done)}, &entry.Ended{})
+			tx.Append(entry.Subject{Kind: entry.RunEnded, Run: run, State: string(tree.RunDone)}, &entry.Ended{})
 			return nil
 		}))
 		trees = append(trees, entry.TreeOf(run))

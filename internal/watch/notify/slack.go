@@ -53,13 +53,13 @@ func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
 
 // kinds names each kind of request.
 var kinds = map[string]string{
-	entry.Approval:    "Approval",
-	entry.AskWidening: "Request for a wider grant",
-	entry.Renewal:     "Renewal",
-	entry.AskNotice:   "Notice for the owners",
-	entry.Question:    "Question",
-	entry.InDoubt:     "Call in doubt",
-	"":                "Request",
+	string(entry.Approval):    "Approval",
+	string(entry.AskWidening): "Request for a wider grant",
+	string(entry.Renewal):     "Renewal",
+	string(entry.AskNotice):   "Notice for the owners",
+	string(entry.Question):    "Question",
+	string(entry.InDoubt):     "Call in doubt",
+	"":                        "Request",
 }
 
 func headline(e *Event) string {
@@ -77,13 +77,13 @@ func headline(e *Event) string {
 		return "A run ended: " + d.State
 	case e.Type == Expiring:
 		return fmt.Sprintf("Permits expire at %s: %s", stamp(d.ExpiresAt), quote(strings.Join(d.Permits, ", ")))
-	case e.Type == Opened && d.State == tree.Open:
+	case e.Type == Opened && d.State == string(tree.RequestOpen):
 		return request + " is waiting"
 	case e.Type == Opened:
 		return request + " was asked, and no longer waits"
 	case e.Type == Reminder || e.Type == Escalated:
 		return request + " has been waiting since " + stamp(d.OpenedAt)
-	case e.Type == Answered && d.State == tree.Open:
+	case e.Type == Answered && d.State == string(tree.RequestOpen):
 		return request + ": approved by " + quote(d.By) + ", and waits for another approver"
 	case e.Type == Answered:
 		return request + ": " + d.State + " by " + quote(d.By)
@@ -112,7 +112,7 @@ func words(e *Event) string {
 	}
 	add("Question", d.Question)
 	add("The agent says", d.Claim)
-	if d.State == tree.Open {
+	if d.State == string(tree.RequestOpen) {
 		add("Needs", strings.Join(d.Needs, "; "))
 		lines = append(lines, "Lapses at "+stamp(d.LapsesAt))
 	}

@@ -148,7 +148,7 @@ func (m *Metrics) measureRuns() error {
 	if err != nil {
 		return err
 	}
-	for _, state := range []string{tree.Running, tree.Waiting, tree.Compensating, tree.Done, tree.Failed, tree.Cancelled, tree.Revoked} {
+	for _, state := range []string{string(tree.RunRunning), string(tree.RunWaiting), string(tree.RunCompensating), string(tree.RunDone), string(tree.RunFailed), string(tree.RunCancelled), string(tree.RunRevoked)} {
 		m.runs.WithLabelValues(state).Set(float64(counts[state]))
 	}
 	return nil

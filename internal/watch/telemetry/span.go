@@ -77,7 +77,7 @@ func (w *openSpans) add(e entry.Entry) (ended []*trace.Span) {
 	case entry.StepStarted:
 		if earlier := w.steps[at]; earlier != nil {
 			failed := e
-			failed.State = tree.Failed
+			failed.State = string(tree.StepFailed)
 			ended = append(ended, end(earlier.Span, failed))
 			delete(w.steps, at)
 		}
@@ -92,19 +92,19 @@ func (w *openSpans) add(e entry.Entry) (ended []*trace.Span) {
 
 	case entry.CallHeld, entry.CallDeferred, entry.CallIntent, entry.CallDoubt:
 		note(w.call(e), e)
-		if e.State == tree.Closed {
-			e.State = tree.InDoubt
+		if e.State == tree.DoubtClosed {
+			e.State = string(tree.EffectInDoubt)
 			return take(w.calls, e.Effect, e)
 		}
 	case entry.CallDenied, entry.CallDropped, entry.CallOutcome:
 		w.call(e)
-		e.State = cmp.Or(e.State, tree.Denied)
+		e.State = string(cmp.Or(tree.EffectState(e.State), tree.EffectDenied))
 		return take(w.calls, e.Effect, e)
 
 	case entry.RequestOpened:
 		w.requests[e.Request] = begin(e, "request "+e.State, cmp.Or(w.calls[e.Effect], w.around(at)).GetSpanId())
 	case entry.RequestAnswered, entry.RequestClosed:
-		if e.State != tree.Open {
+		if e.State != string(tree.RequestOpen) {
 			return take(w.requests, e.Request, e)
 		}
 	}
@@ -183,7 +183,7 @@ func end(s *trace.Span, e entry.Entry) *trace.Span {
 	if e.By != "" {
 		s.Attributes = append(s.Attributes, attribute("behest.ended_by", e.By))
 	}
-	if slices.Contains([]string{tree.Failed, tree.InDoubt, tree.Denied, tree.Invalid, tree.Lapsed}, e.State) {
+	if slices.Contains([]string{string(tree.EffectFailed), string(tree.EffectInDoubt), string(tree.EffectDenied), string(tree.EffectInvalid), string(tree.RequestLapsed)}, e.State) {
 		s.Status = &trace.Status{Code: trace.Status_STATUS_CODE_ERROR, Message: e.State}
 	}
 	return s

@@ -96,10 +96,10 @@ func (t *tally) add(e entry.Entry) {
 		}
 	case e.Kind == entry.CallDoubt && t.sent.Contains(e.Effect):
 		t.sent.Remove(e.Effect)
-		t.outcomes.WithLabelValues(t.labels(e.Op, tree.InDoubt)...).Inc()
+		t.outcomes.WithLabelValues(t.labels(e.Op, string(tree.EffectInDoubt))...).Inc()
 	case e.Kind == entry.RequestOpened:
 		t.asked.WithLabelValues(e.State).Inc()
-	case (e.Kind == entry.RequestAnswered || e.Kind == entry.RequestClosed) && e.State != tree.Open:
+	case (e.Kind == entry.RequestAnswered || e.Kind == entry.RequestClosed) && e.State != string(tree.RequestOpen):
 		t.settled.WithLabelValues(e.State).Inc()
 	case e.Kind == entry.RunIssued && root:
 		t.issued.Inc()
