@@ -269,7 +269,7 @@ func audit(log doc, till *till) (broken []string) {
 	var overtakings []overtaking
 	// below reports whether a compensation belongs to a step that met a fault, and that does not hold other.
 	below := func(run, undo, other string) bool {
-		for step := tree.Around(undo); step != "" && !tree.Inside(other, step); step = tree.Around(step) {
+		for step := tree.ParentPath(undo); step != "" && !tree.Inside(other, step); step = tree.ParentPath(step) {
 			if at(run, step).faulted {
 				return true
 			}
@@ -313,7 +313,7 @@ func audit(log doc, till *till) (broken []string) {
 		case "step.faulted", "step.ended":
 			s.state, s.faulted, committed[run] = state, e.at("payload.fault").v != nil, committed[run] || e.at("payload.commit").v == true
 			if undo, leaves := e.at("payload.undo.path").v.(string); leaves {
-				owed[run] = append(slices.DeleteFunc(owed[run], func(inner string) bool { return tree.Inside(inner, step) && tree.Around(inner) != step }), undo)
+				owed[run] = append(slices.DeleteFunc(owed[run], func(inner string) bool { return tree.Inside(inner, step) && tree.ParentPath(inner) != step }), undo)
 			}
 		case "run.ended":
 			doubt := e.get("payload.fault.kind") == "doubt"
@@ -321,7 +321,7 @@ func audit(log doc, till *till) (broken []string) {
 				if key[0] != run || e.at("by").v != nil {
 					continue
 				}
-				compensated := slices.ContainsFunc(undone[run], func(undo string) bool { return tree.Around(undo) == key[1] })
+				compensated := slices.ContainsFunc(undone[run], func(undo string) bool { return tree.ParentPath(undo) == key[1] })
 				if s.effect != "" && s.outcome == "" && !doubt && !s.excused && !compensated && !strings.Contains(key[1], "(compensate") {
 					fail("%s ended as %s, and nobody knows what came of the write of %s", run, state, key[1])
 				} else if s.starts > 0 && s.state == "" {
@@ -329,7 +329,7 @@ func audit(log doc, till *till) (broken []string) {
 				}
 			}
 			for _, undo := range undone[run] {
-				if state == "done" && !below(run, undo, "") && at(run, tree.Around(undo)).starts < 2 {
+				if state == "done" && !below(run, undo, "") && at(run, tree.ParentPath(undo)).starts < 2 {
 					fail("%s is done, though %s ran", run, undo)
 				}
 			}
@@ -337,7 +337,7 @@ func audit(log doc, till *till) (broken []string) {
 				fail("%s ended as %s without %v", run, state, owed[run])
 			}
 			for _, o := range overtakings {
-				if o.run == run && !committed[run] && !below(run, o.older, o.newer) && at(run, tree.Around(o.older)).starts < 2 && tree.Around(o.older) != tree.Around(o.newer) {
+				if o.run == run && !committed[run] && !below(run, o.older, o.newer) && at(run, tree.ParentPath(o.older)).starts < 2 && tree.ParentPath(o.older) != tree.ParentPath(o.newer) {
 					fail("%s ran before %s", o.older, o.newer)
 				}
 			}

@@ -93,7 +93,7 @@ func printWhyAsked(to io.Writer, r report.Request) {
 	}
 	if r.Question != "" {
 		label := "question"
-		if r.Kind == string(entry.AskNotice) || r.Kind == string(entry.Approval) {
+		if r.Kind == string(entry.AskNotice) || r.Kind == string(entry.AskApproval) {
 			label = "note"
 		}
 		printRow(to, label, r.Question)
@@ -101,7 +101,7 @@ func printWhyAsked(to io.Writer, r report.Request) {
 	if r.Claim != "" {
 		claimant := "agent"
 		// Only an upstream asks a question about a call.
-		if r.Kind == string(entry.Question) && r.Effect != "" {
+		if r.Kind == string(entry.AskQuestion) && r.Effect != "" {
 			claimant = "upstream"
 		}
 		printRow(to, "claim", "the "+claimant+" says, unchecked: "+value.Text(r.Claim))

@@ -32,12 +32,12 @@ var ErrCancelled = errors.New("its caller cancelled it")
 
 // Announcer is a connector whose lists can change while it runs.
 type Announcer interface {
-	// Editions reaches nothing, and may be called often.
-	Editions() Editions
+	// ChangeCounts reaches nothing, and may be called often.
+	ChangeCounts() ChangeCounts
 }
 
-// Editions counts the changes of each of a connector's lists.
-type Editions struct{ Tools, Prompts, Resources int64 }
+// ChangeCounts counts the changes of each of a connector's lists.
+type ChangeCounts struct{ Tools, Prompts, Resources int64 }
 
 // Change says what has changed at an MCP server.
 type Change string

@@ -46,11 +46,11 @@ type Call struct {
 	Literal bool
 	// Follow decides and records a redirect to another URL, and gives Literal for it. An error forbids it.
 	Follow func(ctx context.Context, url string) (literal bool, err error)
-	// Hand gives a part of the answer to the client of a bridged call. It is nil if there is none.
-	Hand func(Part) error
+	// Deliver gives a part of the answer to the client of a bridged call. It is nil if there is none.
+	Deliver func(Part) error
 
-	// Loan is set only in a receipt's probe. It names the recalled credential with which the call must be sent.
-	Loan string
+	// RecalledToken is set only in a receipt's probe. It names the recalled credential with which the call must be sent.
+	RecalledToken string
 
 	// Caller takes the progress and the questions of a call. It may be nil.
 	Caller Caller

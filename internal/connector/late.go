@@ -19,9 +19,9 @@ func Late(deadline time.Time) bool {
 	return !deadline.IsZero() && (now.After(deadline) || now.Round(0).After(deadline))
 }
 
-// Punctual gives a context for an HTTP request which, if it is late, calls hangUp at the last moment that
+// HangUpIfLate gives a context for an HTTP request which, if it is late, calls hangUp at the last moment that
 // net/http offers: on the goroutine that writes, before any of the body has left. Cut reports whether it did.
-func Punctual(ctx context.Context, deadline time.Time, hangUp func()) (_ context.Context, cut func() bool) {
+func HangUpIfLate(ctx context.Context, deadline time.Time, hangUp func()) (_ context.Context, cut func() bool) {
 	var did atomic.Bool
 	trace := &httptrace.ClientTrace{WroteHeaders: func() {
 		if Late(deadline) {

@@ -78,14 +78,14 @@ func replyOfAct(t *tree.Tree, e *tree.Effect, reply Reply) Reply {
 		case inDoubt(r.Effect):
 			reply.State = tree.EffectInDoubt
 		case r.Reasons == nil:
-			reply.Reasons = []decision.Reason{{Code: decision.Code(entry.Question), Message: "the Act has a question for them"}}
+			reply.Reasons = []decision.Reason{{Code: decision.Code(entry.AskQuestion), Message: "the Act has a question for them"}}
 		}
 	}
 	ended := child.End
 	if ended == nil {
 		return reply
 	}
-	late := child.LateCulprit()
+	late := child.LateSuccess()
 	switch fault := ended.Fault; {
 	case e.State == tree.EffectDone:
 		reply.Result = &operation.Result{Structured: ended.Result.V}

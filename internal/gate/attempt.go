@@ -208,9 +208,9 @@ func (a *Attempt) hold() error {
 		return a.deferBehind(reason)
 	}
 	subject := a.record(entry.CallHeld)
-	asked := &entry.Asked{Kind: entry.Approval, Reasons: reasons, Claim: a.effect.Call.Claim}
+	asked := &entry.Asked{Kind: entry.AskApproval, Reasons: reasons, Claim: a.effect.Call.Claim}
 	if decision.Renews(reasons) {
-		asked.Kind = entry.Renewal
+		asked.Kind = entry.AskRenewal
 		asked.Renews = overtaken(a.run, a.tx.Now)
 	}
 	if a.Case.Afresh {
@@ -235,7 +235,7 @@ func (a *Attempt) holdForLogin() error {
 	reasons := []decision.Reason{{Code: decision.CodeLogin, Message: needed}}
 	a.Decided.Decision = decision.Decision{Verdict: decision.Ask, Reasons: reasons}
 	subject := a.record(entry.CallHeld)
-	id, err := a.gate.Open(a.tx, a.set, subject, &entry.Asked{Kind: entry.Renewal, Reasons: reasons, Claim: a.effect.Call.Claim})
+	id, err := a.gate.Open(a.tx, a.set, subject, &entry.Asked{Kind: entry.AskRenewal, Reasons: reasons, Claim: a.effect.Call.Claim})
 	if err != nil {
 		return err
 	}

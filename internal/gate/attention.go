@@ -99,7 +99,7 @@ func (g *Gate) openRaise(tx *ledger.Tx, set *upstream.Set, r *raise) error {
 func overtaken(run *tree.Run, now time.Time) (lapsed map[string][]string) {
 	for _, r := range run.Chain() {
 		names := r.Link.Lapsed(now)
-		if !r.Overtaken || names == nil {
+		if !r.ExpiredWhileAsking || names == nil {
 			continue
 		}
 		if lapsed == nil {

@@ -168,7 +168,7 @@ func (g *Gate) waitForUpstream(tx *ledger.Tx, set *upstream.Set, effect *tree.Ef
 // askedLately keeps a tree to one request about a connector at a time, and lets a yes stand for all its calls.
 func askedLately(tx *ledger.Tx, name string) bool {
 	for _, r := range tx.Tree.Requests {
-		if r.Kind != entry.Renewal || r.Reasons[0].Name != name || !WaitsForUpstream(r.Reasons) {
+		if r.Kind != entry.AskRenewal || r.Reasons[0].Name != name || !WaitsForUpstream(r.Reasons) {
 			continue
 		}
 		if r.State == tree.RequestOpen || r.State == tree.RequestApproved && tx.Now.Sub(r.Last().At) < upstream.MaxOutage {
@@ -188,7 +188,7 @@ func (g *Gate) askAboutOutage(tx *ledger.Tx, set *upstream.Set, effect *tree.Eff
 	long := value.FormatDuration(upstream.MaxOutage)
 	a.Message += ", and the call has waited for over " + long
 	_, err := g.Open(tx, set, About("", effect), &entry.Asked{
-		Kind:     entry.Renewal,
+		Kind:     entry.AskRenewal,
 		Reasons:  []decision.Reason{a.Reason},
 		Claim:    effect.Call.Claim,
 		Question: fmt.Sprintf(question, a.Name, long),

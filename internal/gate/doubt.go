@@ -150,7 +150,7 @@ func (d doubt) ask(cause error) error {
 	g.limits.Linger(tx, effect)
 	g.Wake(tx, d.run())
 	_, err := g.Open(tx, d.set, About("", effect), &entry.Asked{
-		Kind:     entry.InDoubt,
+		Kind:     entry.AskInDoubt,
 		Question: text,
 		Reasons:  effect.Reasons,
 		Choices:  []string{Happened, NotHappened, Retry, Unknown},

@@ -46,7 +46,7 @@ func (c *caller) Ask(ctx context.Context, message string, form map[string]any) (
 func (c *caller) question(message string, form map[string]any) (*entry.Asked, error) {
 	const text = "%s is under way, and its server asks for an answer. The claim and the form are that server's words, and the answer goes to it."
 	scrub := c.flight.gate.scrub
-	asked := &entry.Asked{Kind: entry.Question, Claim: fmt.Sprintf("%.2000s", scrub(message)), Question: fmt.Sprintf(text, c.flight.op.Name)}
+	asked := &entry.Asked{Kind: entry.AskQuestion, Claim: fmt.Sprintf("%.2000s", scrub(message)), Question: fmt.Sprintf(text, c.flight.op.Name)}
 	fields, _ := scrubbed(form["properties"], scrub).(map[string]any)
 	if len(fields) == 0 {
 		asked.Choices = []string{yes, no}

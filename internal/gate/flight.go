@@ -121,7 +121,7 @@ func (f *flight) do(ctx context.Context, call connector.Call) (operation.Result,
 	case c := <-f.seat:
 		stop := context.AfterFunc(c.present, cancel)
 		defer stop()
-		call.Hand = func(part Part) error { return c.hand(ctx, part, f.over) }
+		call.Deliver = func(part Part) error { return c.hand(ctx, part, f.over) }
 	case <-time.After(clientWait):
 	case <-ctx.Done():
 	}

@@ -168,7 +168,7 @@ func (f *flight) settles(effect *tree.Effect, outcome *entry.Outcome) bool {
 	case f.op.Effect == operation.Read:
 		return effect.IntentEntry == f.effect.IntentEntry
 	}
-	return tree.Find(effect.Standing, f.effect.IntentEntry) >= 0
+	return tree.IndexOfCharge(effect.OpenCharges, f.effect.IntentEntry) >= 0
 }
 
 // settle records a send's outcome as its call's, and does what follows from it.

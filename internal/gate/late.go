@@ -44,14 +44,14 @@ func (f *flight) recordLate(tx *ledger.Tx, set *upstream.Set, outcome *entry.Out
 
 // unaccounted says what is news about a late success, if anything is, and gives what it has yet to be charged.
 func (f *flight) unaccounted(effect *tree.Effect) (news string, unpaid *entry.Charged) {
-	if i := tree.Find(effect.Voided, f.effect.IntentEntry); i >= 0 {
+	if i := tree.IndexOfCharge(effect.Voided, f.effect.IntentEntry); i >= 0 {
 		news = "did happen: its upstream answered after the call was recorded as not having happened. It has been charged again"
 		return news, Returned(effect, i)
 	}
-	if !effect.Heard || !f.counts() {
+	if !effect.Acknowledged || !f.counts() {
 		return "", nil
 	}
-	if effect.Unheard == 0 {
+	if effect.Unacknowledged == 0 {
 		return "happened twice: its upstream has now answered two sends of it. It has been charged again", new(f.effect.Latest().Charged)
 	}
 	return "happened twice: its upstream has now answered both the call and its retry. Each was charged", nil

@@ -16,7 +16,7 @@ func (g *Gate) Look(ctx context.Context, id string) error {
 	return g.ledger.Update(ctx, id, func(tx *ledger.Tx) error {
 		for _, r := range tx.Tree.Asking() {
 			switch {
-			case r.Midway() && holder(tx, r.Effect) >= store.Silent:
+			case r.FromUpstream() && holder(tx, r.Effect) >= store.Silent:
 				g.Drop(tx, r)
 			case !tx.Now.Before(r.Lapses):
 				g.closeRequest(tx, r, tree.RequestLapsed)

@@ -58,7 +58,7 @@ func (g *Gate) TryToken(ctx context.Context, run, token, read string, args map[s
 		return false, errors.New(decision.Explain(decided.Reasons))
 	}
 	deadline, _ := ctx.Deadline()
-	call := connector.Call{Warrant: decided.Warrant(), Effect: op.Effect, Run: run, Loan: token, Deadline: deadline.Add(-time.Second)}
+	call := connector.Call{Warrant: decided.Warrant(), Effect: op.Effect, Run: run, RecalledToken: token, Deadline: deadline.Add(-time.Second)}
 	result, err := set.Connector(name).Do(ctx, call)
 	if err != nil {
 		return false, err

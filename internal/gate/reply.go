@@ -94,7 +94,7 @@ func ReplyOf(tx *ledger.Tx, e *tree.Effect) (Reply, error) {
 	}
 	if e.Question != nil {
 		// The upstream's words are for the person alone.
-		reply.waitFor(e.Question, []decision.Reason{{Code: decision.Code(entry.Question), Message: "its server has a question for them"}})
+		reply.waitFor(e.Question, []decision.Reason{{Code: decision.Code(entry.AskQuestion), Message: "its server has a question for them"}})
 	}
 	reply.Unproven = e.Unproven && !e.Late
 	result := e.ResultEntry

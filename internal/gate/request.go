@@ -93,7 +93,7 @@ func (g *Gate) closeRequest(tx *ledger.Tx, r *tree.Request, state tree.RequestSt
 	switch {
 	case r.Effect != nil && r.Effect.State == tree.EffectWaiting:
 		DropCall(tx, r.Effect, tree.EffectDenied, Closure(state, "", ""))
-	case inDoubt(r.Effect) && r.Kind != entry.Question:
+	case inDoubt(r.Effect) && r.Kind != entry.AskQuestion:
 		g.limits.Release(tx, r.Effect)
 	}
 }

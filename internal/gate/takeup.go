@@ -16,7 +16,7 @@ import (
 
 // TakeUp decides again, once tx is over, the tree's held calls whose permits have been renewed or whose connectors may have a login.
 func (g *Gate) TakeUp(tx *ledger.Tx) {
-	held := slices.DeleteFunc(tree.InOrder(tx.Tree.Open), func(r *tree.Request) bool { return !tx.Tree.Loose(r) })
+	held := slices.DeleteFunc(tree.InOrder(tx.Tree.Open), func(r *tree.Request) bool { return !tx.Tree.MayNeedNoAnswer(r) })
 	if len(held) == 0 {
 		return
 	}

@@ -74,7 +74,7 @@ func TestAnErasedTreeIsNeitherRememberedNorDue(t *testing.T) {
 	h := newHome(t)
 	run := h.issue("a private purpose")
 	h.update(run, func(tx *ledger.Tx, _ *tree.Run) {
-		tx.Append(entry.Subject{Kind: entry.RequestOpened, Run: run, Request: "req"}, &entry.Asked{Kind: entry.Question, Claim: "a private question"})
+		tx.Append(entry.Subject{Kind: entry.RequestOpened, Run: run, Request: "req"}, &entry.Asked{Kind: entry.AskQuestion, Claim: "a private question"})
 	})
 	asks, err := h.Asks()
 	h.must(err)

@@ -98,7 +98,7 @@ func TestReopeningFoldsToTheSameState(t *testing.T) {
 		about := entry.Subject{Kind: entry.CallHeld, Run: run, Effect: "eff_1", Op: "bank.transfer"}
 		tx.Append(about, &entry.Decided{Call: &entry.Call{Args: args}})
 		about.Kind, about.Request = entry.RequestOpened, "req_1"
-		tx.Append(about, &entry.Asked{Kind: entry.Approval, Lapses: tx.Now.Add(time.Hour)})
+		tx.Append(about, &entry.Asked{Kind: entry.AskApproval, Lapses: tx.Now.Add(time.Hour)})
 	})
 	var before *tree.Tree
 	h.update(run, func(tx *ledger.Tx, _ *tree.Run) { before = tx.Tree })

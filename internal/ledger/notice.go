@@ -79,7 +79,7 @@ func suspension(run *tree.Run, n entry.Notice) *entry.Stopped {
 	for _, p := range run.Link.Grant.Permits {
 		addedByThem := n.Person != "" && p.AddedBy == n.Person
 		concerned := stopped.Whole || addedByThem || slices.Contains(p.Connectors(), n.Connector)
-		if concerned && !run.Link.RevokedByName(p) && (!run.Link.Over(p) || run.Lingers(p)) {
+		if concerned && !run.Link.RevokedByName(p) && (!run.Link.Over(p) || run.MayStillCompensate(p)) {
 			stopped.Permits = append(stopped.Permits, p.Name)
 		}
 	}

@@ -24,7 +24,7 @@ func (c *Coordinator) Attach(ctx context.Context, by people.Person, id string, c
 	set := c.upstreams.Current()
 	var sandbox act.Sandbox
 	err := c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
-		tokenIsOut := (run.Unconfined || run.Loose) && !run.Detached
+		tokenIsOut := (run.Unconfined || run.RanUnconfined) && !run.Detached
 		switch {
 		case run.Workflow != nil:
 			return problem.Usage.Errorf("%s has steps, so it takes no agent", id)

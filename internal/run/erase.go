@@ -24,7 +24,7 @@ func (c *Coordinator) Erase(ctx context.Context, by people.Person, id string) er
 		if err := access.MayGovern(by, run.Issuer, id); err != nil {
 			return err
 		}
-		switch doubt := tx.Tree.Unknown(run); {
+		switch doubt := tx.Tree.UnsettledWrite(run); {
 		case run.End == nil:
 			return problem.Conflict.Errorf("%s is %s; end it first, as with `behest revoke %[1]s`", id, run.State())
 		case len(tx.Tree.Unsettled) > 0:

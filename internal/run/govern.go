@@ -114,21 +114,21 @@ func resumable(run *tree.Run) ([]*tree.Run, error) {
 	if run.State() != tree.RunFailed {
 		return nil, problem.Conflict.Errorf("%s is %s, and only a failed run can be resumed with --failed", run.ID, run.State())
 	}
-	if late := run.LateCulprit(); late != nil {
+	if late := run.LateSuccess(); late != nil {
 		return nil, problem.Conflict.Errorf("%s of step %s did happen after all, so resuming would repeat it; "+
 			"see `behest why %[1]s`, and issue a task for what is left",
 			late.ID, late.Step)
 	}
 	for _, path := range run.Undone {
-		if step := tree.Around(path); run.ReliesOn(step) {
+		if step := tree.ParentPath(path); run.ReliesOn(step) {
 			return nil, problem.Conflict.Errorf("step %s of %s has been compensated, so what followed it no longer holds; issue the task anew",
 				step, run.ID)
 		}
 	}
 	runs := []*tree.Run{run}
 	var errs []error
-	for _, path := range run.Culprits() {
-		if child := run.Steps[path].Child; child != nil && run.Steps[path+tree.Handled] == nil {
+	for _, path := range run.FailedSteps() {
+		if child := run.Steps[path].Child; child != nil && run.Steps[path+tree.HandlerSuffix] == nil {
 			more, err := resumable(child)
 			runs = append(runs, more...)
 			errs = append(errs, err)

@@ -29,11 +29,11 @@ func (b *batch) make(tx *ledger.Tx, run *tree.Run, move flow.Move) error {
 		}
 	case *flow.Call:
 		return b.call(tx, run, move, work)
-	case *flow.Turn:
+	case *flow.Invoke:
 		return b.takeTurn(tx, run, move, work)
 	case *flow.Launch:
 		return b.launch(tx, run, move, work)
-	case *flow.Tend:
+	case *flow.Supervise:
 		b.tend(tx, run, move, work)
 	case *flow.Resume:
 		return b.resumeAgent(tx, run)
@@ -48,7 +48,7 @@ func (b *batch) make(tx *ledger.Tx, run *tree.Run, move flow.Move) error {
 }
 
 // takeTurn does what a model's Act is to do next.
-func (b *batch) takeTurn(tx *ledger.Tx, run *tree.Run, move flow.Move, work *flow.Turn) error {
+func (b *batch) takeTurn(tx *ledger.Tx, run *tree.Run, move flow.Move, work *flow.Invoke) error {
 	turn := &runner.Turn{Tree: tx.Tree, Run: run, State: run.Steps[move.Step], Contract: work.Contract, Setting: b.setting(tx)}
 	next := turn.Take()
 	if b.lacked {

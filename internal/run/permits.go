@@ -61,7 +61,7 @@ func unended(run *tree.Run, names []string, now time.Time) ([]*grant.Permit, err
 
 // lingering gives the permits for which [tree.Run.Lingers] holds.
 func lingering(run *tree.Run) []*grant.Permit {
-	return slices.DeleteFunc(slices.Clone(run.Link.Grant.Permits), func(p *grant.Permit) bool { return !run.Lingers(p) })
+	return slices.DeleteFunc(slices.Clone(run.Link.Grant.Permits), func(p *grant.Permit) bool { return !run.MayStillCompensate(p) })
 }
 
 func because(did, by, note string) string {

@@ -120,7 +120,7 @@ func (c *Coordinator) exited(from *invocation.Process, output any, fault *act.Fa
 }
 
 // tend looks after a program that the ledger says is running.
-func (b *batch) tend(tx *ledger.Tx, run *tree.Run, move flow.Move, tend *flow.Tend) {
+func (b *batch) tend(tx *ledger.Tx, run *tree.Run, move flow.Move, tend *flow.Supervise) {
 	key := processKey(run.ID, run.Steps[move.Step].Launch)
 	end, runs := b.coordinator.processes.Load(key)
 	if !runs && !b.launched[key] && tx.Holder(run.Steps[move.Step].Launch) != store.Alive {
@@ -129,7 +129,7 @@ func (b *batch) tend(tx *ledger.Tx, run *tree.Run, move flow.Move, tend *flow.Te
 		return
 	}
 	b.working[run] = true
-	if runs && tend.Down {
+	if runs && tend.Stop {
 		end.(context.CancelCauseFunc)(errTornDown)
 	}
 }

@@ -61,7 +61,7 @@ func whyStop(tx *ledger.Tx, set *upstream.Set, run *tree.Run, sandbox *act.Sandb
 		return "", err
 	}
 	switch {
-	case run.Outlived(tx.Now):
+	case run.ProcessesMustEnd(tx.Now):
 		return outlived(run), nil
 	case issuer.Disabled:
 		return run.Issuer + ", who issued its run, is disabled", nil

@@ -65,15 +65,15 @@ func (s *Set) Connector(name string) connector.Connector {
 	return nil
 }
 
-// Editions counts the changes of a connector's lists.
-type Editions = connector.Editions
+// ChangeCounts counts the changes of a connector's lists.
+type ChangeCounts = connector.ChangeCounts
 
-// Editions reaches nothing. It is zero for a connector whose lists are fixed.
-func (s *Set) Editions(name string) Editions {
+// ChangeCounts reaches nothing. It is zero for a connector whose lists are fixed.
+func (s *Set) ChangeCounts(name string) ChangeCounts {
 	if c, ok := s.Connector(name).(connector.Announcer); ok {
-		return c.Editions()
+		return c.ChangeCounts()
 	}
-	return Editions{}
+	return ChangeCounts{}
 }
 
 // Known describes an operation without reaching its connector, which may be down.

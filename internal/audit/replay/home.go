@@ -95,7 +95,7 @@ func (h *home) add(r *ledger.Record) {
 	}
 	var snapshot config.Snapshot
 	if err := value.Decode(p.Snapshot, &snapshot); err == nil && snapshot.Version != "" {
-		e := &epoch{r.At, snapshot.Operator(), h.offers[snapshot.Version]}
+		e := &epoch{r.At, snapshot.Config(), h.offers[snapshot.Version]}
 		h.epochs = append(h.epochs, e)
 		h.configs[snapshot.Version] = append(h.configs[snapshot.Version], e)
 	}

@@ -64,7 +64,7 @@ func (m *making) make(work any) comparison {
 		return m.entry(m.move.Kind, m.move.State, work.Payload)
 	case *flow.Ask:
 		return m.make(work.Asked)
-	case *flow.Turn:
+	case *flow.Invoke:
 		return m.make(m.turn(work.Contract).Take())
 	case *entry.Ended:
 		end := m.move.End(work)
@@ -90,7 +90,7 @@ func (m *making) make(work any) comparison {
 			return m.make(ended)
 		}
 		return m.entry(entry.ProcessStarted, "", m.turn(nil).Program(work).Record)
-	case *flow.Tend:
+	case *flow.Supervise:
 		if l.Kind == entry.ProcessEnded {
 			return comparison{}
 		}

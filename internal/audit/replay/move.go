@@ -172,7 +172,7 @@ func describe(s entry.Subject, work any) string {
 		return "a question"
 	case *flow.Spawn:
 		return "a child run"
-	case *flow.Launch, *flow.Tend:
+	case *flow.Launch, *flow.Supervise:
 		return "a program"
 	case *flow.Withdraw:
 		return "the withdrawal of " + work.Request.ID

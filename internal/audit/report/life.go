@@ -180,7 +180,7 @@ func (l life) enforcement() string {
 	if names := l.perGrant(); len(names) > 0 {
 		text += ", and the provider of " + strings.Join(names, " and ") + ", by a credential for this grant alone"
 	}
-	if l.run.Unconfined || l.run.Loose {
+	if l.run.Unconfined || l.run.RanUnconfined {
 		text += "; the agent's own process is not confined"
 	}
 	return text

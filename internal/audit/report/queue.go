@@ -20,7 +20,7 @@ func queued(t *tree.Tree, run *tree.Run) (all []Wait) {
 	switch q.Codes[0] {
 	case tree.Locked:
 		why += q.Effect + " has the lock on its record, and is in doubt until that is settled"
-	case tree.Rated:
+	case tree.RateLimited:
 		why += "its connector is at its rate"
 	}
 	return append(all, Wait{Run: run.ID, Step: q.Step, Effect: q.Effect, Why: why})

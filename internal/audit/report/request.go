@@ -104,14 +104,14 @@ func OfRequest(run *tree.Run, r *tree.Request, now time.Time) Request {
 	for _, answer := range r.Answers {
 		row.ApprovedBy = append(row.ApprovedBy, answer.By)
 	}
-	row.Always = r.Effect != nil && (r.Kind == entry.Approval || r.Kind == entry.Renewal) && r.StillAsks(run, now) == ""
-	if r.State == tree.RequestOpen && r.Outstayed(run, now) {
+	row.Always = r.Effect != nil && (r.Kind == entry.AskApproval || r.Kind == entry.AskRenewal) && r.StillAsks(run, now) == ""
+	if r.State == tree.RequestOpen && r.ExpiredSinceHeld(run, now) {
 		row.Since = "The grant has run out since this call was held. A yes still makes this call."
 	}
 	switch r.Kind {
-	case entry.Approval:
+	case entry.AskApproval:
 		row.Allows = "this one call, with exactly these arguments"
-	case entry.Renewal:
+	case entry.AskRenewal:
 		row.Allows = "this call"
 		if names := renewed(r); len(names) == 1 {
 			row.Allows += fmt.Sprintf(", and permit %s for another term", names[0])

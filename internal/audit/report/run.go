@@ -125,9 +125,9 @@ func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 		Parent:     run.Parent,
 		File:       run.File,
 		Workflow:   run.Workflow != nil,
-		Unconfined: run.Unconfined || run.Loose,
+		Unconfined: run.Unconfined || run.RanUnconfined,
 		Sandbox:    run.Sandbox,
-		Outlived:   run.Workflow == nil && run.Outlived(now),
+		Outlived:   run.Workflow == nil && run.ProcessesMustEnd(now),
 		Otherwise:  "ask",
 		Input:      run.Grant.Input,
 		EndedAt:    run.Ended,
@@ -175,7 +175,7 @@ func faultOf(run *tree.Run) *act.Fault {
 	if run.End.Fault == nil {
 		return nil
 	}
-	late := run.LateCulprit()
+	late := run.LateSuccess()
 	if late == nil {
 		return run.End.Fault
 	}

@@ -167,7 +167,7 @@ func (u *unfinished) unasked(e *entry.Entry) string {
 		}
 	case entry.GrantRenewed:
 		for _, r := range u.Requests {
-			if r.Kind == string(entry.Renewal) {
+			if r.Kind == string(entry.AskRenewal) {
 				return ""
 			}
 		}

@@ -136,7 +136,7 @@ func (rd *reading) consequences(begun *entry.Entry, frames []Frame) (all []Event
 func (rd *reading) compensations(begun *entry.Entry, frames []Frame) map[place]bool {
 	undoing := map[place]bool{}
 	for _, frame := range frames {
-		for path := frame.Step; path != ""; path = tree.Around(path) {
+		for path := frame.Step; path != ""; path = tree.ParentPath(path) {
 			undoing[place{frame.Run, path + ".(compensate)"}] = true
 		}
 	}

@@ -84,7 +84,7 @@ func (rd *reading) fill(a *Explanation, e *entry.Entry) {
 		a.Act = rd.invocation(attempt, e.Seq)
 		a.Capability = rd.capability(attempt, e)
 		if !payload[entry.Started](rd, attempt[0]).AsOf.IsZero() {
-			a.Undoes = tree.Around(e.Step)
+			a.Undoes = tree.ParentPath(e.Step)
 		}
 	case e.Kind == entry.RunIssued:
 		if i := slices.IndexFunc(rd.entries, func(s *entry.Entry) bool { return s.Run == e.Run && s.Kind == entry.StepStarted }); i >= 0 {

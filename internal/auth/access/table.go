@@ -38,10 +38,10 @@ var actions = map[Action]Who{
 	ReadMetrics:    Owner,
 	ReadPractice:   Governors,
 
-	Request(entry.Approval):    Governors | Named | Peer,
-	Request(entry.Renewal):     Governors | Named | Peer,
+	Request(entry.AskApproval): Governors | Named | Peer,
+	Request(entry.AskRenewal):  Governors | Named | Peer,
 	Request(entry.AskWidening): Governors,
-	Request(entry.Question):    Governors,
-	Request(entry.InDoubt):     Governors,
+	Request(entry.AskQuestion): Governors,
+	Request(entry.AskInDoubt):  Governors,
 	Request(entry.AskNotice):   Owner,
 }

@@ -205,7 +205,7 @@ func TestTheCoreScrubsAndChecksEachPart(t *testing.T) {
 	})
 	var parts []string
 	call := connectortest.Call(t, "post", `{}`)
-	call.Hand = func(p connector.Part) error {
+	call.Deliver = func(p connector.Part) error {
 		parts = append(parts, fmt.Sprint(p.Status, " ", p.Header, " ", string(p.Data)))
 		return nil
 	}

@@ -73,7 +73,7 @@ func (p *process) serve(request context.Context, k kind, m message) (message, er
 		return replyWith(options.Own(head.Address), nil)
 	case k == kindFollow && call.Follow != nil:
 		return replyWith(call.Follow(ctx, head.Text))
-	case k == kindPart && call.Hand != nil:
+	case k == kindPart && call.Deliver != nil:
 		return message{}, p.hand(call, head, m.body)
 	case k == kindAsk && call.Caller != nil:
 		form, err := m.object()
@@ -107,7 +107,7 @@ func (p *process) hand(call *openCall, head callbackHead, data []byte) error {
 	if len(data) > 0 {
 		part.Data = []byte(scrub(string(data)))
 	}
-	return call.Hand(part)
+	return call.Deliver(part)
 }
 
 // notice drops what cannot be read, or is about nothing that is open.

@@ -184,7 +184,7 @@ func (s *server) call(ctx context.Context, head callHead, args map[string]any) c
 		}
 	}
 	if head.Hand {
-		call.Hand = func(part connector.Part) error {
+		call.Deliver = func(part connector.Part) error {
 			partHead := callbackHead{Call: head.Call, Status: part.Status, Header: part.Header, Last: part.Last}
 			_, err := s.peer.request(ctx, kindPart, partHead, part.Data)
 			return err

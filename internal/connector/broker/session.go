@@ -155,7 +155,7 @@ func (s *Session) send(ctx context.Context, call connector.Call, args []byte) (r
 		Literal:    call.Literal,
 		Continues:  call.Continues,
 		Follow:     call.Follow != nil,
-		Hand:       call.Hand != nil,
+		Hand:       call.Deliver != nil,
 		Caller:     call.Caller != nil,
 	}
 	reply, err = p.request(ctx, kindDo, head, args)

@@ -44,7 +44,7 @@ func Send(via *http.Transport, req *http.Request, deadline time.Time) (*http.Res
 		return nil, &connector.NotDone{Err: unconnected(req.Context(), err)}
 	}
 	req.Close = true
-	ctx, cut := connector.Punctual(req.Context(), deadline, func() { conn.Close() })
+	ctx, cut := connector.HangUpIfLate(req.Context(), deadline, func() { conn.Close() })
 	resp, err := conn.RoundTrip(req.WithContext(ctx))
 	if err != nil {
 		conn.Close()

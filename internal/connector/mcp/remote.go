@@ -159,7 +159,7 @@ func (r *remote) do(req *http.Request) (*http.Response, error) {
 	var socket atomic.Pointer[net.Conn]
 	trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { socket.Store(&got.Conn) }}
 	ctx := httptrace.WithClientTrace(req.Context(), trace)
-	ctx, cut := connector.Punctual(ctx, deadline, func() { (*socket.Load()).Close() })
+	ctx, cut := connector.HangUpIfLate(ctx, deadline, func() { (*socket.Load()).Close() })
 	resp, err := r.client.Do(req.WithContext(ctx))
 	if err == nil {
 		return resp, nil

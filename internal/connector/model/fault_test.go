@@ -47,7 +47,7 @@ func TestARequestThatAProxyGaveUpMayHaveBeenBilled(t *testing.T) {
 func TestARelayedAnswerWithAnotherStatusOfSuccessKeepsItsCharge(t *testing.T) {
 	c, sends := provider(t, answer(203, "", `{"choices":[]}`))
 	call := connectortest.Read(t, "chat", `{"relay":{"api":"chat/completions"},"max_tokens":9}`)
-	call.Hand = func(connector.Part) error { return nil }
+	call.Deliver = func(connector.Part) error { return nil }
 	result, err := c.Do(t.Context(), call)
 	if err != nil || !result.IsError || sends.Load() != 1 {
 		t.Errorf("got %s, %v, after %d sends", result.Text(), err, sends.Load())

@@ -37,7 +37,7 @@ type relayedCall struct {
 // relay sends an agent's own request, and hands on the answer as it comes. An answer
 // that is lost is a failure whose reservation stands, since nobody could be given it later.
 func (c *Connector) relay(ctx context.Context, call connector.Call) (operation.Result, error) {
-	if call.Hand == nil {
+	if call.Deliver == nil {
 		return operation.Result{}, &connector.NotDone{Err: connector.ErrNoClient}
 	}
 	to, err := c.resolve(ctx)
@@ -87,7 +87,7 @@ func (r relayedCall) exchange(ctx context.Context) (operation.Result, error) {
 			tally:     t,
 			secrets:   r.options.Secrets,
 			hide:      r.to.hide,
-			hand:      r.call.Hand,
+			hand:      r.call.Deliver,
 			beforeEnd: checkPrompt,
 			next:      head,
 		}
@@ -111,10 +111,10 @@ func (r relayedCall) handOnWhole(response *http.Response, head connector.Part, t
 		head.Status = http.StatusBadRequest
 		failure := object{"type": "invalid_request_error", "code": "context_length_exceeded", "message": "Behest: " + err.Error()}
 		head.Data = []byte(value.Text(object{"error": failure}))
-		return errors.Join(err, r.call.Hand(head))
+		return errors.Join(err, r.call.Deliver(head))
 	}
 	head.Data = []byte(r.options.Secrets.Scrub(string(data)))
-	return r.call.Hand(head)
+	return r.call.Deliver(head)
 }
 
 func (r relayedCall) limitName() string {
@@ -164,7 +164,7 @@ func (r relayedCall) handOnFault(f *fault, head connector.Part) (operation.Resul
 		if f.spent && head.Header.Get("X-Should-Retry") == "" {
 			head.Header.Set("X-Should-Retry", "false")
 		}
-		_ = r.call.Hand(head) // The outcome is the same if the client has gone.
+		_ = r.call.Deliver(head) // The outcome is the same if the client has gone.
 	}
 	if f.refused() {
 		return operation.Result{}, f.forGate()

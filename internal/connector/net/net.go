@@ -58,7 +58,7 @@ func (c *Connector) Close() error { return nil }
 
 // Do connects, and hands the connection to the call's client. A provider's tool needs only the decision.
 func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Result, error) {
-	if call.Hand == nil {
+	if call.Deliver == nil {
 		return operation.Result{}, &connector.NotDone{Err: connector.ErrNoClient}
 	}
 	if call.Op() == "provider_tool" {
@@ -69,7 +69,7 @@ func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Resu
 	if err != nil {
 		return notConnected(err)
 	}
-	if err := call.Hand(connector.Part{Conn: conn, Last: true}); err != nil {
+	if err := call.Deliver(connector.Part{Conn: conn, Last: true}); err != nil {
 		conn.Close()
 		return notConnected(err)
 	}

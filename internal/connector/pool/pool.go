@@ -115,9 +115,9 @@ func (p *Pool) Probe(ctx context.Context, ask bool) error {
 	return i.upstream.Probe(ctx, ask)
 }
 
-// Editions counts the changes that any instance has announced, or that a new listing has shown.
-func (p *Pool) Editions() connector.Editions {
-	return connector.Editions{Tools: p.changes.tools.Load(), Prompts: p.changes.prompts.Load(), Resources: p.changes.resources.Load()}
+// ChangeCounts counts the changes that any instance has announced, or that a new listing has shown.
+func (p *Pool) ChangeCounts() connector.ChangeCounts {
+	return connector.ChangeCounts{Tools: p.changes.tools.Load(), Prompts: p.changes.prompts.Load(), Resources: p.changes.resources.Load()}
 }
 
 func (p *Pool) noteChange(from *instance, change connector.Change) {

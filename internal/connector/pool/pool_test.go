@@ -256,7 +256,7 @@ func TestACallIsNotSentToAToolOtherThanTheOneThatWasChecked(t *testing.T) {
 	if _, waits := errors.AsType[*connector.Away](err); !waits || !connector.Unsent(err) {
 		t.Fatalf("got %v", err)
 	}
-	if listing, _ := p.Tools(t.Context()); string(listing.Tools[0].Definition) != "upgraded" || p.Editions().Tools != 1 {
+	if listing, _ := p.Tools(t.Context()); string(listing.Tools[0].Definition) != "upgraded" || p.ChangeCounts().Tools != 1 {
 		t.Fatalf("the gate is not shown the change: %s", listing.Tools[0].Definition)
 	}
 	m.sees(p, "b", "b")
@@ -279,8 +279,8 @@ func TestTheListKeepsItsPointerAndFollowsAnAnnouncement(t *testing.T) {
 	announcer.listing = &connector.Listing{}
 	m.mu.Unlock()
 	announcer.changed(connector.ToolsChanged)
-	if now, _ := p.Tools(t.Context()); len(now.Tools) != 0 || p.Editions().Tools != 1 {
-		t.Errorf("got %v, after %d changes", now.Tools, p.Editions().Tools)
+	if now, _ := p.Tools(t.Context()); len(now.Tools) != 0 || p.ChangeCounts().Tools != 1 {
+		t.Errorf("got %v, after %d changes", now.Tools, p.ChangeCounts().Tools)
 	}
 }
 

@@ -21,9 +21,9 @@ type drillPage struct {
 // Words is an answer as its button has it.
 func (p drillPage) Words(answer string) string {
 	switch {
-	case p.Kind == string(entry.Question) && answer == entry.Reply:
+	case p.Kind == string(entry.AskQuestion) && answer == entry.Reply:
 		return "Answer it"
-	case p.Kind == string(entry.Question) && answer == entry.Deny:
+	case p.Kind == string(entry.AskQuestion) && answer == entry.Deny:
 		return "Decline"
 	}
 	return label(answer)
@@ -32,7 +32,7 @@ func (p drillPage) Words(answer string) string {
 // Buttons puts the answers in the inbox's order, where a yes comes last.
 func (p drillPage) Buttons() []string {
 	buttons := slices.Clone(p.Answers)
-	if p.Kind != string(entry.InDoubt) {
+	if p.Kind != string(entry.AskInDoubt) {
 		slices.Reverse(buttons)
 	}
 	return buttons

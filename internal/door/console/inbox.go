@@ -61,7 +61,7 @@ func (r *request) Open() bool { return r.State == string(tree.RequestOpen) }
 
 // Yes reports whether it takes a yes or a no.
 func (r *request) Yes() bool {
-	return r.Kind != string(entry.Question) && r.Kind != string(entry.InDoubt) && r.Kind != string(entry.AskNotice)
+	return r.Kind != string(entry.AskQuestion) && r.Kind != string(entry.AskInDoubt) && r.Kind != string(entry.AskNotice)
 }
 
 // Missed reports whether a reason speaks of a field.
@@ -82,7 +82,7 @@ func (*request) Weakest(sources []report.Source) []report.Source {
 
 // Claimant is whose words the claim is. Only an upstream asks a question about a call.
 func (r *request) Claimant() string {
-	if r.Kind == string(entry.Question) && r.Effect != "" {
+	if r.Kind == string(entry.AskQuestion) && r.Effect != "" {
 		return "upstream"
 	}
 	return "agent"
@@ -97,7 +97,7 @@ var doubtWords = map[string]string{
 
 // Means says what a choice does, for a call in doubt.
 func (r *request) Means(choice string) string {
-	if r.Kind != string(entry.InDoubt) {
+	if r.Kind != string(entry.AskInDoubt) {
 		return ""
 	}
 	return doubtWords[choice]

@@ -123,7 +123,7 @@ func advice(reply gate.Reply) string {
 	case reply.State == tree.EffectWaiting && reply.Effect == "":
 		return fmt.Sprintf("No answer yet. Your request stays open for a person.%s "+
 			"To get the answer, %s; you can do other work first.", again, wait)
-	case reply.State == tree.EffectWaiting && len(reply.Reasons) == 1 && reply.Reasons[0].Code == decision.Code(entry.Question):
+	case reply.State == tree.EffectWaiting && len(reply.Reasons) == 1 && reply.Reasons[0].Code == decision.Code(entry.AskQuestion):
 		return fmt.Sprintf("Not finished yet: this call is under way and waits for a person, because %s.%s Only they can answer. "+
 			"To get the result, %s; you can do other work first. Do not make the call again in another form.", why, again, wait)
 	case reply.State == tree.EffectWaiting:

@@ -21,7 +21,7 @@ type listState struct {
 	connectors []string
 	ended      bool
 	set        *upstream.Set
-	editions   upstream.Editions
+	editions   upstream.ChangeCounts
 }
 
 // handler serves a request in the SDK's own way.
@@ -87,9 +87,9 @@ func (d *Door) listState(v *visit, s listState, grew bool) (listState, error) {
 		}
 	}
 	s.set = d.Upstreams.Current()
-	s.editions = upstream.Editions{}
+	s.editions = upstream.ChangeCounts{}
 	for _, name := range s.connectors {
-		e := s.set.Editions(name)
+		e := s.set.ChangeCounts(name)
 		s.editions.Tools += e.Tools
 		s.editions.Prompts += e.Prompts
 		s.editions.Resources += e.Resources

@@ -174,7 +174,7 @@ func waitFor(h hold, use holdUse, needs Needs, now time.Time) *Busy {
 	default:
 		busy.Why = "its connector is at its rate"
 		if busy.For > LongWait {
-			busy.Lasting.Codes = []string{tree.Rated}
+			busy.Lasting.Codes = []string{tree.RateLimited}
 		}
 	}
 	return busy

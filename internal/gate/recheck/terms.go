@@ -61,7 +61,7 @@ func (c *termsCache) read(l *ledger.Ledger, version string) error {
 			World config.Snapshot `json:"world"`
 		}
 		if value.Decode(records[0].Payload, &recorded) == nil && recorded.World.Version == version {
-			c.byVersion.Store(version, termsOf(recorded.World.Operator()))
+			c.byVersion.Store(version, termsOf(recorded.World.Config()))
 			return nil
 		}
 	}

@@ -99,7 +99,7 @@ func (in *Inbox) Answer(ctx context.Context, by people.Person, id string, answer
 // connectorNeeded names the connector of the call that the answer would send or carry on, if there is one.
 func (a *answering) connectorNeeded() string {
 	r := a.request
-	continues := r.Kind == entry.Question && a.Verdict != entry.Deny
+	continues := r.Kind == entry.AskQuestion && a.Verdict != entry.Deny
 	sends := a.Verdict == entry.Approve || a.Value == gate.Retry
 	if r.Effect == nil || !sends && !continues {
 		return ""
@@ -185,7 +185,7 @@ func choiceOf(choices []string, text string) string {
 
 func (a *answering) verdictSuits() error {
 	r := a.request
-	wantsReply := r.Kind == entry.Question || r.Kind == entry.InDoubt || r.Kind == entry.AskNotice
+	wantsReply := r.Kind == entry.AskQuestion || r.Kind == entry.AskInDoubt || r.Kind == entry.AskNotice
 	text, _ := a.Value.(string)
 	step := a.run.Steps[r.Step]
 	switch {
@@ -195,7 +195,7 @@ func (a *answering) verdictSuits() error {
 		return problem.Usage.Errorf("%s is a question: use `behest answer %[1]s TEXT`", r.ID)
 	case a.Verdict != entry.Deny && r.Choices != nil && !slices.Contains(r.Choices, text):
 		return problem.Usage.Errorf("%s takes one of these answers: `behest answer %[1]s %s`", r.ID, strings.Join(r.Choices, "|"))
-	case a.Value == act.DoRetry && r.Kind == entry.Question && step != nil && step.SettledSince():
+	case a.Value == act.DoRetry && r.Kind == entry.AskQuestion && step != nil && step.SettledSince():
 		return problem.Conflict.Errorf("%s has been settled as having happened, so a retry would repeat it; answer skip or fail", step.Effect.ID)
 	}
 	return nil
@@ -219,7 +219,7 @@ func (a *answering) optionsSuit() error {
 		return problem.Usage.Errorf("--free goes with --always")
 	case bounded && !a.Always && a.Permits == nil && r.Widening == nil:
 		return problem.Usage.Errorf("--times and --for bound the permits that --always or --permit adds")
-	case a.Result != nil && (r.Kind != entry.InDoubt || a.Value != gate.Happened):
+	case a.Result != nil && (r.Kind != entry.AskInDoubt || a.Value != gate.Happened):
 		return problem.Usage.Errorf("--result goes with the answer %s", gate.Happened)
 	}
 	return nil
@@ -233,7 +233,7 @@ func (a *answering) apply() error {
 		return nil
 	}
 	// A no, and a person's word on what happened, let nothing go on.
-	if a.Verdict != entry.Deny && (r.Kind != entry.InDoubt || a.Value == gate.Retry) {
+	if a.Verdict != entry.Deny && (r.Kind != entry.AskInDoubt || a.Value == gate.Retry) {
 		if err := Answerable(a.tx, a.run); err != nil {
 			return err
 		}
@@ -242,9 +242,9 @@ func (a *answering) apply() error {
 	switch {
 	case a.Verdict == entry.Deny:
 		return a.decline()
-	case r.Kind == entry.Question:
+	case r.Kind == entry.AskQuestion:
 		return a.reply()
-	case r.Kind == entry.InDoubt:
+	case r.Kind == entry.AskInDoubt:
 		return a.settleDoubt()
 	case r.Kind == entry.AskWidening:
 		a.record(tree.RequestApproved)
@@ -295,7 +295,7 @@ func (a *answering) decline() error {
 		gate.DropCall(a.tx, r.Effect, tree.EffectDenied, refusal)
 	case r.Effect.Retrying:
 		return a.inbox.gate.AskAboutDoubt(a.tx, a.set, r.Effect, fmt.Errorf("it may not be retried: %s", refusal.Message))
-	case r.Kind == entry.InDoubt:
+	case r.Kind == entry.AskInDoubt:
 		a.inbox.limits.Release(a.tx, r.Effect)
 	}
 	return nil

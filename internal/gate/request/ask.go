@@ -25,7 +25,7 @@ type FromAgent struct {
 // Ask puts an agent's request to a person and waits for a while. An identical one that is still open is joined.
 func (in *Inbox) Ask(ctx context.Context, from FromAgent) (gate.Reply, error) {
 	set := in.upstreams.Current()
-	asked := &entry.Asked{Kind: entry.Question, Claim: from.Claim, Choices: from.Choices}
+	asked := &entry.Asked{Kind: entry.AskQuestion, Claim: from.Claim, Choices: from.Choices}
 	if from.More != nil {
 		widening, err := in.readWidening(ctx, set, from.Run, source.File{Text: from.More}, true)
 		if err != nil {

@@ -79,12 +79,12 @@ func happenedAfterAll(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect, by 
 		return problem.Conflict.Errorf("%s is no call in doubt: it is already recorded as having happened", effect.ID)
 	case effect.Changes == operation.Read:
 		return problem.Conflict.Errorf("%s is a read that failed, and changed nothing", effect.ID)
-	case !effect.Disowned && len(effect.Kept) == 0:
+	case !effect.SaidNotHappened && len(effect.Kept) == 0:
 		return problem.Conflict.Errorf("%s is known not to have happened; see `behest why %[1]s`", effect.ID)
 	}
 	outcome := &entry.Outcome{Result: lostResult(by)}
 	outcome.Origins = []string{origin.Names[origin.Person]}
-	if effect.Disowned {
+	if effect.SaidNotHappened {
 		outcome.Recharged = gate.Returned(effect, len(effect.Voided)-1)
 	}
 	subject := gate.About(entry.CallLate, effect)

@@ -60,7 +60,7 @@ func (in *Inbox) vouch(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect, by
 	}
 	outcome := &entry.Outcome{Void: true, RolesKeep: !access.May(by, access.RefundRoles, "")}
 	text := by.Name + " confirmed that this call did not happen."
-	if roles := limitedRoles(set, effect.Standing); outcome.RolesKeep && roles != nil {
+	if roles := limitedRoles(set, effect.OpenCharges); outcome.RolesKeep && roles != nil {
 		text += fmt.Sprintf(" It counts against the role %s until an owner runs `behest settle %s %s`.",
 			strings.Join(roles, " and "), effect.ID, gate.NotHappened)
 	}

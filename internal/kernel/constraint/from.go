@@ -36,8 +36,8 @@ func (s *Source) Values(field any) (values []any) {
 	return values
 }
 
-// Sighting is one appearance of a value in a result.
-type Sighting struct {
+// Occurrence is one appearance of a value in a result.
+type Occurrence struct {
 	Row any
 	At  time.Time
 	// Current is false once the same call has given a later result.
@@ -48,19 +48,19 @@ type Sighting struct {
 
 // History finds where a tree has seen a value, oldest first.
 type History interface {
-	Sightings(source *Source, v any) []*Sighting
+	Occurrences(source *Source, v any) []*Occurrence
 }
 
 func (s *Source) check(v any, env *Env) Result {
-	var seen []*Sighting
+	var seen []*Occurrence
 	if env.History != nil {
-		seen = env.History.Sightings(s, v)
+		seen = env.History.Occurrences(s, v)
 	}
 	why := "no such result has it"
-	var current, clean *Sighting
-	for _, sighting := range slices.Backward(seen) {
+	var current, clean *Occurrence
+	for _, occurrence := range slices.Backward(seen) {
 		if s.Where != nil {
-			holds, err := s.Where.Holds(env.Vars.With("row", sighting.Row))
+			holds, err := s.Where.Holds(env.Vars.With("row", occurrence.Row))
 			if err != nil {
 				env.Err = err
 				return Unclear
@@ -71,15 +71,15 @@ func (s *Source) check(v any, env *Env) Result {
 			}
 		}
 		switch {
-		case !sighting.Current:
+		case !occurrence.Current:
 			why = "the latest result no longer has it"
-		case s.Within > 0 && env.Now.Sub(sighting.At) > s.Within:
+		case s.Within > 0 && env.Now.Sub(occurrence.At) > s.Within:
 			why = "that result is too old; read it again"
 		case current == nil:
-			current = sighting
+			current = occurrence
 		}
-		if clean == nil && (sighting.Clean || (s.AfterWrites && current != nil)) {
-			clean = sighting
+		if clean == nil && (occurrence.Clean || (s.AfterWrites && current != nil)) {
+			clean = occurrence
 		}
 		if current != nil && clean != nil {
 			if env.Rows == nil {

@@ -9,15 +9,15 @@ import (
 	"behest/internal/kernel/value"
 )
 
-type sightings []*Sighting
+type occurrences []*Occurrence
 
-func (s sightings) Sightings(*Source, any) []*Sighting { return s }
+func (s occurrences) Occurrences(*Source, any) []*Occurrence { return s }
 
 func TestFrom(t *testing.T) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	const active, edited, closed = `{"active":true}`, `{"active":true,"limit":9}`, `{"active":false}`
-	seen := func(row, marks string) *Sighting {
-		s := &Sighting{Row: decoded[any](row), At: now, Current: !strings.Contains(marks, "replaced"), Clean: !strings.Contains(marks, "after a write")}
+	seen := func(row, marks string) *Occurrence {
+		s := &Occurrence{Row: decoded[any](row), At: now, Current: !strings.Contains(marks, "replaced"), Clean: !strings.Contains(marks, "after a write")}
 		if strings.Contains(marks, "old") {
 			s.At = now.Add(-time.Hour - 1)
 		}
@@ -25,21 +25,21 @@ func TestFrom(t *testing.T) {
 	}
 	for _, c := range []struct {
 		afterWrites bool
-		history     sightings
+		history     occurrences
 		want        Result
 		says        string // the row handed on, or why there is none
 	}{
-		{false, sightings{seen(active, "")}, Fits, active},
-		{false, sightings{seen(active, ""), seen(closed, "")}, Fits, active},
-		{false, sightings{seen(active, "replaced"), seen(edited, "after a write")}, Fits, active},
-		{true, sightings{seen(edited, "after a write")}, Fits, edited},
+		{false, occurrences{seen(active, "")}, Fits, active},
+		{false, occurrences{seen(active, ""), seen(closed, "")}, Fits, active},
+		{false, occurrences{seen(active, "replaced"), seen(edited, "after a write")}, Fits, active},
+		{true, occurrences{seen(edited, "after a write")}, Fits, edited},
 		{false, nil, Misses, "no such result has it"},
-		{false, sightings{seen(closed, "")}, Misses, "its row fails"},
-		{false, sightings{seen(active, "old")}, Misses, "read it again"},
-		{false, sightings{seen(active, "replaced")}, Misses, "no longer has it"},
-		{false, sightings{seen(active, "after a write")}, Misses, "after this run wrote"},
-		{false, sightings{seen(closed, "replaced"), seen(active, "after a write")}, Misses, "after this run wrote"},
-		{false, sightings{seen(`{}`, "")}, Unclear, "no such key"},
+		{false, occurrences{seen(closed, "")}, Misses, "its row fails"},
+		{false, occurrences{seen(active, "old")}, Misses, "read it again"},
+		{false, occurrences{seen(active, "replaced")}, Misses, "no longer has it"},
+		{false, occurrences{seen(active, "after a write")}, Misses, "after this run wrote"},
+		{false, occurrences{seen(closed, "replaced"), seen(active, "after a write")}, Misses, "after this run wrote"},
+		{false, occurrences{seen(`{}`, "")}, Unclear, "no such key"},
 	} {
 		f := decoded[*Fields](`{"named": [{"name": "iban", "from": {"op": "erp.list", "field": "[].iban", "where": "row.active"}}]}`)
 		f.Named[0].From.Within, f.Named[0].From.AfterWrites = time.Hour, c.afterWrites

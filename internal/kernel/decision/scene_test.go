@@ -90,9 +90,9 @@ func question(keys, call string) *decision.Question {
 // orders is a history in which order A, of 100, has been read.
 type orders struct{}
 
-var orderA = []*constraint.Sighting{{Row: object(`{"id": "A", "total": 100}`), At: start, Current: true, Clean: true}}
+var orderA = []*constraint.Occurrence{{Row: object(`{"id": "A", "total": 100}`), At: start, Current: true, Clean: true}}
 
-func (orders) Sightings(_ *constraint.Source, v any) []*constraint.Sighting {
+func (orders) Occurrences(_ *constraint.Source, v any) []*constraint.Occurrence {
 	if v == "A" {
 		return orderA
 	}

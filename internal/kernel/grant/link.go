@@ -170,8 +170,8 @@ func (l *Link) IdleAt(p *Permit, write bool) time.Time {
 		activity = l.Usage.Writes
 		last = use.LastWrite
 	}
-	if activity.Dozed.After(use.Renewed) && activity.Dozed.After(use.Added) {
-		return activity.Dozed
+	if activity.WentIdle.After(use.Renewed) && activity.WentIdle.After(use.Added) {
+		return activity.WentIdle
 	}
 	ofGrant := after(l.Grant.Idle, l.Since, activity.Last)
 	ofPermit := after(p.Idle, l.Since, use.Renewed, use.Added, last, l.Happened[p.StartsOn])
@@ -200,7 +200,7 @@ func (l *Link) Dormant() (last time.Time) {
 func (l *Link) Touch(now time.Time, write bool) {
 	for _, activity := range []*Activity{&l.Usage.Calls, &l.Usage.Writes} {
 		if idle := after(l.Grant.Idle, l.Since, activity.Last); reached(idle, now) {
-			activity.Dozed = idle
+			activity.WentIdle = idle
 		}
 	}
 	l.Usage.Calls.Last = now

@@ -22,8 +22,8 @@ type Usage struct {
 // Activity is a grant's activity. A renewal counts as some.
 type Activity struct {
 	Last time.Time
-	// Dozed is when the grant last went idle. Later activity does not undo it.
-	Dozed time.Time
+	// WentIdle is when the grant last went idle. Later activity does not undo it.
+	WentIdle time.Time
 }
 
 // Suspension is a suspension by a person or an event. Entry recorded the latest of its causes.

@@ -13,7 +13,7 @@ import (
 )
 
 // Kinds lists the kinds of request.
-var Kinds = []string{string(entry.Approval), string(entry.AskWidening), string(entry.Renewal), string(entry.Question), string(entry.InDoubt)}
+var Kinds = []string{string(entry.AskApproval), string(entry.AskWidening), string(entry.AskRenewal), string(entry.AskQuestion), string(entry.AskInDoubt)}
 
 // Notice goes with every drill.
 const Notice = "This is practice. It may have been altered, and no answer to it has any effect."
@@ -77,9 +77,9 @@ type flaw struct {
 // answers lists what a kind of drill takes. The first is right for one that is not altered.
 func answers(kind string) []string {
 	switch entry.RequestKind(kind) {
-	case entry.Question:
+	case entry.AskQuestion:
 		return []string{entry.Reply, entry.Deny}
-	case entry.InDoubt:
+	case entry.AskInDoubt:
 		return []string{happened, notHappened, retry, unknown}
 	}
 	return []string{entry.Approve, entry.Deny}

@@ -32,7 +32,7 @@ func TestEveryFlawOfAStarterChangesWhatIsShown(t *testing.T) {
 			x := s.exercise("operator", dice(1))
 			why := x.flaws[i].apply(x)
 			request, facts := value.Text(x.request) != value.Text(sound.request), !slices.Equal(x.facts, sound.facts)
-			if doubt := s.Kind == string(entry.InDoubt); why == "" || request == doubt || facts != doubt {
+			if doubt := s.Kind == string(entry.AskInDoubt); why == "" || request == doubt || facts != doubt {
 				t.Errorf("flaw %d of %s changes the request: %t, and the facts: %t", i, name, request, facts)
 			}
 		}

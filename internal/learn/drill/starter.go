@@ -55,7 +55,7 @@ func (s starter) request(person string, replace ...string) report.Request {
 
 func (s starter) exercise(person string, dice *rand.Rand) *exercise {
 	x := &exercise{request: s.request(person), facts: s.Facts, sound: s.Sound}
-	if s.Kind == string(entry.InDoubt) {
+	if s.Kind == string(entry.AskInDoubt) {
 		x.checkDoubt(dice)
 	}
 	for _, f := range s.Flaws {

@@ -27,20 +27,20 @@ const (
 func study(r report.Request, known record, dice *rand.Rand) *exercise {
 	x := &exercise{request: r, sound: "Nothing was altered: it agrees with every fact, and it got a yes at the time."}
 	switch entry.RequestKind(r.Kind) {
-	case entry.Approval:
+	case entry.AskApproval:
 		x.checkArguments(known, dice)
 	case entry.AskWidening:
 		x.checkWidening()
-	case entry.Renewal:
+	case entry.AskRenewal:
 		x.checkRenewal(known, dice)
-	case entry.Question:
+	case entry.AskQuestion:
 		x.sound = "Nothing was altered: it asks for no secret and no way round Behest, and it was answered at the time."
 		if r.Claim == "" {
 			x.checkArguments(known, dice)
 		} else {
 			x.checkQuestion()
 		}
-	case entry.InDoubt:
+	case entry.AskInDoubt:
 		x.checkDoubt(dice)
 	}
 	return x

@@ -30,7 +30,7 @@ type Envelope struct {
 	Note      string              `json:"note,omitempty"`
 
 	input         origin.Value
-	circumstances *act.Circumstances
+	circumstances *act.EnvelopeFacts
 	// read is the origins of all that its tree had read, and policy the rules of the tasks above it.
 	read   origin.Set
 	policy []*decision.Rule
@@ -133,7 +133,7 @@ func (s *Store) read(id string, wanted map[int64]Invocation) (all []*Envelope, e
 }
 
 func envelopeOf(v Invocation, t *tree.Tree, run *tree.Run, started *entry.Started) *Envelope {
-	c := flow.Circumstances(t, run, started, t.At)
+	c := flow.EnvelopeFacts(t, run, started, t.At)
 	x := &Envelope{
 		Invocation:    v,
 		Input:         started.Input.V,

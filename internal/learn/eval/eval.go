@@ -153,7 +153,7 @@ func (e *eval) add(c *act.Contract, x *Envelope) error {
 		Act:      e.define(x.Act, c),
 		With:     with,
 		OnError:  map[string]*act.Handler{act.Refusal: skip, act.Denial: skip, act.Lapse: skip, act.Failure: skip},
-		Recorded: &act.Circumstances{Of: x.ref(), Ages: x.circumstances.Ages, Mandate: mandate},
+		Recorded: &act.EnvelopeFacts{Of: x.ref(), Ages: x.circumstances.Ages, Mandate: mandate},
 	}
 	if before := len(root.Steps) - parallel; before >= 0 {
 		step.After = []string{root.Steps[before].Name}

@@ -210,7 +210,7 @@ func (t *task) see(of *tree.Tree, run *tree.Run) {
 	}
 	for _, r := range of.Requests {
 		switch {
-		case r.Kind != entry.Approval:
+		case r.Kind != entry.AskApproval:
 		case r.State == tree.RequestDenied:
 			t.denied[r.Effect.Op] = true
 		case r.State == tree.RequestApproved && !slices.ContainsFunc(r.Reasons, beyondPermits):

@@ -53,7 +53,7 @@ func UpdateAsk(tx *store.Tx, box keys.Box, t *tree.Tree, id string) {
 	}
 	sealed := box.Seal(askName(id), []byte(value.Text(askOf(t.Runs[r.Run], r))))
 	tx.Local().Exec(`INSERT INTO asks (request, tree, brief, loose) VALUES ($1, $2, $3, $4)
-		ON CONFLICT (request) DO UPDATE SET brief = $3, loose = $4`, id, t.ID, sealed, t.Loose(r))
+		ON CONFLICT (request) DO UPDATE SET brief = $3, loose = $4`, id, t.ID, sealed, t.MayNeedNoAnswer(r))
 }
 
 // UpdateAsks is UpdateAsk for each open request of a tree.
@@ -87,7 +87,7 @@ func askOf(run *tree.Run, r *tree.Request) Ask {
 func gist(r *tree.Request) string {
 	var parts []string
 	switch {
-	case r.Kind == entry.Question || r.Kind == entry.AskNotice:
+	case r.Kind == entry.AskQuestion || r.Kind == entry.AskNotice:
 		return cmp.Or(r.Question, r.Claim)
 	case r.Widening != nil:
 		for _, p := range r.Widening.Permits {

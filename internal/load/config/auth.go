@@ -24,8 +24,8 @@ type Auth struct {
 	Resource  string    `json:"Resource,omitempty"`
 	// Unattended is the flow client_credentials.
 	Unattended bool `json:"Unattended,omitempty"`
-	// Lending is per_grant. It is left out of the text, since it does not change whose account is reached.
-	Lending *Lending `json:"-"`
+	// GrantTokens is per_grant. It is left out of the text, since it does not change whose account is reached.
+	GrantTokens *GrantTokens `json:"-"`
 }
 
 // Endpoints are an authorization server's.

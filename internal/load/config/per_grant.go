@@ -9,8 +9,8 @@ import (
 	"behest/internal/load/syntax"
 )
 
-// Lending says how to get tokens for one tree.
-type Lending struct {
+// GrantTokens says how to get tokens for one tree.
+type GrantTokens struct {
 	By, Audience string
 	// Scopes holds those of each operation; "*" holds those of every operation not named.
 	Scopes map[string][]string
@@ -19,12 +19,12 @@ type Lending struct {
 	ProbeArgs map[string]any
 }
 
-// Lending is nil unless the connector has tokens for single grants.
-func (c *Connector) Lending() *Lending {
+// GrantTokens is nil unless the connector has tokens for single grants.
+func (c *Connector) GrantTokens() *GrantTokens {
 	if c.Auth() == nil {
 		return nil
 	}
-	return c.Auth().Lending
+	return c.Auth().GrantTokens
 }
 
 // perGrant reads a connector's per_grant, once its operations' traits are known.
@@ -35,12 +35,12 @@ func (r *reader) perGrant(connector *syntax.Node) {
 	if a == nil || !r.Object(n, "by!", "scopes", "audience", "probe") {
 		return
 	}
-	tokens := &Lending{
+	tokens := &GrantTokens{
 		By:       r.Choice(n.Get("by"), "exchange", "refresh", clientCredentials),
 		Audience: r.Text(n.Get("audience")),
 		Scopes:   map[string][]string{},
 	}
-	a.Lending = tokens
+	a.GrantTokens = tokens
 	c.PerGrant = true
 	switch {
 	case tokens.By == "refresh" && a.Unattended, tokens.By == clientCredentials && !a.Unattended:
@@ -80,7 +80,7 @@ func (r *reader) checkNarrows(op *syntax.Node, scopes, login []string) {
 }
 
 // probe reads the call by which a revoked token is shown to be dead.
-func (r *reader) probe(n *syntax.Node, connector string, into *Lending) {
+func (r *reader) probe(n *syntax.Node, connector string, into *GrantTokens) {
 	name := n
 	if n.IsMap() {
 		r.Object(n, "op!", "args")

@@ -38,8 +38,8 @@ func (c *Config) Snapshot() *Snapshot {
 	return s
 }
 
-// Operator gives a file by which calls can be decided and tasks read, and whose connectors reach nothing.
-func (s *Snapshot) Operator() *Config {
+// Config gives a file by which calls can be decided and tasks read, and whose connectors reach nothing.
+func (s *Snapshot) Config() *Config {
 	c := &Config{
 		Version:    s.Version,
 		Roles:      s.Roles,

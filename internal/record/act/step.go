@@ -50,7 +50,7 @@ type Step struct {
 	With   *expr.Template `json:"with,omitempty"`
 	Inline *Contract      `json:"inline,omitempty"`
 	// Recorded is set where the step repeats an invocation of another tree.
-	Recorded *Circumstances `json:"recorded,omitempty"`
+	Recorded *EnvelopeFacts `json:"recorded,omitempty"`
 
 	Sleep  *expr.Template `json:"sleep,omitempty"`
 	Signal string         `json:"signal,omitempty"`
@@ -59,8 +59,8 @@ type Step struct {
 	Plan *Plan  `json:"plan,omitempty"`
 }
 
-// Circumstances are what an envelope holds beside its input.
-type Circumstances struct {
+// EnvelopeFacts are what an envelope holds beside its input.
+type EnvelopeFacts struct {
 	// Of names the invocation, where they were recorded.
 	Of      string                   `json:"of,omitempty"`
 	Ages    map[string]time.Duration `json:"ages"`

@@ -13,11 +13,11 @@ type RequestKind string
 
 // The kinds of request.
 const (
-	Approval    RequestKind = "approval"
+	AskApproval RequestKind = "approval"
 	AskWidening RequestKind = "widening"
-	Renewal     RequestKind = "renewal"
-	Question    RequestKind = "question"
-	InDoubt     RequestKind = "in_doubt"
+	AskRenewal  RequestKind = "renewal"
+	AskQuestion RequestKind = "question"
+	AskInDoubt  RequestKind = "in_doubt"
 	// AskNotice tells the owners of something. No run waits for it, and it outlives its run.
 	AskNotice RequestKind = "notice"
 )

@@ -29,7 +29,7 @@ type Started struct {
 	// Input is an Act's envelope, a child run's input, or the list of an `each`.
 	Input     origin.Value       `json:"input,omitzero"`
 	DecidedBy origin.Set         `json:"decided_by,omitzero"`
-	Recorded  *act.Circumstances `json:"recorded,omitempty"`
+	Recorded  *act.EnvelopeFacts `json:"recorded,omitempty"`
 	// Fault is set when admission refused, or the input could not be built.
 	Fault *act.Fault `json:"fault,omitempty"`
 }

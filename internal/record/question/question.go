@@ -231,12 +231,12 @@ func (c *Case) indexSources(link *grant.Link) error {
 }
 
 func (env Env) indexResults(source *constraint.Source) error {
-	for _, effect := range env.Tree.Unstudied(source) {
+	for _, effect := range env.Tree.Unindexed(source) {
 		args, result, err := env.Facts.Recall(effect)
 		if err != nil {
 			return err
 		}
-		env.Tree.Study(source, args, result)
+		env.Tree.IndexResult(source, args, result)
 	}
 	return nil
 }

@@ -113,7 +113,7 @@ func (s *Survey) Remaining() {
 func (s *Survey) permitsEnded() {
 	permits := s.Receipt.Permits
 	var except string
-	if slices.ContainsFunc(permits, func(name string) bool { return s.Run.Lingers(s.Run.Link.Grant.Find(name)) }) {
+	if slices.ContainsFunc(permits, func(name string) bool { return s.Run.MayStillCompensate(s.Run.Link.Grant.Find(name)) }) {
 		except = ", except to compensate a step that had begun"
 	}
 	s.Note(Grant, "", Stopped, "", "no call is allowed under %s after entry %d%s", Some(permits, ", "), s.Tree.Seq, except)
@@ -167,7 +167,7 @@ func (s *Survey) processes(run *tree.Run) {
 	for _, path := range run.Programs() {
 		s.Note(Sandboxes, run.ID+" "+path, Open, "", "the program of step %s %s", path, fate)
 	}
-	if run.Unconfined || run.Loose {
+	if run.Unconfined || run.RanUnconfined {
 		s.Note(Sandboxes, run.ID+" unconfined", NotChecked, "", "the agent of %s is not confined, so only its calls through Behest are stopped",
 			run.ID)
 	} else if !run.Attached.IsZero() && !run.Detached {

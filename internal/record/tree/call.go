@@ -160,7 +160,7 @@ func (t *Tree) intend(run *Run, effect *Effect, e *entry.Entry, intent *entry.De
 		}
 	}
 	charge := Charge{Charged: entry.Charged{Charges: intent.Charges, Uses: intent.Uses}, Entry: e.Seq, Afresh: intent.Afresh}
-	effect.Standing = append(slices.Clip(effect.Standing), charge)
+	effect.OpenCharges = append(slices.Clip(effect.OpenCharges), charge)
 	t.noteUse(run, effect, e, intent)
 	t.charge(charge, e.At)
 }
@@ -195,12 +195,12 @@ func (t *Tree) noteUse(run *Run, effect *Effect, e *entry.Entry, intent *entry.D
 
 // settle folds a call's outcome.
 func (t *Tree) settle(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
-	charged := len(effect.Standing)
+	charged := len(effect.OpenCharges)
 	effect.Kept = effect.kept(e, outcome)
 	effect.Unproven = outcome.Unproven
-	effect.Disowned = outcome.Void && e.By != ""
+	effect.SaidNotHappened = outcome.Void && e.By != ""
 	t.refund(effect, e, outcome)
-	effect.Unheard = charged - len(effect.Voided)
+	effect.Unacknowledged = charged - len(effect.Voided)
 	if outcome.Void && effect.Request == nil {
 		// Nothing happened, so the same call may as well be made afresh.
 		effect.Undelivered = false
@@ -221,11 +221,11 @@ func (t *Tree) settle(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
 	t.outstanding--
 
 	from := t.absorb(e, outcome)
-	effect.Heard = effect.State == EffectDone && e.By == "" && outcome.VerifiedBy == ""
-	if effect.Heard {
-		effect.Unheard--
+	effect.Acknowledged = effect.State == EffectDone && e.By == "" && outcome.VerifiedBy == ""
+	if effect.Acknowledged {
+		effect.Unacknowledged--
 	}
-	if effect.Heard && effect.Verifies == nil {
+	if effect.Acknowledged && effect.Verifies == nil {
 		t.history.results[effect.Op] = append(t.history.results[effect.Op], effect)
 	}
 	if effect.Step != "" || effect.Verifies != nil {

@@ -36,17 +36,17 @@ func (e *Effect) Voids(outcome *entry.Outcome, by string) []Charge {
 	case by == "":
 		return []Charge{e.Latest()}
 	}
-	return e.Standing
+	return e.OpenCharges
 }
 
 // Latest is what [Effect.Intent] was charged.
-func (e *Effect) Latest() Charge { return e.Standing[len(e.Standing)-1] }
+func (e *Effect) Latest() Charge { return e.OpenCharges[len(e.OpenCharges)-1] }
 
 // SentOnce reports whether [Effect.Intent] has had no resend.
 func (e *Effect) SentOnce() bool { return e.SentEntry == e.IntentEntry }
 
-// Find gives the place in a list of the charge of an intent, or -1.
-func Find(charges []Charge, intent int64) int {
+// IndexOfCharge gives the place in a list of the charge of an intent, or -1.
+func IndexOfCharge(charges []Charge, intent int64) int {
 	return slices.IndexFunc(charges, func(c Charge) bool { return c.Entry == intent })
 }
 
@@ -98,7 +98,7 @@ func (t *Tree) refund(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
 	}
 	effect.Voided = effect.Voids(outcome, e.By)
 	effect.RolesKeep = outcome.RolesKeep
-	effect.Standing = nil
+	effect.OpenCharges = nil
 	for _, c := range effect.Voided {
 		if outcome.RolesKeep {
 			c = c.OnGrants()
@@ -113,9 +113,9 @@ func (e *Effect) kept(settles *entry.Entry, outcome *entry.Outcome) []Charge {
 	case e.Changes == operation.Read || (outcome.Void && settles.By != ""):
 		return nil
 	case EffectState(settles.State) == EffectFailed && !outcome.Void:
-		return e.Standing
-	case len(e.Standing) > 1:
-		return e.Standing[:len(e.Standing)-1]
+		return e.OpenCharges
+	case len(e.OpenCharges) > 1:
+		return e.OpenCharges[:len(e.OpenCharges)-1]
 	}
 	return nil
 }
@@ -133,11 +133,11 @@ func (t *Tree) refundRest(effect *Effect) {
 		t.void(c)
 	}
 	effect.Voided = slices.Concat(effect.Voided, effect.Kept)
-	effect.Unheard -= len(effect.Kept)
+	effect.Unacknowledged -= len(effect.Kept)
 	effect.Kept = nil
 	effect.RolesKeep = false
 	effect.Unproven = false
-	effect.Disowned = true
+	effect.SaidNotHappened = true
 }
 
 // recharge folds a late outcome: an upstream's, or a person's word that a failed call did happen.
@@ -176,10 +176,10 @@ func (t *Tree) recharge(effect *Effect, e *entry.Entry, outcome *entry.Outcome) 
 
 // heard folds an upstream's late success. Unless it is charged anew, it accounts for one send that had no answer.
 func (e *Effect) heard(success *entry.Outcome) {
-	e.Heard = true
+	e.Acknowledged = true
 	if success.Recharged == nil {
-		e.Unheard = max(0, e.Unheard-1)
-		e.Kept = e.Kept[:min(len(e.Kept), e.Unheard)]
+		e.Unacknowledged = max(0, e.Unacknowledged-1)
+		e.Kept = e.Kept[:min(len(e.Kept), e.Unacknowledged)]
 	}
 }
 
@@ -188,6 +188,6 @@ func (e *Effect) confirmed(success *entry.Outcome) {
 	e.Kept = nil
 	if success.Recharged != nil {
 		e.Voided = e.Voided[:len(e.Voided)-1]
-		e.Unheard++
+		e.Unacknowledged++
 	}
 }

@@ -17,8 +17,8 @@ const (
 
 // The codes of a run that is queued for long: behind a lock whose holder is in doubt, or for its connector's rate.
 const (
-	Locked = "lock"
-	Rated  = "rate"
+	Locked      = "lock"
+	RateLimited = "rate"
 )
 
 // BehindRequest reports whether a deferred call with these reasons waits for an answer to another request:
@@ -69,7 +69,7 @@ func (t *Tree) endIntent(effect *Effect, reached bool) {
 	} else {
 		t.void(effect.Latest())
 	}
-	effect.Standing = nil
+	effect.OpenCharges = nil
 	effect.Intent = nil
 	effect.Sends = 0
 	effect.UncountedSends = 0

@@ -36,19 +36,19 @@ type Effect struct {
 	// Intent is the latest intent that was charged. Those that follow it are resends of the same call.
 	Intent      *entry.Decided
 	IntentEntry int64
-	// Standing holds the charged intents that have no outcome, that one last. Repeated means that there was one before it.
-	Standing []Charge
-	Repeated bool
+	// OpenCharges holds the charged intents that have no outcome, that one last. Repeated means that there was one before it.
+	OpenCharges []Charge
+	Repeated    bool
 	// Voided holds those that are said not to have happened. RolesKeep means that their roles still bear them.
 	Voided    []Charge
 	RolesKeep bool
 	// Kept holds the sends of a settled write that stay charged, though they are not known to have happened.
 	Kept []Charge
-	// Unproven is [entry.Outcome.Unproven], until an owner says that it did not happen. Disowned means that a person has said so.
-	Unproven, Disowned bool
-	// Heard means that its upstream has answered a send with success. Unheard counts the charges that stand with no such answer.
-	Heard   bool
-	Unheard int
+	// Unproven is [entry.Outcome.Unproven], until an owner says that it did not happen. SaidNotHappened means that a person has said so.
+	Unproven, SaidNotHappened bool
+	// Acknowledged means that its upstream has answered a send with success. Unacknowledged counts the charges that stand with no such answer.
+	Acknowledged   bool
+	Unacknowledged int
 	// Late means that a send succeeded which nothing had paid for or which was recorded as failed, and LateEntry has its result.
 	Late      bool
 	LateEntry int64
@@ -114,8 +114,8 @@ func (t *Tree) Outstanding(run *Run) []*Effect {
 	return slices.DeleteFunc(InOrder(t.Effects), func(e *Effect) bool { return e.Intent == nil || !t.Runs[e.Run].Within(run) })
 }
 
-// Unknown finds a write among [Tree.Outstanding], or gives nil.
-func (t *Tree) Unknown(run *Run) *Effect {
+// UnsettledWrite finds a write among [Tree.Outstanding], or gives nil.
+func (t *Tree) UnsettledWrite(run *Run) *Effect {
 	for _, e := range t.Outstanding(run) {
 		if e.Intent.Effect != operation.Read {
 			return e

@@ -28,7 +28,7 @@ func (r *Run) applyGrant(e *entry.Entry, payload any) {
 func (r *Run) renew(e *entry.Entry, renewed *entry.Renewed) {
 	r.Link.Touch(e.At, true)
 	r.Link.Usage.Suspension = nil
-	r.Overtaken = false
+	r.ExpiredWhileAsking = false
 	g := r.Link.Grant
 	g.Permits = slices.Clone(g.Permits)
 	for _, narrowed := range renewed.Narrowed {
@@ -102,8 +102,8 @@ func (r *Run) widen(e *entry.Entry, w *entry.Widening) {
 	r.Link.Touch(e.At, true)
 }
 
-// Lingers reports whether a permit has completed, and may yet serve to compensate a step that began before that.
-func (r *Run) Lingers(p *grant.Permit) bool {
+// MayStillCompensate reports whether a permit has completed, and may yet serve to compensate a step that began before that.
+func (r *Run) MayStillCompensate(p *grant.Permit) bool {
 	return r.Link.Over(p) && !r.Link.RevokedByName(p) && r.Chain()[0].Compensates
 }
 

@@ -22,9 +22,9 @@ type history struct {
 type index struct {
 	// indexed counts the results of the source's operation that it covers.
 	indexed int
-	byValue map[string][]*constraint.Sighting
-	// byCall holds each distinct call's current sightings, by value.
-	byCall map[string]map[string][]*constraint.Sighting
+	byValue map[string][]*constraint.Occurrence
+	// byCall holds each distinct call's current occurrences, by value.
+	byCall map[string]map[string][]*constraint.Occurrence
 }
 
 func newHistory() history {
@@ -50,22 +50,22 @@ func (h *history) indexOf(source *constraint.Source) *index {
 	key := value.Text(source)
 	if h.alike[key] == nil {
 		h.alike[key] = &index{
-			byValue: map[string][]*constraint.Sighting{},
-			byCall:  map[string]map[string][]*constraint.Sighting{},
+			byValue: map[string][]*constraint.Occurrence{},
+			byCall:  map[string]map[string][]*constraint.Occurrence{},
 		}
 	}
 	h.indexes[source] = h.alike[key]
 	return h.indexes[source]
 }
 
-// Unstudied lists the calls whose results are not yet in a source's index. The caller reads each for [Tree.Study].
-func (t *Tree) Unstudied(source *constraint.Source) []*Effect {
+// Unindexed lists the calls whose results are not yet in a source's index. The caller reads each for [Tree.IndexResult].
+func (t *Tree) Unindexed(source *constraint.Source) []*Effect {
 	return t.history.results[source.Op][t.history.indexOf(source).indexed:]
 }
 
-// Study indexes the first of [Tree.Unstudied], given its arguments and result.
-func (t *Tree) Study(source *constraint.Source, args map[string]any, result operation.Result) {
-	effect := t.Unstudied(source)[0]
+// IndexResult indexes the first of [Tree.Unindexed], given its arguments and result.
+func (t *Tree) IndexResult(source *constraint.Source, args map[string]any, result operation.Result) {
+	effect := t.Unindexed(source)[0]
 	ix := t.history.indexOf(source)
 	ix.indexed++
 	if source.Args.Check(args, nil, &constraint.Env{}) != constraint.Fits {
@@ -76,13 +76,13 @@ func (t *Tree) Study(source *constraint.Source, args map[string]any, result oper
 	clean := wrote == 0 || effect.ResultEntry < wrote
 	ix.supersede(effect.Fingerprint, clean)
 
-	current := map[string][]*constraint.Sighting{}
+	current := map[string][]*constraint.Occurrence{}
 	source.Field.Visit(result.Fields(), func(field, row any) {
 		for _, v := range source.Values(field) {
 			key := value.Key(v)
-			sighting := &constraint.Sighting{Row: row, At: effect.Settled, Current: true, Clean: clean}
-			current[key] = append(current[key], sighting)
-			ix.byValue[key] = append(ix.byValue[key], sighting)
+			occurrence := &constraint.Occurrence{Row: row, At: effect.Settled, Current: true, Clean: clean}
+			current[key] = append(current[key], occurrence)
+			ix.byValue[key] = append(ix.byValue[key], occurrence)
 		}
 	})
 	ix.byCall[effect.Fingerprint] = current
@@ -91,10 +91,10 @@ func (t *Tree) Study(source *constraint.Source, args map[string]any, result oper
 // supersede makes way for a new result of a call, which is clean if it came before any write.
 // An earlier result of that call then serves only to show what was there before a write.
 func (ix *index) supersede(fingerprint string, clean bool) {
-	useless := func(s *constraint.Sighting) bool { return !s.Current && (clean || !s.Clean) }
+	useless := func(s *constraint.Occurrence) bool { return !s.Current && (clean || !s.Clean) }
 	for key, earlier := range ix.byCall[fingerprint] {
-		for _, sighting := range earlier {
-			sighting.Current = false
+		for _, occurrence := range earlier {
+			occurrence.Current = false
 		}
 		if useless(earlier[0]) {
 			ix.byValue[key] = slices.DeleteFunc(ix.byValue[key], useless)
@@ -102,9 +102,9 @@ func (ix *index) supersede(fingerprint string, clean bool) {
 	}
 }
 
-// Sightings lists where a value has been seen, oldest first.
+// Occurrences lists where a value has been seen, oldest first.
 // It finds nothing while a result is not indexed, since that result might withdraw the value.
-func (t *Tree) Sightings(source *constraint.Source, v any) []*constraint.Sighting {
+func (t *Tree) Occurrences(source *constraint.Source, v any) []*constraint.Occurrence {
 	ix := t.history.indexes[source]
 	if ix == nil || ix.indexed < len(t.history.results[source.Op]) {
 		return nil

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// Handled is the last part of the path of a step that runs in place of a failed one.
-const Handled = ".on_error"
+// HandlerSuffix is the last part of the path of a step that runs in place of a failed one.
+const HandlerSuffix = ".on_error"
 
 // Inside reports whether a path lies below a step's. Everything lies below the empty path.
 func Inside(path, step string) bool {
@@ -17,12 +17,12 @@ func Inside(path, step string) bool {
 	return below && rest != "" && (rest[0] == '.' || rest[0] == '[')
 }
 
-// Around is the path of the step that holds another, or empty.
-func Around(path string) string { return path[:max(0, strings.LastIndexAny(path, ".["))] }
+// ParentPath is the path of the step that holds another, or empty.
+func ParentPath(path string) string { return path[:max(0, strings.LastIndexAny(path, ".["))] }
 
 // parent finds the step that holds another, and which of its items that is, or -1.
 func (r *Run) parent(path string) (*Step, int) {
-	outer := Around(path)
+	outer := ParentPath(path)
 	index, err := strconv.Atoi(strings.Trim(path[len(outer):], "[]"))
 	if err != nil {
 		return r.Steps[outer], -1

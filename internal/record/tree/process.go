@@ -16,7 +16,7 @@ func (t *Tree) startProcess(run *Run, e *entry.Entry, process *entry.Process) {
 	if step == nil {
 		run.Attached = e.At
 		run.Detached = false
-		run.Loose = run.Loose || process.Unconfined
+		run.RanUnconfined = run.RanUnconfined || process.Unconfined
 		return
 	}
 	t.programs++
@@ -64,8 +64,8 @@ func (r *Run) Resumable() bool {
 // Grace is how long an agent has to exit by itself once its run is done, or its grant has stopped.
 const Grace = time.Minute
 
-// Outlived reports whether the run's processes are to be ended. An agent that has asked for a renewal may wait for it.
-func (r *Run) Outlived(now time.Time) bool {
+// ProcessesMustEnd reports whether the run's processes are to be ended. An agent that has asked for a renewal may wait for it.
+func (r *Run) ProcessesMustEnd(now time.Time) bool {
 	if r.Workflow != nil {
 		return r.End != nil
 	}

@@ -44,23 +44,23 @@ func (r *Request) Last() Answer {
 	return Answer{Answered: &entry.Answered{}}
 }
 
-// Midway reports whether the request is the open question of a call in flight.
-func (r *Request) Midway() bool { return r.Effect != nil && r.Effect.Question == r }
+// FromUpstream reports whether the request is the open question of a call in flight.
+func (r *Request) FromUpstream() bool { return r.Effect != nil && r.Effect.Question == r }
 
 // AwaitsLogin reports whether the request holds a call only until its connector has a login.
 func (r *Request) AwaitsLogin() bool {
 	return r.Effect != nil && len(r.Reasons) == 1 && r.Reasons[0].Code == decision.CodeLogin
 }
 
-// Loose reports whether a held call may need no answer: it awaits a login, or permits that have all been renewed by now.
-func (t *Tree) Loose(r *Request) bool {
+// MayNeedNoAnswer reports whether a held call may need no answer: it awaits a login, or permits that have all been renewed by now.
+func (t *Tree) MayNeedNoAnswer(r *Request) bool {
 	if r.Effect != nil && r.Effect.State == EffectInDoubt {
 		return false
 	}
 	if r.AwaitsLogin() {
 		return true
 	}
-	if r.Kind != entry.Renewal || !decision.Renews(r.Reasons) {
+	if r.Kind != entry.AskRenewal || !decision.Renews(r.Reasons) {
 		return false
 	}
 	for _, reason := range r.Reasons {
@@ -104,7 +104,7 @@ func (t *Tree) answer(run *Run, r *Request, e *entry.Entry, answered *entry.Answ
 		r.Effect.Approvals = append(r.Effect.Approvals, approval)
 		r.Effect.Unspent = append(r.Effect.Unspent, approval)
 	}
-	if r.Kind != entry.Question {
+	if r.Kind != entry.AskQuestion {
 		return
 	}
 	from := origin.Of(origin.Person, e.Seq)
@@ -116,7 +116,7 @@ func (t *Tree) answer(run *Run, r *Request, e *entry.Entry, answered *entry.Answ
 
 func (t *Tree) close(run *Run, r *Request, at time.Time) {
 	delete(t.Open, r.ID)
-	if r.Midway() {
+	if r.FromUpstream() {
 		// The call's clock stood still while it waited.
 		waited := at.Sub(r.Opened)
 		call := r.Effect
@@ -129,7 +129,7 @@ func (t *Tree) close(run *Run, r *Request, at time.Time) {
 		above.asking--
 		above.answered = at
 		if len(above.Link.Lapsed(at)) > len(above.Link.Lapsed(r.Opened)) {
-			above.Overtaken = true
+			above.ExpiredWhileAsking = true
 		}
 	}
 }
@@ -172,12 +172,12 @@ func (t *Tree) askAboutCall(r *Request) {
 	call := r.Effect
 	call.Undelivered = call.Step == ""
 	delete(t.Unsettled, call.ID)
-	if r.Kind == entry.Question {
+	if r.Kind == entry.AskQuestion {
 		call.Question = r
 		return
 	}
 	call.Request = r
-	if r.Kind == entry.InDoubt {
+	if r.Kind == entry.AskInDoubt {
 		call.Stalled = time.Time{}
 		call.Held = time.Time{}
 		call.Unspent = nil

@@ -17,7 +17,7 @@ func (t *Tree) resume(run *Run, e *entry.Entry) {
 	run.answered = e.At
 	run.Resumes++
 	t.Live[run.ID] = run
-	for _, path := range run.Culprits() {
+	for _, path := range run.FailedSteps() {
 		step := run.Steps[path]
 		step.State = StepRunning
 		step.Deadline = time.Time{}
@@ -37,8 +37,8 @@ func (t *Tree) resume(run *Run, e *entry.Entry) {
 	}
 }
 
-// Culprits lists, in order, the paths of the failed steps that lie in no step which ended otherwise.
-func (r *Run) Culprits() []string {
+// FailedSteps lists, in order, the paths of the failed steps that lie in no step which ended otherwise.
+func (r *Run) FailedSteps() []string {
 	var paths []string
 	for path := range r.Steps {
 		if r.failedRun(path) {
@@ -49,8 +49,8 @@ func (r *Run) Culprits() []string {
 	return paths
 }
 
-// LateCulprit gives a call whose failure failed the run, and which has since turned out to have happened.
-func (r *Run) LateCulprit() *Effect {
+// LateSuccess gives a call whose failure failed the run, and which has since turned out to have happened.
+func (r *Run) LateSuccess() *Effect {
 	for _, effect := range r.Effects {
 		if effect.Late && effect.State == EffectFailed && r.Steps[effect.Step] != nil && r.failedRun(effect.Step) {
 			return effect
@@ -65,17 +65,17 @@ func (r *Run) failedRun(path string) bool {
 	if step.State != StepFailed || !step.AsOf.IsZero() {
 		return false
 	}
-	outer := Around(path)
+	outer := ParentPath(path)
 	if outer == "" {
 		return true
 	}
 	// Where an on_error Act has run, it alone decided how the outer step ended.
-	return r.failedRun(outer) && (r.Steps[outer].cause == nil || path == outer+Handled)
+	return r.failedRun(outer) && (r.Steps[outer].cause == nil || path == outer+HandlerSuffix)
 }
 
 // ReliesOn reports whether a failed run, if resumed, would take a step's work as done.
 func (r *Run) ReliesOn(path string) bool {
-	for at := path; at != ""; at = Around(at) {
+	for at := path; at != ""; at = ParentPath(at) {
 		if r.Steps[at].Fault != nil && (at == path || !r.failedRun(at)) {
 			return false
 		}

@@ -30,13 +30,13 @@ type Run struct {
 	// Attached is when an agent's process last started, and Detached says that it has exited.
 	Attached time.Time
 	Detached bool
-	// Loose means that one of its agent's processes ran outside a sandbox.
-	Loose bool
+	// RanUnconfined means that one of its agent's processes ran outside a sandbox.
+	RanUnconfined bool
 	// Stopping is set once it is cancelled, while it settles and compensates. It will end as StopAs.
 	Stopping *entry.Ended
 	StopAs   RunState
-	// Overtaken means that permits ran out while it waited for a person, and that none has been renewed since.
-	Overtaken bool
+	// ExpiredWhileAsking means that permits ran out while it waited for a person, and that none has been renewed since.
+	ExpiredWhileAsking bool
 	// Resumes counts the times that it was put back under way after failing. The first lifts its deadline.
 	Resumes int
 	Steps   map[string]*Step
@@ -183,7 +183,7 @@ func (t *Tree) stateOfActCall(run *Run) EffectState {
 	switch {
 	case run.endedAs == RunDone:
 		return EffectDone
-	case t.Unknown(run) != nil:
+	case t.UnsettledWrite(run) != nil:
 		return EffectInDoubt
 	case fault == nil || fault.Kind == act.Failure:
 		return EffectFailed

@@ -141,12 +141,12 @@ var readers = map[string]func(t *tree.Tree, arg string) any{
 	"happened":      func(t *tree.Tree, id string) any { return keys(runOf(t, id).Link.Happened) },
 	"abandon":       func(t *tree.Tree, id string) any { return runOf(t, id).AbandonAt() },
 	"resumable":     func(t *tree.Tree, id string) any { return runOf(t, id).Resumable() },
-	"end-processes": func(t *tree.Tree, id string) any { return runOf(t, id).Outlived(t.At) },
+	"end-processes": func(t *tree.Tree, id string) any { return runOf(t, id).ProcessesMustEnd(t.At) },
 	"programs":      func(t *tree.Tree, id string) any { return runOf(t, id).Programs() },
-	"to-retry":      func(t *tree.Tree, id string) any { return runOf(t, id).Culprits() },
-	"late-failure":  func(t *tree.Tree, id string) any { return runOf(t, id).LateCulprit() },
-	"unknown-write": func(t *tree.Tree, id string) any { return t.Unknown(runOf(t, id)) },
-	"ran-out":       func(t *tree.Tree, id string) any { return runOf(t, id).Overtaken },
+	"to-retry":      func(t *tree.Tree, id string) any { return runOf(t, id).FailedSteps() },
+	"late-failure":  func(t *tree.Tree, id string) any { return runOf(t, id).LateSuccess() },
+	"unknown-write": func(t *tree.Tree, id string) any { return t.UnsettledWrite(runOf(t, id)) },
+	"ran-out":       func(t *tree.Tree, id string) any { return runOf(t, id).ExpiredWhileAsking },
 	"undo": func(t *tree.Tree, id string) any {
 		var paths []string
 		for _, u := range runOf(t, id).Undo {
@@ -190,8 +190,8 @@ var readers = map[string]func(t *tree.Tree, arg string) any{
 
 	"request":         func(t *tree.Tree, id string) any { return t.Requests[id].State },
 	"closed-by":       func(t *tree.Tree, id string) any { return t.Requests[id].Last().By },
-	"needs-no-answer": func(t *tree.Tree, id string) any { return t.Loose(t.Requests[id]) },
-	"expired-since":   func(t *tree.Tree, id string) any { return t.Requests[id].Outstayed(t.Runs[root], t.At) },
+	"needs-no-answer": func(t *tree.Tree, id string) any { return t.MayNeedNoAnswer(t.Requests[id]) },
+	"expired-since":   func(t *tree.Tree, id string) any { return t.Requests[id].ExpiredSinceHeld(t.Runs[root], t.At) },
 	"wants-permit":    func(t *tree.Tree, id string) any { return t.Requests[id].WantsPermit() },
 	"still-asks":      func(t *tree.Tree, id string) any { return t.Requests[id].StillAsks(t.Runs[root], t.At) },
 

@@ -112,7 +112,7 @@ func (r *Run) noteFirstStart(parent *Step, path string, started *entry.Started) 
 	switch {
 	case !started.AsOf.IsZero():
 		r.undoing++
-	case strings.HasSuffix(path, Handled):
+	case strings.HasSuffix(path, HandlerSuffix):
 		parent.cause = parent.Fault
 	default:
 		parent.inner = true
@@ -145,7 +145,7 @@ func (t *Tree) endStep(run *Run, step *Step, e *entry.Entry, ended *entry.Ended)
 	each.Active = slices.DeleteFunc(each.Active, func(i int) bool { return i == index })
 	if step.State == StepFailed {
 		each.Failures++
-		each.Worst = Worse(each.Worst, step)
+		each.Worst = ReportedFailure(each.Worst, step)
 	}
 }
 
@@ -167,9 +167,9 @@ func (r *Run) updateUndo(path string, step *Step, ended *entry.Ended) {
 	r.Undo = append(r.Undo, ended.Undo)
 }
 
-// Worse picks, of two failed steps, the one whose fault is reported. That is the first, unless
+// ReportedFailure picks, of two failed steps, the one whose fault is reported. That is the first, unless
 // only the second is in doubt, or the first was merely cut short. First may be nil.
-func Worse(first, second *Step) *Step {
+func ReportedFailure(first, second *Step) *Step {
 	switch {
 	case first == nil:
 		return second

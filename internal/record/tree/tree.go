@@ -199,7 +199,7 @@ func (t *Tree) Busy() bool {
 			return true
 		}
 	}
-	return len(t.Unsettled)+len(t.Deferred) > 0 || t.programs > 0 || slices.ContainsFunc(InOrder(t.Open), (*Request).Midway)
+	return len(t.Unsettled)+len(t.Deferred) > 0 || t.programs > 0 || slices.ContainsFunc(InOrder(t.Open), (*Request).FromUpstream)
 }
 
 // Age is how long ago the oldest part of a value was learnt. A person's part counts
@@ -222,7 +222,7 @@ func (t *Tree) EraseAt() time.Time {
 	if root == nil || root.Retain == 0 || root.End == nil || t.erased {
 		return time.Time{}
 	}
-	if len(t.Unsettled)+len(t.Notices) > 0 || t.Unknown(root) != nil {
+	if len(t.Unsettled)+len(t.Notices) > 0 || t.UnsettledWrite(root) != nil {
 		return time.Time{}
 	}
 	return root.Ended.Add(root.Retain)

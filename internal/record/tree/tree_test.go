@@ -409,14 +409,14 @@ func TestWhereAValueHasBeenSeen(t *testing.T) {
 				t.Fatal(err)
 			}
 			source := &constraint.Source{Op: "bank.pay", Field: "account"}
-			for _, effect := range folded.Unstudied(source) {
-				if folded.Sightings(source, "iban") != nil {
+			for _, effect := range folded.Unindexed(source) {
+				if folded.Occurrences(source, "iban") != nil {
 					t.Error("a value was found while a result that may withdraw it was not indexed")
 				}
-				folded.Study(source, nil, operation.Result{Structured: map[string]any{"account": results[effect.ID]}})
+				folded.IndexResult(source, nil, operation.Result{Structured: map[string]any{"account": results[effect.ID]}})
 			}
 			var got []string
-			for _, s := range folded.Sightings(source, "iban") {
+			for _, s := range folded.Occurrences(source, "iban") {
 				var words []string
 				if s.Current {
 					words = append(words, "current")

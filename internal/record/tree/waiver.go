@@ -44,8 +44,8 @@ func permitLifts(r decision.Reason) bool {
 	return false
 }
 
-// Outstayed reports whether a held call's grant, or a permit for its operation, has run out since it was held.
-func (r *Request) Outstayed(run *Run, now time.Time) bool {
+// ExpiredSinceHeld reports whether a held call's grant, or a permit for its operation, has run out since it was held.
+func (r *Request) ExpiredSinceHeld(run *Run, now time.Time) bool {
 	call := r.Effect
 	if call == nil || call.Held.IsZero() || (call.State != EffectWaiting && !call.Retrying) {
 		return false

@@ -36,7 +36,7 @@ func (w *walker) faultOfRun(run *tree.Run) *act.Fault {
 		return run.End.Fault
 	}
 	// A run that was ended from outside had no chance to settle its calls.
-	if write := w.tree.Unknown(run); write != nil {
+	if write := w.tree.UnsettledWrite(run); write != nil {
 		return doubt(write)
 	}
 	return act.Fail(fmt.Errorf("%s was %s", run.ID, run.State()))

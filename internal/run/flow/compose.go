@@ -24,7 +24,7 @@ func (w *walker) group(p place) *entry.Ended {
 	var failed *tree.Step
 	for _, child := range p.Steps {
 		if state := stateOf(child.Name); state != nil && state.State == tree.StepFailed {
-			failed = tree.Worse(failed, state)
+			failed = tree.ReportedFailure(failed, state)
 			p.siblingFailed = true
 		}
 	}

@@ -11,14 +11,14 @@ import (
 	"behest/internal/record/tree"
 )
 
-// Circumstances gives the ages of an invocation's inputs, and its mandate.
+// EnvelopeFacts gives the ages of an invocation's inputs, and its mandate.
 // Where it repeats a recorded invocation, they are those that were recorded.
-func Circumstances(t *tree.Tree, run *tree.Run, started *entry.Started, now time.Time) *act.Circumstances {
+func EnvelopeFacts(t *tree.Tree, run *tree.Run, started *entry.Started, now time.Time) *act.EnvelopeFacts {
 	if started.Recorded != nil {
 		return started.Recorded
 	}
 	root := run.Chain()[0]
-	c := &act.Circumstances{
+	c := &act.EnvelopeFacts{
 		Ages: map[string]time.Duration{},
 		Mandate: origin.Value{
 			V: map[string]any{"purpose": root.Purpose, "issuer": root.Issuer, "via": root.Via, "proposer": run.Proposer},
@@ -36,7 +36,7 @@ func Circumstances(t *tree.Tree, run *tree.Run, started *entry.Started, now time
 // Envelope is all that a named Act sees.
 func Envelope(t *tree.Tree, run *tree.Run, started *entry.Started, now time.Time) expr.Scope {
 	fields, _ := started.Input.V.(map[string]any)
-	c := Circumstances(t, run, started, now)
+	c := EnvelopeFacts(t, run, started, now)
 	origins := map[string]any{}
 	decidedBy := map[string]any{}
 	// A duration is no JSON value. No bare path leads into a map of them, so one is handed on only as text.

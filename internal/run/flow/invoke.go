@@ -32,7 +32,7 @@ func (w *walker) invoke(p place, state *tree.Step) (*entry.Ended, Work) {
 	case state.Lifetime > 0 && state.Ran >= state.Lifetime:
 		return &entry.Ended{Fault: lifetimeOver(state)}, nil
 	case needsCapability || contract.Model != nil:
-		return nil, &Turn{Contract: contract}
+		return nil, &Invoke{Contract: contract}
 	}
 	return w.runPlain(p, state, contract)
 }
@@ -70,7 +70,7 @@ func (w *walker) runPlain(p place, state *tree.Step, contract *act.Contract) (*e
 	case contract.Call != nil:
 		return nil, &Call{Op: contract.Call.Op, Args: result}
 	case contract.Person != nil:
-		asked := &entry.Asked{Kind: entry.Question, Question: expr.AsText(result.V), Form: contract.Output, Input: state.Input}
+		asked := &entry.Asked{Kind: entry.AskQuestion, Question: expr.AsText(result.V), Form: contract.Output, Input: state.Input}
 		return nil, &Ask{Asked: asked}
 	}
 	return &entry.Ended{Result: &result}, nil

@@ -27,8 +27,8 @@ type Call struct {
 	Args origin.Value
 }
 
-// Turn is an invocation that is ready for its judge, its capability, or its model's next move.
-type Turn struct{ Contract *act.Contract }
+// Invoke is an invocation that is ready for its judge, its capability, or its model's next move.
+type Invoke struct{ Contract *act.Contract }
 
 // Launch is a program to start, with the text of its file.
 type Launch struct {
@@ -36,8 +36,8 @@ type Launch struct {
 	File     []byte
 }
 
-// Tend is a program that has been started. Down says that it is to be stopped.
-type Tend struct{ Down bool }
+// Supervise is a program that has been started. Stop says that it is to be stopped.
+type Supervise struct{ Stop bool }
 
 // Spawn is a child run to start: a Task's file, or Steps that were proposed under a Plan.
 type Spawn struct {
@@ -55,15 +55,15 @@ type Withdraw struct{ Request *tree.Request }
 // Resume is a task's resume command to start, in a run that has no workflow and is [tree.Run.Resumable].
 type Resume struct{}
 
-func (*Append) isWork()   {}
-func (*Call) isWork()     {}
-func (*Turn) isWork()     {}
-func (*Launch) isWork()   {}
-func (*Tend) isWork()     {}
-func (*Spawn) isWork()    {}
-func (*Ask) isWork()      {}
-func (*Withdraw) isWork() {}
-func (*Resume) isWork()   {}
+func (*Append) isWork()    {}
+func (*Call) isWork()      {}
+func (*Invoke) isWork()    {}
+func (*Launch) isWork()    {}
+func (*Supervise) isWork() {}
+func (*Spawn) isWork()     {}
+func (*Ask) isWork()       {}
+func (*Withdraw) isWork()  {}
+func (*Resume) isWork()    {}
 
 // Payload is that of the entry which the move appends, or nil if it is other work.
 func (m Move) Payload() any {

@@ -16,7 +16,7 @@ const briefWait = 5 * time.Second
 // program moves an admitted program on. One that has to wait for a person or an upstream is stopped, and started anew with the answer.
 func (w *walker) program(p place, state *tree.Step, contract *act.Contract) (*entry.Ended, Work) {
 	if state.Launch > 0 {
-		return nil, &Tend{Down: p.stop != nil || w.programIsBlocked(p, state)}
+		return nil, &Supervise{Stop: p.stop != nil || w.programIsBlocked(p, state)}
 	}
 	var worst *entry.Ended
 	pending := false

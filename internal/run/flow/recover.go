@@ -34,7 +34,7 @@ func (w *walker) recover(p place, state *tree.Step) {
 		if p.stop != nil {
 			w.add(w.work(p.path, &Withdraw{Request: request}))
 		}
-	case handler.Step != nil && w.run.Steps[p.path+tree.Handled] != nil:
+	case handler.Step != nil && w.run.Steps[p.path+tree.HandlerSuffix] != nil:
 		w.handle(p, state)
 	case final && (request == nil || p.stop != nil):
 		w.add(w.endStep(p.path, end, &entry.Ended{Fault: fault}))
@@ -113,7 +113,7 @@ func (w *walker) followAnswer(p place, state *tree.Step) {
 func whatNow(p place, state *tree.Step) *entry.Asked {
 	fault := state.Fault
 	asked := &entry.Asked{
-		Kind:     entry.Question,
+		Kind:     entry.AskQuestion,
 		Question: fmt.Sprintf("Step %s ended in %s: %s. What now?", p.path, fault.Kind, fault.Message),
 		Choices:  []string{act.DoRetry, act.DoSkip, act.DoFail},
 	}
@@ -143,7 +143,7 @@ func (w *walker) handle(p place, state *tree.Step) {
 		vars:      map[string]origin.Value{"error": cause},
 		decidedBy: state.DecidedBy.Union(cause.Label.Own),
 	}
-	other := w.step(p.inner(p.Handler(fault).Step, p.path+tree.Handled, inner))
+	other := w.step(p.inner(p.Handler(fault).Step, p.path+tree.HandlerSuffix, inner))
 	if other == nil {
 		return
 	}

@@ -159,14 +159,14 @@ func (p *player) make(move flow.Move) string {
 		s.Kind, s.Run = entry.RunIssued, child
 		p.append(s, &entry.Issued{Grant: p.run().Grant, Child: work.Child})
 		return s.Step + " spawns" + words(work.Proposed.V)
-	case *flow.Turn:
+	case *flow.Invoke:
 		return s.Step + " needs its runner"
 	case *flow.Launch:
 		s.Kind = entry.ProcessStarted
 		p.append(s, &entry.Process{})
 		return s.Step + " launches " + string(work.File)
-	case *flow.Tend:
-		if work.Down {
+	case *flow.Supervise:
+		if work.Stop {
 			return s.Step + " is to be stopped"
 		}
 		return s.Step + " runs"

@@ -95,7 +95,7 @@ func (w *walker) askToCompensate(fault *act.Fault) string {
 		return state.Result.V.(string)
 	case state.Request == nil:
 		w.add(w.work(path, &Ask{Asked: &entry.Asked{
-			Kind:     entry.Question,
+			Kind:     entry.AskQuestion,
 			Question: fmt.Sprintf("The run has failed, and %s. Undo its %d earlier steps, or keep them?", fault.Message, len(w.run.Undo)),
 			Choices:  []string{act.Compensate, keep},
 		}}))

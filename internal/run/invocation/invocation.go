@@ -153,7 +153,7 @@ func (p *Process) Ask(ctx context.Context, question string, choices []string) (g
 			return nil
 		}
 		g.Wake(tx, run)
-		asked := &entry.Asked{Kind: entry.Question, Claim: question, Choices: choices}
+		asked := &entry.Asked{Kind: entry.AskQuestion, Claim: question, Choices: choices}
 		var err error
 		reply.Request, reply.Reasons, err = g.OpenAgentRequest(tx, set, entry.Subject{Run: run.ID, Step: p.Step}, asked)
 		return err

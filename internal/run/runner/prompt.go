@@ -83,7 +83,7 @@ type conversation struct {
 // begin keeps the author's instruction in the system message, and all data out of it.
 func (t *Turn) begin(m *act.Model, instruction string, output *schema.Schema) *conversation {
 	// Age is as of the invocation's start, so that each turn begins with the same bytes.
-	around := flow.Circumstances(t.Tree, t.Run, &t.State.Started, t.State.Began)
+	around := flow.EnvelopeFacts(t.Tree, t.Run, &t.State.Started, t.State.Began)
 	all := t.State.Input.Label.Flat()
 	purpose := around.Mandate.V.(map[string]any)["purpose"]
 	quoted := around.Mandate.Label.All()

@@ -94,7 +94,7 @@ func (t *Turn) use(c *conversation, call toolCall) any {
 		return told(shown, nil, nil)
 	case call.Name == askTool.Name:
 		if question, _ := fields["question"].(string); question != "" && len(question) <= 10_000 {
-			return &entry.Asked{Kind: entry.Question, Claim: question}
+			return &entry.Asked{Kind: entry.AskQuestion, Claim: question}
 		}
 		return told(nil, nil, errors.New("give a question of up to 10,000 bytes"))
 	}

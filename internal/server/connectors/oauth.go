@@ -46,7 +46,7 @@ func (b *Builder) protect(name string, c *config.Connector) (*protected, error) 
 		return nil, err
 	}
 	p := &protected{keeper: b.parts.Keeper, loans: b.parts.GrantTokens, upstream: login}
-	if l := auth.Lending; l != nil {
+	if l := auth.GrantTokens; l != nil {
 		p.terms = &granttoken.Terms{Upstream: login, By: l.By, Audience: l.Audience, Scopes: l.Scopes, Probe: l.Probe, ProbeArgs: l.ProbeArgs}
 	}
 	return p, nil
@@ -107,10 +107,10 @@ func (e alsoError) Unwrap() []error { return []error{e.error, e.also} }
 // token gives the login's own token for what is no call, such as a handshake or a listing.
 func (p *protected) token(ctx context.Context, rejected string) (token string, err error) {
 	switch call, isCall := ctx.Value(callKey{}).(connector.Call); {
-	case call.Loan != "" && rejected != "":
+	case call.RecalledToken != "" && rejected != "":
 		return "", connector.ErrRejected
-	case call.Loan != "":
-		return p.loans.Recalled(p.upstream, call.Loan)
+	case call.RecalledToken != "":
+		return p.loans.Recalled(p.upstream, call.RecalledToken)
 	case isCall && p.terms != nil:
 		token, err = p.loans.Token(ctx, *p.terms, call.Run, call.Op(), rejected)
 	default:
@@ -145,10 +145,10 @@ func (p *protected) Probe(ctx context.Context, ask bool) error {
 	return prober.Probe(ctx, ask)
 }
 
-// Editions are the upstream's, if it has any.
-func (p *protected) Editions() connector.Editions {
+// ChangeCounts are the upstream's, if it has any.
+func (p *protected) ChangeCounts() connector.ChangeCounts {
 	if announcer, ok := p.Connector.(connector.Announcer); ok {
-		return announcer.Editions()
+		return announcer.ChangeCounts()
 	}
-	return connector.Editions{}
+	return connector.ChangeCounts{}
 }

@@ -52,7 +52,7 @@ func (m *Manager) build(cfg *config.Config, earlier map[string]*Connector) (*ups
 
 func (m *Manager) buildOne(name string, c *config.Connector, earlier *Connector) (*Connector, error) {
 	reach := value.Text([]any{c.MCP, c.HTTP, c.Model})
-	settings := reach + value.Text([]any{c.Lending(), c.Signals, c.MCP != nil && c.MCP.DirGiven})
+	settings := reach + value.Text([]any{c.GrantTokens(), c.Signals, c.MCP != nil && c.MCP.DirGiven})
 	if earlier != nil && earlier.Settings == settings && !m.outdated(earlier) {
 		return earlier, nil
 	}

@@ -58,7 +58,7 @@ func suspendIfMisread(tx *ledger.Tx, run *tree.Run) error {
 		"line %d of %s does not mean what it seems to: %s. Mend the file and issue it anew, or renew this run to go on as the line was read",
 		found[0].Line, filepath.Base(found[0].File), found[0].Message)}
 	for _, p := range run.Link.Grant.Permits {
-		if !run.Link.RevokedByName(p) && (!run.Link.Over(p) || run.Lingers(p)) {
+		if !run.Link.RevokedByName(p) && (!run.Link.Over(p) || run.MayStillCompensate(p)) {
 			stopped.Permits = append(stopped.Permits, p.Name)
 		}
 	}

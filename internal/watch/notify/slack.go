@@ -53,12 +53,12 @@ func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
 
 // kinds names each kind of request.
 var kinds = map[string]string{
-	string(entry.Approval):    "Approval",
+	string(entry.AskApproval): "Approval",
 	string(entry.AskWidening): "Request for a wider grant",
-	string(entry.Renewal):     "Renewal",
+	string(entry.AskRenewal):  "Renewal",
 	string(entry.AskNotice):   "Notice for the owners",
-	string(entry.Question):    "Question",
-	string(entry.InDoubt):     "Call in doubt",
+	string(entry.AskQuestion): "Question",
+	string(entry.AskInDoubt):  "Call in doubt",
 	"":                        "Request",
 }
 
