@@ -18,7 +18,7 @@ REAL_PACKAGES = $(sort $(dir $(addprefix ./,$(shell grep -rlE --include '*_test.
 .DEFAULT_GOAL := build
 -include mk/*.mk
 
-.PHONY: build test test-real test-all test-model lint lint-go lint-python cross bench-core tools
+.PHONY: build test test-real test-all test-model lint lint-go lint-python cross bench-core tcb tools
 
 build:
 	go build -o behest ./cmd/behest
@@ -56,6 +56,9 @@ cross:
 
 bench-core:
 	go test -run '^$$' -bench . -benchmem -p 1 ./internal/...
+
+tcb:
+	@go run ./scripts/tcb
 
 tools: $(REAL_PARTS) $(GOLANGCI_LINT)
 

@@ -212,6 +212,13 @@ func TestRealAServerInTheHomeIsToldWhereToGo(t *testing.T) {
 			a.Fatalf("it says %s", said)
 		}
 		a.must(os.Rename(a.home.Path("curious.py"), filepath.Join(folder, "curious.py")))
+		// This one would start, and find nothing of what it had stored.
+		a.must(a.home.Write("notes.db", "a year's notes"))
+		a.configure("connectors: {old: {mcp: {command: /usr/bin/python3, args: [curious.py, --db=notes.db, ., token]}}}")
+		if said, _ := a.command(binary, "ops", "old").CombinedOutput(); !strings.Contains(string(said), "notes.db is in Behest's home") {
+			a.Fatalf("it says %s", said)
+		}
+		a.must(os.Rename(a.home.Path("notes.db"), filepath.Join(folder, "notes.db")))
 		a.until("it starts", func() bool { return a.outcome("ops", "old").Get("0.op").Exists() })
 	})
 }

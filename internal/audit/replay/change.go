@@ -156,7 +156,7 @@ func (p *player) alter(l *line) error {
 			payload.Narrowed = nil // They were narrowed from the permits that the change replaces.
 		}
 	case *entry.Widening:
-		if r := p.tree.Requests[l.Request]; p.Trial || r != nil && r.Effect != nil && p.fate(r.Effect.ID).settled {
+		if r := p.tree.Requests[l.Request]; p.OnItsOwn || r != nil && r.Effect != nil && p.fate(r.Effect.ID).settled {
 			l.payload = &entry.Widening{}
 		}
 	case *entry.Outcome:

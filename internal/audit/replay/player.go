@@ -148,7 +148,7 @@ func (p *player) differ(d Difference) {
 }
 
 func (p *player) halt(l *line, why string) {
-	if !p.Trial {
+	if !p.OnItsOwn {
 		p.stop = &Unrecorded{Run: l.Run, Entry: l.Seq, Why: why}
 	}
 }

@@ -40,8 +40,8 @@ type Change struct {
 	Task, Config *source.File
 	// Of is the file whose runs in a period Task applies to. The default is Task's own path.
 	Of string
-	// Trial replays a task on its own merits: no person's widening counts, and nothing stops the replay.
-	Trial bool
+	// OnItsOwn replays a task on its own merits: no person's widening counts, and nothing stops the replay.
+	OnItsOwn bool
 }
 
 // any reports whether anything is changed.

@@ -157,7 +157,12 @@ func (m message) listing() (*connector.Listing, error) {
 		if size < 0 || size > len(rest) {
 			return nil, errBody
 		}
-		listing.Tools = append(listing.Tools, connector.Tool{Name: head.Names[i], Definition: rest[:size:size]})
+		tool := connector.Tool{Name: head.Names[i], Definition: rest[:size:size]}
+		// MCP itself makes its methods for resources and prompts reads, and no tool can have one's name.
+		if operation.IsMethod("mcp." + tool.Name) {
+			tool.Effect = operation.Read
+		}
+		listing.Tools = append(listing.Tools, tool)
 		rest = rest[size:]
 	}
 	return listing, nil

@@ -101,7 +101,7 @@ func (r *remote) follow(ctx context.Context, onEndpoint func(string)) (opened bo
 // events yields the events of a stream that carry data. An error is last. Of a line that is too long, an outline is
 // kept. An unfinished event counts, since some servers leave out the empty line after their last.
 func events(stream io.Reader) iter.Seq2[sse.Event, error] {
-	options := sse.Options{Limit: maxMessage, Shrink: func() sse.Shrinker { return newOutline() }}
+	options := sse.Options{Limit: maxMessage, SkipByteOrderMark: true, Shrink: func() sse.Shrinker { return newOutline() }}
 	return func(yield func(sse.Event, error) bool) {
 		for e, err := range sse.Events(stream, options) {
 			if errors.Is(err, sse.ErrLongLine) || errors.Is(err, sse.ErrLongEvent) {

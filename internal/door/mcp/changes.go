@@ -21,7 +21,7 @@ type listState struct {
 	connectors []string
 	ended      bool
 	set        *upstream.Set
-	editions   upstream.ChangeCounts
+	changes   upstream.ChangeCounts
 }
 
 // handler serves a request in the SDK's own way.
@@ -87,12 +87,12 @@ func (d *Door) listState(v *visit, s listState, grew bool) (listState, error) {
 		}
 	}
 	s.set = d.Upstreams.Current()
-	s.editions = upstream.ChangeCounts{}
+	s.changes = upstream.ChangeCounts{}
 	for _, name := range s.connectors {
 		e := s.set.ChangeCounts(name)
-		s.editions.Tools += e.Tools
-		s.editions.Prompts += e.Prompts
-		s.editions.Resources += e.Resources
+		s.changes.Tools += e.Tools
+		s.changes.Prompts += e.Prompts
+		s.changes.Resources += e.Resources
 	}
 	return s, nil
 }
@@ -100,13 +100,13 @@ func (d *Door) listState(v *visit, s listState, grew bool) (listState, error) {
 // announce names each list that may have changed. The SDK drops what the client did not ask to hear.
 func announce(ctx context.Context, to *mcp.ServerSession, was, now listState) {
 	all := was.grant != now.grant || was.set != now.set
-	if all || was.editions.Tools != now.editions.Tools {
+	if all || was.changes.Tools != now.changes.Tools {
 		_ = to.NotifyToolListChanged(ctx, nil)
 	}
-	if all || was.editions.Prompts != now.editions.Prompts {
+	if all || was.changes.Prompts != now.changes.Prompts {
 		_ = to.NotifyPromptListChanged(ctx, nil)
 	}
-	if all || was.editions.Resources != now.editions.Resources {
+	if all || was.changes.Resources != now.changes.Resources {
 		_ = to.NotifyResourceListChanged(ctx, nil)
 	}
 }

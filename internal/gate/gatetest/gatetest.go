@@ -82,7 +82,7 @@ func (h *Home) openGate() {
 	scrub := func(text string) string { return text }
 	background := gate.NewBackground()
 	h.Upstreams = upstream.New(upstream.Parts{Ledger: h.Ledger, Store: h.Store, Current: h.set.Load, Scrub: scrub, Background: background})
-	h.Limits = limit.New(limit.Parts{Now: h.Ledger.Now, GaveWay: h.Upstreams.GaveWay, Life: background.Context()})
+	h.Limits = limit.New(limit.Parts{Store: h.Store, Now: h.Ledger.Now, GaveWay: h.Upstreams.GaveWay, Life: background.Context()})
 	h.Gate = gate.New(gate.Parts{
 		Ledger:     h.Ledger,
 		Upstreams:  h.Upstreams,

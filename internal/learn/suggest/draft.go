@@ -133,7 +133,7 @@ func (d *draft) permits(written *yaml.Node, counted bool) *yaml.Node {
 			was = written.Content[g.was]
 			before = prior{node: get(was, "args"), named: d.task.Grant.Permits[g.was].Args}
 		}
-		thePermit := mapping()
+		row := mapping()
 		if name := get(was, "name"); name != nil {
 			// A permit for a glob becomes one for each operation.
 			wanted := name.Value
@@ -142,33 +142,33 @@ func (d *draft) permits(written *yaml.Node, counted bool) *yaml.Node {
 				wanted += "-" + short
 			}
 			taken = append(taken, permit.FreshName(wanted, taken))
-			set(thePermit, "name", text(taken[len(taken)-1]))
+			set(row, "name", text(taken[len(taken)-1]))
 		}
 		if why := get(was, "why"); why != nil {
-			set(thePermit, "why", why)
+			set(row, "why", why)
 		} else if g.was < 0 && !slices.ContainsFunc(g.calls, func(c *call) bool { return c.waived == nil }) {
 			approved := "A person approved these"
 			if len(g.calls) == 1 {
 				approved = "A person approved this"
 			}
-			set(thePermit, "why", text(approved))
+			set(row, "why", text(approved))
 		}
-		set(thePermit, "op", text(op.Name))
+		set(row, "op", text(op.Name))
 		// A model's arguments are its conversation, which the budget bounds.
 		if op.Price == nil {
-			set(thePermit, "args", d.arguments(g.calls, before, d.levels[op.Name]))
+			set(row, "args", d.arguments(g.calls, before, d.levels[op.Name]))
 		} else if before.node != nil {
-			set(thePermit, "args", before.node)
+			set(row, "args", before.node)
 		}
 		for i := 0; i < len(was.Content); i += 2 {
-			if key := was.Content[i].Value; get(thePermit, key) == nil && !slices.Contains(g.dropped(), key) {
-				set(thePermit, key, was.Content[i+1])
+			if key := was.Content[i].Value; get(row, key) == nil && !slices.Contains(g.dropped(), key) {
+				set(row, key, was.Content[i+1])
 			}
 		}
 		if counted {
-			set(thePermit, "times", literal(value.Int(g.times()).Number()))
+			set(row, "times", literal(value.Int(g.times()).Number()))
 		}
-		permits.Content = append(permits.Content, thePermit)
+		permits.Content = append(permits.Content, row)
 	}
 	for _, i := range d.keptAsWritten() {
 		permits.Content = append(permits.Content, written.Content[i])

@@ -56,7 +56,7 @@ func Task(ctx context.Context, src replay.Source, runs []string, dir string) (*S
 	try := func(counted bool) (text string, wrong []replay.Difference, err error) {
 		text = d.write(counted)
 		file := &source.File{Path: seen.task.File, Text: []byte(text), Others: seen.task.Files}
-		report, err := replay.Runs(ctx, src, replay.Query{Runs: seen.runs, Change: replay.Change{Task: file, Trial: true}})
+		report, err := replay.Runs(ctx, src, replay.Query{Runs: seen.runs, Change: replay.Change{Task: file, OnItsOwn: true}})
 		if err != nil {
 			return "", nil, fmt.Errorf("no one task fits these runs: %w", problem.Conflict.Errorf("%s", err.Error()))
 		}

@@ -72,7 +72,7 @@ type player struct {
 	now  time.Time
 }
 
-func newPlayer(t *testing.T, theTask string) *player {
+func newPlayer(t *testing.T, workflow string) *player {
 	config, err := config.Load(source.File{Path: "/home/behest.yaml", Text: []byte(`connectors: {shop: {mcp: {command: shop}}}`)}, "/home")
 	if err != nil {
 		t.Fatal(err)
@@ -84,7 +84,7 @@ func newPlayer(t *testing.T, theTask string) *player {
 		}
 		return ops, nil, nil
 	}
-	file := source.File{Path: "/tasks/task.yaml", Text: []byte(`{purpose: test, permits: [{op: "shop.*"}], ` + theTask + "}")}
+	file := source.File{Path: "/tasks/task.yaml", Text: []byte(`{purpose: test, permits: [{op: "shop.*"}], ` + workflow + "}")}
 	issued, err := task.Load(file, task.Given{}, task.Env{Config: config, Catalog: catalog, Now: start})
 	if err != nil {
 		t.Fatal(err)

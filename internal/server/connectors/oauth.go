@@ -18,9 +18,9 @@ import (
 // protected is an upstream that takes OAuth tokens.
 type protected struct {
 	connector.Connector
-	keeper   *oauth.Keeper
-	upstream oauth.Upstream
-	loans    *granttoken.Store
+	keeper      *oauth.Keeper
+	upstream    oauth.Upstream
+	grantTokens *granttoken.Store
 	// terms is nil if all runs share the login's token.
 	terms *granttoken.Terms
 }
@@ -45,7 +45,7 @@ func (b *Builder) protect(name string, c *config.Connector) (*protected, error) 
 	if err := login.Check(); err != nil {
 		return nil, err
 	}
-	p := &protected{keeper: b.parts.Keeper, loans: b.parts.GrantTokens, upstream: login}
+	p := &protected{keeper: b.parts.Keeper, grantTokens: b.parts.GrantTokens, upstream: login}
 	if l := auth.GrantTokens; l != nil {
 		p.terms = &granttoken.Terms{Upstream: login, By: l.By, Audience: l.Audience, Scopes: l.Scopes, Probe: l.Probe, ProbeArgs: l.ProbeArgs}
 	}
@@ -76,7 +76,7 @@ func (p *protected) Do(ctx context.Context, call connector.Call) (operation.Resu
 	result, err := p.Connector.Do(context.WithValue(ctx, callKey{}, call), call) //nolint:forbidigo // It only passes on the gate's call.
 	if p.terms != nil {
 		// The result is yet to be scrubbed, and may hold a token that another node was given.
-		if err := p.loans.Learn(); err != nil {
+		if err := p.grantTokens.Learn(); err != nil {
 			slog.Warn("other nodes' tokens could not be read", "error", err)
 		}
 	}
@@ -110,9 +110,9 @@ func (p *protected) token(ctx context.Context, rejected string) (token string, e
 	case call.RecalledToken != "" && rejected != "":
 		return "", connector.ErrRejected
 	case call.RecalledToken != "":
-		return p.loans.Recalled(p.upstream, call.RecalledToken)
+		return p.grantTokens.Recalled(p.upstream, call.RecalledToken)
 	case isCall && p.terms != nil:
-		token, err = p.loans.Token(ctx, *p.terms, call.Run, call.Op(), rejected)
+		token, err = p.grantTokens.Token(ctx, *p.terms, call.Run, call.Op(), rejected)
 	default:
 		token, err = p.keeper.Token(ctx, p.upstream, rejected)
 	}

@@ -2,7 +2,9 @@ package connectors
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -24,19 +26,33 @@ func (b *Builder) stdio(name string, m *config.MCP, options broker.Options) conn
 		options.Settings.MCP.Dir = ""
 		options.Launch = b.confinement.inOwnSandbox(name, m)
 	case !m.DirGiven:
-		folder := filepath.Join(b.confinement.realHome, home.Connectors, name)
-		options.Settings.MCP.Dir = folder
-		options.Launch = makingFolder(folder, b.confinement.launcher(name, options.Settings, folder))
+		options.Settings.MCP.Dir = b.confinement.folderOf(name)
+		options.Launch = b.confinement.inOwnFolder(name, m, options.Settings)
 	}
 	options.Settings.MCP.Hint = b.confinement.hintFor(name, m)
 	open := func(changed func(connector.Change)) pool.Upstream { return broker.New(options).Open(changed) }
 	return b.pools.Pool(pool.Options{Name: name, Open: open, Process: true, Shared: m.Shared})
 }
 
-func makingFolder(folder string, launch broker.Launcher) broker.Launcher {
+// folderOf gives a connector's own folder.
+func (c *confinement) folderOf(name string) string {
+	return filepath.Join(c.realHome, home.Connectors, name)
+}
+
+// inOwnFolder starts a server in its connector's folder. It refuses one whose settings name a file that lies
+// in the home and not there: a server that keeps a database would start an empty one, and nobody would be told.
+func (c *confinement) inOwnFolder(name string, m *config.MCP, settings broker.Settings) broker.Launcher {
+	folder := c.folderOf(name)
+	launch := c.launcher(name, settings, folder)
 	return func(ctx context.Context) (net.Conn, func() error, error) {
 		if err := os.MkdirAll(folder, 0o700); err != nil {
 			return nil, nil, err
+		}
+		for _, path := range possiblePaths(m) {
+			inHome := filepath.Join(c.realHome, path)
+			if filepath.IsLocal(path) && !home.IsOwn(path) && exists(inHome) && !exists(filepath.Join(folder, path)) {
+				return nil, nil, errors.New(c.outOfSight(name, inHome))
+			}
 		}
 		return launch(ctx)
 	}
@@ -61,25 +77,43 @@ func (c *confinement) inOwnSandbox(name string, m *config.MCP) broker.Launcher {
 	}
 }
 
-// hintFor explains, for a server that fails to start, a setting that names something in the home.
+// hintFor explains, for a server that fails to start, a setting that gives the full path of something in the home.
 func (c *confinement) hintFor(name string, m *config.MCP) string {
-	own := filepath.Join(home.Connectors, name)
-	paths := slices.Concat([]string{m.Command}, m.Args)
+	paths := append(possiblePaths(m), m.Command)
 	if m.DirGiven {
 		paths = append(paths, m.Dir)
 	}
+	own := filepath.Join(c.home.Path(home.Connectors), name)
 	for _, path := range paths {
-		if !filepath.IsAbs(path) && !m.DirGiven && path != "" {
-			path = filepath.Join(string(c.home), path)
-		}
-		inHome, err := filepath.Rel(string(c.home), path)
-		if err != nil || !filepath.IsLocal(inHome) || strings.HasPrefix(inHome+string(filepath.Separator), own+string(filepath.Separator)) {
-			continue
-		}
-		if _, err := os.Stat(path); err == nil {
-			return fmt.Sprintf("%s is in Behest's home, which no MCP server can see. Move it to %s, where the server starts, or out of the home",
-				path, c.home.Path(own))
+		if isWithin(path, string(c.home)) && (m.DirGiven || !isWithin(path, own)) {
+			return c.outOfSight(name, path)
 		}
 	}
 	return ""
+}
+
+func (c *confinement) outOfSight(name, path string) string {
+	return fmt.Sprintf("%s is in Behest's home, which no MCP server can see. Move it to %s, where a server with no cwd starts, "+
+		"or out of the home", path, c.folderOf(name))
+}
+
+// possiblePaths gives each setting that may name a file: the arguments, what follows = in one, and the variables' values.
+func possiblePaths(m *config.MCP) []string {
+	paths := slices.Concat(m.Args, slices.Sorted(maps.Values(m.Env)))
+	for _, arg := range m.Args {
+		if _, rest, found := strings.Cut(arg, "="); found {
+			paths = append(paths, rest)
+		}
+	}
+	return paths
+}
+
+func isWithin(path, folder string) bool {
+	rest, err := filepath.Rel(folder, path)
+	return err == nil && filepath.IsLocal(rest)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -29,6 +30,12 @@ const (
 	Node    = "node.json"
 	address = "server.json"
 )
+
+// IsOwn reports whether a relative path is the home itself, or one of the files that Behest keeps there.
+func IsOwn(path string) bool {
+	own := []string{".", Config, Database, MasterKey, PublicKey, Token, Log, Lock, Tagged, Connectors, Node, address}
+	return slices.Contains(own, filepath.Clean(path))
+}
 
 // ErrTaken means that another server has the home.
 var ErrTaken = errors.New("a server is already running in this home; `behest stop` ends it")
