@@ -310,3 +310,20 @@ func FuzzFrame(f *testing.F) {
 		}
 	})
 }
+
+func FuzzArgs(f *testing.F) {
+	f.Add([]byte(`{"a":[1.10,true,null,{"":"\u0000é"},[],{}],"b":"1"}`))
+	f.Add([]byte("o\x00\x00\x00\x01s\x00\x00\x00\x00l\xff\xff\xff\xff"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		_, _ = readArgs(data)
+		v, err := value.Parse(data)
+		if err != nil {
+			return
+		}
+		args := map[string]any{"v": v}
+		written, err := appendValue(nil, args)
+		if read, errRead := readArgs(written); err != nil || errRead != nil || !reflect.DeepEqual(read, args) {
+			t.Fatalf("%s came back as %v: %v, %v", data, read, err, errRead)
+		}
+	})
+}

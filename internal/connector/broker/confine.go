@@ -123,7 +123,8 @@ func Confined(name string, spec sandbox.Spec) Launcher {
 // InCore launches a broker as a part of this process, where nothing confines it.
 func InCore(context.Context) (net.Conn, func() error, error) {
 	ours, theirs := net.Pipe()
-	return ours, inBackground(func() error { return serve(theirs, func(Settings) error { return nil }) }), nil
+	unrestricted := func(Settings) error { return nil }
+	return ours, inBackground(func() error { return serve(theirs, unrestricted, func() {}) }), nil
 }
 
 // inBackground starts f, and gives a function that waits for its error.

@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"runtime"
+	"sync"
 
 	"behest/internal/sandbox"
 )
@@ -14,6 +15,9 @@ const Argument = "behest-broker"
 
 // socketFD is where a broker finds the core.
 const socketFD = 3
+
+// maxProcessors bounds a busy broker's threads, which count against a sandbox's limit on processes.
+const maxProcessors = 4
 
 // Init must come first in main, and in the TestMain of a package that starts brokers.
 // It does not return when this process is a broker.
@@ -33,13 +37,13 @@ func runBroker() error {
 	if err := sandbox.GuardMemory(); err != nil {
 		return err
 	}
-	// Threads count against a sandbox's limit on processes.
-	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 4))
+	// With one processor, a lone call wakes no other thread at each step, which is a fifth of what the broker adds to it.
+	processors := min(runtime.GOMAXPROCS(1), maxProcessors)
 	conn, err := connOf(os.NewFile(socketFD, "core"))
 	if err != nil {
 		return fmt.Errorf("a broker is started by the Behest server, and by nothing else: %w", err)
 	}
-	return serve(conn, restrict)
+	return serve(conn, restrict, sync.OnceFunc(func() { runtime.GOMAXPROCS(processors) }))
 }
 
 // restrict adds the walls that depend on the settings. A broker with the host's files has to write them, or start a server that does.

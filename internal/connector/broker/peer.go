@@ -35,6 +35,9 @@ type peer struct {
 	life context.Context
 	end  context.CancelCauseFunc
 
+	// jobs reaches the resident goroutine while that is free.
+	jobs chan func()
+
 	writing sync.Mutex
 
 	mu      sync.Mutex
@@ -52,7 +55,7 @@ func (e unsentError) Unwrap() error { return e.error }
 var errHungUp = errors.New("the other process has gone")
 
 func newPeer(conn net.Conn, h handler) *peer {
-	p := &peer{conn: conn, handler: h, waiting: map[uint64]chan frame{}, serving: map[uint64]context.CancelFunc{}}
+	p := &peer{conn: conn, handler: h, jobs: make(chan func()), waiting: map[uint64]chan frame{}, serving: map[uint64]context.CancelFunc{}}
 	p.life, p.end = context.WithCancelCause(context.Background())
 	return p
 }
@@ -65,6 +68,7 @@ func (p *peer) hangUp(cause error) {
 
 // read takes frames until the socket ends, or the other side breaks the protocol.
 func (p *peer) read() {
+	go p.workResident()
 	r := bufio.NewReaderSize(p.conn, 64<<10)
 	for {
 		f, err := readFrame(r)
@@ -118,15 +122,35 @@ func (p *peer) beginServing(f frame) error {
 	}
 	ctx, cancel := withDeadline(p.life, timeOf(f.Deadline))
 	p.serving[f.ID] = cancel
-	go func() {
+	p.work(func() {
 		reply, err := p.handler.serve(ctx, f.Kind, f.message)
 		p.answer(f.ID, reply, err)
 		cancel()
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		delete(p.serving, f.ID)
-	}()
+	})
 	return nil
+}
+
+// work runs a job in the background: on the resident goroutine if that is free, since a new one has to grow its stack again.
+func (p *peer) work(job func()) {
+	select {
+	case p.jobs <- job:
+	default:
+		go job()
+	}
+}
+
+func (p *peer) workResident() {
+	for {
+		select {
+		case job := <-p.jobs:
+			job()
+		case <-p.life.Done():
+			return
+		}
+	}
 }
 
 func withDeadline(ctx context.Context, deadline time.Time) (context.Context, context.CancelFunc) {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 
 	"behest/internal/connector"
 	"behest/internal/kernel/credential"
@@ -18,6 +19,7 @@ const (
 	tokenMark = "[secret token]"
 	// keptTokens is how many of the latest OAuth tokens a broker removes by itself. The core removes them all.
 	keptTokens = 8
+	manyCalls  = 4
 )
 
 // server is the broker's side: it makes the core's calls with a real connector.
@@ -25,6 +27,8 @@ type server struct {
 	settings Settings
 	scrubber credential.Scrubber
 	peer     *peer
+	open     atomic.Int32
+	busy     func()
 
 	mu       sync.Mutex
 	sessions map[uint64]connector.Connector
@@ -43,8 +47,8 @@ func newServer(settings Settings) *server {
 	return s
 }
 
-// serve is a broker's whole life. It calls restrict before it reads anything from outside.
-func serve(conn net.Conn, restrict func(Settings) error) error {
+// serve is a broker's whole life. It calls restrict before it reads anything from outside, and busy whenever many calls are open.
+func serve(conn net.Conn, restrict func(Settings) error, busy func()) error {
 	defer conn.Close()
 	// The core sends nothing more until this frame is answered, so the buffer holds no other.
 	start, err := readFrame(bufio.NewReader(conn))
@@ -59,6 +63,7 @@ func serve(conn net.Conn, restrict func(Settings) error) error {
 		return fmt.Errorf("it could not restrict itself: %w", err)
 	}
 	s := newServer(settings)
+	s.busy = busy
 	s.peer = newPeer(conn, s)
 	s.peer.answer(start.ID, message{}, nil)
 	s.peer.read()
@@ -142,11 +147,15 @@ func (s *server) closeAll() {
 type callKey struct{}
 
 func (s *server) do(ctx context.Context, m message) (message, error) {
+	defer s.open.Add(-1)
+	if s.open.Add(1) >= manyCalls {
+		s.busy()
+	}
 	var head callHead
 	if err := m.decode(&head); err != nil {
 		return message{}, &connector.NotDone{Err: err}
 	}
-	args, err := m.object()
+	args, err := readArgs(m.body)
 	if err != nil {
 		return message{}, &connector.NotDone{Err: err}
 	}

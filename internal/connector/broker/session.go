@@ -8,7 +8,6 @@ import (
 
 	"behest/internal/connector"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/value"
 )
 
 // closeTimeout is how long a session has to end in good order: for a stdio server to exit, or a remote one to be told.
@@ -112,7 +111,7 @@ func (s *Session) Do(ctx context.Context, call connector.Call) (operation.Result
 	if call.Op() == "" {
 		return operation.Result{}, &connector.NotDone{Err: errors.New("the call has no warrant")}
 	}
-	args, err := value.Encode(call.Args())
+	args, err := appendValue(nil, call.Args())
 	if err != nil {
 		return operation.Result{}, &connector.NotDone{Err: err}
 	}
