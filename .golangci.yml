@@ -6,6 +6,8 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+      # States are held to it. An entry's kinds and libraries' types are too many for any one switch to want.
+      ignore-enum-types: 'entry\.Kind$|decision\.Code$|access\.Action$|yaml\.Kind$|ast\.ExprKind$|jsontext\.Kind$|reflect\.Kind$'
     # The import rules of docs/architecture.md, by their numbers. Tests may import what they need.
     depguard:
       rules:
@@ -25,7 +27,7 @@ linters:
           files: ["**/internal/record/**", "**/internal/run/flow/**", "!$test"]
           allow: [
             behest/internal/kernel/, behest/internal/record/, behest/internal/problem$,
-            bytes$, cmp$, crypto/sha256$, encoding/json$, errors$, fmt$, hash/fnv$, iter$, maps$, reflect$, slices$, strconv$, strings$, time$,
+            bytes$, cmp$, crypto/sha256$, encoding/json$, errors$, fmt$, hash/fnv$, iter$, maps$, reflect$, slices$, strconv$, strings$, sync$, time$,
           ]
         1-the-loader-knows-nothing-of-the-server:
           list-mode: lax
@@ -102,7 +104,7 @@ linters:
         - pattern: \.Do$
           pkg: ^behest/internal/(connector(/.*)?|server/connectors)$
           msg: "rule 4, calls: only the gate calls a connector"
-        - pattern: \.(Tools|Probe)$
+        - pattern: (Connector\.Tools|Prober\.Probe)$
           pkg: ^behest/internal/connector$
           msg: "rule 4, lists: only upstream lists or probes a connector"
         - pattern: ^(mcp|http|httpapi|model|web|files)\.New$

@@ -53,7 +53,7 @@ func TestAPolicyOutlastsItsRow(t *testing.T) {
 			h.stop()
 			h.succeed(os.Remove(h.home.Path(home.Config)))
 			spoil(h.dbWriter(), putBack)
-			h.failsToStart(server.Options{}, "the stored operator's file was "+name)
+			h.failsToStart("the stored operator's file was " + name)
 
 			h.configure(noTransfers)
 			h.start(server.Options{})
@@ -96,7 +96,7 @@ func TestANodeWithAnOlderFileDoesNotMendTheStoredOne(t *testing.T) {
 			bare.person("kim", "owner") // Any change has a node read the rows again.
 			a.want(agent.at(bare).call("bank_suppliers", "{}"), "isError", "true")
 			bare.wantReported("the stored operator's file was " + name)
-			stale.failsToStart(server.Options{}, "the stored operator's file was "+name)
+			stale.failsToStart("the stored operator's file was " + name)
 			a.start(server.Options{})
 			a.want(agent.at(bare).call("bank_suppliers", "{}"), "state", "done")
 			stale.start(server.Options{})

@@ -91,10 +91,9 @@ func (h *house) wantReported(part string) {
 // again is a person's view of a house that has been restarted.
 func (h *house) again(person *house) *house { return h.as(person.token) }
 
-func (h *house) failsToStart(options server.Options, want string) {
+func (h *house) failsToStart(want string) {
 	h.Helper()
-	options.Home, options.Database, options.Listen = h.home, h.database, "127.0.0.1:0"
-	s, err := server.Start(h.Context(), options)
+	s, err := server.Start(h.Context(), server.Options{Home: h.home, Database: h.database, Listen: "127.0.0.1:0"})
 	if err == nil {
 		h.succeed(s.Close())
 		h.Fatal("it started")
@@ -206,7 +205,7 @@ func TestAnEmptiedTableOfPeopleIsNoFirstStartForANewNode(t *testing.T) {
 	w := h.dbWriter()
 	w.change(`DELETE FROM people`)
 	w.change(`DELETE FROM tags WHERE id LIKE 'people/%'`)
-	h.neighbour(home.MasterKey).failsToStart(server.Options{}, "holds no people")
+	h.neighbour(home.MasterKey).failsToStart("holds no people")
 }
 
 func TestAnEditedSessionLogsNobodyIn(t *testing.T) {
@@ -388,7 +387,7 @@ func TestTheHomesLogCannotBeCutBackToAFormerOwner(t *testing.T) {
 	putBack()
 	w.rechain(store.HomeTree, length, unchanged)
 	w.forgetCheckpoint()
-	h.failsToStart(server.Options{}, "the home's log cannot be believed")
+	h.failsToStart("the home's log cannot be believed")
 }
 
 func TestAChangeOnOneNodeOutdatesTheRowOnAnother(t *testing.T) {

@@ -105,11 +105,11 @@ func TestStrippingTheTagsDoesNotBringTheUpgradeBack(t *testing.T) {
 			w := h.dbWriter()
 			w.undoMigration()
 			eve := w.addOwner()
-			h.failsToStart(server.Options{}, "the home's log cannot be believed")
+			h.failsToStart("the home's log cannot be believed")
 
 			// Nor does it for a node that last ran before the upgrade, and so has no note of it.
 			h.succeed(os.Remove(h.home.Path(home.Tagged)))
-			h.failsToStart(server.Options{}, "the home's log cannot be believed")
+			h.failsToStart("the home's log cannot be believed")
 
 			// The control: the row is one that works, once the home's holder vouches for the database.
 			h.start(server.Options{TrustDatabase: true})
@@ -131,11 +131,11 @@ func TestADatabaseFromBeforeTheUpgradeIsTaggedOnlyOnPurpose(t *testing.T) {
 	w.undoMigration()
 	w.change(`UPDATE trees SET key = $1 WHERE id = $2`, oldKey, store.HomeTree)
 	eve := w.addOwner()
-	h.failsToStart(server.Options{}, "a copy from before the upgrade")
+	h.failsToStart("a copy from before the upgrade")
 	if storetest.OnPostgres() {
 		joining := h.neighbour(home.MasterKey, home.Token, home.PublicKey)
 		for range 2 {
-			joining.failsToStart(server.Options{}, "a new node cannot know")
+			joining.failsToStart("a new node cannot know")
 		}
 	}
 
@@ -149,7 +149,7 @@ func TestANewNodeJoinsAnUpgradedFleetWithOnlyTheMasterKey(t *testing.T) {
 	storetest.OnlyPostgres(t)
 	h, names := untaggedHouse(t)
 	joining := h.neighbour(home.MasterKey)
-	joining.failsToStart(server.Options{}, "Start a node that has served it before")
+	joining.failsToStart("Start a node that has served it before")
 	h.start(server.Options{})
 	joining.start(server.Options{})
 	h.want(joining.as(names["clerk"]).show(names["run"]), "state", "done")

@@ -119,11 +119,12 @@ func Closure(state tree.RequestState, by, note string) decision.Reason {
 		return denial(decision.CodeLapsed, "nobody answered in time")
 	case tree.RequestClosed:
 		return denial(decision.CodeEnded, "the run has ended, or the request was withdrawn")
+	default:
+		if note != "" {
+			note = ": " + note
+		}
+		return denial(decision.CodeRefused, fmt.Sprintf("%s said no%s", by, note))
 	}
-	if note != "" {
-		note = ": " + note
-	}
-	return denial(decision.CodeRefused, fmt.Sprintf("%s said no%s", by, note))
 }
 
 func isOpen(r *tree.Request) bool { return r != nil && r.State == tree.RequestOpen }

@@ -101,7 +101,10 @@ func (d doubt) stall(a *absence) error {
 		tx.Append(subject, &entry.Dropped{Reasons: reasons, Next: a.until})
 		g.Wake(tx, d.run())
 	}
-	if tx.Err() != nil || tx.Now.Sub(effect.Stalled) < upstream.MaxOutage {
+	if err := tx.Err(); err != nil {
+		return err
+	}
+	if tx.Now.Sub(effect.Stalled) < upstream.MaxOutage {
 		return nil
 	}
 	return d.ask(fmt.Errorf("it has waited for %s for over %s", a.Name, value.FormatDuration(upstream.MaxOutage)))

@@ -137,6 +137,8 @@ func (g *Gate) AwaitStream(ctx context.Context, run, op string, reply Reply, hol
 			case <-ctx.Done():
 				return nil, reply, ctx.Err()
 			}
+		default:
+			// It has settled, which ends the loop.
 		}
 	}
 	return nil, reply, nil

@@ -168,3 +168,9 @@ func (l *Ledger) EvictIdle(now time.Time) {
 	}
 	l.evictIdle(now)
 }
+
+// ReadLive is [View.ReadRun] on the fold by which calls are decided, and so waits for the writer. It is for what serves
+// a run's own agent: a view would parse all that the agent sends a second time. Fn must not change the tree.
+func (l *Ledger) ReadLive(ctx context.Context, id string, fn func(*Snapshot, *tree.Run) error) error {
+	return l.UpdateRun(ctx, id, func(tx *Tx, run *tree.Run) error { return fn(tx.Snapshot(), run) })
+}

@@ -27,7 +27,7 @@ func Restrict(ports []uint16) error {
 		return err
 	}
 	if len(ports) == 0 {
-		return landlock.MustConfig(landlock.AccessNetSet(ll.AccessNetBindTCP)).BestEffort().RestrictNet()
+		return landlock.Config{HandledAccessNet: ll.AccessNetBindTCP}.BestEffort().RestrictNet()
 	}
 	var allowed []landlock.Rule
 	for _, port := range ports {

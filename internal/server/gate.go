@@ -69,7 +69,7 @@ func (s *Server) openGate() {
 	})
 	s.tools = mcp.New(mcp.Parts{
 		Version:   wire.Version(),
-		Ledger:    s.ledger.View,
+		Ledger:    s.ledger,
 		Gate:      s.gate,
 		Upstreams: s.upstreams,
 		Requests:  s.requests,

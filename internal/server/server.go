@@ -179,7 +179,7 @@ func (s *Server) open(ctx context.Context) error {
 	s.consoleKey = master.For("console")
 	s.memory = memory.New(s.store, master.For("memory"), s.ledger.Now)
 	s.builder = connectors.New(connectors.Parts{
-		Home: h, Ledger: s.ledger.View, Secrets: s.vault, Keeper: s.keeper, GrantTokens: s.grantTokens, Memory: s.memory, Own: s.listensAt,
+		Home: h, Ledger: s.ledger, Secrets: s.vault, Keeper: s.keeper, GrantTokens: s.grantTokens, Memory: s.memory, Own: s.listensAt,
 		MaxProcesses: func() int { return s.settings.Latest().Set.Config.MaxProcesses },
 	})
 	s.openGate()

@@ -28,13 +28,17 @@ const HomeTree = driver.HomeTree
 // ErrUnsure marks a commit that was sent and never answered, so that it may have happened.
 var ErrUnsure = driver.ErrUnsure
 
-// The types that callers share with the drivers.
 type (
+	// Querier reads, inside a transaction or outside one.
 	Querier = driver.Querier
-	Rows    = driver.Rows
-	Found   = driver.Found
-	Head    = driver.Head
-	Marks   = driver.Marks
+	// Rows is the result of a query.
+	Rows = driver.Rows
+	// Found is what lies where a database should be.
+	Found = driver.Found
+	// Head is what each transaction on a tree needs of the tree's row.
+	Head = driver.Head
+	// Marks are the columns by which trees are found.
+	Marks = driver.Marks
 )
 
 // Store is an open database.

@@ -151,7 +151,7 @@ func (m *Monitor) reprobe(ctx context.Context, set *Set, o outage) error {
 		overtaken := found == nil || found[0] != o
 		stopping := m.background.Context().Err() != nil
 		if overtaken || stopping {
-			return nil
+			return nil //nolint:nilerr // The next start probes again.
 		}
 		if stillDown {
 			next := tx.Now.Add(min(max(tx.Now.Sub(o.since)/4, SoonestProbe), latestProbe))

@@ -109,6 +109,8 @@ func OfRequest(run *tree.Run, r *tree.Request, now time.Time) Request {
 		row.Since = "The grant has run out since this call was held. A yes still makes this call."
 	}
 	switch r.Kind {
+	case entry.AskQuestion, entry.AskInDoubt, entry.AskNotice:
+		// These are answered, and allow nothing.
 	case entry.AskApproval:
 		row.Allows = "this one call, with exactly these arguments"
 	case entry.AskRenewal:

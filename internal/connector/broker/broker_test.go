@@ -81,7 +81,7 @@ func TestABrokerRunsFromItsFirstUseUntilItIsIdle(t *testing.T) {
 func TestABrokersDeath(t *testing.T) {
 	var r *rig
 	var arrived atomic.Int32
-	r = newRig(api(t, func(w http.ResponseWriter, request *http.Request) {
+	r = newRig(api(t, func(_ http.ResponseWriter, request *http.Request) {
 		_, _ = io.ReadAll(request.Body)
 		if arrived.Add(1) == 1 {
 			r.kill()

@@ -9,8 +9,9 @@ import (
 const (
 	// MaxSessions bounds one connector's sessions with a remote server.
 	MaxSessions = 256
-	// IdleLife is how long an instance that a tree has called lasts without a call, and SpareLife how long any other lasts unused.
-	IdleLife  = 30 * time.Minute
+	// IdleLife is how long an instance that a tree has called lasts without a call.
+	IdleLife = 30 * time.Minute
+	// SpareLife is how long any other lasts unused.
 	SpareLife = 5 * time.Minute
 	// sweepEvery is about how long an instance outlives its tree.
 	sweepEvery = time.Second

@@ -139,7 +139,7 @@ func (m model) op() string { return m.connector + ".chat" }
 func (d *door) permitted(ctx context.Context, v *visit) ([]model, *refusal) {
 	var models []model
 	config := d.Upstreams.Current().Config
-	err := d.Ledger.ReadRun(ctx, v.run, func(_ *ledger.Snapshot, run *tree.Run) error {
+	err := d.Ledger.ReadLive(ctx, v.run, func(_ *ledger.Snapshot, run *tree.Run) error {
 		for _, name := range run.Link.Grant.Connectors() {
 			c := config.Connectors[name]
 			if c == nil || c.Model == nil || c.Model.API != v.vendor {

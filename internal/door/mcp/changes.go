@@ -21,7 +21,7 @@ type listState struct {
 	connectors []string
 	ended      bool
 	set        *upstream.Set
-	changes   upstream.ChangeCounts
+	changes    upstream.ChangeCounts
 }
 
 // handler serves a request in the SDK's own way.
@@ -76,7 +76,7 @@ func (d *Door) announceChanges(ctx context.Context, v *visit, to *mcp.ServerSess
 // listState brings s up to date, and reads the run only if its ledger grew.
 func (d *Door) listState(v *visit, s listState, grew bool) (listState, error) {
 	if grew {
-		err := d.Ledger.ReadRun(v.attached, v.run, func(_ *ledger.Snapshot, run *tree.Run) error {
+		err := d.Ledger.ReadLive(v.attached, v.run, func(_ *ledger.Snapshot, run *tree.Run) error {
 			s.grant = run.GrantEntry
 			s.connectors = run.Link.Grant.Connectors()
 			s.ended = run.End != nil

@@ -29,10 +29,17 @@ const instructions = `These tools act under a grant that a person issued for one
 	`A call outside it is held for a person, or denied; the answer says which, and why. Behest itself carries out a held call once it ` +
 	`is approved, and behest_wait gives you the result. Call behest_finish when the task is done.`
 
+// Ledger is all that this door may do with the ledger.
+type Ledger interface {
+	ReadLive(ctx context.Context, run string, fn func(*ledger.Snapshot, *tree.Run) error) error
+	Watch(tree string) (grown <-chan struct{}, stop func())
+	Now() time.Time
+}
+
 // Parts is what the tools need from above.
 type Parts struct {
 	Version   string
-	Ledger    *ledger.View
+	Ledger    Ledger
 	Gate      *gate.Gate
 	Upstreams *upstream.Registry
 	Requests  *request.Inbox

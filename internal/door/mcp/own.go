@@ -109,7 +109,7 @@ func (d *Door) grant(v *visit, _ ownArgs) (gate.Reply, error) {
 		return d.capability(v)
 	}
 	var r report.Run
-	err := d.Ledger.ReadRun(v.attached, v.run, func(s *ledger.Snapshot, run *tree.Run) error {
+	err := d.Ledger.ReadLive(v.attached, v.run, func(s *ledger.Snapshot, run *tree.Run) error {
 		r = report.OfRun(s.Tree, run, s.Now)
 		return nil
 	})
@@ -202,7 +202,7 @@ func (d *Door) awaited(v *visit, id string) ([]string, error) {
 // outstanding lists, oldest first, the run's requests that are open or whose call's answer it has not been given.
 func (d *Door) outstanding(v *visit) ([]string, error) {
 	var ids []string
-	err := d.Ledger.ReadRun(v.attached, v.run, func(s *ledger.Snapshot, run *tree.Run) error {
+	err := d.Ledger.ReadLive(v.attached, v.run, func(s *ledger.Snapshot, run *tree.Run) error {
 		for _, r := range tree.InOrder(s.Tree.Requests) {
 			call := cmp.Or(s.Tree.Runs[r.Run].For, r.Effect, &tree.Effect{Run: r.Run})
 			if call.Run == run.ID && r.Kind != entry.AskNotice && (r.State == tree.RequestOpen || call.Undelivered) {

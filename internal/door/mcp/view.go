@@ -26,7 +26,7 @@ type view struct {
 
 func (d *Door) view(v *visit) (*view, error) {
 	s := &view{Door: d, visit: v}
-	err := d.Ledger.ReadRun(v.attached, v.run, func(_ *ledger.Snapshot, run *tree.Run) error {
+	err := d.Ledger.ReadLive(v.attached, v.run, func(_ *ledger.Snapshot, run *tree.Run) error {
 		if v.act == nil {
 			s.granted = *run.Link.Grant
 			s.acts = run.Offer

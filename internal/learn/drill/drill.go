@@ -81,8 +81,9 @@ func answers(kind string) []string {
 		return []string{entry.Reply, entry.Deny}
 	case entry.AskInDoubt:
 		return []string{happened, notHappened, retry, unknown}
+	default:
+		return []string{entry.Approve, entry.Deny}
 	}
-	return []string{entry.Approve, entry.Deny}
 }
 
 // pose alters the exercise half of the time, and gives the drill with the truth about it.

@@ -42,6 +42,8 @@ func study(r report.Request, known record, dice *rand.Rand) *exercise {
 		}
 	case entry.AskInDoubt:
 		x.checkDoubt(dice)
+	case entry.AskNotice:
+		// A notice has no wrong answer, and is never drilled.
 	}
 	return x
 }

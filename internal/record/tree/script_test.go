@@ -214,7 +214,7 @@ func record(kind entry.Kind, state string, payload any) line {
 	return line{Subject: entry.Subject{Kind: kind, Run: root, State: state}, payload: payload}
 }
 
-func (l line) in(run string) line         { l.Run = run; return l }
+func (l line) inChild() line              { l.Run = child; return l }
 func (l line) at(step string) line        { l.Step = step; return l }
 func (l line) by(person string) line      { l.By = person; return l }
 func (l line) about(effect string) line   { l.Effect = effect; return l }

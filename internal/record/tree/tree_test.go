@@ -17,7 +17,7 @@ import (
 )
 
 func TestRuns(t *testing.T) {
-	actCalled := issued(below, offeredAct).in(child).about("x")
+	actCalled := issued(below, offeredAct).inChild().about("x")
 	check(t, []row{
 		{"an issued run is running", history{issued()}, facts{"run": "running", "live": root, "busy": "false"}},
 		{"a workflow needs driving", history{issued(workflow)}, facts{"busy": "true"}},
@@ -27,7 +27,7 @@ func TestRuns(t *testing.T) {
 		{"news wakes a waiting run", history{issued(workflow), waiting, renewed}, facts{"run": "running"}},
 		{"a suspension does not", history{issued(workflow), waiting, suspended("leak")}, facts{"run": "waiting"}},
 		{"news in a child wakes its parent",
-			history{issued(workflow), issued(workflow, below).in(child), waiting, ended("done").in(child)},
+			history{issued(workflow), issued(workflow, below).inChild(), waiting, ended("done").inChild()},
 			facts{"run": "running", "run " + child: "done", "live": root}},
 		{"an agent's run waits while it asks", history{issued(), asked("question")}, facts{"run": "waiting"}},
 		{"and while its call is deferred", history{issued(), deferred()}, facts{"run": "waiting"}},
@@ -38,13 +38,13 @@ func TestRuns(t *testing.T) {
 			facts{"run": "running", "live": root, "permit pay": "active"}},
 
 		{"a call of an offered Act is in flight while its run is", history{issued(), actCalled}, facts{"call x": "in_flight"}},
-		{"it is done with that run", history{issued(), actCalled, ended("done").in(child)},
+		{"it is done with that run", history{issued(), actCalled, ended("done").inChild()},
 			facts{"call x": "done", "undelivered x": "true"}},
-		{"it fails with that run", history{issued(), actCalled, endedIn(act.Failure).in(child)}, facts{"call x": "failed"}},
-		{"it is denied if the Act refuses", history{issued(), actCalled, endedIn(act.Refusal).in(child)}, facts{"call x": "denied"}},
-		{"it is in doubt if the Act is", history{issued(), actCalled, endedIn(act.Doubt).in(child)}, facts{"call x": "in_doubt"}},
+		{"it fails with that run", history{issued(), actCalled, endedIn(act.Failure).inChild()}, facts{"call x": "failed"}},
+		{"it is denied if the Act refuses", history{issued(), actCalled, endedIn(act.Refusal).inChild()}, facts{"call x": "denied"}},
+		{"it is in doubt if the Act is", history{issued(), actCalled, endedIn(act.Doubt).inChild()}, facts{"call x": "in_doubt"}},
 		{"or if the Act left a write unsettled",
-			history{issued(), actCalled, sent().in(child), ended("cancelled").in(child)}, facts{"call x": "in_doubt"}},
+			history{issued(), actCalled, sent().inChild(), ended("cancelled").inChild()}, facts{"call x": "in_doubt"}},
 	})
 }
 
@@ -56,7 +56,7 @@ func TestSignals(t *testing.T) {
 		{"one sent with a key is external", history{issued(), signalled("shop")}, facts{"origins": "external"}},
 		{"a step takes one", history{issued(), signalled(""), signalled(""), started("s"), taken}, facts{"signals paid": "1"}},
 		{"a child knows those that came before it",
-			history{issued(listening), signalled(""), issued(below).in(child)}, facts{"happened " + child: "signal paid"}},
+			history{issued(listening), signalled(""), issued(below).inChild()}, facts{"happened " + child: "signal paid"}},
 	})
 }
 
@@ -223,7 +223,7 @@ func TestRequests(t *testing.T) {
 	check(t, []row{
 		{"an open request is charged to the run", approval,
 			facts{"request q": "open", "open": "q", "task requests": "1", "closed-by q": ""}},
-		{"and to those above it", history{issued(), issued(below).in(child), asked("question").in(child)},
+		{"and to those above it", history{issued(), issued(below).inChild(), asked("question").inChild()},
 			facts{"task requests": "1", "run": "waiting"}},
 		{"one for more requests is free", history{issued(), asked("widening", decision.CodeAttention)}, facts{"task requests": "0"}},
 		{"a yes approves the call", append(approval, answered("approve", "approved")),
@@ -282,7 +282,7 @@ func TestGrants(t *testing.T) {
 		{"a widening adds permits and budget", history{issued(), widened}, facts{"permit mail": "active", "max EUR": "150"}},
 		{"an amendment replaces the grant, and keeps its usage", history{issued(), sent(), amended},
 			facts{"purpose": "pay twice", "times pay": "2", "uses pay": "1"}},
-		{"a suspension reaches child runs", history{issued(), issued(below).in(child), suspended("leak")},
+		{"a suspension reaches child runs", history{issued(), issued(below).inChild(), suspended("leak")},
 			facts{"permit pay": "suspended", "suspended " + child: "true"}},
 		{"it keeps each cause once", history{issued(), suspended("leak"), suspended("audit"), suspended("leak")},
 			facts{"why pay": "leak; audit"}},
@@ -357,7 +357,7 @@ func TestEntriesThatCannotFollow(t *testing.T) {
 		history history
 		want    string
 	}{
-		{"one of a run that was never issued", history{issued(), sent().in(child)}, "never issued"},
+		{"one of a run that was never issued", history{issued(), sent().inChild()}, "never issued"},
 		{"the outcome of an unknown call", history{issued(), succeeded}, "never decided"},
 		{"a doubt about an unknown call", history{issued(), doubted}, "never decided"},
 		{"the answer to an unknown request", history{issued(), answered("approve", "approved")}, "not open"},

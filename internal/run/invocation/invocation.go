@@ -51,7 +51,7 @@ func (p *Process) isPresent(run *tree.Run) bool {
 
 // Read gives fn the process's step as it stands. Fn must not change it.
 func (p *Process) Read(ctx context.Context, fn func(step *tree.Step, now time.Time) error) error {
-	return p.parts.Ledger.ReadRun(ctx, p.Run, func(s *ledger.Snapshot, run *tree.Run) error {
+	return p.parts.Ledger.ReadLive(ctx, p.Run, func(s *ledger.Snapshot, run *tree.Run) error {
 		if !p.isPresent(run) {
 			return errEnded
 		}

@@ -31,7 +31,7 @@ type Secrets interface {
 // Parts is what a builder needs.
 type Parts struct {
 	Home        home.Home
-	Ledger      *ledger.View
+	Ledger      *ledger.Ledger
 	Secrets     Secrets
 	Keeper      *oauth.Keeper
 	GrantTokens *granttoken.Store

@@ -10,7 +10,7 @@ import (
 )
 
 // trees answers a pool's questions from the ledger.
-type trees struct{ ledger *ledger.View }
+type trees struct{ ledger *ledger.Ledger }
 
 func (t trees) HasEnded(id string) bool {
 	run, err := t.ledger.Run(entry.RunID(id))
@@ -20,7 +20,7 @@ func (t trees) HasEnded(id string) bool {
 // HasCalled is true if the tree cannot be read: to be told of a loss for nothing does less harm than not to be told.
 func (t trees) HasCalled(id, connector string) bool {
 	called := false
-	err := t.ledger.Read(context.Background(), id, func(s *ledger.Snapshot) error {
+	err := t.ledger.ReadLive(context.Background(), entry.RunID(id), func(s *ledger.Snapshot, _ *tree.Run) error {
 		for _, effect := range s.Tree.Effects {
 			name, _ := operation.Split(effect.Op)
 			if name == connector && effect.State == tree.EffectDone && !operation.IsMethod(effect.Op) {

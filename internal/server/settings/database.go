@@ -75,7 +75,7 @@ func (m *Manager) takeStored(v *Version, stored storedConfig) error {
 	case v.Set == nil:
 		return m.restore(v, stored.sealed)
 	case stored.fault != nil:
-		return nil
+		return nil //nolint:nilerr // The version that this node has stays, and the fault is reported with it.
 	case string(stored.sealed) != v.stored || m.anyOutdated(v.Connectors):
 		return m.restore(v, stored.sealed)
 	}
