@@ -3,6 +3,7 @@ package gate_test
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -270,5 +271,39 @@ func TestAPausedGateRecordsAndSendsNothing(t *testing.T) {
 	wantState(t, h.Call(run, "bank.look", "{}"), "done")
 	if seen := h.Bank.Seen(); !slices.Equal(seen, []string{"look"}) {
 		t.Errorf("the bank saw %v", seen)
+	}
+}
+
+// Each row has the operator remove the connector while a payment is under way, and then lets that payment end.
+func TestACallOutlastsItsConnector(t *testing.T) {
+	withoutBank := strings.ReplaceAll(operatorFile("", ""), "bank", "shop")
+	for _, row := range []struct {
+		name  string
+		bank  gatetest.Behaviour
+		state string
+		sends int
+		spent string
+	}{
+		{"a success is recorded", gatetest.Hang, "done", 1, "100"},
+		{"one whose login has ended is not held for a login that cannot come", gatetest.LogOut, "invalid", 0, "0"},
+	} {
+		t.Run(row.name, func(t *testing.T) {
+			t.Parallel()
+			h := gatetest.New(t, operatorFile("", ""))
+			h.Bank.Will(row.bank)
+			run := h.Open(mayPay)
+			replied := make(chan gate.Reply, 1)
+			go func() { replied <- h.Call(run, "bank.pay", pay100) }()
+			<-h.Bank.Hanging
+			h.Configure(withoutBank)
+			h.Bank.Release()
+			wantState(t, <-replied, row.state)
+			wantSendsAndSpent(t, h, row.sends, row.spent)
+			h.In(run, func(tx *ledger.Tx, _ *tree.Run) {
+				if len(tx.Tree.Open) > 0 || len(tx.Tree.Unsettled) > 0 {
+					t.Errorf("%d requests are open, and %d calls unsettled", len(tx.Tree.Open), len(tx.Tree.Unsettled))
+				}
+			})
+		})
 	}
 }

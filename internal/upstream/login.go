@@ -29,6 +29,11 @@ func LacksLogin(op string, err error) bool {
 // An upstream lists no tools to one who is not logged in.
 func (r *Registry) StandIn(q store.Querier, set *Set, op string) (*operation.Spec, error) {
 	name, short := operation.Split(op)
+	c := set.Config.Connectors[name]
+	if c == nil {
+		// A call in flight can outlast its connector.
+		return nil, noConnector(name)
+	}
 	var version string
 	known, err := store.One(q, `SELECT recorded FROM operations WHERE name = $1`, []any{op}, &version)
 	if err != nil {
@@ -37,7 +42,6 @@ func (r *Registry) StandIn(q store.Querier, set *Set, op string) (*operation.Spe
 	if !known {
 		return nil, LoginNeeded(name)
 	}
-	c := set.Config.Connectors[name]
 	properties := map[string]any{}
 	if key := c.Traits(short).OnDoubt.Arg; key != "" {
 		properties[key] = map[string]any{}

@@ -128,7 +128,11 @@ func (h *Home) Configure(operatorFile string) {
 		}
 		return nil
 	}
-	h.set.Store(upstream.NewSet(loaded, map[string]*upstream.Handle{"bank": h.handle}, nil, inForce))
+	handles := map[string]*upstream.Handle{}
+	if loaded.HasConnector("bank") {
+		handles["bank"] = h.handle
+	}
+	h.set.Store(upstream.NewSet(loaded, handles, nil, inForce))
 }
 
 // Must ends the test on an error.

@@ -8,6 +8,7 @@ import (
 
 	"behest/internal/connector"
 	"behest/internal/kernel/operation"
+	"behest/internal/upstream"
 )
 
 // Behaviour is what the witness does with one call.
@@ -27,6 +28,8 @@ const (
 	Unsent
 	// Hang takes the call, and succeeds at [Witness.Release].
 	Hang
+	// LogOut hangs too, and then finds that its login has ended. The call is not counted.
+	LogOut
 )
 
 // Witness is a connector that counts the calls which reach it. Its tools are pay, note and look.
@@ -116,14 +119,21 @@ func (w *Witness) Do(_ context.Context, call connector.Call) (operation.Result, 
 	case Unsent:
 		return operation.Result{}, &connector.NotDone{Err: errors.New("no such host")}
 	case Hang:
-		select {
-		case w.Hanging <- struct{}{}:
-		default:
-		}
-		<-w.released
+		w.hang()
+	case LogOut:
+		w.hang()
+		return operation.Result{}, &connector.NotDone{Err: upstream.LoginNeeded("bank")}
 	case Succeed:
 	}
 	return operation.Result{Structured: map[string]any{"found": true}}, nil
+}
+
+func (w *Witness) hang() {
+	select {
+	case w.Hanging <- struct{}{}:
+	default:
+	}
+	<-w.released
 }
 
 func (w *Witness) take(op string) Behaviour {
@@ -134,7 +144,7 @@ func (w *Witness) take(op string) Behaviour {
 		next = w.script[0]
 		w.script = w.script[1:]
 	}
-	if next != Unsent {
+	if next != Unsent && next != LogOut {
 		w.seen = append(w.seen, op)
 	}
 	return next
