@@ -26,7 +26,7 @@ type Above interface {
 	// Settled is told when a call in the tree is no longer in flight or being followed up.
 	Settled(tx *ledger.Tx)
 	// Ending is told just before a run ends. What it returns is called just after.
-	Ending(tx *ledger.Tx, run *tree.Run, state, by string) (ended func())
+	Ending(tx *ledger.Tx, run *tree.Run, state tree.RunState, by string) (ended func())
 }
 
 // Parts is what a gate needs.

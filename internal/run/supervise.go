@@ -81,7 +81,7 @@ func whyStop(tx *ledger.Tx, set *upstream.Set, run *tree.Run, sandbox *act.Sandb
 func outlived(run *tree.Run) string {
 	switch {
 	case run.End != nil:
-		return string("its run has ended as " + run.State())
+		return "its run has ended as " + string(run.State())
 	case run.Suspended():
 		return "its grant is suspended"
 	}

@@ -106,6 +106,6 @@ func (a aboveGate) Spawn(tx *ledger.Tx, above *tree.Run, subject entry.Subject, 
 
 func (a aboveGate) Settled(tx *ledger.Tx) { a.server.receipts.Review(tx) }
 
-func (a aboveGate) Ending(tx *ledger.Tx, ending *tree.Run, state, by string) func() {
-	return a.server.receipts.Ending(tx, ending, tree.RunState(state), by)
+func (a aboveGate) Ending(tx *ledger.Tx, ending *tree.Run, state tree.RunState, by string) func() {
+	return a.server.receipts.Ending(tx, ending, state, by)
 }

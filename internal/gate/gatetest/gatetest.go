@@ -244,8 +244,8 @@ func (a above) Spawn(tx *ledger.Tx, r *tree.Run, subject entry.Subject, issued *
 
 func (a above) Settled(tx *ledger.Tx) { a.home.Receipts.Review(tx) }
 
-func (a above) Ending(tx *ledger.Tx, r *tree.Run, state, by string) func() {
-	return a.home.Receipts.Ending(tx, r, tree.RunState(state), by)
+func (a above) Ending(tx *ledger.Tx, r *tree.Run, state tree.RunState, by string) func() {
+	return a.home.Receipts.Ending(tx, r, state, by)
 }
 
 // noTokens is [receipt.Tokens] where no provider issues any.

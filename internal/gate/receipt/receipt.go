@@ -60,14 +60,14 @@ func (k *Keeper) Ending(tx *ledger.Tx, run *tree.Run, state tree.RunState, by st
 	if run.Above != nil && state != tree.RunRevoked {
 		return func() {}
 	}
-	cause := state
+	cause := string(state)
 	switch {
 	case state == tree.RunDone:
-		cause = tree.RunState(string(grant.Completed))
+		cause = string(grant.Completed)
 	case state == tree.RunRevoked && by == "" && run.Stopping == nil:
 		cause = "abandoned"
 	}
-	s := survey(tx, run, nil, string(cause), by)
+	s := survey(tx, run, nil, cause, by)
 	s.Waiting()
 	return func() { k.complete(tx, s, run.Link.Grant.Permits) }
 }
