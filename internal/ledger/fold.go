@@ -88,7 +88,7 @@ func (v *View) fold(q store.Querier, id string, f *folded) (*folded, head, error
 	if h.erased() {
 		return nil, h, erasedRun(entry.RunID(id))
 	}
-	if f != nil && f.hash == h.Hash {
+	if f != nil && f.hash == h.Hash && f.tree.Seq == h.Seq {
 		return f, h, nil
 	}
 	if err := v.checkHead(id, h); err != nil {

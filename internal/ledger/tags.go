@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 // Whoever can write to the database must gain no right by it. So a row that confers one has a tag, a keyed digest of
 // its table, its name, its values and the place in the home's tree at which it was written. An entry there names
 // the row and that place. The tag shows a row that was forged or altered; the entry, one that was deleted or put back.
+// A log that was restored from a backup reaches the same numbers again, so a place also has a random part.
 
 // The ways in which a row fails. Each completes a sentence that begins with the row.
 var (
@@ -38,10 +40,17 @@ type Row struct {
 type rowChanges struct {
 	// At is the number that the next entry had as the first row was changed. Other entries may come before this one.
 	At       int64    `json:"tagged_at"`
+	Nonce    string   `json:"tagged_nonce"`
 	Tagged   []string `json:"tagged"`
 	Untagged []string `json:"untagged"`
 	// All means that no row but those in Tagged has a tag.
 	All bool `json:"tagged_all"`
+}
+
+// place is where in the home's log some rows were changed.
+type place struct {
+	seq   int64
+	nonce string
 }
 
 func rowID(table, name string) string { return table + "/" + name }
@@ -67,18 +76,23 @@ func (tx *Tx) Untag(record map[string]any, table, name string) {
 }
 
 // recordRow adds a row to one of a record's lists, and gives the place of all the record's changes.
-func (tx *Tx) recordRow(record map[string]any, list, id string) (at int64) {
+func (tx *Tx) recordRow(record map[string]any, list, id string) place {
 	ids, _ := record[list].([]string)
 	record[list] = append(ids, id)
 	return tx.placeOf(record)
 }
 
-func (tx *Tx) placeOf(record map[string]any) int64 {
-	if at, placed := record["tagged_at"].(int64); placed {
-		return at
+func (tx *Tx) placeOf(record map[string]any) place {
+	if seq, placed := record["tagged_at"].(int64); placed {
+		nonce, _ := record["tagged_nonce"].(string)
+		return place{seq: seq, nonce: nonce}
 	}
-	at := tx.Tree.Seq + 1
-	record["tagged_at"] = at
+	at := place{seq: tx.Tree.Seq + 1, nonce: rand.Text()}
+	record["tagged_at"] = at.seq
+	record["tagged_nonce"] = at.nonce
+	reader := tx.tags
+	reader.pending.Store(at, true)
+	tx.Finally(func() { reader.pending.Delete(at) })
 	tx.After(func() {
 		if _, err := tx.tags.read(); err != nil {
 			slog.Error("the home's log could not be read after a change", "error", err)
@@ -87,15 +101,23 @@ func (tx *Tx) placeOf(record map[string]any) int64 {
 	return at
 }
 
-func rowTag(key keys.Key, row Row, seq int64) string {
-	number := strconv.FormatInt(seq, 10)
-	return number + "." + key.Tag(append([]string{"row", row.Table, row.Name, number}, row.Values...)...)
+func rowTag(key keys.Key, row Row, at place) string {
+	where := strconv.FormatInt(at.seq, 10) + "." + at.nonce
+	return where + "." + key.Tag(append([]string{"row", row.Table, row.Name, where}, row.Values...)...)
+}
+
+// placeIn gives the place that a tag claims. A text that is no tag claims one for which it is not the tag.
+func placeIn(tag string) place {
+	number, rest, _ := strings.Cut(tag, ".")
+	nonce, _, _ := strings.Cut(rest, ".")
+	seq, _ := strconv.ParseInt(number, 10, 64)
+	return place{seq: seq, nonce: nonce}
 }
 
 // Tags checks rows against the home's log as it stood at one moment. Get it before reading
-// the rows: one that is newer than the log passes on its tag, and one that is older does not.
+// the rows: one that is newer has the log read on, and one that is older does not pass.
 type Tags struct {
-	key keys.Key
+	reader *tagReader
 	// last holds each row's last change, by [rowID].
 	last map[string]rowChange
 	// seq and hash are those of the last entry that was read.
@@ -104,7 +126,7 @@ type Tags struct {
 }
 
 type rowChange struct {
-	seq     int64
+	place
 	deleted bool
 }
 
@@ -115,16 +137,32 @@ func (l *Ledger) Tags() (*Tags, error) { return l.tags.read() }
 func (tx *Tx) Tags() *Tags { return tx.tags.latest.Load() }
 
 // Check gives nil if Behest wrote the row, and has not changed it since.
+// It may need a connection of its own, so the query that read the row must have ended.
 func (t *Tags) Check(row Row, tag string) error {
-	number, _, _ := strings.Cut(tag, ".")
-	seq, err := strconv.ParseInt(number, 10, 64)
-	if err != nil || !keys.SameTag(tag, rowTag(t.key, row, seq)) {
+	at := placeIn(tag)
+	if !keys.SameTag(tag, rowTag(t.reader.key, row, at)) {
 		return ErrRowAltered
 	}
-	if seq < t.last[rowID(row.Table, row.Name)].seq {
+	id := rowID(row.Table, row.Name)
+	if t.last[id] == (rowChange{place: at}) {
+		return nil
+	}
+	// A change stays pending until it is in the log, so this must be asked before the log is read.
+	if _, pending := t.reader.pending.Load(at); pending {
+		return nil
+	}
+	if at.seq <= t.seq {
 		return ErrRowStale
 	}
-	return nil
+	later, err := t.reader.read()
+	if err != nil {
+		return fmt.Errorf("could not be compared with the home's log: %w", err)
+	}
+	// The row may have been changed yet again since it was read.
+	if change := later.last[id]; change.place == at || change.seq > at.seq {
+		return nil
+	}
+	return ErrRowStale
 }
 
 // Written gives the place in the home's tree at which a row was last written, or 0 if there should be no such row.
@@ -156,16 +194,17 @@ func (t *Tags) apply(r *Record) error {
 	if err := json.Unmarshal(r.Payload, &changes); err != nil {
 		return fmt.Errorf("entry %d of the home's tree: %w", r.Seq, err)
 	}
+	at := place{seq: changes.At, nonce: changes.Nonce}
 	if changes.All {
 		for id := range t.last {
-			t.last[id] = rowChange{seq: changes.At, deleted: true}
+			t.last[id] = rowChange{place: at, deleted: true}
 		}
 	}
 	for _, id := range changes.Tagged {
-		t.last[id] = rowChange{seq: changes.At}
+		t.last[id] = rowChange{place: at}
 	}
 	for _, id := range changes.Untagged {
-		t.last[id] = rowChange{seq: changes.At, deleted: true}
+		t.last[id] = rowChange{place: at, deleted: true}
 	}
 	return nil
 }
@@ -175,13 +214,15 @@ type tagReader struct {
 	view   *View
 	key    keys.Key
 	latest atomic.Pointer[Tags]
+	// pending holds the [place] of each change that this node is making, whose rows may be read before the log has it.
+	pending sync.Map
 	// mu is held while entries are read.
 	mu sync.Mutex
 }
 
 func newTagReader(v *View) *tagReader {
 	r := &tagReader{view: v, key: v.tagKey}
-	r.latest.Store(&Tags{key: r.key, last: map[string]rowChange{}})
+	r.latest.Store(&Tags{reader: r, last: map[string]rowChange{}})
 	return r
 }
 
@@ -210,7 +251,7 @@ func (r *tagReader) read() (*Tags, error) {
 }
 
 func (r *tagReader) extend(known *Tags) (*Tags, error) {
-	next := &Tags{key: r.key, last: maps.Clone(known.last)}
+	next := &Tags{reader: r, last: maps.Clone(known.last)}
 	h, err := r.view.readChain(entry.HomeTree, known.seq, known.hash, next.apply)
 	if err != nil {
 		return nil, err

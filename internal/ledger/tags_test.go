@@ -65,3 +65,42 @@ func TestATagPassesOnlyForItsRowAsLastWritten(t *testing.T) {
 		h.reopen()
 	}
 }
+
+// Another node's change may come between the reading of the log and of the row.
+func TestARowThatIsNewerThanTheLogAsReadPasses(t *testing.T) {
+	h := newHome(t)
+	before, err := h.Tags()
+	h.must(err)
+	row := ledger.Row{Table: "people", Name: "kim", Values: []string{"clerk"}}
+	for _, tag := range []string{h.tag(row), h.tag(row)} {
+		if err := before.Check(row, tag); err != nil {
+			t.Errorf("%s %v", tag, err)
+		}
+	}
+}
+
+func TestARowOfAChangeThatWasNeverCommittedDoesNotPass(t *testing.T) {
+	h := newHome(t)
+	row := ledger.Row{Table: "people", Name: "kim", Values: []string{"owner"}}
+	refused := errors.New("refused")
+	var tag string
+	record := map[string]any{}
+	err := h.Note(t.Context(), entry.HomePerson, "", record, func(tx *ledger.Tx) error {
+		tx.Tag(record, row)
+		if _, err := store.One(tx, `SELECT tag FROM tags`, nil, &tag); err != nil {
+			return err
+		}
+		if err := tx.Tags().Check(row, tag); err != nil {
+			return err
+		}
+		return refused
+	})
+	if !errors.Is(err, refused) {
+		t.Fatalf("in its own transaction the row %v", err)
+	}
+	tags, err := h.Tags()
+	h.must(err)
+	if got := tags.Check(row, tag); !errors.Is(got, ledger.ErrRowStale) {
+		t.Errorf("afterwards, got %v", got)
+	}
+}

@@ -26,7 +26,7 @@ func (v *View) checkHead(id string, h head) error {
 	return nil
 }
 
-// AlteredTrees gives an error for each tree whose head, or whose row in the list of runs, fails its tag.
+// AlteredTrees gives an error for each tree whose head, or whose row in the list of runs, fails its tag or is missing.
 func (v *View) AlteredTrees() ([]error, error) {
 	var altered []error
 	var id string
@@ -41,10 +41,20 @@ func (v *View) AlteredTrees() ([]error, error) {
 		return nil, err
 	}
 	runs, err := v.AlteredRuns()
+	if err != nil {
+		return nil, err
+	}
 	for _, run := range runs {
 		altered = append(altered, alteredRun(run))
 	}
-	return altered, err
+	unlisted, err := v.UnlistedRuns()
+	if err != nil {
+		return nil, err
+	}
+	for _, run := range unlisted {
+		altered = append(altered, fmt.Errorf("the row of %s %w", run, ErrRowDeleted))
+	}
+	return altered, nil
 }
 
 func alteredRun(id string) error { return fmt.Errorf("the row of %s %w", id, ErrRowAltered) }

@@ -59,13 +59,20 @@ func eachRow(q store.Querier, where string, args []any, found func(a Account, ta
 // readAccounts checks each row that it reads.
 func readAccounts(q store.Querier, tags *ledger.Tags, where string, args ...any) ([]Account, error) {
 	var all []Account
+	var stored []string
 	err := eachRow(q, where, args, func(a Account, tag string) {
-		if fault := tags.Check(a.row(), tag); fault != nil {
-			a = a.distrusted(tags, fault)
-		}
 		all = append(all, a)
+		stored = append(stored, tag)
 	})
-	return all, err
+	if err != nil {
+		return nil, err
+	}
+	for i, a := range all {
+		if fault := tags.Check(a.row(), stored[i]); fault != nil {
+			all[i] = a.distrusted(tags, fault)
+		}
+	}
+	return all, nil
 }
 
 // FindAccount gives a person's account, whose role is "" if there is none of that name.

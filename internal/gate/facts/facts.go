@@ -40,13 +40,23 @@ func Env(tx *ledger.Tx, set *upstream.Set) question.Env {
 // stored is [question.Facts] from the database.
 type stored struct{ tx *ledger.Tx }
 
-// RoleOf gives no role for a disabled person, whose word does not count. A disabled issuer keeps theirs, since their grant is suspended.
+// RoleOf gives no role for a disabled person, whose word does not count. A disabled issuer keeps theirs where the
+// grant is stopped anyway, so that a call can wait for a renewal.
 func (s stored) RoleOf(name string, issuer bool) (string, error) {
 	person, err := people.Find(s.tx, name)
-	if person.Disabled && !issuer {
+	if err != nil {
 		return "", err
 	}
-	return person.Role, err
+	if person.Disabled && (!issuer || !s.grantIsStopped()) {
+		return "", nil
+	}
+	return person.Role, nil
+}
+
+// grantIsStopped holds for a disabled issuer's tree unless its notice was deleted from the database, where it has no tag.
+func (s stored) grantIsStopped() bool {
+	first := s.tx.Tree.Runs[entry.RunID(s.tx.Tree.ID)]
+	return first != nil && (first.Suspended() || first.End != nil)
 }
 
 func (s stored) Spent(role, meter string, since time.Time) (value.Decimal, error) {

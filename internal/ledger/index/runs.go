@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"database/sql"
 	"math"
+	"slices"
 	"time"
 
 	"behest/internal/problem"
@@ -99,19 +100,33 @@ func (r *Reader) Runs(f Filter) ([]Summary, error) {
 	if f.Stuck {
 		where = `tree IN (SELECT tree FROM stuck WHERE why <> '' AND head = (SELECT head FROM trees WHERE id = stuck.tree)) AND ` + where
 	}
-	return r.summaries(where, f.Issuer, f.State, cmp.Or(f.Limit, math.MaxInt))
+	list, err := r.summaries(where, f.Issuer, f.State, cmp.Or(f.Limit, math.MaxInt))
+	if err != nil || f.Issuer == "" {
+		return list, err
+	}
+	// The query went by the column, which anyone can write. Callers take what is listed for the issuer's own.
+	return slices.DeleteFunc(list, func(s Summary) bool { return s.Issuer != f.Issuer }), nil
 }
 
 // Run finds the first run of the tree that a run, an effect or a request belongs to.
 func (r *Reader) Run(id string) (Summary, error) {
-	found, err := r.summaries(`tree = $1`, entry.TreeOf(id))
+	treeID := entry.TreeOf(id)
+	found, err := r.summaries(`tree = $1`, treeID)
 	if err != nil {
 		return Summary{}, err
 	}
-	if len(found) == 0 {
+	if len(found) > 0 && found[0].Run == entry.RunID(treeID) {
+		return found[0], nil
+	}
+	head, exists, err := store.HeadOf(r.db, treeID)
+	if err != nil {
+		return Summary{}, err
+	}
+	if !exists || treeID == entry.HomeTree {
 		return Summary{}, problem.NotFound.Errorf("there is no run %q; `behest runs` lists them", id)
 	}
-	return found[0], nil
+	// Its row was deleted. The run goes on without one, so owners must still be able to stop it.
+	return Summary{Run: entry.RunID(treeID), State: string(tree.RunRunning), Purpose: alteredPurpose, Erased: head.Key == nil}, nil
 }
 
 // RunsByState counts the trees' first runs.

@@ -1,6 +1,7 @@
 package index
 
 import (
+	"behest/internal/record/entry"
 	"behest/internal/secret/keys"
 	"behest/internal/store"
 )
@@ -35,6 +36,19 @@ func (r *Reader) AlteredRuns() (altered []string, err error) {
 		return nil
 	})
 	return altered, err
+}
+
+// UnlistedRuns gives the first runs of the trees that have no row in the list.
+func (r *Reader) UnlistedRuns() ([]string, error) {
+	trees, err := store.Strings(r.db, `SELECT id FROM trees WHERE id <> $1 EXCEPT SELECT tree FROM runs`, entry.HomeTree)
+	if err != nil {
+		return nil, err
+	}
+	runs := make([]string, len(trees))
+	for i, id := range trees {
+		runs[i] = entry.RunID(id)
+	}
+	return runs, nil
 }
 
 // TagRuns tags every run's row as it stands. It goes by pages, so that no one exchange with the database takes long.

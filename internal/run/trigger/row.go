@@ -78,16 +78,23 @@ func (s *Store) find(where string, args ...any) ([]*Row, error) {
 
 func (s *Store) findUnder(tags *ledger.Tags, where string, args ...any) ([]*Row, error) {
 	var rows []*Row
+	var stored []string
 	err := s.eachRow(s.store, where, args, func(r *Row, tag string) {
-		if r.fault == nil {
-			r.fault = tags.Check(r.tagged(), tag)
-		}
-		if r.fault != nil {
-			r = faultyRow(r.id, r.fault)
-		}
 		rows = append(rows, r)
+		stored = append(stored, tag)
 	})
-	return rows, err
+	if err != nil {
+		return nil, err
+	}
+	for i, r := range rows {
+		if r.fault != nil {
+			continue
+		}
+		if fault := tags.Check(r.tagged(), stored[i]); fault != nil {
+			rows[i] = faultyRow(r.id, fault)
+		}
+	}
+	return rows, nil
 }
 
 // all gives every row, and a faulty one for each that the home's log has and the table lacks.
