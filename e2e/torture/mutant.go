@@ -46,7 +46,7 @@ var mutants = map[string]mutant{
 	"expiry": {afterAccess, "internal/kernel/decision/link.go", []string{
 		"if state == grant.Active ||", "if state == grant.Active || state == grant.Expired ||"}},
 	"disabled": {overApproved, "internal/gate/facts/facts.go", []string{
-		"if person.Disabled && !issuer {", "if false {"}},
+		"if person.Disabled && (!issuer || !s.grantIsStopped()) {", "if false {"}},
 	"outsider": {wrongPerson, "internal/auth/access/concern.go", []string{
 		"return len(decision.RoleObjections(&call.Question, &unspent)) == 0, nil", "return true, nil"}},
 }
