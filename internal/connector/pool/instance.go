@@ -31,6 +31,12 @@ type instance struct {
 	askedLedger sync.Once
 	// announced means that it has told of a change of its tools, which Tools has yet to show.
 	announced atomic.Bool
+	// hasNews means that its list is known to differ from the pool's, so that it is asked even while it is at work.
+	hasNews atomic.Bool
+	// started means that it has been ready for a call, and silent that it has since left a listing or a probe unanswered.
+	started, silent atomic.Bool
+	// calls counts those that it has been sent, and has yet to answer.
+	calls atomic.Int32
 	// same remembers two listings that were found equal.
 	same atomic.Pointer[[2]*connector.Listing]
 
@@ -123,50 +129,6 @@ func (p *Pool) open() *instance {
 	i.upstream = p.options.Open(func(change connector.Change) { p.noteChange(i, change) })
 	p.manager.add(i)
 	return i
-}
-
-// useLister gives the instance that lists, and whether it is a tree's and in use. The caller must release it.
-func (p *Pool) useLister(ctx context.Context) (i *instance, busy bool, err error) {
-	if i, busy := p.takeLister(); i != nil {
-		return i, busy, nil
-	}
-	if p.listing.Load() != nil {
-		// A list that is known is not worth the room of a live tree.
-		i, err = p.take(nobody, true)
-		if i == nil && err == nil {
-			err = errNoRoom
-		}
-		return i, false, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, 2*roomPatience)
-	defer cancel()
-	i, err = p.use(ctx, nobody)
-	return i, false, err
-}
-
-func (p *Pool) takeLister() (i *instance, busy bool) {
-	p.manager.mu.Lock()
-	defer p.manager.mu.Unlock()
-	if p.lister == nil {
-		for _, other := range p.instances {
-			if p.lister == nil || other.lastUse.After(p.lister.lastUse) {
-				p.lister = other
-			}
-		}
-	}
-	if p.lister == nil {
-		return nil, false
-	}
-	p.lister.uses++
-	return p.lister, p.lister.uses > 1 && p.lister.tree != nobody
-}
-
-func (p *Pool) listFrom(i *instance) {
-	p.manager.mu.Lock()
-	defer p.manager.mu.Unlock()
-	if p.instances[i.tree] == i {
-		p.lister = i
-	}
 }
 
 // release ends a use. A listing is no use of a tree's instance by that tree, and does not keep it from being idle.

@@ -19,9 +19,6 @@ import (
 	"behest/internal/record/entry"
 )
 
-// busyListTimeout is how long a listing waits for an instance that is at work on its own tree's call.
-const busyListTimeout = 2 * time.Second
-
 var (
 	errClosed    = errors.New("the connector is closed")
 	errRedefined = errors.New("this run's instance of the server defines the tool otherwise than when the call was checked")
@@ -59,62 +56,6 @@ type Pool struct {
 	closed bool
 }
 
-// Tools gives the same pointer for as long as the list is unchanged, whichever instance it comes from.
-func (p *Pool) Tools(ctx context.Context) (*connector.Listing, error) {
-	last := p.listing.Load()
-	i, busy, err := p.useLister(ctx)
-	if errors.Is(err, errNoRoom) && last != nil {
-		return last, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	defer p.release(i, false)
-
-	// A server may answer one request at a time, and one tree's call must not hold up the others.
-	// Each call is compared with its own instance's list before it is sent.
-	patience := ctx
-	if busy && last != nil {
-		var cancel context.CancelFunc
-		patience, cancel = context.WithTimeout(ctx, busyListTimeout)
-		defer cancel()
-	}
-	listing, err := i.upstream.Tools(patience)
-	if err != nil && busy && last != nil && errors.Is(err, context.DeadlineExceeded) {
-		return last, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	return p.publish(i, listing), nil
-}
-
-func (p *Pool) publish(from *instance, listing *connector.Listing) *connector.Listing {
-	for {
-		last := p.listing.Load()
-		if from.agrees(listing, last) {
-			return last
-		}
-		if !p.listing.CompareAndSwap(last, listing) {
-			continue
-		}
-		if last != nil && !from.announced.Swap(false) {
-			p.changes.tools.Add(1)
-		}
-		return listing
-	}
-}
-
-// Probe asks the instance that lists.
-func (p *Pool) Probe(ctx context.Context, ask bool) error {
-	i, _, err := p.useLister(ctx)
-	if err != nil {
-		return err
-	}
-	defer p.release(i, false)
-	return i.upstream.Probe(ctx, ask)
-}
-
 // ChangeCounts counts the changes that any instance has announced, or that a new listing has shown.
 func (p *Pool) ChangeCounts() connector.ChangeCounts {
 	return connector.ChangeCounts{Tools: p.changes.tools.Load(), Prompts: p.changes.prompts.Load(), Resources: p.changes.resources.Load()}
@@ -150,6 +91,8 @@ func (p *Pool) Do(ctx context.Context, call connector.Call) (operation.Result, e
 	if keepsState {
 		call.Continues = i.continues(func() bool { return p.manager.trees.HasCalled(tree, p.options.Name) })
 	}
+	i.calls.Add(1)
+	defer i.calls.Add(-1)
 	result, err := i.upstream.Do(ctx, call)
 	if keepsState && err == nil {
 		i.answered.Store(true)
@@ -157,9 +100,11 @@ func (p *Pool) Do(ctx context.Context, call connector.Call) (operation.Result, e
 	return result, err
 }
 
-// owner gives the tree whose instance takes a call.
+// owner gives the tree whose instance takes a call. A process can always keep state, whatever its listing says.
 func (p *Pool) owner(call connector.Call) string {
-	if listing := p.listing.Load(); p.options.Shared || listing != nil && listing.Stateless {
+	listing := p.listing.Load()
+	stateless := !p.options.Process && listing != nil && listing.Stateless
+	if p.options.Shared || stateless {
 		return nobody
 	}
 	return entry.TreeOf(call.Run)
@@ -178,10 +123,18 @@ func (p *Pool) ready(ctx context.Context, tree string, call connector.Call) (*in
 		return nil, err
 	}
 	listing, err := i.upstream.Tools(ctx)
+	gaveUp := errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+	if gaveUp && i.started.Load() {
+		// Only this call has stopped waiting. The instance still holds its tree's state.
+		p.release(i, true)
+		return nil, p.notStarted(err, false)
+	}
 	if err != nil {
 		hasRivals := p.abandon(i)
 		return nil, p.notStarted(err, hasRivals)
 	}
+	i.started.Store(true)
+	i.silent.Store(false)
 	checked := p.listing.Load()
 	if checked != nil && !i.agrees(listing, checked) && redefines(listing, checked, call.Op()) {
 		// The call waits as for an outage, and is then decided by this instance's list.
@@ -200,7 +153,7 @@ func (p *Pool) notStarted(err error, hasRivals bool) error {
 			"If the server holds a port or a lock, set `shared: true` under connectors.%s.mcp", err.Error(), p.options.Name)
 	}
 	cause := errors.New(err.Error())
-	if _, down := errors.AsType[*connector.Away](err); down {
+	if isAway(err) {
 		return &connector.Away{Err: cause}
 	}
 	return cause

@@ -29,6 +29,8 @@ type machine struct {
 	servers       []*fake
 	running, peak int
 	called        map[string]bool
+	// ignored counts the requests that stuck servers have had.
+	ignored int
 	// These say how the servers behave.
 	holdsPort, stateless bool
 	version              string
@@ -64,9 +66,28 @@ type fake struct {
 	listing *connector.Listing
 	callers []string
 	closed  bool
+	stuck   bool
 }
 
-func (f *fake) Tools(context.Context) (*connector.Listing, error) {
+// hear waits until ctx ends, if the server is stuck.
+func (f *fake) hear(ctx context.Context) error {
+	f.mu.Lock()
+	stuck := f.stuck
+	if stuck {
+		f.ignored++
+	}
+	f.mu.Unlock()
+	if !stuck {
+		return nil
+	}
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func (f *fake) Tools(ctx context.Context) (*connector.Listing, error) {
+	if err := f.hear(ctx); err != nil {
+		return nil, err
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.listing != nil {
@@ -82,7 +103,12 @@ func (f *fake) Tools(context.Context) (*connector.Listing, error) {
 	return f.listing, nil
 }
 
-func (f *fake) Probe(context.Context, bool) error { return nil }
+func (f *fake) Probe(ctx context.Context, _ bool) error {
+	if err := f.hear(ctx); err != nil {
+		return &connector.Away{Err: err}
+	}
+	return nil
+}
 
 // Do gives the runs that have called this server.
 func (f *fake) Do(_ context.Context, call connector.Call) (operation.Result, error) {
