@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -39,15 +41,17 @@ type Options struct {
 type Broker struct {
 	options Options
 
-	mu       sync.Mutex
-	current  *process
+	mu      sync.Mutex
+	current *process
+	// running holds that, and each process that has been replaced and still has calls to answer.
+	running  map[*process]bool
 	sessions map[uint64]*Session
 	lastID   uint64
 }
 
 // New starts nothing.
 func New(options Options) *Broker {
-	return &Broker{options: options, sessions: map[uint64]*Session{}}
+	return &Broker{options: options, running: map[*process]bool{}, sessions: map[uint64]*Session{}}
 }
 
 // Open gives a connector that lives in the broker. Each has an MCP session of its own, and tells changed of its changes.
@@ -93,6 +97,7 @@ func (b *Broker) hold(s *Session) (*process, error) {
 	}
 	if b.current == nil || b.current.hasEnded() {
 		b.current = startProcess(b)
+		b.running[b.current] = true
 	}
 	b.current.uses++
 	return b.current, nil
@@ -119,18 +124,40 @@ func (b *Broker) isDue(p *process, stale bool) bool {
 	return b.current != p && p.uses == 0
 }
 
-// remove takes a session out. It gives the process, if there is one, and whether that has no other session.
-func (b *Broker) remove(s *Session) (p *process, wasLast bool) {
+// isCurrent reports whether a process is the one that takes the next request.
+func (b *Broker) isCurrent(p *process) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.current == p && !p.hasEnded()
+}
+
+// replace gives a process no new use. It ends after those that it has.
+func (b *Broker) replace(p *process) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.current == p {
+		b.current = nil
+	}
+}
+
+func (b *Broker) noteGone(p *process) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.running, p)
+}
+
+// remove takes a session out. It gives the current process, if there is one, and after the last session all that run.
+func (b *Broker) remove(s *Session) (current *process, unwanted []*process) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.sessions[s.id] == nil {
-		return nil, false
+		return nil, nil
 	}
 	delete(b.sessions, s.id)
-	p = b.current
+	current = b.current
 	if len(b.sessions) > 0 {
-		return p, false
+		return current, nil
 	}
 	b.current = nil
-	return p, true
+	return current, slices.Collect(maps.Keys(b.running))
 }

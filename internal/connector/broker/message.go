@@ -19,6 +19,7 @@ const (
 	kindReply   kind = iota + 1
 	kindFailure      // fault
 	kindCancel
+	kindUnwanted // A cancellation whose cause is [connector.ErrCancelled]
 
 	// The core's requests.
 	kindStart // Settings

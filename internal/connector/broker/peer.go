@@ -8,6 +8,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"behest/internal/connector"
 )
 
 const (
@@ -43,7 +45,7 @@ type peer struct {
 	mu      sync.Mutex
 	lastID  uint64
 	waiting map[uint64]chan frame
-	serving map[uint64]context.CancelFunc
+	serving map[uint64]context.CancelCauseFunc
 }
 
 // unsentError is the error of a request of which the other side has no whole frame, and so cannot have acted on.
@@ -54,8 +56,17 @@ func (e unsentError) Unwrap() error { return e.error }
 // errHungUp is the error of a request that was sent, when the socket ends before its reply.
 var errHungUp = errors.New("the other process has gone")
 
+// errSilent is the error of a request that was sent, when the other side lets the grace after its end pass.
+var errSilent = errors.New("no reply came")
+
 func newPeer(conn net.Conn, h handler) *peer {
-	p := &peer{conn: conn, handler: h, jobs: make(chan func()), waiting: map[uint64]chan frame{}, serving: map[uint64]context.CancelFunc{}}
+	p := &peer{
+		conn:    conn,
+		handler: h,
+		jobs:    make(chan func()),
+		waiting: map[uint64]chan frame{},
+		serving: map[uint64]context.CancelCauseFunc{},
+	}
 	p.life, p.end = context.WithCancelCause(context.Background())
 	return p
 }
@@ -87,7 +98,9 @@ func (p *peer) take(f frame) error {
 	case f.Kind == kindReply || f.Kind == kindFailure:
 		p.deliver(f)
 	case f.Kind == kindCancel:
-		p.cancelServing(f.ID)
+		p.cancelServing(f.ID, context.Canceled)
+	case f.Kind == kindUnwanted:
+		p.cancelServing(f.ID, connector.ErrCancelled)
 	case f.Kind.isNotice():
 		p.handler.notice(f.Kind, f.message)
 	default:
@@ -106,11 +119,11 @@ func (p *peer) deliver(f frame) {
 	}
 }
 
-func (p *peer) cancelServing(id uint64) {
+func (p *peer) cancelServing(id uint64, cause error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if cancel, ok := p.serving[id]; ok {
-		cancel()
+		cancel(cause)
 	}
 }
 
@@ -120,12 +133,14 @@ func (p *peer) beginServing(f frame) error {
 	if p.serving[f.ID] != nil || len(p.serving) >= maxServing {
 		return fmt.Errorf("a request has the number of another, or is one of more than %d", maxServing)
 	}
-	ctx, cancel := withDeadline(p.life, timeOf(f.Deadline))
+	ctx, cancel := context.WithCancelCause(p.life)
 	p.serving[f.ID] = cancel
 	p.work(func() {
+		ctx, stop := withDeadline(ctx, timeOf(f.Deadline))
+		defer stop()
 		reply, err := p.handler.serve(ctx, f.Kind, f.message)
 		p.answer(f.ID, reply, err)
-		cancel()
+		cancel(nil)
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		delete(p.serving, f.ID)
@@ -251,10 +266,10 @@ func (p *peer) await(ctx context.Context, id uint64, reply <-chan frame) (frame,
 			graceOver = time.After(cancelGrace)
 			// The other side has the deadline, and ends the request by that itself.
 			if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
-				go func() { _ = p.write(frame{header: header{Kind: kindCancel, ID: id}}) }()
+				go p.sendCancel(id, context.Cause(ctx))
 			}
 		case <-graceOver:
-			return frame{}, fmt.Errorf("no reply came: %w", ctx.Err())
+			return frame{}, fmt.Errorf("%w: %w", errSilent, ctx.Err())
 		case <-p.life.Done():
 			// A reply that was read before the socket ended still counts.
 			select {
@@ -265,6 +280,15 @@ func (p *peer) await(ctx context.Context, id uint64, reply <-chan frame) (frame,
 			}
 		}
 	}
+}
+
+// sendCancel passes on the one cause on which a connector acts: it cancels the upstream's task of a read that nobody wants.
+func (p *peer) sendCancel(id uint64, cause error) {
+	k := kindCancel
+	if errors.Is(cause, connector.ErrCancelled) {
+		k = kindUnwanted
+	}
+	_ = p.write(frame{header: header{Kind: k, ID: id}})
 }
 
 // ask is request for a reply that is all head.

@@ -60,6 +60,7 @@ func (p *process) hasEnded() bool {
 
 // run takes the process from its start to its end.
 func (p *process) run() {
+	defer p.broker.noteGone(p)
 	defer close(p.gone)
 	defer p.stop()
 	running, kill := context.WithCancel(context.Background())
@@ -138,9 +139,13 @@ func (p *process) nameSettings() string {
 	return string(all)
 }
 
-// request is the peer's, but says how the process ended if it did.
+// request is the peer's, but says how the process ended if it did, and replaces one that has stopped answering.
 func (p *process) request(ctx context.Context, k kind, head any, body []byte) (message, error) {
 	reply, err := p.peer.request(ctx, k, head, body)
+	// MCP sessions are lost with their broker, so only a probe, which follows a call with no answer, gives those up.
+	if errors.Is(err, errSilent) && (k == kindProbe || p.broker.options.Settings.MCP == nil) {
+		p.broker.replace(p)
+	}
 	if _, unsent := errors.AsType[unsentError](err); unsent || !errors.Is(err, errHungUp) {
 		return reply, err
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"behest/internal/connector"
+	httpapi "behest/internal/connector/http"
 	"behest/internal/kernel/operation"
 )
 
@@ -50,7 +51,7 @@ func (s *Session) Tools(ctx context.Context) (*connector.Listing, error) {
 	kept := s.kept
 	changes := s.changes
 	s.mu.Unlock()
-	if kept.listing != nil && kept.changes == changes && !kept.from.hasEnded() && time.Since(kept.at) <= connector.ListingLife {
+	if kept.listing != nil && kept.changes == changes && s.broker.isCurrent(kept.from) && time.Since(kept.at) <= connector.ListingLife {
 		return kept.listing, nil
 	}
 
@@ -125,7 +126,11 @@ func (s *Session) Do(ctx context.Context, call connector.Call) (operation.Result
 	if err != nil {
 		return operation.Result{}, err
 	}
-	return outcome(call, reply)
+	result, err := outcome(call, reply)
+	if options := &s.broker.options; options.Settings.HTTP != nil {
+		httpapi.ScrubBinary(result, options.Scrub)
+	}
+	return result, err
 }
 
 func (s *Session) send(ctx context.Context, call connector.Call, args []byte) (reply message, err error) {
@@ -177,23 +182,30 @@ func outcome(call connector.Call, reply message) (operation.Result, error) {
 
 // Close ends the session, and waits for the broker's end if that has no other. Calls in flight are left in doubt.
 func (s *Session) Close() error {
-	p, wasLast := s.broker.remove(s)
-	if p == nil {
-		return nil
+	current, unwanted := s.broker.remove(s)
+	if current != nil {
+		s.closeIn(current)
 	}
-	select {
-	case <-p.started:
-		if p.startErr == nil {
-			ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
-			defer cancel()
-			// If that fails, the session ends with its broker.
-			_, _ = p.peer.request(ctx, kindClose, sessionHead{Session: s.id}, nil)
-		}
-	default:
-	}
-	if wasLast {
+	for _, p := range unwanted {
 		p.stop()
+	}
+	for _, p := range unwanted {
 		<-p.gone
 	}
 	return nil
+}
+
+// closeIn has a process end the session in good order. If that fails, the session ends with the process.
+func (s *Session) closeIn(p *process) {
+	select {
+	case <-p.started:
+	default:
+		return
+	}
+	if p.startErr != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	_, _ = p.peer.request(ctx, kindClose, sessionHead{Session: s.id}, nil)
 }

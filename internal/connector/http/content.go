@@ -2,7 +2,6 @@ package http
 
 import (
 	"bytes"
-	"encoding/base64"
 	"fmt"
 	"net/http"
 	"strings"
@@ -74,11 +73,7 @@ func readContent(resp *http.Response, scrub func(string) string) content {
 	if len(raw) > maxBinary {
 		return content{data: raw, err: connector.TooLarge(maxBinary)}
 	}
-	return content{kind: binaryBody, data: raw, value: object{
-		"base64":       base64.StdEncoding.EncodeToString(raw),
-		"content_type": media.Type,
-		"size":         value.Int(int64(len(raw))).Number(),
-	}}
+	return content{kind: binaryBody, data: raw, value: binaryValue(raw, media.Type)}
 }
 
 // claimsJSON reports whether a body is meant as one JSON object or list. Some servers give that type
