@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"os"
 	"path/filepath"
 	"sync"
 
@@ -51,13 +52,30 @@ func (b *Builder) Unconfined() error {
 // hidden gives the home, and those of its files that are links to somewhere else.
 func (c *confinement) hidden() []string {
 	paths := []string{c.realHome}
-	for _, file := range []string{home.MasterKey, home.Token, home.Config, home.Database, home.Node} {
+	for _, file := range []string{home.MasterKey, home.Token, home.Config, home.Database, home.Node, home.Log} {
 		inHome := filepath.Join(c.realHome, file)
-		if target, err := filepath.EvalSymlinks(inHome); err == nil && target != inHome {
-			paths = append(paths, target)
+		target, err := filepath.EvalSymlinks(inHome)
+		if err != nil || target == inHome {
+			continue
+		}
+		outside := []string{target}
+		if file == home.Database {
+			// SQLite keeps these beside the link's target for as long as the database is open.
+			outside = append(outside, target+"-wal", target+"-shm")
+		}
+		for _, path := range outside {
+			if isFile(path) {
+				paths = append(paths, path)
+			}
 		}
 	}
 	return paths
+}
+
+// isFile is false for a device, such as the /dev/null to which a log may lead, and which a server needs.
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
 }
 
 // launcher starts a connector's broker in its sandbox, if this machine has one. Shown are folders in the home that it sees.
