@@ -296,7 +296,8 @@ func audit(log doc, till *till) (broken []string) {
 				s.outcome = state
 			}
 		case "request.answered":
-			s.mayRepeat, s.excused = s.mayRepeat || e.get("payload.value") == "retry", e.at("effect").v == nil
+			s.mayRepeat = s.mayRepeat || e.get("payload.value") == "retry"
+			s.excused = s.excused || e.at("effect").v == nil
 		case "step.started":
 			if s.starts++; isUndo && s.starts == 1 {
 				i := slices.Index(owed[run], step)
@@ -363,4 +364,33 @@ func brief(log doc) string {
 		text.WriteByte('\n')
 	}
 	return text.String()
+}
+
+// A run may end over a write in doubt only once a person has been asked about that step, whatever is answered afterwards.
+func TestTheAuditAllowsAnEndInDoubtOnlyAfterAnAnswer(t *testing.T) {
+	about := func(kind string, fields object) object {
+		fields["kind"] = kind
+		fields["run"] = "run_a"
+		fields["step"] = "pay"
+		return fields
+	}
+	sent := about("call.intent", object{"op": "till.held", "effect": "eff_1"})
+	retry := about("request.answered", object{"payload": object{"value": "retry"}})
+	sentAgain := about("call.intent", object{"op": "till.held", "effect": "eff_2"})
+	denied := about("request.answered", object{"effect": "eff_2"})
+	ended := object{"kind": "run.ended", "run": "run_a", "state": "failed"}
+	for _, row := range []struct {
+		name   string
+		log    []any
+		broken int
+	}{
+		{"nobody was asked", []any{sent, ended}, 1},
+		{"only another call was asked about", []any{sent, denied, ended}, 1},
+		{"a person said retry, and the new call was denied", []any{sent, retry, denied, ended}, 0},
+		{"the new call is in doubt too", []any{sent, retry, sentAgain, ended}, 1},
+	} {
+		if broken := audit(doc{row.log}, &till{decided: map[string]int{}}); len(broken) != row.broken {
+			t.Errorf("%s: the audit found %q, want %d faults", row.name, broken, row.broken)
+		}
+	}
 }
