@@ -193,7 +193,9 @@ output: "${{ steps.back }}"
 		}
 		// A server that takes its broker with it leaves its own call in doubt, and no other run's.
 		a.put("die.yaml", "purpose: Die\npermits: [{op: browser.die}]\nsteps: {one: {call: {op: browser.die}}}\n")
-		a.want(a.outcome("run", "--no-wait", "die.yaml"), "state", "waiting", "requests.0.kind", "doubt")
+		died := a.outcome("run", "--no-wait", "die.yaml")
+		a.want(died, "state", "waiting", "requests.0.kind", "in_doubt")
+		a.outcome("cancel", died.Get("run").Str, "--force")
 
 		a.behest("signal", staying, "go")
 		a.until("it is done", func() bool { return a.outcome("show", staying).Get("state").Str == "done" })

@@ -14,7 +14,7 @@ test-real test-all: test-postgres
 
 # The tests mostly wait for the database, so more run at once than there are cores.
 test-postgres: $(POSTGRES)
-	BEHEST_TEST_DATABASE=postgres go test -count 1 -parallel 6 $(POSTGRES_PACKAGES)
+	BEHEST_TEST_DATABASE=postgres go test -count 1 -parallel 6 -timeout 20m $(POSTGRES_PACKAGES)
 
 $(CURDIR)/.tools/postgres/bin/postgres:
 	micromamba create --quiet --yes --prefix $(CURDIR)/.tools/postgres --channel conda-forge 'postgresql>=15'

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"behest/internal/connector/pool"
@@ -29,10 +30,13 @@ func browserHouse(t *testing.T, more string) (h *house, sessions func(want int))
 	mcp.AddTool(browser, &mcp.Tool{Name: "visit"}, func(_ context.Context, r *mcp.CallToolRequest, in visit) (*mcp.CallToolResult, visit, error) {
 		left, _ := pages.Swap(r.Session.ID(), in.Page)
 		page, _ := left.(string)
+		if in.Page == "no reply" {
+			return nil, visit{}, &jsonrpc.Error{Code: -32001, Message: "timed out"}
+		}
 		return nil, visit{Page: page}, nil
 	})
 	h.bank.mux.Handle("/browser", mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return browser }, nil))
-	h.configureAll("connectors: {browser: {mcp: {url: $BANK/browser" + more + "}}}\n")
+	h.configureAll("hold: 0s\nconnectors: {browser: {mcp: {url: $BANK/browser" + more + "}}}\n")
 	h.start(server.Options{})
 	return h, func(want int) {
 		t.Helper()
@@ -71,6 +75,18 @@ func TestEachTreeHasItsOwnSession(t *testing.T) {
 		second.visits(page, "", operation.StateLostNotice)
 		second.visits(page+" again", page, "null")
 	}
+}
+
+func TestATreeWhoseOnlyCallWasLeftInDoubtIsToldOfALostSession(t *testing.T) {
+	h, _ := browserHouse(t, "")
+	a := h.open(browseTask)
+	a.want(a.call("browser_visit", `{"page": "no reply"}`), "state", "in_doubt")
+	a.visits("news", "no reply", "null")
+
+	b := h.open(browseTask)
+	b.want(b.call("browser_visit", `{"page": "no reply"}`), "state", "in_doubt")
+	h.restart()
+	b.visits("news", "", operation.StateLostNotice)
 }
 
 func TestTreesShareASessionIfTheOperatorSaysSo(t *testing.T) {

@@ -36,14 +36,14 @@ func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Resu
 	}
 	var used atomic.Pointer[session]
 	result, err := c.do(context.WithValue(ctx, sessionKey{}, &used), call)
-	if err != nil {
+	s := used.Load()
+	// An error cannot carry the news of a lost state, which is left for the next result.
+	if s == nil || err != nil && call.Continues {
 		return result, err
 	}
-	if s := used.Load(); s != nil {
-		isFirst := !s.answered.Swap(true)
-		result.StateLost = call.Continues && isFirst && !s.stateless()
-	}
-	return result, nil
+	isFirst := !s.answered.Swap(true)
+	result.StateLost = call.Continues && isFirst && !s.stateless()
+	return result, err
 }
 
 // sessionKey holds, in a call's context, the place to note the session on which its tool was called.

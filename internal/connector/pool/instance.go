@@ -26,7 +26,7 @@ const (
 type instance struct {
 	pool     *Pool
 	upstream Upstream
-	// answered means that its tree has had a tool's result, here or from an earlier instance.
+	// answered means that its tree has sent a call of a tool, here or to an earlier instance, and that is over.
 	answered    atomic.Bool
 	askedLedger sync.Once
 	// announced means that it has told of a change of its tools, which Tools has yet to show.
@@ -46,7 +46,7 @@ type instance struct {
 	lastUse time.Time
 }
 
-// continues reports whether the tree has had a result before. Only the ledger knows of those before this instance.
+// continues reports whether the tree has called a tool before. Only the ledger knows of those before this instance.
 func (i *instance) continues(hasCalled func() bool) bool {
 	i.askedLedger.Do(func() { i.answered.Store(hasCalled()) })
 	return i.answered.Load()
@@ -84,7 +84,8 @@ func (p *Pool) use(ctx context.Context, tree string) (*instance, error) {
 		if i, err := p.take(tree, true); i != nil || err != nil {
 			return i, err
 		}
-		if time.Since(began) < patience {
+		// To wait helps only if another tree may end meanwhile.
+		if time.Since(began) < patience && p.competesWithOthers(tree) {
 			p.makeRoom(quietTime)
 		} else {
 			p.makeRoom(0)

@@ -21,7 +21,7 @@ const (
 type Trees interface {
 	// HasEnded is false if that cannot be found out.
 	HasEnded(tree string) bool
-	// HasCalled reports whether a tool of a connector has answered a tree.
+	// HasCalled reports whether a tool of a connector has answered a tree, or left its call in doubt.
 	HasCalled(tree, connector string) bool
 }
 
@@ -171,6 +171,18 @@ func (p *Pool) rivals() (all, ending int) {
 		}
 	}
 	return all, ending
+}
+
+// competesWithOthers reports whether any other tree has an instance that counts against this pool's limit.
+func (p *Pool) competesWithOthers(tree string) bool {
+	p.manager.mu.Lock()
+	defer p.manager.mu.Unlock()
+	for i := range p.manager.all {
+		if p.competesWith(i) && i.tree != tree {
+			return true
+		}
+	}
+	return false
 }
 
 // hasRoom is called with the lock held. A process waits for the last of its kind to let go of any port or lock.

@@ -94,7 +94,7 @@ func (p *Pool) Do(ctx context.Context, call connector.Call) (operation.Result, e
 	i.calls.Add(1)
 	defer i.calls.Add(-1)
 	result, err := i.upstream.Do(ctx, call)
-	if keepsState && err == nil {
+	if keepsState && !connector.Unsent(err) {
 		i.answered.Store(true)
 	}
 	return result, err
@@ -149,8 +149,8 @@ func (p *Pool) ready(ctx context.Context, tree string, call connector.Call) (*in
 func (p *Pool) notStarted(err error, hasRivals bool) error {
 	if p.options.Process && hasRivals {
 		// The server is not down, since it serves another tree.
-		return fmt.Errorf("%s\nEach run has a process of this server, and another run's is there. "+
-			"If the server holds a port or a lock, set `shared: true` under connectors.%s.mcp", err.Error(), p.options.Name)
+		return fmt.Errorf("this run's own process did not start beside another run's. If the server holds a port or a lock, "+
+			"set `shared: true` under connectors.%s.mcp. The error was: %s", p.options.Name, err.Error())
 	}
 	cause := errors.New(err.Error())
 	if isAway(err) {

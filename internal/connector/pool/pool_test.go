@@ -260,6 +260,15 @@ func TestTheLimitOnProcessesSpansConnectors(t *testing.T) {
 	m.sees(m.pool(Options{Process: true, Shared: true}), "d", "d")
 }
 
+func TestATreeDoesNotWaitForItsOwnRoom(t *testing.T) {
+	m := newMachine(t, 1)
+	first, second := m.pool(Options{Process: true}), m.pool(Options{Process: true})
+	m.sees(first, "a", "a")
+	if second.competesWithOthers("a") || !second.competesWithOthers("b") {
+		t.Error("only another tree's end could make room")
+	}
+}
+
 func TestNoInstanceLosesItsRoomWhileItWorks(t *testing.T) {
 	m := newMachine(t, 1)
 	p := m.pool(Options{Process: true})

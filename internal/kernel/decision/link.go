@@ -304,6 +304,9 @@ func describe(link *grant.Link) string {
 	switch link.Level {
 	case grant.Role:
 		_, name, _ := strings.Cut(link.ID, ":")
+		if name == "" {
+			return "the issuer (whose row in the database is not believed; see `behest doctor`)"
+		}
 		return "the role " + name
 	case grant.Capability:
 		return "the Act's capability"

@@ -93,8 +93,12 @@ func (c *confinement) hintFor(name string, m *config.MCP) string {
 }
 
 func (c *confinement) outOfSight(name, path string) string {
-	return fmt.Sprintf("%s is in Behest's home, which no MCP server can see. Move it to %s, where a server with no cwd starts, "+
-		"or out of the home", path, c.folderOf(name))
+	advice := fmt.Sprintf("%s is in Behest's home, which no MCP server can see. Move it to %s, where a server with no cwd starts, "+
+		"with any data that the server keeps beside it", path, c.folderOf(name))
+	if others := c.home.Strangers(); len(others) > 0 {
+		advice += " (the home also holds " + strings.Join(others, ", ") + ")"
+	}
+	return advice + ". If a setting gives its full path, change that, and add `account: " + name + "` to the connector so that live runs are not suspended"
 }
 
 // possiblePaths gives each setting that may name a file: the arguments, what follows = in one, and the variables' values.

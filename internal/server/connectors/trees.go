@@ -23,7 +23,8 @@ func (t trees) HasCalled(id, connector string) bool {
 	err := t.ledger.ReadLive(context.Background(), entry.RunID(id), func(s *ledger.Snapshot, _ *tree.Run) error {
 		for _, effect := range s.Tree.Effects {
 			name, _ := operation.Split(effect.Op)
-			if name == connector && effect.State == tree.EffectDone && !operation.IsMethod(effect.Op) {
+			reached := effect.State == tree.EffectDone || effect.State == tree.EffectInDoubt
+			if name == connector && reached && !operation.IsMethod(effect.Op) {
 				called = true
 				break
 			}

@@ -33,8 +33,21 @@ const (
 
 // IsOwn reports whether a relative path is the home itself, or one of the files that Behest keeps there.
 func IsOwn(path string) bool {
-	own := []string{".", Config, Database, MasterKey, PublicKey, Token, Log, Lock, Tagged, Connectors, Node, address}
+	own := []string{".", Config, Database, Database + "-wal", Database + "-shm", MasterKey, PublicKey, Token, Log, Lock, Tagged, Connectors, Node, address}
 	return slices.Contains(own, filepath.Clean(path))
+}
+
+// Strangers lists the first few of the home's files that are not Behest's own.
+func (h Home) Strangers() []string {
+	const few = 10
+	entries, _ := os.ReadDir(string(h)) // They are only for a message.
+	var names []string
+	for _, entry := range entries {
+		if !IsOwn(entry.Name()) && len(names) < few {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
 }
 
 // ErrTaken means that another server has the home.
