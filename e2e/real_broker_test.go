@@ -181,7 +181,7 @@ permits: [{op: browser.visit}, {op: locking.visit}]
 steps:
   open: {call: {op: browser.visit, args: {page: payroll}}}
   lock: {needs: [open], call: {op: locking.visit, args: {page: payroll}}}
-  stay: {needs: [lock], wait: {signal: go}}
+  stay: {needs: [lock], signal: go}
   back: {needs: [stay], call: {op: browser.visit, args: {page: home}}}
 output: "${{ steps.back }}"
 `)

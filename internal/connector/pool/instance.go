@@ -108,7 +108,8 @@ func (p *Pool) take(tree string, mayOpen bool) (*instance, error) {
 		return nil, errClosed
 	}
 	i := p.instances[tree]
-	if spare := p.instances[nobody]; i == nil && spare != nil {
+	// One that has taken calls is no spare: all trees used it while the server kept no sessions.
+	if spare := p.instances[nobody]; i == nil && spare != nil && !spare.started.Load() {
 		delete(p.instances, nobody)
 		i = spare
 	}

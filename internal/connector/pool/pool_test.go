@@ -216,6 +216,16 @@ func TestAnInstanceEndsWithItsTreeOrWhenLongIdle(t *testing.T) {
 	m.comesTo(3, 0)
 }
 
+func TestNoTreeInheritsWhatAllUsedBeforeTheServerKeptSessions(t *testing.T) {
+	m := newMachine(t, 8)
+	m.stateless = true
+	p := m.pool(Options{})
+	m.sees(p, "a", "a")
+	m.stateless = false
+	m.servers[0].listing = &connector.Listing{Tools: m.servers[0].listing.Tools}
+	m.sees(p, "b", "b")
+}
+
 func TestASpareInstanceEndsSooner(t *testing.T) {
 	m := newMachine(t, 8)
 	if _, err := m.pool(Options{Process: true}).Tools(t.Context()); err != nil {
