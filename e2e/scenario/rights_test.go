@@ -157,6 +157,11 @@ func TestAnInsertedOwnerIsNobody(t *testing.T) {
 	h.must("POST /people/eve/disable", nil)
 	h.want(h.must("GET /people", nil), "#", "2")
 	h.wantSound()
+
+	// The row's removal says nothing of a person who is later added under that name.
+	h.person("eve", "owner")
+	w.change(`UPDATE people SET token = 'another' WHERE name = 'eve'`)
+	h.as(h.must("PATCH /people/eve", object{"new_token": true}).get("token")).must("GET /people", nil)
 }
 
 func TestAFormerOwnersRowCannotBePutBack(t *testing.T) {

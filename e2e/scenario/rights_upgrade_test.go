@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -174,4 +175,50 @@ func TestAMoveToPostgreSQLBelievesNoEditedRow(t *testing.T) {
 	h.again(lee).must("GET /people", nil)
 	h.want(h.as(eve).api("GET /people", nil), "status", "401")
 	h.wantReported("eve")
+}
+
+func TestAnOldDatabaseIsNotTaggedUnderANodeThatStillRuns(t *testing.T) {
+	storetest.OnlyPostgres(t)
+	h, _ := untaggedHouse(t)
+	w := h.dbWriter()
+	const now = `(extract(epoch FROM clock_timestamp()) * 1000000)::bigint`
+	w.change(`INSERT INTO nodes VALUES (7, 'elsewhere', '{}', ` + now + `, ` + now + `)`)
+	stopBeating := make(chan struct{})
+	var beating sync.WaitGroup
+	beating.Go(func() {
+		for {
+			select {
+			case <-stopBeating:
+				return
+			case <-time.After(20 * time.Millisecond):
+				_, _ = w.db.Exec(`UPDATE nodes SET seen = ` + now) // Without these the start below succeeds, and fails the test.
+			}
+		}
+	})
+	kill := sync.OnceFunc(func() {
+		close(stopBeating)
+		beating.Wait()
+	})
+	defer kill()
+	h.failsToStart("still running")
+
+	// A node that was killed leaves its row, and is in nobody's way.
+	kill()
+	h.start(server.Options{})
+	h.wantSound()
+}
+
+func TestTheFileInForceMendsItsRowAfterAllWereTaggedAtOnce(t *testing.T) {
+	a := newFleet(t, "")
+	stale := a.neighbour(home.MasterKey, home.Token, home.Config)
+	agent := a.open(anyCall)
+	a.freeze(agent)
+	a.stop()
+	a.start(server.Options{TrustDatabase: true})
+	a.stop()
+	a.dbWriter().change(`DELETE FROM settings WHERE name LIKE 'the operator%'`)
+	stale.failsToStart("the stored operator's file was deleted")
+	a.start(server.Options{})
+	a.want(agent.at(a).pay("GB1", 3), "state", "denied", "text", "~frozen")
+	a.wantSound()
 }

@@ -144,15 +144,13 @@ func decode(kind entry.Kind, payload []byte) (any, error) {
 var errEnough = errors.New("enough has been read")
 
 // Walk folds a tree afresh, and shows its state after each entry until visit has seen enough.
+// What it has shown is authentic only if it returns nil, since only the end of the chain can tell.
 func (v *View) Walk(id string, visit func(t *tree.Tree, e *entry.Entry, payload any) (more bool)) error {
-	h, err := v.openHead(id)
-	if err != nil {
-		return err
-	}
 	t := tree.New(id)
-	err = h.records(v.db, id, 1, h.Seq, func(r *Record) error {
-		if r.erased() {
-			return erasedRun(entry.RunID(id))
+	more := true
+	_, err := v.readChain(id, 0, "", func(r *Record) error {
+		if !more {
+			return nil
 		}
 		payload, err := decode(r.Kind, r.Payload)
 		if err != nil {
@@ -161,13 +159,8 @@ func (v *View) Walk(id string, visit func(t *tree.Tree, e *entry.Entry, payload 
 		if err := t.Apply(&r.Entry, payload); err != nil {
 			return err
 		}
-		if !visit(t, &r.Entry, payload) {
-			return errEnough
-		}
+		more = visit(t, &r.Entry, payload)
 		return nil
 	})
-	if errors.Is(err, errEnough) {
-		return nil
-	}
 	return err
 }

@@ -276,10 +276,16 @@ func (v *View) readChain(id string, after int64, hash string, found func(*Record
 	if err := v.checkHead(id, h); err != nil {
 		return h, err
 	}
-	if h.erased() {
+	if h.erased() && id == entry.HomeTree {
 		return h, fmt.Errorf("the key of tree %s was removed; run `behest verify`", id)
 	}
+	if h.erased() {
+		return h, erasedRun(entry.RunID(id))
+	}
 	err = h.records(v.db, id, after+1, h.Seq, func(r *Record) error {
+		if r.erased() && id != entry.HomeTree {
+			return erasedRun(entry.RunID(id)) // A reader that holds no lock may be overtaken by an erasure.
+		}
 		if r.Prev != hash || r.Digest != "" && r.Digest != digest(h.digests, r.Payload) {
 			return fmt.Errorf("entry %d of tree %s was altered; run `behest verify`", r.Seq, id)
 		}

@@ -215,3 +215,16 @@ func TestAViewOfAnAlteredTreeFails(t *testing.T) {
 		t.Error("an altered tree was shown")
 	}
 }
+
+func TestAWalkThatEndsEarlyStillRefusesAnAlteredEntry(t *testing.T) {
+	h := newHome(t)
+	run := h.issueAs("owner", "be kept from others")
+	h.call(run, "first")
+	id := entry.TreeOf(run)
+	firstOnly := func(*tree.Tree, *entry.Entry, any) bool { return false }
+	h.must(h.Walk(id, firstOnly))
+	h.exec(h.editor(), `UPDATE entries SET entry = replace(entry, '"by":"owner"', '"by":"clerk"') WHERE tree = $1 AND seq = 1`, id)
+	if err := h.Walk(id, firstOnly); err == nil {
+		t.Error("the run was shown as another's")
+	}
+}

@@ -30,6 +30,11 @@ func (s *Server) tagRows(ctx context.Context) error {
 			return err
 		}
 	}
+	if untagged {
+		if err := s.noEarlierReleaseRuns(ctx); err != nil {
+			return err
+		}
+	}
 	if s.options.TrustDatabase {
 		slog.Warn("every row of the database is believed as it stands; leave --trust-database out of the next start")
 	}
@@ -67,6 +72,21 @@ func (s *Server) mayTagOnce() error {
 			"Start a node that has served it before first. %s", s.store, trustAdvice)
 	}
 	return nil
+}
+
+// noEarlierReleaseRuns refuses to tag under a node that tags nothing, since each tree that it then wrote would count as altered.
+func (s *Server) noEarlierReleaseRuns(ctx context.Context) error {
+	running, err := s.store.OthersRun(ctx)
+	if err != nil || !running {
+		return err
+	}
+	// A node of this release may have started at the same time. It joins only once the database has tags.
+	untagged, err := s.ledger.Untagged()
+	if err != nil || !untagged {
+		return err
+	}
+	return fmt.Errorf("a node of an earlier release is still running on %s, and the runs that it wrote from here on would be refused "+
+		"as altered. Stop every node, and then start this one", s.store)
 }
 
 // rowsToTag gives every row that confers a right, as it stands.

@@ -109,6 +109,27 @@ func (s *Store) Peers(q Querier) ([]Peer, error) {
 	return all, err
 }
 
+// OthersRun reports whether any node shows that it is alive, to one that has not joined.
+// If some node has done so lately it waits for a few heartbeats, since one that was just killed leaves its row.
+func (s *Store) OthersRun(ctx context.Context) (bool, error) {
+	if !s.Shared() {
+		return false, nil
+	}
+	const latest = `SELECT coalesce(max(seen), 0) FROM nodes WHERE seen > ` + dbNow + ` - $1`
+	args := []any{silentAfter.Microseconds()}
+	var before, after int64
+	if _, err := One(s, latest, args, &before); err != nil || before == 0 {
+		return false, err
+	}
+	select {
+	case <-time.After(3 * HeartbeatEvery):
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
+	_, err := One(s, latest, args, &after)
+	return after > before, err
+}
+
 // PresenceOf says whether a node still runs. With an error it says that it does, which lets nobody take its work.
 func (s *Store) PresenceOf(q Querier, node int64) (Presence, error) {
 	if node == s.node {

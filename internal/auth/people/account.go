@@ -162,6 +162,9 @@ func (r *Registry) lastRecorded(name string) (Person, error) {
 		if change.Added != name && change.Changed != name {
 			return nil
 		}
+		if change.Added == name {
+			p.Disabled = false // A forged row of that name may have been removed earlier.
+		}
 		if change.Role != "" {
 			p.Role = change.Role
 		}

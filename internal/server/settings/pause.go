@@ -36,7 +36,7 @@ func (m *Manager) RecordStart(ctx context.Context) error {
 			putTagged(tx, record, pauseRow, present)
 		}
 		tx.After(func() { m.started.Store(true) })
-		return nil
+		return m.nameVersionInForce(tx, record)
 	})
 }
 

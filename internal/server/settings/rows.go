@@ -94,6 +94,32 @@ func wasLastInForce(tags *ledger.Tags, digest string) bool {
 	return slices.Equal(last, []string{versionPrefix + digest})
 }
 
+// nameVersionInForce makes [wasLastInForce] true of a fleet's version after [ledger.Ledger.TagAll], which gives all
+// versions one place. It belongs in a transaction on the home's tree, during which no other node can change the file.
+func (m *Manager) nameVersionInForce(tx *ledger.Tx, record map[string]any) error {
+	v := m.Latest()
+	if !m.parts.Store.Shared() || !v.Accepted {
+		return nil
+	}
+	tags, err := m.parts.Ledger.Tags()
+	if err != nil {
+		return err
+	}
+	digest := v.Set.Config.File.Shared()
+	if wasLastInForce(tags, digest) {
+		return nil
+	}
+	stored, err := readConfig(tx, tags)
+	if err != nil {
+		return err
+	}
+	if stored.fault == nil && string(stored.sealed) == v.stored {
+		putTagged(tx, record, configRow, stored.sealed)
+		putTagged(tx, record, versionPrefix+digest, present)
+	}
+	return nil
+}
+
 // Altered gives an error for each row that is not believed.
 func (m *Manager) Altered() ([]error, error) {
 	tags, err := m.parts.Ledger.Tags()
