@@ -69,7 +69,7 @@ func (l life) available() (why string) {
 	case state == grant.Completed && link.Over(p):
 		return "no: it ended with " + p.EndsOn + " at " + stamp(link.Happened[p.EndsOn])
 	case state.Final():
-		return string("no: the run ended as "+l.run.State()+" at ") + stamp(l.run.Ended)
+		return fmt.Sprintf("no: the run ended as %s at %s", l.run.State(), stamp(l.run.Ended))
 	case state == grant.Pending:
 		why = "not yet: it starts after " + p.StartsOn
 	case state == grant.Spent:
