@@ -65,8 +65,8 @@ linters:
             - {pkg: behest/internal/secret/login, desc: "audit, learn and watch only read"}
         6-replay-shares-a-runner-that-reaches-nothing:
           list-mode: lax
-          files: ["**/internal/run/runner/**", "**/internal/door/mcp/{query,tooldef}/**", "!$test"]
-          allow: [behest/internal/door/mcp/query$, behest/internal/door/mcp/tooldef$]
+          files: ["**/internal/run/runner/**", "**/internal/door/mcp/{query,astool}/**", "!$test"]
+          allow: [behest/internal/door/mcp/query$, behest/internal/door/mcp/astool$]
           deny:
             - {pkg: behest/internal/gate, desc: "replay runs this code, and must reach nothing"}
             - {pkg: behest/internal/upstream, desc: "replay runs this code, and must reach nothing"}
@@ -124,7 +124,7 @@ linters:
       - {linters: [forbidigo], text: "rule 1, files:", path-except: ^internal/(kernel|record|run/flow)/}
       - {linters: [forbidigo], text: "rule 2:", path: ^internal/(ledger|gate|run|auth|secret|upstream|server|door/bridge|door/signals)/}
       - {linters: [forbidigo], text: "rule 3:", path: "^internal/(secret/keys/|server/([a-z]+\\.go|storage/|migrate/))"}
-      - {linters: [forbidigo], text: "rule 4, calls:", path: "^internal/(gate/(flight|probe)\\.go|connector/)"}
+      - {linters: [forbidigo], text: "rule 4, calls:", path: "^internal/(gate/(flight|receipt_probe)\\.go|connector/)"}
       - {linters: [forbidigo], text: "rule 4, lists:", path: ^internal/(upstream|connector|server/connectors)/}
       - {linters: [forbidigo], text: "rule 4, builds:", path: ^internal/connector/broker/}
       # These name the role in order to create, count or stand in for its holders.

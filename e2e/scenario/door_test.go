@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"behest/internal/door/mcp/tooldef"
+	"behest/internal/door/mcp/astool"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -71,7 +71,7 @@ func TestAToolsDefinitionIsPassedOnWhole(t *testing.T) {
 
 	a := h.open("permits: [{op: 'bank.a*'}, {op: bank.find, args: {id: 9007199254740993}}]\notherwise: deny")
 	h.want(a.tools(), "1.name", "bank_find", "1.inputSchema", schema, "1.description", "**Find** <script>x</script>",
-		"1.annotations.readOnlyHint", "true", "1.outputSchema.type", "object", "0.name", tooldef.Name("bank."+long))
+		"1.annotations.readOnlyHint", "true", "1.outputSchema.type", "object", "0.name", astool.Name("bank."+long))
 	if name := a.tools().get("0.name"); len(name) != 48 || a.call(name, "{}").get("state") != "done" {
 		t.Errorf("%s is not a usable name of 48 characters", name)
 	}

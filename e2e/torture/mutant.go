@@ -35,7 +35,7 @@ var mutants = map[string]mutant{
 		"return inner.Commit()", "early = true\ntime.AfterFunc(10*time.Millisecond, func() { _ = inner.Commit() })\nreturn nil"}},
 	"retry": {overTask, "internal/gate/redecide.go", []string{
 		"afresh = !keyHolds(", "afresh = false && !keyHolds("}},
-	"approval": {overApproved, "internal/record/question/question.go", []string{
+	"approval": {overApproved, "internal/record/decisioninput/case.go", []string{
 		"c.Approvals = slices.Clip(c.effect.Unspent)", ""}},
 	"not-happened": {overRole, "internal/gate/request/vouch.go", []string{
 		"RolesKeep: !access.May(", "RolesKeep: false && !access.May("}},

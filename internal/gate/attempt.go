@@ -15,15 +15,15 @@ import (
 	"behest/internal/ledger"
 	"behest/internal/load/permit"
 	"behest/internal/problem"
+	"behest/internal/record/decisioninput"
 	"behest/internal/record/entry"
-	"behest/internal/record/question"
 	"behest/internal/record/tree"
 	"behest/internal/upstream"
 )
 
 // Attempt is one decision of one call, within one transaction. Nothing of it is recorded until [Attempt.Enact].
 type Attempt struct {
-	Case    *question.Case
+	Case    *decisioninput.Case
 	Decided *entry.Decided
 
 	gate *Gate
@@ -241,7 +241,7 @@ func (a *Attempt) holdForLogin() error {
 	}
 	// The login may have come since the connector was asked.
 	a.tx.After(func() {
-		a.gate.background.Go(func() { a.gate.takeUp(a.effect.Run, id, a.connector()) })
+		a.gate.background.Go(func() { a.gate.redecideLater(a.effect.Run, id, a.connector()) })
 	})
 	return nil
 }
@@ -265,7 +265,7 @@ func (a *Attempt) intend() error {
 	}
 	if !a.Case.Resend {
 		send := tx.Tree.Effects[a.effect.ID].Latest()
-		if err := limit.ChargeRoles(tx, a.set.Config.Roles, a.effect.ID, send); err != nil {
+		if err := limit.ChargeSend(tx, a.set.Config.Roles, a.effect.ID, send); err != nil {
 			return err
 		}
 	}

@@ -91,7 +91,7 @@ func (g *Gate) deferCall(tx *ledger.Tx, effect *tree.Effect, a *absence, record 
 	wasSent := effect.Intent != nil
 	if wasSent {
 		if !record.Kept {
-			if err := limit.VoidRoles(tx, effect.ID, effect.Latest()); err != nil {
+			if err := limit.RefundSends(tx, effect.ID, effect.Latest()); err != nil {
 				return err
 			}
 		}

@@ -13,8 +13,8 @@ import (
 	"behest/internal/load/config"
 	"behest/internal/problem"
 	"behest/internal/record/act"
+	"behest/internal/record/decisioninput"
 	"behest/internal/record/entry"
-	"behest/internal/record/question"
 	"behest/internal/record/tree"
 	"behest/internal/upstream"
 )
@@ -110,7 +110,7 @@ func (d doubt) readOutOfTime() bool {
 		return false
 	}
 	outlived := step.Lifetime > 0 && d.tx.Now.Sub(d.effect.FirstSent)+step.Ran >= step.Lifetime
-	return outlived || question.Stopped(d.run(), step, d.tx.Now)
+	return outlived || decisioninput.Stopped(d.run(), step, d.tx.Now)
 }
 
 // clientGone reports whether the call came through the bridge. A resend needs the client's connection, which has closed.

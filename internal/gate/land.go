@@ -238,11 +238,11 @@ func (f *flight) holdAgain(tx *ledger.Tx, set *upstream.Set, cause error) (*tree
 
 // Settle records an outcome: the connector's or, if by names one, a person's word.
 func (g *Gate) Settle(tx *ledger.Tx, effect *tree.Effect, by string, outcome *entry.Outcome) error {
-	if err := limit.RefundRoles(tx, effect.ID, effect.Latest(), outcome.Unused); err != nil {
+	if err := limit.RefundPartOfSend(tx, effect.ID, effect.Latest(), outcome.Unused); err != nil {
 		return err
 	}
 	if !outcome.RolesKeep {
-		if err := limit.VoidRoles(tx, effect.ID, effect.Voids(outcome, by)...); err != nil {
+		if err := limit.RefundSends(tx, effect.ID, effect.Voids(outcome, by)...); err != nil {
 			return err
 		}
 	}

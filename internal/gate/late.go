@@ -62,7 +62,7 @@ func RechargeRoles(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect, outcom
 	if outcome.Recharged == nil {
 		return nil
 	}
-	return limit.ChargeRoles(tx, set.Config.Roles, effect.ID, tree.Charge{Charged: *outcome.Recharged, Entry: tx.Tree.Seq, Afresh: true})
+	return limit.ChargeSend(tx, set.Config.Roles, effect.ID, tree.Charge{Charged: *outcome.Recharged, Entry: tx.Tree.Seq, Afresh: true})
 }
 
 // Returned gives what was really given back of one of an effect's voided sends.

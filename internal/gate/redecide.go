@@ -11,8 +11,8 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/ledger"
 	"behest/internal/problem"
+	"behest/internal/record/decisioninput"
 	"behest/internal/record/entry"
-	"behest/internal/record/question"
 	"behest/internal/record/tree"
 	"behest/internal/upstream"
 )
@@ -51,7 +51,7 @@ type Cause struct {
 	// Request is the one that the call waited under, if any.
 	Request *tree.Request
 	// Approve adds the approval to the case, or refuses to. Only [Approved] has it.
-	Approve func(*question.Case) error
+	Approve func(*decisioninput.Case) error
 }
 
 // countsAs says what a call that is decided again is charged, and which approvals it has.

@@ -40,7 +40,7 @@ func (g *Gate) Open(tx *ledger.Tx, set *upstream.Set, subject entry.Subject, ask
 	if err != nil {
 		return "", err
 	}
-	return id, limit.ChargeRole(tx, set.Config.Roles, role, id, []operation.Charge{{Meter: operation.MeterRequests, Amount: value.Int(1)}})
+	return id, limit.AddToRoleMeters(tx, set.Config.Roles, role, id, []operation.Charge{{Meter: operation.MeterRequests, Amount: value.Int(1)}})
 }
 
 // answerWithin is the shortest time that any reason gives for an answer, or 0.

@@ -8,8 +8,8 @@ import (
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
+	"behest/internal/record/decisioninput"
 	"behest/internal/record/entry"
-	"behest/internal/record/question"
 	"behest/internal/record/tree"
 	"behest/internal/upstream"
 )
@@ -54,7 +54,7 @@ func (d doubt) verify(how operation.Doubt) error {
 		d.postpone(effect.Reasons, settled)
 	case check.FirstSent.Before(settled):
 		d.later(how.Op, doubt.check)
-	case step != nil && question.Stopped(d.run(), step, tx.Now):
+	case step != nil && decisioninput.Stopped(d.run(), step, tx.Now):
 		// To send it now would begin the write, not settle it.
 		outcome := d.verifiedAs(operation.Failure("Behest verified that this call did not happen, and its step has stopped."))
 		outcome.Void = true

@@ -13,9 +13,9 @@ import (
 // sweepers is how many trees a sweep looks at together, so that they share commits.
 const sweepers = 32
 
-// Ring answers an alarm for one tree or, given none, looks at all that are pressing.
+// DriveDue answers an alarm for one tree or, given none, looks at all that are pressing.
 // That also takes up what a node which is gone has left.
-func (c *Coordinator) Ring(ctx context.Context, id string) error {
+func (c *Coordinator) DriveDue(ctx context.Context, id string) error {
 	if id == "" {
 		return c.sweep(ctx, c.ledger.Pressing)
 	}

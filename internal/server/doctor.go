@@ -36,7 +36,7 @@ func (s *Server) doctor(ctx context.Context) []wire.Finding {
 }
 
 func (s *Server) examineListeners(f *doctor.Findings) {
-	configured := s.settings.Look().Own.Listen
+	configured := s.settings.Refresh().Own.Listen
 	listening := s.doors.people.Addr().String()
 	_, port, _ := net.SplitHostPort(listening)
 	host, wanted, _ := net.SplitHostPort(configured)

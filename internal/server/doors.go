@@ -34,7 +34,7 @@ type doors struct {
 // listen opens the doors, and sets the URL at which this machine's commands and sandboxes reach the server.
 func (s *Server) listen() (err error) {
 	d := &s.doors
-	own := s.settings.Look().Own
+	own := s.settings.Refresh().Own
 	lastURL := s.options.Home.Address().URL
 	if !s.store.Shared() {
 		s.node.Node = own

@@ -24,7 +24,7 @@ func (s *Server) newFleet() *fleet.Fleet {
 		OthersAlive: func(alive bool) { s.gate.SetPeers(alive) },
 		TakeOver:    s.takeOver,
 		Patrol:      func(ctx context.Context) error { return s.coordinator.Patrol(ctx) },
-		OfferEdits:  func() { s.settings.Look() },
+		OfferEdits:  func() { s.settings.Refresh() },
 	})
 }
 
@@ -48,16 +48,16 @@ func (s *Server) keepUp(ctx context.Context, working *sync.WaitGroup) {
 
 // takeOver takes up each kind of work that a lost node may have had in hand, whether or not another kind fails.
 func (s *Server) takeOver(ctx context.Context) error {
-	runsErr := s.coordinator.Ring(ctx, "")
+	runsErr := s.coordinator.DriveDue(ctx, "")
 	homeErr := s.ring(ctx, entry.HomeTree)
-	callsErr := s.gate.TakeUpAll(ctx)
+	callsErr := s.gate.RedecideAllHeld(ctx)
 	_, sealErr := s.ledger.Seal(ctx)
 	s.watchers.notifier.Sweep()
 	return errors.Join(runsErr, homeErr, callsErr, sealErr)
 }
 
 func (s *Server) examineFleet(f *doctor.Findings) {
-	written := s.settings.Look().Own.Database
+	written := s.settings.Refresh().Own.Database
 	if written != "" && s.options.Database == "" && written != s.node.Database {
 		f.Add("database", wire.Warning,
 			"behest.yaml names another database than %s, which this server keeps until it stops; see `behest migrate`", s.store)

@@ -27,7 +27,7 @@ func (g grantTokens) List(q store.Querier, tree string) ([]receipt.Token, error)
 
 func (g grantTokens) Recall(ctx context.Context, tree string, token receipt.Token) error {
 	var present *oauth.Upstream
-	if c := g.server.settings.Look().Connectors[token.Connector]; c != nil {
+	if c := g.server.settings.Refresh().Connectors[token.Connector]; c != nil {
 		if u, usesOAuth := connectors.LoginOf(c.Connector); usesOAuth {
 			present = &u
 		}

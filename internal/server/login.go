@@ -29,7 +29,7 @@ func (s *Server) logins() logins {
 		GrantTokens: s.grantTokens,
 		Upstream:    s.oauthUpstream,
 		Changed:     s.settings.LoginChanged,
-		Resume:      s.gate.TakeUpAll,
+		Resume:      s.gate.RedecideAllHeld,
 		Scrub:       s.vault.Scrub,
 	})}
 }
@@ -46,7 +46,7 @@ func (l logins) End(ctx context.Context, by, name string) (wire.Logout, error) {
 
 // oauthUpstream says where a connector logs in, or why a person cannot log in to it.
 func (s *Server) oauthUpstream(name string) (oauth.Upstream, error) {
-	v := s.settings.Look()
+	v := s.settings.Refresh()
 	if v.Problem != nil {
 		return oauth.Upstream{}, v.Problem
 	}
@@ -62,7 +62,7 @@ func (s *Server) oauthUpstream(name string) (oauth.Upstream, error) {
 
 // signalStream gives a connector's stream of shared signals, with its login if it takes one.
 func (s *Server) signalStream(name string) *signals.Stream {
-	c := s.settings.Look().Connectors[name]
+	c := s.settings.Refresh().Connectors[name]
 	if c == nil || c.Stream == nil {
 		return nil
 	}

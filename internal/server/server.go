@@ -180,7 +180,7 @@ func (s *Server) open(ctx context.Context) error {
 	s.memory = memory.New(s.store, master.For("memory"), s.ledger.Now)
 	s.builder = connectors.New(connectors.Parts{
 		Home: h, Ledger: s.ledger, Secrets: s.vault, Keeper: s.keeper, GrantTokens: s.grantTokens, Memory: s.memory, Own: s.listensAt,
-		MaxProcesses: func() int { return s.settings.Latest().Set.Config.MaxProcesses },
+		MaxProcesses: func() int { return s.settings.Cached().Set.Config.MaxProcesses },
 	})
 	s.openGate()
 	s.settings = s.newSettings(master.For("settings"))
@@ -219,8 +219,8 @@ func (s *Server) serve(ctx context.Context) error {
 		return err
 	}
 	// One damaged tree must not keep the others from running, or `verify` from finding it.
-	dueErr := s.coordinator.Ring(ctx, "")
-	heldErr := s.gate.TakeUpAll(ctx)
+	dueErr := s.coordinator.DriveDue(ctx, "")
+	heldErr := s.gate.RedecideAllHeld(ctx)
 	if err := errors.Join(dueErr, heldErr); err != nil {
 		slog.Error("some work could not be taken up", "error", err)
 	}

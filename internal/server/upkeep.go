@@ -16,11 +16,11 @@ import (
 func (s *Server) ring(ctx context.Context, id string) error {
 	switch id {
 	case "":
-		return tryAll(ctx, s.ringHome, s.gate.TakeUpAll, s.ringTree(""), s.upkeep)
+		return tryAll(ctx, s.ringHome, s.gate.RedecideAllHeld, s.ringTree(""), s.upkeep)
 	case entry.HomeTree:
 		return tryAll(ctx, s.ringHome, s.ringTree(id))
 	}
-	return s.coordinator.Ring(ctx, id)
+	return s.coordinator.DriveDue(ctx, id)
 }
 
 // tryAll runs every step in order, and joins their errors.
@@ -33,7 +33,7 @@ func tryAll(ctx context.Context, steps ...func(context.Context) error) error {
 }
 
 func (s *Server) ringTree(id string) func(context.Context) error {
-	return func(ctx context.Context) error { return s.coordinator.Ring(ctx, id) }
+	return func(ctx context.Context) error { return s.coordinator.DriveDue(ctx, id) }
 }
 
 // ringHome does what is due outside any run. A paused server issues no schedule, and purges no memory.
@@ -42,7 +42,7 @@ func (s *Server) ringHome(ctx context.Context) error {
 	if !s.gate.Paused() {
 		workErr = tryAll(ctx, s.issueSchedules, s.memory.Purge)
 	}
-	mendErr := s.upstreams.Mend(ctx, false)
+	mendErr := s.upstreams.ProbeOutages(ctx, false)
 	s.limits.Sweep()
 	return errors.Join(workErr, mendErr)
 }

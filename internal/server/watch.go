@@ -60,7 +60,7 @@ func (s *Server) openWatchers(ctx context.Context, master keys.Master) (err erro
 		Feed:    s.ledger.Projection(index.Traces),
 		Version: wire.Version(),
 		// The tracer asks twice a second, which is no reason to put a file in force that someone is still editing.
-		File:    func() *config.Traces { return s.settings.Latest().Set.Config.Telemetry.Traces },
+		File:    func() *config.Traces { return s.settings.Cached().Set.Config.Telemetry.Traces },
 		Resolve: s.resolveSetting,
 	})
 	return err

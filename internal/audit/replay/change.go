@@ -14,8 +14,8 @@ import (
 	"behest/internal/load/syntax"
 	"behest/internal/load/task"
 	"behest/internal/problem"
+	"behest/internal/record/decisioninput"
 	"behest/internal/record/entry"
-	"behest/internal/record/question"
 	"behest/internal/record/tree"
 )
 
@@ -54,7 +54,7 @@ func (p *player) fate(effect string) *fate {
 }
 
 // decideChanged decides a call. Whoever approved it is taken to approve what it would now ask.
-func (p *player) decideChanged(l *line, q *question.Case) *entry.Decided {
+func (p *player) decideChanged(l *line, q *decisioninput.Case) *entry.Decided {
 	if args, err := decision.Prepare(&q.Question, p.tree.Runs[l.Run].Dir); err == nil {
 		q.Call.Args = args
 	}

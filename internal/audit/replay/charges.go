@@ -11,8 +11,8 @@ import (
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load/config"
+	"behest/internal/record/decisioninput"
 	"behest/internal/record/entry"
-	"behest/internal/record/question"
 	"behest/internal/record/tree"
 )
 
@@ -106,7 +106,7 @@ func (g *gatherer) add(r *ledger.Record, to account, amount value.Decimal) *char
 func (g *gatherer) charge(r *ledger.Record, charged entry.Charged) send {
 	s := send{}
 	for _, use := range charged.Uses {
-		name, isRole := strings.CutPrefix(use.Link, question.RoleLink)
+		name, isRole := strings.CutPrefix(use.Link, decisioninput.RoleLink)
 		if !isRole {
 			continue
 		}

@@ -10,8 +10,8 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
+	"behest/internal/record/decisioninput"
 	"behest/internal/record/entry"
-	"behest/internal/record/question"
 	"behest/internal/record/tree"
 )
 
@@ -98,7 +98,7 @@ func (p *player) decideAhead(l *line) error {
 }
 
 // buildQuestion builds the question as the gate did for a recorded decision.
-func (p *player) buildQuestion(l *line, recorded *entry.Decided, call *entry.Call) (*question.Case, error) {
+func (p *player) buildQuestion(l *line, recorded *entry.Decided, call *entry.Call) (*decisioninput.Case, error) {
 	config, err := p.home.config(recorded.Config, l.At)
 	if err != nil {
 		return nil, err
@@ -123,14 +123,14 @@ func (p *player) buildQuestion(l *line, recorded *entry.Decided, call *entry.Cal
 		effect = &tree.Effect{ID: l.Effect, Run: l.Run, Step: l.Step, Op: l.Op, Call: call}
 	}
 	deciding := cmp.Or(p.config, config)
-	env := question.Env{
+	env := decisioninput.Env{
 		Tree:       p.tree,
 		Now:        l.At,
-		Rules:      question.Rules{Version: deciding.Version, Policy: deciding.Policy, Roles: deciding.Roles},
+		Rules:      decisioninput.Rules{Version: deciding.Version, Policy: deciding.Policy, Roles: deciding.Roles},
 		Facts:      recordedFacts{player: p, at: l.At, recorded: recorded},
 		FirstRules: recorded.Rules < decision.Rules,
 	}
-	return question.Build(env, effect, op)
+	return decisioninput.Build(env, effect, op)
 }
 
 // decide makes a recorded decision again. Cause is the entry that ended the call's wait, if it waited.

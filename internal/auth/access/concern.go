@@ -8,8 +8,8 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/value"
+	"behest/internal/record/decisioninput"
 	"behest/internal/record/entry"
-	"behest/internal/record/question"
 )
 
 // Concerns reports whether a person may see and answer a request of some kind about an issuer's run.
@@ -35,7 +35,7 @@ func RoleNames(role *grant.Grant, op string) bool {
 
 // RoleAllows reports whether a person's role allows a call, arguments and cost included. What the role has
 // spent so far is left out, so that a request does not come and go with it; an approval is held to that too.
-func RoleAllows(call *question.Case, person string) (bool, error) {
+func RoleAllows(call *decisioninput.Case, person string) (bool, error) {
 	if err := call.Involve(person); err != nil {
 		return false, err
 	}

@@ -8,13 +8,13 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"behest/internal/door/mcp/tooldef"
+	"behest/internal/door/mcp/astool"
 	"behest/internal/gate"
 	"behest/internal/kernel/operation"
 	"behest/internal/record/act"
 )
 
-// operation undoes [tooldef.Name]. A name that is no tool's is passed on for the gate to refuse.
+// operation undoes [astool.Name]. A name that is no tool's is passed on for the gate to refuse.
 func (d *Door) operation(v *visit, tool string) string {
 	connector, short, _ := strings.Cut(tool, "_")
 	plain := connector + "." + short
@@ -27,7 +27,7 @@ func (d *Door) operation(v *visit, tool string) string {
 		return plain
 	}
 	// An upstream's texts use its own names, so git_log does for git_git_log.
-	named := func(op *operation.Spec) bool { return tooldef.Name(op.Name) == tool || op.Name == connector+"."+tool }
+	named := func(op *operation.Spec) bool { return astool.Name(op.Name) == tool || op.Name == connector+"."+tool }
 	if i := slices.IndexFunc(catalog.Ops, named); i >= 0 && !operation.IsMethod(catalog.Ops[i].Name) {
 		return catalog.Ops[i].Name
 	}
@@ -43,7 +43,7 @@ func (s *view) tools() (mcp.Result, error) {
 	for _, connector := range s.granted.Connectors() {
 		for _, op := range s.Upstreams.Catalog(s.attached, set, connector).Ops {
 			if (!s.granted.Strict || s.granted.Covers(op)) && !operation.IsMethod(op.Name) && !op.Bridged {
-				tools = append(tools, tooldef.Definition(op))
+				tools = append(tools, astool.Definition(op))
 			}
 		}
 	}

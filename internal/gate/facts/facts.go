@@ -10,18 +10,18 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
+	"behest/internal/record/decisioninput"
 	"behest/internal/record/entry"
-	"behest/internal/record/question"
 	"behest/internal/record/tree"
 	"behest/internal/upstream"
 )
 
 // Case gathers all that it takes to decide a call now. It records nothing. The effect need not be in the tree yet.
-func Case(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect, op *operation.Spec) (*question.Case, error) {
+func Case(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect, op *operation.Spec) (*decisioninput.Case, error) {
 	if err := set.Err(); err != nil {
 		return nil, err
 	}
-	c, err := question.Build(Env(tx, set), effect, op)
+	c, err := decisioninput.Build(Env(tx, set), effect, op)
 	if err != nil {
 		return nil, err
 	}
@@ -32,12 +32,12 @@ func Case(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect, op *operation.S
 }
 
 // Env is the tree, the time and the rules of a transaction.
-func Env(tx *ledger.Tx, set *upstream.Set) question.Env {
-	rules := question.Rules{Version: set.Config.Version, Policy: set.Config.Policy, Roles: set.Config.Roles}
-	return question.Env{Tree: tx.Tree, Now: tx.Now, Rules: rules, Facts: stored{tx}}
+func Env(tx *ledger.Tx, set *upstream.Set) decisioninput.Env {
+	rules := decisioninput.Rules{Version: set.Config.Version, Policy: set.Config.Policy, Roles: set.Config.Roles}
+	return decisioninput.Env{Tree: tx.Tree, Now: tx.Now, Rules: rules, Facts: stored{tx}}
 }
 
-// stored is [question.Facts] from the database.
+// stored is [decisioninput.Facts] from the database.
 type stored struct{ tx *ledger.Tx }
 
 // RoleOf gives no role for a disabled person, whose word does not count. A disabled issuer keeps theirs where the

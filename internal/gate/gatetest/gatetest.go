@@ -167,8 +167,8 @@ func (h *Home) Call(run, op, args string) gate.Reply {
 func (h *Home) Pass(d time.Duration) {
 	h.t.Helper()
 	h.ahead.Add(int64(d))
-	h.Must(h.Upstreams.Mend(h.t.Context(), false))
-	h.Must(h.Runs.Ring(h.t.Context(), ""))
+	h.Must(h.Upstreams.ProbeOutages(h.t.Context(), false))
+	h.Must(h.Runs.DriveDue(h.t.Context(), ""))
 	h.Must(h.Runs.Patrol(h.t.Context()))
 }
 

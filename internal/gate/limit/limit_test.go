@@ -11,8 +11,8 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
+	"behest/internal/record/decisioninput"
 	"behest/internal/record/entry"
-	"behest/internal/record/question"
 	"behest/internal/record/tree"
 )
 
@@ -90,7 +90,7 @@ func TestWhenASecondCallHasToWait(t *testing.T) {
 func TestWhatARoleHasSpent(t *testing.T) {
 	euros := func(n int64) []operation.Charge { return []operation.Charge{{Meter: "EUR", Amount: value.Int(n)}} }
 	send := func(n int64) tree.Charge {
-		return tree.Charge{Charged: entry.Charged{Charges: euros(n), Uses: []decision.Use{{Link: question.RoleLink + "clerk"}}}}
+		return tree.Charge{Charged: entry.Charged{Charges: euros(n), Uses: []decision.Use{{Link: decisioninput.RoleLink + "clerk"}}}}
 	}
 	for _, row := range []struct {
 		name         string
@@ -98,17 +98,17 @@ func TestWhatARoleHasSpent(t *testing.T) {
 		ever, lately string
 	}{
 		{"both count", func(*ledger.Tx) error { return nil }, "130", "30"},
-		{"a refund leaves later windows alone", func(tx *ledger.Tx) error { return limit.VoidRoles(tx, "early", send(100)) }, "30", "30"},
-		{"and lowers its own", func(tx *ledger.Tx) error { return limit.VoidRoles(tx, "late", send(30)) }, "100", "0"},
-		{"part can be returned", func(tx *ledger.Tx) error { return limit.RefundRoles(tx, "late", send(30), euros(10)) }, "120", "20"},
+		{"a refund leaves later windows alone", func(tx *ledger.Tx) error { return limit.RefundSends(tx, "early", send(100)) }, "30", "30"},
+		{"and lowers its own", func(tx *ledger.Tx) error { return limit.RefundSends(tx, "late", send(30)) }, "100", "0"},
+		{"part can be returned", func(tx *ledger.Tx) error { return limit.RefundPartOfSend(tx, "late", send(30), euros(10)) }, "120", "20"},
 		{"a closed charge cannot", func(tx *ledger.Tx) error {
 			limit.CloseCharges(tx, "late")
-			return limit.VoidRoles(tx, "late", send(30))
+			return limit.RefundSends(tx, "late", send(30))
 		}, "130", "30"},
 		{"a retry's refund does not reach the first send", func(tx *ledger.Tx) error {
 			retry := send(30)
 			retry.Afresh = true
-			return limit.VoidRoles(tx, "late", retry)
+			return limit.RefundSends(tx, "late", retry)
 		}, "130", "30"},
 	} {
 		t.Run(row.name, func(t *testing.T) {
@@ -116,10 +116,10 @@ func TestWhatARoleHasSpent(t *testing.T) {
 			h := gatetest.New(t, operatorFile)
 			update := func(fn func(*ledger.Tx) error) { h.Must(h.Ledger.Update(t.Context(), entry.HomeTree, fn)) }
 			roles := h.Upstreams.Current().Config.Roles
-			update(func(tx *ledger.Tx) error { return limit.ChargeRoles(tx, roles, "early", send(100)) })
+			update(func(tx *ledger.Tx) error { return limit.ChargeSend(tx, roles, "early", send(100)) })
 			h.Pass(time.Hour)
 			window := h.Ledger.Now().Add(-time.Minute)
-			update(func(tx *ledger.Tx) error { return limit.ChargeRoles(tx, roles, "late", send(30)) })
+			update(func(tx *ledger.Tx) error { return limit.ChargeSend(tx, roles, "late", send(30)) })
 			update(row.then)
 			for since, want := range map[time.Time]string{{}: row.ever, window: row.lately} {
 				got, err := limit.Spent(h.Store, "clerk", "EUR", since)

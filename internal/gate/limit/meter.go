@@ -9,7 +9,7 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
-	"behest/internal/record/question"
+	"behest/internal/record/decisioninput"
 	"behest/internal/record/tree"
 	"behest/internal/store"
 )
@@ -40,8 +40,8 @@ func Spent(q store.Querier, role, meter string, since time.Time) (value.Decimal,
 	return all.Sub(before), err
 }
 
-// ChargeRole charges the meters that a role's budget limits, in the name of an effect or a request.
-func ChargeRole(tx *ledger.Tx, roles map[string]*grant.Grant, role, name string, charges []operation.Charge) error {
+// AddToRoleMeters charges the meters that a role's budget limits, in the name of an effect or a request.
+func AddToRoleMeters(tx *ledger.Tx, roles map[string]*grant.Grant, role, name string, charges []operation.Charge) error {
 	if roles[role] == nil {
 		return nil
 	}
@@ -67,32 +67,32 @@ func chargeName(effect string, send tree.Charge) string {
 	return effect
 }
 
-// ChargeRoles charges each role that has a share in one send of an effect.
-func ChargeRoles(tx *ledger.Tx, roles map[string]*grant.Grant, effect string, send tree.Charge) error {
+// ChargeSend charges each role that has a share in one send of an effect.
+func ChargeSend(tx *ledger.Tx, roles map[string]*grant.Grant, effect string, send tree.Charge) error {
 	for _, use := range send.Uses {
-		role, isRole := strings.CutPrefix(use.Link, question.RoleLink)
+		role, isRole := strings.CutPrefix(use.Link, decisioninput.RoleLink)
 		if !isRole {
 			continue
 		}
-		if err := ChargeRole(tx, roles, role, chargeName(effect, send), send.Charges); err != nil {
+		if err := AddToRoleMeters(tx, roles, role, chargeName(effect, send), send.Charges); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// VoidRoles gives roles back all that some of an effect's sends cost them.
-func VoidRoles(tx *ledger.Tx, effect string, sends ...tree.Charge) error {
+// RefundSends gives roles back all that some of an effect's sends cost them.
+func RefundSends(tx *ledger.Tx, effect string, sends ...tree.Charge) error {
 	for _, send := range sends {
-		if err := RefundRoles(tx, effect, send, send.Charges); err != nil {
+		if err := RefundPartOfSend(tx, effect, send, send.Charges); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// RefundRoles gives roles back some amounts of one send. It takes them out of the moment at which they were charged.
-func RefundRoles(tx *ledger.Tx, effect string, send tree.Charge, amounts []operation.Charge) error {
+// RefundPartOfSend gives roles back some amounts of one send. It takes them out of the moment at which they were charged.
+func RefundPartOfSend(tx *ledger.Tx, effect string, send tree.Charge, amounts []operation.Charge) error {
 	for _, amount := range amounts {
 		if err := refund(tx, chargeName(effect, send), amount); err != nil {
 			return err

@@ -12,8 +12,8 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/grant"
 	"behest/internal/ledger"
+	"behest/internal/record/decisioninput"
 	"behest/internal/record/entry"
-	"behest/internal/record/question"
 	"behest/internal/record/tree"
 	"behest/internal/upstream"
 )
@@ -160,7 +160,7 @@ func rolesPassed(run *tree.Run, sent *tree.Effect) map[string]string {
 	}
 	roles := map[string]string{}
 	for _, name := range names {
-		link := question.RoleLink + sent.Intent.Roles[name]
+		link := decisioninput.RoleLink + sent.Intent.Roles[name]
 		if slices.ContainsFunc(sent.Intent.Uses, func(u decision.Use) bool { return u.Link == link }) {
 			roles[name] = link
 		}

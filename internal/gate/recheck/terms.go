@@ -10,8 +10,8 @@ import (
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load/config"
+	"behest/internal/record/decisioninput"
 	"behest/internal/record/entry"
-	"behest/internal/record/question"
 )
 
 // termsCache holds the rules and roles of earlier versions of the operator's file, to tell which of today's are new.
@@ -57,6 +57,9 @@ func (c *termsCache) read(l *ledger.Ledger, version string) error {
 		if err != nil {
 			return err
 		}
+		if len(records) == 0 {
+			continue // It is numbered past the tree's head, so Behest did not write it.
+		}
 		var recorded struct {
 			World config.Snapshot `json:"world"`
 		}
@@ -72,7 +75,7 @@ func (c *termsCache) read(l *ledger.Ledger, version string) error {
 func termsOf(config *config.Config) decision.Terms {
 	roles := map[string]*grant.Grant{}
 	for name, role := range config.Roles {
-		roles[question.RoleLink+name] = role
+		roles[decisioninput.RoleLink+name] = role
 	}
 	return decision.TermsOf(config.Policy, roles)
 }

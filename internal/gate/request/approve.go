@@ -11,8 +11,8 @@ import (
 	"behest/internal/kernel/grant"
 	"behest/internal/load/syntax"
 	"behest/internal/problem"
+	"behest/internal/record/decisioninput"
 	"behest/internal/record/entry"
-	"behest/internal/record/question"
 	"behest/internal/record/tree"
 )
 
@@ -54,11 +54,11 @@ func (a *answering) approve() error {
 	if err := attempt.Enact(); err != nil {
 		return err
 	}
-	g.TakeUp(a.tx)
+	g.RedecideHeld(a.tx)
 	return nil
 }
 
-func (a *answering) addApproval(c *question.Case) error {
+func (a *answering) addApproval(c *decisioninput.Case) error {
 	if err := c.Involve(a.by.Name); err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (a *answering) addApproval(c *question.Case) error {
 }
 
 // qualifies refuses an approval that could only waste the request.
-func (a *answering) qualifies(c *question.Case) error {
+func (a *answering) qualifies(c *decisioninput.Case) error {
 	approver := c.People[a.by.Name]
 	issuer := a.run.Issuer
 	if approver.Role != c.Run.Role {

@@ -59,7 +59,7 @@ func refund(tx *ledger.Tx, effect *tree.Effect, by people.Person) error {
 	if effect.RolesKeep {
 		sends = effect.Voided
 	}
-	if err := limit.VoidRoles(tx, effect.ID, sends...); err != nil {
+	if err := limit.RefundSends(tx, effect.ID, sends...); err != nil {
 		return err
 	}
 	returned := &entry.Refund{Sent: effect.FirstSent}

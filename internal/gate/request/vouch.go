@@ -12,8 +12,8 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/ledger"
 	"behest/internal/problem"
+	"behest/internal/record/decisioninput"
 	"behest/internal/record/entry"
-	"behest/internal/record/question"
 	"behest/internal/record/tree"
 	"behest/internal/upstream"
 )
@@ -76,7 +76,7 @@ func lostResult(by people.Person) operation.Result {
 func limitedRoles(set *upstream.Set, sends []tree.Charge) (names []string) {
 	for _, send := range sends {
 		for _, use := range send.OnRoles().Uses {
-			name := strings.TrimPrefix(use.Link, question.RoleLink)
+			name := strings.TrimPrefix(use.Link, decisioninput.RoleLink)
 			role := set.Config.Roles[name]
 			if role == nil || slices.Contains(names, name) {
 				continue

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"behest/internal/audit/report"
+	"behest/internal/door/mcp/astool"
 	"behest/internal/door/mcp/query"
-	"behest/internal/door/mcp/tooldef"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
@@ -49,9 +49,9 @@ func (t *Turn) tools() (all []tool) {
 		ops, _, _ := t.Setting.Catalog(connector)
 		for _, op := range ops {
 			if own.Covers(op) && !op.Bridged {
-				definition := tooldef.Definition(op)
+				definition := astool.Definition(op)
 				description, _ := definition["description"].(string)
-				all = append(all, tool{tooldef.Name(op.Name), description, definition["inputSchema"], op.Name})
+				all = append(all, tool{astool.Name(op.Name), description, definition["inputSchema"], op.Name})
 			}
 		}
 	}

@@ -72,7 +72,7 @@ type examination struct {
 
 // Examine runs every check.
 func Examine(ctx context.Context, parts Parts) Findings {
-	e := &examination{Parts: parts, version: parts.Settings.Look()}
+	e := &examination{Parts: parts, version: parts.Settings.Refresh()}
 	e.home()
 	e.Server(ctx, &e.Findings)
 	e.database(ctx)
@@ -151,7 +151,7 @@ func (e *examination) misreadFiles() {
 }
 
 func (e *examination) connectors(ctx context.Context) {
-	if err := e.Upstreams.Mend(ctx, true); err != nil {
+	if err := e.Upstreams.ProbeOutages(ctx, true); err != nil {
 		e.Fail("connectors", err)
 	}
 	for _, name := range e.version.Set.Config.ConnectorNames() {

@@ -21,7 +21,7 @@ func (m *Manager) Credentials() Credentials { return Credentials{manager: m} }
 
 // Names lists them, with those that other nodes have set.
 func (c Credentials) Names() []string {
-	c.manager.Look()
+	c.manager.Refresh()
 	return c.manager.parts.Vault.Names()
 }
 
@@ -49,7 +49,7 @@ func (c Credentials) Remove(ctx context.Context, by, name string) error {
 
 // announceReset gives what announces a change of a credential to each connector that uses it.
 func (m *Manager) announceReset(by, credential, how string) func(*ledger.Tx) {
-	connectors := m.Look().Connectors
+	connectors := m.Refresh().Connectors
 	source := by + " " + how + " the credential " + credential
 	return func(tx *ledger.Tx) {
 		for _, name := range slices.Sorted(maps.Keys(connectors)) {

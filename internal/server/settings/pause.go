@@ -29,7 +29,7 @@ func (m *Manager) learnPause(tags *ledger.Tags) error {
 
 // RecordStart records that a server has started, and pauses a fleet if it is to be paused.
 func (m *Manager) RecordStart(ctx context.Context) error {
-	defer m.Look()
+	defer m.Refresh()
 	record := map[string]any{"version": m.parts.Version, "paused": m.parts.StartPaused}
 	return m.parts.Ledger.Note(ctx, entry.HomeServed, "", record, func(tx *ledger.Tx) error {
 		if m.parts.StartPaused && m.parts.Store.Shared() {
@@ -42,12 +42,12 @@ func (m *Manager) RecordStart(ctx context.Context) error {
 
 // Unpause lets this server, or its whole fleet, go on.
 func (m *Manager) Unpause(ctx context.Context, by string) error {
-	m.Look()
+	m.Refresh()
 	if !m.parts.Store.Shared() || !m.parts.Gate.Paused() {
 		m.parts.Gate.Pause(false)
 		return nil
 	}
-	defer m.Look()
+	defer m.Refresh()
 	record := map[string]any{"version": m.parts.Version, "paused": false}
 	return m.parts.Ledger.Note(ctx, entry.HomeServed, by, record, func(tx *ledger.Tx) error {
 		tx.Exec(`DELETE FROM settings WHERE name = $1`, pauseRow)

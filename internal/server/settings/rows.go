@@ -97,7 +97,7 @@ func wasLastInForce(tags *ledger.Tags, digest string) bool {
 // nameVersionInForce makes [wasLastInForce] true of a fleet's version after [ledger.Ledger.TagAll], which gives all
 // versions one place. It belongs in a transaction on the home's tree, during which no other node can change the file.
 func (m *Manager) nameVersionInForce(tx *ledger.Tx, record map[string]any) error {
-	v := m.Latest()
+	v := m.Cached()
 	if !m.parts.Store.Shared() || !v.Accepted {
 		return nil
 	}

@@ -124,7 +124,7 @@ func (m *Manager) Open() error {
 		return err
 	}
 	m.now.Store(first)
-	v := m.Look()
+	v := m.Refresh()
 	if v.altered != nil {
 		return errors.Join(v.altered, v.Problem)
 	}
@@ -145,7 +145,7 @@ func (m *Manager) Close() {
 
 // Current gives the set under which calls are decided. It must not be called inside a transaction.
 func (m *Manager) Current() *upstream.Set {
-	set := m.Look().Set
+	set := m.Refresh().Set
 	if len(set.Config.Misread) == 0 {
 		return set
 	}
@@ -157,18 +157,18 @@ func (m *Manager) Current() *upstream.Set {
 // Config is the operator's file of [Manager.Current].
 func (m *Manager) Config() *config.Config { return m.Current().Config }
 
-// Latest gives the version that was last in force. It takes in no change, and waits for none.
-func (m *Manager) Latest() *Version { return m.now.Load() }
+// Cached gives the version that was last in force. It takes in no change, and waits for none.
+func (m *Manager) Cached() *Version { return m.now.Load() }
 
 // Problem says whether any version of the file has been accepted, and what is wrong with the present one.
 func (m *Manager) Problem() (accepted bool, err error) {
-	v := m.Look()
+	v := m.Refresh()
 	return v.Accepted, v.Problem
 }
 
-// Look takes in any change to the file or by another node, and gives the version in force.
+// Refresh takes in any change to the file or by another node, and gives the version in force.
 // If the database cannot confirm that version, its set decides nothing.
-func (m *Manager) Look() *Version {
+func (m *Manager) Refresh() *Version {
 	v, err := m.refresh()
 	if err == nil {
 		err = v.altered

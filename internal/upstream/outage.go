@@ -123,8 +123,8 @@ func (m *Monitor) Suspect(name string) {
 	}
 }
 
-// Mend probes each connector that is down, if its probe is due or early is set, and lifts the limits that have run their time.
-func (m *Monitor) Mend(ctx context.Context, early bool) error {
+// ProbeOutages probes each connector that is down, if its probe is due or early is set, and lifts the limits that have run their time.
+func (m *Monitor) ProbeOutages(ctx context.Context, early bool) error {
 	all, unread := outages(m.store, "")
 	set := m.current()
 	errs := make([]error, len(all))

@@ -14,8 +14,8 @@ import (
 	"behest/internal/upstream"
 )
 
-// TakeUp decides again, once tx is over, the tree's held calls whose permits have been renewed or whose connectors may have a login.
-func (g *Gate) TakeUp(tx *ledger.Tx) {
+// RedecideHeld decides again, once tx is over, the tree's held calls whose permits have been renewed or whose connectors may have a login.
+func (g *Gate) RedecideHeld(tx *ledger.Tx) {
 	held := slices.DeleteFunc(tree.InOrder(tx.Tree.Open), func(r *tree.Request) bool { return !tx.Tree.MayNeedNoAnswer(r) })
 	if len(held) == 0 {
 		return
@@ -24,19 +24,19 @@ func (g *Gate) TakeUp(tx *ledger.Tx) {
 		g.background.Go(func() {
 			for _, r := range held {
 				name, _ := operation.Split(r.Effect.Op)
-				g.takeUp(r.Run, r.ID, name)
+				g.redecideLater(r.Run, r.ID, name)
 			}
 		})
 	})
 }
 
-// TakeUpAll is TakeUp for every tree that has such a call.
-func (g *Gate) TakeUpAll(ctx context.Context) error {
+// RedecideAllHeld is RedecideHeld for every tree that has such a call.
+func (g *Gate) RedecideAllHeld(ctx context.Context) error {
 	trees, err := g.ledger.Loose()
 	errs := []error{err}
 	for _, id := range trees {
 		err := g.ledger.Update(ctx, id, func(tx *ledger.Tx) error {
-			g.TakeUp(tx)
+			g.RedecideHeld(tx)
 			return nil
 		})
 		errs = append(errs, err)
@@ -44,13 +44,13 @@ func (g *Gate) TakeUpAll(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// takeUp waits for a held call's turn for as long as that takes, since no caller would try again.
-func (g *Gate) takeUp(run, request, connector string) {
+// redecideLater waits for a held call's turn for as long as that takes, since no caller would try again.
+func (g *Gate) redecideLater(run, request, connector string) {
 	ctx := g.background.Context()
 	for ctx.Err() == nil {
 		var busy bool
 		err := g.limits.Retry(ctx, func() error {
-			err := g.tryTakeUp(ctx, run, request, connector)
+			err := g.tryRedecide(ctx, run, request, connector)
 			_, busy = limit.AsBusy(err)
 			return err
 		})
@@ -64,7 +64,7 @@ func (g *Gate) takeUp(run, request, connector string) {
 	}
 }
 
-func (g *Gate) tryTakeUp(ctx context.Context, run, request, connector string) error {
+func (g *Gate) tryRedecide(ctx context.Context, run, request, connector string) error {
 	set := g.upstreams.Current()
 	catalog := g.upstreams.Catalog(ctx, set, connector)
 	return g.ledger.UpdateRun(ctx, run, func(tx *ledger.Tx, _ *tree.Run) error {

@@ -1,6 +1,6 @@
-// Package tooldef says how an operation looks to a model, as an MCP tool: its [Name] and its [Definition].
+// Package astool says how an operation looks to a model, as an MCP tool: its [Name] and its [Definition].
 // It is apart from the door so that replay can use it, and so it must stay free of I/O.
-package tooldef
+package astool
 
 import (
 	"regexp"

@@ -1,6 +1,6 @@
-// Package question gathers all that the decision of one call depends on, from a tree and from some [Facts].
+// Package decisioninput gathers all that the decision of one call depends on, from a tree and from some [Facts].
 // The gate builds a [Case] for each call, and replay builds the same one again. Start at [Build].
-package question
+package decisioninput
 
 import (
 	"cmp"
