@@ -18,6 +18,7 @@ import (
 
 	"behest/bench/figure"
 	"behest/bench/part"
+	"behest/internal/connector/broker"
 )
 
 // A row starts what it needs on the rig, and gives its comparisons.
@@ -44,6 +45,8 @@ type options struct {
 }
 
 func main() {
+	// With -profile this program is the server too, and so its brokers.
+	broker.Init()
 	log.SetFlags(log.Ltime)
 	var err error
 	if len(os.Args) > 1 && os.Args[1] == "part" {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -62,14 +63,17 @@ func moduleRoot(ctx context.Context) (string, error) {
 // source gives the mutant's version of its file.
 func (m mutant) source(root string) (string, error) {
 	data, err := os.ReadFile(filepath.Join(root, m.file))
-	text := string(data)
-	for i := 0; i < len(m.edits) && err == nil; i += 2 {
-		if n := strings.Count(text, m.edits[i]); n != 1 {
-			err = fmt.Errorf("%s has %q %d times, not once; bring e2e/torture/mutant.go up to date", m.file, m.edits[i], n)
-		}
-		text = strings.Replace(text, m.edits[i], m.edits[i+1], 1)
+	if err != nil {
+		return "", err
 	}
-	return text, err
+	text := string(data)
+	for edit := range slices.Chunk(m.edits, 2) {
+		if n := strings.Count(text, edit[0]); n != 1 {
+			return "", fmt.Errorf("%s has %q %d times, not once; bring e2e/torture/mutant.go up to date", m.file, edit[0], n)
+		}
+		text = strings.Replace(text, edit[0], edit[1], 1)
+	}
+	return text, nil
 }
 
 // build compiles the product, or a mutant of it, into dir. The checkout stays as it is.

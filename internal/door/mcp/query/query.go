@@ -98,7 +98,8 @@ func compile(source string) (*expr.Expr, error) {
 // Call is the call of memory that the query stands for.
 func (q *Query) Call() (op string, args map[string]any) {
 	args = maps.Clone(q.Memory)
-	if delete(args, "op"); q.Memory["op"] == "search" && args["limit"] == nil {
+	delete(args, "op")
+	if q.Memory["op"] == "search" && args["limit"] == nil {
 		args["limit"] = value.Number("100")
 	}
 	return "memory." + q.Memory["op"].(string), args
