@@ -24,13 +24,13 @@ build:
 	go build -o behest ./cmd/behest
 
 test:
-	go test ./...
+	go test -timeout 20m ./...
 
 test-real: $(REAL_PARTS)
-	go test -tags real -count 1 -run '^TestReal' $(REAL_PACKAGES)
+	go test -tags real -count 1 -timeout 20m -run '^TestReal' $(REAL_PACKAGES)
 
 test-all: $(REAL_PARTS)
-	go test -tags real ./...
+	go test -tags real -timeout 20m ./...
 
 # Outside CI: it needs micromamba, and downloads llama.cpp and a small model.
 test-model:

@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"behest/internal/connector/mcp"
 	"behest/internal/sandbox"
@@ -53,40 +54,54 @@ func proxyVariables() map[string]string {
 }
 
 // copyAuthorities gives the certificates that this process's variables name, and points env to the copies.
-// Like crypto/x509, it passes over what cannot be read.
 func copyAuthorities(env map[string]string) map[string][]byte {
 	const file, folder = "roots.pem", "roots"
 	copies := map[string][]byte{}
 	if name := os.Getenv("SSL_CERT_FILE"); name != "" {
 		env["SSL_CERT_FILE"] = path.Join(sandbox.FilesDir, file)
-		copies[file], _ = os.ReadFile(name)
+		copies[file] = certificatesAt(name)
 	}
 	if folders := os.Getenv("SSL_CERT_DIR"); folders != "" {
 		env["SSL_CERT_DIR"] = path.Join(sandbox.FilesDir, folder)
 		var all []byte
 		for _, dir := range filepath.SplitList(folders) {
-			entries, _ := os.ReadDir(dir)
-			for _, entry := range entries {
-				content, _ := os.ReadFile(filepath.Join(dir, entry.Name()))
-				all = append(all, certificatesIn(content)...)
-			}
+			all = append(all, certificatesAt(dir)...)
 		}
 		copies[path.Join(folder, file)] = all
 	}
-	copies[file] = certificatesIn(copies[file])
 	return copies
+}
+
+// certificates holds what has been read, by path.
+var certificates sync.Map
+
+// certificatesAt reads a file, or each file of a folder. Like crypto/x509, it does so once in
+// a process's life, and passes over what cannot be read.
+func certificatesAt(name string) []byte {
+	if known, ok := certificates.Load(name); ok {
+		return known.([]byte)
+	}
+	content, _ := os.ReadFile(name)
+	found := certificatesIn(content)
+	entries, _ := os.ReadDir(name)
+	for _, entry := range entries {
+		content, _ := os.ReadFile(filepath.Join(name, entry.Name()))
+		found = append(found, certificatesIn(content)...)
+	}
+	certificates.Store(name, found)
+	return found
 }
 
 // certificatesIn leaves out whatever else a PEM file holds, such as a private key.
 func certificatesIn(content []byte) []byte {
-	var certificates []byte
+	var found []byte
 	for {
 		block, rest := pem.Decode(content)
 		if block == nil {
-			return certificates
+			return found
 		}
 		if block.Type == "CERTIFICATE" {
-			certificates = append(certificates, pem.EncodeToMemory(block)...)
+			found = append(found, pem.EncodeToMemory(block)...)
 		}
 		content = rest
 	}
