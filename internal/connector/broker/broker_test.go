@@ -327,3 +327,24 @@ func FuzzArgs(f *testing.F) {
 		}
 	})
 }
+
+func TestABrokerThatIsKilledAsItStartsIsReplaced(t *testing.T) {
+	for code, replaced := range map[int]bool{137: true, 1: false} {
+		r := newRig(api(t, echo))
+		working, launches := r.Launch, 0
+		r.Launch = func(ctx context.Context) (net.Conn, func() error, error) {
+			if launches++; launches%2 == 0 {
+				return working(ctx)
+			}
+			ours, theirs := net.Pipe()
+			theirs.Close()
+			return ours, func() error { return exitError{code: code} }, nil
+		}
+		_, errCall := r.open(t).Do(t.Context(), connectortest.Call(t, "post", `{}`))
+		launches = 0
+		_, errList := r.open(t).Tools(t.Context())
+		if (errCall == nil) != replaced || (errList == nil) != replaced {
+			t.Errorf("after exit status %d: %v, %v", code, errCall, errList)
+		}
+	}
+}

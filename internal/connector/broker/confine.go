@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -130,10 +129,23 @@ func Confined(name string, spec sandbox.Spec) Launcher {
 			if err != nil {
 				return err
 			}
-			return errors.New(strings.TrimSpace(fmt.Sprintf("exit status %d %s", code, said.text)))
+			return exitError{code: code, said: said.text}
 		}), nil
 	}
 }
+
+// exitError is how a confined broker ended.
+type exitError struct {
+	code int
+	said string
+}
+
+func (e exitError) Error() string {
+	return strings.TrimSpace(fmt.Sprintf("exit status %d %s", e.code, e.said))
+}
+
+// killed reports whether a signal ended it.
+func (e exitError) killed() bool { return e.code > 128 }
 
 // InCore launches a broker as a part of this process, where nothing confines it.
 func InCore(context.Context) (net.Conn, func() error, error) {

@@ -98,7 +98,11 @@ func (p *process) handOverSettings() error {
 	return err
 }
 
+// whyNotStarted tells a broker that was killed as it started, for which another can be tried, from one that cannot start.
 func (p *process) whyNotStarted(err error) error {
+	if exit, ok := errors.AsType[exitError](p.exit); ok && exit.killed() {
+		return endedError{exit: exit}
+	}
 	if errors.Is(err, errHungUp) && p.exit != nil {
 		return p.exit
 	}
