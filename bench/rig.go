@@ -55,7 +55,8 @@ func (r *rig) size(n int) int { return max(1, int(float64(n)*r.scale)) }
 
 // partLine is the command line of one of the harness's own servers.
 func partLine(args ...string) []string {
-	return append([]string{fmt.Sprintf("/proc/%d/exe", os.Getpid()), "part"}, args...)
+	self, _ := os.Executable() // If this fails, so does the start of the server.
+	return append([]string{self, "part"}, args...)
 }
 
 // command inherits no setting, so that no proxy, exporter or account of the user's reaches a peer.
