@@ -34,7 +34,8 @@ func (a Account) exists() bool { return a.Role != "" || a.Problem != "" }
 
 // distrusted is what is left of an account whose row has a fault.
 func (a Account) distrusted(tags *ledger.Tags, fault error) Account {
-	mend := "an owner mends it with `behest person set %[1]s --new-token`, or the home's holder with `behest serve --new-token %[1]s`"
+	mend := "an owner mends it with `behest person set %[1]s --new-token`; " +
+		"if they are the only owner, the home's holder does with `behest serve --new-token %[1]s`, which replaces the home's token"
 	if tags.Written(table, a.Name) == 0 {
 		mend = "nobody added them, and `behest person disable %[1]s` removes the row"
 	}
