@@ -38,7 +38,8 @@ linters:
           files: ["$all", "!$test", "!**/internal/server/*.go"]
           deny: [{pkg: behest/internal/secret/vault, desc: "only package server imports the vault; take what you need of it"}]
         4-only-the-gate-and-upstream-know-connectors:
-          files: ["$all", "!$test", "!**/internal/{gate,upstream,connector,server}/**", "!**/cmd/**", "!**/e2e/**"]
+          # A program that serves is started again as each of its brokers, so its main file calls broker.Init.
+          files: ["$all", "!$test", "!**/internal/{gate,upstream,connector,server}/**", "!**/cmd/**", "!**/bench/main.go", "!**/e2e/**"]
           deny: [{pkg: behest/internal/connector, desc: "reach the world through the gate"}]
         5-a-brokered-connector-knows-nothing-of-the-core:
           list-mode: lax
