@@ -39,10 +39,22 @@ func (t *torture) injectFaults(ctx context.Context) error {
 			return err
 		}
 		if round%100 == 99 {
-			fmt.Fprintf(t.out, "%5.0fs  %d kills, %d effects\n", time.Since(t.began).Seconds(), t.counts.of(kills), t.counts.of(effects))
+			t.printProgress()
 		}
 	}
 	return ctx.Err()
+}
+
+// printProgress says how far the run is and, once it has its kills, what it goes on for.
+func (t *torture) printProgress() {
+	killed := t.counts.of(kills)
+	fmt.Fprintf(t.out, "%5.0fs  %d kills, %d effects\n", time.Since(t.began).Seconds(), killed, t.counts.of(effects))
+	if killed < t.kills {
+		return
+	}
+	for _, lack := range t.counts.lacking(t.options) {
+		fmt.Fprintf(t.out, "        it has %s\n", lack)
+	}
 }
 
 // fault deals that of one round, once the node serves.
