@@ -20,25 +20,48 @@ func ProbeFor(ctx context.Context, spec Spec) error {
 	spec.Stderr = &said
 	spec.Time = 30 * time.Second
 	code, err := Run(ctx, spec)
-	switch {
-	case ctx.Err() != nil:
+	if ctx.Err() != nil {
 		return ctx.Err()
-	case errors.As(err, new(*Unavailable)):
-		return err
+	}
+	if err == nil && code == 0 {
+		return nil
+	}
+	u, diagnosed := errors.AsType[*Unavailable](err)
+	switch {
+	case diagnosed:
 	case err != nil:
-		return &Unavailable{Reason: err.Error(), Fix: fixUnknown}
-	case code != 0:
-		return &Unavailable{
+		u = &Unavailable{Reason: err.Error(), Fix: fixUnknown}
+	default:
+		u = &Unavailable{
 			Reason: fmt.Sprintf("`true` exited with %d inside: %s", code, strings.TrimSpace(said.String())),
 			Fix:    "use a system that keeps its programs under /usr or /bin",
 		}
 	}
-	return nil
+	if errors.Is(err, ErrTime) || slices.Contains(killedCodes, code) || u.Reason == "" || isShortage(u) {
+		u.Temporary = true
+		u.Fix = fixTemporary
+	}
+	return u
+}
+
+// killedCodes are those of SIGHUP, SIGINT, SIGKILL and SIGTERM. SIGSYS is a seccomp profile's answer, and lasts.
+var killedCodes = []int{129, 130, 137, 143}
+
+// isShortage goes by the words, since bubblewrap gives no error number.
+func isShortage(u *Unavailable) bool {
+	if u.Fix == fixNoNamespaces { // A limit of zero is reported as a lack of space.
+		return false
+	}
+	reason := strings.ToLower(u.Reason)
+	shortages := []string{"temporarily unavailable", "allocate memory", "out of memory", "too many open files", "no space left", "enospc"}
+	return slices.ContainsFunc(shortages, func(words string) bool { return strings.Contains(reason, words) })
 }
 
 const (
-	fixInstall = "install bubblewrap 0.10 or later (`apt install bubblewrap`, `dnf install bubblewrap`)"
-	fixUnknown = "check that `bwrap --unshare-all --ro-bind / / true` works for an ordinary user, on Linux 5.14 or later"
+	fixInstall      = "install bubblewrap 0.10 or later (`apt install bubblewrap`, `dnf install bubblewrap`)"
+	fixUnknown      = "check that `bwrap --unshare-all --ro-bind / / true` works for an ordinary user, on Linux 5.14 or later"
+	fixNoNamespaces = "user namespaces are off: run `sysctl -w user.max_user_namespaces=15000`"
+	fixTemporary    = "the attempt was cut short, or the machine is short of memory, processes or files; try again"
 )
 
 // diagnose names the fix for a sandbox that failed to start with these words, on the host whose
@@ -59,7 +82,7 @@ func diagnose(said string, host fs.FS) *Unavailable {
 	case says("unknown option"):
 		fix = "this bubblewrap is too old: " + fixInstall
 	case refused && read("proc/sys/user/max_user_namespaces") == "0":
-		fix = "user namespaces are off: run `sysctl -w user.max_user_namespaces=15000`"
+		fix = fixNoNamespaces
 	case refused && read("proc/sys/kernel/unprivileged_userns_clone") == "0":
 		fix = "user namespaces are off: run `sysctl -w kernel.unprivileged_userns_clone=1`"
 	case refused && strings.Contains(read("proc/self/status"), "Seccomp:\t2"), says("mount proc"):

@@ -6,6 +6,16 @@ import (
 	"testing/fstest"
 )
 
+func TestNamespacesThatAreOffAreNoShortage(t *testing.T) {
+	const said = "bwrap: Creating new namespace failed: nesting depth exceeded (ENOSPC)"
+	for limit, want := range map[string]bool{"0": false, "15000": true} {
+		u := diagnose(said, fstest.MapFS{"proc/sys/user/max_user_namespaces": {Data: []byte(limit)}})
+		if got := isShortage(u); got != want {
+			t.Errorf("under a limit of %s, isShortage gives %t", limit, got)
+		}
+	}
+}
+
 func TestDiagnosisNamesTheFix(t *testing.T) {
 	const (
 		refused  = "bwrap: No permissions to create new namespace"

@@ -114,6 +114,8 @@ type Spec struct {
 type Unavailable struct {
 	Reason string // What was seen.
 	Fix    string // What the operator can do about it.
+	// Temporary is set by a probe that was cut short, or found the machine short of something. Another may succeed.
+	Temporary bool
 }
 
 func (u *Unavailable) Error() string { return "no sandbox: " + u.Reason + "; " + u.Fix }

@@ -8,6 +8,7 @@ import (
 
 	"behest/internal/door/api/wire"
 	"behest/internal/sandbox"
+	"behest/internal/server/connectors"
 	"behest/internal/server/doctor"
 	"behest/internal/server/settings"
 )
@@ -58,9 +59,12 @@ func (s *Server) examineSandbox(ctx context.Context, f *doctor.Findings) {
 	} else {
 		f.Add("sandbox", wire.OK, "a command ran in one")
 	}
-	if err := s.builder.Unconfined(); err != nil {
+	switch err := s.builder.Unconfined(); {
+	case connectors.IsTemporary(err):
+		f.Add("brokers", wire.Warning, "no broker could be started just now, so connectors' calls fail: %v", err)
+	case err != nil:
 		f.Add("brokers", wire.Warning, "connectors run inside the server, and an MCP server's process can read the home: %v", err)
-	} else {
+	default:
 		f.Add("brokers", wire.OK, "each connector runs in a confined process of its own")
 	}
 }

@@ -2,11 +2,9 @@ package connectors
 
 import (
 	"context"
-	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
-	"sync"
 
 	"behest/internal/connector/broker"
 	"behest/internal/sandbox"
@@ -18,35 +16,27 @@ type confinement struct {
 	home home.Home
 	// realHome is the home's real path as the server started, which no later change of a link can move.
 	realHome string
-	// probes say, for each reach, why this machine has no such sandbox. Each is made once, so that
-	// a sandbox which has worked and then fails makes calls fail, and never leaves them unconfined.
-	probes map[sandbox.Reach]func() error
+	probes   map[sandbox.Reach]*probe
 }
 
 func newConfinement(h home.Home) *confinement {
-	c := &confinement{home: h, realHome: string(h), probes: map[sandbox.Reach]func() error{}}
+	c := &confinement{home: h, realHome: string(h), probes: map[sandbox.Reach]*probe{}}
 	if target, err := filepath.EvalSymlinks(string(h)); err == nil {
 		c.realHome = target
 	}
 	for _, reach := range []sandbox.Reach{sandbox.Network, sandbox.Host} {
-		c.probes[reach] = sync.OnceValue(func() error {
-			// It hides nothing, so that only the machine decides, and nothing that has been done to the home.
-			err := sandbox.ProbeFor(context.Background(), sandbox.Spec{Reach: reach})
-			if err != nil {
-				slog.Warn("connectors run inside the server, unconfined", "error", err)
-			}
-			return err
-		})
+		c.probes[reach] = &probe{reach: reach}
 	}
 	return c
 }
 
-// Unconfined says why some connectors run inside the server, or is nil if each has a broker.
+// Unconfined says why some connectors get no broker, or is nil if each does.
+// They run inside the server, or not at all if the error [IsTemporary].
 func (b *Builder) Unconfined() error {
-	if err := b.confinement.probes[sandbox.Network](); err != nil {
+	if err := b.confinement.probes[sandbox.Network].result(); err != nil {
 		return err
 	}
-	return b.confinement.probes[sandbox.Host]()
+	return b.confinement.probes[sandbox.Host].result()
 }
 
 // hidden gives the home, and those of its files that are links to somewhere else.
@@ -82,7 +72,11 @@ func isFile(path string) bool {
 func (c *confinement) launcher(name string, settings broker.Settings, shown ...string) broker.Launcher {
 	return func(ctx context.Context) (net.Conn, func() error, error) {
 		spec := settings.Sandbox(c.hidden())
-		if unavailable := c.probes[spec.Reach](); unavailable != nil {
+		unavailable := c.probes[spec.Reach].result()
+		if IsTemporary(unavailable) {
+			return nil, nil, unavailable
+		}
+		if unavailable != nil {
 			return broker.InCore(ctx)
 		}
 		spec.Write = shown
