@@ -26,6 +26,7 @@ var owners = map[string]string{
 	"reach":           "ledger",
 	"notices":         "ledger",
 	"copies":          "ledger",
+	"chunks":          "ledger",
 	"tags":            "ledger",
 	"runs":            "ledger/index",
 	"asks":            "ledger/index",
