@@ -44,12 +44,12 @@ linters:
         5-a-brokered-connector-knows-nothing-of-the-core:
           list-mode: lax
           files: ["**/internal/connector/**", "!**/internal/connector/{broker,pool,memory}/**", "!$test"]
-          allow: [behest/internal/kernel/, behest/internal/connector]
+          allow: [behest/internal/kernel/, behest/internal/connector, behest/internal/panics$]
           deny: [{pkg: behest/, desc: "a connector in a broker has only the kernel"}]
         5-a-broker-knows-nothing-of-the-core:
           list-mode: lax
           files: ["**/internal/connector/broker/**", "!$test"]
-          allow: [behest/internal/kernel/, behest/internal/connector, behest/internal/sandbox$]
+          allow: [behest/internal/kernel/, behest/internal/connector, behest/internal/sandbox$, behest/internal/panics$]
           deny: [{pkg: behest/, desc: "a broker has only the kernel, the connectors and the sandbox"}]
         6-what-only-reads-reaches-nothing:
           list-mode: lax

@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -118,6 +119,9 @@ func Unsent(err error) bool {
 // ErrUnreadable marks an answer that is too large or malformed to use. Sending
 // the call again would not help.
 var ErrUnreadable = errors.New("the answer cannot be read")
+
+// Panicked is the error of a call that met a panic. A read fails by it, and a write is left in doubt.
+func Panicked(cause error) error { return fmt.Errorf("%w: %w", ErrUnreadable, cause) }
 
 // ErrRejected marks a probe whose credential the provider turned away.
 var ErrRejected = errors.New("the provider rejected the credential")

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"behest/internal/panics"
 )
 
 // Background runs the work that outlasts a caller: sends, resends, probes and recalls.
@@ -23,14 +25,14 @@ func NewBackground() *Background {
 	return &Background{ctx: ctx, cancel: cancel}
 }
 
-// Go starts f, unless the gate is closing, and reports which.
+// Go starts f, unless the gate is closing, and reports which. A panic in f ends only f.
 func (b *Background) Go(f func()) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.closing {
 		return false
 	}
-	b.working.Go(f)
+	b.working.Go(panics.Guard(f))
 	return true
 }
 
@@ -60,10 +62,10 @@ func (b *Background) close(patience time.Duration) {
 	b.closing = true
 	b.mu.Unlock()
 	done := make(chan struct{})
-	go func() {
+	panics.Go(func() {
 		b.working.Wait()
 		close(done)
-	}()
+	})
 	for range 2 {
 		select {
 		case <-done:

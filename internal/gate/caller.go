@@ -9,6 +9,7 @@ import (
 
 	"behest/internal/connector"
 	"behest/internal/kernel/operation"
+	"behest/internal/panics"
 )
 
 // backlog is how many reports of progress wait for a listener. Later ones are dropped.
@@ -38,10 +39,10 @@ func newCaller(f *flight) *caller {
 func (c *caller) startClock() {
 	f := c.flight
 	c.due = time.Now().Add(f.timeout)
-	c.overdue = time.AfterFunc(f.timeout, func() {
+	c.overdue = time.AfterFunc(f.timeout, panics.Guard(func() {
 		cause := fmt.Errorf("no answer came within %s", f.timeout.Round(time.Millisecond))
 		f.gate.background.Go(func() { f.conclude(finding{cause: cause}) })
-	})
+	}))
 	c.cutOff = time.AfterFunc(f.timeout+lateGrace, func() { f.cancel(context.DeadlineExceeded) })
 }
 

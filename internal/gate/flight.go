@@ -11,6 +11,7 @@ import (
 	"behest/internal/connector"
 	"behest/internal/kernel/operation"
 	"behest/internal/load/config"
+	"behest/internal/panics"
 	"behest/internal/record/tree"
 	"behest/internal/store"
 )
@@ -92,6 +93,9 @@ func (f *flight) start(call connector.Call) {
 }
 
 func (f *flight) send(ctx context.Context, call connector.Call) {
+	defer f.end(nil)
+	// After a panic nobody knows whether the call was sent, or what its answer meant.
+	defer panics.Recover(func(err error) { f.conclude(finding{cause: err}) })
 	if f.gate.ledger.Now().After(f.effect.Deadline.Add(store.Skew)) {
 		// This process stood still, and another may have settled the call meanwhile.
 		f.land(operation.Result{}, &connector.NotDone{Err: connector.ErrLate})
@@ -110,7 +114,8 @@ func (f *flight) send(ctx context.Context, call connector.Call) {
 }
 
 // do calls the connector, with the client if the call has one.
-func (f *flight) do(ctx context.Context, call connector.Call) (operation.Result, error) {
+func (f *flight) do(ctx context.Context, call connector.Call) (_ operation.Result, err error) {
+	defer panics.Recover(func(cause error) { err = connector.Panicked(cause) })
 	if f.seat == nil {
 		return f.via.Do(ctx, call)
 	}

@@ -3,6 +3,7 @@ package ledger
 import (
 	"sync"
 
+	"behest/internal/panics"
 	"behest/internal/record/entry"
 	"behest/internal/store"
 )
@@ -32,7 +33,7 @@ func (l *Ledger) Generation() (string, error) {
 	query := g.next
 	if !g.reading {
 		g.reading = true
-		go l.readGenerations()
+		panics.Go(l.readGenerations)
 	}
 	g.mu.Unlock()
 	<-query.done
@@ -46,9 +47,14 @@ func (l *Ledger) readGenerations() {
 		if query == nil {
 			return
 		}
-		_, query.err = store.One(l.store, `SELECT hash FROM trees WHERE id = $1`, []any{entry.HomeTree}, &query.hash)
-		close(query.done)
+		l.readGeneration(query)
 	}
+}
+
+func (l *Ledger) readGeneration(query *generationQuery) {
+	defer close(query.done)
+	defer panics.Into(&query.err)
+	_, query.err = store.One(l.store, `SELECT hash FROM trees WHERE id = $1`, []any{entry.HomeTree}, &query.hash)
 }
 
 func (g *generations) take() *generationQuery {

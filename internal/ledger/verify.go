@@ -15,6 +15,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"behest/internal/kernel/value"
+	"behest/internal/panics"
 	"behest/internal/record/entry"
 	"behest/internal/secret/keys"
 	"behest/internal/store"
@@ -79,7 +80,10 @@ func (l *Ledger) verify(ctx context.Context, v *verifier) error {
 	}
 	from, to := io.Pipe()
 	defer from.Close()
-	go func() { to.CloseWithError(l.Export(ctx, to, true)) }()
+	go func() {
+		defer panics.Recover(func(err error) { to.CloseWithError(err) })
+		to.CloseWithError(l.Export(ctx, to, true))
+	}()
 	if err := v.read(from); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"behest/internal/auth/people"
 	"behest/internal/kernel/origin"
 	"behest/internal/ledger"
+	"behest/internal/panics"
 	"behest/internal/problem"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
@@ -139,16 +140,22 @@ func (b *batch) resumeAgent(tx *ledger.Tx, run *tree.Run) error {
 		Stderr:  said,
 	}
 	tx.After(func() {
-		c.working.Go(func() { c.runAgent(agent, said) })
+		c.working.Go(panics.Guard(func() { c.runAgent(agent, said) }))
 	})
 	return nil
+}
+
+// confine runs an agent in its sandbox. A panic is its error, so that its exit is still recorded.
+func confine(ctx context.Context, agent *process.Agent) (code int, err error) {
+	defer panics.Into(&err)
+	return agent.Confined(ctx)
 }
 
 // runAgent runs an agent under supervision, and records its exit with the last that it said.
 func (c *Coordinator) runAgent(agent *process.Agent, said *process.Tail) {
 	ctx, end := c.supervise(agent.Run, &agent.Sandbox)
 	defer end(nil)
-	code, err := agent.Confined(ctx)
+	code, err := confine(ctx, agent)
 	if err != nil {
 		code = -1
 		if why := process.Stopped(ctx); why != "" {

@@ -9,6 +9,7 @@ import (
 	"behest/internal/gate"
 	"behest/internal/gate/limit"
 	"behest/internal/ledger"
+	"behest/internal/panics"
 	"behest/internal/problem"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
@@ -23,7 +24,10 @@ func (c *Coordinator) Wake(id string) {
 	_, driven := c.woken[id]
 	c.woken[id] = true
 	if !driven && c.ctx.Err() == nil {
-		c.working.Go(func() { c.drive(id) })
+		c.working.Go(func() {
+			defer panics.Recover(func(err error) { c.giveUp(id, err) })
+			c.drive(id)
+		})
 	}
 }
 
@@ -76,6 +80,14 @@ func (c *Coordinator) drive(id string) {
 	}
 }
 
+// giveUp lets go of a tree whose driving met a panic, and fails its workflows.
+func (c *Coordinator) giveUp(id string, cause error) {
+	c.mu.Lock()
+	delete(c.woken, id)
+	c.mu.Unlock()
+	panics.Guard(func() { c.fail(id, cause) })()
+}
+
 // queue wakes a tree that waits for its turn, in place of any earlier wait of its own.
 func (c *Coordinator) queue(id string, most time.Duration, freed <-chan struct{}) {
 	ctx, cancel := context.WithCancel(c.ctx)
@@ -83,7 +95,7 @@ func (c *Coordinator) queue(id string, most time.Duration, freed <-chan struct{}
 	if waits {
 		(*earlier.(*context.CancelFunc))()
 	}
-	go func() {
+	panics.Go(func() {
 		defer cancel()
 		defer c.queued.CompareAndDelete(id, &cancel)
 		select {
@@ -93,7 +105,7 @@ func (c *Coordinator) queue(id string, most time.Duration, freed <-chan struct{}
 			return
 		}
 		c.Wake(id)
-	}()
+	})
 }
 
 // fail ends the workflows of a tree that cannot go on, where trying again would fail again.

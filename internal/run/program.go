@@ -10,6 +10,7 @@ import (
 	"behest/internal/gate/limit"
 	"behest/internal/kernel/decision"
 	"behest/internal/ledger"
+	"behest/internal/panics"
 	"behest/internal/problem"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
@@ -78,16 +79,21 @@ func (c *Coordinator) startProgram(from *invocation.Process, program *runner.Pro
 	ctx, end := c.supervise(from.Run, program.Record.Sandbox)
 	c.processes.Store(key, end)
 	c.programs.Add(1)
-	c.working.Go(func() {
+	c.working.Go(panics.Guard(func() {
 		defer c.Wake(entry.TreeOf(from.Run))
 		defer c.processes.Delete(key)
 		defer end(nil)
-		output, fault := program.Run(ctx, c.host.Home, c.host.Tools(from, tools), c.scrub)
+		var output any
+		var fault *act.Fault
+		err := panics.Catch(func() { output, fault = program.Run(ctx, c.host.Home, c.host.Tools(from, tools), c.scrub) })
+		if err != nil {
+			fault = &act.Fault{Kind: act.Failure, Code: act.Interrupted, Message: err.Error()}
+		}
 		c.programs.Add(-1)
 		if c.ctx.Err() == nil {
 			c.exited(from, output, fault, process.Stopped(ctx))
 		}
-	})
+	}))
 }
 
 // exited records a program's end, with why it was stopped if it was. If that cannot be done, the program counts as interrupted.

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"behest/internal/ledger"
+	"behest/internal/panics"
 	"behest/internal/record/tree"
 )
 
@@ -32,6 +33,7 @@ func (c *Coordinator) sweep(ctx context.Context, list func() ([]string, error)) 
 	all.SetLimit(sweepers)
 	for i, id := range trees {
 		all.Go(func() error {
+			defer panics.Into(&errs[i])
 			errs[i] = c.look(ctx, id)
 			return nil
 		})

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"behest/internal/panics"
 )
 
 // The helper is this same program, run inside the sandbox as the command's parent for what cannot
@@ -54,7 +56,7 @@ func help(forward, terminal bool, command []string) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		go serve(listener.(*net.TCPListener))
+		panics.Go(func() { serve(listener.(*net.TCPListener)) })
 	}
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
@@ -76,7 +78,7 @@ func serve(listener *net.TCPListener) {
 			time.Sleep(10 * time.Millisecond) // Out of descriptors, until a connection ends.
 			continue
 		}
-		go relay(client)
+		panics.Go(func() { relay(client) })
 	}
 }
 
@@ -89,11 +91,11 @@ func relay(client *net.TCPConn) {
 	}
 	defer host.Close()
 	sent := make(chan struct{})
-	go func() {
+	panics.Go(func() {
 		defer close(sent)
 		_, _ = io.Copy(host, client)
 		_ = host.CloseWrite()
-	}()
+	})
 	_, _ = io.Copy(client, host)
 	_ = client.CloseWrite()
 	<-sent

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"behest/internal/panics"
 )
 
 // cannotStart is the exit code of a command that could not be started, as in a shell.
@@ -43,7 +45,10 @@ func Run(ctx context.Context, spec Spec) (exitCode int, err error) {
 		return -1, err
 	}
 	var ran bool
-	onOwnThread(func() { exitCode, ran, err = supervise(limited, spec, s) })
+	onOwnThread(func() {
+		defer panics.Into(&err)
+		exitCode, ran, err = supervise(limited, spec, s)
+	})
 	stderr := s.finish()
 
 	switch cause := context.Cause(limited); {
@@ -69,7 +74,7 @@ func Run(ctx context.Context, spec Spec) (exitCode int, err error) {
 // the thread that started it, and a stage must never be seen by another goroutine.
 func onOwnThread(f func()) {
 	done := make(chan struct{})
-	go func() {
+	panics.Go(func() {
 		defer close(done)
 		runtime.LockOSThread()
 		if unix.Gettid() != unix.Getpid() {
@@ -79,6 +84,6 @@ func onOwnThread(f func()) {
 		// The runtime cannot end the main thread. While it is held here, f gets another.
 		defer runtime.UnlockOSThread()
 		onOwnThread(f)
-	}()
+	})
 	<-done
 }

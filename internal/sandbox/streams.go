@@ -7,6 +7,8 @@ import (
 	"os"
 	"slices"
 	"sync"
+
+	"behest/internal/panics"
 )
 
 // streams carries a child's input and output. The child never holds a caller's own descriptor,
@@ -60,12 +62,12 @@ func (s *streams) attachPipes(spec Spec) error {
 	}
 	s.child[0] = r
 	s.undo = append(s.undo, func() { w.Close() })
-	go func() {
+	panics.Go(func() {
 		defer w.Close()
 		if spec.Stdin != nil {
 			_, _ = io.Copy(w, spec.Stdin) // A child need not read its input.
 		}
-	}()
+	})
 	return s.pipeOut(1, s.output.to(spec.Stdout))
 }
 
@@ -75,10 +77,10 @@ func (s *streams) pipeOut(fd int, to io.Writer) error {
 		return err
 	}
 	s.child[fd] = w
-	s.draining.Go(func() {
+	s.draining.Go(panics.Guard(func() {
 		defer r.Close() // The child learns of a failed writer as a broken pipe.
 		_, _ = io.Copy(to, r)
-	})
+	}))
 	return nil
 }
 

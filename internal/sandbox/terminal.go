@@ -13,6 +13,8 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
+
+	"behest/internal/panics"
 )
 
 // attachTerminal puts a new terminal between the user's and the child. The user's is made raw,
@@ -45,18 +47,18 @@ func (s *streams) attachTerminal(spec Spec) error {
 	outerFD := int(outer.Fd())
 	_ = unix.SetNonblock(outerFD, true)
 	var relays sync.WaitGroup
-	relays.Go(func() {
+	relays.Go(panics.Guard(func() {
 		for range resized {
 			if size, err := unix.IoctlGetWinsize(fd, unix.TIOCGWINSZ); err == nil {
 				_ = unix.IoctlSetWinsize(outerFD, unix.TIOCSWINSZ, size)
 			}
 		}
-	})
-	relays.Go(func() { _, _ = io.Copy(outer, keysUntil{keyboard, ended}) })
-	s.draining.Go(func() {
+	}))
+	relays.Go(panics.Guard(func() { _, _ = io.Copy(outer, keysUntil{keyboard, ended}) }))
+	s.draining.Go(panics.Guard(func() {
 		_, _ = io.Copy(s.output.to(spec.Stdout), outer)
 		_, _ = io.Copy(io.Discard, outer) // A failed writer must not leave the child waiting.
-	})
+	}))
 	s.undo = append(s.undo, func() {
 		signal.Stop(resized)
 		close(resized)

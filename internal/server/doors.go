@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"behest/internal/load/config"
+	"behest/internal/panics"
 	"behest/internal/server/home"
 )
 
@@ -128,6 +129,7 @@ func (d *doors) serve(working *sync.WaitGroup, everything, forAgents http.Handle
 		}
 		d.servers = append(d.servers, web)
 		working.Go(func() {
+			defer panics.Recover(func(error) { ended() })
 			_ = web.Serve(l)
 			ended()
 		})
@@ -145,10 +147,10 @@ func (s *Server) drain() {
 	grace, end := context.WithCancel(context.Background())
 	shut := sync.OnceFunc(func() {
 		for _, web := range s.doors.servers {
-			shutting.Go(func() {
+			shutting.Go(panics.Guard(func() {
 				_ = web.Shutdown(grace)
 				_ = web.Close()
-			})
+			}))
 		}
 	})
 	// A call that finds no door goes to another node. One that came in would be refused.

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"behest/internal/door/api/wire"
+	"behest/internal/panics"
 	"behest/internal/server/doctor"
 
 	"behest/internal/record/entry"
@@ -41,9 +42,9 @@ func (s *Server) describeNode() fleet.Node {
 
 // keepUp follows the other nodes, and does what this one owes them, until ctx ends.
 func (s *Server) keepUp(ctx context.Context, working *sync.WaitGroup) {
-	working.Go(func() { s.ledger.KeepWatching(ctx, store.RecheckEvery) })
-	working.Go(func() { s.limits.KeepFreeing(ctx, store.RecheckEvery) })
-	working.Go(func() { s.fleet.Run(ctx) })
+	working.Go(panics.Restart(ctx, func(ctx context.Context) { s.ledger.KeepWatching(ctx, store.RecheckEvery) }))
+	working.Go(panics.Restart(ctx, func(ctx context.Context) { s.limits.KeepFreeing(ctx, store.RecheckEvery) }))
+	working.Go(panics.Restart(ctx, s.fleet.Run))
 }
 
 // takeOver takes up each kind of work that a lost node may have had in hand, whether or not another kind fails.

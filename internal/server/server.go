@@ -24,6 +24,7 @@ import (
 	"behest/internal/gate/request"
 	"behest/internal/ledger"
 	"behest/internal/ledger/index"
+	"behest/internal/panics"
 	"behest/internal/run"
 	"behest/internal/run/schedule"
 	"behest/internal/run/trigger"
@@ -231,10 +232,10 @@ func (s *Server) serve(ctx context.Context) error {
 	if s.store.Shared() {
 		s.keepUp(life, &working)
 	}
-	working.Go(func() { s.ledger.KeepSealed(life) })
-	working.Go(func() { s.watchHome(life) })
-	working.Go(func() { s.watch(life) })
-	working.Go(func() { s.runJobs(life) })
+	working.Go(panics.Restart(life, s.ledger.KeepSealed))
+	working.Go(panics.Restart(life, s.watchHome))
+	working.Go(panics.Restart(life, s.watch))
+	working.Go(panics.Restart(life, s.runJobs))
 	s.onClose(func() error {
 		_ = h.Announce(home.Address{URL: s.URL})
 		s.drain()

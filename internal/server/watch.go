@@ -11,6 +11,7 @@ import (
 
 	"behest/internal/door/api/wire"
 	"behest/internal/load/config"
+	"behest/internal/panics"
 	"behest/internal/server/doctor"
 
 	"behest/internal/auth/access"
@@ -83,9 +84,9 @@ func rewatch(tx *ledger.Tx, before, after *config.Config) error {
 // watch runs them until ctx ends.
 func (s *Server) watch(ctx context.Context) {
 	var working sync.WaitGroup
-	working.Go(func() { s.watchers.notifier.Run(ctx) })
-	working.Go(func() { s.watchers.tracer.Run(ctx) })
-	working.Go(func() { telemetry.LogEntries(ctx, s.ledger.View, s.watchers.from) })
+	working.Go(panics.Restart(ctx, s.watchers.notifier.Run))
+	working.Go(panics.Restart(ctx, s.watchers.tracer.Run))
+	working.Go(panics.Restart(ctx, func(ctx context.Context) { telemetry.LogEntries(ctx, s.ledger.View, s.watchers.from) }))
 	working.Wait()
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"behest/internal/panics"
 	"behest/internal/store/driver"
 )
 
@@ -135,7 +136,7 @@ func startNotifier(db driver.Shared, node int64) *notifier {
 		subscriptions: map[*Subscription]bool{},
 	}
 	if db != nil {
-		n.working.Go(n.keepBroadcasting)
+		n.working.Go(panics.Restart(n.life, func(context.Context) { n.keepBroadcasting() }))
 	}
 	return n
 }
@@ -225,7 +226,7 @@ func (n *notifier) add(sub *Subscription) {
 	n.subscriptions[sub] = true
 	if n.db != nil && !n.listening && n.life.Err() == nil {
 		n.listening = true
-		n.working.Go(n.keepListening)
+		n.working.Go(panics.Restart(n.life, func(context.Context) { n.keepListening() }))
 	}
 }
 

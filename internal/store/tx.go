@@ -1,10 +1,9 @@
 package store
 
 import (
-	"fmt"
-	"runtime/debug"
 	"time"
 
+	"behest/internal/panics"
 	"behest/internal/store/driver"
 	"behest/internal/store/jobs"
 )
@@ -19,11 +18,7 @@ type Tx struct {
 // newTransaction wraps fn for a driver, so that a failed statement or a panic is its error whatever it returns.
 func newTransaction(tree, apart string, fn func(*Tx) error) *driver.Transaction {
 	return driver.NewTransaction(tree, apart, func(session driver.Session) (err error) {
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-			}
-		}()
+		defer panics.Into(&err)
 		tx := &Tx{session: session}
 		err = fn(tx)
 		if tx.err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"behest/internal/connector"
 	"behest/internal/ledger"
+	"behest/internal/panics"
 	"behest/internal/record/entry"
 	"behest/internal/store"
 )
@@ -132,7 +133,10 @@ func (m *Monitor) ProbeOutages(ctx context.Context, early bool) error {
 	for i, o := range all {
 		m.status(o.connector).suspect.Store(true)
 		if early || !m.ledger.Now().Before(o.probeAt) {
-			probes.Go(func() { errs[i] = m.reprobe(ctx, set, o) })
+			probes.Go(func() {
+				defer panics.Into(&errs[i])
+				errs[i] = m.reprobe(ctx, set, o)
+			})
 		}
 	}
 	probes.Wait()

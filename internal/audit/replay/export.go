@@ -14,6 +14,7 @@ import (
 
 	"behest/internal/ledger"
 	"behest/internal/ledger/index"
+	"behest/internal/panics"
 	"behest/internal/record/entry"
 )
 
@@ -35,7 +36,10 @@ type extent struct {
 func OpenExport(file io.ReaderAt, anchors ledger.Anchors) (*Export, error) {
 	x := &Export{file: file, trees: map[string][]extent{}}
 	verified := make(chan ledger.Verification, 1)
-	go func() { verified <- ledger.Verify(io.NewSectionReader(file, 0, math.MaxInt64), anchors) }()
+	go func() {
+		defer panics.Recover(func(err error) { verified <- ledger.Verification{Problem: err.Error()} })
+		verified <- ledger.Verify(io.NewSectionReader(file, 0, math.MaxInt64), anchors)
+	}()
 	err := x.index()
 	x.Verification = <-verified
 	if !x.OK {

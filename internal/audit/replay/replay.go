@@ -16,6 +16,7 @@ import (
 	"behest/internal/ledger"
 	"behest/internal/ledger/index"
 	"behest/internal/load/source"
+	"behest/internal/panics"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 )
@@ -136,7 +137,8 @@ func Runs(ctx context.Context, source Source, q Query) (*Replayed, error) {
 		if ctx.Err() != nil {
 			break
 		}
-		group.Go(func() error {
+		group.Go(func() (err error) {
+			defer panics.Into(&err)
 			p := s.player(id)
 			if err := p.play(ctx); err != nil {
 				return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"behest/internal/ledger"
+	"behest/internal/panics"
 	"behest/internal/record/entry"
 )
 
@@ -58,6 +59,7 @@ func newTape(ctx context.Context, source Source, tree string) *tape {
 	var failure error
 	go func() {
 		defer close(pages)
+		defer panics.Into(&failure)
 		for after := first[len(first)-1].Seq; ; {
 			records, err := source.Records(tree, after, page)
 			if err != nil || len(records) == 0 {
@@ -66,7 +68,10 @@ func newTape(ctx context.Context, source Source, tree string) *tape {
 			}
 			after += int64(len(records))
 			decoded := make(chan []*line, 1)
-			go func() { decoded <- decodeAll(records) }()
+			go func() {
+				defer panics.Recover(func(err error) { decoded <- []*line{{Record: records[0], err: err}} })
+				decoded <- decodeAll(records)
+			}()
 			select {
 			case pages <- decoded:
 			case <-ctx.Done():

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"behest/internal/connector/mcp"
+	"behest/internal/panics"
 	"behest/internal/sandbox"
 )
 
@@ -157,7 +158,10 @@ func InCore(context.Context) (net.Conn, func() error, error) {
 // inBackground starts f, and gives a function that waits for its error.
 func inBackground(f func() error) func() error {
 	ended := make(chan error, 1)
-	go func() { ended <- f() }()
+	go func() {
+		defer panics.Recover(func(err error) { ended <- err })
+		ended <- f()
+	}()
 	return func() error { return <-ended }
 }
 

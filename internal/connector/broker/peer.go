@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"behest/internal/connector"
+	"behest/internal/panics"
 )
 
 const (
@@ -79,7 +80,8 @@ func (p *peer) hangUp(cause error) {
 
 // read takes frames until the socket ends, or the other side breaks the protocol.
 func (p *peer) read() {
-	go p.workResident()
+	defer panics.Recover(p.hangUp)
+	panics.Go(p.workResident)
 	r := bufio.NewReaderSize(p.conn, 64<<10)
 	for {
 		f, err := readFrame(r)
@@ -102,7 +104,7 @@ func (p *peer) take(f frame) error {
 	case f.Kind == kindUnwanted:
 		p.cancelServing(f.ID, connector.ErrCancelled)
 	case f.Kind.isNotice():
-		p.handler.notice(f.Kind, f.message)
+		panics.Guard(func() { p.handler.notice(f.Kind, f.message) })()
 	default:
 		return p.beginServing(f)
 	}
@@ -138,7 +140,7 @@ func (p *peer) beginServing(f frame) error {
 	p.work(func() {
 		ctx, stop := withDeadline(ctx, timeOf(f.Deadline))
 		defer stop()
-		reply, err := p.handler.serve(ctx, f.Kind, f.message)
+		reply, err := p.serve(ctx, f)
 		p.answer(f.ID, reply, err)
 		cancel(nil)
 		p.mu.Lock()
@@ -148,12 +150,18 @@ func (p *peer) beginServing(f frame) error {
 	return nil
 }
 
+// serve answers one request. A panic fails that alone, since the others may be other trees'.
+func (p *peer) serve(ctx context.Context, f frame) (_ message, err error) {
+	defer panics.Recover(func(cause error) { err = connector.Panicked(cause) })
+	return p.handler.serve(ctx, f.Kind, f.message)
+}
+
 // work runs a job in the background: on the resident goroutine if that is free, since a new one has to grow its stack again.
 func (p *peer) work(job func()) {
 	select {
 	case p.jobs <- job:
 	default:
-		go job()
+		panics.Go(job)
 	}
 }
 
@@ -266,7 +274,7 @@ func (p *peer) await(ctx context.Context, id uint64, reply <-chan frame) (frame,
 			graceOver = time.After(cancelGrace)
 			// The other side has the deadline, and ends the request by that itself.
 			if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
-				go p.sendCancel(id, context.Cause(ctx))
+				panics.Go(func() { p.sendCancel(id, context.Cause(ctx)) })
 			}
 		case <-graceOver:
 			return frame{}, fmt.Errorf("%w: %w", errSilent, ctx.Err())

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"behest/internal/panics"
 	"behest/internal/sandbox"
 )
 
@@ -63,6 +64,7 @@ func (p *process) run() {
 	defer p.broker.noteGone(p)
 	defer close(p.gone)
 	defer p.stop()
+	defer panics.Recover(p.abandon)
 	running, kill := context.WithCancel(context.Background())
 	defer kill()
 	names := p.nameSettings()
@@ -86,6 +88,18 @@ func (p *process) run() {
 	p.exit = wait()
 	if err != nil {
 		p.failToStart(p.whyNotStarted(err))
+	}
+}
+
+// abandon lets go of those who wait for a process that a panic has left with nobody to look after it.
+func (p *process) abandon(cause error) {
+	select {
+	case <-p.started:
+	default:
+		p.failToStart(cause)
+	}
+	if p.peer != nil {
+		p.peer.hangUp(cause)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"behest/internal/kernel/credential"
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/value"
+	"behest/internal/panics"
 )
 
 const (
@@ -138,7 +139,7 @@ func (s *server) closeAll() {
 	s.mu.Unlock()
 	var closing sync.WaitGroup
 	for _, c := range sessions {
-		closing.Go(func() { _ = c.Close() })
+		closing.Go(panics.Guard(func() { _ = c.Close() }))
 	}
 	closing.Wait()
 }

@@ -15,6 +15,7 @@ import (
 
 	"behest/internal/connector"
 	"behest/internal/connector/skim"
+	"behest/internal/panics"
 )
 
 const (
@@ -58,6 +59,7 @@ func (c *child) send(ctx context.Context, _ *jsonrpc.Request, data []byte) error
 	written := make(chan error, 1)
 	go func() {
 		defer func() { <-c.writing }()
+		defer panics.Recover(func(err error) { written <- noReply(err) })
 		written <- c.writeLine(data, deadlineOf(ctx))
 	}()
 	select {
@@ -91,14 +93,15 @@ func (c *child) run() string {
 	stdoutEnded := make(chan struct{})
 	drained := make(chan struct{})
 	readers.Go(func() {
+		defer close(stdoutEnded)
+		defer panics.Recover(c.conn.end)
 		c.readMessages(c.stdout)
-		close(stdoutEnded)
 	})
-	readers.Go(func() { c.readLog(c.stderr) })
-	go func() {
+	readers.Go(panics.Guard(func() { c.readLog(c.stderr) }))
+	panics.Go(func() {
 		readers.Wait()
 		close(drained)
-	}()
+	})
 
 	select {
 	case <-c.conn.life.Done():
@@ -116,19 +119,24 @@ func (c *child) run() string {
 
 func (c *child) readMessages(stdout io.Reader) {
 	for line, err := range lines(stdout, maxMessage) {
-		if errors.Is(err, errLongLine) {
-			c.deliverOutline(line)
-		}
-		if err != nil || len(line) == 0 {
-			continue
-		}
-		messages := decode(line)
-		for _, message := range messages {
-			c.conn.deliver(message)
-		}
-		if messages == nil && len(line) <= maxLogLine {
-			c.log(string(line))
-		}
+		// A panic loses one message, and not the session, which other trees may share.
+		panics.Guard(func() { c.takeLine(line, err) })()
+	}
+}
+
+func (c *child) takeLine(line []byte, err error) {
+	if errors.Is(err, errLongLine) {
+		c.deliverOutline(line)
+	}
+	if err != nil || len(line) == 0 {
+		return
+	}
+	messages := decode(line)
+	for _, message := range messages {
+		c.conn.deliver(message)
+	}
+	if messages == nil && len(line) <= maxLogLine {
+		c.log(string(line))
 	}
 }
 

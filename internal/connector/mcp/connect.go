@@ -13,6 +13,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"behest/internal/connector"
+	"behest/internal/panics"
 )
 
 // The last revision with a handshake, and the first without.
@@ -48,7 +49,7 @@ func (c *Connector) refresh(a *attempt) error {
 			return nil
 		}
 		// The client lets its calls in flight finish before it closes the connection.
-		c.running.Go(func() { _ = old.client.Close() })
+		c.running.Go(panics.Guard(func() { _ = old.client.Close() }))
 	}
 
 	ctx, cancel := context.WithTimeout(c.life, connectTimeout)
@@ -86,7 +87,11 @@ func (c *Connector) open(ctx context.Context, a *attempt, revision string) error
 		return err
 	}
 	diagnostics := make(chan string, 1)
-	c.running.Go(func() { diagnostics <- s.transport.run() })
+	c.running.Go(func() {
+		defer close(diagnostics)
+		defer panics.Recover(s.end)
+		diagnostics <- s.transport.run()
+	})
 
 	if err := c.begin(ctx, a, s, revision); err != nil {
 		a.session = nil

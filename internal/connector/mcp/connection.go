@@ -11,6 +11,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"behest/internal/kernel/operation"
+	"behest/internal/panics"
 )
 
 const (
@@ -56,7 +57,7 @@ type connection struct {
 func newConnection(parent context.Context, ended func()) *connection {
 	conn := &connection{incoming: make(chan jsonrpc.Message), ended: sync.OnceFunc(ended)}
 	conn.life, conn.end = context.WithCancelCause(parent)
-	context.AfterFunc(conn.life, conn.ended)
+	context.AfterFunc(conn.life, panics.Guard(conn.ended))
 	return conn
 }
 

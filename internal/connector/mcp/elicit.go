@@ -10,6 +10,7 @@ import (
 
 	"behest/internal/connector"
 	"behest/internal/kernel/value"
+	"behest/internal/panics"
 )
 
 const methodElicit = "elicitation/create"
@@ -78,12 +79,13 @@ func (conn *connection) elicit(question *jsonrpc.Request, x *exchange) {
 		_ = conn.Write(conn.life, reply)
 	}
 	if x == nil {
-		go respond(nil, errors.New("there is no telling which call this question is about"))
+		panics.Go(func() { respond(nil, errors.New("there is no telling which call this question is about")) })
 		return
 	}
 	ctx, withdraw := context.WithCancel(x.life)
 	conn.questions.Store(question.ID, withdraw)
 	go func() {
+		defer panics.Recover(func(err error) { panics.Go(func() { respond(nil, err) }) })
 		defer withdraw()
 		defer conn.questions.Delete(question.ID)
 		params, _ := value.Parse(question.Params)

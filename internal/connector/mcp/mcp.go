@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"behest/internal/connector"
+	"behest/internal/panics"
 )
 
 const (
@@ -154,9 +155,10 @@ func (c *Connector) current() *attempt {
 	}
 	c.latest = next
 	c.running.Go(func() {
+		defer close(next.done)
+		defer func() { next.at = time.Now() }()
+		defer panics.Into(&next.err)
 		next.err = markAway(c.refresh(next))
-		next.at = time.Now()
-		close(next.done)
 	})
 	return next
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"os/exec"
 	"time"
+
+	"behest/internal/panics"
 )
 
 // grace is how long a child has to end when its stdin closes, and again when it is told to.
@@ -37,10 +39,10 @@ func start(cmd *exec.Cmd) (*process, error) {
 		return nil, err
 	}
 	p := &process{cmd: cmd, group: g, stdin: stdin, stdout: stdout, stderr: stderr, exited: make(chan struct{})}
-	go func() {
+	panics.Go(func() {
 		_ = cmd.Wait()
 		close(p.exited)
-	}()
+	})
 	return p, nil
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"behest/internal/connector"
+	"behest/internal/panics"
 )
 
 const (
@@ -87,7 +88,7 @@ func (r *remote) send(ctx context.Context, request *jsonrpc.Request, data []byte
 	case request.Method == "initialize" && refused(err) && r.openLegacy(ctx):
 		return r.post(ctx, request, data)
 	case request.Method == "notifications/initialized" && !r.legacy.Load():
-		go r.listen()
+		panics.Go(r.listen)
 	}
 	return err
 }

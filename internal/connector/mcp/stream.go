@@ -13,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"behest/internal/connector/sse"
+	"behest/internal/panics"
 )
 
 // listen follows the stream on which a session's notifications come, for as
@@ -40,6 +41,10 @@ func (r *remote) openLegacy(ctx context.Context) bool {
 	settled := make(chan struct{}, 2) // It is told of the endpoint, and of the stream's end.
 	go func() {
 		defer hangUp()
+		defer panics.Recover(func(err error) {
+			r.conn.end(err)
+			settled <- struct{}{}
+		})
 		_, err := r.follow(life, func(endpoint string) {
 			if r.legacy.Load() {
 				return

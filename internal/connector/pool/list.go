@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"behest/internal/connector"
+	"behest/internal/panics"
 )
 
 // treePatience is how long a listing or a probe, which is on behalf of all trees, waits for one tree's instance.
@@ -74,13 +75,7 @@ func (p *Pool) Probe(ctx context.Context, ask bool) error {
 		return err
 	}
 	answers := make(chan error, 2)
-	probe := func(i *instance) {
-		defer p.release(i, false)
-		err := i.upstream.Probe(ctx, ask)
-		i.silent.Store(isAway(err))
-		answers <- err
-	}
-	go probe(first)
+	go p.probeOne(ctx, first, ask, answers)
 	awaited := 1
 	select {
 	case err = <-answers:
@@ -91,7 +86,7 @@ func (p *Pool) Probe(ctx context.Context, ask bool) error {
 	case <-time.After(treePatience):
 	}
 	if second := p.takeFittest(first); second != nil {
-		go probe(second)
+		go p.probeOne(ctx, second, ask, answers)
 		awaited++
 	}
 	for range awaited {
@@ -101,6 +96,15 @@ func (p *Pool) Probe(ctx context.Context, ask bool) error {
 		}
 	}
 	return err
+}
+
+// probeOne sends one instance's answer to a probe, and releases it.
+func (p *Pool) probeOne(ctx context.Context, i *instance, ask bool, answers chan<- error) {
+	defer p.release(i, false)
+	defer panics.Recover(func(err error) { answers <- err })
+	err := i.upstream.Probe(ctx, ask)
+	i.silent.Store(isAway(err))
+	answers <- err
 }
 
 func isAway(err error) bool {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"behest/internal/panics"
 )
 
 const (
@@ -55,7 +57,7 @@ func (m *Manager) add(i *instance) {
 	m.all[i] = true
 	if !m.sweeping {
 		m.sweeping = true
-		go m.keepSweeping()
+		panics.Go(m.keepSweeping)
 	}
 }
 
@@ -71,15 +73,16 @@ func (m *Manager) end(i *instance) {
 		p.lister = nil
 	}
 	p.ending++
-	go func() {
-		_ = i.upstream.Close() // Nothing more can be done about one that ends badly.
+	panics.Go(func() {
+		// Nothing more can be done about one that ends badly.
+		panics.Guard(func() { _ = i.upstream.Close() })()
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		p.ending--
 		delete(m.all, i)
 		close(m.freed)
 		m.freed = make(chan struct{})
-	}()
+	})
 }
 
 func (m *Manager) whenFreed() <-chan struct{} {
@@ -92,7 +95,7 @@ func (m *Manager) whenFreed() <-chan struct{} {
 func (m *Manager) keepSweeping() {
 	for {
 		time.Sleep(sweepEvery)
-		m.endFinished(func(*instance) bool { return true })
+		panics.Guard(func() { m.endFinished(func(*instance) bool { return true }) })()
 		if !m.endIdle() {
 			return
 		}

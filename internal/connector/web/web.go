@@ -20,6 +20,7 @@ import (
 	"behest/internal/connector/exchange"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
+	"behest/internal/panics"
 )
 
 const maxRedirects = 10
@@ -140,7 +141,8 @@ func (c *Connector) get(ctx context.Context, target *url.URL, literal bool) (res
 	via := &http.Transport{
 		TLSClientConfig:        c.tls,
 		MaxResponseHeaderBytes: 256 << 10,
-		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+		DialContext: func(ctx context.Context, _, address string) (_ net.Conn, err error) {
+			defer panics.Into(&err) // The transport dials on a goroutine of its own.
 			return exchange.Guard{Own: c.own, Lookup: c.lookup}.Dial(ctx, address, literal)
 		},
 	}

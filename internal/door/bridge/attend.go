@@ -14,6 +14,7 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
 	"behest/internal/ledger"
+	"behest/internal/panics"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -149,13 +150,13 @@ func (d *door) finish(watched context.Context, end context.CancelCauseFunc, stre
 	handed := recorded && watched.Err() == nil
 	if tunnel {
 		conn := last.Conn
-		context.AfterFunc(watched, func() {
+		context.AfterFunc(watched, panics.Guard(func() {
 			conn.Close()
 			if handed {
 				cut()
 			}
 			d.Receipts.TunnelClosed(sent.ID)
-		})
+		}))
 	}
 	if !tunnel || !handed {
 		end(nil)

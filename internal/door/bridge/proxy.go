@@ -15,6 +15,7 @@ import (
 
 	"behest/internal/auth/people"
 	"behest/internal/kernel/value"
+	"behest/internal/panics"
 	"behest/internal/sandbox/process"
 )
 
@@ -125,14 +126,14 @@ func splice(ctx context.Context, w http.ResponseWriter, far net.Conn) {
 	_, _ = far.Write(ahead)
 	ended := make(chan struct{}, 2)
 	carry := func(to, from net.Conn) {
+		defer func() { ended <- struct{}{} }()
 		_, _ = io.Copy(to, from)
 		if half, ok := to.(interface{ CloseWrite() error }); ok {
 			_ = half.CloseWrite()
 		}
-		ended <- struct{}{}
 	}
-	go carry(far, near)
-	go carry(near, far)
+	panics.Go(func() { carry(far, near) })
+	panics.Go(func() { carry(near, far) })
 	<-ended
 	select {
 	case <-ended:

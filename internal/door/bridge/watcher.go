@@ -14,6 +14,7 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/grant"
 	"behest/internal/ledger"
+	"behest/internal/panics"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 	"behest/internal/upstream"
@@ -83,9 +84,10 @@ func (w *watcher) watch(ctx context.Context, sent *tree.Effect) (context.Context
 		var polling context.Context
 		polling, w.stop = context.WithCancel(w.life)
 		w.trees = map[string]*watchedTree{}
-		go w.pollHome(polling)
-		go w.pollRules(polling)
-		go w.pollClock(polling)
+		endAll := func(cause error) { w.each(func(t *watchedTree) { t.end(cause) }) }
+		keepWatching(polling, w.pollHome, endAll)
+		keepWatching(polling, w.pollRules, endAll)
+		keepWatching(polling, w.pollClock, endAll)
 	}
 	id := entry.TreeOf(sent.Run)
 	t := w.trees[id]
@@ -94,12 +96,26 @@ func (w *watcher) watch(ctx context.Context, sent *tree.Effect) (context.Context
 		t = &watchedTree{id: id, calls: map[*watchedCall]bool{}, wake: make(chan struct{}, 1)}
 		following, t.stop = context.WithCancel(w.life)
 		w.trees[id] = t
-		go w.followTree(following, t, sent.IntentEntry)
+		follow := func(ctx context.Context) { w.followTree(ctx, t, sent.IntentEntry) }
+		keepWatching(following, follow, func(cause error) { w.locked(func() { t.end(cause) }) })
 	}
 	t.calls[call] = true
 	t.signal()
 	context.AfterFunc(ctx, func() { w.forget(t, call) })
 	return ctx, end
+}
+
+// keepWatching runs watch in the background. A panic ends the calls that it watched, and it starts again for later ones.
+func keepWatching(ctx context.Context, watch func(context.Context), end func(cause error)) {
+	panics.Go(func() {
+		for live := true; live; live = tick(ctx) {
+			err := panics.Catch(func() { watch(ctx) })
+			if err == nil {
+				return
+			}
+			end(uncheckable(err))
+		}
+	})
 }
 
 func (w *watcher) forget(t *watchedTree, call *watchedCall) {

@@ -7,6 +7,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"behest/internal/ledger"
+	"behest/internal/panics"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 	"behest/internal/upstream"
@@ -44,10 +45,10 @@ func (d *Door) listen(ctx context.Context, v *visit, r *mcp.SubscriptionsListenR
 	defer hangUp()
 	defer context.AfterFunc(v.attached, hangUp)()
 	defer context.AfterFunc(v.unheard, hangUp)()
-	go func() {
+	panics.Go(func() {
 		defer hangUp()
 		d.announceChanges(ctx, v, r.Session, heard, grown)
-	}()
+	})
 	return next(ctx)
 }
 

@@ -16,6 +16,7 @@ import (
 	"behest/internal/gate/recheck"
 	"behest/internal/gate/request"
 	"behest/internal/ledger"
+	"behest/internal/panics"
 	"behest/internal/record/tree"
 	"behest/internal/run/invocation"
 	"behest/internal/sandbox/process"
@@ -92,7 +93,7 @@ func New(parts Parts) *Door {
 		Capabilities: capabilities(true),
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})
-	server.AddReceivingMiddleware(d.route)
+	server.AddReceivingMiddleware(stopPanics, d.route)
 	d.addTasks(server)
 	only := func(*http.Request) *mcp.Server { return server }
 	// A browser that a rebound name has led here has no token, and a proxy in front has a host of its own.
@@ -103,6 +104,14 @@ func New(parts Parts) *Door {
 	d.plain = mcp.NewStreamableHTTPHandler(only, &plain)
 	d.Handler = http.NewCrossOriginProtection().Handler(d.withToken(mcp.NewStreamableHTTPHandler(only, &streaming)))
 	return d
+}
+
+// stopPanics is needed because the SDK runs handlers on goroutines of its own, where net/http stops nothing.
+func stopPanics(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (_ mcp.Result, err error) {
+		defer panics.Recover(func(cause error) { err = fmt.Errorf("%w; a call that this request made may have happened", cause) })
+		return next(ctx, method, request)
+	}
 }
 
 // withToken serves the run that a request's token names.

@@ -9,6 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"behest/internal/gate"
+	"behest/internal/panics"
 )
 
 // heartbeat is how often a call that is still under way says so.
@@ -34,7 +35,7 @@ func reportTo(ctx context.Context, request mcp.Request) func(gate.Progress) {
 		return nil
 	}
 	r := &reporter{session: request.GetSession().(*mcp.ServerSession), token: token, last: gate.Progress{Progress: -nudge}}
-	go func() {
+	panics.Go(func() {
 		beats := time.Tick(heartbeat)
 		for {
 			select {
@@ -44,7 +45,7 @@ func reportTo(ctx context.Context, request mcp.Request) func(gate.Progress) {
 				return
 			}
 		}
-	}()
+	})
 	return func(p gate.Progress) { r.report(ctx, p) }
 }
 

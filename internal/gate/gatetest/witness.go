@@ -30,6 +30,8 @@ const (
 	Hang
 	// LogOut hangs too, and then finds that its login has ended. The call is not counted.
 	LogOut
+	// Panic takes the call, and panics with an error which says that it did not.
+	Panic
 )
 
 // Witness is a connector that counts the calls which reach it. Its tools are pay, note and look.
@@ -123,6 +125,8 @@ func (w *Witness) Do(_ context.Context, call connector.Call) (operation.Result, 
 	case LogOut:
 		w.hang()
 		return operation.Result{}, &connector.NotDone{Err: upstream.LoginNeeded("bank")}
+	case Panic:
+		panic(&connector.NotDone{Err: errors.New("a bug")})
 	case Succeed:
 	}
 	return operation.Result{Structured: map[string]any{"found": true}}, nil

@@ -12,6 +12,8 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	"behest/internal/panics"
 )
 
 // ConfinedHeader marks a request that came out of a sandbox.
@@ -119,10 +121,10 @@ func (b *bridge) tunnel(w http.ResponseWriter, r *http.Request) {
 	}
 	defer client.Close()
 	_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
-	go func() {
+	panics.Go(func() {
 		_, _ = io.Copy(server, fromClient)
 		_ = server.(*net.TCPConn).CloseWrite()
-	}()
+	})
 	_, _ = io.Copy(client, fromServer)
 }
 

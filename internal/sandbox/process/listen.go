@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"behest/internal/panics"
 )
 
 // Listen serves a handler on a socket that only this account, and a sandbox that is given it, can reach.
@@ -27,7 +29,7 @@ func Listen(handler http.Handler) (socket string, stop func(), err error) {
 		_ = os.RemoveAll(dir)
 		return "", nil, err
 	}
-	go func() { _ = server.Serve(listener) }()
+	panics.Go(func() { _ = server.Serve(listener) })
 	stop = func() {
 		_ = server.Close()
 		_ = os.RemoveAll(dir)

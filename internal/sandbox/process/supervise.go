@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync/atomic"
 	"time"
+
+	"behest/internal/panics"
 )
 
 const (
@@ -28,6 +30,7 @@ func Supervise(ctx context.Context, news <-chan struct{}, ask func(context.Conte
 	ctx, end := context.WithCancelCause(ctx)
 	var failure atomic.Pointer[error]
 	silence := time.AfterFunc(Silence, func() {
+		defer panics.Recover(end)
 		why := "Behest has not said for a minute whether it may go on"
 		if err := failure.Load(); err != nil {
 			why = fmt.Sprintf("%s (%v)", why, *err)
@@ -36,6 +39,7 @@ func Supervise(ctx context.Context, news <-chan struct{}, ask func(context.Conte
 	})
 	context.AfterFunc(ctx, func() { silence.Stop() })
 	go func() {
+		defer panics.Recover(func(err error) { end(&Stop{err.Error()}) })
 		// Most programs end before the first question.
 		for wait(ctx, askSoonest, nil) {
 			err := ask(ctx)

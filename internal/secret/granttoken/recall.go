@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"behest/internal/ledger"
+	"behest/internal/panics"
 	"behest/internal/secret/oauth"
 	"behest/internal/store"
 )
@@ -64,7 +65,8 @@ func (s *Store) RecallAll(ctx context.Context, u oauth.Upstream) (revoked, left 
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
 	for _, p := range valid {
-		group.Go(func() error {
+		group.Go(func() (err error) {
+			defer panics.Into(&err)
 			if err := ctx.Err(); err != nil {
 				return err
 			}

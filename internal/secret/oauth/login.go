@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"time"
 
+	"behest/internal/panics"
 	"behest/internal/problem"
 )
 
@@ -42,6 +43,7 @@ func (k *Keeper) Begin(ctx context.Context, u Upstream, redirect string) (string
 	go func() {
 		defer close(a.done)
 		defer cancel()
+		defer panics.Into(&a.err)
 		a.login, a.err = k.authorize(life, u, redirect, func(page *url.URL) (url.Values, error) {
 			visit <- page
 			select {

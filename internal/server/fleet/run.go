@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"behest/internal/panics"
 	"behest/internal/problem"
 	"behest/internal/store"
 )
@@ -26,7 +27,7 @@ func (f *Fleet) Run(ctx context.Context) {
 	var working sync.WaitGroup
 	defer working.Wait()
 	every := func(period time.Duration, failure string, do func(context.Context) error) {
-		working.Go(func() { repeat(ctx, period, failure, do) })
+		working.Go(panics.Restart(ctx, func(ctx context.Context) { repeat(ctx, period, failure, do) }))
 	}
 	every(store.HeartbeatEvery, "this node could not show that it is alive", f.heartbeat)
 	every(patrolEvery, "overdue runs could not be looked at", f.parts.Patrol)

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"behest/internal/panics"
 	"behest/internal/store"
 )
 
@@ -44,7 +45,7 @@ func (t *Table) Take(ctx context.Context, name string) (release func(), err erro
 	}
 	held, end := context.WithCancel(context.WithoutCancel(ctx))
 	var extending sync.WaitGroup
-	extending.Go(func() { t.keepExtending(held, name, holder) })
+	extending.Go(panics.Guard(func() { t.keepExtending(held, name, holder) }))
 	return func() {
 		end()
 		extending.Wait()

@@ -10,6 +10,7 @@ import (
 
 	"behest/internal/load/config"
 	"behest/internal/load/syntax"
+	"behest/internal/panics"
 	"behest/internal/problem"
 	"behest/internal/store"
 )
@@ -92,6 +93,7 @@ func (n *Notifier) Try(ctx context.Context, name string) ([]TestResult, error) {
 	var sending sync.WaitGroup
 	for i, r := range chosen {
 		sending.Go(func() {
+			defer panics.Recover(func(err error) { results[i] = TestResult{Name: r.Name, Error: n.parts.Scrub(err.Error())} })
 			event := &Event{ID: eventID(rand.Text()), Type: Test, Timestamp: n.parts.Ledger.Now()}
 			err := n.send(ctx, r, n.finish(event, cfg))
 			results[i] = TestResult{Name: r.Name, OK: err == nil}
