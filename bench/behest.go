@@ -53,22 +53,30 @@ func (r *rig) behest(config string) (*behest, error) {
 	if err := os.WriteFile(filepath.Join(home, "behest.yaml"), []byte(config), 0o600); err != nil {
 		return nil, err
 	}
+	b := &behest{rig: r, home: home}
+	return b, b.start()
+}
+
+// start serves the home, on a new port.
+func (b *behest) start() error {
+	r := b.rig
 	program := []string{filepath.Join(r.root, "behest")}
 	if r.profile != "" {
 		program = partLine("profiled", filepath.Join(r.profile, fmt.Sprint(r.row, "-", r.homes)))
 	}
-	server, err := r.serve([]string{"BEHEST_HOME=" + home}, func(port string) []string {
+	server, err := r.serve([]string{"BEHEST_HOME=" + b.home}, func(port string) []string {
 		return append(program, "serve", "--listen", "127.0.0.1:"+port)
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	token, err := os.ReadFile(filepath.Join(home, "token"))
+	token, err := os.ReadFile(filepath.Join(b.home, "token"))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	owner := r.client(server.url+"/v1", strings.TrimSpace(string(token)))
-	return &behest{process: server, client: owner, rig: r, home: home}, nil
+	b.process = server
+	b.client = r.client(server.url+"/v1", strings.TrimSpace(string(token)))
+	return nil
 }
 
 func (b *behest) issue(task string, forAgent bool) (gjson.Result, error) {

@@ -68,12 +68,17 @@ func (c *client) get(path string) (gjson.Result, error) {
 }
 
 func (c *client) post(path string, in object) (gjson.Result, error) {
+	text, err := c.postText(path, in)
+	return gjson.ParseBytes(text), err
+}
+
+func (c *client) postText(path string, in object) ([]byte, error) {
 	body, err := json.Marshal(in)
 	if err != nil {
-		return gjson.Result{}, err
+		return nil, err
 	}
 	text, _, err := c.send(http.MethodPost, path, body)
-	return gjson.ParseBytes(text), err
+	return text, err
 }
 
 // agent is an MCP client that does as little as it can, since its own time is part of every side's figure.

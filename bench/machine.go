@@ -39,6 +39,9 @@ func resident(pid int) (float64, error) {
 	return 0, fmt.Errorf("process %d has ended", pid)
 }
 
+// peakMemory is the most that a process has had resident, in megabytes.
+func peakMemory(pid int) float64 { return megabytes(fmt.Sprintf("/proc/%d/status", pid), "VmHWM") }
+
 // cpuTime is what a process has used so far, without its children.
 func cpuTime(pid int) (time.Duration, error) {
 	var t unix.Timespec

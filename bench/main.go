@@ -19,6 +19,7 @@ import (
 	"behest/bench/figure"
 	"behest/bench/part"
 	"behest/internal/connector/broker"
+	"behest/internal/sandbox"
 )
 
 // A row starts what it needs on the rig, and gives its comparisons.
@@ -27,7 +28,8 @@ type row struct {
 	measure func(*rig) ([]figure.Comparison, error)
 }
 
-var rows = []row{
+// peerRows are measured by default, and plotted.
+var peerRows = []row{
 	{"latency", latency},
 	{"throughput", throughput},
 	{"decision", oneDecision},
@@ -37,15 +39,32 @@ var rows = []row{
 	{"history", history},
 }
 
+// boundRows need no peer.
+var boundRows = []row{
+	{"neighbours", neighbours},
+	{"conversation", conversation},
+	{"table", table},
+}
+
+func namesOf(rows []row) []string {
+	var names []string
+	for _, r := range rows {
+		names = append(names, r.name)
+	}
+	return names
+}
+
 type options struct {
 	root, out, profile string
+	ways               string
 	rounds             int
 	scale              float64
 	alone              bool
 }
 
 func main() {
-	// With -profile this program is the server too, and so its brokers.
+	// With -profile this program is the server too, and so its sandboxes and brokers.
+	sandbox.Init()
 	broker.Init()
 	log.SetFlags(log.Ltime)
 	var err error
@@ -60,12 +79,11 @@ func main() {
 }
 
 func run() error {
-	var names []string
-	for _, r := range rows {
-		names = append(names, r.name)
-	}
+	rows := slices.Concat(peerRows, boundRows)
+	names := namesOf(rows)
 	var o options
-	chosen := flag.String("rows", strings.Join(names, ","), "the rows to measure")
+	chosen := flag.String("rows", strings.Join(namesOf(peerRows), ","), "the rows to measure")
+	flag.StringVar(&o.ways, "ways", "", "the ways of doing harm that the row neighbours tries; all by default")
 	flag.StringVar(&o.root, "root", "..", "the checkout, with its built behest and its .tools")
 	flag.StringVar(&o.out, "out", "../.tools/bench/results", "the folder that keeps each row's latest figures, and a plot of them all")
 	flag.StringVar(&o.profile, "profile", "", "write profiles of Behest's server to this folder, as ROW-N.cpu and ROW-N.heap")
@@ -112,8 +130,12 @@ func run() error {
 	if len(measured) == 0 {
 		return failures
 	}
-	fmt.Printf("%s\n\n%s\nThe plot is %s\n", machine(), figure.Table(measured), filepath.Join(o.out, figure.PlotFile))
-	err := figure.Plot(o.out, names)
+	fmt.Printf("%s\n\n%s", machine(), figure.Table(measured))
+	if !slices.ContainsFunc(peerRows, func(r row) bool { return slices.Contains(wanted, r.name) }) {
+		return failures
+	}
+	fmt.Printf("\nThe plot is %s\n", filepath.Join(o.out, figure.PlotFile))
+	err := figure.Plot(o.out, namesOf(peerRows))
 	return errors.Join(failures, err)
 }
 

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -35,15 +36,21 @@ func onRig(ctx context.Context, o options, row row) (_ []figure.Comparison, err 
 	}
 	r := &rig{options: o, ctx: ctx, row: row.name, dir: dir}
 	defer func() {
-		for _, undo := range slices.Backward(r.undo) {
-			undo()
-		}
+		r.undoTo(0)
 		err = errors.Join(err, os.RemoveAll(r.dir))
 	}()
 	if err := onDisk(r.dir); err != nil {
 		return nil, err
 	}
 	return row.measure(r)
+}
+
+// undoTo ends all that was started since r.undo had that length.
+func (r *rig) undoTo(length int) {
+	for _, undo := range slices.Backward(r.undo[length:]) {
+		undo()
+	}
+	r.undo = r.undo[:length]
 }
 
 // tool is a path among the peers that `make bench` installs.
@@ -72,6 +79,8 @@ func (r *rig) command(env []string, line ...string) *exec.Cmd {
 type process struct {
 	url string
 	pid int
+	// stop ends it sooner.
+	stop func()
 }
 
 // serve starts the command that line gives for a free port, and waits until it listens.
@@ -97,12 +106,13 @@ func (r *rig) serve(env []string, line func(port string) []string) (process, err
 		_ = c.Wait()
 		close(ended)
 	}()
-	r.undo = append(r.undo, func() { stop(c.Process, ended) })
+	stopOnce := sync.OnceFunc(func() { stop(c.Process, ended) })
+	r.undo = append(r.undo, stopOnce)
 	if !awaitListening(address, ended) {
 		text, _ := os.ReadFile(said.Name())
 		return process{}, fmt.Errorf("%s did not start: %s", filepath.Base(c.Path), text[max(0, len(text)-2000):])
 	}
-	return process{url: "http://" + address, pid: c.Process.Pid}, nil
+	return process{url: "http://" + address, pid: c.Process.Pid, stop: stopOnce}, nil
 }
 
 func freeAddress() (string, error) {

@@ -76,7 +76,7 @@ func waiting(r *rig) ([]figure.Comparison, error) {
 			Unit:    "%",
 			Ours:    figure.Series{Name: busy.name, Rounds: busy.cpu},
 			Beside:  figure.Series{Name: idle.name, Rounds: idle.cpu},
-			Target:  figure.Target{Kind: figure.Ceiling, Bound: 3},
+			Target:  figure.Under(3),
 		},
 	}, nil
 }

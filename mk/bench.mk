@@ -2,12 +2,17 @@
 
 BENCH_PEERS := .tools/bench/node/installed .tools/bench/contextforge/installed .tools/bench/tenuo/installed
 
-.PHONY: bench test-bench lint-bench-go lint-bench-python
+.PHONY: bench bench-bounds test-bench lint-bench-go lint-bench-python
 
 bench: build $(BENCH_PEERS)
 	@$(MAKE) --silent $(POSTGRES)
 	go build -C bench -buildvcs=false -o ../.tools/bench/bench .
 	cd bench && ../.tools/bench/bench $(ARGS)
+
+# A quiet run beside a hostile one, and how cost grows with the work. It needs Linux, with bubblewrap and chrt.
+bench-bounds: build
+	go build -C bench -buildvcs=false -o ../.tools/bench/bench .
+	cd bench && ../.tools/bench/bench -rows neighbours,conversation,table -rounds 3 $(ARGS)
 
 test: test-bench
 lint-go: lint-bench-go

@@ -51,6 +51,15 @@ func AtMost(times float64) Target { return Target{Most, times} }
 // AtLeast bounds it from below.
 func AtLeast(times float64) Target { return Target{Least, times} }
 
+// Under bounds Behest's highest round, and needs no other side.
+func Under(bound float64) Target { return Target{Ceiling, bound} }
+
+// Percentile is the least of one or more values that so many in a hundred do not exceed.
+func Percentile(values []float64, percent int) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return sorted[(len(sorted)*percent+99)/100-1]
+}
+
 // Median is that of one or more values.
 func Median(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
@@ -80,15 +89,21 @@ func (s Series) text(unit string) string {
 	return fmt.Sprintf("%s (%s–%s)", withUnit(Number(Median(s.Rounds)), unit), Number(slices.Min(s.Rounds)), Number(slices.Max(s.Rounds)))
 }
 
-// judge words the result and the target, with whether that was met. It gives nothing where a side has no figure.
+// judge words the result and the target, with whether that was met. It gives nothing where a side that it needs has no figure.
 func (c Comparison) judge() (result, target string) {
-	if len(c.Ours.Rounds) == 0 || len(c.Beside.Rounds) == 0 {
+	if len(c.Ours.Rounds) == 0 {
 		return "", ""
 	}
 	highest := slices.Max(c.Ours.Rounds)
+	bound := c.Target.Bound
+	if c.Target.Kind == Ceiling {
+		return "up to " + withUnit(Number(highest), c.Unit), verdict("under "+withUnit(fmt.Sprint(bound), c.Unit), highest < bound)
+	}
+	if len(c.Beside.Rounds) == 0 {
+		return "", ""
+	}
 	beside := Median(c.Beside.Rounds)
 	ratio := Median(c.Ours.Rounds) / beside
-	bound := c.Target.Bound
 	result = Number(ratio) + "×"
 	var met bool
 	switch c.Target.Kind {
@@ -106,17 +121,17 @@ func (c Comparison) judge() (result, target string) {
 		result = "up to " + withUnit(Number(highest-beside), c.Unit) + " more"
 		target = "under " + withUnit(fmt.Sprint(bound), c.Unit)
 		met = highest-beside < bound
-	case Ceiling:
-		result = "up to " + withUnit(Number(highest), c.Unit)
-		target = "under " + withUnit(fmt.Sprint(bound), c.Unit)
-		met = highest < bound
 	default:
 		return result, ""
 	}
+	return result, verdict(target, met)
+}
+
+func verdict(target string, met bool) string {
 	if met {
-		return result, target + ": met"
+		return target + ": met"
 	}
-	return result, target + ": missed"
+	return target + ": missed"
 }
 
 // Table is Markdown. Each figure is the median of the rounds, with the lowest and the highest.

@@ -40,13 +40,16 @@ func (b *bank) server() *mcp.Server {
 	return server
 }
 
-// serve offers the payment as an MCP tool and as a plain POST.
+// serve offers the payment as an MCP tool and as a plain POST, beside what a hostile run calls.
 func (b *bank) serve(address string) error {
 	server := b.server()
 	mux := http.NewServeMux()
 	mux.Handle("/mcp", mcpHandler(server, &mcp.StreamableHTTPOptions{JSONResponse: true}))
 	mux.HandleFunc("GET /count", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, b.payments.Load()) })
 	mux.HandleFunc("POST /transfer", b.serveTransfer)
+	mux.HandleFunc("POST /note", serveNote)
+	mux.HandleFunc("GET /rows", serveRows)
+	mux.HandleFunc("POST /v1/messages", serveMessages)
 	return http.ListenAndServe(address, mux)
 }
 

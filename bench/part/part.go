@@ -1,4 +1,4 @@
-// Package part holds the servers that the harness runs as processes of its own.
+// Package part holds the servers and clients that the harness runs as processes of its own.
 package part
 
 import (
@@ -10,6 +10,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"behest/bench/hostile"
 	"behest/internal/cli"
 )
 
@@ -21,6 +22,8 @@ func Run(args []string) error {
 		return new(bank).server().Run(context.Background(), &mcp.StdioTransport{})
 	case is("bank", 1):
 		return new(bank).serve(args[1])
+	case is("hostile", 3):
+		return hostile.Run(args[1], args[2], args[3])
 	case is("proxy", 2):
 		return serveProxy(args[1], args[2])
 	case is("dbos", 3):
