@@ -62,11 +62,13 @@ func (tx *Tx) hold(seq, node int64) {
 
 // confirm finds out whether a commit that was never answered took place, by looking for its last entry.
 // The home's lock comes only once that transaction has ended, one way or the other.
+// An entry can be seen though the standby lacks it, so the look also writes: its own commit then waits for the standby.
 func (l *Ledger) confirm(ctx context.Context, id string, last store.Head, unsure error) error {
 	const query = `SELECT entry FROM entries WHERE tree = $1 AND seq = $2 AND abs(node) = $3`
 	for began := time.Now(); ; time.Sleep(confirmPause) {
 		var line []byte
 		err := l.store.WriteTree(context.WithoutCancel(ctx), entry.HomeTree, func(tx *store.Tx) error {
+			tx.Local().Exec(`UPDATE entries SET node = node WHERE tree = $1 AND seq = $2`, id, last.Seq)
 			_, err := store.One(tx.Local(), query, []any{id, last.Seq, l.store.Node()}, &line)
 			return err
 		})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"behest/internal/store/driver"
 	"behest/internal/store/jobs"
 )
 
@@ -51,19 +52,28 @@ func (s *Store) Node() int64 { return s.node }
 func (s *Store) Join(ctx context.Context, seat, about string) error {
 	const join = `WITH gone AS (DELETE FROM nodes WHERE id <> $1 AND (seat = $2 OR seen < ` + dbNow + ` - $4))
 		INSERT INTO nodes SELECT $1, $2, $3, now, now FROM (SELECT ` + dbNow + ` AS now) clock ON CONFLICT (id) DO UPDATE SET about = $3`
+	ctx, cancel := context.WithTimeout(ctx, silentAfter)
+	defer cancel()
 	_, err := s.shared.Exec(ctx, join, s.node, seat, about, forgetAfter.Microseconds())
 	return err
 }
 
 // Heartbeat shows that this node is alive, and reports whether it is still entered.
+// Once it has failed for five seconds, all that waits for the database fails too.
 func (s *Store) Heartbeat(ctx context.Context) (entered bool, err error) {
 	const beat = `UPDATE nodes SET seen = now, steady = CASE WHEN now - seen > $2 THEN now ELSE steady END
 		FROM (SELECT ` + dbNow + ` AS now) clock WHERE id = $1`
 	ctx, cancel := context.WithTimeout(ctx, maxGap)
 	defer cancel()
-	updated, err := s.shared.Exec(ctx, beat, s.node, maxGap.Microseconds())
+	updated, err := s.shared.Beat(ctx, beat, s.node, maxGap.Microseconds())
 	return updated > 0, err
 }
+
+// Evict ends the transactions of a node that has fallen silent, and so frees its locks.
+func (s *Store) Evict(ctx context.Context, node int64) error { return s.shared.Evict(ctx, node) }
+
+// Standbys says what copies a shared database.
+func (s *Store) Standbys(ctx context.Context) (driver.Standbys, error) { return s.shared.Standbys(ctx) }
 
 // Drift is the least by which this machine's clock can be ahead of the database's, or if negative, behind it.
 func (s *Store) Drift() (time.Duration, error) {

@@ -53,18 +53,18 @@ type Store struct {
 // Open opens the database at a PostgreSQL URL, or opens or creates the SQLite file at a path, and migrates
 // it. A write fails once the file has been locked, or the server out of reach, for patience.
 func Open(ctx context.Context, where string, patience time.Duration) (*Store, error) {
-	db, err := openDriver(ctx, where, patience)
+	node := newNodeID()
+	db, err := openDriver(ctx, where, patience, node)
 	if err != nil {
 		return nil, err
 	}
 	shared, _ := db.(driver.Shared)
-	node := newNodeID()
 	return &Store{driver: db, shared: shared, node: node, notifier: startNotifier(shared, node)}, nil
 }
 
-func openDriver(ctx context.Context, where string, patience time.Duration) (driver.Driver, error) {
+func openDriver(ctx context.Context, where string, patience time.Duration, node int64) (driver.Driver, error) {
 	if postgres.IsURL(where) {
-		return postgres.Open(ctx, where, patience)
+		return postgres.Open(ctx, where, patience, node)
 	}
 	return sqlite.Open(ctx, where, patience)
 }

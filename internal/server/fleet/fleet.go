@@ -58,10 +58,12 @@ type Fleet struct {
 	peers atomic.Pointer[[]Peer]
 	// behind means that there may be work which nobody has in hand, and cutOff that the last heartbeat failed.
 	behind, cutOff atomic.Bool
+	// beaten signals a heartbeat that succeeded.
+	beaten chan struct{}
 }
 
 // New makes a fleet that this node has yet to join.
-func New(parts Parts) *Fleet { return &Fleet{parts: parts} }
+func New(parts Parts) *Fleet { return &Fleet{parts: parts, beaten: make(chan struct{}, 1)} }
 
 // Hostname is this machine's name, or empty if it has none.
 func Hostname() string {

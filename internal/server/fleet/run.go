@@ -30,6 +30,7 @@ func (f *Fleet) Run(ctx context.Context) {
 		working.Go(panics.Restart(ctx, func(ctx context.Context) { repeat(ctx, period, failure, do) }))
 	}
 	every(store.HeartbeatEvery, "this node could not show that it is alive", f.heartbeat)
+	working.Go(func() { f.keepLooking(ctx) })
 	every(patrolEvery, "overdue runs could not be looked at", f.parts.Patrol)
 	every(takeOverEvery, "some work of another node could not be taken up", f.takeOver)
 	every(patrolEvery, "this node's clock is wrong", func(context.Context) error { return f.CheckClock() })
@@ -68,6 +69,10 @@ func (f *Fleet) heartbeat(ctx context.Context) error {
 		// While the database was away, this node may have dropped work of its own.
 		f.NeedsTakeOver()
 	}
+	select {
+	case f.beaten <- struct{}{}:
+	default:
+	}
 	return nil
 }
 
@@ -77,11 +82,49 @@ func (f *Fleet) showAlive(ctx context.Context) error {
 		return err
 	}
 	if !entered {
-		if err := f.enter(ctx); err != nil {
+		return f.enter(ctx)
+	}
+	return nil
+}
+
+// keepLooking looks at the other nodes after each heartbeat. It is no part of the heartbeat, because a
+// read from a database that is cut off waits until a heartbeat has failed.
+func (f *Fleet) keepLooking(ctx context.Context) {
+	evicted := map[int64]bool{}
+	failing := false
+	for {
+		select {
+		case <-f.beaten:
+		case <-ctx.Done():
+			return
+		}
+		err := f.look(ctx, evicted)
+		if err != nil && !failing && ctx.Err() == nil {
+			slog.Error("the other nodes could not be looked at", "error", err)
+		}
+		failing = err != nil
+	}
+}
+
+// look reads the nodes, and frees the locks of each that has fallen silent. Evicted holds those for which that is done.
+func (f *Fleet) look(ctx context.Context, evicted map[int64]bool) error {
+	if err := f.Refresh(); err != nil {
+		return err
+	}
+	for _, p := range f.Peers() {
+		if p.Presence != store.Silent {
+			delete(evicted, p.ID)
+			continue
+		}
+		if evicted[p.ID] {
+			continue
+		}
+		if err := f.parts.Store.Evict(ctx, p.ID); err != nil {
 			return err
 		}
+		evicted[p.ID] = true
 	}
-	return f.Refresh()
+	return nil
 }
 
 func (f *Fleet) takeOver(ctx context.Context) error {

@@ -54,11 +54,24 @@ type Shared interface {
 	Alone(ctx context.Context, name string, fn func() error) error
 	// Exec commits one statement that needs no lock, and counts the rows that it changed.
 	Exec(ctx context.Context, query string, args ...any) (int64, error)
+	// Beat is Exec on a connection of its own. Once it has failed for a few seconds, every connection is closed.
+	Beat(ctx context.Context, query string, args ...any) (int64, error)
+	// Evict ends the transactions of another node, and so frees its locks.
+	Evict(ctx context.Context, node int64) error
+	// Standbys says what copies the database.
+	Standbys(ctx context.Context) (Standbys, error)
 	// Broadcast sends a text of at most [MaxBroadcast] bytes to all that listen just then, this process included.
 	Broadcast(ctx context.Context, text string) error
 	// Listen opens a connection, calls connected, and then calls heard with each broadcast.
 	// It returns when that connection is lost or ctx ends.
 	Listen(ctx context.Context, connected func(), heard func(text string)) error
+}
+
+// Standbys are the servers that copy a database.
+type Standbys struct {
+	// Synchronous names those for which a commit waits, or is empty.
+	Synchronous string
+	Connected   int
 }
 
 // MaxBroadcast is the longest payload that PostgreSQL's NOTIFY takes.

@@ -175,6 +175,9 @@ func (b *batch) commit() (unsure bool, err error) {
 		return nil
 	})
 	err = b.send()
+	if waitWasCancelled(b.conn.Conn().PgConn()) {
+		return true, errCancelled
+	}
 	if answer.String() == "COMMIT" {
 		return false, nil
 	}

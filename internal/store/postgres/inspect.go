@@ -28,7 +28,7 @@ func Inspect(ctx context.Context, url string) (driver.Found, error) {
 	if err != nil {
 		return driver.Found{}, err
 	}
-	key, err := readHomeKey(ctx, config.ConnConfig)
+	key, err := readHomeKey(ctx, newLink(config, 0))
 	switch {
 	case hasCode(err, invalidCatalogName):
 		return driver.Found{Name: name, Lack: "does not exist"}, nil
@@ -40,13 +40,14 @@ func Inspect(ctx context.Context, url string) (driver.Found, error) {
 	return driver.Found{Name: name, HomeKey: key}, nil
 }
 
-func readHomeKey(ctx context.Context, config *pgx.ConnConfig) ([]byte, error) {
-	conn, err := pgx.ConnectConfig(ctx, config)
+func readHomeKey(ctx context.Context, l *link) ([]byte, error) {
+	conn, err := l.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close(ctx)
 	var key []byte
-	err = conn.QueryRow(ctx, driver.SelectHomeKey).Scan(&key)
+	// It prepares no statement, so that a pooler of the wrong kind gets as far as being refused by name.
+	err = conn.QueryRow(ctx, driver.SelectHomeKey, pgx.QueryExecModeExec).Scan(&key)
 	return key, err
 }

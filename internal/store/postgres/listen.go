@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 )
 
 // quietLimit is how long a listening connection may be silent before it is pinged, to learn whether it is still there.
@@ -25,7 +23,7 @@ func (db *DB) Broadcast(ctx context.Context, text string) error {
 
 // Listen implements [driver.Shared].
 func (db *DB) Listen(ctx context.Context, connected func(), heard func(text string)) error {
-	conn, err := pgx.ConnectConfig(ctx, db.readers.Config().ConnConfig)
+	conn, err := db.link.connect(ctx)
 	if err != nil {
 		return err
 	}

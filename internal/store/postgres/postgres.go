@@ -1,5 +1,6 @@
 // Package postgres is the store's driver for PostgreSQL, which any number of nodes share. A few lanes
-// each commit groups of transactions, in two round trips a group. Start at [Open]; batch.go has the order of locks.
+// each commit groups of transactions, in two round trips a group. Start at [Open]; batch.go has the order of locks,
+// and link.go keeps the connections to the primary.
 package postgres
 
 import (
@@ -14,7 +15,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
@@ -39,19 +39,17 @@ const (
 	pingWait = 5 * time.Second
 )
 
-const (
-	// everyConnection is durable whatever the server's default, and is ended if its process stops in a transaction.
-	everyConnection = `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
-		SET default_transaction_isolation = 'read committed'; SET jit = off; SET idle_in_transaction_session_timeout = '10s';`
-	// everyWriter avoids scans, since a statement is planned once, perhaps while its table is still small.
-	everyWriter = `SET enable_seqscan = off; SET lock_timeout = '15s'; SET statement_timeout = '40s'; SET tcp_user_timeout = '10s';`
-)
+// everyWriter avoids scans, since a statement is planned once, perhaps while its table is still small.
+const everyWriter = `SET enable_seqscan = off; SET lock_timeout = '15s'; SET statement_timeout = '40s'; SET tcp_user_timeout = '10s';`
 
 // DB implements [driver.Shared], with lanes that write and a pool of readers.
 type DB struct {
 	name             string
+	link             *link
 	writers, readers *pgxpool.Pool
-	patience         time.Duration
+	// beats has one connection, so that a heartbeat waits for nothing but the server.
+	beats    *pgxpool.Pool
+	patience time.Duration
 	// space keeps the locks and broadcasts of this schema apart from those of another in the same database.
 	space int32
 	jobs  *jobs.Queue[pgx.Tx]
@@ -84,9 +82,6 @@ func parseURL(url string) (config *pgxpool.Config, name string, err error) {
 	c := config.ConnConfig
 	c.ConnectTimeout = cmp.Or(c.ConnectTimeout, 5*time.Second)
 	c.RuntimeParams["application_name"] = cmp.Or(c.RuntimeParams["application_name"], "behest")
-	if c.ValidateConnect == nil {
-		c.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
-	}
 	config.PingTimeout = pingWait
 	config.MaxConnIdleTime = time.Minute
 	return config, fmt.Sprintf("PostgreSQL %s at %s:%d", cmp.Or(c.Database, c.User), c.Host, c.Port), nil
@@ -97,27 +92,24 @@ func cannotOpen(name string, cause error) error {
 }
 
 // Open connects to the database at a URL, and migrates it. A write fails once the server has been out of reach for patience.
-func Open(ctx context.Context, url string, patience time.Duration) (*DB, error) {
+// Node is the id by which others may [DB.Evict] this process.
+func Open(ctx context.Context, url string, patience time.Duration, node int64) (*DB, error) {
 	config, name, err := parseURL(url)
 	if err != nil {
 		return nil, err
 	}
-	writers, err := newPool(config, maxWriters, everyConnection+everyWriter)
-	if err != nil {
-		return nil, err
-	}
-	readers, err := newPool(config, maxReaders, everyConnection)
-	if err != nil {
-		writers.Close()
-		return nil, err
-	}
 	db := &DB{
 		name:     name,
-		writers:  writers,
-		readers:  readers,
+		link:     newLink(config, node),
 		patience: patience,
 		seed:     maphash.MakeSeed(),
 		closing:  make(chan struct{}),
+	}
+	if err := db.link.refuseSharedSessions(ctx); err != nil {
+		return nil, cannotOpen(name, err)
+	}
+	if err := db.makePools(); err != nil {
+		return nil, err
 	}
 	if err := db.prepare(ctx); err != nil {
 		return nil, errors.Join(cannotOpen(name, err), db.Close())
@@ -130,13 +122,18 @@ func Open(ctx context.Context, url string, patience time.Duration) (*DB, error) 
 	return db, nil
 }
 
-func newPool(config *pgxpool.Config, most int32, settings string) (*pgxpool.Pool, error) {
-	config = config.Copy()
-	config.MaxConns = most
-	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		return conn.PgConn().Exec(ctx, settings).Close()
+// makePools opens no connection, so an error leaves none.
+func (db *DB) makePools() (err error) {
+	db.writers, err = db.link.newPool(maxWriters, everyWriter)
+	if err != nil {
+		return err
 	}
-	return pgxpool.NewWithConfig(context.Background(), config)
+	db.readers, err = db.link.newPool(maxReaders, "")
+	if err != nil {
+		return err
+	}
+	db.beats, err = db.link.newPool(1, everyWriter)
+	return err
 }
 
 // prepare refuses a database that could lose or garble a record, and migrates the tables.
@@ -198,6 +195,7 @@ func (db *DB) Close() error {
 	db.working.Wait()
 	db.readers.Close()
 	db.writers.Close()
+	db.beats.Close()
 	return nil
 }
 

@@ -100,6 +100,17 @@ func (s *Server) create() error {
 		"--auth", "password", "--encoding", "UTF8", "--locale", "C")
 }
 
+// ProgramsFor gives a folder of PostgreSQL's programs that the user nobody can run. It may copy them into dir.
+func ProgramsFor(dir string) (string, error) {
+	bin, err := findPrograms()
+	if err != nil {
+		return "", err
+	}
+	s := &Server{Dir: dir, Bin: bin}
+	err = s.reachPrograms()
+	return s.Bin, err
+}
+
 // reachPrograms copies the installation if the user nobody cannot run it where it is, as in a private checkout.
 func (s *Server) reachPrograms() error {
 	if s.run("postgres", "--version") == nil {
