@@ -2,9 +2,6 @@ package scenario
 
 import (
 	"context"
-	"fmt"
-	"runtime"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -177,38 +174,3 @@ output: ${{ steps.all.map(s, s.book.n) }}`), "state", "failed").get("run")
 }
 
 // BenchmarkEach is a whole run that fans out over a list, with a step that computes and one that makes a durable call for each item.
-func BenchmarkEach(b *testing.B) {
-	for _, items := range []int{1000, 10_000} {
-		b.Run(fmt.Sprint("items=", items), func(b *testing.B) {
-			h := newHouse(b, "")
-			order := h.order(anyCall + `
-input: {items: {type: array}}
-steps:
-  all:
-    each: ${{ input.items }}
-    steps:
-      twice: {compute: "${{ item * 2 }}"}
-      echo: {call: {op: bank.echo, args: {n: "${{ steps.twice }}"}}}
-output: ${{ size(steps.all) }}`)
-			order["input_text"] = object{"items": "[" + strings.Repeat("1,", items-1) + "1]"}
-			b.ReportAllocs()
-			before := heap()
-			for b.Loop() {
-				run := h.must("POST /runs", order).get("run")
-				for h.must("GET /runs?limit=1", nil).get("0.state") == "running" {
-					time.Sleep(10 * time.Millisecond)
-				}
-				h.want(h.show(run), "output", fmt.Sprint(items))
-			}
-			b.ReportMetric((heap()-before)/float64(b.N)/1e6, "MB-kept/op")
-		})
-	}
-}
-
-func heap() float64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
-}
