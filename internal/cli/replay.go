@@ -191,6 +191,9 @@ func (a *app) printReplay(r *replay.Replayed, changed bool) {
 		linef(a.out, "%s stops at entry %d: %s.", s.Run, s.Entry, s.Why)
 	}
 	a.printUnreplayed(r)
+	if r.Unchecked > 0 {
+		linef(a.out, "%s cannot be decided again, since only an excerpt or a count was kept.", plural(r.Unchecked, "refusal"))
+	}
 
 	switch {
 	case r.Runs > 0:

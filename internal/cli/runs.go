@@ -122,6 +122,9 @@ func waitsFor(w report.Wait) string {
 }
 
 func (a *app) printCalls(r report.Run) {
+	if r.Counted > 0 {
+		fmt.Fprintf(a.out, "\nCounted and not stored: %s\n", plural(r.Counted, "refusal"))
+	}
 	if r.Calls == 0 {
 		return
 	}

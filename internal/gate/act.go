@@ -24,16 +24,20 @@ func (g *Gate) submitAct(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Subm
 	if g.Paused() {
 		return nil, false, ErrPaused
 	}
+	barred, err := g.Barred(tx, set, run, "")
+	if err != nil {
+		return nil, false, err
+	}
 	effect := &tree.Effect{ID: nextEffect(tx), Run: run.ID}
 	_, name := operation.Split(s.Op)
 	contract := run.Offer[name]
 	if contract == nil {
-		return reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, fmt.Errorf("there is no tool %q", name))
+		return g.reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, fmt.Errorf("there is no tool %q", name))
 	}
 	effect.Op = s.Op
 	args, err := s.object()
 	if err != nil {
-		return reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
+		return g.reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
 	}
 	var within time.Duration
 	if contract.Call != nil {
@@ -41,17 +45,20 @@ func (g *Gate) submitAct(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Subm
 	}
 	earlier, err := joined(run, s, tree.Fingerprint(s.Op, args), within, tx.Now)
 	if err != nil {
-		return reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
+		return g.reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
 	}
 	if earlier != nil {
 		return earlier, true, nil
+	}
+	if barred != nil {
+		return g.drop(tx, effect, tree.EffectDenied, *barred), false, nil
 	}
 	issued := task.Invocation(contract, args)
 	issued.Origins = s.Args.Label
 	issued.Call = &entry.Call{Args: args, Origins: s.Args.Label, Key: s.Key, Claim: s.Claim}
 	child, err := g.above.Spawn(tx, run, entry.Subject{Effect: effect.ID, Op: s.Op}, issued)
 	if problem.Of(err) == problem.Conflict {
-		return reject(tx, effect, tree.EffectDenied, decision.CodeEnded, err)
+		return g.reject(tx, effect, tree.EffectDenied, decision.CodeEnded, err)
 	}
 	if err != nil {
 		return nil, false, err

@@ -41,6 +41,8 @@ type Attempt struct {
 	// absence is why the call is to be deferred, and adapted the limit that its connector has adapted to. Queue sets both.
 	absence *absence
 	adapted int
+	// refused is a new call that Enact has refused, which need not be in the tree.
+	refused *tree.Effect
 }
 
 func (g *Gate) attempt(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect, op *operation.Spec, loggedOut bool) (*Attempt, error) {
@@ -192,7 +194,7 @@ func (a *Attempt) deny() error {
 	if slices.ContainsFunc(reasons, lacksAttention) {
 		return a.withoutAttention()
 	}
-	a.record(entry.CallDenied)
+	a.recordDenial()
 	if a.Case.Afresh {
 		return a.gate.AskAboutDoubt(a.tx, a.set, a.effect, fmt.Errorf("its retry is denied: %s", decision.Explain(reasons)))
 	}
@@ -225,11 +227,11 @@ func (a *Attempt) hold() error {
 func (a *Attempt) holdForLogin() error {
 	needed := upstream.LoginNeeded(a.connector()).Error()
 	if reasons := a.Decided.Reasons; a.Decided.Verdict == decision.Deny {
-		DropCall(a.tx, a.effect, tree.EffectDenied, denial(reasons[0].Code, decision.Explain(reasons)))
+		a.drop(tree.EffectDenied, denial(reasons[0].Code, decision.Explain(reasons)))
 		return nil
 	}
 	if a.Case.Crowded {
-		DropCall(a.tx, a.effect, tree.EffectFailed, denial(decision.CodeUnavailable, needed))
+		a.drop(tree.EffectFailed, denial(decision.CodeUnavailable, needed))
 		return nil
 	}
 	reasons := []decision.Reason{{Code: decision.CodeLogin, Message: needed}}

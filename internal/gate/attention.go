@@ -30,7 +30,7 @@ func (a *Attempt) withoutAttention() error {
 			return err
 		}
 	} else {
-		a.record(entry.CallDenied)
+		a.recordDenial()
 	}
 	return a.gate.openRaise(a.tx, a.set, raise)
 }
@@ -58,7 +58,7 @@ func planRaise(tx *ledger.Tx, reasons []decision.Reason) (planned *raise, mendab
 		}
 		limit := run.Link.Grant.Budget[operation.MeterRequests]
 		declined := last != nil && (last.State == tree.RequestDenied || last.State == tree.RequestLapsed) && last.Opened.After(limit.Since(tx.Now))
-		if limit.Max.Sign() == 0 || declined {
+		if limit.Max.Sign() == 0 || declined || raisedInVain(tx, run) {
 			return nil, false
 		}
 		// Renewals and doubts may have passed the limit, so it is raised to as many again as are spent. The last run is the lowest.
@@ -79,6 +79,16 @@ func planRaise(tx *ledger.Tx, reasons []decision.Reason) (planned *raise, mendab
 		reason.Message += ", and " + id + " asks a person to raise it"
 	}
 	return planned, true
+}
+
+// raisePause is how long after a raise that closed unanswered no delegated run may ask for another.
+const raisePause = 10 * time.Minute
+
+// raisedInVain keeps an agent from troubling a person for nothing by delegating one run after another, each of which asks and ends.
+func raisedInVain(tx *ledger.Tx, run *tree.Run) bool {
+	last := tx.Tree.Raise
+	delegated := run.Above != nil && run.Workflow == nil
+	return delegated && last != nil && last.State == tree.RequestClosed && tx.Now.Sub(last.Opened) < raisePause
 }
 
 func (g *Gate) openRaise(tx *ledger.Tx, set *upstream.Set, r *raise) error {

@@ -12,6 +12,11 @@ import (
 
 // End ends a run, and any below it. Their requests and waiting calls end with them; a call in flight still has its outcome recorded.
 func (g *Gate) End(tx *ledger.Tx, run *tree.Run, state tree.RunState, by string, how *entry.Ended) {
+	// Neither is recorded once the run has ended.
+	g.RecordDeliveries(tx)
+	if run.Above == nil {
+		g.recordCounts(tx)
+	}
 	ended := g.above.Ending(tx, run, state, by)
 	g.end(tx, run, state, by, how)
 	ended()

@@ -55,6 +55,7 @@ type Gate struct {
 
 	flights    flights
 	deliveries deliveries
+	counts     refusalCounts
 	// peers is set while other nodes serve the same runs.
 	peers  atomic.Bool
 	paused atomic.Bool
@@ -76,6 +77,7 @@ func New(parts Parts) *Gate {
 		scrub:      parts.Scrub,
 		flights:    flights{latest: map[string]*flight{}, listening: map[*flight]bool{}},
 		deliveries: deliveries{byTree: map[string][]string{}},
+		counts:     refusalCounts{byTree: map[string]*treeCounts{}},
 	}
 	g.paused.Store(parts.Paused)
 	return g
@@ -87,6 +89,9 @@ func (g *Gate) Close(patience time.Duration) {
 	g.closed = true
 	g.paused.Store(true)
 	g.mu.Unlock()
+	for _, id := range g.counts.trees() {
+		g.background.Go(func() { g.recordCountsOf(id) })
+	}
 	g.background.close(patience)
 }
 

@@ -57,6 +57,13 @@ func answerWithin(reasons []decision.Reason) time.Duration {
 // OpenAgentRequest opens a request in an agent's or a model's own words and gives its id, or says why it may not.
 func (g *Gate) OpenAgentRequest(tx *ledger.Tx, set *upstream.Set, subject entry.Subject, asked *entry.Asked) (string, []decision.Reason, error) {
 	run := tx.Tree.Runs[subject.Run]
+	barred, err := g.Barred(tx, set, run, subject.Step)
+	if err != nil {
+		return "", nil, err
+	}
+	if barred != nil && (run.End != nil || fromOutside(run, subject.Step)) {
+		return "", []decision.Reason{*barred}, nil
+	}
 	issuer, err := facts.Env(tx, set).Person(run, run.Issuer)
 	if err != nil {
 		return "", nil, err
@@ -67,15 +74,15 @@ func (g *Gate) OpenAgentRequest(tx *ledger.Tx, set *upstream.Set, subject entry.
 	}
 	strict := slices.ContainsFunc(run.Chain(), func(r *tree.Run) bool { return r.Grant.Strict })
 	reasons := decision.Attention(chain, len(tx.Tree.Open) >= tree.MaxOpenRequests, false, tx.Now)
-	switch {
-	case run.End != nil:
-		reasons = append(reasons, Closure(tree.RequestClosed, "", ""))
-	case strict && asked.Widening != nil:
+	if strict && asked.Widening != nil {
 		reasons = append(reasons, denial(decision.CodeOutsideGrant, "this task denies whatever its grant does not permit"))
 	}
 	if reasons == nil {
 		id, err := g.Open(tx, set, subject, asked)
 		return id, nil, err
+	}
+	if fromOutside(run, subject.Step) {
+		g.count(tx, run, subject.Step, reasons[0].Code)
 	}
 	if !lacksAttention(reasons[len(reasons)-1]) {
 		return "", reasons, nil

@@ -44,6 +44,7 @@ func (s Submission) object() (map[string]any, error) {
 
 // Submit decides a call inside tx. An allowed call is sent once tx is on disk.
 // Repeat reports that the call joined an earlier one, and nothing was decided.
+// A refused call of an agent or a program has no id if it was not stored.
 // With an error for which [limit.AsBusy] holds, nothing has been recorded.
 func (g *Gate) Submit(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Submission) (_ *tree.Effect, repeat bool, _ error) {
 	if g.Paused() {
@@ -55,7 +56,13 @@ func (g *Gate) Submit(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Submiss
 	if s.Step == "" { // The coordinator does this before it moves a step.
 		g.Abandon(tx, run)
 	}
+	if err := g.suspendIfFlooding(tx, set, run, s.Step); err != nil {
+		return nil, false, err
+	}
 	effect := &tree.Effect{ID: nextEffect(tx), Run: run.ID, Step: s.Step}
+	if s.verifies != "" {
+		effect.Call = &entry.Call{Verifies: s.verifies}
+	}
 	op, err := s.Catalog.Find(s.Op)
 	loggedOut := upstream.LacksLogin(s.Op, err) && s.verifies == ""
 	if loggedOut {
@@ -63,15 +70,15 @@ func (g *Gate) Submit(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Submiss
 	}
 	if problem.Of(err) == problem.NotFound {
 		// The name stays out of the entry, which cannot be erased: an agent wrote it.
-		return reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
+		return g.reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
 	}
 	if err != nil {
-		return reject(tx, effect, tree.EffectFailed, decision.CodeUnavailable, notSent(s.Op, err))
+		return g.reject(tx, effect, tree.EffectFailed, decision.CodeUnavailable, notSent(s.Op, err))
 	}
 	effect.Op = op.Name
 	args, err := s.object()
 	if err != nil {
-		return reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
+		return g.reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
 	}
 	effect.Call = &entry.Call{Args: args, Origins: s.Args.Label, Key: s.Key, Claim: s.Claim, Verifies: s.verifies}
 	a, err := g.attempt(tx, set, effect, op, loggedOut)
@@ -79,14 +86,17 @@ func (g *Gate) Submit(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Submiss
 		return nil, false, err
 	}
 	if err := a.prepare(); err != nil {
-		return reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
+		return g.reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
 	}
 	earlier, err := a.repeats(s)
 	if err != nil {
-		return reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
+		return g.reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
 	}
 	if earlier != nil {
 		return earlier, true, nil
+	}
+	if reason := barred(tx.Tree, run); reason != nil && s.verifies == "" && fromOutside(run, s.Step) {
+		return g.drop(tx, effect, tree.EffectDenied, *reason), false, nil
 	}
 
 	a.Decided = a.Case.Decide()
@@ -95,16 +105,16 @@ func (g *Gate) Submit(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Submiss
 		return nil, false, err
 	}
 	if reasons := a.Decided.Reasons; s.verifies != "" && !a.Allowed() {
-		return reject(tx, effect, tree.EffectDenied, reasons[0].Code, errors.New(decision.Explain(reasons)))
+		return g.reject(tx, effect, tree.EffectDenied, reasons[0].Code, errors.New(decision.Explain(reasons)))
 	}
 	err = a.Enact()
-	return tx.Tree.Effects[effect.ID], false, cmp.Or(err, tx.Err())
+	return cmp.Or(a.refused, tx.Tree.Effects[effect.ID]), false, cmp.Or(err, tx.Err())
 }
 
-// reject records that a new call ends without a decision, and gives what [Gate.Submit] then does.
-func reject(tx *ledger.Tx, effect *tree.Effect, state tree.EffectState, code decision.Code, cause error) (*tree.Effect, bool, error) {
-	DropCall(tx, effect, state, denial(code, cause.Error()))
-	return tx.Tree.Effects[effect.ID], false, tx.Err()
+// reject ends a new call without a decision, and gives what [Gate.Submit] then does.
+func (g *Gate) reject(tx *ledger.Tx, e *tree.Effect, state tree.EffectState, code decision.Code, cause error) (*tree.Effect, bool, error) {
+	dropped := g.drop(tx, e, state, denial(code, cause.Error()))
+	return dropped, false, tx.Err()
 }
 
 func notSent(op string, cause error) error { return fmt.Errorf("%s was not sent: %w", op, cause) }

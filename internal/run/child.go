@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 
+	"behest/internal/kernel/decision"
 	"behest/internal/ledger"
 	"behest/internal/load/task"
 	"behest/internal/problem"
@@ -34,13 +35,20 @@ func (c *Coordinator) Spawn(tx *ledger.Tx, above *tree.Run, subject entry.Subjec
 
 // Delegate starts a child run for another agent, under a grant that an agent wrote. It gives the child's id.
 func (c *Coordinator) Delegate(ctx context.Context, id string, terms map[string]any) (string, error) {
+	set := c.upstreams.Current()
 	var dir string
-	err := c.ledger.UpdateRun(ctx, id, func(_ *ledger.Tx, run *tree.Run) error {
+	var barred *decision.Reason
+	err := c.ledger.UpdateRun(ctx, id, func(tx *ledger.Tx, run *tree.Run) error {
 		dir = run.Dir
-		return nil
+		var err error
+		barred, err = c.gate.Barred(tx, set, run, "")
+		return err
 	})
 	if err != nil {
 		return "", err
+	}
+	if barred != nil {
+		return "", problem.Conflict.Errorf("%s", barred.Message)
 	}
 	issued, err := task.Delegation(terms, dir, c.setting(ctx))
 	if err != nil {
@@ -48,6 +56,9 @@ func (c *Coordinator) Delegate(ctx context.Context, id string, terms map[string]
 	}
 	var child string
 	err = c.ledger.UpdateRun(ctx, id, func(tx *ledger.Tx, run *tree.Run) error {
+		if tx.Tree.Flooded != 0 {
+			return problem.Conflict.Errorf("%s is suspended for a flood", id)
+		}
 		if len(tx.Tree.Live) > maxDelegated {
 			return problem.Conflict.Errorf("%d delegated runs are under way; finish one first", maxDelegated)
 		}

@@ -45,6 +45,8 @@ func (c *Coordinator) Finish(ctx context.Context, by *people.Person, id string, 
 			return nil
 		case run.End != nil:
 			return alreadyEnded(run)
+		case by == "" && tx.Tree.Flooded != 0:
+			return problem.Conflict.Errorf("%s is suspended for a flood, and only a person can end it or renew it", id)
 		case run.Workflow != nil:
 			return problem.Conflict.Errorf("%s is a workflow, which finishes by itself; `behest cancel %[1]s` ends it early", id)
 		}

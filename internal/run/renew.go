@@ -67,6 +67,7 @@ func (c *Coordinator) Renew(ctx context.Context, by people.Person, id string, r 
 			}
 		}
 		tx.Append(entry.Subject{Kind: entry.GrantRenewed, Run: id, By: by}, renewed)
+		c.gate.CloseFloodRequest(tx)
 		c.gate.RedecideHeld(tx)
 		c.wakeAfter(tx)
 		return nil

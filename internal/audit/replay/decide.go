@@ -65,13 +65,22 @@ func (w recordedFacts) Recall(effect *tree.Effect) (map[string]any, operation.Re
 	return call.Call.Args, outcome.Result, nil
 }
 
-// decisionOf gives the decision that an entry records, or nil. A call held for a login or an upstream has had none yet.
+// decisionOf gives the decision that an entry records, or nil. A call held for a login or an upstream has had none yet,
+// and one of which only an excerpt was kept cannot be decided again.
 func decisionOf(l *line) *entry.Decided {
 	decided, _ := l.payload.(*entry.Decided)
 	if l.Kind == entry.CallDeferred || l.Kind == entry.CallHeld && slices.Equal(l.Codes, []string{"login"}) {
 		return nil
 	}
+	if isExcerpt(l) {
+		return nil
+	}
 	return decided
+}
+
+func isExcerpt(l *line) bool {
+	decided, _ := l.payload.(*entry.Decided)
+	return decided != nil && decided.Excerpt != nil
 }
 
 // decideAhead makes a decision whose entry comes after the answer or the closing that it led to.
@@ -165,6 +174,12 @@ func (p *player) decide(l *line, recorded *entry.Decided, cause *line) (*entry.D
 
 // checkDecision gives the decision of an entry as it comes out now, or nil if the entry holds none.
 func (p *player) checkDecision(l *line) (replayed *entry.Decided, err error) {
+	switch {
+	case isExcerpt(l):
+		p.Unchecked++
+	case l.Kind == entry.CallCounted:
+		p.Unchecked += l.CountedTotal()
+	}
 	recorded := decisionOf(l)
 	if recorded == nil || l.Kind == entry.CallProbed && p.any() {
 		return nil, nil

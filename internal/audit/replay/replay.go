@@ -76,6 +76,7 @@ type Tally struct {
 	Entries   int64 `json:"entries"`
 	Decisions int   `json:"decisions"`
 	Moves     int   `json:"moves" doc:"The moves of workflows: steps begun and ended, calls, questions, capabilities and child runs."`
+	Unchecked int   `json:"unchecked,omitempty" doc:"The refusals that cannot be decided again, since only an excerpt or a count was kept."`
 }
 
 // The kinds of difference.
@@ -211,6 +212,7 @@ func (r *Replayed) add(p *player) {
 	r.Runs++
 	r.Entries += p.Entries
 	r.Decisions += p.Decisions
+	r.Unchecked += p.Unchecked
 	r.Moves += p.Moves
 	r.Differences = append(r.Differences, p.differences...)
 	r.More += p.more

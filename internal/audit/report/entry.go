@@ -30,6 +30,9 @@ type Line struct {
 // OfRecord reports on an entry.
 func OfRecord(r *ledger.Record) (Line, error) {
 	line := Line{Entry: r.Entry, Hash: r.Hash, Payload: r.Payload, Erased: r.Digest != "" && r.Payload == nil}
+	if r.Kind == entry.CallCounted {
+		line.Summary = fmt.Sprintf("%d refusals were counted, and not stored", r.CountedTotal())
+	}
 	if r.Payload == nil {
 		return line, nil
 	}
@@ -39,6 +42,9 @@ func OfRecord(r *ledger.Record) (Line, error) {
 	}
 	if decided, ok := payload.(*entry.Decided); ok && decided.Call != nil {
 		line.Args = Brief(decided.Call.Args)
+	}
+	if decided, ok := payload.(*entry.Decided); ok && decided.Excerpt != nil {
+		line.Args = fmt.Sprintf("%.200s… (an excerpt of %d bytes)", decided.Excerpt.Text, decided.Excerpt.Size)
 	}
 	if started, ok := payload.(*entry.Started); ok {
 		line.Waits = started.Signal != "" || !started.Until.IsZero()

@@ -43,7 +43,7 @@ func OfRenewal(t *tree.Tree, run *tree.Run, shown Run, permits []*grant.Permit) 
 		}
 	}
 	for _, request := range tree.InOrder(t.Open) {
-		if e := request.Effect; request.Kind == entry.AskRenewal && t.Runs[request.Run].Within(run) {
+		if e := request.Effect; e != nil && request.Kind == entry.AskRenewal && t.Runs[request.Run].Within(run) {
 			r.Held = append(r.Held, Call{Effect: e.ID, Op: e.Op, Step: e.Step, State: string(e.State), Request: request.ID})
 		}
 	}

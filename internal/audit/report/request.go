@@ -114,6 +114,10 @@ func OfRequest(run *tree.Run, r *tree.Request, now time.Time) Request {
 	case entry.AskApproval:
 		row.Allows = "this one call, with exactly these arguments"
 	case entry.AskRenewal:
+		if r.AboutFlood() {
+			row.Allows = "the run to go on, and the permits that were suspended with it for another term"
+			break
+		}
 		row.Allows = "this call"
 		if names := renewed(r); len(names) == 1 {
 			row.Allows += fmt.Sprintf(", and permit %s for another term", names[0])

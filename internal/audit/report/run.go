@@ -44,6 +44,7 @@ type Run struct {
 	Waits    []Wait    `json:"waits,omitempty" doc:"The steps, its child runs' included, that wait for a time, a signal, an upstream or their turn."`
 	Children []Child   `json:"children,omitempty" doc:"The last 20 runs that it started."`
 	Calls    int       `json:"calls"`
+	Counted  int       `json:"counted,omitempty" doc:"The refusals in its tree that were only counted, and are not among its calls."`
 	Recent   []Call    `json:"recent" doc:"The last 20 calls."`
 
 	Receipts []receipt.Receipt `json:"receipts,omitempty"`
@@ -136,6 +137,9 @@ func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 		Requests:   []Request{},
 		Calls:      len(run.Effects),
 		Recent:     []Call{},
+	}
+	if run.Above == nil {
+		r.Counted = t.Counted
 	}
 	if run.Grant.Strict {
 		r.Otherwise = "deny"

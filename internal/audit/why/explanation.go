@@ -30,6 +30,7 @@ type Explanation struct {
 
 	AskedBy  string      `json:"asked_by,omitempty" enum:"act,agent,verifier"`
 	Args     []Datum     `json:"args" doc:"Null if the call was dropped before its arguments were recorded."`
+	Excerpt  *Excerpt    `json:"excerpt,omitempty" doc:"It stands in for the arguments of a denied call that was too large to keep."`
 	Claim    string      `json:"claim,omitempty" doc:"The agent's own words, which nothing has checked."`
 	Verifies string      `json:"verifies,omitempty" doc:"The effect in doubt that this read was to settle."`
 	Undoes   string      `json:"undoes,omitempty" doc:"The step that it compensates."`
@@ -182,4 +183,11 @@ type Event struct {
 	Effect  string    `json:"effect,omitempty" doc:"Another one: a verifying read, or a call of an offered Act or a compensation."`
 	Op      string    `json:"op,omitempty"`
 	Summary string    `json:"summary,omitempty"`
+}
+
+// Excerpt is what was kept of a denied call's arguments.
+type Excerpt struct {
+	Text   string `json:"text" doc:"How they begin, in JSON."`
+	Size   int    `json:"size" doc:"How many bytes they had."`
+	Digest string `json:"digest" doc:"The same for identical calls."`
 }

@@ -73,6 +73,8 @@ func (o outliner) asked(top *Node) {
 		o.invocation(asker, o.Act)
 	}
 	switch {
+	case o.Excerpt != nil:
+		top.add(fmt.Sprintf("Its arguments had %d bytes, and only an excerpt was kept", o.Excerpt.Size), o.Excerpt.Text)
 	case o.Args == nil:
 		top.add("It was dropped before its arguments were recorded")
 	case len(o.Args) == 0:

@@ -77,6 +77,10 @@ func (rd *reading) fill(a *Explanation, e *entry.Entry) {
 		a.Claim = call.Claim
 		a.Verifies = call.Verifies
 	}
+	if kept := payload[entry.Decided](rd, e).Excerpt; kept != nil {
+		a.Excerpt = &Excerpt{Text: kept.Text, Size: kept.Size, Digest: kept.Digest}
+		a.Claim = kept.Claim
+	}
 	switch {
 	case e.Step != "":
 		attempt := rd.attempt(e)

@@ -54,6 +54,7 @@ var entryStyles = map[entry.Kind]entryStyle{
 	entry.StepLabelled:     {title: "Step labelled", icon: "person"},
 	entry.CallHeld:         {title: "Held", tone: "warn"},
 	entry.CallDenied:       {title: "Denied", tone: "bad"},
+	entry.CallCounted:      {title: "Refusals counted", tone: "bad"},
 	entry.CallIntent:       {title: "Sent", tone: "busy"},
 	entry.CallRedirected:   {title: "Redirected", tone: "busy"},
 	entry.CallDropped:      {title: "Dropped", tone: "bad"},

@@ -63,7 +63,7 @@ var origins = map[string]string{
 var kinds = map[string]string{
 	"approval": "One exact call that its grant does not cover",
 	"widening": "More permits or budget, for the rest of a run",
-	"renewal":  "A call under a permit that has stopped",
+	"renewal":  "A permit or a run that has stopped",
 	"question": "Something that only a person can say",
 	"in_doubt": "A call whose outcome nobody knows",
 }

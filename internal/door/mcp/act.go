@@ -37,6 +37,14 @@ func (v *visit) sees(tool string) bool {
 	return !v.confined || tool != "behest_delegate"
 }
 
+// step is a program's step, and is empty for an agent.
+func (v *visit) step() string {
+	if v.act == nil {
+		return ""
+	}
+	return v.act.Step
+}
+
 // owns keeps a program to the calls and requests of its own step.
 func (d *Door) owns(v *visit, id string) error {
 	if v.act == nil {

@@ -30,6 +30,8 @@ type ownTool struct {
 	definition any
 	input      *schema.Schema
 	do         func(d *Door, v *visit, args ownArgs) (gate.Reply, error)
+	// counted means that an invalid use counts as a refused call.
+	counted bool
 }
 
 // ownArgs holds the arguments of any of them.
@@ -53,9 +55,9 @@ func readOwnTools() map[string]*ownTool {
 	tools := map[string]*ownTool{
 		"behest_grant":    {do: (*Door).grant},
 		"behest_wait":     {do: (*Door).wait},
-		"behest_ask":      {do: (*Door).ask},
+		"behest_ask":      {do: (*Door).ask, counted: true},
 		"behest_finish":   {do: (*Door).finish},
-		"behest_delegate": {do: (*Door).delegate},
+		"behest_delegate": {do: (*Door).delegate, counted: true},
 		query.Name:        {do: (*Door).query, definition: query.Tool},
 	}
 	list, err := value.Parse(definitions)
@@ -75,6 +77,14 @@ func readOwnTools() map[string]*ownTool {
 }
 
 func (t *ownTool) run(d *Door, v *visit, raw []byte, hold *time.Duration) gate.Reply {
+	reply := t.try(d, v, raw, hold)
+	if t.counted && reply.State == tree.EffectInvalid {
+		d.Gate.CountRefusal(v.attached, v.run, v.step(), decision.CodeInvalid)
+	}
+	return reply
+}
+
+func (t *ownTool) try(d *Door, v *visit, raw []byte, hold *time.Duration) gate.Reply {
 	parsed, err := operation.ParseArgs(raw)
 	if err != nil {
 		return invalid(err)

@@ -213,6 +213,8 @@ func (a *answering) optionsSuit() error {
 		}
 	}
 	switch {
+	case r.AboutFlood() && a.Permits != nil:
+		return problem.Usage.Errorf("%s only renews the run, and takes no --permit", r.ID)
 	case r.Raises() && bounded && a.Permits == nil:
 		return problem.Usage.Errorf("%s adds no permit for --times or --for to bound; for another amount, give --permit a file with a budget", r.ID)
 	case a.Free != nil && !a.Always:
@@ -246,6 +248,8 @@ func (a *answering) apply() error {
 		return a.reply()
 	case r.Kind == entry.AskInDoubt:
 		return a.settleDoubt()
+	case r.AboutFlood():
+		return a.endFlood()
 	case r.Kind == entry.AskWidening:
 		a.record(tree.RequestApproved)
 		if a.written == nil {

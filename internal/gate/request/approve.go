@@ -44,6 +44,7 @@ func (a *answering) approve() error {
 	a.record(state)
 	if decided.Verdict != decision.Deny {
 		a.renew(decided.Waived)
+		g.CloseFloodRequest(a.tx)
 		if err := a.widen(); err != nil {
 			return err
 		}
@@ -137,4 +138,28 @@ func (a *answering) renew(waived []decision.Reason) {
 			a.tx.Append(subject, &entry.Renewed{Permits: names})
 		}
 	}
+}
+
+// endFlood renews what a flood suspended, unless the grant has been suspended again for a cause that the request does not show.
+func (a *answering) endFlood() error {
+	usage := a.run.Link.Usage
+	flooded := a.tx.Tree.Flooded
+	if usage.Suspension == nil || usage.Suspension.Entry != flooded {
+		return problem.Conflict.Errorf("the grant has changed since %s was opened; use `behest renew %s`", a.request.ID, a.run.ID)
+	}
+	renewed := &entry.Renewed{Permits: []string{}, Note: a.Note}
+	var permits []*grant.Permit
+	for _, p := range a.run.Link.Grant.Permits {
+		if suspension := usage.Of(p.Name).Suspension; suspension != nil && suspension.Entry == flooded {
+			permits = append(permits, p)
+			renewed.Permits = append(renewed.Permits, p.Name)
+		}
+	}
+	if err := Answerable(a.tx, a.run, permits...); err != nil {
+		return err
+	}
+	a.record(tree.RequestApproved)
+	a.tx.Append(entry.Subject{Kind: entry.GrantRenewed, Run: a.run.ID, Request: a.request.ID, By: a.by.Name}, renewed)
+	a.inbox.gate.RedecideHeld(a.tx)
+	return nil
 }

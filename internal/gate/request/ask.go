@@ -9,6 +9,7 @@ import (
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load/source"
+	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 )
@@ -55,7 +56,7 @@ func (in *Inbox) Ask(ctx context.Context, from FromAgent) (gate.Reply, error) {
 // askedAlready finds an open request of the run's agent that asks the same, or nil.
 func askedAlready(t *tree.Tree, run *tree.Run, asked *entry.Asked) *tree.Request {
 	for _, r := range t.Open {
-		if r.Run != run.ID || r.Effect != nil || r.Raises() {
+		if r.Run != run.ID || r.Effect != nil || r.Raises() || r.AboutFlood() {
 			continue
 		}
 		if r.Claim == asked.Claim && slices.Equal(r.Choices, asked.Choices) && value.Text(r.Widening) == value.Text(asked.Widening) {
@@ -71,6 +72,9 @@ func (in *Inbox) Withdraw(ctx context.Context, run, id string) error {
 		reply, err := gate.Find(tx, run, id)
 		if err != nil {
 			return err
+		}
+		if tx.Tree.Flooded != 0 {
+			return problem.Conflict.Errorf("the run is suspended for a flood, and withdraws nothing until it is renewed")
 		}
 		if r := tx.Tree.Open[reply.Request]; r != nil && !aboutDoubt(r) && !r.Raises() {
 			in.gate.Drop(tx, r)

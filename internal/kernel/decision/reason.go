@@ -35,6 +35,7 @@ const (
 	CodeLapsed      Code = "lapsed"
 	CodeUnavailable Code = "unavailable"
 	CodeLogin       Code = "login"
+	CodeFlood       Code = "flood"
 )
 
 // OfSum is the version of a reason that is about a permit's `sum`, and not about a meter of the same name.

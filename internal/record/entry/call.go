@@ -21,10 +21,23 @@ type Call struct {
 	Verifies string `json:"verifies,omitempty"`
 }
 
+// Excerpt is what is kept of a denied call that is too large to keep whole.
+type Excerpt struct {
+	// Text is how the arguments begin, and Size how many bytes they have, in JSON.
+	Text string `json:"text"`
+	Size int    `json:"size"`
+	// Digest is the same for identical calls.
+	Digest string `json:"digest"`
+	Key    string `json:"key,omitempty"`
+	Claim  string `json:"claim,omitempty"`
+}
+
 // Decided is a decision, with the versions of all that it depended on.
 type Decided struct {
 	// Call is in the first entry about an effect only.
 	Call *Call `json:"call,omitempty"`
+	// Excerpt stands in for Call in the denial of a large call, which therefore cannot be decided again.
+	Excerpt *Excerpt `json:"excerpt,omitempty"`
 	decision.Decision
 	// Rules is the version of the rules that decided it. The first release recorded none.
 	Rules int `json:"rules,omitempty"`

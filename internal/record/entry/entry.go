@@ -78,6 +78,7 @@ const (
 	CallRefunded   Kind = "call.refunded"   // Refund
 	CallDelivered  Kind = "call.delivered"  // none
 	CallProbed     Kind = "call.probed"     // Decided, of a receipt's probe, which is no effect
+	CallCounted    Kind = "call.counted"    // none: refusals that have no entry of their own; see [Subject.Counted]
 
 	CredentialIssued Kind = "credential.issued" // plain values, of a token that a provider issued for this tree
 
@@ -127,7 +128,7 @@ func (k Kind) Decode(data []byte) (any, error) {
 // Payload gives an empty one of this kind, or nil if the kind has none.
 func (k Kind) Payload() (any, error) {
 	switch k {
-	case RunWaiting, RunResumed, TreeErased, CallDelivered, RequestClosed, HomeDrilled:
+	case RunWaiting, RunResumed, TreeErased, CallDelivered, CallCounted, RequestClosed, HomeDrilled:
 		return nil, nil
 	case RunIssued:
 		return &Issued{}, nil

@@ -24,6 +24,9 @@ func (t *Tree) applyCall(run *Run, e *entry.Entry, payload any) error {
 			call = decided.Call
 		}
 		effect = t.newEffect(run, e, call)
+		if decided != nil && decided.Excerpt != nil {
+			run.identify(effect, decided.Excerpt.Digest, decided.Excerpt.Key)
+		}
 	}
 	t.applyDeferral(effect, e, decided)
 	switch e.Kind {
@@ -84,12 +87,17 @@ func (t *Tree) newEffect(run *Run, e *entry.Entry, call *entry.Call) *Effect {
 		effect.Verifies.Check = effect
 		return effect
 	}
-	effect.Fingerprint = Fingerprint(e.Op, call.Args)
-	run.byCall[effect.Fingerprint] = effect
-	if call.Key != "" {
-		run.byKey[call.Key] = effect
-	}
+	run.identify(effect, Fingerprint(e.Op, call.Args), call.Key)
 	return effect
+}
+
+// identify lets the same call made again, or one with the same key, find an effect.
+func (r *Run) identify(effect *Effect, fingerprint, key string) {
+	effect.Fingerprint = fingerprint
+	r.byCall[fingerprint] = effect
+	if key != "" {
+		r.byKey[key] = effect
+	}
 }
 
 func (e *Effect) hold(held *entry.Entry, decided *entry.Decided) {
@@ -190,6 +198,7 @@ func (t *Tree) noteUse(run *Run, effect *Effect, e *entry.Entry, intent *entry.D
 	}
 	for _, r := range run.Chain() {
 		r.Link.Touch(e.At, write)
+		r.Called = true
 	}
 }
 

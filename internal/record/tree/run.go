@@ -32,6 +32,8 @@ type Run struct {
 	Detached bool
 	// RanUnconfined means that one of its agent's processes ran outside a sandbox.
 	RanUnconfined bool
+	// Called means that a call of it, or of a run below it, has been allowed.
+	Called bool
 	// Stopping is set once it is cancelled, while it settles and compensates. It will end as StopAs.
 	Stopping *entry.Ended
 	StopAs   RunState

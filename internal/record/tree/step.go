@@ -40,6 +40,8 @@ type Step struct {
 	// Seen is the origins of all that it has read besides its input, and Exit is how it ended.
 	Seen origin.Set
 	Exit *entry.Ended
+	// Uncharged holds the levels of its program or its model.
+	Uncharged *Uncharged
 	// Resumed means that a person wants it tried again after its run failed.
 	Resumed bool
 

@@ -45,6 +45,12 @@ type Tree struct {
 	Signals    map[string][]origin.Value
 	SignalKeys map[string]bool
 
+	// Uncharged holds the levels of the tree's outside agents. Counted is how many refusals have no entry of their own.
+	Uncharged *Uncharged
+	Counted   int
+	// Flooded is the entry that suspended the tree for a flood, until it is renewed.
+	Flooded int64
+
 	// Receipts holds the latest of each, by number.
 	Receipts []*entry.Receipt
 
@@ -109,7 +115,10 @@ func (t *Tree) Apply(e *entry.Entry, payload any) error {
 	if wakesRun(e.Kind) {
 		run.wake()
 	}
+	t.noteUncharged(run, e, payload)
 	switch e.Kind {
+	case entry.CallCounted:
+		t.Counted += e.CountedTotal()
 	case entry.RunWaiting:
 		run.waiting = true
 		run.waitingFor = e.Subject
@@ -130,6 +139,7 @@ func (t *Tree) Apply(e *entry.Entry, payload any) error {
 		t.endProcess(run, e, payload)
 	case entry.GrantWidened, entry.GrantRenewed, entry.GrantSuspended, entry.GrantRevoked, entry.GrantAmended:
 		run.applyGrant(e, payload)
+		t.applyFlood(run, e)
 	case entry.GrantReceipt:
 		t.keepReceipt(payload.(*entry.Receipt))
 	case entry.CallProbed, entry.CredentialIssued, entry.StepLabelled:
@@ -148,7 +158,7 @@ func (t *Tree) Apply(e *entry.Entry, payload any) error {
 func wakesRun(kind entry.Kind) bool {
 	switch kind {
 	case entry.RunWaiting, entry.RunTimed, entry.StepLabelled, entry.CredentialIssued,
-		entry.CallDelivered, entry.CallProbed, entry.GrantReceipt, entry.GrantSuspended:
+		entry.CallDelivered, entry.CallProbed, entry.CallCounted, entry.GrantReceipt, entry.GrantSuspended:
 		return false
 	}
 	return true

@@ -94,12 +94,15 @@ func (p *Process) Call(ctx context.Context, call gate.Call) gate.Reply {
 			if err != nil {
 				return err
 			}
-			submitted = gate.Reply{Effect: effect.ID, Repeat: repeat}
+			submitted = gate.Reply{State: effect.State, Effect: effect.ID, Reasons: effect.Reasons, Repeat: repeat}
 			return nil
 		})
 	})
 	if err != nil {
 		return gate.Refusal(err)
+	}
+	if submitted.Effect == "" {
+		return submitted
 	}
 	reply, err := g.Outwait(ctx, p.Run, submitted.Effect, untilTornDown)
 	reply.Repeat = submitted.Repeat

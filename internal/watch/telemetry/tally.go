@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -27,8 +29,8 @@ var callBuckets = []float64{.001, .005, .025, .1, .25, 1, 2.5, 10, 30, 120}
 // tally counts entries. It is not safe for concurrent use.
 type tally struct {
 	decisions, reasons, outcomes, asked, settled, ended *prometheus.CounterVec
-	deferred, repairs                                   *prometheus.CounterVec
-	issued                                              prometheus.Counter
+	deferred, repairs, counted                          *prometheus.CounterVec
+	issued, floods                                      prometheus.Counter
 	latency                                             *prometheus.HistogramVec
 
 	ops  map[string]bool
@@ -51,6 +53,8 @@ func newTally(registry prometheus.Registerer) *tally {
 		deferred: counter("behest_calls_deferred_total", "Times that a call was held for its upstream: outage or throttled.",
 			"connector", "operation", "code"),
 		repairs: counter("behest_repairs_total", "Entries about what Behest did to mend something by itself.", "connector", "action"),
+		counted: counter("behest_refusals_counted_total", "Refusals that were counted, and not stored.", "code"),
+		floods:  counter("behest_floods_total", "Times that a run was suspended for a flood.").WithLabelValues(),
 		asked:   counter("behest_requests_opened_total", "Requests for a person.", "kind"),
 		settled: counter("behest_requests_closed_total", "Requests that were answered, lapsed or were withdrawn.", "state"),
 		ended:   counter("behest_runs_ended_total", "Runs that ended, child runs aside.", "state"),
@@ -81,6 +85,12 @@ func (t *tally) add(e entry.Entry) {
 		t.decide(e, "ask")
 	case e.Kind == entry.CallDenied:
 		t.decide(e, "deny")
+	case e.Kind == entry.CallCounted:
+		for code, count := range e.Counted() {
+			t.counted.WithLabelValues(code).Add(float64(count))
+		}
+	case e.Kind == entry.GrantSuspended && slices.Contains(e.Codes, string(decision.CodeFlood)):
+		t.floods.Inc()
 	case e.Kind == entry.CallDeferred:
 		t.sent.Remove(e.Effect)
 		t.deferred.WithLabelValues(t.labels(e.Op, strings.Join(e.Codes, ","))...).Inc()
