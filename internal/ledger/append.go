@@ -146,10 +146,10 @@ func (tx *Tx) updateHead() {
 	}
 	switch {
 	case m != tx.head.Marks:
-		tx.Local().Exec(`UPDATE trees SET head = $1, hash = $2, due = $3, alarm = $4, busy = $5, requests = $6, unsealed = $7, tag = $8
-			WHERE id = $9`, t.Seq, hash, m.Due, m.Alarm, m.Busy, m.Requests, m.Unsealed, tag, t.ID)
+		tx.Local().Exec(`UPDATE trees SET head = $1, hash = $2, due = $3, alarm = $4, busy = $5, requests = $6, tag = $7,
+			unsealed = sealed < $1 WHERE id = $8`, t.Seq, hash, m.Due, m.Alarm, m.Busy, m.Requests, tag, t.ID)
 	case tx.grew():
-		tx.Local().Exec(`UPDATE trees SET head = $1, hash = $2, tag = $3 WHERE id = $4`, t.Seq, hash, tag, t.ID)
+		tx.Local().Exec(`UPDATE trees SET head = $1, hash = $2, tag = $3, unsealed = TRUE WHERE id = $4`, t.Seq, hash, tag, t.ID)
 	}
 	tx.last = store.Head{Seq: t.Seq, Hash: hash, Tag: tag, Marks: m, Key: tx.head.Key}
 	tx.KeepHead(tx.last)
@@ -163,7 +163,6 @@ func (tx *Tx) schedule() store.Marks {
 		Alarm:    was.Alarm,
 		Requests: int64(len(t.Open) + len(t.Notices)),
 		Busy:     t.Busy(),
-		Unsealed: was.Unsealed || tx.grew(),
 	}
 	now := store.Micros(tx.Now)
 	alarmSet := m.Alarm > now

@@ -8,22 +8,23 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"behest/internal/problem"
-	"behest/internal/store/driver"
 )
 
 // together commits transactions as one group, and gives each one's error.
 func together(s *Store, fns ...func(*Tx) error) (errs []error) {
-	var group []*driver.Transaction
-	for _, fn := range fns {
-		group = append(group, newTransaction("", "", fn))
+	s.linger = time.Hour
+	defer func() { s.linger = linger }()
+	first := startBlocked(context.Background(), s, "", fns[0])
+	results := []<-chan error{first.result}
+	for _, fn := range fns[1:] {
+		results = append(results, enqueue(context.Background(), s, "", fn))
 	}
-	if err := s.driver.Submit(context.Background(), group...); err != nil {
-		return slices.Repeat([]error{err}, len(fns))
-	}
-	for _, member := range group {
-		errs = append(errs, member.Wait())
+	close(first.proceed)
+	for _, result := range results {
+		errs = append(errs, <-result)
 	}
 	return errs
 }
@@ -36,14 +37,14 @@ func TestAFailureStaysWithItsTransaction(t *testing.T) {
 	//nolint:unparam // Those that return nil must fail all the same.
 	for want, fail := range map[string]func(*Tx) error{
 		"refused":       func(*Tx) error { return errors.New("refused") },
-		"panic: broken": func(*Tx) error { panic("broken") },
+		": broken)": func(*Tx) error { panic("broken") },
 		"unique":        then(put("lost"), put("after the failure")),
 		"nowhere":       func(tx *Tx) error { _, _ = Strings(tx, `SELECT * FROM nowhere`); return nil },
 		"json": func(tx *Tx) error {
 			_, _ = Strings(tx, `SELECT json(column1) FROM (VALUES ('1'), ('{')) v`)
 			return nil
 		},
-		"panic: reading": func(tx *Tx) error {
+		": reading)": func(tx *Tx) error {
 			return Each(tx, `SELECT name FROM settings`, nil, []any{new(string)}, func() error { panic("reading") })
 		},
 	} {
@@ -67,13 +68,13 @@ func TestAGroupThatSQLiteRollsBackFailsWhole(t *testing.T) {
 		tx.Exec(`INSERT OR ROLLBACK INTO settings VALUES ('a', 'x')`)
 		return put("b")(tx)
 	}, put("c"))
-	for i, err := range errs {
+	for i, err := range errs[:2] {
 		if problem.Of(err) != problem.Unavailable {
 			t.Errorf("transaction %d gave %v", i, err)
 		}
 	}
-	must(t, s.Write(t.Context(), put("d")))
-	holds(t, s, "d")
+	must(t, errs[2]) // It begins the next group.
+	holds(t, s, "c")
 }
 
 func TestAReadThatEndsTheTransactionFailsItsGroup(t *testing.T) {
@@ -83,13 +84,13 @@ func TestAReadThatEndsTheTransactionFailsItsGroup(t *testing.T) {
 		_, err := Strings(tx, `SELECT 1; ROLLBACK; SELECT * FROM nowhere`)
 		return err
 	}, put("b"))
-	for i, err := range errs {
+	for i, err := range errs[:2] {
 		if problem.Of(err) != problem.Unavailable {
 			t.Errorf("transaction %d gave %v", i, err)
 		}
 	}
-	must(t, s.Write(t.Context(), put("c")))
-	holds(t, s, "c")
+	must(t, errs[2]) // It begins the next group.
+	holds(t, s, "b")
 }
 
 func TestAQueryMayRunInsideItself(t *testing.T) {

@@ -1,9 +1,9 @@
 // Package store is the database, SQLite or PostgreSQL: transactions that commit in groups, readers,
 // durable jobs, and notifications between nodes. Start at [Store.Write].
 //
-// On both, a transaction behaves as if no other ran beside it. On SQLite none does. On
-// PostgreSQL those of different trees do, until one touches a row that is not its tree's
-// own: it then takes the one lock on all such rows. See [Tx.Local] and [Settled].
+// On both, a transaction behaves as if no other ran beside it. Those of different trees do, each on its caller's
+// goroutine, until one reads a row that is not its tree's own: it then takes the one lock on all such rows.
+// See [Tx.Local] and [Settled]. A transaction on the home's tree runs alone, and [Urgent] ones go first.
 //
 // Below it, driver is the contract that sqlite and postgres implement, jobs is River, and migrations is
 // the schema. Above it, lease excludes other nodes from work that cannot be done in a transaction.
@@ -24,6 +24,9 @@ import (
 
 // HomeTree is the tree whose transactions exclude all others.
 const HomeTree = driver.HomeTree
+
+// linger is how long a commit is put off for the transactions that wait to follow its own.
+const linger = 5 * time.Millisecond
 
 // ErrUnsure marks a commit that was sent and never answered, so that it may have happened.
 var ErrUnsure = driver.ErrUnsure
@@ -48,6 +51,8 @@ type Store struct {
 	shared   driver.Shared
 	node     int64
 	notifier *notifier
+	locks    *locks
+	linger   time.Duration
 }
 
 // Open opens the database at a PostgreSQL URL, or opens or creates the SQLite file at a path, and migrates
@@ -59,7 +64,14 @@ func Open(ctx context.Context, where string, patience time.Duration) (*Store, er
 		return nil, err
 	}
 	shared, _ := db.(driver.Shared)
-	return &Store{driver: db, shared: shared, node: node, notifier: startNotifier(shared, node)}, nil
+	return &Store{
+		driver:   db,
+		shared:   shared,
+		node:     node,
+		notifier: startNotifier(shared, node),
+		locks:    &locks{byKey: map[driver.Key]*keyLock{}},
+		linger:   linger,
+	}, nil
 }
 
 func openDriver(ctx context.Context, where string, patience time.Duration, node int64) (driver.Driver, error) {
@@ -108,28 +120,36 @@ func (s *Store) Shared() bool { return s.shared != nil }
 // String names the database, with no password.
 func (s *Store) String() string { return s.driver.String() }
 
-// Write runs fn in a transaction, and returns nil only once that is on disk.
-// Others wait while it runs, so fn must not wait for anything.
+// Write runs fn in a transaction, and returns nil only once that is on disk. If ctx ends while it waits for its
+// locks, fn is not run. Others wait while it runs, so fn must not wait for anything.
 func (s *Store) Write(ctx context.Context, fn func(*Tx) error) error {
-	return s.write(ctx, newTransaction("", "", fn))
+	return s.write(ctx, driver.Key{}, fn)
 }
 
 // WriteTree is Write holding a tree's lock. In one process no two functions run on one tree at once.
 func (s *Store) WriteTree(ctx context.Context, tree string, fn func(*Tx) error) error {
-	return s.write(ctx, newTransaction(tree, "", fn))
+	return s.write(ctx, driver.Key{Tree: tree}, fn)
 }
 
-// WriteApart is Write for long work on rows that only transactions of that name change. Fn may also update
-// the rows of any trees, and should do so last. On PostgreSQL it keeps only those and the home's tree waiting.
+// WriteApart is Write for long work on rows that only transactions of that name change. Fn may also update those
+// columns of any tree's row that no [Head] holds, and should do so last. It keeps only the home's tree waiting,
+// and on PostgreSQL the trees whose rows it has updated.
 func (s *Store) WriteApart(ctx context.Context, name string, fn func(*Tx) error) error {
-	return s.write(ctx, newTransaction("", name, fn))
+	return s.write(ctx, driver.Key{Apart: name}, fn)
 }
 
-func (s *Store) write(ctx context.Context, t *driver.Transaction) error {
-	if err := s.driver.Submit(ctx, t); err != nil {
+func (s *Store) write(ctx context.Context, key driver.Key, fn func(*Tx) error) error {
+	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return t.Wait()
+	arrived := time.Now()
+	urgent := isUrgent(ctx)
+	held, err := s.locks.take(ctx, key, urgent)
+	if err != nil {
+		return err
+	}
+	defer held.Release()
+	return s.driver.Write(ctx, &driver.Transaction{Key: key, Run: guarded(fn), Urgent: urgent, Arrived: arrived, Linger: s.linger, Held: held})
 }
 
 // Alone runs fn, which may wait and may write, while no other process runs one of that name.

@@ -15,9 +15,9 @@ type Tx struct {
 	err     error
 }
 
-// newTransaction wraps fn for a driver, so that a failed statement or a panic is its error whatever it returns.
-func newTransaction(tree, apart string, fn func(*Tx) error) *driver.Transaction {
-	return driver.NewTransaction(tree, apart, func(session driver.Session) (err error) {
+// guarded wraps fn for a driver, so that a failed statement or a panic is its error whatever it returns.
+func guarded(fn func(*Tx) error) func(driver.Session) error {
+	return func(session driver.Session) (err error) {
 		defer panics.Into(&err)
 		tx := &Tx{session: session}
 		err = fn(tx)
@@ -25,7 +25,7 @@ func newTransaction(tree, apart string, fn func(*Tx) error) *driver.Transaction 
 			return driver.Unavailable(tx.err)
 		}
 		return err
-	})
+	}
 }
 
 // Exec runs a statement, perhaps only later, so its arguments must not change.

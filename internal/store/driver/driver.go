@@ -32,9 +32,9 @@ func Unavailable(err error) error {
 type Driver interface {
 	// Query reads what has been committed.
 	Querier
-	// Submit takes transactions that ask for the same locks, and runs them in order, in one commit if it can.
-	// Unless it gives an error, it calls [Transaction.Finish] on each.
-	Submit(ctx context.Context, group ...*Transaction) error
+	// Write runs a transaction on the caller's goroutine, and gives nil only once it is on disk, with all that it has read.
+	// Ctx ends only its waiting to begin.
+	Write(ctx context.Context, t *Transaction) error
 	// Jobs is the queue to which [Session.Enqueue] adds.
 	Jobs() jobs.Runner
 	// Flush removes the old copies of deleted rows, where the database can.

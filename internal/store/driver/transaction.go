@@ -1,52 +1,62 @@
 package driver
 
 import (
-	"context"
+	"time"
 
 	"behest/internal/store/jobs"
 )
 
-// MaxGroup bounds the transactions that share one commit.
-const MaxGroup = 256
+const (
+	// MaxGroup bounds the transactions that share one commit, and MaxGroupBytes their [Size] together.
+	MaxGroup      = 256
+	MaxGroupBytes = 256 << 10
+	// statementSize is what a statement counts for, beside its arguments.
+	statementSize = 128
+)
 
-// Transaction is a function that waits to be run and committed.
+// Key names the lock that a transaction has alone: a tree's, or one of those who work apart. At most one is set.
+// Transactions with neither share one lock.
+type Key struct{ Tree, Apart string }
+
+// Transaction is a function that is ready to be run and committed.
 type Transaction struct {
-	// Tree names the tree whose lock it needs, or Apart a lock of its own. At most one is set.
-	Tree, Apart string
+	Key
 	// Run makes its statements. If that fails, none of them may be committed.
 	Run func(Session) error
-
-	err  error
-	done chan struct{}
+	// Urgent puts it ahead of all that wait, and has it committed at once.
+	Urgent bool
+	// Arrived is when it began to wait for its locks.
+	Arrived time.Time
+	// Linger is how long a commit may be put off for the transactions that wait to follow this one.
+	Linger time.Duration
+	Held   Held
 }
 
-// NewTransaction makes one for [Driver.Submit].
-func NewTransaction(tree, apart string, run func(Session) error) *Transaction {
-	return &Transaction{Tree: tree, Apart: apart, Run: run, done: make(chan struct{})}
+// Held is a transaction's locks within this process: that of its [Key], and the home's.
+type Held interface {
+	// Wanted reports whether another transaction waits for that of the key.
+	Wanted() bool
+	// Release lets the next one run, which may then share this one's commit. It does nothing a second time.
+	Release()
 }
 
-// Finish gives the transaction its result, which is nil only if it is on disk.
-func (t *Transaction) Finish(err error) {
-	t.err = err
-	close(t.done)
+// GroupTime is how long a group may gather. That is longer where commits are slow, or they would take most of the time.
+func (t *Transaction) GroupTime(lastCommit time.Duration) time.Duration {
+	return min(max(t.Linger, lastCommit), 10*t.Linger)
 }
 
-// Wait gives the result, once there is one.
-func (t *Transaction) Wait() error {
-	<-t.done
-	return t.err
-}
-
-// Send hands work to the goroutine that writes, unless the caller leaves or the database closes first.
-func Send[T any](ctx context.Context, queue chan<- T, work T, closing <-chan struct{}) error {
-	select {
-	case queue <- work:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-closing:
-		return Unavailable(ErrClosed)
+// Size is about how many bytes a statement with these arguments writes.
+func Size(args []any) int {
+	size := statementSize
+	for _, arg := range args {
+		switch arg := arg.(type) {
+		case string:
+			size += len(arg)
+		case []byte:
+			size += len(arg)
+		}
 	}
+	return size
 }
 
 // Scope says whose rows a statement touches, and so which locks it needs.
@@ -91,13 +101,13 @@ type Head struct {
 // Marks are the columns by which trees are found. To write one is to write its index too.
 type Marks struct {
 	Due, Alarm, Requests int64
-	Busy, Unsealed       bool
+	Busy                 bool
 }
 
 // HeadColumns are the columns of the table trees that a [Head] holds.
-const HeadColumns = `head, hash, tag, due, alarm, requests, busy, unsealed, unheard, key`
+const HeadColumns = `head, hash, tag, due, alarm, requests, busy, unheard, key`
 
 // Fields gives the variables into which to scan [HeadColumns].
 func (h *Head) Fields() []any {
-	return []any{&h.Seq, &h.Hash, &h.Tag, &h.Due, &h.Alarm, &h.Requests, &h.Busy, &h.Unsealed, &h.Unheard, &h.Key}
+	return []any{&h.Seq, &h.Hash, &h.Tag, &h.Due, &h.Alarm, &h.Requests, &h.Busy, &h.Unheard, &h.Key}
 }

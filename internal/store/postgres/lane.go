@@ -3,208 +3,189 @@ package postgres
 import (
 	"context"
 	"errors"
-	"hash/maphash"
-	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"behest/internal/store/driver"
 )
 
 const (
-	// groupTime is how long a group goes on taking transactions, since it keeps all its locks until the last is done.
-	groupTime = 100 * time.Millisecond
 	// retryPause parts two attempts to reach the database, and lockPause two for a tree that another node has.
 	retryPause = 50 * time.Millisecond
 	lockPause  = time.Millisecond
-	// blockEvery is how often a lane stops to wait for such a tree, so that a busy node cannot keep it for ever.
-	blockEvery = 50 * time.Millisecond
-	// maxCached bounds the answers in a lane's cache.
+	// maxCached bounds the answers in a settledCache.
 	maxCached = 4096
 )
 
 var errLocked = errors.New("another node keeps the run locked")
 
-// queued is a transaction in a lane.
-type queued struct {
-	*driver.Transaction
-	ctx context.Context
-	// tree is the transaction's, as PostgreSQL's text can hold it.
-	tree string
-	// stuck is when it was first found unable to begin.
-	stuck time.Time
-	// result is its own, until the commit has one for the whole group.
-	result error
+// lanes holds what a node's batches share. A batch is a lane of its own: it has one connection, and is for one key.
+// So a slow transaction keeps no lock of another tree, and only those that follow it in its own tree share its commit.
+type lanes struct {
+	// taken has an element for each batch of a tree that is neither urgent nor the home's.
+	taken chan struct{}
+	// failure is the last attempt to begin a batch, or nil if that reached the database.
+	failure atomic.Pointer[failure]
+	// lastCommit is the time.Duration that the last commit took.
+	lastCommit atomic.Int64
+
+	mu sync.Mutex
+	// parked holds the batches that a transaction has left open for the next of its key.
+	parked  map[driver.Key]*batch
+	settled *settledCache
 }
 
-// Submit implements [driver.Driver].
-func (db *DB) Submit(ctx context.Context, group ...*driver.Transaction) error {
-	all := make([]*queued, len(group))
-	for i, t := range group {
-		all[i] = &queued{Transaction: t, ctx: ctx, tree: asText(t.Tree)}
-	}
-	if name := all[0].Apart; name != "" {
-		return db.withLocalLock(ctx, name, func() error {
-			for _, q := range all {
-				db.runApart(q)
-			}
-			return nil
-		})
-	}
-	return driver.Send(ctx, db.laneOf(all[0].tree).queue, all, db.closing)
+type failure struct {
+	err error
+	at  time.Time
 }
 
-func (db *DB) laneOf(tree string) *lane {
-	switch tree {
-	case "":
-		return db.restLane
-	case driver.HomeTree:
-		return db.homeLane
-	}
-	return db.treeLanes[maphash.String(db.seed, tree)%treeLanes]
+func newLanes() *lanes {
+	return &lanes{taken: make(chan struct{}, treeLanes), parked: map[driver.Key]*batch{}}
 }
 
-// runApart runs a transaction in a batch of its own, outside the lanes.
-func (db *DB) runApart(q *queued) {
-	began := time.Now()
-	only := []*queued{q}
-	for {
-		b, err := db.begin(only, "")
-		if err == nil {
-			b.run(q)
-			b.finish(only)
-			return
+// Write implements [driver.Driver].
+func (db *DB) Write(ctx context.Context, t *driver.Transaction) error {
+	db.writing.RLock()
+	defer db.writing.RUnlock()
+	b := db.lanes.unpark(t.Key, nil)
+	if b == nil {
+		var err error
+		b, err = db.beginPatiently(ctx, t)
+		if err != nil {
+			return err
 		}
-		if db.closed() || time.Since(began) > db.patience {
-			q.Finish(driver.Unavailable(err))
-			return
-		}
-		time.Sleep(retryPause)
 	}
+	result := b.run(t)
+	left := t.GroupTime(time.Duration(db.lanes.lastCommit.Load())) - time.Since(b.began)
+	if left > 0 && b.hasRoom() && mayShareCommit(t) {
+		db.lanes.park(b)
+		t.Held.Release()
+		b.awaitOthers(left)
+	} else {
+		b.finish()
+	}
+	return b.resultOf(result)
 }
 
-// lane runs transactions one at a time, and commits them in groups.
-type lane struct {
-	db    *DB
-	queue chan []*queued
-	// backlog holds those that have yet to run, oldest first.
-	backlog []*queued
-	// lastBlocked is when it last waited for a tree's lock.
-	lastBlocked time.Time
-	cache       settledCache
+// mayShareCommit reports whether another transaction follows this one, and it may wait for that.
+func mayShareCommit(t *driver.Transaction) bool {
+	return !t.Urgent && t.Apart == "" && t.Tree != driver.HomeTree && t.Held.Wanted()
 }
 
-func (db *DB) startLane() *lane {
-	l := &lane{db: db, queue: make(chan []*queued)}
-	db.working.Go(l.work)
-	return l
-}
-
-func (l *lane) work() {
-	var pause time.Duration
-	for l.gather(pause) {
-		pause = l.runGroup()
-	}
-	for _, q := range l.backlog {
-		q.Finish(driver.Unavailable(driver.ErrClosed))
-	}
-}
-
-// gather waits for a transaction or, if some are left over, for at most pause. It reports whether to go on.
-func (l *lane) gather(pause time.Duration) bool {
-	var again <-chan time.Time
-	if len(l.backlog) > 0 {
-		again = time.After(pause)
-	}
+// awaitOthers waits for those that follow to finish a parked batch, and does so itself if none has come in time.
+func (b *batch) awaitOthers(left time.Duration) {
+	timer := time.NewTimer(left)
+	defer timer.Stop()
 	select {
-	case more := <-l.queue:
-		l.backlog = append(l.backlog, more...)
-	case <-again:
-	case <-l.db.closing:
-		return false
+	case <-b.done:
+		return
+	case <-timer.C:
 	}
-	for range driver.MaxGroup {
-		select {
-		case more := <-l.queue:
-			l.backlog = append(l.backlog, more...)
-		default:
-			return true
+	if b.db.lanes.unpark(b.key, b) != nil {
+		b.finish()
+	}
+	<-b.done
+}
+
+func (l *lanes) park(b *batch) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.parked[b.key] = b
+}
+
+// unpark takes the batch that is parked under a key, or gives nil. If only is set, it takes no other.
+func (l *lanes) unpark(key driver.Key, only *batch) *batch {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	b := l.parked[key]
+	if only != nil && b != only {
+		return nil
+	}
+	delete(l.parked, key)
+	return b
+}
+
+// beginPatiently tries to begin a batch until the caller leaves, or the database or the tree has been out of reach for too long.
+func (db *DB) beginPatiently(ctx context.Context, t *driver.Transaction) (*batch, error) {
+	var lockedSince time.Time
+	for {
+		b, err := db.beginInLane(ctx, t, !lockedSince.IsZero())
+		if err == nil {
+			return b, nil
 		}
-	}
-	return true
-}
-
-// runGroup runs the transactions whose trees it can lock, and gives the time to wait before trying the rest.
-func (l *lane) runGroup() time.Duration {
-	var blockFor string
-	if oldest := l.backlog[0]; !oldest.stuck.IsZero() && time.Since(l.lastBlocked) > blockEvery {
-		blockFor = oldest.tree
-		defer func() { l.lastBlocked = time.Now() }()
-	}
-	b, err := l.db.begin(l.backlog, blockFor)
-	if blockFor != "" && hasCode(err, lockNotAvailable) {
-		return 0
-	}
-	if err != nil {
-		l.db.writers.Reset()
-		l.backlog = slices.DeleteFunc(l.backlog, func(q *queued) bool { return q.givesUp(l.db.patience, err) })
-		return retryPause
-	}
-	b.cache = l.cache.at(b.generation)
-	ran := l.runUnlocked(b)
-	b.finish(ran)
-	if len(ran) > 0 || len(l.backlog) == 0 {
-		return 0
-	}
-	return min(lockPause+time.Since(l.backlog[0].stuck)/10, retryPause)
-}
-
-// runUnlocked runs in a batch as much of the backlog as may share it, and leaves the rest in order.
-func (l *lane) runUnlocked(b *batch) []*queued {
-	var ran, left []*queued
-	began := time.Now()
-	for _, q := range l.backlog {
-		full := len(ran) == driver.MaxGroup || len(ran) > 0 && time.Since(began) > groupTime
-		switch {
-		case b.lockedElsewhere[q.tree]:
-			if !q.givesUp(lockWait, errLocked) {
-				left = append(left, q)
+		pause := retryPause
+		patience := db.patience
+		if errors.Is(err, errLocked) {
+			if lockedSince.IsZero() {
+				lockedSince = time.Now()
+				continue
 			}
-		case full || b.err != nil:
-			left = append(left, q)
-		default:
-			ran = append(ran, q)
-			b.run(q)
+			pause = min(lockPause+time.Since(lockedSince)/10, retryPause)
+			patience = lockWait
 		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		if db.closed() || time.Since(t.Arrived) > patience {
+			return nil, driver.Unavailable(err)
+		}
+		time.Sleep(pause)
 	}
-	l.backlog = left
-	return ran
 }
 
-// givesUp fails a transaction that cannot begin, once that has lasted for patience or its caller has left.
-func (q *queued) givesUp(patience time.Duration, cause error) bool {
-	if q.stuck.IsZero() {
-		q.stuck = time.Now()
+// beginInLane makes one attempt. Trees leave some connections to the home, to what is urgent, and to those who work apart.
+func (db *DB) beginInLane(ctx context.Context, t *driver.Transaction, block bool) (*batch, error) {
+	leave := func() {}
+	if t.Tree != "" && t.Tree != driver.HomeTree && !t.Urgent {
+		select {
+		case db.lanes.taken <- struct{}{}:
+			leave = func() { <-db.lanes.taken }
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
 	}
-	switch {
-	case q.ctx.Err() != nil:
-		q.Finish(q.ctx.Err())
-	case time.Since(q.stuck) > patience:
-		q.Finish(driver.Unavailable(cause))
-	default:
-		return false
+	b, err := db.beginUnlessAway(t, block)
+	if err != nil {
+		leave()
+		return nil, err
 	}
-	return true
+	b.leaveLane = leave
+	return b, nil
+}
+
+// beginUnlessAway spares a transaction that has waited out its patience behind failed attempts a slow one of its own.
+func (db *DB) beginUnlessAway(t *driver.Transaction, block bool) (*batch, error) {
+	if db.closed() {
+		return nil, driver.ErrClosed
+	}
+	if last := db.lanes.failure.Load(); last != nil && last.at.Sub(t.Arrived) > db.patience {
+		return nil, last.err
+	}
+	b, err := db.begin(t.Key, block)
+	if err == nil || errors.Is(err, errLocked) {
+		db.lanes.failure.Store(nil)
+		return b, err
+	}
+	db.writers.Reset()
+	db.lanes.failure.Store(&failure{err: err, at: time.Now()})
+	return nil, err
 }
 
 // settledCache holds the answers to queries of settled rows while the home's tree stays as it is.
 type settledCache struct {
 	generation string
-	answers    map[string]bufferedRows
+	// answers holds bufferedRows, of which there are count.
+	answers sync.Map
+	count   atomic.Int64
 }
 
-func (c *settledCache) at(generation string) map[string]bufferedRows {
-	if c.answers == nil || c.generation != generation || len(c.answers) > maxCached {
-		*c = settledCache{generation, map[string]bufferedRows{}}
+func (l *lanes) settledAt(generation string) *settledCache {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.settled == nil || l.settled.generation != generation || l.settled.count.Load() > maxCached {
+		l.settled = &settledCache{generation: generation}
 	}
-	return c.answers
+	return l.settled
 }

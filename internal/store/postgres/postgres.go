@@ -1,5 +1,5 @@
-// Package postgres is the store's driver for PostgreSQL, which any number of nodes share. A few lanes
-// each commit groups of transactions, in two round trips a group. Start at [Open]; batch.go has the order of locks,
+// Package postgres is the store's driver for PostgreSQL, which any number of nodes share. Each tree commits its
+// transactions in groups, in two round trips a group. Start at [Open]; batch.go has the order of locks,
 // and link.go keeps the connections to the primary.
 package postgres
 
@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"hash/maphash"
 	"strings"
 	"sync"
 	"time"
@@ -27,9 +26,9 @@ import (
 
 const (
 	// treeLanes is how many groups of trees' transactions a node has under way at once.
-	treeLanes = 2
-	// maxWriters leaves room beside the lanes for those who work apart or alone.
-	maxWriters = treeLanes + 12
+	treeLanes = 8
+	// maxWriters leaves room beside the lanes for the home, for what is urgent, and for those who work apart or alone.
+	maxWriters = treeLanes + 6
 	maxReaders = 12
 
 	// lockWait is longer than a frozen node can keep a lock, and answerWait longer again.
@@ -54,16 +53,14 @@ type DB struct {
 	space int32
 	jobs  *jobs.Queue[pgx.Tx]
 
-	// A transaction takes the lane that its tree's name hashes to, or the home's, or with no tree the last.
-	treeLanes          [treeLanes]*lane
-	homeLane, restLane *lane
-	seed               maphash.Seed
-	// localLocks holds a semaphore for each name under which this process has worked apart or alone.
+	lanes *lanes
+	// localLocks holds a semaphore for each name under which this process has worked alone.
 	localLocks sync.Map
 
 	closing chan struct{}
 	stop    sync.Once
-	working sync.WaitGroup
+	// writing is read-locked by each transaction.
+	writing sync.RWMutex
 }
 
 // IsURL reports whether a database is named by a PostgreSQL URL, and not by a path.
@@ -102,7 +99,7 @@ func Open(ctx context.Context, url string, patience time.Duration, node int64) (
 		name:     name,
 		link:     newLink(config, node),
 		patience: patience,
-		seed:     maphash.MakeSeed(),
+		lanes:    newLanes(),
 		closing:  make(chan struct{}),
 	}
 	if err := db.link.refuseSharedSessions(ctx); err != nil {
@@ -113,11 +110,6 @@ func Open(ctx context.Context, url string, patience time.Duration, node int64) (
 	}
 	if err := db.prepare(ctx); err != nil {
 		return nil, errors.Join(cannotOpen(name, err), db.Close())
-	}
-	db.homeLane = db.startLane()
-	db.restLane = db.startLane()
-	for i := range db.treeLanes {
-		db.treeLanes[i] = db.startLane()
 	}
 	return db, nil
 }
@@ -192,7 +184,8 @@ func (db *DB) Exec(ctx context.Context, query string, args ...any) (int64, error
 // Close implements [driver.Driver].
 func (db *DB) Close() error {
 	db.stop.Do(func() { close(db.closing) })
-	db.working.Wait()
+	db.writing.Lock()
+	defer db.writing.Unlock()
 	db.readers.Close()
 	db.writers.Close()
 	db.beats.Close()

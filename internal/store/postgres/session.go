@@ -12,7 +12,6 @@ import (
 // Only if some must be sent sooner does it need a savepoint.
 type session struct {
 	*batch
-	tree string
 	// start is where its own statements begin among those pending.
 	start   int
 	ownJobs []jobs.Job
@@ -21,26 +20,31 @@ type session struct {
 }
 
 // run gives a member its own result, and undoes its statements if that is an error.
-func (b *batch) run(q *queued) {
-	s := &session{batch: b, tree: q.tree, start: len(b.pending)}
+func (b *batch) run(t *driver.Transaction) error {
+	b.single = b.members == 0 && !mayShareCommit(t)
+	b.members++
+	s := &session{batch: b, start: len(b.pending)}
 	wasLocked, hadWritten := b.allRowsLocked, b.wrote
-	q.result = s.attempt(q.Run)
-	if q.result != nil || s.touchedAny {
-		delete(b.heads, q.tree)
+	result := s.attempt(t.Run)
+	if result != nil || s.touchedAny {
+		b.headKnown = false
 	}
 	if b.err != nil {
-		return
+		return result
 	}
-	if q.result != nil {
+	if result != nil {
 		b.allRowsLocked = wasLocked
 		b.wrote = hadWritten
 		b.err = s.undo()
-		return
+		return result
 	}
 	if s.saved {
 		b.queue(`RELEASE job`)
 	}
+	// Local statements may share their fate with those of later members.
+	b.single = b.single && s.touchedAny
 	b.enqueued = append(b.enqueued, s.ownJobs...)
+	return nil
 }
 
 func (s *session) attempt(run func(driver.Session) error) error {
@@ -106,6 +110,7 @@ func (s *session) lockFor(scope driver.Scope) {
 func (s *session) Exec(scope driver.Scope, query string, args []any) error {
 	s.lockFor(scope)
 	s.queue(query, args...)
+	s.size += driver.Size(args)
 	s.wrote = true
 	return nil
 }
@@ -115,7 +120,9 @@ func (s *session) Query(scope driver.Scope, query string, args []any) (driver.Ro
 		return s.query(scope, query, args)
 	}
 	key := fmt.Sprintf("%s %#v", query, args)
-	if rows, cached := s.cache[key]; cached {
+	cache := s.db.lanes.settledAt(s.generation)
+	if kept, cached := cache.answers.Load(key); cached {
+		rows := kept.(bufferedRows)
 		rows.types = s.conn.Conn().TypeMap()
 		return &rows, nil
 	}
@@ -123,7 +130,8 @@ func (s *session) Query(scope driver.Scope, query string, args []any) (driver.Ro
 	if err != nil {
 		return nil, err
 	}
-	s.cache[key] = *rows
+	cache.answers.Store(key, *rows)
+	cache.count.Add(1)
 	return rows, nil
 }
 
@@ -144,13 +152,15 @@ func (s *session) Enqueue(job jobs.Job) {
 }
 
 func (s *session) CachedHead(tree string) (*driver.Head, bool) {
-	if tree != s.tree || s.touchedAny {
+	if tree != s.key.Tree || s.touchedAny {
 		return nil, false
 	}
-	head, cached := s.heads[tree]
-	return head, cached
+	return s.head, s.headKnown
 }
 
-func (s *session) KeepHead(head driver.Head) { s.heads[s.tree] = &head }
+func (s *session) KeepHead(head driver.Head) {
+	s.head = &head
+	s.headKnown = true
+}
 
 func (s *session) Generation() string { return s.generation }

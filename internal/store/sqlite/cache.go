@@ -1,78 +1,54 @@
 package sqlite
 
 import (
-	"fmt"
-	"reflect"
+	"sync"
 
 	"behest/internal/store/driver"
 )
 
-func (w *writer) clearCaches() {
-	clear(w.heads)
-	clear(w.settled)
+// maxCached bounds the heads and answers in a cache.
+const maxCached = 4096
+
+// cache holds trees' heads as their last transactions left them, and the answers to queries of settled rows.
+// One that may no longer be true is replaced and not emptied, so that a transaction which is running cannot refill it.
+type cache struct {
+	mu      sync.Mutex
+	heads   map[string]*driver.Head
+	answers map[string][][]any
 }
 
-// queryCached answers a query of settled rows from memory, once they have been read to their end.
-func (s *session) queryCached(query string, args []any) (driver.Rows, error) {
-	key := fmt.Sprintf("%s %#v", query, args)
-	if values, cached := s.settled[key]; cached {
-		return &cachedRows{values: values}, nil
-	}
-	rows, err := s.query(query, args)
-	if err != nil {
-		return nil, err
-	}
-	return &recordingRows{Rows: rows, keep: func(values [][]any) { s.settled[key] = values }}, nil
+func newCache() *cache {
+	return &cache{heads: map[string]*driver.Head{}, answers: map[string][][]any{}}
 }
 
-// recordingRows notes what is scanned from its rows, and calls keep with that if every row was.
-type recordingRows struct {
-	driver.Rows
-	values [][]any
-	read   int
-	keep   func(values [][]any)
+func (c *cache) isFull() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.heads)+len(c.answers) > maxCached
 }
 
-func (r *recordingRows) Next() bool {
-	if r.Rows.Next() {
-		r.read++
-		return true
-	}
-	if r.Err() == nil && r.read == len(r.values) {
-		r.keep(r.values)
-	}
-	return false
+// head gives nil for one that is not known.
+func (c *cache) head(tree string) *driver.Head {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.heads[tree]
 }
 
-func (r *recordingRows) Scan(into ...any) error {
-	if err := r.Rows.Scan(into...); err != nil {
-		return err
-	}
-	row := make([]any, len(into))
-	for i, cell := range into {
-		row[i] = reflect.ValueOf(cell).Elem().Interface()
-	}
-	r.values = append(r.values, row)
-	return nil
+func (c *cache) keepHead(tree string, head *driver.Head) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.heads[tree] = head
 }
 
-// cachedRows gives those values again, to variables of the same types.
-type cachedRows struct {
-	values [][]any
-	at     int
+func (c *cache) answer(key string) ([][]any, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	values, cached := c.answers[key]
+	return values, cached
 }
 
-func (r *cachedRows) Next() bool {
-	r.at++
-	return r.at <= len(r.values)
+func (c *cache) keepAnswer(key string, values [][]any) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.answers[key] = values
 }
-
-func (r *cachedRows) Scan(into ...any) error {
-	for i, cell := range into {
-		reflect.ValueOf(cell).Elem().Set(reflect.ValueOf(r.values[r.at-1][i]))
-	}
-	return nil
-}
-
-func (r *cachedRows) Err() error   { return nil }
-func (r *cachedRows) Close() error { return nil }

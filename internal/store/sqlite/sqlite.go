@@ -1,5 +1,5 @@
-// Package sqlite is the store's driver for a SQLite file, which one process uses. One goroutine
-// writes, and commits together all the transactions that were waiting. Start at [Open].
+// Package sqlite is the store's driver for a SQLite file, which one process uses. Transactions run side by side,
+// and take turns at the one connection that writes. Start at [Open]; writer.go has the order of locks.
 package sqlite
 
 import (
@@ -38,9 +38,9 @@ type DB struct {
 	writer  *writer
 	readers *sql.DB
 
-	queue           chan []*driver.Transaction
-	closing, closed chan struct{}
-	stop            sync.Once
+	// writing is read-locked by each transaction, and guards closed.
+	writing sync.RWMutex
+	closed  bool
 
 	mu sync.Mutex
 	// preparedReads holds the readers' statements, by their text.
@@ -80,14 +80,10 @@ func Open(ctx context.Context, path string, patience time.Duration) (*DB, error)
 	db := &DB{
 		writer:        newWriter(conn, queue),
 		readers:       readers,
-		queue:         make(chan []*driver.Transaction),
-		closing:       make(chan struct{}),
-		closed:        make(chan struct{}),
 		preparedReads: map[string]*sql.Stmt{},
 	}
 	// The last process may have died between an erasure and its flush.
 	db.unflushed.Store(true)
-	go db.commitLoop()
 	return db, nil
 }
 
@@ -137,7 +133,9 @@ func (db *DB) Jobs() jobs.Runner { return db.writer.jobs }
 // Query implements [driver.Driver].
 //
 //nolint:rowserrcheck // The caller does.
-func (db *DB) Query(query string, args ...any) (driver.Rows, error) {
+func (db *DB) Query(query string, args ...any) (driver.Rows, error) { return db.read(query, args) }
+
+func (db *DB) read(query string, args []any) (*sql.Rows, error) {
 	if prepared := db.preparedRead(query); prepared != nil {
 		return prepared.Query(args...)
 	}
@@ -181,7 +179,8 @@ func (db *DB) FlushOwed() bool { return db.unflushed.Load() }
 
 // Close implements [driver.Driver].
 func (db *DB) Close() error {
-	db.stop.Do(func() { close(db.closing) })
-	<-db.closed
+	db.writing.Lock()
+	defer db.writing.Unlock()
+	db.closed = true
 	return errors.Join(db.readers.Close(), db.writer.conn.Close())
 }
