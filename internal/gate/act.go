@@ -28,7 +28,7 @@ func (g *Gate) submitAct(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Subm
 	if err != nil {
 		return nil, false, err
 	}
-	effect := &tree.Effect{ID: nextEffect(tx), Run: run.ID}
+	effect := tree.NewEffect(nextEffect(tx), run.ID, "", "", nil)
 	_, name := operation.Split(s.Op)
 	contract := run.Offer[name]
 	if contract == nil {
@@ -73,7 +73,7 @@ func replyOfAct(t *tree.Tree, e *tree.Effect, reply Reply) Reply {
 	for _, deferred := range t.Deferred {
 		if deferred.Run == child.ID {
 			reply.State = tree.EffectWaiting
-			reply.Reasons = deferred.Reasons
+			reply.Reasons = deferred.Reasons()
 		}
 	}
 	for _, r := range tree.InOrder(t.Open) {
@@ -95,7 +95,7 @@ func replyOfAct(t *tree.Tree, e *tree.Effect, reply Reply) Reply {
 	late := child.LateSuccess()
 	switch fault := ended.Fault; {
 	case e.State == tree.EffectDone:
-		reply.Result = &operation.Result{Structured: ended.Result.V}
+		reply.Result = &operation.Result{Structured: ended.Result().V}
 	case fault == nil:
 		reply.Reasons = []decision.Reason{denial(decision.CodeEnded, child.ID+" was "+string(child.State()))}
 	case late != nil:

@@ -107,14 +107,9 @@ func (a *Attempt) prepare() error {
 	if err != nil {
 		return fmt.Errorf("the arguments do not fit %s: %w", a.op.Name, err)
 	}
-	a.setArgs(args)
+	a.Case.Call.Args = args
 	_, err = limit.LockedRecord(a.op, args)
 	return err
-}
-
-func (a *Attempt) setArgs(args map[string]any) {
-	a.Case.Call.Args = args
-	a.effect.Call.Args = args
 }
 
 func declaresTwice(properties map[string]any, name string) bool {
@@ -123,8 +118,8 @@ func declaresTwice(properties map[string]any, name string) bool {
 
 // stillFits checks a waiting call's recorded arguments against its real operation, and leaves them as they are.
 func (a *Attempt) stillFits() error {
-	recorded := a.effect.Call.Args
-	defer a.setArgs(recorded)
+	recorded := a.Case.Call.Args
+	defer func() { a.Case.Call.Args = recorded }()
 	if err := a.prepare(); err != nil {
 		return err
 	}
@@ -147,7 +142,7 @@ func (a *Attempt) queue() error {
 		return err
 	}
 	if away := a.gate.absent(a.tx, a.connector()); away != nil {
-		if a.sentBefore() || !deferrable(a.effect.Call, a.op) {
+		if a.sentBefore() || !deferrable(a.effect.Call(), a.op) {
 			return away.busy(a.tx, a.op.Name)
 		}
 		a.absence = away
@@ -210,7 +205,7 @@ func (a *Attempt) hold() error {
 		return a.deferBehind(reason)
 	}
 	subject := a.record(entry.CallHeld)
-	asked := &entry.Asked{Kind: entry.AskApproval, Reasons: reasons, Claim: a.effect.Call.Claim}
+	asked := &entry.Asked{Kind: entry.AskApproval, Reasons: reasons, Claim: a.effect.Call().Claim}
 	if decision.Renews(reasons) {
 		asked.Kind = entry.AskRenewal
 		asked.Renews = overtaken(a.run, a.tx.Now)
@@ -237,7 +232,7 @@ func (a *Attempt) holdForLogin() error {
 	reasons := []decision.Reason{{Code: decision.CodeLogin, Message: needed}}
 	a.Decided.Decision = decision.Decision{Verdict: decision.Ask, Reasons: reasons}
 	subject := a.record(entry.CallHeld)
-	id, err := a.gate.Open(a.tx, a.set, subject, &entry.Asked{Kind: entry.AskRenewal, Reasons: reasons, Claim: a.effect.Call.Claim})
+	id, err := a.gate.Open(a.tx, a.set, subject, &entry.Asked{Kind: entry.AskRenewal, Reasons: reasons, Claim: a.effect.Call().Claim})
 	if err != nil {
 		return err
 	}

@@ -145,7 +145,7 @@ func (a *Attempt) deferBehind(reason decision.Reason) error {
 
 // stillBehind reports whether a call that was deferred behind a request has yet to wait.
 func stillBehind(t *tree.Tree, effect *tree.Effect, now time.Time) bool {
-	reason := effect.Reasons[0]
+	reason := effect.Reasons()[0]
 	if lacksAttention(reason) {
 		return len(t.Open) >= tree.MaxOpenRequests || t.Raise != nil && t.Raise.State == tree.RequestOpen
 	}

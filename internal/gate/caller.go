@@ -126,7 +126,7 @@ func (c *caller) cancel() {
 	}
 	f := c.flight
 	freeRead := f.op.Effect == operation.Read && f.op.Price == nil
-	if freeRead && f.effect.Request == nil && f.effect.Call.Key == "" && c.waiters.Load() == 1 {
+	if freeRead && f.effect.Request == nil && f.effect.Key == "" && c.waiters.Load() == 1 {
 		f.cancel(connector.ErrCancelled)
 	}
 }

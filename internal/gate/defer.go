@@ -118,7 +118,7 @@ func (g *Gate) Resume(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect, cat
 	if effect.State != tree.EffectWaiting || tx.Tree.Deferred[effect.ID] == nil {
 		return nil
 	}
-	if tree.BehindRequest(effect.Reasons) {
+	if tree.BehindRequest(effect.Reasons()) {
 		if stillBehind(tx.Tree, effect, tx.Now) {
 			return nil
 		}
@@ -146,12 +146,12 @@ func (g *Gate) waitForUpstream(tx *ledger.Tx, set *upstream.Set, effect *tree.Ef
 	waitedLong := tx.Now.Sub(effect.Stalled) >= upstream.MaxOutage
 	switch {
 	case !asking && waitedLong && (a != nil || backingOff) && !askedLately(tx, name):
-		return true, g.askAboutOutage(tx, set, effect, cmp.Or(a, &absence{Reason: effect.Reasons[0]}))
+		return true, g.askAboutOutage(tx, set, effect, cmp.Or(a, &absence{Reason: effect.Reasons()[0]}))
 	case backingOff:
 		return true, nil
 	case asking && effect.Request.Reasons[0].Code == tree.Throttled:
 		// No probe can show that such an upstream would take it, so it waits for the person.
-		a = &absence{Reason: effect.Reasons[0]}
+		a = &absence{Reason: effect.Reasons()[0]}
 	}
 	switch {
 	case a == nil:
@@ -190,7 +190,7 @@ func (g *Gate) askAboutOutage(tx *ledger.Tx, set *upstream.Set, effect *tree.Eff
 	_, err := g.Open(tx, set, About("", effect), &entry.Asked{
 		Kind:     entry.AskRenewal,
 		Reasons:  []decision.Reason{a.Reason},
-		Claim:    effect.Call.Claim,
+		Claim:    effect.Call().Claim,
 		Question: fmt.Sprintf(question, a.Name, long),
 	})
 	return err

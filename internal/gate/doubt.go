@@ -117,7 +117,7 @@ func (d doubt) readOutOfTime() bool {
 func (d doubt) clientGone() bool {
 	name, _ := operation.Split(d.effect.Op)
 	c := d.set.Config.Connectors[name]
-	return name == config.Net || c != nil && c.Model != nil && d.effect.Call.Args[operation.RelayArg] != nil
+	return name == config.Net || c != nil && c.Model != nil && d.effect.Call().Args[operation.RelayArg] != nil
 }
 
 // giveUp leaves an effect in doubt for good. Its charges stand.
@@ -125,7 +125,7 @@ func (g *Gate) giveUp(tx *ledger.Tx, effect *tree.Effect, codes ...string) {
 	subject := About(entry.CallDoubt, effect)
 	subject.State = tree.DoubtClosed
 	subject.Codes = codes
-	tx.Append(subject, &entry.Dropped{Reasons: effect.Reasons})
+	tx.Append(subject, &entry.Dropped{Reasons: effect.Reasons()})
 	g.limits.Release(tx, effect)
 	g.above.Settled(tx)
 	g.Wake(tx, tx.Tree.Runs[effect.Run])
@@ -152,7 +152,7 @@ func (d doubt) ask(cause error) error {
 	_, err := g.Open(tx, d.set, About("", effect), &entry.Asked{
 		Kind:     entry.AskInDoubt,
 		Question: text,
-		Reasons:  effect.Reasons,
+		Reasons:  effect.Reasons(),
 		Choices:  []string{Happened, NotHappened, Retry, Unknown},
 	})
 	return err

@@ -45,7 +45,7 @@ func (a *Attempt) fly(timeout time.Duration) {
 	name := a.connector()
 	f := &flight{
 		gate:     a.gate,
-		effect:   *a.tx.Tree.Effects[a.effect.ID],
+		effect:   *a.tx.Tree.Effects[a.effect.ID].With(a.effect.Call()),
 		op:       a.op,
 		timeout:  timeout,
 		via:      a.set.Connector(name),

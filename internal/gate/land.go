@@ -217,7 +217,7 @@ func (f *flight) settle(tx *ledger.Tx, set *upstream.Set, found finding) (*Reply
 func (f *flight) holdAgain(tx *ledger.Tx, set *upstream.Set, cause error) (*tree.Effect, error) {
 	run := tx.Tree.Runs[f.effect.Run]
 	step := run.Steps[f.effect.Step]
-	call := f.effect.Call
+	call := f.effect.Call()
 	ended, loggedOut := errors.AsType[upstream.LoginError](cause)
 	if !loggedOut || call.Verifies != "" || step != nil && step.Chooses() {
 		return nil, nil

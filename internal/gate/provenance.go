@@ -21,7 +21,7 @@ func (f *flight) outcome(result operation.Result, text string) *entry.Outcome {
 	from := origin.Of(origin.External, 1)
 	switch recalled := result.Recalled; {
 	case f.op.Price != nil:
-		from = f.effect.Call.Origins.All().Union(origin.Of(origin.Model, 1))
+		from = f.effect.Call().Origins.All().Union(origin.Of(origin.Model, 1))
 		o.Void = false
 		if first {
 			o.Unused = unused(f.effect.Intent.Charges, f.op.Used(result))
@@ -42,7 +42,7 @@ func (f *flight) outcome(result operation.Result, text string) *entry.Outcome {
 		o.Domains = append(slices.Clip(o.Domains), f.op.Domain)
 	}
 	if !result.IsError {
-		o.Trusted = f.op.TrustedFields(f.effect.Call.Args)
+		o.Trusted = f.op.TrustedFields(f.effect.Call().Args)
 	}
 	return o
 }

@@ -18,7 +18,7 @@ import (
 
 // Probe decides a call and records the decision, and sends nothing even if it is allowed. Act is the Act that it is made in, or empty.
 func Probe(tx *ledger.Tx, set *upstream.Set, run string, op *operation.Spec, call *entry.Call, act string) (*entry.Decided, error) {
-	c, err := facts.Case(tx, set, &tree.Effect{Run: run, Op: op.Name, Call: call}, op)
+	c, err := facts.Case(tx, set, tree.NewEffect("", run, "", op.Name, call), op)
 	if err != nil {
 		return nil, err
 	}

@@ -51,16 +51,16 @@ func (f *flight) decideHop(tx *ledger.Tx, set *upstream.Set, target string) (*At
 	if err := set.Confirm(tx); errors.Is(err, upstream.ErrOutdated) {
 		return nil, err
 	}
-	hop := f.effect
+	call := &entry.Call{Args: map[string]any{"url": target}, Origins: &origin.Label{Own: origin.Of(origin.External, tx.Tree.Seq+1)}}
+	hop := f.effect.With(call)
 	hop.Approvals = nil
-	hop.Call = &entry.Call{Args: map[string]any{"url": target}, Origins: &origin.Label{Own: origin.Of(origin.External, tx.Tree.Seq+1)}}
-	a, err := f.gate.attempt(tx, set, &hop, f.op, false)
+	a, err := f.gate.attempt(tx, set, hop, f.op, false)
 	if err != nil {
 		return nil, err
 	}
 	a.Case.Redirect = true
 	a.Decided = a.Case.Decide()
-	a.Decided.Call = hop.Call
+	a.Decided.Call = call
 	return a, nil
 }
 

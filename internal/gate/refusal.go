@@ -36,14 +36,14 @@ func fromOutside(run *tree.Run, step string) bool { return step == "" || run.Ste
 // A call with no entry has no id, and is not in the tree.
 func (g *Gate) refuse(tx *ledger.Tx, effect *tree.Effect, state tree.EffectState, reasons []decision.Reason, store func()) *tree.Effect {
 	run := tx.Tree.Runs[effect.Run]
-	verifies := effect.Call != nil && effect.Call.Verifies != ""
+	verifies := effect.Call().Verifies != ""
 	stores := !writesNothing(tx.Tree, run) && tx.Tree.UnchargedOf(run, effect.Step).Stores(tx.Now)
 	if stores || verifies || !fromOutside(run, effect.Step) {
 		store()
 		return tx.Tree.Effects[effect.ID]
 	}
 	g.count(tx, run, effect.Step, reasons[0].Code)
-	return &tree.Effect{Run: run.ID, Step: effect.Step, Op: effect.Op, State: state, Reasons: reasons, Made: tx.Now}
+	return effect.Counted(state, reasons, tx.Now)
 }
 
 // writesNothing reports whether a run's agent or program may add nothing to the ledger.
@@ -82,7 +82,7 @@ func (a *Attempt) isNew() bool { return a.tx.Tree.Effects[a.effect.ID] == nil }
 
 // shorten puts an excerpt in the place of a large call from outside.
 func (a *Attempt) shorten() {
-	call := a.effect.Call
+	call := a.effect.Call()
 	if !fromOutside(a.run, a.effect.Step) {
 		return
 	}

@@ -78,7 +78,7 @@ func Find(tx *ledger.Tx, run, id string) (Reply, error) {
 
 // ReplyOf says where an effect stands.
 func ReplyOf(tx *ledger.Tx, e *tree.Effect) (Reply, error) {
-	reply := Reply{State: e.State, Effect: e.ID, Reasons: e.Reasons, Since: e.Made, undelivered: e.Undelivered && !e.Pending()}
+	reply := Reply{State: e.State, Effect: e.ID, Reasons: e.Reasons(), Since: e.Made, undelivered: e.Undelivered && !e.Pending()}
 	if e.Request != nil {
 		reply.Request = e.Request.ID
 		reply.asking = isOpen(e.Request)

@@ -29,9 +29,9 @@ func (f *flight) mayWait(tx *ledger.Tx, void bool) bool {
 	switch {
 	case effect.Sends != f.effect.Sends, tx.Tree.Runs[effect.Run].End != nil, tx.Tree.Abandoned(effect):
 		return false
-	case f.op.NeedsClient(f.effect.Call.Args):
+	case f.op.NeedsClient(f.effect.Call().Args):
 		return false
-	case void && deferrable(f.effect.Call, f.op):
+	case void && deferrable(f.effect.Call(), f.op):
 		return true
 	}
 	return settlesItself(f.op.OnDoubt) && tx.Tree.Unsettled[effect.ID] != nil
@@ -49,7 +49,7 @@ func (f *flight) mayBeBilled(tx *ledger.Tx, away *connector.Away) bool {
 func (f *flight) mayGoAgain(tx *ledger.Tx, set *upstream.Set) bool {
 	effect := tx.Tree.Effects[f.effect.ID]
 	first := effect.Sends == 1 && effect.State == tree.EffectInFlight
-	if !first || f.op.OnDoubt.Policy != operation.DoubtAsk || len(f.op.Cost) > 0 || !deferrable(effect.Call, f.op) {
+	if !first || f.op.OnDoubt.Policy != operation.DoubtAsk || len(f.op.Cost) > 0 || !deferrable(effect.Call(), f.op) {
 		return false
 	}
 	a, err := f.gate.Redecide(tx, effect, Cause{Why: TurnedDown, Set: set, Catalog: upstream.Only(f.op)})
@@ -66,7 +66,7 @@ func (f *flight) waitForUpstream(tx *ledger.Tx, set *upstream.Set, away *connect
 	// A read is atomic, so one that is answered with "busy" has cost nothing.
 	busy := away.Busy() || away.Status == http.StatusServiceUnavailable
 	safeRead := f.op.Effect == operation.Read && f.op.OnDoubt.Policy == operation.DoubtSafe
-	if (void || busy && safeRead) && deferrable(f.effect.Call, f.op) {
+	if (void || busy && safeRead) && deferrable(f.effect.Call(), f.op) {
 		return f.gate.deferCall(tx, effect, a, &entry.Decided{})
 	}
 	return f.gate.doubt(tx, set, effect).stall(a)

@@ -39,7 +39,7 @@ func (a *Attempt) needsClient() bool { return a.op.NeedsClient(a.Case.Call.Args)
 
 // isBridged reports whether the call needs a client, and came through the bridge, where it can have one.
 func (a *Attempt) isBridged() bool {
-	return a.needsClient() && strings.HasPrefix(a.effect.Call.Key, BridgeKey)
+	return a.needsClient() && strings.HasPrefix(a.effect.Key, BridgeKey)
 }
 
 // client is whoever waits at the bridge for a flight.

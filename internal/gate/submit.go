@@ -59,10 +59,7 @@ func (g *Gate) Submit(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Submiss
 	if err := g.suspendIfFlooding(tx, set, run, s.Step); err != nil {
 		return nil, false, err
 	}
-	effect := &tree.Effect{ID: nextEffect(tx), Run: run.ID, Step: s.Step}
-	if s.verifies != "" {
-		effect.Call = &entry.Call{Verifies: s.verifies}
-	}
+	effect := tree.NewEffect(nextEffect(tx), run.ID, s.Step, "", &entry.Call{Verifies: s.verifies})
 	op, err := s.Catalog.Find(s.Op)
 	loggedOut := upstream.LacksLogin(s.Op, err) && s.verifies == ""
 	if loggedOut {
@@ -80,7 +77,8 @@ func (g *Gate) Submit(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Submiss
 	if err != nil {
 		return g.reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
 	}
-	effect.Call = &entry.Call{Args: args, Origins: s.Args.Label, Key: s.Key, Claim: s.Claim, Verifies: s.verifies}
+	call := &entry.Call{Args: args, Origins: s.Args.Label, Key: s.Key, Claim: s.Claim, Verifies: s.verifies}
+	effect = effect.With(call)
 	a, err := g.attempt(tx, set, effect, op, loggedOut)
 	if err != nil {
 		return nil, false, err
@@ -88,6 +86,7 @@ func (g *Gate) Submit(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Submiss
 	if err := a.prepare(); err != nil {
 		return g.reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
 	}
+	call.Args = a.Case.Call.Args
 	earlier, err := a.repeats(s)
 	if err != nil {
 		return g.reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
@@ -100,7 +99,7 @@ func (g *Gate) Submit(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Submiss
 	}
 
 	a.Decided = a.Case.Decide()
-	a.Decided.Call = effect.Call
+	a.Decided.Call = call
 	if err := a.queue(); err != nil {
 		return nil, false, err
 	}

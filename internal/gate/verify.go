@@ -17,12 +17,13 @@ import (
 // evidence is what the expressions of a `verify` may read.
 func evidence(effect *tree.Effect) expr.Scope {
 	author := origin.Of(origin.Policy, effect.IntentEntry)
+	call := effect.Call()
 	values := map[string]origin.Value{
-		"args": {V: effect.Call.Args, Label: effect.Call.Origins},
+		"args": {V: call.Args, Label: call.Origins},
 		"key":  {V: effect.ID, Label: &origin.Label{Own: author}},
 	}
 	if effect.Check != nil {
-		values["result"] = effect.Check.Result
+		values["result"] = effect.Check.Result()
 	}
 	return expr.Scope{Author: author, Values: values}
 }
@@ -39,7 +40,7 @@ func (d doubt) verify(how operation.Doubt) error {
 	case tx.Tree.Unsettled[check.ID] != nil:
 		return nil
 	case check.State != tree.EffectDone:
-		return d.ask(fmt.Errorf("%s could not verify it: %s%s", how.Op, decision.Explain(check.Reasons), expr.AsText(check.Result.V)))
+		return d.ask(fmt.Errorf("%s could not verify it: %s%s", how.Op, decision.Explain(check.Reasons()), expr.AsText(check.Result().V)))
 	}
 	happened, err := how.Test.Holds(evidence(effect).Vars)
 	if err != nil {
@@ -51,7 +52,7 @@ func (d doubt) verify(how operation.Doubt) error {
 	case happened:
 		return d.verified(how)
 	case check.FirstSent.Before(settled) && tx.Now.Before(settled):
-		d.postpone(effect.Reasons, settled)
+		d.postpone(effect.Reasons(), settled)
 	case check.FirstSent.Before(settled):
 		d.later(how.Op, doubt.check)
 	case step != nil && decisioninput.Stopped(d.run(), step, tx.Now):
@@ -89,7 +90,7 @@ func (d doubt) check(catalog *upstream.Catalog) error {
 		return err
 	}
 	if !check.Pending() {
-		return fmt.Errorf("%s could not verify it: %s", how.Op, decision.Explain(check.Reasons))
+		return fmt.Errorf("%s could not verify it: %s", how.Op, decision.Explain(check.Reasons()))
 	}
 	return nil
 }
@@ -105,14 +106,15 @@ func (d doubt) verified(how operation.Doubt) error {
 		return d.ask(fmt.Errorf("%s shows that it happened, and gives no result: %w", how.Op, err))
 	}
 	outcome := d.verifiedAs(operation.Result{Structured: result.V})
-	outcome.Origins = result.Label.All().Union(d.effect.Check.Result.Label.All()).Classes()
+	outcome.Origins = result.Label.All().Union(d.effect.Check.Result().Label.All()).Classes()
 	return d.settle(outcome)
 }
 
 // verifiedAs is an outcome that rests on the call's check.
 func (d doubt) verifiedAs(result operation.Result) *entry.Outcome {
 	check := d.effect.Check
-	return &entry.Outcome{Result: result, VerifiedBy: check.ID, Provenance: operation.Provenance{Origins: check.Result.Label.All().Classes()}}
+	origins := check.Result().Label.All().Classes()
+	return &entry.Outcome{Result: result, VerifiedBy: check.ID, Provenance: operation.Provenance{Origins: origins}}
 }
 
 func (d doubt) settle(outcome *entry.Outcome) error {

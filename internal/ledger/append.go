@@ -1,8 +1,8 @@
 package ledger
 
 import (
+	"cmp"
 	"fmt"
-	"strconv"
 	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -46,13 +46,13 @@ type Tx struct {
 // Append adds an entry and folds it into Tree. An error fails the transaction,
 // and comes back from [Ledger.Update].
 func (tx *Tx) Append(subject entry.Subject, payload any) {
-	if tx.err == nil {
+	if tx.Err() == nil {
 		tx.err = tx.append(subject, payload)
 	}
 }
 
-// Err is the error of an earlier Append, after which Tree no longer changes.
-func (tx *Tx) Err() error { return tx.err }
+// Err is the error of an earlier Append, or of a value that Tree could not read. After either, Tree no longer changes.
+func (tx *Tx) Err() error { return cmp.Or(tx.err, tx.Tree.Err()) }
 
 func (tx *Tx) append(subject entry.Subject, payload any) error {
 	e := &entry.Entry{Format: entry.Format, Tree: tx.Tree.ID, Seq: tx.Tree.Seq + 1, Prev: tx.folded.hash, At: tx.Now, Subject: subject}
@@ -60,10 +60,8 @@ func (tx *Tx) append(subject entry.Subject, payload any) error {
 	if err != nil {
 		return err
 	}
-	var sealed []byte
 	if payload != nil {
 		e.Digest = digest(tx.folded.digests, plain)
-		sealed = tx.folded.box.Seal(payloadName(e.Tree, e.Seq), plain)
 	}
 	// The home's fold looks at no payload, so nothing else would stop an entry that can never be read back.
 	if e.Tree == entry.HomeTree {
@@ -79,6 +77,10 @@ func (tx *Tx) append(subject entry.Subject, payload any) error {
 		return err
 	}
 	tx.folded.hash = tlog.RecordHash(line).String()
+	sealed, err := tx.sealPayload(e, payload, plain)
+	if err != nil {
+		return err
+	}
 	tx.Local().Exec(`INSERT INTO entries (tree, seq, entry, payload, node) VALUES ($1, $2, $3, $4, $5)`,
 		e.Tree, e.Seq, string(line), sealed, tx.store.Node())
 	tx.updateReach(e)
@@ -89,6 +91,27 @@ func (tx *Tx) append(subject entry.Subject, payload any) error {
 		index.UpdateAsks(tx.Tx, tx.folded.box, tx.Tree)
 	}
 	return nil
+}
+
+// sealPayload gives what the row of an entry that has been applied is to hold, or nil if it has no payload.
+func (tx *Tx) sealPayload(e *entry.Entry, payload any, plain []byte) ([]byte, error) {
+	if payload == nil {
+		return nil, nil
+	}
+	stored, err := tx.storePayload(e, payload, plain)
+	if err != nil {
+		return nil, err
+	}
+	if len(stored.text) > 0 {
+		tx.folded.count(e, stored.text)
+	} else {
+		tx.folded.count(e, plain)
+	}
+	packed, err := stored.pack()
+	if err != nil {
+		return nil, err
+	}
+	return tx.folded.box.Seal(payloadName(e.Tree, e.Seq), packed), nil
 }
 
 // encodePayload gives nil for no payload.
@@ -114,7 +137,7 @@ func (tx *Tx) Finally(f func()) { *tx.finally = append(*tx.finally, f) }
 
 // Snapshot shows the tree as the transaction has it so far, to code that only reads.
 func (tx *Tx) Snapshot() *Snapshot {
-	return &Snapshot{Tree: tx.Tree, Now: tx.Now, db: tx.Local(), box: tx.folded.box}
+	return &Snapshot{Tree: tx.Tree, Now: tx.Now, db: tx.Local(), keys: tx.folded.treeKeys}
 }
 
 // Payload reads back the payload of one of the tree's entries.
@@ -187,8 +210,4 @@ func (tx *Tx) Retitle(run *tree.Run) {
 // Mark is [index.MarkStuck], in a transaction on the home's tree.
 func (tx *Tx) Mark(s index.StalledTree, why string) (bool, error) {
 	return index.MarkStuck(tx.Tx, s, why, tx.Now)
-}
-
-func payloadName(tree string, seq int64) string {
-	return "the payload of entry " + strconv.FormatInt(seq, 10) + " of tree " + tree
 }

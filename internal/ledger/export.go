@@ -70,11 +70,11 @@ func (l *Ledger) exportSpan(out io.Writer, s span, payloads bool) error {
 		return err
 	}
 	if !payloads {
-		h.Key = nil // The tree is then read as if it had been erased.
+		h.treeKeys = treeKeys{} // The tree is then read as if it had been erased.
 	}
-	return h.records(l.store, s.tree, s.first, s.last, func(r *Record) error {
+	return h.records(l.store, s, whole, func(r *Record) error {
 		line := exportLine{Entry: r.Line, Payload: r.Payload}
-		if r.Seq == 1 && !h.erased() {
+		if r.Seq == 1 && !h.absent() {
 			line.DigestKey = h.digests[:]
 		}
 		return writeLine(out, line)

@@ -52,5 +52,5 @@ func (f feed) scanSpan(s span, payloads bool, found func(*entry.Entry, []byte) e
 	if err != nil {
 		return err
 	}
-	return h.records(f.db, s.tree, s.first, s.last, func(r *Record) error { return found(&r.Entry, r.Payload) })
+	return h.records(f.db, s, outlines, func(r *Record) error { return found(&r.Entry, r.Payload) })
 }

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"behest/internal/kernel/value"
+	"behest/internal/ledger/chunks"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 	"behest/internal/secret/keys"
@@ -21,11 +23,15 @@ type head struct {
 
 func (h head) erased() bool { return h.Key == nil }
 
-// treeKeys encrypt a tree's payloads, and digest them.
+// treeKeys encrypt a tree's payloads, digest them, and open its chunks.
 type treeKeys struct {
 	box     keys.Box
 	digests keys.Key
+	chunks  *chunks.Store
 }
+
+// absent reports whether there are no keys, as in a tree that has been erased.
+func (k treeKeys) absent() bool { return k.chunks == nil }
 
 func (v *View) unwrap(id string, wrapped []byte) (treeKeys, error) {
 	raw, _, err := v.openTreeKey(id, wrapped)
@@ -33,7 +39,7 @@ func (v *View) unwrap(id string, wrapped []byte) (treeKeys, error) {
 		return treeKeys{}, err
 	}
 	key := keys.Key(raw)
-	return treeKeys{box: key.For("payloads").Box(), digests: key.For("digests")}, nil
+	return treeKeys{box: key.For("payloads").Box(), digests: key.For("digests"), chunks: chunks.New(id, key)}, nil
 }
 
 func digest(key keys.Key, payload []byte) string {
@@ -67,9 +73,27 @@ type folded struct {
 	tree *tree.Tree
 	hash string
 	treeKeys
+	values *foldValues
+	// held is the memory of the payloads that the tree holds on to.
+	held int
 	// keptUntil is when [Ledger.EvictIdle] may drop it.
 	keptUntil atomic.Pointer[time.Time]
 }
+
+func (v *View) newFold(id string, k treeKeys) *folded {
+	values := &foldValues{id: id, fold: folds.Add(1), keys: k, cache: v.values}
+	return &folded{tree: tree.New(id, values, values), treeKeys: k, values: values}
+}
+
+// count notes the memory of an entry's payload or outline, if the tree holds on to that.
+func (f *folded) count(e *entry.Entry, text []byte) {
+	if tree.Holds(e) {
+		f.held += value.FootprintOfJSON(text)
+	}
+}
+
+// size estimates the bytes of memory that the fold takes.
+func (f *folded) size() int { return f.tree.Size() + f.held + f.chunks.Memory() }
 
 // keep notes a use. A tree stays in memory the longer, the more it would take to fold again.
 func (f *folded) keep() {
@@ -101,24 +125,28 @@ func (v *View) fold(q store.Querier, id string, f *folded) (*folded, head, error
 	if f != nil && f.extend(q, h) == nil {
 		return f, h, nil
 	}
-	f = &folded{tree: tree.New(id), treeKeys: h.treeKeys}
+	f = v.newFold(id, h.treeKeys)
 	return f, h, f.extend(q, h)
 }
 
 // extend applies the entries that f lacks, and checks that they are the chain that ends at the head.
 func (f *folded) extend(q store.Querier, h head) error {
 	id := f.tree.ID
-	err := h.records(q, id, f.tree.Seq+1, h.Seq, func(r *Record) error {
+	err := h.records(q, span{id, f.tree.Seq + 1, h.Seq}, outlines, func(r *Record) error {
 		if r.erased() {
 			return erasedRun(entry.RunID(id)) // A reader that holds no lock may be overtaken by an erasure.
 		}
-		if r.Prev != f.hash || r.Digest != "" && r.Digest != digest(f.digests, r.Payload) {
+		if r.Prev != f.hash || !f.vouchesFor(r) {
 			return fmt.Errorf("entry %d of tree %s was altered; run `behest verify`", r.Seq, id)
 		}
 		f.hash = r.Hash
 		payload, err := decode(r.Kind, r.Payload)
 		if err != nil {
 			return err
+		}
+		f.count(&r.Entry, r.Payload)
+		if r.Outlined {
+			return f.tree.ApplyOutline(&r.Entry, payload, r.notes)
 		}
 		return f.tree.Apply(&r.Entry, payload)
 	})
@@ -143,12 +171,17 @@ func decode(kind entry.Kind, payload []byte) (any, error) {
 // errEnough ends a read of entries early.
 var errEnough = errors.New("enough has been read")
 
-// Walk folds a tree afresh, and shows its state after each entry until visit has seen enough.
+// Walk folds a tree afresh, and shows its state after each entry until visit has seen enough. The tree is the caller's to keep.
 // What it has shown is authentic only if it returns nil, since only the end of the chain can tell.
 func (v *View) Walk(id string, visit func(t *tree.Tree, e *entry.Entry, payload any) (more bool)) error {
-	t := tree.New(id)
+	h, err := v.openHead(id)
+	if err != nil {
+		return err
+	}
+	f := v.newFold(id, h.treeKeys)
+	f.values.db = v.db
 	more := true
-	_, err := v.readChain(id, 0, "", func(r *Record) error {
+	_, err = v.readChain(id, 0, "", func(r *Record) error {
 		if !more {
 			return nil
 		}
@@ -156,11 +189,11 @@ func (v *View) Walk(id string, visit func(t *tree.Tree, e *entry.Entry, payload 
 		if err != nil {
 			return err
 		}
-		if err := t.Apply(&r.Entry, payload); err != nil {
+		if err := f.tree.Apply(&r.Entry, payload); err != nil {
 			return err
 		}
-		more = visit(t, &r.Entry, payload)
-		return nil
+		more = visit(f.tree, &r.Entry, payload)
+		return f.tree.Err()
 	})
 	return err
 }

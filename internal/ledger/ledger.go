@@ -15,18 +15,18 @@ import (
 	"sync/atomic"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/sync/singleflight"
 
+	"behest/internal/cache"
 	"behest/internal/ledger/index"
 	"behest/internal/record/entry"
 	"behest/internal/secret/keys"
 	"behest/internal/store"
 )
 
-// keptTrees is how many folded trees the writer keeps in memory. Any other is rebuilt from its entries.
-const keptTrees = 1024
+// keptFolds bounds the folded trees that the writer keeps in memory. Any other is rebuilt from its entries.
+var keptFolds = cache.Limits{Small: 48 << 20, Large: 64 << 20, InUse: time.Minute}
 
 // ErrErased marks a tree whose payloads are gone.
 var ErrErased = errors.New("its data has been erased")
@@ -44,7 +44,7 @@ type Ledger struct {
 	runKeys keys.Key
 	tags    *tagReader
 	signer  note.Signer
-	folded  *lru.Cache[string, *folded]
+	folded  *cache.Cache[string, *folded]
 	folding singleflight.Group
 	// appended wakes [Ledger.KeepSealed].
 	appended    chan struct{}
@@ -61,22 +61,15 @@ func Open(ctx context.Context, s *store.Store, derived keys.Ledger, now func() t
 	if err != nil {
 		return nil, err
 	}
-	folds, err := lru.New[string, *folded](keptTrees)
-	if err != nil {
-		return nil, err
-	}
 	l := &Ledger{
 		store:    s,
 		runKeys:  derived.Index,
 		signer:   signer,
-		folded:   folds,
+		folded:   cache.New[string, *folded](keptFolds, time.Now),
 		appended: make(chan struct{}, 1),
 		watchers: map[string]map[chan struct{}]bool{},
 	}
-	l.View, err = newView(l, derived, publicKey, now)
-	if err != nil {
-		return nil, err
-	}
+	l.View = newView(l, derived, publicKey, now)
 	l.tags = newTagReader(l.View)
 	err = s.Write(ctx, func(tx *store.Tx) error {
 		l.createTree(tx, entry.HomeTree)

@@ -9,6 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/ledger/index"
@@ -89,6 +92,12 @@ func TestAFailedTransactionLeavesNothing(t *testing.T) {
 	}
 }
 
+// difference compares all of two folds, but for where they read their values.
+func difference(a, b *tree.Tree) string {
+	readers := cmpopts.IgnoreInterfaces(struct{ tree.Cache }{})
+	return cmp.Diff(a, b, readers, cmp.Exporter(func(reflect.Type) bool { return true }))
+}
+
 func TestReopeningFoldsToTheSameState(t *testing.T) {
 	h := newHome(t)
 	run := h.issue("fold")
@@ -105,8 +114,8 @@ func TestReopeningFoldsToTheSameState(t *testing.T) {
 	h.reopen()
 	h.pass(-time.Hour)
 	h.update(run, func(tx *ledger.Tx, _ *tree.Run) {
-		if tx.Tree == before || !reflect.DeepEqual(tx.Tree, before) {
-			t.Errorf("before %+v\nafter %+v", before, tx.Tree)
+		if diff := difference(before, tx.Tree); tx.Tree == before || diff != "" {
+			t.Errorf("the tree was not folded again to the same state:\n%s", diff)
 		}
 		if !tx.Now.Equal(epoch.Add(time.Minute)) {
 			t.Errorf("a clock set back gave %s", tx.Now)

@@ -282,11 +282,11 @@ func (v *View) readChain(id string, after int64, hash string, found func(*Record
 	if h.erased() {
 		return h, erasedRun(entry.RunID(id))
 	}
-	err = h.records(v.db, id, after+1, h.Seq, func(r *Record) error {
+	err = h.records(v.db, span{id, after + 1, h.Seq}, whole, func(r *Record) error {
 		if r.erased() && id != entry.HomeTree {
 			return erasedRun(entry.RunID(id)) // A reader that holds no lock may be overtaken by an erasure.
 		}
-		if r.Prev != hash || r.Digest != "" && r.Digest != digest(h.digests, r.Payload) {
+		if r.Prev != hash || !h.vouchesFor(r) {
 			return fmt.Errorf("entry %d of tree %s was altered; run `behest verify`", r.Seq, id)
 		}
 		hash = r.Hash

@@ -14,7 +14,7 @@ import (
 // Update runs fn holding a tree's lock, in one transaction. Fn may read the
 // tree only while it runs, and must not wait for anything.
 func (l *Ledger) Update(ctx context.Context, id string, fn func(*Tx) error) error {
-	if !l.folded.Contains(id) {
+	if _, kept := l.folded.Get(id); !kept {
 		l.preload(id)
 	}
 	return l.write(ctx, id, func(*store.Tx) error { return nil }, fn)
@@ -56,7 +56,7 @@ func (l *Ledger) preload(id string) {
 			return nil, err
 		}
 		f.keep()
-		l.folded.ContainsOrAdd(id, f)
+		l.folded.GetOrPut(id, id, f, f.size())
 		return nil, nil
 	})
 }
@@ -121,12 +121,12 @@ func (l *Ledger) transact(tx *Tx, inner *store.Tx, id string, fn func(*Tx) error
 		state:   rootState(f.tree),
 		finally: tx.finally,
 	}
-	err = tx.run(fn)
+	err = f.use(inner.Local(), func() error { return tx.run(fn) })
 	tx.changed = tx.grew()
 	sound = err == nil || tx.err == nil && !tx.changed
 	if sound {
 		f.keep()
-		l.folded.Add(id, f)
+		l.folded.Put(id, id, f, f.size())
 	}
 	return err
 }
@@ -157,15 +157,18 @@ func (tx *Tx) failure(err error) error {
 func (l *Ledger) Refold(id string) {
 	l.folded.Remove(id)
 	l.viewed.Remove(id)
+	l.values.RemoveOwner(id)
 }
 
 // EvictIdle drops from memory the trees that have not been used lately, so that a waiting run is only rows.
 func (l *Ledger) EvictIdle(now time.Time) {
-	for _, id := range l.folded.Keys() {
-		if f, kept := l.folded.Peek(id); kept && f.idle(now) {
-			l.folded.Remove(id)
+	l.folded.Sweep(func(f *folded, _ time.Time) bool {
+		if !f.idle(now) {
+			return false
 		}
-	}
+		l.values.RemoveOwner(f.values.id)
+		return true
+	})
 	l.evictIdle(now)
 }
 

@@ -5,8 +5,7 @@ import (
 	"sync"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
+	"behest/internal/cache"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger/index"
 	"behest/internal/problem"
@@ -16,8 +15,8 @@ import (
 	"behest/internal/store"
 )
 
-// viewedTrees is how many folded trees a View keeps in memory.
-const viewedTrees = 256
+// viewedFolds bounds the folded trees that a View keeps in memory.
+var viewedFolds = cache.Limits{Small: 16 << 20, Large: 32 << 20, InUse: 10 * time.Second}
 
 // View reads a ledger, and cannot append to it. It sees only what has been committed, by any node.
 //
@@ -32,7 +31,9 @@ type View struct {
 	wrap      keys.Box
 	tagKey    keys.Key
 	publicKey string
-	viewed    *lru.Cache[string, *viewedTree]
+	viewed    *cache.Cache[string, *viewedTree]
+	// values serves the writer's folds too. No two folds share a value.
+	values *cache.Cache[valueKey, any]
 
 	// These are all that a View can have the ledger do. ApplyNotices records the suspensions that a tree already owes.
 	applyNotices func(ctx context.Context, id string) error
@@ -40,18 +41,15 @@ type View struct {
 	seal         func(ctx context.Context) error
 }
 
-func newView(l *Ledger, derived keys.Ledger, publicKey string, now func() time.Time) (*View, error) {
-	viewed, err := lru.New[string, *viewedTree](viewedTrees)
-	if err != nil {
-		return nil, err
-	}
+func newView(l *Ledger, derived keys.Ledger, publicKey string, now func() time.Time) *View {
 	v := &View{
 		db:        l.store,
 		now:       now,
 		wrap:      derived.Trees.Box(),
 		tagKey:    derived.Tags,
 		publicKey: publicKey,
-		viewed:    viewed,
+		viewed:    cache.New[string, *viewedTree](viewedFolds, time.Now),
+		values:    cache.New[valueKey, any](keptValues, time.Now),
 		watch:     l.Watch,
 		applyNotices: func(ctx context.Context, id string) error {
 			return l.Update(ctx, id, func(*Tx) error { return nil })
@@ -65,7 +63,7 @@ func newView(l *Ledger, derived keys.Ledger, publicKey string, now func() time.T
 		k, err := v.unwrap(id, wrapped)
 		return k.box, err
 	})
-	return v, nil
+	return v
 }
 
 // viewedTree is a View's own fold of a tree. Readers take turns, since even reading a tree fills its caches.
@@ -81,8 +79,8 @@ type Snapshot struct {
 	// Now is the ledger's clock, or the time of the tree's last entry if that is later.
 	Now time.Time
 
-	db  store.Querier
-	box keys.Box
+	db   store.Querier
+	keys treeKeys
 }
 
 // PublicKey verifies this home's checkpoints.
@@ -120,11 +118,7 @@ func (v *View) Read(ctx context.Context, id string, fn func(*Snapshot) error) er
 		}
 	}
 
-	viewed := &viewedTree{}
-	if kept, found, _ := v.viewed.PeekOrAdd(id, viewed); found {
-		viewed = kept
-		v.viewed.Get(id) // This marks it as recently used.
-	}
+	viewed := v.viewed.GetOrPut(id, id, &viewedTree{}, 0)
 	viewed.mu.Lock()
 	defer viewed.mu.Unlock()
 
@@ -138,7 +132,9 @@ func (v *View) Read(ctx context.Context, id string, fn func(*Snapshot) error) er
 	}
 	f.keep()
 	viewed.folded = f
-	return fn(&Snapshot{Tree: f.tree, Now: v.nowFor(f.tree), db: v.db, box: f.box})
+	v.viewed.Resize(id, f.size())
+	snapshot := &Snapshot{Tree: f.tree, Now: v.nowFor(f.tree), db: v.db, keys: f.treeKeys}
+	return f.use(v.db, func() error { return fn(snapshot) })
 }
 
 // ReadRun is Read for the tree of a run.
@@ -159,36 +155,29 @@ func (v *View) ReadRun(ctx context.Context, id string, fn func(*Snapshot, *tree.
 }
 
 // Payload decodes the payload of one of the tree's entries.
-func (s *Snapshot) Payload(seq int64, into any) error {
-	var sealed []byte
-	var erased bool
-	_, err := store.One(s.db, `SELECT payload, (SELECT key IS NULL FROM trees WHERE id = $1) FROM entries WHERE tree = $1 AND seq = $2`,
-		[]any{s.Tree.ID, seq}, &sealed, &erased)
+func (s *Snapshot) Payload(seq int64, into any) error { return s.decode(seq, whole, into) }
+
+// Outline is Payload for a reader that needs no arguments, inputs or results. It leaves out those of a large payload.
+func (s *Snapshot) Outline(seq int64, into any) error { return s.decode(seq, outlines, into) }
+
+func (s *Snapshot) decode(seq int64, d detail, into any) error {
+	r, err := s.keys.checkedRecord(s.db, s.Tree.ID, seq, d)
 	if err != nil {
 		return err
 	}
-	if erased {
-		return erasedRun(entry.RunID(s.Tree.ID))
-	}
-	plain, err := s.box.Open(payloadName(s.Tree.ID, seq), sealed)
-	if err != nil {
-		return err
-	}
-	return value.Decode(plain, into)
+	return value.Decode(r.Payload, into)
 }
 
-// evictIdle drops the folds that have not been read lately.
+// evictIdle drops the folds and the values that have not been read lately.
 func (v *View) evictIdle(now time.Time) {
-	for _, id := range v.viewed.Keys() {
-		viewed, found := v.viewed.Peek(id)
-		if !found || !viewed.mu.TryLock() {
-			continue
+	v.viewed.Sweep(func(viewed *viewedTree, _ time.Time) bool {
+		if !viewed.mu.TryLock() {
+			return false
 		}
-		if viewed.folded == nil || viewed.folded.idle(now) {
-			v.viewed.Remove(id)
-		}
-		viewed.mu.Unlock()
-	}
+		defer viewed.mu.Unlock()
+		return viewed.folded == nil || viewed.folded.idle(now)
+	})
+	v.values.Sweep(func(_ any, used time.Time) bool { return now.Sub(used) > keptValues.InUse })
 }
 
 func noSuchRun(id string) error {

@@ -96,13 +96,14 @@ func (b *batch) call(tx *ledger.Tx, run *tree.Run, move flow.Move, call *flow.Ca
 	if err != nil || !repeat {
 		return err
 	}
+	result := earlier.Result()
 	told := map[string]any{"note": "this is the result of your earlier, identical call; it was not made again"}
 	if earlier.State == tree.EffectFailed {
 		told["error"] = flow.Fault(earlier).Message
 	} else {
-		told["result"] = earlier.Result.V
+		told["result"] = result.V
 	}
-	tell(tx, run, move, origin.Value{V: told, Label: &origin.Label{Own: earlier.Result.Label.All()}})
+	tell(tx, run, move, origin.Value{V: told, Label: &origin.Label{Own: result.Label.All()}})
 	return nil
 }
 

@@ -118,7 +118,7 @@ func (c *Coordinator) Revoke(ctx context.Context, by people.Person, id string, r
 		case r.Compensate && run.Compensates && !failed:
 			c.stop(tx, run, tree.RunRevoked, by, why)
 		default:
-			c.gate.End(tx, run, tree.RunRevoked, by, &entry.Ended{Note: why, Fault: cmp.Or(run.End, &entry.Ended{}).Fault})
+			c.gate.End(tx, run, tree.RunRevoked, by, &entry.Ended{Note: why, Fault: cmp.Or(run.End, &tree.Ending{}).Fault})
 		}
 		return nil
 	})

@@ -23,7 +23,7 @@ func parts() []*part {
 	return []*part{
 		{name: "Pure", trust: "Deciding", folders: []string{"kernel", "record"}},
 		{name: "The core", trust: "Everything", folders: []string{
-			"store", "ledger", "secret", "auth", "load", "upstream", "gate", "run", "sandbox", "door", "server", "problem", "connector",
+			"store", "ledger", "secret", "auth", "load", "upstream", "gate", "run", "sandbox", "door", "server", "problem", "cache", "connector",
 			"panics",
 		}},
 		{name: "Read-only", trust: "Reading every run", folders: []string{"audit", "learn", "watch"}},

@@ -178,8 +178,8 @@ func (p *player) alterOutcome(l *line, effect *tree.Effect, outcome *entry.Outco
 	if f.now.Domain != "" {
 		outcome.Domains = append(outcome.Domains, f.now.Domain)
 	}
-	if !outcome.Result.IsError && effect.Call != nil {
-		outcome.Trusted = f.now.TrustedFields(effect.Call.Args)
+	if !outcome.Result.IsError {
+		outcome.Trusted = f.now.TrustedFields(effect.Call().Args)
 	}
 	if f.now.Price != nil && outcome.Unused != nil {
 		outcome.Unused = unused(effect.Intent.Charges, f.now.Used(outcome.Result))

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"behest/internal/audit/report"
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
@@ -129,7 +128,7 @@ func (p *player) buildQuestion(l *line, recorded *entry.Decided, call *entry.Cal
 	}
 	effect := p.tree.Effects[l.Effect]
 	if call != nil {
-		effect = &tree.Effect{ID: l.Effect, Run: l.Run, Step: l.Step, Op: l.Op, Call: call}
+		effect = tree.NewEffect(l.Effect, l.Run, l.Step, l.Op, call)
 	}
 	deciding := cmp.Or(p.config, config)
 	env := decisioninput.Env{
@@ -231,10 +230,10 @@ func (p *player) otherwise(l *line, recorded decision.Verdict, replayed *entry.D
 	}
 	call := l.payload.(*entry.Decided).Call
 	if effect := p.tree.Effects[l.Effect]; call == nil && effect != nil {
-		call = effect.Call
+		call = effect.Call()
 	}
 	if call != nil {
-		d.Args = report.Brief(call.Args)
+		d.Args = entry.BriefArgs(call.Args)
 	}
 	for _, use := range replayed.Uses {
 		if use.Link == entry.RunID(p.tree.ID) && use.Permit != "" {

@@ -36,7 +36,8 @@ type player struct {
 }
 
 func (s *session) player(id string) *player {
-	return &player{session: s, tree: tree.New(id), decided: map[int64]*entry.Decided{}, pending: map[*tree.Run]*batch{}}
+	t := tree.New(id, payloads{source: s.source, tree: id}, s.cache())
+	return &player{session: s, tree: t, decided: map[int64]*entry.Decided{}, pending: map[*tree.Run]*batch{}}
 }
 
 // play gives an error only where the replay could not be made. What is wrong with the record is a difference.
@@ -129,6 +130,9 @@ func (p *player) take(l *line) (more bool, err error) {
 		}
 	}
 	if err := p.tree.Apply(&folded.Entry, folded.payload); err != nil {
+		return false, err
+	}
+	if err := p.tree.Err(); err != nil {
 		return false, err
 	}
 	p.last = l

@@ -133,15 +133,13 @@ func Each(source Source, tree string, found func(*ledger.Record) error) error {
 
 // payloadAt reads back one entry's payload.
 func payloadAt[T any](source Source, tree string, seq int64) (*T, error) {
-	records, err := source.Records(tree, seq-1, 1)
+	read, err := payloads{source: source, tree: tree}.Payload(seq)
 	if err != nil {
 		return nil, err
 	}
-	if len(records) > 0 {
-		l := decode(records[0])
-		if payload, ok := l.payload.(*T); ok {
-			return payload, l.err
-		}
+	payload, ok := read.(*T)
+	if !ok {
+		return nil, fmt.Errorf("entry %d of %s has another kind of payload", seq, entry.RunID(tree))
 	}
-	return nil, fmt.Errorf("entry %d of %s has no payload", seq, entry.RunID(tree))
+	return payload, nil
 }

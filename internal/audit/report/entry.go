@@ -40,26 +40,24 @@ func OfRecord(r *ledger.Record) (Line, error) {
 	if err != nil {
 		return line, err
 	}
-	if decided, ok := payload.(*entry.Decided); ok && decided.Call != nil {
-		line.Args = Brief(decided.Call.Args)
-	}
-	if decided, ok := payload.(*entry.Decided); ok && decided.Excerpt != nil {
-		line.Args = fmt.Sprintf("%.200s… (an excerpt of %d bytes)", decided.Excerpt.Text, decided.Excerpt.Size)
-	}
 	if started, ok := payload.(*entry.Started); ok {
 		line.Waits = started.Signal != "" || !started.Until.IsZero()
 	}
-	line.Summary = summarize(payload)
-	return line, nil
-}
-
-// Brief puts a call's arguments on one line, each shortened.
-func Brief(args map[string]any) string {
-	var pairs []string
-	for _, name := range slices.Sorted(maps.Keys(args)) {
-		pairs = append(pairs, name+"="+value.Brief(args[name]))
+	brief := r.Brief
+	if !r.Outlined {
+		brief = entry.Brief(payload)
 	}
-	return strings.Join(pairs, " ")
+	line.Summary = summarize(payload)
+	switch p := payload.(type) {
+	case *entry.Decided:
+		line.Args = brief
+		if p.Excerpt != nil {
+			line.Args = fmt.Sprintf("%.200s… (an excerpt of %d bytes)", p.Excerpt.Text, p.Excerpt.Size)
+		}
+	case *entry.Outcome:
+		line.Summary = brief
+	}
+	return line, nil
 }
 
 func summarize(payload any) string {
@@ -97,10 +95,6 @@ func summarize(payload any) string {
 		return decision.Explain(p.Reasons)
 	case *entry.Dropped:
 		return decision.Explain(p.Reasons)
-	case *entry.Outcome:
-		if p.Result.IsError {
-			return fmt.Sprintf("%.500s", p.Result.Text())
-		}
 	case *entry.Asked:
 		return cmp.Or(p.Question, decision.Explain(p.Reasons), "the asker says "+value.Brief(p.Claim))
 	case *entry.Answered:

@@ -27,11 +27,11 @@ func queued(t *tree.Tree, run *tree.Run) (all []Wait) {
 }
 
 func whyDeferred(e *tree.Effect) string {
-	reasons := decision.Explain(e.Reasons)
+	reasons := decision.Explain(e.Reasons())
 	switch {
 	case e.State == tree.EffectInDoubt:
 		return e.Op + " is in doubt, and its on_doubt is followed once that can be done: " + reasons
-	case tree.BehindRequest(e.Reasons):
+	case tree.BehindRequest(e.Reasons()):
 		return e.Op + " is held until a person answers another request: " + reasons
 	}
 	return e.Op + " is held and goes on by itself: " + reasons

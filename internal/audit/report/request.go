@@ -84,11 +84,12 @@ func OfRequest(run *tree.Run, r *tree.Request, now time.Time) Request {
 		OpenedAt: r.Opened,
 		LapsesAt: r.Lapses,
 	}
-	shown := r.Input
+	shown := r.Input()
 	if e := r.Effect; e != nil {
 		row.Effect = e.ID
 		row.Op = e.Op
-		shown = origin.Value{V: e.Call.Args, Label: e.Call.Origins}
+		call := e.Call()
+		shown = origin.Value{V: call.Args, Label: call.Origins}
 	}
 	if fields, ok := shown.V.(map[string]any); ok {
 		row.Args = fields

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -55,28 +54,24 @@ type HeldCall struct {
 }
 
 // OfRequestDetail reports on a request in any state.
-func OfRequestDetail(s *ledger.Snapshot, request *tree.Request) (RequestDetail, error) {
-	r := *request
-	shown := r.Input
+func OfRequestDetail(s *ledger.Snapshot, r *tree.Request) (RequestDetail, error) {
+	shown := r.Input()
 	d := RequestDetail{State: string(r.State)}
 	if e := r.Effect; e != nil {
-		// A settled effect has let go of its call.
 		var first struct {
-			Call    *entry.Call
 			Effect  operation.Effect
 			Charges []operation.Charge
 		}
-		if err := s.Payload(e.CallEntry, &first); err != nil {
+		if err := s.Outline(e.CallEntry, &first); err != nil {
 			return d, err
 		}
-		r.Effect = new(*e)
-		r.Effect.Call = cmp.Or(e.Call, first.Call, &entry.Call{})
-		shown = origin.Value{V: r.Effect.Call.Args, Label: r.Effect.Call.Origins}
+		call := e.Call()
+		shown = origin.Value{V: call.Args, Label: call.Origins}
 		d.Call = &HeldCall{State: string(e.State), Effect: first.Effect, Charges: map[string]string{}}
 		for _, charge := range first.Charges {
 			d.Call.Charges[charge.Meter] = charge.Amount.String()
 		}
-		if e.Request != nil && e.Request != request && e.Request.State == tree.RequestOpen {
+		if e.Request != nil && e.Request != r && e.Request.State == tree.RequestOpen {
 			d.Call.Request = e.Request.ID
 		}
 	}
@@ -86,7 +81,7 @@ func OfRequestDetail(s *ledger.Snapshot, request *tree.Request) (RequestDetail, 
 	for _, a := range r.Answers {
 		d.Answers = append(d.Answers, Reply{a.By, a.At, *a.Answered})
 	}
-	d.Request = OfRequest(s.Tree.Runs[r.Run], &r, s.Now)
+	d.Request = OfRequest(s.Tree.Runs[r.Run], r, s.Now)
 	d.Fields = Fields(shown)
 	return d, nil
 }
@@ -131,7 +126,7 @@ func (d *RequestDetail) NameSources(view *ledger.View) error {
 	for _, f := range d.Fields {
 		for i, s := range f.Sources {
 			if named[s.Entry] == nil {
-				page, err := view.Records(entry.TreeOf(d.ID), s.Entry-1, 1)
+				page, err := view.Outlines(entry.TreeOf(d.ID), s.Entry-1, 1)
 				if err != nil {
 					return err
 				}

@@ -12,6 +12,7 @@ import (
 
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
+	"behest/internal/kernel/origin"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger/index"
 	"behest/internal/record/act"
@@ -147,22 +148,24 @@ func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 	if run.End != nil {
 		r.Error = faultOf(run)
 		r.Note = run.End.Note
-		if run.End.Result != nil {
-			r.Output = run.End.Result.V
-		}
+		r.Output = outputOf(run)
 	}
 	for _, request := range tree.InOrder(t.Open) {
 		if asker := t.Runs[request.Run]; asker.Within(run) {
 			r.Requests = append(r.Requests, OfRequest(asker, request, now))
 		}
 	}
+	var children []*tree.Run
 	for _, other := range tree.InOrder(t.Runs) {
 		if other.Above == run {
-			r.Children = append(r.Children[max(0, len(r.Children)-Recent+1):], ofChild(other))
+			children = append(children, other)
 		}
 		if other.End == nil && other.Within(run) {
 			r.Waits = slices.Concat(r.Waits, waits(other), queued(t, other))
 		}
+	}
+	for _, child := range children[max(0, len(children)-Recent):] {
+		r.Children = append(r.Children, ofChild(child))
 	}
 	for _, e := range run.Effects[max(0, len(run.Effects)-Recent):] {
 		call := Call{Effect: e.ID, Op: e.Op, Step: e.Step, State: string(e.State), Late: e.Late, SentBefore: e.DroppedAfterSend()}
@@ -189,11 +192,15 @@ func faultOf(run *tree.Run) *act.Fault {
 }
 
 func ofChild(run *tree.Run) Child {
-	child := Child{Run: run.ID, Step: run.From, State: string(run.State()), Purpose: run.Purpose}
-	if run.End != nil && run.End.Result != nil {
-		child.Output = run.End.Result.V
+	return Child{Run: run.ID, Step: run.From, State: string(run.State()), Purpose: run.Purpose, Output: outputOf(run)}
+}
+
+// outputOf gives nil for a run that has no output.
+func outputOf(run *tree.Run) any {
+	if run.End == nil {
+		return nil
 	}
-	return child
+	return cmp.Or(run.End.Result(), &origin.Value{}).V
 }
 
 func waits(run *tree.Run) (all []Wait) {

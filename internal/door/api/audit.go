@@ -69,7 +69,11 @@ func (p *Parts) log(c caller, in *logQuery) ([]report.Line, error) {
 
 // readLines reads a page of a tree's entries. Large payloads make it shorter than was asked.
 func (p *Parts) readLines(id string, after int64, limit int, payloads bool) ([]report.Line, error) {
-	records, err := p.Ledger.Records(id, after, limit)
+	read := p.Ledger.Outlines
+	if payloads {
+		read = p.Ledger.Records
+	}
+	records, err := read(id, after, limit)
 	if err != nil {
 		return nil, err
 	}

@@ -121,7 +121,7 @@ func heldAlready(t *tree.Tree, run *tree.Run, op string, args map[string]any) *t
 		if e == nil || e.Run != run.ID || e.Op != op || e.State != tree.EffectWaiting {
 			continue
 		}
-		if strings.HasPrefix(e.Call.Key, gate.BridgeKey) && e.Fingerprint == tree.Fingerprint(op, args) {
+		if strings.HasPrefix(e.Key, gate.BridgeKey) && e.Fingerprint == tree.Fingerprint(op, args) {
 			return e
 		}
 	}

@@ -21,7 +21,7 @@ import (
 // tools, to no fewer than one, and then max_tokens, to no less than least. Agents ask for a model's whole
 // limit on every turn. A call that cannot be made to fit is left as it is. The call is decided afterwards.
 func fitted(tx *ledger.Tx, set *upstream.Set, run *tree.Run, op *operation.Spec, call *entry.Call, least int64) (map[string]any, error) {
-	c, err := facts.Case(tx, set, &tree.Effect{Run: run.ID, Call: call}, op)
+	c, err := facts.Case(tx, set, tree.NewEffect("", run.ID, "", "", call), op)
 	if err != nil {
 		return nil, err
 	}

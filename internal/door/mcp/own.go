@@ -214,7 +214,7 @@ func (d *Door) outstanding(v *visit) ([]string, error) {
 	var ids []string
 	err := d.Ledger.ReadLive(v.attached, v.run, func(s *ledger.Snapshot, run *tree.Run) error {
 		for _, r := range tree.InOrder(s.Tree.Requests) {
-			call := cmp.Or(s.Tree.Runs[r.Run].For, r.Effect, &tree.Effect{Run: r.Run})
+			call := cmp.Or(s.Tree.Runs[r.Run].For, r.Effect, tree.NewEffect("", r.Run, "", "", nil))
 			if call.Run == run.ID && r.Kind != entry.AskNotice && (r.State == tree.RequestOpen || call.Undelivered) {
 				ids = append(ids, r.ID)
 			}

@@ -198,7 +198,7 @@ func (h *Home) Until(run, what string, holds func(*tree.Tree, *tree.Run) bool) {
 		case <-giveUp:
 			h.In(run, func(tx *ledger.Tx, _ *tree.Run) {
 				for _, e := range tree.InOrder(tx.Tree.Effects) {
-					h.t.Logf("%s of %s is %s: %s", e.ID, e.Op, e.State, decision.Explain(e.Reasons))
+					h.t.Logf("%s of %s is %s: %s", e.ID, e.Op, e.State, decision.Explain(e.Reasons()))
 				}
 			})
 			h.t.Fatalf("%s never came to this: %s", run, what)

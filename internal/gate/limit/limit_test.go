@@ -68,7 +68,9 @@ func TestWhenASecondCallHasToWait(t *testing.T) {
 			h.In(run, func(tx *ledger.Tx, _ *tree.Run) {
 				holds := limit.Take(tx, "first", row.first, tx.Now.Add(time.Minute))
 				if row.then != nil {
-					row.then(h.Limits, tx, &tree.Effect{ID: "first", Intent: &entry.Decided{Holds: holds}})
+					first := tree.NewEffect("first", "", "", "", nil)
+					first.Intent = &entry.Decided{Holds: holds}
+					row.then(h.Limits, tx, first)
 				}
 			})
 			h.Pass(row.after)

@@ -63,7 +63,7 @@ func (k *Keeper) connections(tx *ledger.Tx) []*tree.Effect {
 		open = append(open, e)
 	}
 	for _, e := range tree.InOrder(tx.Tree.Unsettled) {
-		if e.State == tree.EffectInFlight && strings.HasPrefix(e.Call.Key, gate.BridgeKey) && e.Op != config.Net+".provider_tool" {
+		if e.State == tree.EffectInFlight && strings.HasPrefix(e.Key, gate.BridgeKey) && e.Op != config.Net+".provider_tool" {
 			open = append(open, e)
 		}
 	}

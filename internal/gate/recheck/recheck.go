@@ -89,7 +89,7 @@ func against(tx *ledger.Tx, set *upstream.Set, holder *tree.Run, sent *tree.Effe
 	if set.Config.Traits(sent.Op).Effect == "" {
 		op.Effect = sent.Intent.Effect // Its connector may not have been asked since the last edit.
 	}
-	c, err := facts.Case(tx, set, &tree.Effect{ID: sent.ID, Run: sent.Run, Op: sent.Op, Call: sent.Call}, &op)
+	c, err := facts.Case(tx, set, tree.NewEffect(sent.ID, sent.Run, "", sent.Op, sent.Call()), &op)
 	if err != nil {
 		return nil, time.Time{}, err
 	}
@@ -117,25 +117,15 @@ func against(tx *ledger.Tx, set *upstream.Set, holder *tree.Run, sent *tree.Effe
 
 // withDecision gives a copy of an effect that was sent, with the call and the intent that the tree drops once it settles.
 func withDecision(tx *ledger.Tx, e *tree.Effect) (*tree.Effect, error) {
-	sent := *e
-	if sent.Intent == nil {
-		intent, err := ledger.Payload[entry.Decided](tx, e.IntentEntry)
-		if err != nil {
-			return nil, err
-		}
-		sent.Intent = intent
+	sent := e.With(e.Call())
+	if sent.Intent != nil {
+		return sent, nil
 	}
-	if sent.Call == nil {
-		sent.Call = sent.Intent.Call
+	sent.Intent = &entry.Decided{}
+	if err := tx.Snapshot().Outline(e.IntentEntry, sent.Intent); err != nil {
+		return nil, err
 	}
-	if sent.Call == nil {
-		first, err := ledger.Payload[entry.Decided](tx, e.CallEntry)
-		if err != nil {
-			return nil, err
-		}
-		sent.Call = first.Call
-	}
-	return &sent, nil
+	return sent, nil
 }
 
 func linksOf(run *tree.Run) (links []*grant.Link) {

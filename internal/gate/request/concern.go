@@ -19,24 +19,17 @@ func Concerns(tx *ledger.Tx, set *upstream.Set, p people.Person, r *tree.Request
 		if r.Effect == nil || !access.RoleNames(set.Config.Roles[p.Role], r.Effect.Op) {
 			return false, nil
 		}
-		return roleAllows(tx, set, p, *r.Effect)
+		return roleAllows(tx, set, p, r.Effect)
 	})
 }
 
 // roleAllows is [access.RoleAllows] for a call that may have settled, and whose connector may be down.
-func roleAllows(tx *ledger.Tx, set *upstream.Set, p people.Person, effect tree.Effect) (bool, error) {
-	if effect.Call == nil {
-		first, err := ledger.Payload[entry.Decided](tx, effect.CallEntry)
-		if err != nil {
-			return false, err
-		}
-		effect.Call = first.Call
-	}
+func roleAllows(tx *ledger.Tx, set *upstream.Set, p people.Person, effect *tree.Effect) (bool, error) {
 	op := *set.Known(effect.Op)
 	if effect.Changes != "" {
 		op.Effect = effect.Changes
 	}
-	call, err := facts.Case(tx, set, &effect, &op)
+	call, err := facts.Case(tx, set, effect, &op)
 	if err != nil {
 		return false, err
 	}

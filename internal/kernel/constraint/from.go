@@ -38,7 +38,8 @@ func (s *Source) Values(field any) (values []any) {
 
 // Occurrence is one appearance of a value in a result.
 type Occurrence struct {
-	Row any
+	// Row reads the object that holds it.
+	Row func() any
 	At  time.Time
 	// Current is false once the same call has given a later result.
 	Current bool
@@ -60,7 +61,7 @@ func (s *Source) check(v any, env *Env) Result {
 	var current, clean *Occurrence
 	for _, occurrence := range slices.Backward(seen) {
 		if s.Where != nil {
-			holds, err := s.Where.Holds(env.Vars.With("row", occurrence.Row))
+			holds, err := s.Where.Holds(env.Vars.With("row", occurrence.Row()))
 			if err != nil {
 				env.Err = err
 				return Unclear
@@ -86,8 +87,9 @@ func (s *Source) check(v any, env *Env) Result {
 				env.Rows = map[string]any{}
 			}
 			// The tree may have edited a row that it read after writing, so the clean one is handed on.
-			env.Rows[env.path[0]] = clean.Row
-			env.Rows[env.path[len(env.path)-1]] = clean.Row
+			row := clean.Row()
+			env.Rows[env.path[0]] = row
+			env.Rows[env.path[len(env.path)-1]] = row
 			return Fits
 		}
 	}

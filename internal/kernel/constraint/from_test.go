@@ -17,7 +17,12 @@ func TestFrom(t *testing.T) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	const active, edited, closed = `{"active":true}`, `{"active":true,"limit":9}`, `{"active":false}`
 	seen := func(row, marks string) *Occurrence {
-		s := &Occurrence{Row: decoded[any](row), At: now, Current: !strings.Contains(marks, "replaced"), Clean: !strings.Contains(marks, "after a write")}
+		s := &Occurrence{
+			Row:     func() any { return decoded[any](row) },
+			At:      now,
+			Current: !strings.Contains(marks, "replaced"),
+			Clean:   !strings.Contains(marks, "after a write"),
+		}
 		if strings.Contains(marks, "old") {
 			s.At = now.Add(-time.Hour - 1)
 		}

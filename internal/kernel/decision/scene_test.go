@@ -90,7 +90,9 @@ func question(keys, call string) *decision.Question {
 // orders is a history in which order A, of 100, has been read.
 type orders struct{}
 
-var orderA = []*constraint.Occurrence{{Row: object(`{"id": "A", "total": 100}`), At: start, Current: true, Clean: true}}
+var orderA = []*constraint.Occurrence{
+	{Row: func() any { return object(`{"id": "A", "total": 100}`) }, At: start, Current: true, Clean: true},
+}
 
 func (orders) Occurrences(_ *constraint.Source, v any) []*constraint.Occurrence {
 	if v == "A" {

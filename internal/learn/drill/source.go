@@ -95,12 +95,16 @@ func (tr *Trainer) past(p people.Person, id string, dice *rand.Rand) (*exercise,
 	var known record
 	var r *tree.Request
 	var run *tree.Run
+	var shown report.Request
 	err := tr.view.Walk(entry.TreeOf(id), func(t *tree.Tree, e *entry.Entry, payload any) bool {
 		if outcome, ok := payload.(*entry.Outcome); ok && e.State == string(tree.EffectDone) {
 			known.read(e.Op, outcome)
 		}
 		r = t.Requests[id]
 		run = t.Runs[e.Run]
+		if r != nil {
+			shown = report.OfRequest(run, r, r.Opened)
+		}
 		return r == nil
 	})
 	if err != nil && !errors.Is(err, ledger.ErrErased) {
@@ -121,7 +125,7 @@ func (tr *Trainer) past(p people.Person, id string, dice *rand.Rand) (*exercise,
 	if !access.May(p, access.Follow, run.Issuer) {
 		known = record{}
 	}
-	x := study(report.OfRequest(run, r, r.Opened), known, dice)
+	x := study(shown, known, dice)
 	if x.flaws == nil {
 		return nil, errGone
 	}

@@ -123,7 +123,7 @@ func (s *Store) read(id string, wanted map[int64]Invocation) (all []*Envelope, e
 			x.minted = true
 		case e.Fault != "" || e.Kind == entry.StepEnded:
 			step := t.Runs[e.Run].Steps[e.Step]
-			x.Output = step.Result.V
+			x.Output = step.Result().V
 			x.Fault = step.Fault
 			delete(running, at)
 		}

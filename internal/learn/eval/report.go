@@ -82,7 +82,7 @@ func (s *Store) Report(ctx context.Context, p people.Person, id string) (Report,
 	}
 	err = s.open(ctx, p, list, func(x *Envelope) error {
 		r.add(compare(t, run, steps[x.ref()], x))
-		return nil
+		return t.Err()
 	})
 	return r, err
 }
@@ -133,7 +133,7 @@ func compare(t *tree.Tree, run *tree.Run, step *act.Step, x *Envelope) Case {
 	case state.Fault != nil:
 		c.After = resultOf("", outcomeOf(state.Fault.Kind), nil, state.Fault)
 	case !cut:
-		c.After = Result{Outcome: Done, Output: state.Result.V}
+		c.After = Result{Outcome: Done, Output: state.Result().V}
 	case !x.Admitted && !x.minted:
 		c.After = Result{Outcome: admitted}
 	default:
@@ -141,7 +141,7 @@ func compare(t *tree.Tree, run *tree.Run, step *act.Step, x *Envelope) Case {
 		if x.Outcome != Done {
 			break
 		}
-		if fault := contract.Accept(x.Output, flow.Envelope(t, run, &state.Started, state.Began).Vars); fault != nil {
+		if fault := contract.Accept(x.Output, flow.Envelope(t, run, state.Started(), state.Began).Vars); fault != nil {
 			c.After = resultOf("", Failed, nil, fault)
 		}
 	}

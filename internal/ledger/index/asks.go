@@ -96,10 +96,11 @@ func gist(r *tree.Request) string {
 		for _, meter := range slices.Sorted(maps.Keys(r.Widening.Budget)) {
 			parts = append(parts, r.Widening.Budget[meter].String()+" "+meter)
 		}
-	case r.Effect != nil && r.Effect.Call != nil:
-		names := slices.Sorted(maps.Keys(r.Effect.Call.Args))
+	case r.Effect != nil && r.Effect.Pending():
+		args := r.Effect.Call().Args
+		names := slices.Sorted(maps.Keys(args))
 		for _, name := range names[:min(len(names), headlineArgs)] {
-			parts = append(parts, name+" "+value.Brief(r.Effect.Call.Args[name]))
+			parts = append(parts, name+" "+value.Brief(args[name]))
 		}
 	}
 	return strings.Join(parts, ", ")

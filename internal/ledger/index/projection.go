@@ -21,7 +21,7 @@ type Feed interface {
 // Batch turns one page of the feed into changes to a projection's tables.
 type Batch interface {
 	// Add is given each entry, outside any transaction. It must write nothing, since another node may take the page.
-	// The payload is nil if there is none, if it was erased, or if the owner is shown none.
+	// A large payload comes as its [entry.Outline]. It is nil if there is none, if it was erased, or if the owner is shown none.
 	Add(e *entry.Entry, payload []byte) error
 	// Save runs in the transaction that moves the projection's position past the page.
 	Save(tx *Tx) error

@@ -55,15 +55,21 @@ type Case struct {
 	step *tree.Step
 	// effect need not be in the tree yet.
 	effect *tree.Effect
+	// verifies means that the call is a read that the operator named to settle a doubt.
+	verifies bool
 }
 
 // Build gathers the issuer's role as it is now, the grants of the run and those above it,
 // the invocation's capability, and the history that they ask about.
 func Build(env Env, effect *tree.Effect, op *operation.Spec) (*Case, error) {
 	run := env.Tree.Runs[effect.Run]
-	c := &Case{env: env, run: run, step: run.Steps[effect.Step], effect: effect}
+	call := effect.Call()
+	if err := env.Tree.Err(); err != nil {
+		return nil, err
+	}
+	c := &Case{env: env, run: run, step: run.Steps[effect.Step], effect: effect, verifies: call.Verifies != ""}
 	c.Question = decision.Question{
-		Call:    decision.Call{Op: op, Args: effect.Call.Args, Origins: effect.Call.Origins, Proposer: run.Proposer, Key: effect.ID},
+		Call:    decision.Call{Op: op, Args: call.Args, Origins: call.Origins, Proposer: run.Proposer, Key: effect.ID},
 		Policy:  slices.Clip(env.Rules.Policy),
 		History: env.Tree,
 		Now:     env.Now,
@@ -290,7 +296,7 @@ func (c *Case) Decide() *entry.Decided {
 		q.Chain = asHeld(q.Chain, heldAt)
 	}
 	switch {
-	case c.effect.Call.Verifies != "":
+	case c.verifies:
 		// The operator named this read, so it needs no permit. Policy still applies.
 		q.Chain = []*grant.Link{c.capability()}
 	case c.permitted():

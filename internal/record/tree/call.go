@@ -7,12 +7,14 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
+	"behest/internal/kernel/value"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
 )
 
 // applyCall folds an entry about a call into its [Effect].
-func (t *Tree) applyCall(run *Run, e *entry.Entry, payload any) error {
+func (t *Tree) applyCall(run *Run, a applied) error {
+	e, payload := a.Entry, a.payload
 	decided, _ := payload.(*entry.Decided)
 	effect := t.Effects[e.Effect]
 	if effect == nil {
@@ -23,16 +25,16 @@ func (t *Tree) applyCall(run *Run, e *entry.Entry, payload any) error {
 		if decided != nil {
 			call = decided.Call
 		}
-		effect = t.newEffect(run, e, call)
+		effect = t.newEffect(run, a, call)
 		if decided != nil && decided.Excerpt != nil {
-			run.identify(effect, decided.Excerpt.Digest, decided.Excerpt.Key)
+			t.identify(effect, decided.Excerpt.Digest, decided.Excerpt.Key)
 		}
 	}
 	t.applyDeferral(effect, e, decided)
 	switch e.Kind {
 	case entry.CallDeferred:
 		effect.State = EffectWaiting
-		effect.Reasons = decided.Reasons
+		effect.reasons = decided.Reasons
 		effect.Deadline = decided.Deadline
 		effect.Undelivered = effect.Step == ""
 	case entry.CallHeld:
@@ -40,16 +42,16 @@ func (t *Tree) applyCall(run *Run, e *entry.Entry, payload any) error {
 	case entry.CallDenied:
 		// To deny a retry leaves the first send in doubt.
 		if !decided.Afresh {
-			effect.drop(EffectDenied, decided.Reasons)
+			t.drop(effect, a, EffectDenied)
 		}
 	case entry.CallDropped:
-		effect.drop(EffectState(e.State), payload.(*entry.Dropped).Reasons)
+		t.drop(effect, a, EffectState(e.State))
 	case entry.CallIntent:
 		t.intend(run, effect, e, decided)
 	case entry.CallDoubt:
 		t.doubt(effect, e, payload.(*entry.Dropped))
 	case entry.CallOutcome:
-		t.settle(effect, e, payload.(*entry.Outcome))
+		t.settle(effect, a)
 	case entry.CallDelivered:
 		effect.Undelivered = false
 	case entry.CallLate:
@@ -58,6 +60,9 @@ func (t *Tree) applyCall(run *Run, e *entry.Entry, payload any) error {
 		t.recharge(effect, e, outcome)
 	case entry.CallRefunded:
 		t.refundRest(effect)
+	}
+	if effect.CallEntry == e.Seq && effect.Pending() {
+		t.values.keep(a, partCall)
 	}
 	return nil
 }
@@ -71,32 +76,49 @@ func beginsCall(kind entry.Kind) bool {
 	return false
 }
 
-func (t *Tree) newEffect(run *Run, e *entry.Entry, call *entry.Call) *Effect {
-	effect := &Effect{ID: e.Effect, Run: run.ID, Step: e.Step, Op: e.Op, Call: call, CallEntry: e.Seq, Made: e.At}
+func (t *Tree) newEffect(run *Run, a applied, call *entry.Call) *Effect {
+	details := &effectDetails{effectFacts: effectFacts{Run: run.ID, Op: a.Op, values: t.values}}
+	effect := &Effect{ID: a.Effect, Step: a.Step, CallEntry: a.Seq, Made: a.At, effectDetails: details}
 	t.Effects[effect.ID] = effect
+	t.bytes += detailsBytes
 	run.Effects = append(run.Effects, effect)
-	if step := run.Steps[e.Step]; step != nil {
+	step := t.editStep(run.Steps[a.Step])
+	if step != nil {
 		step.Effect = effect
 		step.Trail = append(step.Trail, TrailItem{Effect: effect})
 	}
 	if call == nil {
 		return effect
 	}
+	effect.Key = call.Key
 	if call.Verifies != "" {
-		effect.Verifies = t.Effects[call.Verifies]
+		effect.Verifies = t.editEffect(t.Effects[call.Verifies])
 		effect.Verifies.Check = effect
 		return effect
 	}
-	run.identify(effect, Fingerprint(e.Op, call.Args), call.Key)
+	if a.notes != nil {
+		effect.callSize = a.notes.CallSize
+		t.identify(effect, a.notes.Fingerprint, call.Key)
+		return effect
+	}
+	effect.callSize = value.Size(call.Args) + len(call.Claim)
+	t.identify(effect, Fingerprint(a.Op, call.Args), call.Key)
 	return effect
 }
 
 // identify lets the same call made again, or one with the same key, find an effect.
-func (r *Run) identify(effect *Effect, fingerprint, key string) {
+func (t *Tree) identify(effect *Effect, fingerprint, key string) {
+	run := t.Runs[effect.Run]
 	effect.Fingerprint = fingerprint
-	r.byCall[fingerprint] = effect
+	// A plain step's call is never joined, but it hides an earlier one that is like it.
+	if step := run.Steps[effect.Step]; step == nil || step.Chooses() {
+		run.byCall[fingerprint] = effect
+	} else {
+		delete(run.byCall, fingerprint)
+	}
 	if key != "" {
-		r.byKey[key] = effect
+		t.bytes += len(key)
+		run.byKey[key] = effect
 	}
 }
 
@@ -109,15 +131,23 @@ func (e *Effect) hold(held *entry.Entry, decided *entry.Decided) {
 	}
 	if !decided.Afresh {
 		e.State = EffectWaiting
-		e.Reasons = decided.Reasons
+		e.reasons = decided.Reasons
 	}
 }
 
 // drop ends a call that will not be sent.
-func (e *Effect) drop(state EffectState, reasons []decision.Reason) {
-	e.State = state
-	e.Reasons = e.whyDropped(reasons)
-	e.Call = nil
+func (t *Tree) drop(effect *Effect, a applied, state EffectState) {
+	effect.State = state
+	delete(t.usage, CapabilityID(effect.ID))
+	reasons := reasonsIn(a.payload)
+	if effect.CallEntry == a.Seq {
+		effect.refused = true
+		t.values.cache.Put(Key{entry: a.Seq, part: partReasons}, reasons, reasonBytes(reasons))
+		return
+	}
+	effect.reasons = effect.whyDropped(reasons)
+	t.bytes += reasonBytes(reasons)
+	t.values.cache.Remove(Key{entry: effect.CallEntry, part: partCall})
 }
 
 func (t *Tree) doubt(effect *Effect, e *entry.Entry, why *entry.Dropped) {
@@ -125,7 +155,7 @@ func (t *Tree) doubt(effect *Effect, e *entry.Entry, why *entry.Dropped) {
 		effect.Doubted = e.At
 	}
 	effect.State = EffectInDoubt
-	effect.Reasons = why.Reasons
+	effect.reasons = why.Reasons
 	effect.Deadline = why.Next
 	if e.State == DoubtClosed {
 		effect.Compensate = slices.Contains(e.Codes, act.Compensate)
@@ -136,7 +166,7 @@ func (t *Tree) doubt(effect *Effect, e *entry.Entry, why *entry.Dropped) {
 // intend folds a send. The first is charged, and so is one that was decided afresh; a resend is not.
 func (t *Tree) intend(run *Run, effect *Effect, e *entry.Entry, intent *entry.Decided) {
 	effect.State = EffectInFlight
-	effect.Reasons = nil
+	effect.reasons = nil
 	effect.Deadline = intent.Deadline
 	effect.Sent = e.At
 	effect.SentEntry = e.Seq
@@ -156,14 +186,15 @@ func (t *Tree) intend(run *Run, effect *Effect, e *entry.Entry, intent *entry.De
 	}
 	effect.Unspent = nil
 	effect.Changes = intent.Effect
-	effect.Intent = intent
+	effect.Intent = new(*intent)
+	effect.Intent.Call = nil
 	effect.IntentEntry = e.Seq
 	effect.FirstSent = e.At
 	// A read whose answer is lost is simply made again, unless a person had to approve it.
 	if intent.Effect != operation.Read {
 		effect.Undelivered = effect.Step == ""
 		t.history.wrote(effect.Op, e.Seq)
-		if step := run.Steps[effect.Step]; step != nil {
+		if step := t.stepOf(effect); step != nil {
 			step.Wrote = true
 		}
 	}
@@ -202,8 +233,12 @@ func (t *Tree) noteUse(run *Run, effect *Effect, e *entry.Entry, intent *entry.D
 	}
 }
 
+// stepOf gives the step that made a call, ready to be changed, or nil.
+func (t *Tree) stepOf(effect *Effect) *Step { return t.editStep(t.Runs[effect.Run].Steps[effect.Step]) }
+
 // settle folds a call's outcome.
-func (t *Tree) settle(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
+func (t *Tree) settle(effect *Effect, a applied) {
+	e, outcome := a.Entry, a.payload.(*entry.Outcome)
 	charged := len(effect.OpenCharges)
 	effect.Kept = effect.kept(e, outcome)
 	effect.Unproven = outcome.Unproven
@@ -214,7 +249,7 @@ func (t *Tree) settle(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
 		// Nothing happened, so the same call may as well be made afresh.
 		effect.Undelivered = false
 	}
-	step := t.Runs[effect.Run].Steps[effect.Step]
+	step := t.stepOf(effect)
 	if step != nil && effect.State == EffectInFlight && !step.Program {
 		step.Ran += e.At.Sub(effect.Sent)
 	}
@@ -222,14 +257,14 @@ func (t *Tree) settle(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
 	effect.State = EffectState(e.State)
 	effect.ResultEntry = e.Seq
 	effect.Settled = e.At
-	effect.Reasons = nil
-	effect.Call = nil
+	effect.reasons = nil
+	t.values.cache.Remove(Key{entry: effect.CallEntry, part: partCall})
 	effect.Intent = nil
 	delete(t.Unsettled, effect.ID)
 	delete(t.usage, CapabilityID(effect.ID))
 	t.outstanding--
 
-	from := t.absorb(e, outcome)
+	t.absorb(e, outcome)
 	effect.Acknowledged = effect.State == EffectDone && e.By == "" && outcome.VerifiedBy == ""
 	if effect.Acknowledged {
 		effect.Unacknowledged--
@@ -238,27 +273,26 @@ func (t *Tree) settle(effect *Effect, e *entry.Entry, outcome *entry.Outcome) {
 		t.history.results[effect.Op] = append(t.history.results[effect.Op], effect)
 	}
 	if effect.Step != "" || effect.Verifies != nil {
-		effect.keepResult(outcome, from)
+		effect.StateLost = outcome.Result.StateLost
+		effect.result = t.values.keepResult(a, effect.resultKey().part)
+		t.bytes += len(effect.result)
 	}
 	if step != nil && step.Program {
-		step.Seen = step.Seen.Union(effect.Result.Label.All())
+		step.Seen = step.Seen.Union(originsOfResult(effect, a))
 	}
 }
 
-func (e *Effect) keepResult(outcome *entry.Outcome, from origin.Set) {
-	e.StateLost = outcome.Result.StateLost
-	if e.State == EffectFailed {
-		e.Result = origin.Value{V: outcome.Result.Text(), Label: &origin.Label{Own: from}}
-		return
+// originsOfResult gives those of the outcome that is being applied.
+func originsOfResult(effect *Effect, a applied) origin.Set {
+	if a.notes != nil {
+		return a.notes.Seen
 	}
-	fields := outcome.Result.Fields()
-	e.Result = origin.Value{V: fields, Label: origin.OfResult(e.ResultEntry, from, fields, outcome.Trusted)}
+	return labelledIn(effect.resultKey(), a.payload).Label.All()
 }
 
-// absorb notes what the tree has now read, and gives its origins.
-func (t *Tree) absorb(e *entry.Entry, outcome *entry.Outcome) origin.Set {
-	from := origin.Named(e.Seq, outcome.Origins...)
-	t.Origins = t.Origins.Union(from)
+// absorb notes what the tree has now read.
+func (t *Tree) absorb(e *entry.Entry, outcome *entry.Outcome) {
+	t.Origins = t.Origins.Union(origin.Named(e.Seq, outcome.Origins...))
 	if len(outcome.Trusted) > 0 {
 		t.Origins = t.Origins.Union(origin.Of(origin.Trusted, e.Seq))
 	}
@@ -270,5 +304,4 @@ func (t *Tree) absorb(e *entry.Entry, outcome *entry.Outcome) origin.Set {
 	if !outcome.AsOf.IsZero() {
 		t.times[e.Seq-1] = outcome.AsOf.UnixMicro()
 	}
-	return from
 }

@@ -70,8 +70,14 @@ func (t *Tree) charge(c Charge, at time.Time) {
 // giveBack returns amounts of a charge to its meters.
 func (t *Tree) giveBack(c Charge, amounts []operation.Charge) {
 	for _, use := range c.Uses {
+		usage := t.usage[use.Link]
+		if usage == nil {
+			continue // It was a capability's, and has gone with that.
+		}
 		for _, amount := range amounts {
-			t.Usage(use.Link).Meters[amount.Meter].Refund(c.Entry, amount.Amount)
+			if meter := usage.Meters[amount.Meter]; meter != nil {
+				meter.Refund(c.Entry, amount.Amount)
+			}
 		}
 	}
 }
@@ -80,10 +86,11 @@ func (t *Tree) giveBack(c Charge, amounts []operation.Charge) {
 func (t *Tree) void(c Charge) {
 	t.giveBack(c, c.Charges)
 	for _, use := range c.Uses {
-		if use.Permit == "" {
+		usage := t.usage[use.Link]
+		if use.Permit == "" || usage == nil {
 			continue
 		}
-		permit := t.Usage(use.Link).Edit(use.Permit)
+		permit := usage.Edit(use.Permit)
 		permit.Count--
 		if use.Sum != nil {
 			permit.Sums[use.SumKey] = permit.Sums[use.SumKey].Sub(*use.Sum)
@@ -128,8 +135,6 @@ func (t *Tree) refundRest(effect *Effect) {
 		}
 	}
 	for _, c := range effect.Kept {
-		// The capability of its one call has gone with its usage.
-		c.Uses = slices.DeleteFunc(slices.Clone(c.Uses), func(u decision.Use) bool { return u.Link == CapabilityID(effect.ID) })
 		t.void(c)
 	}
 	effect.Voided = slices.Concat(effect.Voided, effect.Kept)
@@ -161,7 +166,7 @@ func (t *Tree) recharge(effect *Effect, e *entry.Entry, outcome *entry.Outcome) 
 	effect.Late = true
 	effect.LateEntry = e.Seq
 	run := t.Runs[effect.Run]
-	if step := run.Steps[effect.Step]; step != nil {
+	if step := t.stepOf(effect); step != nil {
 		step.Late = true
 	}
 	if call := run.For; call != nil && effect.State == EffectFailed {

@@ -31,7 +31,8 @@ func (t *Tree) startProcess(run *Run, e *entry.Entry, process *entry.Process) {
 	}
 }
 
-func (t *Tree) endProcess(run *Run, e *entry.Entry, payload any) {
+func (t *Tree) endProcess(run *Run, a applied) {
+	e := a.Entry
 	step := run.Steps[e.Step]
 	if step == nil {
 		run.Detached = true
@@ -41,7 +42,7 @@ func (t *Tree) endProcess(run *Run, e *entry.Entry, payload any) {
 	step.Launch = 0
 	step.Ran += e.At.Sub(step.Launched)
 	if e.State != ProcessWaiting {
-		step.Exit = payload.(*entry.Ended)
+		step.Exit = t.values.ending(a)
 	}
 }
 

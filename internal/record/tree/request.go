@@ -20,11 +20,16 @@ type Request struct {
 	ID, Run, Step string
 	State         RequestState
 	Opened        time.Time
+	// Asked lacks its input.
 	*entry.Asked
+	input Value
 	// Effect is the call that the request is about, if any.
 	Effect  *Effect
 	Answers []Answer
 }
+
+// Input reads what the person is shown with a question.
+func (r *Request) Input() origin.Value { return r.input.Read() }
 
 // Answer is one person's answer to a request.
 type Answer struct {
@@ -74,9 +79,10 @@ func (t *Tree) MayNeedNoAnswer(r *Request) bool {
 // Asking lists all that awaits a person: the open requests, and then the notices.
 func (t *Tree) Asking() []*Request { return append(InOrder(t.Open), InOrder(t.Notices)...) }
 
-func (t *Tree) applyRequest(run *Run, e *entry.Entry, payload any) error {
+func (t *Tree) applyRequest(run *Run, a applied) error {
+	e, payload := a.Entry, a.payload
 	if asked, ok := payload.(*entry.Asked); ok {
-		t.open(run, e, asked)
+		t.open(run, a, asked)
 		return nil
 	}
 	r := cmp.Or(t.Open[e.Request], t.Notices[e.Request])
@@ -100,6 +106,7 @@ func (t *Tree) applyRequest(run *Run, e *entry.Entry, payload any) error {
 func (t *Tree) answer(run *Run, r *Request, e *entry.Entry, answered *entry.Answered) {
 	r.Answers = append(r.Answers, Answer{By: e.By, At: e.At, Entry: e.Seq, Answered: answered})
 	if answered.Verdict == entry.Approve && r.Effect != nil {
+		t.editEffect(r.Effect)
 		approval := decision.Approval{By: e.By, Shown: answered.Shown}
 		r.Effect.Approvals = append(r.Effect.Approvals, approval)
 		r.Effect.Unspent = append(r.Effect.Unspent, approval)
@@ -109,7 +116,7 @@ func (t *Tree) answer(run *Run, r *Request, e *entry.Entry, answered *entry.Answ
 	}
 	from := origin.Of(origin.Person, e.Seq)
 	t.Origins = t.Origins.Union(from)
-	if step := run.Steps[r.Step]; step != nil {
+	if step := t.editStep(run.Steps[r.Step]); step != nil {
 		step.Seen = step.Seen.Union(from)
 	}
 }
@@ -134,15 +141,19 @@ func (t *Tree) close(run *Run, r *Request, at time.Time) {
 	}
 }
 
-func (t *Tree) open(run *Run, e *entry.Entry, asked *entry.Asked) {
+func (t *Tree) open(run *Run, a applied, asked *entry.Asked) {
+	e := a.Entry
 	r := &Request{
 		ID:     e.Request,
 		Run:    e.Run,
 		Step:   e.Step,
 		State:  RequestOpen,
 		Opened: e.At,
-		Asked:  asked,
+		Asked:  entry.Outline(e.Kind, asked).(*entry.Asked),
 		Effect: t.Effects[e.Effect],
+	}
+	if a.notes != nil || asked.Input.V != nil {
+		r.input = t.values.refer(a, partInput)
 	}
 	t.Requests[r.ID] = r
 	if r.Kind == entry.AskNotice {

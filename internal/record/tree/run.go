@@ -23,7 +23,7 @@ type Run struct {
 	From  string
 	For   *Effect
 	// Undo holds the compensations that have not run, oldest first, and Undone the paths of those that have.
-	Undo   []*entry.Undo
+	Undo   []*Undo
 	Undone []string
 	// WakeAt is no later than the next sleep, backoff or timeout ends.
 	WakeAt time.Time
@@ -44,7 +44,7 @@ type Run struct {
 	Steps   map[string]*Step
 	// Effects holds the run's calls in order.
 	Effects []*Effect
-	End     *entry.Ended
+	End     *Ending
 	Ended   time.Time
 
 	endedAs RunState
@@ -104,7 +104,8 @@ func (r *Run) AbandonAt() time.Time {
 	return since.Add(r.Abandon)
 }
 
-func (t *Tree) issue(e *entry.Entry, issued *entry.Issued) {
+func (t *Tree) issue(a applied, issued *entry.Issued) {
+	e := a.Entry
 	run := &Run{
 		ID:     e.Run,
 		Issuer: e.By,
@@ -129,7 +130,7 @@ func (t *Tree) issue(e *entry.Entry, issued *entry.Issued) {
 	t.Live[run.ID] = run
 	run.wake()
 	if run.Above != nil {
-		t.attachChild(run, e)
+		t.attachChild(run, a)
 		return
 	}
 	t.Origins = issued.Origins.All()
@@ -138,26 +139,27 @@ func (t *Tree) issue(e *entry.Entry, issued *entry.Issued) {
 }
 
 // attachChild gives a new run the signals that have come, and ties it to the step or the call that started it.
-func (t *Tree) attachChild(run *Run, e *entry.Entry) {
+func (t *Tree) attachChild(run *Run, a applied) {
 	for _, name := range run.Chain()[0].Signals {
 		if at, came := run.Above.Link.Happened[grant.Signal(name)]; came {
 			run.Link.Happened[grant.Signal(name)] = at
 		}
 	}
-	if step := run.Above.Steps[e.Step]; step != nil {
+	if step := t.editStep(run.Above.Steps[a.Step]); step != nil {
 		step.Child = run
 		return
 	}
 	if run.Call != nil {
-		run.For = t.newEffect(run.Above, e, run.Call)
+		run.For = t.newEffect(run.Above, a, run.Call)
 		run.For.State = EffectInFlight
 		run.For.Undelivered = true
 		run.For.Child = run
 	}
 }
 
-func (t *Tree) end(run *Run, e *entry.Entry, ended *entry.Ended) {
-	run.End = ended
+func (t *Tree) end(run *Run, a applied) {
+	e := a.Entry
+	run.End = t.values.ending(a)
 	run.Ended = e.At
 	run.endedAs = RunState(e.State)
 	run.WakeAt = time.Time{}
@@ -176,7 +178,6 @@ func (t *Tree) end(run *Run, e *entry.Entry, ended *entry.Ended) {
 	}
 	call.State = t.stateOfActCall(run)
 	call.Settled = e.At
-	call.Call = nil
 }
 
 // stateOfActCall is what becomes of an agent's call of an offered Act, once the run that carried it out has ended.
@@ -195,14 +196,19 @@ func (t *Tree) stateOfActCall(run *Run) EffectState {
 	return EffectDenied
 }
 
-func (t *Tree) signal(e *entry.Entry, s *entry.Signalled) {
-	from := origin.Of(origin.Person, e.Seq)
+func originOfSignal(seq int64, s *entry.Signalled) origin.Set {
 	if s.Via != "" {
-		from = origin.Of(origin.External, e.Seq)
+		return origin.Of(origin.External, seq)
 	}
-	t.Origins = t.Origins.Union(from)
+	return origin.Of(origin.Person, seq)
+}
+
+func (t *Tree) signal(a applied) {
+	e, s := a.Entry, a.payload.(*entry.Signalled)
+	t.Origins = t.Origins.Union(originOfSignal(e.Seq, s))
 	t.SignalKeys[s.Key] = true
-	t.Signals[s.Name] = append(t.Signals[s.Name], origin.Value{V: s.Data, Label: &origin.Label{Own: from}})
+	t.Signals[s.Name] = append(t.Signals[s.Name], t.values.refer(a, partSignal))
+	t.bytes += itemBytes + len(s.Key)
 	for _, run := range t.Live {
 		run.noteEvent(grant.Signal(s.Name), e.At)
 		run.waiting = false

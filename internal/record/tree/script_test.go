@@ -16,6 +16,7 @@ import (
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
+	"behest/internal/record/tree/treetest"
 )
 
 // This file holds the words in which the tables are written: entries to fold, and facts to read from the result.
@@ -47,43 +48,47 @@ type (
 	}
 )
 
+// check folds each history twice: from whole payloads, and from outlines.
 func check(t *testing.T, rows []row) {
 	for _, r := range rows {
 		t.Run(r.name, func(t *testing.T) {
-			folded, err := fold(r.history)
-			if err != nil {
-				t.Fatal(err)
-			}
-			for fact, want := range r.want {
-				name, arg, _ := strings.Cut(fact, " ")
-				if got := show(readers[name](folded, arg)); got != want {
-					t.Errorf("%s is %q, want %q", fact, got, want)
+			for _, outlines := range []bool{false, true} {
+				log := treetest.New("t")
+				log.Outlines = outlines
+				if err := play(log, r.history); err != nil {
+					t.Fatal(err)
+				}
+				for fact, want := range r.want {
+					name, arg, _ := strings.Cut(fact, " ")
+					if got := show(readers[name](log.Tree, arg)); got != want {
+						t.Errorf("%s is %q, want %q (from outlines: %t)", fact, got, want, outlines)
+					}
 				}
 			}
 		})
 	}
 }
 
-// fold applies a history, with each payload as it would come back from the ledger.
-// Its tree ends at the last line's time, so a closing wait sets the time at which facts are read.
 func fold(h history) (*tree.Tree, error) {
-	t, now := tree.New("t"), start
+	log := treetest.New("t")
+	return log.Tree, play(log, h)
+}
+
+// play applies a history. The tree ends at the last line's time, so a closing wait sets the time at which facts are read.
+func play(log *treetest.Log, h history) error {
+	now := start
 	for _, l := range h {
 		now = now.Add(l.wait)
 		if l.Kind == "" {
 			continue
 		}
-		payload, err := l.Kind.Decode([]byte(value.Text(l.payload)))
-		if err != nil {
-			return nil, err
-		}
-		e := &entry.Entry{Format: entry.Format, Tree: "t", Seq: t.Seq + 1, At: now, Subject: l.Subject}
-		if err := t.Apply(e, payload); err != nil {
-			return nil, err
+		e := &entry.Entry{Format: entry.Format, Tree: "t", Seq: log.Tree.Seq + 1, At: now, Subject: l.Subject}
+		if err := log.Apply(e, l.payload); err != nil {
+			return err
 		}
 	}
-	t.At = now
-	return t, nil
+	log.Tree.At = now
+	return nil
 }
 
 // show writes a time as its distance from the start, and a list as words.
@@ -156,7 +161,7 @@ var readers = map[string]func(t *tree.Tree, arg string) any{
 	},
 
 	"step":      func(t *tree.Tree, path string) any { return t.Runs[root].Steps[path].State },
-	"result":    func(t *tree.Tree, path string) any { return value.Text(t.Runs[root].Steps[path].Result.V) },
+	"result":    func(t *tree.Tree, path string) any { return value.Text(t.Runs[root].Steps[path].Result().V) },
 	"wrote":     func(t *tree.Tree, path string) any { return t.Runs[root].Steps[path].Wrote },
 	"ran":       func(t *tree.Tree, path string) any { return t.Runs[root].Steps[path].Ran },
 	"seen":      func(t *tree.Tree, path string) any { return t.Runs[root].Steps[path].Seen.Classes() },

@@ -15,17 +15,36 @@ import (
 // Step is the progress of one step, or of one item of an `each` or a `repeat`.
 // Its path is like "pay", "orders[3]" or "orders[3].refund".
 type Step struct {
-	State StepState
-	entry.Started
 	// Began is when the present attempt did, and Stopped when it ended or met its fault.
 	Began, Stopped time.Time
-	Result         origin.Value
+	// Effect is the attempt's latest call.
+	Effect *Effect
+	// inputEntry began the attempt. ResultEntry holds the step's result, which is also in result if it is short.
+	inputEntry, resultEntry int64
+	result                  string
+	*stepDetails
+}
 
-	// Capability is nil until it is minted, and for an Act that needs none beyond its one call.
+// stepDetails is the rest of a [Step]. Steps that have ended share theirs: see share.go.
+type stepDetails struct {
+	stepFacts
+	// Trail is what the attempt has done since it was admitted.
+	Trail []TrailItem
+	// Active holds the items of an `each` that have begun and not ended.
+	Active []int
+
+	isShared bool
+}
+
+// stepFacts is the part of the details that can be compared.
+type stepFacts struct {
+	State StepState
+	// Started lacks its input.
+	entry.Started
+
+	// Capability is nil until it is minted, once the step is done, and for an Act that needs none beyond its one call.
 	Capability *grant.Link
-	// Trail is what the attempt has done since it was admitted. Effect and Request are the latest of each.
-	Trail   []TrailItem
-	Effect  *Effect
+	// Request is the attempt's latest.
 	Request *Request
 	Child   *Run
 	// Ran is how long its calls have taken, and Wrote whether it has sent a write.
@@ -39,28 +58,63 @@ type Step struct {
 	Earlier  int
 	// Seen is the origins of all that it has read besides its input, and Exit is how it ended.
 	Seen origin.Set
-	Exit *entry.Ended
+	Exit *Ending
 	// Uncharged holds the levels of its program or its model.
 	Uncharged *Uncharged
 	// Resumed means that a person wants it tried again after its run failed.
 	Resumed bool
 
-	// An `each` has begun Begun items, of which Active have not ended and Failures failed.
+	// An `each` has begun Begun items, of which Failures failed.
 	Begun, Failures int
-	Active          []int
 	// Worst is the failed item whose fault the whole would end with.
 	Worst *Step
 	// inner is set once a step inside it has begun or been skipped.
 	inner bool
 	// cause is the fault for which another Act was run in its place.
 	cause *act.Fault
+	// resultPart says where in its entry the result is.
+	resultPart part
+	values     *values
+}
+
+// Unstarted gives the state of a step that has not begun.
+func Unstarted() *Step { return &Step{stepDetails: &stepDetails{}} }
+
+// Input reads what the attempt began with.
+func (s *Step) Input() origin.Value {
+	return s.values.labelled(Key{entry: s.inputEntry, part: partInput}, "")
+}
+
+// Started reads the start of the attempt, with the fault that it has now.
+func (s *Step) Started() *entry.Started {
+	started := s.stepFacts.Started
+	started.Input = s.Input()
+	return &started
+}
+
+// Result reads the step's result, which is empty if it has none.
+func (s *Step) Result() origin.Value {
+	result := s.values.labelled(Key{entry: s.resultEntry, part: s.resultPart}, s.result)
+	if s.resultPart == partFields {
+		result.Label = result.Label.Decided(s.DecidedBy)
+	}
+	return result
+}
+
+// Undo is a compensation that has not run.
+type Undo struct {
+	Path, Act string
+	// Input was fixed when its step ended. Fault says why there is none.
+	Input Value
+	Fault *act.Fault
+	AsOf  time.Time
 }
 
 // TrailItem is one thing that an invocation did: a call, a request, or else a use of one of Behest's own tools.
 type TrailItem struct {
 	Effect  *Effect
 	Request *Request
-	Told    *origin.Value
+	Told    *Value
 }
 
 // SettledSince reports whether the step's one call, which left it in doubt, has since been settled as done.
@@ -68,11 +122,16 @@ func (s *Step) SettledSince() bool {
 	return s.Fault != nil && s.Fault.Kind == act.Doubt && !s.Chooses() && s.Effect != nil && s.Effect.State == EffectDone
 }
 
-func (t *Tree) applyStep(run *Run, e *entry.Entry, payload any) {
+func (t *Tree) applyStep(run *Run, a applied) {
+	e := a.Entry
 	parent, index := run.parent(e.Step)
+	t.editStep(parent)
+	defer t.shareStep(parent)
 	step := run.Steps[e.Step]
 	if step == nil {
-		step = &Step{}
+		step = Unstarted()
+		step.values = t.values
+		t.bytes += stepBytes + detailsBytes
 		run.Steps[e.Step] = step
 		if index >= 0 {
 			parent.Begun++
@@ -80,12 +139,15 @@ func (t *Tree) applyStep(run *Run, e *entry.Entry, payload any) {
 			parent.inner = true
 		}
 	}
-	switch p := payload.(type) {
+	switch p := a.payload.(type) {
 	case *entry.Started:
 		if parent != nil && step.State == "" {
 			run.noteFirstStart(parent, e.Step, p)
 		}
-		*step = Step{State: StepRunning, Started: *p, Began: e.At, Stopped: e.At, Late: step.Late}
+		facts := stepFacts{State: StepRunning, Started: *p, Late: step.Late, values: t.values}
+		facts.Input = origin.Value{}
+		*step = Step{Began: e.At, Stopped: e.At, inputEntry: e.Seq, stepDetails: &stepDetails{stepFacts: facts}}
+		t.values.keep(a, partInput)
 	case *entry.Admitted:
 		id := "act:" + strconv.FormatInt(e.Seq, 10)
 		step.Capability = &grant.Link{ID: id, Level: grant.Capability, Grant: p.Grant, Usage: t.Usage(id), Since: e.At}
@@ -95,18 +157,34 @@ func (t *Tree) applyStep(run *Run, e *entry.Entry, payload any) {
 		step.Seen = origin.Set{}
 	case *entry.Ended:
 		if e.Kind == entry.StepNoted {
-			step.Trail = append(step.Trail, TrailItem{Told: p.Result})
+			step.Trail = append(step.Trail, TrailItem{Told: new(t.values.refer(a, partResult))})
+			t.bytes += itemBytes
 			return
 		}
 		step.Fault = p.Fault
 		step.Stopped = e.At
-		step.Trail = nil
+		t.endTrail(step)
 		step.Request = nil
-		run.updateUndo(e.Step, step, p)
+		t.updateUndo(run, step, a, p)
 		if e.Kind == entry.StepEnded {
-			t.endStep(run, step, e, p)
+			t.endStep(run, step, a, p)
 		}
 	}
+}
+
+// endTrail lets go of what a model or a program was given, since only its own attempt reads that.
+func (t *Tree) endTrail(step *Step) {
+	for _, item := range step.Trail {
+		if item.Told != nil {
+			t.values.cache.Remove(item.Told.key())
+		}
+		if item.Effect != nil && step.Chooses() {
+			t.values.cache.Remove(item.Effect.resultKey())
+			t.bytes -= len(item.Effect.result)
+			item.Effect.result = ""
+		}
+	}
+	step.Trail = nil
 }
 
 // noteFirstStart notes what a step is to its parent: its compensation, its on_error Act, or one of its own steps.
@@ -121,12 +199,20 @@ func (r *Run) noteFirstStart(parent *Step, path string, started *entry.Started) 
 	}
 }
 
-func (t *Tree) endStep(run *Run, step *Step, e *entry.Entry, ended *entry.Ended) {
+func (t *Tree) endStep(run *Run, step *Step, a applied, ended *entry.Ended) {
+	e := a.Entry
 	step.State = StepState(e.State)
+	step.Exit = nil
+	t.values.cache.Remove(Key{entry: step.inputEntry, part: partInput})
 	if ended.Result != nil {
-		step.Result = *ended.Result
+		step.resultEntry = e.Seq
+		step.resultPart = partResult
+		step.result = t.values.keepResult(a, partResult)
+		t.bytes += len(step.result)
 	} else if step.Effect != nil && step.State == StepDone {
-		step.Result = origin.Value{V: step.Effect.Result.V, Label: step.Effect.Result.Label.Decided(step.DecidedBy)}
+		step.resultEntry = step.Effect.ResultEntry
+		step.resultPart = partFields
+		step.result = step.Effect.result
 	}
 	if ended.Signal != "" {
 		t.Signals[ended.Signal] = t.Signals[ended.Signal][1:]
@@ -134,7 +220,7 @@ func (t *Tree) endStep(run *Run, step *Step, e *entry.Entry, ended *entry.Ended)
 	if !step.AsOf.IsZero() {
 		run.undoing--
 		run.Undone = append(run.Undone, e.Step)
-		run.Undo = slices.DeleteFunc(run.Undo, func(u *entry.Undo) bool { return u.Path == e.Step })
+		run.Undo = slices.DeleteFunc(run.Undo, func(u *Undo) bool { return u.Path == e.Step })
 	}
 	each, index := run.parent(e.Step)
 	if index < 0 {
@@ -152,9 +238,10 @@ func (t *Tree) endStep(run *Run, step *Step, e *entry.Entry, ended *entry.Ended)
 }
 
 // updateUndo brings the run's compensations up to date with a step's end.
-func (r *Run) updateUndo(path string, step *Step, ended *entry.Ended) {
+func (t *Tree) updateUndo(r *Run, step *Step, a applied, ended *entry.Ended) {
+	path := a.Step
 	if ended.Commit {
-		r.Undo = slices.DeleteFunc(r.Undo, func(u *entry.Undo) bool {
+		r.Undo = slices.DeleteFunc(r.Undo, func(u *Undo) bool {
 			started := r.Steps[u.Path] != nil
 			return !started && !inDifferentItems(u.Path, path)
 		})
@@ -164,9 +251,12 @@ func (r *Run) updateUndo(path string, step *Step, ended *entry.Ended) {
 	}
 	if step.inner {
 		// A group's own compensation stands for those of its steps.
-		r.Undo = slices.DeleteFunc(r.Undo, func(u *entry.Undo) bool { return Inside(u.Path, path) })
+		r.Undo = slices.DeleteFunc(r.Undo, func(u *Undo) bool { return Inside(u.Path, path) })
 	}
-	r.Undo = append(r.Undo, ended.Undo)
+	left := ended.Undo
+	undo := &Undo{Path: left.Path, Act: left.Act, Input: t.values.refer(a, partUndo), Fault: left.Fault, AsOf: left.AsOf}
+	r.Undo = append(r.Undo, undo)
+	t.bytes += itemBytes + len(undo.Input.inline)
 }
 
 // ReportedFailure picks, of two failed steps, the one whose fault is reported. That is the first, unless

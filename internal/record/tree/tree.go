@@ -3,6 +3,8 @@
 //
 // Start at [Tree.Apply], which hands each entry to the file of what it is about: a [Run], a [Step],
 // an [Effect] or a [Request]. Their states are in state.go.
+//
+// Arguments, inputs and results stay in the ledger. The methods that give them read on demand: see value.go.
 package tree
 
 import (
@@ -42,7 +44,7 @@ type Tree struct {
 	Origins origin.Set
 
 	// Signals holds, by name, those that no step has taken yet. SignalKeys holds the keys of all.
-	Signals    map[string][]origin.Value
+	Signals    map[string][]Value
 	SignalKeys map[string]bool
 
 	// Uncharged holds the levels of the tree's outside agents. Counted is how many refusals have no entry of their own.
@@ -58,15 +60,19 @@ type Tree struct {
 	times   []int64
 	usage   map[string]*grant.Usage
 	history history
-	erased  bool
+	values  *values
+	shared  shared
+	// bytes is the part of [Tree.Size] that no length of a map gives.
+	bytes  int
+	erased bool
 	// programs counts the programs that are running.
 	programs int
 	// outstanding counts the calls that have an intent and no outcome.
 	outstanding int
 }
 
-// New is a tree with no entries.
-func New(id string) *Tree {
+// New is a tree with no entries, which will read its values back from payloads.
+func New(id string, payloads Payloads, cache Cache) *Tree {
 	return &Tree{
 		ID:         id,
 		Runs:       map[string]*Run{},
@@ -77,10 +83,12 @@ func New(id string) *Tree {
 		Notices:    map[string]*Request{},
 		Unsettled:  map[string]*Effect{},
 		Deferred:   map[string]*Effect{},
-		Signals:    map[string][]origin.Value{},
+		Signals:    map[string][]Value{},
 		SignalKeys: map[string]bool{},
 		usage:      map[string]*grant.Usage{},
 		history:    newHistory(),
+		values:     &values{payloads: payloads, cache: cache},
+		shared:     shared{effects: map[effectFacts]*effectDetails{}, steps: map[stepFacts]*stepDetails{}},
 	}
 }
 
@@ -94,6 +102,16 @@ func (t *Tree) Usage(link string) *grant.Usage {
 
 // Apply folds in the next entry. After an error the tree must be dropped.
 func (t *Tree) Apply(e *entry.Entry, payload any) error {
+	return t.apply(applied{Entry: e, payload: payload})
+}
+
+// ApplyOutline is Apply for an entry of which only the [entry.Outline] is at hand.
+func (t *Tree) ApplyOutline(e *entry.Entry, outline any, notes Notes) error {
+	return t.apply(applied{Entry: e, payload: outline, notes: &notes})
+}
+
+func (t *Tree) apply(a applied) error {
+	e := a.Entry
 	if e.Format != entry.Format || e.Tree != t.ID || e.Seq != t.Seq+1 {
 		return fmt.Errorf("entry %d of tree %s (format %d) cannot follow entry %d of %s", e.Seq, e.Tree, e.Format, t.Seq, t.ID)
 	}
@@ -104,8 +122,8 @@ func (t *Tree) Apply(e *entry.Entry, payload any) error {
 		return nil
 	}
 	t.times = append(t.times, e.At.UnixMicro())
-	if issued, ok := payload.(*entry.Issued); ok {
-		t.issue(e, issued)
+	if issued, ok := a.payload.(*entry.Issued); ok {
+		t.issue(a, issued)
 		return nil
 	}
 	run := t.Runs[e.Run]
@@ -115,7 +133,19 @@ func (t *Tree) Apply(e *entry.Entry, payload any) error {
 	if wakesRun(e.Kind) {
 		run.wake()
 	}
-	t.noteUncharged(run, e, payload)
+	t.editEffect(t.Effects[e.Effect])
+	t.editStep(run.Steps[e.Step])
+	t.noteUncharged(run, a)
+	if err := t.applyToRun(run, a); err != nil {
+		return err
+	}
+	t.shareEffect(t.Effects[e.Effect])
+	t.shareStep(run.Steps[e.Step])
+	return nil
+}
+
+func (t *Tree) applyToRun(run *Run, a applied) error {
+	e, payload := a.Entry, a.payload
 	switch e.Kind {
 	case entry.CallCounted:
 		t.Counted += e.CountedTotal()
@@ -125,18 +155,18 @@ func (t *Tree) Apply(e *entry.Entry, payload any) error {
 	case entry.RunTimed:
 		run.WakeAt = payload.(*entry.Timed).At
 	case entry.RunSignalled:
-		t.signal(e, payload.(*entry.Signalled))
+		t.signal(a)
 	case entry.RunStopping:
 		run.Stopping = payload.(*entry.Ended)
 		run.StopAs = RunState(e.State)
 	case entry.RunResumed:
 		t.resume(run, e)
 	case entry.RunEnded:
-		t.end(run, e, payload.(*entry.Ended))
+		t.end(run, a)
 	case entry.ProcessStarted:
 		t.startProcess(run, e, payload.(*entry.Process))
 	case entry.ProcessEnded:
-		t.endProcess(run, e, payload)
+		t.endProcess(run, a)
 	case entry.GrantWidened, entry.GrantRenewed, entry.GrantSuspended, entry.GrantRevoked, entry.GrantAmended:
 		run.applyGrant(e, payload)
 		t.applyFlood(run, e)
@@ -145,11 +175,11 @@ func (t *Tree) Apply(e *entry.Entry, payload any) error {
 	case entry.CallProbed, entry.CredentialIssued, entry.StepLabelled:
 		// These are for the record only.
 	case entry.RequestOpened, entry.RequestAnswered, entry.RequestClosed:
-		return t.applyRequest(run, e, payload)
+		return t.applyRequest(run, a)
 	case entry.StepStarted, entry.StepAdmitted, entry.StepNoted, entry.StepFaulted, entry.StepEnded:
-		t.applyStep(run, e, payload)
+		t.applyStep(run, a)
 	default:
-		return t.applyCall(run, e, payload)
+		return t.applyCall(run, a)
 	}
 	return nil
 }

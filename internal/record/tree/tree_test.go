@@ -14,6 +14,7 @@ import (
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
+	"behest/internal/record/tree/treetest"
 )
 
 func TestRuns(t *testing.T) {
@@ -68,7 +69,9 @@ func TestSteps(t *testing.T) {
 		{"a started step is running", history{issued(), started("s")}, facts{"step s": "running"}},
 		{"it ends with its result", history{issued(), started("s"), gave("s", "x")}, facts{"step s": "done", "result s": `"x"`}},
 		{"or with its call's", history{issued(), started("s"), sent().at("s"), after(time.Second), succeeded, done("s")},
-			facts{"result s": `"paid"`, "wrote s": "true", "ran s": "1s"}},
+			facts{"result s": `"paid"`, "wrote s": "true"}},
+		{"a call's time counts against it", history{issued(), started("s"), sent().at("s"), after(time.Second), succeeded},
+			facts{"ran s": "1s"}},
 		{"a read is no write", history{issued(), started("s"), sent(read).at("s")}, facts{"wrote s": "false"}},
 		{"success is an event under the step's own name", history{issued(), started("g"), started("g.s"), done("g.s")},
 			facts{"happened": "s"}},
@@ -376,7 +379,7 @@ func TestEntriesThatCannotFollow(t *testing.T) {
 		"a later format": {Format: entry.Format + 1, Tree: "t", Seq: 1},
 	} {
 		e.Kind = entry.RunIssued
-		if err := tree.New("t").Apply(&e, issued().payload); err == nil || !strings.Contains(err.Error(), "cannot follow") {
+		if err := treetest.New("t").Apply(&e, issued().payload); err == nil || !strings.Contains(err.Error(), "cannot follow") {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

@@ -76,13 +76,14 @@ func (r *Request) AboutFlood() bool {
 }
 
 // noteUncharged adds an entry to its caller's levels, if it is one that nothing pays for. It comes before the entry is folded.
-func (t *Tree) noteUncharged(run *Run, e *entry.Entry, payload any) {
+func (t *Tree) noteUncharged(run *Run, a applied) {
+	e := a.Entry
 	step := run.Steps[e.Step]
 	if e.Step != "" && (step == nil || !step.Chooses()) {
 		return
 	}
 	count := 1
-	size, uncharged := t.unchargedSize(run, e, payload)
+	size, uncharged := t.unchargedSize(run, a)
 	bytes := EntryBytes + size
 	switch {
 	case e.Kind == entry.CallCounted:
@@ -99,21 +100,22 @@ func (t *Tree) noteUncharged(run *Run, e *entry.Entry, payload any) {
 }
 
 // unchargedSize reports whether an entry shows that something was stored for no charge, and gives the bytes of its text.
-func (t *Tree) unchargedSize(run *Run, e *entry.Entry, payload any) (size int, uncharged bool) {
+func (t *Tree) unchargedSize(run *Run, a applied) (size int, uncharged bool) {
+	e := a.Entry
 	effect := t.Effects[e.Effect]
 	switch e.Kind {
 	case entry.StepNoted:
-		return textSize(payload), true
+		return a.size(), true
 	case entry.CallDenied, entry.CallDeferred, entry.CallDropped:
 		if effect == nil {
-			return textSize(payload), true
+			return a.size(), true
 		}
 		withdrawn := e.Kind == entry.CallDropped && effect.Request != nil && slices.Contains(e.Codes, string(decision.CodeEnded))
 		if withdrawn {
-			return textSize(effect.Call), true
+			return effect.callSize, true
 		}
 	case entry.CallOutcome:
-		if effect != nil && e.By == "" && payload.(*entry.Outcome).Void {
+		if effect != nil && e.By == "" && a.payload.(*entry.Outcome).Void {
 			return voidSize(effect), true
 		}
 	case entry.RequestClosed:
@@ -122,7 +124,7 @@ func (t *Tree) unchargedSize(run *Run, e *entry.Entry, payload any) (size int, u
 		}
 	case entry.RunEnded:
 		if didNothing(run, RunState(e.State)) {
-			return textSize(run.Issued) + textSize(payload), true
+			return textSize(run.Issued) + a.size(), true
 		}
 	}
 	return 0, false
@@ -134,7 +136,7 @@ func voidSize(effect *Effect) int {
 	if effect.Intent != nil && slices.ContainsFunc(effect.Intent.Charges, isTokens) {
 		return 0
 	}
-	return textSize(effect.Call)
+	return effect.callSize
 }
 
 // didNothing reports whether a run that an agent started ends with no call allowed, and with no Act carried out.
@@ -143,6 +145,14 @@ func didNothing(run *Run, state RunState) bool {
 		return false
 	}
 	return !run.Called && (run.For == nil || state != RunDone)
+}
+
+// size is the length of the entry's whole payload.
+func (a applied) size() int {
+	if a.notes != nil {
+		return a.notes.Size
+	}
+	return textSize(a.payload)
 }
 
 func textSize(v any) int { return len(value.Text(v)) }

@@ -22,7 +22,7 @@ func (w *walker) child(p place, state *tree.Step) (*entry.Ended, Work) {
 	case run.End == nil:
 		return nil, nil
 	case run.State() == tree.RunDone:
-		result := run.End.Result
+		result := run.End.Result()
 		return &entry.Ended{Result: &origin.Value{V: result.V, Label: result.Label.Decided(run.DecidedBy)}}, nil
 	}
 	fault := *w.faultOfRun(run)
@@ -45,7 +45,7 @@ func (w *walker) faultOfRun(run *tree.Run) *act.Fault {
 func (w *walker) spawn(p place, state *tree.Step) (*entry.Ended, Work) {
 	s := &Spawn{
 		Step:  p.Step,
-		Input: state.Input,
+		Input: state.Input(),
 		Child: entry.Child{Parent: w.run.ID, Proposer: w.run.Proposer, DecidedBy: state.DecidedBy, Deadline: p.deadline},
 	}
 	if p.Plan == nil {

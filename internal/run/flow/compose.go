@@ -61,7 +61,7 @@ func (w *walker) output(p place, inner *scope) *entry.Ended {
 	if p.Output == nil && !topmost {
 		results := map[string]origin.Value{}
 		for _, child := range p.Steps {
-			results[child.Name] = w.run.Steps[inner.prefix+child.Name].Result
+			results[child.Name] = w.run.Steps[inner.prefix+child.Name].Result()
 		}
 		return &entry.Ended{Result: new(origin.Object(results, w.run.Author))}
 	}
@@ -76,7 +76,8 @@ func (w *walker) output(p place, inner *scope) *entry.Ended {
 
 // each keeps up to Parallel items under way, and returns its end once all have settled.
 func (w *walker) each(p place, state *tree.Step) *entry.Ended {
-	items := state.Input.V.([]any)
+	list := state.Input()
+	items, _ := list.V.([]any)
 	failed := eachFailed(p, state)
 	active := slices.Clone(state.Active)
 	if !failed && p.stop == nil {
@@ -88,7 +89,7 @@ func (w *walker) each(p place, state *tree.Step) *entry.Ended {
 		p.siblingFailed = true
 	}
 	for _, i := range active {
-		item, _ := state.Input.At([]any{i})
+		item, _ := list.At([]any{i})
 		vars := map[string]origin.Value{"item": item, "index": w.number(i)}
 		w.step(p.inner(p.Body, itemPath(p.path, i), &scope{parent: p.scope, vars: vars}))
 	}
@@ -102,7 +103,7 @@ func (w *walker) each(p place, state *tree.Step) *entry.Ended {
 	}
 	results := make([]origin.Value, len(items))
 	for i := range results {
-		results[i] = w.run.Steps[itemPath(p.path, i)].Result
+		results[i] = w.run.Steps[itemPath(p.path, i)].Result()
 	}
 	return &entry.Ended{Result: new(origin.List(results, w.run.Author))}
 }
@@ -135,7 +136,8 @@ func (w *walker) repeat(p place, state *tree.Step) *entry.Ended {
 	case !betweenRounds:
 		// The round that is under way goes on.
 	case over:
-		return &entry.Ended{Result: &origin.Value{V: last.Result.V, Label: last.Result.Label.Decided(decidedBy)}}
+		result := last.Result()
+		return &entry.Ended{Result: &origin.Value{V: result.V, Label: result.Label.Decided(decidedBy)}}
 	case round >= p.Repeat.Max:
 		return &entry.Ended{Fault: failure(p, fmt.Errorf("%s did not hold after %d times", p.Repeat.Until, round))}
 	case p.waitsEnd():
@@ -143,7 +145,7 @@ func (w *walker) repeat(p place, state *tree.Step) *entry.Ended {
 	case !w.reached(last.Stopped.Add(p.Repeat.Every)):
 		return nil
 	}
-	w.round(p, round, last.Result, decidedBy)
+	w.round(p, round, last.Result(), decidedBy)
 	return nil
 }
 
@@ -153,7 +155,7 @@ func (w *walker) repeatIsOver(p place, rounds int, last *tree.Step) (bool, origi
 	if until == nil {
 		return rounds == p.Repeat.Max, origin.Set{}, nil
 	}
-	values := w.values(resultScope(p.scope, itemPath(p.path, rounds-1), p.Body, last.Result), until.Refs())
+	values := w.values(resultScope(p.scope, itemPath(p.path, rounds-1), p.Body, last.Result()), until.Refs())
 	holds, err := until.Holds(values.Vars)
 	if err != nil {
 		return false, origin.Set{}, err
@@ -179,7 +181,7 @@ func (w *walker) wait(p place, state *tree.Step) *entry.Ended {
 	next := w.taken[p.Signal]
 	if next < len(signals) && p.stop == nil {
 		w.taken[p.Signal]++
-		return &entry.Ended{Result: &signals[next], Signal: p.Signal}
+		return &entry.Ended{Result: new(signals[next].Read()), Signal: p.Signal}
 	}
 	// After a long stop, both a sleep and its timeout may have passed. The earlier one counts.
 	if w.reached(state.Until) && (p.deadline.IsZero() || !state.Until.After(p.deadline)) {

@@ -43,7 +43,7 @@ type bounds struct {
 	// siblingFailed ends only waits for time or a signal.
 	siblingFailed bool
 	// undo is set in a compensation.
-	undo *entry.Undo
+	undo *tree.Undo
 }
 
 // inner is the place of a step that runs within p's bounds.
@@ -63,7 +63,7 @@ func (b bounds) cutShort() *act.Fault {
 }
 
 // Next gives every move that can be made now, and when time alone will make another.
-// Its cost follows the steps under way, not those that have ended.
+// Its cost follows the steps under way, not those that have ended. It gives none if the tree fails to read a value.
 func Next(t *tree.Tree, run *tree.Run, now time.Time) ([]Move, time.Time) {
 	if run.End != nil {
 		return nil, time.Time{}
@@ -72,6 +72,9 @@ func Next(t *tree.Tree, run *tree.Run, now time.Time) ([]Move, time.Time) {
 	root := w.root()
 	if ended := w.group(root); ended != nil {
 		w.finishRun(root, ended)
+	}
+	if t.Err() != nil {
+		return nil, time.Time{}
 	}
 	// A commit discards compensations that later moves may be about, so those are worked out afresh.
 	for i, move := range w.moves {
@@ -202,10 +205,10 @@ func (w *walker) finish(p place, state *tree.Step, ended *entry.Ended) Move {
 	gaveResult := ended.Fault == nil
 	result := ended.Result
 	if gaveResult && result == nil {
-		result = &state.Effect.Result
+		result = new(state.Effect.Result())
 	}
 	if gaveResult && p.Act != "" {
-		ended.Fault = w.run.Workflow.Contract(p.Step).Accept(result.V, w.envelope(&state.Started).Vars)
+		ended.Fault = w.run.Workflow.Contract(p.Step).Accept(result.V, w.envelope(state.Started()).Vars)
 	}
 	// What was done needs undoing, even where the step then failed.
 	if p.Compensate != nil && (gaveResult || leavesWork(state, ended.Fault)) {

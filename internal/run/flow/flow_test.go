@@ -372,7 +372,7 @@ func TestOriginsOfAResult(t *testing.T) {
 			p.drive()
 			p.happen([]string{"ok", "g", `{"n": 1}`})
 			p.drive()
-			label := p.run().Steps["a"].Result.Label.Flat()
+			label := p.run().Steps["a"].Result().Label.Flat()
 			if !slices.Equal(label.Own.Classes(), c.from) || !slices.Equal(label.DecidedBy.Classes(), c.decidedBy) {
 				t.Errorf("it is from %v, decided by %v", label.Own.Classes(), label.DecidedBy.Classes())
 			}

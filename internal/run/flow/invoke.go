@@ -43,7 +43,7 @@ func (w *walker) runPlain(p place, state *tree.Step, contract *act.Contract) (*e
 	if p.Inline != nil {
 		values = w.values(p.scope, contract.Refs())
 	} else {
-		values = w.envelope(&state.Started)
+		values = w.envelope(state.Started())
 	}
 	var result origin.Value
 	var refusal *act.Fault
@@ -70,7 +70,7 @@ func (w *walker) runPlain(p place, state *tree.Step, contract *act.Contract) (*e
 	case contract.Call != nil:
 		return nil, &Call{Op: contract.Call.Op, Args: result}
 	case contract.Person != nil:
-		asked := &entry.Asked{Kind: entry.AskQuestion, Question: expr.AsText(result.V), Form: contract.Output, Input: state.Input}
+		asked := &entry.Asked{Kind: entry.AskQuestion, Question: expr.AsText(result.V), Form: contract.Output, Input: state.Input()}
 		return nil, &Ask{Asked: asked}
 	}
 	return &entry.Ended{Result: &result}, nil
@@ -149,7 +149,7 @@ func abandoned(p place, effect *tree.Effect) *act.Fault {
 	case p.stop != nil:
 		return p.stop
 	}
-	return act.Fail(fmt.Errorf("%s gave no answer: %s", effect.Op, decision.Explain(effect.Reasons)))
+	return act.Fail(fmt.Errorf("%s gave no answer: %s", effect.Op, decision.Explain(effect.Reasons())))
 }
 
 func doubt(effect *tree.Effect) *act.Fault {
@@ -170,12 +170,13 @@ func Fault(effect *tree.Effect) *act.Fault {
 		return act.Fail(fmt.Errorf("%s (%s) did happen, although it was first recorded as failed", effect.Op, effect.ID))
 	case effect.Unproven:
 		const caution = "an error does not prove that nothing was done, so check before it is made again"
-		return act.Fail(fmt.Errorf("%s: %v (%s)", effect.Op, effect.Result.V, caution))
+		return act.Fail(fmt.Errorf("%s: %v (%s)", effect.Op, effect.Result().V, caution))
 	case effect.ResultEntry != 0:
-		return act.Fail(fmt.Errorf("%s: %v", effect.Op, effect.Result.V))
+		return act.Fail(fmt.Errorf("%s: %v", effect.Op, effect.Result().V))
 	}
-	fault := &act.Fault{Kind: act.Denial, Code: string(effect.Reasons[0].Code), Message: decision.Explain(effect.Reasons)}
-	if effect.Reasons[0].Code == decision.CodeLapsed {
+	reasons := effect.Reasons()
+	fault := &act.Fault{Kind: act.Denial, Code: string(reasons[0].Code), Message: decision.Explain(reasons)}
+	if reasons[0].Code == decision.CodeLapsed {
 		fault.Kind = act.Lapse
 	} else if effect.State != tree.EffectDenied {
 		fault.Kind = act.Failure

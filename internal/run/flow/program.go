@@ -37,7 +37,7 @@ func (w *walker) program(p place, state *tree.Step, contract *act.Contract) (*en
 	case worst != nil:
 		return worst, nil
 	case state.Exit != nil:
-		return new(*state.Exit), nil
+		return &entry.Ended{Result: state.Exit.Result(), Fault: state.Exit.Fault, Note: state.Exit.Note}, nil
 	case p.stop != nil:
 		return &entry.Ended{Fault: p.stop}, nil
 	case state.Ran >= state.Lifetime:
@@ -45,7 +45,7 @@ func (w *walker) program(p place, state *tree.Step, contract *act.Contract) (*en
 	case contract.Program.Script == nil:
 		return nil, &Launch{Contract: contract, File: contract.Program.File}
 	}
-	script, err := contract.Program.Script.Fill(w.envelope(&state.Started))
+	script, err := contract.Program.Script.Fill(w.envelope(state.Started()))
 	if err != nil {
 		return &entry.Ended{Fault: failure(p, err)}, nil
 	}

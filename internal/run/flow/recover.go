@@ -151,7 +151,7 @@ func (w *walker) handle(p place, state *tree.Step) {
 	ended := &entry.Ended{Fault: new(*fault)}
 	switch {
 	case other.State == tree.StepDone:
-		ended.Result = &other.Result
+		ended.Result = new(other.Result())
 	case other.State == tree.StepFailed && other.Fault.Kind == act.Doubt:
 		ended.Fault = other.Fault
 	case other.Fault != nil:

@@ -59,7 +59,7 @@ func (w *walker) find(s *scope, name string) *tree.Step {
 	if state := w.run.Steps[s.path(name)]; state != nil {
 		return state
 	}
-	return &tree.Step{}
+	return tree.Unstarted()
 }
 
 // skippedAmong names a skipped step that refs read, if they read one.
@@ -84,7 +84,7 @@ func (w *walker) values(s *scope, refs []expr.Ref) expr.Scope {
 	for _, r := range refs {
 		switch r.Root {
 		case "steps":
-			steps[r.Key(0)] = w.find(s, r.Key(0)).Result
+			steps[r.Key(0)] = w.find(s, r.Key(0)).Result()
 			if r.Key(0) == s.own {
 				steps[s.own] = s.vars["result"]
 			}
@@ -105,8 +105,8 @@ func (w *walker) values(s *scope, refs []expr.Ref) expr.Scope {
 
 // errors is a step's fault or null; for an `each`, the faults of its items.
 func (w *walker) errors(path string) any {
-	state := cmp.Or(w.run.Steps[path], &tree.Step{})
-	items, fannedOut := state.Input.V.([]any)
+	state := cmp.Or(w.run.Steps[path], tree.Unstarted())
+	items, fannedOut := state.Input().V.([]any)
 	if !fannedOut && state.Fault == nil {
 		return nil
 	}

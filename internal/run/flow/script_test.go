@@ -16,6 +16,7 @@ import (
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
+	"behest/internal/record/tree/treetest"
 	"behest/internal/run/flow"
 )
 
@@ -68,6 +69,7 @@ func lines(transcript string) []string {
 // player records a workflow's moves in a real tree, and takes the part of the gate, of people and of the clock.
 type player struct {
 	*testing.T
+	log  *treetest.Log
 	tree *tree.Tree
 	now  time.Time
 }
@@ -89,7 +91,9 @@ func newPlayer(t *testing.T, workflow string) *player {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := &player{T: t, tree: tree.New("t"), now: start}
+	log := treetest.New("t")
+	log.Outlines = true
+	p := &player{T: t, log: log, tree: log.Tree, now: start}
 	p.append(entry.Subject{Kind: entry.RunIssued, By: "ann"}, issued)
 	return p
 }
@@ -101,11 +105,7 @@ func (p *player) append(s entry.Subject, payload any) {
 	if s.Run == "" {
 		s.Run = root
 	}
-	stored, err := s.Kind.Decode([]byte(value.Text(payload)))
-	if err != nil {
-		p.Fatal(err)
-	}
-	if err := p.tree.Apply(&entry.Entry{Format: entry.Format, Tree: "t", Seq: p.tree.Seq + 1, At: p.now, Subject: s}, stored); err != nil {
+	if err := p.log.Apply(&entry.Entry{Format: entry.Format, Tree: "t", Seq: p.tree.Seq + 1, At: p.now, Subject: s}, payload); err != nil {
 		p.Fatal(err)
 	}
 }

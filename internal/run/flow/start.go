@@ -85,7 +85,7 @@ func (w *walker) newAttempt(p place, attempt int) *entry.Started {
 func (w *walker) prepare(p place, started *entry.Started) error {
 	switch {
 	case p.undo != nil:
-		started.Input = p.undo.Input
+		started.Input = p.undo.Input.Read()
 		started.AsOf = p.undo.AsOf
 		if p.undo.Fault != nil {
 			started.Fault = new(*p.undo.Fault)

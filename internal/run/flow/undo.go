@@ -52,7 +52,7 @@ func (w *walker) undoOf(p place, state *tree.Step, result *origin.Value) *entry.
 }
 
 // compensate moves one compensation on. No cancellation or timeout bounds it.
-func (w *walker) compensate(p place, undo *entry.Undo) {
+func (w *walker) compensate(p place, undo *tree.Undo) {
 	w.step(place{
 		Step:   &act.Step{Act: undo.Act, Line: p.Line, OnError: asksAlways},
 		path:   undo.Path,
@@ -92,7 +92,8 @@ func (w *walker) askToCompensate(fault *act.Fault) string {
 	case state == nil:
 		w.add(w.record(entry.StepStarted, path, &entry.Started{}))
 	case state.State != tree.StepRunning:
-		return state.Result.V.(string)
+		choice, _ := state.Result().V.(string)
+		return choice
 	case state.Request == nil:
 		w.add(w.work(path, &Ask{Asked: &entry.Asked{
 			Kind:     entry.AskQuestion,
@@ -109,7 +110,7 @@ func (w *walker) askToCompensate(fault *act.Fault) string {
 // compensateDoubt runs the compensation of a step whose call is in doubt, and then fails it. If that did not run, the doubt stands.
 func (w *walker) compensateDoubt(p place, state *tree.Step) {
 	path := undoPath(p, state)
-	if i := slices.IndexFunc(w.run.Undo, func(u *entry.Undo) bool { return u.Path == path }); i >= 0 {
+	if i := slices.IndexFunc(w.run.Undo, func(u *tree.Undo) bool { return u.Path == path }); i >= 0 {
 		w.compensate(p, w.run.Undo[i])
 		return
 	}

@@ -85,7 +85,7 @@ func (p *Process) Call(ctx context.Context, call gate.Call) gate.Reply {
 				return problem.Conflict.Errorf("an earlier call of this invocation is in doubt")
 			}
 			s.Catalog = catalog
-			s.Args.Label = &origin.Label{Own: step.Input.Label.All().Union(step.Seen), DecidedBy: step.DecidedBy}
+			s.Args.Label = &origin.Label{Own: step.Input().Label.All().Union(step.Seen), DecidedBy: step.DecidedBy}
 			s.Replay = func(op *operation.Spec, fingerprint string) *tree.Effect {
 				return p.madeAlready(step, op, fingerprint, call.Key != "", tx.Now)
 			}
@@ -94,7 +94,7 @@ func (p *Process) Call(ctx context.Context, call gate.Call) gate.Reply {
 			if err != nil {
 				return err
 			}
-			submitted = gate.Reply{State: effect.State, Effect: effect.ID, Reasons: effect.Reasons, Repeat: repeat}
+			submitted = gate.Reply{State: effect.State, Effect: effect.ID, Reasons: effect.Reasons(), Repeat: repeat}
 			return nil
 		})
 	})

@@ -75,21 +75,23 @@ func (t *Turn) Program(launch *flow.Launch) *Program {
 // envelope is what a program reads on standard input.
 func (t *Turn) envelope() object {
 	origins, ages := object{}, object{}
-	for name := range t.State.Input.V.(object) {
-		from := t.State.Input.Label.Field(name).All()
+	input := t.State.Input()
+	fields, _ := input.V.(object)
+	for name := range fields {
+		from := input.Label.Field(name).All()
 		origins[name] = from.Classes()
 		ages[name] = int64(t.Tree.Age(from, t.now()).Seconds())
 	}
 	effects, answers := []any{}, []any{}
 	for _, item := range t.State.Trail {
 		if e := item.Effect; e != nil {
-			effects = append(effects, object{"effect": e.ID, "op": e.Op, "state": string(e.State), "result": e.Result.V})
+			effects = append(effects, object{"effect": e.ID, "op": e.Op, "state": string(e.State), "result": e.Result().V})
 		} else if r := item.Request; r != nil {
 			answers = append(answers, object{"question": r.Claim, "state": string(r.State), "answer": r.Last().Value, "by": r.Last().By})
 		}
 	}
 	return object{
-		"input":   t.State.Input.V,
+		"input":   input.V,
 		"origins": origins,
 		"age":     ages,
 		"purpose": t.Run.Chain()[0].Purpose,
@@ -150,6 +152,6 @@ func (p *Program) Run(ctx context.Context, home string, tools http.Handler, scru
 
 // Output labels what a program gave with all that it read.
 func Output(state *tree.Step, v any) *origin.Value {
-	read := state.Input.Label.Flat()
+	read := state.Input().Label.Flat()
 	return &origin.Value{V: v, Label: &origin.Label{Own: read.Own.Union(state.Seen), DecidedBy: read.DecidedBy.Union(state.DecidedBy)}}
 }

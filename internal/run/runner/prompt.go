@@ -83,8 +83,9 @@ type conversation struct {
 // begin keeps the author's instruction in the system message, and all data out of it.
 func (t *Turn) begin(m *act.Model, instruction string, output *schema.Schema) *conversation {
 	// Age is as of the invocation's start, so that each turn begins with the same bytes.
-	around := flow.EnvelopeFacts(t.Tree, t.Run, &t.State.Started, t.State.Began)
-	all := t.State.Input.Label.Flat()
+	started := t.State.Started()
+	around := flow.EnvelopeFacts(t.Tree, t.Run, started, t.State.Began)
+	all := started.Input.Label.Flat()
 	purpose := around.Mandate.V.(map[string]any)["purpose"]
 	quoted := around.Mandate.Label.All()
 	c := &conversation{
@@ -104,8 +105,9 @@ func (t *Turn) begin(m *act.Model, instruction string, output *schema.Schema) *c
 		written := keyorder.Unpack(m.OutputOrder, output.Source()).Encode(output.Source())
 		c.system += "\n\nYour final reply is one JSON object and nothing else. It must fit this JSON Schema: " + string(written)
 	}
-	for name := range t.State.Input.V.(map[string]any) {
-		v, _ := t.State.Input.At([]any{name})
+	fields, _ := started.Input.V.(map[string]any)
+	for name := range fields {
+		v, _ := started.Input.At([]any{name})
 		age := around.Ages[name].Round(time.Second)
 		handle := "input." + name
 		c.inputs[name] = &datum{Value: v.V, Origins: v.Label.All().Classes(), Age: value.FormatDuration(age), handle: handle}

@@ -42,7 +42,8 @@ func (t *Turn) Take() any {
 			return move
 		}
 	}
-	minted, err := task.Capability(t.Contract, t.State.Input.V.(map[string]any), t.Run.Dir, t.Setting)
+	input, _ := t.State.Input().V.(map[string]any)
+	minted, err := task.Capability(t.Contract, input, t.Run.Dir, t.Setting)
 	if err != nil {
 		return &entry.Ended{Fault: act.Refuse(act.InappropriateInput, "%v", err)}
 	}
@@ -106,7 +107,7 @@ type toolCall struct {
 }
 
 func replyOf(effect *tree.Effect) (r reply) {
-	_ = value.Decode([]byte(value.Text(effect.Result.V)), &r) // One that a person made up in settling a doubt may be empty.
+	_ = value.Decode([]byte(value.Text(effect.Result().V)), &r) // One that a person made up in settling a doubt may be empty.
 	return r
 }
 
@@ -129,7 +130,7 @@ func read(text string, fits *schema.Schema) (any, error) {
 const tokenGrowth = 4
 
 func spentOnReasoning(effect *tree.Effect) bool {
-	failure, _ := effect.Result.V.(string)
+	failure, _ := effect.Result().V.(string)
 	return effect.State == tree.EffectFailed && strings.HasSuffix(failure, operation.SpentOnReasoning)
 }
 
@@ -165,7 +166,7 @@ func (t *Turn) converse() any {
 		}
 		said := replyOf(effect)
 		trail = trail[1:]
-		c.read = c.read.Union(origin.Of(origin.Model, effect.ResultEntry)).Union(effect.Result.Label.All())
+		c.read = c.read.Union(origin.Of(origin.Model, effect.ResultEntry)).Union(effect.Result().Label.All())
 		c.say(message{Role: "assistant", Content: said.Text, ToolCalls: said.ToolCalls, Reasoning: said.Reasoning})
 		if len(said.ToolCalls) == 0 {
 			output, err := read(said.Text, t.Contract.Output)

@@ -126,7 +126,7 @@ func (c *conversation) answer(call toolCall, item tree.TrailItem) {
 	var got origin.Value
 	switch e := item.Effect; {
 	case item.Told != nil:
-		got = *item.Told
+		got = item.Told.Read()
 	case item.Request != nil:
 		last := item.Request.Last()
 		d.State = string(item.Request.State)
@@ -136,12 +136,12 @@ func (c *conversation) answer(call toolCall, item tree.TrailItem) {
 		}
 	case e.State != tree.EffectDone:
 		d.State = string(e.State)
-		got = origin.Value{V: flow.Fault(e).Message, Label: e.Result.Label}
+		got = origin.Value{V: flow.Fault(e).Message, Label: e.Result().Label}
 	default:
 		d.State = string(e.State)
 		d.handle = e.ID
-		got = e.Result
-		c.values[e.ID] = e.Result
+		got = e.Result()
+		c.values[e.ID] = got
 		for _, approval := range e.Approvals {
 			d.ApprovedBy = append(d.ApprovedBy, approval.By)
 		}
@@ -163,7 +163,7 @@ func (c *conversation) queried(call toolCall, e *tree.Effect) any {
 	// Both were read without error when the call was made.
 	args, _ := operation.ParseArgs([]byte(call.Arguments))
 	q, _ := query.Parse(args)
-	rows, err := q.Run(e.Result.V, c.share())
+	rows, err := q.Run(e.Result().V, c.share())
 	if err != nil {
 		return object{"error": err.Error(), "handle": e.ID}
 	}
