@@ -15,6 +15,7 @@ import (
 	"net"
 	"net/http"
 	"regexp"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
@@ -82,13 +83,32 @@ func connect(via *http.Transport, req *http.Request, deadline time.Time) (*http.
 	if err != nil {
 		return nil, errors.New("the host's name is not valid")
 	}
-	conn, err := via.NewClientConn(ctx, req.URL.Scheme, address)
+	socket := new(atomic.Pointer[net.Conn])
+	conn, err := via.NewClientConn(context.WithValue(ctx, socketKey{}, socket), req.URL.Scheme, address)
 	if err != nil {
 		return nil, err
 	}
 	if ctx.Err() != nil {
 		conn.Close()
 		return nil, ctx.Err()
+	}
+	if dialed := socket.Load(); dialed != nil {
+		connector.StopSendingAt(*dialed, deadline)
+	}
+	return conn, nil
+}
+
+// socketKey is where [Dial] finds the place for its socket.
+type socketKey struct{}
+
+// Dial is for a transport that carries writes. With it, [Send] also keeps the system from sending after the deadline.
+func Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	if socket, wanted := ctx.Value(socketKey{}).(*atomic.Pointer[net.Conn]); wanted {
+		socket.Store(&conn)
 	}
 	return conn, nil
 }

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"behest/internal/connector"
+	"behest/internal/connector/exchange"
 	"behest/internal/kernel/expr"
 )
 
@@ -98,6 +99,7 @@ func New(o Options) (*Connector, error) {
 		endpoints: map[string]*endpoint{},
 		transport: &http.Transport{
 			Proxy:           http.ProxyFromEnvironment,
+			DialContext:     exchange.Dial,
 			TLSClientConfig: &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(0)},
 		},
 	}

@@ -158,7 +158,10 @@ func (r *remote) do(req *http.Request) (*http.Response, error) {
 		return nil, &connector.NotDone{Err: connector.ErrLate}
 	}
 	var socket atomic.Pointer[net.Conn]
-	trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { socket.Store(&got.Conn) }}
+	trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
+		socket.Store(&got.Conn)
+		connector.StopSendingAt(got.Conn, deadline)
+	}}
 	ctx := httptrace.WithClientTrace(req.Context(), trace)
 	ctx, cut := connector.HangUpIfLate(ctx, deadline, func() { (*socket.Load()).Close() })
 	resp, err := r.client.Do(req.WithContext(ctx))
