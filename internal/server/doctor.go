@@ -27,9 +27,9 @@ func (s *Server) doctor(ctx context.Context) []wire.Finding {
 			return err
 		},
 		AlteredRows: s.alteredRows,
-		Server: func(_ context.Context, f *doctor.Findings) {
+		Server: func(ctx context.Context, f *doctor.Findings) {
 			s.examineListeners(f)
-			s.examineFleet(f)
+			s.examineFleet(ctx, f)
 		},
 		Sandbox:  s.examineSandbox,
 		Watchers: s.examineWatchers,

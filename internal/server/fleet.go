@@ -57,7 +57,7 @@ func (s *Server) takeOver(ctx context.Context) error {
 	return errors.Join(runsErr, homeErr, callsErr, sealErr)
 }
 
-func (s *Server) examineFleet(f *doctor.Findings) {
+func (s *Server) examineFleet(ctx context.Context, f *doctor.Findings) {
 	written := s.settings.Refresh().Own.Database
 	if written != "" && s.options.Database == "" && written != s.node.Database {
 		f.Add("database", wire.Warning,
@@ -65,6 +65,7 @@ func (s *Server) examineFleet(f *doctor.Findings) {
 	}
 	if s.store.Shared() {
 		f.Try("clock", s.fleet.CheckClock(), "within %s of the database's", fleet.MaxDrift)
+		s.examineStandby(ctx, f)
 	}
 	if err := s.fleet.Refresh(); err != nil {
 		f.Try("node", err, "")
@@ -75,5 +76,20 @@ func (s *Server) examineFleet(f *doctor.Findings) {
 		} else {
 			f.Add("node", wire.OK, "%s at %s, process %d, version %s", p.Host, p.Listen, p.PID, p.Version)
 		}
+	}
+}
+
+func (s *Server) examineStandby(ctx context.Context, f *doctor.Findings) {
+	standbys, err := s.store.Standbys(ctx)
+	switch {
+	case err != nil:
+		f.Fail("standby", err)
+	case standbys.Synchronous != "":
+		f.Add("standby", wire.OK, "synchronous: each commit waits for %s", standbys.Synchronous)
+	case standbys.Connected > 0:
+		f.Add("standby", wire.Warning, "no commit waits for one, so to promote one may lose the record of an effect; "+
+			"set synchronous_standby_names")
+	default:
+		f.Add("standby", wire.OK, "PostgreSQL knows of none")
 	}
 }

@@ -30,7 +30,7 @@ func (f *Fleet) Run(ctx context.Context) {
 		working.Go(panics.Restart(ctx, func(ctx context.Context) { repeat(ctx, period, failure, do) }))
 	}
 	every(store.HeartbeatEvery, "this node could not show that it is alive", f.heartbeat)
-	working.Go(func() { f.keepLooking(ctx) })
+	working.Go(panics.Restart(ctx, f.keepLooking))
 	every(patrolEvery, "overdue runs could not be looked at", f.parts.Patrol)
 	every(takeOverEvery, "some work of another node could not be taken up", f.takeOver)
 	every(patrolEvery, "this node's clock is wrong", func(context.Context) error { return f.CheckClock() })
