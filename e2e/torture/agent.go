@@ -96,6 +96,8 @@ func (t *torture) pay(ctx context.Context, d dice, run, token, op, ref string) {
 				told.What = unrecorded
 				t.acks.add(told)
 				return
+			case told.Effect == "" && status.Get(`reasons.#(code=="ended")`).Exists():
+				return // A run that has ended stores no refusal, and says nothing of an earlier request for this payment.
 			case told.Effect == "":
 			case deaf:
 				deaf = false

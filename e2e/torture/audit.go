@@ -60,7 +60,7 @@ func (t *torture) settledHistory(ctx context.Context, path string) (*history, er
 		if err != nil {
 			return nil, err
 		}
-		if h.inFlight() == nil || time.Since(began) >= patience || !pause(ctx, time.Second) {
+		if h.inFlight() == nil || time.Since(began) >= t.timeToEnd() || !pause(ctx, time.Second) {
 			return h, nil
 		}
 	}

@@ -226,6 +226,9 @@ func (e *evidence) recorded(told ack) bool {
 // outcomes wants no unknown outcome called a success or a failure.
 func (e *evidence) outcomes() {
 	for ref, calls := range e.byRef {
+		if calls[0].op == vaultOp {
+			continue // It is no payment.
+		}
 		effects := e.effects[ref]
 		owned := false
 		for _, call := range calls {

@@ -119,7 +119,11 @@ func TestEachMutantStillFitsTheSource(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, m := range mutants {
+	for _, name := range mutantNames() {
+		m, _ := mutantNamed(name)
+		if networkMutants[name].asynchronous {
+			continue
+		}
 		if _, err := m.source(root); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}

@@ -39,7 +39,7 @@ func (r reply) databaseAway() bool { return strings.Contains(r.Raw, "the databas
 func (t *torture) pick(ctx context.Context) *process {
 	for ctx.Err() == nil {
 		for _, i := range rand.Perm(len(t.nodes)) {
-			if l := t.nodes[i].current.Load(); l.serves() {
+			if l := t.nodes[i].current.Load(); l.serves() && !l.shunned.Load() {
 				return l
 			}
 		}
@@ -68,6 +68,21 @@ func (l *process) open(ctx context.Context, token, route string, body any) (*htt
 
 // exchange makes one request of a node.
 func (t *torture) exchange(ctx context.Context, l *process, token, route string, body any) reply {
+	unheard := t.unheard.Load()
+	got := l.ask(ctx, token, route, body)
+	if got.databaseAway() {
+		t.refused.Add(1)
+	}
+	if !got.answered() || got.databaseAway() {
+		l.failed.Add(1)
+	}
+	if unheard%2 == 1 || unheard != t.unheard.Load() {
+		return reply{}
+	}
+	return got
+}
+
+func (l *process) ask(ctx context.Context, token, route string, body any) reply {
 	ctx, cancel := context.WithTimeout(ctx, answerWait)
 	defer cancel()
 	resp, err := l.open(ctx, token, route, body)
@@ -82,11 +97,7 @@ func (t *torture) exchange(ctx context.Context, l *process, token, route string,
 	if err != nil || resp.StatusCode == http.StatusOK && !gjson.ValidBytes(data) {
 		return reply{}
 	}
-	got := reply{resp.StatusCode, gjson.ParseBytes(data)}
-	if got.databaseAway() {
-		t.refused.Add(1)
-	}
-	return got
+	return reply{resp.StatusCode, gjson.ParseBytes(data)}
 }
 
 // try makes one honest request of one node. Only these count as the work by which kills are timed.

@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 	"sync/atomic"
 )
 
@@ -47,6 +48,17 @@ const (
 	expiries
 	demotions
 	disablings
+	partedWithLock
+	partedInCommit
+	partedWithLease
+	partedFromWitness
+	bouncerRestarts
+	standbysParted
+	primariesKilled
+	failoversAfterCancel
+	failoversAfterRestart
+	primariesCutOff
+	primariesDeposed
 	kindsCounted
 )
 
@@ -90,6 +102,18 @@ var kinds = [kindsCounted]struct {
 	expiries:             {"expiries in mid-call", 10},
 	demotions:            {"demotions in mid-call", 10},
 	disablings:           {"disablings in mid-call", 10},
+
+	partedWithLock:        {"nodes parted while they had a run's lock", 0},
+	partedInCommit:        {"nodes parted between a commit and its answer", 0},
+	partedWithLease:       {"nodes parted while they had a lease", 0},
+	partedFromWitness:     {"nodes parted from the witness with a request unsent", 0},
+	bouncerRestarts:       {"restarts of PgBouncer between a commit and its answer", 0},
+	standbysParted:        {"standbys parted until commits hung", 0},
+	primariesKilled:       {"failovers from a primary that was killed", 0},
+	failoversAfterCancel:  {"failovers after hanging commits were cancelled", 0},
+	failoversAfterRestart: {"failovers after a restart with commits hanging", 0},
+	primariesCutOff:       {"failovers from a primary that was cut off", 0},
+	primariesDeposed:      {"failovers from a primary that ran on within reach", 0},
 }
 
 type counts [kindsCounted]atomic.Int64
@@ -100,6 +124,10 @@ func (c *counts) of(what counted) int { return int(c[what].Load()) }
 
 func floorOf(what counted, o options) int {
 	switch {
+	case o.database == network && slices.Contains([]counted{killsAtStart, brokerKills, freezes, fullDisks}, what):
+		return 0
+	case o.database == network && (what == kills || what == killsAtWork):
+		return 100
 	case o.database == postgres && (what == restarts || what == absences && !o.brief):
 		return 4
 	case o.mutant != "" && what == fullDisks:
@@ -110,19 +138,30 @@ func floorOf(what counted, o options) int {
 	return kinds[what].floor
 }
 
+// leastOf is how often something must occur in a run.
+func leastOf(what counted, o options) int {
+	if o.database == network && slices.ContainsFunc(o.chosenFaults(), func(f networkFault) bool { return f.counts == what }) {
+		return o.laps
+	}
+	return (floorOf(what, o)*o.kills + 999) / 1000
+}
+
 // lacking says where the run has done too little so far.
 func (c *counts) lacking(o options) (all []string) {
 	for what, kind := range kinds {
-		floor := floorOf(counted(what), o)
-		if least := (floor*o.kills + 999) / 1000; c.of(counted(what)) < least {
+		least := leastOf(counted(what), o)
+		if c.of(counted(what)) < least {
 			all = append(all, fmt.Sprintf("%d %s, and it needs %d", c.of(counted(what)), kind.name, least))
 		}
 	}
 	return all
 }
 
+// print leaves out what never occurred.
 func (c *counts) print(to io.Writer) {
 	for what, kind := range kinds {
-		fmt.Fprintf(to, "%8d  %s\n", c.of(counted(what)), kind.name)
+		if n := c.of(counted(what)); n > 0 {
+			fmt.Fprintf(to, "%8d  %s\n", n, kind.name)
+		}
 	}
 }

@@ -34,9 +34,18 @@ func pause(ctx context.Context, d time.Duration) bool {
 
 // await reports whether something came true in time.
 func await(ctx context.Context, most time.Duration, holds func() bool) bool {
+	return lookEvery(ctx, 3*time.Millisecond, most, holds)
+}
+
+// poll is [await] for what costs a request to find out.
+func poll(ctx context.Context, most time.Duration, holds func() bool) bool {
+	return lookEvery(ctx, 50*time.Millisecond, most, holds)
+}
+
+func lookEvery(ctx context.Context, period, most time.Duration, holds func() bool) bool {
 	began := time.Now()
 	for !holds() {
-		if time.Since(began) > most || !pause(ctx, 3*time.Millisecond) {
+		if time.Since(began) > most || !pause(ctx, period) {
 			return false
 		}
 	}

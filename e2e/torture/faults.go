@@ -103,18 +103,19 @@ func (t *torture) restartEnded() error {
 
 // lastFaults deals the last faults, after which no node is started, since a start takes up work that
 // would otherwise be found stuck. A lone node has to get over a full disk, and a fleet over the loss of a node.
+// On the network no fault but one starts a node, so none is needed.
 func (t *torture) lastFaults(ctx context.Context) error {
-	for _, n := range t.nodes {
-		if _, err := t.up(ctx, n); err != nil {
-			return err
-		}
+	if err := t.allUp(ctx); err != nil {
+		return err
 	}
 	d := roll(t.seed, "finale")
 	l := t.nodes[0].current.Load()
-	if t.postgres == nil {
+	switch t.database {
+	case sqlite:
 		return t.fill(ctx, d, l, false)
+	case postgres:
+		t.killAtWork(ctx, d, l)
 	}
-	t.killAtWork(ctx, d, l)
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -30,12 +31,19 @@ const (
 	overApproved    check = "the witness got no more than was approved"
 	afterAccess     check = "none allowed after expiry, demotion or disabling"
 	wrongPerson     check = "no answer taken from one who may not give it"
+	health          check = "a node's /readyz tells the truth, and it recovers by itself"
+	unblocked       check = "a parted node's locks and leases are freed in time"
+	primaryOnly     check = "no node uses a deposed primary"
+	setUpKnown      check = "doctor knows the standby, and a pooler that shares sessions is refused"
 	idle            check = "the load did enough"
 )
 
+// networkChecks are made only on the network.
+var networkChecks = []check{health, unblocked, primaryOnly, setUpKnown}
+
 var checks = []check{
 	twice, noIntent, unapproved, afterRevocation, overspent, overTask, overRole, overApproved, afterAccess, wrongPerson,
-	lost, untrue, stuck, unverified, crashed, strange, idle,
+	lost, untrue, stuck, unverified, crashed, strange, health, unblocked, primaryOnly, setUpKnown, idle,
 }
 
 // findings holds the broken promises.
@@ -79,11 +87,11 @@ func (f *findings) list() (all []string) {
 	return all
 }
 
-func (f *findings) print(to io.Writer) {
+func (f *findings) print(to io.Writer, onNetwork bool) {
 	for _, c := range checks {
 		if err := f.of(c); err != nil {
 			fmt.Fprintln(to, "FAIL ", err)
-		} else {
+		} else if onNetwork || !slices.Contains(networkChecks, c) {
 			fmt.Fprintln(to, "ok   ", c)
 		}
 	}

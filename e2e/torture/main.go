@@ -16,13 +16,15 @@ import (
 
 func main() {
 	var o options
-	flag.StringVar(&o.database, "database", sqlite, "sqlite for one node, or postgres for three")
+	flag.StringVar(&o.database, "database", sqlite, "sqlite for one node, postgres for three, or network for three with a standby and partitions")
 	flag.IntVar(&o.kills, "kills", 1000, "the least number of kills")
+	flag.IntVar(&o.laps, "laps", 9, "on the network, how often each fault is dealt")
+	flag.StringVar(&o.only, "only", "", "on the network, deal only these faults, such as lock,deposed")
 	flag.IntVar(&o.freezeEvery, "freeze-every", 50, "freeze a node once in so many rounds")
 	flag.Uint64Var(&o.seed, "seed", 1, "chooses the load and the faults")
 	flag.StringVar(&o.mutant, "mutant", "", "remove this guard, and succeed only if its check then fails")
 	flag.StringVar(&o.given, "binary", "", "try this behest binary, and build none")
-	flag.BoolVar(&o.brief, "brief", false, "leave out the faults that outlast a node's silence")
+	flag.BoolVar(&o.brief, "brief", false, "leave out most of the faults that take long")
 	flag.BoolVar(&o.noMount, "no-mount", false, "make the disk full with a file size limit, even where a tmpfs can be mounted")
 	flag.BoolVar(&o.keep, "keep", false, "keep the evidence of a run that passes too")
 	flag.Parse()
@@ -39,5 +41,8 @@ func runUntilInterrupted(o options) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	if dir := os.Getenv(insideVariable); dir != "" {
+		return runInside(ctx, o, dir)
+	}
 	return run(ctx, o)
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -50,6 +51,38 @@ var mutants = map[string]mutant{
 		"if person.Disabled && (!issuer || !s.grantIsStopped()) {", "if false {"}},
 	"outsider": {wrongPerson, "internal/auth/access/concern.go", []string{
 		"return len(decision.RoleObjections(&call.Question, &unspent)) == 0, nil", "return true, nil"}},
+}
+
+// networkMutant is one that only a fault of the network shows.
+type networkMutant struct {
+	mutant
+	shownBy string
+	// asynchronous leaves the product as it is, and has no commit wait for the standby.
+	asynchronous bool
+}
+
+var networkMutants = map[string]networkMutant{
+	"async": {shownBy: "cancelled", asynchronous: true, mutant: mutant{caughtBy: noIntent}},
+	"cancel": {shownBy: "cancelled", mutant: mutant{noIntent, "internal/store/postgres/admit.go", []string{
+		"return warned", "return warned && false"}}},
+	"confirm": {shownBy: "cancelled", mutant: mutant{noIntent, "internal/ledger/nodes.go", []string{
+		"SET node = node WHERE", "SET node = node WHERE FALSE AND"}}},
+	"unsent": {shownBy: "witness", mutant: mutant{twice, "internal/connector/unsent.go", []string{
+		"setSendLimit(socket, limit)", "setSendLimit(socket, 0)"}}},
+	"admit": {shownBy: "deposed", mutant: mutant{health, "internal/store/postgres/admit.go", []string{
+		"proveCommits(ctx, pg)\n", "nil\n"}}},
+}
+
+func mutantNamed(name string) (mutant, bool) {
+	if m, known := networkMutants[name]; known {
+		return m.mutant, true
+	}
+	m, known := mutants[name]
+	return m, known
+}
+
+func mutantNames() []string {
+	return slices.Concat(slices.Sorted(maps.Keys(mutants)), slices.Sorted(maps.Keys(networkMutants)))
 }
 
 func moduleRoot(ctx context.Context) (string, error) {

@@ -19,6 +19,8 @@ import (
 
 // node is one home, which a succession of processes serves.
 type node struct {
+	// host has a namespace only on the network.
+	host    host
 	home    string
 	log     *os.File
 	current atomic.Pointer[process]
@@ -34,6 +36,10 @@ type process struct {
 	ended        chan struct{}
 	// busy counts the writes that clients have under way with it, and served the calls that it has answered.
 	busy, served atomic.Int64
+	// failed counts the requests that it left unanswered, or refused for lack of the database.
+	failed atomic.Int64
+	// shunned means that it has failed /readyz, and the load goes elsewhere.
+	shunned atomic.Bool
 }
 
 func (l *process) serves() bool {
@@ -70,6 +76,9 @@ func (t *torture) start(n *node) error {
 	l := &process{ended: make(chan struct{})}
 	l.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 32, DialContext: l.dial}}
 	c := exec.Command(t.binary, "serve", "--json", "--listen", "127.0.0.1:0")
+	if t.database == network {
+		c = n.host.command(t.binary, "serve", "--json", "--listen", n.host.address()+":0")
+	}
 	c.Env = []string{"BEHEST_HOME=" + n.home, "PATH=" + os.Getenv("PATH")}
 	c.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	var announced []byte
@@ -150,6 +159,15 @@ func (t *torture) up(ctx context.Context, n *node) (*process, error) {
 			return nil, errors.Join(ctx.Err(), fmt.Errorf("%s does not come up", n.home))
 		}
 	}
+}
+
+func (t *torture) allUp(ctx context.Context) error {
+	for _, n := range t.nodes {
+		if _, err := t.up(ctx, n); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // startIfEnded fails if it has to start a node once any has crashed, since that might go on without end.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"os"
 	"os/exec"
@@ -22,7 +21,13 @@ import (
 	"behest/internal/store/storetest"
 )
 
-const sqlite, postgres = "sqlite", "postgres"
+// The forms of the harness.
+const (
+	sqlite   = "sqlite"
+	postgres = "postgres"
+	// network has three nodes, a primary, a standby and PgBouncer, each in a network namespace.
+	network = "network"
+)
 
 // patience bounds each wait for the product, on a machine that may be heavily loaded.
 const patience = 2 * time.Minute
@@ -33,11 +38,13 @@ const clock = "15:04:05.000"
 type options struct {
 	database, mutant string
 	// given is a binary to try in place of the checkout's.
-	given                string
-	kills, freezeEvery   int
-	seed                 uint64
-	brief, noMount, keep bool
-	out                  io.Writer
+	given string
+	// only names the network's faults to deal, if not all.
+	only                     string
+	kills, laps, freezeEvery int
+	seed                     uint64
+	brief, noMount, keep     bool
+	out                      io.Writer
 }
 
 // torture is one run of the harness.
@@ -48,6 +55,8 @@ type torture struct {
 	events      *os.File
 	disk        *disk
 	postgres    *storetest.Server
+	cluster     *cluster
+	vault       *vault
 	witness     *witness
 	nodes       []*node
 	tokens      map[string]string
@@ -59,19 +68,30 @@ type torture struct {
 
 	// outages is odd while the database may be unusable, and refused counts the answers which said that it was.
 	outages, refused atomic.Int64
-	counts           counts
-	acks             acks
-	findings         findings
+	// unheard is odd while no answer reaches a client.
+	unheard  atomic.Int64
+	probes   []*probe
+	longest  longest
+	counts   counts
+	acks     acks
+	findings findings
 }
 
 func (o options) check() error {
-	_, known := mutants[o.mutant]
-	if o.database != sqlite && o.database != postgres || o.kills < 1 || o.freezeEvery < 2 || o.mutant != "" && !known {
-		return fmt.Errorf("the database is sqlite or postgres, -kills is at least 1, -freeze-every at least 2, and the mutants are %s",
-			strings.Join(slices.Sorted(maps.Keys(mutants)), ", "))
-	}
-	if o.given != "" && known {
+	_, known := mutantNamed(o.mutant)
+	switch {
+	case !slices.Contains([]string{sqlite, postgres, network}, o.database):
+		return errors.New("the database is sqlite, postgres or network")
+	case o.database == network && (o.laps < 1 || len(o.chosenFaults()) == 0):
+		return errors.New("-laps is at least 1, and -only takes the names of faults in docs/torture.md")
+	case o.database != network && (o.kills < 1 || o.freezeEvery < 2):
+		return errors.New("-kills is at least 1, and -freeze-every at least 2")
+	case o.mutant != "" && !known:
+		return fmt.Errorf("the mutants are %s", strings.Join(mutantNames(), ", "))
+	case known && o.given != "":
 		return errors.New("a mutant is built from the checkout, so -mutant does not go with -binary")
+	case networkMutants[o.mutant].shownBy != "" && o.database != network:
+		return fmt.Errorf("the mutant %s needs -database network", o.mutant)
 	}
 	return nil
 }
@@ -86,7 +106,7 @@ func run(ctx context.Context, o options) error {
 		return err
 	}
 	t := &torture{options: o, dir: dir, tokens: map[string]string{}}
-	err = t.run(ctx)
+	err = t.buildAndRun(ctx)
 	if err != nil || o.keep {
 		fmt.Fprintln(t.out, "The evidence is in", dir)
 		return err
@@ -98,16 +118,24 @@ func (t *torture) findBinary(ctx context.Context) (string, error) {
 	if t.given != "" {
 		return exec.LookPath(t.given)
 	}
-	return build(ctx, t.dir, mutants[t.mutant])
+	m, _ := mutantNamed(t.mutant)
+	return build(ctx, t.dir, m)
 }
 
-func (t *torture) run(ctx context.Context) error {
-	defer t.close()
+func (t *torture) buildAndRun(ctx context.Context) error {
 	binary, err := t.findBinary(ctx)
 	if err != nil {
 		return err
 	}
 	t.binary = binary
+	if t.database == network {
+		return t.runIsolated(ctx)
+	}
+	return t.run(ctx)
+}
+
+func (t *torture) run(ctx context.Context) error {
+	defer t.close()
 	if err := t.setUp(ctx); err != nil {
 		return err
 	}
@@ -119,8 +147,9 @@ func (t *torture) run(ctx context.Context) error {
 		return err
 	}
 	t.counts.print(t.out)
-	t.findings.print(t.out)
-	m, known := mutants[t.mutant]
+	t.printLongest()
+	t.findings.print(t.out, t.database == network)
+	m, known := mutantNamed(t.mutant)
 	switch {
 	case known && t.findings.of(m.caughtBy) == nil:
 		return fmt.Errorf("the mutant %s passed the check %q", t.mutant, m.caughtBy)
@@ -143,19 +172,24 @@ func (t *torture) setUp(ctx context.Context) (err error) {
 	if t.disk, err = newDisk(!t.noMount); err != nil {
 		return err
 	}
-	t.witness = newWitness(t.seed, &t.counts)
-	database := sqlite
-	nodes := 1
-	if t.database == postgres {
-		if t.postgres, err = storetest.StartIn(t.disk.dir); err != nil {
-			return err
-		}
-		database = t.postgres.URL
-		nodes = 3
+	databases, err := t.startDatabase(ctx)
+	if err != nil {
+		return err
 	}
-	shared := map[string]string{home.Config: file("behest.yaml", "DATABASE", database, "WITNESS", t.witness.URL)}
-	for i := range nodes {
-		if err := t.addNode(ctx, fmt.Sprint("node", i), shared); err != nil {
+	address := "127.0.0.1"
+	vault := ""
+	if t.database == network {
+		address = witnessHost.address()
+		vault = vaultConnector()
+	}
+	t.witness, err = newWitness(address, t.seed, &t.counts)
+	if err != nil {
+		return err
+	}
+	shared := map[string]string{}
+	for i, database := range databases {
+		shared[home.Config] = file("behest.yaml", "DATABASE", database, "WITNESS", t.witness.URL, "# MORE_CONNECTORS\n", vault)
+		if err := t.addNode(ctx, nodeHosts[i], shared); err != nil {
 			return err
 		}
 	}
@@ -166,16 +200,36 @@ func (t *torture) setUp(ctx context.Context) (err error) {
 		}
 		t.tokens[name] = added.Get("token").Str
 	}
+	if t.database == network {
+		if err := t.readyFaults(ctx); err != nil {
+			return err
+		}
+	}
 	return t.hireStaff(ctx)
 }
 
+// startDatabase gives the database's name in each node's file.
+func (t *torture) startDatabase(ctx context.Context) (_ []string, err error) {
+	switch t.database {
+	case postgres:
+		t.postgres, err = storetest.StartIn(t.disk.dir)
+		if err != nil {
+			return nil, err
+		}
+		return slices.Repeat([]string{t.postgres.URL}, 3), nil
+	case network:
+		return []string{databaseURL(0), databaseURL(1), databaseURL(2)}, t.setUpNetwork(ctx)
+	}
+	return []string{sqlite}, nil
+}
+
 // addNode gives a new home the shared files, starts it, and adds its keys to them.
-func (t *torture) addNode(ctx context.Context, name string, shared map[string]string) error {
-	log, err := os.Create(filepath.Join(t.dir, name+".log"))
+func (t *torture) addNode(ctx context.Context, h host, shared map[string]string) error {
+	log, err := os.Create(filepath.Join(t.dir, h.name+".log"))
 	if err != nil {
 		return err
 	}
-	n := &node{home: filepath.Join(t.disk.dir, name), log: log}
+	n := &node{host: h, home: filepath.Join(t.disk.dir, h.name), log: log}
 	t.nodes = append(t.nodes, n)
 	dir := home.Home(n.home)
 	if err := dir.Create(); err != nil {
@@ -219,7 +273,11 @@ func (t *torture) exercise(ctx context.Context) error {
 	for _, name := range []string{operator, deputy} {
 		people.Go(func() { t.person(following, name) })
 	}
-	if err := t.injectFaults(ctx); err != nil {
+	inject := t.injectFaults
+	if t.database == network {
+		inject = t.runLaps
+	}
+	if err := inject(ctx); err != nil {
 		return err
 	}
 	if err := t.lastFaults(ctx); err != nil {
@@ -228,12 +286,26 @@ func (t *torture) exercise(ctx context.Context) error {
 	calmed := time.Now()
 	stopLoading()
 	t.witness.calm.Store(true)
-	giveUp := time.AfterFunc(patience, end)
+	for _, p := range t.probes {
+		runs.Go(func() {
+			p.calling.Wait()
+			t.follow(following, p.run)
+		})
+	}
+	giveUp := time.AfterFunc(t.timeToEnd(), end)
 	defer giveUp.Stop()
 	runs.Wait()
 	fmt.Fprintf(t.out, "The faults took %.0f s, and the last runs %.1f s more.\n",
 		calmed.Sub(t.began).Seconds(), time.Since(calmed).Seconds())
 	return ctx.Err()
+}
+
+// timeToEnd is how long the last runs are given. Those that a network's mutant has lost would never end.
+func (t *torture) timeToEnd() time.Duration {
+	if networkMutants[t.mutant].shownBy != "" {
+		return 5 * time.Second
+	}
+	return patience
 }
 
 func (t *torture) close() {
@@ -251,6 +323,9 @@ func (t *torture) close() {
 			_ = os.WriteFile(filepath.Join(t.dir, "postgres.log"), log, 0o600)
 		}
 		t.postgres.Close()
+	}
+	if t.cluster != nil {
+		t.cluster.close()
 	}
 	if t.disk != nil {
 		t.disk.close()

@@ -55,7 +55,11 @@ type witness struct {
 	bad map[string]*badReplies
 }
 
-func newWitness(seed uint64, c *counts) *witness {
+func newWitness(address string, seed uint64, c *counts) (*witness, error) {
+	listener, err := net.Listen("tcp", address+":0")
+	if err != nil {
+		return nil, err
+	}
 	w := &witness{
 		seed:     seed,
 		counts:   c,
@@ -64,7 +68,7 @@ func newWitness(seed uint64, c *counts) *witness {
 		byKey:    map[string]int64{},
 		bad:      map[string]*badReplies{},
 	}
-	w.Server = httptest.NewUnstartedServer(w)
+	w.Server = &httptest.Server{Listener: listener, Config: &http.Server{Handler: w}}
 	w.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {
 			if do := w.onConnection.Swap(nil); do != nil {
@@ -73,7 +77,7 @@ func newWitness(seed uint64, c *counts) *witness {
 		}
 	}
 	w.Start()
-	return w
+	return w, nil
 }
 
 type payment struct {

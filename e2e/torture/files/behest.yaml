@@ -54,6 +54,7 @@ connectors:
       send: {cost: *cost, timeout: 1s}
       book: {cost: *cost, timeout: 2s, on_doubt: *verify}
       find: {effect: read, timeout: 2s}
+# MORE_CONNECTORS
 roles:
   clerk:
     permits: [{op: "bank.*"}, {op: "books.*"}]

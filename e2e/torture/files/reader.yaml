@@ -1,0 +1,4 @@
+purpose: Look into the vault
+otherwise: deny
+permits:
+  - {op: vault.look}
