@@ -122,7 +122,7 @@ func readSpec(version string, raw []byte) (*operation.Spec, error) {
 	}
 	definition, _ := parsed.(map[string]any)
 	spec.Description, _ = definition["description"].(string)
-	spec.Input, err = schema.Foreign(definition["inputSchema"])
+	spec.Input, err = schema.Recorded(definition["inputSchema"])
 	return spec, err
 }
 

@@ -35,7 +35,7 @@ func readDocument(data []byte) (document, error) {
 }
 
 func parseJSONOrYAML(data []byte) (any, error) {
-	if v, err := value.Parse(data); err == nil {
+	if v, err := value.ParseAnySize(data); err == nil {
 		return v, nil
 	}
 	var root yaml.Node

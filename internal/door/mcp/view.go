@@ -10,6 +10,7 @@ import (
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
+	"behest/internal/kernel/work"
 	"behest/internal/ledger"
 	"behest/internal/record/act"
 	"behest/internal/record/tree"
@@ -22,10 +23,12 @@ type view struct {
 	*visit
 	granted grant.Grant
 	acts    map[string]*act.Contract
+	// budget is for all that one request asks of the grant. Once it has run out, nothing more is shown.
+	budget *work.Budget
 }
 
 func (d *Door) view(v *visit) (*view, error) {
-	s := &view{Door: d, visit: v}
+	s := &view{Door: d, visit: v, budget: work.For("the listing")}
 	err := d.Ledger.ReadLive(v.attached, v.run, func(_ *ledger.Snapshot, run *tree.Run) error {
 		if v.act == nil {
 			s.granted = *run.Link.Grant
@@ -64,14 +67,17 @@ func (s *view) could(connector, short, arg, text string) bool {
 			return true
 		}
 		c := cmp.Or(p.Args.Find(arg), p.Args.Rest)
-		if c == nil {
+		if c == nil || s.budget.Err() != nil {
 			return false
 		}
 		// What a `from` takes depends on what is read between now and the call.
 		open := false
-		c.Walk(func(c *constraint.Constraint) { open = open || c.From != nil })
+		c.Walk(func(c *constraint.Constraint) {
+			s.budget.Spend(10)
+			open = open || c.From != nil
+		})
 		only := &constraint.Fields{Named: []constraint.Named{{Name: arg, Constraint: *c}}}
-		return open || only.Check(map[string]any{arg: text}, nil, &constraint.Env{AnyOrigin: true}) == constraint.Fits
+		return open || only.Check(map[string]any{arg: text}, nil, &constraint.Env{AnyOrigin: true, Budget: s.budget}) == constraint.Fits
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/value"
+	"behest/internal/kernel/work"
 )
 
 // Bound is one end of a range: a decimal, a date or a time.
@@ -89,6 +90,22 @@ func (b *Bound) Admits(upper *Bound) bool {
 		return b.number.Cmp(upper.number) <= 0
 	}
 	return b.span.comparable(upper.span) && !b.span.first.After(upper.span.last)
+}
+
+// costOfRange is the steps that [within] takes.
+func costOfRange(lower, upper *Bound, v any) int {
+	digits := 0
+	for _, b := range []*Bound{lower, upper} {
+		if b != nil {
+			digits += b.number.Digits()
+		}
+	}
+	if n, isNumber := v.(value.Number); isNumber {
+		return 3 * work.OfDigits(digits+value.Digits(n))
+	}
+	// Each layout of a time that does not fit copies the text into its error.
+	text, _ := v.(string)
+	return 300 + 4*len(text) + 3*work.OfDigits(digits+min(len(text), 3*value.MaxDigits))
 }
 
 // within tests a value against two bounds, either of which may be nil.

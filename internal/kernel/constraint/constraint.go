@@ -3,17 +3,16 @@
 package constraint
 
 import (
-	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 
-	"behest/internal/kernel/expr"
 	"behest/internal/kernel/origin"
+	"behest/internal/kernel/pattern"
 	"behest/internal/kernel/value"
+	"behest/internal/kernel/work"
 )
 
 // Result is the outcome of a test. Only Fits allows anything.
@@ -75,37 +74,27 @@ type Named struct {
 	Constraint
 }
 
-// Env is what a test knows beside the value, and what it finds out.
-type Env struct {
-	Now     time.Time
-	History History
-	Vars    expr.Vars
-	// Explain asks for every miss, in Notes, where a test would stop at the first.
-	Explain bool
-	Notes   []string
-	// AnyOrigin lets every `origin` hold.
-	AnyOrigin bool
-	// Rows holds, by argument, the row that each `from` matched.
-	Rows map[string]any
-	// Err is set when a `where` fails to evaluate.
-	Err error
-
-	path []string
-}
-
-func (env *Env) note(format string, args ...any) {
-	if len(env.Notes) < 20 {
-		env.Notes = append(env.Notes, strings.Join(env.path, ".")+" "+fmt.Sprintf(format, args...))
-	}
-}
-
-// Check tests an object.
+// Check tests an object. It is Unclear if it runs out of budget, whatever it had found by then.
 func (f *Fields) Check(object map[string]any, label *origin.Label, env *Env) Result {
 	if f == nil {
 		return Fits
 	}
+	if env.Budget == nil {
+		env.Budget = work.For("the check")
+	}
+	result := f.check(object, label, env)
+	if env.Budget.Err() != nil {
+		return Unclear
+	}
+	return result
+}
+
+func (f *Fields) check(object map[string]any, label *origin.Label, env *Env) Result {
+	if !env.Budget.Spend(f.lookupSteps()) {
+		return Unclear
+	}
 	// Permits for one operation mostly differ in a literal, which is the cheapest thing to test.
-	if !env.Explain && f.missesLiteral(object) {
+	if !env.Explain && f.missesLiteral(object, env) {
 		return Misses
 	}
 	result := Fits
@@ -117,8 +106,8 @@ func (f *Fields) Check(object map[string]any, label *origin.Label, env *Env) Res
 			result = min(result, field.checkAt(field.Name, v, label.Field(field.Name), env))
 		} else if !field.Optional {
 			result = Misses
-			if env.Explain {
-				env.Notes = append(env.Notes, strings.Join(append(env.path, field.Name), ".")+" is missing")
+			if env.wantsNote() {
+				env.noteAt(field.Name, "is missing")
 			}
 		}
 		if result == Misses && !env.Explain {
@@ -131,14 +120,23 @@ func (f *Fields) Check(object map[string]any, label *origin.Label, env *Env) Res
 	return min(result, f.checkRest(object, label, env))
 }
 
+// lookupSteps is the cost of looking for each named field in an object, or for one key among the names.
+func (f *Fields) lookupSteps() int {
+	steps := 4
+	for i := range f.Named {
+		steps += 4 + len(f.Named[i].Name)/64
+	}
+	return steps
+}
+
 // missesLiteral reports whether some field is not among the values that are listed for it.
-func (f *Fields) missesLiteral(object map[string]any) bool {
+func (f *Fields) missesLiteral(object map[string]any, env *Env) bool {
 	for i := range f.Named {
 		field := &f.Named[i]
 		if field.Eq == nil && field.In == nil {
 			continue
 		}
-		if v, present := object[field.Name]; present && field.checkListed(v) == Misses {
+		if v, present := object[field.Name]; present && field.checkListed(v, env) == Misses {
 			return true
 		}
 	}
@@ -147,6 +145,10 @@ func (f *Fields) missesLiteral(object map[string]any) bool {
 
 // checkRest tests the fields that f does not name.
 func (f *Fields) checkRest(object map[string]any, label *origin.Label, env *Env) Result {
+	const sortSteps = 60
+	if !env.Budget.Spend(work.Times(len(object), sortSteps+f.lookupSteps()/4)) {
+		return Unclear
+	}
 	var others []string
 	for key := range object {
 		if f.Find(key) == nil {
@@ -156,15 +158,14 @@ func (f *Fields) checkRest(object map[string]any, label *origin.Label, env *Env)
 	slices.Sort(others)
 	result := Fits
 	for _, key := range others {
+		env.Budget.Spend(len(key) / 8)
 		if f.Rest != nil {
 			result = min(result, f.Rest.checkAt(key, object[key], label.Field(key), env))
 			continue
 		}
 		result = Unclear
-		if env.Explain {
-			env.path = append(env.path, key)
-			env.note("is not among the arguments that the permit names")
-			env.path = env.path[:len(env.path)-1]
+		if env.wantsNote() {
+			env.noteAt(key, "is not among the arguments that the permit names")
 		}
 	}
 	return result
@@ -191,21 +192,22 @@ func (c *Constraint) checkAt(key string, v any, label *origin.Label, env *Env) R
 }
 
 func (c *Constraint) check(v any, label *origin.Label, env *Env) Result {
-	result := c.checkPlain(v)
+	const checkSteps = 12
+	if !env.Budget.Spend(checkSteps) {
+		return Unclear
+	}
+	result := c.checkPlain(v, env)
 	if result == Misses && !env.Explain {
 		return Misses
 	}
 	if c.AnyOf != nil || c.Not != nil {
 		result = min(result, c.checkChoices(v, label, env))
 	}
-	if result != Fits && env.Explain {
-		env.note("is %s, but must be %s", value.Brief(v), strings.Join(c.ownPhrases(), ", "))
+	if result != Fits && env.wantsNote() {
+		env.noteMiss(v, strings.Join(c.ownPhrases(), ", "))
 	}
-	if c.Origin != nil && !env.AnyOrigin && !label.All().Only(c.Origin) {
-		result = Misses
-		if env.Explain {
-			env.note("comes from %v, but may come only from %v", label.All().Classes(), c.Origin)
-		}
+	if c.Origin != nil && !env.AnyOrigin {
+		result = min(result, c.checkOrigin(label, env))
 	}
 	if c.From != nil {
 		result = min(result, c.From.check(v, env))
@@ -217,6 +219,9 @@ func (c *Constraint) check(v any, label *origin.Label, env *Env) Result {
 		list, ok := v.([]any)
 		result = min(result, typed(ok, "a list", v, env))
 		for i, item := range list {
+			if !env.Budget.Spend(checkSteps) {
+				return Unclear
+			}
 			result = min(result, c.Each.checkAt(strconv.Itoa(i), item, label.Item(i), env))
 		}
 	}
@@ -224,17 +229,30 @@ func (c *Constraint) check(v any, label *origin.Label, env *Env) Result {
 		object, ok := v.(map[string]any)
 		result = min(result, typed(ok, "an object", v, env))
 		if ok {
-			result = min(result, c.Fields.Check(object, label, env))
+			result = min(result, c.Fields.check(object, label, env))
 		}
 	}
 	return result
+}
+
+func (c *Constraint) checkOrigin(label *origin.Label, env *Env) Result {
+	if !env.Budget.Spend(10 * (len(c.Origin) + label.Size())) {
+		return Unclear
+	}
+	if label.All().Only(c.Origin) {
+		return Fits
+	}
+	if env.wantsNote() {
+		env.note("comes from %v, but may come only from %v", label.All().Classes(), c.Origin)
+	}
+	return Misses
 }
 
 func typed(ok bool, want string, v any, env *Env) Result {
 	if ok {
 		return Fits
 	}
-	if env.Explain {
+	if env.wantsNote() {
 		env.note("is %s, but must be %s", value.Kind(v), want)
 	}
 	return Unclear
@@ -259,10 +277,10 @@ func (c *Constraint) checkChoices(v any, label *origin.Label, env *Env) Result {
 }
 
 // checkPlain applies the tests that need nothing but the value.
-func (c *Constraint) checkPlain(v any) Result {
-	result := c.checkListed(v)
+func (c *Constraint) checkPlain(v any, env *Env) Result {
+	result := c.checkListed(v, env)
 	if c.Min != nil || c.Max != nil {
-		result = min(result, within(c.Min, c.Max, v))
+		result = min(result, env.afford(costOfRange(c.Min, c.Max, v), func() Result { return within(c.Min, c.Max, v) }))
 	}
 	if c.Glob == nil && c.Match == nil && c.MaxLength == nil && c.Under == nil && c.URL == nil && c.Email == nil && c.Links == nil {
 		return result
@@ -271,44 +289,66 @@ func (c *Constraint) checkPlain(v any) Result {
 	if !ok {
 		return min(result, Unclear)
 	}
+	return min(result, c.checkText(text, env))
+}
+
+func (c *Constraint) checkText(text string, env *Env) Result {
+	result := Fits
 	if c.MaxLength != nil {
-		result = min(result, fitsIf(utf8.RuneCountInString(text) <= *c.MaxLength))
+		result = env.afford(len(text)/4, func() Result { return fitsIf(utf8.RuneCountInString(text) <= *c.MaxLength) })
 	}
 	if c.Glob != nil {
-		result = min(result, glob(*c.Glob, text))
+		result = min(result, glob(*c.Glob, text, env))
 	}
 	if c.Match != nil {
-		result = min(result, fitsIf(c.Match.whole.MatchString(text)))
+		result = min(result, env.matched(pattern.MatchWhole(c.Match.source, text, env.Budget)))
 	}
 	if c.Under != nil {
-		result = min(result, under(c.Under, text))
+		result = min(result, env.afford(len(text)+costOfList(c.Under, text), func() Result { return under(c.Under, text) }))
 	}
 	if c.URL != nil {
-		result = min(result, anyURL(c.URL, text))
+		result = min(result, env.afford(costOfReading(text), func() Result { return anyURL(c.URL, text, env) }))
 	}
 	if c.Email != nil {
-		result = min(result, email(c.Email, text))
+		result = min(result, env.afford(costOfReading(text)+costOfList(c.Email, text), func() Result { return email(c.Email, text) }))
 	}
 	if c.Links != nil {
-		result = min(result, links(c.Links, text))
+		result = min(result, links(c.Links, text, env))
 	}
 	return result
 }
 
-func (c *Constraint) checkListed(v any) Result { return min(oneOf(c.Eq, v), oneOf(c.In, v)) }
+// costOfReading is the steps that it takes to read a text as a URL or an address.
+func costOfReading(text string) int { return 200 + 12*len(text) }
 
-func oneOf(options []any, v any) Result {
+// costOfList is the steps that it takes to compare a text with each of a list.
+func costOfList[T any](list []T, text string) int { return work.Times(len(list), 3+len(text)/8) }
+
+func (c *Constraint) checkListed(v any, env *Env) Result {
+	return min(oneOf(c.Eq, v, env), oneOf(c.In, v, env))
+}
+
+func oneOf(options []any, v any, env *Env) Result {
 	if options == nil {
 		return Fits
 	}
+	steps := work.OfValue(v)
+	if !env.Budget.Spend(steps + 2*len(options)) {
+		return Unclear
+	}
+	_, isText := v.(string)
 	result := Unclear
 	for _, option := range options {
+		if option != nil && reflect.TypeOf(option) != reflect.TypeOf(v) {
+			continue
+		}
+		if !env.Budget.Spend(work.OfValue(option)) || (!isText && !env.Budget.Spend(steps)) {
+			return Unclear
+		}
 		if value.Equal(option, v) {
 			return Fits
 		}
-		if option == nil || reflect.TypeOf(option) == reflect.TypeOf(v) {
-			result = Misses
-		}
+		result = Misses
 	}
 	return result
 }

@@ -8,6 +8,7 @@ import (
 
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/value"
+	"behest/internal/kernel/work"
 )
 
 // Source is a `from`: the value must be a whole field of an earlier result, or with Link a whole link in one.
@@ -53,15 +54,21 @@ type History interface {
 }
 
 func (s *Source) check(v any, env *Env) Result {
+	if !env.Budget.Spend(40 + 2*work.OfValue(v)) {
+		return Unclear
+	}
 	var seen []*Occurrence
 	if env.History != nil {
 		seen = env.History.Occurrences(s, v)
+	}
+	if !env.Budget.Spend(30 * len(seen)) {
+		return Unclear
 	}
 	why := "no such result has it"
 	var current, clean *Occurrence
 	for _, occurrence := range slices.Backward(seen) {
 		if s.Where != nil {
-			holds, err := s.Where.Holds(env.Vars.With("row", occurrence.Row()))
+			holds, err := s.Where.HoldsWithin(env.Vars.With("row", occurrence.Row()), env.Budget)
 			if err != nil {
 				env.Err = err
 				return Unclear
@@ -96,8 +103,8 @@ func (s *Source) check(v any, env *Env) Result {
 	if current != nil {
 		why = "it was first read after this run wrote there"
 	}
-	if env.Explain {
-		env.note("is %s, but must be %s: %s", value.Brief(v), s, why)
+	if env.wantsNote() {
+		env.noteMiss(v, s.String()+": "+why)
 	}
 	return Misses
 }

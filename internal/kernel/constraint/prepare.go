@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"behest/internal/kernel/work"
 )
 
 // Lookalike refuses a key of object that differs from name only by case. A
@@ -17,76 +19,128 @@ func Lookalike(object map[string]any, name string) error {
 		}
 	}
 	if found != "" {
-		return fmt.Errorf("the key %q differs from %q only by case", found, name)
+		return fmt.Errorf("the key %.200q differs from %.200q only by case", found, name)
 	}
 	return nil
 }
 
-// Prepare returns object with each path that an `under` tests made absolute,
-// starting at dir. It refuses a [Lookalike] of a named field.
-func (f *Fields) Prepare(object map[string]any, dir string) (map[string]any, error) {
+// CostOfLookalike is the steps that [Lookalike] takes.
+func CostOfLookalike(object map[string]any, name string) int {
+	return 10 + work.Times(len(object), 4+len(name)/4)
+}
+
+// Prepare returns object with each path that an `under` tests made absolute, starting at dir.
+// It refuses a [Lookalike] of a named field. Only what it changes is copied.
+func (f *Fields) Prepare(object map[string]any, dir string, budget *work.Budget) (map[string]any, error) {
+	prepared, _, err := preparer{dir: dir, budget: budget}.fields(f, object)
+	return prepared, err
+}
+
+// preparer is one call of [Fields.Prepare]. Each of its methods gives a value, and whether that differs from the one it was given.
+type preparer struct {
+	dir    string
+	budget *work.Budget
+}
+
+func (p preparer) fields(f *Fields, object map[string]any) (map[string]any, bool, error) {
 	if f == nil {
-		return object, nil
+		return object, false, nil
 	}
 	for i := range f.Named {
-		if err := Lookalike(object, f.Named[i].Name); err != nil {
-			return nil, err
+		name := f.Named[i].Name
+		if !p.budget.Spend(CostOfLookalike(object, name)) {
+			return nil, false, p.budget.Err()
+		}
+		if err := Lookalike(object, name); err != nil {
+			return nil, false, err
 		}
 	}
-	out := maps.Clone(object)
+	if !p.budget.Spend(4 * len(object)) {
+		return nil, false, p.budget.Err()
+	}
+	out, copied := object, false
 	for key, v := range object {
 		c := f.Find(key)
 		if c == nil {
 			c = f.Rest
 		}
-		prepared, err := c.prepare(v, dir)
+		prepared, changed, err := p.value(c, v)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
-		out[key] = prepared
+		if changed && !copied {
+			p.budget.Spend(40 + 10*len(object))
+			out, copied = maps.Clone(object), true
+		}
+		if changed {
+			out[key] = prepared
+		}
 	}
-	return out, nil
+	return out, copied, nil
 }
 
-func (c *Constraint) prepare(v any, dir string) (any, error) {
+func (p preparer) value(c *Constraint, v any) (any, bool, error) {
 	if c == nil {
-		return v, nil
+		return v, false, nil
 	}
-	v, err := c.prepareOwn(v, dir)
+	if !p.budget.Spend(8) {
+		return nil, false, p.budget.Err()
+	}
+	v, anyChanged, err := p.own(c, v)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	for _, inner := range slices.Concat(c.AnyOf, c.AllOf) {
-		v, err = inner.prepare(v, dir)
-		if err != nil {
-			return nil, err
+	for _, group := range [][]*Constraint{c.AnyOf, c.AllOf, {c.Not}} {
+		for _, inner := range group {
+			prepared, changed, err := p.value(inner, v)
+			if err != nil {
+				return nil, false, err
+			}
+			v = prepared
+			anyChanged = anyChanged || changed
 		}
 	}
-	return c.Not.prepare(v, dir)
+	return v, anyChanged, nil
 }
 
-// prepareOwn goes by c's under, fields and each.
-func (c *Constraint) prepareOwn(v any, dir string) (any, error) {
+// own goes by c's under, fields and each.
+func (p preparer) own(c *Constraint, v any) (any, bool, error) {
 	switch given := v.(type) {
 	case string:
 		if c.Under != nil && given != "" {
-			return Absolute(dir, given), nil
+			return p.path(given)
 		}
 	case map[string]any:
-		return c.Fields.Prepare(given, dir)
+		return p.fields(c.Fields, given)
 	case []any:
-		if c.Each == nil {
-			return v, nil
+		if c.Each != nil {
+			return p.items(c.Each, given)
 		}
-		list := make([]any, len(given))
-		for i, item := range given {
-			prepared, err := c.Each.prepare(item, dir)
-			if err != nil {
-				return nil, err
-			}
-			list[i] = prepared
-		}
-		return list, nil
 	}
-	return v, nil
+	return v, false, nil
+}
+
+func (p preparer) path(given string) (any, bool, error) {
+	if !p.budget.Spend(20 + len(p.dir) + len(given)) {
+		return nil, false, p.budget.Err()
+	}
+	absolute := Absolute(p.dir, given)
+	return absolute, absolute != given, nil
+}
+
+func (p preparer) items(each *Constraint, list []any) (any, bool, error) {
+	out, copied := list, false
+	for i, item := range list {
+		prepared, changed, err := p.value(each, item)
+		if err != nil {
+			return nil, false, err
+		}
+		if changed && !copied {
+			out, copied = slices.Clone(list), true
+		}
+		if changed {
+			out[i] = prepared
+		}
+	}
+	return out, copied, nil
 }

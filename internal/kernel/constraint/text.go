@@ -6,27 +6,24 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
+	"behest/internal/kernel/pattern"
+	"behest/internal/kernel/work"
 )
 
-// Pattern is an RE2 expression that must match a whole string.
-type Pattern struct {
-	source string
-	whole  *regexp.Regexp
+// Pattern is an RE2 expression that must match a whole string. It is compiled only when a decision has paid for that.
+type Pattern struct{ source string }
+
+// NewPattern refuses a pattern that is wrong or too large.
+func NewPattern(source string, budget *work.Budget) (*Pattern, error) {
+	if err := pattern.Check(source, budget); err != nil {
+		return nil, err
+	}
+	return &Pattern{source: source}, nil
 }
 
-// UnmarshalText compiles a pattern.
+// UnmarshalText reads a pattern that is on record. It refuses none, so a run opens whatever limits its patterns once met.
 func (p *Pattern) UnmarshalText(text []byte) error {
 	p.source = string(text)
-	// Compiled alone first, so that a stray parenthesis cannot escape the anchors.
-	if _, err := regexp.Compile(p.source); err != nil {
-		return err
-	}
-	whole, err := regexp.Compile(`\A(?:` + p.source + `)\z`)
-	if err != nil {
-		return err
-	}
-	p.whole = whole
 	return nil
 }
 
@@ -45,11 +42,17 @@ func climbs(path string) bool {
 	return false
 }
 
-func glob(pattern, text string) Result {
-	if (strings.Contains(text, "..") && climbs(text)) || strings.ContainsRune(text, 0) {
+func glob(written, text string, env *Env) Result {
+	if !env.Budget.Spend(len(text)) || (strings.Contains(text, "..") && climbs(text)) || strings.ContainsRune(text, 0) {
 		return Unclear
 	}
-	return fitsPath(filepath.ToSlash(text), func(p string) bool { return doublestar.MatchUnvalidated(pattern, p) })
+	result := fitsPath(filepath.ToSlash(text), func(path string) bool {
+		return env.matched(pattern.Glob(written, path, env.Budget)) == Fits
+	})
+	if env.Budget.Err() != nil {
+		return Unclear
+	}
+	return result
 }
 
 // fitsPath is Unclear for a path that fits only once it is cleaned, so that a

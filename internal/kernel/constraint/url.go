@@ -3,14 +3,9 @@ package constraint
 import (
 	"cmp"
 	"errors"
-	"html"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"strings"
-
-	"golang.org/x/net/idna"
-	"golang.org/x/net/publicsuffix"
 )
 
 // URL is a pattern for URLs: a scheme, a host or *.domain, a port and a path to lie under.
@@ -65,77 +60,28 @@ func (p URL) MarshalText() ([]byte, error) { return []byte(p.source), nil }
 
 func (p URL) String() string { return p.source }
 
-func anyURL(patterns []URL, text string) Result {
+func anyURL(patterns []URL, text string, env *Env) Result {
 	u, ok := parseURL(text)
 	if !ok {
+		return Unclear
+	}
+	return u.among(patterns, env)
+}
+
+func (u URL) among(patterns []URL, env *Env) Result {
+	if !env.Budget.Spend(costOfList(patterns, u.host)) {
 		return Unclear
 	}
 	result := Misses
 	for _, p := range patterns {
 		host := u.host == p.host || (p.host[0] == '.' && strings.HasSuffix(u.host, p.host))
-		if host && u.scheme == p.scheme && u.port == p.port {
-			result = max(result, fitsPath(u.path, func(path string) bool { return strings.HasPrefix(path+"/", p.path+"/") }))
+		if !host || u.scheme != p.scheme || u.port != p.port {
+			continue
 		}
+		if !env.Budget.Spend(20 + len(u.path) + len(p.path)/8) {
+			return Unclear
+		}
+		result = max(result, fitsPath(u.path, func(path string) bool { return strings.HasPrefix(path+"/", p.path+"/") }))
 	}
 	return result
-}
-
-var (
-	// target finds what Markdown and HTML link to, whatever it looks like.
-	target = regexp.MustCompile(`(?im)(?:\]\(|^ {0,3}\[[^\]\n]+\]:|\b(?:href|src|srcset|action)\s*=)\s*["'<]?([^\s"'<>)\]]*)`)
-	// schemed finds links that name a scheme.
-	schemed = regexp.MustCompile(`(?i)(?:[a-z][a-z0-9+.-]*:[/\\]{2}|\b(?:https?|ftp|file|mailto|javascript|data|tel|sms):)[^\s<>"]+`)
-	// dotted finds what a mail or chat client might turn into a link.
-	dotted = regexp.MustCompile(`(@?)([\pL\pN_-]+(?:[.。．｡][\pL\pN_-]+)+)((?::\d+)?(?:[/?#][^\s<>"]*)?)`)
-	// closer finds what ends a link in markup, but not in plain text.
-	closer = regexp.MustCompile("[])'`*|]")
-)
-
-func links(patterns []URL, text string) Result {
-	text = html.UnescapeString(text)
-	result := Fits
-	for _, match := range target.FindAllStringSubmatch(text, -1) {
-		result = min(result, anyURL(patterns, match[1]))
-	}
-	// Read both ways, since one link could otherwise hide another in its tail.
-	asText := bareLinks(patterns, strings.ReplaceAll(text, "](", " "))
-	asMarkup := bareLinks(patterns, closer.ReplaceAllString(text, " "))
-	return min(result, asText, asMarkup)
-}
-
-func bareLinks(patterns []URL, text string) Result {
-	result := Fits
-	scanLinks(text, func(_ string, urls ...string) {
-		best := Misses
-		for _, u := range urls {
-			best = max(best, anyURL(patterns, u))
-		}
-		result = min(result, best)
-	})
-	return result
-}
-
-// scanLinks calls found with each link in plain text, and the URLs that it may stand for.
-func scanLinks(text string, found func(written string, urls ...string)) {
-	const punctuation = ".,;:!?)]}'*`"
-	text = schemed.ReplaceAllStringFunc(text, func(link string) string {
-		link = strings.TrimRight(link, punctuation)
-		found(link, link)
-		return " "
-	})
-	for _, match := range dotted.FindAllStringSubmatch(text, -1) {
-		mailbox := match[1] != ""
-		host := match[2]
-		rest := strings.TrimRight(match[3], punctuation)
-		if (!mailbox || rest != "") && isHost(host) {
-			found(host+rest, "https://"+host+rest, "http://"+host+rest)
-		}
-	}
-}
-
-func isHost(name string) bool {
-	ascii, _ := idna.Lookup.ToASCII(strings.Trim(name, "_-"))
-	_, err := netip.ParseAddr(ascii)
-	_, listed := publicsuffix.PublicSuffix("x." + ascii[strings.LastIndexByte(ascii, '.')+1:])
-	return err == nil || listed || strings.HasPrefix(ascii, "www.")
 }

@@ -15,6 +15,7 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/value"
+	"behest/internal/kernel/work"
 )
 
 // MaxChain is the most links that a chain may have.
@@ -93,6 +94,8 @@ type Question struct {
 	// FirstRules is for replaying what the first release decided. It showed an approver neither the state of an `ask`
 	// permit nor the grant's expiry, and took a role for the issuer whose name it shared.
 	FirstRules bool
+	// Unbounded is for replaying what was decided with no limit on the work of a decision.
+	Unbounded bool
 	// Redirect marks where an allowed call is being sent on to. It must fit the grant, and uses none of it.
 	Redirect bool
 }
@@ -155,12 +158,27 @@ type judge struct {
 	env   constraint.Env
 	input map[string]any
 	links []*grant.Link
+	// budget is for all that the verdict depends on, and explaining for the words that say how a call misses its permits.
+	budget, explaining *work.Budget
+	// origins is the variable of that name, once it has been read.
+	origins map[string]any
+}
+
+// newBudget gives the budget of one decision, or of preparing its arguments.
+func (q *Question) newBudget(subject string) *work.Budget {
+	if q.Unbounded {
+		return work.Unlimited()
+	}
+	return work.For(subject)
 }
 
 // Decide gives the verdict on a call. The call must pass every link and every rule.
-func Decide(q *Question) Decision {
-	j := &judge{Question: q, links: slices.Clip(q.Chain)}
-	j.env = constraint.Env{Now: q.Now, History: q.History, Vars: j.variable}
+// All of them share one budget of work, and a call that runs it out is denied.
+func Decide(q *Question) Decision { return decide(q, q.newBudget("the decision")) }
+
+func decide(q *Question, budget *work.Budget) Decision {
+	j := &judge{Question: q, links: slices.Clip(q.Chain), budget: budget}
+	j.env = constraint.Env{Now: q.Now, History: q.History, Vars: j.variable, Budget: budget}
 	j.Uses = make([]Use, 0, len(q.Chain))
 	if len(q.Chain) == 0 || len(q.Chain) > MaxChain {
 		j.deny(Reason{Code: CodeError, Message: fmt.Sprintf("a chain has from 1 to %d links", MaxChain)})
@@ -182,6 +200,7 @@ func Decide(q *Question) Decision {
 		j.ask(Reason{Code: CodeChanged, Version: q.Call.Op.Version,
 			Message: q.Call.Op.Name + " has changed its schema or description since it was accepted"})
 	}
+	j.denyIfOverworked()
 	j.conclude()
 	return j.Decision
 }
@@ -192,7 +211,7 @@ func (j *judge) cost() ([]operation.Charge, error) {
 	if j.Call.Op.Price != nil {
 		return j.Call.Op.Reserve(j.Call.Args)
 	}
-	var scope expr.Scope
+	scope := expr.Scope{Budget: j.budget}
 	if len(j.Call.Op.Cost) > 0 {
 		scope.Values = map[string]origin.Value{"args": {V: j.Call.Args}}
 	}
@@ -208,6 +227,15 @@ func (j *judge) include(name string) {
 	}
 	if !slices.ContainsFunc(j.links, func(l *grant.Link) bool { return l.ID == person.Link.ID }) {
 		j.links = append(j.links, person.Link)
+	}
+}
+
+// denyIfOverworked puts one reason in place of all the others, which may rest on tests that were cut short.
+func (j *judge) denyIfOverworked() {
+	if err := j.budget.Err(); err != nil {
+		j.Reasons = nil
+		j.Waived = nil
+		j.deny(Reason{Code: CodeError, Version: OfWork, Message: err.Error() + "; send less in one call, or use simpler permits"})
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
+	"behest/internal/kernel/work"
 )
 
 // passLink adds the reasons that one link of the chain has against the call.
@@ -141,10 +142,14 @@ func (j *judge) count(link *grant.Link, p *grant.Permit, use *Use) {
 
 // match tests the call against a permit's via, args and when. A permit that cannot be evaluated denies the call.
 func (j *judge) match(link *grant.Link, p *grant.Permit) constraint.Result {
+	j.env.Budget.Spend(10 + len(p.Via))
 	if p.Via != nil && !slices.Contains(p.Via, j.Call.Act) {
 		if j.env.Explain {
 			j.env.Notes = append(j.env.Notes, "it is only for the Acts "+strings.Join(p.Via, ", "))
 		}
+		return constraint.Misses
+	}
+	if j.env.Budget.Err() != nil {
 		return constraint.Misses
 	}
 	j.env.Rows = nil
@@ -169,7 +174,7 @@ func (j *judge) test(p *grant.Permit) (constraint.Result, error) {
 	if result != constraint.Fits || p.When == nil {
 		return result, nil
 	}
-	holds, err := p.When.Holds(j.env.Vars)
+	holds, err := p.When.HoldsWithin(j.env.Vars, j.env.Budget)
 	if holds {
 		return constraint.Fits, nil
 	}
@@ -185,18 +190,21 @@ func (j *judge) withinAdder(p *grant.Permit) bool {
 		return true
 	}
 	adder, known := j.People[p.AddedBy]
-	return known && roleAllows(j.Question, adder.Link)
+	return known && len(roleObjections(j.Question, adder.Link, j.budget)) == 0
 }
-
-// roleAllows reports whether a role, taken alone, would not deny the call.
-func roleAllows(q *Question, role *grant.Link) bool { return len(RoleObjections(q, role)) == 0 }
 
 // RoleObjections gives the reasons for which a role, taken alone, denies the call.
 func RoleObjections(q *Question, role *grant.Link) []Reason {
+	return roleObjections(q, role, q.newBudget("the decision"))
+}
+
+func roleObjections(q *Question, role *grant.Link, budget *work.Budget) []Reason {
 	alone := &Question{Call: q.Call, Run: q.Run, Chain: []*grant.Link{role}, History: q.History, Now: q.Now}
-	return slices.DeleteFunc(Decide(alone).Reasons, func(r Reason) bool {
-		return !r.Denies || r.Link != role.ID || r.Code == CodeAttention
-	})
+	reasons := decide(alone, budget).Reasons
+	if budget.Err() != nil {
+		return reasons
+	}
+	return slices.DeleteFunc(reasons, func(r Reason) bool { return !r.Denies || r.Link != role.ID || r.Code == CodeAttention })
 }
 
 // obstacle says why a permit that fits cannot be used now, or fills in its use.
@@ -244,7 +252,11 @@ const maxMisses = 5
 func (j *judge) unmatched(link *grant.Link) {
 	r := Reason{Code: outsideCodes[link.Level]}
 	var misses []string
+	if j.explaining == nil {
+		j.explaining = work.New("saying why", work.MaxSteps/4, work.MaxMemory/4)
+	}
 	j.env.Explain = true
+	j.env.Budget = j.explaining
 	for _, p := range link.Grant.Permits {
 		if !p.Covers(j.Call.Op) || len(misses) == maxMisses {
 			continue
@@ -253,6 +265,9 @@ func (j *judge) unmatched(link *grant.Link) {
 		if j.match(link, p) == constraint.Fits {
 			j.env.Notes = []string{"the role of " + p.AddedBy + ", who added it, does not allow this call"}
 		}
+		if err := j.explaining.Err(); err != nil {
+			j.env.Notes = append(j.env.Notes, err.Error())
+		}
 		misses = append(misses, fmt.Sprintf("permit %s: %s", p.Name, strings.Join(j.env.Notes, "; ")))
 		if r.Line == "" {
 			r.Line = p.Line
@@ -260,6 +275,7 @@ func (j *judge) unmatched(link *grant.Link) {
 		}
 	}
 	j.env.Explain = false
+	j.env.Budget = j.budget
 	if misses == nil {
 		r.Message = fmt.Sprintf("%s has no permit for %s", describe(link), j.Call.Op.Name)
 	} else {

@@ -55,11 +55,7 @@ func (j *judge) variable(name string) (any, bool) {
 	case "source":
 		return j.env.Rows, true
 	case "origins":
-		origins := map[string]any{}
-		for name := range j.Call.Args {
-			origins[name] = value.List(j.Call.Origins.Field(name).All().Classes())
-		}
-		return origins, true
+		return j.originsOfArgs(), true
 	case "cost":
 		cost := map[string]any{}
 		for _, charge := range j.Charges {
@@ -79,6 +75,17 @@ func (j *judge) variable(name string) (any, bool) {
 	return nil, false
 }
 
+func (j *judge) originsOfArgs() map[string]any {
+	if j.origins != nil {
+		return j.origins
+	}
+	j.origins = make(map[string]any, len(j.Call.Args))
+	for name := range j.Call.Args {
+		j.origins[name] = value.List(j.Call.Origins.Field(name).All().Classes())
+	}
+	return j.origins
+}
+
 func (j *judge) passPolicy() {
 	j.env.Rows = nil
 	for _, rule := range j.Policy {
@@ -86,7 +93,7 @@ func (j *judge) passPolicy() {
 		if j.input == nil {
 			j.input = j.Run.Input
 		}
-		holds, err := rule.When.Holds(j.env.Vars)
+		holds, err := rule.When.HoldsWithin(j.env.Vars, j.budget)
 		if err == nil && !holds {
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/expr"
+	"behest/internal/kernel/work"
 )
 
 // Prepare turns q's arguments into the ones to check, record and send: it makes
@@ -18,6 +19,7 @@ func Prepare(q *Question, dir string) (map[string]any, error) {
 			args[name] = constraint.Absolute(dir, path)
 		}
 	}
+	budget := q.newBudget("checking them")
 	// read gathers all that the decision's expressions will read.
 	var read []expr.Ref
 	for _, link := range q.Chain {
@@ -25,14 +27,14 @@ func Prepare(q *Question, dir string) (map[string]any, error) {
 			if !p.Covers(op) {
 				continue
 			}
-			prepared, err := p.Args.Prepare(args, dir)
+			prepared, err := p.Args.Prepare(args, dir, budget)
 			if err != nil {
 				return nil, err
 			}
 			args = prepared
 			read = append(read, p.When.Refs()...)
 			if p.Sum != nil {
-				read = slices.Concat(read, p.Sum.Of.Refs(), p.Sum.By.Refs(), p.Sum.Max.Refs())
+				read = append(read, slices.Concat(p.Sum.Of.Refs(), p.Sum.By.Refs(), p.Sum.Max.Refs())...)
 			}
 		}
 	}
@@ -45,7 +47,7 @@ func Prepare(q *Question, dir string) (map[string]any, error) {
 	}
 	read = append(read, op.Lock.Refs()...)
 	for _, r := range read {
-		if err := refuseLookalikes(args, r); err != nil {
+		if err := refuseLookalikes(args, r, budget); err != nil {
 			return nil, err
 		}
 	}
@@ -53,12 +55,15 @@ func Prepare(q *Question, dir string) (map[string]any, error) {
 }
 
 // refuseLookalikes applies [constraint.Lookalike] to each key on a path into the arguments.
-func refuseLookalikes(args map[string]any, r expr.Ref) error {
+func refuseLookalikes(args map[string]any, r expr.Ref, budget *work.Budget) error {
 	if r.Root != "args" {
 		return nil
 	}
 	object := args
 	for i := 0; object != nil && r.Key(i) != ""; i++ {
+		if !budget.Spend(constraint.CostOfLookalike(object, r.Key(i))) {
+			return budget.Err()
+		}
 		if err := constraint.Lookalike(object, r.Key(i)); err != nil {
 			return err
 		}

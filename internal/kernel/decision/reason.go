@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"behest/internal/kernel/value"
 )
 
 // Code says which kind of rule a call misses.
@@ -40,6 +42,12 @@ const (
 
 // OfSum is the version of a reason that is about a permit's `sum`, and not about a meter of the same name.
 const OfSum = "sum"
+
+// OfWork is the version of the reason that a decision gives when it is past its limit of work.
+const OfWork = "work"
+
+// maxMessage bounds a reason's message, in characters.
+const maxMessage = 10_000
 
 // Reason is one thing that keeps a call from running.
 type Reason struct {
@@ -100,6 +108,7 @@ func Explain(reasons []Reason) string {
 
 func (j *judge) deny(r Reason) {
 	r.Denies = true
+	r.Message = value.Shorten(r.Message, maxMessage)
 	j.Reasons = append(j.Reasons, r)
 }
 
@@ -121,6 +130,7 @@ func (j *judge) askGovernors(r Reason) {
 
 // ask adds a reason, unless someone who qualifies has approved it as shown.
 func (j *judge) ask(r Reason) {
+	r.Message = value.Shorten(r.Message, maxMessage)
 	for _, approval := range j.Approvals {
 		if slices.Contains(approval.Shown, r.Key()) && r.Qualifies(j.People[approval.By], j.Run.Issuer) {
 			j.Waived = append(j.Waived, r)

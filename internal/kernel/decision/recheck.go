@@ -61,10 +61,10 @@ func permitTerm(link string, p *grant.Permit) string {
 func Recheck(q *Question, was Allowed) (reasons []Reason, until time.Time) {
 	alone := *q
 	alone.Approvals = nil
-	r := &recheck{judge: &judge{Question: &alone}, was: was}
+	r := &recheck{judge: &judge{Question: &alone, budget: q.newBudget("the decision")}, was: was}
 	r.Charges = was.Charges
 	// A value that was fresh enough for the call does not go stale for it.
-	r.env = constraint.Env{Now: was.At, History: q.History, Vars: r.variable}
+	r.env = constraint.Env{Now: was.At, History: q.History, Vars: r.variable, Budget: r.budget}
 	for _, link := range q.Chain {
 		if link.Level == grant.Task {
 			r.checkGrant(link)
@@ -74,6 +74,7 @@ func Recheck(q *Question, was Allowed) (reasons []Reason, until time.Time) {
 		r.checkRole(name)
 	}
 	r.checkPolicy()
+	r.denyIfOverworked()
 	return slices.DeleteFunc(r.Reasons, r.waived), r.until
 }
 

@@ -69,7 +69,7 @@ func (j *judge) shareOf(sum *grant.Sum) (share, error) {
 	if sum.By == nil {
 		return share{amount: amount, most: most}, nil
 	}
-	by, err := sum.By.Eval(j.env.Vars)
+	by, err := sum.By.EvalWithin(j.env.Vars, j.budget)
 	if err != nil {
 		return share{}, err
 	}
@@ -81,7 +81,7 @@ func (j *judge) shareOf(sum *grant.Sum) (share, error) {
 }
 
 func (j *judge) amount(e *expr.Expr) (value.Decimal, error) {
-	v, err := e.Eval(j.env.Vars)
+	v, err := e.EvalWithin(j.env.Vars, j.budget)
 	if err != nil {
 		return value.Decimal{}, err
 	}

@@ -1,18 +1,15 @@
 package expr
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
 	"strconv"
-	"time"
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
-	"cel.dev/cel-go/common/types/traits"
 
 	"behest/internal/kernel/value"
 )
@@ -62,72 +59,16 @@ func (d decimal) ConvertToType(to ref.Type) ref.Val {
 	return types.NewErr("a decimal is no %s", to.TypeName())
 }
 
-// adapter shows values to CEL.
-type adapter struct{}
-
-func (a adapter) NativeToValue(v any) ref.Val {
-	switch v := v.(type) {
-	case value.Number:
-		return number(value.ParseDecimal(string(v)))
-	case map[string]any:
-		return types.NewStringInterfaceMap(a, v)
-	case []any:
-		return types.NewList(a, v)
-	}
-	return types.DefaultTypeAdapter.NativeToValue(v)
-}
-
-// fromCEL turns a result into a value. Each of its parts takes one from room.
-func fromCEL(v ref.Val, depth int, room *int) (any, error) {
-	*room--
-	if *room < 0 || depth > value.MaxDepth {
-		return nil, errors.New("the result is too large or nests too deeply")
-	}
-	if d, ok := asNumber(v); ok {
-		return d.Number(), nil
-	}
-	switch v := v.(type) {
-	case types.Null:
-		return nil, nil
-	case types.Bool, types.String:
-		return v.Value(), nil
-	case types.Timestamp:
-		return v.UTC().Format(time.RFC3339Nano), nil
-	case types.Duration:
-		return v.String(), nil
-	case traits.Lister:
-		list := []any{}
-		for it := v.Iterator(); it.HasNext() == types.True; {
-			item, err := fromCEL(it.Next(), depth+1, room)
-			if err != nil {
-				return nil, err
-			}
-			list = append(list, item)
-		}
-		return list, nil
-	case traits.Mapper:
-		object := map[string]any{}
-		for it := v.Iterator(); it.HasNext() == types.True; {
-			key, ok := it.Next().(types.String)
-			if !ok {
-				return nil, errors.New("an object's keys must be strings")
-			}
-			field, err := fromCEL(v.Get(key), depth+1, room)
-			if err != nil {
-				return nil, err
-			}
-			object[string(key)] = field
-		}
-		return object, nil
-	}
-	return nil, fmt.Errorf("%s is not a JSON value", v.Type().TypeName())
-}
-
 var doubleLiteral = regexp.MustCompile(`^-?\d*\.?\d+([eE][-+]?\d+)?`)
 
 // makeExact points arithmetic, ordering and loops at this package's functions,
 // and turns each floating-point literal into the decimal that was written.
 func makeExact(tree *ast.AST, source string) {
+	// CEL counts places in characters.
+	var starts []int
+	for i := range source {
+		starts = append(starts, i)
+	}
 	build := ast.NewExprFactory()
 	id := ast.MaxID(tree)
 	nextID := func() int64 {
@@ -139,7 +80,7 @@ func makeExact(tree *ast.AST, source string) {
 		case ast.LiteralKind:
 			if n, ok := e.AsLiteral().(types.Double); ok {
 				at, _ := tree.SourceInfo().GetOffsetRange(e.ID())
-				text := doubleLiteral.FindString(string([]rune(source)[at.Start:]))
+				text := doubleLiteral.FindString(source[starts[at.Start]:])
 				if written, err := strconv.ParseFloat(text, 64); err != nil || written != float64(n) {
 					text = strconv.FormatFloat(float64(n), 'g', -1, 64)
 				}

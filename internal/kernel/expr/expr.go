@@ -3,34 +3,34 @@
 //
 // Two things differ from stock CEL, both for the sake of money and replay:
 // every number is an exact decimal, and objects are walked in key order.
+//
+// Each evaluation is charged to a [work.Budget] before it spends time or memory. Start at [meter].
 package expr
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"cel.dev/cel-go/cel"
-	"cel.dev/cel-go/common/types"
-	"cel.dev/cel-go/common/types/ref"
-	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/interpreter"
-	lru "github.com/hashicorp/golang-lru/v2"
 
+	"behest/internal/kernel/cache"
 	"behest/internal/kernel/value"
+	"behest/internal/kernel/work"
 )
 
-// Limits on one expression.
-const (
-	MaxLength = 8192      // characters of source
-	MaxCost   = 1_000_000 // about one for each operation, or for ten bytes of text handled
-)
+// MaxLength bounds an expression's source, in characters.
+const MaxLength = 8192
 
 // Expr is a compiled expression. Every name that it does not bind is a variable.
 type Expr struct {
 	source  string
 	program cel.Program
+	once    weight
 	refs    []Ref
 	tested  map[string][]string
 	bare    bool
@@ -41,13 +41,55 @@ type Expr struct {
 type Vars func(name string) (any, bool)
 
 // compiled spares each run of a task the cost of compiling it again.
-var compiled, _ = lru.New[string, *Expr](4096)
+var compiled = cache.New[string, *Expr](32 << 20)
+
+// costOfCompiling bounds the steps that compiling an expression takes, and the bytes that it then keeps.
+func costOfCompiling(source string) (steps, bytes int) {
+	length := min(len(source), utf8.UTFMax*MaxLength)
+	return 10_000 + 1000*length, 2<<10 + 200*length
+}
 
 // Compile parses and checks source.
 func Compile(source string) (*Expr, error) {
 	source = strings.TrimSpace(source)
 	if e, ok := compiled.Get(source); ok {
 		return e, nil
+	}
+	// The text that source was cut from is not kept with it.
+	e, err := compile(strings.Clone(source))
+	if err != nil {
+		return nil, err
+	}
+	_, bytes := costOfCompiling(source)
+	compiled.Add(e.source, e, bytes)
+	return e, nil
+}
+
+// paidFor is the key under which a budget keeps an expression.
+type paidFor string
+
+// CompileWithin is [Compile], and charges budget for each expression that it has not yet paid for.
+func CompileWithin(source string, budget *work.Budget) (*Expr, error) {
+	if e, paid := budget.Kept(paidFor(source)).(*Expr); paid {
+		return e, nil
+	}
+	steps, bytes := costOfCompiling(source)
+	if !budget.Spend(steps) || !budget.Reserve(bytes) {
+		return nil, budget.Err()
+	}
+	e, err := Compile(source)
+	if err != nil {
+		return nil, err
+	}
+	budget.Keep(paidFor(source), e)
+	return e, nil
+}
+
+func compile(source string, options ...cel.ProgramOption) (*Expr, error) {
+	source = strings.TrimSpace(source)
+	bound, err := stockBindings()
+	if err != nil {
+		return nil, err
 	}
 	env, err := environment()
 	if err != nil {
@@ -61,6 +103,7 @@ func Compile(source string) (*Expr, error) {
 	e.refs, e.bare = findRefs(tree.NativeRep().Expr())
 	e.tested = findTested(tree.NativeRep().Expr())
 	makeExact(tree.NativeRep(), source)
+	markKeys(tree.NativeRep())
 	var variables []cel.EnvOption
 	for _, r := range e.refs {
 		variables = append(variables, cel.Variable(r.Root, cel.DynType))
@@ -74,11 +117,15 @@ func Compile(source string) (*Expr, error) {
 		return nil, errors.New(strings.TrimSuffix(issues.Errors()[0].Message, " (in container '')"))
 	}
 	e.boolean = tree.OutputType().IsAssignableType(cel.BoolType)
-	e.program, err = env.Program(tree, cel.CostLimit(MaxCost), cel.CostTracking(sizeCost{}))
+	layout := layoutOf(tree.NativeRep().Expr())
+	e.once = layout.once
+	metered := cel.CustomDecoratorV2(func(part interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+		return layout.decorate(part, bound)
+	})
+	e.program, err = env.Program(tree, append(options, metered)...)
 	if err != nil {
 		return nil, err
 	}
-	compiled.Add(source, e)
 	return e, nil
 }
 
@@ -99,24 +146,50 @@ func (e *Expr) Tested(path string) []string { return e.tested[path] }
 // MayBeBoolean is false for an expression that can never serve as a condition.
 func (e *Expr) MayBeBoolean() bool { return e.boolean }
 
-// Eval computes e.
-func (e *Expr) Eval(vars Vars) (any, error) {
-	v, _, err := e.Measure(vars)
+// MaxSteps is for an expression that shares its budget with no decision. It has room to reshape a table of 100,000 rows.
+const MaxSteps = 250_000_000
+
+// NewBudget gives the budget of one expression, or of a few that make one step of a workflow.
+func NewBudget() *work.Budget { return work.New("the expression", MaxSteps, work.MaxMemory) }
+
+// Eval computes e, within a budget of its own.
+func (e *Expr) Eval(vars Vars) (any, error) { return e.EvalWithin(vars, NewBudget()) }
+
+// EvalWithin computes e, and charges budget for it.
+func (e *Expr) EvalWithin(vars Vars, budget *work.Budget) (any, error) {
+	v, _, err := e.run(vars, budget)
 	return v, err
 }
 
-// Measure is Eval, and gives what it cost.
-func (e *Expr) Measure(vars Vars) (v any, cost int, err error) {
-	out, details, err := e.program.Eval(activation(vars))
-	if err != nil {
-		return nil, 0, fmt.Errorf("%s: %w", e.source, err)
+// run gives a count only for a [Counted].
+func (e *Expr) run(vars Vars, budget *work.Budget) (v any, count int, err error) {
+	const startSteps = 40
+	if !budget.Spend(startSteps+e.once.steps) || !budget.HasRoom(e.once.bytes) {
+		return nil, 0, e.failure(budget.Err())
 	}
-	room := MaxCost
-	v, err = fromCEL(out, 0, &room)
+	m := &meter{budget: budget, vars: vars}
+	out, details, err := e.program.Eval(m)
 	if err != nil {
-		return nil, 0, fmt.Errorf("%s: %w", e.source, err)
+		return nil, 0, e.failure(cmp.Or(budget.Err(), err))
 	}
-	return v, int(*details.ActualCost()) + MaxCost - room, nil
+	r := result{meter: m}
+	v, err = r.finish(out)
+	if err != nil {
+		return nil, 0, e.failure(cmp.Or(budget.Err(), err))
+	}
+	if operations := details.ActualCost(); operations != nil {
+		count = int(*operations) + r.parts
+	}
+	return v, count, nil
+}
+
+// failure names e in an error. CEL's errors quote values whole, so a long one is cut.
+func (e *Expr) failure(err error) error {
+	const most = 1000
+	if text := err.Error(); len(text) > most {
+		err = errors.New(value.Shorten(text, most))
+	}
+	return fmt.Errorf("%s: %w", e.source, err)
 }
 
 // Bare gives the path that e is, if it is nothing more.
@@ -127,9 +200,12 @@ func (e *Expr) Bare() (Ref, bool) {
 	return e.refs[0], true
 }
 
-// Holds computes a condition. Anything but true or false is an error.
-func (e *Expr) Holds(vars Vars) (bool, error) {
-	v, err := e.Eval(vars)
+// Holds computes a condition, within a budget of its own. Anything but true or false is an error.
+func (e *Expr) Holds(vars Vars) (bool, error) { return e.HoldsWithin(vars, NewBudget()) }
+
+// HoldsWithin is Holds, and charges budget for it.
+func (e *Expr) HoldsWithin(vars Vars, budget *work.Budget) (bool, error) {
+	v, err := e.EvalWithin(vars, budget)
 	if err != nil {
 		return false, err
 	}
@@ -163,43 +239,13 @@ func (v Vars) With(name string, val any) Vars {
 		if asked == name {
 			return val, true
 		}
-		return activation(v).ResolveName(asked)
+		return v.find(asked)
 	}
 }
 
-type activation Vars
-
-func (a activation) Parent() interpreter.Activation { return nil }
-
-func (a activation) ResolveName(name string) (any, bool) {
-	if a == nil {
+func (v Vars) find(name string) (any, bool) {
+	if v == nil {
 		return nil, false
 	}
-	return a(name)
-}
-
-// sizeCost charges a call by the size of what it handles. CEL's own model
-// charges 1 when types are known only at run time, as they are here.
-type sizeCost struct{}
-
-func (sizeCost) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint64 {
-	// A loop appends to its list in place, and size and indexing walk nothing.
-	_, appends := result.(traits.MutableLister)
-	walks := !appends && function != "size" && function != "_[_]"
-	size := func(v ref.Val) uint64 {
-		switch v := v.(type) {
-		case types.String:
-			return uint64(len(v)) / 10
-		case traits.Lister:
-			if n, ok := v.Size().(types.Int); ok && walks {
-				return uint64(n)
-			}
-		}
-		return 0
-	}
-	cost := 1 + size(result)
-	for _, arg := range args {
-		cost += size(arg)
-	}
-	return &cost
+	return v(name)
 }

@@ -8,6 +8,7 @@ import (
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/value"
+	"behest/internal/kernel/work"
 )
 
 func parsed(text string) any {
@@ -26,7 +27,7 @@ func eval(source string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return e.Eval(expr.Vars(nil).With("args", args))
+	return e.EvalWithin(expr.Vars(nil).With("args", args), work.New("it", work.MaxSteps/10, work.MaxMemory/10))
 }
 
 var exact = map[string]string{
@@ -83,9 +84,9 @@ func TestDoubtIsAnError(t *testing.T) {
 		`b"a"`:                    "not a JSON value",
 		`nothing(1)`:              "undeclared",
 		`1e300*1e300*1e300*1e300`: "at most 1000 digits",
-		strings.Repeat("args.list.all(x, ", 7) + "true" + strings.Repeat(")", 7): "cost limit",
-		`["0123456789"]` + strings.Repeat(".map(s, s+s+s+s)", 15) + ".size()":    "cost limit",
-		`[args.list]` + strings.Repeat(".map(l, [l,l,l,l,l,l,l,l])", 8):          "too large",
+		strings.Repeat("args.list.all(x, ", 7) + "true" + strings.Repeat(")", 7): "work limit",
+		`["0123456789"]` + strings.Repeat(".map(s, s+s+s+s)", 15) + ".size()":    "memory limit",
+		`[args.list]` + strings.Repeat(".map(l, [l,l,l,l,l,l,l,l])", 8):          "limit of",
 		strings.Repeat("(", 200) + "1" + strings.Repeat(")", 200):                "recursion",
 		`"` + strings.Repeat("a", expr.MaxLength) + `"`:                          "size exceeds",
 	} {

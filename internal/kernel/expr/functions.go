@@ -21,11 +21,13 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.ParserExpressionSizeLimit(MaxLength),
 		cel.ParserRecursionLimit(value.MaxDepth),
 		ext.Strings(),
-		cel.CustomTypeAdapter(adapter{}),
 		unary("@number", func(v ref.Val) ref.Val { return number(value.ParseDecimal(v.Value().(string))) }),
 		unary("@ordered", ordered),
+		marker(keyFunction),
+		marker(indexFunction),
 		unary("decimal", toDecimal),
-		unary("sum", sum),
+		// A list is added up by [total].
+		unary("sum", func(ref.Val) ref.Val { return types.NewErr("sum takes a list of numbers") }),
 		binary("round", cel.DynType, func(v, places ref.Val) ref.Val { return round(v, places, number) }),
 		binary("fixed", cel.StringType, func(v, places ref.Val) ref.Val { return round(v, places, text) }),
 		cel.Function("string", cel.Overload("decimal_to_string", []*cel.Type{decimalType}, cel.StringType,
@@ -41,6 +43,30 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	}
 	return cel.NewEnv(options...)
 })
+
+var stockBindings = sync.OnceValues(func() (bindings, error) {
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	all := bindings{}
+	for _, declared := range env.Functions() {
+		overloads, err := declared.Bindings()
+		if err != nil {
+			return nil, err
+		}
+		for _, overload := range overloads {
+			all[overload.Operator] = overload
+		}
+	}
+	return all, nil
+})
+
+// marker declares a function that gives its argument as it is.
+func marker(name string) cel.EnvOption {
+	same := cel.TypeParamType("T")
+	return cel.Function(name, cel.Overload(name+"_any", []*cel.Type{same}, same))
+}
 
 func unary(name string, f functions.UnaryOp) cel.EnvOption {
 	return cel.Function(name, cel.Overload(name+"_dyn", []*cel.Type{cel.DynType}, cel.DynType, cel.UnaryBinding(f)))
@@ -112,7 +138,7 @@ func ordered(v ref.Val) ref.Val {
 		keys = append(keys, string(key))
 	}
 	slices.Sort(keys)
-	return types.NewStringList(adapter{}, keys)
+	return types.NewStringList(types.DefaultTypeAdapter, keys)
 }
 
 func toDecimal(v ref.Val) ref.Val {
@@ -128,21 +154,6 @@ func toDecimal(v ref.Val) ref.Val {
 func truncate(v ref.Val) ref.Val {
 	whole, _ := v.(decimal).Split()
 	return number(whole, nil)
-}
-
-func sum(v ref.Val) ref.Val {
-	list, ok := v.(traits.Lister)
-	if !ok {
-		return types.NewErr("sum takes a list of numbers")
-	}
-	var total ref.Val = types.IntZero
-	for it := list.Iterator(); it.HasNext() == types.True; {
-		total = calculate(operators.Add, arithmetic[operators.Add], total, it.Next())
-		if types.IsError(total) {
-			return total
-		}
-	}
-	return total
 }
 
 func round(v, places ref.Val, as func(value.Decimal, error) ref.Val) ref.Val {

@@ -9,10 +9,16 @@ import (
 
 	"behest/internal/kernel/origin"
 	"behest/internal/kernel/value"
+	"behest/internal/kernel/work"
 )
 
-// MaxText bounds the string that one template builds.
-const MaxText = 8 << 20
+// Limits on one template, in bytes.
+const (
+	MaxText = 8 << 20 // a string that it builds
+	// These are for all that its holes give, if there are several: as JSON, and by [value.Footprint].
+	MaxFilled          = 64 << 20
+	maxFilledFootprint = 2 * value.MaxFootprint
+)
 
 // Part is a piece of a string: literal text, or one ${{ }}.
 type Part struct {
@@ -21,7 +27,14 @@ type Part struct {
 }
 
 // Split cuts an author's string at its ${{ }} holes.
-func Split(text string) ([]Part, error) {
+func Split(text string) ([]Part, error) { return split(text, Compile) }
+
+// SplitWithin is Split, and charges budget as [CompileWithin] does.
+func SplitWithin(text string, budget *work.Budget) ([]Part, error) {
+	return split(text, func(source string) (*Expr, error) { return CompileWithin(source, budget) })
+}
+
+func split(text string, compile func(source string) (*Expr, error)) ([]Part, error) {
 	var parts []Part
 	for text != "" {
 		before, rest, found := strings.Cut(text, "${{")
@@ -35,7 +48,7 @@ func Split(text string) ([]Part, error) {
 		if end < 0 {
 			return nil, errors.New("a ${{ is not closed by }}")
 		}
-		e, err := Compile(rest[:end])
+		e, err := compile(rest[:end])
 		if err != nil {
 			return nil, err
 		}
@@ -77,6 +90,8 @@ type Scope struct {
 	Author origin.Set
 	// Missing, if set, names the refs whose failure makes a string null, not an error.
 	Missing func(Ref) bool
+	// Budget is charged for all that is evaluated in the scope. If it is nil, each expression or template has its own.
+	Budget *work.Budget
 }
 
 // Vars shows the scope's values to an expression.
@@ -108,8 +123,16 @@ func (s Scope) Eval(e *Expr) (origin.Value, error) {
 			}
 		}
 	}
-	v, err := e.Eval(s.Vars)
+	v, err := e.EvalWithin(s.Vars, s.budgeted().Budget)
 	return origin.Value{V: v, Label: s.Read(e.refs)}, err
+}
+
+// budgeted is s with a budget.
+func (s Scope) budgeted() Scope {
+	if s.Budget == nil {
+		s.Budget = NewBudget()
+	}
+	return s
 }
 
 // Template is an author's value whose strings may hold ${{ }}. What fills a
@@ -118,6 +141,7 @@ type Template struct {
 	source any
 	parts  map[string][]Part
 	refs   []Ref
+	holes  int
 }
 
 // NewTemplate compiles every hole in source.
@@ -132,6 +156,9 @@ func (t *Template) compile(v any) (err error) {
 		t.parts[v], err = Split(v)
 		for _, part := range t.parts[v] {
 			t.refs = append(t.refs, part.Expr.Refs()...)
+			if part.Expr != nil {
+				t.holes++
+			}
 		}
 	case []any:
 		for _, item := range v {
@@ -158,21 +185,49 @@ func (t *Template) Fill(s Scope) (origin.Value, error) {
 	if t == nil {
 		return origin.Object(nil, s.Author), nil
 	}
-	return t.fill(t.source, s)
+	f := filling{Template: t, scope: s.budgeted()}
+	return f.fill(t.source)
 }
 
-func (t *Template) fill(v any, s Scope) (origin.Value, error) {
+// filling is one call of [Template.Fill] under way.
+type filling struct {
+	*Template
+	scope Scope
+	// size and footprint are those of what the holes have given.
+	size, footprint int
+}
+
+func (f *filling) fillString(parts []Part) (origin.Value, error) {
+	s := f.scope
+	out, err := s.join(parts)
+	// Going past a limit is never taken for a missing value.
+	if err != nil && !errors.Is(err, work.ErrLimit) && s.readsMissing(parts) {
+		return origin.Value{Label: &origin.Label{Own: s.Author}}, nil
+	}
+	// One hole alone repeats nothing, and so hands on a large value without walking it.
+	if err != nil || f.holes < 2 {
+		return out, err
+	}
+	f.size += value.EncodedSize(out.V, MaxFilled-f.size)
+	if f.size > MaxFilled {
+		return origin.Value{}, fmt.Errorf("the value is larger than the limit of %d MiB", MaxFilled>>20)
+	}
+	f.footprint += value.Footprint(out.V)
+	if f.footprint > maxFilledFootprint {
+		return origin.Value{}, fmt.Errorf("the value is past the limit of %d MiB of memory", maxFilledFootprint>>20)
+	}
+	return out, nil
+}
+
+func (f *filling) fill(v any) (origin.Value, error) {
+	s := f.scope
 	switch v := v.(type) {
 	case string:
-		out, err := s.join(t.parts[v])
-		if err != nil && s.readsMissing(t.parts[v]) {
-			return origin.Value{Label: &origin.Label{Own: s.Author}}, nil
-		}
-		return out, err
+		return f.fillString(f.parts[v])
 	case []any:
 		items := make([]origin.Value, len(v))
 		for i, item := range v {
-			filled, err := t.fill(item, s)
+			filled, err := f.fill(item)
 			if err != nil {
 				return origin.Value{}, err
 			}
@@ -182,7 +237,7 @@ func (t *Template) fill(v any, s Scope) (origin.Value, error) {
 	case map[string]any:
 		fields := make(map[string]origin.Value, len(v))
 		for _, key := range slices.Sorted(maps.Keys(v)) {
-			filled, err := t.fill(v[key], s)
+			filled, err := f.fill(v[key])
 			if err != nil {
 				return origin.Value{}, err
 			}
@@ -200,6 +255,8 @@ func (s Scope) readsMissing(parts []Part) bool {
 	return slices.ContainsFunc(parts, func(p Part) bool { return slices.ContainsFunc(p.Expr.Refs(), s.Missing) })
 }
 
+var errLongText = fmt.Errorf("a text may be at most %d bytes", MaxText)
+
 func (s Scope) join(parts []Part) (origin.Value, error) {
 	if len(parts) == 1 && parts[0].Expr != nil {
 		return s.Eval(parts[0].Expr)
@@ -216,12 +273,15 @@ func (s Scope) join(parts []Part) (origin.Value, error) {
 				return v, fmt.Errorf("%s: is null, and null cannot be part of a text", part.Expr)
 			}
 			label.Absorb(v.Label)
+			if _, isText := v.V.(string); !isText && value.EncodedSize(v.V, MaxText) > MaxText {
+				return origin.Value{}, errLongText
+			}
 			part.Text = AsText(v.V)
 		}
-		text.WriteString(part.Text)
-		if text.Len() > MaxText {
-			return origin.Value{}, fmt.Errorf("a text may be at most %d bytes", MaxText)
+		if text.Len()+len(part.Text) > MaxText {
+			return origin.Value{}, errLongText
 		}
+		text.WriteString(part.Text)
 	}
 	return origin.Value{V: text.String(), Label: label}, nil
 }

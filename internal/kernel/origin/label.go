@@ -1,6 +1,7 @@
 package origin
 
 import (
+	"encoding/json"
 	"strconv"
 
 	"behest/internal/kernel/value"
@@ -14,6 +15,63 @@ type Label struct {
 	Parts map[string]*Label `json:"parts,omitempty"`
 	// DecidedBy is what chose this value or its branch without supplying it.
 	DecidedBy Set `json:"decided_by,omitzero"`
+
+	// ofItems gathers the origins of a long list's items, which a step for each of them would otherwise walk again.
+	ofItems *Label
+}
+
+// longList is the count of items from which their origins are gathered in advance.
+const longList = 64
+
+// gatherItems is for a label whose parts are final.
+func (l *Label) gatherItems() {
+	if _, isList := l.Parts["0"]; isList && len(l.Parts) >= longList {
+		l.ofItems = new((&Label{Parts: l.Parts}).Flat())
+	}
+}
+
+// UnmarshalJSON reads a label's fields.
+func (l *Label) UnmarshalJSON(data []byte) error {
+	// The fields of a type with no methods are read at every depth in one pass.
+	var read storedLabel
+	if err := json.Unmarshal(data, &read); err != nil {
+		return err
+	}
+	*l = *read.label()
+	return nil
+}
+
+type storedLabel struct {
+	Own       Set                     `json:"own"`
+	Parts     map[string]*storedLabel `json:"parts"`
+	DecidedBy Set                     `json:"decided_by"`
+}
+
+func (s *storedLabel) label() *Label {
+	if s == nil {
+		return nil
+	}
+	l := &Label{Own: s.Own, DecidedBy: s.DecidedBy}
+	if s.Parts != nil {
+		l.Parts = make(map[string]*Label, len(s.Parts))
+	}
+	for key, part := range s.Parts {
+		l.Parts[key] = part.label()
+	}
+	l.gatherItems()
+	return l
+}
+
+// Size counts the labels that [Label.Flat] looks at.
+func (l *Label) Size() int {
+	if l == nil || l.ofItems != nil {
+		return 1
+	}
+	size := 1
+	for _, part := range l.Parts {
+		size += part.Size()
+	}
+	return size
 }
 
 // Value is a value with its label.
@@ -50,6 +108,10 @@ func (l *Label) Flat() (flat Label) {
 		return flat
 	}
 	flat = Label{Own: l.Own, DecidedBy: l.DecidedBy}
+	if l.ofItems != nil {
+		flat.Absorb(l.ofItems)
+		return flat
+	}
 	for _, part := range l.Parts {
 		flat.Absorb(part)
 	}
@@ -156,5 +218,6 @@ func List(items []Value, empty Set) Value {
 		list[i] = item.V
 		label.Parts[strconv.Itoa(i)] = item.Label
 	}
+	label.gatherItems()
 	return Value{list, label}
 }

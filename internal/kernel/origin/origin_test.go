@@ -48,3 +48,22 @@ func TestUnknownClassIsNotDropped(t *testing.T) {
 		t.Errorf("read as %v", s.Classes())
 	}
 }
+
+func TestTheOriginsOfALongListAreNotGatheredAgain(t *testing.T) {
+	items := make([]origin.Value, 1000)
+	for i := range items {
+		items[i].Label = &origin.Label{Own: origin.Of(origin.Person, int64(i+1))}
+	}
+	items[500].Label = &origin.Label{Own: origin.Of(origin.External, 7), DecidedBy: origin.Of(origin.Model, 8)}
+	built := origin.Object(map[string]origin.Value{"rows": origin.List(items, origin.Set{})}, origin.Set{}).Label
+	var stored *origin.Label
+	if err := value.Decode([]byte(value.Text(built)), &stored); err != nil || value.Text(stored) != value.Text(built) {
+		t.Fatalf("it is read back as %.200s: %v", value.Text(stored), err)
+	}
+	want := origin.Of(origin.Person, 1).Union(origin.Of(origin.External, 7))
+	for _, label := range []*origin.Label{built, stored} {
+		if flat := label.Flat(); flat.Own != want || flat.DecidedBy != origin.Of(origin.Model, 8) || label.Size() != 2 {
+			t.Errorf("got %s from %d labels", value.Text(flat), label.Size())
+		}
+	}
+}

@@ -113,6 +113,9 @@ func (a Decimal) checked(err error) (Decimal, error) {
 // Cmp is -1, 0 or 1 as a is below, equal to or above b.
 func (a Decimal) Cmp(b Decimal) int { return a.d.Cmp(&b.d) }
 
+// Digits is at least the count of digits that a has when it is written out.
+func (a Decimal) Digits() int { return int(a.d.NumDigits()) + int(max(a.d.Exponent, -a.d.Exponent)) }
+
 // Sign is -1, 0 or 1.
 func (a Decimal) Sign() int { return a.d.Sign() }
 

@@ -3,9 +3,11 @@ package value
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // Equal compares two values. Numbers compare by value; "5" is not 5.
@@ -16,7 +18,7 @@ func Equal(a, b any) bool {
 		return ok && a == b
 	case Number:
 		b, ok := b.(Number)
-		return ok && (a == b || Key(a) == Key(b))
+		return ok && (a == b || equalNumbers(a, b))
 	case []any:
 		b, ok := b.([]any)
 		return ok && slices.EqualFunc(a, b, Equal)
@@ -27,65 +29,118 @@ func Equal(a, b any) bool {
 	return a == b
 }
 
-// Key is the same string for two values exactly when they are [Equal].
-func Key(v any) string { return string(appendKey(make([]byte, 0, Size(v)*9/8), v)) }
+func equalNumbers(a, b Number) bool {
+	x, err := ParseDecimal(string(a))
+	if err != nil {
+		return false
+	}
+	y, err := ParseDecimal(string(b))
+	return err == nil && x.Cmp(y) == 0
+}
 
-func appendKey(key []byte, v any) []byte {
+// Key is the same string for two values exactly when they are [Equal].
+func Key(v any) string {
+	w := keyWriter{key: make([]byte, 0, Size(v)*9/8+8)}
+	w.write(v)
+	return string(w.key)
+}
+
+// DigestOfKey is Digest(prefix + Key(v)). It holds little of the key at a time: that of a number can be 200 times its JSON.
+func DigestOfKey(prefix string, v any) string {
+	sum := sha256.New()
+	w := keyWriter{key: append(make([]byte, 0, 256), prefix...), out: sum}
+	w.write(v)
+	w.flush()
+	return hex.EncodeToString(sum.Sum(nil)[:digestBytes])
+}
+
+// keyWriter builds a [Key]. If it has an out, it passes the key on in pieces.
+type keyWriter struct {
+	key []byte
+	out io.Writer
+	// names holds the sorted keys of each object that is being written.
+	names []string
+}
+
+func (w *keyWriter) flush() {
+	_, _ = w.out.Write(w.key) // A hash cannot fail.
+	w.key = w.key[:0]
+}
+
+func (w *keyWriter) write(v any) {
+	const piece = 4 << 10
+	if w.out != nil && len(w.key) > piece {
+		w.flush()
+	}
 	switch v := v.(type) {
 	case bool:
-		return strconv.AppendBool(key, v)
+		w.key = strconv.AppendBool(w.key, v)
 	case string:
-		key = append(key, 's')
-		key = strconv.AppendInt(key, int64(len(v)), 10)
-		key = append(key, ':')
-		return append(key, v...)
+		w.writeString(v)
 	case Number:
-		if d, err := ParseDecimal(string(v)); err == nil {
-			v = Number(d.Reduced().String())
-		}
-		key = append(key, '#')
-		key = append(key, v...)
-		return append(key, ';')
+		w.key = append(w.key, '#')
+		w.key = append(w.key, reduced(v)...)
+		w.key = append(w.key, ';')
 	case []any:
-		key = append(key, '[')
+		w.key = append(w.key, '[')
 		for _, item := range v {
-			key = appendKey(key, item)
+			w.write(item)
 		}
-		return append(key, ']')
+		w.key = append(w.key, ']')
 	case map[string]any:
-		key = append(key, '{')
-		for _, name := range slices.Sorted(maps.Keys(v)) {
-			key = appendKey(key, name)
-			key = appendKey(key, v[name])
-		}
-		return append(key, '}')
+		w.writeObject(v)
+	default:
+		w.key = append(w.key, 'n')
 	}
-	return append(key, 'n')
 }
+
+func (w *keyWriter) writeString(text string) {
+	w.key = append(w.key, 's')
+	w.key = strconv.AppendInt(w.key, int64(len(text)), 10)
+	w.key = append(w.key, ':')
+	w.key = append(w.key, text...)
+}
+
+func (w *keyWriter) writeObject(object map[string]any) {
+	outer := len(w.names)
+	for name := range object {
+		w.names = append(w.names, name)
+	}
+	names := w.names[outer:]
+	slices.Sort(names)
+	w.key = append(w.key, '{')
+	for _, name := range names {
+		w.writeString(name)
+		w.write(object[name])
+	}
+	w.key = append(w.key, '}')
+	w.names = w.names[:outer]
+}
+
+// reduced writes a number with no exponent, and no zeros at the end of its fraction.
+func reduced(n Number) string {
+	text := string(n)
+	if isPlain(text) && text[0] != '-' && !strings.Contains(text, ".") {
+		return text
+	}
+	d, err := ParseDecimal(text)
+	if err != nil {
+		return text
+	}
+	text = d.String()
+	if strings.Contains(text, ".") {
+		text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+	}
+	if d.Sign() == 0 {
+		return "0"
+	}
+	return text
+}
+
+const digestBytes = 16
 
 // Digest names a version of something by its content.
 func Digest(content string) string {
 	sum := sha256.Sum256([]byte(content))
-	return hex.EncodeToString(sum[:16])
-}
-
-// Size is the length of a value as JSON, but for escapes. It is far cheaper than [Text].
-func Size(v any) (size int) {
-	switch v := v.(type) {
-	case string:
-		return len(v) + len(`""`)
-	case Number:
-		return len(v)
-	case []any:
-		for _, item := range v {
-			size += Size(item) + len(",")
-		}
-	case map[string]any:
-		for key, field := range v {
-			size += len(key) + len(`"":,`) + Size(field)
-		}
-	default:
-		return len(Text(v))
-	}
-	return max(size+1, len("[]"))
+	return hex.EncodeToString(sum[:digestBytes])
 }

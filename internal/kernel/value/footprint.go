@@ -14,8 +14,11 @@ const (
 // textBytes is what the allocator gives for n bytes of text.
 func textBytes(n int) int { return (n + 7) &^ 7 }
 
-// objectFootprint is what an object takes, without its keys' text and its fields' values.
-func objectFootprint(fields int) int {
+// FootprintOfList is what a list of so many items takes, without the items' values.
+func FootprintOfList(items int) int { return listBytes + items*itemBytes }
+
+// FootprintOfObject is what an object of so many fields takes, without its keys' text and its fields' values.
+func FootprintOfObject(fields int) int {
 	switch {
 	case fields == 0:
 		return objectBytes
@@ -33,12 +36,12 @@ func Footprint(v any) (bytes int) {
 	case Number:
 		return stringBytes + textBytes(len(v))
 	case []any:
-		bytes = listBytes + len(v)*itemBytes
+		bytes = FootprintOfList(len(v))
 		for _, item := range v {
 			bytes += Footprint(item)
 		}
 	case map[string]any:
-		bytes = objectFootprint(len(v))
+		bytes = FootprintOfObject(len(v))
 		for key, field := range v {
 			bytes += textBytes(len(key)) + Footprint(field)
 		}
@@ -103,7 +106,7 @@ func (c *container) addValue() int {
 // addField gives the bytes by which one more field makes the container itself grow.
 func (c *container) addField() int {
 	c.fields++
-	return objectFootprint(c.fields) - objectFootprint(c.fields-1)
+	return FootprintOfObject(c.fields) - FootprintOfObject(c.fields-1)
 }
 
 // endOfString finds the quote that closes a string, or else the end of data.

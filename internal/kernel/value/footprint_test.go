@@ -1,6 +1,7 @@
 package value_test
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"strings"
@@ -69,4 +70,27 @@ func FuzzFootprintOfJSON(f *testing.F) {
 			t.Errorf("%s: %d from the text, and %d from the value", text, estimate, parsed)
 		}
 	})
+}
+
+func TestTheLimitOfAValuesMemory(t *testing.T) {
+	const row = `{"":{"":{"":{}}}}`
+	each := value.FootprintOfJSON(rows(row, 2)) - value.FootprintOfJSON(rows(row, 1))
+	within := (value.MaxFootprint - value.FootprintOfJSON("[]")) / each
+	if _, err := value.Parse(rows(row, within)); err != nil {
+		t.Errorf("just within the limit: %v", err)
+	}
+	past := rows(row, within+1)
+	var err error
+	allocations := testing.AllocsPerRun(1, func() { _, err = value.Parse(past) })
+	if !errors.Is(err, value.ErrTooLarge) || allocations > 0 {
+		t.Errorf("just past the limit: %v, after %v allocations", err, allocations)
+	}
+}
+
+func TestHonestTablesAreWithinTheLimitOfMemory(t *testing.T) {
+	for columns, count := range map[int]int{2: 250_000, 5: 100_000, 10: 100_000} {
+		if bytes := value.FootprintOfJSON(rows(wide(columns), count)); bytes > value.MaxFootprint {
+			t.Errorf("%d rows of %d columns take %d MiB", count, columns, bytes>>20)
+		}
+	}
 }

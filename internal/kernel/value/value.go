@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -19,9 +20,25 @@ const MaxDepth = 64
 // Number is a JSON number as it was written.
 type Number = json.Number
 
-// Parse reads one JSON value. It refuses whatever two parsers might read
-// differently: duplicate keys, invalid UTF-8, and anything after the value.
+// MaxFootprint is the most memory that a parsed value may take, by [FootprintOfJSON].
+const MaxFootprint = 128 << 20
+
+// ErrTooLarge is for JSON that is past [MaxFootprint].
+var ErrTooLarge = fmt.Errorf("the value has too many parts: once read it would be past the limit of %d MiB of memory", MaxFootprint>>20)
+
+// Parse reads one JSON value. It refuses one that is past [MaxFootprint], before it takes the memory, and whatever
+// two parsers might read differently: duplicate keys, invalid UTF-8, and anything after the value.
 func Parse(data []byte) (any, error) {
+	// No byte of JSON takes more than this.
+	const mostPerByte = 100
+	if len(data) > MaxFootprint/mostPerByte && FootprintOfJSON(data) > MaxFootprint {
+		return nil, ErrTooLarge
+	}
+	return ParseAnySize(data)
+}
+
+// ParseAnySize is [Parse] with no limit of memory. It is for what neither an agent nor an upstream wrote.
+func ParseAnySize(data []byte) (any, error) {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(data))
 	v, err := Read(dec)
 	if errors.Is(err, io.EOF) {
@@ -126,11 +143,19 @@ func Text(v any) string {
 // Brief is [Text], visibly shortened when long.
 func Brief(v any) string {
 	const most = 200
-	text := []rune(Text(v))
-	if len(text) > most {
-		return fmt.Sprintf("%s… (%d characters)", string(text[:most]), len(text))
+	return Shorten(Text(v), most)
+}
+
+// Shorten gives at most so many characters of text, and says so if there are more.
+func Shorten(text string, most int) string {
+	if len(text) <= most {
+		return text
 	}
-	return string(text)
+	characters := utf8.RuneCountInString(text)
+	if characters <= most {
+		return text
+	}
+	return fmt.Sprintf("%.*s… (%d characters)", most, text, characters)
 }
 
 // Kind names the type of a value as a message would.

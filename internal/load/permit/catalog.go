@@ -101,6 +101,9 @@ func namesOf(ops []*operation.Spec) []string {
 
 // IsOperationGlob reports whether text is the name of an operation, or a glob of them.
 func IsOperationGlob(text string) bool {
+	if len(text) > maxName {
+		return false
+	}
 	if _, err := path.Match(text, ""); err != nil {
 		return false
 	}
@@ -190,6 +193,9 @@ func (r *Reader) CheckArgs(n *syntax.Node, ops ...*operation.Spec) {
 		return
 	}
 	for _, arg := range r.file.Pairs(n) {
+		if r.file.Swamped() {
+			return
+		}
 		if arg.Name != "*" && !slices.Contains(known, arg.Name) {
 			r.file.Fail(arg, syntax.Suggest(arg.Name, known), "%s takes no argument %q", strings.Join(namesOf(ops), " or "), arg.Name)
 			continue

@@ -1,6 +1,7 @@
 package permit
 
 import (
+	"errors"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -10,6 +11,8 @@ import (
 
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/expr"
+	"behest/internal/kernel/pattern"
+	"behest/internal/kernel/work"
 	"behest/internal/load/syntax"
 )
 
@@ -26,6 +29,9 @@ func (r *Reader) glob(n *syntax.Node, at position) *string {
 	}
 	if !doublestar.ValidatePattern(glob) {
 		r.file.Wrong(n, "a glob", `"**/*.pdf"`)
+	}
+	if err := pattern.CheckGlob(glob); err != nil {
+		r.file.Fail(n, "use fewer braces", "%v", err)
 	}
 	if !at.path || strings.HasPrefix(glob, "**") || strings.HasPrefix(glob, "/") || filepath.IsAbs(glob) {
 		return &glob
@@ -52,11 +58,13 @@ func (r *Reader) match(n *syntax.Node) *constraint.Pattern {
 	if !ok {
 		return nil
 	}
-	pattern := &constraint.Pattern{}
-	if err := pattern.UnmarshalText([]byte(source)); err != nil {
+	match, err := constraint.NewPattern(source, r.file.Budget())
+	if errors.Is(err, work.ErrLimit) {
+		r.file.Fail(n, "use a simpler pattern, and max_length for the length", "%v", err)
+	} else if err != nil {
 		r.file.Fail(n, "use RE2 syntax", "%v", err)
 	}
-	return pattern
+	return match
 }
 
 func (r *Reader) folders(n *syntax.Node) []string {

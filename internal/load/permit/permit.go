@@ -31,12 +31,32 @@ func (r *Reader) Permits(n *syntax.Node) []*grant.Permit {
 		} else if slices.Contains(taken, p.Name) {
 			r.file.Fail(item, "rename one", "two permits are named %q", p.Name)
 		}
-		r.checkReach(item, p)
-		r.checkOverlap(item, p, permits)
+		if r.file.Options().Data {
+			r.checkAgentsLimits(item, p)
+		} else {
+			r.checkReach(item, p)
+			r.checkOverlap(item, p, permits)
+		}
 		permits = append(permits, p)
 		taken = append(taken, p.Name)
 	}
 	return permits
+}
+
+// maxName bounds a permit's op, and the name that an agent gives a permit, in bytes.
+const maxName = 256
+
+// maxAgentsSources bounds the `from`s in one grant that an agent wrote. Each has an index of the tree's results.
+const maxAgentsSources = 20
+
+// checkAgentsLimits is for a permit that an agent wrote. No one would be shown a warning about it.
+func (r *Reader) checkAgentsLimits(n *syntax.Node, p *grant.Permit) {
+	if len(p.Name) > maxName {
+		r.file.Fail(n, "shorten it", "a permit's name is longer than the limit of %d bytes", maxName)
+	}
+	if len(r.sources) > maxAgentsSources {
+		r.file.Fail(n, "use fewer", "the permits have more than the limit of %d from", maxAgentsSources)
+	}
 }
 
 // FreshName is name, numbered if it is taken.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"behest/internal/kernel/decision"
+	"behest/internal/kernel/work"
 	"behest/internal/load/syntax"
 )
 
@@ -71,12 +72,15 @@ type Reader struct {
 	now     time.Time
 	names   Names
 	sources []Source
+	// advice is charged for finding warnings. Once it has run out, some go unsaid.
+	advice *work.Budget
 }
 
 // NewReader gives a reader that notes its problems in file.
 func NewReader(file *syntax.Reader, o Options) *Reader {
 	o.Names.Signals = slices.Clip(o.Names.Signals)
-	return &Reader{file: file, holder: o.Holder, home: o.Home, catalog: o.Catalog, now: o.Now, names: o.Names}
+	advice := work.For("looking for warnings")
+	return &Reader{file: file, holder: o.Holder, home: o.Home, catalog: o.Catalog, now: o.Now, names: o.Names, advice: advice}
 }
 
 // Source is a `from`, with the operation that it reads.

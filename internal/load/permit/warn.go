@@ -16,7 +16,7 @@ import (
 func (r *Reader) checkSource(n *syntax.Node, s *constraint.Source, op *operation.Spec) {
 	covers := func(t operation.Trust) bool {
 		rest, ok := strings.CutPrefix(string(s.Field), string(t.Field))
-		return ok && (rest == "" || rest[0] == '.' || rest[0] == '[') && within(s.Args, t.Args)
+		return ok && (rest == "" || rest[0] == '.' || rest[0] == '[') && r.within(s.Args, t.Args)
 	}
 	if !slices.ContainsFunc(op.Trusted, covers) {
 		r.file.Warn(n, "if no outsider can write it, list it under the operation's trusted in behest.yaml",
@@ -29,7 +29,7 @@ func (r *Reader) checkSource(n *syntax.Node, s *constraint.Source, op *operation
 }
 
 // within reports whether it is plain that every call which fits inner also fits outer.
-func within(inner, outer *constraint.Fields) bool {
+func (r *Reader) within(inner, outer *constraint.Fields) bool {
 	if outer == nil {
 		return true
 	}
@@ -42,7 +42,7 @@ func within(inner, outer *constraint.Fields) bool {
 			continue
 		}
 		listed := slices.Concat(c.Eq, c.In, value.List(c.Under))
-		if len(listed) == 0 || slices.ContainsFunc(listed, func(v any) bool { return !fits(&limit.Constraint, v) }) {
+		if len(listed) == 0 || slices.ContainsFunc(listed, func(v any) bool { return !r.fits(&limit.Constraint, v) }) {
 			return false
 		}
 	}
@@ -50,7 +50,7 @@ func within(inner, outer *constraint.Fields) bool {
 }
 
 // fits tests a value against the parts of c that need nothing else.
-func fits(c *constraint.Constraint, v any) bool {
+func (r *Reader) fits(c *constraint.Constraint, v any) bool {
 	plain := constraint.Constraint{
 		Eq:    c.Eq,
 		In:    c.In,
@@ -63,7 +63,7 @@ func fits(c *constraint.Constraint, v any) bool {
 		Email: c.Email,
 	}
 	fields := &constraint.Fields{Rest: &plain}
-	return fields.Check(map[string]any{"": v}, nil, &constraint.Env{}) == constraint.Fits
+	return fields.Check(map[string]any{"": v}, nil, &constraint.Env{Budget: r.advice}) == constraint.Fits
 }
 
 // checkReach warns of a permit that allows more, or less, than its author may think.
@@ -105,7 +105,10 @@ func (r *Reader) checkRequired(n *syntax.Node, p *grant.Permit, op *operation.Sp
 // checkOverlap warns of each earlier permit that a call may fit as well as p.
 func (r *Reader) checkOverlap(n *syntax.Node, p *grant.Permit, earlier []*grant.Permit) {
 	for _, other := range earlier {
-		if !shareAny(p.Ops, other.Ops) || disjoint(p, other) {
+		if !r.advice.Spend(len(p.Ops) * len(other.Ops) / 8) {
+			return
+		}
+		if !shareAny(p.Ops, other.Ops) || r.disjoint(p, other) {
 			continue
 		}
 		hint := "a call that fits both is charged to the first with uses left, so neither one's limits bound the other"
@@ -121,7 +124,7 @@ func shareAny(a, b []string) bool {
 }
 
 // disjoint reports whether it is plain that no call fits both permits.
-func disjoint(a, b *grant.Permit) bool {
+func (r *Reader) disjoint(a, b *grant.Permit) bool {
 	if a.Via != nil && b.Via != nil && !shareAny(a.Via, b.Via) {
 		return true
 	}
@@ -133,7 +136,7 @@ func disjoint(a, b *grant.Permit) bool {
 		if y == nil || x.Optional && y.Optional {
 			continue
 		}
-		if excludes(x, y) || excludes(y, x) {
+		if r.excludes(x, y) || r.excludes(y, x) {
 			return true
 		}
 	}
@@ -141,18 +144,18 @@ func disjoint(a, b *grant.Permit) bool {
 }
 
 // excludes reports whether nothing that x names outright can fit y.
-func excludes(x, y *constraint.Constraint) bool {
+func (r *Reader) excludes(x, y *constraint.Constraint) bool {
 	if listed := slices.Concat(x.Eq, x.In); listed != nil {
-		return !slices.ContainsFunc(listed, func(v any) bool { return fits(y, v) })
+		return !slices.ContainsFunc(listed, func(v any) bool { return r.fits(y, v) })
 	}
 	if x.Min != nil && y.Max != nil && !x.Min.Admits(y.Max) {
 		return true
 	}
-	return x.Under != nil && y.Under != nil && !anyUnder(y.Under, x.Under) && !anyUnder(x.Under, y.Under)
+	return x.Under != nil && y.Under != nil && !r.anyUnder(y.Under, x.Under) && !r.anyUnder(x.Under, y.Under)
 }
 
 // anyUnder reports whether one of folders lies in one of roots.
-func anyUnder(folders, roots []string) bool {
+func (r *Reader) anyUnder(folders, roots []string) bool {
 	under := &constraint.Constraint{Under: roots}
-	return slices.ContainsFunc(folders, func(folder string) bool { return fits(under, folder) })
+	return slices.ContainsFunc(folders, func(folder string) bool { return r.fits(under, folder) })
 }

@@ -22,8 +22,8 @@ func (c *converter) convert(y *yaml.Node, name string, depth int) *Node {
 	c.text += len(y.Value)
 	switch {
 	case c.Failed():
-	case c.nodes > maxNodes || c.text > maxText:
-		c.Fail(n, "use fewer aliases", "the file expands to more than %d values or %d MiB", maxNodes, maxText>>20)
+	case c.nodes > MaxNodes || c.text > maxText:
+		c.Fail(n, "use fewer aliases", "the file expands to more than %d values or %d MiB", MaxNodes, maxText>>20)
 	case depth > value.MaxDepth:
 		c.Fail(n, "flatten it, and let no alias hold itself", "the file nests more than %d deep", value.MaxDepth)
 	case y.Style&yaml.TaggedStyle != 0:
@@ -32,8 +32,9 @@ func (c *converter) convert(y *yaml.Node, name string, depth int) *Node {
 		return c.convert(y.Alias, name, depth+1)
 	case y.Kind == yaml.SequenceNode:
 		list := []any{}
+		name = itemName(name)
 		for _, item := range y.Content {
-			child := c.convert(item, "an item of "+name, depth+1)
+			child := c.convert(item, name, depth+1)
 			n.Items = append(n.Items, child)
 			list = append(list, child.Value)
 		}

@@ -26,6 +26,9 @@ type FieldCheck func(expr.Ref) (missing, hint string)
 
 // CheckRefs reports whether all of refs, which stand at n, read only what is in scope.
 func (r *Reader) CheckRefs(n *Node, refs []expr.Ref, s Scope) bool {
+	if r.Swamped() {
+		return false
+	}
 	before := len(r.Problems())
 	for _, ref := range refs {
 		r.checkRef(n, ref, s)
@@ -73,7 +76,7 @@ func (r *Reader) Expression(n *Node, s Scope) *expr.Expr {
 	if inner, braced := strings.CutPrefix(strings.TrimSpace(source), "${{"); braced {
 		source = strings.TrimSuffix(inner, "}}")
 	}
-	e, err := expr.Compile(source)
+	e, err := expr.CompileWithin(source, r.Budget())
 	if err != nil {
 		r.Fail(n, "see docs/expressions.md", "the expression in %s is wrong: %v", n.Name, err)
 		return nil
@@ -100,7 +103,7 @@ func (r *Reader) Template(n *Node, s Scope) *expr.Template {
 	}
 	before := len(r.Problems())
 	n.Walk(func(inner *Node) { r.checkHoles(inner, s) })
-	if len(r.Problems()) > before {
+	if len(r.Problems()) > before || r.Swamped() {
 		return nil
 	}
 	source := n.Value
@@ -118,7 +121,7 @@ func (r *Reader) checkHoles(n *Node, s Scope) {
 	if !isText {
 		return
 	}
-	parts, err := expr.Split(text)
+	parts, err := expr.SplitWithin(text, r.Budget())
 	if err != nil {
 		r.Fail(n, "see docs/expressions.md", "the expression in %s is wrong: %v", n.Name, err)
 	}

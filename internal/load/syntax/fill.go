@@ -26,9 +26,9 @@ func (r *Reader) InputScope() Scope {
 
 func (r *Reader) inputValues() expr.Scope {
 	if r.inputs == nil {
-		return expr.Scope{}
+		return expr.Scope{Budget: r.Budget()}
 	}
-	return expr.Scope{Values: map[string]origin.Value{"input": {V: r.inputs.Values}}}
+	return expr.Scope{Values: map[string]origin.Value{"input": {V: r.inputs.Values}}, Budget: r.Budget()}
 }
 
 func (r *Reader) readsUnknown(ref expr.Ref) bool {

@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -25,8 +26,9 @@ func NodeOf(v any, name string, line int) *Node {
 	n := &Node{Line: line, Name: name, Value: v}
 	switch v := v.(type) {
 	case []any:
+		name = itemName(name)
 		for _, item := range v {
-			n.Items = append(n.Items, NodeOf(item, "an item of "+name, line))
+			n.Items = append(n.Items, NodeOf(item, name, line))
 		}
 	case map[string]any:
 		n.fields = map[string]*Node{}
@@ -36,6 +38,25 @@ func NodeOf(v any, name string, line int) *Node {
 	}
 	return n
 }
+
+// TooMany reports whether v has more values than a file may.
+func TooMany(v any) bool { return count(v) > MaxNodes }
+
+func count(v any) int {
+	n := 1
+	list, _ := v.([]any)
+	for _, item := range list {
+		n += count(item)
+	}
+	object, _ := v.(map[string]any)
+	for _, field := range object {
+		n += count(field)
+	}
+	return n
+}
+
+// itemName is what a message calls each item of a list. It is cut short, since every list inside has a copy.
+func itemName(list string) string { return fmt.Sprintf("an item of %.100s", list) }
 
 // Add gives n a field, which makes it a map. It leaves n's Value as it is.
 func (n *Node) Add(key string, field *Node) {

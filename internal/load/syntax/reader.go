@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"behest/internal/kernel/value"
+	"behest/internal/kernel/work"
 )
 
 // Options say what a [Reader] reads.
@@ -37,12 +38,29 @@ type report struct {
 	problems Problems
 	warnings Problems
 	aborted  error
+	budget   *work.Budget
 }
+
+// What reading one file may take, in steps, for all its expressions, patterns and schemas. Data is from an agent, and has less.
+const (
+	MaxSteps     = 1_000_000_000
+	MaxDataSteps = work.MaxSteps
+)
+
+// maxProblems is the count of problems past which no more are looked for where each takes work to word.
+const maxProblems = 200
+
+// maxWords bounds a problem's message, and its hint, in characters.
+const maxWords = 2000
 
 // NewReader gives a reader that has found nothing yet.
 func NewReader(o Options) *Reader {
 	o.Dir = cmp.Or(o.Dir, filepath.Dir(o.Path))
-	return &Reader{options: o, report: &report{}}
+	steps := MaxSteps
+	if o.Data {
+		steps = MaxDataSteps
+	}
+	return &Reader{options: o, report: &report{budget: work.New("reading it", steps, work.MaxMemory)}}
 }
 
 // WithInputs gives a reader of the same file that fills ${{ }} from in. The two share their problems.
@@ -64,7 +82,7 @@ func (r *Reader) WithFieldCheck(check FieldCheck) *Reader {
 func (r *Reader) Include(path string) *Reader {
 	included := *r
 	included.options.Path = path
-	included.report = &report{}
+	included.report = &report{budget: r.report.budget}
 	return &included
 }
 
@@ -76,6 +94,9 @@ func (r *Reader) Merge(other *Reader) {
 
 // Options gives those of the reader, with their defaults.
 func (r *Reader) Options() Options { return r.options }
+
+// Budget is charged for compiling and computing what the file holds.
+func (r *Reader) Budget() *work.Budget { return r.report.budget }
 
 // Place gives FILE:LINE for a node.
 func (r *Reader) Place(n *Node) string {
@@ -107,7 +128,7 @@ func (r *Reader) AddWarning(warning Problem) {
 }
 
 func (r *Reader) problem(n *Node, hint, message string) Problem {
-	return Problem{File: r.options.Path, Line: n.Line, Message: message, Hint: hint}
+	return Problem{File: r.options.Path, Line: n.Line, Message: value.Shorten(message, maxWords), Hint: value.Shorten(hint, maxWords)}
 }
 
 // Abort makes [Reader.Err] give err in place of the problems. It is for a failure that is not the file's.
@@ -115,6 +136,9 @@ func (r *Reader) Abort(err error) { r.report.aborted = err }
 
 // Failed reports whether any problem has been noted.
 func (r *Reader) Failed() bool { return len(r.report.problems) > 0 }
+
+// Swamped reports whether far more problems have been noted than will be told.
+func (r *Reader) Swamped() bool { return len(r.report.problems) > maxProblems }
 
 // Problems lists those noted so far, in the order in which they were found.
 func (r *Reader) Problems() Problems { return r.report.problems }

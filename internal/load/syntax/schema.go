@@ -21,7 +21,7 @@ func (r *Reader) Schema(n *Node) *schema.Schema {
 		r.checkKeywords(field)
 		source = maps.Clone(source)
 		delete(source, "optional")
-		if _, err := schema.New(source); err != nil {
+		if err := r.compiles(source); err != nil {
 			r.Fail(field, "write a JSON Schema such as {type: string}", "the schema of %s is wrong: %v", field.Name, err)
 			source = map[string]any{}
 		}
@@ -30,8 +30,20 @@ func (r *Reader) Schema(n *Node) *schema.Schema {
 			required = append(required, field.Name)
 		}
 	}
-	s, _ := schema.New(map[string]any{"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+	s, err := schema.New(map[string]any{"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+	if err != nil {
+		r.Fail(n, "declare fewer fields, or simpler ones", "the schema of %s is wrong: %v", n.Name, err)
+		s, _ = schema.New(map[string]any{}) // The empty schema compiles.
+	}
 	return s
+}
+
+func (r *Reader) compiles(source any) error {
+	if err := schema.Charge(source, r.Budget()); err != nil {
+		return err
+	}
+	_, err := schema.New(source)
+	return err
 }
 
 var keywords = strings.Fields(`type enum const default description title examples format pattern minLength maxLength minimum maximum

@@ -40,6 +40,9 @@ func (r *Reader) Object(n *Node, keys ...string) bool {
 			r.Fail(field, Suggest(field.Name, known), "unknown key %q in %s", field.Name, n.Name)
 			misspelt = true
 		}
+		if misspelt && r.Swamped() {
+			break
+		}
 	}
 	// A misspelt key is not reported as missing too.
 	if misspelt || !n.IsMap() {
@@ -112,7 +115,7 @@ func (r *Reader) Texts(n *Node) []string {
 // Choice reads text that must be one of the options.
 func (r *Reader) Choice(n *Node, options ...string) string {
 	text := r.Text(n)
-	if text != "" && !slices.Contains(options, text) {
+	if text != "" && !slices.Contains(options, text) && !r.Swamped() {
 		r.Fail(n, Suggest(text, options), "%s cannot be %q", n.Name, text)
 	}
 	return text

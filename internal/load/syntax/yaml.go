@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,7 +17,7 @@ import (
 // Limits on one file.
 const (
 	MaxFile  = 1 << 20 // bytes
-	maxNodes = 100_000 // values, once aliases are expanded
+	MaxNodes = 100_000 // values, once aliases are expanded
 	maxText  = 4 * MaxFile
 )
 
@@ -30,6 +31,9 @@ func Text(file []byte) string {
 func (r *Reader) Parse(text []byte) *Node {
 	if len(text) > MaxFile {
 		r.Fail(&Node{Line: 1}, "make it smaller", "the file is larger than %d MiB", MaxFile>>20)
+		return nil
+	}
+	if r.isDense(text) {
 		return nil
 	}
 	document, misreadings := r.document(text)
@@ -50,6 +54,35 @@ func (r *Reader) Parse(text []byte) *Node {
 	}
 	return root
 }
+
+// Limits on a text's values that hold before it is parsed, since the parser takes about 2 KB for each.
+const (
+	// maxMarks is for the marks that can begin a value. Outside its strings, a file that is within MaxNodes has fewer.
+	maxMarks = 2 * MaxNodes
+	// MaxDataMarks is for those outside the strings of an agent's JSON.
+	MaxDataMarks = 20_000
+)
+
+// isDense notes a problem if text has too many values to be parsed.
+func (r *Reader) isDense(text []byte) bool {
+	most := maxMarks
+	if r.options.Data {
+		most = MaxDataMarks
+	}
+	if r.options.Data && json.Valid(text) {
+		text = jsonString.ReplaceAll(text, nil)
+	}
+	marks := 0
+	for _, mark := range []string{",", "[", "{", "- ", "-\n", "? ", "?\n"} {
+		marks += bytes.Count(text, []byte(mark))
+	}
+	if marks > most {
+		r.Fail(&Node{Line: 1}, "make it smaller", "it has too many values: its commas, brackets and dashes are past the limit of %d", most)
+	}
+	return marks > most
+}
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
 // document gives the first one in text. What comes after an empty second one is a misreading, since it would be ignored.
 func (r *Reader) document(text []byte) (*yaml.Node, []misreading) {

@@ -2,6 +2,7 @@ package task
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -60,6 +61,9 @@ func Delegation(given map[string]any, dir string, env Env) (*entry.Issued, error
 	const name = "the delegation"
 	r := env.reader(syntax.Options{Path: name, Dir: dir, Place: name, Data: true}).withInputs(&syntax.Inputs{})
 	grants := r.grants(permit.Run, permit.Names{AnyAct: true})
+	if syntax.TooMany(given) {
+		return nil, fmt.Errorf("%s has more than the limit of %d values", name, syntax.MaxNodes)
+	}
 	top := syntax.NodeOf(given, name, 1)
 	r.Object(top, "purpose!", "permits!", "budget", "expires", "otherwise")
 	issued := &entry.Issued{

@@ -177,8 +177,9 @@ func (p *Pick) Row(scope expr.Scope) (origin.Value, *Fault, error) {
 		return origin.Value{}, nil, fmt.Errorf("pick needs a list, not %s", value.Kind(in.V))
 	}
 	var found []int
+	budget := expr.NewBudget()
 	for i, row := range rows {
-		holds, err := p.Where.Holds(expr.Vars(scope.Vars).With("row", row))
+		holds, err := p.Where.HoldsWithin(expr.Vars(scope.Vars).With("row", row), budget)
 		if err != nil {
 			return origin.Value{}, nil, err
 		}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,11 +17,12 @@ import (
 	"behest/internal/kernel/expr"
 	"behest/internal/kernel/schema"
 	"behest/internal/kernel/value"
+	"behest/internal/kernel/work"
 )
 
 // Limits on one query.
 const (
-	// MaxCost is in the units of [expr.MaxCost].
+	// MaxCost is in operations, as an [expr.Counted] counts them.
 	MaxCost = 2_000_000
 	// MaxAnswer is in bytes of JSON.
 	MaxAnswer = 256 << 10
@@ -53,7 +55,7 @@ type Query struct {
 	Limit, Offset int
 	CostOnly      bool `json:"cost_only"`
 
-	where, project *expr.Expr
+	where, project expr.Counted
 }
 
 // Parse reads a call's arguments.
@@ -74,22 +76,22 @@ func Parse(args any) (*Query, error) {
 }
 
 var (
-	// CEL counts what a step cost only once it has been taken. These could make one step huge.
+	// The estimate of a query's cost cannot foresee what these, or a second loop, would take.
 	swelling = regexp.MustCompile(`\b(replace|join|format|matches)\b(\s|//[^\n]*\n)*\(`)
 	loop     = regexp.MustCompile(`\b(map|filter|all|exists|exists_one)\b(\s|//[^\n]*\n)*\(`)
 )
 
-func compile(source string) (*expr.Expr, error) {
+func compile(source string) (expr.Counted, error) {
 	if swelling.MatchString(source) || len(loop.FindAllString(source, -1)) > 1 {
-		return nil, errors.New("an expression in a query may have one loop, and no replace, join, format or matches")
+		return expr.Counted{}, errors.New("an expression in a query may have one loop, and no replace, join, format or matches")
 	}
-	e, err := expr.Compile(source)
+	e, err := expr.CompileCounted(source)
 	if err != nil {
-		return nil, fmt.Errorf("%s is not an expression: %w", value.Brief(source), err)
+		return expr.Counted{}, fmt.Errorf("%s is not an expression: %w", value.Brief(source), err)
 	}
 	for _, r := range e.Refs() {
 		if r.Root != "row" && r.Root != "index" {
-			return nil, fmt.Errorf("there is no variable %q; a query has row and index", r.Root)
+			return expr.Counted{}, fmt.Errorf("there is no variable %q; a query has row and index", r.Root)
 		}
 	}
 	return e, nil
@@ -110,25 +112,29 @@ var MemoryCost = map[string]any{"calls": value.Number("1"), "max_cost": number(M
 
 func number(n int) value.Number { return value.Int(int64(n)).Number() }
 
+var errCost = fmt.Errorf("the query costs more than %d; name a smaller field, or simplify where", MaxCost)
+
 // Run answers the query from a value, in at most room bytes.
 func (q *Query) Run(v any, room int) (map[string]any, error) {
 	rows, err := q.rows(v)
 	if err != nil {
 		return nil, err
 	}
-	estimate := len(rows)*(1+len(q.Where)/4) + min(q.Limit, len(rows))*(1+len(q.Select)/4) + len(value.Text(rows))/10
-	for i := 0; i < len(rows) && estimate <= MaxCost && loop.MatchString(q.Where+" "+q.Select); i++ {
+	estimate := len(rows)*(1+len(q.Where)/4) + min(q.Limit, len(rows))*(1+len(q.Select)/4) + sizeOfRows(rows)/10
+	loops := loop.MatchString(q.Where + " " + q.Select)
+	for i := 0; i < len(rows) && estimate <= MaxCost && loops; i++ {
 		// A loop may compare each part of a row with the whole of it, which CEL counts as one step.
-		size := len(value.Text(rows[i]))
+		size := value.EncodedSize(rows[i], math.MaxInt)
 		estimate += size * size / 1000
 	}
 	if q.CostOnly {
 		return map[string]any{"rows": number(len(rows)), "cost": number(estimate), "max_cost": number(MaxCost)}, nil
 	}
 	found, matched, spent := []any{}, 0, 0
+	budget := work.New("the query", expr.MaxSteps, work.MaxMemory)
 	for i := 0; i < len(rows) && max(spent, estimate) <= MaxCost; i++ {
 		vars := expr.Vars(nil).With("row", rows[i]).With("index", number(i))
-		holds, cost, err := q.where.Measure(vars)
+		holds, cost, err := q.where.Measure(vars, budget)
 		if _, isBoolean := holds.(bool); !isBoolean {
 			return nil, fmt.Errorf("row %d: %w", i, cmp.Or(err, errors.New("where gives neither true nor false")))
 		}
@@ -140,21 +146,19 @@ func (q *Query) Run(v any, room int) (map[string]any, error) {
 		}
 		row := rows[i]
 		if q.Select != "" {
-			if row, cost, err = q.project.Measure(vars); err != nil {
+			if row, cost, err = q.project.Measure(vars, budget); err != nil {
 				return nil, fmt.Errorf("row %d: %w", i, err)
 			}
 			spent += cost
 		}
-		size := weight(row)
-		if size <= room {
-			size = len(value.Text(row))
-		}
-		if found, room = append(found, row), room-size; room < 0 {
+		found = append(found, row)
+		room -= value.EncodedSize(row, room)
+		if room < 0 {
 			return nil, fmt.Errorf("only %d of these rows fit in one answer; lower the limit, or select less of each", len(found)-1)
 		}
 	}
 	if max(spent, estimate) > MaxCost {
-		return nil, fmt.Errorf("the query costs more than %d; name a smaller field, or simplify where", MaxCost)
+		return nil, errCost
 	}
 	more := matched > q.Offset+len(found)
 	if fields, _ := v.(map[string]any); q.Memory != nil && fields["more"] == true {
@@ -163,21 +167,12 @@ func (q *Query) Run(v any, room int) (map[string]any, error) {
 	return map[string]any{"rows": found, "matched": number(matched), "more": more, "cost": number(spent)}, nil
 }
 
-// weight counts the bytes of a value's texts and keys. A selection can repeat one text so often that it could never be written out.
-func weight(v any) (bytes int) {
-	switch v := v.(type) {
-	case string:
-		return len(v)
-	case []any:
-		for _, item := range v {
-			bytes += weight(item)
-		}
-	case map[string]any:
-		for key, field := range v {
-			bytes += len(key) + weight(field)
-		}
+// sizeOfRows is the length of rows as JSON, in which none at all are null.
+func sizeOfRows(rows []any) int {
+	if rows == nil {
+		return len("null")
 	}
-	return bytes
+	return value.EncodedSize(rows, math.MaxInt)
 }
 
 func (q *Query) rows(v any) (rows []any, err error) {
@@ -200,14 +195,29 @@ func (q *Query) rows(v any) (rows []any, err error) {
 	case []any:
 		return v, nil
 	case string:
+		// Each line costs at least one operation, and takes many times its bytes as a row.
+		if strings.Count(v, "\n") > MaxCost {
+			return nil, errCost
+		}
 		for line := range strings.Lines(v) {
-			for piece := range slices.Chunk([]rune(line), maxLine) {
-				rows = append(rows, string(piece))
-			}
+			rows = appendPieces(rows, line)
 		}
 		return rows, nil
 	}
 	return []any{v}, nil
+}
+
+// appendPieces adds a line as rows of at most [maxLine] characters.
+func appendPieces(rows []any, line string) []any {
+	start, characters := 0, 0
+	for i := range line {
+		if characters == maxLine {
+			rows = append(rows, line[start:i])
+			start, characters = i, 0
+		}
+		characters++
+	}
+	return append(rows, line[start:])
 }
 
 // Outline says what sort of value v is, and none of what it holds but the names of a few fields.
