@@ -17,6 +17,7 @@ linters:
           allow: [
             behest/internal/kernel/,
             bytes$, cmp$, crypto/sha256$, encoding/base64$, encoding/hex$, encoding/json$, errors$, fmt$, html$, io$, maps$, net/netip$,
+            math$, math/big$, regexp/syntax$,
             net/url$, path$, path/filepath$, reflect$, regexp$, slices$, sort$, strconv$, strings$, sync$, time$, unicode/utf8$, unicode/utf16$,
             cel.dev/cel-go/, github.com/bmatcuk/doublestar/v4$, github.com/cockroachdb/apd/v3$,
             github.com/go-json-experiment/json/jsontext$, github.com/hashicorp/golang-lru/v2$,
