@@ -28,7 +28,7 @@ type view struct {
 }
 
 func (d *Door) view(v *visit) (*view, error) {
-	s := &view{Door: d, visit: v, budget: work.For("the listing")}
+	s := &view{Door: d, visit: v, budget: work.Standard("the listing")}
 	err := d.Ledger.ReadLive(v.attached, v.run, func(_ *ledger.Snapshot, run *tree.Run) error {
 		if v.act == nil {
 			s.granted = *run.Link.Grant

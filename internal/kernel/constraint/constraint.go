@@ -80,7 +80,7 @@ func (f *Fields) Check(object map[string]any, label *origin.Label, env *Env) Res
 		return Fits
 	}
 	if env.Budget == nil {
-		env.Budget = work.For("the check")
+		env.Budget = work.Standard("the check")
 	}
 	result := f.check(object, label, env)
 	if env.Budget.Err() != nil {

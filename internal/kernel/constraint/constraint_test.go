@@ -74,8 +74,8 @@ func TestConstraints(t *testing.T) {
 		c := decoded[*Constraint](l.constraint)
 		for want, values := range map[Result]string{Fits: l.fits, Misses: l.misses, Unclear: l.unclear} {
 			for _, v := range decoded[[]any]("[" + values + "]") {
-				env := &Env{Budget: work.For("it"), Explain: true}
-				got, explained, negated := c.checkAt("x", v, nil, &Env{Budget: work.For("it")}), c.checkAt("x", v, nil, env), (&Constraint{Not: c}).checkAt("x", v, nil, &Env{Budget: work.For("it")})
+				env := &Env{Budget: work.Standard("it"), Explain: true}
+				got, explained, negated := c.checkAt("x", v, nil, &Env{Budget: work.Standard("it")}), c.checkAt("x", v, nil, env), (&Constraint{Not: c}).checkAt("x", v, nil, &Env{Budget: work.Standard("it")})
 				if got != want || explained != want || negated != Fits-want || (env.Notes == nil) != (want == Fits) {
 					t.Errorf("%s on %s: %s, want %s; %q", l.constraint, value.Text(v), results[got], results[want], env.Notes)
 				}
@@ -95,7 +95,7 @@ func TestOriginNeedsSomeClassAndOnlyThese(t *testing.T) {
 		`{"own": {"trusted": 1}, "parts": {"a": {"own": {"external": 2}}}}`: Misses,
 		`null`: Misses,
 	} {
-		if got := c.checkAt("x", "a", decoded[*origin.Label](label), &Env{Budget: work.For("it")}); got != want {
+		if got := c.checkAt("x", "a", decoded[*origin.Label](label), &Env{Budget: work.Standard("it")}); got != want {
 			t.Errorf("%s %s", label, results[got])
 		}
 	}
@@ -103,7 +103,7 @@ func TestOriginNeedsSomeClassAndOnlyThese(t *testing.T) {
 
 func TestEveryMissIsExplained(t *testing.T) {
 	f := decoded[*Fields](`{"named": [{"name": "amount", "max": 900}, {"name": "iban"}, {"name": "to", "each": {"email": ["@example.com"]}}]}`)
-	env := &Env{Budget: work.For("it"), Explain: true}
+	env := &Env{Budget: work.Standard("it"), Explain: true}
 	f.Check(decoded[map[string]any](`{"amount": 901, "to": ["a@example.com", "a@other.test"], "fee": 1}`), nil, env)
 	want := `amount is 901, but must be at most 900
 iban is missing
@@ -123,7 +123,7 @@ func TestPrepareMakesPathsAbsoluteAndRefusesLookalikes(t *testing.T) {
 		`{"more":[{"tas\u212a":"b"}]}`:           `differs from "task" only by case`,
 	} {
 		given := decoded[map[string]any](args)
-		got, err := f.Prepare(given, "/tasks", work.For("it"))
+		got, err := f.Prepare(given, "/tasks", work.Standard("it"))
 		if !strings.Contains(fmt.Sprint(value.Text(got), err), want) || !value.Equal(given, decoded[any](args)) {
 			t.Errorf("%s gives %s, %v, and is left as %s", args, value.Text(got), err, value.Text(given))
 		}

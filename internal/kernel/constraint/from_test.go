@@ -49,7 +49,7 @@ func TestFrom(t *testing.T) {
 	} {
 		f := decoded[*Fields](`{"named": [{"name": "iban", "from": {"op": "erp.list", "field": "[].iban", "where": "row.active"}}]}`)
 		f.Named[0].From.Within, f.Named[0].From.AfterWrites = time.Hour, c.afterWrites
-		env := &Env{Budget: work.For("it"), Now: now, History: c.history, Explain: true}
+		env := &Env{Budget: work.Standard("it"), Now: now, History: c.history, Explain: true}
 		got := f.Check(map[string]any{"iban": "DE1"}, nil, env)
 		if says := fmt.Sprint(value.Text(env.Rows["iban"]), env.Notes, env.Err); got != c.want || !strings.Contains(says, c.says) {
 			t.Errorf("%s %s: %s, want %s", value.Text(c.history), results[got], says, c.says)

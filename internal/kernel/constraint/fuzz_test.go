@@ -29,7 +29,7 @@ func FuzzURL(f *testing.F) {
 		if pattern.UnmarshalText([]byte(text)) == nil && (stored.UnmarshalText([]byte(pattern.String())) != nil || stored != pattern) {
 			t.Fatalf("the pattern %q changes when it is stored", text)
 		}
-		if anyURL(patterns, text, &Env{Budget: work.For("it")}) != Fits {
+		if anyURL(patterns, text, &Env{Budget: work.Standard("it")}) != Fits {
 			return
 		}
 		u, _ := url.Parse(text)
@@ -44,7 +44,7 @@ func FuzzLinks(f *testing.F) {
 	patterns := decoded[[]URL](`["https://example.com/docs"]`)
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, link := range []string{" https://other.test ", " example.org ", "![a](//other.test)", `<img src="/a">`} {
-			if links(patterns, text+link+text, &Env{Budget: work.For("it")}) == Fits {
+			if links(patterns, text+link+text, &Env{Budget: work.Standard("it")}) == Fits {
 				t.Fatalf("%q hides %q", text, link)
 			}
 		}

@@ -169,7 +169,7 @@ func (q *Question) newBudget(subject string) *work.Budget {
 	if q.Unbounded {
 		return work.Unlimited()
 	}
-	return work.For(subject)
+	return work.Standard(subject)
 }
 
 // Decide gives the verdict on a call. The call must pass every link and every rule.

@@ -191,7 +191,7 @@ func TestHonestWorkOverAHundredThousandRowsFitsAndIsLinear(t *testing.T) {
 
 func TestReadingOneRowCostsTheSameInATableOfAnySize(t *testing.T) {
 	e, _ := expr.Compile(`rows[size(rows) - 1].status + "!"`)
-	small, large := work.For("it"), work.For("it")
+	small, large := work.Standard("it"), work.Standard("it")
 	_, _ = e.EvalWithin(table(10), small)
 	v, err := e.EvalWithin(table(10_000), large)
 	if a, b := fmt.Sprint(small.Spent()), fmt.Sprint(large.Spent()); v != "open!" || a != b {

@@ -16,7 +16,7 @@ import (
 // agree holds both kinds of match to package regexp's.
 func agree(t *testing.T, source, text string) {
 	t.Helper()
-	part, err := pattern.Match(source, text, work.For("it"))
+	part, err := pattern.Match(source, text, work.Standard("it"))
 	if errors.Is(err, work.ErrLimit) {
 		return
 	}
@@ -30,7 +30,7 @@ func agree(t *testing.T, source, text string) {
 	if part != re.MatchString(text) {
 		t.Fatalf("%q matches a part of %q: %v", source, text, part)
 	}
-	all, err := pattern.MatchWhole(source, text, work.For("it"))
+	all, err := pattern.MatchWhole(source, text, work.Standard("it"))
 	anchored, unclosed := regexp.Compile(`\A(?:` + source + `)\z`)
 	if err == nil && unclosed == nil && all != anchored.MatchString(text) {
 		t.Fatalf("%q matches all of %q: %v", source, text, all)
@@ -64,10 +64,10 @@ func FuzzMatch(f *testing.F) {
 func TestTheLimitOfAPatternsSize(t *testing.T) {
 	const repeat = 1002 // the size of a{1000}
 	within := strings.Repeat("a{1000}", pattern.MaxSize/repeat) + strings.Repeat("b", pattern.MaxSize%repeat)
-	if err := pattern.Check(within, work.For("it")); err != nil {
+	if err := pattern.Check(within, work.Standard("it")); err != nil {
 		t.Error(err)
 	}
-	if err := pattern.Check(within+"b", work.For("it")); !strings.Contains(fmt.Sprint(err), "limit of 25000") {
+	if err := pattern.Check(within+"b", work.Standard("it")); !strings.Contains(fmt.Sprint(err), "limit of 25000") {
 		t.Errorf("one past the limit: %v", err)
 	}
 }
@@ -102,7 +102,7 @@ func TestWhatIsCostlyIsStoppedBeforeItTakesMemory(t *testing.T) {
 	for name, c := range costly {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		matched, err := c.match(c.source, c.text, work.For("it"))
+		matched, err := c.match(c.source, c.text, work.Standard("it"))
 		runtime.ReadMemStats(&after)
 		if took := after.TotalAlloc - before.TotalAlloc; matched || !errors.Is(err, work.ErrLimit) || took > 16<<20 {
 			t.Errorf("%s: %v, %v, after %d MiB", name, matched, err, took>>20)
@@ -111,7 +111,7 @@ func TestWhatIsCostlyIsStoppedBeforeItTakesMemory(t *testing.T) {
 }
 
 func TestAMatchIsChargedForWhatItTries(t *testing.T) {
-	budget := work.For("it")
+	budget := work.Standard("it")
 	for row := range 100_000 {
 		if matched, err := pattern.MatchWhole(`[\w ]{1,255}`, "the name of a supplier", budget); !matched {
 			t.Fatalf("row %d: %v", row, err)
@@ -120,7 +120,7 @@ func TestAMatchIsChargedForWhatItTries(t *testing.T) {
 }
 
 func TestTheChargeIsTheSameFromTheCache(t *testing.T) {
-	first, second := work.For("it"), work.For("it")
+	first, second := work.Standard("it"), work.Standard("it")
 	for _, budget := range []*work.Budget{first, second} {
 		if matched, err := pattern.Match(`only here\d{3}`, "only here123", budget); !matched {
 			t.Fatal(err)
@@ -136,7 +136,7 @@ func BenchmarkTheWorstPatterns(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				_, _ = c.match(c.source, c.text, work.For("it"))
+				_, _ = c.match(c.source, c.text, work.Standard("it"))
 			}
 		})
 	}

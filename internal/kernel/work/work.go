@@ -1,4 +1,4 @@
-// Package work bounds what input can make the kernel do. Start at [For] and [Budget.Spend].
+// Package work bounds what input can make the kernel do. Start at [Standard] and [Budget.Spend].
 //
 // A budget counts steps and bytes, and reads no clock, so the same input passes or fails it on every machine and in
 // every replay. Whoever charges one keeps to two laws:
@@ -38,8 +38,8 @@ type Budget struct {
 	kept                map[any]any
 }
 
-// For gives a budget with the usual limits. Its subject, such as "the decision", begins its error.
-func For(subject string) *Budget { return New(subject, MaxSteps, MaxMemory) }
+// Standard gives a budget with the usual limits. Its subject, such as "the decision", begins its error.
+func Standard(subject string) *Budget { return New(subject, MaxSteps, MaxMemory) }
 
 // New gives a budget of so many steps, and so many bytes of memory.
 func New(subject string, steps, memory int) *Budget {

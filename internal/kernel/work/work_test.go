@@ -17,10 +17,10 @@ func TestABudgetHoldsExactlyItsLimits(t *testing.T) {
 			return b.HasRoom(work.MaxMemory) && b.Reserve(work.MaxMemory-1) && b.Reserve(1+past)
 		},
 	} {
-		if b := work.For("the job"); !charge(b, 0) || b.Err() != nil {
+		if b := work.Standard("the job"); !charge(b, 0) || b.Err() != nil {
 			t.Errorf("just within the limit: %v", b.Err())
 		}
-		b := work.For("the job")
+		b := work.Standard("the job")
 		if charge(b, 1) || !errors.Is(b.Err(), work.ErrLimit) || b.Err().Error() != want {
 			t.Errorf("got %v, want %s", b.Err(), want)
 		}
@@ -31,7 +31,7 @@ func TestABudgetHoldsExactlyItsLimits(t *testing.T) {
 }
 
 func TestAProductThatOverflowsIsPastEveryLimit(t *testing.T) {
-	if work.For("it").Spend(work.Times(math.MaxInt/2, 4)) {
+	if work.Standard("it").Spend(work.Times(math.MaxInt/2, 4)) {
 		t.Error("it was allowed")
 	}
 }

@@ -79,7 +79,7 @@ type Reader struct {
 // NewReader gives a reader that notes its problems in file.
 func NewReader(file *syntax.Reader, o Options) *Reader {
 	o.Names.Signals = slices.Clip(o.Names.Signals)
-	advice := work.For("looking for warnings")
+	advice := work.Standard("looking for warnings")
 	return &Reader{file: file, holder: o.Holder, home: o.Home, catalog: o.Catalog, now: o.Now, names: o.Names, advice: advice}
 }
 
