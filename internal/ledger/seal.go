@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/bits"
+	"slices"
 	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -18,8 +19,9 @@ import (
 const (
 	// sealDelay is how long entries gather before they share a checkpoint.
 	sealDelay = time.Second
-	// sealBatch bounds the entries sealed in one transaction, so that calls are not kept waiting.
-	sealBatch = 2000
+	// sealEntries and sealTrees bound what one transaction seals. Calls wait only while it writes two rows for each tree.
+	sealEntries = 2000
+	sealTrees   = 32
 )
 
 // KeepSealed seals new entries shortly after they are appended, until ctx ends.
@@ -42,17 +44,34 @@ func (l *Ledger) KeepSealed(ctx context.Context) {
 
 // Seal folds every entry so far into the Merkle log, and gives the signed checkpoint.
 func (l *Ledger) Seal(ctx context.Context) (signed string, err error) {
-	for more := true; more; {
+	for after := ""; ; {
+		trees, err := store.Strings(l.store, `SELECT id FROM trees WHERE unsealed AND id > $1 ORDER BY id LIMIT $2`, after, sealTrees)
+		if err != nil {
+			return "", err
+		}
+		signed, err = l.sealAll(ctx, trees)
+		if err != nil || len(trees) < sealTrees {
+			return signed, err
+		}
+		after = trees[len(trees)-1]
+	}
+}
+
+// sealAll seals what some trees hold, in as many transactions as that takes.
+func (l *Ledger) sealAll(ctx context.Context, trees []string) (signed string, err error) {
+	for {
 		err := l.store.WriteApart(ctx, "seal", func(tx *store.Tx) (err error) {
-			signed, more, err = l.sealSome(tx)
+			signed, trees, err = l.sealSome(tx, trees)
 			return err
 		})
 		if err != nil {
 			return "", err
 		}
 		l.wake(feedWatchers)
+		if len(trees) == 0 {
+			return signed, nil
+		}
 	}
-	return signed, nil
 }
 
 // latest gives the stored frontier only if this home signed it, so that no edit to it is ever signed.
@@ -97,66 +116,113 @@ func spans(q store.Querier, query string, args ...any) (all []span, err error) {
 	return all, err
 }
 
-// sealSome seals at most sealBatch entries, and reports whether there may be more.
-func (l *Ledger) sealSome(tx *store.Tx) (signed string, more bool, err error) {
-	f, signed, err := l.latest(tx)
+// sealSome seals at most sealEntries of some trees, and gives the trees that it has not finished.
+// It takes what it reads from the readers, so that hashing keeps no call waiting.
+func (l *Ledger) sealSome(tx *store.Tx, trees []string) (signed string, left []string, err error) {
+	f, signed, err := l.latest(l.store)
 	if err != nil {
-		return "", false, err
+		return "", nil, err
 	}
-	unsealed, err := spans(tx, `SELECT id, sealed + 1, head FROM trees WHERE unsealed LIMIT $1`, sealBatch)
+	hashed, left, err := hashUnsealed(l.store, trees)
 	if err != nil {
-		return "", false, err
+		return "", nil, err
 	}
-	if len(unsealed) == 0 && signed != "" {
-		return signed, false, nil
+	if len(hashed) == 0 && signed != "" {
+		return signed, nil, nil
 	}
-	position := f.Size
-	full := f.Size + sealBatch
-	var sealed []span
-	for _, s := range unsealed {
-		room := full - f.Size
-		s.last = min(s.last, s.first+room-1)
-		if s.length() <= 0 {
-			break
+	busy, err := l.lockFreeTrees(tx, hashed)
+	if err != nil {
+		return "", nil, err
+	}
+	for _, s := range hashed {
+		if slices.Contains(busy, s.tree) {
+			continue
 		}
-		if err := addSpan(tx, f, s); err != nil {
-			return "", false, err
-		}
-		sealed = append(sealed, s)
-	}
-	// The rows are updated last, since on PostgreSQL a tree waits from then until the commit.
-	for _, s := range sealed {
-		tx.Exec(`INSERT INTO log (position, tree, first, last) VALUES ($1, $2, $3, $4)`, position, s.tree, s.first, s.last)
+		tx.Exec(`INSERT INTO log (position, tree, first, last) VALUES ($1, $2, $3, $4)`, f.Size, s.tree, s.first, s.last)
 		tx.Exec(`UPDATE trees SET sealed = $1, unsealed = head > $1 WHERE id = $2`, s.last, s.tree)
-		position += s.length()
+		for _, hash := range s.hashes {
+			f.add(hash)
+		}
 	}
 	signed, err = l.sign(f)
 	if err != nil {
-		return "", false, err
+		return "", nil, err
 	}
 	stored, err := json.Marshal(f)
 	if err != nil {
-		return "", false, err
+		return "", nil, err
 	}
 	tx.Exec(`INSERT INTO checkpoint VALUES (1, $1, $2) ON CONFLICT (id) DO UPDATE SET note = $1, frontier = $2`, signed, string(stored))
-	return signed, f.Size == full, nil
+	left = append(left, busy...)
+	slices.Sort(left)
+	return signed, slices.Compact(left), nil
 }
 
-// addSpan adds the hashes of a span's entries to a frontier.
-func addSpan(q store.Querier, f *frontier, s span) error {
-	before := f.Size
+// hashedSpan is a span with the hash of each entry.
+type hashedSpan struct {
+	span
+	hashes []tlog.Hash
+}
+
+// hashUnsealed hashes at most sealEntries of what some trees have yet to seal, and gives the trees that have more.
+func hashUnsealed(q store.Querier, trees []string) (hashed []hashedSpan, left []string, err error) {
+	room := int64(sealEntries)
+	for _, id := range trees {
+		s := span{tree: id}
+		found, err := store.One(q, `SELECT sealed + 1, head FROM trees WHERE id = $1`, []any{id}, &s.first, &s.last)
+		if err != nil {
+			return nil, nil, err
+		}
+		if s.length() > room {
+			s.last = s.first + room - 1
+			left = append(left, id)
+		}
+		if !found || s.length() <= 0 {
+			continue
+		}
+		hashes, err := hashSpan(q, s)
+		if err != nil {
+			return nil, nil, err
+		}
+		hashed = append(hashed, hashedSpan{s, hashes})
+		room -= s.length()
+	}
+	return hashed, left, nil
+}
+
+func hashSpan(q store.Querier, s span) (hashes []tlog.Hash, err error) {
 	var line []byte
-	err := store.Each(q, selectEntries, []any{s.tree, s.first, s.last}, []any{&line}, func() error {
-		f.add(tlog.RecordHash(line))
+	err = store.Each(q, selectEntries, []any{s.tree, s.first, s.last}, []any{&line}, func() error {
+		hashes = append(hashes, tlog.RecordHash(line))
 		return nil
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if f.Size-before != s.length() {
-		return fmt.Errorf("some of entries %d to %d of tree %s were removed", s.first, s.last, s.tree)
+	if int64(len(hashes)) != s.length() {
+		return nil, fmt.Errorf("some of entries %d to %d of tree %s were removed", s.first, s.last, s.tree)
 	}
-	return nil
+	return hashes, nil
+}
+
+// lockFreeTrees locks, on PostgreSQL, the rows of the spans' trees that no transaction has, and gives the other trees.
+// To wait for one of those would keep all that are locked waiting too. Only if none is free is the first to be waited for.
+func (l *Ledger) lockFreeTrees(tx *store.Tx, spans []hashedSpan) (busy []string, err error) {
+	if !l.Shared() || len(spans) == 0 {
+		return nil, nil
+	}
+	var trees []string
+	for _, s := range spans {
+		trees = append(trees, s.tree)
+	}
+	locked, err := store.Strings(tx, `SELECT id FROM trees WHERE id = ANY($1) FOR NO KEY UPDATE SKIP LOCKED`, trees)
+	if err != nil {
+		return nil, err
+	}
+	if len(locked) == 0 {
+		return trees[1:], nil
+	}
+	return slices.DeleteFunc(trees, func(id string) bool { return slices.Contains(locked, id) }), nil
 }
 
 // Unsealed counts the entries that no checkpoint covers, and gives the time of the oldest.

@@ -36,10 +36,10 @@ func then(first, second func(*Tx) error) func(*Tx) error {
 func TestAFailureStaysWithItsTransaction(t *testing.T) {
 	//nolint:unparam // Those that return nil must fail all the same.
 	for want, fail := range map[string]func(*Tx) error{
-		"refused":       func(*Tx) error { return errors.New("refused") },
+		"refused":   func(*Tx) error { return errors.New("refused") },
 		": broken)": func(*Tx) error { panic("broken") },
-		"unique":        then(put("lost"), put("after the failure")),
-		"nowhere":       func(tx *Tx) error { _, _ = Strings(tx, `SELECT * FROM nowhere`); return nil },
+		"unique":    then(put("lost"), put("after the failure")),
+		"nowhere":   func(tx *Tx) error { _, _ = Strings(tx, `SELECT * FROM nowhere`); return nil },
 		"json": func(tx *Tx) error {
 			_, _ = Strings(tx, `SELECT json(column1) FROM (VALUES ('1'), ('{')) v`)
 			return nil

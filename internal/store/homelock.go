@@ -56,6 +56,12 @@ func (h *homeLock) endClaim() {
 	h.current = nil
 }
 
+func (h *homeLock) claimWaits() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.current != nil && h.sharers > 0
+}
+
 // share takes the lock beside others. One who is urgent passes any claim that has yet to be granted.
 func (h *homeLock) share(ctx context.Context, urgent bool) (release func(), err error) {
 	h.mu.Lock()

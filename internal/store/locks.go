@@ -32,10 +32,12 @@ type keyLock struct {
 // held implements [driver.Held].
 type held struct {
 	lock    *keyLock
+	home    *homeLock
 	release func()
 }
 
 func (h held) Wanted() bool { return h.lock.Waiting() > 0 }
+func (h held) Urged() bool  { return h.lock.Urged() || h.home.claimWaits() }
 func (h held) Release()     { h.release() }
 
 // take waits for a transaction's locks, unless ctx ends first.
@@ -62,7 +64,7 @@ func (l *locks) take(ctx context.Context, key driver.Key, urgent bool) (driver.H
 		releaseHome()
 		releaseKey()
 	})
-	return held{lock: lock, release: release}, nil
+	return held{lock: lock, home: &l.home, release: release}, nil
 }
 
 func (l *locks) use(key driver.Key) *keyLock {

@@ -167,6 +167,32 @@ func TestAnUrgentTransactionOvertakesAllThatItsTreeHasQueued(t *testing.T) {
 	}
 }
 
+func TestATransactionIsUrgedOnlyByWhatIsUrgentOrTheHomes(t *testing.T) {
+	s := planted(t, "a")
+	for name, c := range map[string]struct {
+		wait  func() <-chan error
+		urged bool
+	}{
+		"a call":       {func() <-chan error { return enqueue(t.Context(), s, "a", nothing) }, false},
+		"a revocation": {func() <-chan error { return enqueue(Urgent(t.Context()), s, "a", nothing) }, true},
+		"the home": {func() <-chan error {
+			defer awaitClaim(s, 0)
+			return start(t.Context(), s, HomeTree, nothing)
+		}, true},
+	} {
+		var urged bool
+		running := startBlocked(t.Context(), s, "a", func(tx *Tx) error {
+			urged = tx.Urged()
+			return nil
+		})
+		waiter := c.wait()
+		must(t, errors.Join(running.finish(), <-waiter))
+		if urged != c.urged {
+			t.Errorf("with %s waiting, Urged gave %v", name, urged)
+		}
+	}
+}
+
 func TestAnUrgentTransactionDoesNotWaitToShareItsCommit(t *testing.T) {
 	s := planted(t, "a")
 	s.linger = time.Hour

@@ -133,7 +133,7 @@ func (s *Store) WriteTree(ctx context.Context, tree string, fn func(*Tx) error) 
 
 // WriteApart is Write for long work on rows that only transactions of that name change. Fn may also update those
 // columns of any tree's row that no [Head] holds, and should do so last. It keeps only the home's tree waiting,
-// and on PostgreSQL the trees whose rows it has updated.
+// and on PostgreSQL the trees whose rows it has updated. All earlier ones of that name have been committed.
 func (s *Store) WriteApart(ctx context.Context, name string, fn func(*Tx) error) error {
 	return s.write(ctx, driver.Key{Apart: name}, fn)
 }
@@ -149,7 +149,7 @@ func (s *Store) write(ctx context.Context, key driver.Key, fn func(*Tx) error) e
 		return err
 	}
 	defer held.Release()
-	return s.driver.Write(ctx, &driver.Transaction{Key: key, Run: guarded(fn), Urgent: urgent, Arrived: arrived, Linger: s.linger, Held: held})
+	return s.driver.Write(ctx, &driver.Transaction{Key: key, Run: guarded(held, fn), Urgent: urgent, Arrived: arrived, Linger: s.linger, Held: held})
 }
 
 // Alone runs fn, which may wait and may write, while no other process runs one of that name.

@@ -12,14 +12,15 @@ import (
 // have rolled back, and a later statement would then commit by itself.
 type Tx struct {
 	session driver.Session
+	held    driver.Held
 	err     error
 }
 
 // guarded wraps fn for a driver, so that a failed statement or a panic is its error whatever it returns.
-func guarded(fn func(*Tx) error) func(driver.Session) error {
+func guarded(held driver.Held, fn func(*Tx) error) func(driver.Session) error {
 	return func(session driver.Session) (err error) {
 		defer panics.Into(&err)
-		tx := &Tx{session: session}
+		tx := &Tx{session: session, held: held}
 		err = fn(tx)
 		if tx.err != nil {
 			return driver.Unavailable(tx.err)
@@ -36,6 +37,10 @@ func (tx *Tx) Exec(query string, args ...any) { Scoped{tx, driver.AnyRows}.Exec(
 func (tx *Tx) Query(query string, args ...any) (Rows, error) {
 	return Scoped{tx, driver.AnyRows}.Query(query, args...)
 }
+
+// Urged reports whether an [Urgent] transaction, or one on the home's tree, waits for this one.
+// One that does many things should then leave the rest for later.
+func (tx *Tx) Urged() bool { return tx.held.Urged() }
 
 // Enqueue adds a job if the transaction commits, in that same commit.
 func (tx *Tx) Enqueue(job jobs.Job) { tx.session.Enqueue(job) }

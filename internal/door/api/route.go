@@ -39,7 +39,7 @@ func operationOf(pattern, id, summary string) huma.Operation {
 // register adds a route whose handler gives huma's whole output: headers, a body or a stream.
 func register[In, Out any](p *Parts, op huma.Operation, handle func(caller, *In) (*Out, error)) {
 	huma.Register(p.api, op, func(ctx context.Context, in *In) (*Out, error) {
-		out, err := handle(ctx.Value(callerKey{}).(caller), in)
+		out, err := handle(ctx.Value(callerKey{}).(caller).prioritized(), in)
 		if err == nil {
 			return out, nil
 		}

@@ -28,7 +28,7 @@ func announce(ctx context.Context, l *ledger.Ledger, connector string, t *Token)
 	}
 	sum := sha256.Sum256([]byte(value.Text([]string{connector, t.Issuer, t.ID})))
 	id := hex.EncodeToString(sum[:])
-	return l.Update(ctx, entry.HomeTree, func(tx *ledger.Tx) error {
+	return l.Update(ledger.Urgent(ctx), entry.HomeTree, func(tx *ledger.Tx) error {
 		seen, err := store.One(tx, `SELECT 1 FROM security_events WHERE id = $1`, []any{id}, new(int))
 		if err != nil || seen {
 			return err

@@ -26,10 +26,13 @@ type Owner struct {
 	optIn bool
 }
 
+// rowForEach is the page of an owner that writes a row for most entries. It is short, since calls wait while SQLite writes those.
+const rowForEach = 200
+
 // This is all that the packages outside the trusted part may write.
 var (
 	Stats       = Owner{name: "stats", lock: "projection stats", tables: []string{"tallies", "tallying", "answers"}, page: 5000, payloads: true}
-	Invocations = Owner{name: "invocations", lock: "projection invocations", tables: []string{"invocations"}, page: 1000}
+	Invocations = Owner{name: "invocations", lock: "projection invocations", tables: []string{"invocations"}, page: rowForEach}
 	Drills      = Owner{
 		name:   "drills",
 		lock:   "projection drills",
@@ -41,7 +44,7 @@ var (
 	Notify    = Owner{name: "notify", lock: "notify", tables: []string{"receivers", "outbox"}, page: 2000, optIn: true}
 	Traces    = Owner{name: "traces", lock: "traces", page: 1000, optIn: true}
 
-	effectList = Owner{name: "effects", lock: "projection effects", page: 1000}
+	effectList = Owner{name: "effects", lock: "projection effects", page: rowForEach}
 )
 
 // CheckNote refuses an entry that is not the owner's to add to the home's tree.

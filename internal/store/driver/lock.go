@@ -92,3 +92,10 @@ func (l *Lock) Waiting() int {
 	defer l.mu.Unlock()
 	return len(l.waiting)
 }
+
+// Urged reports whether one of them is urgent.
+func (l *Lock) Urged() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.waiting) > 0 && l.waiting[0].urgent
+}

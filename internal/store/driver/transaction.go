@@ -18,6 +18,10 @@ const (
 // Transactions with neither share one lock.
 type Key struct{ Tree, Apart string }
 
+// ReleasesEarly reports whether the lock may pass on before the commit. The home's and that of one who works
+// apart may not, so that whoever comes next can take their rows from the readers.
+func (k Key) ReleasesEarly() bool { return k.Tree != HomeTree && k.Apart == "" }
+
 // Transaction is a function that is ready to be run and committed.
 type Transaction struct {
 	Key
@@ -36,6 +40,8 @@ type Transaction struct {
 type Held interface {
 	// Wanted reports whether another transaction waits for that of the key.
 	Wanted() bool
+	// Urged reports whether an urgent one does, or one on the home's tree waits for this one to end.
+	Urged() bool
 	// Release lets the next one run, which may then share this one's commit. It does nothing a second time.
 	Release()
 }

@@ -71,7 +71,7 @@ func (db *DB) Write(ctx context.Context, t *driver.Transaction) error {
 
 // mayShareCommit reports whether another transaction follows this one, and it may wait for that.
 func mayShareCommit(t *driver.Transaction) bool {
-	return !t.Urgent && t.Apart == "" && t.Tree != driver.HomeTree && t.Held.Wanted()
+	return !t.Urgent && t.ReleasesEarly() && t.Held.Wanted()
 }
 
 // awaitOthers waits for those that follow to finish a parked batch, and does so itself if none has come in time.

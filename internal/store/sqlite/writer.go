@@ -55,14 +55,13 @@ func (db *DB) Write(_ context.Context, t *driver.Transaction) error {
 	}
 	s := newSession(db, t)
 	followed, result := s.run()
-	// The home's tree stays locked until the commit, so that the others can take its rows from the readers.
-	if t.Tree != driver.HomeTree {
+	if t.ReleasesEarly() {
 		t.Held.Release()
 	}
 	if s.awaited == nil {
 		return result
 	}
-	if followed && !s.filled && !t.Urgent && t.Tree != driver.HomeTree {
+	if followed && !s.filled && !t.Urgent && t.ReleasesEarly() {
 		s.awaited.awaitOthers(t.GroupTime(time.Duration(db.writer.lastCommit.Load())))
 	}
 	if err := s.awaited.commitNow(t.Urgent); err != nil {
