@@ -57,7 +57,9 @@ func (g *Gate) Delivered(reply Reply) {
 // RecordDeliveries records what [Gate.Delivered] has noted in the tree. Call it before an agent's call is submitted.
 func (g *Gate) RecordDeliveries(tx *ledger.Tx) {
 	for _, id := range g.deliveries.take(tx.Tree.ID) {
-		if effect := tx.Tree.Effects[id]; effect.Undelivered && !writesNothing(tx.Tree, tx.Tree.Runs[effect.Run]) {
+		// An effect that an agent was told of is missing if it was read from a primary whose standby never had it.
+		effect := tx.Tree.Effects[id]
+		if effect != nil && effect.Undelivered && !writesNothing(tx.Tree, tx.Tree.Runs[effect.Run]) {
 			tx.Append(About(entry.CallDelivered, effect), nil)
 		}
 	}
