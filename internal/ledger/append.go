@@ -65,7 +65,8 @@ func (tx *Tx) append(subject entry.Subject, payload any) error {
 	}
 	// The home's fold looks at no payload, so nothing else would stop an entry that can never be read back.
 	if e.Tree == entry.HomeTree {
-		if _, err := decode(e.Kind, plain); err != nil {
+		record := &Record{Entry: *e, Payload: plain}
+		if _, err := record.Decode(); err != nil {
 			return fmt.Errorf("recording %s: %w", e.Kind, err)
 		}
 	}

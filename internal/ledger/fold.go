@@ -140,7 +140,7 @@ func (f *folded) extend(q store.Querier, h head) error {
 			return fmt.Errorf("entry %d of tree %s was altered; run `behest verify`", r.Seq, id)
 		}
 		f.hash = r.Hash
-		payload, err := decode(r.Kind, r.Payload)
+		payload, err := r.Decode()
 		if err != nil {
 			return err
 		}
@@ -157,15 +157,6 @@ func (f *folded) extend(q store.Querier, h head) error {
 		return fmt.Errorf("the last entries of tree %s were altered or removed; run `behest verify`", id)
 	}
 	return nil
-}
-
-// decode gives back what was appended: nil where that was no payload, if the kind is known.
-func decode(kind entry.Kind, payload []byte) (any, error) {
-	if payload == nil {
-		_, err := kind.Decode([]byte("null"))
-		return nil, err
-	}
-	return kind.Decode(payload)
 }
 
 // errEnough ends a read of entries early.
@@ -185,7 +176,7 @@ func (v *View) Walk(id string, visit func(t *tree.Tree, e *entry.Entry, payload 
 		if !more {
 			return nil
 		}
-		payload, err := decode(r.Kind, r.Payload)
+		payload, err := r.Decode()
 		if err != nil {
 			return err
 		}

@@ -256,7 +256,7 @@ func eachEntry(q store.Querier, query string, args []any, found func(*entry.Entr
 	var line []byte
 	return store.Each(q, query, args, []any{&line}, func() error {
 		var e entry.Entry
-		if err := json.Unmarshal(line, &e); err != nil {
+		if err := jsonv2.Unmarshal(line, &e); err != nil {
 			return err
 		}
 		return found(&e)

@@ -9,4 +9,5 @@ import (
 func TestStoredForms(t *testing.T) {
 	golden.Stored(t, "export-line", exportLine{})
 	golden.Stored(t, "checkpoint-frontier", frontier{})
+	golden.Stored(t, "chunked-payload", chunkedHeader{})
 }

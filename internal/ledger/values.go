@@ -40,7 +40,7 @@ func (v *foldValues) Payload(seq int64) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.Kind.Decode(r.Payload)
+	return r.Decode()
 }
 
 func (v *foldValues) Get(key tree.Key) (any, bool) { return v.cache.Get(valueKey{v.fold, key}) }

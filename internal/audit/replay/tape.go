@@ -23,7 +23,7 @@ type line struct {
 func decode(r *ledger.Record) *line {
 	l := &line{Record: r}
 	if r.Payload != nil {
-		l.payload, l.err = readPayload(r.Kind, r.Payload)
+		l.payload, l.err = r.Decode()
 	}
 	return l
 }

@@ -26,7 +26,7 @@ func (p payloads) Payload(seq int64) (any, error) {
 	if len(records) == 0 || records[0].Payload == nil {
 		return nil, fmt.Errorf("entry %d of %s has no payload", seq, entry.RunID(p.tree))
 	}
-	return readPayload(records[0].Kind, records[0].Payload)
+	return records[0].Decode()
 }
 
 // cache makes one for a tree that is to be replayed.

@@ -36,7 +36,7 @@ func OfRecord(r *ledger.Record) (Line, error) {
 	if r.Payload == nil {
 		return line, nil
 	}
-	payload, err := r.Kind.Decode(r.Payload)
+	payload, err := r.Decode()
 	if err != nil {
 		return line, err
 	}

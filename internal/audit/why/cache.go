@@ -1,24 +1,22 @@
 package why
 
 import (
+	"math"
 	"sync"
+	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
+	"behest/internal/cache"
 	"behest/internal/record/entry"
 )
 
-// A Cache keeps the indexes of a few trees, and none of a tree that would take too much memory.
-const (
-	cachedTrees   = 8
-	cachedEntries = 100_000
-)
+// keptIndexes bounds the indexes of trees that a [Cache] keeps.
+var keptIndexes = cache.Limits{Small: 4 << 20, Large: 16 << 20, InUse: 10 * time.Second}
 
-// Cache explains the effects in one ledger. Entries never change, so it reads again only what a tree has gained.
+// Cache explains the effects in one ledger. Entries never change, so it indexes only what a tree has gained.
 // It keeps no payload.
 type Cache struct {
 	ledger  Ledger
-	indexes *lru.Cache[string, *treeIndex]
+	indexes *cache.Cache[string, *treeIndex]
 
 	mu sync.Mutex
 	// configured holds those of the home's entries, up to homeRead, that record the operator's file.
@@ -28,49 +26,33 @@ type Cache struct {
 
 // NewCache makes an empty one.
 func NewCache(l Ledger) *Cache {
-	indexes, _ := lru.New[string, *treeIndex](cachedTrees)
-	return &Cache{ledger: l, indexes: indexes}
+	return &Cache{ledger: l, indexes: cache.New[string, *treeIndex](keptIndexes, time.Now)}
 }
 
 // open begins a reading of a tree, whose index is the caller's alone until it is released.
 func (c *Cache) open(tree string) (*reading, error) {
-	x := &treeIndex{about: map[string][]*entry.Entry{}, at: map[place][]*entry.Entry{}}
-	if kept, found, _ := c.indexes.PeekOrAdd(tree, x); found {
-		x = kept
-	}
+	x := c.indexes.GetOrPut(tree, tree, &treeIndex{}, 0)
 	x.mu.Lock()
-	err := c.read(tree, int64(len(x.entries)), x.add)
-	return &reading{treeIndex: x, cache: c, tree: tree, payloads: map[int64]any{}, erased: x.wiped}, err
+	err := c.ledger.Entries(tree, int64(len(x.marks))+1, math.MaxInt64, x.add)
+	rd := c.newReading(tree)
+	rd.treeIndex = x
+	rd.erased = x.wiped
+	return rd, err
 }
 
 func (c *Cache) release(rd *reading) {
-	if len(rd.entries) > cachedEntries {
-		c.indexes.Remove(rd.tree)
-	}
+	c.indexes.Resize(rd.tree, len(rd.marks)*markBytes)
 	rd.mu.Unlock()
-}
-
-func (c *Cache) read(tree string, after int64, found func(*entry.Entry)) error {
-	for {
-		page, err := c.ledger.Records(tree, after, 1000)
-		if err != nil || len(page) == 0 {
-			return err
-		}
-		for _, r := range page {
-			found(new(r.Entry))
-			after = r.Seq
-		}
-	}
 }
 
 // configurations lists the entries that record each version of the operator's file.
 func (c *Cache) configurations() ([]*entry.Entry, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	err := c.read(entry.HomeTree, c.homeRead, func(e *entry.Entry) {
+	err := c.ledger.Entries(entry.HomeTree, c.homeRead+1, math.MaxInt64, func(e entry.Entry) {
 		c.homeRead = e.Seq
 		if e.Kind == entry.HomeConfigured {
-			c.configured = append(c.configured, e)
+			c.configured = append(c.configured, &e)
 		}
 	})
 	return c.configured, err

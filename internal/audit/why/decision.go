@@ -85,11 +85,11 @@ func (rd *reading) permitUse(use decision.Use, decided *entry.Entry) PermitUse {
 		permits = rd.role(name, payload[entry.Decided](rd, decided).Config)
 	case "act":
 		p.Level = "capability"
-		if seq, err := strconv.Atoi(name); err == nil {
-			permits = permitsOf(payload[entry.Admitted](rd, rd.entries[seq-1]).Grant)
+		if seq, err := strconv.ParseInt(name, 10, 64); err == nil {
+			permits = permitsOf(payload[entry.Admitted](rd, rd.entry(seq)).Grant)
 		}
 	default:
-		for _, e := range rd.about[use.Link] {
+		for _, e := range rd.about(use.Link) {
 			permits = slices.Concat(permits, permitsOf(payload[entry.Issued](rd, e).Grant), payload[entry.Widening](rd, e).Permits)
 		}
 	}

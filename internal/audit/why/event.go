@@ -33,13 +33,13 @@ var eventNames = map[entry.Kind]string{
 
 // history lists the entries about an effect, its requests, and the end of a run that carries it out.
 func (rd *reading) history(effect string) []*entry.Entry {
-	all := slices.Clone(rd.about[effect])
-	for _, e := range rd.about[effect] {
+	all := slices.Clone(rd.about(effect))
+	for _, e := range rd.about(effect) {
 		switch e.Kind {
 		case entry.RequestOpened:
-			all = append(all, rd.about[e.Request]...)
+			all = append(all, rd.about(e.Request)...)
 		case entry.RunIssued:
-			all = append(all, rd.about[e.Run]...)
+			all = append(all, rd.about(e.Run)...)
 		}
 	}
 	slices.SortFunc(all, func(a, b *entry.Entry) int { return cmp.Compare(a.Seq, b.Seq) })
@@ -80,7 +80,7 @@ func (rd *reading) events(begun *entry.Entry, frames []Frame) []Event {
 }
 
 func (rd *reading) summary(e *entry.Entry) string {
-	line, err := report.OfRecord(rd.record(e))
+	line, err := report.OfRecord(rd.record(e, rd.cache.ledger.Outlines))
 	rd.fail(err)
 	switch {
 	case rd.erased:
@@ -90,7 +90,7 @@ func (rd *reading) summary(e *entry.Entry) string {
 	case e.Kind != entry.CallOutcome && e.Kind != entry.CallLate:
 		return line.Summary
 	}
-	outcome := payload[entry.Outcome](rd, e)
+	outcome := wholePayload[entry.Outcome](rd, e)
 	summary := cmp.Or(line.Summary, value.Brief(outcome.Result.Fields()))
 	switch {
 	case outcome.VerifiedBy != "":
@@ -105,9 +105,18 @@ func (rd *reading) summary(e *entry.Entry) string {
 
 // consequences lists what was done because of an effect: reads to verify it, an offered Act's calls, and compensations.
 func (rd *reading) consequences(begun *entry.Entry, frames []Frame) (all []Event) {
-	doubt := first(rd.about[begun.Effect], entry.CallDoubt)
+	doubt := first(rd.about(begun.Effect), entry.CallDoubt)
 	undoing := rd.compensations(begun, frames)
-	for _, e := range rd.entries[begun.Seq:] {
+	places := map[uint32]bool{}
+	for p := range undoing {
+		places[hash(p)] = true
+	}
+	run, outside := hash(begun.Run), hash(place{begun.Run, ""})
+	mayFollow := func(m *mark) bool {
+		return places[m.place] || m.begins && (begun.Kind == entry.RunIssued && m.run == run || doubt != nil && m.place == outside)
+	}
+	for _, seq := range rd.find(begun.Seq, mayFollow) {
+		e := rd.entry(seq)
 		event := Event{Entry: e.Seq, At: e.At, Effect: e.Effect, Op: e.Op, State: e.State}
 		switch undoes := undoing[place{e.Run, e.Step}]; {
 		case undoes && (rd.begins(e) || e.Kind == entry.StepEnded):
@@ -117,7 +126,7 @@ func (rd *reading) consequences(begun *entry.Entry, frames []Frame) (all []Event
 			continue
 		case begun.Kind == entry.RunIssued && e.Run == begun.Run:
 			event.What = "call"
-		case doubt != nil && e.Seq > doubt.Seq && e.Run == begun.Run && e.Step == "" && rd.verifies(e.Effect) == begun.Effect:
+		case doubt != nil && e.Seq > doubt.Seq && e.Run == begun.Run && e.Step == "" && rd.verifies(e) == begun.Effect:
 			event.What = "verification"
 		default:
 			continue

@@ -26,7 +26,7 @@ const (
 // invocation describes an attempt, with what its model or program had been given before an entry.
 func (rd *reading) invocation(attempt []*entry.Entry, before int64) *Invocation {
 	start := attempt[0]
-	started := payload[entry.Started](rd, start)
+	started := wholePayload[entry.Started](rd, start)
 	w := cmp.Or(rd.issued(start.Run).Workflow, &act.Workflow{Root: &act.Step{}})
 	// An Act with no name makes an effect only by being a call.
 	contract := cmp.Or(w.Acts[started.Act], &act.Contract{Call: &act.Call{}, Line: stepAt(w, start.Step).Line})
@@ -42,7 +42,7 @@ func (rd *reading) invocation(attempt []*entry.Entry, before int64) *Invocation 
 		Admission: []Test{},
 	}
 	if started.Act != "" {
-		rd.admission(in, contract, attempt)
+		rd.admission(in, contract, started, attempt)
 	}
 	if contract.Model != nil {
 		in.Model = &ModelName{Connector: contract.Model.Connector}
@@ -53,14 +53,25 @@ func (rd *reading) invocation(attempt []*entry.Entry, before int64) *Invocation 
 	if admitted < 0 {
 		return in
 	}
+	var replies []*entry.Entry
+	begunBefore := map[string]bool{}
 	for _, e := range attempt[admitted+1:] {
+		if rd.begins(e) && e.Seq <= before {
+			begunBefore[e.Effect] = true
+		}
 		ofModel := contract.Model != nil && e.Op == contract.Model.Op()
 		switch {
-		case e.Kind == entry.CallOutcome && ofModel && rd.about[e.Effect][0].Seq <= before:
-			in.Model.Name = cmp.Or(rd.said(e, "model"), in.Model.Name)
+		case e.Kind == entry.CallOutcome && ofModel && begunBefore[e.Effect]:
+			replies = append(replies, e)
 		case e.Seq > before:
-		case e.Kind == entry.CallOutcome, e.Kind == entry.RequestAnswered && rd.about[e.Request][0].Effect == "":
+		case e.Kind == entry.CallOutcome, e.Kind == entry.RequestAnswered && rd.firstAbout(e.Request).Effect == "":
 			in.Read = append(in.Read, e.Seq)
+		}
+	}
+	for _, reply := range slices.Backward(replies) {
+		in.Model.Name = rd.said(reply, "model")
+		if in.Model.Name != "" {
+			break
 		}
 	}
 	return in
@@ -84,14 +95,13 @@ func runner(c *act.Contract) string {
 
 // said is a field of a model's reply.
 func (rd *reading) said(outcome *entry.Entry, field string) string {
-	fields, _ := payload[entry.Outcome](rd, outcome).Result.Structured.(map[string]any)
+	fields, _ := wholePayload[entry.Outcome](rd, outcome).Result.Structured.(map[string]any)
 	text, _ := fields[field].(string)
 	return text
 }
 
 // admission says how each part went. The ledger has one fault for them all, so a refusal is placed by testing the recorded input again.
-func (rd *reading) admission(in *Invocation, c *act.Contract, attempt []*entry.Entry) {
-	started := payload[entry.Started](rd, attempt[0])
+func (rd *reading) admission(in *Invocation, c *act.Contract, started *entry.Started, attempt []*entry.Entry) {
 	reached := started.Fault == nil || started.Fault.Kind == act.Refusal
 	test := func(check string, part *act.Contract, terms []string) {
 		t := Test{Check: check, Result: passed, Terms: terms}
@@ -137,7 +147,7 @@ func (rd *reading) judge(j *act.Judge, attempt []*entry.Entry, fault *act.Fault)
 		return t
 	}
 	t.Effect = attempt[i].Effect
-	outcome := first(rd.about[t.Effect], entry.CallOutcome)
+	outcome := first(rd.about(t.Effect), entry.CallOutcome)
 	var verdict struct {
 		Admit  bool
 		Reason string

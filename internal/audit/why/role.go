@@ -35,7 +35,7 @@ func (rd *reading) role(name, version string) (permits []*grant.Permit) {
 // config is the text of a version of the operator's file, or empty if the home had none.
 func (rd *reading) config(version string) (text string) {
 	if rd.home == nil {
-		rd.home = &reading{cache: rd.cache, tree: entry.HomeTree, payloads: map[int64]any{}}
+		rd.home = rd.cache.newReading(entry.HomeTree)
 	}
 	versions, err := rd.cache.configurations()
 	rd.fail(err)

@@ -70,11 +70,11 @@ func (rd *reading) sources(a *Explanation) []Source {
 	seen := map[int64]bool{}
 	for queue := cited(a.Args, a.Act); len(queue) > 0; queue = queue[1:] {
 		switch seq := queue[0]; {
-		case seen[seq] || seq > int64(len(rd.entries)):
+		case seen[seq] || seq > int64(len(rd.marks)):
 		case len(found) == maxSources:
 			rd.truncated = true
 		default:
-			s := rd.source(rd.entries[seq-1], a.Entry)
+			s := rd.source(rd.entry(seq), a.Entry)
 			seen[seq] = true
 			found = append(found, s)
 			queue = append(queue, cited(s.Args, s.Act)...)
@@ -92,7 +92,7 @@ func (rd *reading) source(e *entry.Entry, effect int64) Source {
 		s.Kind = "task"
 		s.Summary = "the task file, or an input that " + cmp.Or(issued.Via, e.By) + " gave"
 	case e.Kind == entry.RunSignalled:
-		signal := payload[entry.Signalled](rd, e)
+		signal := wholePayload[entry.Signalled](rd, e)
 		s.Kind = "signal"
 		s.Summary = fmt.Sprintf("the signal %s from %s: %s", signal.Name, cmp.Or(signal.Via, e.By), value.Brief(signal.Data))
 	case e.Kind == entry.ProcessStarted && e.Step == "":
@@ -106,7 +106,7 @@ func (rd *reading) source(e *entry.Entry, effect int64) Source {
 			s.Summary += ", of sha256 " + process.Digest
 		}
 	case e.Kind == entry.RequestAnswered:
-		asked := payload[entry.Asked](rd, rd.about[e.Request][0])
+		asked := payload[entry.Asked](rd, rd.firstAbout(e.Request))
 		question := value.Brief(cmp.Or(asked.Question, asked.Claim))
 		answered := payload[entry.Answered](rd, e)
 		s.Kind = "answer"
@@ -114,7 +114,7 @@ func (rd *reading) source(e *entry.Entry, effect int64) Source {
 	case e.Kind == entry.CallOutcome || e.Kind == entry.CallLate:
 		rd.result(&s, e, effect)
 	// A verifying read's literals name the intent that it is to settle.
-	case e.Kind == entry.CallIntent && rd.verifies(rd.entries[effect-1].Effect) == e.Effect:
+	case e.Kind == entry.CallIntent && rd.verifies(rd.entry(effect)) == e.Effect:
 		s.Kind = "policy"
 		s.Summary = "the operator's on_doubt for " + e.Op
 	default:
@@ -125,9 +125,9 @@ func (rd *reading) source(e *entry.Entry, effect int64) Source {
 	return s
 }
 
-// verifies names the effect that a read was to settle, if any.
-func (rd *reading) verifies(effect string) string {
-	return cmp.Or(rd.call(effect), &entry.Call{}).Verifies
+// verifies names the effect that the read which begins at an entry was to settle, if any.
+func (rd *reading) verifies(begun *entry.Entry) string {
+	return cmp.Or(payload[entry.Decided](rd, begun).Call, &entry.Call{}).Verifies
 }
 
 // result describes an outcome. A model's leads on to its Act's input, and any other to its call's arguments.
@@ -137,7 +137,7 @@ func (rd *reading) result(s *Source, outcome *entry.Entry, effect int64) {
 	if outcome.By != "" {
 		s.Summary += ", as " + outcome.By + " settled it"
 	}
-	if begun := rd.about[outcome.Effect][0]; begun.Step != "" {
+	if begun := rd.firstAbout(outcome.Effect); begun.Step != "" {
 		attempt := rd.attempt(begun)
 		if model := payload[entry.Started](rd, attempt[0]).Model; model != "" && outcome.Op == model+".chat" {
 			s.Kind = "model"

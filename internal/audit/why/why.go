@@ -25,10 +25,13 @@ func (c *Cache) Explain(effect string) (Explanation, error) {
 	if err != nil {
 		return Explanation{}, err
 	}
-	if about := rd.about[effect]; about == nil || about[0].Effect != effect {
+	e := rd.firstAbout(effect)
+	if rd.err != nil {
+		return Explanation{}, rd.err
+	}
+	if effect == "" || e.Effect != effect {
 		return Explanation{}, Unknown(effect)
 	}
-	e := rd.about[effect][0]
 	a := rd.named(e)
 	if !rd.erased {
 		rd.fill(&a, e)
@@ -55,10 +58,10 @@ func (rd *reading) named(e *entry.Entry) Explanation {
 		Decisions: []Decision{},
 		Workflow:  []Frame{},
 		Sources:   []Source{},
-		Mandate:   Mandate{Issuer: rd.entries[0].By, IssuedAt: rd.entries[0].At},
+		Mandate:   Mandate{Issuer: rd.entry(1).By, IssuedAt: rd.entry(1).At},
 	}
 	if e.Kind == entry.RunIssued {
-		a.Run = cmp.Or(rd.issued(e.Run).Parent, rd.entries[0].Run)
+		a.Run = cmp.Or(rd.issued(e.Run).Parent, rd.entry(1).Run)
 	}
 	a.Workflow = rd.frames(a.Run, a.Step)
 	a.Events = rd.events(e, a.Workflow)
@@ -67,7 +70,7 @@ func (rd *reading) named(e *entry.Entry) Explanation {
 
 // fill adds what only payloads can tell.
 func (rd *reading) fill(a *Explanation, e *entry.Entry) {
-	root := rd.issued(rd.entries[0].Run)
+	root := rd.issued(rd.entry(1).Run)
 	a.Mandate.Via = root.Via
 	a.Mandate.Purpose = root.Purpose
 	a.Mandate.File = root.File
@@ -91,8 +94,8 @@ func (rd *reading) fill(a *Explanation, e *entry.Entry) {
 			a.Undoes = tree.ParentPath(e.Step)
 		}
 	case e.Kind == entry.RunIssued:
-		if i := slices.IndexFunc(rd.entries, func(s *entry.Entry) bool { return s.Run == e.Run && s.Kind == entry.StepStarted }); i >= 0 {
-			a.Act = rd.invocation(rd.attempt(rd.entries[i]), int64(len(rd.entries)))
+		if started := rd.firstStep(e); started != nil {
+			a.Act = rd.invocation(rd.attempt(started), int64(len(rd.marks)))
 		}
 	// No agent can call in a workflow's run.
 	case a.Verifies != "" || rd.issued(e.Run).Workflow != nil:
@@ -102,11 +105,22 @@ func (rd *reading) fill(a *Explanation, e *entry.Entry) {
 	a.Sources = rd.sources(a)
 }
 
+// firstStep finds the start of the first step of the run that an entry issued, or gives nil.
+func (rd *reading) firstStep(issued *entry.Entry) *entry.Entry {
+	run := hash(issued.Run)
+	for _, seq := range rd.find(issued.Seq, func(m *mark) bool { return m.run == run }) {
+		if e := rd.entry(seq); e.Run == issued.Run && e.Kind == entry.StepStarted {
+			return e
+		}
+	}
+	return nil
+}
+
 // state is where an effect stands now.
 func (rd *reading) state(effect string) (state string) {
-	for _, e := range rd.about[effect] {
+	for _, e := range rd.about(effect) {
 		if e.Kind == entry.RunIssued {
-			state = rd.stateOfChild(first(rd.about[e.Run], entry.RunEnded))
+			state = rd.stateOfChild(first(rd.about(e.Run), entry.RunEnded))
 		} else {
 			state = index.StateAfter(state, e)
 		}
@@ -133,7 +147,10 @@ func (rd *reading) stateOfChild(end *entry.Entry) string {
 func (rd *reading) frames(run, step string) []Frame {
 	frames := []Frame{}
 	for run != "" && !rd.erased {
-		e := first(rd.about[run], entry.RunIssued)
+		e := first(rd.about(run), entry.RunIssued)
+		if e == nil {
+			break // It could not be read.
+		}
 		issued := rd.issued(run)
 		frame := Frame{
 			Run:        run,

@@ -45,6 +45,7 @@ const (
 	partResult              // the result of a step, a program or a run
 	partUndo                // the input of a compensation
 	partSignal              // the data of a signal
+	partGist                // a [Gist]
 )
 
 // maxInline is the longest JSON that the fold keeps of a result. To read so little back would cost more than to keep it.
@@ -150,7 +151,7 @@ func take(key Key, payload any) (taken any, bytes int) {
 			return nil, 0
 		}
 		return rowsOf(outcome.Result.Fields(), key.field)
-	case partFields, partError, partInput, partResult, partUndo, partSignal:
+	case partFields, partError, partInput, partResult, partUndo, partSignal, partGist:
 	}
 	labelled := labelledIn(key, payload)
 	if labelled == nil {
@@ -226,6 +227,28 @@ func (v Value) key() Key { return Key{entry: v.entry, part: v.part} }
 // refer gives a reference to a value of an entry that is being applied.
 func (v *values) refer(a applied, p part) Value {
 	return Value{from: v, entry: a.Seq, part: p, inline: v.keepResult(a, p)}
+}
+
+// Gist is what is known of a result without reading it again.
+type Gist struct {
+	// Size is its length as JSON.
+	Size    int
+	Origins origin.Set
+	Outline string
+}
+
+// Gist gives that of the effect's result. Outline must be the same function each time.
+func (e *Effect) Gist(outline func(v any) string) Gist {
+	key := Key{entry: e.ResultEntry, part: partGist}
+	if cached, found := e.values.cache.Get(key); found {
+		return cached.(Gist)
+	}
+	result := e.Result()
+	gist := Gist{Size: len(value.Text(result.V)), Origins: result.Label.All(), Outline: outline(result.V)}
+	if e.values.err == nil {
+		e.values.cache.Put(key, gist, itemBytes+len(gist.Outline))
+	}
+	return gist
 }
 
 // Ending is how a run or a program ended.

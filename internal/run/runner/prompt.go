@@ -51,9 +51,12 @@ type datum struct {
 	handle string
 }
 
+// minShrunk is the length of JSON up to which a handle would save nothing.
+const minShrunk = 300
+
 // shrink puts a handle in the value's place, unless that would save nothing.
 func (d *datum) shrink() {
-	if len(value.Text(d.Value)) > 300 {
+	if len(value.Text(d.Value)) > minShrunk {
 		d.Outline = query.Outline(d.Value)
 		d.Handle = d.handle
 		d.Value = nil
@@ -74,8 +77,8 @@ type conversation struct {
 	inputs    map[string]*datum
 	messages  []message
 	tools     []tool
-	// values holds, by handle, all that the model has been given.
-	values map[string]origin.Value
+	// values reads, by handle, all that the model has been given.
+	values map[string]func() origin.Value
 	// read is the origins of all that, and decidedBy what chose it.
 	read, decidedBy origin.Set
 }
@@ -95,7 +98,7 @@ func (t *Turn) begin(m *act.Model, instruction string, output *schema.Schema) *c
 		output:    output,
 		mandate:   &datum{Value: purpose, Origins: quoted.Classes()},
 		inputs:    map[string]*datum{},
-		values:    map[string]origin.Value{},
+		values:    map[string]func() origin.Value{},
 		decidedBy: all.DecidedBy.Union(t.State.DecidedBy),
 	}
 	// The purpose may quote inputs that no person gave.
@@ -111,7 +114,7 @@ func (t *Turn) begin(m *act.Model, instruction string, output *schema.Schema) *c
 		age := around.Ages[name].Round(time.Second)
 		handle := "input." + name
 		c.inputs[name] = &datum{Value: v.V, Origins: v.Label.All().Classes(), Age: value.FormatDuration(age), handle: handle}
-		c.values[handle] = v
+		c.values[handle] = func() origin.Value { return v }
 	}
 	return c
 }

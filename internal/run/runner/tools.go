@@ -112,10 +112,11 @@ func (c *conversation) query(args any) any {
 		op, args := q.Call()
 		return &flow.Call{Op: op, Args: c.labelled(args)}
 	}
-	from, given := c.values[q.From]
+	read, given := c.values[q.From]
 	if !given {
 		return told(nil, nil, errors.New("you have no such handle or result"))
 	}
+	from := read()
 	rows, err := q.Run(from.V, c.share())
 	return told(rows, &origin.Label{Own: from.Label.All()}, err)
 }
@@ -140,14 +141,11 @@ func (c *conversation) answer(call toolCall, item tree.TrailItem) {
 	default:
 		d.State = string(e.State)
 		d.handle = e.ID
-		got = e.Result()
-		c.values[e.ID] = got
+		c.values[e.ID] = e.Result
 		for _, approval := range e.Approvals {
 			d.ApprovedBy = append(d.ApprovedBy, approval.By)
 		}
-		if call.Name == query.Name {
-			got.V = c.queried(call, e)
-		}
+		got = c.shown(call, e, d)
 	}
 	if item.Effect != nil && item.Effect.StateLost {
 		d.Notice = operation.StateLostNotice
@@ -156,6 +154,22 @@ func (c *conversation) answer(call toolCall, item tree.TrailItem) {
 	d.Origins = got.Label.All().Classes()
 	c.read = c.read.Union(got.Label.All())
 	c.say(message{Role: "tool", ToolCallID: call.ID, datum: d})
+}
+
+// shown gives what the model is shown of a call's result. One that is larger than its share is not read again at each turn:
+// the datum gets its handle, and the value is empty.
+func (c *conversation) shown(call toolCall, e *tree.Effect, d *datum) origin.Value {
+	gist := e.Gist(query.Outline)
+	label := &origin.Label{Own: gist.Origins}
+	switch {
+	case call.Name == query.Name:
+		return origin.Value{V: c.queried(call, e), Label: label}
+	case gist.Size > max(c.share(), minShrunk):
+		d.Handle = d.handle
+		d.Outline = gist.Outline
+		return origin.Value{Label: label}
+	}
+	return e.Result()
 }
 
 // queried runs a call of behest_query on the result of the call of memory that it came to.

@@ -58,6 +58,8 @@ func newOpenSpans() *openSpans {
 	}
 }
 
+func (w *openSpans) count() int { return len(w.runs) + len(w.calls) + len(w.requests) + len(w.steps) }
+
 // add gives the spans that an entry ends.
 func (w *openSpans) add(e entry.Entry) (ended []*trace.Span) {
 	w.seq = e.Seq

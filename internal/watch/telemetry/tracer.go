@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	trace "go.opentelemetry.io/proto/slim/otlp/trace/v1"
 
+	"behest/internal/cache"
 	"behest/internal/ledger"
 	"behest/internal/ledger/index"
 	"behest/internal/load/config"
@@ -18,14 +18,17 @@ import (
 )
 
 const (
-	// keptTrees is how many trees' open spans stay in memory. Any other's are rebuilt from its entries.
-	keptTrees = 4096
+	// spanBytes is about what an open span takes in memory.
+	spanBytes = 2 << 10
 	// stale is the age past which a span is passed over, as after tracing was long switched off.
 	stale = 24 * time.Hour
 	// slack is what the lease of a page allows beyond the collector's time limit.
 	slack    = 10 * time.Second
 	maxPause = 30 * time.Second
 )
+
+// keptSpans bounds the open spans that stay in memory. Any other tree's are rebuilt from its entries.
+var keptSpans = cache.Limits{Small: 16 << 20, Large: 16 << 20, InUse: time.Minute}
 
 // TracerParts are what a tracer needs.
 type TracerParts struct {
@@ -42,21 +45,17 @@ type TracerParts struct {
 type Tracer struct {
 	TracerParts
 	// open holds, by tree, the spans that have not ended.
-	open    *lru.Cache[string, *openSpans]
+	open    *cache.Cache[string, *openSpans]
 	failure atomic.Pointer[error]
 }
 
 // NewTracer makes a tracer. If the environment names a collector, tracing begins here, unless it has before.
 func NewTracer(ctx context.Context, parts TracerParts) (*Tracer, error) {
-	open, err := lru.New[string, *openSpans](keptTrees)
-	if err != nil {
-		return nil, err
-	}
 	file := parts.File()
 	if err := parts.Feed.Write(ctx, func(tx *index.Tx) error { return Configure(tx, file) }); err != nil {
 		return nil, err
 	}
-	return &Tracer{TracerParts: parts, open: open}, nil
+	return &Tracer{TracerParts: parts, open: cache.New[string, *openSpans](keptSpans, time.Now)}, nil
 }
 
 // Configure belongs in the transaction that puts an operator's file in force. Tracing begins there, if it never has before.
@@ -132,7 +131,6 @@ func (t *Tracer) spans(c *Collector, entries []entry.Entry) (spans []*trace.Span
 		w, _ := t.open.Get(e.Tree)
 		if w == nil || w.seq >= e.Seq {
 			w = newOpenSpans()
-			t.open.Add(e.Tree, w)
 		}
 		if w.seq < e.Seq-1 {
 			if err := t.Ledger.Entries(e.Tree, w.seq+1, e.Seq-1, func(earlier entry.Entry) { w.add(earlier) }); err != nil {
@@ -140,6 +138,7 @@ func (t *Tracer) spans(c *Collector, entries []entry.Entry) (spans []*trace.Span
 			}
 		}
 		spans = append(spans, w.add(e)...)
+		t.open.Put(e.Tree, e.Tree, w, w.count()*spanBytes)
 	}
 	return spans, nil
 }
