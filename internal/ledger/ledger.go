@@ -2,6 +2,7 @@
 //
 // [Ledger.Update] appends to one tree with its state in hand, and is for the trusted packages alone. All that only
 // reads gets a [View], and for what it keeps of its own a [Ledger.Projection] or [Ledger.Notes].
+// How a payload is stored is in stored.go, and how a fold reads its values back in values.go.
 // [Ledger.Seal] puts entries into the Merkle log, and [Ledger.Export] and [Verify] let anyone check it.
 package ledger
 

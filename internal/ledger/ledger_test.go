@@ -92,10 +92,11 @@ func TestAFailedTransactionLeavesNothing(t *testing.T) {
 	}
 }
 
-// difference compares all of two folds, but for where they read their values.
+// difference compares all of two folds, but for where they read their values, and the table, keyed by addresses, of what they share.
 func difference(a, b *tree.Tree) string {
 	readers := cmpopts.IgnoreInterfaces(struct{ tree.Cache }{})
-	return cmp.Diff(a, b, readers, cmp.Exporter(func(reflect.Type) bool { return true }))
+	shared := cmp.FilterPath(func(p cmp.Path) bool { return p.String() == "shared" }, cmp.Ignore())
+	return cmp.Diff(a, b, readers, shared, cmp.Exporter(func(reflect.Type) bool { return true }))
 }
 
 func TestReopeningFoldsToTheSameState(t *testing.T) {

@@ -152,3 +152,28 @@ func TestAPageOfLargePayloadsEndsEarly(t *testing.T) {
 		t.Errorf("a page has %d entries of 600,000 bytes, and all pages have %d entries", len(page), len(h.records(run)))
 	}
 }
+
+func TestATransactionReadsBackWhatItHasAppended(t *testing.T) {
+	h := newHome(t)
+	memo := noise(rand.New(rand.NewPCG(1, 0)), 20_000)
+	h.update(h.issue("own"), func(tx *ledger.Tx, r *tree.Run) {
+		deny(tx, memo) // A denied call is never at hand.
+		if got := r.Effects[0].Call().Args["memo"]; got != memo {
+			t.Errorf("it read %.50q", got)
+		}
+	})
+}
+
+func TestABriefShowsFiftyArguments(t *testing.T) {
+	args := object{}
+	for i := range 50 {
+		args[fmt.Sprintf("a%02d", i)] = true
+	}
+	if brief := entry.BriefArgs(args); !strings.HasSuffix(brief, " a49=true") {
+		t.Errorf("50 are shown as %s", brief)
+	}
+	args["b"] = true
+	if brief := entry.BriefArgs(args); !strings.HasSuffix(brief, " a49=true … (1 more)") {
+		t.Errorf("51 are shown as %s", brief)
+	}
+}
