@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"behest/internal/gate/inflight"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
 	"behest/internal/ledger"
@@ -42,15 +43,24 @@ func (g *Gate) Call(ctx context.Context, call Call) Reply {
 			if err != nil {
 				return err
 			}
-			reply, err = ReplyOf(tx, effect)
+			reply = stateOf(tx, effect)
 			reply.Repeat = repeat
-			return err
+			return nil
 		})
 	})
 	if err != nil {
 		return Refusal(err)
 	}
+	Decided(ctx, reply)
+	if reply.State != tree.EffectInFlight {
+		ForgetArguments(ctx, call)
+	}
 	if reply.State != tree.EffectInFlight && reply.State != tree.EffectWaiting {
+		reply, err = g.withResult(ctx, call.Run, reply)
+		if err != nil {
+			// The earlier call that this one has joined may have happened, so this is no denial.
+			return Reply{State: reply.State, Effect: reply.Effect, Repeat: reply.Repeat, Withheld: true, Reasons: Refusal(err).Reasons}
+		}
 		return reply
 	}
 	settled, err := g.Await(ctx, call.Run, reply.Effect, call.Hold)
@@ -76,7 +86,11 @@ func (g *Gate) Deciding(ctx context.Context, op string, try func(*upstream.Set, 
 	name, _ := operation.Split(op)
 	return g.limits.Retry(ctx, func() error {
 		set := g.upstreams.Current()
-		return try(set, g.upstreams.Catalog(ctx, set, name))
+		err := try(set, g.upstreams.Catalog(ctx, set, name))
+		if err != nil {
+			inflight.From(ctx).EndTurn()
+		}
+		return err
 	})
 }
 
@@ -96,6 +110,7 @@ func (g *Gate) await(ctx context.Context, run, id string, hold *time.Duration, w
 	var grown <-chan struct{}
 	var held <-chan time.Time
 	patient := true
+	inflight.From(ctx).EndTurn()
 	for {
 		// Most calls are answered by their flight, with no further look at the ledger.
 		if f := g.flights.of(id); f != nil && f.effect.Run == run {
@@ -128,7 +143,7 @@ func (g *Gate) await(ctx context.Context, run, id string, hold *time.Duration, w
 		}
 		inFlight := reply.State == tree.EffectInFlight
 		if !inFlight && (!waits(reply) || !patient || *hold == 0) {
-			return reply, nil
+			return g.withResult(ctx, run, reply)
 		}
 		if held == nil {
 			held = time.After(*hold)
@@ -149,9 +164,13 @@ func (g *Gate) await(ctx context.Context, run, id string, hold *time.Duration, w
 
 // await gives the flight's reply. It gives nil if interrupt is ready first, or the ledger must be asked.
 func (f *flight) await(ctx context.Context, interrupt <-chan struct{}) (*Reply, error) {
+	f.shareRoom(ctx)
 	over, err := f.caller.wait(f.guardProgress(ctx), interrupt)
 	if err != nil || !over || f.reply == nil {
 		return nil, err
+	}
+	if f.ticket.Holds(inflight.Results) > 0 && f.resultTaken.Swap(true) {
+		return nil, nil
 	}
 	reply := *f.reply
 	if reply.Effect == f.effect.ID {

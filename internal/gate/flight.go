@@ -6,12 +6,15 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"behest/internal/connector"
+	"behest/internal/gate/inflight"
 	"behest/internal/kernel/operation"
 	"behest/internal/load/config"
 	"behest/internal/panics"
+	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 	"behest/internal/store"
 )
@@ -33,6 +36,12 @@ type flight struct {
 	seat chan client
 	// among is how many calls its connector had in flight with it, and parallel the most that the operator allows.
 	among, parallel int
+
+	// ticket has the memory of its result. Landed ends once its answer is on record, or will never come.
+	ticket *inflight.Ticket
+	landed context.Context
+	// resultTaken is set once a waiter has had a large result from it. Any other reads the ledger, and reserves for that.
+	resultTaken atomic.Bool
 
 	once sync.Once
 	// over is closed at the outcome or the deadline. Reply is nil if the ledger must be asked.
@@ -82,12 +91,25 @@ func (f *flight) start(call connector.Call) {
 	g := f.gate
 	ctx, cancel := context.WithCancelCause(g.background.Context())
 	f.cancel = cancel
+	f.ticket = g.budget.Open(entry.TreeOf(f.effect.Run))
+	landed, noteLanded := context.WithCancel(context.Background())
+	f.landed = landed
+	finish := func() {
+		f.ticket.EndTurn()
+		f.ticket.Close()
+		noteLanded()
+	}
+	call.Reserve = func(size, footprint int) error { return f.reserve(ctx, size, footprint) }
 	g.flights.add(f)
 	// Other nodes go by the deadline on record, however long this one took to learn of its commit.
 	left := f.effect.Deadline.Add(store.Skew).Sub(g.ledger.Now())
 	call.Deadline = time.Now().Add(min(f.timeout, left))
-	started := g.background.Go(func() { f.send(ctx, call) })
+	started := g.background.Go(func() {
+		defer finish()
+		f.send(ctx, call)
+	})
 	if !started {
+		defer finish()
 		f.land(operation.Result{}, &connector.NotDone{Err: errors.New("the server is stopping")})
 	}
 }

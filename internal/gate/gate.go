@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"behest/internal/gate/inflight"
 	"behest/internal/gate/limit"
 	"behest/internal/gate/recheck"
 	"behest/internal/ledger"
@@ -36,6 +37,7 @@ type Parts struct {
 	Limits     *limit.Limiter
 	Access     *recheck.Checker
 	Background *Background
+	Budget     *inflight.Budget
 	Above      Above
 	// Scrub removes known secrets from text.
 	Scrub func(string) string
@@ -50,6 +52,7 @@ type Gate struct {
 	limits     *limit.Limiter
 	access     *recheck.Checker
 	background *Background
+	budget     *inflight.Budget
 	above      Above
 	scrub      func(string) string
 
@@ -73,6 +76,7 @@ func New(parts Parts) *Gate {
 		limits:     parts.Limits,
 		access:     parts.Access,
 		background: parts.Background,
+		budget:     parts.Budget,
 		above:      parts.Above,
 		scrub:      parts.Scrub,
 		flights:    flights{latest: map[string]*flight{}, listening: map[*flight]bool{}},

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"time"
 
 	"behest/internal/connector"
@@ -291,27 +293,62 @@ func whyInDoubt(cause error) string {
 	return cause.Error() + "; that does not prove that nothing was done (if it does for this operation, give it `atomic: true`)"
 }
 
-// scrubbed is v with known secrets removed from every string, key and number.
+// scrubbed is v with known secrets removed from every string, key and number. It copies only the parts that held one.
 func scrubbed(v any, scrub func(string) string) any {
-	switch v := v.(type) {
+	clean, _ := scrubbedPart(v, scrub)
+	return clean
+}
+
+func scrubbedPart(v any, scrub func(string) string) (clean any, changed bool) {
+	switch typed := v.(type) {
 	case string:
-		return scrub(v)
+		if text := scrub(typed); text != typed {
+			return text, true
+		}
 	case value.Number:
-		if clean := scrub(string(v)); clean != string(v) {
-			return clean
+		if text := scrub(string(typed)); text != string(typed) {
+			return text, true
 		}
 	case []any:
-		list := make([]any, len(v))
-		for i, item := range v {
-			list[i] = scrubbed(item, scrub)
+		if list := scrubbedList(typed, scrub); list != nil {
+			return list, true
 		}
-		return list
 	case map[string]any:
-		object := make(map[string]any, len(v))
-		for key, field := range v {
-			object[scrub(key)] = scrubbed(field, scrub)
+		if object := scrubbedObject(typed, scrub); object != nil {
+			return object, true
 		}
-		return object
 	}
-	return v
+	return v, false
+}
+
+// scrubbedList gives nil if the list holds no secret.
+func scrubbedList(list []any, scrub func(string) string) (copied []any) {
+	for i, item := range list {
+		clean, changed := scrubbedPart(item, scrub)
+		if !changed {
+			continue
+		}
+		if copied == nil {
+			copied = slices.Clone(list)
+		}
+		copied[i] = clean
+	}
+	return copied
+}
+
+// scrubbedObject gives nil if the object holds no secret.
+func scrubbedObject(object map[string]any, scrub func(string) string) (copied map[string]any) {
+	for key, field := range object {
+		cleanKey := scrub(key)
+		clean, changed := scrubbedPart(field, scrub)
+		if !changed && cleanKey == key {
+			continue
+		}
+		if copied == nil {
+			copied = maps.Clone(object)
+		}
+		delete(copied, key)
+		copied[cleanKey] = clean
+	}
+	return copied
 }

@@ -38,6 +38,8 @@ type Reply struct {
 	// sent is the call with its decision, where that is at hand. OfAct marks the call of an offered Act.
 	sent  *tree.Effect
 	ofAct bool
+	// resultEntry is the entry that has Result, where that has yet to be read.
+	resultEntry int64
 	// undelivered means that the agent has yet to have this reply.
 	undelivered bool
 	// asking means that a person has yet to answer.
@@ -56,7 +58,7 @@ func Refusal(err error) Reply {
 	return Reply{State: tree.EffectDenied, Reasons: []decision.Reason{denial(decision.CodeUnavailable, err.Error())}}
 }
 
-// Find says where one of a run's effects or requests stands.
+// Find says where one of a run's effects or requests stands. It leaves a call's result unread.
 func Find(tx *ledger.Tx, run, id string) (Reply, error) {
 	effect := tx.Tree.Effects[id]
 	request := tx.Tree.Requests[id]
@@ -69,7 +71,7 @@ func Find(tx *ledger.Tx, run, id string) (Reply, error) {
 	}
 	switch {
 	case effect != nil && effect.Run == run && effect.Verifies == nil:
-		return ReplyOf(tx, effect)
+		return stateOf(tx, effect), nil
 	case request != nil && request.Run == run:
 		return replyOfRequest(request), nil
 	}
@@ -78,13 +80,28 @@ func Find(tx *ledger.Tx, run, id string) (Reply, error) {
 
 // ReplyOf says where an effect stands.
 func ReplyOf(tx *ledger.Tx, e *tree.Effect) (Reply, error) {
+	reply := stateOf(tx, e)
+	if reply.resultEntry == 0 {
+		return reply, nil
+	}
+	outcome, err := ledger.Payload[entry.Outcome](tx, reply.resultEntry)
+	if err != nil {
+		return reply, err
+	}
+	reply.Result = &outcome.Result
+	reply.resultEntry = 0
+	return reply, nil
+}
+
+// stateOf is [ReplyOf], with the result left unread.
+func stateOf(tx *ledger.Tx, e *tree.Effect) Reply {
 	reply := Reply{State: e.State, Effect: e.ID, Reasons: e.Reasons(), Since: e.Made, undelivered: e.Undelivered && !e.Pending()}
 	if e.Request != nil {
 		reply.Request = e.Request.ID
 		reply.asking = isOpen(e.Request)
 	}
 	if e.Child != nil {
-		return replyOfAct(tx.Tree, e, reply), nil
+		return replyOfAct(tx.Tree, e, reply)
 	}
 	if tx.Tree.Unsettled[e.ID] != nil {
 		reply.State = tree.EffectInFlight // or about to be sent again
@@ -97,21 +114,13 @@ func ReplyOf(tx *ledger.Tx, e *tree.Effect) (Reply, error) {
 		reply.waitFor(e.Question, []decision.Reason{{Code: decision.Code(entry.AskQuestion), Message: "its server has a question for them"}})
 	}
 	reply.Unproven = e.Unproven && !e.Late
-	result := e.ResultEntry
+	reply.resultEntry = e.ResultEntry
 	if e.Late && e.State == tree.EffectFailed && e.Step == "" {
 		// An agent that was left to think that it failed would make it again.
 		reply.State = tree.EffectDone
-		result = e.LateEntry
+		reply.resultEntry = e.LateEntry
 	}
-	if result == 0 {
-		return reply, nil
-	}
-	outcome, err := ledger.Payload[entry.Outcome](tx, result)
-	if err != nil {
-		return reply, err
-	}
-	reply.Result = &outcome.Result
-	return reply, nil
+	return reply
 }
 
 // waitFor makes the reply one that waits for the answer to an open request.

@@ -103,6 +103,7 @@ func (g *Gate) AwaitStream(ctx context.Context, run, op string, reply Reply, hol
 	name, _ := operation.Split(op)
 	for reply.State == tree.EffectWaiting || reply.State == tree.EffectInFlight {
 		if f := g.flights.of(reply.Effect); f != nil {
+			f.shareRoom(ctx)
 			return &Stream{f}, reply, nil
 		}
 		set := g.upstreams.Current()
@@ -141,7 +142,8 @@ func (g *Gate) AwaitStream(ctx context.Context, run, op string, reply Reply, hol
 			// It has settled, which ends the loop.
 		}
 	}
-	return nil, reply, nil
+	reply, err := g.withResult(ctx, run, reply)
+	return nil, reply, err
 }
 
 // leaveForClient has an approved call sent by the node at which its client waits. If none claims it, it ends unsent.

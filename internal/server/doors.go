@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"behest/internal/door/intake"
 	"behest/internal/load/config"
 	"behest/internal/panics"
 	"behest/internal/server/home"
@@ -123,14 +124,15 @@ func listen(key, configured, lastURL string) (l net.Listener, url string, err er
 // serve calls ended when any door stops.
 func (d *doors) serve(working *sync.WaitGroup, everything, forAgents http.Handler, ended func()) {
 	for _, l := range d.all() {
-		web := &http.Server{Handler: everything, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+		handler := everything
 		if l == d.agents {
-			web.Handler = forAgents
+			handler = forAgents
 		}
+		web, counted := intake.Serve(l, handler)
 		d.servers = append(d.servers, web)
 		working.Go(func() {
 			defer panics.Recover(func(error) { ended() })
-			_ = web.Serve(l)
+			_ = web.Serve(counted)
 			ended()
 		})
 	}

@@ -8,6 +8,7 @@ import (
 	"behest/internal/door/bridge"
 	"behest/internal/door/mcp"
 	"behest/internal/gate"
+	"behest/internal/gate/inflight"
 	"behest/internal/gate/limit"
 	"behest/internal/gate/receipt"
 	"behest/internal/gate/recheck"
@@ -32,6 +33,7 @@ func (s *Server) openGate() {
 		Background: s.background,
 	})
 	s.limits = limit.New(limit.Parts{Store: s.store, Now: s.ledger.Now, GaveWay: s.upstreams.GaveWay, Life: s.background.Context()})
+	s.budget = inflight.New(memoryTarget())
 	s.access = recheck.New(s.ledger, s.upstreams)
 	s.gate = gate.New(gate.Parts{
 		Ledger:     s.ledger,
@@ -39,6 +41,7 @@ func (s *Server) openGate() {
 		Limits:     s.limits,
 		Access:     s.access,
 		Background: s.background,
+		Budget:     s.budget,
 		Above:      aboveGate{s},
 		Scrub:      scrub,
 		Paused:     s.options.Paused,
@@ -74,6 +77,7 @@ func (s *Server) openGate() {
 		Upstreams: s.upstreams,
 		Requests:  s.requests,
 		Access:    s.access,
+		Budget:    s.budget,
 		Runs:      s.coordinator,
 		RunOf:     s.people.RunOf,
 		TokenOf:   s.people.RunToken,
@@ -89,6 +93,7 @@ func (s *Server) bridge(next http.Handler) http.Handler {
 		Access:     s.access,
 		Receipts:   s.receipts,
 		Background: s.background,
+		Budget:     s.budget,
 		RunOf:      s.people.RunOf,
 		Life:       s.closing,
 		Next:       next,

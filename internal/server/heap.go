@@ -19,10 +19,14 @@ const (
 )
 
 // TuneHeap gives the heap room while the process is busy, and memory back to the system once it is idle, which Go alone
-// takes minutes to do. It changes the whole process's collector, so only the command that serves calls it.
+// takes minutes to do. It also sets Go's soft limit.
+// It changes the whole process's collector, so only the command that serves calls it.
 func TuneHeap(ctx context.Context) {
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
 	var history allocations
+	target := memoryTarget()
+	ceiling := heapCeiling(os.DirFS("/"))
+	debug.SetMemoryLimit(int64(target))
 	tick := time.Tick(heapSampleEvery)
 	for {
 		select {
@@ -40,11 +44,17 @@ func TuneHeap(ctx context.Context) {
 		if os.Getenv("GOGC") == "" {
 			debug.SetGCPercent(int(percent))
 		}
+		if givenMemory == 0 {
+			debug.SetMemoryLimit(int64(softLimit(int(live), target, ceiling)))
+		}
 		if history.record(allocated) {
 			debug.FreeOSMemory()
 		}
 	}
 }
+
+// softLimit is the target, unless so much is live that the collector would run without a pause to meet that.
+func softLimit(live, target, ceiling int) int { return min(max(target, live+live/4), ceiling) }
 
 // allocations holds the bytes that had been allocated at the last two samples, and when memory was last given back.
 type allocations struct{ last, beforeLast, atRelease uint64 }

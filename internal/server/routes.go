@@ -46,6 +46,7 @@ func (s *Server) addAPI(mux *http.ServeMux) {
 		Upstreams:   s.upstreams,
 		Requests:    s.requests,
 		Receipts:    s.receipts,
+		Budget:      s.budget,
 
 		People:      s.people,
 		Sessions:    s.sessions,
@@ -74,6 +75,7 @@ func (s *Server) addAPI(mux *http.ServeMux) {
 func (s *Server) addConsole(mux *http.ServeMux) {
 	mux.Handle(wire.ConsolePath+"/", console.New(console.Parts{
 		API:      mux,
+		Budget:   s.budget,
 		Sessions: s.sessions,
 		Now:      s.ledger.Now,
 		Key:      s.consoleKey,

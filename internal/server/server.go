@@ -18,6 +18,7 @@ import (
 	"behest/internal/connector/memory"
 	"behest/internal/door/mcp"
 	"behest/internal/gate"
+	"behest/internal/gate/inflight"
 	"behest/internal/gate/limit"
 	"behest/internal/gate/receipt"
 	"behest/internal/gate/recheck"
@@ -76,6 +77,7 @@ type Server struct {
 	background  *gate.Background
 	upstreams   *upstream.Registry
 	limits      *limit.Limiter
+	budget      *inflight.Budget
 	access      *recheck.Checker
 	gate        *gate.Gate
 	requests    *request.Inbox
@@ -124,6 +126,9 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 
 // Ledger is for tests and benchmarks, which fill a home without making each call. The linter allows it nowhere else.
 func (s *Server) Ledger() *ledger.Ledger { return s.ledger }
+
+// Budget is for tests, which take its room without sending as many bytes.
+func (s *Server) Budget() *inflight.Budget { return s.budget }
 
 // Stopping is closed when someone has asked the server to stop, or its home is gone.
 func (s *Server) Stopping() <-chan struct{} { return s.asked.Done() }

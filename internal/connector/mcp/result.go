@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -56,6 +57,15 @@ func (e *unusableResult) ofTask() error {
 		return unreadable("its task cannot be followed: %s", e.Why)
 	}
 	return &unusableResult{Unreadable: e.Unreadable, source: []byte(result)}
+}
+
+// fetchResult makes a request, and gives the fields of its result once there is room for them.
+func (c *Connector) fetchResult(ctx context.Context, call connector.Call, method string, params map[string]any) (map[string]any, error) {
+	raw, err := c.send(ctx, call, method, params)
+	if err == nil {
+		err = call.MakeRoomFor(raw)
+	}
+	return parseResult(raw, err)
 }
 
 // parseResult gives the fields of a request's result, or passes on its error.

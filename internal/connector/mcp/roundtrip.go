@@ -28,7 +28,7 @@ func (e *unfinished) Error() string {
 func (c *Connector) finalResult(ctx context.Context, call connector.Call, method string, params map[string]any) (map[string]any, error) {
 	next := params
 	for trip := range maxRoundTrips {
-		result, err := parseResult(c.send(ctx, call, method, next))
+		result, err := c.fetchResult(ctx, call, method, next)
 		if err != nil && trip > 0 {
 			return nil, afterBeginning(err)
 		}

@@ -34,7 +34,7 @@ func (c *Connector) followTask(ctx context.Context, call connector.Call, created
 	var result map[string]any
 	var err error
 	if nested {
-		result, err = parseResult(c.send(ctx, call, "tasks/result", map[string]any{"taskId": id}))
+		result, err = c.fetchResult(ctx, call, "tasks/result", map[string]any{"taskId": id})
 	} else {
 		result, err = c.poll(ctx, call, id, task)
 	}
@@ -69,7 +69,7 @@ func (c *Connector) poll(ctx context.Context, call connector.Call, id string, ta
 		case <-ctx.Done():
 			return nil, noReply(ctx.Err())
 		}
-		latest, err := parseResult(c.send(ctx, call, "tasks/get", map[string]any{"taskId": id}))
+		latest, err := c.fetchResult(ctx, call, "tasks/get", map[string]any{"taskId": id})
 		if unusable, ok := errors.AsType[*unusableResult](err); ok {
 			return nil, unusable.ofTask()
 		}

@@ -13,8 +13,15 @@ import (
 	"behest/internal/store"
 )
 
+const (
+	// maxPageFootprint bounds the memory that a page of more than one item takes, in bytes.
+	maxPageFootprint = 8 << 20
+	// densest is the most memory that a byte of JSON takes once it is parsed.
+	densest = 70
+)
+
 func (c *Connector) get(_ context.Context, r request) (operation.Result, error) {
-	held, err := c.load(r.place)
+	held, err := c.loadWithRoom(r.place, r.MakeRoomFor)
 	if err != nil {
 		return notDone(err)
 	}
@@ -22,8 +29,11 @@ func (c *Connector) get(_ context.Context, r request) (operation.Result, error) 
 }
 
 func (c *Connector) search(ctx context.Context, r request) (operation.Result, error) {
-	places, err := c.candidates(r)
+	places, stored, err := c.candidates(r)
 	if err != nil {
+		return notDone(err)
+	}
+	if err := r.MakeRoom(min(stored, maxPage), min(stored*densest, maxPageFootprint)); err != nil {
 		return notDone(err)
 	}
 	limit, _ := r.integer("limit")
@@ -31,6 +41,7 @@ func (c *Connector) search(ctx context.Context, r request) (operation.Result, er
 	items := []any{}
 	recalled := &operation.Provenance{}
 	size := 0
+	footprint := 0
 	more := false
 	for _, key := range slices.Sorted(maps.Keys(places)) {
 		if err := ctx.Err(); err != nil {
@@ -46,7 +57,8 @@ func (c *Connector) search(ctx context.Context, r request) (operation.Result, er
 		item := held.fields()
 		item["key"] = key
 		size += len(value.Text(item))
-		if len(items) == int(limit) || size > maxPage {
+		footprint += value.Footprint(item)
+		if len(items) == int(limit) || size > maxPage || len(items) > 0 && footprint > maxPageFootprint {
 			more = true
 			break
 		}
@@ -57,14 +69,15 @@ func (c *Connector) search(ctx context.Context, r request) (operation.Result, er
 	return operation.Result{Structured: object{"items": items, "more": more}, Recalled: recalled}, nil
 }
 
-// candidates gives the place of each key that fits prefix and after. The database
+// candidates gives the place of each key that fits prefix and after, and the bytes of their records. The database
 // holds no key in clear, so it can neither filter nor sort them.
-func (c *Connector) candidates(r request) (map[string]place, error) {
-	const query = `SELECT slot, key FROM memory WHERE ` + live + ` AND space = $2`
+func (c *Connector) candidates(r request) (_ map[string]place, stored int, _ error) {
+	const query = `SELECT slot, key, length(record) FROM memory WHERE ` + live + ` AND space = $2`
 	places := map[string]place{}
 	at := place{space: r.space}
 	var sealed []byte
-	err := store.Each(c.store, query, []any{store.Micros(c.now()), r.space}, []any{&at.slot, &sealed}, func() error {
+	var size int64
+	err := store.Each(c.store, query, []any{store.Micros(c.now()), r.space}, []any{&at.slot, &sealed, &size}, func() error {
 		plain, err := c.box.Open(at.keyName(), sealed)
 		if err != nil {
 			return err
@@ -72,10 +85,11 @@ func (c *Connector) candidates(r request) (map[string]place, error) {
 		key := string(plain)
 		if strings.HasPrefix(key, r.text("prefix")) && key > r.text("after") {
 			places[key] = at
+			stored += int(size)
 		}
 		return nil
 	})
-	return places, err
+	return places, stored, err
 }
 
 // mentions reports whether each of the folded words occurs in key or v.

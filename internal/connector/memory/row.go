@@ -48,6 +48,11 @@ func (c *Connector) save(tx *store.Tx, at place, key string, r row) {
 
 // load gives the zero row for a key that does not exist or has expired.
 func (c *Connector) load(at place) (row, error) {
+	return c.loadWithRoom(at, func([]byte) error { return nil })
+}
+
+// loadWithRoom calls makeRoom before it parses the row's text.
+func (c *Connector) loadWithRoom(at place, makeRoom func(text []byte) error) (row, error) {
 	const query = `SELECT version, run, expires_at, record FROM memory WHERE ` + live + ` AND space = $2 AND slot = $3`
 	var r row
 	var sealed []byte
@@ -57,6 +62,9 @@ func (c *Connector) load(at place) (row, error) {
 	}
 	plain, err := c.box.Open(at.recordName(r), sealed)
 	if err != nil {
+		return row{}, err
+	}
+	if err := makeRoom(plain); err != nil {
 		return row{}, err
 	}
 	if err := value.Decode(plain, &r); err != nil {

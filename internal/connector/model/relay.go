@@ -74,7 +74,7 @@ func (r relayedCall) exchange(ctx context.Context) (operation.Result, error) {
 		return r.handOnFault(f, head)
 	}
 
-	t := &tally{dialect: dialects[r.how.API], limit: r.call.Args()["max_tokens"], asked: r.how}
+	t := &tally{dialect: dialects[r.how.API], limit: r.call.Args()["max_tokens"], asked: r.how, requestSize: int64(len(request))}
 	checkPrompt := func() error {
 		if t.fingerprint == ollamaFingerprint && r.promptWasCut(ctx, r.to, r.call.Deadline, request, t.used()) {
 			return errCut

@@ -47,7 +47,10 @@ type stream struct {
 // relay gives nil only for a stream that came to its proper end.
 func (s *stream) relay(body io.Reader) error {
 	options := sse.Options{Limit: operation.MaxResult, SkipByteOrderMark: true, KeepUnendedLine: true}
-	for received, err := range sse.Events(body, options) {
+	for received, err := range sse.Events(meter{s.tally, body}, options) {
+		if errors.Is(err, errOverran) {
+			return err
+		}
 		if errors.Is(err, sse.ErrLongEvent) {
 			return errors.New("an event in the provider's stream is too large")
 		}

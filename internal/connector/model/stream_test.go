@@ -1,6 +1,7 @@
 package model
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -42,6 +43,36 @@ func TestAStreamThatIgnoresItsMaximumIsCut(t *testing.T) {
 	seen, result := relayed(operation.ChatAPI, strings.Repeat(delta, 1000)+end)
 	if !strings.Contains(result.Text(), "far more than max_tokens") || strings.Count(seen, "x") > 100*longestToken || strings.Contains(seen, end) {
 		t.Errorf("the client saw %d bytes, and the result is %.200s", len(seen), result.Text())
+	}
+}
+
+func TestAStreamOfAnythingButTextIsCutToo(t *testing.T) {
+	const allowed = bytesInPass + 99*bytesInEvent
+	const end = "data: [DONE]\n\n"
+	for name, filler := range map[string]string{
+		"events":   `data: {"other":"` + strings.Repeat("x", 4000) + `"}` + "\n\n",
+		"comments": ":" + strings.Repeat("x", 4000) + "\n",
+	} {
+		for size, cut := range map[int]bool{allowed - len(end): false, allowed + 256<<10: true} {
+			s := &stream{
+				tally:   &tally{dialect: dialects[operation.ChatAPI], limit: value.Number("99")},
+				hand:    func(connector.Part) error { return nil },
+				secrets: Secrets{Scrub: scrubStream, Unfinished: func(string) bool { return false }},
+			}
+			err := s.relay(strings.NewReader(strings.Repeat(filler, size/len(filler)) + end))
+			if errors.Is(err, errOverran) != cut || !cut && err != nil {
+				t.Errorf("%d bytes of %s gave %v", size, name, err)
+			}
+		}
+	}
+}
+
+func TestAStreamThatIsCutIsChargedForEachPieceWhateverItsUsageSays(t *testing.T) {
+	const piece = `data: {"choices":[{"delta":{"content":"xxxxxxxxxxxxx"},"finish_reason":"stop"}],"usage":{"prompt_tokens":5,"completion_tokens":1}}`
+	seen, result := relayed(operation.ChatAPI, strings.Repeat(piece+"\n\n", 2000))
+	want := fmt.Sprintf(`{"input":5,"output":%d}`, strings.Count(seen, "xxxxxxxxxxxxx")+1)
+	if got := value.Text(result.Structured.(object)["usage"]); got != want {
+		t.Errorf("the usage is %s, want %s", got, want)
 	}
 }
 

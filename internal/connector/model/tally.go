@@ -2,6 +2,7 @@ package model
 
 import (
 	"errors"
+	"io"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -14,6 +15,14 @@ const maxKept = 1 << 20
 
 // longestToken is more bytes than a token of any common vocabulary has.
 const longestToken = 256
+
+// A stream's events, with text or without, may have bytesInEvent for each token, and bytesInPass for all else in each
+// pass: a provider's tool may give a page or a picture. Some formats also repeat the request, up to echoes times.
+const (
+	bytesInEvent = 2 << 10
+	bytesInPass  = 8 << 20
+	echoes       = 3
+)
 
 var errOverran = errors.New("the provider wrote far more than max_tokens allows, so the stream was cut; use a server that enforces it")
 
@@ -36,6 +45,10 @@ type tally struct {
 	texts    []*strings.Builder
 	channel  string
 	kept     int
+	// pieces counts the events with text, each of which is at least a token. Streamed is the bytes that the provider has sent.
+	pieces, streamed int64
+	// requestSize is that of the request, in bytes.
+	requestSize int64
 }
 
 // note takes what an event says of the answer's cost.
@@ -56,6 +69,7 @@ func (t *tally) note(m meaning) {
 }
 
 func (t *tally) keep(channel, piece string) {
+	t.pieces++
 	t.kept += len(piece) + len(`"",`)
 	if t.kept > maxKept {
 		return
@@ -67,10 +81,27 @@ func (t *tally) keep(channel, piece string) {
 	t.texts[len(t.texts)-1].WriteString(piece)
 }
 
-// overran reports whether a stream's text is longer than its max_tokens could be, in all the passes that were reserved for.
+// overran reports whether a stream, or its text, is longer than its max_tokens could be, in all the passes that were reserved for.
 func (t *tally) overran() bool {
 	passes := 1 + t.asked.Uses*t.asked.Tools
-	return int64(t.kept)/longestToken/passes > wholeNumber(t.limit)
+	limit := wholeNumber(t.limit)
+	beyondEchoes := max(t.streamed-echoes*t.requestSize, 0)
+	return int64(t.kept)/longestToken/passes > limit || beyondEchoes/passes > bytesInPass+limit*bytesInEvent
+}
+
+// meter counts the bytes of a stream as they are read, and fails once they are too many. Comments and blank lines count too.
+type meter struct {
+	tally *tally
+	body  io.Reader
+}
+
+func (m meter) Read(into []byte) (int, error) {
+	if m.tally.overran() {
+		return 0, errOverran
+	}
+	n, err := m.body.Read(into)
+	m.tally.streamed += int64(n)
+	return n, err
 }
 
 func (t *tally) whole(data []byte) error {
@@ -99,12 +130,15 @@ func holdsOutput(answer gjson.Result) bool {
 // taken to be the most allowed. With a provider's tools, an answer that broke off may have cost anything.
 func (t *tally) used() *usage {
 	u := t.counted.usage(t.counters)
-	complete := t.current && t.finished
+	complete := t.current && t.finished && !t.overran()
 	if u == nil || !complete && t.asked.Tools > 0 {
 		return nil
 	}
 	if !complete || t.wrote && u.output == 0 {
 		u.output = max(u.output, wholeNumber(t.limit))
+	}
+	if t.overran() {
+		u.output = max(u.output, t.pieces)
 	}
 	u.settleWrites(t.asked.Caching)
 	return u

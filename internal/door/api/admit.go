@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net/http"
@@ -8,12 +9,16 @@ import (
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"behest/internal/audit/why"
 	"behest/internal/auth/access"
 	"behest/internal/auth/apikey"
 	"behest/internal/auth/people"
 	"behest/internal/door/api/wire"
+	"behest/internal/door/intake"
+	"behest/internal/gate/inflight"
+	"behest/internal/kernel/value"
 	"behest/internal/ledger/index"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
@@ -59,7 +64,29 @@ func (p *Parts) admitRequest(ctx huma.Context, next func(huma.Context)) {
 		_ = huma.WriteErr(p.api, ctx, status, err.Error())
 		return
 	}
+	r, w := humago.Unwrap(ctx)
+	ticket := intake.AdmitPerson(p.Budget, r, c.Name)
+	defer ticket.Close()
+	if refusal := readBody(r, ticket); refusal != nil {
+		ticket.Adjust(inflight.Text, 0)
+		refusal.Prepare(w, r)
+		_ = huma.WriteErr(p.api, ctx, refusal.Status, refusal.Message)
+		return
+	}
 	next(huma.WithValue(ctx, callerKey{}, c))
+}
+
+// readBody takes a request's body within the budget, and leaves it for huma to read again.
+func readBody(r *http.Request, ticket *inflight.Ticket) *intake.Refusal {
+	if r.Body == nil {
+		return nil
+	}
+	body, _, refusal := intake.Read(r, ticket, intake.Limits{Size: maxBody, Footprint: value.MaxFootprint, Copies: 2})
+	if refusal != nil {
+		return refusal
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return nil
 }
 
 // callerOf takes from a request what it claims, none of which is checked yet.

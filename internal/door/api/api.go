@@ -21,6 +21,7 @@ import (
 	"behest/internal/auth/session"
 	"behest/internal/door/api/wire"
 	"behest/internal/gate"
+	"behest/internal/gate/inflight"
 	"behest/internal/gate/receipt"
 	"behest/internal/gate/request"
 	"behest/internal/kernel/value"
@@ -44,6 +45,7 @@ type Parts struct {
 	Requests    *request.Inbox
 	Receipts    *receipt.Keeper
 	Coordinator *run.Coordinator
+	Budget      *inflight.Budget
 	People      *people.Registry
 	Credentials Credentials
 	Logins      Logins

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"behest/internal/gate"
+	"behest/internal/gate/inflight"
 	"behest/internal/gate/limit"
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
@@ -27,6 +28,8 @@ type bridgedCall struct {
 	args    map[string]any
 	// least is how far a relayed request's max_tokens may be lowered to fit the grant.
 	least int64
+	// kept is the memory that the call still takes once it is decided, if that is less than was reserved for its request.
+	kept int
 	// take is given each part but the last, on the caller's goroutine. An error ends the call.
 	take func(gate.Part) error
 	// cut closes the client's side of a tunnel whose access has ended.
@@ -41,6 +44,10 @@ func (d *door) attend(ctx context.Context, call bridgedCall) (gate.Reply, *gate.
 		reply, hold, err := d.submit(ctx, call)
 		if err != nil {
 			return gate.Refusal(err), nil
+		}
+		gate.Decided(ctx, reply)
+		if call.kept > 0 {
+			inflight.From(ctx).Adjust(inflight.Arguments, call.kept)
 		}
 		stream, reply, err := d.Gate.AwaitStream(ctx, call.run, call.op, reply, hold)
 		if err != nil {

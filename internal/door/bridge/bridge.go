@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"behest/internal/gate"
+	"behest/internal/gate/inflight"
 	"behest/internal/gate/receipt"
 	"behest/internal/gate/recheck"
 	"behest/internal/ledger"
@@ -26,6 +27,7 @@ type Parts struct {
 	Upstreams *upstream.Registry
 	Access    *recheck.Checker
 	Receipts  *receipt.Keeper
+	Budget    *inflight.Budget
 	// Background ends the watch over tunnels and streams, once the gate has closed.
 	Background *gate.Background
 	// RunOf gives the run that a token belongs to.
@@ -56,7 +58,7 @@ func New(parts Parts) http.Handler {
 	mux.Handle("GET "+OpenAIPath+"/models", d.endpoint(chat, d.list))
 	mux.Handle(OpenAIPath+"/", d.endpoint(chat, unserved))
 	mux.Handle("POST "+AnthropicPath+"/v1/messages", d.endpoint(messages, d.relay))
-	mux.Handle("POST "+AnthropicPath+"/v1/messages/count_tokens", d.endpoint(messages, estimate))
+	mux.Handle("POST "+AnthropicPath+"/v1/messages/count_tokens", d.endpoint(messages, d.estimate))
 	mux.Handle("GET "+AnthropicPath+"/v1/models", d.endpoint(messages, d.list))
 	mux.Handle(AnthropicPath+"/", d.endpoint(messages, unserved))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

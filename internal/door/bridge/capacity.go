@@ -6,10 +6,12 @@ import (
 	"net/http"
 	"sync"
 
+	"behest/internal/gate/inflight"
 	"behest/internal/record/entry"
 )
 
 // The most tunnels and model requests that may be open at once, in one tree and in all.
+// However many others have, a tree may have [inflight.AlwaysOpen].
 const (
 	MaxOpenInTree = 128
 	MaxOpen       = 1024
@@ -27,7 +29,7 @@ func (v *visits) begin(ctx context.Context, run string) (_ context.Context, leav
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	id := entry.TreeOf(run)
-	if v.byTree[id] >= MaxOpenInTree || v.open >= MaxOpen {
+	if v.byTree[id] >= MaxOpenInTree || v.open >= MaxOpen && v.byTree[id] >= inflight.AlwaysOpen {
 		return nil, nil, &refusal{status: http.StatusTooManyRequests,
 			message: fmt.Sprintf("too many connections are open: a task may have %d, and all tasks %d; close some", MaxOpenInTree, MaxOpen)}
 	}

@@ -1,16 +1,21 @@
 package bridge
 
-import "net/http"
+import (
+	"net/http"
+
+	"behest/internal/door/intake"
+	"behest/internal/gate/inflight"
+)
 
 // What is here is answered without the provider, so it is no effect and costs nothing.
 
 // bytesInToken is low for prose and about right for code, so that a client errs towards a shorter conversation.
 const bytesInToken = 3
 
-func estimate(v *visit) *refusal {
-	body, refused := v.body()
-	if refused != nil {
-		return refused
+func (d *door) estimate(v *visit) *refusal {
+	body, turnedAway := intake.ReadText(v.r, inflight.From(v.r.Context()), d.limits(v))
+	if turnedAway != nil {
+		return v.unread(turnedAway)
 	}
 	answer(v.w, http.StatusOK, object{"input_tokens": len(body)/bytesInToken + 1})
 	return nil

@@ -3,16 +3,16 @@ package bridge
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"slices"
-	"time"
 
 	"behest/internal/auth/people"
+	"behest/internal/door/intake"
 	"behest/internal/gate"
+	"behest/internal/gate/inflight"
+	"behest/internal/kernel/decision"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
@@ -23,9 +23,6 @@ import (
 const MaxRequest = 16 << 20
 
 const opProviderTool = "net.provider_tool"
-
-// stall is how long a client may leave a part of its answer unread.
-const stall = time.Minute
 
 // visit is one request to the model endpoint.
 type visit struct {
@@ -47,7 +44,13 @@ func (d *door) endpoint(f *format, serve func(*visit) *refusal) http.HandlerFunc
 			f.refuse(w, &refusal{status: http.StatusUnauthorized, message: "send a run's token as the API key; `behest open TASK` gives one"})
 			return
 		}
+		r, ticket, turnedAway := intake.AdmitRun(d.Budget, r, run)
 		v := &visit{format: f, run: run, w: w, r: r}
+		if turnedAway != nil {
+			f.refuse(w, v.unread(turnedAway))
+			return
+		}
+		defer ticket.Close()
 		switch refused := serve(v); {
 		case refused == nil:
 		case v.begun:
@@ -58,16 +61,26 @@ func (d *door) endpoint(f *format, serve func(*visit) *refusal) http.HandlerFunc
 	}
 }
 
-func (v *visit) body() ([]byte, *refusal) {
-	body, err := io.ReadAll(http.MaxBytesReader(v.w, v.r.Body, MaxRequest))
-	if _, large := errors.AsType[*http.MaxBytesError](err); large {
-		message := fmt.Sprintf("the request is larger than %d MiB; shorten the conversation", MaxRequest>>20)
-		return nil, &refusal{status: http.StatusRequestEntityTooLarge, message: message}
+// limits refuses, unread, a large request of a run that could not make it.
+func (d *door) limits(v *visit) intake.Limits {
+	barred := func() *intake.Refusal {
+		reason, err := d.Gate.TokenBarred(v.r.Context(), v.run)
+		if err != nil || reason == nil {
+			return nil // The call meets the error again, and words it.
+		}
+		return &intake.Refusal{Status: http.StatusForbidden, Message: reason.Message}
 	}
-	if err != nil {
-		return nil, invalid("the request broke off")
+	return intake.Limits{Size: MaxRequest, Footprint: intake.MaxFootprint, Copies: 1, Check: barred}
+}
+
+// unread words the refusal of a request that was not parsed.
+func (v *visit) unread(turnedAway *intake.Refusal) *refusal {
+	turnedAway.Prepare(v.w, v.r)
+	refused := &refusal{status: turnedAway.Status, message: turnedAway.Message}
+	if refused.status == http.StatusRequestEntityTooLarge {
+		refused.message += "; shorten the conversation"
 	}
-	return body, nil
+	return refused
 }
 
 func (v *visit) write(part gate.Part) error {
@@ -76,43 +89,39 @@ func (v *visit) write(part gate.Part) error {
 		v.w.WriteHeader(part.Status)
 		v.begun = true
 	}
-	control := http.NewResponseController(v.w)
-	_ = control.SetWriteDeadline(time.Now().Add(stall))
 	if _, err := v.w.Write(part.Data); err != nil {
 		return err
 	}
-	return control.Flush()
+	return http.NewResponseController(v.w).Flush()
 }
 
 func (d *door) relay(v *visit) *refusal {
 	ctx, leave, refused := d.visits.begin(v.r.Context(), v.run)
 	if refused != nil {
-		return refused
+		return v.unread(&intake.Refusal{Status: refused.status, Message: refused.message})
 	}
 	defer leave()
-	body, refused := v.body()
+	body, turnedAway := intake.ReadInTurn(v.r, d.limits(v))
+	if turnedAway != nil {
+		return v.unread(turnedAway)
+	}
+	ticket := inflight.From(ctx)
+	// The body is garbage once it is parsed, and so are most working copies once the call is decided.
+	kept := ticket.Holds(inflight.Arguments) - inflight.Cost(len(body), 0) + len(body)
+	request, refused := d.check(ctx, v, body)
+	ticket.Adjust(inflight.Text, 0)
 	if refused != nil {
+		d.Gate.CountRefusal(ctx, v.run, "", decision.CodeInvalid)
 		return refused
 	}
-	args, order, refused := parse(body)
-	if refused != nil {
-		return refused
-	}
-	m, refused := d.choose(ctx, v, args["model"])
-	if refused != nil {
-		return refused
-	}
-	request, refused := v.read(m, args, order, v.r.Header)
-	if refused != nil {
-		return refused
-	}
+	m := request.model
 	for _, args := range request.hosted {
 		reply, _ := d.attend(ctx, bridgedCall{run: v.run, op: opProviderTool, args: args})
 		if reply.State != tree.EffectDone {
 			return refusalOf("the provider's own tool "+value.Brief(args["type"]), reply)
 		}
 	}
-	reply, last := d.attend(ctx, bridgedCall{run: v.run, op: m.op(), args: request.args, least: request.least, take: v.write})
+	reply, last := d.attend(ctx, bridgedCall{run: v.run, op: m.op(), args: request.args, least: request.least, kept: kept, take: v.write})
 	if last != nil && last.Data != nil {
 		_ = v.write(*last)
 		return nil
@@ -123,6 +132,19 @@ func (d *door) relay(v *visit) *refusal {
 		maps.Copy(v.w.Header(), last.Header)
 	}
 	return refused
+}
+
+// check makes of a body the request that may be sent.
+func (d *door) check(ctx context.Context, v *visit, body []byte) (*request, *refusal) {
+	args, order, refused := parse(body)
+	if refused != nil {
+		return nil, refused
+	}
+	m, refused := d.choose(ctx, v, args["model"])
+	if refused != nil {
+		return nil, refused
+	}
+	return v.read(m, args, order, v.r.Header)
 }
 
 // model is a connector, and the name that its provider knows it by.

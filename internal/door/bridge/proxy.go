@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"behest/internal/auth/people"
+	"behest/internal/door/intake"
+	"behest/internal/kernel/decision"
 	"behest/internal/kernel/value"
 	"behest/internal/panics"
 	"behest/internal/sandbox/process"
@@ -67,6 +69,15 @@ func (d *door) connect(w http.ResponseWriter, r *http.Request) *refusal {
 		const message = "send a run's token in Proxy-Authorization, as Bearer or as Basic's password"
 		return &refusal{status: http.StatusProxyAuthRequired, message: message}
 	}
+	r, ticket, turnedAway := intake.AdmitRun(d.Budget, r, run)
+	if turnedAway != nil {
+		turnedAway.Prepare(w, r)
+		return &refusal{status: turnedAway.Status, message: turnedAway.Message}
+	}
+	defer ticket.Close()
+	if err := ticket.TakeTurn(r.Context(), 0); err != nil {
+		return invalid("the request broke off")
+	}
 	port := r.URL.Port()
 	tunnel := r.Method == http.MethodConnect
 	if !tunnel && r.URL.Scheme != "http" {
@@ -77,6 +88,7 @@ func (d *door) connect(w http.ResponseWriter, r *http.Request) *refusal {
 	}
 	args, refused := destination(r.URL.Hostname(), port)
 	if refused != nil {
+		d.Gate.CountRefusal(r.Context(), run, "", decision.CodeInvalid)
 		return refused
 	}
 	ctx, leave, refused := d.visits.begin(r.Context(), run)

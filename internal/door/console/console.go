@@ -4,8 +4,10 @@
 package console
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -14,6 +16,8 @@ import (
 
 	"behest/internal/auth/session"
 	"behest/internal/door/api/wire"
+	"behest/internal/door/intake"
+	"behest/internal/gate/inflight"
 	"behest/internal/load/config"
 	"behest/internal/problem"
 	"behest/internal/secret/keys"
@@ -26,6 +30,7 @@ type Parts struct {
 	// API serves the routes under /v1.
 	API      http.Handler
 	Sessions session.Store
+	Budget   *inflight.Budget
 	Config   func() *config.Config
 	Now      func() time.Time
 	// Key is the same on every node. It seals a login under way, and signs forms.
@@ -69,7 +74,7 @@ var headers = map[string]string{
 	"Cache-Control":   "no-store",
 }
 
-// maxForm bounds what a form may send.
+// maxForm bounds what a person's form may send. Anyone else's may send [intake.SmallBody].
 const maxForm = 1 << 20
 
 func (c *console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -88,7 +93,6 @@ func (c *console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case sameSite.Check(r) != nil:
 		http.Error(w, "This request came from another site, so nothing was done.", http.StatusForbidden)
 	default:
-		r.Body = http.MaxBytesReader(w, r.Body, maxForm)
 		c.mux.ServeHTTP(w, r)
 	}
 }
@@ -103,23 +107,49 @@ func knownHost(host, public string) bool {
 	return err == nil && name != "" && strings.EqualFold(name, u.Hostname())
 }
 
-// public adds a page that needs no login.
-func (c *console) public(pattern string, handle func(*visit) error) {
+// page adds a page that reads its own form, if it has one.
+func (c *console) page(pattern string, handle func(*visit) error) {
 	c.mux.HandleFunc(strings.Replace(pattern, "/", root+"/", 1), func(w http.ResponseWriter, r *http.Request) {
 		v := c.newVisit(w, r)
-		if err := r.ParseForm(); err != nil {
-			v.fail(problem.Usage.Errorf("the form could not be read: %w", err))
-			return
-		}
 		if err := handle(v); err != nil {
 			v.fail(err)
 		}
 	})
 }
 
+// public adds a page that needs no login.
+func (c *console) public(pattern string, handle func(*visit) error) {
+	c.page(pattern, func(v *visit) error {
+		if err := v.parseForm(http.MaxBytesReader(v.w, v.r.Body, intake.SmallBody)); err != nil {
+			return err
+		}
+		return handle(v)
+	})
+}
+
+// readForm reads the form of a person who is logged in, within the budget.
+func (v *visit) readForm(ticket *inflight.Ticket) error {
+	body, refusal := intake.ReadText(v.r, ticket, intake.Limits{Size: maxForm, Copies: 3})
+	if refusal != nil {
+		refusal.Prepare(v.w, v.r)
+		return &wire.Error{Status: refusal.Status, Message: "the form could not be read: " + refusal.Message}
+	}
+	// The API reserves for what it is sent of the form, and must not wait for this ticket.
+	defer ticket.Adjust(inflight.Text, 0)
+	return v.parseForm(io.NopCloser(bytes.NewReader(body)))
+}
+
+func (v *visit) parseForm(body io.ReadCloser) error {
+	v.r.Body = body
+	if err := v.r.ParseForm(); err != nil {
+		return problem.Usage.Errorf("the form could not be read: %w", err)
+	}
+	return nil
+}
+
 // private adds a page for someone who is logged in. Any method but GET and HEAD needs the session's token as well.
 func (c *console) private(pattern string, handle func(*visit) error) {
-	c.public(pattern, func(v *visit) error {
+	c.page(pattern, func(v *visit) error {
 		if v.r.Header.Get("Authorization") != "" && v.cookie(sessionCookie) == "" {
 			return problem.Unauthenticated.Errorf("no token or key opens the console; a person logs in with `behest console`")
 		}
@@ -131,6 +161,11 @@ func (c *console) private(pattern string, handle func(*visit) error) {
 			return err
 		}
 		v.person = person
+		ticket := intake.AdmitPerson(c.Budget, v.r, person.Name)
+		defer ticket.Close()
+		if err := v.readForm(ticket); err != nil {
+			return err
+		}
 		if v.r.Method != http.MethodGet && v.r.Method != http.MethodHead && !v.signed() {
 			return problem.Forbidden.Errorf("this form does not belong to your session, so nothing was done; load the page again")
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"behest/internal/audit/report"
+	"behest/internal/door/intake"
 	"behest/internal/gate"
 	"behest/internal/problem"
 	"behest/internal/record/tree"
@@ -16,7 +17,7 @@ import (
 // first two and those named. Whoever reaches the handler is that program, so it takes no token.
 func (d *Door) Act(from *invocation.Process, tools []string) http.Handler {
 	tools = append([]string{"behest_grant", "behest_wait"}, tools...)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return intake.Paced(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/mcp" {
 			http.Error(w, "a program has only /mcp", http.StatusNotFound)
 			return
@@ -25,7 +26,7 @@ func (d *Door) Act(from *invocation.Process, tools []string) http.Handler {
 		r.Header.Set("Content-Type", "application/json")
 		r.Header.Set("Accept", "application/json, text/event-stream")
 		d.serve(d.plain, w, r, &visit{run: from.Run, act: from, tools: tools})
-	})
+	}))
 }
 
 // sees reports whether the caller has one of Behest's own tools. A sandbox cannot delegate:

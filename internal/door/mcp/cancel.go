@@ -1,17 +1,15 @@
 package mcp
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"behest/internal/door/intake"
 	"behest/internal/gate"
 )
 
@@ -41,19 +39,16 @@ func (d *Door) attend(ctx context.Context, v *visit, id jsonrpc.ID, request mcp.
 func (v *visit) key(id jsonrpc.ID) string { return fmt.Sprintf("%s %p %v", v.run, v.act, id.Raw()) }
 
 // noteCancellation looks ahead in a request, since with no session the SDK has no call to tell.
-func (d *Door) noteCancellation(v *visit, r *http.Request) {
+func (d *Door) noteCancellation(v *visit, body []byte) {
 	const method = "notifications/cancelled"
-	body := bufio.NewReader(r.Body)
-	r.Body = io.NopCloser(body)
 	var message struct {
 		Method string
 		Params mcp.CancelledParams
 	}
-	start, _ := body.Peek(body.Size())
-	if !bytes.Contains(start, []byte(method)) {
+	if len(body) > intake.SmallBody || !bytes.Contains(body, []byte(method)) {
 		return
 	}
-	if err := json.Unmarshal(start, &message); err != nil || message.Method != method {
+	if err := json.Unmarshal(body, &message); err != nil || message.Method != method {
 		return
 	}
 	id, _ := jsonrpc.MakeID(message.Params.RequestID)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"behest/internal/gate/inflight"
 	"behest/internal/ledger"
 	"behest/internal/panics"
 	"behest/internal/record/entry"
@@ -41,6 +42,7 @@ func (d *Door) listen(ctx context.Context, v *visit, r *mcp.SubscriptionsListenR
 	if err != nil {
 		return nil, err
 	}
+	inflight.From(v.attached).EndTurn()
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	defer context.AfterFunc(v.attached, hangUp)()

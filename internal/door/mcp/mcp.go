@@ -12,7 +12,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"behest/internal/auth/people"
+	"behest/internal/door/intake"
 	"behest/internal/gate"
+	"behest/internal/gate/inflight"
 	"behest/internal/gate/recheck"
 	"behest/internal/gate/request"
 	"behest/internal/ledger"
@@ -45,6 +47,7 @@ type Parts struct {
 	Upstreams *upstream.Registry
 	Requests  *request.Inbox
 	Access    *recheck.Checker
+	Budget    *inflight.Budget
 	Runs      interface {
 		Finish(ctx context.Context, by *people.Person, run string, output any) error
 		Delegate(ctx context.Context, run string, terms map[string]any) (child string, err error)
@@ -81,6 +84,8 @@ type visit struct {
 	// act is set for a program, which has only some of Behest's own tools.
 	act   *invocation.Process
 	tools []string
+	// answering has the messages of a batch answered one at a time, since they share the visit and its ticket.
+	answering sync.Mutex
 }
 
 type visitKey struct{}
@@ -93,7 +98,7 @@ func New(parts Parts) *Door {
 		Capabilities: capabilities(true),
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})
-	server.AddReceivingMiddleware(stopPanics, d.route)
+	server.AddReceivingMiddleware(stopPanics, inTurn, d.route)
 	d.addTasks(server)
 	only := func(*http.Request) *mcp.Server { return server }
 	// A browser that a rebound name has led here has no token, and a proxy in front has a host of its own.
@@ -104,6 +109,18 @@ func New(parts Parts) *Door {
 	d.plain = mcp.NewStreamableHTTPHandler(only, &plain)
 	d.Handler = http.NewCrossOriginProtection().Handler(d.withToken(mcp.NewStreamableHTTPHandler(only, &streaming)))
 	return d
+}
+
+// inTurn has one message of a request answered at a time, and keeps the request's ticket for one that outlasts its client.
+func inTurn(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		v := ctx.Value(visitKey{}).(*visit)
+		release := inflight.From(v.attached).Keep()
+		defer release()
+		v.answering.Lock()
+		defer v.answering.Unlock()
+		return next(ctx, method, request)
+	}
 }
 
 // stopPanics is needed because the SDK runs handlers on goroutines of its own, where net/http stops nothing.
@@ -132,9 +149,21 @@ func (d *Door) withToken(transport http.Handler) http.HandlerFunc {
 }
 
 func (d *Door) serve(transport http.Handler, w http.ResponseWriter, r *http.Request, v *visit) {
+	r, ticket, refusal := intake.AdmitRun(d.Budget, r, v.run)
+	if refusal != nil {
+		refuse(w, r, refusal)
+		return
+	}
+	defer ticket.Close()
+	body, refusal := d.read(r, v)
+	if refusal != nil {
+		ticket.EndTurn()
+		refuse(w, r, refusal)
+		return
+	}
 	v.attached = r.Context()
 	v.unheard = context.Background()
-	d.noteCancellation(v, r)
+	d.noteCancellation(v, body)
 	transport.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, v)))
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"behest/internal/auth/people"
 	"behest/internal/gate"
+	"behest/internal/gate/inflight"
 	"behest/internal/gate/limit"
 	"behest/internal/gate/receipt"
 	"behest/internal/gate/recheck"
@@ -89,6 +90,7 @@ func (h *Home) openGate() {
 		Limits:     h.Limits,
 		Access:     recheck.New(h.Ledger, h.Upstreams),
 		Background: background,
+		Budget:     inflight.New(inflight.DefaultMemory),
 		Above:      above{h},
 		Scrub:      scrub,
 	})

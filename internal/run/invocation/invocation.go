@@ -101,6 +101,10 @@ func (p *Process) Call(ctx context.Context, call gate.Call) gate.Reply {
 	if err != nil {
 		return gate.Refusal(err)
 	}
+	gate.Decided(ctx, submitted)
+	if submitted.State != tree.EffectInFlight {
+		gate.ForgetArguments(ctx, call)
+	}
 	if submitted.Effect == "" {
 		return submitted
 	}
