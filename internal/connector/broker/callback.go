@@ -75,6 +75,8 @@ func (p *process) serve(request context.Context, k kind, m message) (message, er
 		return replyWith(call.Follow(ctx, head.Text))
 	case k == kindPart && call.Deliver != nil:
 		return message{}, p.hand(call, head, m.body)
+	case k == kindRoom:
+		return message{}, makeRoom(call.Call, head)
 	case k == kindAsk && call.Caller != nil:
 		form, err := m.object()
 		if err != nil {

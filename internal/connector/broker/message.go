@@ -34,6 +34,7 @@ const (
 	kindPart   // callbackHead, with the data as its body
 	kindAsk    // callbackHead, with the form as its body → connector.Answer
 	kindOwn    // callbackHead → bool
+	kindRoom   // callbackHead
 
 	// The broker's notices, which have no reply.
 	kindProgress // callbackHead
@@ -75,6 +76,8 @@ type callbackHead struct {
 	Status   int                `json:",omitempty"`
 	Header   http.Header        `json:",omitempty"`
 	Last     bool               `json:",omitempty"`
+	// Size and Footprint are those of [connector.Call.Reserve].
+	Size, Footprint int `json:",omitempty"`
 }
 
 type resultHead struct {

@@ -173,7 +173,11 @@ func (s *server) do(ctx context.Context, m message) (message, error) {
 	if err != nil {
 		return message{}, err
 	}
-	return resultMessage(result)
+	reply, err := resultMessage(result)
+	if err != nil {
+		return message{}, err
+	}
+	return reply, reply.makeRoomForResult(call)
 }
 
 // call rebuilds the core's call, with callbacks that cross the socket.
@@ -187,6 +191,7 @@ func (s *server) call(ctx context.Context, head callHead, args map[string]any) c
 		CheckFirst: head.CheckFirst,
 		Literal:    head.Literal,
 		Continues:  head.Continues,
+		Reserve:    s.reserve(ctx, head.Call),
 	}
 	if head.Follow {
 		call.Follow = func(ctx context.Context, url string) (bool, error) {
@@ -195,6 +200,9 @@ func (s *server) call(ctx context.Context, head callHead, args map[string]any) c
 	}
 	if head.Hand {
 		call.Deliver = func(part connector.Part) error {
+			if err := call.MakeRoom(len(part.Data), 0); err != nil {
+				return err
+			}
 			partHead := callbackHead{Call: head.Call, Status: part.Status, Header: part.Header, Last: part.Last}
 			_, err := s.peer.request(ctx, kindPart, partHead, part.Data)
 			return err

@@ -169,6 +169,9 @@ func (s *Session) send(ctx context.Context, call connector.Call, args []byte) (r
 
 // outcome keeps a broker's word on how a call ended, even if the values that came with it cannot be used.
 func outcome(call connector.Call, reply message) (operation.Result, error) {
+	if err := reply.makeRoomForResult(call); err != nil {
+		return operation.Result{}, err
+	}
 	result, err := reply.result()
 	unreadable, ok := errors.AsType[*connector.Unreadable](err)
 	switch {

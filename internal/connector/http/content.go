@@ -43,10 +43,13 @@ type content struct {
 // is known by its text, and text of another type by being valid UTF-8.
 //
 // Other bytes are scrubbed here, since the gate sees only their base64.
-func readContent(resp *http.Response, scrub func(string) string) content {
+func readContent(call connector.Call, resp *http.Response, scrub func(string) string) content {
 	raw, err := exchange.Read(resp, operation.MaxResult)
 	if err != nil || len(raw) == 0 {
 		return content{data: raw, err: err}
+	}
+	if err := call.MakeRoomFor(raw); err != nil {
+		return content{err: err}
 	}
 	media := exchange.MediaOf(resp)
 	text := raw

@@ -40,7 +40,7 @@ func (c *Connector) outcome(call connector.Call, req *http.Request, resp *http.R
 	case class != 2 && class != 4, code == http.StatusRequestTimeout, code == connector.StatusClientClosed:
 		return operation.Result{}, fmt.Errorf("the server answered %s, which does not say whether it acted", statusOf(resp))
 	}
-	r.body = readContent(resp, c.scrub)
+	r.body = readContent(call, resp, c.scrub)
 	if code >= http.StatusBadRequest {
 		return r.failure(""), nil
 	}
