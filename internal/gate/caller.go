@@ -29,6 +29,8 @@ type caller struct {
 	// overdue puts the call in doubt at due, and cutOff stops listening for it. Both stand still while a person is asked.
 	overdue, cutOff *time.Timer
 	due             time.Time
+	// timed is the timers' only way to the flight. The runtime keeps a stopped timer for a while, and would keep the call's values with it.
+	timed *atomic.Pointer[flight]
 }
 
 func newCaller(f *flight) *caller {
@@ -37,18 +39,28 @@ func newCaller(f *flight) *caller {
 }
 
 func (c *caller) startClock() {
-	f := c.flight
-	c.due = time.Now().Add(f.timeout)
-	c.overdue = time.AfterFunc(f.timeout, panics.Guard(func() {
-		cause := fmt.Errorf("no answer came within %s", f.timeout.Round(time.Millisecond))
-		f.gate.background.Go(func() { f.conclude(finding{cause: cause}) })
+	timeout := c.flight.timeout
+	timed := new(atomic.Pointer[flight])
+	timed.Store(c.flight)
+	c.timed = timed
+	c.due = time.Now().Add(timeout)
+	c.overdue = time.AfterFunc(timeout, panics.Guard(func() {
+		if f := timed.Load(); f != nil {
+			cause := fmt.Errorf("no answer came within %s", timeout.Round(time.Millisecond))
+			f.gate.background.Go(func() { f.conclude(finding{cause: cause}) })
+		}
 	}))
-	c.cutOff = time.AfterFunc(f.timeout+lateGrace, func() { f.cancel(context.DeadlineExceeded) })
+	c.cutOff = time.AfterFunc(timeout+lateGrace, panics.Guard(func() {
+		if f := timed.Load(); f != nil {
+			f.cancel(context.DeadlineExceeded)
+		}
+	}))
 }
 
 func (c *caller) stopClock() {
 	c.overdue.Stop()
 	c.cutOff.Stop()
+	c.timed.Store(nil)
 }
 
 func (c *caller) pauseClock() (resume func()) {

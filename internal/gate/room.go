@@ -10,6 +10,7 @@ import (
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
+	"behest/internal/panics"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 )
@@ -42,10 +43,10 @@ func (f *flight) shareRoom(ctx context.Context) {
 		return
 	}
 	request.Follow(f.ticket)
-	context.AfterFunc(f.landed, request.Keep())
+	context.AfterFunc(f.landed, panics.Guard(request.Keep()))
 }
 
-// reserve waits until there is room for the call's result, and for its tree's turn. The call's clock stands still meanwhile.
+// reserve waits until there is room for the call's result, and for its tree's turn. The call is listened to for as long as that takes.
 // Only a free read gives up when ctx ends: any other answer is the proof of something done, and is taken even without room.
 func (f *flight) reserve(ctx context.Context, size, footprint int) error {
 	cost := inflight.Cost(size, footprint)

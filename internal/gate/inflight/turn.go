@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"behest/internal/panics"
 )
 
 // An owner does one piece of heavy work at a time, so that it takes about one core. While other owners are
@@ -47,7 +49,7 @@ func (t *Ticket) take(ctx context.Context, turn chan struct{}, lasts time.Durati
 		return ctx.Err()
 	}
 	end := sync.OnceFunc(func() { <-turn })
-	timer := time.AfterFunc(lasts, end)
+	timer := time.AfterFunc(lasts, panics.Guard(end))
 	t.budget.mu.Lock()
 	defer t.budget.mu.Unlock()
 	t.leaveTurn()
