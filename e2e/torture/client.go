@@ -31,7 +31,14 @@ type reply struct {
 }
 
 // answered reports whether a node took the request up, to carry it out or to refuse it.
-func (r reply) answered() bool { return r.status != 0 && r.status != http.StatusServiceUnavailable }
+func (r reply) answered() bool {
+	return r.status != 0 && r.status != http.StatusServiceUnavailable && !r.setAside()
+}
+
+// setAside reports a refusal that lasts only until a person resumes the run, which too many kills have met.
+func (r reply) setAside() bool {
+	return r.status == http.StatusConflict && strings.Contains(r.Raw, "it is set aside")
+}
 
 func (r reply) databaseAway() bool { return strings.Contains(r.Raw, "the database cannot be used") }
 

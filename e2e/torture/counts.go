@@ -39,6 +39,7 @@ const (
 	overRoleBudget
 	compensated
 	exits
+	resumptions
 	dishonestRuns
 	dishonestEffects
 	errorsAfterDoing
@@ -93,6 +94,7 @@ var kinds = [kindsCounted]struct {
 	overRoleBudget:       {"calls denied by the role's budget", 0},
 	compensated:          {"workflows that compensated", 10},
 	exits:                {"starts that failed with the database away", 0},
+	resumptions:          {"runs that were set aside, and resumed", 0},
 	dishonestRuns:        {"dishonest runs", 250},
 	dishonestEffects:     {"effects of dishonest runs", 600},
 	errorsAfterDoing:     {"errors from a witness that had done the work", 400},

@@ -22,8 +22,12 @@ func (t *torture) person(ctx context.Context, name string) {
 	defer answering.Wait()
 	var inHand sync.Map
 	for pause(ctx, 400*time.Millisecond) {
+		t.resumeSetAside(ctx, name)
 		for _, r := range t.untilAnswered(ctx, t.tokens[name], "GET /v1/requests", nil).Array() {
 			id := r.Get("id").Str
+			if r.Get("kind").Str == "notice" && strings.Contains(r.Raw, "set aside") {
+				continue // To resume its run closes it.
+			}
 			if strings.HasPrefix(r.Get("issuer").Str, dishonestName) {
 				continue
 			}
@@ -42,17 +46,30 @@ func (t *torture) person(ctx context.Context, name string) {
 	}
 }
 
+// resumeSetAside resumes the runs that were blamed for the harness's kills.
+func (t *torture) resumeSetAside(ctx context.Context, name string) {
+	for _, run := range t.untilAnswered(ctx, t.tokens[name], "GET /v1/runs?stuck=true", nil).Array() {
+		if !run.Get("set_aside").Bool() {
+			continue
+		}
+		got := t.try(ctx, t.tokens[name], "POST /v1/runs/"+run.Get("run").Str+"/resume", object{})
+		if got.status == http.StatusOK {
+			t.counts.add(resumptions)
+		}
+	}
+}
+
 func (t *torture) answer(ctx context.Context, name string, r gjson.Result) {
 	id, ref := r.Get("id").Str, r.Get("args.ref").Str
 	d := roll(t.seed, name, ref, r.Get("kind").Str)
 	// say reports whether the answer was turned down: the request has closed, or its call may not be sent again.
 	say := func(verb, state string, body object, count counted) bool {
-		status := t.try(ctx, t.tokens[name], "POST /v1/requests/"+id+"/"+verb, body).status
-		if status == http.StatusOK {
+		got := t.try(ctx, t.tokens[name], "POST /v1/requests/"+id+"/"+verb, body)
+		if got.status == http.StatusOK {
 			t.acks.add(ack{What: answered, Run: r.Get("run").Str, Request: id, By: name, State: state})
 			t.counts.add(count)
 		}
-		return status == http.StatusConflict
+		return got.status == http.StatusConflict && got.answered()
 	}
 	choose := func(choice string) bool { return say("answer", choice, object{"value": choice}, settledDoubts) }
 	kind := r.Get("kind").Str
