@@ -145,8 +145,9 @@ task:
         read: &read {ref: texts, description: Folders or files that may be read.}
         write: &write {ref: texts, description: Folders or files that may be written.}
         env: {ref: settings, description: More variables.}
-        memory: &memory {ref: size, description: For each process.}
-        disk: &disk {ref: size, description: "For each scratch folder, and for each file that is written."}
+        memory: &memory {ref: size, description: "For all processes together, with their shared memory and scratch folders."}
+        disk: &disk {ref: size, description: For the scratch folders and all that is added to the write folders.}
+        cpu: &cpu {ref: duration, description: The CPU time of all processes together.}
         processes: &processes {ref: count, description: The most processes and threads.}
 act:
   properties:
@@ -411,7 +412,7 @@ mcp:
     log: {type: boolean, description: "Copies its standard error, which may quote calls, to the server's log."}
     sandbox:
       description: Confines the program.
-      properties: {read: *read, write: *write, memory: *memory, disk: *disk, processes: *processes}
+      properties: {read: *read, write: *write, memory: *memory, disk: *disk, cpu: *cpu, processes: *processes}
     url: {ref: text, description: Its Streamable HTTP endpoint.}
     headers: *headers
     auth: {ref: auth}

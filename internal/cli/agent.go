@@ -136,6 +136,9 @@ func (a *app) runAgent(agent *process.Agent, server client.Server, unconfined bo
 	if err != nil {
 		exit.Code = -1
 	}
+	if errors.Is(err, sandbox.ErrTotal) {
+		exit.Stopped = fmt.Sprintf("%.500s", err)
+	}
 	switch {
 	case exit.Stopped != "":
 		linef(a.errs, "behest: the agent was stopped: %s", exit.Stopped)

@@ -46,7 +46,8 @@ type program = []bpf.Instruction
 
 // filter is the seccomp program. For a child of root, whose files in a Write folder are root's on
 // the host, it also refuses the set-user-ID and set-group-ID bits.
-func filter(root bool, reach Reach) program {
+func filter(root bool, spec Spec) program {
+	reach := spec.Reach
 	p := slices.Concat(
 		load(archOffset),
 		when(bpf.JumpNotEqual, nativeArch, program{bpf.RetConstant{Val: unix.SECCOMP_RET_KILL_PROCESS}}),
@@ -62,6 +63,15 @@ func filter(root bool, reach Reach) program {
 	for _, number := range absent {
 		p = append(p, equal(number, fail(unix.ENOSYS))...)
 	}
+	if reach == Enclosed {
+		p = append(p, measurable()...)
+	}
+	if reach == Enclosed && !spec.Self {
+		p = append(p, visible()...)
+	}
+	if reach == Enclosed && !hasSegments() {
+		p = append(p, equal(unix.SYS_SHMGET, fail(unix.ENOSYS))...)
+	}
 	if root {
 		p = append(p, equal(unix.SYS_OPENAT2, fail(unix.ENOSYS))...) // Its mode lies behind a pointer.
 		for _, call := range modeCalls {
@@ -71,13 +81,41 @@ func filter(root bool, reach Reach) program {
 	return append(p, allow...)
 }
 
-// ioctls refuses the requests that type into a terminal or change its line discipline.
+// measurable refuses what would outrun the watcher or get past it, in ways for which programs have a fallback:
+// taking disk without writing it, and a thread with descriptors of its own.
+func measurable() program {
+	ownDescriptors := when(bpf.JumpBitsNotSet, unix.CLONE_FILES, fail(unix.EINVAL))
+	return slices.Concat(
+		equal(unix.SYS_FALLOCATE, slices.Concat(argument(1), when(bpf.JumpBitsSet, unix.FALLOC_FL_PUNCH_HOLE, allow), fail(unix.EOPNOTSUPP))),
+		equal(unix.SYS_CLONE3, fail(unix.ENOSYS)), // Its flags lie behind a pointer.
+		equal(unix.SYS_CLONE, slices.Concat(argument(0), when(bpf.JumpBitsNotSet, unix.CLONE_THREAD, allow), ownDescriptors, allow)),
+		equal(unix.SYS_CLOSE_RANGE, slices.Concat(argument(2), when(bpf.JumpBitsSet, unix.CLOSE_RANGE_UNSHARE, fail(unix.ENOSYS)), allow)),
+		equal(unix.SYS_MEMFD_SECRET, fail(unix.ENOSYS)),
+	)
+}
+
+// visible lets a process believe that it has closed itself to inspection. Some end themselves if they are refused.
+func visible() program {
+	return equal(unix.SYS_PRCTL, slices.Concat(argument(0), equal(unix.PR_SET_DUMPABLE, fail(0)), allow))
+}
+
+// The requests that take disk as fallocate does: FS_IOC_RESVSP, FS_IOC_RESVSP64 and FS_IOC_ZERO_RANGE.
+const (
+	reserveSpace   = 0x40305828
+	reserveSpace64 = 0x4030582a
+	zeroRange      = 0x40305839
+)
+
+// ioctls refuses those, and the requests that type into a terminal or change its line discipline.
 func ioctls() program {
 	return slices.Concat(
 		argument(1),
 		equal(unix.TIOCSTI, fail(unix.EPERM)),
 		equal(unix.TIOCLINUX, fail(unix.EPERM)),
 		equal(unix.TIOCSETD, fail(unix.EPERM)),
+		equal(reserveSpace, fail(unix.EOPNOTSUPP)),
+		equal(reserveSpace64, fail(unix.EOPNOTSUPP)),
+		equal(zeroRange, fail(unix.EOPNOTSUPP)),
 		allow,
 	)
 }

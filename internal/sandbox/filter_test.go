@@ -16,11 +16,11 @@ func verdict(root bool, arch, number uint32, arguments ...uint64) int {
 	for _, a := range append(arguments, 0, 0, 0, 0) {
 		words = append(words, uint32(a), uint32(a>>32))
 	}
-	return must(must(bpf.NewVM(filter(root, Enclosed))).Run(must(binary.Append(nil, binary.BigEndian, words))))
+	return must(must(bpf.NewVM(filter(root, Spec{}))).Run(must(binary.Append(nil, binary.BigEndian, words))))
 }
 
 func TestFilterOnTheHostsNetwork(t *testing.T) {
-	machine := must(bpf.NewVM(filter(false, Network)))
+	machine := must(bpf.NewVM(filter(false, Spec{Reach: Network})))
 	for name, c := range map[string]struct {
 		family, protocol uint32
 		allowed          bool
@@ -56,6 +56,12 @@ func TestFilter(t *testing.T) {
 		"a terminal's size":         {call(unix.SYS_IOCTL, 0, unix.TIOCGWINSZ), allowed},
 		"TIOCSTI":                   {call(unix.SYS_IOCTL, 0, unix.TIOCSTI), failed(unix.EPERM)},
 		"TIOCSTI with high bits":    {call(unix.SYS_IOCTL, 0, 1<<32|unix.TIOCSTI), failed(unix.EPERM)},
+		"a thread":                  {call(unix.SYS_CLONE, unix.CLONE_THREAD|unix.CLONE_FILES), allowed},
+		"a fork":                    {call(unix.SYS_CLONE, uint64(unix.SIGCHLD)), allowed},
+		"a thread with its own fds": {call(unix.SYS_CLONE, unix.CLONE_THREAD), failed(unix.EINVAL)},
+		"fds unshared by a close":   {call(unix.SYS_CLOSE_RANGE, 3, 9, unix.CLOSE_RANGE_UNSHARE), failed(unix.ENOSYS)},
+		"disk that is not written":  {call(unix.SYS_FALLOCATE, 3, unix.FALLOC_FL_KEEP_SIZE), failed(unix.EOPNOTSUPP)},
+		"a hole":                    {call(unix.SYS_FALLOCATE, 3, unix.FALLOC_FL_KEEP_SIZE|unix.FALLOC_FL_PUNCH_HOLE), allowed},
 		"an x32 call":               {call(x32Bit | unix.SYS_READ), failed(unix.ENOSYS)},
 		"a foreign architecture":    {verdict(false, unix.AUDIT_ARCH_I386, 3), unix.SECCOMP_RET_KILL_PROCESS},
 		"set-group-ID":              {call(unix.SYS_FCHMOD, 3, 0o2755), allowed},

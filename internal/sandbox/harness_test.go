@@ -15,6 +15,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -49,6 +50,21 @@ func act(verb, argument string) error {
 		megabytes, _ := strconv.Atoi(argument)
 		_, err := unix.Mmap(-1, 0, megabytes<<20, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
 		return err
+	case "hide":
+		// Each megabyte stays in memory for as long as one page of its mapping does.
+		megabytes, _ := strconv.Atoi(argument)
+		for range megabytes {
+			shared, err := unix.Mmap(-1, 0, 1<<20, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_ANON)
+			if err != nil {
+				return err
+			}
+			clear(shared)
+			page := os.Getpagesize()
+			if err := unix.MunmapPtr(unsafe.Pointer(&shared[page]), uintptr(len(shared)-page)); err != nil {
+				return err
+			}
+		}
+		return nil
 	case "peek":
 		_, err := unix.ProcessVMReadv(os.Getpid(), nil, nil, 0)
 		return err

@@ -25,6 +25,14 @@ const (
 	brokerThreads = 32
 )
 
+// brokerMemory is what a broker in the sandbox may use beside the sandbox's total.
+func (s Spec) brokerMemory() int64 {
+	if s.Self {
+		return 1 << 30
+	}
+	return 0
+}
+
 func (s Spec) helped() bool { return s.Forward || s.Terminal }
 
 // inside is the command line that bubblewrap runs.

@@ -38,29 +38,12 @@ func TestRealTimeAndOutputEndARun(t *testing.T) {
 	})
 }
 
-func TestRealMemoryIsLimited(t *testing.T) {
+func TestRealOneProcessCannotMapTwiceTheMemory(t *testing.T) {
 	sandboxtest.AsEachUser(t, func(t *testing.T) {
-		small, large := actor("map", "16"), actor("map", "600") // The pages are never touched.
-		small.Memory, large.Memory = 512<<20, 512<<20
+		small, large := actor("map", "300"), actor("map", "600") // The pages are never touched.
+		small.Memory, large.Memory = 256<<20, 256<<20
 		prints(t, small, "")
 		onlyOutside(t, large, "cannot allocate memory")
-	})
-}
-
-func TestRealDiskIsLimited(t *testing.T) {
-	sandboxtest.AsEachUser(t, func(t *testing.T) {
-		for _, dir := range []string{".", "/tmp", "/dev/shm", "$HOME"} {
-			spec := sh("cd " + dir + "; head -c 700000 /dev/zero >a && head -c 700000 /dev/zero >b")
-			prints(t, spec, "")
-			spec.Disk = 1 << 20
-			if code, out := confined(t, spec); code == 0 || !strings.Contains(out, "No space") {
-				t.Errorf("in %s: exit %d and %q", dir, code, out)
-			}
-		}
-		dir := folder(t)
-		spec := sh("trap '' XFSZ; head -c 2000000 /dev/zero >" + dir + "/a")
-		spec.Write, spec.Disk = []string{dir}, 1<<20
-		onlyOutside(t, spec, "too large")
 	})
 }
 

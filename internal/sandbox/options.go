@@ -14,6 +14,9 @@ import (
 
 const workDir = HomeDir + "/work"
 
+// pastTotal is how far past a total the kernel lets one file or folder grow, so that the watcher sees it passed and can say so.
+const pastTotal = 64 << 10
+
 // options is bubblewrap's command line.
 type options []string
 
@@ -41,14 +44,17 @@ func (o *options) enclose(spec Spec, h *handover) error {
 	if err != nil {
 		return err
 	}
-	rules, err := encode(filter(h.user.standIn, spec.Reach))
+	rules, err := encode(filter(h.user.standIn, spec))
 	if err != nil {
 		return fmt.Errorf("assembling the seccomp filter: %w", err)
 	}
 	o.add("--seccomp", h.data(rules))
 	o.add("--unshare-all", "--unshare-user", "--disable-userns", "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev")
-	for _, dir := range []string{"/tmp", "/dev/shm", HomeDir} {
-		o.add("--size", strconv.FormatInt(spec.Disk, 10), "--tmpfs", dir)
+	for _, dir := range scratchDirs {
+		o.add("--size", strconv.FormatInt(min(spec.Disk, spec.Memory)+pastTotal, 10), "--tmpfs", dir)
+	}
+	if spec.Reach == Enclosed && hasSegments() {
+		o.add("--lock-file", segmentsFile)
 	}
 	o.add("--dir", workDir, "--chdir", cmp.Or(spec.Dir, workDir))
 	o.addNetwork(spec, h)

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -50,6 +51,17 @@ func locate(name string) (place, error) {
 	}
 	p.info, _ = os.Stat(p.target)
 	return p, nil
+}
+
+// realPaths leaves as it is a name that cannot be followed, which no sandbox is given.
+func realPaths(names []string) []string {
+	paths := slices.Clone(names)
+	for i, name := range names {
+		if p, err := locate(name); err == nil {
+			paths[i] = p.target
+		}
+	}
+	return paths
 }
 
 func (p place) grantable() error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -42,11 +43,19 @@ func (t processTree) setLimits(spec Spec) error {
 	if spec.Self {
 		processes += brokerThreads
 	}
+	data := spec.Memory
+	if spec.Reach == Enclosed {
+		// This refuses at once what would far outrun the watcher, and leaves room for memory that is mapped and never used.
+		data = 2*spec.Memory + spec.brokerMemory()
+	}
 	limits := map[int]uint64{
-		unix.RLIMIT_DATA:  uint64(spec.Memory),
-		unix.RLIMIT_FSIZE: uint64(spec.Disk),
+		unix.RLIMIT_DATA:  uint64(data),
+		unix.RLIMIT_FSIZE: uint64(spec.Disk + pastTotal),
 		unix.RLIMIT_NPROC: processes,
 		unix.RLIMIT_CORE:  0,
+		// With these the child cannot raise its priority.
+		unix.RLIMIT_NICE:   0,
+		unix.RLIMIT_RTPRIO: 0,
 	}
 	for resource, value := range limits {
 		var now unix.Rlimit
@@ -75,10 +84,21 @@ func setRealID(id uintptr) error {
 // end kills the tree and waits. The first process is reported dead only after all the others.
 func (t processTree) end() {
 	defer unix.Close(t.pidfd)
-	_ = unix.PidfdSendSignal(t.pidfd, unix.SIGKILL, nil, 0) // It may have ended by itself.
+	t.kill()
 	awaitReadable(t.pidfd)
 	// It outlives bubblewrap, and so falls to Behest where Behest is a container's first process.
 	_ = unix.Waitid(unix.P_PIDFD, t.pidfd, nil, unix.WEXITED|unix.WNOHANG, nil)
+}
+
+func (t processTree) kill() {
+	_ = unix.PidfdSendSignal(t.pidfd, unix.SIGKILL, nil, 0) // It may have ended by itself.
+}
+
+// endsWithin waits no longer than d for the tree to end, and reports whether it has.
+func (t processTree) endsWithin(d time.Duration) bool {
+	timeout := unix.NsecToTimespec(int64(d))
+	ready, err := unix.Ppoll([]unix.PollFd{{Fd: int32(t.pidfd), Events: unix.POLLIN}}, &timeout, nil)
+	return err == nil && ready > 0
 }
 
 // awaitReadable waits for any of the descriptors, and gives the index of the first that is ready.

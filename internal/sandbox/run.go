@@ -4,6 +4,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -22,7 +23,7 @@ const cannotStart = 127
 // that a signal ended exits with 128 plus the signal's number. The tree also dies with this
 // process, however that ends.
 //
-// With an error the code is -1. The error is [ErrTime], [ErrOutput], ctx's, an [*Unavailable],
+// With an error the code is -1. The error is [ErrTime], [ErrOutput], [ErrTotal], ctx's, an [*Unavailable],
 // or says what is wrong with spec; in the last two cases nothing ran.
 func Run(ctx context.Context, spec Spec) (exitCode int, err error) {
 	defer closeAll(spec.Inherit)
@@ -40,6 +41,14 @@ func Run(ctx context.Context, spec Spec) (exitCode int, err error) {
 		timer := time.AfterFunc(spec.Time, func() { stop(ErrTime) })
 		defer timer.Stop()
 	}
+	var watcher *watcher
+	if spec.Reach == Enclosed {
+		watcher, err = newWatcher(limited, spec, stop)
+		if err != nil {
+			return -1, err
+		}
+		defer watcher.close()
+	}
 	s, err := connect(spec, stop)
 	if err != nil {
 		return -1, err
@@ -47,13 +56,20 @@ func Run(ctx context.Context, spec Spec) (exitCode int, err error) {
 	var ran bool
 	onOwnThread(func() {
 		defer panics.Into(&err)
-		exitCode, ran, err = supervise(limited, spec, s)
+		exitCode, ran, err = supervise(limited, spec, s, watcher)
 	})
 	stderr := s.finish()
+	if watcher != nil && limited.Err() == nil {
+		if passed := watcher.verdict(limited); passed != nil {
+			stop(passed)
+		}
+	}
 
 	switch cause := context.Cause(limited); {
 	case err != nil:
 		return -1, err
+	case errors.Is(cause, ErrTotal):
+		return -1, cause
 	case ran && !s.output.exceeded:
 		return exitCode, nil
 	case ctx.Err() != nil:

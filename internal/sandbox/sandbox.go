@@ -2,11 +2,11 @@
 //
 // The child sees the system's programs, what its [Spec] names, and nothing else: no home folder,
 // no inherited variable or descriptor, no network but its own loopback. Brokers take a wider [Reach].
+// A watcher outside holds it to its totals, with a cgroup where one is delegated.
 // It needs Linux 5.14 on amd64 or arm64; elsewhere the package builds and every run is [Unavailable].
 package sandbox
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -24,38 +24,29 @@ const (
 	ownDir = "/behest"
 )
 
-// What a zero in [Limits] stands for.
-const (
-	DefaultMemory    = 4 << 30
-	DefaultDisk      = 1 << 30
-	DefaultProcesses = 1024
-)
+// DefaultProcesses is what a zero stands for in [Limits].
+const DefaultProcesses = 1024
 
-// The limits that end a run. The others make the child's own calls fail.
+// The limits that end a run, beside the totals of [ErrTotal].
 var (
 	ErrTime   = errors.New("the program ran out of time")
 	ErrOutput = errors.New("the program wrote more output than it may")
 )
 
-// Limits bound one run.
+// Limits bound one run. Memory, Disk and CPU are totals of an [Enclosed] child, and a zero there follows the size of the machine.
 type Limits struct {
 	// Time is by the wall clock. Zero is no limit.
 	Time time.Duration
-	// Memory is the private, writable bytes that each process may map.
+	// Memory is the bytes of all processes, their shared memory, and /tmp, /dev/shm and HOME. A broker's own are not counted.
 	Memory int64
-	// Disk is the size of each of /tmp, /dev/shm and HOME, and of any one file in a Write folder.
+	// Disk is the bytes in those three folders, and those added to the Write folders.
 	Disk int64
+	// CPU is the time of all processes, ended ones included.
+	CPU time.Duration
 	// Output is the bytes of Stdout and Stderr together. Zero is no limit.
 	Output int64
 	// Processes counts threads too.
 	Processes int
-}
-
-func (l Limits) withDefaults() Limits {
-	l.Memory = cmp.Or(l.Memory, DefaultMemory)
-	l.Disk = cmp.Or(l.Disk, DefaultDisk)
-	l.Processes = cmp.Or(l.Processes, DefaultProcesses)
-	return l
 }
 
 // Reach is how much of the host a child has, beside what its [Spec] names.

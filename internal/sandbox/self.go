@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"unsafe"
 
 	"github.com/landlock-lsm/go-landlock/landlock"
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
+	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 )
 
@@ -16,6 +19,25 @@ import (
 // its memory, environment and descriptors. It also leaves no core dump.
 func GuardMemory() error {
 	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
+}
+
+// KeepChildrenVisible is for a broker in an [Enclosed] sandbox to call once it has guarded its own memory.
+// Its children then cannot guard theirs, which would hide them from the watcher.
+func KeepChildrenVisible() error {
+	raw, err := bpf.Assemble(slices.Concat(load(numberOffset), visible(), allow))
+	if err != nil {
+		return err
+	}
+	rules := make([]unix.SockFilter, len(raw))
+	for i, r := range raw {
+		rules[i] = unix.SockFilter{Code: r.Op, Jt: r.Jt, Jf: r.Jf, K: r.K}
+	}
+	all := &unix.SockFprog{Len: uint16(len(rules)), Filter: &rules[0]}
+	const everyThread = unix.SECCOMP_FILTER_FLAG_TSYNC | unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH
+	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, everyThread, uintptr(unsafe.Pointer(all))); errno != 0 {
+		return os.NewSyscallError("seccomp", errno)
+	}
+	return nil
 }
 
 // Restrict is for a child of [Network] to call on itself. From then on it writes no file, starts no

@@ -22,7 +22,7 @@ func (s Spec) check() error {
 		return errors.New("there is no socket to forward to")
 	case s.Dir != "" && !filepath.IsAbs(s.Dir):
 		return fmt.Errorf("%q is not an absolute path", s.Dir)
-	case s.Time < 0 || s.Memory < 0 || s.Disk < 0 || s.Output < 0 || s.Processes < 0:
+	case s.Time < 0 || s.Memory < 0 || s.Disk < 0 || s.CPU < 0 || s.Output < 0 || s.Processes < 0:
 		return errors.New("a limit is negative")
 	}
 	// Options reach bubblewrap separated by NUL, so one inside a value would start a new option.

@@ -25,8 +25,8 @@ type report struct {
 }
 
 // supervise takes one sandbox from start to end, on a thread of its own. It says whether the
-// command ran to its end; if not, the code is bubblewrap's.
-func supervise(ctx context.Context, spec Spec, s *streams) (code int, ran bool, err error) {
+// command ran to its end; if not, the code is bubblewrap's. The watcher is nil for a child that has no totals.
+func supervise(ctx context.Context, spec Spec, s *streams, watcher *watcher) (code int, ran bool, err error) {
 	h := &handover{user: childUser(spec.Reach), files: slices.Clone(spec.Inherit)}
 	defer h.close()
 	status, statusEnd, err := os.Pipe()
@@ -51,6 +51,10 @@ func supervise(ctx context.Context, spec Spec, s *streams) (code int, ran bool, 
 	defer w.stop()
 	bwrap.Stdin, bwrap.Stdout, bwrap.Stderr = s.child[0], s.child[1], s.child[2]
 	bwrap.SysProcAttr = &syscall.SysProcAttr{Credential: h.user.credential(), Setpgid: true, Pgid: w.group()}
+	if watcher != nil && watcher.group != nil {
+		bwrap.SysProcAttr.UseCgroupFD = true
+		bwrap.SysProcAttr.CgroupFD = int(watcher.group.dir.Fd())
+	}
 	if err := bwrap.Start(); err != nil {
 		return 0, false, &Unavailable{Reason: err.Error(), Fix: fixInstall + ", where every user can run it"}
 	}
@@ -60,12 +64,17 @@ func supervise(ctx context.Context, spec Spec, s *streams) (code int, ran bool, 
 	keepReading := context.AfterFunc(ctx, func() { _ = status.SetReadDeadline(time.Now()) })
 	defer keepReading()
 
-	exited, err := follow(json.NewDecoder(status), func(t processTree) error {
+	exited, err := follow(json.NewDecoder(status), watcher, func(t processTree) error {
 		if err := t.limit(spec, h.user); err != nil {
 			return err
 		}
 		if err := w.watch(t.pid); err != nil {
 			return err
+		}
+		if watcher != nil {
+			if err := watcher.start(ctx, t, h.user); err != nil {
+				return err
+			}
 		}
 		_, err := latch.Write([]byte{1})
 		return err
@@ -77,7 +86,7 @@ func supervise(ctx context.Context, spec Spec, s *streams) (code int, ran bool, 
 	switch {
 	case exited != nil:
 		return *exited, true, nil
-	case err != nil && !errors.Is(err, unix.ESRCH): // A first process that is gone has said why.
+	case err != nil && ctx.Err() == nil && !errors.Is(err, unix.ESRCH): // A first process that is gone has said why.
 		return 0, false, &Unavailable{Reason: err.Error(), Fix: fixUnknown}
 	case err != nil:
 		return 1, false, nil
@@ -87,7 +96,7 @@ func supervise(ctx context.Context, spec Spec, s *streams) (code int, ran bool, 
 
 // follow reads bubblewrap's reports: it has the first process released, and ends the tree once the reports
 // end. It gives the command's exit code, or nil if none was reported.
-func follow(reports *json.Decoder, release func(processTree) error) (*int, error) {
+func follow(reports *json.Decoder, watcher *watcher, release func(processTree) error) (*int, error) {
 	var r report
 	if reports.Decode(&r) != nil {
 		return nil, nil //nolint:nilerr // Bubblewrap has failed, and its own words say why.
@@ -97,6 +106,10 @@ func follow(reports *json.Decoder, release func(processTree) error) (*int, error
 		return nil, err
 	}
 	defer t.end()
+	if watcher != nil {
+		defer watcher.halt()
+	}
+	defer t.kill() // It does not wait for a look that is under way.
 	if err := release(t); err != nil {
 		return nil, err
 	}

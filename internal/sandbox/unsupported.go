@@ -4,6 +4,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"runtime"
 )
 
@@ -24,3 +25,9 @@ func GuardMemory() error { return nil }
 
 // Restrict does nothing on this system.
 func Restrict([]uint16) error { return nil }
+
+// KeepChildrenVisible does nothing on this system.
+func KeepChildrenVisible() error { return nil }
+
+// Totals has nothing to hold on this system.
+func Totals() (Method, error) { return ByWatcher, errors.New("this system has no cgroups") }

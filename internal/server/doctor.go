@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net"
 	"os"
 
@@ -57,7 +58,7 @@ func (s *Server) examineSandbox(ctx context.Context, f *doctor.Findings) {
 	if err := sandbox.Probe(ctx); err != nil {
 		f.Add("sandbox", wire.Warning, "programs and confined agents are refused: %v", err)
 	} else {
-		f.Add("sandbox", wire.OK, "a command ran in one")
+		f.Add("sandbox", wire.OK, "a command ran in one; %s", describeTotals())
 	}
 	switch err := s.builder.Unconfined(); {
 	case connectors.IsTemporary(err):
@@ -67,4 +68,13 @@ func (s *Server) examineSandbox(ctx context.Context, f *doctor.Findings) {
 	default:
 		f.Add("brokers", wire.OK, "each connector runs in a confined process of its own")
 	}
+}
+
+// describeTotals says how the server holds the sandboxes that it starts to their totals.
+func describeTotals() string {
+	method, whyNoCgroup := sandbox.Totals()
+	if whyNoCgroup != nil {
+		return fmt.Sprintf("the server's totals are kept by a %s, since %v", method, whyNoCgroup)
+	}
+	return fmt.Sprintf("the server's totals of memory and CPU are kept by %s, and of disk by a watcher", method)
 }

@@ -25,6 +25,8 @@ type Settings struct {
 	// Files holds the folders that the files connector never enters.
 	Files []string
 
+	// Enclosed means that the broker is in the sandbox that the operator wrote for its MCP server.
+	Enclosed bool `json:",omitempty"`
 	// OAuth means that the core has tokens for it, and Log that the core wants an MCP server's stderr.
 	OAuth, Log bool
 	// Secrets holds the credentials that the settings name. The core fills it in at each start.

@@ -3,7 +3,9 @@ package broker
 import (
 	"context"
 	"encoding/pem"
+	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
 	"path"
@@ -127,6 +129,9 @@ func Confined(name string, spec sandbox.Spec) Launcher {
 		launched.Stderr = &said
 		return conn, inBackground(func() error {
 			code, err := sandbox.Run(ctx, launched)
+			if errors.Is(err, sandbox.ErrTotal) {
+				slog.Warn("an MCP server was stopped", "connector", name, "why", err)
+			}
 			if err != nil {
 				return err
 			}

@@ -48,6 +48,9 @@ func runBroker() error {
 
 // restrict adds the walls that depend on the settings. A broker with the host's files has to write them, or start a server that does.
 func restrict(s Settings) error {
+	if s.Enclosed {
+		return sandbox.KeepChildrenVisible()
+	}
 	if s.reach() != sandbox.Network {
 		return nil
 	}

@@ -15,7 +15,7 @@ var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // Sandbox reads what a confined process may use. In behest.yaml it has no env, since an MCP server has its own.
 func (r *Reader) Sandbox(n *syntax.Node) *act.Sandbox {
-	keys := []string{"read", "write", "memory", "disk", "processes"}
+	keys := []string{"read", "write", "memory", "disk", "cpu", "processes"}
 	if r.holder != Operator {
 		keys = append(keys, "env")
 	}
@@ -27,6 +27,7 @@ func (r *Reader) Sandbox(n *syntax.Node) *act.Sandbox {
 		Write:     r.folders(n.Get("write")),
 		Memory:    r.size(n.Get("memory")),
 		Disk:      r.size(n.Get("disk")),
+		CPU:       r.file.Period(n.Get("cpu")),
 		Processes: r.file.Count(n.Get("processes"), 1, 100_000),
 		Env:       r.variables(n.Get("env")),
 	}

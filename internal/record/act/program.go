@@ -1,6 +1,10 @@
 package act
 
-import "behest/internal/kernel/expr"
+import (
+	"time"
+
+	"behest/internal/kernel/expr"
+)
 
 // Program is the runner that starts an executable in a fresh sandbox.
 type Program struct {
@@ -22,7 +26,8 @@ type Sandbox struct {
 	Write []string          `json:"write,omitempty"`
 	Env   map[string]string `json:"env,omitempty"`
 
-	Memory    int64 `json:"memory,omitempty" doc:"In bytes."`
-	Disk      int64 `json:"disk,omitempty" doc:"In bytes."`
-	Processes int   `json:"processes,omitempty"`
+	Memory    int64         `json:"memory,omitempty" doc:"In bytes."`
+	Disk      int64         `json:"disk,omitempty" doc:"In bytes."`
+	CPU       time.Duration `json:"cpu,omitempty"`
+	Processes int           `json:"processes,omitempty"`
 }

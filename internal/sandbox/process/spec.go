@@ -22,7 +22,7 @@ func Spec(s act.Sandbox, home string) (sandbox.Spec, error) {
 		Read:   s.Read,
 		Write:  s.Write,
 		Hide:   []string{home},
-		Limits: sandbox.Limits{Memory: s.Memory, Disk: s.Disk, Processes: s.Processes},
+		Limits: sandbox.Limits{Memory: s.Memory, Disk: s.Disk, CPU: s.CPU, Processes: s.Processes},
 	}
 	if len(s.Write) > 0 {
 		if info, err := os.Stat(s.Write[0]); err == nil && info.IsDir() {

@@ -24,6 +24,7 @@ func (b *Builder) stdio(name string, m *config.MCP, options broker.Options) conn
 	switch {
 	case m.Sandbox != nil:
 		options.Settings.MCP.Dir = ""
+		options.Settings.Enclosed = true
 		options.Launch = b.confinement.inOwnSandbox(name, m)
 	case !m.DirGiven:
 		options.Settings.MCP.Dir = b.confinement.folderOf(name)
