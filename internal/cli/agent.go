@@ -127,7 +127,7 @@ func (a *app) runAgent(agent *process.Agent, server client.Server, unconfined bo
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
 	// The supervisor asks only the server that the agent was given, and never starts another.
-	api := client.New(client.Options{Find: client.At(server)})
+	api := client.New(client.Options{Find: client.At(server), Transport: a.newTransport("The agent is stopped if that lasts a minute.")})
 	ctx, end := process.Supervise(ctx, nil, func(context.Context) error { return mayGoOn(api, agent.Run, unconfined) })
 	defer end(nil)
 
@@ -171,7 +171,7 @@ func refuses(status int) bool {
 // detach records an agent's exit, and says where its run has come to.
 func (a *app) detach(id string, exit wire.Exit) error {
 	run, err := a.api.Detach(id, exit)
-	if errors.Is(err, client.ErrUnreachable) {
+	if errors.Is(err, client.ErrUnreachable) && !errors.Is(err, client.ErrGaveUp) {
 		if a.connection.Reconnect() != nil {
 			return err
 		}

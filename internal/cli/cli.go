@@ -45,6 +45,7 @@ type app struct {
 	// These are set once the command line has been parsed.
 	home       home.Home
 	connection *connection
+	transport  http.RoundTripper
 	api        *client.Client
 }
 
@@ -78,7 +79,7 @@ func Main(args []string, stdin *os.File, stdout, stderr io.Writer) int {
 		message := strings.ReplaceAll(strings.TrimSpace(err.Error()), "\t", "  ")
 		err = usage("%s\nSee `%s --help`.", message, command.CommandPath())
 	}
-	return int(a.fail(wire.ErrorOf(err)))
+	return int(a.fail(wire.ErrorOf(a.withAdvice(err))))
 }
 
 // findHome finds the home, and makes a client that finds its server on first use.
@@ -88,8 +89,9 @@ func (a *app) findHome() error {
 		return err
 	}
 	a.home = found
-	a.connection = &connection{home: found}
-	a.api = client.New(client.Options{Find: a.connection.find, Warn: a.warn})
+	a.connection = &connection{home: found, say: a.say}
+	a.transport = a.newTransport(fmt.Sprintf("This gives up after %.0f seconds.", client.SilenceLimit.Seconds()))
+	a.api = client.New(client.Options{Find: a.connection.find, Transport: a.transport, Warn: a.warn})
 	return nil
 }
 

@@ -13,6 +13,8 @@ import (
 // connection remembers which server the commands talk to. It is safe for concurrent use.
 type connection struct {
 	home home.Home
+	// say tells the person of a wait.
+	say func(string)
 
 	mu sync.Mutex
 	// server has no token until one has been found.
@@ -26,7 +28,7 @@ func (c *connection) find() (client.Server, error) {
 	if c.server.Token != "" {
 		return c.server, nil
 	}
-	server, err := findServer(c.home)
+	server, err := findServer(c.home, c.say)
 	if err != nil {
 		return client.Server{}, err
 	}
@@ -38,7 +40,7 @@ func (c *connection) find() (client.Server, error) {
 func (c *connection) Reconnect() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	server, err := findServer(c.home)
+	server, err := findServer(c.home, c.say)
 	if err != nil {
 		return err
 	}
@@ -57,13 +59,13 @@ func (c *connection) URL() string {
 func remote() bool { return os.Getenv("BEHEST_URL") != "" }
 
 // findServer gives the server that the environment names, or else the home's, which it starts if need be.
-func findServer(h home.Home) (client.Server, error) {
+func findServer(h home.Home, say func(string)) (client.Server, error) {
 	server := client.Server{
 		URL:   strings.TrimSuffix(os.Getenv("BEHEST_URL"), "/"),
 		Token: strings.TrimSpace(os.Getenv("BEHEST_TOKEN")),
 	}
 	if server.URL == "" {
-		url, err := ensureServer(h)
+		url, err := ensureServer(h, say)
 		if err != nil {
 			return client.Server{}, err
 		}

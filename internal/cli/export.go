@@ -65,7 +65,7 @@ func saveExport(path string, export io.Reader) (ledger.Verification, error) {
 		return ledger.Verification{}, errors.New("the export broke off; `behest verify` looks for the cause")
 	}
 	if err != nil {
-		return ledger.Verification{}, err
+		return ledger.Verification{}, fmt.Errorf("the export broke off: %w", err)
 	}
 	verification := ledger.Verify(io.NewSectionReader(file, 0, size), ledger.Anchors{})
 	if err := file.Sync(); err != nil {

@@ -152,17 +152,23 @@ func (f *follower) advance(waitSeconds int) (bool, error) {
 
 // reconnect starts a server again after a crash, but not after `behest stop`.
 func (f *follower) reconnect(cause error) error {
+	lost := fmt.Errorf("%w\n%s goes on when the server does; `behest show %[2]s` says where it stands", cause, f.run)
+	if errors.Is(cause, client.ErrGaveUp) {
+		return lost
+	}
 	time.Sleep(stopNoticeTime)
 	// A server that has the home and no address is either starting or stopping.
-	deadline := time.Now().Add(startTime)
-	for f.home.Taken() && f.home.Address().PID == 0 && time.Now().Before(deadline) {
-		time.Sleep(pollEvery)
+	changing := newPoll(f.say, "start or stop")
+	for f.home.Taken() && f.home.Address().PID == 0 {
+		if !changing.again() {
+			break
+		}
 	}
 	if f.asking != nil {
 		linef(f.errs, "")
 	}
 	if remote() || f.home.Address().PID == 0 {
-		return fmt.Errorf("%w\n%s goes on when the server does; `behest show %[2]s` says where it stands", cause, f.run)
+		return lost
 	}
 	linef(f.errs, "The server was lost; starting it again.")
 	if err := f.connection.Reconnect(); err != nil {

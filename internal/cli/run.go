@@ -88,7 +88,7 @@ func (a *app) mcp() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return stdio.Relay(a.stdin, a.raw, a.connection, run.Token)
+		return stdio.Relay(a.stdin, a.raw, a.connection, a.transport, run.Token)
 	})
 }
 

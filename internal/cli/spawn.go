@@ -24,10 +24,10 @@ const (
 )
 
 // ensureServer gives the URL of the home's server, starting one in the background if it has none.
-func ensureServer(h home.Home) (string, error) {
+func ensureServer(h home.Home, say func(string)) (string, error) {
 	var ended <-chan error // It is nil while no server of this command's is starting.
-	deadline := time.Now().Add(startTime)
-	for time.Now().Before(deadline) {
+	starting := newPoll(say, "start")
+	for more := true; more; more = starting.again() {
 		taken := h.Taken()
 		address := h.Address()
 		if taken && address.PID != 0 {
@@ -47,10 +47,11 @@ func ensureServer(h home.Home) (string, error) {
 				return "", err
 			}
 			ended = nil
-		case <-time.After(pollEvery):
+		default:
 		}
 	}
-	return "", fmt.Errorf("the server did not start within %s; see %s", startTime, h.Path(home.Log))
+	return "", fmt.Errorf("the server has not started within %.0f seconds, so the request was not sent\n"+
+		"It may yet start. Its log is %s, and it is the process that holds %s open", startTime.Seconds(), h.Path(home.Log), h.Path(home.Lock))
 }
 
 // spawn starts a server that outlives this process. If the server ends first, the channel says why.

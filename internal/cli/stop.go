@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -31,7 +30,7 @@ func (a *app) stop() *cobra.Command {
 			return err
 		}
 		if !remote() {
-			if err := awaitStop(a.home, status.PID); err != nil {
+			if err := awaitStop(a.home, status.PID, a.say); err != nil {
 				return err
 			}
 		}
@@ -41,16 +40,15 @@ func (a *app) stop() *cobra.Command {
 }
 
 // awaitStop waits until a home is free, or has another server than the one of this process id.
-func awaitStop(h home.Home, pid int) error {
-	deadline := time.Now().Add(startTime)
+func awaitStop(h home.Home, pid int, say func(string)) error {
+	stopping := newPoll(say, "finish its calls and stop")
 	for h.Taken() {
 		if current := h.Address().PID; current != 0 && current != pid {
 			return nil
 		}
-		if time.Now().After(deadline) {
-			return fmt.Errorf("the server, process %d, has not stopped; see %s", pid, h.Path(home.Log))
+		if !stopping.again() {
+			return fmt.Errorf("the server was told to stop, and has yet to\n%s", stuckAdvice(h, pid))
 		}
-		time.Sleep(pollEvery)
 	}
 	return nil
 }

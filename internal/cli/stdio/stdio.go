@@ -45,8 +45,8 @@ type Server interface {
 }
 
 // Relay passes each line of in to the server with a run's token, and writes the answers to out, until in ends.
-func Relay(in io.Reader, out io.Writer, server Server, token string) error {
-	r := &relay{server: server, token: token, out: out, pending: map[string]bool{}}
+func Relay(in io.Reader, out io.Writer, server Server, transport http.RoundTripper, token string) error {
+	r := &relay{server: server, http: &http.Client{Transport: transport}, token: token, out: out, pending: map[string]bool{}}
 	lines := bufio.NewScanner(in)
 	lines.Buffer(nil, maxMessage)
 	for lines.Scan() {
@@ -59,6 +59,7 @@ func Relay(in io.Reader, out io.Writer, server Server, token string) error {
 
 type relay struct {
 	server    Server
+	http      *http.Client
 	token     string
 	exchanges sync.WaitGroup
 
@@ -186,7 +187,7 @@ func (r *relay) post(m message, line []byte) (*http.Response, error) {
 	if revision != "" && m.Method != "initialize" {
 		request.Header.Set("Mcp-Protocol-Version", revision)
 	}
-	return http.DefaultClient.Do(request)
+	return r.http.Do(request)
 }
 
 // forward passes on the messages of a response, and gives an error if the answer is not among them.

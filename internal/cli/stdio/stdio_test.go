@@ -21,7 +21,7 @@ func relayed(t *testing.T, input string, serve http.HandlerFunc) string {
 	server := httptest.NewServer(serve)
 	defer server.Close()
 	var out bytes.Buffer
-	if err := Relay(strings.NewReader(input), &out, fixedServer(server.URL), "secret"); err != nil {
+	if err := Relay(strings.NewReader(input), &out, fixedServer(server.URL), http.DefaultTransport, "secret"); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()

@@ -8,8 +8,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
+	"slices"
 	"strings"
+	"sync/atomic"
 
 	"behest/internal/door/api/wire"
 	"behest/internal/kernel/value"
@@ -72,10 +75,12 @@ func (c *Client) send(route string, in any) (io.ReadCloser, error) {
 	}
 	request.Header.Set("Authorization", "Bearer "+server.Token)
 	request.Header.Set("Content-Type", "application/json")
+	var connected atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
 
-	response, err := c.http.Do(request)
+	response, err := c.http.Do(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
 	if err != nil {
-		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, server.URL, errors.Unwrap(err))
+		return nil, fmt.Errorf("%w at %s: %w%s", ErrUnreachable, server.URL, errors.Unwrap(err), whatBecameOf(route, connected.Load()))
 	}
 	if warning := response.Header.Get(wire.WarningHeader); warning != "" && c.warn != nil {
 		c.warn(warning)
@@ -85,6 +90,17 @@ func (c *Client) send(route string, in any) (io.ReadCloser, error) {
 		return nil, failureOf(response, server.URL)
 	}
 	return response.Body, nil
+}
+
+// whatBecameOf says, on a line of its own, what is known of a change that got no answer. It is empty for a route that changes nothing.
+func whatBecameOf(route string, sent bool) string {
+	switch {
+	case strings.HasPrefix(route, "GET "), slices.Contains([]string{"POST /check", "POST /verify", "POST /replay", "POST /suggest"}, route):
+		return ""
+	case sent:
+		return "\nThe request was sent, so the change may have been made, or may yet be. Look before you repeat it."
+	}
+	return "\nThe request was not sent, so nothing was changed."
 }
 
 // failureOf reads an answer that is not a success. It may be a proxy's, and so need not be JSON.
@@ -109,7 +125,7 @@ func call[Out any](c *Client, route string, in any) (Out, error) {
 	defer body.Close()
 	text, err := io.ReadAll(body)
 	if err != nil {
-		return out, fmt.Errorf("%w: %w", ErrUnreachable, err)
+		return out, fmt.Errorf("%w: its answer broke off: %w%s", ErrUnreachable, err, whatBecameOf(route, true))
 	}
 	err = value.Decode(text, &out)
 	return out, err
