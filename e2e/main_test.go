@@ -24,6 +24,9 @@ func TestMain(m *testing.M) {
 	if entries := os.Getenv(dieAt); entries != "" {
 		panic(serveUntil(entries))
 	}
+	if function := os.Getenv(dieIn); function != "" {
+		panic(serveUntilIn(function))
+	}
 	dir, err := os.MkdirTemp("", "behest-e2e-")
 	if err != nil {
 		panic(err)

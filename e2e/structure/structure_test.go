@@ -30,6 +30,7 @@ var owners = map[string]string{
 	"tags":            "ledger",
 	"runs":            "ledger/index",
 	"asks":            "ledger/index",
+	"crashes":         "ledger/index",
 	"stuck":           "ledger/index",
 	"effects":         "ledger/index",
 	"projections":     "ledger/index",

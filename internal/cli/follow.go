@@ -91,6 +91,11 @@ func (f *follower) loop(run report.Run, noWait bool) error {
 		}
 		run = latest
 		waitSeconds = followWaitSeconds
+		if run.SetAside && run.Live() {
+			f.presentOnlyJSON(run)
+			linef(f.errs, "%s cannot go on: %s.", f.run, run.Stuck)
+			return exitWaiting
+		}
 		ended := !run.EndedAt.IsZero() || run.Erased
 		if ended || noWait && run.State == string(tree.RunWaiting) {
 			f.showRemaining()

@@ -101,6 +101,9 @@ func (a *app) resume() *cobra.Command {
 			fetch = a.api.Resume
 		}
 		run, err := fetch(args[0])
+		if err == nil && run.SetAside {
+			run, err = a.api.Resume(args[0])
+		}
 		if err != nil {
 			return err
 		}

@@ -20,8 +20,8 @@ const Seen = "seen"
 
 const codeLate decision.Code = "late_success"
 
-// noticeLasts is how long a notice waits for an owner. The task that it is about has no say in that.
-const noticeLasts = 31 * value.Day
+// NoticeLasts is how long a notice waits for an owner. The task that it is about has no say in that.
+const NoticeLasts = 31 * value.Day
 
 // recordLate records the outcome of a send whose call has been settled without it. A success that the
 // record does not account for is charged, whatever limit that passes, and the owners are told.
@@ -78,7 +78,7 @@ func Returned(effect *tree.Effect, i int) *entry.Charged {
 func (g *Gate) tellOwners(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect, news string) error {
 	const question = "%s succeeded late. Check in that system whether anything is to be undone. `behest why %s` has its history."
 	tx.After(func() { slog.Warn("a call succeeded late", "effect", effect.ID, "op", effect.Op) })
-	reason := decision.Reason{Code: codeLate, AnswerWithin: noticeLasts, Message: fmt.Sprintf("%s (%s) %s", effect.Op, effect.ID, news)}
+	reason := decision.Reason{Code: codeLate, AnswerWithin: NoticeLasts, Message: fmt.Sprintf("%s (%s) %s", effect.Op, effect.ID, news)}
 	_, err := g.Open(tx, set, entry.Subject{Run: effect.Run, Op: effect.Op}, &entry.Asked{
 		Kind:     entry.AskNotice,
 		Reasons:  []decision.Reason{reason},

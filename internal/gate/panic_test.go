@@ -24,3 +24,17 @@ func TestAConnectorsPanicFailsAReadAndLeavesAWriteInDoubt(t *testing.T) {
 	}
 	wantSendsAndSpent(t, h, 3, "100")
 }
+
+func TestAPanicInAMoveFailsThatStepAlone(t *testing.T) {
+	h := gatetest.New(t, operatorFile("", ""))
+	h.PanicNext.Store(true)
+	run, err := h.Runs.Issue(t.Context(), gatetest.Clerk, gatetest.Order(mayPay+`steps:
+  first: {call: {op: bank.pay, args: {amount: 1}}, on_error: {failure: note}}
+acts:
+  note: {call: {op: bank.note, args: {}}}`))
+	h.Must(err)
+	h.Until(run, "it has ended", func(_ *tree.Tree, r *tree.Run) bool { return r.End != nil })
+	if seen := strings.Join(h.Bank.Seen(), " "); seen != "note" {
+		t.Errorf("the bank saw %q, and not only the step's handler", seen)
+	}
+}

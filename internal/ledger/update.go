@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"behest/internal/ledger/index"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -14,10 +15,18 @@ import (
 // Update runs fn holding a tree's lock, in one transaction. Fn may read the
 // tree only while it runs, and must not wait for anything.
 func (l *Ledger) Update(ctx context.Context, id string, fn func(*Tx) error) error {
+	done, err := l.crashes.admit(ctx, id, workOf(ctx))
+	if err != nil {
+		return err
+	}
+	defer done()
 	if _, kept := l.folded.Get(id); !kept {
 		l.preload(id)
 	}
-	return l.write(ctx, id, func(*store.Tx) error { return nil }, fn)
+	return l.write(ctx, id, func(*store.Tx) error { return nil }, func(tx *Tx) error {
+		tx.After(done) // What follows the commit may need a turn of its own.
+		return fn(tx)
+	})
 }
 
 // UpdateRun is Update for the tree of a run.
@@ -51,6 +60,7 @@ func (l *Ledger) Note(ctx context.Context, kind entry.Kind, by string, payload a
 // preload folds a tree outside the writer, since a long one takes a while. The writer will meet any error again.
 func (l *Ledger) preload(id string) {
 	_, _, _ = l.folding.Do(id, func() (any, error) {
+		defer l.crashes.mark(id, index.Reading)()
 		f, _, err := l.fold(l.store, id, nil)
 		if err != nil {
 			return nil, err
@@ -75,6 +85,7 @@ func (l *Ledger) write(ctx context.Context, id string, prepare func(*store.Tx) e
 		if err := prepare(inner); err != nil {
 			return err
 		}
+		defer l.crashes.mark(id, workOf(ctx))()
 		return l.transact(tx, inner, id, fn)
 	})
 	if Unsure(err) && tx.changed {

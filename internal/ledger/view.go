@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -31,6 +32,7 @@ type View struct {
 	wrap      keys.Box
 	tagKey    keys.Key
 	publicKey string
+	crashes   *crashes
 	viewed    *cache.Cache[string, *viewedTree]
 	// values serves the writer's folds too. No two folds share a value.
 	values *cache.Cache[valueKey, any]
@@ -48,6 +50,7 @@ func newView(l *Ledger, derived keys.Ledger, publicKey string, now func() time.T
 		wrap:      derived.Trees.Box(),
 		tagKey:    derived.Tags,
 		publicKey: publicKey,
+		crashes:   newCrashes(now),
 		viewed:    cache.New[string, *viewedTree](viewedFolds, time.Now),
 		values:    cache.New[valueKey, any](keptValues, time.Now),
 		watch:     l.Watch,
@@ -113,14 +116,21 @@ func (v *View) Read(ctx context.Context, id string, fn func(*Snapshot) error) er
 		return err
 	}
 	if h.Unheard && !h.erased() {
-		if err := v.applyNotices(ctx, id); err != nil {
+		// A tree that is set aside takes them in before it next does anything.
+		if err := v.applyNotices(ctx, id); err != nil && !errors.Is(err, ErrSetAside) {
 			return err
 		}
 	}
 
+	done, err := v.crashes.admit(ctx, id, index.Reading)
+	if err != nil {
+		return err
+	}
+	defer done()
 	viewed := v.viewed.GetOrPut(id, id, &viewedTree{}, 0)
 	viewed.mu.Lock()
 	defer viewed.mu.Unlock()
+	defer v.crashes.mark(id, index.Reading)()
 
 	// A fold that fails halfway must not be kept.
 	before := viewed.folded

@@ -68,6 +68,8 @@ type Coordinator struct {
 	woken map[string]bool
 	// queued holds, by tree, what ends its wait for a turn, and whyQueued why it waits.
 	queued, whyQueued sync.Map
+	// broken holds, by [moveID], the panic of each move whose step has yet to be failed.
+	broken sync.Map
 }
 
 // New makes a coordinator. It drives no run until it is woken, rung or given one.

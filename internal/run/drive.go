@@ -57,10 +57,16 @@ func (c *Coordinator) drive(id string) {
 		err := b.fetchCatalogs()
 		freed := c.limits.Freed()
 		if err == nil {
-			err = c.ledger.Update(c.ctx, id, b.advance)
+			err = c.ledger.Update(ledger.Moving(c.ctx), id, b.advance)
 		}
+		broken, isBroken := errors.AsType[brokenMove](err)
 		switch {
 		case err == nil || c.ctx.Err() != nil || errors.Is(err, gate.ErrPaused) || errors.Is(err, ledger.ErrErased):
+		case errors.Is(err, ledger.ErrSetAside):
+		case isBroken:
+			c.broken.Store(broken.id, broken.error)
+			c.ledger.Refold(id) // The panic may have left its state half changed.
+			b.more = true
 		case problem.Of(err) == problem.Unavailable:
 			slog.Error("a run could not be advanced", "run", entry.RunID(id), "error", err)
 			b.more = false

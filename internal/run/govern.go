@@ -22,6 +22,17 @@ const MaxSignals = 1000
 // govern runs fn on a run that a person answers for. By is nil when the run's own agent acts.
 func (c *Coordinator) govern(ctx context.Context, by *people.Person, id string, fn func(tx *ledger.Tx, run *tree.Run, by string) error) error {
 	c.upstreams.Current() // An end is accounted for under the operator's file as it is now.
+	if by != nil && c.ledger.IsSetAside(entry.TreeOf(id)) {
+		// Even to read the tree may end the server, so the person's right is first checked without it.
+		listed, err := c.ledger.Run(id)
+		if err != nil {
+			return err
+		}
+		if err := access.MayGovern(*by, listed.Issuer, id); err != nil {
+			return err
+		}
+		ctx = ledger.Insisting(ctx)
+	}
 	return c.ledger.UpdateRun(ctx, id, func(tx *ledger.Tx, run *tree.Run) error {
 		if by == nil {
 			return fn(tx, run, "")
@@ -62,7 +73,7 @@ func (c *Coordinator) Finish(ctx context.Context, by *people.Person, id string, 
 // Cancel ends a run early. A workflow that may have something to undo first lets its calls settle
 // and compensates, unless force is set.
 func (c *Coordinator) Cancel(ctx context.Context, by people.Person, id, note string, force bool) error {
-	return c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
+	err := c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
 		switch {
 		case run.State() == tree.RunCancelled:
 		case run.End != nil:
@@ -74,6 +85,10 @@ func (c *Coordinator) Cancel(ctx context.Context, by people.Person, id, note str
 		}
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	return c.takeBack(ctx, by, id)
 }
 
 // stop has a workflow and those below it settle and compensate, and then end in a state.
@@ -94,7 +109,11 @@ func (c *Coordinator) stop(tx *ledger.Tx, run *tree.Run, state tree.RunState, by
 }
 
 // Resume puts a failed run back under way from the steps that failed. Those that succeeded are not run again.
+// It lets a run that is set aside go on from where it stands.
 func (c *Coordinator) Resume(ctx context.Context, by people.Person, id string) error {
+	if id == entry.RunID(entry.TreeOf(id)) && c.isSetAside(entry.TreeOf(id)) {
+		return c.takeBack(ctx, by, id)
+	}
 	return c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
 		if run.Above != nil {
 			return problem.Usage.Errorf("%s is a child run; resume %s", id, run.Chain()[0].ID)

@@ -9,6 +9,7 @@ import (
 	"behest/internal/kernel/origin"
 	"behest/internal/ledger"
 	"behest/internal/load/task"
+	"behest/internal/panics"
 	"behest/internal/problem"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
@@ -17,8 +18,31 @@ import (
 	"behest/internal/run/runner"
 )
 
-// make carries out one move of a run.
-func (b *batch) make(tx *ledger.Tx, run *tree.Run, move flow.Move) error {
+// moveID names the work of a step.
+type moveID struct{ run, step string }
+
+// brokenMove is the error of a step's move that met a panic. It undoes its batch, and the next fails that step alone.
+type brokenMove struct {
+	error
+	id moveID
+}
+
+// make carries out one move of a run, unless it is known to be broken.
+func (b *batch) make(tx *ledger.Tx, run *tree.Run, move flow.Move) (err error) {
+	if move.End == nil {
+		return b.carryOut(tx, run, move)
+	}
+	id := moveID{run.ID, move.Step}
+	if cause, broken := b.coordinator.broken.Load(id); broken {
+		failStep(tx, move, act.Fail(cause.(error)))
+		tx.After(func() { b.coordinator.broken.Delete(id) })
+		return nil
+	}
+	defer panics.Recover(func(cause error) { err = brokenMove{cause, id} })
+	return b.carryOut(tx, run, move)
+}
+
+func (b *batch) carryOut(tx *ledger.Tx, run *tree.Run, move flow.Move) error {
 	g := b.coordinator.gate
 	switch work := move.Work.(type) {
 	case *flow.Append:

@@ -100,7 +100,7 @@ func (c *Coordinator) Revoke(ctx context.Context, by people.Person, id string, r
 	if r.Compensate && len(r.Permits) > 0 {
 		return problem.Usage.Errorf("--compensate undoes a whole run, so it goes without --permit")
 	}
-	return c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
+	err := c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
 		permits, err := named(run, r.Permits)
 		if err != nil {
 			return err
@@ -122,6 +122,10 @@ func (c *Coordinator) Revoke(ctx context.Context, by people.Person, id string, r
 		}
 		return nil
 	})
+	if err != nil || len(r.Permits) > 0 {
+		return err
+	}
+	return c.takeBack(ctx, by, id)
 }
 
 // accountForEndedPermits gives a receipt for each permit of the tree's first run whose ends_on has come.

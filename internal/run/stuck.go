@@ -21,7 +21,7 @@ func (c *Coordinator) Unstick(ctx context.Context) error {
 	still, err := c.ledger.Stalled(now.Add(-StuckAfter))
 	errs := []error{err}
 	for _, s := range still {
-		if s.Flagged || now.Sub(s.Nudged) < StuckAfter || c.gate.Paused() {
+		if s.Flagged || now.Sub(s.Nudged) < StuckAfter || c.gate.Paused() || c.ledger.IsSetAside(s.Tree) {
 			continue
 		}
 		if why := c.diagnose(ctx, s); why != "" {

@@ -45,7 +45,7 @@ func (c *Coordinator) sweep(ctx context.Context, list func() ([]string, error)) 
 // look does whatever the clock has made due in a tree.
 func (c *Coordinator) look(ctx context.Context, id string) error {
 	err := c.gate.Look(ctx, id)
-	if errors.Is(err, ledger.ErrErased) {
+	if errors.Is(err, ledger.ErrErased) || errors.Is(err, ledger.ErrSetAside) {
 		return nil
 	}
 	if err != nil || c.gate.Paused() {

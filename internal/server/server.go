@@ -173,6 +173,7 @@ func (s *Server) open(ctx context.Context) error {
 	if err := s.keepNode(); err != nil {
 		return err
 	}
+	aside := s.countCrashes(ctx)
 	s.fleet = s.newFleet()
 	if s.vault, err = vault.Open(s.store, s.ledger, master.For("vault")); err != nil {
 		return err
@@ -210,6 +211,9 @@ func (s *Server) open(ctx context.Context) error {
 	if err := s.settings.SuspendMisread(ctx); err != nil {
 		return err
 	}
+	if err := s.coordinator.TellOfAside(ctx, aside); err != nil {
+		slog.Error("the owners could not be told of a run that is set aside", "error", err)
+	}
 	return h.Write(home.PublicKey, s.ledger.PublicKey())
 }
 
@@ -236,6 +240,7 @@ func (s *Server) serve(ctx context.Context) error {
 	s.doors.serve(&working, s.allRoutes(), s.agentRoutes(), s.ask)
 	if s.store.Shared() {
 		s.keepUp(life, &working)
+		working.Go(panics.Restart(life, s.followCrashes))
 	}
 	working.Go(panics.Restart(life, s.ledger.KeepSealed))
 	working.Go(panics.Restart(life, s.watchHome))

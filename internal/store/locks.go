@@ -13,7 +13,8 @@ type urgentKey struct{}
 // wait for its locks, and is committed at once. Nothing that an agent can repeat may be urgent, or it would starve the rest.
 func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgentKey{}, true) }
 
-func isUrgent(ctx context.Context) bool { return ctx.Value(urgentKey{}) != nil }
+// IsUrgent reports whether a context came from [Urgent].
+func IsUrgent(ctx context.Context) bool { return ctx.Value(urgentKey{}) != nil }
 
 // locks orders the transactions of one process. Each takes the lock of its key, and then the home's.
 // So of all that one tree has queued, only the first can be in the way of another tree.

@@ -143,7 +143,7 @@ func (s *Store) write(ctx context.Context, key driver.Key, fn func(*Tx) error) e
 		return err
 	}
 	arrived := time.Now()
-	urgent := isUrgent(ctx)
+	urgent := IsUrgent(ctx)
 	held, err := s.locks.take(ctx, key, urgent)
 	if err != nil {
 		return err

@@ -125,6 +125,7 @@ func (p *Parts) show(c caller, id string) (report.Run, error) {
 		if run.End == nil {
 			shown.Stuck = summary.Stuck
 		}
+		shown.SetAside = summary.SetAside
 		if c.key == nil {
 			shown.Explain(seen.Tree, run, config, seen.Now)
 		}
@@ -132,6 +133,9 @@ func (p *Parts) show(c caller, id string) (report.Run, error) {
 	})
 	if errors.Is(err, ledger.ErrErased) {
 		return p.showErased(summary)
+	}
+	if errors.Is(err, ledger.ErrSetAside) {
+		return report.Run{Summary: summary, Permits: []report.Permit{}}, nil
 	}
 	return shown, err
 }

@@ -45,6 +45,8 @@ type Home struct {
 	Requests  *request.Inbox
 	Receipts  *receipt.Keeper
 	Runs      *run.Coordinator
+	// PanicNext has the next decision of a call meet a panic.
+	PanicNext atomic.Bool
 
 	t      *testing.T
 	handle *upstream.Handle
@@ -125,6 +127,9 @@ func (h *Home) Configure(operatorFile string) {
 	loaded, err := config.Load(source.File{Path: "/home/behest.yaml", Text: []byte(operatorFile)}, "/home")
 	h.Must(err)
 	inForce := func(set *upstream.Set, _ string) error {
+		if h.PanicNext.Swap(false) {
+			panic("a bug")
+		}
 		if set != h.set.Load() {
 			return upstream.ErrOutdated
 		}

@@ -166,7 +166,7 @@ func (f *Finder) survey(ctx context.Context, by people.Person) ([]*task, error) 
 		return nil
 	}
 	for _, run := range runs {
-		if err := f.view.ReadRun(ctx, run.Run, see); err != nil && !errors.Is(err, ledger.ErrErased) {
+		if err := f.view.ReadRun(ctx, run.Run, see); err != nil && !errors.Is(err, ledger.ErrErased) && !errors.Is(err, ledger.ErrSetAside) {
 			return nil, err
 		}
 	}

@@ -24,7 +24,8 @@ type Summary struct {
 	ViaID    string    `json:"-"`
 	IssuedAt time.Time `json:"issued_at"`
 	Erased   bool      `json:"erased,omitempty"`
-	Stuck    string    `json:"stuck,omitempty" doc:"Set when it should be moving, and a nudge has not helped."`
+	Stuck    string    `json:"stuck,omitempty" doc:"Set when it should be moving, and a nudge has not helped or it is set aside."`
+	SetAside bool      `json:"set_aside,omitempty" doc:"The server ended twice while working on it. It waits to be resumed or cancelled."`
 }
 
 // Live reports whether the run has not ended.
@@ -98,7 +99,8 @@ func RunByKey(q store.Querier, tagKey keys.Key, key sql.NullString) (KeyedRun, e
 func (r *Reader) Runs(f Filter) ([]Summary, error) {
 	where := `$1 IN ('', issuer) AND $2 IN ('', state) ORDER BY issued_at DESC LIMIT $3`
 	if f.Stuck {
-		where = `tree IN (SELECT tree FROM stuck WHERE why <> '' AND head = (SELECT head FROM trees WHERE id = stuck.tree)) AND ` + where
+		where = `tree IN (SELECT tree FROM stuck WHERE why <> '' AND head = (SELECT head FROM trees WHERE id = stuck.tree)
+			UNION SELECT tree FROM crashes WHERE aside > 0) AND ` + where
 	}
 	list, err := r.summaries(where, f.Issuer, f.State, cmp.Or(f.Limit, math.MaxInt))
 	if err != nil || f.Issuer == "" {
@@ -142,7 +144,8 @@ func (r *Reader) RunsByState() (map[string]int64, error) {
 }
 
 const selectSummaries = `SELECT ` + runRowColumns + `, state, issued_at, purpose, trees.key,
-	coalesce((SELECT why FROM stuck WHERE stuck.tree = trees.id AND stuck.head = trees.head), '')
+	coalesce((SELECT why FROM stuck WHERE stuck.tree = trees.id AND stuck.head = trees.head), ''),
+	coalesce((SELECT aside FROM crashes WHERE crashes.tree = trees.id), 0)
 	FROM runs JOIN trees ON trees.id = tree WHERE `
 
 // alteredPurpose stands in for the purpose of a run whose row cannot be trusted, so that the other runs can still be listed.
@@ -154,11 +157,16 @@ func (r *Reader) summaries(where string, args ...any) ([]Summary, error) {
 		state, stuck     string
 		issuedAt         int64
 		purpose, wrapped []byte
+		aside            Work
 	)
-	columns := append(row.fields(), &state, &issuedAt, &purpose, &wrapped, &stuck)
+	columns := append(row.fields(), &state, &issuedAt, &purpose, &wrapped, &stuck, &aside)
 	list := []Summary{}
 	err := store.Each(r.db, selectSummaries+where, args, columns, func() error {
 		s := Summary{Run: row.id, State: state, IssuedAt: time.UnixMicro(issuedAt).UTC(), Erased: wrapped == nil, Stuck: stuck}
+		if aside != NoWork {
+			s.SetAside = true
+			s.Stuck = WhyAside(row.tree, aside)
+		}
 		// A row that fails its tag names no issuer, so only owners may see or govern its run.
 		if !row.authentic(r.tagKey) {
 			s.Purpose = alteredPurpose

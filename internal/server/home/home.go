@@ -22,6 +22,8 @@ const (
 	Token     = "token"
 	Log       = "server.log"
 	Lock      = "server.lock"
+	// Working says which runs the server is working on, so that the next can tell which were at a crash.
+	Working = "server.work"
 	// Tagged is there once the home has seen its database with tags, so that one without them is refused.
 	Tagged = "rows.tagged"
 	// Connectors holds the working folder of each stdio MCP server, which is all of the home that it sees.
@@ -33,7 +35,7 @@ const (
 
 // IsOwn reports whether a relative path is the home itself, or one of the files that Behest keeps there.
 func IsOwn(path string) bool {
-	own := []string{".", Config, Database, Database + "-wal", Database + "-shm", MasterKey, PublicKey, Token, Log, Lock, Tagged, Connectors, Node, address}
+	own := []string{".", Config, Database, Database + "-wal", Database + "-shm", MasterKey, PublicKey, Token, Log, Lock, Working, Tagged, Connectors, Node, address}
 	return slices.Contains(own, filepath.Clean(path))
 }
 

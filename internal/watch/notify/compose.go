@@ -89,7 +89,7 @@ func (n *Notifier) composeEntry(ctx context.Context, event *Event, r *config.Rec
 		event, next = ofRequest(event, r, owed, request, s.Now)
 		return nil
 	})
-	if errors.Is(err, ledger.ErrErased) {
+	if errors.Is(err, ledger.ErrErased) || errors.Is(err, ledger.ErrSetAside) {
 		return ofErased(event, r, owed, e), row{}, nil
 	}
 	return event, next, err
