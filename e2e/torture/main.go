@@ -16,7 +16,7 @@ import (
 
 func main() {
 	var o options
-	flag.StringVar(&o.database, "database", sqlite, "sqlite for one node, postgres for three, or network for three with a standby and partitions")
+	flag.StringVar(&o.database, "database", sqlite, "sqlite for one node, postgres for three, or network for three with a standby")
 	flag.IntVar(&o.kills, "kills", 1000, "the least number of kills")
 	flag.IntVar(&o.laps, "laps", 9, "on the network, how often each fault is dealt")
 	flag.StringVar(&o.only, "only", "", "on the network, deal only these faults, such as lock,deposed")

@@ -148,7 +148,8 @@ func (t *torture) expectReady(ctx context.Context, nodes ...*node) {
 			if l.readiness(ctx) != http.StatusOK {
 				return false
 			}
-			return t.exchange(ctx, l, t.tokens[operator], "PUT /v1/credentials/spare", object{"secret": "spare-secret"}).status == http.StatusOK
+			wrote := t.exchange(ctx, l, t.tokens[operator], "PUT /v1/credentials/spare", object{"secret": "spare-secret"})
+			return wrote.status == http.StatusOK
 		})
 		l.shunned.Store(false)
 	}

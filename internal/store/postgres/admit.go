@@ -12,7 +12,8 @@ import (
 // everyConnection waits for the disk and for a synchronous standby, whatever the server's default. The server ends it if its
 // process stops in a transaction, or if its machine is out of reach for ten seconds.
 const everyConnection = `
-	SELECT set_config('synchronous_commit', CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false);
+	SELECT set_config('synchronous_commit',
+		CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false);
 	SET client_min_messages = warning; SET default_transaction_isolation = 'read committed'; SET jit = off;
 	SET idle_in_transaction_session_timeout = '10s';
 	SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 1; SET tcp_keepalives_count = 5;`
