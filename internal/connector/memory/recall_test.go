@@ -87,6 +87,27 @@ func TestAPageEndsBeforeItIsTooLarge(t *testing.T) {
 	h.finds(`"limit": 100, "after": "o"`, "p q")
 }
 
+func TestAPageOfSmallRowsEndsBeforeItTakesTooMuchMemoryAndHasItsRoomFirst(t *testing.T) {
+	h := newHome(t)
+	// Two of these fit in a page, and three do not.
+	rows := "[" + strings.Repeat(`{"a":1},`, 9000) + "{}]"
+	for _, key := range []string{"a", "b", "c"} {
+		h.gives("put", fmt.Sprintf(`"key": %q, "value": %s`, key, rows), "version")
+	}
+	h.finds(`"limit": 100`, "a b …")
+	for op, fields := range map[string]string{"search": `"limit": 100`, "get": `"key": "a"`} {
+		call := h.call(op, fields)
+		reserved := 0
+		call.Reserve = func(_, footprint int) error {
+			reserved = footprint
+			return nil
+		}
+		if taken := value.Footprint(h.send(call, "value").Structured); reserved < taken*9/10 {
+			t.Errorf("%s reserved %d bytes, and took %d", op, reserved, taken)
+		}
+	}
+}
+
 func TestTheDatabaseHoldsNothingInClear(t *testing.T) {
 	h := newHome(t)
 	put := h.call("put", `"space": "private-space", "key": "private-key", "value": "private-value"`)
