@@ -98,8 +98,9 @@ func TestAResultWaitsForRoomAndHoldsUpNoOtherTree(t *testing.T) {
 
 	h.want(other.call("shop_list", "{}"), "value.rows.#", "20000")
 	h.want(a.call("shop_ping", "{}"), "state", "done")
-	if len(answers) > 0 {
-		t.Fatal("a result came with no room for it")
+	h.pass(10 * time.Minute)
+	if len(answers) > 0 || strings.Contains(h.log(a.run).get("*.kind"), "call.doubt") {
+		t.Fatal("a call ended, or came into doubt, while its result had no room")
 	}
 	release()
 	effect := h.want(<-answers, "state", "done", "value.rows.#", "20000").get("effect")

@@ -42,6 +42,8 @@ type flight struct {
 	landed context.Context
 	// resultTaken is set once a waiter has had a large result from it. Any other reads the ledger, and reserves for that.
 	resultTaken atomic.Bool
+	// reserved is set once it has asked for room for an answer.
+	reserved atomic.Bool
 
 	once sync.Once
 	// over is closed at the outcome or the deadline. Reply is nil if the ledger must be asked.

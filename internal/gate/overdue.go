@@ -39,6 +39,9 @@ func (g *Gate) lookAt(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect) err
 		}
 		return g.doubt(tx, set, effect).resolve()
 	}
+	if f := g.flights.of(effect.ID); f.underWay() && f.reserved.Load() {
+		return nil // Its answer has come. Its own clock, which stands still while that waits for room, says when it is overdue.
+	}
 	if why := overdue(tx, effect); why != "" {
 		return g.doubt(tx, set, effect).begin(why)
 	}

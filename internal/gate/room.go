@@ -46,7 +46,7 @@ func (f *flight) shareRoom(ctx context.Context) {
 	context.AfterFunc(f.landed, panics.Guard(request.Keep()))
 }
 
-// reserve waits until there is room for the call's result, and for its tree's turn. The call is listened to for as long as that takes.
+// reserve waits until there is room for the call's result, and for its tree's turn. The call's clock stands still meanwhile.
 // Only a free read gives up when ctx ends: any other answer is the proof of something done, and is taken even without room.
 func (f *flight) reserve(ctx context.Context, size, footprint int) error {
 	cost := inflight.Cost(size, footprint)
@@ -57,6 +57,7 @@ func (f *flight) reserve(ctx context.Context, size, footprint int) error {
 		f.ticket.Adjust(inflight.Results, max(cost, held))
 		return nil
 	}
+	f.reserved.Store(true)
 	f.caller.asking.Lock()
 	defer f.caller.asking.Unlock()
 	resume := f.caller.pauseClock()
