@@ -101,3 +101,16 @@ func TestARunWhoseChunksAreGoneSendsNothingAndCanBeRevoked(t *testing.T) {
 	h.want(h.show(a.run), "state", "revoked")
 	h.wantJournal("echo " + sent)
 }
+
+func TestAListOfRequestsReadsOnlySoManyArguments(t *testing.T) {
+	h := newHouse(t, "")
+	a := h.open("permits: [{op: bank.echo, ask: true}]")
+	// Each takes a little over half of the room.
+	rows := strings.Repeat(`{"a":1},`, 45_000)
+	for i := range 3 {
+		a.call("bank_echo", fmt.Sprintf(`{"n":%d,"rows":[%s{}]}`, i, rows))
+	}
+	listed := h.want(h.show(a.run).at("requests"), "0.args.n", "0", "1.args.n", "1", "2.args", "null", "2.args_left_out", "true")
+	h.want(h.must("GET /requests", nil), "1.args_left_out", "null", "2.args_left_out", "true")
+	h.want(h.must("GET /requests/"+listed.get("2.id"), nil), "args.n", "2")
+}

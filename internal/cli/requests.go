@@ -75,6 +75,9 @@ func printArguments(to io.Writer, r report.Request) {
 	if r.Op == "" {
 		label = "input"
 	}
+	if r.ArgsLeftOut {
+		printRow(to, label, "NOT SHOWN, since those of earlier requests are large: answer them first, or open this one in the console")
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.Args)) {
 		escaped := strings.Trim(value.Text(name), `"`)
 		printRow(to, label, fmt.Sprintf("%s = %s  (from: %s)", escaped, value.Text(r.Args[name]), strings.Join(r.Origins[name], ", ")))

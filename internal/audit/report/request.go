@@ -26,9 +26,11 @@ type Request struct {
 
 	Effect  string              `json:"effect,omitempty"`
 	Op      string              `json:"op" doc:"Empty unless the request is about a call."`
-	Args    map[string]any      `json:"args" doc:"Exactly what will be sent, or the input of a person's Act."`
+	Args    map[string]any      `json:"args,omitzero" doc:"Exactly what will be sent, or the input of a person's Act."`
 	Origins map[string][]string `json:"origins,omitempty" doc:"Where each argument came from."`
 	Reasons []Reason            `json:"reasons"`
+
+	ArgsLeftOut bool `json:"args_left_out,omitempty" doc:"In a list, args is absent since earlier ones are large. GET /requests/{id} has it."`
 
 	Question string                  `json:"question,omitempty"`
 	Claim    string                  `json:"claim,omitempty" doc:"The agent's own words, which nothing has checked."`
@@ -67,8 +69,54 @@ func Reasons(reasons []decision.Reason, issuer string) []Reason {
 	return rows
 }
 
+// ListedArgs is the memory of arguments, in bytes, past which a list of one tree's requests leaves out the rest.
+const ListedArgs = 32 << 20
+
+// OfRequests reports on some of a tree's open requests. It reads their arguments until those take more than room bytes.
+func OfRequests(t *tree.Tree, open []*tree.Request, room int, now time.Time) []Request {
+	rows := []Request{}
+	for _, r := range open {
+		run := t.Runs[r.Run]
+		if room <= 0 && (r.Effect != nil || r.Step != "") {
+			row := withoutArgs(run, r, now)
+			row.ArgsLeftOut = true
+			rows = append(rows, row)
+			continue
+		}
+		row := OfRequest(run, r, now)
+		room -= value.Footprint(row.Args)
+		rows = append(rows, row)
+	}
+	return rows
+}
+
 // OfRequest reports on an open request.
 func OfRequest(run *tree.Run, r *tree.Request, now time.Time) Request {
+	row := withoutArgs(run, r, now)
+	shown := valuesOf(r)
+	fields, ok := shown.V.(map[string]any)
+	if !ok || fields == nil {
+		row.Args = map[string]any{}
+		return row
+	}
+	row.Args = fields
+	row.Origins = map[string][]string{}
+	for name := range fields {
+		row.Origins[name] = shown.Label.Field(name).All().Classes()
+	}
+	return row
+}
+
+// valuesOf reads the arguments of a request's call, or else its input.
+func valuesOf(r *tree.Request) origin.Value {
+	if r.Effect == nil {
+		return r.Input()
+	}
+	call := r.Effect.Call()
+	return origin.Value{V: call.Args, Label: call.Origins}
+}
+
+func withoutArgs(run *tree.Run, r *tree.Request, now time.Time) Request {
 	row := Request{
 		ID:       r.ID,
 		Run:      r.Run,
@@ -76,7 +124,6 @@ func OfRequest(run *tree.Run, r *tree.Request, now time.Time) Request {
 		Purpose:  run.Chain()[0].Purpose,
 		Issuer:   run.Issuer,
 		Step:     r.Step,
-		Args:     map[string]any{},
 		Reasons:  Reasons(r.Reasons, run.Issuer),
 		Question: r.Question,
 		Claim:    r.Claim,
@@ -84,19 +131,9 @@ func OfRequest(run *tree.Run, r *tree.Request, now time.Time) Request {
 		OpenedAt: r.Opened,
 		LapsesAt: r.Lapses,
 	}
-	shown := r.Input()
 	if e := r.Effect; e != nil {
 		row.Effect = e.ID
 		row.Op = e.Op
-		call := e.Call()
-		shown = origin.Value{V: call.Args, Label: call.Origins}
-	}
-	if fields, ok := shown.V.(map[string]any); ok {
-		row.Args = fields
-		row.Origins = map[string][]string{}
-		for name := range fields {
-			row.Origins[name] = shown.Label.Field(name).All().Classes()
-		}
 	}
 	row.Form = r.Form.Source()
 	if step := run.Steps[r.Step]; step != nil {

@@ -55,7 +55,6 @@ type HeldCall struct {
 
 // OfRequestDetail reports on a request in any state.
 func OfRequestDetail(s *ledger.Snapshot, r *tree.Request) (RequestDetail, error) {
-	shown := r.Input()
 	d := RequestDetail{State: string(r.State)}
 	if e := r.Effect; e != nil {
 		var first struct {
@@ -65,8 +64,6 @@ func OfRequestDetail(s *ledger.Snapshot, r *tree.Request) (RequestDetail, error)
 		if err := s.Outline(e.CallEntry, &first); err != nil {
 			return d, err
 		}
-		call := e.Call()
-		shown = origin.Value{V: call.Args, Label: call.Origins}
 		d.Call = &HeldCall{State: string(e.State), Effect: first.Effect, Charges: map[string]string{}}
 		for _, charge := range first.Charges {
 			d.Call.Charges[charge.Meter] = charge.Amount.String()
@@ -82,7 +79,7 @@ func OfRequestDetail(s *ledger.Snapshot, r *tree.Request) (RequestDetail, error)
 		d.Answers = append(d.Answers, Reply{a.By, a.At, *a.Answered})
 	}
 	d.Request = OfRequest(s.Tree.Runs[r.Run], r, s.Now)
-	d.Fields = Fields(shown)
+	d.Fields = Fields(valuesOf(r))
 	return d, nil
 }
 

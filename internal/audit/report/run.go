@@ -135,7 +135,6 @@ func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 		EndedAt:    run.Ended,
 		Permits:    Permits(run.Link, now),
 		Budget:     Budget(run.Link, now),
-		Requests:   []Request{},
 		Calls:      len(run.Effects),
 		Recent:     []Call{},
 	}
@@ -150,11 +149,8 @@ func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 		r.Note = run.End.Note
 		r.Output = outputOf(run)
 	}
-	for _, request := range tree.InOrder(t.Open) {
-		if asker := t.Runs[request.Run]; asker.Within(run) {
-			r.Requests = append(r.Requests, OfRequest(asker, request, now))
-		}
-	}
+	open := slices.DeleteFunc(tree.InOrder(t.Open), func(request *tree.Request) bool { return !t.Runs[request.Run].Within(run) })
+	r.Requests = OfRequests(t, open, ListedArgs, now)
 	var children []*tree.Run
 	for _, other := range tree.InOrder(t.Runs) {
 		if other.Above == run {

@@ -97,15 +97,17 @@ func unreadable(c caller, err error) bool {
 func (p *Parts) requestsOf(c caller, set *upstream.Set, id string) ([]report.Request, error) {
 	var open []report.Request
 	err := p.Ledger.Read(c, id, func(seen *ledger.Snapshot) error {
+		var answerable []*tree.Request
 		for _, r := range seen.Tree.Asking() {
 			concerns, err := p.Requests.ConcernsSeen(c, set, c.Person, seen, r)
 			if err != nil {
 				return err
 			}
 			if concerns && seen.Now.Before(r.Lapses) {
-				open = append(open, report.OfRequest(seen.Tree.Runs[r.Run], r, seen.Now))
+				answerable = append(answerable, r)
 			}
 		}
+		open = report.OfRequests(seen.Tree, answerable, report.ListedArgs, seen.Now)
 		return nil
 	})
 	return open, err
