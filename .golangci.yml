@@ -76,7 +76,7 @@ linters:
             - {pkg: behest/internal/ledger, desc: "replay runs this code, and must reach nothing"}
         8-the-commands-are-clients:
           list-mode: lax
-          files: ["**/internal/cli/**", "!**/internal/cli/{serve,migrate}.go", "!$test"]
+          files: ["**/internal/cli/**", "!**/internal/cli/{serve,migrate,backup}.go", "!$test"]
           allow: [behest/internal/door/api/wire$, behest/internal/door/api/client$, behest/internal/server/home$, behest/internal/secret/detect$]
           deny:
             - {pkg: behest/internal/auth, desc: "a command asks the server through door/api/client"}
@@ -125,7 +125,7 @@ linters:
       - {linters: [forbidigo], text: "rule 1, clock:", path-except: ^internal/(kernel|record|run/flow|load)/}
       - {linters: [forbidigo], text: "rule 1, files:", path-except: ^internal/(kernel|record|run/flow)/}
       - {linters: [forbidigo], text: "rule 2:", path: ^internal/(ledger|gate|run|auth|secret|upstream|server|door/bridge|door/signals)/}
-      - {linters: [forbidigo], text: "rule 3:", path: "^internal/(secret/keys/|server/([a-z]+\\.go|storage/|migrate/))"}
+      - {linters: [forbidigo], text: "rule 3:", path: "^internal/(secret/keys/|server/([a-z]+\\.go|storage/|migrate/|backup/))"}
       - {linters: [forbidigo], text: "rule 4, calls:", path: "^internal/(gate/(flight|receipt_probe)\\.go|connector/)"}
       - {linters: [forbidigo], text: "rule 4, lists:", path: ^internal/(upstream|connector|server/connectors)/}
       - {linters: [forbidigo], text: "rule 4, builds:", path: ^internal/connector/broker/}

@@ -316,6 +316,7 @@ behest:
     public_url: {ref: text, description: Where people reach Behest.}
     agent_url: {ref: text, description: Where agents reach Behest.}
     hold: {ref: duration, description: How long an agent's held call blocks.}
+    retain: {ref: duration, description: "Erases a run's data this long after it ends, unless its task has a retain of its own."}
     max_processes: {type: integer, minimum: 1, maximum: 4096, description: How many processes of MCP servers may run at once.}
     connectors:
       description: The systems that Behest reaches, by name.

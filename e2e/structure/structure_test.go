@@ -25,6 +25,7 @@ var owners = map[string]string{
 	"checkpoint":      "ledger",
 	"reach":           "ledger",
 	"notices":         "ledger",
+	"erasures":        "ledger",
 	"copies":          "ledger",
 	"chunks":          "ledger",
 	"tags":            "ledger",

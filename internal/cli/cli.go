@@ -1,6 +1,6 @@
 // Package cli is the command line. A command parses its arguments, calls the HTTP API through package client, and
-// prints the answer. Only `serve` and `migrate` touch the server's parts; a few others, such as `verify FILE`, work on
-// files alone. Start at [Main], then root, which lists every command.
+// prints the answer. Only `serve`, `migrate` and those in backup.go touch the server's parts; a few others, such as
+// `verify FILE`, work on files alone. Start at [Main], then root, which lists every command.
 package cli
 
 import (
@@ -141,6 +141,7 @@ func (a *app) root() *cobra.Command {
 	group("Audit", a.log(), a.why(), a.replay(), a.suggest(), a.export(), a.verify(), a.checkpoint(), a.stats())
 	group("Learn", a.invocations(), a.envelopes(), a.label(), a.eval(), a.drill())
 	group("Set up", a.init(), a.check(), a.ops(), a.credential(), a.login(), a.logout(), a.person(), a.key(), a.schedule(),
-		a.notify(), a.metrics(), a.doctor(), a.serve(), a.unpause(), a.stop(), a.migrate(), a.schema(), a.version())
+		a.notify(), a.metrics(), a.doctor(), a.serve(), a.unpause(), a.stop(), a.backup(), a.restore(), a.compact(), a.migrate(),
+		a.schema(), a.version())
 	return root
 }

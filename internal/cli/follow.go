@@ -50,8 +50,11 @@ func (a *app) follow(run report.Run, noWait bool) error {
 	if !a.json {
 		linef(a.errs, "%s: %s", run.Run, run.Purpose)
 	}
-	if a.serverIsPaused() && run.EndedAt.IsZero() {
+	if paused, why := a.serverIsPaused(); paused && run.EndedAt.IsZero() {
 		linef(a.errs, "The server is paused, so %s waits for `behest unpause`.", run.Run)
+		if why != "" {
+			linef(a.errs, "It paused because %s.", why)
+		}
 		if noWait {
 			a.presentOnlyJSON(run)
 			return exitWaiting
@@ -63,9 +66,9 @@ func (a *app) follow(run report.Run, noWait bool) error {
 	return f.loop(run, noWait)
 }
 
-func (a *app) serverIsPaused() bool {
+func (a *app) serverIsPaused() (paused bool, why string) {
 	status, err := a.api.Status()
-	return err == nil && status.Paused
+	return err == nil && status.Paused, status.WhyPaused
 }
 
 func (f *follower) loop(run report.Run, noWait bool) error {

@@ -87,6 +87,10 @@ func runFacts(r report.Run) [][]string {
 		{"note", r.Note},
 	}
 	add := func(name, text string) { rows = append(rows, []string{name, text}) }
+	if r.Retention != nil {
+		add("kept", r.Retention.String())
+		add("erase at", localTime(r.Retention.EraseAt))
+	}
 	if len(r.Input) > 0 {
 		add("input", value.Text(r.Input))
 	}

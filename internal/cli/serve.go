@@ -33,8 +33,11 @@ func (a *app) serve() *cobra.Command {
 			return err
 		}
 		go server.TuneHeap(signalled)
-		slog.Info("serving", "url", s.URL, "version", wire.Version(), "paused", options.Paused)
-		a.present(home.Address{URL: s.URL, PID: os.Getpid()}, func() { a.printServing(s, options.Paused) })
+		slog.Info("serving", "url", s.URL, "version", wire.Version(), "paused", s.Paused())
+		if why := s.WhyPaused(); why != "" {
+			slog.Warn("paused, since " + why)
+		}
+		a.present(home.Address{URL: s.URL, PID: os.Getpid()}, func() { a.printServing(s) })
 		select {
 		case <-signalled.Done():
 		case <-s.Stopping():
@@ -64,12 +67,12 @@ func setLogger(format, level string) error {
 	return nil
 }
 
-func (a *app) printServing(s *server.Server, paused bool) {
+func (a *app) printServing(s *server.Server) {
 	linef(a.out, "Behest serves %s at %s", a.home, cmp.Or(s.SecureURL, s.URL))
 	if s.AgentURL != "" {
 		linef(a.out, "Agents reach it at %s", s.AgentURL)
 	}
-	if paused {
+	if s.Paused() {
 		linef(a.out, "It is paused: look around, then run `behest unpause`.")
 	}
 }

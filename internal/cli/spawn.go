@@ -19,8 +19,6 @@ const (
 	startTime = time.Minute
 	// pollEvery is how often a command looks whether it has.
 	pollEvery = 10 * time.Millisecond
-	// maxLog is the size past which a start sets the old log aside.
-	maxLog = 16 << 20
 )
 
 // ensureServer gives the URL of the home's server, starting one in the background if it has none.
@@ -63,7 +61,7 @@ func spawn(h home.Home) (<-chan error, error) {
 	if err := h.Create(); err != nil {
 		return nil, err
 	}
-	log, err := openLog(h.Path(home.Log))
+	log, err := os.OpenFile(h.Path(home.Log), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -84,13 +82,6 @@ func spawn(h home.Home) (<-chan error, error) {
 	ended := make(chan error, 1)
 	go func() { ended <- awaitEnd(server, stdout, h.Path(home.Log)) }()
 	return ended, nil
-}
-
-func openLog(path string) (*os.File, error) {
-	if info, err := os.Stat(path); err == nil && info.Size() > maxLog {
-		_ = os.Rename(path, path+".old")
-	}
-	return os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 }
 
 // awaitEnd waits for a server to end, and gives the error that it printed, or else one that points to its log.

@@ -9,7 +9,7 @@ import (
 )
 
 func (a *app) unpause() *cobra.Command {
-	return command("unpause", "Let a server that was started with --paused work", func([]string) error {
+	return command("unpause", "Let a paused server, or a restored home, work", func([]string) error {
 		status, err := a.api.Unpause()
 		if err != nil {
 			return err

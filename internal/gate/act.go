@@ -24,6 +24,9 @@ func (g *Gate) submitAct(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Subm
 	if g.Paused() {
 		return nil, false, ErrPaused
 	}
+	if err := tx.Room(); err != nil {
+		return nil, false, err
+	}
 	barred, err := g.Barred(tx, set, run, "")
 	if err != nil {
 		return nil, false, err

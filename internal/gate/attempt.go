@@ -138,6 +138,9 @@ func (a *Attempt) queue() error {
 	if err := a.set.Confirm(a.tx); err != nil {
 		return err
 	}
+	if err := a.tx.Room(); err != nil {
+		return err
+	}
 	if err := a.set.KeepOpen(a.tx, a.connector()); err != nil {
 		return err
 	}

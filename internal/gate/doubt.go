@@ -244,7 +244,7 @@ func (f followUp) try() error {
 			return d.stall(a)
 		}
 		err := f.do(d, catalog)
-		if _, busy := limit.AsBusy(err); err == nil || busy || errors.Is(err, ErrPaused) {
+		if _, busy := limit.AsBusy(err); err == nil || busy || Halted(err) {
 			return err
 		}
 		return d.ask(err)

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
+	"behest/internal/store"
 	"behest/internal/upstream"
 )
 
@@ -108,6 +110,9 @@ func (g *Gate) Pause(paused bool) (changed bool) {
 	}
 	return g.paused.Swap(paused) != paused
 }
+
+// Halted reports whether an error says that no work is taken for now: Behest is paused, or its disk is full.
+func Halted(err error) bool { return errors.Is(err, ErrPaused) || errors.Is(err, store.ErrFull) }
 
 // Paused reports whether work is stopped.
 func (g *Gate) Paused() bool { return g.paused.Load() }

@@ -232,7 +232,7 @@ func (f *flight) holdAgain(tx *ledger.Tx, set *upstream.Set, cause error) (*tree
 		Key:     call.Key,
 		Claim:   call.Claim,
 	})
-	if errors.Is(err, ErrPaused) || repeat {
+	if Halted(err) || repeat {
 		return nil, nil
 	}
 	return held, err

@@ -56,6 +56,9 @@ func answerWithin(reasons []decision.Reason) time.Duration {
 
 // OpenAgentRequest opens a request in an agent's or a model's own words and gives its id, or says why it may not.
 func (g *Gate) OpenAgentRequest(tx *ledger.Tx, set *upstream.Set, subject entry.Subject, asked *entry.Asked) (string, []decision.Reason, error) {
+	if err := tx.Room(); err != nil {
+		return "", nil, err
+	}
 	run := tx.Tree.Runs[subject.Run]
 	barred, err := g.Barred(tx, set, run, subject.Step)
 	if err != nil {

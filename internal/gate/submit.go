@@ -50,6 +50,9 @@ func (g *Gate) Submit(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Submiss
 	if g.Paused() {
 		return nil, false, ErrPaused
 	}
+	if err := tx.Room(); err != nil {
+		return nil, false, err
+	}
 	if err := set.Err(); err != nil {
 		return nil, false, err
 	}

@@ -45,6 +45,9 @@ func (l *Ledger) Issue(
 		if earlier != "" {
 			return errKeyUsed
 		}
+		if err := tx.Room(); err != nil {
+			return err
+		}
 		tx.KeepHead(l.createTree(tx, id))
 		return nil
 	}

@@ -58,18 +58,19 @@ const (
 type row struct {
 	seq          int64
 	line, sealed []byte
-	// erased means that its tree was.
-	erased bool
+	// erased means that its tree has lost its key, and purging that the tree's payloads are still being deleted.
+	erased, purging bool
 }
 
 // readRows reads the first rows of a span: at most limit, and fewer once they pass pageBytes.
 func readRows(q store.Querier, s span, limit int) (rows []row, err error) {
-	const query = `SELECT seq, entry, payload, (SELECT key IS NULL FROM trees WHERE id = $1)
+	const query = `SELECT seq, entry, payload, (SELECT key IS NULL FROM trees WHERE id = $1),
+		EXISTS (SELECT 1 FROM erasures WHERE erasures.tree = $1)
 		FROM entries WHERE tree = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq`
 	var r row
 	size := 0
 	args := []any{s.tree, s.first, min(s.last, s.first+int64(limit)-1)}
-	err = store.Each(q, query, args, []any{&r.seq, &r.line, &r.sealed, &r.erased}, func() error {
+	err = store.Each(q, query, args, []any{&r.seq, &r.line, &r.sealed, &r.erased, &r.purging}, func() error {
 		rows = append(rows, r)
 		size += len(r.line) + len(r.sealed)
 		if size > pageBytes {
@@ -113,7 +114,7 @@ func (k treeKeys) open(q store.Querier, id string, from row, d detail) (*Record,
 	if err := jsonv2.Unmarshal(from.line, &r.Entry); err != nil {
 		return nil, fmt.Errorf("entry %d of tree %s was altered: %w", from.seq, id, err)
 	}
-	strayPayload := from.sealed != nil && (r.Digest == "" || from.erased)
+	strayPayload := from.sealed != nil && (r.Digest == "" || from.erased && !from.purging)
 	if r.Seq != from.seq || r.Tree != id || strayPayload {
 		return nil, fmt.Errorf("entry %d of tree %s was altered; run `behest verify`", from.seq, id)
 	}

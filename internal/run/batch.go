@@ -42,6 +42,10 @@ type batch struct {
 
 // advance makes moves until none adds an entry, or the transaction is full.
 func (b *batch) advance(tx *ledger.Tx) error {
+	// On a full disk only a tree that is being stopped moves, as far as it can with no call.
+	if err := tx.Room(); err != nil && !stopping(tx.Tree) {
+		return err
+	}
 	wakes := map[*tree.Run]time.Time{}
 	b.launched = map[string]bool{}
 	start := tx.Tree.Seq
@@ -61,6 +65,15 @@ func (b *batch) advance(tx *ledger.Tx) error {
 		b.rest(tx, wakes)
 	}
 	return b.coordinator.accountForEndedPermits(tx)
+}
+
+func stopping(t *tree.Tree) bool {
+	for _, run := range t.Live {
+		if run.Stopping != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // round resumes the deferred calls and makes each live run's next moves. It notes in wakes when each workflow is next due.

@@ -62,6 +62,9 @@ func (c *Coordinator) Delegate(ctx context.Context, id string, terms map[string]
 		if len(tx.Tree.Live) > maxDelegated {
 			return problem.Conflict.Errorf("%d delegated runs are under way; finish one first", maxDelegated)
 		}
+		if err := tx.Room(); err != nil {
+			return err
+		}
 		issued.Offer = run.Offer
 		spawned, err := c.Spawn(tx, run, entry.Subject{}, issued)
 		if err != nil {

@@ -17,9 +17,11 @@ func (c *Coordinator) IssueEval(ctx context.Context, by people.Person, issued *e
 	if c.gate.Paused() {
 		return "", gate.ErrPaused
 	}
-	if err := CheckConfig(c.setting(ctx), issued); err != nil {
+	setting := c.setting(ctx)
+	if err := CheckConfig(setting, issued); err != nil {
 		return "", err
 	}
+	retainByDefault(issued, setting.Config)
 	run, _, err := c.ledger.Issue(ctx, by.Name, "", issued, stillEnabled(by))
 	if err != nil {
 		return "", err

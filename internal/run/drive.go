@@ -14,6 +14,7 @@ import (
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
+	"behest/internal/store"
 	"behest/internal/upstream"
 )
 
@@ -67,6 +68,9 @@ func (c *Coordinator) drive(id string) {
 			c.broken.Store(broken.id, broken.error)
 			c.ledger.Refold(id) // The panic may have left its state half changed.
 			b.more = true
+		case errors.Is(err, store.ErrFull):
+			b.more = false
+			b.busy = &limit.Busy{For: time.Minute, Why: "the server's disk is full"}
 		case problem.Of(err) == problem.Unavailable:
 			slog.Error("a run could not be advanced", "run", entry.RunID(id), "error", err)
 			b.more = false

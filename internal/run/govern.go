@@ -173,6 +173,9 @@ func (c *Coordinator) Signal(ctx context.Context, by people.Person, id string, s
 		case len(tx.Tree.Signals[signal.Name]) >= MaxSignals:
 			return problem.Conflict.Errorf("%d signals %s have not been taken", MaxSignals, signal.Name)
 		}
+		if err := tx.Room(); err != nil {
+			return err
+		}
 		tx.Append(entry.Subject{Kind: entry.RunSignalled, Run: id, By: by}, &signal)
 		c.wakeAfter(tx)
 		return nil

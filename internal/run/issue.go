@@ -49,6 +49,7 @@ func (c *Coordinator) Issue(ctx context.Context, by people.Person, order Order) 
 	if order.Attach {
 		issued.Unconfined = false
 	}
+	retainByDefault(issued, setting.Config)
 	issued.Via = order.Via
 	issued.ViaID = order.ViaID
 	if len(order.External) > 0 {
@@ -65,6 +66,14 @@ func (c *Coordinator) Issue(ctx context.Context, by people.Person, order Order) 
 		c.Wake(entry.TreeOf(run))
 	}
 	return run, nil
+}
+
+// retainByDefault records the operator's `retain` with the run, so that no later edit reaches it.
+func retainByDefault(issued *entry.Issued, cfg *config.Config) {
+	if issued.Retain == 0 && cfg.Retain > 0 {
+		issued.Retain = cfg.Retain
+		issued.RetainIsDefault = true
+	}
 }
 
 // checkOrder refuses a task that has loaded, and could not be run as it is ordered.

@@ -23,6 +23,7 @@ func (s *Server) doctor(ctx context.Context) []wire.Finding {
 		Upstreams: s.upstreams,
 		People:    s.people,
 		Triggers:  s.triggers,
+		Probe:     s.disk.Probe,
 		Unset: func(ctx context.Context, c *settings.Connector) error {
 			_, err := s.vault.Resolver(c.Credentials)(ctx, c.Settings)
 			return err
@@ -42,7 +43,9 @@ func (s *Server) examineListeners(f *doctor.Findings) {
 	listening := s.doors.people.Addr().String()
 	_, port, _ := net.SplitHostPort(listening)
 	host, wanted, _ := net.SplitHostPort(configured)
-	switch {
+	switch why := s.WhyPaused(); {
+	case why != "":
+		f.Add("server", wire.Warning, "paused, since %s\nlook at `behest runs`; `behest unpause` lets work go on", why)
 	case s.gate.Paused():
 		f.Add("server", wire.Warning, "paused; `behest unpause` lets work go on")
 	case configured != "" && s.options.Listen == "" && wanted != "0" && wanted != port:

@@ -62,12 +62,13 @@ func (s *Server) addAPI(mux *http.ServeMux) {
 		Stats:       s.stats,
 		Watchers:    s.watchRoutes(mux),
 
-		RunDue:  s.ring,
-		Stop:    s.ask,
-		Unpause: s.settings.Unpause,
-		Doctor:  s.doctor,
-		Verify:  s.verify,
-		Config:  s.settings.Problem,
+		RunDue:    s.ring,
+		Stop:      s.ask,
+		Unpause:   s.unpause,
+		WhyPaused: s.WhyPaused,
+		Doctor:    s.doctor,
+		Verify:    s.verify,
+		Config:    s.settings.Problem,
 	})
 }
 

@@ -35,6 +35,7 @@ import (
 	"behest/internal/secret/oauth"
 	"behest/internal/secret/vault"
 	"behest/internal/server/connectors"
+	"behest/internal/server/disk"
 	"behest/internal/server/fleet"
 	"behest/internal/server/home"
 	"behest/internal/server/settings"
@@ -66,6 +67,7 @@ type Server struct {
 
 	options     Options
 	store       *store.Store
+	disk        *disk.Keeper
 	ledger      *ledger.Ledger
 	vault       *vault.Vault
 	keeper      *oauth.Keeper
@@ -155,6 +157,7 @@ func (s *Server) take(context.Context) error {
 		return err
 	}
 	s.onClose(release)
+	s.pauseIfRestored()
 	return nil
 }
 
@@ -191,6 +194,7 @@ func (s *Server) open(ctx context.Context) error {
 	})
 	s.openGate()
 	s.settings = s.newSettings(master.For("settings"))
+	s.disk = s.newDiskKeeper()
 	s.stats = stats.New(s.ledger.View, s.ledger.Projection(index.Stats))
 	s.schedules = schedule.New(s.triggers, s.ledger.View)
 	s.onClose(func() error {
@@ -243,6 +247,7 @@ func (s *Server) serve(ctx context.Context) error {
 		working.Go(panics.Restart(life, s.followCrashes))
 	}
 	working.Go(panics.Restart(life, s.ledger.KeepSealed))
+	working.Go(panics.Restart(life, s.disk.Run))
 	working.Go(panics.Restart(life, s.watchHome))
 	working.Go(panics.Restart(life, s.watch))
 	working.Go(panics.Restart(life, s.runJobs))

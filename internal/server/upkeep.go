@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"behest/internal/record/entry"
+	"behest/internal/server/disk"
 	"behest/internal/server/home"
 )
 
@@ -37,9 +38,10 @@ func (s *Server) ringTree(id string) func(context.Context) error {
 }
 
 // ringHome does what is due outside any run. A paused server issues no schedule, and purges no memory.
+// On a full disk a schedule stays due.
 func (s *Server) ringHome(ctx context.Context) error {
 	var workErr error
-	if !s.gate.Paused() {
+	if !s.gate.Paused() && !s.disk.Full() {
 		workErr = tryAll(ctx, s.issueSchedules, s.memory.Purge)
 	}
 	mendErr := s.upstreams.ProbeOutages(ctx, false)
@@ -55,6 +57,17 @@ func (s *Server) issueSchedules(ctx context.Context) error {
 func (s *Server) upkeep(ctx context.Context) error {
 	s.watchers.notifier.Sweep()
 	return tryAll(ctx, s.coordinator.Unstick, s.stats.CatchUp, s.ledger.IndexEffects)
+}
+
+// newDiskKeeper needs the settings.
+func (s *Server) newDiskKeeper() *disk.Keeper {
+	return disk.New(disk.Parts{
+		Home:   s.options.Home,
+		Store:  s.store,
+		Ledger: s.ledger,
+		Probe:  s.settings.ProbeWrite,
+		RunDue: func(ctx context.Context) error { return s.ring(ctx, "") },
+	})
 }
 
 // watchHome lets go of idle trees, and stops a server whose home has been deleted, since no command could find it again.

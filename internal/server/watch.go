@@ -55,6 +55,7 @@ func (s *Server) openWatchers(ctx context.Context, master keys.Master) (err erro
 		return err
 	}
 	w.metrics = telemetry.NewMetrics(s.ledger.View, w.from, wire.Version(), w.notifier.Statuses)
+	w.metrics.WatchDisk(s.store.Disk, s.disk.Unwritable)
 	s.ledger.TimeWrites(w.metrics.Committed)
 	w.tracer, err = telemetry.NewTracer(ctx, telemetry.TracerParts{
 		Ledger:  s.ledger.View,
@@ -129,12 +130,14 @@ func (s *Server) mayScrape(r *http.Request) bool {
 	return err == nil && access.May(person, access.ReadMetrics, "")
 }
 
-// unready tells a balancer why not to send work here. Anyone may ask, so it reads nothing.
+// unready tells a balancer why not to send work here. Anyone may ask, so it makes no query.
 func (s *Server) unready() string {
 	switch {
 	case s.asked.Err() != nil:
 		return "stopping"
-	case s.fleet.CutOff():
+	case s.disk.Full():
+		return "disk"
+	case s.fleet.CutOff(), s.disk.Unwritable():
 		return "database"
 	case s.gate.Paused():
 		return "paused"

@@ -5,8 +5,8 @@
 // goroutine, until one reads a row that is not its tree's own: it then takes the one lock on all such rows.
 // See [Tx.Local] and [Settled]. A transaction on the home's tree runs alone, and [Urgent] ones go first.
 //
-// Below it, driver is the contract that sqlite and postgres implement, jobs is River, and migrations is
-// the schema. Above it, lease excludes other nodes from work that cannot be done in a transaction.
+// Below it, driver is the contract that sqlite and postgres implement, jobs is River, migrations is the schema,
+// and reserve keeps space for a full disk. Above it, lease excludes other nodes from work that cannot be done in a transaction.
 package store
 
 import (
@@ -14,6 +14,7 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"behest/internal/store/driver"
@@ -53,6 +54,9 @@ type Store struct {
 	notifier *notifier
 	locks    *locks
 	linger   time.Duration
+	// file is the driver again if it is SQLite, and otherwise nil.
+	file        *sqlite.DB
+	writeFailed atomic.Bool
 }
 
 // Open opens the database at a PostgreSQL URL, or opens or creates the SQLite file at a path, and migrates
@@ -64,9 +68,11 @@ func Open(ctx context.Context, where string, patience time.Duration) (*Store, er
 		return nil, err
 	}
 	shared, _ := db.(driver.Shared)
+	file, _ := db.(*sqlite.DB)
 	return &Store{
 		driver:   db,
 		shared:   shared,
+		file:     file,
 		node:     node,
 		notifier: startNotifier(shared, node),
 		locks:    &locks{byKey: map[driver.Key]*keyLock{}},
@@ -149,7 +155,14 @@ func (s *Store) write(ctx context.Context, key driver.Key, fn func(*Tx) error) e
 		return err
 	}
 	defer held.Release()
-	return s.driver.Write(ctx, &driver.Transaction{Key: key, Run: guarded(held, fn), Urgent: urgent, Arrived: arrived, Linger: s.linger, Held: held})
+	space := &claim{file: s.file}
+	defer space.release()
+	t := &driver.Transaction{Key: key, Run: guarded(held, space, fn), Urgent: urgent, Arrived: arrived, Linger: s.linger, Held: held}
+	err = s.driver.Write(ctx, t)
+	if errors.Is(err, driver.ErrUnusable) {
+		s.writeFailed.Store(true)
+	}
+	return err
 }
 
 // Alone runs fn, which may wait and may write, while no other process runs one of that name.

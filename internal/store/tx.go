@@ -14,13 +14,14 @@ type Tx struct {
 	session driver.Session
 	held    driver.Held
 	err     error
+	claim   *claim
 }
 
 // guarded wraps fn for a driver, so that a failed statement or a panic is its error whatever it returns.
-func guarded(held driver.Held, fn func(*Tx) error) func(driver.Session) error {
+func guarded(held driver.Held, space *claim, fn func(*Tx) error) func(driver.Session) error {
 	return func(session driver.Session) (err error) {
 		defer panics.Into(&err)
-		tx := &Tx{session: session, held: held}
+		tx := &Tx{session: session, held: held, claim: space}
 		err = fn(tx)
 		if tx.err != nil {
 			return driver.Unavailable(tx.err)
@@ -82,6 +83,9 @@ type Scoped struct {
 
 // Exec is [Tx.Exec].
 func (s Scoped) Exec(query string, args ...any) {
+	if s.tx.err == nil {
+		s.tx.err = s.tx.claim.add(args)
+	}
 	if s.tx.err == nil {
 		s.tx.err = s.tx.session.Exec(s.scope, query, args)
 	}

@@ -5,18 +5,43 @@ import (
 	"strings"
 	"time"
 
+	"behest/internal/kernel/value"
 	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 )
 
 // Erasure is the record of what was erased of a tree.
 type Erasure struct {
 	Run         string    `json:"run"`
 	At          time.Time `json:"at"`
-	By          string    `json:"by,omitempty" doc:"Absent where the task's retain ran out."`
+	By          string    `json:"by,omitempty" doc:"Absent where its retain ran out."`
 	Payloads    int       `json:"payloads"`
 	Memory      int       `json:"memory" doc:"The values in memory that the tree wrote last."`
 	Credentials int       `json:"credentials" doc:"Those of its own that were still held."`
 	NotCovered  []string  `json:"not_covered"`
+}
+
+// Retention says when a tree is erased with nobody asking.
+type Retention struct {
+	Retain  string    `json:"retain" doc:"How long it is kept after its first run ends."`
+	Default bool      `json:"default,omitempty" doc:"It is that of behest.yaml, since the task names none."`
+	EraseAt time.Time `json:"erase_at,omitzero" doc:"Absent while the tree is live or still needed."`
+}
+
+func retentionOf(t *tree.Tree) *Retention {
+	root := t.Runs[entry.RunID(t.ID)]
+	if root.Retain == 0 {
+		return nil
+	}
+	return &Retention{Retain: value.FormatDuration(root.Retain), Default: root.RetainIsDefault, EraseAt: t.EraseAt()}
+}
+
+// String says how long the tree is kept, and on whose word.
+func (r *Retention) String() string {
+	if r.Default {
+		return r.Retain + " after it ends, by the default in behest.yaml"
+	}
+	return r.Retain + " after it ends"
 }
 
 var notCovered = map[string]string{

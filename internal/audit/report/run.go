@@ -38,6 +38,7 @@ type Run struct {
 	Error      *act.Fault     `json:"error,omitempty"`
 	Note       string         `json:"note,omitempty"`
 	EndedAt    time.Time      `json:"ended_at,omitzero"`
+	Retention  *Retention     `json:"retention,omitempty" doc:"Absent where the tree is kept until someone erases it."`
 
 	Permits  []Permit  `json:"permits"`
 	Budget   []Meter   `json:"budget"`
@@ -133,6 +134,7 @@ func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 		Otherwise:  "ask",
 		Input:      run.Grant.Input,
 		EndedAt:    run.Ended,
+		Retention:  retentionOf(t),
 		Permits:    Permits(run.Link, now),
 		Budget:     Budget(run.Link, now),
 		Calls:      len(run.Effects),

@@ -59,6 +59,8 @@ type Parts struct {
 	Stats       *stats.Counter
 	Stop        func()
 	Unpause     func(ctx context.Context, by string) error
+	// WhyPaused explains a pause that nobody asked for.
+	WhyPaused func() string
 	// RunDue does what is due for a tree or, given none, for the whole home.
 	RunDue func(ctx context.Context, tree string) error
 	Doctor func(context.Context) []wire.Finding

@@ -16,7 +16,7 @@ func (p *Parts) homeRoutes() {
 
 func (p *Parts) statusFor(c caller) wire.Status {
 	p.Upstreams.Current() // It learns of another node's pause.
-	return wire.Status{Version: wire.Version(), PID: os.Getpid(), Paused: p.Gate.Paused(), Person: personOf(c.Person)}
+	return wire.Status{Version: wire.Version(), PID: os.Getpid(), Paused: p.Gate.Paused(), WhyPaused: p.WhyPaused(), Person: personOf(c.Person)}
 }
 
 func (p *Parts) status(c caller, _ *none) (wire.Status, error) { return p.statusFor(c), nil }

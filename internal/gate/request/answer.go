@@ -264,7 +264,7 @@ func (a *answering) apply() error {
 func (a *answering) reply() error {
 	if a.request.Effect != nil {
 		err := a.mayContinue()
-		if errors.Is(err, upstream.ErrOutdated) || errors.Is(err, gate.ErrPaused) {
+		if errors.Is(err, upstream.ErrOutdated) || gate.Halted(err) {
 			return err
 		}
 		if err != nil {

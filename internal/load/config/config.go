@@ -42,6 +42,8 @@ type Config struct {
 
 	// MaxProcesses is how many processes of MCP servers may run at once.
 	MaxProcesses int
+	// Retain is that of a run whose task names none. Zero keeps it.
+	Retain time.Duration
 
 	Hold       time.Duration
 	Connectors map[string]*Connector

@@ -19,7 +19,7 @@ type reader struct {
 
 var topKeys = []string{
 	"database", "listen", "agent_listen", "tls", "drain", "public_url", "agent_url", "hold", "max_processes",
-	"connectors", "roles", "policy", "notify", "telemetry", "console",
+	"retain", "connectors", "roles", "policy", "notify", "telemetry", "console",
 }
 
 func read(file source.File, userHome string, catalog permit.Catalog, scrutiny syntax.Scrutiny) (*Config, error) {
@@ -47,6 +47,7 @@ func read(file source.File, userHome string, catalog permit.Catalog, scrutiny sy
 		c.Hold = *hold
 	}
 	c.MaxProcesses = cmp.Or(r.Count(top.Get("max_processes"), 1, 4096), DefaultMaxProcesses)
+	c.Retain = r.Period(top.Get("retain"))
 	r.connectors(top.Get("connectors"))
 	r.roles(top.Get("roles"))
 	c.Policy = grants.Policy(top.Get("policy"))

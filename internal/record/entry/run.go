@@ -27,6 +27,8 @@ type Issued struct {
 	AnswerWithin time.Duration  `json:"answer_within"`
 	Abandon      time.Duration  `json:"abandon"`
 	Retain       time.Duration  `json:"retain,omitempty"`
+	// RetainIsDefault says that Retain is the operator's, since the task names none.
+	RetainIsDefault bool `json:"retain_is_default,omitempty"`
 
 	// Files holds the tasks that its steps, or theirs, may start, with all that they refer to.
 	Files map[string][]byte `json:"files,omitempty"`

@@ -257,6 +257,7 @@ func (t *Tree) Age(from origin.Set, now time.Time) (age time.Duration) {
 }
 
 // EraseAt is when the tree's `retain` runs out, or zero. A call in flight, a write in doubt or an unread notice keeps the tree.
+// The operator's default, which nobody chose for this run, also waits for its requests and the recall of its tokens.
 func (t *Tree) EraseAt() time.Time {
 	root := t.Runs[entry.RunID(t.ID)]
 	if root == nil || root.Retain == 0 || root.End == nil || t.erased {
@@ -265,7 +266,15 @@ func (t *Tree) EraseAt() time.Time {
 	if len(t.Unsettled)+len(t.Notices) > 0 || t.UnsettledWrite(root) != nil {
 		return time.Time{}
 	}
+	if root.RetainIsDefault && (len(t.Open) > 0 || t.recallsTokens()) {
+		return time.Time{}
+	}
 	return root.Ended.Add(root.Retain)
+}
+
+// recallsTokens reports whether a provider is still to be asked to revoke one of the tree's tokens.
+func (t *Tree) recallsTokens() bool {
+	return slices.ContainsFunc(t.Receipts, func(r *entry.Receipt) bool { return !r.Retry.IsZero() })
 }
 
 // InOrder lists things by the order of their ids, which is the order of their making.

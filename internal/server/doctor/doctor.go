@@ -55,6 +55,8 @@ type Parts struct {
 	Upstreams *upstream.Registry
 	People    *people.Registry
 	Triggers  *trigger.Store
+	// Probe tries a write to the database.
+	Probe func(context.Context) error
 	// Unset gives an error if a connector's settings name a credential that is not set.
 	Unset func(context.Context, *settings.Connector) error
 	// AlteredRows gives an error for each row that confers a right and is not believed.
@@ -75,6 +77,7 @@ func Examine(ctx context.Context, parts Parts) Findings {
 	e := &examination{Parts: parts, version: parts.Settings.Refresh()}
 	e.home()
 	e.Server(ctx, &e.Findings)
+	e.disk(ctx)
 	e.database(ctx)
 	e.operatorsFile(ctx)
 	e.misreadFiles()
@@ -105,7 +108,7 @@ func (e *examination) home() {
 }
 
 func (e *examination) database(ctx context.Context) {
-	e.Try("database", e.Settings.ProbeWrite(ctx), "%s takes writes", e.Store)
+	e.Try("database", e.Probe(ctx), "%s takes writes", e.Store)
 	_, err := e.Ledger.Seal(ctx)
 	e.Try("ledger", err, "sealed under %s", e.Ledger.PublicKey())
 }

@@ -8,9 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"behest/internal/store/reserve"
 )
 
 // The files of a home.
@@ -21,6 +24,7 @@ const (
 	PublicKey = "ledger.pub"
 	Token     = "token"
 	Log       = "server.log"
+	OldLog    = Log + ".old"
 	Lock      = "server.lock"
 	// Working says which runs the server is working on, so that the next can tell which were at a crash.
 	Working = "server.work"
@@ -28,6 +32,10 @@ const (
 	Tagged = "rows.tagged"
 	// Connectors holds the working folder of each stdio MCP server, which is all of the home that it sees.
 	Connectors = "connectors"
+	// Reserve is disk space that is kept for a full disk.
+	Reserve = Database + reserve.Suffix
+	// Restored is there from a restore until an owner unpauses, and holds the time of the backup.
+	Restored = "restored"
 	// Node is kept only by a home whose database is on PostgreSQL.
 	Node    = "node.json"
 	address = "server.json"
@@ -35,7 +43,10 @@ const (
 
 // IsOwn reports whether a relative path is the home itself, or one of the files that Behest keeps there.
 func IsOwn(path string) bool {
-	own := []string{".", Config, Database, Database + "-wal", Database + "-shm", MasterKey, PublicKey, Token, Log, Lock, Working, Tagged, Connectors, Node, address}
+	own := []string{
+		".", Config, Database, Database + "-wal", Database + "-shm", Reserve,
+		MasterKey, PublicKey, Token, Log, OldLog, Lock, Working, Tagged, Restored, Connectors, Node, address,
+	}
 	return slices.Contains(own, filepath.Clean(path))
 }
 
@@ -85,8 +96,21 @@ func (h Home) Used() bool {
 	return false
 }
 
-// Write replaces a file whole and durably. Only the owner can read it.
-func (h Home) Write(file, text string) error {
+// Write replaces a file whole and durably. Only the owner can read it. On a full disk it uses the reserve.
+func (h Home) Write(file, text string) (err error) {
+	// A running server takes back what the reserve has lent, and may do so just before the write.
+	const tries = 3
+	for range tries {
+		reserve.For(h.Path(Database)).Lend(int64(len(text)))
+		err = h.write(file, text)
+		if !errors.Is(err, syscall.ENOSPC) {
+			break
+		}
+	}
+	return err
+}
+
+func (h Home) write(file, text string) error {
 	f, err := os.CreateTemp(string(h), file+".*")
 	if err != nil {
 		return err

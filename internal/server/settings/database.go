@@ -145,9 +145,9 @@ func (m *Manager) recordIfChanged(cfg *config.Config) error {
 }
 
 // ProbeWrite shows whether the database takes a write.
-func (m *Manager) ProbeWrite(ctx context.Context) error {
+func (m *Manager) ProbeWrite(ctx context.Context, value []byte) error {
 	return m.parts.Store.Write(ctx, func(tx *store.Tx) error {
-		put(tx, probeRow, []byte(m.parts.Ledger.Now().String()))
+		put(tx, probeRow, value)
 		return nil
 	})
 }

@@ -16,6 +16,8 @@ const HomeTree = "home"
 var (
 	// ErrUnsure marks a commit that was sent and never answered, so that it may have happened.
 	ErrUnsure = errors.New("it may or may not have taken the change")
+	// ErrUnusable marks an error as the database's, and not that of a transaction's own function.
+	ErrUnusable = errors.New("the database cannot be used")
 	// ErrClosed is the cause with which a closed database refuses a write.
 	ErrClosed = errors.New("it is closed")
 )
@@ -25,7 +27,7 @@ func Unavailable(err error) error {
 	if err == nil {
 		return nil
 	}
-	return problem.Unavailable.Errorf("the database cannot be used: %w", err)
+	return problem.Unavailable.Errorf("%w: %w", ErrUnusable, err)
 }
 
 // Driver is an open database.

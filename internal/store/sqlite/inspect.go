@@ -15,6 +15,7 @@ import (
 	codes "modernc.org/sqlite/lib"
 
 	"behest/internal/store/driver"
+	"behest/internal/store/reserve"
 )
 
 // Inspect looks at the file that [Open] would open, and creates, migrates and writes nothing.
@@ -46,6 +47,8 @@ func inspect(ctx context.Context, path string) (driver.Found, error) {
 	// A reader that is not told that the file is immutable leaves a write-ahead log behind.
 	options := "?mode=ro&immutable=1"
 	if log, err := os.Stat(path + "-wal"); err == nil && log.Size() > 0 {
+		// The log is read through an index, in a file that SQLite may have to make.
+		reserve.For(path).Lend(0)
 		options = "?mode=ro&_pragma=busy_timeout(5000)"
 	}
 	db, err := sql.Open("sqlite", fileURI(path)+options)
@@ -98,7 +101,6 @@ func readHomeKey(ctx context.Context, db *sql.DB, path string, size int64) (driv
 
 // logHolds reports whether a write-ahead log has a frame for each page from first to last.
 func logHolds(path string, pageSize, first, last int64) bool {
-	const logHeader, frameHeader = 32, 24 // bytes; a frame begins with the number of its page
 	if first > last {
 		return true
 	}
@@ -108,7 +110,7 @@ func logHolds(path string, pageSize, first, last int64) bool {
 	}
 	defer log.Close()
 	present := map[int64]bool{}
-	var number [4]byte
+	var number [4]byte // A frame begins with the number of its page.
 	for at := int64(logHeader); ; at += frameHeader + pageSize {
 		if _, err := log.ReadAt(number[:], at); err != nil {
 			return errors.Is(err, io.EOF) && int64(len(present)) == last-first+1

@@ -37,6 +37,7 @@ const (
 type DB struct {
 	writer  *writer
 	readers *sql.DB
+	disk    *disk
 
 	// writing is read-locked by each transaction, and guards closed.
 	writing sync.RWMutex
@@ -60,16 +61,21 @@ func Open(ctx context.Context, path string, patience time.Duration) (*DB, error)
 		return nil, err
 	}
 	source := fmt.Sprintf("%s?_pragma=busy_timeout(%d)", fileURI(path), patience.Milliseconds())
-	connector, err := lite.NewConnector(source + writerOptions)
+	files, err := openDisk(path, patience)
 	if err != nil {
 		return nil, err
 	}
-	conn := sql.OpenDB(keepingConnector{connector})
+	connector, err := lite.NewConnector(source + files.options() + writerOptions)
+	if err != nil {
+		return nil, err
+	}
+	conn := sql.OpenDB(keepingConnector{connector, files})
 	conn.SetMaxOpenConns(1)
 	queue, err := prepare(ctx, conn)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), conn.Close())
 	}
+	files.reserve.Refill()
 	readers, err := sql.Open("sqlite", source+readerOptions)
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
@@ -80,6 +86,7 @@ func Open(ctx context.Context, path string, patience time.Duration) (*DB, error)
 	db := &DB{
 		writer:        newWriter(conn, queue),
 		readers:       readers,
+		disk:          files,
 		preparedReads: map[string]*sql.Stmt{},
 	}
 	// The last process may have died between an erasure and its flush.
@@ -151,31 +158,6 @@ func (db *DB) preparedRead(query string) *sql.Stmt {
 	}
 	return db.preparedReads[query]
 }
-
-// Flush empties the write-ahead log.
-func (db *DB) Flush(ctx context.Context) error {
-	db.unflushed.Store(false)
-	if err := db.checkpoint(ctx); err != nil {
-		db.unflushed.Store(true)
-		return driver.Unavailable(err)
-	}
-	return nil
-}
-
-func (db *DB) checkpoint(ctx context.Context) error {
-	var blocked bool
-	err := db.writer.conn.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&blocked, new(int), new(int))
-	if err != nil {
-		return err
-	}
-	if blocked {
-		return errors.New("a reader keeps deleted rows in its write-ahead log for now")
-	}
-	return nil
-}
-
-// FlushOwed implements [driver.Driver].
-func (db *DB) FlushOwed() bool { return db.unflushed.Load() }
 
 // Close implements [driver.Driver].
 func (db *DB) Close() error {

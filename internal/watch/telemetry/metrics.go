@@ -27,6 +27,7 @@ type Metrics struct {
 	receivers func(context.Context) ([]notify.Status, error)
 	commits   prometheus.Histogram
 	handler   http.Handler
+	registry  *prometheus.Registry
 
 	// mu is held for a whole scrape.
 	mu                            sync.Mutex
@@ -50,6 +51,7 @@ func NewMetrics(view *ledger.View, from int64, version string, receivers func(co
 		view:      view,
 		receivers: receivers,
 		position:  from,
+		registry:  registry,
 		tally:     newTally(registry),
 		handler:   promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
 		commits: with.NewHistogram(prometheus.HistogramOpts{

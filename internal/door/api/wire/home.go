@@ -11,10 +11,11 @@ type Person struct {
 
 // Status is the server, and who is asking.
 type Status struct {
-	Version string `json:"version"`
-	PID     int    `json:"pid"`
-	Paused  bool   `json:"paused"`
-	Person  Person `json:"person"`
+	Version   string `json:"version"`
+	PID       int    `json:"pid"`
+	Paused    bool   `json:"paused"`
+	WhyPaused string `json:"why_paused,omitempty" doc:"Set where the server paused by itself, as a restored home does."`
+	Person    Person `json:"person"`
 }
 
 // Finding is the result of one of the doctor's checks.

@@ -1,0 +1,41 @@
+package server
+
+import (
+	"context"
+	"os"
+	"strings"
+
+	"behest/internal/server/home"
+	"behest/internal/server/storage"
+)
+
+// Paused reports whether work is stopped until an owner unpauses it.
+func (s *Server) Paused() bool { return s.gate.Paused() }
+
+// WhyPaused explains a pause that nobody asked for, and is otherwise empty.
+func (s *Server) WhyPaused() string {
+	if !s.gate.Paused() {
+		return ""
+	}
+	made, err := os.ReadFile(s.options.Home.Path(home.Restored))
+	if err != nil {
+		return ""
+	}
+	return "this home was restored from a backup of " + strings.TrimSpace(string(made)) +
+		", and knows nothing of calls, spending or revocations since then"
+}
+
+// unpause also ends the pause with which a restored home starts.
+func (s *Server) unpause(ctx context.Context, by string) error {
+	if err := os.RemoveAll(s.options.Home.Path(home.Restored)); err != nil {
+		return err
+	}
+	return s.settings.Unpause(ctx, by)
+}
+
+// pauseIfRestored needs the home's lock, which a restore holds until it is over.
+func (s *Server) pauseIfRestored() {
+	if storage.Has(s.options.Home, home.Restored) {
+		s.options.Paused = true
+	}
+}
