@@ -38,8 +38,8 @@ type Host struct {
 	// Tools serves a program its capability, and those of Behest's own tools that are named.
 	Tools   func(from *invocation.Process, named []string) http.Handler
 	TokenOf func(run string) string
-	// Forget erases what a run has put into memory, and counts it.
-	Forget func(tx *store.Tx, run string) (int, error)
+	// Forget erases and counts some of what a tree has put into memory, given its first run, and reports whether there may be more.
+	Forget func(tx *store.Tx, root string) (values int, more bool, err error)
 }
 
 // Coordinator is in charge of a home's runs.

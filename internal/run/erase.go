@@ -82,6 +82,13 @@ func (c *Coordinator) erase(ctx context.Context, id, by string, may func(*ledger
 		}
 	}
 	unrevoked := c.receipts.RecallAll(ctx, id, tokens)
+	values, err := c.forgetMemory(ctx, id, may)
+	if errors.Is(err, ledger.ErrKept) {
+		return nil
+	}
+	if err != nil && !errors.Is(err, ledger.ErrErased) {
+		return err
+	}
 	return c.ledger.Erase(ctx, id, by, func(tx *ledger.Tx) ([]string, error) {
 		if err := may(tx); err != nil {
 			return nil, err
@@ -89,20 +96,42 @@ func (c *Coordinator) erase(ctx context.Context, id, by string, may func(*ledger
 		if err := uncopied(tx); err != nil {
 			return nil, err
 		}
-		return c.forget(tx, unrevoked)
+		return c.forget(tx, values, unrevoked)
 	})
 }
 
-// forget deletes a tree's memory and tokens, and gives the codes of its erasure's entry.
-func (c *Coordinator) forget(tx *ledger.Tx, unrevoked int) ([]string, error) {
-	values := 0
-	for run := range tx.Tree.Runs {
-		n, err := c.host.Forget(tx.Tx, run)
+// forgetMemory deletes what a tree put in memory, in batches, and counts the values. They are not under the tree's
+// key, so they go before it does.
+func (c *Coordinator) forgetMemory(ctx context.Context, id string, may func(*ledger.Tx) error) (int, error) {
+	total := 0
+	for more := true; more; {
+		var values int
+		err := c.ledger.Update(ctx, id, func(tx *ledger.Tx) (err error) {
+			if err := may(tx); err != nil {
+				return err
+			}
+			values, more, err = c.host.Forget(tx.Tx, entry.RunID(id))
+			return err
+		})
 		if err != nil {
-			return nil, err
+			return total, err
 		}
-		values += n
+		total += values
 	}
+	return total, nil
+}
+
+// forget deletes a tree's tokens, and gives the codes of its erasure's entry. Values counts those that have left its memory.
+func (c *Coordinator) forget(tx *ledger.Tx, values, unrevoked int) ([]string, error) {
+	// A failed run may have been resumed, and have ended again, since its memory was deleted.
+	late, more, err := c.host.Forget(tx.Tx, entry.RunID(tx.Tree.ID))
+	if err != nil {
+		return nil, err
+	}
+	if more {
+		return nil, problem.Conflict.Errorf("%s has just written to memory; try again", entry.RunID(tx.Tree.ID))
+	}
+	values += late
 	tokens, err := c.receipts.ForgetAll(tx)
 	if err != nil {
 		return nil, err

@@ -67,7 +67,7 @@ func (s *Server) openGate() {
 			Home:    string(s.options.Home),
 			Tools:   func(from *invocation.Process, named []string) http.Handler { return s.tools.Act(from, named) },
 			TokenOf: s.people.RunToken,
-			Forget:  memory.Erase,
+			Forget:  memory.EraseSome,
 		},
 	})
 	s.tools = mcp.New(mcp.Parts{

@@ -129,13 +129,3 @@ func (c *Connector) Purge(ctx context.Context) error {
 	})
 }
 
-// Erase deletes the values that a run wrote last, and counts them.
-func Erase(tx *store.Tx, run string) (int, error) {
-	var values int
-	if _, err := store.One(tx, `SELECT count(*) FROM memory WHERE run = $1`, []any{run}, &values); err != nil {
-		return 0, err
-	}
-	tx.Exec(`DELETE FROM memory WHERE run = $1`, run)
-	tx.Exec(`DELETE FROM memory_calls WHERE run = $1`, run)
-	return values, nil
-}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"strconv"
 	"testing"
 	"time"
 
@@ -73,6 +74,27 @@ func TestWhatHasExpiredIsHiddenAndThenPurged(t *testing.T) {
 	h.hasRows(1)
 }
 
+func TestATreesMemoryIsErasedInBatches(t *testing.T) {
+	h := newHome(t)
+	for i := range eraseRows + 1 {
+		put := h.call("put", `"key": "k`+strconv.Itoa(i)+`", "value": 1`)
+		put.Run = "run-1_" + strconv.Itoa(i)
+		h.send(put, "version")
+	}
+	for _, want := range []int{eraseRows, 1} {
+		var values int
+		var more bool
+		h.must(h.store.Write(t.Context(), func(tx *store.Tx) (err error) {
+			values, more, err = EraseSome(tx, "run-1")
+			return err
+		}))
+		if values != want || more != (want == eraseRows) {
+			t.Errorf("it erased %d values, want %d; more is %t", values, want, more)
+		}
+	}
+	h.hasRows(0)
+}
+
 func TestErasingARunLeavesWhatOthersWroteSince(t *testing.T) {
 	h := newHome(t)
 	h.gives("put", `"key": "a", "value": 1`, "version")
@@ -80,7 +102,7 @@ func TestErasingARunLeavesWhatOthersWroteSince(t *testing.T) {
 	later := h.call("put", `"key": "b", "value": 2`)
 	later.Run = "run-2"
 	h.send(later, "version")
-	h.must(h.store.Write(t.Context(), func(tx *store.Tx) error { _, err := Erase(tx, "run-1"); return err }))
+	h.must(h.store.Write(t.Context(), func(tx *store.Tx) error { _, _, err := EraseSome(tx, "run-1"); return err }))
 	h.finds(`"limit": 9`, "b")
 }
 

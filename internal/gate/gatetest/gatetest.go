@@ -112,7 +112,7 @@ func (h *Home) openGate() {
 		Limits:    h.Limits,
 		Receipts:  h.Receipts,
 		Scrub:     scrub,
-		Host:      run.Host{Forget: func(*store.Tx, string) (int, error) { return 0, nil }},
+		Host:      run.Host{Forget: func(*store.Tx, string) (int, bool, error) { return 0, false, nil }},
 	})
 	h.t.Cleanup(func() {
 		h.Runs.Close()
