@@ -128,4 +128,3 @@ func (c *Connector) Purge(ctx context.Context) error {
 		return nil
 	})
 }
-

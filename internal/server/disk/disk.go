@@ -5,7 +5,6 @@ package disk
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -137,10 +136,7 @@ func (k *Keeper) Probe(ctx context.Context) error {
 func (k *Keeper) doChores(ctx context.Context) {
 	tick := time.Tick(choresEvery)
 	for {
-		// An erasure that waits for room shows in `doctor`.
-		if err := k.parts.Ledger.FinishErasures(ctx); !errors.Is(err, store.ErrFull) {
-			report(ctx, "erased data could not all be deleted", err)
-		}
+		report(ctx, "erased data could not all be deleted", k.parts.Ledger.FinishErasures(ctx))
 		// Timers cannot be relied on while the disk is full, and a `retain` that runs out makes room.
 		runDue := true
 		select {
