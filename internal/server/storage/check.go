@@ -40,7 +40,7 @@ func Check(ctx context.Context, h home.Home, where string) error {
 
 // LostDatabase is the error for a home that has been used, and whose database is not there.
 func LostDatabase(h home.Home, found store.Found, shared bool) error {
-	restore := fmt.Sprintf("Put %s back from a backup, and run `behest serve --paused`. "+
+	restore := fmt.Sprintf("Put %s back from a backup, and run `behest serve --paused`; or move the home away, and run `behest restore FILE`. "+
 		"If the data is on PostgreSQL, name it as `database` in %s",
 		home.Database, home.Config)
 	if shared {
