@@ -151,7 +151,7 @@ func TestARunThatFillsTheDiskIsStoppedAndErasingItMakesRoom(t *testing.T) {
 		a := h.open(anyCall)
 		reply := a.call("bank_echo", `{}`)
 		for reply.get("state") == "done" {
-			reply = a.call("bank_echo", fmt.Sprintf(`{"text":%q}`, randomText(400_000)))
+			reply = a.call("bank_echo", fmt.Sprintf(`{"text":%q}`, uniqueText(400_000)))
 		}
 		h.wantFull(reply)
 		if held := len(h.bytesOf(home.Reserve)); held < reserve.Size/2 {
@@ -170,7 +170,7 @@ func TestARunThatFillsTheDiskIsStoppedAndErasingItMakesRoom(t *testing.T) {
 func TestAnAnswerTooLargeForTheReserveWaitsForRoomAndLeavesItToRevoking(t *testing.T) {
 	onSmallDisk(t, func(h *house) {
 		a, other := h.open(anyCall), h.open(anyCall)
-		answer := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: randomText(reserve.Size - reserve.Last)}}}
+		answer := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: uniqueText(reserve.Size - reserve.Last)}}}
 		arrived, filled := make(chan struct{}), make(chan struct{})
 		h.bank.on(func(context.Context, string) *mcp.CallToolResult {
 			close(arrived)

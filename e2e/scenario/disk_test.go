@@ -19,8 +19,8 @@ import (
 	"behest/internal/store/storetest"
 )
 
-// randomText neither repeats nor compresses by more than a quarter.
-func randomText(size int) string {
+// uniqueText neither repeats nor compresses by more than a quarter.
+func uniqueText(size int) string {
 	data := make([]byte, size*3/4)
 	_, _ = rand.Read(data)
 	return base64.StdEncoding.EncodeToString(data)

@@ -18,8 +18,8 @@ import (
 	"behest/internal/store/storetest"
 )
 
-// noise is text that neither compresses much nor repeats.
-func noise(random *rand.Rand, size int) string {
+// incompressible is text that neither compresses much nor repeats.
+func incompressible(random *rand.Rand, size int) string {
 	data := make([]byte, size*3/4)
 	for i := range data {
 		data[i] = byte(random.Uint32())
@@ -32,7 +32,7 @@ func (h *home) fill(run string, random *rand.Rand, calls, size int) {
 	h.tb.Helper()
 	h.update(run, func(tx *ledger.Tx, _ *tree.Run) {
 		for range calls {
-			deny(tx, noise(random, size/2+random.IntN(size)))
+			deny(tx, incompressible(random, size/2+random.IntN(size)))
 		}
 	})
 }
