@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"behest/internal/ledger/index"
+	"behest/internal/panics"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -21,7 +22,7 @@ func (l *Ledger) Update(ctx context.Context, id string, fn func(*Tx) error) erro
 	}
 	defer done()
 	if _, kept := l.folded.Get(id); !kept {
-		l.preload(id)
+		l.preload(ctx, id)
 	}
 	return l.write(ctx, id, func(*store.Tx) error { return nil }, func(tx *Tx) error {
 		tx.After(done) // What follows the commit may need a turn of its own.
@@ -57,9 +58,11 @@ func (l *Ledger) Note(ctx context.Context, kind entry.Kind, by string, payload a
 	})
 }
 
-// preload folds a tree outside the writer, since a long one takes a while. The writer will meet any error again.
-func (l *Ledger) preload(id string) {
-	_, _, _ = l.folding.Do(id, func() (any, error) {
+// preload folds a tree before any lock is taken, since a long one takes a while. All who need it share one fold,
+// which goes on if ctx ends. The transaction will meet any error again.
+func (l *Ledger) preload(ctx context.Context, id string) {
+	loaded := l.folding.DoChan(id, func() (_ any, err error) {
+		defer panics.Into(&err)
 		defer l.crashes.mark(id, index.Reading)()
 		f, _, err := l.fold(l.store, id, nil)
 		if err != nil {
@@ -69,6 +72,10 @@ func (l *Ledger) preload(id string) {
 		l.folded.GetOrPut(id, id, f, f.size())
 		return nil, nil
 	})
+	select {
+	case <-loaded:
+	case <-ctx.Done():
+	}
 }
 
 // write runs prepare and then fn in one transaction. Prepare comes before the tree is read, and so may create it.
@@ -183,7 +190,7 @@ func (l *Ledger) EvictIdle(now time.Time) {
 	l.evictIdle(now)
 }
 
-// ReadLive is [View.ReadRun] on the fold by which calls are decided, and so waits for the writer. It is for what serves
+// ReadLive is [View.ReadRun] on the fold by which calls are decided, and so waits for the tree's lock. It is for what serves
 // a run's own agent: a view would parse all that the agent sends a second time. Fn must not change the tree.
 func (l *Ledger) ReadLive(ctx context.Context, id string, fn func(*Snapshot, *tree.Run) error) error {
 	return l.UpdateRun(ctx, id, func(tx *Tx, run *tree.Run) error { return fn(tx.Snapshot(), run) })

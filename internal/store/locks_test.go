@@ -376,3 +376,22 @@ func TestOneThatHasSeenAChangeFailsWithIt(t *testing.T) {
 		})
 	}
 }
+
+func TestOnPostgreSQLOnlySoManyTreesRunAtOnceAndAnUrgentOneBesideThem(t *testing.T) {
+	storetest.OnlyPostgres(t)
+	trees := []string{"a", "b", "c", "d", "e", "f", "g", "h"}
+	s := planted(t, append(trees, "ninth")...)
+	var running []*blocked
+	for _, id := range trees {
+		running = append(running, startBlocked(t.Context(), s, id, grow(id)))
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	if err := s.WriteTree(ctx, "ninth", grow("ninth")); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("the ninth gave %v", err)
+	}
+	must(t, s.WriteTree(Urgent(t.Context()), "ninth", grow("ninth")))
+	for _, b := range running {
+		must(t, b.finish())
+	}
+}
