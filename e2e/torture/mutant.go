@@ -32,7 +32,6 @@ var mutants = map[string]mutant{
 		"if spent.Add(charge.Amount).Cmp(limit.Max) > 0 {", "if false {"}},
 	// SQLite's writer answers first, and commits a moment later.
 	"commit": {noIntent, "internal/store/sqlite/commit.go", []string{
-		`"database/sql"`, `"database/sql"; "time"`,
 		"defer func() { _ = inner.Rollback() }()", "early := false\ndefer func() { if !early { _ = inner.Rollback() } }()",
 		"return inner.Commit()", "early = true\ntime.AfterFunc(10*time.Millisecond, func() { _ = inner.Commit() })\nreturn nil"}},
 	"retry": {overTask, "internal/gate/redecide.go", []string{
