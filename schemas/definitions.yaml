@@ -348,6 +348,7 @@ connector:
         auth: {ref: auth}
         fails_when: &fails_when {ref: expression, description: "Holds if a reply with a status of 2xx reports a failure. It reads body, status, headers and args."}
         response_headers: &response_headers {ref: texts, description: "The reply's headers to give. The result is then {status, headers, body}."}
+        as_bytes: &as_bytes {type: boolean, description: "Gives any reply's body as a bytes value, text too, and with no base64."}
     model:
       description: A model behind an OpenAI-compatible or an Anthropic API.
       required: [api, name]
@@ -497,8 +498,10 @@ traits:
     query: {ref: texts, description: The arguments to send in the query.}
     headers: {ref: texts, description: The arguments to send as the headers of the same names.}
     form: {type: boolean, description: "Sends the body URL-encoded, not as JSON."}
+    multipart: {type: boolean, description: "Sends the body as multipart/form-data, in which each argument of type bytes is a file."}
     fails_when: *fails_when
     response_headers: *response_headers
+    as_bytes: *as_bytes
 receiver:
   oneOf: [{required: [webhook]}, {required: [slack]}, {required: [command]}]
   properties:

@@ -47,6 +47,7 @@ var routePolicy = []struct {
 		POST /drills, GET /drills/{id}, POST /drills/{id}/answer, GET /practice`},
 	{followers, `GET /runs/{run}, GET /runs/{run}/log, POST /runs/{run}/signal`},
 	{governors, `GET /runs/{run}/timeline, GET /runs/{run}/replay, GET /runs/{run}/renewal, GET /effects/{effect}/why,
+		GET /runs/{run}/bytes, GET /runs/{run}/bytes/{digest},
 		POST /runs/{run}/finish, POST /runs/{run}/cancel, POST /runs/{run}/resume, POST /runs/{run}/suspend,
 		POST /runs/{run}/renew, POST /runs/{run}/amend, POST /runs/{run}/revoke, POST /runs/{run}/erase, POST /effects/{id}/settle,
 		GET /runs/{run}/connection, POST /runs/{run}/attach, GET /runs/{run}/supervision, POST /runs/{run}/detach,

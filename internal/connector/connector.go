@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
@@ -53,6 +54,9 @@ type Call struct {
 
 	// Reserve waits until there is room for an answer of so many bytes, as text and once parsed. It is nil where nothing bounds that.
 	Reserve func(size, footprint int) error
+
+	// Content writes the content of a bytes value, among the arguments that [Tool.Bytes] names. Use [Call.CopyBytes].
+	Content func(w io.Writer, digest string) error
 
 	// RecalledToken is set only in a receipt's probe. It names the recalled credential with which the call must be sent.
 	RecalledToken string
@@ -118,7 +122,8 @@ type Tool struct {
 	Effect operation.Effect
 	// Paths names the arguments that the gate makes absolute.
 	Paths []string
-	// Bridged is that of [operation.Spec].
+	// Bytes and Bridged are those of [operation.Spec].
+	Bytes   []string `json:",omitempty"`
 	Bridged bool
 }
 

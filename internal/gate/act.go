@@ -53,6 +53,9 @@ func (g *Gate) submitAct(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Subm
 	if earlier != nil {
 		return earlier, true, nil
 	}
+	if len(s.closed) > 0 {
+		return g.rejectClosed(tx, effect, s.closed)
+	}
 	if barred != nil {
 		return g.drop(tx, effect, tree.EffectDenied, *barred), false, nil
 	}

@@ -108,6 +108,9 @@ func (a *Attempt) prepare() error {
 		return fmt.Errorf("the arguments do not fit %s: %w", a.op.Name, err)
 	}
 	a.Case.Call.Args = args
+	if err := a.checkBytes(args); err != nil {
+		return err
+	}
 	_, err = limit.LockedRecord(a.op, args)
 	return err
 }

@@ -36,6 +36,11 @@ func (g *Gate) Call(ctx context.Context, call Call) Reply {
 	var reply Reply
 	err := g.Deciding(ctx, call.Op, func(set *upstream.Set, catalog *upstream.Catalog) error {
 		s.Catalog = catalog
+		closed, err := g.closedBytes(ctx, call.Run, s)
+		if err != nil {
+			return err
+		}
+		s.closed = closed
 		return g.ledger.UpdateRun(ctx, call.Run, func(tx *ledger.Tx, run *tree.Run) error {
 			g.RecordDeliveries(tx)
 			s.Args.Label = AgentLabel(tx)

@@ -48,9 +48,13 @@ func (g *Gate) end(tx *ledger.Tx, run *tree.Run, state tree.RunState, by string,
 		}
 	}
 	tx.Append(entry.Subject{Kind: entry.RunEnded, Run: run.ID, By: by, State: string(state)}, how)
-	if run.Above != nil {
-		g.Wake(tx, run.Above)
+	if run.Above == nil {
+		return
 	}
+	if how.Result != nil {
+		PassBytes(tx, run, run.Above, how.Result.V)
+	}
+	g.Wake(tx, run.Above)
 }
 
 // Abandon revokes those of a run and the runs above it that have lain dormant too long, so that no late timer leaves one renewable.

@@ -75,6 +75,7 @@ func (a *Attempt) fly(timeout time.Duration) {
 		Run:        a.run.ID,
 		CheckFirst: f.counts() && !a.op.Atomic,
 		Caller:     f.caller,
+		Content:    a.content(),
 	}
 	switch name {
 	case config.Web:

@@ -38,6 +38,9 @@ type finding struct {
 	outcome *entry.Outcome
 	// cause is the connector's error, or why there is no outcome.
 	cause error
+	// attachment is content that came with the result, until it has been made incoming.
+	attachment *operation.Attachment
+	incoming   *ledger.Incoming
 }
 
 // interpret works out what a connector's answer proves.
@@ -47,7 +50,9 @@ func (f *flight) interpret(result operation.Result, err error) finding {
 	// What became of a later send says nothing of an earlier one.
 	only := f.effect.Sends == 1 || f.op.Effect == operation.Read
 	text := value.Text(result)
-	if err == nil && len(text) > operation.MaxResult {
+	attachment := f.cleanAttachment(&result)
+	if err == nil && (len(text) > operation.MaxResult || attachment != nil && len(attachment.Data) > operation.MaxBytes) {
+		attachment = nil
 		result, err = tooLarge(f.op, result)
 	}
 	switch {
@@ -55,8 +60,8 @@ func (f *flight) interpret(result operation.Result, err error) finding {
 		return finding{cause: fmt.Errorf("sent again, it answered with an error, which the first send may have caused: %.500s", result.Text())}
 	case err == nil:
 		result.Content, _ = scrubbed(result.Content, scrub).([]any)
-		result.Structured = scrubbed(result.Structured, scrub)
-		return finding{outcome: f.outcome(result, text)}
+		result.Structured = f.disarmed(scrubbed(result.Structured, scrub))
+		return finding{outcome: f.outcome(result, text), attachment: attachment}
 	case errors.Is(err, connector.ErrCancelled):
 		// The upstream may have done the work, so its charges stand.
 		outcome := f.outcome(operation.Failure("the read was stopped: "+err.Error()), "")
@@ -98,13 +103,7 @@ func (f *flight) conclude(found finding) {
 	}
 	ctx := context.WithoutCancel(g.background.Context())
 	for wait := 50 * time.Millisecond; ; wait = min(2*wait, 5*time.Second) {
-		var reply *Reply
-		set := g.upstreams.Current()
-		err := g.ledger.UpdateRun(ctx, f.effect.Run, func(tx *ledger.Tx, _ *tree.Run) error {
-			var err error
-			reply, err = f.record(tx, set, found)
-			return err
-		})
+		reply, err := f.commit(ctx, &found)
 		if err == nil {
 			f.end(reply)
 			return
@@ -119,6 +118,21 @@ func (f *flight) conclude(found finding) {
 			return
 		}
 	}
+}
+
+// commit makes one try at recording a finding.
+func (f *flight) commit(ctx context.Context, found *finding) (*Reply, error) {
+	if err := f.prepareBytes(found); err != nil {
+		return nil, err
+	}
+	var reply *Reply
+	set := f.gate.upstreams.Current()
+	err := f.gate.ledger.UpdateRun(ctx, f.effect.Run, func(tx *ledger.Tx, _ *tree.Run) error {
+		var err error
+		reply, err = f.record(tx, set, *found)
+		return err
+	})
+	return reply, err
 }
 
 // away gives the word of a remote upstream that it takes no call now, or nil.
@@ -148,6 +162,9 @@ func (f *flight) record(tx *ledger.Tx, set *upstream.Set, found finding) (*Reply
 		if f.mayWait(tx, void) && !f.mayBeBilled(tx, away) {
 			return nil, f.waitForUpstream(tx, set, away, void)
 		}
+	}
+	if found.incoming != nil {
+		tx.Receive(About(entry.BytesReceived, effect), found.incoming)
 	}
 	switch {
 	case outcome == nil && current && effect.State == tree.EffectInFlight && effect.Sends == f.effect.Sends:

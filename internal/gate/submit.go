@@ -31,6 +31,8 @@ type Submission struct {
 
 	// verifies names the call in doubt that this read is to settle.
 	verifies string
+	// closed says why the agent may no longer use some bytes among the arguments.
+	closed []decision.Reason
 }
 
 // object gives the arguments, if they are an object.
@@ -96,6 +98,9 @@ func (g *Gate) Submit(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Submiss
 	}
 	if earlier != nil {
 		return earlier, true, nil
+	}
+	if len(s.closed) > 0 {
+		return g.rejectClosed(tx, effect, s.closed)
 	}
 	if reason := barred(tx.Tree, run); reason != nil && s.verifies == "" && fromOutside(run, s.Step) {
 		return g.drop(tx, effect, tree.EffectDenied, *reason), false, nil

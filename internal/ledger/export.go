@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 
@@ -20,6 +21,8 @@ type exportLine struct {
 
 	Entry   json.RawMessage `json:"entry,omitempty"`
 	Payload json.RawMessage `json:"payload,omitempty"`
+	// Content is that of the bytes value which the entry received.
+	Content []byte `json:"content,omitempty"`
 	// DigestKey comes with a tree's first entry. It checks payloads, and decrypts nothing.
 	DigestKey []byte `json:"digest_key,omitempty"`
 
@@ -74,6 +77,12 @@ func (l *Ledger) exportSpan(out io.Writer, s span, payloads bool) error {
 	}
 	return h.records(l.store, s, whole, func(r *Record) error {
 		line := exportLine{Entry: r.Line, Payload: r.Payload}
+		line.Content, err = h.contentOf(l.store, r)
+		if errors.Is(err, ErrErased) {
+			line.Payload = nil // An erasure has overtaken the export.
+		} else if err != nil {
+			return err
+		}
 		if r.Seq == 1 && !h.absent() {
 			line.DigestKey = h.digests[:]
 		}

@@ -222,6 +222,9 @@ func (v *verifier) entry(line exportLine) error {
 		if c.digests == nil || digest(*c.digests, line.Payload) != e.Digest {
 			return fmt.Errorf("the payload of entry %d of tree %s was altered", e.Seq, e.Tree)
 		}
+		if e.Kind == entry.BytesReceived && !isContentOf(*c.digests, line.Payload, line.Content) {
+			return fmt.Errorf("the bytes of entry %d of tree %s were altered or left out", e.Seq, e.Tree)
+		}
 	}
 	hash := tlog.RecordHash(line.Entry)
 	c.seq = e.Seq

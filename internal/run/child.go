@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 
+	"behest/internal/gate"
 	"behest/internal/kernel/decision"
 	"behest/internal/ledger"
 	"behest/internal/load/task"
@@ -29,6 +30,7 @@ func (c *Coordinator) Spawn(tx *ledger.Tx, above *tree.Run, subject entry.Subjec
 		return nil, err
 	}
 	child := tx.Tree.Runs[subject.Run]
+	gate.PassBytes(tx, above, child, issued.Grant.Input)
 	c.gate.Wake(tx, child)
 	return child, nil
 }

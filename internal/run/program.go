@@ -91,13 +91,13 @@ func (c *Coordinator) startProgram(from *invocation.Process, program *runner.Pro
 		}
 		c.programs.Add(-1)
 		if c.ctx.Err() == nil {
-			c.exited(from, output, fault, process.Stopped(ctx))
+			c.exited(from, c.prepareExit(from.Run, output, fault), process.Stopped(ctx))
 		}
 	}))
 }
 
 // exited records a program's end, with why it was stopped if it was. If that cannot be done, the program counts as interrupted.
-func (c *Coordinator) exited(from *invocation.Process, output any, fault *act.Fault, stopped string) {
+func (c *Coordinator) exited(from *invocation.Process, exit programExit, stopped string) {
 	err := c.ledger.UpdateRun(c.ctx, from.Run, func(tx *ledger.Tx, run *tree.Run) error {
 		step := run.Steps[from.Step]
 		if step.Launch != from.Launch {
@@ -106,15 +106,18 @@ func (c *Coordinator) exited(from *invocation.Process, output any, fault *act.Fa
 		subject := entry.Subject{Kind: entry.ProcessEnded, Run: from.Run, Step: from.Step}
 		ended := &entry.Ended{}
 		switch {
-		case fault != nil && stopped != "", run.End != nil:
+		case exit.fault != nil && stopped != "", run.End != nil:
 			subject.State = tree.ProcessWaiting
 			ended.Note = cmp.Or(stopped, errTornDown.Why)
-		case fault != nil:
+		case exit.fault != nil:
 			subject.State = string(tree.StepFailed)
-			ended.Fault = fault
+			ended.Fault = exit.fault
 		default:
 			subject.State = string(tree.StepDone)
-			ended.Result = runner.Output(step, output)
+			ended.Result = runner.Output(step, exit.output)
+			for _, content := range exit.incoming {
+				tx.Receive(entry.Subject{Run: from.Run, Step: from.Step}, content)
+			}
 		}
 		tx.Append(subject, ended)
 		c.receipts.Review(tx)

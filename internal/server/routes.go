@@ -22,6 +22,7 @@ import (
 func (s *Server) agentRoutes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle(wire.MCPPath, s.tools)
+	mux.Handle(wire.BytesPath, s.tools)
 	telemetry.Health(mux, s.unready)
 	return s.bridge(mux)
 }
@@ -30,6 +31,7 @@ func (s *Server) agentRoutes() http.Handler {
 func (s *Server) allRoutes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle(wire.MCPPath, s.tools)
+	mux.Handle(wire.BytesPath, s.tools)
 	s.addConsole(mux)
 	mux.Handle(signals.Route, signals.NewReceiver(s.ledger, s.signalStream))
 	s.addAPI(mux)

@@ -113,6 +113,7 @@ func (r *Registry) compile(name string, c *config.Connector, tool connector.Tool
 		Name:    name + "." + r.scrub(tool.Name),
 		Native:  tool.Effect,
 		Paths:   tool.Paths,
+		Bytes:   tool.Bytes,
 		Bridged: tool.Bridged,
 		Tool:    []byte(r.scrub(string(tool.Definition))),
 	}

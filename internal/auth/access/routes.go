@@ -51,14 +51,16 @@ var routes = map[Action]Who{
 	"DELETE /schedules/{name}": Governors,
 
 	// Reading a run.
-	"GET /runs":                 Person,
-	"GET /runs/{run}":           Governors | IssuingKey,
-	"GET /runs/{run}/log":       Governors | IssuingKey,
-	"GET /runs/{run}/timeline":  Governors,
-	"GET /runs/{run}/replay":    Governors,
-	"GET /runs/{run}/renewal":   Governors,
-	"GET /runs/{run}/receipt":   Governors | PermitOwner,
-	"GET /effects/{effect}/why": Governors,
+	"GET /runs":                      Person,
+	"GET /runs/{run}":                Governors | IssuingKey,
+	"GET /runs/{run}/log":            Governors | IssuingKey,
+	"GET /runs/{run}/timeline":       Governors,
+	"GET /runs/{run}/bytes":          Governors,
+	"GET /runs/{run}/bytes/{digest}": Governors,
+	"GET /runs/{run}/replay":         Governors,
+	"GET /runs/{run}/renewal":        Governors,
+	"GET /runs/{run}/receipt":        Governors | PermitOwner,
+	"GET /effects/{effect}/why":      Governors,
 
 	// Changing its course.
 	"POST /runs/{run}/signal":   Governors | IssuingKey,

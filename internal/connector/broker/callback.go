@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"behest/internal/connector"
@@ -19,6 +20,8 @@ var errNotOffered = errors.New("the call has ended, or offers no such thing")
 type openCall struct {
 	connector.Call
 	ctx context.Context
+	// copying is set while the broker is being sent a content.
+	copying atomic.Bool
 }
 
 // open gives a call its number. The caller must close it.
@@ -77,6 +80,8 @@ func (p *process) serve(request context.Context, k kind, m message) (message, er
 		return message{}, p.hand(call, head, m.body)
 	case k == kindRoom:
 		return message{}, makeRoom(call.Call, head)
+	case k == kindContent && call.Content != nil:
+		return message{}, p.sendContent(ctx, call, head)
 	case k == kindAsk && call.Caller != nil:
 		form, err := m.object()
 		if err != nil {

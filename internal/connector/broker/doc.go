@@ -3,8 +3,8 @@
 //
 // The core and the broker share one socket. Each may ask the other, and many requests may be open at once:
 //
-//	core → broker   start, tools, do, probe, close
-//	broker → core   token, follow, part, ask, own, room      and, with no reply: progress, changed, log
+//	core → broker   start, tools, do, probe, close, piece
+//	broker → core   token, follow, part, ask, own, room, content      and, with no reply: progress, changed, log
 //
 // The core trusts a broker as far as it trusts that broker's upstream: with the truth of its own
 // results. It checks the form of all that comes back, and removes known secrets from it again.

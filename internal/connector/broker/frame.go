@@ -33,6 +33,8 @@ var headerSize = binary.Size(header{})
 // message is what a frame carries: a struct in JSON, and bytes that would be costly or inexact inside it.
 type message struct {
 	head, body []byte
+	// tail is written after the body without being copied, and is read as the end of that.
+	tail []byte
 }
 
 type frame struct {
@@ -52,13 +54,14 @@ func (m message) decode(head any) error {
 	return nil
 }
 
+// encode gives all of a frame but its tail.
 func (f frame) encode() ([]byte, error) {
 	size := len(f.head) + len(f.body)
-	if size > maxFrame {
+	if size+len(f.tail) > maxFrame {
 		return nil, errFrameSize
 	}
 	f.HeadSize = uint32(len(f.head))
-	f.BodySize = uint32(len(f.body))
+	f.BodySize = uint32(len(f.body) + len(f.tail))
 	data, err := binary.Append(make([]byte, 0, headerSize+size), binary.BigEndian, f.header)
 	if err != nil {
 		return nil, err

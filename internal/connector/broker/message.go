@@ -27,14 +27,16 @@ const (
 	kindDo    // callHead, with the arguments as its body → resultHead, with the values as its body
 	kindProbe // sessionHead
 	kindClose // sessionHead
+	kindPiece // callbackHead, with a piece of content as its body
 
 	// The broker's requests.
-	kindToken  // callbackHead → string
-	kindFollow // callbackHead → bool
-	kindPart   // callbackHead, with the data as its body
-	kindAsk    // callbackHead, with the form as its body → connector.Answer
-	kindOwn    // callbackHead → bool
-	kindRoom   // callbackHead
+	kindToken   // callbackHead → string
+	kindFollow  // callbackHead → bool
+	kindPart    // callbackHead, with the data as its body
+	kindAsk     // callbackHead, with the form as its body → connector.Answer
+	kindOwn     // callbackHead → bool
+	kindRoom    // callbackHead
+	kindContent // callbackHead
 
 	// The broker's notices, which have no reply.
 	kindProgress // callbackHead
@@ -60,7 +62,7 @@ type callHead struct {
 	Deadline                       int64
 	CheckFirst, Literal, Continues bool `json:",omitempty"`
 	// These say which callbacks the call has.
-	Follow, Hand, Caller bool `json:",omitempty"`
+	Follow, Hand, Caller, Content bool `json:",omitempty"`
 }
 
 // callbackHead has the fields of each request and notice that a broker sends.
@@ -68,7 +70,7 @@ type callbackHead struct {
 	// Call is zero for what a broker does on its own account, such as a handshake.
 	Call    uint64 `json:",omitempty"`
 	Session uint64 `json:",omitempty"`
-	// Text is a rejected token, a URL, a question or a line of the log.
+	// Text is a rejected token, a URL, a question, a digest or a line of the log.
 	Text     string             `json:",omitempty"`
 	Address  netip.AddrPort     `json:",omitzero"`
 	Change   connector.Change   `json:",omitempty"`
@@ -82,8 +84,14 @@ type callbackHead struct {
 
 type resultHead struct {
 	IsError, StateLost bool `json:",omitempty"`
-	// ContentSize is how much of the body is the content. The rest is the structured content.
+	// ContentSize is how much of the body is the content. The structured content follows, and then any attachment.
 	ContentSize int
+	Attachment  *attachmentHead `json:",omitempty"`
+}
+
+type attachmentHead struct {
+	Size       int
+	Type, Name string
 }
 
 type listingHead struct {
@@ -105,7 +113,14 @@ func resultMessage(result operation.Result) (message, error) {
 		return message{}, err
 	}
 	head := resultHead{IsError: result.IsError, StateLost: result.StateLost, ContentSize: len(content)}
-	return newMessage(head, append(content, structured...))
+	var data []byte
+	if a := result.Attachment; a != nil {
+		head.Attachment = &attachmentHead{Size: len(a.Data), Type: a.Type, Name: a.Name}
+		data = a.Data
+	}
+	m, err := newMessage(head, append(content, structured...))
+	m.tail = data
+	return m, err
 }
 
 // result reads the values as strictly as any other from outside. With an [*connector.Unreadable], IsError still holds.
@@ -113,6 +128,15 @@ func (m message) result() (operation.Result, error) {
 	var head resultHead
 	if err := m.decode(&head); err != nil {
 		return operation.Result{}, err
+	}
+	var attachment *operation.Attachment
+	if a := head.Attachment; a != nil {
+		if a.Size < 0 || a.Size > len(m.body) {
+			return operation.Result{}, errBody
+		}
+		start := len(m.body) - a.Size
+		attachment = &operation.Attachment{Data: m.body[start:], Type: a.Type, Name: a.Name}
+		m.body = m.body[:start]
 	}
 	if head.ContentSize < 0 || head.ContentSize > len(m.body) {
 		return operation.Result{}, errBody
@@ -132,6 +156,7 @@ func (m message) result() (operation.Result, error) {
 	}
 	result.Content, _ = content.([]any)
 	result.Structured = structured
+	result.Attachment = attachment
 	return result, nil
 }
 

@@ -205,10 +205,15 @@ func (p *peer) write(f frame) error {
 	p.writing.Lock()
 	defer p.writing.Unlock()
 	_ = p.conn.SetWriteDeadline(time.Now().Add(writeTimeout)) // On a closed socket the write fails too.
-	written, err := p.conn.Write(data)
-	if written < len(data) {
-		p.hangUp(err)
-		return fmt.Errorf("%w: %w", errHungUp, err)
+	for _, part := range [][]byte{data, f.tail} {
+		if len(part) == 0 {
+			continue
+		}
+		written, err := p.conn.Write(part)
+		if written < len(part) {
+			p.hangUp(err)
+			return fmt.Errorf("%w: %w", errHungUp, err)
+		}
 	}
 	return nil
 }

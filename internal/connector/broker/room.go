@@ -36,5 +36,5 @@ func makeRoom(call connector.Call, head callbackHead) error {
 
 // makeRoomForResult waits until there is room for the result that a message holds.
 func (m message) makeRoomForResult(call connector.Call) error {
-	return makeRoom(call, callbackHead{Size: len(m.body), Footprint: value.FootprintOfJSON(m.body)})
+	return makeRoom(call, callbackHead{Size: len(m.body) + len(m.tail), Footprint: value.FootprintOfJSON(m.body)})
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"sync"
@@ -30,6 +31,7 @@ type server struct {
 	peer     *peer
 	open     atomic.Int32
 	busy     func()
+	sinks    sinks
 
 	mu       sync.Mutex
 	sessions map[uint64]connector.Connector
@@ -78,6 +80,9 @@ func (s *server) notice(kind, message) {}
 func (s *server) serve(ctx context.Context, k kind, m message) (message, error) {
 	if k == kindDo {
 		return s.do(ctx, m)
+	}
+	if k == kindPiece {
+		return message{}, s.sinks.take(m)
 	}
 	var head sessionHead
 	if err := m.decode(&head); err != nil {
@@ -207,6 +212,9 @@ func (s *server) call(ctx context.Context, head callHead, args map[string]any) c
 			_, err := s.peer.request(ctx, kindPart, partHead, part.Data)
 			return err
 		}
+	}
+	if head.Content {
+		call.Content = func(w io.Writer, digest string) error { return s.sinks.fetch(ctx, s.peer, head.Call, digest, w) }
 	}
 	if head.Caller {
 		call.Caller = caller{peer: s.peer, call: head.Call}

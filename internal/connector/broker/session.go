@@ -161,6 +161,7 @@ func (s *Session) send(ctx context.Context, call connector.Call, args []byte) (r
 		Follow:     call.Follow != nil,
 		Hand:       call.Deliver != nil,
 		Caller:     call.Caller != nil,
+		Content:    call.Content != nil,
 	}
 	reply, err = p.request(ctx, kindDo, head, args)
 	p.close(head.Call, err != nil)

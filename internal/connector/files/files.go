@@ -27,15 +27,23 @@ type object = map[string]any
 type op struct {
 	effect operation.Effect
 	paths  []string
-	run    func(c *Connector, args object) (object, error)
+	run    func(*Connector, connector.Call) (operation.Result, error)
+}
+
+// plain makes an operation of one that neither takes nor gives content.
+func plain(run func(c *Connector, args object) (object, error)) func(*Connector, connector.Call) (operation.Result, error) {
+	return func(c *Connector, call connector.Call) (operation.Result, error) {
+		fields, err := run(c, call.Args())
+		return operation.Result{Structured: fields}, err
+	}
 }
 
 var ops = map[string]op{
 	"read":   {operation.Read, []string{"path"}, (*Connector).read},
-	"list":   {operation.Read, []string{"path"}, (*Connector).list},
+	"list":   {operation.Read, []string{"path"}, plain((*Connector).list)},
 	"write":  {operation.Irreversible, []string{"path"}, (*Connector).write},
-	"move":   {operation.Reversible, []string{"from", "to"}, (*Connector).move},
-	"delete": {operation.Irreversible, []string{"path"}, (*Connector).delete},
+	"move":   {operation.Reversible, []string{"from", "to"}, plain((*Connector).move)},
+	"delete": {operation.Irreversible, []string{"path"}, plain((*Connector).delete)},
 }
 
 //go:embed tools.json
@@ -55,6 +63,9 @@ func New(forbidden ...string) *Connector {
 	for i, tool := range tools {
 		tools[i].Effect = ops[tool.Name].effect
 		tools[i].Paths = ops[tool.Name].paths
+		if tool.Name == "write" {
+			tools[i].Bytes = []string{operation.BytesField}
+		}
 	}
 	return &Connector{
 		forbidden: slices.Concat(forbidden, []string{"/proc", "/sys", "/dev"}),
@@ -72,38 +83,45 @@ func (c *Connector) Close() error { return nil }
 // Do carries out one call. Every error is a [*connector.NotDone], except where
 // a change was made and the disk did not confirm it.
 func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Result, error) {
-	fields, err := c.do(ctx, call.Op(), call.Args())
+	result, err := c.do(ctx, call)
 	if errors.Is(err, errUnconfirmed) {
 		return operation.Result{}, err
 	}
 	if err != nil {
 		return operation.Result{}, &connector.NotDone{Err: err}
 	}
-	return operation.Result{Structured: fields}, nil
+	return result, nil
 }
 
-func (c *Connector) do(ctx context.Context, name string, args object) (object, error) {
+func (c *Connector) do(ctx context.Context, call connector.Call) (operation.Result, error) {
+	if err := c.check(call.Op(), call.Args()); err != nil {
+		return operation.Result{}, err
+	}
+	if err := ctx.Err(); err != nil {
+		return operation.Result{}, fmt.Errorf("the call ended before it began (%w); send it again", err)
+	}
+	return ops[call.Op()].run(c, call)
+}
+
+func (c *Connector) check(name string, args object) error {
 	op, ok := ops[name]
 	if !ok {
-		return nil, fmt.Errorf("there is no operation %q; use read, list, write, move or delete", name)
+		return fmt.Errorf("there is no operation %q; use read, list, write, move or delete", name)
 	}
 	if err := c.inputs[name].Check(args); err != nil {
-		return nil, fmt.Errorf("%w; correct the arguments", err)
+		return fmt.Errorf("%w; correct the arguments", err)
 	}
 	for _, arg := range op.paths {
 		path := args[arg].(string)
 		if !filepath.IsAbs(path) || filepath.Clean(path) != path || strings.ContainsRune(path, 0) {
-			return nil, fmt.Errorf("%s is not a clean, absolute path; write it in full, with no . or .. in it", value.Brief(path))
+			return fmt.Errorf("%s is not a clean, absolute path; write it in full, with no . or .. in it", value.Brief(path))
 		}
 		// List hides such names, so no caller may make one.
 		if strings.Contains(path, string(filepath.Separator)+tempPrefix) {
-			return nil, fmt.Errorf("names that start with %s are Behest's own; choose another", tempPrefix)
+			return fmt.Errorf("names that start with %s are Behest's own; choose another", tempPrefix)
 		}
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, fmt.Errorf("the call ended before it began (%w); send it again", err)
-	}
-	return op.run(c, args)
+	return nil
 }
 
 // explain words the system's error about path, with a next step.

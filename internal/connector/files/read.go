@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -9,32 +10,43 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"behest/internal/connector"
 	"behest/internal/connector/files/table"
+	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 )
 
 const (
-	maxRead = 4 << 20
+	maxText = 4 << 20
 	// maxOpens bounds the tries at a file that others keep replacing.
 	maxOpens = 5
 )
 
-func (c *Connector) read(args object) (object, error) {
+func (c *Connector) read(call connector.Call) (operation.Result, error) {
+	args := call.Args()
 	path := args["path"].(string)
 	for _, name := range []string{"columns", "totals"} {
 		if args[name] != nil && args["format"] != "csv" {
-			return nil, fmt.Errorf("%s applies only to CSV; add format: csv, or leave %[1]s out", name)
+			return operation.Result{}, fmt.Errorf("%s applies only to CSV; add format: csv, or leave %[1]s out", name)
 		}
+	}
+	if args["encoding"] != nil && args["format"] == "bytes" {
+		return operation.Result{}, errors.New("bytes have no encoding; leave that out")
 	}
 	data, err := c.load(path)
 	if err != nil {
-		return nil, err
+		return operation.Result{}, err
 	}
-	fields, err := decode(data, args)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	if args["format"] != "bytes" {
+		fields, err := textFields(path, data, args)
+		if err == nil {
+			return operation.Result{Structured: fields}, nil
+		}
+		if args["format"] != nil || args["encoding"] != nil || !isBinary(data) {
+			return operation.Result{}, err
+		}
 	}
-	return fields, nil
+	return operation.Result{Structured: object{}, Attachment: attachment(path, data)}, nil
 }
 
 // load reads a file, and tries again if that is replaced while it is being opened.
@@ -66,14 +78,27 @@ func (c *Connector) loadOnce(path string) ([]byte, error) {
 	if err := confirm(path, f.info, opened); err != nil {
 		return nil, err
 	}
-	data, err := io.ReadAll(io.LimitReader(in, maxRead+1))
-	if err != nil {
+	var data bytes.Buffer
+	data.Grow(int(min(opened.Size(), operation.MaxBytes)) + bytes.MinRead)
+	if _, err := data.ReadFrom(io.LimitReader(in, operation.MaxBytes+1)); err != nil {
 		return nil, explain(path, err)
 	}
-	if len(data) > maxRead {
-		return nil, fmt.Errorf("%s is larger than %d MiB; split it into smaller files", path, maxRead>>20)
+	if data.Len() > operation.MaxBytes {
+		return nil, fmt.Errorf("%s is too large: a read takes %d MiB of text, or %d MiB of bytes; split it into smaller files",
+			path, maxText>>20, operation.MaxBytes>>20)
 	}
-	return data, nil
+	return data.Bytes(), nil
+}
+
+func textFields(path string, data []byte, args object) (object, error) {
+	if len(data) > maxText {
+		return nil, fmt.Errorf("%s is larger than %d MiB; split it into smaller files, or give format: bytes", path, maxText>>20)
+	}
+	fields, err := decode(data, args)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return fields, nil
 }
 
 func decode(data []byte, args object) (object, error) {

@@ -15,9 +15,9 @@ import (
 
 // documents are the files most often taken for text, by their first bytes.
 var documents = []struct{ start, advice string }{
-	{"%PDF-", "it is a PDF, not text; get the data as CSV or text, or have a program step extract it"},
+	{"%PDF-", "it is a PDF, not text; get the data as CSV or text, or read it with format: bytes for a program step to extract"},
 	{"PK\x03\x04", "it is an Excel workbook (.xlsx) or another ZIP file, not text; save the sheet as CSV, or unpack the archive"},
-	{"\xd0\xcf\x11\xe0", "it is an older or password-protected Office file such as an .xls, not text; save the sheet as CSV"},
+	{officeStart, "it is an older or password-protected Office file such as an .xls, not text; save the sheet as CSV"},
 }
 
 const (

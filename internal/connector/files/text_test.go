@@ -63,10 +63,12 @@ func TestOtherEncodingsAreRefusedUntilNamed(t *testing.T) {
 
 func TestWhatIsNotTextSaysWhatItIs(t *testing.T) {
 	for _, test := range []struct{ content, args, want string }{
-		{"%PDF-1.7\n1 0 obj", ``, "it is a PDF"},
+		{"%PDF-1.7\n1 0 obj", `,"format":"text"`, "it is a PDF"},
 		{"PK\x03\x04\x14\x00\x06\x00", `,"format":"csv"`, "Excel workbook (.xlsx) or another ZIP file, not text; save the sheet as CSV"},
 		{"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", `,"encoding":"latin1"`, ".xls"},
-		{"\x89PNG\r\n\x1a\n\x00\x00", ``, "this is not text"},
+		{"\x89PNG\r\n\x1a\n\x00\x00", `,"format":"json"`, "this is not text"},
+		{"a\x00b\x00", ``, "give encoding: utf-16le"},
+		{"a", `,"format":"bytes","encoding":"utf-8"`, "no encoding"},
 		{"Müller\nM\xfcller", ``, `line 1 would hold "Ã¼"`},
 		{strings.Repeat("ü\n", 2000) + "\xfc", ``, "line 2001 is not UTF-8"},
 		{"\xff\xfea\x00\n\x00b", ``, "line 2 is not UTF-16LE"},

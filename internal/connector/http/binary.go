@@ -2,19 +2,27 @@ package http
 
 import (
 	"encoding/base64"
-	"maps"
 
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 )
 
-// binaryValue is how a result holds a body that is not text.
-func binaryValue(raw []byte, mediaType any) object {
-	return object{
-		"base64":       base64.StdEncoding.EncodeToString(raw),
-		"content_type": mediaType,
-		"size":         value.Int(int64(len(raw))).Number(),
+// maxBase64 is the largest body whose base64 fits a result, with room for the other fields.
+const maxBase64 = 5 << 20
+
+// describeBinary is what a result says of a body that is not text, beside its bytes value.
+func describeBinary(raw []byte, mediaType string) object {
+	return object{"content_type": mediaType, "size": value.Int(int64(len(raw))).Number()}
+}
+
+// setBase64 puts a body that has been scrubbed into its description, if it fits. The gate could not scrub the base64.
+func setBase64(described object, clean string) {
+	if len(clean) > maxBase64 {
+		delete(described, "base64")
+		return
 	}
+	described["base64"] = base64.StdEncoding.EncodeToString([]byte(clean))
+	described["size"] = value.Int(int64(len(clean))).Number()
 }
 
 // ScrubBinary removes secrets, in place, from the binary body that a result may hold. It is for
@@ -27,7 +35,7 @@ func ScrubBinary(result operation.Result, scrub func(string) string) {
 			continue
 		}
 		if clean := scrub(string(raw)); clean != string(raw) {
-			maps.Copy(body, binaryValue([]byte(clean), body["content_type"]))
+			setBase64(body, clean)
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
-	"strings"
 )
 
 var (
@@ -16,7 +15,9 @@ var (
 	textMedia = regexp.MustCompile(`^text/[\w.+-]+\s*(;[ -~]*)?$`)
 )
 
-// chooseMedia gives the best of the types that Behest can write, or "".
+var errBodyClash = fmt.Errorf("its body and a parameter would both be the argument %q; write this operation as a route", wholeBody)
+
+// chooseMedia gives the best of the types that Behest can write from plain values, or "".
 func chooseMedia(content object) string {
 	if _, ok := content[mediaJSON]; ok {
 		return mediaJSON
@@ -45,8 +46,7 @@ func (b *builder) body(source any) error {
 	shape := chosen["schema"]
 	switch {
 	case b.media == "":
-		return fmt.Errorf("its body is %s, and Behest sends only JSON, a URL-encoded form or text; "+
-			"if the server takes one of those, write a route", strings.Join(sorted(content), " or "))
+		return b.uploadBody(content, body["required"] == true)
 	case anyMedia.MatchString(b.media):
 		b.media = mediaJSON
 	case textMedia.MatchString(b.media):
@@ -63,7 +63,7 @@ func (b *builder) body(source any) error {
 		return nil
 	}
 	if b.properties[wholeBody] != nil {
-		return fmt.Errorf("its body and a parameter would both be the argument %q; write this operation as a route", wholeBody)
+		return errBodyClash
 	}
 	b.whole = true
 	b.properties[wholeBody] = b.convert(shape, nil)

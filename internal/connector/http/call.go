@@ -45,6 +45,7 @@ func (c *Connector) exchange(ctx context.Context, call connector.Call) (operatio
 	if err != nil {
 		return operation.Result{}, &connector.NotDone{Err: err}
 	}
+	defer req.Body.Close()
 	token, err := c.authorize(ctx, req)
 	if err != nil {
 		return operation.Result{}, &connector.NotDone{Err: err}

@@ -16,9 +16,6 @@ import (
 	"behest/internal/kernel/value"
 )
 
-// maxBinary is the largest body whose base64 fits a result, with room for the other fields.
-const maxBinary = 5 << 20
-
 type bodyKind int
 
 const (
@@ -34,16 +31,16 @@ type content struct {
 	value any
 	// data is the body, in UTF-8 if it is text. Of one that is too large, it is the beginning.
 	data []byte
-	err  error
+	// raw is the whole body as it came.
+	raw []byte
+	err error
 	// brokenOff means that the server ended the body in the middle of a JSON object.
 	brokenOff bool
 }
 
 // readContent makes a value of a body without changing it. Servers often give a wrong type, so JSON
 // is known by its text, and text of another type by being valid UTF-8.
-//
-// Other bytes are scrubbed here, since the gate sees only their base64.
-func readContent(call connector.Call, resp *http.Response, scrub func(string) string) content {
+func readContent(call connector.Call, resp *http.Response) content {
 	raw, err := exchange.Read(resp, operation.MaxResult)
 	if err != nil || len(raw) == 0 {
 		return content{data: raw, err: err}
@@ -51,7 +48,12 @@ func readContent(call connector.Call, resp *http.Response, scrub func(string) st
 	if err := call.MakeRoomFor(raw); err != nil {
 		return content{err: err}
 	}
-	media := exchange.MediaOf(resp)
+	body := parseContent(raw, exchange.MediaOf(resp))
+	body.raw = raw
+	return body
+}
+
+func parseContent(raw []byte, media exchange.Media) content {
 	text := raw
 	exact := utf8.Valid(raw)
 	if media.IsText() {
@@ -72,11 +74,7 @@ func readContent(call connector.Call, resp *http.Response, scrub func(string) st
 	case exact && (media.IsText() || bytes.IndexByte(text, 0) < 0):
 		return content{kind: textBody, value: string(text), data: text}
 	}
-	raw = []byte(scrub(string(raw)))
-	if len(raw) > maxBinary {
-		return content{data: raw, err: connector.TooLarge(maxBinary)}
-	}
-	return content{kind: binaryBody, data: raw, value: binaryValue(raw, media.Type)}
+	return content{kind: binaryBody, data: raw, value: describeBinary(raw, media.Type)}
 }
 
 // claimsJSON reports whether a body is meant as one JSON object or list. Some servers give that type

@@ -39,6 +39,9 @@ type endpoint struct {
 	// media is the body's type, or empty for no body.
 	media string
 	form  map[string]style
+	// files names the arguments whose content is sent. RawTypes is set if the one such argument is the
+	// whole body, and has the patterns of the types that it may have.
+	files, rawTypes []string
 	// whole means that the body is the argument [wholeBody].
 	whole bool
 	// optional means that a body with no fields is left out.
@@ -94,6 +97,8 @@ type message struct {
 	query  url.Values
 	header http.Header
 	body   []byte
+	// upload takes the place of body where that holds content.
+	upload *upload
 }
 
 func (e *endpoint) message(args object) (message, error) {
@@ -113,11 +118,16 @@ func (e *endpoint) message(args object) (message, error) {
 	if err != nil {
 		return message{}, err
 	}
-	body, err := e.bodyOf(bodyArgs)
-	if err != nil {
-		return message{}, err
+	m := message{path: path, query: query, header: headers}
+	switch {
+	case e.rawTypes != nil:
+		m.upload, err = e.rawUpload(bodyArgs)
+	case e.media == mediaMultipart:
+		m.upload, err = e.multipartUpload(bodyArgs)
+	default:
+		m.body, err = e.bodyOf(bodyArgs)
 	}
-	return message{path: path, query: query, header: headers, body: body}, nil
+	return m, err
 }
 
 // divide gives the arguments that go in the query, and those that make the body.

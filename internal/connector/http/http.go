@@ -39,7 +39,7 @@ type Options struct {
 	Settings map[string]Settings
 	// Resolve fills URL and the headers' values at each call. Nil leaves them as they are.
 	Resolve connector.Resolver `json:"-"`
-	// Scrub removes known secrets from a binary body. Nil leaves it as it is.
+	// Scrub removes known secrets from a binary body before it is put in base64. Nil leaves it as it is.
 	Scrub func(string) string `json:"-"`
 	// Bearer, if set, gives the token for each call, with rejected empty. After a 401 it is
 	// called once with the token that was rejected. An error of its own is wrapped in the one returned.
@@ -54,6 +54,8 @@ type Settings struct {
 	FailsWhen *expr.Expr
 	// ResponseHeaders, if there are any, make the result {status, headers, body}.
 	ResponseHeaders []string
+	// AsBytes makes a bytes value of any body that comes with a success, and leaves its base64 out.
+	AsBytes bool
 }
 
 func (o Options) settings(op string) Settings {
@@ -126,8 +128,9 @@ func New(o Options) (*Connector, error) {
 		return nil, errors.New("there are no operations; give an OpenAPI document that has paths, or write a route")
 	}
 	for _, name := range sorted(c.endpoints) {
-		c.endpoints[name].Settings = o.settings(name)
-		c.listing.Tools = append(c.listing.Tools, connector.Tool{Name: name, Definition: c.endpoints[name].definition})
+		e := c.endpoints[name]
+		e.Settings = o.settings(name)
+		c.listing.Tools = append(c.listing.Tools, connector.Tool{Name: name, Definition: e.definition, Bytes: e.files})
 	}
 	return c, nil
 }

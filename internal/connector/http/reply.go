@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"behest/internal/connector"
+	"behest/internal/connector/exchange"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 )
@@ -40,7 +42,10 @@ func (c *Connector) outcome(call connector.Call, req *http.Request, resp *http.R
 	case class != 2 && class != 4, code == http.StatusRequestTimeout, code == connector.StatusClientClosed:
 		return operation.Result{}, fmt.Errorf("the server answered %s, which does not say whether it acted", statusOf(resp))
 	}
-	r.body = readContent(call, resp, c.scrub)
+	r.body = readContent(call, resp)
+	if r.body.kind == binaryBody && !e.AsBytes && len(r.body.data) <= maxBase64 {
+		setBase64(as[object](r.body.value), c.scrub(string(r.body.data)))
+	}
 	if code >= http.StatusBadRequest {
 		return r.failure(""), nil
 	}
@@ -57,7 +62,18 @@ func (c *Connector) outcome(call connector.Call, req *http.Request, resp *http.R
 	case isUnreadable:
 		return unreadable.Succeeded(call)
 	}
-	return r.success(), nil
+	if e.AsBytes {
+		r.body.kind = binaryBody
+		r.body.value = describeBinary(r.body.raw, exchange.MediaOf(resp).Type)
+	}
+	result := r.success()
+	if r.body.kind == binaryBody {
+		// The request's own path may hold a secret, from the connector's url.
+		path, _ := e.path.fill(call.Args())
+		path, _ = url.PathUnescape(path)
+		result.Attachment = exchange.Attachment(resp, r.body.raw, path)
+	}
+	return result, nil
 }
 
 func (r reply) success() operation.Result {

@@ -113,7 +113,7 @@ func TestAnOddBodyLeavesAWriteDoneAndFailsARead(t *testing.T) {
 		"deep nesting":      {strings.Repeat("[", 100) + strings.Repeat("]", 100), ""},
 		"Brotli":            {"x", "br"},
 		"gzip that is none": {`{"id":1,"name":"plain"}`, "gzip"},
-		"a large binary":    {strings.Repeat("\xff", maxBinary+1), ""},
+		"a large binary":    {strings.Repeat("\xff", operation.MaxBytes+1), ""},
 	} {
 		c := open(t, Options{URL: replying(t, 200, test.body, "Content-Type", mediaJSON, "Content-Encoding", test.coding).URL, Routes: bank})
 		result, err := do(t, c, "pay", "{}")

@@ -42,6 +42,9 @@ func (c *Connector) request(ctx context.Context, call connector.Call) (*http.Req
 	if m.body != nil {
 		req.Header.Set("Content-Type", e.media)
 	}
+	if m.upload != nil {
+		req.Header.Set("Content-Type", m.upload.media)
+	}
 	if user := req.URL.User; user != nil {
 		password, _ := user.Password()
 		req.SetBasicAuth(user.Username(), password)
@@ -63,6 +66,11 @@ func (c *Connector) request(ctx context.Context, call connector.Call) (*http.Req
 		}
 	}
 	req.Host = req.Header.Get("Host")
+	if m.upload != nil && m.upload.size() > 0 {
+		req.Body = m.upload.open(call)
+		req.GetBody = nil
+		req.ContentLength = m.upload.size()
+	}
 	return req, nil
 }
 

@@ -26,6 +26,8 @@ type Route struct {
 	Headers []string
 	// Form sends the body form-encoded, not as JSON.
 	Form bool
+	// Multipart sends it as multipart/form-data, in which each argument of bytes is a file. Without it, such an argument is the whole body.
+	Multipart bool
 }
 
 // notInName finds what a permit's op could not spell, or would read as a pattern.
@@ -39,8 +41,12 @@ func (r Route) endpoint(name string, policy headerPolicy) (*endpoint, error) {
 		return nil, errors.New("the name is not valid; use letters, digits, _, . and -")
 	case !slices.Contains(methods, method):
 		return nil, fmt.Errorf("%q is not a method; use one of %s", r.Method, strings.Join(methods, ", "))
+	case r.Form && r.Multipart:
+		return nil, errors.New("a body cannot be both form and multipart; remove one")
 	case r.Form && bodiless:
 		return nil, fmt.Errorf("%s sends no body; remove form, or change the method", method)
+	case r.Multipart && bodiless:
+		return nil, fmt.Errorf("%s sends no body; remove multipart, or change the method", method)
 	}
 	path, err := parseTemplate(r.Path)
 	if err != nil {
@@ -82,15 +88,49 @@ func (r Route) endpoint(name string, policy headerPolicy) (*endpoint, error) {
 		}
 	}
 	e.optional = len(e.form) == 0
-	if r.Form {
-		e.media = mediaForm
-	} else if !bodiless {
-		e.media = mediaJSON
+	if !bodiless {
+		e.media = r.media()
+	}
+	if err := e.placeFiles(input); err != nil {
+		return nil, err
 	}
 	if err := e.define(name, r.Description, input); err != nil {
 		return nil, err
 	}
 	return e, nil
+}
+
+func (r Route) media() string {
+	switch {
+	case r.Form:
+		return mediaForm
+	case r.Multipart:
+		return mediaMultipart
+	}
+	return mediaJSON
+}
+
+// placeFiles finds the arguments that are declared as bytes, and checks that the body has a place for them.
+func (e *endpoint) placeFiles(input object) error {
+	properties := as[object](input["properties"])
+	for _, arg := range sorted(properties) {
+		if !takesBytes(properties[arg]) {
+			continue
+		}
+		_, inBody := e.form[arg]
+		alone := len(e.form) == 1 && input["additionalProperties"] == false && as[object](properties[arg])["type"] != "array"
+		switch {
+		case !inBody:
+			return fmt.Errorf("%s is bytes, which can be sent only in a body", arg)
+		case e.media == mediaJSON && alone:
+			e.rawTypes = []string{"*/*"}
+		case e.media != mediaMultipart:
+			return fmt.Errorf("%s is bytes, so it must be all that is in the body; "+
+				"give the route multipart: true, or list the other arguments under query or headers", arg)
+		}
+		e.files = append(e.files, arg)
+	}
+	return nil
 }
 
 // input completes a copy of the route's schema.

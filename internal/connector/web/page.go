@@ -2,7 +2,6 @@ package web
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -25,17 +24,24 @@ const (
 // page makes a result of a reply. A status of 400 or more is given even if its body cannot be read.
 func page(target *url.URL, resp *http.Response) (operation.Result, error) {
 	media := exchange.MediaOf(resp)
-	text, exact, err := read(resp, media)
 	failed := resp.StatusCode >= http.StatusBadRequest
-	if err != nil && !failed {
-		return operation.Result{}, err
-	}
 	fields := map[string]any{
 		"url":          strings.ToValidUTF8(target.String(), "\uFFFD"),
 		"status":       value.Int(int64(resp.StatusCode)).Number(),
 		"content_type": media.Type,
-		"text":         strings.ToValidUTF8(string(text), "\uFFFD"),
 	}
+	if !media.IsText() && !failed && resp.ContentLength != 0 {
+		data, err := exchange.Read(resp, operation.MaxBytes)
+		if err != nil {
+			return operation.Result{}, err
+		}
+		return operation.Result{Structured: fields, Attachment: exchange.Attachment(resp, data, target.Path)}, nil
+	}
+	text, exact, err := read(resp, media)
+	if err != nil && !failed {
+		return operation.Result{}, err
+	}
+	fields["text"] = strings.ToValidUTF8(string(text), "\uFFFD")
 	if err == nil && !exact {
 		fields["inexact"] = "some of the page's bytes are no text in its charset, and are shown as U+FFFD"
 	}
@@ -43,12 +49,8 @@ func page(target *url.URL, resp *http.Response) (operation.Result, error) {
 }
 
 func read(resp *http.Response, media exchange.Media) (text []byte, exact bool, err error) {
-	if resp.ContentLength == 0 {
+	if resp.ContentLength == 0 || !media.IsText() {
 		return nil, true, nil
-	}
-	if !media.IsText() {
-		why := fmt.Sprintf("its type is %.100s, which is not text", cmp.Or(media.Type, "not given"))
-		return nil, false, &connector.Unreadable{Why: why, Fix: fixNotText}
 	}
 	data, err := exchange.Read(resp, maxPage)
 	if err != nil {

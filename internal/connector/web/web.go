@@ -31,7 +31,7 @@ var redirects = []int{
 
 var listing = connector.Listing{Tools: []connector.Tool{{Name: "get", Effect: operation.Read, Definition: []byte(`{
   "name": "get",
-  "description": "Read one page or other text of at most 4 MiB. Gives {url, status, content_type, text}, where url is the address after any redirects. Each redirect must be permitted too.",
+  "description": "Read one page or other text of at most 4 MiB. Gives {url, status, content_type, text}, where url is the address after any redirects. A PDF, an image or another file of at most 8 MiB gives bytes in place of text. Each redirect must be permitted too.",
   "inputSchema": {
     "type": "object",
     "properties": {"url": {"type": "string", "description": "An http or https URL, with no user name or password."}},

@@ -99,13 +99,22 @@ func TestPages(t *testing.T) {
 		}
 	}
 	for query, want := range map[string]string{
-		"type=application/pdf&body=a b":  "application/pdf",
-		"body=x":                         "not given",
-		"type=text/plain&body=%89PNG%00": "is binary",
-		"type=text/plain&gzip=4194305":   "larger than 4 MiB",
+		"type=application/pdf&gzip=8388609": "larger than 8 MiB",
+		"type=text/plain&body=%89PNG%00":    "is binary",
+		"type=text/plain&gzip=4194305":      "larger than 4 MiB",
 	} {
 		if _, err := s.get(t, s.URL+"/?"+query, true, nil); !errors.Is(err, connector.ErrUnreadable) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v, want %q", query, err, want)
+		}
+	}
+	for query, want := range map[string]string{
+		"type=application/pdf&body=a b":     "application/pdf 3",
+		"body=x":                            " 1",
+		"type=application/pdf&gzip=8388608": "application/pdf 8388608",
+	} {
+		result, err := s.get(t, s.URL+"/?"+query, true, nil)
+		if a := result.Attachment; err != nil || a == nil || fmt.Sprint(a.Type, " ", len(a.Data)) != want {
+			t.Errorf("%s: %v, want bytes of %q", query, err, want)
 		}
 	}
 }

@@ -108,6 +108,7 @@ func Register(mux *http.ServeMux, p *Parts) {
 	p.requestRoutes()
 	p.inboxRoutes()
 	p.auditRoutes()
+	p.bytesRoutes()
 	p.replayRoutes()
 	p.proposalRoutes()
 	p.invocationRoutes()

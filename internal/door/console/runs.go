@@ -64,6 +64,8 @@ func (c *console) runRoutes() {
 	c.tab("GET /runs/{run}/replay", "replay", replayTab)
 	c.tab("GET /runs/{run}/permits", "permits", func(*visit, *runPage) (any, error) { return nil, nil })
 	c.tab("GET /runs/{run}/receipts", "receipts", receiptsTab)
+	c.tab("GET /runs/{run}/files", "files", filesTab)
+	c.private("GET /runs/{run}/bytes/{digest}", downloadBytes)
 	c.private("GET /runs/{run}/receipt.json", func(v *visit) error {
 		signed, err := v.api.Receipt(v.r.PathValue("run"), v.query("permit"))
 		if err != nil {

@@ -51,6 +51,8 @@ var entryStyles = map[entry.Kind]entryStyle{
 	entry.GrantReceipt:     {title: "Receipt made", icon: "receipt"},
 	entry.CallDeferred:     {title: "Deferred", tone: "warn"},
 	entry.CredentialIssued: {title: "Token issued", icon: "shield"},
+	entry.BytesReceived:    {title: "File received"},
+	entry.BytesPassed:      {title: "Files passed on"},
 	entry.StepLabelled:     {title: "Step labelled", icon: "person"},
 	entry.CallHeld:         {title: "Held", tone: "warn"},
 	entry.CallDenied:       {title: "Denied", tone: "bad"},

@@ -3,9 +3,11 @@ package mcp
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"behest/internal/audit/report"
+	"behest/internal/door/api/wire"
 	"behest/internal/door/intake"
 	"behest/internal/gate"
 	"behest/internal/problem"
@@ -18,7 +20,7 @@ import (
 func (d *Door) Act(from *invocation.Process, tools []string) http.Handler {
 	tools = append([]string{"behest_grant", "behest_wait"}, tools...)
 	return intake.Paced(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/mcp" {
+		if r.URL.Path != wire.MCPPath && !strings.HasPrefix(r.URL.Path, wire.BytesPath) {
 			http.Error(w, "a program has only /mcp", http.StatusNotFound)
 			return
 		}

@@ -48,7 +48,7 @@ func (s *view) tools() (mcp.Result, error) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(ownTools)) {
-		if s.sees(name) {
+		if s.sees(name) && (name != readTool || s.mayGetBytes()) {
 			tools = append(tools, ownTools[name].definition)
 		}
 	}

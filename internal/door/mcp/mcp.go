@@ -5,13 +5,16 @@ package mcp
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"behest/internal/auth/people"
+	"behest/internal/door/api/wire"
 	"behest/internal/door/intake"
 	"behest/internal/gate"
 	"behest/internal/gate/inflight"
@@ -19,6 +22,7 @@ import (
 	"behest/internal/gate/request"
 	"behest/internal/ledger"
 	"behest/internal/panics"
+	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 	"behest/internal/run/invocation"
 	"behest/internal/sandbox/process"
@@ -36,6 +40,7 @@ const instructions = `These tools act under a grant that a person issued for one
 type Ledger interface {
 	ReadLive(ctx context.Context, run string, fn func(*ledger.Snapshot, *tree.Run) error) error
 	Watch(tree string) (grown <-chan struct{}, stop func())
+	CopyBytes(w io.Writer, tree string, received entry.Received) error
 	Now() time.Time
 }
 
@@ -163,6 +168,11 @@ func (d *Door) serve(transport http.Handler, w http.ResponseWriter, r *http.Requ
 	}
 	v.attached = r.Context()
 	v.unheard = context.Background()
+	if digest, ofBytes := strings.CutPrefix(r.URL.Path, wire.BytesPath); ofBytes {
+		ticket.EndTurn()
+		d.download(w, r, v, digest)
+		return
+	}
 	d.noteCancellation(v, body)
 	transport.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, v)))
 }

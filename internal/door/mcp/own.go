@@ -36,12 +36,12 @@ type ownTool struct {
 
 // ownArgs holds the arguments of any of them.
 type ownArgs struct {
-	ID, Request, Effect, Question string
-	Seconds                       value.Number
-	Choices                       []string
-	Permits                       []any
-	Budget                        map[string]any
-	Output                        any
+	ID, Request, Effect, Question, Digest string
+	Seconds                               value.Number
+	Choices                               []string
+	Permits                               []any
+	Budget                                map[string]any
+	Output                                any
 
 	// all is the arguments as they came.
 	all  any
@@ -58,6 +58,7 @@ func readOwnTools() map[string]*ownTool {
 		"behest_ask":      {do: (*Door).ask, counted: true},
 		"behest_finish":   {do: (*Door).finish},
 		"behest_delegate": {do: (*Door).delegate, counted: true},
+		readTool:          {do: (*Door).readBytes},
 		query.Name:        {do: (*Door).query, definition: query.Tool},
 	}
 	list, err := value.Parse(definitions)

@@ -65,6 +65,8 @@ type Spec struct {
 	Price *Price `json:"price,omitempty"`
 	// Paths names the arguments that are paths on this machine.
 	Paths []string `json:"paths,omitempty"`
+	// Bytes names the arguments whose bytes values are sent as their content. In any other, one is only JSON.
+	Bytes []string `json:"bytes,omitempty"`
 	// Bridged means that only the bridge can call it, so it is no tool.
 	Bridged bool `json:"bridged,omitempty"`
 	// Tool is the MCP definition, as the connector gave it.

@@ -22,6 +22,8 @@ type Result struct {
 	StateLost bool `json:"stateLost,omitempty"`
 	// Recalled is set by memory alone, for all that the result holds.
 	Recalled *Provenance `json:"-"`
+	// Attachment is stored by the gate, which adds its value to Structured as [BytesField].
+	Attachment *Attachment `json:"-"`
 }
 
 // StateLostNotice tells an agent or a model what [Result.StateLost] means.
@@ -69,7 +71,7 @@ func (r Result) Fields() any {
 	text := r.Text()
 	if len(r.Content) == 1 {
 		if v, err := value.Parse([]byte(text)); err == nil {
-			return v
+			return value.DisarmBytes(v)
 		}
 	}
 	return map[string]any{"text": text}

@@ -24,17 +24,19 @@ type Route struct {
 	Input                     map[string]any
 	Query, Headers            []string
 	Form                      bool
+	Multipart                 bool `json:",omitempty"`
 
 	// KeyHeader is the header that carries the idempotency key of its on_doubt.
 	KeyHeader       string
 	FailsWhen       *expr.Expr
 	ResponseHeaders []string
+	AsBytes         bool `json:",omitempty"`
 }
 
 var (
-	routeKeys = []string{"method", "path", "description", "input", "query", "headers", "form"}
+	routeKeys = []string{"method", "path", "description", "input", "query", "headers", "form", "multipart"}
 	// replyKeys may stand on any operation of an http connector, and under http itself for all of them.
-	replyKeys  = []string{"fails_when", "response_headers"}
+	replyKeys  = []string{"fails_when", "response_headers", "as_bytes"}
 	replyScope = syntax.Scope{"body": nil, "status": {}, "headers": nil, "args": nil}
 )
 
@@ -80,6 +82,7 @@ func (r *reader) requestSettings(op *syntax.Node, route Route) Route {
 	route.Query = r.Texts(op.Get("query"))
 	route.Headers = r.Texts(op.Get("headers"))
 	route.Form = r.Flag(op.Get("form"))
+	route.Multipart = r.Flag(op.Get("multipart"))
 	if op.Has("input") {
 		route.Input, _ = r.Schema(op.Get("input")).Source().(map[string]any)
 	}
@@ -98,6 +101,9 @@ func (r *reader) replySettings(n *syntax.Node, route Route) Route {
 	}
 	if names := n.Get("response_headers"); names != nil {
 		route.ResponseHeaders = r.Texts(names)
+	}
+	if wanted := n.Get("as_bytes"); wanted != nil {
+		route.AsBytes = r.Flag(wanted)
 	}
 	return route
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"behest/internal/kernel/schema"
+	"behest/internal/kernel/value"
 )
 
 // Schema reads a map of JSON Schemas into the schema of an object with just
@@ -19,7 +20,7 @@ func (r *Reader) Schema(n *Node) *schema.Schema {
 			continue
 		}
 		r.checkKeywords(field)
-		source = maps.Clone(source)
+		source = withBytes(source)
 		delete(source, "optional")
 		if err := r.compiles(source); err != nil {
 			r.Fail(field, "write a JSON Schema such as {type: string}", "the schema of %s is wrong: %v", field.Name, err)
@@ -44,6 +45,45 @@ func (r *Reader) compiles(source any) error {
 	}
 	_, err := schema.New(source)
 	return err
+}
+
+// withBytes spells out each `type: bytes` in a schema, which is Behest's own word for a bytes value.
+func withBytes(source map[string]any) map[string]any {
+	out := maps.Clone(source)
+	if source["type"] == "bytes" {
+		delete(out, "type")
+		spelt := value.BytesSchema()
+		maps.Copy(spelt, out)
+		return spelt
+	}
+	for _, key := range nestingKeywords {
+		if nested, present := source[key]; present {
+			out[key] = eachWithBytes(nested)
+		}
+	}
+	if properties, ok := source["properties"].(map[string]any); ok {
+		spelt := map[string]any{}
+		for name, property := range properties {
+			spelt[name] = eachWithBytes(property)
+		}
+		out["properties"] = spelt
+	}
+	return out
+}
+
+// eachWithBytes is withBytes for a schema, a list of them, or a boolean.
+func eachWithBytes(v any) any {
+	switch v := v.(type) {
+	case map[string]any:
+		return withBytes(v)
+	case []any:
+		list := make([]any, len(v))
+		for i, item := range v {
+			list[i] = eachWithBytes(item)
+		}
+		return list
+	}
+	return v
 }
 
 var keywords = strings.Fields(`type enum const default description title examples format pattern minLength maxLength minimum maximum

@@ -82,6 +82,9 @@ const (
 
 	CredentialIssued Kind = "credential.issued" // plain values, of a token that a provider issued for this tree
 
+	BytesReceived Kind = "bytes.received" // Received
+	BytesPassed   Kind = "bytes.passed"   // Passed
+
 	RequestOpened   Kind = "request.opened"   // Asked
 	RequestAnswered Kind = "request.answered" // Answered
 	RequestClosed   Kind = "request.closed"   // none
@@ -160,6 +163,10 @@ func (k Kind) Payload() (any, error) {
 		return &Refund{}, nil
 	case CallOutcome, CallLate:
 		return &Outcome{}, nil
+	case BytesReceived:
+		return &Received{}, nil
+	case BytesPassed:
+		return &Passed{}, nil
 	case RequestOpened:
 		return &Asked{}, nil
 	case RequestAnswered:

@@ -57,6 +57,8 @@ type Run struct {
 	answered time.Time
 	// byKey and byCall hold the latest call with each key and each fingerprint.
 	byKey, byCall map[string]*Effect
+	// holdings holds, by digest, the bytes values that it has been given.
+	holdings map[string]Holding
 }
 
 // State is where the run stands.

@@ -53,6 +53,9 @@ type Tree struct {
 	// Flooded is the entry that suspended the tree for a flood, until it is renewed.
 	Flooded int64
 
+	// Contents holds, by digest, the bytes values that its runs have received.
+	Contents map[string]*Content
+
 	// Receipts holds the latest of each, by number.
 	Receipts []*entry.Receipt
 
@@ -85,6 +88,7 @@ func New(id string, payloads Payloads, cache Cache) *Tree {
 		Deferred:   map[string]*Effect{},
 		Signals:    map[string][]Value{},
 		SignalKeys: map[string]bool{},
+		Contents:   map[string]*Content{},
 		usage:      map[string]*grant.Usage{},
 		history:    newHistory(),
 		values:     &values{payloads: payloads, cache: cache},
@@ -170,6 +174,10 @@ func (t *Tree) applyToRun(run *Run, a applied) error {
 	case entry.GrantWidened, entry.GrantRenewed, entry.GrantSuspended, entry.GrantRevoked, entry.GrantAmended:
 		run.applyGrant(e, payload)
 		t.applyFlood(run, e)
+	case entry.BytesReceived:
+		t.receive(run, e, payload.(*entry.Received))
+	case entry.BytesPassed:
+		return t.pass(run, e, payload.(*entry.Passed))
 	case entry.GrantReceipt:
 		t.keepReceipt(payload.(*entry.Receipt))
 	case entry.CallProbed, entry.CredentialIssued, entry.StepLabelled:
@@ -187,7 +195,7 @@ func (t *Tree) applyToRun(run *Run, a applied) error {
 // wakesRun reports whether a waiting run may be able to go on after an entry of this kind.
 func wakesRun(kind entry.Kind) bool {
 	switch kind {
-	case entry.RunWaiting, entry.RunTimed, entry.StepLabelled, entry.CredentialIssued,
+	case entry.RunWaiting, entry.RunTimed, entry.StepLabelled, entry.CredentialIssued, entry.BytesReceived, entry.BytesPassed,
 		entry.CallDelivered, entry.CallProbed, entry.CallCounted, entry.GrantReceipt, entry.GrantSuspended:
 		return false
 	}

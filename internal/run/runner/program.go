@@ -29,7 +29,7 @@ import (
 type Program struct {
 	// Record is what the ledger says of it.
 	Record *entry.Process
-	// Connected says that it has any tool to call.
+	// Connected says that it has any tool to call, or bytes to read.
 	Connected bool
 
 	contract *act.Contract
@@ -48,7 +48,7 @@ func (t *Turn) Program(launch *flow.Launch) *Program {
 			Origins: []string{origin.Names[origin.Unsigned]},
 			Sandbox: new(*cmp.Or(root.Sandbox, &act.Sandbox{})),
 		},
-		Connected: len(t.State.Capability.Grant.Permits)+len(written.Tools) > 0,
+		Connected: len(t.State.Capability.Grant.Permits)+len(written.Tools)+len(value.FindBytes(t.State.Input().V)) > 0,
 		contract:  launch.Contract,
 		file:      launch.File,
 		envelope:  value.Text(t.envelope()),

@@ -67,7 +67,8 @@ func isAgentRoute(u *url.URL) bool {
 	if u.IsAbs() || u.Path != path.Clean(u.Path) {
 		return false
 	}
-	return u.Path == "/mcp" || strings.HasPrefix(u.Path, "/openai/") || strings.HasPrefix(u.Path, "/anthropic/")
+	under := func(prefix string) bool { return strings.HasPrefix(u.Path, prefix) }
+	return u.Path == "/mcp" || under("/mcp/bytes/") || under("/openai/") || under("/anthropic/")
 }
 
 func (b *bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {

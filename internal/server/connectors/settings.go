@@ -45,7 +45,7 @@ func httpOptions(api *config.HTTP) *http.Options {
 		Settings: map[string]http.Settings{},
 	}
 	for op, r := range api.Routes {
-		options.Settings[op] = http.Settings{KeyHeader: r.KeyHeader, FailsWhen: r.FailsWhen, ResponseHeaders: r.ResponseHeaders}
+		options.Settings[op] = http.Settings{KeyHeader: r.KeyHeader, FailsWhen: r.FailsWhen, ResponseHeaders: r.ResponseHeaders, AsBytes: r.AsBytes}
 		if r.Method == "" {
 			continue
 		}
@@ -57,6 +57,7 @@ func httpOptions(api *config.HTTP) *http.Options {
 			Query:       r.Query,
 			Headers:     r.Headers,
 			Form:        r.Form,
+			Multipart:   r.Multipart,
 		}
 	}
 	return options
