@@ -40,7 +40,9 @@ func (r reply) setAside() bool {
 	return r.status == http.StatusConflict && strings.Contains(r.Raw, "it is set aside")
 }
 
-func (r reply) databaseAway() bool { return strings.Contains(r.Raw, "the database cannot be used") }
+func (r reply) databaseAway() bool {
+	return strings.Contains(r.Raw, "the database cannot be used") || strings.Contains(r.Raw, "the server's disk is full")
+}
 
 // pick waits for a node that serves, as a load balancer with a health check would.
 func (t *torture) pick(ctx context.Context) *process {
