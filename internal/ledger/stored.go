@@ -54,7 +54,7 @@ type storedPayload struct {
 var (
 	compressor = sync.OnceValue(func() *zstd.Encoder {
 		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
-			zstd.WithWindowSize(32<<10), zstd.WithEncoderConcurrency(2))
+			zstd.WithAllLitEntropyCompression(true), zstd.WithWindowSize(32<<10), zstd.WithEncoderConcurrency(2))
 		return e
 	})
 	decompressor = sync.OnceValue(func() *zstd.Decoder {

@@ -259,6 +259,11 @@ func TestAMiddlingPayloadIsCompressedIfThatPays(t *testing.T) {
 	if grown := h.storedBytes() - before; grown > 1000 {
 		t.Errorf("3,000 bytes that repeat take %d", grown)
 	}
+	before = h.storedBytes()
+	h.hold(run, object{"text": noise(rand.New(rand.NewPCG(1, 0)), 3000)})
+	if grown := h.storedBytes() - before; grown > 2300 {
+		t.Errorf("3,000 hexadecimal digits take %d", grown)
+	}
 }
 
 func TestAValueThatCannotBeReadFailsClosed(t *testing.T) {
