@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"behest/internal/gate/limit"
+	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
 	"behest/internal/ledger"
 	"behest/internal/load/permit"
@@ -18,8 +19,13 @@ import (
 	"behest/internal/upstream"
 )
 
-// maxEntries bounds the entries of one transaction, so that one tree cannot keep the writer.
-const maxEntries = 200
+const (
+	// A transaction that has added maxEntries, or added any and run for maxTime, lets go of its tree's lock.
+	maxEntries = 200
+	maxTime    = 100 * time.Millisecond
+	// maxMoveMemory is the bytes of values past which moves are made before any more are worked out.
+	maxMoveMemory = 16 << 20
+)
 
 // batch is one transaction's worth of driving a tree.
 type batch struct {
@@ -27,11 +33,16 @@ type batch struct {
 	set         *upstream.Set
 	// catalogs holds what connectors offer. A transaction cannot reach one, so it leaves nil for each that it lacks.
 	catalogs map[string]*upstream.Catalog
+	// began is when the transaction did, and start the tree's last entry then.
+	began time.Time
+	start int64
 	// lacked says that the present move wanted such a connector, and must be made again.
 	lacked bool
 	// more means that there are moves left, and busy that one has to wait for its turn.
 	more bool
 	busy *limit.Busy
+	// yielded means that the transaction ends in the middle of a round.
+	yielded bool
 	// launched holds the programs that this transaction starts.
 	launched map[string]bool
 	// working holds the runs that count as running: those with a program, or a short wait for a turn.
@@ -48,13 +59,14 @@ func (b *batch) advance(tx *ledger.Tx) error {
 	}
 	wakes := map[*tree.Run]time.Time{}
 	b.launched = map[string]bool{}
-	start := tx.Tree.Seq
+	b.began = time.Now()
+	b.start = tx.Tree.Seq
 	for !b.more {
 		before := tx.Tree.Seq
 		if err := b.round(tx, wakes); err != nil {
 			return err
 		}
-		if tx.Tree.Seq-start >= maxEntries {
+		if tx.Tree.Seq-b.start >= maxEntries {
 			b.more = true
 		}
 		if tx.Tree.Seq == before {
@@ -81,32 +93,73 @@ func (b *batch) round(tx *ledger.Tx, wakes map[*tree.Run]time.Time) error {
 	b.busy = nil
 	b.working = map[*tree.Run]bool{}
 	b.queued = map[*tree.Run]entry.Subject{}
-	if err := b.resumeCalls(tx); err != nil {
+	if err := b.resumeCalls(tx); err != nil || b.yielded {
 		return err
 	}
 	for _, run := range tree.InOrder(tx.Tree.Live) {
 		b.coordinator.gate.Abandon(tx, run)
-		var moves []flow.Move
+		var err error
 		switch {
 		case run.Workflow != nil:
-			moves, wakes[run] = flow.Next(tx.Tree, run, tx.Now)
+			wakes[run], err = b.moveWorkflow(tx, run)
 		case run.Resumable():
-			moves = []flow.Move{{Work: &flow.Resume{}}}
+			err = b.try(tx, run, flow.Move{Work: &flow.Resume{}})
 		}
-		for _, move := range moves {
-			b.lacked = false
-			err := b.make(tx, run, move)
-			err = errors.Join(err, tx.Err())
-			if busy, waits := limit.AsBusy(err); waits {
-				b.wait(run, move, busy)
-				continue
-			}
-			if err != nil {
-				return err
-			}
+		if err != nil || b.yielded {
+			return err
 		}
 	}
 	return nil
+}
+
+// mustYield reports whether the transaction is to end before its next move, so that others may have the tree.
+func (b *batch) mustYield(tx *ledger.Tx) bool {
+	return tx.Urged() || tx.Tree.Seq > b.start && time.Since(b.began) > maxTime
+}
+
+// moveWorkflow makes a run's next moves, and gives the time at which it is next due. That counts only if no entry was added.
+func (b *batch) moveWorkflow(tx *ledger.Tx, run *tree.Run) (time.Time, error) {
+	var due time.Time
+	before := tx.Tree.Seq
+	part := flow.Part{
+		Tried:  map[string]bool{},
+		Enough: func(moves, memory int) bool { return moves > 0 && (memory > maxMoveMemory || b.mustYield(tx)) },
+	}
+	for {
+		moves, wake, cut := flow.NextPart(tx.Tree, run, tx.Now, part)
+		due = grant.Earliest(due, wake)
+		for _, move := range moves {
+			if err := b.try(tx, run, move); err != nil {
+				return due, err
+			}
+			if b.mustYield(tx) {
+				b.yield()
+				return due, nil
+			}
+			part.Tried[move.Step] = true
+		}
+		if !cut || tx.Tree.Seq > before {
+			return due, nil
+		}
+	}
+}
+
+// yield ends the transaction with moves left.
+func (b *batch) yield() {
+	b.yielded = true
+	b.more = true
+}
+
+// try makes a move, or notes that it has to wait its turn.
+func (b *batch) try(tx *ledger.Tx, run *tree.Run, move flow.Move) error {
+	b.lacked = false
+	err := b.make(tx, run, move)
+	err = errors.Join(err, tx.Err())
+	if busy, waits := limit.AsBusy(err); waits {
+		b.wait(run, move, busy)
+		return nil
+	}
+	return err
 }
 
 // resumeCalls decides afresh the tree's deferred calls whose waits are over.
@@ -129,6 +182,10 @@ func (b *batch) resumeCalls(tx *ledger.Tx) error {
 		}
 		if err != nil || tx.Tree.Seq-start >= maxEntries {
 			return err
+		}
+		if b.mustYield(tx) {
+			b.yield()
+			return nil
 		}
 	}
 	return nil

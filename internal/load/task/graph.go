@@ -57,6 +57,22 @@ func ownRefs(step *act.Step) []expr.Ref {
 	return refs
 }
 
+// markUnread marks each `each` whose result no expression reads. Where two steps share a name, a read counts for both.
+func markUnread(root *act.Step) {
+	all := root.All()
+	read := map[string]bool{}
+	for _, step := range all {
+		for _, ref := range ownRefs(step) {
+			if ref.Root == "steps" {
+				read[ref.Key(0)] = true
+			}
+		}
+	}
+	for _, step := range all {
+		step.Unread = step.Each != nil && step.Compensate == nil && !read[step.Name]
+	}
+}
+
 // findCycle gives steps that wait for each other, with the first of them again at the end, or nil.
 func findCycle(steps []*act.Step) []string {
 	after := map[string][]string{}

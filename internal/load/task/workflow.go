@@ -68,6 +68,7 @@ func (w *workflow) read(top *syntax.Node, input shape) *act.Workflow {
 	root := &act.Step{Line: w.Place(cmp.Or(top.Get("output"), top))}
 	w.inputShape = input
 	w.group(top, root, w.InputScope().With("steps", []string{}))
+	markUnread(root)
 	return &act.Workflow{Acts: w.contracts, Root: root}
 }
 

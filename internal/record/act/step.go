@@ -42,6 +42,8 @@ type Step struct {
 	Parallel    int            `json:"parallel,omitempty"`
 	MaxFailures int            `json:"max_failures,omitempty"`
 	Repeat      *Repeat        `json:"repeat,omitempty"`
+	// Unread marks an `each` whose result no expression reads.
+	Unread bool `json:"unread,omitempty"`
 
 	Steps  []*Step        `json:"steps,omitempty"`
 	Output *expr.Template `json:"output,omitempty"`
@@ -104,6 +106,21 @@ type Handler struct {
 // Handler chooses how the step deals with a fault.
 func (s *Step) Handler(f *Fault) *Handler {
 	return cmp.Or(s.OnError[f.Code], s.OnError[f.Kind], &Handler{Do: DoFail})
+}
+
+// All gives the step and every one inside it, those that handle its faults included.
+func (s *Step) All() []*Step {
+	if s == nil {
+		return nil
+	}
+	all := append([]*Step{s}, s.Body.All()...)
+	for _, child := range s.Steps {
+		all = append(all, child.All()...)
+	}
+	for _, handler := range s.OnError {
+		all = append(all, handler.Step.All()...)
+	}
+	return all
 }
 
 // Contract is the Act that a step invokes, or nil.

@@ -22,8 +22,8 @@ type Run struct {
 	Above *Run
 	From  string
 	For   *Effect
-	// Undo holds the compensations that have not run, oldest first, and Undone the paths of those that have.
-	Undo   []*Undo
+	// Undo holds the compensations that have not run, and Undone the paths of those that have.
+	Undo   Compensations
 	Undone []string
 	// WakeAt is no later than the next sleep, backoff or timeout ends.
 	WakeAt time.Time

@@ -154,8 +154,8 @@ var readers = map[string]func(t *tree.Tree, arg string) any{
 	"ran-out":       func(t *tree.Tree, id string) any { return runOf(t, id).ExpiredWhileAsking },
 	"undo": func(t *tree.Tree, id string) any {
 		var paths []string
-		for _, u := range runOf(t, id).Undo {
-			paths = append(paths, u.Path)
+		for u := range runOf(t, id).Undo.Inside("") {
+			paths = append([]string{u.Path}, paths...)
 		}
 		return paths
 	},

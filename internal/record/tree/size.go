@@ -15,7 +15,8 @@ const (
 	stepBytes    = 200
 	detailsBytes = 600 // of an effect or a step that shares them with no other
 	requestBytes = 300
-	itemBytes    = 150 // a signal, a compensation or an item of a trail
+	itemBytes    = 150 // a signal or an item of a trail
+	undoBytes    = 300 // a compensation
 	sightedBytes = 110 // one occurrence in an index
 )
 

@@ -101,15 +101,6 @@ func (s *Step) Result() origin.Value {
 	return result
 }
 
-// Undo is a compensation that has not run.
-type Undo struct {
-	Path, Act string
-	// Input was fixed when its step ended. Fault says why there is none.
-	Input Value
-	Fault *act.Fault
-	AsOf  time.Time
-}
-
 // TrailItem is one thing that an invocation did: a call, a request, or else a use of one of Behest's own tools.
 type TrailItem struct {
 	Effect  *Effect
@@ -220,7 +211,7 @@ func (t *Tree) endStep(run *Run, step *Step, a applied, ended *entry.Ended) {
 	if !step.AsOf.IsZero() {
 		run.undoing--
 		run.Undone = append(run.Undone, e.Step)
-		run.Undo = slices.DeleteFunc(run.Undo, func(u *Undo) bool { return u.Path == e.Step })
+		run.Undo.removeInside(ParentPath(e.Step), func(u *Undo) bool { return u.Path == e.Step })
 	}
 	each, index := run.parent(e.Step)
 	if index < 0 {
@@ -241,22 +232,19 @@ func (t *Tree) endStep(run *Run, step *Step, a applied, ended *entry.Ended) {
 func (t *Tree) updateUndo(r *Run, step *Step, a applied, ended *entry.Ended) {
 	path := a.Step
 	if ended.Commit {
-		r.Undo = slices.DeleteFunc(r.Undo, func(u *Undo) bool {
-			started := r.Steps[u.Path] != nil
-			return !started && !inDifferentItems(u.Path, path)
-		})
+		r.Undo.commit(path, func(u *Undo) bool { return r.Steps[u.Path] != nil })
 	}
 	if ended.Undo == nil {
 		return
 	}
 	if step.inner {
 		// A group's own compensation stands for those of its steps.
-		r.Undo = slices.DeleteFunc(r.Undo, func(u *Undo) bool { return Inside(u.Path, path) })
+		r.Undo.removeInside(path, func(*Undo) bool { return true })
 	}
 	left := ended.Undo
 	undo := &Undo{Path: left.Path, Act: left.Act, Input: t.values.refer(a, partUndo), Fault: left.Fault, AsOf: left.AsOf}
-	r.Undo = append(r.Undo, undo)
-	t.bytes += itemBytes + len(undo.Input.inline)
+	r.Undo.add(undo)
+	t.bytes += undoBytes + len(undo.Input.inline)
 }
 
 // ReportedFailure picks, of two failed steps, the one whose fault is reported. That is the first, unless

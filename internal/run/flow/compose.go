@@ -39,7 +39,9 @@ func (w *walker) group(p place) *entry.Ended {
 			pending = true
 			continue
 		}
-		ended := w.step(p.inner(child, inner.prefix+child.Name, inner))
+		at := p.inner(child, inner.prefix+child.Name, inner)
+		at.resultUnused = child.Unread && !w.passesOnResults(p)
+		ended := w.step(at)
 		if ended == nil {
 			pending = true
 		}
@@ -55,10 +57,15 @@ func (w *walker) group(p place) *entry.Ended {
 	return w.output(p, inner)
 }
 
+// passesOnResults reports whether a group's result is that of each of its steps.
+func (w *walker) passesOnResults(group place) bool {
+	topmost := group.path == "" && w.run.Above == nil
+	return group.Output == nil && !topmost
+}
+
 // output ends a group whose steps have all ended without failing.
 func (w *walker) output(p place, inner *scope) *entry.Ended {
-	topmost := p.path == "" && w.run.Above == nil
-	if p.Output == nil && !topmost {
+	if w.passesOnResults(p) {
 		results := map[string]origin.Value{}
 		for _, child := range p.Steps {
 			results[child.Name] = w.run.Steps[inner.prefix+child.Name].Result()
@@ -101,9 +108,27 @@ func (w *walker) each(p place, state *tree.Step) *entry.Ended {
 	case state.Begun < len(items):
 		return &entry.Ended{Fault: p.stop}
 	}
-	results := make([]origin.Value, len(items))
-	for i := range results {
-		results[i] = w.run.Steps[itemPath(p.path, i)].Result()
+	return w.gather(p, len(items))
+}
+
+// maxUnusedResults is the memory past which the results of an `each` that nothing reads are not put into one list.
+const maxUnusedResults = 1 << 20
+
+// gather ends an `each` with the list of its items' results. It reads no more of them than fit.
+func (w *walker) gather(p place, items int) *entry.Ended {
+	var results []origin.Value
+	memory := 0
+	for i := range items {
+		result := w.run.Steps[itemPath(p.path, i)].Result()
+		memory += value.Footprint(result.V)
+		if p.resultUnused && memory > maxUnusedResults {
+			return &entry.Ended{Result: &origin.Value{Label: w.authored()}}
+		}
+		if memory > value.MaxFootprint {
+			const tooLarge = "its items have ended, but their results take more than %d MiB of memory; give each a smaller output"
+			return &entry.Ended{Fault: failure(p, fmt.Errorf(tooLarge, value.MaxFootprint>>20))}
+		}
+		results = append(results, result)
 	}
 	return &entry.Ended{Result: new(origin.List(results, w.run.Author))}
 }

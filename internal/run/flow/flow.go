@@ -25,6 +25,10 @@ type walker struct {
 	wake  time.Time
 	// taken counts the signals that these moves take, by name.
 	taken map[string]int
+	// part bounds the walk. Held is the memory of the moves' values, and cut says that the walk has stopped short.
+	part Part
+	held int
+	cut  bool
 }
 
 // place is a step of the workflow at one path of one run.
@@ -32,6 +36,8 @@ type place struct {
 	*act.Step
 	path  string
 	scope *scope
+	// resultUnused means that nothing reads the step's result, or passes it on.
+	resultUnused bool
 	bounds
 }
 
@@ -65,10 +71,24 @@ func (b bounds) cutShort() *act.Fault {
 // Next gives every move that can be made now, and when time alone will make another.
 // Its cost follows the steps under way, not those that have ended. It gives none if the tree fails to read a value.
 func Next(t *tree.Tree, run *tree.Run, now time.Time) ([]Move, time.Time) {
+	moves, wake, _ := NextPart(t, run, now, Part{})
+	return moves, wake
+}
+
+// Part has [NextPart] work out only some moves, since each may take a while and much memory.
+type Part struct {
+	// Tried holds the steps whose moves have been made in this very state, and added no entry.
+	Tried map[string]bool
+	// Enough is asked before each step, given how many moves there are and the bytes of memory that their values take.
+	Enough func(moves, memory int) bool
+}
+
+// NextPart gives the first of the moves that [Next] would, less those that were tried. Cut means that there may be more.
+func NextPart(t *tree.Tree, run *tree.Run, now time.Time, part Part) (moves []Move, wake time.Time, cut bool) {
 	if run.End != nil {
-		return nil, time.Time{}
+		return nil, time.Time{}, false
 	}
-	w := &walker{tree: t, run: run, now: now, taken: map[string]int{}}
+	w := &walker{tree: t, run: run, now: now, taken: map[string]int{}, part: part}
 	root := w.root()
 	if ended := w.group(root); ended != nil {
 		w.finishRun(root, ended)
@@ -79,10 +99,10 @@ func Next(t *tree.Tree, run *tree.Run, now time.Time) ([]Move, time.Time) {
 	// A commit discards compensations that later moves may be about, so those are worked out afresh.
 	for i, move := range w.moves {
 		if ended, ok := move.Payload().(*entry.Ended); ok && ended.Commit {
-			return w.moves[:i+1], w.wake
+			return w.moves[:i+1], w.wake, w.cut
 		}
 	}
-	return w.moves, w.wake
+	return w.moves, w.wake, w.cut
 }
 
 // root is the group of the task's own steps.
@@ -147,16 +167,25 @@ func (w *walker) withDeadline(p place, deadline time.Time) bounds {
 func (w *walker) step(p place) *tree.Step {
 	state := w.run.Steps[p.path]
 	switch {
+	case state != nil && state.State != tree.StepRunning:
+		return state
+	case w.part.Tried[p.path] || w.hasEnough():
 	case state == nil:
 		w.start(p, 0)
-	case state.State != tree.StepRunning:
-		return state
 	case state.Fault != nil:
 		w.recover(p, state)
 	default:
 		w.advance(p, state)
 	}
 	return nil
+}
+
+// hasEnough reports whether the walk is to work out no further move.
+func (w *walker) hasEnough() bool {
+	if !w.cut && w.part.Enough != nil {
+		w.cut = w.part.Enough(len(w.moves), w.held)
+	}
+	return w.cut
 }
 
 // advance moves on a step that is running, and has met no fault.

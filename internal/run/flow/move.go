@@ -2,6 +2,7 @@ package flow
 
 import (
 	"behest/internal/kernel/origin"
+	"behest/internal/kernel/value"
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -73,7 +74,28 @@ func (m Move) Payload() any {
 	return nil
 }
 
-func (w *walker) add(m Move) { w.moves = append(w.moves, m) }
+// value is the one value of the move that may be large, or nil.
+func (m Move) value() any {
+	if call, ok := m.Work.(*Call); ok {
+		return call.Args.V
+	}
+	switch payload := m.Payload().(type) {
+	case *entry.Started:
+		return payload.Input.V
+	case *entry.Ended:
+		if payload.Result != nil {
+			return payload.Result.V
+		}
+	}
+	return nil
+}
+
+func (w *walker) add(m Move) {
+	w.moves = append(w.moves, m)
+	if w.part.Enough != nil {
+		w.held += value.Footprint(m.value())
+	}
+}
 
 // work is a move that the caller carries out for a step.
 func (w *walker) work(path string, work Work) Move {

@@ -116,6 +116,7 @@ func (p *player) drive() string {
 	for {
 		before := p.tree.Seq
 		moves, wake := flow.Next(p.tree, p.run(), p.now)
+		p.checkParts(moves)
 		for _, move := range moves {
 			made = append(made, p.make(move))
 		}
@@ -129,6 +130,21 @@ func (p *player) drive() string {
 			made = append(made, "wake in "+value.FormatDuration(wake.Sub(p.now)))
 		}
 		return strings.Join(made, ", ")
+	}
+}
+
+// checkParts holds a walk that is cut short to the first moves of the whole walk, since a replay makes only whole ones.
+func (p *player) checkParts(whole []flow.Move) {
+	for n := 1; n <= len(whole); n++ {
+		part, _, cut := flow.NextPart(p.tree, p.run(), p.now, flow.Part{Enough: func(moves, _ int) bool { return moves >= n }})
+		if len(part) != n || !cut && n < len(whole) {
+			p.Fatalf("asked for %d of %d moves, it gives %d, and cut is %v", n, len(whole), len(part), cut)
+		}
+		for i, move := range part {
+			if move.Step != whole[i].Step || value.Text(move.Payload()) != value.Text(whole[i].Payload()) {
+				p.Fatalf("move %d of a part is at %s, and of the whole at %s", i, move.Step, whole[i].Step)
+			}
+		}
 	}
 }
 

@@ -3,7 +3,6 @@ package flow
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"behest/internal/kernel/origin"
 	"behest/internal/record/act"
@@ -67,10 +66,7 @@ func (w *walker) compensateAll(p place, fault *act.Fault) bool {
 	if fault == nil || (fault.Kind == act.Doubt && p.path != "") {
 		return true
 	}
-	for _, undo := range slices.Backward(w.run.Undo) {
-		if !tree.Inside(undo.Path, p.path) {
-			continue
-		}
+	for undo := range w.run.Undo.Inside(p.path) {
 		if fault.Kind == act.Doubt {
 			choice := w.askToCompensate(fault)
 			if choice != act.Compensate {
@@ -97,7 +93,7 @@ func (w *walker) askToCompensate(fault *act.Fault) string {
 	case state.Request == nil:
 		w.add(w.work(path, &Ask{Asked: &entry.Asked{
 			Kind:     entry.AskQuestion,
-			Question: fmt.Sprintf("The run has failed, and %s. Undo its %d earlier steps, or keep them?", fault.Message, len(w.run.Undo)),
+			Question: fmt.Sprintf("The run has failed, and %s. Undo its %d earlier steps, or keep them?", fault.Message, w.run.Undo.Len()),
 			Choices:  []string{act.Compensate, keep},
 		}}))
 	case state.Request.State != tree.RequestOpen:
@@ -110,8 +106,8 @@ func (w *walker) askToCompensate(fault *act.Fault) string {
 // compensateDoubt runs the compensation of a step whose call is in doubt, and then fails it. If that did not run, the doubt stands.
 func (w *walker) compensateDoubt(p place, state *tree.Step) {
 	path := undoPath(p, state)
-	if i := slices.IndexFunc(w.run.Undo, func(u *tree.Undo) bool { return u.Path == path }); i >= 0 {
-		w.compensate(p, w.run.Undo[i])
+	if undo := w.run.Undo.Find(path); undo != nil {
+		w.compensate(p, undo)
 		return
 	}
 	fault := *state.Fault
