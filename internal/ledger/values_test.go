@@ -68,7 +68,8 @@ func TestAFoldHoldsNoLargeValue(t *testing.T) {
 			h.step(run, fmt.Sprint("s", i), stepPayloads(large(i), large(i), large(i)))
 			h.update(run, func(tx *ledger.Tx, _ *tree.Run) {
 				tx.Tree.IndexResult(source, nil, operation.Result{Structured: large(i)})
-				if row := tx.Tree.Occurrences(source, large(i)["text"])[i].Row(); !reflect.DeepEqual(row, large(i)) {
+				seen, err := tx.Tree.Occurrences(source, large(i)["text"])
+				if err != nil || !reflect.DeepEqual(seen[i].Row(), large(i)) {
 					h.tb.Errorf("result %d has another's row", i)
 				}
 			})

@@ -136,9 +136,14 @@ func (p *player) buildQuestion(l *line, recorded *entry.Decided, call *entry.Cal
 		Now:        l.At,
 		Rules:      decisioninput.Rules{Version: deciding.Version, Policy: deciding.Policy, Roles: deciding.Roles},
 		Facts:      recordedFacts{player: p, at: l.At, recorded: recorded},
-		FirstRules: recorded.Rules < decision.Rules,
+		FirstRules: recorded.Rules < decision.SecondRules,
 	}
-	return decisioninput.Build(env, effect, op)
+	c, err := decisioninput.Build(env, effect, op)
+	if err != nil {
+		return nil, err
+	}
+	c.Unbounded = recorded.Rules <= decision.SecondRules
+	return c, nil
 }
 
 // decide makes a recorded decision again. Cause is the entry that ended the call's wait, if it waited.
@@ -190,6 +195,9 @@ func (p *player) checkDecision(l *line) (replayed *entry.Decided, err error) {
 		if err != nil {
 			return nil, err
 		}
+	}
+	if !p.any() && deniedByEarlierLimit(recorded) {
+		return recorded, nil
 	}
 	p.Decisions++
 	if p.any() {

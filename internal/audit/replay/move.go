@@ -101,7 +101,7 @@ func (p *player) checkMove(l *line) {
 		// An ending that the workflow does make is held to it.
 		matched := try()
 		ownFailure := l.Kind == entry.RunEnded && l.State == string(tree.RunFailed) && verdict.replayed != "nothing"
-		if !matched && (!optional || ownFailure) {
+		if !matched && (!optional || ownFailure) && !failedByEarlierLimit(l) {
 			p.diverge(l, run, verdict)
 		}
 	}

@@ -24,7 +24,7 @@ type Env struct {
 	AnyOrigin bool
 	// Rows holds, by argument, the row that each `from` matched.
 	Rows map[string]any
-	// Err is set when a `where` or a pattern cannot be evaluated.
+	// Err is set when a pattern, a `from` or its `where` cannot be evaluated.
 	Err error
 
 	path []string

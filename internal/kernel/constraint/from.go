@@ -20,6 +20,16 @@ type Source struct {
 	Within      time.Duration `json:"within,omitempty"`
 	AfterWrites bool          `json:"after_writes,omitempty"`
 	Link        bool          `json:"link,omitempty"`
+	// Delegated means that an agent wrote it, and that no person approved it. What a [History] does for it is bounded.
+	Delegated bool `json:"delegated,omitempty"`
+}
+
+// CostOfValues is the steps that it takes to find a field's [Source.Values], and to make their keys.
+func (s *Source) CostOfValues(field any) int {
+	if text, isText := field.(string); isText && s.Link {
+		return linkStepsPerByte * len(text)
+	}
+	return 2 * work.OfValue(field)
 }
 
 // Values gives what one field of a result lets through.
@@ -48,18 +58,19 @@ type Occurrence struct {
 	Clean bool
 }
 
-// History finds where a tree has seen a value, oldest first.
+// History finds where a tree has seen a value, oldest first. It gives an error if a limit keeps it from knowing.
 type History interface {
-	Occurrences(source *Source, v any) []*Occurrence
+	Occurrences(source *Source, v any) ([]*Occurrence, error)
 }
 
 func (s *Source) check(v any, env *Env) Result {
 	if !env.Budget.Spend(40 + 2*work.OfValue(v)) {
 		return Unclear
 	}
-	var seen []*Occurrence
-	if env.History != nil {
-		seen = env.History.Occurrences(s, v)
+	seen, err := s.lookUp(v, env.History)
+	if err != nil {
+		env.Err = err
+		return Unclear
 	}
 	if !env.Budget.Spend(30 * len(seen)) {
 		return Unclear
@@ -107,6 +118,13 @@ func (s *Source) check(v any, env *Env) Result {
 		env.noteMiss(v, s.String()+": "+why)
 	}
 	return Misses
+}
+
+func (s *Source) lookUp(v any, history History) ([]*Occurrence, error) {
+	if history == nil {
+		return nil, nil
+	}
+	return history.Occurrences(s, v)
 }
 
 func (s *Source) String() string {

@@ -12,7 +12,7 @@ import (
 
 type occurrences []*Occurrence
 
-func (s occurrences) Occurrences(*Source, any) []*Occurrence { return s }
+func (s occurrences) Occurrences(*Source, any) ([]*Occurrence, error) { return s, nil }
 
 func TestFrom(t *testing.T) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)

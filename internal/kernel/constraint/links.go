@@ -51,6 +51,9 @@ func links(patterns []URL, text string, env *Env) Result {
 	return result
 }
 
+// linkStepsPerByte is the cost of searching a text for links.
+const linkStepsPerByte = 60
+
 // linksIn searches a text once, however many permits ask. It reports whether the budget allowed that.
 func (env *Env) linksIn(written string) ([]link, bool) {
 	if !env.Budget.Spend(10 + len(written)/32) {
@@ -59,8 +62,7 @@ func (env *Env) linksIn(written string) ([]link, bool) {
 	if found, searched := env.links[written]; searched {
 		return found, true
 	}
-	const stepsPerByte = 60
-	if !env.Budget.Spend(400 + stepsPerByte*len(written)) {
+	if !env.Budget.Spend(400 + linkStepsPerByte*len(written)) {
 		return nil, false
 	}
 	var found []link
@@ -122,8 +124,25 @@ func scanLinks(text string, found func(written string, urls ...string)) {
 }
 
 func isHost(name string) bool {
-	ascii, _ := idna.Lookup.ToASCII(strings.Trim(name, "_-"))
+	ascii := asciiName(strings.Trim(name, "_-"))
 	_, err := netip.ParseAddr(ascii)
 	_, listed := publicsuffix.PublicSuffix("x." + ascii[strings.LastIndexByte(ascii, '.')+1:])
 	return err == nil || listed || strings.HasPrefix(ascii, "www.")
+}
+
+// asciiName gives a name as it is looked up. Encoding a label takes the square of its length, so of a long name
+// only the last label is encoded, and only if that is short enough to be a top-level domain.
+func asciiName(name string) string {
+	const short = 100
+	if len(name) <= short {
+		ascii, _ := idna.Lookup.ToASCII(name)
+		return ascii
+	}
+	mapped, _ := idna.Lookup.ToUnicode(name)
+	last := strings.LastIndexByte(mapped, '.') + 1
+	if len(mapped)-last > short {
+		return mapped
+	}
+	ascii, _ := idna.Lookup.ToASCII(mapped[last:])
+	return mapped[:last] + ascii
 }

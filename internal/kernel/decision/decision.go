@@ -21,8 +21,13 @@ import (
 // MaxChain is the most links that a chain may have.
 const MaxChain = 16
 
-// Rules is the version of the rules that decide a call today. See [Question.FirstRules] for the one before.
-const Rules = 2
+// The versions of the rules that decide a call.
+const (
+	// SecondRules came after [Question.FirstRules]. Neither limited a decision's work: see [Question.Unbounded].
+	SecondRules = 2
+	// Rules is today's.
+	Rules = 3
+)
 
 // RoleLink begins the id of a role's link.
 const RoleLink = "role:"

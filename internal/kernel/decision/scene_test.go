@@ -94,11 +94,11 @@ var orderA = []*constraint.Occurrence{
 	{Row: func() any { return object(`{"id": "A", "total": 100}`) }, At: start, Current: true, Clean: true},
 }
 
-func (orders) Occurrences(_ *constraint.Source, v any) []*constraint.Occurrence {
+func (orders) Occurrences(_ *constraint.Source, v any) ([]*constraint.Occurrence, error) {
 	if v == "A" {
-		return orderA
+		return orderA, nil
 	}
-	return nil
+	return nil, nil
 }
 
 // outcome is a verdict with the codes of its reasons, or with the permit that the task is charged.

@@ -156,3 +156,15 @@ func (p *Permit) Connectors() (names []string) {
 	}
 	return slices.Compact(names)
 }
+
+// Sources lists each `from` of the grant's permits.
+func (g *Grant) Sources() (sources []*constraint.Source) {
+	for _, p := range g.Permits {
+		p.Args.Walk(func(c *constraint.Constraint) {
+			if c.From != nil {
+				sources = append(sources, c.From)
+			}
+		})
+	}
+	return sources
+}

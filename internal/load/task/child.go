@@ -78,6 +78,9 @@ func Delegation(given map[string]any, dir string, env Env) (*entry.Issued, error
 			Strict:   r.Choice(top.Get("otherwise"), "ask", "deny") != "ask",
 		},
 	}
+	for _, source := range issued.Grant.Sources() {
+		source.Delegated = true
+	}
 	return issued, r.Err()
 }
 

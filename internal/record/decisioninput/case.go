@@ -62,6 +62,7 @@ type Case struct {
 // Build gathers the issuer's role as it is now, the grants of the run and those above it,
 // the invocation's capability, and the history that they ask about.
 func Build(env Env, effect *tree.Effect, op *operation.Spec) (*Case, error) {
+	env.Tree.ForgetDelegatedIndexes()
 	run := env.Tree.Runs[effect.Run]
 	call := effect.Call()
 	if err := env.Tree.Err(); err != nil {
@@ -237,8 +238,9 @@ func (c *Case) indexSources(link *grant.Link) error {
 }
 
 func (env Env) indexResults(source *constraint.Source) error {
-	for _, effect := range env.Tree.Unindexed(source) {
-		args, result, err := env.Facts.Recall(effect)
+	// The list empties at once if the index goes past a limit.
+	for len(env.Tree.Unindexed(source)) > 0 {
+		args, result, err := env.Facts.Recall(env.Tree.Unindexed(source)[0])
 		if err != nil {
 			return err
 		}

@@ -173,7 +173,7 @@ func (e *Effect) resultKey() Key {
 }
 
 // Fingerprint is the same for identical calls.
-func Fingerprint(op string, args map[string]any) string { return value.Digest(op + value.Key(args)) }
+func Fingerprint(op string, args map[string]any) string { return value.DigestOfKey(op, args) }
 
 // CapabilityID names the capability that is minted for a step's one call.
 func CapabilityID(effect string) string { return "act:" + effect }

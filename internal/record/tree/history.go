@@ -7,6 +7,7 @@ import (
 	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
+	"behest/internal/kernel/work"
 )
 
 // maxSources bounds the sources whose indexes are remembered by address. Each invocation brings new ones.
@@ -22,6 +23,8 @@ type history struct {
 	alike map[string]*index
 	// bytes is the memory of the indexes.
 	bytes int
+	// delegatedValues counts the sightings in the indexes of delegated sources.
+	delegatedValues int
 }
 
 // index holds where each value of one source has been seen.
@@ -31,6 +34,12 @@ type index struct {
 	byValue map[digest][]sighting
 	// byCall holds each distinct call's current result.
 	byCall map[string]*indexedResult
+	// sightings counts those in byValue.
+	sightings int
+	// budget is charged for all that has been indexed. Once it has run out, the index is empty and stays so.
+	budget *work.Budget
+	// delegated is that of its source, and overflowed means that it met more than [MaxDelegatedValues].
+	delegated, overflowed bool
 }
 
 // digest stands for a value.
@@ -78,7 +87,7 @@ func (h *history) indexOf(source *constraint.Source) *index {
 	}
 	key := value.Text(source)
 	if h.alike[key] == nil {
-		h.alike[key] = &index{byValue: map[digest][]sighting{}, byCall: map[string]*indexedResult{}}
+		h.alike[key] = newIndex(source)
 	}
 	if len(h.indexes) == maxSources {
 		clear(h.indexes)
@@ -89,7 +98,11 @@ func (h *history) indexOf(source *constraint.Source) *index {
 
 // Unindexed lists the calls whose results are not yet in a source's index. The caller reads each for [Tree.IndexResult].
 func (t *Tree) Unindexed(source *constraint.Source) []*Effect {
-	return t.history.results[source.Op][t.history.indexOf(source).indexed:]
+	ix := t.history.indexOf(source)
+	if ix.err() != nil {
+		return nil
+	}
+	return t.history.results[source.Op][ix.indexed:]
 }
 
 // IndexResult indexes the first of [Tree.Unindexed], given its arguments and result.
@@ -97,25 +110,35 @@ func (t *Tree) IndexResult(source *constraint.Source, args map[string]any, resul
 	effect := t.Unindexed(source)[0]
 	ix := t.history.indexOf(source)
 	ix.indexed++
-	if source.Args.Check(args, nil, &constraint.Env{}) != constraint.Fits {
+	defer t.history.emptyIfPastLimit(ix)
+	// Reading the call cost about as much as its size.
+	ix.budget.Spend(2000 + value.Size(args) + value.Size(result.Structured) + value.Size(result.Content))
+	if source.Args.Check(args, nil, &constraint.Env{Budget: ix.checking()}) != constraint.Fits {
 		return
 	}
 	connector, _ := operation.Split(source.Op)
 	wrote := t.history.firstWrite[connector]
 	clean := wrote == 0 || effect.ResultEntry < wrote
-	t.history.bytes -= ix.supersede(effect.Fingerprint, clean) * sightedBytes
+	t.history.count(ix, -ix.supersede(effect.Fingerprint, clean))
 
 	indexed := &indexedResult{effect: effect, current: true, clean: clean}
 	row := 0
 	source.Field.Visit(result.Fields(), func(field, _ any) {
+		if ix.overflowed || !ix.budget.Spend(source.CostOfValues(field)) {
+			return
+		}
 		for _, v := range source.Values(field) {
+			if ix.delegated && ix.sightings == MaxDelegatedValues {
+				ix.overflowed = true
+				return
+			}
 			key := digestOf(v)
 			seen := ix.byValue[key]
 			if len(seen) == 0 || seen[len(seen)-1].result != indexed {
 				indexed.values = append(indexed.values, key)
 			}
 			ix.byValue[key] = append(seen, sighting{result: indexed, row: row})
-			t.history.bytes += sightedBytes
+			t.history.count(ix, 1)
 		}
 		row++
 	})
@@ -151,10 +174,13 @@ func (ix *index) supersede(fingerprint string, clean bool) (removed int) {
 
 // Occurrences lists where a value has been seen, oldest first.
 // It finds nothing while a result is not indexed, since that result might withdraw the value.
-func (t *Tree) Occurrences(source *constraint.Source, v any) (all []*constraint.Occurrence) {
+func (t *Tree) Occurrences(source *constraint.Source, v any) (all []*constraint.Occurrence, err error) {
 	ix := t.history.indexOf(source)
+	if err := ix.err(); err != nil {
+		return nil, err
+	}
 	if ix.indexed < len(t.history.results[source.Op]) {
-		return nil
+		return nil, nil
 	}
 	for _, s := range ix.byValue[digestOf(v)] {
 		all = append(all, &constraint.Occurrence{
@@ -164,7 +190,7 @@ func (t *Tree) Occurrences(source *constraint.Source, v any) (all []*constraint.
 			Clean:   s.result.clean,
 		})
 	}
-	return all
+	return all, nil
 }
 
 // row reads the row of a sighting.

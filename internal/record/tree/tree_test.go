@@ -413,13 +413,14 @@ func TestWhereAValueHasBeenSeen(t *testing.T) {
 			}
 			source := &constraint.Source{Op: "bank.pay", Field: "account"}
 			for _, effect := range folded.Unindexed(source) {
-				if folded.Occurrences(source, "iban") != nil {
+				if seen, _ := folded.Occurrences(source, "iban"); seen != nil {
 					t.Error("a value was found while a result that may withdraw it was not indexed")
 				}
 				folded.IndexResult(source, nil, operation.Result{Structured: map[string]any{"account": results[effect.ID]}})
 			}
 			var got []string
-			for _, s := range folded.Occurrences(source, "iban") {
+			seen, _ := folded.Occurrences(source, "iban")
+			for _, s := range seen {
 				var words []string
 				if s.Current {
 					words = append(words, "current")
