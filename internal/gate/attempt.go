@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
+	"behest/internal/kernel/work"
 	"behest/internal/ledger"
 	"behest/internal/load/permit"
 	"behest/internal/problem"
@@ -88,7 +90,7 @@ func (a *Attempt) prepare() error {
 	args := a.Case.Call.Args
 	if a.effect.Step != "" {
 		// A step's arguments were computed, so they have not met the limits of the wire.
-		if _, err := operation.ParseArgs([]byte(value.Text(args))); err != nil {
+		if err := operation.CheckArgs(args); err != nil {
 			return err
 		}
 	}
@@ -98,9 +100,17 @@ func (a *Attempt) prepare() error {
 		}
 	}
 	properties := a.op.Input.Properties()
+	budget := work.Standard("checking the arguments' names")
 	for name := range properties {
-		if err := constraint.Lookalike(args, name); err != nil && !declaresTwice(properties, name) {
-			return err
+		if !budget.Spend(constraint.CostOfLookalike(args, name)) {
+			return budget.Err()
+		}
+		err := constraint.Lookalike(args, name)
+		if err == nil {
+			continue
+		}
+		if !budget.Spend(constraint.CostOfLookalike(properties, name)) || !declaresTwice(properties, name) {
+			return cmp.Or(budget.Err(), err)
 		}
 	}
 	args, err := decision.Prepare(&a.Case.Question, a.run.Dir)

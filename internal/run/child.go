@@ -67,6 +67,9 @@ func (c *Coordinator) Delegate(ctx context.Context, id string, terms map[string]
 		if err := tx.Room(); err != nil {
 			return err
 		}
+		if err := run.CheckDelegatedSources(issued.Grant); err != nil {
+			return problem.Conflict.Errorf("%v", err)
+		}
 		issued.Offer = run.Offer
 		spawned, err := c.Spawn(tx, run, entry.Subject{}, issued)
 		if err != nil {

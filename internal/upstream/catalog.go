@@ -11,8 +11,8 @@ import (
 
 	"behest/internal/connector"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/schema"
 	"behest/internal/kernel/value"
+	"behest/internal/kernel/work"
 	"behest/internal/load/config"
 	"behest/internal/load/permit"
 	"behest/internal/load/task"
@@ -89,8 +89,9 @@ func (r *Registry) compileAll(name string, c *config.Connector, listing *connect
 		catalog.SetAside[name+"."+short] = why
 	}
 	specs := map[string]*operation.Spec{}
+	budget := newListingBudget()
 	for _, tool := range listing.Tools {
-		spec, err := r.compile(name, c, tool)
+		spec, err := r.compile(name, c, tool, budget)
 		if specs[spec.Name] != nil {
 			err = errors.New("its server lists it twice")
 		}
@@ -108,7 +109,7 @@ func (r *Registry) compileAll(name string, c *config.Connector, listing *connect
 }
 
 // compile turns a tool into an operation. With an error, the operation still has its name.
-func (r *Registry) compile(name string, c *config.Connector, tool connector.Tool) (*operation.Spec, error) {
+func (r *Registry) compile(name string, c *config.Connector, tool connector.Tool, budget *work.Budget) (*operation.Spec, error) {
 	spec := &operation.Spec{
 		Name:    name + "." + r.scrub(tool.Name),
 		Native:  tool.Effect,
@@ -134,13 +135,13 @@ func (r *Registry) compile(name string, c *config.Connector, tool connector.Tool
 		}
 		spec.Tool = []byte(value.Text(definition))
 	}
-	spec.Input, err = schema.Foreign(input)
+	spec.Input, err = compileSchema(input, budget)
 	if err != nil {
 		return spec, fmt.Errorf("its input schema is invalid: %w", err)
 	}
 	// A client compiles this one, and may fetch what it refers to or fail on the whole list.
 	if output := definition["outputSchema"]; output != nil {
-		if _, err := schema.Foreign(output); err != nil {
+		if _, err := compileSchema(output, budget); err != nil {
 			return spec, fmt.Errorf("its output schema is invalid: %w", err)
 		}
 	}

@@ -51,7 +51,7 @@ func (r *Registry) StandIn(q store.Querier, set *Set, op string) (*operation.Spe
 	if operation.IsMethod(op) {
 		tool.Effect = operation.Read
 	}
-	spec, err := r.compile(name, c, tool)
+	spec, err := r.compile(name, c, tool, newListingBudget())
 	spec.Version = version
 	return spec, err
 }
