@@ -52,18 +52,22 @@ func (g *Gate) attempt(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect, op
 	if err != nil {
 		return nil, err
 	}
+	return g.attemptOf(tx, set, c, effect, loggedOut), nil
+}
+
+func (g *Gate) attemptOf(tx *ledger.Tx, set *upstream.Set, c *decisioninput.Case, effect *tree.Effect, loggedOut bool) *Attempt {
 	run := tx.Tree.Runs[effect.Run]
 	return &Attempt{
 		Case:      c,
 		gate:      g,
 		tx:        tx,
 		set:       set,
-		op:        op,
+		op:        c.Call.Op,
 		run:       run,
 		step:      run.Steps[effect.Step],
 		effect:    effect,
 		loggedOut: loggedOut,
-	}, nil
+	}
 }
 
 // Allowed reports whether the decision lets the call be sent.

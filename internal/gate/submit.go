@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"behest/internal/gate/facts"
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
@@ -84,10 +85,11 @@ func (g *Gate) Submit(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Submiss
 	}
 	call := &entry.Call{Args: args, Origins: s.Args.Label, Key: s.Key, Claim: s.Claim, Verifies: s.verifies}
 	effect = effect.With(call)
-	a, err := g.attempt(tx, set, effect, op, loggedOut)
+	c, err := facts.Unmetered(tx, set, effect, op)
 	if err != nil {
 		return nil, false, err
 	}
+	a := g.attemptOf(tx, set, c, effect, loggedOut)
 	if err := a.prepare(); err != nil {
 		return g.reject(tx, effect, tree.EffectInvalid, decision.CodeInvalid, err)
 	}
@@ -106,7 +108,10 @@ func (g *Gate) Submit(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s Submiss
 		return g.drop(tx, effect, tree.EffectDenied, *reason), false, nil
 	}
 
-	a.Decided = a.Case.Decide()
+	a.Decided, err = facts.Decide(tx, c)
+	if err != nil {
+		return nil, false, err
+	}
 	a.Decided.Call = call
 	if err := a.queue(); err != nil {
 		return nil, false, err

@@ -18,10 +18,31 @@ import (
 
 // Case gathers all that it takes to decide a call now. It records nothing. The effect need not be in the tree yet.
 func Case(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect, op *operation.Spec) (*decisioninput.Case, error) {
+	return build(set, Env(tx, set), effect, op)
+}
+
+// Unmetered is Case for a new call, but for what roles have spent, and so takes no lock that trees share. Only [Decide] may decide it.
+func Unmetered(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect, op *operation.Spec) (*decisioninput.Case, error) {
+	env := Env(tx, set)
+	env.Facts = unspent{stored{tx}}
+	return build(set, env, effect, op)
+}
+
+// Decide decides a case that [Unmetered] gave, and completes it.
+func Decide(tx *ledger.Tx, c *decisioninput.Case) (*entry.Decided, error) {
+	return c.DecideThenMeter(stored{tx})
+}
+
+// unspent has it that no role has spent anything.
+type unspent struct{ stored }
+
+func (unspent) Spent(string, string, time.Time) (value.Decimal, error) { return value.Decimal{}, nil }
+
+func build(set *upstream.Set, env decisioninput.Env, effect *tree.Effect, op *operation.Spec) (*decisioninput.Case, error) {
 	if err := set.Err(); err != nil {
 		return nil, err
 	}
-	c, err := decisioninput.Build(Env(tx, set), effect, op)
+	c, err := decisioninput.Build(env, effect, op)
 	if err != nil {
 		return nil, err
 	}
