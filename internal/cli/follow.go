@@ -245,7 +245,8 @@ func (f *follower) showOnce(text string) {
 // showRequests shows the run's new requests. At a terminal it asks about one at a time.
 func (f *follower) showRequests(run report.Run, interactive bool) {
 	for _, r := range run.Requests {
-		if f.shown[r.ID] || f.asking != nil {
+		// One whose arguments are left out has its turn once earlier ones have been answered.
+		if f.shown[r.ID] || f.asking != nil || r.ArgsLeftOut {
 			continue
 		}
 		f.shown[r.ID] = true

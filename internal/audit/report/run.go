@@ -115,7 +115,12 @@ type Call struct {
 }
 
 // OfRun reports on a run.
-func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
+func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run { return ofRun(t, run, ListedArgs, now) }
+
+// OfRunWithoutArgs is [OfRun] for a reader who is not shown the arguments of its requests. It reads none.
+func OfRunWithoutArgs(t *tree.Tree, run *tree.Run, now time.Time) Run { return ofRun(t, run, 0, now) }
+
+func ofRun(t *tree.Tree, run *tree.Run, roomForArgs int, now time.Time) Run {
 	r := Run{
 		Summary: index.Summary{
 			Run:      run.ID,
@@ -152,7 +157,7 @@ func OfRun(t *tree.Tree, run *tree.Run, now time.Time) Run {
 		r.Output = outputOf(run)
 	}
 	open := slices.DeleteFunc(tree.InOrder(t.Open), func(request *tree.Request) bool { return !t.Runs[request.Run].Within(run) })
-	r.Requests = OfRequests(t, open, ListedArgs, now)
+	r.Requests = OfRequests(t, open, roomForArgs, now)
 	var children []*tree.Run
 	for _, other := range tree.InOrder(t.Runs) {
 		if other.Above == run {

@@ -121,7 +121,7 @@ func (d *Door) grant(v *visit, _ ownArgs) (gate.Reply, error) {
 	}
 	var r report.Run
 	err := d.Ledger.ReadLive(v.attached, v.run, func(s *ledger.Snapshot, run *tree.Run) error {
-		r = report.OfRun(s.Tree, run, s.Now)
+		r = report.OfRunWithoutArgs(s.Tree, run, s.Now)
 		return nil
 	})
 	if err != nil {
