@@ -94,7 +94,7 @@ func NextPart(t *tree.Tree, run *tree.Run, now time.Time, part Part) (moves []Mo
 		w.finishRun(root, ended)
 	}
 	if t.Err() != nil {
-		return nil, time.Time{}
+		return nil, time.Time{}, false
 	}
 	// A commit discards compensations that later moves may be about, so those are worked out afresh.
 	for i, move := range w.moves {
