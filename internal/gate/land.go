@@ -148,6 +148,9 @@ func (f *flight) away(found finding) *connector.Away {
 func (f *flight) record(tx *ledger.Tx, set *upstream.Set, found finding) (*Reply, error) {
 	g := f.gate
 	effect := tx.Tree.Effects[f.effect.ID]
+	if effect == nil {
+		return nil, fmt.Errorf("the ledger has lost %s, which was sent; a failover to a standby that lagged does that", f.effect.ID)
+	}
 	outcome := found.outcome
 	if outcome != nil {
 		g.flights.stopListening(f)

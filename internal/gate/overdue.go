@@ -49,7 +49,7 @@ func (g *Gate) lookAt(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect) err
 }
 
 // holder says what has become of the node that listens for a call's answer.
-func holder(tx *ledger.Tx, effect *tree.Effect) store.Presence { return tx.Holder(effect.SentEntry) }
+func holder(tx *ledger.Tx, effect *tree.Effect) store.Presence { return tx.Holder(effect.SentEntry()) }
 
 // overdue says why a call in flight is in doubt, if it is. Another node that is not known to be
 // gone may yet send it, however long it has been silent, until its own clock has passed the deadline.

@@ -169,7 +169,7 @@ func (g *Gate) leaveForClient(tx *ledger.Tx, effect *tree.Effect) {
 
 // claim sends a call that was left for its client's node, if no other has claimed it and it is still allowed.
 func (g *Gate) claim(tx *ledger.Tx, set *upstream.Set, effect *tree.Effect, catalog *upstream.Catalog) error {
-	won, err := tx.Claim(effect.SentEntry)
+	won, err := tx.Claim(effect.SentEntry())
 	if !won {
 		return err
 	}

@@ -56,7 +56,7 @@ func (k *Keeper) connections(tx *ledger.Tx) []*tree.Effect {
 	tunnels, _ := limit.Tunnels(tx) // An error fails the transaction.
 	for _, id := range tunnels {
 		e := tx.Tree.Effects[id]
-		if _, closed := k.closedTunnels.Load(id); closed || tx.Holder(e.SentEntry) == store.Gone {
+		if _, closed := k.closedTunnels.Load(id); closed || tx.Holder(e.SentEntry()) == store.Gone {
 			limit.ForgetTunnel(tx, id)
 			continue
 		}

@@ -169,14 +169,15 @@ func (t *Tree) intend(run *Run, effect *Effect, e *entry.Entry, intent *entry.De
 	effect.reasons = nil
 	effect.Deadline = intent.Deadline
 	effect.Sent = e.At
-	effect.SentEntry = e.Seq
 	effect.Check = nil
 	effect.Sends++
 	t.Unsettled[effect.ID] = effect
 	if effect.Sends > 1 && !intent.Afresh {
+		effect.resendEntry = e.Seq
 		return
 	}
 
+	effect.resendEntry = 0
 	if intent.Afresh {
 		effect.Approvals = effect.Unspent
 		effect.Repeated = true

@@ -43,7 +43,10 @@ func (e *Effect) Voids(outcome *entry.Outcome, by string) []Charge {
 func (e *Effect) Latest() Charge { return e.OpenCharges[len(e.OpenCharges)-1] }
 
 // SentOnce reports whether [Effect.Intent] has had no resend.
-func (e *Effect) SentOnce() bool { return e.SentEntry == e.IntentEntry }
+func (e *Effect) SentOnce() bool { return e.resendEntry == 0 }
+
+// SentEntry is the intent of the latest send. A tunnel needs it for as long as it is open, which is after its call has settled.
+func (e *Effect) SentEntry() int64 { return max(e.IntentEntry, e.resendEntry) }
 
 // IndexOfCharge gives the place in a list of the charge of an intent, or -1.
 func IndexOfCharge(charges []Charge, intent int64) int {

@@ -61,10 +61,10 @@ type effectFacts struct {
 	Unacknowledged int
 	// LateEntry has the result of a send that is Late.
 	LateEntry int64
-	// SentEntry is the intent of a pending call's latest send, and Sent the time of that.
-	SentEntry int64
-	Sent      time.Time
-	Sends     int
+	// resendEntry is the latest resend of Intent, or zero. Sent is the time of a pending call's latest send.
+	resendEntry int64
+	Sent        time.Time
+	Sends       int
 	// Doubted is the time of the doubt about its last send.
 	Doubted time.Time
 	// Deadline is when a call in flight is in doubt, or a doubt is next taken up.

@@ -40,7 +40,6 @@ func (t *Tree) shareEffect(e *Effect) {
 	}
 	e.Sent = time.Time{}
 	e.Deadline = time.Time{}
-	e.SentEntry = 0
 	e.Key = ""
 	e.callSize = 0
 	alike := t.shared.effects[e.effectFacts]

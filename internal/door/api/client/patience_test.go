@@ -18,21 +18,26 @@ import (
 )
 
 // pipes is a listener whose connections are in memory, so that a test's clock can run ahead of them.
-type pipes chan net.Conn
-
-func (p pipes) Accept() (net.Conn, error) {
-	if conn, open := <-p; open {
-		return conn, nil
-	}
-	return nil, net.ErrClosed
+type pipes struct {
+	conns  chan net.Conn
+	closed chan struct{}
 }
 
-func (p pipes) Close() error   { close(p); return nil }
+func (p pipes) Accept() (net.Conn, error) {
+	select {
+	case conn := <-p.conns:
+		return conn, nil
+	case <-p.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (p pipes) Close() error   { close(p.closed); return nil }
 func (p pipes) Addr() net.Addr { return &net.TCPAddr{} }
 
 // patientWith gives a client of a server, or of a black hole if that is nil, and what the client has said so far.
 func patientWith(t *testing.T, serve http.HandlerFunc) (*client.Client, func() []string) {
-	listener := make(pipes)
+	listener := pipes{make(chan net.Conn), make(chan struct{})}
 	server := &http.Server{Handler: serve}
 	go func() { _ = server.Serve(listener) }()
 	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) {
@@ -41,8 +46,12 @@ func patientWith(t *testing.T, serve http.HandlerFunc) (*client.Client, func() [
 			return nil, net.ErrClosed
 		}
 		ours, theirs := net.Pipe()
-		listener <- theirs
-		return ours, nil
+		select {
+		case listener.conns <- theirs:
+			return ours, nil
+		case <-listener.closed:
+			return nil, net.ErrClosed
+		}
 	}}
 	t.Cleanup(func() { server.Close() })
 	var mu sync.Mutex
