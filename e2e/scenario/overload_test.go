@@ -28,7 +28,7 @@ func (h *house) eventually(what string, holds func(*inflight.Budget) bool) {
 }
 
 func nothingHeld(b *inflight.Budget) bool {
-	for _, stage := range []inflight.Stage{inflight.Text, inflight.Arguments, inflight.Results} {
+	for _, stage := range []inflight.Stage{inflight.Text, inflight.Arguments, inflight.Unparsed, inflight.Results} {
 		if bytes, waiting := b.Held(stage); bytes+waiting > 0 {
 			return false
 		}
@@ -115,6 +115,55 @@ func TestAResultWaitsForRoomAndHoldsUpNoOtherTree(t *testing.T) {
 	h.eventually("a result that is read again waits too", waitingFor(inflight.Results, 1))
 	release()
 	h.want(<-answers, "value.rows.#", "20000")
+	h.eventually("nothing is held", nothingHeld)
+}
+
+func TestALargeAnswerIsNotReadUntilItsTreeHasRoom(t *testing.T) {
+	h, arrived, proceed := rowsHouse(t)
+	close(proceed)
+	h.write("rows.json", smallRows(20_000))
+	const permits = "permits: [{op: 'shop.*', args: {'*': {}}}, {op: files.read}]"
+	a, other := h.open(permits), h.open(permits)
+	release := h.takeAllRoom(a.run, inflight.Unparsed)
+	answers := make(chan doc, 3)
+	go func() { answers <- a.call("shop_order", `{"rows":[]}`) }()
+	go func() { answers <- a.call("shop_list", "{}") }()
+	go func() { answers <- a.call("files_read", `{"path":"./rows.json","format":"json"}`) }()
+	h.eventually("all three wait", waitingFor(inflight.Unparsed, 3))
+
+	h.want(other.call("shop_list", "{}"), "value.rows.#", "20000")
+	h.want(a.call("shop_ping", "{}"), "state", "done")
+	h.pass(10 * time.Minute)
+	if len(answers) > 0 || strings.Contains(h.log(a.run).get("*.kind"), "call.doubt") {
+		t.Fatal("a call ended, or came into doubt, while its answer had no room")
+	}
+	release()
+	for range 3 {
+		h.want(<-answers, "state", "done")
+	}
+	if len(arrived) != 1 {
+		t.Errorf("the write was sent %d times", len(arrived))
+	}
+	h.eventually("nothing is held", nothingHeld)
+}
+
+func TestADownloadWaitsForRoom(t *testing.T) {
+	h := newHouse(t, "")
+	content := pdf(100_000)
+	h.write("a.pdf", content)
+	a := h.open("permits: [{op: files.read}]")
+	digest := a.call("files_read", `{"path":"./a.pdf"}`).get("value.bytes.$bytes")
+	release := h.takeAllRoom(a.run, inflight.Results)
+	bodies := make(chan string, 1)
+	go func() {
+		_, body := h.getAs("/mcp/bytes/"+digest, a.runToken)
+		bodies <- body
+	}()
+	h.eventually("it waits", waitingFor(inflight.Results, 1))
+	release()
+	if body := <-bodies; body != content {
+		t.Errorf("it gave %.100q", body)
+	}
 	h.eventually("nothing is held", nothingHeld)
 }
 

@@ -14,7 +14,6 @@ import (
 
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/operation"
-	"behest/internal/kernel/value"
 )
 
 // Connector is one system. Its methods may be called concurrently.
@@ -52,6 +51,9 @@ type Call struct {
 	// Deliver gives a part of the answer to the client of a bridged call. It is nil if there is none.
 	Deliver func(Part) error
 
+	// ReserveText waits until there is room to read an answer of at most so many bytes. It takes the place of all room that
+	// the call had, so zero gives that back. It is nil where nothing bounds that.
+	ReserveText func(size int) error
 	// Reserve waits until there is room for an answer of so many bytes, as text and once parsed. It is nil where nothing bounds that.
 	Reserve func(size, footprint int) error
 
@@ -70,23 +72,6 @@ type Call struct {
 	// Run, and the provenance of the arguments, are for a connector that keeps values.
 	Run string
 	operation.Provenance
-}
-
-// MakeRoom is [Call.Reserve], if the call has that. Call it before a large answer is parsed. Only a read can get an error.
-func (c Call) MakeRoom(size, footprint int) error {
-	if c.Reserve == nil {
-		return nil
-	}
-	return c.Reserve(size, footprint)
-}
-
-// MakeRoomFor is [Call.MakeRoom] for a text of JSON. One that is too large to be parsed needs room only as text.
-func (c Call) MakeRoomFor(text []byte) error {
-	footprint := value.FootprintOfJSON(text)
-	if footprint > value.MaxFootprint {
-		footprint = 0
-	}
-	return c.MakeRoom(len(text), footprint)
 }
 
 // Listing is a connector's operations at one time. It is never changed once returned.

@@ -102,6 +102,7 @@ func (f *flight) start(call connector.Call) {
 		f.ticket.Close()
 		noteLanded()
 	}
+	call.ReserveText = func(size int) error { return f.reserveText(ctx, size) }
 	call.Reserve = func(size, footprint int) error { return f.reserve(ctx, size, footprint) }
 	g.flights.add(f)
 	// Other nodes go by the deadline on record, however long this one took to learn of its commit.
@@ -131,6 +132,7 @@ func (f *flight) send(ctx context.Context, call connector.Call) {
 	f.among = among
 	result, err := f.do(ctx, call)
 	end()
+	f.ticket.Adjust(inflight.Unparsed, 0)
 	f.caller.stopClock()
 	if err != nil && errors.Is(context.Cause(ctx), connector.ErrCancelled) {
 		err = connector.ErrCancelled

@@ -46,9 +46,21 @@ func (f *flight) shareRoom(ctx context.Context) {
 	context.AfterFunc(f.landed, panics.Guard(request.Keep()))
 }
 
-// reserve waits until there is room for the call's result, and for its tree's turn. The call's clock stands still meanwhile.
-// Only a free read gives up when ctx ends: any other answer is the proof of something done, and is taken even without room.
+// reserveText waits until there is room to read an answer. The call is done with any earlier one, whose room it gives up first.
+func (f *flight) reserveText(ctx context.Context, size int) error {
+	f.ticket.EndTurn()
+	f.ticket.Adjust(inflight.Results, 0)
+	if size <= inflight.Small {
+		f.ticket.Adjust(inflight.Unparsed, 0)
+		return nil
+	}
+	return f.awaitRoom(func() error { return f.ticket.Reserve(ctx, inflight.Unparsed, size) })
+}
+
+// reserve waits until there is room for the call's result, and for its tree's turn.
 func (f *flight) reserve(ctx context.Context, size, footprint int) error {
+	// An answer of no stated length was given room for the largest.
+	f.ticket.Adjust(inflight.Unparsed, min(size, f.ticket.Holds(inflight.Unparsed)))
 	cost := inflight.Cost(size, footprint)
 	if cost <= inflight.Small {
 		return nil
@@ -57,16 +69,25 @@ func (f *flight) reserve(ctx context.Context, size, footprint int) error {
 		f.ticket.Adjust(inflight.Results, max(cost, held))
 		return nil
 	}
+	return f.awaitRoom(func() error {
+		f.ticket.EndTurn()
+		err := f.ticket.Reserve(ctx, inflight.Results, cost)
+		if err != nil || cost < inflight.Heavy {
+			return err
+		}
+		return f.ticket.TakeTurn(ctx, cost)
+	})
+}
+
+// awaitRoom has the call's clock stand still during a wait. Only a free read gives up if the wait fails:
+// any other answer is the proof of something done, and is taken even without room.
+func (f *flight) awaitRoom(wait func() error) error {
 	f.reserved.Store(true)
 	f.caller.asking.Lock()
 	defer f.caller.asking.Unlock()
 	resume := f.caller.pauseClock()
 	defer resume()
-	f.ticket.EndTurn()
-	err := f.ticket.Reserve(ctx, inflight.Results, cost)
-	if err == nil && cost >= inflight.Heavy {
-		err = f.ticket.TakeTurn(ctx, cost)
-	}
+	err := wait()
 	if err != nil && f.op.Effect == operation.Read && f.op.Price == nil {
 		return fmt.Errorf("%w: it was given up while it waited for memory", connector.ErrUnreadable)
 	}

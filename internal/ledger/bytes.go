@@ -71,6 +71,9 @@ func (v *View) CopyBytes(w io.Writer, id string, received entry.Received) error 
 	return h.copyBytes(w, v.db, id, received)
 }
 
+// CopyMemory is the most bytes of a content that [View.CopyBytes] holds at a time.
+const CopyMemory = chunks.CopyMemory
+
 func (k treeKeys) copyBytes(w io.Writer, q store.Querier, id string, received entry.Received) error {
 	ref, err := chunks.ParseRef(received.Chunks)
 	if err != nil {

@@ -295,13 +295,14 @@ func FuzzFrame(f *testing.F) {
 		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		read, err := readFrame(bytes.NewReader(data))
+		read, err := readFrame(bytes.NewReader(data), func(header) limit { return limit{head: maxHead, body: unannounced} })
 		if err != nil {
 			return
 		}
-		if again, err := read.encode(); err != nil || !bytes.HasPrefix(data, again) {
+		if again, err := read.encode(); !read.dropped && (err != nil || !bytes.HasPrefix(data, again)) {
 			t.Fatalf("it is written again as %q, %v", again, err)
 		}
+		_, _ = read.needs()
 		_, _ = read.result()
 		_, _ = read.listing()
 		var failure fault

@@ -19,17 +19,18 @@ var errNotOffered = errors.New("the call has ended, or offers no such thing")
 // openCall is a call that a broker has been handed. A broker can reach the core only for such calls, and only as each offers.
 type openCall struct {
 	connector.Call
-	ctx context.Context
+	ctx  context.Context
+	room *allowance
 	// copying is set while the broker is being sent a content.
 	copying atomic.Bool
 }
 
 // open gives a call its number. The caller must close it.
-func (p *process) open(ctx context.Context, call connector.Call) uint64 {
+func (p *process) open(ctx context.Context, call connector.Call, room *allowance) uint64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.lastCall++
-	p.calls[p.lastCall] = &openCall{Call: call, ctx: ctx}
+	p.calls[p.lastCall] = &openCall{Call: call, ctx: ctx, room: room}
 	return p.lastCall
 }
 
@@ -56,6 +57,11 @@ func (p *process) call(id uint64) (*openCall, bool) {
 }
 
 func (p *process) serve(request context.Context, k kind, m message) (message, error) {
+	release, err := p.admit(k, m)
+	if err != nil {
+		return message{}, err
+	}
+	defer release()
 	var head callbackHead
 	if err := m.decode(&head); err != nil {
 		return message{}, err
@@ -78,8 +84,8 @@ func (p *process) serve(request context.Context, k kind, m message) (message, er
 		return replyWith(call.Follow(ctx, head.Text))
 	case k == kindPart && call.Deliver != nil:
 		return message{}, p.hand(call, head, m.body)
-	case k == kindRoom:
-		return message{}, makeRoom(call.Call, head)
+	case (k == kindRoom || k == kindRoomToRead) && call.room != nil:
+		return message{}, call.room.grant(call.Call, k, head)
 	case k == kindContent && call.Content != nil:
 		return message{}, p.sendContent(ctx, call, head)
 	case k == kindAsk && call.Caller != nil:

@@ -47,6 +47,20 @@ func faultOf(err error) fault {
 	return f
 }
 
+// faultMessage leaves out whole a text that the core would not take, since a cut could hide a secret from the scrubber.
+func faultMessage(err error) (message, error) {
+	f := faultOf(err)
+	m, err := newMessage(f, nil)
+	if err != nil || len(m.head) <= maxHead {
+		return m, err
+	}
+	f.Text = "the connector met an error whose text is too long to keep"
+	if f.Away != nil {
+		f.Away.Text = f.Text
+	}
+	return newMessage(f, nil)
+}
+
 // err rebuilds the error.
 func (f fault) err() error {
 	rebuilt := &passedError{text: f.Text}

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"bytes"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -9,12 +8,8 @@ import (
 	"behest/internal/kernel/value"
 )
 
-// Limits on one frame, in bytes. The largest is a listing of 32 MiB, or a result in which every byte is escaped.
-const (
-	maxFrame = 96 << 20
-	// trustedSize is how much is allocated on a header's word. More is allocated only as it arrives.
-	trustedSize = 1 << 20
-)
+// maxFrame is the most bytes of any frame. The core takes far less from a broker: see limit.go.
+const maxFrame = 96 << 20
 
 var errFrameSize = fmt.Errorf("a message between Behest and the connector's broker is larger than %d MiB", maxFrame>>20)
 
@@ -35,6 +30,8 @@ type message struct {
 	head, body []byte
 	// tail is written after the body without being copied, and is read as the end of that.
 	tail []byte
+	// dropped is set if the body was past its limit, and was not kept. So is head, if that is nil.
+	dropped bool
 }
 
 type frame struct {
@@ -48,6 +45,9 @@ func newMessage(head any, body []byte) (message, error) {
 }
 
 func (m message) decode(head any) error {
+	if m.dropped && m.head == nil {
+		return errDropped
+	}
 	if err := value.Decode(m.head, head); err != nil {
 		return fmt.Errorf("a message between Behest and the connector's broker cannot be read: %w", err)
 	}
@@ -70,7 +70,8 @@ func (f frame) encode() ([]byte, error) {
 	return append(data, f.body...), nil
 }
 
-func readFrame(r io.Reader) (frame, error) {
+// readFrame keeps only as much of a frame as limitOf allows for its header.
+func readFrame(r io.Reader, limitOf func(header) limit) (frame, error) {
 	var f frame
 	if err := binary.Read(r, binary.BigEndian, &f.header); err != nil {
 		return frame{}, err
@@ -79,22 +80,24 @@ func readFrame(r io.Reader) (frame, error) {
 	if size > maxFrame {
 		return frame{}, errFrameSize
 	}
-	data, err := readExactly(r, size)
-	if err != nil {
+	most := limitOf(f.header)
+	headSize := int(f.HeadSize)
+	kept := int(size)
+	switch {
+	case headSize > most.head:
+		f.dropped = true
+		_, err := io.CopyN(io.Discard, r, size)
+		return f, err
+	case int(f.BodySize) > most.body:
+		f.dropped = true
+		kept = headSize
+	}
+	data := make([]byte, kept)
+	if _, err := io.ReadFull(r, data); err != nil {
 		return frame{}, err
 	}
-	f.head = data[:f.HeadSize:f.HeadSize]
-	f.body = data[f.HeadSize:]
-	return f, nil
-}
-
-func readExactly(r io.Reader, size int64) ([]byte, error) {
-	if size <= trustedSize {
-		data := make([]byte, size)
-		_, err := io.ReadFull(r, data)
-		return data, err
-	}
-	var data bytes.Buffer
-	_, err := io.CopyN(&data, r, size)
-	return data.Bytes(), err
+	f.head = data[:headSize:headSize]
+	f.body = data[headSize:]
+	_, err := io.CopyN(io.Discard, r, size-int64(kept))
+	return f, err
 }

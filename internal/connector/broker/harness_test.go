@@ -93,6 +93,8 @@ type liar struct {
 
 func (l *liar) notice(kind, message) {}
 
+func (l *liar) limit(k kind) limit { return whole(header{Kind: k}) }
+
 func (l *liar) serve(_ context.Context, k kind, m message) (message, error) {
 	if k == kindClose {
 		return message{}, nil
@@ -105,7 +107,7 @@ func lying(t *testing.T, answer func(l *liar, k kind, m message) (message, error
 	r.Launch = func(context.Context) (net.Conn, func() error, error) {
 		ours, theirs := net.Pipe()
 		return ours, inBackground(func() error {
-			start, err := readFrame(bufio.NewReader(theirs))
+			start, err := readFrame(bufio.NewReader(theirs), whole)
 			l := &liar{answer: answer}
 			l.peer = newPeer(theirs, l)
 			l.peer.answer(start.ID, message{}, nil)

@@ -30,13 +30,14 @@ const (
 	kindPiece // callbackHead, with a piece of content as its body
 
 	// The broker's requests.
-	kindToken   // callbackHead → string
-	kindFollow  // callbackHead → bool
-	kindPart    // callbackHead, with the data as its body
-	kindAsk     // callbackHead, with the form as its body → connector.Answer
-	kindOwn     // callbackHead → bool
-	kindRoom    // callbackHead
-	kindContent // callbackHead
+	kindToken      // callbackHead → string
+	kindFollow     // callbackHead → bool
+	kindPart       // callbackHead, with the data as its body
+	kindAsk        // callbackHead, with the form as its body → connector.Answer
+	kindOwn        // callbackHead → bool
+	kindRoom       // callbackHead
+	kindRoomToRead // callbackHead
+	kindContent    // callbackHead
 
 	// The broker's notices, which have no reply.
 	kindProgress // callbackHead
@@ -78,7 +79,7 @@ type callbackHead struct {
 	Status   int                `json:",omitempty"`
 	Header   http.Header        `json:",omitempty"`
 	Last     bool               `json:",omitempty"`
-	// Size and Footprint are those of [connector.Call.Reserve].
+	// Size and Footprint are those of [connector.Call.Reserve] and [connector.Call.ReserveText].
 	Size, Footprint int `json:",omitempty"`
 }
 
@@ -129,6 +130,10 @@ func (m message) result() (operation.Result, error) {
 	if err := m.decode(&head); err != nil {
 		return operation.Result{}, err
 	}
+	result := operation.Result{IsError: head.IsError, StateLost: head.StateLost}
+	if m.dropped {
+		return result, connector.TooLarge(operation.MaxResult)
+	}
 	var attachment *operation.Attachment
 	if a := head.Attachment; a != nil {
 		if a.Size < 0 || a.Size > len(m.body) {
@@ -141,9 +146,7 @@ func (m message) result() (operation.Result, error) {
 	if head.ContentSize < 0 || head.ContentSize > len(m.body) {
 		return operation.Result{}, errBody
 	}
-	result := operation.Result{IsError: head.IsError, StateLost: head.StateLost}
-	// The gate has the exact limit. This one keeps a broker from making the core parse much more than that.
-	if len(m.body) > 2*operation.MaxResult {
+	if len(m.body) > maxValues {
 		return result, connector.TooLarge(operation.MaxResult)
 	}
 	content, err := value.Parse(m.body[:head.ContentSize])
@@ -176,6 +179,9 @@ func (m message) listing() (*connector.Listing, error) {
 	var head listingHead
 	if err := m.decode(&head); err != nil {
 		return nil, err
+	}
+	if m.dropped {
+		return nil, errDropped
 	}
 	if len(head.Names) != len(head.Sizes) {
 		return nil, errBody

@@ -28,6 +28,8 @@ type handler interface {
 	serve(ctx context.Context, k kind, m message) (message, error)
 	// notice takes a notice, in the order of the socket. It must not block.
 	notice(k kind, m message)
+	// limit bounds the other side's request or notice of a kind, or its reply to such a request.
+	limit(k kind) limit
 }
 
 // peer is one end of the socket.
@@ -45,8 +47,15 @@ type peer struct {
 
 	mu      sync.Mutex
 	lastID  uint64
-	waiting map[uint64]chan frame
+	waiting map[uint64]awaited
 	serving map[uint64]context.CancelCauseFunc
+}
+
+// awaited is a request of this side that has no reply yet.
+type awaited struct {
+	reply chan frame
+	// limit is called as the reply begins to arrive.
+	limit func() limit
 }
 
 // unsentError is the error of a request of which the other side has no whole frame, and so cannot have acted on.
@@ -65,7 +74,7 @@ func newPeer(conn net.Conn, h handler) *peer {
 		conn:    conn,
 		handler: h,
 		jobs:    make(chan func()),
-		waiting: map[uint64]chan frame{},
+		waiting: map[uint64]awaited{},
 		serving: map[uint64]context.CancelCauseFunc{},
 	}
 	p.life, p.end = context.WithCancelCause(context.Background())
@@ -84,7 +93,7 @@ func (p *peer) read() {
 	panics.Go(p.workResident)
 	r := bufio.NewReaderSize(p.conn, 64<<10)
 	for {
-		f, err := readFrame(r)
+		f, err := readFrame(r, p.limitOf)
 		if err == nil {
 			err = p.take(f)
 		}
@@ -93,6 +102,20 @@ func (p *peer) read() {
 			return
 		}
 	}
+}
+
+// limitOf keeps nothing of a reply that nobody waits for.
+func (p *peer) limitOf(h header) limit {
+	if h.Kind != kindReply {
+		return p.handler.limit(h.Kind)
+	}
+	p.mu.Lock()
+	request, ok := p.waiting[h.ID]
+	p.mu.Unlock()
+	if !ok {
+		return limit{}
+	}
+	return request.limit()
 }
 
 func (p *peer) take(f frame) error {
@@ -115,9 +138,9 @@ func (p *peer) take(f frame) error {
 func (p *peer) deliver(f frame) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if reply, ok := p.waiting[f.ID]; ok {
+	if request, ok := p.waiting[f.ID]; ok {
 		delete(p.waiting, f.ID)
-		reply <- f
+		request.reply <- f
 	}
 }
 
@@ -153,6 +176,9 @@ func (p *peer) beginServing(f frame) error {
 // serve answers one request. A panic fails that alone, since the others may be other trees'.
 func (p *peer) serve(ctx context.Context, f frame) (_ message, err error) {
 	defer panics.Recover(func(cause error) { err = connector.Panicked(cause) })
+	if f.dropped {
+		return message{}, errDropped
+	}
 	return p.handler.serve(ctx, f.Kind, f.message)
 }
 
@@ -191,7 +217,7 @@ func (p *peer) answer(id uint64, reply message, failure error) {
 	if failure == nil {
 		return
 	}
-	if m, err := newMessage(faultOf(failure), nil); err == nil {
+	if m, err := faultMessage(failure); err == nil {
 		_ = p.write(frame{header{Kind: kindFailure, ID: id}, m})
 	}
 }
@@ -227,11 +253,16 @@ func (p *peer) notify(k kind, head callbackHead) {
 
 // request waits for the other side's reply. The error is that side's own, an [unsentError], or says that no reply came.
 func (p *peer) request(ctx context.Context, k kind, head any, body []byte) (message, error) {
+	return p.requestWithin(ctx, k, head, body, func() limit { return p.handler.limit(k) })
+}
+
+// requestWithin is request with a limit of its own on the reply.
+func (p *peer) requestWithin(ctx context.Context, k kind, head any, body []byte, most func() limit) (message, error) {
 	m, err := newMessage(head, body)
 	if err != nil {
 		return message{}, unsentError{err}
 	}
-	id, reply := p.expect()
+	id, reply := p.expect(most)
 	defer p.forget(id)
 	deadline, _ := ctx.Deadline()
 	if err := p.write(frame{header{Kind: k, ID: id, Deadline: nanos(deadline)}, m}); err != nil {
@@ -251,12 +282,12 @@ func (p *peer) request(ctx context.Context, k kind, head any, body []byte) (mess
 	return message{}, failure.err()
 }
 
-func (p *peer) expect() (uint64, <-chan frame) {
+func (p *peer) expect(most func() limit) (uint64, <-chan frame) {
 	reply := make(chan frame, 1)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.lastID++
-	p.waiting[p.lastID] = reply
+	p.waiting[p.lastID] = awaited{reply: reply, limit: most}
 	return p.lastID, reply
 }
 

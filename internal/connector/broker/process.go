@@ -41,6 +41,8 @@ type process struct {
 	mu       sync.Mutex
 	calls    map[uint64]*openCall
 	lastCall uint64
+	// callbackBytes is the memory of the broker's open requests.
+	callbackBytes int
 }
 
 func startProcess(b *Broker) *process {
@@ -158,8 +160,8 @@ func (p *process) nameSettings() string {
 }
 
 // request is the peer's, but says how the process ended if it did, and replaces one that has stopped answering.
-func (p *process) request(ctx context.Context, k kind, head any, body []byte) (message, error) {
-	reply, err := p.peer.request(ctx, k, head, body)
+func (p *process) request(ctx context.Context, k kind, head any, body []byte, most func() limit) (message, error) {
+	reply, err := p.peer.requestWithin(ctx, k, head, body, most)
 	// MCP sessions are lost with their broker, so only a probe, which follows a call with no answer, gives those up.
 	if errors.Is(err, errSilent) && (k == kindProbe || p.broker.options.Settings.MCP == nil) {
 		p.broker.replace(p)

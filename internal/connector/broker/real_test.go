@@ -53,7 +53,7 @@ func init() {
 			_ = json.Unmarshal([]byte(os.Args[1]), &t)
 		} else {
 			conn, _ := connOf(os.NewFile(socketFD, "core"))
-			start, _ := readFrame(bufio.NewReader(conn))
+			start, _ := readFrame(bufio.NewReader(conn), whole)
 			var settings Settings
 			if start.decode(&settings) != nil || restrict(settings) != nil {
 				os.Exit(1)

@@ -54,7 +54,7 @@ func newServer(settings Settings) *server {
 func serve(conn net.Conn, restrict func(Settings) error, busy func()) error {
 	defer conn.Close()
 	// The core sends nothing more until this frame is answered, so the buffer holds no other.
-	start, err := readFrame(bufio.NewReader(conn))
+	start, err := readFrame(bufio.NewReader(conn), whole)
 	if err != nil {
 		return err
 	}
@@ -182,21 +182,22 @@ func (s *server) do(ctx context.Context, m message) (message, error) {
 	if err != nil {
 		return message{}, err
 	}
-	return reply, reply.makeRoomForResult(call)
+	return reply, call.MakeRoom(reply.needs())
 }
 
 // call rebuilds the core's call, with callbacks that cross the socket.
 func (s *server) call(ctx context.Context, head callHead, args map[string]any) connector.Call {
 	call := connector.Call{
-		Warrant:    decision.UncheckedWarrant(head.Op, args),
-		Effect:     head.Effect,
-		Key:        head.Key,
-		KeyHeader:  head.KeyHeader,
-		Deadline:   timeOf(head.Deadline),
-		CheckFirst: head.CheckFirst,
-		Literal:    head.Literal,
-		Continues:  head.Continues,
-		Reserve:    s.reserve(ctx, head.Call),
+		Warrant:     decision.UncheckedWarrant(head.Op, args),
+		Effect:      head.Effect,
+		Key:         head.Key,
+		KeyHeader:   head.KeyHeader,
+		Deadline:    timeOf(head.Deadline),
+		CheckFirst:  head.CheckFirst,
+		Literal:     head.Literal,
+		Continues:   head.Continues,
+		ReserveText: s.reserveText(ctx, head.Call),
+		Reserve:     s.reserve(ctx, head.Call),
 	}
 	if head.Follow {
 		call.Follow = func(ctx context.Context, url string) (bool, error) {

@@ -9,6 +9,7 @@ import (
 	"behest/internal/connector"
 	httpapi "behest/internal/connector/http"
 	"behest/internal/kernel/operation"
+	"behest/internal/kernel/value"
 )
 
 // closeTimeout is how long a session has to end in good order: for a stdio server to exit, or a remote one to be told.
@@ -98,7 +99,7 @@ func (s *Session) inquireOnce(ctx context.Context, k kind, head sessionHead) (me
 		return message{}, nil, err
 	}
 	defer s.broker.release(p)
-	reply, err := p.request(ctx, k, head, nil)
+	reply, err := p.request(ctx, k, head, nil, func() limit { return p.limit(k) })
 	return reply, p, err
 }
 
@@ -116,9 +117,10 @@ func (s *Session) Do(ctx context.Context, call connector.Call) (operation.Result
 	if err != nil {
 		return operation.Result{}, &connector.NotDone{Err: err}
 	}
-	reply, err := s.send(ctx, call, args)
+	room := new(allowance)
+	reply, err := s.send(ctx, call, args, room)
 	if _, unsent := errors.AsType[unsentError](err); unsent && brokerEnded(err) {
-		reply, err = s.send(ctx, call, args)
+		reply, err = s.send(ctx, call, args, room)
 	}
 	if _, unsent := errors.AsType[unsentError](err); unsent {
 		return operation.Result{}, &connector.NotDone{Err: err}
@@ -126,14 +128,14 @@ func (s *Session) Do(ctx context.Context, call connector.Call) (operation.Result
 	if err != nil {
 		return operation.Result{}, err
 	}
-	result, err := outcome(call, reply)
+	result, err := outcome(call, reply, room)
 	if options := &s.broker.options; options.Settings.HTTP != nil {
 		httpapi.ScrubBinary(result, options.Scrub)
 	}
 	return result, err
 }
 
-func (s *Session) send(ctx context.Context, call connector.Call, args []byte) (reply message, err error) {
+func (s *Session) send(ctx context.Context, call connector.Call, args []byte, room *allowance) (reply message, err error) {
 	ready, cancel := withDeadline(ctx, call.Deadline)
 	defer cancel()
 	p, err := s.broker.use(ready, s)
@@ -149,7 +151,7 @@ func (s *Session) send(ctx context.Context, call connector.Call, args []byte) (r
 	defer end()
 	head := callHead{
 		Session:    s.id,
-		Call:       p.open(ctx, call),
+		Call:       p.open(ctx, call, room),
 		Op:         call.Op(),
 		Effect:     call.Effect,
 		Key:        call.Key,
@@ -163,17 +165,24 @@ func (s *Session) send(ctx context.Context, call connector.Call, args []byte) (r
 		Caller:     call.Caller != nil,
 		Content:    call.Content != nil,
 	}
-	reply, err = p.request(ctx, kindDo, head, args)
+	reply, err = p.request(ctx, kindDo, head, args, room.limit)
 	p.close(head.Call, err != nil)
 	return reply, err
 }
 
 // outcome keeps a broker's word on how a call ended, even if the values that came with it cannot be used.
-func outcome(call connector.Call, reply message) (operation.Result, error) {
-	if err := reply.makeRoomForResult(call); err != nil {
+func outcome(call connector.Call, reply message, room *allowance) (operation.Result, error) {
+	size, footprint := reply.needs()
+	if !room.covers(footprint) {
+		reply.body = nil
+		reply.dropped = true
+	} else if err := call.MakeRoom(size, footprint); err != nil {
 		return operation.Result{}, err
 	}
 	result, err := reply.result()
+	if reply.dropped && footprint > value.MaxFootprint {
+		err = &connector.Unreadable{Why: value.ErrTooLarge.Error(), Fix: "ask for less"}
+	}
 	unreadable, ok := errors.AsType[*connector.Unreadable](err)
 	switch {
 	case !ok:

@@ -134,9 +134,10 @@ func Cause(err error) error {
 }
 
 // Read gives a reply's whole body, decompressed. One of more than limit bytes is a
-// [*connector.Unreadable], and comes with its beginning.
-func Read(resp *http.Response, limit int) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(resp.Body, int64(limit)+1))
+// [*connector.Unreadable], and comes with its beginning. A large one stays in its socket until the call has room.
+func Read(call connector.Call, resp *http.Response, limit int) ([]byte, error) {
+	waiting := connector.NewAnswerReader(resp.Body, func() error { return call.MakeRoomToRead(MostBytes(resp, limit)) })
+	data, err := io.ReadAll(io.LimitReader(waiting, int64(limit)+1))
 	coding := resp.Header.Get("Content-Encoding")
 	switch {
 	case len(data) > limit:
@@ -151,6 +152,17 @@ func Read(resp *http.Response, limit int) ([]byte, error) {
 	}
 	return data, nil
 }
+
+// MostBytes bounds what is kept of a reply's body. One that net/http decompresses has no stated length.
+func MostBytes(resp *http.Response, limit int) int {
+	if resp.ContentLength <= 0 {
+		return limit
+	}
+	return int(min(resp.ContentLength, int64(limit)))
+}
+
+// HTTP2 is for every transport. By default HTTP/2 takes 4 MiB of a reply out of the socket while nobody reads it.
+func HTTP2() *http.HTTP2Config { return &http.HTTP2Config{MaxReceiveBufferPerStream: 512 << 10} }
 
 func isCorrupt(err error) bool {
 	_, corrupt := errors.AsType[flate.CorruptInputError](err)

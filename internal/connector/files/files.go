@@ -40,7 +40,7 @@ func plain(run func(c *Connector, args object) (object, error)) func(*Connector,
 
 var ops = map[string]op{
 	"read":   {operation.Read, []string{"path"}, (*Connector).read},
-	"list":   {operation.Read, []string{"path"}, plain((*Connector).list)},
+	"list":   {operation.Read, []string{"path"}, (*Connector).list},
 	"write":  {operation.Irreversible, []string{"path"}, (*Connector).write},
 	"move":   {operation.Reversible, []string{"from", "to"}, plain((*Connector).move)},
 	"delete": {operation.Irreversible, []string{"path"}, plain((*Connector).delete)},

@@ -51,6 +51,23 @@ func TestRead(t *testing.T) {
 	}
 }
 
+func TestAListingsGlobIsBounded(t *testing.T) {
+	d := newDisk(t, tree{"a": ""})
+	listing := func(glob string) string { return fmt.Sprintf(`{"path":"@","glob":%q}`, glob) }
+	choices := func(count int) string { return "{" + strings.Repeat(",", count-1) + "}" }
+	d.gives("list", listing(strings.Repeat("b", 256)), `{"entries":[]}`)
+	d.refuses("list", listing(strings.Repeat("b", 257)), "want 256")
+	d.gives("list", listing(choices(100)+choices(100)), `{"entries":[]}`)
+	d.refuses("list", listing(choices(100)+choices(101)), "limit of 10000")
+	// Each name is charged some 260 million steps.
+	costly := listing("b*" + choices(100) + choices(100))
+	long := strings.Repeat("a", 249)
+	names := tree{long + "1": "", long + "2": "", long + "3": ""}
+	newDisk(t, names).gives("list", costly, `{"entries":[]}`)
+	names[long+"4"] = ""
+	newDisk(t, names).refuses("list", costly, "work limit of 1000 million steps")
+}
+
 func TestList(t *testing.T) {
 	d := newDisk(t, tree{"b.csv": "12", "A.CSV": "", "home/key.csv": "k", "link": "-> b.csv", ".behest-tmp-1.csv": ""})
 	const csvs = `{"name":"A.CSV","path":"@/A.CSV","size":0,"type":"file"},{"name":"b.csv","path":"@/b.csv","size":2,"type":"file"}`

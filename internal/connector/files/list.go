@@ -13,54 +13,83 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"behest/internal/connector"
+	"behest/internal/kernel/operation"
+	"behest/internal/kernel/pattern"
 	"behest/internal/kernel/value"
+	"behest/internal/kernel/work"
 )
 
-const maxEntries = 50_000
+const (
+	maxEntries = 50_000
+	// fewEntries is how many names are gathered with no room.
+	fewEntries = 256
+	// globSteps is the work that matching the names of one folder may take.
+	globSteps = 10 * work.MaxSteps
+)
 
-func (c *Connector) list(args object) (object, error) {
-	glob, filtered := args["glob"].(string)
-	if !filtered {
-		glob = "*"
-	}
-	pattern := strings.ToLower(glob)
-	// Each pair of braces multiplies the work of a match.
-	if !doublestar.ValidatePattern(pattern) || strings.Contains(pattern, "/") || strings.Count(pattern, "{") > 2 {
-		return nil, fmt.Errorf("%q is not a pattern for names in one folder; write one like *.csv, with no / and at most two {}", glob)
-	}
-	dir, err := c.walk(args["path"].(string), false)
+func (c *Connector) list(call connector.Call) (operation.Result, error) {
+	glob, err := globOf(call.Args())
 	if err != nil {
-		return nil, err
+		return operation.Result{}, err
+	}
+	dir, err := c.walk(call.Args()["path"].(string), false)
+	if err != nil {
+		return operation.Result{}, err
 	}
 	defer dir.release()
-	names, err := dir.names(pattern)
+	names, err := dir.names(call, glob)
 	if err != nil {
-		return nil, explain(dir.path, err)
+		return operation.Result{}, err
 	}
 	if len(names) > maxEntries {
-		return nil, fmt.Errorf("%s has more than %d such entries; narrow the list with glob", dir.path, maxEntries)
+		return operation.Result{}, fmt.Errorf("%s has more than %d such entries; narrow the list with glob", dir.path, maxEntries)
 	}
-	slices.Sort(names)
-	entries := make([]any, 0, len(names))
-	for _, name := range names {
-		info, err := dir.Lstat(name)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err != nil {
-			return nil, explain(dir.path, err)
-		}
-		entries = append(entries, entry(dir.path, info))
+	entries, err := dir.entries(call, names)
+	return operation.Result{Structured: object{"entries": entries}}, err
+}
+
+// globOf gives a listing's glob, in lower case.
+func globOf(args object) (string, error) {
+	glob, filtered := args["glob"].(string)
+	if !filtered {
+		return "*", nil
 	}
-	return object{"entries": entries}, nil
+	lower := strings.ToLower(glob)
+	// Each pair of braces multiplies the work of a match.
+	if !doublestar.ValidatePattern(lower) || strings.Contains(lower, "/") || strings.Count(lower, "{") > 2 {
+		return "", fmt.Errorf("%q is not a pattern for names in one folder; write one like *.csv, with no / and at most two {}", glob)
+	}
+	return lower, pattern.CheckGlob(lower)
 }
 
 // names gives the names in f that match in lower case. It stops once past maxEntries.
-func (f *folder) names(pattern string) ([]string, error) {
+func (f *folder) names(call connector.Call, glob string) ([]string, error) {
 	var names []string
+	budget := work.New("matching the glob", globSteps, work.MaxMemory)
+	err := f.eachName(func(name string) (more bool, err error) {
+		matches, err := pattern.Glob(glob, strings.ToLower(name), budget)
+		if err != nil {
+			return false, fmt.Errorf("%w; write a simpler one", err)
+		}
+		if !matches || strings.HasPrefix(name, tempPrefix) {
+			return true, nil
+		}
+		names = append(names, name)
+		if len(names) == fewEntries {
+			return true, call.MakeRoomToRead(operation.MaxResult)
+		}
+		return len(names) <= maxEntries, nil
+	})
+	return names, err
+}
+
+// eachName visits the names in f until visit wants no more, or fails.
+func (f *folder) eachName(visit func(name string) (more bool, err error)) error {
+	var failure error
 	err := f.handle(func(dir *os.File) error {
-		for len(names) <= maxEntries {
-			batch, err := dir.Readdirnames(1024)
+		for {
+			batch, err := dir.Readdirnames(fewEntries)
 			if errors.Is(err, io.EOF) {
 				return nil
 			}
@@ -68,14 +97,43 @@ func (f *folder) names(pattern string) ([]string, error) {
 				return err
 			}
 			for _, name := range batch {
-				if !strings.HasPrefix(name, tempPrefix) && doublestar.MatchUnvalidated(pattern, strings.ToLower(name)) {
-					names = append(names, name)
+				more, err := visit(name)
+				if err != nil || !more {
+					failure = err
+					return nil
 				}
 			}
 		}
-		return nil
 	})
-	return names, err
+	if err != nil {
+		return explain(f.path, err)
+	}
+	return failure
+}
+
+// entries describes those of the names that still exist, in order, once there is room for that.
+func (f *folder) entries(call connector.Call, names []string) ([]any, error) {
+	const fieldsText = len(`{"name":"","path":"/","size":0,"type":"folder"},`)
+	size := 0
+	for _, name := range names {
+		size += fieldsText + len(f.path) + 2*len(name)
+	}
+	if err := call.MakeRoom(size, size+len(names)*value.FootprintOfObject(4)); err != nil {
+		return nil, err
+	}
+	slices.Sort(names)
+	entries := make([]any, 0, len(names))
+	for _, name := range names {
+		info, err := f.Lstat(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return nil, explain(f.path, err)
+		}
+		entries = append(entries, entry(f.path, info))
+	}
+	return entries, nil
 }
 
 func entry(dir string, info fs.FileInfo) object {

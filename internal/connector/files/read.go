@@ -33,12 +33,12 @@ func (c *Connector) read(call connector.Call) (operation.Result, error) {
 	if args["encoding"] != nil && args["format"] == "bytes" {
 		return operation.Result{}, errors.New("bytes have no encoding; leave that out")
 	}
-	data, err := c.load(path)
+	data, err := c.load(call, path)
 	if err != nil {
 		return operation.Result{}, err
 	}
 	if args["format"] != "bytes" {
-		fields, err := textFields(path, data, args)
+		fields, err := textFields(call, path, data)
 		if err == nil {
 			return operation.Result{Structured: fields}, nil
 		}
@@ -50,16 +50,16 @@ func (c *Connector) read(call connector.Call) (operation.Result, error) {
 }
 
 // load reads a file, and tries again if that is replaced while it is being opened.
-func (c *Connector) load(path string) ([]byte, error) {
+func (c *Connector) load(call connector.Call, path string) ([]byte, error) {
 	for try := 1; ; try++ {
-		data, err := c.loadOnce(path)
+		data, err := c.loadOnce(call, path)
 		if try == maxOpens || !errors.Is(err, errReplaced) {
 			return data, err
 		}
 	}
 }
 
-func (c *Connector) loadOnce(path string) ([]byte, error) {
+func (c *Connector) loadOnce(call connector.Call, path string) ([]byte, error) {
 	f, err := c.find(path, false)
 	if err != nil {
 		return nil, err
@@ -78,8 +78,14 @@ func (c *Connector) loadOnce(path string) ([]byte, error) {
 	if err := confirm(path, f.info, opened); err != nil {
 		return nil, err
 	}
+	size := int(min(opened.Size(), operation.MaxBytes))
+	if size > connector.SmallAnswer {
+		if err := call.MakeRoomToRead(size); err != nil {
+			return nil, err
+		}
+	}
 	var data bytes.Buffer
-	data.Grow(int(min(opened.Size(), operation.MaxBytes)) + bytes.MinRead)
+	data.Grow(size + bytes.MinRead)
 	if _, err := data.ReadFrom(io.LimitReader(in, operation.MaxBytes+1)); err != nil {
 		return nil, explain(path, err)
 	}
@@ -90,18 +96,19 @@ func (c *Connector) loadOnce(path string) ([]byte, error) {
 	return data.Bytes(), nil
 }
 
-func textFields(path string, data []byte, args object) (object, error) {
+func textFields(call connector.Call, path string, data []byte) (object, error) {
 	if len(data) > maxText {
 		return nil, fmt.Errorf("%s is larger than %d MiB; split it into smaller files, or give format: bytes", path, maxText>>20)
 	}
-	fields, err := decode(data, args)
+	fields, err := decode(call, data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return fields, nil
 }
 
-func decode(data []byte, args object) (object, error) {
+func decode(call connector.Call, data []byte) (object, error) {
+	args := call.Args()
 	label, _ := args["encoding"].(string)
 	text, assumed, err := decodeText(data, label)
 	if err != nil {
@@ -113,16 +120,20 @@ func decode(data []byte, args object) (object, error) {
 	}
 	switch args["format"] {
 	case "json":
-		fields["value"], err = parseJSON([]byte(text))
+		fields["value"], err = parseJSON(call, []byte(text))
 	case "csv":
-		fields["rows"], err = parseCSV(text, args)
+		fields["rows"], err = parseCSV(call, text)
 	default:
 		fields["text"] = text
 	}
 	return fields, err
 }
 
-func parseCSV(text string, args object) ([]any, error) {
+func parseCSV(call connector.Call, text string) ([]any, error) {
+	if err := call.MakeRoom(len(text), table.Footprint(text)); err != nil {
+		return nil, err
+	}
+	args := call.Args()
 	declared, _ := args["columns"].(object)
 	columns := map[string]table.Type{}
 	for name, kind := range declared {
@@ -132,7 +143,10 @@ func parseCSV(text string, args object) ([]any, error) {
 	return table.Parse(text, columns, table.Totals(totals))
 }
 
-func parseJSON(data []byte) (any, error) {
+func parseJSON(call connector.Call, data []byte) (any, error) {
+	if err := call.MakeRoomFor(data); err != nil {
+		return nil, err
+	}
 	v, err := value.Parse(data)
 	if err == nil {
 		return v, nil

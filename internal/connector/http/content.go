@@ -41,7 +41,7 @@ type content struct {
 // readContent makes a value of a body without changing it. Servers often give a wrong type, so JSON
 // is known by its text, and text of another type by being valid UTF-8.
 func readContent(call connector.Call, resp *http.Response) content {
-	raw, err := exchange.Read(resp, operation.MaxResult)
+	raw, err := exchange.Read(call, resp, operation.MaxResult)
 	if err != nil || len(raw) == 0 {
 		return content{data: raw, err: err}
 	}

@@ -102,6 +102,7 @@ func New(o Options) (*Connector, error) {
 		transport: &http.Transport{
 			Proxy:           http.ProxyFromEnvironment,
 			DialContext:     exchange.Dial,
+			HTTP2:           exchange.HTTP2(),
 			TLSClientConfig: &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(0)},
 		},
 	}

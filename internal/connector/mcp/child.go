@@ -118,7 +118,9 @@ func (c *child) run() string {
 }
 
 func (c *child) readMessages(stdout io.Reader) {
-	for line, err := range lines(stdout, maxMessage) {
+	waiting := connector.NewAnswerReader(stdout, c.conn.awaitBacklog)
+	for line, err := range lines(waiting, maxMessage) {
+		waiting.Next()
 		// A panic loses one message, and not the session, which other trees may share.
 		panics.Guard(func() { c.takeLine(line, err) })()
 	}

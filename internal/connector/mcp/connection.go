@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"behest/internal/connector"
 	"behest/internal/kernel/operation"
 	"behest/internal/panics"
 )
@@ -51,6 +52,7 @@ type connection struct {
 	pending sync.Map // jsonrpc.ID to *exchange
 	// questions holds, by the upstream's id, the means to withdraw each that a person has yet to answer.
 	questions sync.Map
+	backlog   backlog
 }
 
 // newConnection calls ended once, when the connection takes no more calls.
@@ -127,6 +129,9 @@ func (conn *connection) deliverDuring(id jsonrpc.ID, message jsonrpc.Message) {
 			return
 		}
 		if x, ok := conn.pending.LoadAndDelete(reply.ID); ok {
+			if size := len(reply.Result); size > connector.SmallAnswer {
+				conn.backlog.add(x.(*exchange).life, size)
+			}
 			x.(*exchange).reply <- reply
 			message = &jsonrpc.Response{ID: reply.ID, Error: errTaken}
 		}

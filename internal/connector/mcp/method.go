@@ -137,6 +137,17 @@ func (c *Connector) fetch(ctx context.Context, call connector.Call, m method) (m
 	if err != nil {
 		return nil, err
 	}
+	var size, footprint int
+	for _, item := range items {
+		size += len(item)
+		footprint += value.FootprintOfJSON(item)
+	}
+	if footprint > value.MaxFootprint {
+		return nil, unreadable("%w", value.ErrTooLarge)
+	}
+	if err := call.MakeRoom(size, footprint); err != nil {
+		return nil, err
+	}
 	list := make([]any, len(items))
 	for i, item := range items {
 		list[i], err = value.Parse(item)

@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"behest/internal/connector"
+	httpexchange "behest/internal/connector/exchange"
 	"behest/internal/panics"
 )
 
@@ -65,6 +66,7 @@ func newHTTPClient() *http.Client {
 			DialContext:         (&net.Dialer{Timeout: within}).DialContext,
 			TLSHandshakeTimeout: within,
 			ForceAttemptHTTP2:   true,
+			HTTP2:               httpexchange.HTTP2(),
 		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
@@ -133,7 +135,7 @@ func (r *remote) post(ctx context.Context, request *jsonrpc.Request, data []byte
 	case !request.IsCall() || r.legacy.Load():
 		return nil
 	}
-	return r.readReply(request, resp, cancel)
+	return r.readReply(ctx, request, resp, cancel)
 }
 
 func (r *remote) request(ctx context.Context, method string, body []byte) *http.Request {

@@ -23,6 +23,8 @@ type exchange struct {
 	method string
 	id     jsonrpc.ID
 	reply  chan *jsonrpc.Response
+	// call gives the reply its room.
+	call connector.Call
 	// caller, if there is one, gets the progress that bears token, and the questions.
 	caller connector.Caller
 	token  string
@@ -58,11 +60,11 @@ func (p *looseParams) MarshalJSON() ([]byte, error) {
 }
 
 // ask makes one request, for a call or else for the connector itself, and gives the
-// raw result. A [*jsonrpc.Error] from it is one that the upstream really sent.
+// raw result once there is room to parse it. A [*jsonrpc.Error] from it is one that the upstream really sent.
 func (s *session) ask(ctx context.Context, call connector.Call, method string, fields map[string]any) (json.RawMessage, error) {
 	life, end := context.WithCancel(ctx)
 	defer end()
-	x := &exchange{method: method, reply: make(chan *jsonrpc.Response, 1), caller: call.Caller, life: life}
+	x := &exchange{method: method, reply: make(chan *jsonrpc.Response, 1), call: call, caller: call.Caller, life: life}
 	params := &looseParams{ParamsBase: sdk.ParamsBase{Meta: sdk.Meta{}}, fields: fields}
 	if method == methodCall {
 		x.deadline = call.Deadline
@@ -79,7 +81,10 @@ func (s *session) ask(ctx context.Context, call connector.Call, method string, f
 	s.pending.Delete(x.id)
 	select {
 	case reply := <-x.reply:
-		return reply.Result, reply.Error
+		if reply.Error != nil {
+			return nil, reply.Error
+		}
+		return reply.Result, call.MakeRoomFor(reply.Result)
 	default:
 	}
 	switch {

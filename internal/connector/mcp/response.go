@@ -3,6 +3,7 @@ package mcp
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
 	"io"
 	"mime"
@@ -22,8 +23,9 @@ const (
 
 // readReply delivers the messages of a response, up to the reply to request.
 // hangUp ends the response.
-func (r *remote) readReply(request *jsonrpc.Request, resp *http.Response, hangUp func()) error {
-	body := bufio.NewReader(resp.Body)
+func (r *remote) readReply(ctx context.Context, request *jsonrpc.Request, resp *http.Response, hangUp func()) error {
+	waiting := bodyOf(ctx, resp)
+	body := bufio.NewReader(waiting)
 	if !holdsEvents(body) {
 		messages, err := readMessages(body)
 		if err != nil {
@@ -40,9 +42,13 @@ func (r *remote) readReply(request *jsonrpc.Request, resp *http.Response, hangUp
 		}
 		if r.deliverAll(request, resp, messagesOf(e)) {
 			timer := time.AfterFunc(linger, hangUp)
-			_, _ = io.Copy(io.Discard, body)
+			_, _ = io.Copy(io.Discard, resp.Body)
 			timer.Stop()
 			return nil
+		}
+		// The reply may be long in coming, so the room of another message is given back.
+		if hadRoom := waiting.Next(); hadRoom {
+			_ = callOf(ctx).MakeRoomToRead(0) // Nothing is waited for, so nothing is given up.
 		}
 	}
 	return noReply(io.ErrUnexpectedEOF)

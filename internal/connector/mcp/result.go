@@ -59,13 +59,9 @@ func (e *unusableResult) ofTask() error {
 	return &unusableResult{Unreadable: e.Unreadable, source: []byte(result)}
 }
 
-// fetchResult makes a request, and gives the fields of its result once there is room for them.
+// fetchResult makes a request, and gives the fields of its result.
 func (c *Connector) fetchResult(ctx context.Context, call connector.Call, method string, params map[string]any) (map[string]any, error) {
-	raw, err := c.send(ctx, call, method, params)
-	if err == nil {
-		err = call.MakeRoomFor(raw)
-	}
-	return parseResult(raw, err)
+	return parseResult(c.send(ctx, call, method, params))
 }
 
 // parseResult gives the fields of a request's result, or passes on its error.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"behest/internal/connector"
 	"behest/internal/connector/sse"
 	"behest/internal/panics"
 )
@@ -89,7 +90,9 @@ func (r *remote) follow(ctx context.Context, onEndpoint func(string)) (opened bo
 	if resp.StatusCode != http.StatusOK || !isStream(resp) {
 		return false, &statusError{code: resp.StatusCode}
 	}
-	for e, err := range events(resp.Body) {
+	waiting := connector.NewAnswerReader(resp.Body, r.conn.awaitBacklog)
+	for e, err := range events(waiting) {
+		waiting.Next()
 		if err != nil {
 			return true, err
 		}

@@ -13,9 +13,9 @@ import (
 	"fmt"
 	"net/http"
 	"sync/atomic"
-	"time"
 
 	"behest/internal/connector"
+	"behest/internal/connector/exchange"
 	"behest/internal/kernel/keyorder"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/schema"
@@ -96,7 +96,7 @@ func New(options Options) *Connector {
 		api:       apis[options.API],
 		listing:   connector.Listing{Tools: tools},
 		input:     tool.InputSchema,
-		transport: &http.Transport{Proxy: http.ProxyFromEnvironment},
+		transport: &http.Transport{Proxy: http.ProxyFromEnvironment, HTTP2: exchange.HTTP2()},
 		body:      additionOf(options.Body),
 	}
 }
@@ -122,7 +122,7 @@ func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Resu
 	}
 	c.choose(&turn, to)
 	for {
-		result, err := c.ask(ctx, to, call.Deadline, turn)
+		result, err := c.ask(ctx, to, call, turn)
 		refusal, refused := errors.AsType[*fault](err)
 		if !refused {
 			return result, err
@@ -134,9 +134,9 @@ func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Resu
 	}
 }
 
-func (c *Connector) ask(ctx context.Context, to endpoint, deadline time.Time, turn chat) (operation.Result, error) {
+func (c *Connector) ask(ctx context.Context, to endpoint, call connector.Call, turn chat) (operation.Result, error) {
 	request := c.body.encode(turn.format.write(turn), keyorder.At(turn.order, turn.format.schemaAt...))
-	answer, err := c.post(ctx, to, turn.format.path, deadline, request)
+	answer, err := c.post(ctx, to, turn.format.path, call, request)
 	if err != nil {
 		return operation.Result{}, err
 	}
@@ -147,7 +147,7 @@ func (c *Connector) ask(ctx context.Context, to endpoint, deadline time.Time, tu
 	if r.usage != nil {
 		r.usage.settleWrites(c.body.caching)
 	}
-	if r.fingerprint == ollamaFingerprint && c.promptWasCut(ctx, to, deadline, request, r.usage) {
+	if r.fingerprint == ollamaFingerprint && c.promptWasCut(ctx, to, call, request, r.usage) {
 		r.flaw = errCut.Error()
 	}
 	return turn.received(r).result(turn.maxTokens), nil

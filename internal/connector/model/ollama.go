@@ -5,11 +5,11 @@ import (
 	"errors"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"behest/internal/connector"
 	"behest/internal/kernel/operation"
 )
 
@@ -25,7 +25,7 @@ var errCut = errors.New("the model saw only part of the prompt, since Ollama cut
 	"raise OLLAMA_CONTEXT_LENGTH, or send less")
 
 // promptWasCut reports whether Ollama's answer to a chat request rests on less than all of it.
-func (c *Connector) promptWasCut(ctx context.Context, to endpoint, deadline time.Time, request []byte, used *usage) bool {
+func (c *Connector) promptWasCut(ctx context.Context, to endpoint, call connector.Call, request []byte, used *usage) bool {
 	if len(request) < leastContext {
 		return false
 	}
@@ -45,7 +45,7 @@ func (c *Connector) promptWasCut(ctx context.Context, to endpoint, deadline time
 	if used != nil && used.input < least {
 		return true
 	}
-	return len(turns) > 1 && c.dropped(ctx, to, deadline, request, turns[0])
+	return len(turns) > 1 && c.dropped(ctx, to, call, request, turns[0])
 }
 
 // contentOf is the text of a chat message, whose content is a string or a list of parts.
@@ -75,7 +75,7 @@ func fewestTokens(text string) int64 {
 
 // dropped asks Ollama to show the prompt that it makes of a request, which runs no model, and looks
 // there for the first line of the oldest message. It reports false if the server does not show it.
-func (c *Connector) dropped(ctx context.Context, to endpoint, deadline time.Time, request []byte, oldest string) bool {
+func (c *Connector) dropped(ctx context.Context, to endpoint, call connector.Call, request []byte, oldest string) bool {
 	var err error
 	// A version that does not know the first field writes one token.
 	for name, v := range map[string]any{"_debug_render_only": true, "stream": false, "max_tokens": 1} {
@@ -84,7 +84,7 @@ func (c *Connector) dropped(ctx context.Context, to endpoint, deadline time.Time
 			return false
 		}
 	}
-	answer, err := c.post(ctx, to, operation.ChatAPI, deadline, request)
+	answer, err := c.post(ctx, to, operation.ChatAPI, call, request)
 	if err != nil {
 		return false
 	}

@@ -30,15 +30,18 @@ func (c *Connector) send(ctx context.Context, to endpoint, format string, deadli
 }
 
 // post gives the body of a successful answer.
-func (c *Connector) post(ctx context.Context, to endpoint, format string, deadline time.Time, request []byte) ([]byte, error) {
-	response, err := c.send(ctx, to, format, deadline, request)
+func (c *Connector) post(ctx context.Context, to endpoint, format string, call connector.Call, request []byte) ([]byte, error) {
+	response, err := c.send(ctx, to, format, call.Deadline, request)
 	if err != nil {
 		return nil, err
 	}
 	defer response.Body.Close()
-	body, err := exchange.Read(response, operation.MaxResult)
+	body, err := exchange.Read(call, response, operation.MaxResult)
 	if response.StatusCode/100 != 2 {
 		return nil, readFault(response, body, to).forGate()
 	}
-	return body, err
+	if err != nil {
+		return nil, err
+	}
+	return body, call.MakeRoomFor(body)
 }

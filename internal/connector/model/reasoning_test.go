@@ -126,7 +126,7 @@ func TestTheScriptedModelRefusesWhatTodaysModelsDo(t *testing.T) {
 	} {
 		c := New(Options{API: "anthropic", URL: base})
 		to, _ := c.resolve(t.Context())
-		_, err := c.post(t.Context(), to, test.path, connectortest.Call(t, "chat", hello).Deadline, []byte(test.body))
+		_, err := c.post(t.Context(), to, test.path, connectortest.Call(t, "chat", hello), []byte(test.body))
 		if !notDone(err) || !strings.Contains(err.Error(), test.want) || !strings.Contains(err.Error(), value.Text(http.StatusBadRequest)) {
 			t.Errorf("%s: %v", test.body, err)
 		}

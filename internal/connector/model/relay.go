@@ -65,7 +65,7 @@ func (r relayedCall) exchange(ctx context.Context) (operation.Result, error) {
 	defer response.Body.Close()
 	head := r.headOf(response)
 	if response.StatusCode != http.StatusOK {
-		data, _ := exchange.Read(response, operation.MaxArgs)
+		data, _ := exchange.Read(r.call, response, operation.MaxArgs)
 		f := readFault(response, data, r.to)
 		if r.how.API == operation.ChatAPI && limit == "max_tokens" && refusesMaxTokens(f) {
 			r.completionTokens.Store(true)
@@ -76,7 +76,7 @@ func (r relayedCall) exchange(ctx context.Context) (operation.Result, error) {
 
 	t := &tally{dialect: dialects[r.how.API], limit: r.call.Args()["max_tokens"], asked: r.how, requestSize: int64(len(request))}
 	checkPrompt := func() error {
-		if t.fingerprint == ollamaFingerprint && r.promptWasCut(ctx, r.to, r.call.Deadline, request, t.used()) {
+		if t.fingerprint == ollamaFingerprint && r.promptWasCut(ctx, r.to, r.call, request, t.used()) {
 			return errCut
 		}
 		return nil
@@ -98,7 +98,7 @@ func (r relayedCall) exchange(ctx context.Context) (operation.Result, error) {
 
 // handOnWhole hands on an answer that is not a stream, unless checkPrompt finds fault with it.
 func (r relayedCall) handOnWhole(response *http.Response, head connector.Part, t *tally, checkPrompt func() error) error {
-	data, err := exchange.Read(response, operation.MaxResult/2)
+	data, err := exchange.Read(r.call, response, operation.MaxResult/2)
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ const (
 )
 
 // page makes a result of a reply. A status of 400 or more is given even if its body cannot be read.
-func page(target *url.URL, resp *http.Response) (operation.Result, error) {
+func page(call connector.Call, target *url.URL, resp *http.Response) (operation.Result, error) {
 	media := exchange.MediaOf(resp)
 	failed := resp.StatusCode >= http.StatusBadRequest
 	fields := map[string]any{
@@ -31,13 +31,13 @@ func page(target *url.URL, resp *http.Response) (operation.Result, error) {
 		"content_type": media.Type,
 	}
 	if !media.IsText() && !failed && resp.ContentLength != 0 {
-		data, err := exchange.Read(resp, operation.MaxBytes)
+		data, err := exchange.Read(call, resp, operation.MaxBytes)
 		if err != nil {
 			return operation.Result{}, err
 		}
 		return operation.Result{Structured: fields, Attachment: exchange.Attachment(resp, data, target.Path)}, nil
 	}
-	text, exact, err := read(resp, media)
+	text, exact, err := read(call, resp, media)
 	if err != nil && !failed {
 		return operation.Result{}, err
 	}
@@ -48,11 +48,11 @@ func page(target *url.URL, resp *http.Response) (operation.Result, error) {
 	return operation.Result{IsError: failed, Structured: fields}, nil
 }
 
-func read(resp *http.Response, media exchange.Media) (text []byte, exact bool, err error) {
+func read(call connector.Call, resp *http.Response, media exchange.Media) (text []byte, exact bool, err error) {
 	if resp.ContentLength == 0 || !media.IsText() {
 		return nil, true, nil
 	}
-	data, err := exchange.Read(resp, maxPage)
+	data, err := exchange.Read(call, resp, maxPage)
 	if err != nil {
 		return nil, false, err
 	}

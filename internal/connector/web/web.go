@@ -15,6 +15,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"behest/internal/connector"
 	"behest/internal/connector/exchange"
@@ -78,7 +79,7 @@ func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Resu
 	}
 	if !call.Deadline.IsZero() {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, call.Deadline)
+		ctx, call, cancel = withTimeout(ctx, call)
 		defer cancel()
 	}
 	target, err := parse(text, url.Parse)
@@ -87,7 +88,7 @@ func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Resu
 	}
 	literal := call.Literal
 	for hops := 0; ; hops++ {
-		result, location, err := c.get(ctx, target, literal)
+		result, location, err := c.get(ctx, call, target, literal)
 		if _, unsent := errors.AsType[*connector.NotDone](err); unsent && hops > 0 {
 			return notFollowed(target.String(), err), nil
 		}
@@ -105,6 +106,23 @@ func (c *Connector) Do(ctx context.Context, call connector.Call) (operation.Resu
 		if err != nil {
 			return notFollowed(target.String(), err), nil
 		}
+	}
+}
+
+// withTimeout gives a context that ends at the call's deadline, but for the time that the call waits for room.
+func withTimeout(ctx context.Context, call connector.Call) (context.Context, connector.Call, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(time.Until(call.Deadline), panics.Guard(func() { cancel(context.DeadlineExceeded) }))
+	timed := call
+	timed.ReserveText = func(size int) error {
+		if running := timer.Stop(); running {
+			defer timer.Reset(time.Until(call.Deadline))
+		}
+		return call.MakeRoomToRead(size)
+	}
+	return ctx, timed, func() {
+		timer.Stop()
+		cancel(nil)
 	}
 }
 
@@ -137,7 +155,7 @@ func parse(text string, read func(string) (*url.URL, error)) (*url.URL, error) {
 }
 
 // get makes one request, and gives either its result or where it redirects to.
-func (c *Connector) get(ctx context.Context, target *url.URL, literal bool) (result operation.Result, location string, err error) {
+func (c *Connector) get(ctx context.Context, call connector.Call, target *url.URL, literal bool) (operation.Result, string, error) {
 	via := &http.Transport{
 		TLSClientConfig:        c.tls,
 		MaxResponseHeaderBytes: 256 << 10,
@@ -148,16 +166,15 @@ func (c *Connector) get(ctx context.Context, target *url.URL, literal bool) (res
 	}
 	header := http.Header{"User-Agent": {exchange.UserAgent}, "Accept": {"*/*"}}
 	req := &http.Request{Method: http.MethodGet, URL: target, Header: header}
-	deadline, _ := ctx.Deadline()
-	resp, err := exchange.Send(via, req.WithContext(ctx), deadline)
+	resp, err := exchange.Send(via, req.WithContext(ctx), call.Deadline)
 	if err != nil {
 		return operation.Result{}, "", err
 	}
 	defer resp.Body.Close()
-	location = resp.Header.Get("Location")
+	location := resp.Header.Get("Location")
 	if location != "" && slices.Contains(redirects, resp.StatusCode) {
 		return operation.Result{}, location, nil
 	}
-	result, err = page(target, resp)
+	result, err := page(call, target, resp)
 	return result, "", err
 }

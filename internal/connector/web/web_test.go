@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"behest/internal/connector"
@@ -197,4 +198,23 @@ func TestRedirects(t *testing.T) {
 			t.Errorf("%s: %s, %v, after %d requests and asking about %q", test.path, value.Text(result), err, s.requests.Load(), asked)
 		}
 	}
+}
+
+func TestTheTimeoutStandsStillWhileAPageWaitsForRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		waits := func(int) error {
+			time.Sleep(time.Hour)
+			return nil
+		}
+		began := time.Now()
+		ctx, call, cancel := withTimeout(t.Context(), connector.Call{Deadline: began.Add(time.Minute), ReserveText: waits})
+		defer cancel()
+		if err := call.MakeRoomToRead(maxPage); err != nil {
+			t.Fatal(err)
+		}
+		<-ctx.Done()
+		if took := time.Since(began); took != time.Hour+time.Minute {
+			t.Errorf("it ended after %s", took)
+		}
+	})
 }

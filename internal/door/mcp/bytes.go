@@ -118,10 +118,17 @@ func (d *Door) download(w http.ResponseWriter, r *http.Request, v *visit, digest
 		return
 	}
 	received, err := d.held(v, digest)
-	if err == nil {
-		err = d.mayRead(v, received.Value)
-	}
 	if err != nil {
+		http.Error(w, err.Error(), wire.ErrorOf(err).Status)
+		return
+	}
+	// A download mostly waits for its client, so it takes no turn.
+	ticket := inflight.From(v.attached)
+	ticket.EndTurn()
+	if err := ticket.Reserve(v.attached, inflight.Results, min(received.Value.Size, ledger.CopyMemory)); err != nil {
+		return // Its client has left.
+	}
+	if err := d.mayRead(v, received.Value); err != nil {
 		http.Error(w, err.Error(), wire.ErrorOf(err).Status)
 		return
 	}

@@ -14,12 +14,17 @@ import (
 
 	"behest/internal/gate"
 	"behest/internal/kernel/operation"
+	"behest/internal/kernel/pattern"
 	"behest/internal/kernel/value"
+	"behest/internal/kernel/work"
 	"behest/internal/record/tree"
 )
 
 // codeNoResource is what the revisions with a handshake answer for a resource that does not exist.
 const codeNoResource = -32002
+
+// maxVariables bounds those of a URI template. No URI fits one that has more.
+const maxVariables = 100
 
 // plainResult is any result, with its fields exactly as the upstream gave them.
 type plainResult struct {
@@ -119,8 +124,12 @@ func (s *view) holder(short, uri string) (string, error) {
 		return "", fmt.Errorf("no connector of this task has the resource %s", value.Brief(uri))
 	}
 	several := strings.Join(found, ", ")
+	budget := work.Standard("matching the URI against the connectors' templates")
 	if len(found) > 1 {
-		found = slices.DeleteFunc(found, func(c string) bool { return !s.lists(c, uri) })
+		found = slices.DeleteFunc(found, func(c string) bool { return !s.lists(c, uri, budget) })
+	}
+	if err := budget.Err(); err != nil {
+		return "", fmt.Errorf("%w; permits that limit uri would say which of %s has it", err, several)
 	}
 	if len(found) != 1 {
 		return "", fmt.Errorf("there is no telling which of %s has %s; permits that limit uri would say", several, value.Brief(uri))
@@ -129,29 +138,43 @@ func (s *view) holder(short, uri string) (string, error) {
 }
 
 // lists reports whether a connector lists a resource or a template, or has a template that the URI fits.
-func (s *view) lists(connector, uri string) bool {
+func (s *view) lists(connector, uri string, budget *work.Budget) bool {
 	for _, item := range s.listed(connector, resources) {
 		if item["uri"] == uri {
 			return true
 		}
 	}
 	for _, item := range s.listed(connector, templates) {
-		if fitsTemplate(item["uriTemplate"].(string), uri) {
+		if fitsTemplate(item["uriTemplate"].(string), uri, budget) {
 			return true
 		}
 	}
 	return false
 }
 
-func fitsTemplate(text, uri string) bool {
+// fitsTemplate reports false once the budget has run out.
+func fitsTemplate(text, uri string, budget *work.Budget) bool {
 	if text == uri {
 		return true
+	}
+	// Most templates are told apart by the text before their first variable, which spares compiling them.
+	literal, _, _ := strings.Cut(text, "{")
+	variables := strings.Count(text, "{") + strings.Count(text, ",")
+	if !strings.HasPrefix(uri, literal) || variables > maxVariables {
+		return false
+	}
+	// The library compiles a regular expression of its own, with up to variableLength characters for each variable.
+	const variableLength, stepsEach, bytesEach = 300, 100, 256
+	length := len(text) + variables*variableLength
+	if !budget.Spend(work.Times(length, stepsEach)) || !budget.HasRoom(work.Times(length, bytesEach)) {
+		return false
 	}
 	template, err := uritemplate.New(text)
 	if err != nil {
 		return false
 	}
-	return template.Regexp().MatchString(uri)
+	fits, err := pattern.Match(template.Regexp().String(), uri, budget)
+	return fits && err == nil
 }
 
 // promptOf undoes CONNECTOR_NAME. As with tools, a name of the upstream's that already begins so needs no second prefix.

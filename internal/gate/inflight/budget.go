@@ -25,6 +25,8 @@ const (
 	Text Stage = iota
 	// Arguments is what a request is parsed into.
 	Arguments
+	// Unparsed is an answer as it came. It is in a broker, from before it is read until the core has it.
+	Unparsed
 	// Results is an answer, from before it is parsed until its caller has it.
 	Results
 	stages
@@ -81,6 +83,7 @@ func New(memory int) *Budget {
 	b := &Budget{accounts: map[string]*account{}}
 	b.pools[Text] = pool{stage: Text, size: part(64), share: part(24), floor: part(4), spare: part(12)}
 	b.pools[Arguments] = pool{stage: Arguments, size: part(96), share: part(32), floor: part(8), spare: part(24)}
+	b.pools[Unparsed] = pool{stage: Unparsed, size: part(64), share: part(32), floor: part(16), spare: part(32)}
 	b.pools[Results] = pool{stage: Results, size: part(64), share: part(24), floor: part(4), spare: part(16)}
 	return b
 }

@@ -18,6 +18,9 @@ var ErrDamaged = errors.New("stored data is damaged")
 // namesPerQuery is how many chunks one query reads. It is fixed, so that there is one statement to prepare.
 const namesPerQuery = 32
 
+// CopyMemory is the most bytes of a string that [Store.Copy] holds at a time.
+const CopyMemory = namesPerQuery * maxChunk
+
 var selectChunks = func() string {
 	places := make([]string, namesPerQuery)
 	for i := range places {

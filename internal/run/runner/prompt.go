@@ -207,6 +207,10 @@ func (c *conversation) fit() bool {
 			m.datum.shrink()
 		}
 	}
+	// Most turns fit as they are, and each measure encodes the whole conversation.
+	if c.size() <= c.room() {
+		return true
+	}
 	c.forget(c.lastReply())
 	inputs := slices.SortedFunc(maps.Values(c.inputs), func(a, b *datum) int {
 		return cmp.Or(len(value.Text(b.Value))-len(value.Text(a.Value)), cmp.Compare(a.handle, b.handle))

@@ -112,3 +112,15 @@ func ragged(r record, headerLine, width int) error {
 		"give each row one cell a column, and quote any cell that holds the separator",
 		r.line, value.Brief(r.cells), len(r.cells), headerLine, width)
 }
+
+// Footprint estimates the bytes of memory that the rows of a text take, without parsing it.
+func Footprint(text string) int {
+	// cellBytes is a field with its name and a short value.
+	const cellBytes = 100
+	rows := strings.Count(text, "\n") + strings.Count(text, "\r") - strings.Count(text, "\r\n")
+	cells := 0
+	for _, separator := range separators {
+		cells = max(cells, strings.Count(text, string(separator)))
+	}
+	return len(text) + min(rows, maxCells)*value.FootprintOfObject(1) + min(cells, maxCells)*cellBytes
+}
