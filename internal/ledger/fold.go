@@ -103,8 +103,15 @@ func (f *folded) keep() {
 
 func (f *folded) idle(now time.Time) bool { return now.After(*f.keptUntil.Load()) }
 
-// fold brings f up to the tree's head, starting afresh if f is nil or is no part of its chain.
-func (v *View) fold(q store.Querier, id string, f *folded) (*folded, head, error) {
+// newLeanFold is for readers, who drive no workflow and so need no item that is done.
+func (v *View) newLeanFold(id string, k treeKeys) *folded {
+	f := v.newFold(id, k)
+	f.tree.ForgetItems()
+	return f
+}
+
+// fold brings f up to the tree's head. It starts from a fresh one if f is nil or is no part of its chain.
+func (v *View) fold(q store.Querier, id string, f *folded, fresh func(string, treeKeys) *folded) (*folded, head, error) {
 	h, err := readHead(q, id)
 	if err != nil {
 		return nil, h, err
@@ -125,7 +132,7 @@ func (v *View) fold(q store.Querier, id string, f *folded) (*folded, head, error
 	if f != nil && f.extend(q, h) == nil {
 		return f, h, nil
 	}
-	f = v.newFold(id, h.treeKeys)
+	f = fresh(id, h.treeKeys)
 	return f, h, f.extend(q, h)
 }
 

@@ -64,7 +64,7 @@ func (l *Ledger) preload(ctx context.Context, id string) {
 	loaded := l.folding.DoChan(id, func() (_ any, err error) {
 		defer panics.Into(&err)
 		defer l.crashes.mark(id, index.Reading)()
-		f, _, err := l.fold(l.store, id, nil)
+		f, _, err := l.fold(l.store, id, nil, l.newFold)
 		if err != nil {
 			return nil, err
 		}
@@ -124,7 +124,7 @@ func (l *Ledger) transact(tx *Tx, inner *store.Tx, id string, fn func(*Tx) error
 		}
 	}()
 	kept, _ := l.folded.Get(id)
-	f, h, err := l.fold(inner.Local(), id, kept)
+	f, h, err := l.fold(inner.Local(), id, kept, l.newFold)
 	if err != nil {
 		return err
 	}

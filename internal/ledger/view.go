@@ -135,7 +135,7 @@ func (v *View) Read(ctx context.Context, id string, fn func(*Snapshot) error) er
 	// A fold that fails halfway must not be kept.
 	before := viewed.folded
 	viewed.folded = nil
-	f, _, err := v.fold(v.db, id, before)
+	f, _, err := v.fold(v.db, id, before, v.newLeanFold)
 	if err != nil {
 		v.viewed.Remove(id)
 		return err

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -14,12 +15,12 @@ const (
 	idleBelow = 1 << 20
 	// releaseAbove is how much it must have allocated for memory to be worth giving back.
 	releaseAbove = 64 << 20
-	// headroom is the garbage that a busy server may gather. Go's default would collect a small heap many times a second.
+	// headroom is the garbage that a busy server with a small heap may gather. Go's default would collect many times a second.
 	headroom = 64 << 20
 )
 
-// TuneHeap gives the heap room while the process is busy, and memory back to the system once it is idle, which Go alone
-// takes minutes to do. It also sets Go's soft limit.
+// TuneHeap gives a small heap room and a large one less, and memory back to the system once the process is idle, which Go
+// alone takes minutes to do. It also sets Go's soft limit.
 // It changes the whole process's collector, so only the command that serves calls it.
 func TuneHeap(ctx context.Context) {
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
@@ -28,29 +29,54 @@ func TuneHeap(ctx context.Context) {
 	ceiling := heapCeiling(os.DirFS("/"))
 	debug.SetMemoryLimit(int64(target))
 	tick := time.Tick(heapSampleEvery)
+	// Room is a share of what is live, which can grow many times over between two ticks.
+	collected := nextCollection()
+	busy := false
 	for {
+		ticked := false
 		select {
 		case <-ctx.Done():
 			return
+		case <-collected:
+			collected = nextCollection()
 		case <-tick:
+			ticked = true
 		}
 		metrics.Read(samples)
 		allocated := samples[0].Value.Uint64()
-		live := samples[1].Value.Uint64()
-		percent := uint64(100)
-		if allocated-history.last >= idleBelow {
-			percent = min(max(percent, 100*headroom/(live+1)), 400)
+		live := int(samples[1].Value.Uint64())
+		if ticked {
+			busy = allocated-history.last >= idleBelow
 		}
 		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(int(percent))
+			debug.SetGCPercent(gcPercent(live, target, busy))
 		}
 		if givenMemory == 0 {
-			debug.SetMemoryLimit(int64(softLimit(int(live), target, ceiling)))
+			debug.SetMemoryLimit(int64(softLimit(live, target, ceiling)))
 		}
-		if history.record(allocated) {
+		if ticked && history.record(allocated) {
 			debug.FreeOSMemory()
 		}
 	}
+}
+
+// nextCollection gives a channel that is closed once the collector has run.
+func nextCollection() <-chan struct{} {
+	collected := make(chan struct{})
+	// An object as large as this shares its memory with no other, which might keep it alive.
+	runtime.AddCleanup(new([64]byte), func(c chan struct{}) { close(c) }, collected)
+	return collected
+}
+
+// gcPercent is the garbage that may gather, as a share of what is live. It shrinks to a quarter as the two together near
+// five eighths of the target, since the rest of the process takes memory too.
+func gcPercent(live, target int, busy bool) int {
+	most := 100
+	if busy {
+		most = 400
+	}
+	room := min(max(headroom, target/5), target/8*5-live)
+	return min(max(25, room/(live/100+1)), most)
 }
 
 // softLimit is the target, unless so much is live that the collector would run without a pause to meet that.

@@ -1,6 +1,10 @@
 package server
 
-import "testing"
+import (
+	"runtime"
+	"testing"
+	"time"
+)
 
 func TestMemoryIsGivenBackOnceAfterEachBusyPeriod(t *testing.T) {
 	var history allocations
@@ -16,5 +20,29 @@ func TestMemoryIsGivenBackOnceAfterEachBusyPeriod(t *testing.T) {
 		if got := history.record(sample.megabytes << 20); got != sample.release {
 			t.Errorf("sample %d, at %d MB, gave %v", i, sample.megabytes, got)
 		}
+	}
+}
+
+func TestALargerHeapGetsLessRoomForGarbage(t *testing.T) {
+	for _, row := range []struct {
+		live, target int
+		busy         bool
+		want         int
+	}{
+		{10, 320, false, 100}, {10, 320, true, 400}, {50, 320, true, 127}, {150, 320, true, 33}, {300, 320, true, 25}, {300, 3200, true, 213},
+	} {
+		if got := gcPercent(row.live<<20, row.target<<20, row.busy); got != row.want {
+			t.Errorf("%+v gives %d", row, got)
+		}
+	}
+}
+
+func TestACollectionIsNoticed(t *testing.T) {
+	collected := nextCollection()
+	runtime.GC()
+	select {
+	case <-collected:
+	case <-time.After(time.Minute):
+		t.Fatal("it was not")
 	}
 }

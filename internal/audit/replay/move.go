@@ -40,7 +40,7 @@ func (p *player) mover(l *line) (run *tree.Run, optional bool) {
 	}
 	step := run.Steps[l.Step]
 	// While a program runs, its calls and questions are its own.
-	driven := step != nil && step.Launch == 0
+	driven := l.Step != "" && (step == nil || step.Launch == 0)
 	switch l.Kind {
 	case entry.StepStarted, entry.StepAdmitted, entry.StepNoted, entry.StepFaulted, entry.StepEnded:
 		return run, false

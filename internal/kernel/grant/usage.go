@@ -1,7 +1,6 @@
 package grant
 
 import (
-	"sort"
 	"time"
 
 	"behest/internal/kernel/value"
@@ -72,43 +71,5 @@ func (u *Usage) Charge(meter string, entry int64, at time.Time, amount value.Dec
 		t = &Tally{}
 		u.Meters[meter] = t
 	}
-	total := t.before(len(t.charges)).Add(amount)
-	t.charges = append(t.charges, charge{entry: entry, at: at.UnixMicro(), total: total})
-}
-
-// Tally is one meter's charges as running totals, so that any window is a subtraction.
-type Tally struct{ charges []charge }
-
-type charge struct {
-	entry, at int64
-	total     value.Decimal
-}
-
-// before is the total of the first i charges.
-func (t *Tally) before(i int) value.Decimal {
-	if i == 0 {
-		return value.Decimal{}
-	}
-	return t.charges[i-1].total
-}
-
-// Since is the total charged after a time.
-func (t *Tally) Since(since time.Time) value.Decimal {
-	if t == nil {
-		return value.Decimal{}
-	}
-	all := t.before(len(t.charges))
-	if since.IsZero() {
-		return all
-	}
-	micro := since.UnixMicro()
-	first := sort.Search(len(t.charges), func(i int) bool { return t.charges[i].at > micro })
-	return all.Sub(t.before(first))
-}
-
-// Refund takes an entry's charge out of the moment at which it was made.
-func (t *Tally) Refund(entry int64, amount value.Decimal) {
-	for i := len(t.charges) - 1; i >= 0 && t.charges[i].entry >= entry; i-- {
-		t.charges[i].total = t.charges[i].total.Sub(amount)
-	}
+	t.add(entry, at, amount)
 }

@@ -28,6 +28,20 @@ func Int(n int64) (out Decimal) {
 	return out
 }
 
+// FromParts is a coefficient times a power of ten.
+func FromParts(coefficient int64, exponent int32) (out Decimal) {
+	out.d.SetFinite(coefficient, exponent)
+	return out
+}
+
+// Parts gives what [FromParts] makes the same Decimal from, unless it has too many digits or a minus sign.
+func (a Decimal) Parts() (coefficient int64, exponent int32, fits bool) {
+	if a.d.Negative || !a.d.Coeff.IsInt64() {
+		return 0, 0, false
+	}
+	return a.d.Coeff.Int64(), a.d.Exponent, true
+}
+
 // ParseDecimal reads a number in JSON's notation.
 func ParseDecimal(text string) (out Decimal, err error) {
 	if len(text) > 3*MaxDigits {

@@ -156,6 +156,10 @@ func (t *Tree) open(run *Run, a applied, asked *entry.Asked) {
 		r.input = t.values.refer(a, partInput)
 	}
 	t.Requests[r.ID] = r
+	step := run.Steps[e.Step]
+	if step != nil {
+		step.asked = true
+	}
 	if r.Kind == entry.AskNotice {
 		t.Notices[r.ID] = r
 		return
@@ -166,7 +170,7 @@ func (t *Tree) open(run *Run, a applied, asked *entry.Asked) {
 	}
 	if r.Effect != nil {
 		t.askAboutCall(r)
-	} else if step := run.Steps[e.Step]; step != nil {
+	} else if step != nil {
 		step.Request = r
 		step.Trail = append(step.Trail, TrailItem{Request: r})
 	}

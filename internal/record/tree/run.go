@@ -41,7 +41,8 @@ type Run struct {
 	ExpiredWhileAsking bool
 	// Resumes counts the times that it was put back under way after failing. The first lifts its deadline.
 	Resumes int
-	Steps   map[string]*Step
+	// Steps holds them by path, but for those of items that are done: see items.go.
+	Steps map[string]*Step
 	// Effects holds the run's calls in order.
 	Effects []*Effect
 	End     *Ending
@@ -59,6 +60,7 @@ type Run struct {
 	byKey, byCall map[string]*Effect
 	// holdings holds, by digest, the bytes values that it has been given.
 	holdings map[string]Holding
+	items    items
 }
 
 // State is where the run stands.

@@ -11,7 +11,7 @@ const (
 	treeBytes    = 2000
 	entryBytes   = 16
 	runBytes     = 2000
-	effectBytes  = 450 // with its charges
+	effectBytes  = 350 // with its charges
 	stepBytes    = 200
 	detailsBytes = 600 // of an effect or a step that shares them with no other
 	requestBytes = 300

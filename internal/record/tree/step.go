@@ -70,6 +70,8 @@ type stepFacts struct {
 	Worst *Step
 	// inner is set once a step inside it has begun or been skipped.
 	inner bool
+	// asked means that the attempt has had a request.
+	asked bool
 	// cause is the fault for which another Act was run in its place.
 	cause *act.Fault
 	// resultPart says where in its entry the result is.
@@ -124,6 +126,9 @@ func (t *Tree) applyStep(run *Run, a applied) {
 		step.values = t.values
 		t.bytes += stepBytes + detailsBytes
 		run.Steps[e.Step] = step
+		if run.For == nil {
+			run.noteInside(e.Step, e.Step)
+		}
 		if index >= 0 {
 			parent.Begun++
 			parent.Active = append(parent.Active, index)
@@ -212,6 +217,9 @@ func (t *Tree) endStep(run *Run, step *Step, a applied, ended *entry.Ended) {
 		run.undoing--
 		run.Undone = append(run.Undone, e.Step)
 		run.Undo.removeInside(ParentPath(e.Step), func(u *Undo) bool { return u.Path == e.Step })
+	}
+	if step.State == StepDone {
+		t.noteDone(run, e.Step)
 	}
 	each, index := run.parent(e.Step)
 	if index < 0 {

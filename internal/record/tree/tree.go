@@ -68,6 +68,8 @@ type Tree struct {
 	// bytes is the part of [Tree.Size] that no length of a map gives.
 	bytes  int
 	erased bool
+	// forgetsItems is set by [Tree.ForgetItems].
+	forgetsItems bool
 	// programs counts the programs that are running.
 	programs int
 	// outstanding counts the calls that have an intent and no outcome.

@@ -15,8 +15,8 @@ type Log struct {
 	// Fail, if set, is the error of every read.
 	Fail error
 
-	kinds []entry.Kind
-	texts [][]byte
+	entries []*entry.Entry
+	texts   [][]byte
 	// whole is the same tree, given whole payloads. It is where the notes on an outline come from.
 	whole *tree.Tree
 }
@@ -36,7 +36,7 @@ func (l *Log) Apply(e *entry.Entry, payload any) error {
 	if err != nil {
 		return err
 	}
-	l.kinds = append(l.kinds, e.Kind)
+	l.entries = append(l.entries, e)
 	l.texts = append(l.texts, text)
 	if err := l.whole.Apply(e, stored); err != nil {
 		return err
@@ -47,12 +47,28 @@ func (l *Log) Apply(e *entry.Entry, payload any) error {
 	return l.Tree.Apply(e, stored)
 }
 
+// Refold folds the entries so far into a new tree, which prepare is given first.
+func (l *Log) Refold(prepare func(*tree.Tree)) (*tree.Tree, error) {
+	t := tree.New(l.Tree.ID, l, noCache{})
+	prepare(t)
+	for _, e := range l.entries {
+		payload, err := l.Payload(e.Seq)
+		if err != nil {
+			return nil, err
+		}
+		if err := t.Apply(e, payload); err != nil {
+			return nil, err
+		}
+	}
+	return t, nil
+}
+
 // Payload makes a Log a [tree.Payloads].
 func (l *Log) Payload(seq int64) (any, error) {
 	if l.Fail != nil {
 		return nil, l.Fail
 	}
-	return l.kinds[seq-1].Decode(l.texts[seq-1])
+	return l.entries[seq-1].Kind.Decode(l.texts[seq-1])
 }
 
 type noCache struct{}
