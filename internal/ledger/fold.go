@@ -93,7 +93,7 @@ func (f *folded) count(e *entry.Entry, text []byte) {
 }
 
 // size estimates the bytes of memory that the fold takes.
-func (f *folded) size() int { return f.tree.Size() + f.held + f.chunks.Memory() }
+func (f *folded) size() int { return f.tree.Size() + f.held - f.tree.Shared() + f.chunks.Memory() }
 
 // keep notes a use. A tree stays in memory the longer, the more it would take to fold again.
 func (f *folded) keep() {

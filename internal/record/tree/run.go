@@ -110,6 +110,9 @@ func (r *Run) AbandonAt() time.Time {
 
 func (t *Tree) issue(a applied, issued *entry.Issued) {
 	e := a.Entry
+	if e.Step != "" {
+		issued = t.shareTask(issued)
+	}
 	run := &Run{
 		ID:     e.Run,
 		Issuer: e.By,

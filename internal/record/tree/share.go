@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"crypto/sha256"
 	"time"
 
 	"behest/internal/kernel/origin"
@@ -16,6 +17,13 @@ const maxShared = 256
 type shared struct {
 	effects map[effectFacts]*effectDetails
 	steps   map[stepFacts]*stepDetails
+	// parts holds those of tasks, by the digest of their text, and bytes is what sharing them has saved. See siblings.go.
+	parts map[[sha256.Size]byte]any
+	bytes int
+}
+
+func newShared() shared {
+	return shared{effects: map[effectFacts]*effectDetails{}, steps: map[stepFacts]*stepDetails{}, parts: map[[sha256.Size]byte]any{}}
 }
 
 // editEffect makes an effect safe to change. It may be nil.

@@ -94,7 +94,7 @@ func New(id string, payloads Payloads, cache Cache) *Tree {
 		usage:      map[string]*grant.Usage{},
 		history:    newHistory(),
 		values:     &values{payloads: payloads, cache: cache},
-		shared:     shared{effects: map[effectFacts]*effectDetails{}, steps: map[stepFacts]*stepDetails{}},
+		shared:     newShared(),
 	}
 }
 
