@@ -18,10 +18,11 @@ linters:
             behest/internal/kernel/,
             bytes$, cmp$, crypto/sha256$, encoding/base64$, encoding/hex$, encoding/json$, errors$, fmt$, html$, io$, maps$, net/netip$,
             math$, math/big$, regexp/syntax$,
-            net/url$, path$, path/filepath$, reflect$, regexp$, slices$, sort$, strconv$, strings$, sync$, time$, unicode/utf8$, unicode/utf16$,
+            net/url$, path$, path/filepath$, reflect$, regexp$, slices$, sort$, strconv$, strings$, sync$, time$, unicode$, unicode/utf8$, unicode/utf16$,
             cel.dev/cel-go/, github.com/bmatcuk/doublestar/v4$, github.com/cockroachdb/apd/v3$,
             github.com/go-json-experiment/json/jsontext$, github.com/hashicorp/golang-lru/v2$,
-            github.com/santhosh-tekuri/jsonschema/v6$, golang.org/x/net/idna$, golang.org/x/net/publicsuffix$, golang.org/x/text/,
+            github.com/santhosh-tekuri/jsonschema/v6$, github.com/santhosh-tekuri/jsonschema/v6/kind$,
+            golang.org/x/net/idna$, golang.org/x/net/publicsuffix$, golang.org/x/text/,
           ]
         1-the-record-and-the-flow-do-no-io:
           list-mode: strict

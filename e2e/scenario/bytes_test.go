@@ -79,8 +79,8 @@ roles:
 	return h, a
 }
 
-// getAs gives the answer to a GET with a token, and its body.
-func (h *house) getAs(path, token string) (*http.Response, string) {
+// getAs gives the status and the body of the answer to a GET with a token.
+func (h *house) getAs(path, token string) (int, string) {
 	h.Helper()
 	r, _ := http.NewRequest(http.MethodGet, h.url+path, nil)
 	r.Header.Set("Authorization", "Bearer "+token)
@@ -90,14 +90,14 @@ func (h *house) getAs(path, token string) (*http.Response, string) {
 	}
 	defer response.Body.Close()
 	body, _ := io.ReadAll(response.Body)
-	return response, string(body)
+	return response.StatusCode, string(body)
 }
 
 func (h *house) serves(path, token string, status int, want string) {
 	h.Helper()
-	response, body := h.getAs(path, token)
-	if response.StatusCode != status || !strings.Contains(body, want) {
-		h.Fatalf("%s gives %s and %.200q, want %d and %.200q", path, response.Status, body, status, want)
+	got, body := h.getAs(path, token)
+	if got != status || !strings.Contains(body, want) {
+		h.Fatalf("%s gives %d and %.200q, want %d and %.200q", path, got, body, status, want)
 	}
 }
 
@@ -145,7 +145,7 @@ steps:
   raw: {needs: [go], call: {op: archive.put, args: {file: "${{ steps.child.bytes }}"}}}
 output: {scan: "${{ steps.scan.bytes }}", from: "${{ steps.look }}", size: "${{ steps.copy.size }}", rows: "${{ steps.child }}"}`,
 		map[string]string{"child.yaml": child})).get("run")).get("run")
-	h.until(run, func(d doc) bool { return strings.Contains(h.log(run).get("*.step"), `"go"`) })
+	h.until(run, func(doc) bool { return strings.Contains(h.log(run).get("*.step"), `"go"`) })
 	h.restart()
 	h.must("POST /runs/"+run+"/signal", object{"name": "go"})
 	h.want(h.ended(run), "state", "done", "output.from", `["external"]`, "output.size", "700000", "output.rows.base64", "null",

@@ -33,14 +33,14 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("Behest met a bug of its own (panic in %s: %s)", e.where, e.value)
 }
 
-// Recover, when deferred, stops a panic and gives it to failed.
+// Recover stops a panic and gives it to failed. It must itself be deferred.
 func Recover(failed func(error)) {
 	if value := recover(); value != nil {
 		failed(report(value))
 	}
 }
 
-// Into, when deferred, stops a panic and stores it in err.
+// Into stops a panic and stores it in err. It must itself be deferred.
 func Into(err *error) {
 	if value := recover(); value != nil {
 		*err = report(value)

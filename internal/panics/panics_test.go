@@ -14,7 +14,7 @@ import (
 
 func writeToNilMap() {
 	var counts map[string]int
-	counts["a"]++
+	counts["a"]++ //nolint:staticcheck // The panic is the point.
 }
 
 func TestAPanicBecomesAnErrorThatSaysWhere(t *testing.T) {

@@ -41,7 +41,8 @@ const (
 	// MaxOpenInTree bounds the requests of one tree's agents and programs, with the calls that they have left in flight.
 	MaxOpenInTree = 512
 	// MaxOpen bounds those of all trees, but for the first AlwaysOpen of each.
-	MaxOpen    = 2048
+	MaxOpen = 2048
+	// AlwaysOpen is how many a tree may have, however busy the others are.
 	AlwaysOpen = 8
 
 	// workingCopies is how many copies of a value's text are alive at once while it is checked, recorded and passed on.

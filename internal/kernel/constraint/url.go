@@ -37,7 +37,7 @@ func parseURL(text string) (URL, bool) {
 }
 
 // UnmarshalText reads a pattern. With no scheme it means https.
-func (p *URL) UnmarshalText(text []byte) error {
+func (u *URL) UnmarshalText(text []byte) error {
 	source := string(text)
 	if !strings.Contains(source, "://") {
 		source = "https://" + source
@@ -47,18 +47,18 @@ func (p *URL) UnmarshalText(text []byte) error {
 	if !ok || strings.ContainsAny(plain, "*?#") {
 		return errors.New("a URL pattern is a scheme, a host or *.domain, and optionally a port and a path")
 	}
-	*p = parsed
+	*u = parsed
 	if plain != source {
-		p.source = source
-		p.host = "." + p.host // The dot marks a wildcard.
+		u.source = source
+		u.host = "." + u.host // The dot marks a wildcard.
 	}
 	return nil
 }
 
 // MarshalText writes the pattern.
-func (p URL) MarshalText() ([]byte, error) { return []byte(p.source), nil }
+func (u URL) MarshalText() ([]byte, error) { return []byte(u.source), nil }
 
-func (p URL) String() string { return p.source }
+func (u URL) String() string { return u.source }
 
 func anyURL(patterns []URL, text string, env *Env) Result {
 	u, ok := parseURL(text)

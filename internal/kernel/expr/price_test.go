@@ -20,7 +20,7 @@ func TestEveryFunctionHasAPrice(t *testing.T) {
 		// These are replaced by exact ones.
 		operators.Negate, overloads.TypeConvertDouble, overloads.TypeConvertUint,
 		// These are old names that the checker refuses.
-		operators.OldIn, overloads.DeprecatedIn, operators.OldNotStrictlyFalse,
+		operators.OldIn, overloads.DeprecatedIn, operators.OldNotStrictlyFalse, //nolint:staticcheck // CEL still declares it.
 	}
 	for name := range env.Functions() {
 		exact := arithmetic[name] != nil || orderings[name] != nil

@@ -118,7 +118,7 @@ func (e *estimate) locate(c *jsonschema.Schema, v any, place []string) error {
 // fault is [estimate.locate] for a part that may be small, and may hold.
 func (e *estimate) fault(c *jsonschema.Schema, v any, place []string) error {
 	if c == nil || e.budget.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // The value is known to fail, and Check says so with no place.
 	}
 	// A large part is estimated only far enough to show that it is large, and is searched without being validated.
 	trial := estimate{budget: work.New("", maxWorded*visitSteps, work.MaxMemory)}

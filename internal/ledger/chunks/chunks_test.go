@@ -87,9 +87,9 @@ func (db database) holds(s *Store, ref Ref, want []byte) {
 	}
 }
 
-func noise(seed byte, size int) []byte {
+func noise(size int) []byte {
 	data := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)
+	_, _ = rand.NewChaCha8([32]byte{1}).Read(data)
 	return data
 }
 
@@ -97,7 +97,7 @@ func TestWhatIsPutComesBack(t *testing.T) {
 	db := open(t)
 	s := New("a", keys.Key{1})
 	for _, size := range []int{0, 1, nameSize, 1024, 1025, 8193, 100_000, largeString, largeString + 1} {
-		for _, data := range [][]byte{noise(1, size), make([]byte, size), bytes.Repeat([]byte("ab c"), size/4)} {
+		for _, data := range [][]byte{noise(size), make([]byte, size), bytes.Repeat([]byte("ab c"), size/4)} {
 			db.holds(New("a", keys.Key{1}), db.put(s, data), data)
 		}
 	}
@@ -106,7 +106,7 @@ func TestWhatIsPutComesBack(t *testing.T) {
 func TestATransactionReadsWhatItPut(t *testing.T) {
 	db := open(t)
 	s := New("a", keys.Key{1})
-	data := noise(1, 50_000)
+	data := noise(50_000)
 	var got []byte
 	must(t, db.update("a", func(tx *transaction) (err error) {
 		s.Put(tx, data)
@@ -121,7 +121,7 @@ func TestATransactionReadsWhatItPut(t *testing.T) {
 func TestARollbackLeavesNoBelief(t *testing.T) {
 	db := open(t)
 	s := New("a", keys.Key{1})
-	data := noise(1, 50_000)
+	data := noise(50_000)
 	failure := errors.New("undone")
 	err := db.update("a", func(tx *transaction) error {
 		s.Put(tx, data)
@@ -136,7 +136,7 @@ func TestARollbackLeavesNoBelief(t *testing.T) {
 func TestTreesShareNothing(t *testing.T) {
 	db := open(t)
 	a, b := New("a", keys.Key{1}), New("b", keys.Key{2})
-	data := bytes.Repeat([]byte(hex.EncodeToString(noise(1, 20_000))+" a plain phrase "), 2)
+	data := bytes.Repeat([]byte(hex.EncodeToString(noise(20_000))+" a plain phrase "), 2)
 	ref := db.put(a, data)
 	db.put(b, data)
 	common, err := store.Strings(db, `SELECT count(*) FROM chunks GROUP BY name HAVING count(*) > 1`)
@@ -158,7 +158,7 @@ func TestTreesShareNothing(t *testing.T) {
 
 func TestDamageIsAnError(t *testing.T) {
 	db := open(t)
-	data := noise(1, 50_000)
+	data := noise(50_000)
 	const replace = `UPDATE chunks SET data = $1 WHERE name = $2`
 	for what, damage := range map[string]func(s *Store, rows []row, ref *Ref){
 		"missing":   func(_ *Store, rows []row, _ *Ref) { db.exec(`DELETE FROM chunks WHERE name = $1`, rows[3].name[:]) },
@@ -198,7 +198,7 @@ func TestAGrowingConversationCostsWhatIsNew(t *testing.T) {
 		must(t, err)
 		return info.Size()
 	}
-	history := []byte(hex.EncodeToString(noise(1, 600_000)))
+	history := []byte(hex.EncodeToString(noise(600_000)))
 	s := New("0123456789abcdef", keys.Key{1})
 	before := size()
 	refs := map[int]Ref{}
@@ -246,7 +246,7 @@ func FuzzParseRef(f *testing.F) {
 
 func BenchmarkOneMoreTurn(b *testing.B) {
 	db := open(b)
-	history := []byte(hex.EncodeToString(noise(1, 600_000)))
+	history := []byte(hex.EncodeToString(noise(600_000)))
 	s := New("a", keys.Key{1})
 	ref := db.put(s, request(history, 299))
 	next := request(history, 300)

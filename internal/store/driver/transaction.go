@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	// MaxGroup bounds the transactions that share one commit, and MaxGroupBytes their [Size] together.
-	MaxGroup      = 256
+	// MaxGroup bounds the transactions that share one commit.
+	MaxGroup = 256
+	// MaxGroupBytes bounds their [Size] together.
 	MaxGroupBytes = 256 << 10
 	// statementSize is what a statement counts for, beside its arguments.
 	statementSize = 128

@@ -24,9 +24,10 @@ const (
 	Floor = 4 << 20
 	// Resume is the free space at which it is full no more. The gap is wider than a write-ahead log, which comes and goes.
 	Resume = 10 << 20
-	// Small is the most that a transaction may store and still have the reserve's last part, of Last bytes.
+	// Small is the most that a transaction may store and still have the reserve's last part.
 	Small = 16 << 10
-	Last  = 1 << 20
+	// Last is the size of that part.
+	Last = 1 << 20
 	// Copies is how often a value is written: to the log, and then to the database.
 	Copies = 2
 

@@ -8,7 +8,7 @@ import (
 	"behest/internal/kernel/value"
 )
 
-// BytesPath, with a digest after it, is where an agent or a program gets the content of a bytes value.
+// BytesPath is where an agent or a program gets the content of a bytes value, whose digest follows it.
 const BytesPath = MCPPath + "/bytes/"
 
 // BytesPageSize is the most that one list of bytes values holds.
