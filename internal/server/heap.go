@@ -69,13 +69,13 @@ func nextCollection() <-chan struct{} {
 }
 
 // gcPercent is the garbage that may gather, as a share of what is live. It shrinks to a quarter as the two together near
-// five eighths of the target, since the rest of the process takes memory too.
+// nine sixteenths of the target, since the rest of the process takes memory too.
 func gcPercent(live, target int, busy bool) int {
 	most := 100
 	if busy {
 		most = 400
 	}
-	room := min(max(headroom, target/5), target/8*5-live)
+	room := min(max(headroom, target/5), target/16*9-live)
 	return min(max(25, room/(live/100+1)), most)
 }
 

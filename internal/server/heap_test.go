@@ -29,7 +29,7 @@ func TestALargerHeapGetsLessRoomForGarbage(t *testing.T) {
 		busy         bool
 		want         int
 	}{
-		{10, 320, false, 100}, {10, 320, true, 400}, {50, 320, true, 127}, {150, 320, true, 33}, {300, 320, true, 25}, {300, 3200, true, 213},
+		{10, 320, false, 100}, {10, 320, true, 400}, {50, 320, true, 127}, {130, 320, true, 38}, {300, 320, true, 25}, {300, 3200, true, 213},
 	} {
 		if got := gcPercent(row.live<<20, row.target<<20, row.busy); got != row.want {
 			t.Errorf("%+v gives %d", row, got)

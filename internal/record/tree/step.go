@@ -87,6 +87,9 @@ func (s *Step) Input() origin.Value {
 	return s.values.labelled(Key{entry: s.inputEntry, part: partInput}, "")
 }
 
+// ReleaseInput says that the input is unlikely to be read again.
+func (s *Step) ReleaseInput() { s.values.cache.Remove(Key{entry: s.inputEntry, part: partInput}) }
+
 // Started reads the start of the attempt, with the fault that it has now.
 func (s *Step) Started() *entry.Started {
 	started := s.stepFacts.Started
@@ -199,7 +202,7 @@ func (t *Tree) endStep(run *Run, step *Step, a applied, ended *entry.Ended) {
 	e := a.Entry
 	step.State = StepState(e.State)
 	step.Exit = nil
-	t.values.cache.Remove(Key{entry: step.inputEntry, part: partInput})
+	step.ReleaseInput()
 	if ended.Result != nil {
 		step.resultEntry = e.Seq
 		step.resultPart = partResult

@@ -108,7 +108,9 @@ func (w *walker) each(p place, state *tree.Step) *entry.Ended {
 	case state.Begun < len(items):
 		return &entry.Ended{Fault: p.stop}
 	}
-	return w.gather(p, len(items))
+	count := len(items)
+	state.ReleaseInput() // A long list and its results would otherwise be in memory together.
+	return w.gather(p, count)
 }
 
 // maxUnusedResults is the memory past which the results of an `each` that nothing reads are not put into one list.
