@@ -112,3 +112,17 @@ steps:
 		})
 	}
 }
+
+func TestARunIsResumedPastARoundThatWasCompensatedAndHandled(t *testing.T) {
+	h := newHouse(t, "")
+	run := h.want(h.run(anyCall+`
+acts: {instead: {compute: 0}}
+steps:
+  poll:
+    repeat: {max: 1, until: "false"}
+    on_error: instead
+    steps:
+      hold: {compute: 1, compensate: {call: {op: bank.echo, args: {}}}}
+  last: {needs: poll, compute: "${{ 1 / 0 }}"}`), "state", "failed", "calls", "1")
+	h.must("POST /runs/"+run.get("run")+"/resume", nil)
+}

@@ -188,3 +188,24 @@ func TestAnAnswerTooLargeForTheReserveWaitsForRoomAndLeavesItToRevoking(t *testi
 		h.until(a.run, func(d doc) bool { return d.get("recent.0.state") == "done" })
 	})
 }
+
+func TestARunWithManyChildrenIsRevokedFromTheLastOfTheReserve(t *testing.T) {
+	onSmallDisk(t, func(h *house) {
+		a := h.open(anyCall)
+		for range 100 {
+			a.delegate(`[{"op":"bank.echo"}]`)
+		}
+		// The server takes back what it can of its reserve, so this may need several goes.
+		kept := h.home.Path("behest.db" + reserve.Suffix)
+		for size := int64(reserve.Size); size > reserve.Last; {
+			h.succeed(os.Truncate(kept, reserve.Last))
+			h.fillDisk()
+			info, err := os.Stat(kept)
+			h.succeed(err)
+			size = info.Size()
+		}
+		h.must("POST /runs/"+a.run+"/revoke", object{})
+		h.want(h.show(a.run), "state", "revoked")
+		h.freeDisk()
+	})
+}

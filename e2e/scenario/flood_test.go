@@ -2,12 +2,15 @@ package scenario
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"behest/internal/gate"
+	"behest/internal/ledger"
 	"behest/internal/record/tree"
 )
 
@@ -179,5 +182,24 @@ func TestDelegatedRunsCannotAskForRaisesOverAndOver(t *testing.T) {
 	h.pass(10 * time.Minute)
 	if !raises() {
 		t.Error("no raise can be asked for ten minutes later")
+	}
+}
+
+func TestFailedReadsFloodByWhatTheyStoreAndNotByTheirNumber(t *testing.T) {
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, strings.Repeat("no such page ", 10_000), http.StatusNotFound)
+	}))
+	t.Cleanup(upstream.Close)
+	h := newHouse(t, fmt.Sprintf("  shop: {http: {url: %q}, operations: {find: {method: GET, path: /find, effect: read}}}\n", upstream.URL))
+	a := h.open("permits: [{op: shop.find}]")
+	h.want(a.call("shop_find", "{}"), "state", "failed")
+	err := h.server.Ledger().ReadRun(t.Context(), a.run, func(s *ledger.Snapshot, _ *tree.Run) error {
+		if level := s.Tree.Uncharged; level.Count != 0 || level.Bytes < 130_000 {
+			t.Errorf("the levels are %+v", level)
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 }

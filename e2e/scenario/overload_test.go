@@ -269,3 +269,31 @@ func TestABatchIsBounded(t *testing.T) {
 	}
 	h.want(h.show(a.run), "calls", fmt.Sprint(mcp.MaxBatch))
 }
+
+func TestARequestLargerThanItsShareDoesNotWaitForAPerson(t *testing.T) {
+	h := newHouse(t, "")
+	a := h.open("hold: 10m\npermits: [{op: bank.suppliers}]")
+	ballast := `"ballast":` + smallRows(100_000)
+	held := a.rpc(t.Context(), nil, "tools/call", `{"name":"bank_echo","arguments":{},"_meta":{`+ballast+`}}`)
+	h.want(held, "result._meta.behest/status.state", "waiting")
+	h.eventually("nothing is held", nothingHeld)
+}
+
+func TestABatchGoesNoFurtherThanALargeAnswer(t *testing.T) {
+	h, _, _ := rowsHouse(t)
+	a := h.open(mayShop)
+	const call = `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"shop_list"}}`
+	r, _ := http.NewRequest(http.MethodPost, h.url+"/mcp", strings.NewReader(fmt.Sprintf("["+call+","+call+"]", 1, 2)))
+	r.Header.Set("Authorization", "Bearer "+a.runToken)
+	r.Header.Set("Content-Type", "application/json")
+	r.Header.Set("Accept", "application/json, text/event-stream")
+	response, err := http.DefaultClient.Do(r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if answers, _ := io.ReadAll(response.Body); !strings.Contains(string(answers), "send this one by itself") {
+		t.Errorf("both were answered: %.300s", answers)
+	}
+	h.want(h.show(a.run), "calls", "1")
+}

@@ -147,7 +147,7 @@ func (g *Gate) await(ctx context.Context, run, id string, hold *time.Duration, w
 			return reply, err
 		}
 		inFlight := reply.State == tree.EffectInFlight
-		if !inFlight && (!waits(reply) || !patient || *hold == 0) {
+		if !inFlight && (!waits(reply) || !patient || *hold == 0 || inflight.From(ctx).Oversize()) {
 			return g.withResult(ctx, run, reply)
 		}
 		if held == nil {

@@ -26,9 +26,13 @@ type caller struct {
 	asked     chan struct{}
 	noteAsked func()
 
-	// overdue puts the call in doubt at due, and cutOff stops listening for it. Both stand still while a person is asked.
+	// overdue puts the call in doubt at due, and cutOff stops listening for it.
 	overdue, cutOff *time.Timer
 	due             time.Time
+	// Both stand still, with left to run, while a person is asked or the answer waits for room. Pauses counts those waits.
+	pausing sync.Mutex
+	pauses  int
+	left    time.Duration
 	// timed is the timers' only way to the flight. The runtime keeps a stopped timer for a while, and would keep the call's values with it.
 	timed *atomic.Pointer[flight]
 }
@@ -63,17 +67,31 @@ func (c *caller) stopClock() {
 	c.timed.Store(nil)
 }
 
+// pauseClock has the clock stand still until each pause has been resumed. One that has run out stays so.
 func (c *caller) pauseClock() (resume func()) {
-	if running := c.overdue.Stop(); !running {
-		return func() {}
+	c.pausing.Lock()
+	defer c.pausing.Unlock()
+	if c.pauses == 0 {
+		if running := c.overdue.Stop(); !running {
+			return func() {}
+		}
+		c.cutOff.Stop()
+		c.left = time.Until(c.due)
 	}
-	c.cutOff.Stop()
-	left := time.Until(c.due)
-	return func() {
-		c.due = time.Now().Add(left)
-		c.overdue.Reset(left)
-		c.cutOff.Reset(left + lateGrace)
+	c.pauses++
+	return c.resumeClock
+}
+
+func (c *caller) resumeClock() {
+	c.pausing.Lock()
+	defer c.pausing.Unlock()
+	c.pauses--
+	if c.pauses > 0 {
+		return
 	}
+	c.due = time.Now().Add(c.left)
+	c.overdue.Reset(c.left)
+	c.cutOff.Reset(c.left + lateGrace)
 }
 
 // Report passes progress on to whoever waits.

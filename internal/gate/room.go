@@ -83,8 +83,6 @@ func (f *flight) reserve(ctx context.Context, size, footprint int) error {
 // any other answer is the proof of something done, and is taken even without room.
 func (f *flight) awaitRoom(wait func() error) error {
 	f.reserved.Store(true)
-	f.caller.asking.Lock()
-	defer f.caller.asking.Unlock()
 	resume := f.caller.pauseClock()
 	defer resume()
 	err := wait()

@@ -38,7 +38,8 @@ func room(file *sqlite.DB) error {
 // claim is what one transaction has been promised of SQLite's disk.
 type claim struct {
 	// file is nil on PostgreSQL.
-	file *sqlite.DB
+	file   *sqlite.DB
+	urgent bool
 	// stored counts the bytes of its statements' values, of which the reserve has admitted some.
 	stored, admitted int64
 	deletions        []func()
@@ -69,6 +70,10 @@ func (c *claim) add(args []any) error {
 	}
 	more := c.stored - c.admitted
 	if more <= reserve.Small {
+		return nil
+	}
+	// That space is kept for ending access, and the agent chooses how many children and requests that has to end.
+	if c.urgent && c.file.Reserve().Fits(reserve.Copies*c.stored) {
 		return nil
 	}
 	if err := c.file.Reserve().Admit(more); err != nil {

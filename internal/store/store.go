@@ -155,7 +155,7 @@ func (s *Store) write(ctx context.Context, key driver.Key, fn func(*Tx) error) e
 		return err
 	}
 	defer held.Release()
-	space := &claim{file: s.file}
+	space := &claim{file: s.file, urgent: urgent}
 	defer space.release()
 	t := &driver.Transaction{Key: key, Run: guarded(held, space, fn), Urgent: urgent, Arrived: arrived, Linger: s.linger, Held: held}
 	err = s.driver.Write(ctx, t)

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -35,6 +36,9 @@ func (d *Door) listen(ctx context.Context, v *visit, r *mcp.SubscriptionsListenR
 		// A program's answers are never streams.
 		r.Params.Notifications = &mcp.NotificationSubscriptions{}
 		return next(ctx)
+	}
+	if inflight.From(v.attached).Oversize() {
+		return nil, errors.New("this request is too large to be kept open; send only the notifications that you want")
 	}
 	grown, stop := d.Ledger.Watch(entry.TreeOf(v.run))
 	defer stop()

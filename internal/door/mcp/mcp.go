@@ -4,6 +4,7 @@ package mcp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -124,6 +125,10 @@ func inTurn(next mcp.MethodHandler) mcp.MethodHandler {
 		defer release()
 		v.answering.Lock()
 		defer v.answering.Unlock()
+		// A batch's answers are all kept until its last, which could otherwise wait for an hour.
+		if inflight.From(v.attached).HasResult() && !strings.HasPrefix(method, "notifications/") {
+			return nil, errors.New("nothing was done, since an earlier message of this batch has a large answer; send this one by itself")
+		}
 		return next(ctx, method, request)
 	}
 }

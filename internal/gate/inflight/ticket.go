@@ -88,6 +88,32 @@ func (t *Ticket) Holds(stage Stage) int {
 	return 0
 }
 
+// Oversize reports whether the ticket has a pool's one reservation that may be larger than a share. Other owners may
+// be waiting for that, so its request must not go on to wait for a person.
+func (t *Ticket) Oversize() bool {
+	if t == nil {
+		return false
+	}
+	t.budget.mu.Lock()
+	defer t.budget.mu.Unlock()
+	for stage, c := range t.claims {
+		if c != nil && t.budget.pools[stage].oversize == c {
+			return true
+		}
+	}
+	return false
+}
+
+// HasResult reports whether room is reserved for a result that the ticket's request has been given.
+func (t *Ticket) HasResult() bool {
+	if t == nil {
+		return false
+	}
+	t.budget.mu.Lock()
+	defer t.budget.mu.Unlock()
+	return t.claims[Results] != nil || t.followed != nil && t.followed.claims[Results] != nil
+}
+
 // Adjust sets what the ticket holds of a stage, without waiting. It is for giving bytes back, and for mending an estimate.
 // It does nothing unless the ticket holds some.
 func (t *Ticket) Adjust(stage Stage, bytes int) {

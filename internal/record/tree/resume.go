@@ -76,7 +76,8 @@ func (r *Run) failedRun(path string) bool {
 // ReliesOn reports whether a failed run, if resumed, would take a step's work as done.
 func (r *Run) ReliesOn(path string) bool {
 	for at := path; at != ""; at = ParentPath(at) {
-		if r.Steps[at].Fault != nil && (at == path || !r.failedRun(at)) {
+		// A step that has been forgotten had no fault.
+		if step := r.Steps[at]; step != nil && step.Fault != nil && (at == path || !r.failedRun(at)) {
 			return false
 		}
 	}

@@ -20,12 +20,15 @@ const (
 	FloodBytes = 64 << 20
 	FloodCount = 2000
 
+	// voidBytes is EntryBytes for an allowed call that failed, and had its charges returned.
+	voidBytes = 512
+
 	bytesDrainedPerSecond = 512
 	countDrainedPerSecond = 5
 )
 
 // Uncharged is how much a caller has lately caused that no budget was charged for: refused calls, calls that
-// were withdrawn or never sent, a model's notes, and child runs that did nothing. A tree's outside agents share
+// were withdrawn or had their charges returned, a model's notes, and child runs that did nothing. A tree's outside agents share
 // one, and each invocation of a program or a model has its own. A workflow's own steps have none, since a person
 // wrote them. A nil one is empty.
 type Uncharged struct {
@@ -91,6 +94,10 @@ func (t *Tree) noteUncharged(run *Run, a applied) {
 		bytes = 0
 	case !uncharged:
 		return
+	case e.Kind == entry.CallOutcome:
+		// A lookup that finds nothing is such a call, and an honest run may make thousands.
+		count = 0
+		bytes = voidBytes + size
 	}
 	if step != nil {
 		step.Uncharged = step.Uncharged.plus(count, bytes, e.At)
@@ -116,7 +123,7 @@ func (t *Tree) unchargedSize(run *Run, a applied) (size int, uncharged bool) {
 		}
 	case entry.CallOutcome:
 		if effect != nil && e.By == "" && a.payload.(*entry.Outcome).Void {
-			return voidSize(effect), true
+			return voidSize(effect) + a.size(), true
 		}
 	case entry.RequestClosed:
 		if r := t.Open[e.Request]; r != nil && r.Effect == nil && RequestState(e.State) == RequestClosed {
