@@ -16,7 +16,8 @@ linters:
           files: ["**/internal/kernel/**", "!$test"]
           allow: [
             behest/internal/kernel/,
-            bytes$, cmp$, crypto/sha256$, encoding/base64$, encoding/hex$, encoding/json$, errors$, fmt$, html$, io$, maps$, net/netip$,
+            bytes$, cmp$, crypto/sha256$, encoding/base64$, encoding/binary$, encoding/hex$, encoding/json$, errors$, fmt$, html$, io$,
+            maps$, net/netip$,
             math$, math/big$, regexp/syntax$,
             net/url$, path$, path/filepath$, reflect$, regexp$, slices$, sort$, strconv$, strings$, sync$, time$, unicode$, unicode/utf8$, unicode/utf16$,
             cel.dev/cel-go/, github.com/bmatcuk/doublestar/v4$, github.com/cockroachdb/apd/v3$,

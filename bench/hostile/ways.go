@@ -79,7 +79,7 @@ var Ways = []Way{
 	{"small", "small allowed calls", anything, "done", sending("bank_note", []byte("1"))},
 	{"denied", "small denied calls", anything, "denied", sending("bank_shout", []byte("1"))},
 	{Revoked, "a revoked token's calls", anything, "", sending("bank_note", Rows(almostMiB))},
-	{"pattern", "the costliest pattern that it may delegate", anything, "done", costlyPattern},
+	{"pattern", "the costliest pattern that it may delegate", anything, "denied", costlyPattern},
 	{"replace", "an expression that multiplies text", withActs, "done", multiplyingText},
 	{"map", "an expression that multiplies rows", withActs, "done", growingRows("spread")},
 	{"schema", "a costly schema", withActs, "done", growingRows("sort")},
@@ -165,7 +165,7 @@ func costlyPattern(a *agent) (func(int), error) {
 		a.token = made.Get("token").Str
 		text := bytes.Repeat([]byte("a"), almostMiB)
 		return func(n int) {
-			// The text fits in the end, so that the call is no refusal and the run is not suspended for a flood of those.
+			// The text fits in the end, so only the limit on work denies it.
 			size := doubling(n, max(repeats, 16), almostMiB)
 			a.call("bank_note", numbered(n, "data", quote, text[:size], []byte(`b"`))...)
 		}, nil

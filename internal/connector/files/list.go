@@ -100,7 +100,7 @@ func (f *folder) eachName(visit func(name string) (more bool, err error)) error 
 				more, err := visit(name)
 				if err != nil || !more {
 					failure = err
-					return nil
+					return nil //nolint:nilerr // The visit's own error is given as it is, not explained as the folder's.
 				}
 			}
 		}
