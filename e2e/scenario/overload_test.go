@@ -297,3 +297,13 @@ func TestABatchGoesNoFurtherThanALargeAnswer(t *testing.T) {
 	}
 	h.want(h.show(a.run), "calls", "1")
 }
+
+func TestAModelRequestLargerThanItsShareDoesNotWaitForAPerson(t *testing.T) {
+	h, _, _ := hangingRelay(t)
+	a := h.open("hold: 10m\nbudget: {tokens: 100000000}\npermits: [{op: claude.chat, ask: true}]")
+	messages := strings.Repeat(`{"role":"user","content":"a"},`, 100_000)
+	answer := a.begin(messagesPath, strings.Replace(streamedHi, `"messages":[`, `"messages":[`+messages, 1))
+	answer.Body.Close()
+	h.want(h.show(a.run), "requests.#", "1", "recent.0.state", "waiting")
+	h.eventually("nothing is held", nothingHeld)
+}

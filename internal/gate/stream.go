@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"behest/internal/connector"
+	"behest/internal/gate/inflight"
 	"behest/internal/kernel/operation"
 	"behest/internal/ledger"
 	"behest/internal/record/entry"
@@ -131,6 +132,9 @@ func (g *Gate) AwaitStream(ctx context.Context, run, op string, reply Reply, hol
 			// An intent is announced just before its flight is listed.
 			time.Sleep(time.Millisecond)
 		case tree.EffectWaiting:
+			if inflight.From(ctx).Oversize() {
+				return nil, reply, nil
+			}
 			select {
 			case <-grown:
 			case <-held:
