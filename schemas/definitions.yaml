@@ -143,7 +143,14 @@ task:
       description: The folders, variables and limits of the task's agents and programs.
       properties:
         read: &read {ref: texts, description: Folders or files that may be read.}
-        write: &write {ref: texts, description: Folders or files that may be written.}
+        write: {ref: texts, description: "Folders or files that may be written, as copies whose changes pass the gate."}
+        apply: {enum: [auto, ask], description: "With ask, every change waits for a person."}
+        hide: {ref: texts, description: Patterns for what is left out of the copies.}
+        private: {ref: texts, description: Patterns for what is there to use and never comes back.}
+        only: {ref: texts, description: Patterns for where changes apply unasked. The default is everywhere.}
+        direct: {ref: texts, description: "Real folders or files that may be written, unrecorded."}
+        ports: {several: {ref: count}, description: "The agent's servers, for the person's browser."}
+        home: {enum: [fresh, project], description: "With project, HOME is kept between runs of this task in this folder."}
         env: {ref: settings, description: More variables.}
         memory: &memory {ref: size, description: "For all processes together, with their shared memory and scratch folders."}
         disk: &disk {ref: size, description: For the scratch folders and all that is added to the write folders.}
@@ -414,7 +421,7 @@ mcp:
     log: {type: boolean, description: "Copies its standard error, which may quote calls, to the server's log."}
     sandbox:
       description: Confines the program.
-      properties: {read: *read, write: *write, memory: *memory, disk: *disk, cpu: *cpu, processes: *processes}
+      properties: {read: *read, write: {ref: texts, description: Folders or files that may be written.}, memory: *memory, disk: *disk, cpu: *cpu, processes: *processes}
     url: {ref: text, description: Its Streamable HTTP endpoint.}
     headers: *headers
     auth: {ref: auth}

@@ -36,9 +36,9 @@ func checkFolders(tx *ledger.Tx, set *upstream.Set, person string, s *act.Sandbo
 		effect  operation.Effect
 		folders []string
 	}{
-		{"files.read", operation.Read, slices.Concat(s.Read, s.Write)},
-		{"files.write", operation.Irreversible, s.Write},
-		{"files.delete", operation.Irreversible, s.Write},
+		{"files.read", operation.Read, s.Folders()},
+		{"files.write", operation.Irreversible, slices.Concat(s.Write, s.Direct)},
+		{"files.delete", operation.Irreversible, slices.Concat(s.Write, s.Direct)},
 	}
 	for _, need := range needs {
 		spec := &operation.Spec{Name: need.op, Traits: operation.Traits{Effect: need.effect}}
@@ -79,7 +79,7 @@ func checkFoldersNow(tx *ledger.Tx, set *upstream.Set, run *tree.Run, s *act.San
 	return checkFolders(tx, set, run.Issuer, s)
 }
 
-func hasFolders(s *act.Sandbox) bool { return s != nil && len(s.Read)+len(s.Write) > 0 }
+func hasFolders(s *act.Sandbox) bool { return len(s.Folders()) > 0 }
 
 // checkSandbox refuses work that needs a sandbox where there is none.
 func (c *Coordinator) checkSandbox(ctx context.Context) error {

@@ -2,8 +2,10 @@ package permit
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"github.com/dustin/go-humanize"
 
 	"behest/internal/kernel/expr"
@@ -17,12 +19,12 @@ var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 func (r *Reader) Sandbox(n *syntax.Node) *act.Sandbox {
 	keys := []string{"read", "write", "memory", "disk", "cpu", "processes"}
 	if r.holder != Operator {
-		keys = append(keys, "env")
+		keys = append(keys, "env", "apply", "hide", "private", "only", "direct", "ports", "home")
 	}
 	if !r.file.Object(n, keys...) {
 		return nil
 	}
-	return &act.Sandbox{
+	s := &act.Sandbox{
 		Read:      r.folders(n.Get("read")),
 		Write:     r.folders(n.Get("write")),
 		Memory:    r.size(n.Get("memory")),
@@ -30,7 +32,79 @@ func (r *Reader) Sandbox(n *syntax.Node) *act.Sandbox {
 		CPU:       r.file.Period(n.Get("cpu")),
 		Processes: r.file.Count(n.Get("processes"), 1, 100_000),
 		Env:       r.variables(n.Get("env")),
+		Hide:      r.filePatterns(n.Get("hide")),
+		Private:   r.filePatterns(n.Get("private")),
+		Only:      r.filePatterns(n.Get("only")),
+		Direct:    r.folders(n.Get("direct")),
+		Ports:     r.ports(n.Get("ports")),
 	}
+	if r.file.Choice(n.Get("apply"), "auto", act.ApplyAsk) == act.ApplyAsk {
+		s.Apply = act.ApplyAsk
+	}
+	if r.file.Choice(n.Get("home"), "fresh", act.HomeProject) == act.HomeProject {
+		s.Home = act.HomeProject
+	}
+	r.checkCopies(n, s)
+	return s
+}
+
+// checkCopies refuses keys that could not do what they say, and warns of those that pass no gate.
+func (r *Reader) checkCopies(n *syntax.Node, s *act.Sandbox) {
+	for _, key := range []string{"apply", "hide", "private", "only"} {
+		if n.Has(key) && !n.Has("write") {
+			r.file.Fail(n.Get(key), "add `write`, or remove it", "%s is about the copies of `write` folders, and there are none", key)
+		}
+	}
+	if only := n.Get("only"); only.IsList() && len(r.file.List(only)) == 0 {
+		r.file.Fail(only, "to hold every change, write `apply: ask`", "only names nothing")
+	}
+	for _, folder := range s.Direct {
+		if slices.Contains(s.Write, folder) {
+			r.file.Fail(n.Get("direct"), "name it once", "%s is under both write and direct", folder)
+		}
+		r.file.Warn(n.Get("direct"), "use `write`, unless it holds sockets or is too large to copy",
+			"what is done in %s is not checked or recorded, cannot be undone, and may run under your account later", folder)
+	}
+	if len(s.Ports) > 0 {
+		r.file.Warn(n.Get("ports"), "leave it out unless you need to see the agent's server",
+			"a page that the agent serves can send anything out through your browser, unrecorded")
+	}
+}
+
+// filePatterns reads patterns for the paths inside a folder.
+func (r *Reader) filePatterns(n *syntax.Node) []string {
+	var patterns []string
+	for _, item := range r.file.Several(n) {
+		filled := r.file.Fill(item)
+		if filled == nil {
+			continue
+		}
+		written := r.file.Text(filled)
+		pattern := strings.TrimRight(written, "/")
+		switch {
+		case strings.HasPrefix(written, "/"), strings.HasPrefix(written, "~/"), slices.Contains(strings.Split(pattern, "/"), ".."):
+			r.file.Fail(item, "write it as seen from inside the folder, such as src/** or .env", "%q is not inside a `write` folder", written)
+		case pattern == "" || pattern == "." || strings.HasPrefix(pattern, "!") || !doublestar.ValidatePattern(pattern):
+			r.file.Wrong(filled, "a pattern for paths", `.env or "**/*.pem"`)
+		}
+		patterns = append(patterns, pattern)
+	}
+	return patterns
+}
+
+func (r *Reader) ports(n *syntax.Node) []int {
+	var ports []int
+	for _, item := range r.file.Several(n) {
+		filled := r.file.Fill(item)
+		if filled == nil {
+			continue
+		}
+		port := r.file.Count(filled, 1024, 65535)
+		if !slices.Contains(ports, port) {
+			ports = append(ports, port)
+		}
+	}
+	return ports
 }
 
 func (r *Reader) variables(n *syntax.Node) map[string]string {

@@ -1,6 +1,7 @@
 package act
 
 import (
+	"slices"
 	"time"
 
 	"behest/internal/kernel/expr"
@@ -26,8 +27,32 @@ type Sandbox struct {
 	Write []string          `json:"write,omitempty"`
 	Env   map[string]string `json:"env,omitempty"`
 
+	// A process gets a copy of each Write folder. These say what is in it, and what comes back. The patterns are relative to each.
+	Apply   string   `json:"apply,omitempty" doc:"With ask, every change waits for a person."`
+	Hide    []string `json:"hide,omitempty"`
+	Private []string `json:"private,omitempty"`
+	Only    []string `json:"only,omitempty"`
+	// Direct folders are the real ones, and what is done in them is not recorded.
+	Direct []string `json:"direct,omitempty"`
+	Ports  []int    `json:"ports,omitempty"`
+	Home   string   `json:"home,omitempty" doc:"With project, HOME is kept between runs."`
+
 	Memory    int64         `json:"memory,omitempty" doc:"In bytes."`
 	Disk      int64         `json:"disk,omitempty" doc:"In bytes."`
 	CPU       time.Duration `json:"cpu,omitempty"`
 	Processes int           `json:"processes,omitempty"`
+}
+
+// The values of a sandbox's Apply and Home that are not the default.
+const (
+	ApplyAsk    = "ask"
+	HomeProject = "project"
+)
+
+// Folders lists all that a sandbox is given. It may be called on nil.
+func (s *Sandbox) Folders() []string {
+	if s == nil {
+		return nil
+	}
+	return slices.Concat(s.Read, s.Write, s.Direct)
 }

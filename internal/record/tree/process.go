@@ -25,8 +25,8 @@ func (t *Tree) startProcess(run *Run, e *entry.Entry, process *entry.Process) {
 	step.Earlier = len(step.Trail)
 	step.Exit = nil
 	step.Seen = step.Seen.Union(adds)
-	// What it does in a folder passes no gate, so it may have written from its first moment.
-	if process.Sandbox != nil && process.Sandbox.Write != nil {
+	// What it does in a folder reaches the real one even if it is interrupted, so it may have written from its first moment.
+	if s := process.Sandbox; s != nil && len(s.Write)+len(s.Direct) > 0 {
 		step.Wrote = true
 	}
 }

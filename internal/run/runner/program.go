@@ -66,9 +66,10 @@ func (t *Turn) Program(launch *flow.Launch) *Program {
 	case written.Script != nil:
 		p.Record.Sandbox.Read = nil
 		p.Record.Sandbox.Write = nil
+		p.Record.Sandbox.Direct = nil
 	}
 	// Its folders, the task's variables and its purpose are things that it reads.
-	if len(p.Record.Sandbox.Read)+len(p.Record.Sandbox.Write) > 0 || root.Origins != nil {
+	if len(p.Record.Sandbox.Folders()) > 0 || root.Origins != nil {
 		p.Record.Origins = append(p.Record.Origins, origin.Names[origin.External])
 	}
 	return p
