@@ -12,11 +12,11 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 	"unicode/utf16"
 
 	"golang.org/x/term"
 
+	"behest/internal/cli/styled"
 	"behest/internal/kernel/value"
 )
 
@@ -27,7 +27,7 @@ type safeWriter struct{ to io.Writer }
 func (w safeWriter) Write(text []byte) (int, error) {
 	var safe bytes.Buffer
 	for _, r := range string(text) {
-		if r == '\n' || visible(r) {
+		if r == '\n' || styled.Visible(r) {
 			safe.WriteRune(r)
 			continue
 		}
@@ -37,10 +37,6 @@ func (w safeWriter) Write(text []byte) (int, error) {
 	}
 	_, err := w.to.Write(safe.Bytes())
 	return len(text), err
-}
-
-func visible(r rune) bool {
-	return unicode.IsGraphic(r) && !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
 }
 
 // verbatim is standard output with no escapes, unless that is a terminal.

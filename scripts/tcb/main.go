@@ -26,7 +26,7 @@ func parts() []*part {
 			"store", "ledger", "secret", "auth", "load", "upstream", "gate", "run", "sandbox", "door", "server", "problem", "cache", "connector",
 			"panics",
 		}},
-		{name: "Read-only", trust: "Reading every run", folders: []string{"audit", "learn", "watch"}},
+		{name: "Read-only", trust: "Reading every run", folders: []string{"audit", "learn", "watch", "textdiff"}},
 		{name: "Brokered", trust: "One connector's credentials", folders: []string{
 			"connector/mcp", "connector/http", "connector/model", "connector/web", "connector/files", "connector/skim", "connector/sse",
 		}},
