@@ -24,7 +24,7 @@ func parts() []*part {
 		{name: "Pure", trust: "Deciding", folders: []string{"kernel", "record"}},
 		{name: "The core", trust: "Everything", folders: []string{
 			"store", "ledger", "secret", "auth", "load", "upstream", "gate", "run", "sandbox", "door", "server", "problem", "cache", "connector",
-			"panics",
+			"panics", "workspace",
 		}},
 		{name: "Read-only", trust: "Reading every run", folders: []string{"audit", "learn", "watch", "textdiff"}},
 		{name: "Brokered", trust: "One connector's credentials", folders: []string{
