@@ -81,6 +81,7 @@ func (a *app) attach(run report.Run, how wire.Attachment) error {
 		Server:  server.URL,
 		Token:   attached.Token,
 		Sandbox: attached.Sandbox,
+		Mounts:  process.InPlace(attached.Sandbox.Write),
 		Home:    string(a.home),
 		Dir:     dir,
 	}

@@ -153,6 +153,7 @@ func (b *batch) resumeAgent(tx *ledger.Tx, run *tree.Run) error {
 		Server:  c.host.URL(),
 		Token:   c.host.TokenOf(run.ID),
 		Sandbox: given,
+		Mounts:  process.InPlace(given.Write),
 		Home:    c.host.Home,
 		Stdout:  said,
 		Stderr:  said,

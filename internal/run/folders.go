@@ -103,7 +103,7 @@ func (c *Coordinator) CheckFolders(ctx context.Context, by people.Person, s *act
 	if err != nil {
 		return err
 	}
-	if _, err := process.Spec(*s, c.host.Home); err != nil {
+	if _, err := process.Spec(*s, c.host.Home, nil); err != nil {
 		return problem.Usage.Errorf("%w", err)
 	}
 	return nil

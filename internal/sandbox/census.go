@@ -77,7 +77,8 @@ func (n nameless) total() int64 {
 }
 
 func takeCensus(w *window, spec Spec) (*census, error) {
-	c := &census{write: spec.Write, shared: nameless{}, deleted: nameless{}}
+	_, written := spec.written()
+	c := &census{write: written, shared: nameless{}, deleted: nameless{}}
 	pids, err := numbered(pathOf(w.proc))
 	if err != nil {
 		return nil, err

@@ -26,7 +26,8 @@ func (s Spec) withDefaults() Limits {
 		return l
 	}
 	l.Memory = cmp.Or(l.Memory, max(machineMemory()/2, leastMemory))
-	l.Disk = cmp.Or(l.Disk, max(leastFree(s.Write)/2, leastDisk))
+	written, _ := s.written()
+	l.Disk = cmp.Or(l.Disk, max(leastFree(written)/2, leastDisk))
 	l.CPU = cmp.Or(l.CPU, defaultCPU())
 	return l
 }

@@ -48,9 +48,10 @@ func newGrowth(ctx context.Context, spec Spec) (*growth, error) {
 	if err := unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &g.began); err != nil {
 		return nil, os.NewSyscallError("clock_gettime", err)
 	}
-	unwritable := slices.DeleteFunc(slices.Concat(spec.Hide, spec.Read), func(path string) bool { return slices.Contains(spec.Write, path) })
+	written, _ := spec.written()
+	unwritable := slices.DeleteFunc(slices.Concat(spec.Hide, spec.Read), func(path string) bool { return slices.Contains(written, path) })
 	var writeErr, skipErr error
-	g.folders, writeErr = holdOpen(spec.Write)
+	g.folders, writeErr = holdOpen(written)
 	g.skipped, skipErr = holdOpen(unwritable)
 	if err := errors.Join(writeErr, skipErr); err != nil {
 		g.close()

@@ -4,7 +4,6 @@ package sandbox
 
 import (
 	"cmp"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -12,13 +11,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A handover collects the descriptors that bubblewrap inherits. Each method gives the number
-// that bubblewrap will see, and the first failure stays in err.
+// A handover collects the descriptors that bubblewrap inherits, by the numbers that it will see,
+// and what is left to do once it has built the sandbox. The first failure stays in err.
 type handover struct {
-	user  user
-	stage stage
-	files []*os.File
-	err   error
+	user   user
+	stage  stage
+	finish finish
+	files  []*os.File
+	err    error
 }
 
 func (h *handover) add(f *os.File, err error) string {
@@ -42,37 +42,48 @@ func (h *handover) data(content []byte) string {
 	return h.add(f, nil)
 }
 
-// path hands over a real path. It follows no link, so that one made since the path was checked
-// cannot put something else in its place.
-func (h *handover) path(path string, a access) string {
+// bind has bubblewrap show a real path of the host's at target.
+func (h *handover) bind(o *options, source, target string, a access) {
 	if h.err != nil {
-		return ""
+		return
 	}
-	if h.user.standIn {
-		if err := h.stage.enter(); err != nil {
-			return h.add(nil, err)
-		}
-	}
-	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, how)
+	held, err := h.hold(source, a)
 	if err != nil {
-		return h.add(nil, &fs.PathError{Op: "open", Path: path, Err: err})
+		h.err = err
+		return
 	}
-	f := os.NewFile(uintptr(fd), path)
+	flag := "--ro-bind"
+	if a == write {
+		flag = "--bind"
+	}
+	o.add(flag, held.Name(), target)
+	h.finish.bound = append(h.finish.bound, binding{source: held, target: target})
+}
+
+// hold opens a real path, under a name by which bubblewrap can reach it.
+func (h *handover) hold(path string, a access) (*os.File, error) {
 	if !h.user.standIn {
-		return h.add(f, nil)
+		return openPath(unix.AT_FDCWD, path)
+	}
+	if err := h.stage.enter(); err != nil {
+		return nil, err
+	}
+	f, err := openPath(unix.AT_FDCWD, path)
+	if err != nil {
+		return nil, err
 	}
 	defer f.Close()
-	return h.add(h.stage.mountMapped(f, a))
+	return h.stage.mountMapped(f, a)
 }
 
-// resolved hands over, for reading, a path that Behest itself chose.
-func (h *handover) resolved(path string) string {
-	target, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return h.add(nil, err)
-	}
-	return h.path(target, read)
+// bindOwn is bind for reading a path that Behest itself chose.
+func (h *handover) bindOwn(o *options, path, target string) {
+	source, err := filepath.EvalSymlinks(path)
+	h.err = cmp.Or(h.err, err)
+	h.bind(o, source, target, read)
 }
 
-func (h *handover) close() { closeAll(h.files) }
+func (h *handover) close() {
+	closeAll(h.files)
+	h.finish.close()
+}

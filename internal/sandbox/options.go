@@ -3,12 +3,9 @@
 package sandbox
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 )
 
@@ -44,19 +41,22 @@ func (o *options) enclose(spec Spec, h *handover) error {
 	if err != nil {
 		return err
 	}
+	if err := v.makeMountPoints(); err != nil {
+		return err
+	}
 	rules, err := encode(filter(h.user.standIn, spec))
 	if err != nil {
 		return fmt.Errorf("assembling the seccomp filter: %w", err)
 	}
 	o.add("--seccomp", h.data(rules))
 	o.add("--unshare-all", "--unshare-user", "--disable-userns", "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev")
-	for _, dir := range scratchDirs {
+	for _, dir := range spec.scratch() {
 		o.add("--size", strconv.FormatInt(min(spec.Disk, spec.Memory)+pastTotal, 10), "--tmpfs", dir)
 	}
 	if spec.Reach == Enclosed && hasSegments() {
 		o.add("--lock-file", segmentsFile)
 	}
-	o.add("--dir", workDir, "--chdir", cmp.Or(spec.Dir, workDir))
+	o.add("--dir", workDir, "--chdir", spec.startDir())
 	o.addNetwork(spec, h)
 	o.addOwnFiles(spec, h)
 	o.addView(v, h)
@@ -89,10 +89,10 @@ func (o *options) addOwnFiles(spec Spec, h *handover) {
 		o.add("--perms", "0555", "--file", h.data(content), filepath.Join(FilesDir, name))
 	}
 	if spec.Socket != "" {
-		o.add("--ro-bind-fd", h.resolved(spec.Socket), SocketPath)
+		h.bindOwn(o, spec.Socket, SocketPath)
 	}
 	if spec.helped() {
-		o.add("--ro-bind-fd", h.resolved("/proc/self/exe"), helperPath)
+		h.bindOwn(o, "/proc/self/exe", helperPath)
 	}
 }
 
@@ -100,18 +100,20 @@ func (o *options) addView(v view, h *handover) {
 	for name, target := range v.links {
 		o.add("--symlink", target, name)
 	}
-	for _, path := range slices.Sorted(maps.Keys(v.mounts)) { // A folder sorts before what it holds.
-		switch v.mounts[path] {
+	for _, path := range v.paths() {
+		at := path
+		if _, nested := v.around(path); nested {
+			at = h.finish.postpone(path)
+		}
+		switch m := v.mounts[path]; m.access {
 		case readSystem:
-			o.add("--ro-bind", path, path)
-		case read:
-			o.add("--ro-bind-fd", h.path(path, read), path)
-		case write:
-			o.add("--bind-fd", h.path(path, write), path)
+			o.add("--ro-bind", m.source, at)
+		case read, write:
+			h.bind(o, m.source, at, m.access)
 		case maskFolder:
-			o.add("--tmpfs", path, "--remount-ro", path)
+			o.add("--tmpfs", at, "--remount-ro", at)
 		case maskFile:
-			o.add("--ro-bind", os.DevNull, path)
+			o.add("--ro-bind", os.DevNull, at)
 		}
 	}
 }

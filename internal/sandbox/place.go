@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // A place is a host path with its links followed.
@@ -64,11 +67,19 @@ func realPaths(names []string) []string {
 	return paths
 }
 
-func (p place) grantable() error {
+// reservedAt gives the sandbox's own folder that a mount at path would lie in or cover, if any.
+func reservedAt(path string) string {
 	for _, own := range reserved {
-		if within(p.name, own) || within(p.target, own) || within(own, p.target) {
-			return fmt.Errorf("%s cannot be shown to a sandbox, which has its own %s", p.name, own)
+		if within(path, own) || within(own, path) {
+			return own
 		}
+	}
+	return ""
+}
+
+func (p place) grantable() error {
+	if own := cmp.Or(reservedAt(p.name), reservedAt(p.target)); own != "" {
+		return fmt.Errorf("%s cannot be shown to a sandbox, which has its own %s", p.name, own)
 	}
 	if p.info == nil {
 		return fmt.Errorf("%s cannot be shown to a sandbox: %w", p.name, fs.ErrNotExist)
@@ -96,4 +107,44 @@ func below(path, folder string) (rest string, inside bool) {
 			return "", false
 		}
 	}
+}
+
+// openPath holds what is at name, from the folder that is open as dir. It follows no link, so that one
+// made since the path was checked cannot put something else in its place.
+func openPath(dir int, name string) (*os.File, error) {
+	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	fd, err := unix.Openat2(dir, name, how)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}
+
+// makeBeneath makes an empty folder or file at a relative path whose parent exists, unless something is there.
+// It follows no link, and what it makes belongs to the parent's owner.
+func makeBeneath(root, name string, folder bool) error {
+	path := filepath.Join(root, name)
+	parent, err := openPath(unix.AT_FDCWD, filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	dir := int(parent.Fd())
+	base := filepath.Base(path)
+	if folder {
+		err = unix.Mkdirat(dir, base, 0o700)
+	} else {
+		err = unix.Mknodat(dir, base, unix.S_IFREG|0o600, 0)
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	if err != nil || os.Geteuid() != 0 {
+		return err
+	}
+	var owner unix.Stat_t
+	if err := unix.Fstat(dir, &owner); err != nil {
+		return err
+	}
+	return unix.Fchownat(dir, base, int(owner.Uid), int(owner.Gid), unix.AT_SYMLINK_NOFOLLOW)
 }

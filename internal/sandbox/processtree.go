@@ -3,7 +3,9 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -17,6 +19,37 @@ type processTree struct{ pid, pidfd int }
 func adopt(pid int) (processTree, error) {
 	pidfd, err := unix.PidfdOpen(pid, 0)
 	return processTree{pid: pid, pidfd: pidfd}, os.NewSyscallError("pidfd_open", err)
+}
+
+// buildPatience is how long bubblewrap may take to build a sandbox.
+const buildPatience = time.Minute
+
+// awaitBuilt waits until bubblewrap has built the sandbox. It gives ESRCH if bubblewrap fails to, or ctx ends.
+func (t processTree) awaitBuilt(ctx context.Context, u user) error {
+	var err error
+	for began := time.Now(); time.Since(began) < buildPatience; {
+		err = u.asOwner(t.checkBuilt)
+		if err == nil {
+			return nil
+		}
+		if ctx.Err() != nil || t.endsWithin(time.Millisecond+time.Since(began)/8) {
+			return unix.ESRCH
+		}
+	}
+	return fmt.Errorf("the sandbox cannot be looked into: %s", err.Error())
+}
+
+// checkBuilt goes by the first process's root, which is the host's or a bare one until then.
+func (t processTree) checkBuilt() error {
+	first := child("/proc", t.pid)
+	namespace, err := os.Readlink(first + "/ns/pid")
+	if err != nil {
+		return err
+	}
+	if inner, _ := os.Readlink(first + "/root/proc/1/ns/pid"); inner != namespace {
+		return errors.New("it has no /proc of its own")
+	}
+	return nil
 }
 
 // limit sets what the command will inherit. It never raises a limit that Behest itself is under.

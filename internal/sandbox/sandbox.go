@@ -39,7 +39,7 @@ type Limits struct {
 	Time time.Duration
 	// Memory is the bytes of all processes, their shared memory, and /tmp, /dev/shm and HOME. A broker's own are not counted.
 	Memory int64
-	// Disk is the bytes in those three folders, and those added to the Write folders.
+	// Disk is the bytes in those three folders, and those added to Write and to writable Mounts.
 	Disk int64
 	// CPU is the time of all processes, ended ones included.
 	CPU time.Duration
@@ -62,6 +62,13 @@ const (
 	Host
 )
 
+// A Mount shows a host folder or file at another path.
+type Mount struct {
+	// Source may lie inside Hide. A Target of [HomeDir] takes the place of the scratch HOME.
+	Source, Target string
+	Writable       bool
+}
+
 // Spec is a command and all that it may reach.
 type Spec struct {
 	// Command is looked up on the PATH inside. One that cannot be started exits with 127.
@@ -80,6 +87,9 @@ type Spec struct {
 	// nest, the inner one decides; a path in both is writable. A unix socket in one of them can
 	// be connected to, even under Read, unless it is in Hide.
 	Read, Write []string
+	// Mounts nest with Read and Write as those do with each other, and take the place of one at the same path.
+	// A mount point that is missing in a writable Mount is made there. One that is reached by a link is refused.
+	Mounts []Mount
 	// Hide is host paths that must not be visible by any name. A Read or Write at or inside one
 	// is refused; one that lies inside a Read or Write is masked.
 	Hide []string
@@ -89,6 +99,8 @@ type Spec struct {
 	Socket string
 	// Forward relays TCP at ForwardAddress to Socket.
 	Forward bool
+	// Ports are TCP ports of the child's loopback that the host's loopback relays to.
+	Ports []int
 
 	// The child gets pipes, never these themselves. Run does not wait for a Read of Stdin to
 	// return, but does wait for every Write. A nil Stdin is empty; a nil writer discards.

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -18,6 +19,8 @@ func (s Spec) check() error {
 		return errors.New("there is no command to run")
 	case s.Reach != Enclosed && (s.Socket != "" || s.Terminal), s.Self && s.helped():
 		return errors.New("a broker has no socket and no terminal")
+	case s.Reach != Enclosed && len(s.Mounts)+len(s.Ports) > 0:
+		return errors.New("a broker has no mounts and no ports")
 	case s.Forward && s.Socket == "":
 		return errors.New("there is no socket to forward to")
 	case s.Dir != "" && !filepath.IsAbs(s.Dir):
@@ -52,4 +55,36 @@ func (s Spec) environment() map[string]string {
 	}
 	maps.Copy(env, s.Env)
 	return env
+}
+
+// written gives the host's paths that the child may write, and the paths that they have inside.
+func (s Spec) written() (sources, targets []string) {
+	sources = slices.Clone(s.Write)
+	targets = slices.Clone(s.Write)
+	for _, m := range s.Mounts {
+		if m.Writable {
+			sources = append(sources, m.Source)
+			targets = append(targets, m.Target)
+		}
+	}
+	return sources, targets
+}
+
+// scratch gives the scratch folders in whose place the child has none of the host's.
+func (s Spec) scratch() []string {
+	return slices.DeleteFunc(slices.Clone(scratchDirs), func(dir string) bool {
+		mounted := slices.ContainsFunc(s.Mounts, func(m Mount) bool { return m.Target == dir })
+		return mounted || slices.Contains(realPaths(slices.Concat(s.Read, s.Write)), dir)
+	})
+}
+
+// startDir gives the child's working folder.
+func (s Spec) startDir() string {
+	switch {
+	case s.Dir != "":
+		return s.Dir
+	case slices.Contains(s.scratch(), HomeDir):
+		return workDir
+	}
+	return HomeDir
 }

@@ -71,10 +71,8 @@ func supervise(ctx context.Context, spec Spec, s *streams, watcher *watcher) (co
 		if err := w.watch(t.pid); err != nil {
 			return err
 		}
-		if watcher != nil {
-			if err := watcher.start(ctx, t, h.user); err != nil {
-				return err
-			}
+		if err := complete(ctx, t, h, watcher); err != nil {
+			return err
 		}
 		_, err := latch.Write([]byte{1})
 		return err
@@ -83,15 +81,36 @@ func supervise(ctx context.Context, spec Spec, s *streams, watcher *watcher) (co
 		w.killGroup()
 	}
 	_ = bwrap.Wait() // The status says more.
+	_, misplaced := errors.AsType[mountError](err)
 	switch {
 	case exited != nil:
 		return *exited, true, nil
+	case misplaced:
+		return 0, false, err
 	case err != nil && ctx.Err() == nil && !errors.Is(err, unix.ESRCH): // A first process that is gone has said why.
 		return 0, false, &Unavailable{Reason: err.Error(), Fix: fixUnknown}
 	case err != nil:
 		return 1, false, nil
 	}
 	return exitCode(bwrap.ProcessState), false, nil
+}
+
+// complete waits for the sandbox to be built, finishes it, and starts its watcher if it has one.
+func complete(ctx context.Context, t processTree, h *handover, watcher *watcher) error {
+	if watcher == nil && !h.finish.needed() {
+		return nil
+	}
+	if err := t.awaitBuilt(ctx, h.user); err != nil {
+		return err
+	}
+	err := h.user.asOwner(func() error { return h.finish.do(child("/proc", t.pid)) })
+	if err == nil && watcher != nil {
+		err = watcher.start(ctx, t, h.user)
+	}
+	if err != nil && t.endsWithin(shortestPause) { // Bubblewrap has failed at its last steps, and says why.
+		return unix.ESRCH
+	}
+	return err
 }
 
 // follow reads bubblewrap's reports: it has the first process released, and ends the tree once the reports

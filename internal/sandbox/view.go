@@ -5,8 +5,10 @@ package sandbox
 import (
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // system is what every sandbox sees of the host, where the host has it.
@@ -29,15 +31,24 @@ const (
 	maskFile
 )
 
-// A view is the part of the host's files that a child sees. Everything is mounted at its real
+// A mount is what a child sees at one path.
+type mount struct {
+	access access
+	// source is the host's real path. A mask has none.
+	source string
+	// lent is set for a [Mount], whose source Behest itself chose.
+	lent bool
+}
+
+// A view is the part of the host's files that a child sees, by the paths inside. All but a [Mount] is at its real
 // path, and any other name for it is a link, so that one mask covers every name.
 type view struct {
-	mounts map[string]access
+	mounts map[string]mount
 	links  map[string]string
 }
 
 func newView(spec Spec) (view, error) {
-	v := view{mounts: map[string]access{}, links: map[string]string{}}
+	v := view{mounts: map[string]mount{}, links: map[string]string{}}
 	v.showSystem()
 	readable, err := v.show(spec.Read, read)
 	if err != nil {
@@ -46,6 +57,11 @@ func newView(spec Spec) (view, error) {
 	writable, err := v.show(spec.Write, write)
 	if err != nil {
 		return v, err
+	}
+	for _, m := range spec.Mounts {
+		if err := v.lend(m); err != nil {
+			return v, err
+		}
 	}
 	for _, p := range slices.Concat(readable, writable) {
 		link, folder := v.writableLink(p)
@@ -70,7 +86,7 @@ func (v view) showSystem() {
 		}
 		v.links[name] = target
 		if _, seen := v.around(target); !seen {
-			v.mounts[target] = readSystem
+			v.mounts[target] = mount{access: readSystem, source: target}
 		}
 	}
 }
@@ -88,13 +104,36 @@ func (v view) show(names []string, a access) ([]place, error) {
 		}
 		places = append(places, p)
 		v.links[p.name] = p.target
-		v.mounts[p.target] = a
+		v.mounts[p.target] = mount{access: a, source: p.target}
 	}
 	return places, nil
 }
 
+// lend adds a Mount to the view.
+func (v view) lend(m Mount) error {
+	if !filepath.IsAbs(m.Target) || m.Target != filepath.Clean(m.Target) || strings.Contains(m.Target, "\x00") {
+		return fmt.Errorf("%q is not a plain absolute path", m.Target)
+	}
+	source, err := locate(m.Source)
+	if err != nil {
+		return err
+	}
+	if err := source.grantable(); err != nil {
+		return err
+	}
+	if own := reservedAt(m.Target); own != "" && !within(m.Target, HomeDir) {
+		return fmt.Errorf("nothing can be mounted at %s in a sandbox, which has its own %s", m.Target, own)
+	}
+	lent := mount{access: read, source: source.target, lent: true}
+	if m.Writable {
+		lent.access = write
+	}
+	v.mounts[m.Target] = lent
+	return nil
+}
+
 // around gives the innermost mount that holds path and is not path itself.
-func (v view) around(path string) (mount string, found bool) {
+func (v view) around(path string) (outer string, found bool) {
 	for path != "/" && !found {
 		path = filepath.Dir(path)
 		_, found = v.mounts[path]
@@ -105,7 +144,7 @@ func (v view) around(path string) (mount string, found bool) {
 // writableLink gives a link on the way to p that the child could replace, and its folder.
 func (v view) writableLink(p place) (link, folder string) {
 	for _, link := range p.links {
-		if folder, found := v.around(link); found && v.mounts[folder] == write {
+		if folder, found := v.around(link); found && v.mounts[folder].access == write {
 			return link, folder
 		}
 	}
@@ -113,36 +152,36 @@ func (v view) writableLink(p place) (link, folder string) {
 }
 
 func (v view) hide(names []string) error {
-	masks := map[string]access{}
+	masks := map[string]mount{}
 	for _, name := range names {
 		hidden, err := locate(name)
 		if err != nil {
 			return err
 		}
-		if link, folder := v.writableLink(hidden); link != "" {
+		if link, folder := v.writableLink(hidden); link != "" && v.mounts[folder].source == folder {
 			return fmt.Errorf("%s must stay hidden, but its link %s could be replaced; allow writing to less than %s", name, link, folder)
 		}
-		for mount := range v.mounts {
-			if _, inside := below(mount, hidden.target); inside {
-				return fmt.Errorf("%s cannot be shown to a sandbox: %s must stay hidden", mount, name)
+		for path, m := range v.mounts {
+			if rest, inside := below(m.source, hidden.target); inside && (!m.lent || rest == "") {
+				return fmt.Errorf("%s cannot be shown to a sandbox: %s must stay hidden", m.source, name)
 			}
-			rest, inside := below(hidden.target, mount)
+			rest, inside := below(hidden.target, m.source)
 			if !inside {
 				continue
 			}
 			switch {
 			case hidden.info == nil:
-				return fmt.Errorf("%s cannot be hidden inside %s until it exists", name, mount)
+				return fmt.Errorf("%s cannot be hidden inside %s until it exists", name, m.source)
 			case hidden.info.IsDir():
-				masks[filepath.Join(mount, rest)] = maskFolder
+				masks[filepath.Join(path, rest)] = mount{access: maskFolder}
 			default:
-				masks[filepath.Join(mount, rest)] = maskFile
+				masks[filepath.Join(path, rest)] = mount{access: maskFile}
 			}
 		}
 	}
 	maps.Copy(v.mounts, masks)
 	for path := range masks {
-		if outer, _ := v.around(path); v.mounts[outer] == maskFolder {
+		if outer, _ := v.around(path); v.mounts[outer].access == maskFolder {
 			delete(v.mounts, path)
 		}
 	}
@@ -152,13 +191,39 @@ func (v view) hide(names []string) error {
 // pin makes a mount point, which cannot be renamed, of each folder between a writable mount and
 // a mount inside it. Else the child could move a masked or read-only path and put its own there.
 func (v view) pin() {
-	for _, path := range slices.Sorted(maps.Keys(v.mounts)) {
-		if outer, found := v.around(path); found && v.mounts[outer] == write {
-			for dir := filepath.Dir(path); dir != outer; dir = filepath.Dir(dir) {
-				v.mounts[dir] = write
-			}
+	for _, path := range v.paths() {
+		outer, found := v.around(path)
+		if !found || v.mounts[outer].access != write {
+			continue
+		}
+		for dir := filepath.Dir(path); dir != outer; dir = filepath.Dir(dir) {
+			pinned := v.mounts[outer]
+			pinned.source = filepath.Join(pinned.source, strings.TrimPrefix(dir, outer))
+			v.mounts[dir] = pinned
 		}
 	}
+}
+
+// paths gives the mounts' paths. A folder sorts before what it holds.
+func (v view) paths() []string { return slices.Sorted(maps.Keys(v.mounts)) }
+
+// makeMountPoints makes those that writable Mounts lack.
+func (v view) makeMountPoints() error {
+	for _, path := range v.paths() {
+		outer, found := v.around(path)
+		holder := v.mounts[outer]
+		inner := v.mounts[path]
+		if !found || !holder.lent || holder.access != write || inner.source == "" {
+			continue
+		}
+		// A pinned folder is its own mount point, and may not exist yet.
+		info, err := os.Stat(inner.source)
+		folder := err != nil || info.IsDir()
+		if err := makeBeneath(holder.source, strings.TrimPrefix(path, outer+"/"), folder); err != nil {
+			return misplaced(path, err)
+		}
+	}
+	return nil
 }
 
 // dropVisibleLinks leaves the names that no mount and no other link already supplies.

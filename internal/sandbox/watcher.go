@@ -66,7 +66,7 @@ func newWatcher(ctx context.Context, spec Spec, end func(error)) (*watcher, erro
 // start returns once the sandbox can be seen into, which must be before its command is released.
 func (w *watcher) start(ctx context.Context, t processTree, u user) error {
 	var err error
-	w.window, err = openWindow(ctx, t, u, w.spec)
+	w.window, err = openWindow(t, u, w.spec)
 	if err != nil {
 		return err
 	}
@@ -160,7 +160,7 @@ func (w *watcher) lookAtProcesses(context.Context) (pause time.Duration, err err
 	defer overdue.Stop()
 	var memory int64
 	var cpu time.Duration
-	err = w.window.asOwner(func() error {
+	err = w.window.user.asOwner(func() error {
 		c, err := takeCensus(w.window, w.spec)
 		if err != nil {
 			return err
@@ -277,7 +277,7 @@ func (w *watcher) checkDisk(ctx context.Context, walk bool, deleted func() (int6
 
 // deletedBytes gives the disk that files of the Write folders take which are deleted, and still open or mapped.
 func (w *watcher) deletedBytes() (held int64, err error) {
-	err = w.window.asOwner(func() error {
+	err = w.window.user.asOwner(func() error {
 		c, err := takeCensus(w.window, w.spec)
 		if err != nil {
 			return err

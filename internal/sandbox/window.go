@@ -3,7 +3,6 @@
 package sandbox
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -27,8 +25,6 @@ const (
 	// segmentsFile lists the SysV shared memory of the namespace in which it was opened. Bubblewrap's first process is
 	// told to keep it open, and the watcher takes a copy of that descriptor.
 	segmentsFile = "/proc/sysvipc/shm"
-	// buildPatience is how long bubblewrap may take to build a sandbox.
-	buildPatience = time.Minute
 	// inodeCost is about what the kernel spends on a file in memory, however small.
 	inodeCost = 1024
 	// freeFiles in each scratch folder are not counted, since bubblewrap makes some.
@@ -52,21 +48,14 @@ type window struct {
 	segments  *os.File
 }
 
-// openWindow waits until bubblewrap has built the sandbox. It gives ESRCH if bubblewrap fails to, or ctx ends.
-func openWindow(ctx context.Context, t processTree, u user, spec Spec) (*window, error) {
+// openWindow looks into a sandbox that has been built.
+func openWindow(t processTree, u user, spec Spec) (*window, error) {
 	w := &window{tree: t, user: u}
-	var err error
-	for began := time.Now(); time.Since(began) < buildPatience; {
-		err = w.asOwner(func() error { return w.open(spec) })
-		if err == nil {
-			return w, nil
-		}
+	if err := u.asOwner(func() error { return w.open(spec) }); err != nil {
 		w.close()
-		if ctx.Err() != nil || t.endsWithin(time.Millisecond+time.Since(began)/8) {
-			return nil, unix.ESRCH
-		}
+		return nil, fmt.Errorf("the sandbox cannot be watched: %w", err)
 	}
-	return nil, fmt.Errorf("the sandbox cannot be watched: %s", err.Error())
+	return w, nil
 }
 
 func (w *window) open(spec Spec) error {
@@ -76,10 +65,6 @@ func (w *window) open(spec Spec) error {
 	if err != nil {
 		return err
 	}
-	// Until it is built, its root is the host's or a bare one.
-	if inner, _ := os.Readlink(first + "/root/proc/1/ns/pid"); inner != w.namespace {
-		return errors.New("it has no /proc of its own")
-	}
 	// If the machine runs out of memory, the kernel is to end a sandbox and not the server. Children inherit this.
 	if err := os.WriteFile(first+"/oom_score_adj", []byte("1000"), 0); err != nil {
 		return err
@@ -88,10 +73,7 @@ func (w *window) open(spec Spec) error {
 	if err != nil {
 		return err
 	}
-	for _, dir := range scratchDirs {
-		if slices.Contains(spec.Read, dir) || slices.Contains(spec.Write, dir) {
-			continue // It is the host's.
-		}
+	for _, dir := range spec.scratch() {
 		f, err := os.Open(first + "/root" + dir)
 		if err != nil {
 			return err
@@ -114,8 +96,8 @@ var mayTrace = sync.OnceValue(func() bool {
 })
 
 // asOwner runs f with the right to look into the sandbox's processes, which the user who made their namespace has.
-func (w *window) asOwner(f func() error) (err error) {
-	if !w.user.standIn || mayTrace() {
+func (u user) asOwner(f func() error) (err error) {
+	if !u.standIn || mayTrace() {
 		return f()
 	}
 	onOwnThread(func() {

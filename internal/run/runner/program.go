@@ -105,7 +105,7 @@ func (t *Turn) envelope() object {
 
 // Run runs the program to its end, and gives its output or its fault. Home is hidden from it.
 func (p *Program) Run(ctx context.Context, home string, tools http.Handler, scrub func(string) string) (any, *act.Fault) {
-	spec, err := process.Spec(*p.Record.Sandbox, home)
+	spec, err := process.Spec(*p.Record.Sandbox, home, process.InPlace(p.Record.Sandbox.Write))
 	if err != nil {
 		return nil, act.Fail(err)
 	}

@@ -33,6 +33,8 @@ type Agent struct {
 	// Server is the URL of Behest, and Token the run's.
 	Server, Token string
 	Sandbox       act.Sandbox
+	// Mounts are the copies of its Write folders, and any kept HOME.
+	Mounts []sandbox.Mount
 	// Home is hidden from it. Dir is its working folder, if the sandbox has that.
 	Home, Dir string
 
@@ -74,7 +76,7 @@ func mcpConfig(server map[string]any) []byte {
 
 // Confined runs the agent in a sandbox, and gives its exit code.
 func (a *Agent) Confined(ctx context.Context) (int, error) {
-	spec, err := Spec(a.Sandbox, a.Home)
+	spec, err := Spec(a.Sandbox, a.Home, a.Mounts)
 	if err != nil {
 		return 0, err
 	}
@@ -91,8 +93,8 @@ func (a *Agent) Confined(ctx context.Context) (int, error) {
 	spec.Env = a.env(base, base, noKey, path.Join(sandbox.FilesDir, configFile))
 	spec.Stdin, spec.Stdout, spec.Stderr = a.Stdin, a.Stdout, a.Stderr
 	spec.Terminal = a.Terminal
-	holdsDir := func(folder string) bool { return strings.HasPrefix(a.Dir+"/", folder+"/") }
-	if slices.ContainsFunc(slices.Concat(spec.Read, spec.Write), holdsDir) {
+	spec.Ports = a.Sandbox.Ports
+	if showsFolder(spec, a.Dir) {
 		spec.Dir = a.Dir
 	}
 	return sandbox.Run(ctx, spec)

@@ -15,6 +15,7 @@ import (
 	"behest/internal/connector/broker"
 	"behest/internal/connector/pool"
 	"behest/internal/load/config"
+	"behest/internal/record/act"
 	"behest/internal/sandbox/process"
 	"behest/internal/server/home"
 )
@@ -62,7 +63,7 @@ func (c *confinement) inOwnFolder(name string, m *config.MCP, settings broker.Se
 // inOwnSandbox starts a broker in the sandbox that the operator wrote for its server, or not at all.
 func (c *confinement) inOwnSandbox(name string, m *config.MCP) broker.Launcher {
 	return func(ctx context.Context) (net.Conn, func() error, error) {
-		spec, err := process.Spec(*m.Sandbox, string(c.home))
+		spec, err := process.Spec(direct(*m.Sandbox), string(c.home), nil)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -76,6 +77,13 @@ func (c *confinement) inOwnSandbox(name string, m *config.MCP) broker.Launcher {
 		}
 		return broker.Confined(name, spec)(ctx)
 	}
+}
+
+// direct gives a connector's sandbox its real folders: the operator wrote it, and it belongs to no run.
+func direct(s act.Sandbox) act.Sandbox {
+	s.Direct = slices.Concat(s.Write, s.Direct)
+	s.Write = nil
+	return s
 }
 
 // hintFor explains, for a server that fails to start, a setting that gives the full path of something in the home.
