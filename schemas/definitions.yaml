@@ -324,6 +324,7 @@ behest:
     agent_url: {ref: text, description: Where agents reach Behest.}
     hold: {ref: duration, description: How long an agent's held call blocks.}
     retain: {ref: duration, description: "Erases a run's data this long after it ends, unless its task has a retain of its own."}
+    control_files: {ref: texts, description: Patterns for more files whose changes by a sandbox always wait for a person.}
     max_processes: {type: integer, minimum: 1, maximum: 4096, description: How many processes of MCP servers may run at once.}
     connectors:
       description: The systems that Behest reaches, by name.
@@ -520,7 +521,7 @@ receiver:
     only:
       description: Filters.
       properties:
-        kind: {several: {enum: [approval, widening, renewal, question, in_doubt, notice]}, description: Kinds of request.}
+        kind: {several: {enum: [approval, widening, renewal, question, in_doubt, notice, changes]}, description: Kinds of request.}
         op: {ref: texts, description: "Operations, or globs of them."}
         state: {several: {enum: [done, failed, cancelled, revoked]}, description: How a run ended.}
         issuer: {ref: texts, description: Whose runs.}

@@ -7,6 +7,7 @@
 //
 // Only one other thing calls a connector: [Gate.TryToken] decides and sends a read, to learn whether a revoked
 // token still works. That read is no call of a run, and has none of the states below.
+// A change to a sandbox's real folder needs no connector, and is never held or deferred (folders.go).
 //
 // Start at [Gate.Call], which waits for the outcome, or at [Gate.Submit], which works in its caller's transaction.
 //

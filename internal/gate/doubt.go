@@ -89,6 +89,8 @@ func (d doubt) resolve() error {
 	switch {
 	case effect.Verifies != nil && (spent || how.Policy != operation.DoubtSafe):
 		return d.ask(nil)
+	case operation.OnFolder(effect.Op):
+		d.gate.giveUp(tx, effect) // The server that has its files settles it when it next starts.
 	case d.run().End != nil || d.readOutOfTime() || d.clientGone() || how.Policy == operation.DoubtIndeterminate:
 		d.gate.giveUp(tx, effect)
 	case how.Policy == operation.DoubtCompensate && step != nil && step.Undoable:

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"behest/internal/kernel/decision"
+	"behest/internal/kernel/operation"
 	"behest/internal/ledger"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -18,6 +19,9 @@ func AboutRequest(kind entry.Kind, r *tree.Request, state tree.RequestState) ent
 	if r.Effect != nil {
 		subject.Effect = r.Effect.ID
 		subject.Op = r.Effect.Op
+	}
+	if r.Changes != nil {
+		subject.Op = operation.Apply
 	}
 	return subject
 }

@@ -70,7 +70,7 @@ func Find(tx *ledger.Tx, run, id string) (Reply, error) {
 		}
 	}
 	switch {
-	case effect != nil && effect.Run == run && effect.Verifies == nil:
+	case effect != nil && effect.Run == run && effect.Verifies == nil && !operation.OnFolder(effect.Op):
 		return stateOf(tx, effect), nil
 	case request != nil && request.Run == run:
 		return replyOfRequest(request), nil

@@ -120,7 +120,7 @@ func hasMoreToCome(t *tree.Tree, run *tree.Run) bool {
 		}
 	}
 	for _, r := range t.Requests {
-		if r.Kind == entry.AskNotice || !t.Runs[r.Run].Within(run) {
+		if r.Kind.Outlives() || !t.Runs[r.Run].Within(run) {
 			continue
 		}
 		call := cmp.Or(t.Runs[r.Run].For, r.Effect)

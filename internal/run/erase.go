@@ -29,6 +29,9 @@ func (c *Coordinator) Erase(ctx context.Context, by people.Person, id string) er
 			return problem.Conflict.Errorf("%s is %s; end it first, as with `behest revoke %[1]s`", id, run.State())
 		case len(tx.Tree.Unsettled) > 0:
 			return problem.Conflict.Errorf("%s is still in flight; wait for its outcome", tree.InOrder(tx.Tree.Unsettled)[0].ID)
+		case len(tx.Tree.HeldChanges()) > 0:
+			return problem.Conflict.Errorf("%s has changes that wait; `behest apply %[1]s` takes them, and `behest deny %s` drops them",
+				id, tx.Tree.HeldChanges()[0].ID)
 		case len(tx.Tree.Notices) > 0:
 			return problem.Conflict.Errorf("an owner has yet to answer %s, a notice about this run", tree.InOrder(tx.Tree.Notices)[0].ID)
 		case doubt != nil:

@@ -2,14 +2,11 @@ package run
 
 import (
 	"context"
-	"reflect"
 	"slices"
 	"time"
 
 	"behest/internal/auth/people"
-	"behest/internal/kernel/constraint"
-	"behest/internal/kernel/grant"
-	"behest/internal/kernel/operation"
+	"behest/internal/kernel/decision"
 	"behest/internal/ledger"
 	"behest/internal/problem"
 	"behest/internal/record/act"
@@ -20,53 +17,21 @@ import (
 	"behest/internal/upstream"
 )
 
-// checkFolders checks that a person's role has the folders of a sandbox. Nothing that is done
-// in one passes the gate, so the role must allow `files` the whole of it, with no other limit.
+// checkFolders checks that a person's role has the folders of a sandbox. No permit
+// narrows what is done in one, so the role must allow `files` the whole of it, with no other limit.
 func checkFolders(tx *ledger.Tx, set *upstream.Set, person string, s *act.Sandbox) error {
 	role, err := people.RoleOf(tx, person)
 	if s == nil || err != nil {
 		return err
 	}
-	var permits []*grant.Permit
-	if set.Config.Roles[role] != nil {
-		permits = set.Config.Roles[role].Permits
-	}
-	needs := []struct {
-		op      string
-		effect  operation.Effect
-		folders []string
-	}{
-		{"files.read", operation.Read, s.Folders()},
-		{"files.write", operation.Irreversible, slices.Concat(s.Write, s.Direct)},
-		{"files.delete", operation.Irreversible, slices.Concat(s.Write, s.Direct)},
-	}
-	for _, need := range needs {
-		spec := &operation.Spec{Name: need.op, Traits: operation.Traits{Effect: need.effect}}
-		for _, folder := range need.folders {
-			if !slices.ContainsFunc(permits, func(p *grant.Permit) bool { return p.Covers(spec) && whole(p, folder) }) {
-				const format = "the sandbox cannot have %s: the role %s needs a permit for %s that is limited by nothing but a path under a folder"
-				return problem.Forbidden.Errorf(format, folder, role, need.op)
-			}
+	for _, folder := range s.Folders() {
+		writes := slices.Contains(s.Write, folder) || slices.Contains(s.Direct, folder)
+		if op := decision.RoleLacks(set.Config.Roles[role], folder, writes); op != "" {
+			const format = "the sandbox cannot have %s: the role %s needs a permit for %s that is limited by nothing but a path under a folder"
+			return problem.Forbidden.Errorf(format, folder, role, op)
 		}
 	}
 	return nil
-}
-
-// whole reports whether a permit allows every call on every path in a folder.
-func whole(p *grant.Permit, folder string) bool {
-	if p.Ask || p.When != nil || p.Via != nil || p.Times > 0 || p.Sum != nil {
-		return false
-	}
-	open := true
-	p.Args.Walk(func(c *constraint.Constraint) {
-		plain := constraint.Constraint{Optional: c.Optional}
-		if c == p.Args.Find("path") {
-			plain.Under = c.Under
-			open = open && (&constraint.Fields{Rest: &plain}).Check(map[string]any{"path": folder}, nil, &constraint.Env{}) == constraint.Fits
-		}
-		open = open && reflect.DeepEqual(*c, plain)
-	})
-	return open && (p.Args == nil || p.Args.Find("path") != nil || p.Args.Rest != nil)
 }
 
 // checkFoldersNow is [checkFolders] for a process that is about to start in a run. Folders are part

@@ -81,7 +81,7 @@ func (c charges) gather(source Source, id string) error {
 		case *entry.Issued:
 			g.issuer = r.By
 		case *entry.Asked:
-			if !payload.Raises() && payload.Kind != entry.AskNotice {
+			if !payload.Raises() && !payload.Kind.Outlives() {
 				g.add(r, account{g.role, operation.MeterRequests}, value.Int(1))
 			}
 		case *entry.Decided:

@@ -53,6 +53,9 @@ func newSession(ctx context.Context, source Source, change Change, trees []strin
 
 // operation gives a version of one, with the traits of the changed operator's file if there is one.
 func (s *session) operation(version string) (*operation.Spec, error) {
+	if op := operation.FolderSpec(version); op != nil {
+		return op, nil
+	}
 	op, err := s.home.spec(version)
 	if err != nil || s.config == nil {
 		return op, err

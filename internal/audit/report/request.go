@@ -18,7 +18,7 @@ import (
 type Request struct {
 	ID      string `json:"id"`
 	Run     string `json:"run"`
-	Kind    string `json:"kind" enum:"approval,widening,renewal,question,in_doubt,notice"`
+	Kind    string `json:"kind" enum:"approval,widening,renewal,question,in_doubt,notice,changes"`
 	Purpose string `json:"purpose"`
 	Issuer  string `json:"issuer"`
 	Step    string `json:"step,omitempty"`
@@ -41,6 +41,10 @@ type Request struct {
 	Allows   string                  `json:"allows,omitempty" doc:"What a yes would allow."`
 	Since    string                  `json:"since,omitempty" doc:"What has changed since the call was held, which a yes overrides."`
 	Always   bool                    `json:"always,omitempty" doc:"A permit for the same call would keep it from asking again."`
+
+	Changes      []entry.HeldChange `json:"changes,omitempty" doc:"The first of the held changes. GET /requests/{id}/changes has all, with diffs."`
+	TotalChanges int                `json:"total_changes,omitempty"`
+	Replaces     string             `json:"replaces,omitempty" doc:"The request that was open until the held changes changed."`
 
 	ApprovedBy []string  `json:"approved_by,omitempty"`
 	OpenedAt   time.Time `json:"opened_at"`
@@ -149,6 +153,12 @@ func withoutArgs(run *tree.Run, r *tree.Request, now time.Time) Request {
 	switch r.Kind {
 	case entry.AskQuestion, entry.AskInDoubt, entry.AskNotice:
 		// These are answered, and allow nothing.
+	case entry.AskChanges:
+		row.Op = operation.Apply
+		row.Allows = "these changes to the real folder, exactly as they are now"
+		row.Changes = r.Changes.Listed
+		row.TotalChanges = r.Changes.Total
+		row.Replaces = r.Changes.Replaces
 	case entry.AskApproval:
 		row.Allows = "this one call, with exactly these arguments"
 	case entry.AskRenewal:

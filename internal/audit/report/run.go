@@ -159,7 +159,8 @@ func ofRun(t *tree.Tree, run *tree.Run, roomForArgs int, now time.Time) Run {
 		r.Note = run.End.Note
 		r.Output = outputOf(run)
 	}
-	open := slices.DeleteFunc(tree.InOrder(t.Open), func(request *tree.Request) bool { return !t.Runs[request.Run].Within(run) })
+	open := slices.Concat(tree.InOrder(t.Open), t.HeldChanges())
+	open = slices.DeleteFunc(open, func(request *tree.Request) bool { return !t.Runs[request.Run].Within(run) })
 	r.Requests = OfRequests(t, open, roomForArgs, now)
 	var children []*tree.Run
 	for _, other := range tree.InOrder(t.Runs) {

@@ -30,6 +30,11 @@ func (rd *reading) decisions(effect, issuer string) (all []Decision, role string
 		if decided.Verdict == "" {
 			continue
 		}
+		if decided.Call != nil {
+			for _, approval := range decided.Call.Approvals {
+				approvers = append(approvers, approval.By)
+			}
+		}
 		r := Decision{
 			Entry:      e.Seq,
 			On:         "call",

@@ -40,6 +40,7 @@ var actions = map[Action]Who{
 
 	Request(entry.AskApproval): Governors | Named | Peer,
 	Request(entry.AskRenewal):  Governors | Named | Peer,
+	Request(entry.AskChanges):  Governors | Named,
 	Request(entry.AskWidening): Governors,
 	Request(entry.AskQuestion): Governors,
 	Request(entry.AskInDoubt):  Governors,

@@ -18,7 +18,6 @@ import (
 	"behest/internal/ledger"
 	"behest/internal/load/syntax"
 	"behest/internal/problem"
-	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 )
 
@@ -216,7 +215,7 @@ func (d *Door) outstanding(v *visit) ([]string, error) {
 	err := d.Ledger.ReadLive(v.attached, v.run, func(s *ledger.Snapshot, run *tree.Run) error {
 		for _, r := range tree.InOrder(s.Tree.Requests) {
 			call := cmp.Or(s.Tree.Runs[r.Run].For, r.Effect, tree.NewEffect("", r.Run, "", "", nil))
-			if call.Run == run.ID && r.Kind != entry.AskNotice && (r.State == tree.RequestOpen || call.Undelivered) {
+			if call.Run == run.ID && !r.Kind.Outlives() && (r.State == tree.RequestOpen || call.Undelivered) {
 				ids = append(ids, r.ID)
 			}
 		}

@@ -103,6 +103,8 @@ type Question struct {
 	Unbounded bool
 	// Redirect marks where an allowed call is being sent on to. It must fit the grant, and uses none of it.
 	Redirect bool
+	// Folders is set for a call of which [operation.OnFolder] holds.
+	Folders *Folders
 }
 
 // Use is one link's share in a call.
@@ -189,26 +191,34 @@ func decide(q *Question, budget, explaining *work.Budget) Decision {
 	if len(q.Chain) == 0 || len(q.Chain) > MaxChain {
 		j.deny(Reason{Code: CodeError, Message: fmt.Sprintf("a chain has from 1 to %d links", MaxChain)})
 	}
+	if q.Folders != nil && !j.denied() {
+		j.passFolder()
+	} else {
+		j.passCall()
+	}
+	j.denyIfOverworked()
+	j.conclude()
+	return j.Decision
+}
+
+// passCall judges a call by its permits, its cost and policy.
+func (j *judge) passCall() {
 	charges, err := j.cost()
 	if err != nil {
 		j.deny(Reason{Code: CodeBadAmount, Message: "the call's cost cannot be charged: " + err.Error()})
 	}
 	j.Charges = charges
-	for _, approval := range q.Approvals {
+	for _, approval := range j.Approvals {
 		j.include(approval.By)
 	}
 	// Passing a link can append another: the role of whoever added the permit that matched.
 	for i := 0; i < len(j.links); i++ {
 		j.passLink(j.links[i])
 	}
-	j.passPolicy()
-	if q.Call.Op.Changed {
-		j.ask(Reason{Code: CodeChanged, Version: q.Call.Op.Version,
-			Message: q.Call.Op.Name + " has changed its schema or description since it was accepted"})
+	j.passPolicy(j.Policy)
+	if op := j.Call.Op; op.Changed {
+		j.ask(Reason{Code: CodeChanged, Version: op.Version, Message: op.Name + " has changed its schema or description since it was accepted"})
 	}
-	j.denyIfOverworked()
-	j.conclude()
-	return j.Decision
 }
 
 func (j *judge) writes() bool { return j.Call.Op.Effect != operation.Read }
@@ -247,7 +257,7 @@ func (j *judge) denyIfOverworked() {
 
 // conclude turns the reasons into a verdict.
 func (j *judge) conclude() {
-	if len(j.Reasons) > 0 && !j.denied() && len(j.Approvals) == 0 && !j.Resend && !j.Afresh {
+	if len(j.Reasons) > 0 && !j.denied() && len(j.Approvals) == 0 && !j.Resend && !j.Afresh && j.Folders == nil {
 		onlyRenews := !slices.ContainsFunc(j.Reasons, func(r Reason) bool { return !r.Renews() })
 		j.Reasons = append(j.Reasons, Attention(j.Chain, j.Crowded, onlyRenews, j.Now)...)
 	}

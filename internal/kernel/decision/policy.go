@@ -86,9 +86,9 @@ func (j *judge) originsOfArgs() map[string]any {
 	return j.origins
 }
 
-func (j *judge) passPolicy() {
+func (j *judge) passPolicy(rules []*Rule) {
 	j.env.Rows = nil
-	for _, rule := range j.Policy {
+	for _, rule := range rules {
 		j.input = rule.Input
 		if j.input == nil {
 			j.input = j.Run.Input

@@ -31,6 +31,7 @@ const (
 	CodeChanged           Code = "changed_tool"
 	CodeAttention         Code = "attention"
 	CodeError             Code = "rule_error"
+	CodeHeld              Code = "held"
 	// The gate gives the rest without a decision.
 	CodeInvalid     Code = "invalid"
 	CodeRefused     Code = "refused"

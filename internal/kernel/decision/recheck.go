@@ -249,5 +249,5 @@ func (r *recheck) checkPolicy() {
 		return
 	}
 	r.Policy = slices.DeleteFunc(slices.Clone(r.Policy), func(rule *Rule) bool { return r.was.Terms[ruleTerm(rule)] })
-	r.passPolicy()
+	r.passPolicy(r.Policy)
 }

@@ -11,6 +11,7 @@ import (
 	"behest/internal/audit/report"
 	"behest/internal/auth/access"
 	"behest/internal/auth/people"
+	"behest/internal/kernel/operation"
 	"behest/internal/ledger"
 	"behest/internal/ledger/index"
 	"behest/internal/problem"
@@ -47,6 +48,7 @@ func (b *sourceBatch) Save(tx *index.Tx) error {
 	for _, e := range b.entries {
 		answered := e.Kind == entry.RequestAnswered
 		switch {
+		case operation.OnFolder(e.Op):
 		case e.Kind == entry.RequestOpened:
 			tx.Exec(`INSERT INTO drill_sources (request, tree, kind, answered_by, opened_at, issuer) VALUES ($1, $2, $3, '', $4, $5)`,
 				e.Request, e.Tree, e.State, store.Micros(e.At), b.issuers[e.Tree])

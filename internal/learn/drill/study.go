@@ -42,8 +42,8 @@ func study(r report.Request, known record, dice *rand.Rand) *exercise {
 		}
 	case entry.AskInDoubt:
 		x.checkDoubt(dice)
-	case entry.AskNotice:
-		// A notice has no wrong answer, and is never drilled.
+	case entry.AskNotice, entry.AskChanges:
+		// A notice has no wrong answer, and the ledger has no copy of a change. Neither is drilled.
 	}
 	return x
 }

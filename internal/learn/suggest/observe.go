@@ -188,8 +188,8 @@ func (w *observer) listWhereDenied() {
 }
 
 func (w *observer) decided(r *ledger.Record, d *entry.Decided) error {
-	// The read that verifies a call needs no permit, and a receipt's probe is no call.
-	if r.Kind == entry.CallProbed || d.Call != nil && d.Call.Verifies != "" {
+	// The read that verifies a call and a change to a folder need no permit, and a receipt's probe is no call.
+	if r.Kind == entry.CallProbed || operation.OnFolder(r.Op) || d.Call != nil && d.Call.Verifies != "" {
 		return nil
 	}
 	c := w.calls[r.Effect]

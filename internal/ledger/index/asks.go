@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"behest/internal/kernel/decision"
+	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
@@ -78,6 +79,9 @@ func askOf(run *tree.Run, r *tree.Request) Ask {
 	if r.Effect != nil {
 		ask.Op = r.Effect.Op
 	}
+	if r.Changes != nil {
+		ask.Op = operation.Apply
+	}
 	for _, reason := range r.Reasons {
 		ask.Reasons = append(ask.Reasons, decision.Reason{Approvers: reason.Approvers, NotIssuer: reason.NotIssuer, Governors: reason.Governors})
 	}
@@ -89,6 +93,10 @@ func gist(r *tree.Request) string {
 	switch {
 	case r.Kind == entry.AskQuestion || r.Kind == entry.AskNotice:
 		return cmp.Or(r.Question, r.Claim)
+	case r.Changes != nil:
+		for _, change := range r.Changes.Listed {
+			parts = append(parts, change.Path)
+		}
 	case r.Widening != nil:
 		for _, p := range r.Widening.Permits {
 			parts = append(parts, p.Op)

@@ -44,6 +44,8 @@ type Config struct {
 	MaxProcesses int
 	// Retain is that of a run whose task names none. Zero keeps it.
 	Retain time.Duration
+	// ControlFiles are patterns for more files whose changes always wait for a person.
+	ControlFiles []string
 
 	Hold       time.Duration
 	Connectors map[string]*Connector

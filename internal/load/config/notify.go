@@ -161,7 +161,7 @@ func (r *reader) filters(to *Receiver, only *syntax.Node) {
 	if !r.Object(only, "kind", "op", "state", "issuer") {
 		return
 	}
-	to.Kinds = r.Choices(only.Get("kind"), string(entry.AskApproval), string(entry.AskWidening), string(entry.AskRenewal), string(entry.AskQuestion), string(entry.AskInDoubt), string(entry.AskNotice))
+	to.Kinds = r.Choices(only.Get("kind"), string(entry.AskApproval), string(entry.AskWidening), string(entry.AskRenewal), string(entry.AskQuestion), string(entry.AskInDoubt), string(entry.AskNotice), string(entry.AskChanges))
 	to.States = r.Choices(only.Get("state"), string(tree.RunDone), string(tree.RunFailed), string(tree.RunCancelled), string(tree.RunRevoked))
 	to.Ops = r.Texts(only.Get("op"))
 	to.Issuers = r.Texts(only.Get("issuer"))

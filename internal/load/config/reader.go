@@ -18,7 +18,7 @@ type reader struct {
 }
 
 var topKeys = []string{
-	"database", "listen", "agent_listen", "tls", "drain", "public_url", "agent_url", "hold", "max_processes",
+	"database", "listen", "agent_listen", "tls", "drain", "public_url", "agent_url", "hold", "max_processes", "control_files",
 	"retain", "connectors", "roles", "policy", "notify", "telemetry", "console",
 }
 
@@ -48,6 +48,7 @@ func read(file source.File, userHome string, catalog permit.Catalog, scrutiny sy
 	}
 	c.MaxProcesses = cmp.Or(r.Count(top.Get("max_processes"), 1, 4096), DefaultMaxProcesses)
 	c.Retain = r.Period(top.Get("retain"))
+	c.ControlFiles = grants.FilePatterns(top.Get("control_files"))
 	r.connectors(top.Get("connectors"))
 	r.roles(top.Get("roles"))
 	c.Policy = grants.Policy(top.Get("policy"))

@@ -67,6 +67,10 @@ func (r *Reader) Operation(n *syntax.Node, name string) *operation.Spec {
 		r.file.Fail(n, "write CONNECTOR.OPERATION, as `behest ops` lists them", "%q is not the name of an operation", name)
 		return nil
 	}
+	if operation.OnFolder(name) {
+		r.file.Fail(n, "remove it: `write` under `sandbox` implies it, and a rule can bind it", "only Behest calls %s", name)
+		return nil
+	}
 	ops, known := r.offered(n, connector)
 	if i := slices.IndexFunc(ops, func(op *operation.Spec) bool { return op.Name == name }); i >= 0 {
 		return ops[i]

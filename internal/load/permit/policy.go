@@ -75,7 +75,11 @@ func (r *Reader) checkWords(n *syntax.Node, when *expr.Expr, path string, known 
 func (r *Reader) checkRuleFields(n *syntax.Node, when *expr.Expr) {
 	var ops []*operation.Spec
 	for _, name := range when.Tested("op") {
-		ops = append(ops, r.Operation(n, name))
+		op := operation.FolderSpec(name)
+		if op == nil {
+			op = r.Operation(n, name)
+		}
+		ops = append(ops, op)
 	}
 	var refs []expr.Ref
 	var read []string
@@ -102,7 +106,7 @@ func (r *Reader) ruleArguments(when *expr.Expr, ops []*operation.Spec, read []st
 	// A rule may name one operation and read the arguments of others.
 	readsOthers := slices.ContainsFunc(read, func(name string) bool { return !slices.Contains(own, name) })
 	if readsOthers && !onlyForNamed(when) {
-		return ArgumentsOf(r.everyOperation())
+		return ArgumentsOf(slices.Concat(r.everyOperation(), ops))
 	}
 	return own
 }

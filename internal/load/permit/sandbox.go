@@ -32,9 +32,9 @@ func (r *Reader) Sandbox(n *syntax.Node) *act.Sandbox {
 		CPU:       r.file.Period(n.Get("cpu")),
 		Processes: r.file.Count(n.Get("processes"), 1, 100_000),
 		Env:       r.variables(n.Get("env")),
-		Hide:      r.filePatterns(n.Get("hide")),
-		Private:   r.filePatterns(n.Get("private")),
-		Only:      r.filePatterns(n.Get("only")),
+		Hide:      r.FilePatterns(n.Get("hide")),
+		Private:   r.FilePatterns(n.Get("private")),
+		Only:      r.FilePatterns(n.Get("only")),
 		Direct:    r.folders(n.Get("direct")),
 		Ports:     r.ports(n.Get("ports")),
 	}
@@ -71,8 +71,8 @@ func (r *Reader) checkCopies(n *syntax.Node, s *act.Sandbox) {
 	}
 }
 
-// filePatterns reads patterns for the paths inside a folder.
-func (r *Reader) filePatterns(n *syntax.Node) []string {
+// FilePatterns reads patterns for the paths inside a folder.
+func (r *Reader) FilePatterns(n *syntax.Node) []string {
 	var patterns []string
 	for _, item := range r.file.Several(n) {
 		filled := r.file.Fill(item)

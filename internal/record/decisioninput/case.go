@@ -81,11 +81,15 @@ func Build(env Env, effect *tree.Effect, op *operation.Spec) (*Case, error) {
 		Crowded:    len(env.Tree.Open) >= tree.MaxOpenRequests,
 		FirstRules: env.FirstRules,
 	}
+	if operation.OnFolder(op.Name) {
+		c.Folders = foldersOf(run)
+		c.Approvals = slices.Clip(call.Approvals)
+	}
 	if effect.Intent != nil {
 		c.Charged = effect.Intent.Uses
 	}
 	names := []string{run.Issuer}
-	for _, approval := range effect.Approvals {
+	for _, approval := range c.Approvals {
 		names = append(names, approval.By)
 	}
 	for _, r := range run.Chain() {
@@ -142,7 +146,7 @@ func (c *Case) StartAfresh() {
 // Counted gives the approvals that still count. The yes of a person who has since been disabled, or whose role no
 // longer allows the call, is as if it had not been given.
 func (c *Case) Counted() []decision.Approval {
-	if c.FirstRules {
+	if c.FirstRules || c.Folders != nil {
 		return c.Approvals
 	}
 	if c.Resend {

@@ -19,6 +19,8 @@ type Call struct {
 	Claim string `json:"claim,omitempty"`
 	// Verifies is the call in doubt that this read is to settle, on the operator's authority.
 	Verifies string `json:"verifies,omitempty"`
+	// Approvals are those with which a change to a folder is proposed, since such a call is never held.
+	Approvals []decision.Approval `json:"approvals,omitempty"`
 }
 
 // Excerpt is what is kept of a denied call that is too large to keep whole.

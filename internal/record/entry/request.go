@@ -18,9 +18,14 @@ const (
 	AskRenewal  RequestKind = "renewal"
 	AskQuestion RequestKind = "question"
 	AskInDoubt  RequestKind = "in_doubt"
-	// AskNotice tells the owners of something. No run waits for it, and it outlives its run.
+	// AskNotice tells the owners of something.
 	AskNotice RequestKind = "notice"
+	// AskChanges is about a run's held changes to its folders.
+	AskChanges RequestKind = "changes"
 )
+
+// Outlives reports whether a request of this kind outlives its run. No run waits for it, and no budget counts it.
+func (k RequestKind) Outlives() bool { return k == AskNotice || k == AskChanges }
 
 // Asked is a request.
 type Asked struct {
@@ -32,6 +37,7 @@ type Asked struct {
 	Claim    string    `json:"claim,omitempty"`
 	Choices  []string  `json:"choices,omitempty"`
 	Widening *Widening `json:"widening,omitempty"`
+	Changes  *Changes  `json:"changes,omitempty"`
 	// Renews holds, by run, the permits that a yes renews beside those that Reasons name.
 	Renews map[string][]string `json:"renews,omitempty"`
 	// Form is what the answer must fit, and Input what the person is shown with the question.

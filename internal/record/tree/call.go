@@ -191,6 +191,11 @@ func (t *Tree) intend(run *Run, effect *Effect, e *entry.Entry, intent *entry.De
 	effect.Intent.Call = nil
 	effect.IntentEntry = e.Seq
 	effect.FirstSent = e.At
+	// No caller waits for a change to a folder, and it neither costs anything nor keeps the grant from going idle.
+	if operation.OnFolder(effect.Op) {
+		effect.OpenCharges = []Charge{{Entry: e.Seq}}
+		return
+	}
 	// A read whose answer is lost is simply made again, unless a person had to approve it.
 	if intent.Effect != operation.Read {
 		effect.Undelivered = effect.Step == ""

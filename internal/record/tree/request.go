@@ -3,6 +3,7 @@ package tree
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"behest/internal/kernel/decision"
@@ -79,6 +80,11 @@ func (t *Tree) MayNeedNoAnswer(r *Request) bool {
 // Asking lists all that awaits a person: the open requests, and then the notices.
 func (t *Tree) Asking() []*Request { return append(InOrder(t.Open), InOrder(t.Notices)...) }
 
+// HeldChanges lists the open requests of kind changes: one for each server that holds some.
+func (t *Tree) HeldChanges() []*Request {
+	return slices.DeleteFunc(InOrder(t.Notices), func(r *Request) bool { return r.Changes == nil })
+}
+
 func (t *Tree) applyRequest(run *Run, a applied) error {
 	e, payload := a.Entry, a.payload
 	if asked, ok := payload.(*entry.Asked); ok {
@@ -93,11 +99,11 @@ func (t *Tree) applyRequest(run *Run, a applied) error {
 		t.answer(run, r, e, answered)
 	}
 	r.State = RequestState(e.State)
-	if r.Kind == entry.AskNotice {
+	switch {
+	case r.State == RequestOpen:
+	case r.Kind.Outlives():
 		delete(t.Notices, r.ID)
-		return nil
-	}
-	if r.State != RequestOpen {
+	default:
 		t.close(run, r, e.At)
 	}
 	return nil
@@ -160,7 +166,7 @@ func (t *Tree) open(run *Run, a applied, asked *entry.Asked) {
 	if step != nil {
 		step.asked = true
 	}
-	if r.Kind == entry.AskNotice {
+	if r.Kind.Outlives() {
 		t.Notices[r.ID] = r
 		return
 	}

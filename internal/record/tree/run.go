@@ -47,6 +47,8 @@ type Run struct {
 	Effects []*Effect
 	End     *Ending
 	Ended   time.Time
+	// EndedBy is the person who ended it, if one did.
+	EndedBy string
 
 	endedAs RunState
 	// waiting is set from a run.waiting entry, which is waitingFor, until something wakes the run.
@@ -168,6 +170,7 @@ func (t *Tree) end(run *Run, a applied) {
 	e := a.Entry
 	run.End = t.values.ending(a)
 	run.Ended = e.At
+	run.EndedBy = e.By
 	run.endedAs = RunState(e.State)
 	run.WakeAt = time.Time{}
 	run.Link.Ended = true

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"behest/internal/kernel/grant"
+	"behest/internal/kernel/operation"
 	"behest/internal/kernel/origin"
 	"behest/internal/record/entry"
 )
@@ -31,7 +32,7 @@ type Tree struct {
 	Requests map[string]*Request
 	// Open holds the requests that await an answer.
 	Open map[string]*Request
-	// Notices holds those that only tell the owners of something. Raise is the latest for a larger `requests` budget.
+	// Notices holds those that outlive their run. Raise is the latest for a larger `requests` budget.
 	Notices map[string]*Request
 	Raise   *Request
 	// Unsettled holds the effects in flight or in doubt that wait for no person.
@@ -137,7 +138,7 @@ func (t *Tree) apply(a applied) error {
 	if run == nil {
 		return fmt.Errorf("entry %d is about %q, which was never issued", e.Seq, e.Run)
 	}
-	if wakesRun(e.Kind) {
+	if wakesRun(e.Kind) && !operation.OnFolder(e.Op) {
 		run.wake()
 	}
 	t.editEffect(t.Effects[e.Effect])
@@ -267,7 +268,7 @@ func (t *Tree) Age(from origin.Set, now time.Time) (age time.Duration) {
 	return age
 }
 
-// EraseAt is when the tree's `retain` runs out, or zero. A call in flight, a write in doubt or an unread notice keeps the tree.
+// EraseAt is when the tree's `retain` runs out, or zero. A call in flight, a write in doubt a notice or a held change keeps the tree.
 // The operator's default, which nobody chose for this run, also waits for its requests and the recall of its tokens.
 func (t *Tree) EraseAt() time.Time {
 	root := t.Runs[entry.RunID(t.ID)]

@@ -82,7 +82,8 @@ func (r *Request) AboutFlood() bool {
 func (t *Tree) noteUncharged(run *Run, a applied) {
 	e := a.Entry
 	step := run.Steps[e.Step]
-	if e.Step != "" && (step == nil || !step.Chooses()) {
+	// Changes to folders have a pace of their own.
+	if e.Step != "" && (step == nil || !step.Chooses()) || operation.OnFolder(e.Op) {
 		return
 	}
 	count := 1

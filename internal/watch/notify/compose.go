@@ -103,7 +103,7 @@ func ofErased(event *Event, r *config.Receiver, owed row, e entry.Entry) *Event 
 		d.State = string(tree.RequestClosed)
 		d.By = ""
 	}
-	if owed.round > 0 || r.After > 0 || !passes(r.Kinds, d.Kind) {
+	if owed.round > 0 || r.After > 0 || slices.Contains(e.Codes, entry.CodeReplaced) || !passes(r.Kinds, d.Kind) {
 		return nil
 	}
 	return event

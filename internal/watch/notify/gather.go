@@ -109,6 +109,9 @@ type page struct {
 func (p *page) Add(e *entry.Entry, _ []byte) error {
 	topic, matters := topics[e.Kind]
 	firstRunOnly := topic == config.OnEnd || topic == config.OnExpiry
+	if e.Kind == entry.RequestClosed && slices.Contains(e.Codes, entry.CodeReplaced) {
+		return nil
+	}
 	if matters && (!firstRunOnly || e.Run == entry.RunID(e.Tree)) {
 		p.entries = append(p.entries, *e)
 	}
@@ -160,7 +163,7 @@ func (p *page) addRows(tx *index.Tx, r *config.Receiver, since int64) (added boo
 			grantChanged[e.Tree] = e.At
 			continue
 		case config.OnRequest:
-			due = due.Add(r.After)
+			due = due.Add(max(r.After, settlingTime(e)))
 		case config.OnEnd:
 			// A run that began in this page has no row. Any other that is left is dropped when it falls due.
 			if _, inThisPage := grantChanged[e.Tree]; !inThisPage {
@@ -178,4 +181,12 @@ func (p *page) addRows(tx *index.Tx, r *config.Receiver, since int64) (added boo
 		}
 	}
 	return added
+}
+
+// settlingTime is how long a request must stay open to be worth a message. One for held changes is replaced with each change.
+func settlingTime(opened entry.Entry) time.Duration {
+	if slices.Contains(opened.Codes, entry.CodeReplaced) {
+		return time.Minute
+	}
+	return 0
 }

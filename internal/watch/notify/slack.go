@@ -56,6 +56,7 @@ var kinds = map[string]string{
 	string(entry.AskApproval): "Approval",
 	string(entry.AskWidening): "Request for a wider grant",
 	string(entry.AskRenewal):  "Renewal",
+	string(entry.AskChanges):  "Changes to review",
 	string(entry.AskNotice):   "Notice for the owners",
 	string(entry.AskQuestion): "Question",
 	string(entry.AskInDoubt):  "Call in doubt",

@@ -4,7 +4,7 @@ input: {month: {type: string, default: May}}
 otherwise: deny
 budget: {requests: {max: 5, per: 24h}}
 policy: [{ask: op == "bank.transfer"}]
-sandbox: {read: ./inbox}
+sandbox: {read: ./inbox, write: ./out, apply: ask, home: project}
 permits:
   - op: "bank.*"
     effect: irreversible
