@@ -127,8 +127,9 @@ func (a *app) runAgent(agent *process.Agent, server client.Server, unconfined bo
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
-	// The supervisor asks only the server that the agent was given, and never starts another.
-	api := client.New(client.Options{Find: client.At(server), Transport: a.newTransport("The agent is stopped if that lasts a minute.")})
+	keeper := &serverKeeper{connection: a.connection, first: server}
+	agent.Locate = keeper.locate
+	api := client.New(client.Options{Find: keeper.find, Transport: a.newTransport("The agent is stopped if that lasts a minute.")})
 	ctx, end := process.Supervise(ctx, nil, func(context.Context) error { return mayGoOn(api, agent.Run, unconfined) })
 	defer end(nil)
 

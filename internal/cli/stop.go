@@ -22,6 +22,9 @@ func (a *app) unpause() *cobra.Command {
 func (a *app) stop() *cobra.Command {
 	return command("stop", "Stop the server; its runs go on at the next start", func([]string) error {
 		if !remote() && !a.home.Taken() {
+			if err := forgetKilled(a.home); err != nil {
+				return err
+			}
 			a.presentf(map[string]bool{"stopped": false}, "No server is running.")
 			return nil
 		}
@@ -37,6 +40,14 @@ func (a *app) stop() *cobra.Command {
 		a.presentf(map[string]bool{"stopped": true}, "Stopped.")
 		return nil
 	})
+}
+
+// forgetKilled keeps a `behest run` from starting a server in place of one that was killed.
+func forgetKilled(h home.Home) error {
+	if h.Address().PID == 0 {
+		return nil
+	}
+	return h.ForgetKilled()
 }
 
 // awaitStop waits until a home is free, or has another server than the one of this process id.

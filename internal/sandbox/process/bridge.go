@@ -21,27 +21,35 @@ const ConfinedHeader = "Behest-Confined"
 
 // bridge passes a sandbox's requests to the routes that a run's token opens, and to no other.
 type bridge struct {
-	server *url.URL
+	// locate gives the server's URL. It is asked at each request, since a new server may have another port.
+	locate func() (string, error)
 	token  string
 	// direct carries requests for Behest itself, and proxied those that name another host.
 	direct, proxied *httputil.ReverseProxy
 }
 
-func newBridge(server, token string) *bridge {
-	target, _ := url.Parse(server)
-	asProxy := *target
-	asProxy.User = url.UserPassword("behest", token)
+// serverKey holds, in a request's context, the *url.URL of the server that it goes to.
+type serverKey struct{}
+
+func serverOf(r *http.Request) *url.URL { return r.Context().Value(serverKey{}).(*url.URL) }
+
+func newBridge(locate func() (string, error), token string) *bridge {
 	addToken := func(r *httputil.ProxyRequest) {
-		r.SetURL(target)
+		r.SetURL(serverOf(r.In))
 		r.Out.Header.Del("X-Api-Key")
 		r.Out.Header.Set(ConfinedHeader, "1")
 		r.Out.Header.Set("Authorization", "Bearer "+token)
 	}
+	asProxy := func(r *http.Request) (*url.URL, error) {
+		proxy := *serverOf(r)
+		proxy.User = url.UserPassword("behest", token)
+		return &proxy, nil
+	}
 	return &bridge{
-		server:  target,
+		locate:  locate,
 		token:   token,
 		direct:  newReverseProxy(addToken, nil),
-		proxied: newReverseProxy(func(*httputil.ProxyRequest) {}, http.ProxyURL(&asProxy)),
+		proxied: newReverseProxy(func(*httputil.ProxyRequest) {}, asProxy),
 	}
 }
 
@@ -75,6 +83,12 @@ func (b *bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// Otherwise the answer's first byte closes the request's body, which the transport may still be
 	// reading, and it then drops the answer.
 	_ = http.NewResponseController(w).EnableFullDuplex()
+	server, err := b.server()
+	if err != nil {
+		unreachable(w)
+		return
+	}
+	r = r.WithContext(context.WithValue(r.Context(), serverKey{}, server))
 	switch {
 	case r.Method == http.MethodConnect:
 		b.tunnel(w, r)
@@ -87,6 +101,14 @@ func (b *bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+func (b *bridge) server() (*url.URL, error) {
+	address, err := b.locate()
+	if err != nil {
+		return nil, err
+	}
+	return url.Parse(address)
+}
+
 // tunnel hands a connection to the server's proxy. After a refusal it carries nothing more, or the
 // agent could go on to send the server a request of its own.
 func (b *bridge) tunnel(w http.ResponseWriter, r *http.Request) {
@@ -96,7 +118,7 @@ func (b *bridge) tunnel(w http.ResponseWriter, r *http.Request) {
 		Host:   r.Host,
 		Header: http.Header{"Proxy-Authorization": {"Bearer " + b.token}},
 	}
-	server, err := (&net.Dialer{}).DialContext(r.Context(), "tcp", b.server.Host)
+	server, err := (&net.Dialer{}).DialContext(r.Context(), "tcp", serverOf(r).Host)
 	if err != nil {
 		unreachable(w)
 		return

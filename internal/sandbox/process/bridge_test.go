@@ -17,7 +17,7 @@ func TestAnAnswerMayBeginBeforeItsRequestHasEnded(t *testing.T) {
 		_, _ = io.Copy(w, r.Body)
 	}))
 	defer server.Close()
-	bridge := httptest.NewServer(newBridge(server.URL, "token"))
+	bridge := httptest.NewServer(newBridge((&Agent{Server: server.URL}).locate, "token"))
 	defer bridge.Close()
 
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)

@@ -32,7 +32,9 @@ type Agent struct {
 	Run, Purpose string
 	// Server is the URL of Behest, and Token the run's.
 	Server, Token string
-	Sandbox       act.Sandbox
+	// Locate, if set, gives the URL for each request of a confined agent, in place of Server.
+	Locate  func() (string, error)
+	Sandbox act.Sandbox
 	// Mounts are the copies of its Write folders, and any kept HOME.
 	Mounts []sandbox.Mount
 	// Home is hidden from it. Dir is its working folder, if the sandbox has that.
@@ -41,6 +43,13 @@ type Agent struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Terminal       bool
+}
+
+func (a *Agent) locate() (string, error) {
+	if a.Locate == nil {
+		return a.Server, nil
+	}
+	return a.Locate()
 }
 
 // env tells an agent where Behest is, in the variables that its SDKs read.
@@ -80,7 +89,7 @@ func (a *Agent) Confined(ctx context.Context) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	socket, stop, err := Listen(newBridge(a.Server, a.Token))
+	socket, stop, err := Listen(newBridge(a.locate, a.Token))
 	if err != nil {
 		return 0, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"behest/internal/record/act"
 	"behest/internal/sandbox"
+	"behest/internal/server/home"
 )
 
 // NeedsNewRun follows the advice to raise a total that a task sets.
@@ -17,7 +18,7 @@ const NeedsNewRun = "and start a new run, since this one keeps its copy of the t
 // Spec is a sandbox with a task's limits, its Read and Direct folders, and the mounts. It never shows a Write folder itself:
 // the mounts are their copies. It begins in the first folder that it may write.
 // A folder was checked against a role by its name, so that name must not lead elsewhere.
-func Spec(s act.Sandbox, home string, mounts []sandbox.Mount) (sandbox.Spec, error) {
+func Spec(s act.Sandbox, homeDir string, mounts []sandbox.Mount) (sandbox.Spec, error) {
 	for _, folder := range s.Folders() {
 		if err := checkNoLink(folder); err != nil {
 			return sandbox.Spec{}, err
@@ -27,7 +28,7 @@ func Spec(s act.Sandbox, home string, mounts []sandbox.Mount) (sandbox.Spec, err
 		Read:   s.Read,
 		Write:  s.Direct,
 		Mounts: mounts,
-		Hide:   []string{home},
+		Hide:   home.Home(homeDir).Hidden(),
 		Limits: sandbox.Limits{Memory: s.Memory, Disk: s.Disk, CPU: s.CPU, Processes: s.Processes},
 	}
 	for _, path := range slices.Concat(s.Write, s.Direct) {

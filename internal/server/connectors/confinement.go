@@ -3,13 +3,11 @@ package connectors
 import (
 	"context"
 	"net"
-	"os"
 	"path/filepath"
 
 	"behest/internal/connector/broker"
 	"behest/internal/sandbox"
 	"behest/internal/server/home"
-	"behest/internal/store/reserve"
 )
 
 // confinement decides whether brokers run in sandboxes, and knows what those must hide.
@@ -41,33 +39,7 @@ func (b *Builder) Unconfined() error {
 }
 
 // hidden gives the home, and those of its files that are links to somewhere else.
-func (c *confinement) hidden() []string {
-	paths := []string{c.realHome}
-	for _, file := range []string{home.MasterKey, home.Token, home.Config, home.Database, home.Node, home.Log} {
-		inHome := filepath.Join(c.realHome, file)
-		target, err := filepath.EvalSymlinks(inHome)
-		if err != nil || target == inHome {
-			continue
-		}
-		outside := []string{target}
-		if file == home.Database {
-			// These are beside the link's target for as long as the database is open.
-			outside = append(outside, target+"-wal", target+"-shm", reserve.Beside(target))
-		}
-		for _, path := range outside {
-			if isFile(path) {
-				paths = append(paths, path)
-			}
-		}
-	}
-	return paths
-}
-
-// isFile is false for a device, such as the /dev/null to which a log may lead, and which a server needs.
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
-}
+func (c *confinement) hidden() []string { return home.Home(c.realHome).Hidden() }
 
 // launcher starts a connector's broker in its sandbox, if this machine has one. Shown are folders in the home that it sees.
 func (c *confinement) launcher(name string, settings broker.Settings, shown ...string) broker.Launcher {

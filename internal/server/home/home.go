@@ -41,13 +41,44 @@ const (
 	address = "server.json"
 )
 
+// own is all that Behest keeps in a home.
+var own = []string{
+	Config, Database, Database + "-wal", Database + "-shm", Reserve,
+	MasterKey, PublicKey, Token, Log, OldLog, Lock, Working, Tagged, Restored, Connectors, Node, address,
+}
+
 // IsOwn reports whether a relative path is the home itself, or one of the files that Behest keeps there.
 func IsOwn(path string) bool {
-	own := []string{
-		".", Config, Database, Database + "-wal", Database + "-shm", Reserve,
-		MasterKey, PublicKey, Token, Log, OldLog, Lock, Working, Tagged, Restored, Connectors, Node, address,
+	path = filepath.Clean(path)
+	return path == "." || slices.Contains(own, path)
+}
+
+// Hidden gives what no sandbox may see: the home, and what its own files lead to if they are links to somewhere else.
+func (h Home) Hidden() []string {
+	paths := []string{string(h)}
+	for _, file := range own {
+		// A server is shown its folder of Connectors by the name in the home, which a mask elsewhere would cover.
+		if _, err := os.Readlink(h.Path(file)); err != nil || file == Connectors {
+			continue
+		}
+		target, err := filepath.EvalSymlinks(h.Path(file))
+		if err != nil {
+			continue
+		}
+		outside := []string{target}
+		if file == Database {
+			// These are beside the link's target for as long as the database is open.
+			outside = append(outside, target+"-wal", target+"-shm", reserve.Beside(target))
+		}
+		paths = append(paths, slices.DeleteFunc(outside, func(path string) bool { return !holdsData(path) })...)
 	}
-	return slices.Contains(own, filepath.Clean(path))
+	return paths
+}
+
+// holdsData is false for a device, such as the /dev/null to which a log may lead, and which every sandbox needs.
+func holdsData(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && (info.Mode().IsRegular() || info.IsDir())
 }
 
 // Strangers lists the first few of the home's files that are not Behest's own.
@@ -158,7 +189,7 @@ func (h Home) Taken() bool {
 func (h Home) Take() (release func() error, err error) {
 	lock := flock.New(h.Path(Lock))
 	for {
-		if err := h.forgetKilled(); err != nil {
+		if err := h.ForgetKilled(); err != nil {
 			return nil, err
 		}
 		if locked, err := lock.TryLock(); locked || err != nil {
@@ -168,9 +199,9 @@ func (h Home) Take() (release func() error, err error) {
 	}
 }
 
-// forgetKilled withdraws a killed server's announcement before the home looks
+// ForgetKilled withdraws a killed server's announcement before the home looks
 // taken again, so that no command sends a token to the port that it has left.
-func (h Home) forgetKilled() error {
+func (h Home) ForgetKilled() error {
 	probe := flock.New(h.Path(Lock))
 	defer probe.Close()
 	free, err := probe.TryRLock()
