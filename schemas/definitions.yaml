@@ -379,6 +379,7 @@ connector:
         format: {enum: [chat, responses], description: "The API that model Acts use, with api: openai."}
         body: {type: object, description: Fields to add to each request.}
         allow: {ref: texts, description: Further fields that a client of the model endpoint may send.}
+        choices: {ref: texts, description: "Other models that a client of the model endpoint may name. One that ends in * is the start of a name."}
         advisor:
           description: "The model that this one may consult, with api: anthropic."
           required: [name]

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"behest/internal/connector/model/modeltest"
 	"behest/internal/door/bridge"
 	"behest/internal/server"
@@ -139,6 +141,35 @@ func TestARelayedRequestFitsItsGrantOrIsRefused(t *testing.T) {
 		t.Errorf("the provider was sent %s", seen.Load().Body)
 	}
 	h.want(a.prompt(messagesPath, strings.Replace(streamedHi, "hi", strings.Repeat("x", 2<<20), 1)), "status", "200")
+}
+
+func TestAClientsChoiceOfModelHoldsWithinItsPermit(t *testing.T) {
+	seen := &atomic.Pointer[modeltest.Request]{}
+	provider := modeltest.ServeAgent(t, func(r modeltest.Request) modeltest.Reply {
+		seen.Store(&r)
+		return modeltest.Reply{Text: "ok", Input: 1, Output: 1}
+	})
+	h := relayHouse(t, provider, fmt.Sprintf(`  any: {model: {api: anthropic, url: %q, name: usual, key: "credential://llm", choices: ["d*"]}}`, provider))
+	const open = "permits: [{op: any.chat}]"
+	const narrow = "otherwise: deny\npermits: [{op: any.chat, args: {model: {in: [d1]}, '*': {}}}]"
+	for _, c := range []struct{ task, named, status, sent string }{
+		{open, `"d2"`, "200", "d2"},
+		{open, `"any"`, "200", "usual"},
+		{open, `null`, "200", "usual"},
+		{open, `"other"`, "404", ""},
+		{open, `["d2"]`, "404", ""},
+		{narrow, `"d1"`, "200", "d1"},
+		{narrow, `"d2"`, "403", ""},
+		{"permits: [{op: claude.chat}]", `"d2"`, "200", "claude-x"},
+		// The priced connector is the one that answers to its model's name, so its budget binds.
+		{"otherwise: deny\nbudget: {USD: 0}\npermits: [{op: any.chat}, {op: dear.chat}]", `"dear-x"`, "402", ""},
+	} {
+		seen.Store(&modeltest.Request{})
+		h.want(h.open(c.task).prompt(messagesPath, strings.Replace(streamedHi, `"any"`, c.named, 1)), "status", c.status)
+		if sent := gjson.GetBytes(seen.Load().Body, "model").Str; sent != c.sent {
+			t.Errorf("%s: for %s the provider was asked for %q", c.task, c.named, sent)
+		}
+	}
 }
 
 func TestAProvidersToolNeedsItsOwnPermit(t *testing.T) {

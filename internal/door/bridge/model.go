@@ -16,6 +16,7 @@ import (
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
+	"behest/internal/load/config"
 	"behest/internal/record/tree"
 )
 
@@ -153,6 +154,13 @@ type model struct {
 	// advisor is the model that it may consult, and allowed the further fields that it takes.
 	advisor string
 	allowed []string
+	// settings are its connector's.
+	settings *config.Model
+}
+
+// modelOf gives the model of this name at a connector.
+func modelOf(connector string, settings *config.Model, name string) model {
+	return model{connector: connector, name: name, advisor: cmp.Or(settings.Advisor, name), allowed: settings.Allow, settings: settings}
 }
 
 func (m model) op() string { return m.connector + ".chat" }
@@ -160,14 +168,14 @@ func (m model) op() string { return m.connector + ".chat" }
 // permitted lists the models of the visit's API for which the run's agent has a permit.
 func (d *door) permitted(ctx context.Context, v *visit) ([]model, *refusal) {
 	var models []model
-	config := d.Upstreams.Current().Config
+	connectors := d.Upstreams.Current().Config.Connectors
 	err := d.Ledger.ReadLive(ctx, v.run, func(_ *ledger.Snapshot, run *tree.Run) error {
 		for _, name := range run.Link.Grant.Connectors() {
-			c := config.Connectors[name]
+			c := connectors[name]
 			if c == nil || c.Model == nil || c.Model.API != v.vendor {
 				continue
 			}
-			m := model{connector: name, name: c.Model.Name, advisor: cmp.Or(c.Model.Advisor, c.Model.Name), allowed: c.Model.Allow}
+			m := modelOf(name, c.Model, c.Model.Name)
 			permits := func(p *grant.Permit) bool { return p.Via == nil && slices.Contains(p.Ops, m.op()) }
 			if slices.ContainsFunc(run.Link.Grant.Permits, permits) {
 				models = append(models, m)
@@ -181,7 +189,8 @@ func (d *door) permitted(ctx context.Context, v *visit) ([]model, *refusal) {
 	return models, nil
 }
 
-// choose takes the only model, or else the one that is named, by its connector's name or its own.
+// choose takes the model that is named, by its connector's name or its own, or else among a connector's choices.
+// If only one connector is permitted, it also serves a request that names none, and any request if it has no choices.
 func (d *door) choose(ctx context.Context, v *visit, named any) (model, *refusal) {
 	models, refused := d.permitted(ctx, v)
 	if refused != nil {
@@ -191,12 +200,21 @@ func (d *door) choose(ctx context.Context, v *visit, named any) (model, *refusal
 		message := fmt.Sprintf("the task permits no model with api: %s; add a permit such as {op: CONNECTOR.chat}", v.vendor)
 		return model{}, &refusal{status: http.StatusForbidden, message: message}
 	}
-	var names []string
 	for _, m := range models {
-		if len(models) == 1 || named == m.name || named == m.connector {
+		if named == m.name || named == m.connector {
 			return m, nil
 		}
-		names = append(names, m.name)
+	}
+	name, _ := named.(string)
+	var names []string
+	for _, m := range models {
+		if m.settings.Offers(name) {
+			return modelOf(m.connector, m.settings, name), nil
+		}
+		names = slices.Concat(names, []string{m.name}, m.settings.Choices)
+	}
+	if only := models[0]; len(models) == 1 && (named == nil || only.settings.Choices == nil) {
+		return only, nil
 	}
 	message := fmt.Sprintf("the task permits no model %s; use one of %s", value.Brief(named), value.Text(names))
 	return model{}, &refusal{status: http.StatusNotFound, message: message}

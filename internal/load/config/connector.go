@@ -48,6 +48,7 @@ func (r *reader) connectors(n *syntax.Node) {
 	for _, one := range nodes {
 		all[one.Name].Operations = r.operations(one)
 		r.perGrant(one)
+		r.checkChoices(one, nodes)
 	}
 	all[Net].Operations = netTraits(all[Net].Operations)
 }

@@ -22,6 +22,8 @@ type Model struct {
 	Allow []string `json:",omitempty"`
 	// Advisor is the name of the model that this one may consult, if that is another.
 	Advisor string `json:",omitempty"`
+	// Choices are the other models that a client of the model endpoint may name. One that ends in * is the start of a name.
+	Choices []string `json:",omitempty"`
 }
 
 // Price is nil unless the connector is a model.
@@ -35,7 +37,7 @@ func (c *Connector) Price() *operation.Price {
 var cacheKeys = []string{"cache_read", "cache_write", "cache_write_1h"}
 
 func (r *reader) model(n *syntax.Node) *Model {
-	if !r.Object(n, "api!", "name!", "url", "key", "headers", "price", "format", "body", "allow", "advisor") {
+	if !r.Object(n, "api!", "name!", "url", "key", "headers", "price", "format", "body", "allow", "advisor", "choices") {
 		return nil
 	}
 	m := &Model{
@@ -62,6 +64,7 @@ func (r *reader) model(n *syntax.Node) *Model {
 	r.modelBody(n.Get("body"), m)
 	r.modelAllow(n.Get("allow"), m)
 	r.modelAdvisor(n.Get("advisor"), m)
+	r.modelChoices(n.Get("choices"), m)
 	return m
 }
 

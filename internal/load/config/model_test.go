@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"strings"
 	"testing"
 
 	"behest/internal/load/config"
@@ -10,6 +11,24 @@ import (
 // modelWith puts its argument on line 2.
 func modelWith(api, text string) string {
 	return "connectors: {llm: {model: {api: " + api + ", name: m,\n  " + text + "}}}"
+}
+
+// besidePriced is modelWith in a file where the model "big" has a price.
+func besidePriced(text string) string {
+	return "connectors: {dear: {model: {api: openai, name: big, price: {input: 1, output: 1, unit: USD}}}, llm: {model: {api: openai, name: m,\n  " +
+		text + "}}}"
+}
+
+func TestWhichModelsAConnectorOffers(t *testing.T) {
+	loaded := loadtest.Must(config.Load(loadtest.File(besidePriced("key: 'credential://own', choices: ['gpt-*', o4-deep-research]")), "/home/ada"))
+	for name, want := range map[string]bool{
+		"gpt-5.2": true, "o4-deep-research": true, "gpt-" + strings.Repeat("x", 196): true, "gpt-" + strings.Repeat("x", 197): false,
+		"o4": false, "": false, "gpt-5-Search-api": false, "gpt-5:online": false, "gpt-5,gpt-6": false,
+	} {
+		if got := loaded.Connectors["llm"].Model.Offers(name); got != want {
+			t.Errorf("%q is offered: %t", name, got)
+		}
+	}
 }
 
 func TestWrongModels(t *testing.T) {
@@ -22,6 +41,10 @@ func TestWrongModels(t *testing.T) {
 		{modelWith("openai", "allow: [previous_response_id]"), 2, "keep the conversation", "remove it"},
 		{modelWith("openai", "allow: [serviceTier]"), 2, "changes the price", "body"},
 		{modelWith("anthropic", "allow: [speed]"), 2, "changes the price", "body"},
+		{modelWith("openai", "choices: [big], price: {input: 1, output: 1, unit: USD}"), 2, "cannot go with choices", "connector of its own"},
+		{modelWith("openai", "choices: ['*-mini']"), 2, "the start of one", "claude-*"},
+		{besidePriced("choices: ['gpt-*']"), 2, "model of dear without its price", "whole names"},
+		{besidePriced("choices: [big], url: 'https://api.openai.com/v1/'"), 2, "model of dear without its price", "whole names"},
 		{modelWith("anthropic", "format: responses"), 2, "only api: openai", "remove it"},
 		{modelWith("openai", "advisor: {name: big}"), 2, "only api: anthropic", "remove it"},
 		{modelWith("anthropic", "advisor: {name: big}, price: {input: 1, output: 1, unit: USD}"), 2, "needs a price in USD", "add price"},

@@ -173,6 +173,10 @@ func ArgumentsOf(ops []*operation.Spec) []string {
 	known := []string{}
 	for _, op := range ops {
 		known = slices.AppendSeq(known, maps.Keys(op.Input.Properties()))
+		if op.Price != nil {
+			// The model endpoint puts the model that it chose in each call.
+			known = append(known, "model")
+		}
 	}
 	return known
 }
