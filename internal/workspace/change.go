@@ -1,6 +1,10 @@
 package workspace
 
-import "io/fs"
+import (
+	"io/fs"
+	"slices"
+	"strings"
+)
 
 // Kind is what a change does.
 type Kind string
@@ -137,4 +141,55 @@ func kindOf(before, after Version) Kind {
 	default:
 		return Edit
 	}
+}
+
+func (c Change) versions() []Version {
+	if c.Theirs == nil {
+		return []Version{c.Before, c.After}
+	}
+	return []Version{c.Before, c.After, *c.Theirs}
+}
+
+// expected is what the real folder held when c was last looked at.
+func (c Change) expected() Version {
+	if c.Theirs != nil {
+		return *c.Theirs
+	}
+	return c.Before
+}
+
+func byPath(a, b Change) int {
+	return strings.Compare(a.Path, b.Path)
+}
+
+// inOrder sorts changes so that each can be made after those before it: removals from the inside out, and then the rest from
+// the outside in. target gives the version that a change is to leave.
+func inOrder(changes []Change, target func(Change) Version) []Change {
+	var removals, rest []Change
+	for _, c := range slices.SortedStableFunc(slices.Values(changes), byPath) {
+		if target(c).Type == None {
+			removals = append(removals, c)
+		} else {
+			rest = append(rest, c)
+		}
+	}
+	slices.Reverse(removals)
+	return append(removals, rest...)
+}
+
+// splitGit parts the changes to files from those to repositories.
+func splitGit(changes []Change) (files, git []Change) {
+	for _, c := range changes {
+		if c.ofGit() {
+			git = append(git, c)
+		} else {
+			files = append(files, c)
+		}
+	}
+	return files, git
+}
+
+func sorted(changes []Change) []Change {
+	slices.SortStableFunc(changes, byPath)
+	return changes
 }

@@ -6,7 +6,7 @@
 // The agent is taken to be hostile and to race every step, and the person to edit the real folder meanwhile. So:
 //
 //   - Both sides are reached by descriptors, one name at a time, and no link is followed (dir_linux.go).
-//   - Each path has a base, the last version that both sides had. A side that differs from it has changed (sync.go).
+//   - Each path has a base, the last version that both sides had. A side that differs from it has changed (settle.go).
 //   - Nothing is overwritten. It is exchanged for its successor, looked at, and put back if it is not what was expected. The
 //     journal names each exchange first, so that the next [OpenRecord] can finish it (swap.go).
 //   - What is applied is the content that was stored when the change was judged, and never the copy's (content.go).
