@@ -161,6 +161,7 @@ func TestWhoMaySeeAndAnswerEachKindOfRequest(t *testing.T) {
 func (o *office) wantSeenBy(id string, want []string) {
 	o.Helper()
 	o.wantAdmitted("its page", want, func(h *house) doc { return h.api("GET /requests/"+id, nil) })
+	o.wantAdmitted("its preview", want, func(h *house) doc { return h.api("GET /requests/"+id+"/preview", nil) })
 	for _, list := range []string{"GET /requests", "GET /inbox"} {
 		var got []string
 		for _, name := range everyone {

@@ -40,7 +40,7 @@ var routePolicy = []struct {
 }{
 	{everyone, `GET /status, POST /runs`},
 	{persons, `GET /runs, POST /check, GET /operations, GET /checkpoint, POST /replay, POST /suggest,
-		GET /requests, GET /inbox, POST /console/links, DELETE /console/sessions,
+		GET /requests, GET /inbox, GET /permits, POST /console/links, DELETE /console/sessions,
 		GET /keys, POST /keys, GET /schedules, POST /schedules,
 		GET /proposals, POST /proposals/{id}/accept, POST /proposals/{id}/dismiss,
 		GET /invocations, GET /envelopes, GET /stats/acts, POST /evals,
@@ -65,6 +65,8 @@ var triedInEarnest = map[string]func(*testing.T){
 	"DELETE /keys/{name}":         TestWhoMayRemoveAKeyOrASchedule,
 	"DELETE /schedules/{name}":    TestWhoMayRemoveAKeyOrASchedule,
 	"GET /runs/{run}/receipt":     TestWhoMayReadAReceiptTheHomesLogOrAnothersPractice,
+	"DELETE /permits/{id}":        TestWhoMayKeepListAndRemoveAProjectsPermit,
+	"GET /requests/{id}/preview":  TestWhoMaySeeAndAnswerEachKindOfRequest,
 	"GET /requests/{id}":          TestWhoMaySeeAndAnswerEachKindOfRequest,
 	"POST /requests/{id}/approve": TestWhoMaySeeAndAnswerEachKindOfRequest,
 	"POST /requests/{id}/deny":    TestWhoMaySeeAndAnswerEachKindOfRequest,

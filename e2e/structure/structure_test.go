@@ -41,6 +41,7 @@ var owners = map[string]string{
 	"sessions":        "auth/session",
 	"credentials":     "secret/vault",
 	"loans":           "secret/granttoken",
+	"project_permits": "auth/project",
 	"standing":        "run/trigger",
 	"settings":        "server/settings",
 	"security_events": "door/signals",

@@ -107,6 +107,7 @@ func limits(p report.Permit) []string {
 		prefixed("expires ", localTime(p.ExpiresAt)),
 		prefixed("suspends if unused until ", localTime(p.SuspendsAt)),
 		prefixed("added by ", p.AddedBy),
+		prefixed("kept for this project as ", p.Kept),
 	)
 	return nonEmpty(facts)
 }

@@ -13,6 +13,7 @@ import (
 	"text/tabwriter"
 	"time"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -173,4 +174,15 @@ func plural(n int, noun string) string {
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// lineWidth is the length, in characters, to which a line of a summary is clipped.
+const lineWidth = 110
+
+// clip shortens a text to a number of characters, and marks that. It is not for what a person approves.
+func clip(text string, most int) string {
+	if utf8.RuneCountInString(text) <= most {
+		return text
+	}
+	return fmt.Sprintf("%.*s…", most-1, text)
 }

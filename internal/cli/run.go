@@ -31,6 +31,7 @@ func (a *app) issue(request wire.IssueRequest) (wire.IssuedRun, error) {
 	if issued.Warning != "" {
 		a.warn(issued.Warning)
 	}
+	a.sayKeptPermits(issued.Permits)
 	return issued, nil
 }
 

@@ -34,6 +34,13 @@ func TermsOf(issued *entry.Issued) Terms {
 func (l *Ledger) Issue(
 	ctx context.Context, issuer, key string, issued *entry.Issued, guards ...func(*Tx) error,
 ) (run string, fresh bool, err error) {
+	return l.IssueWidened(ctx, issuer, key, issued, nil, guards...)
+}
+
+// IssueWidened is [Ledger.Issue] for a run that gains permits from its issuer before anything happens in it. Added may be nil.
+func (l *Ledger) IssueWidened(
+	ctx context.Context, issuer, key string, issued *entry.Issued, added *entry.Widening, guards ...func(*Tx) error,
+) (run string, fresh bool, err error) {
 	id := strings.ToLower(rand.Text()[:12])
 	run = entry.RunID(id)
 	runKey := index.RunKey{Key: l.keyDigest(issuer, key), Terms: l.termsDigest(key, TermsOf(issued))}
@@ -68,6 +75,9 @@ func (l *Ledger) Issue(
 			IssuedAt: tx.Now,
 		}
 		index.AddRun(tx.Tx, l.tagKey, tx.folded.box, summary, runKey)
+		if added != nil {
+			tx.Append(entry.Subject{Kind: entry.GrantWidened, Run: run, By: issuer}, added)
+		}
 		return tx.noteCopies(issued.Copies)
 	})
 	if errors.Is(err, errKeyUsed) {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"behest/internal/auth/project"
 	"behest/internal/gate"
 	"behest/internal/gate/inflight"
 	"behest/internal/gate/limit"
@@ -26,6 +27,7 @@ type Parts struct {
 	Limits    *limit.Limiter
 	Budget    *inflight.Budget
 	Receipts  *receipt.Keeper
+	Projects  *project.Store
 	// Scrub removes known secrets from what a process wrote.
 	Scrub func(string) string
 	Host  Host
@@ -52,6 +54,7 @@ type Coordinator struct {
 	limits    *limit.Limiter
 	budget    *inflight.Budget
 	receipts  *receipt.Keeper
+	projects  *project.Store
 	scrub     func(string) string
 	host      Host
 
@@ -85,6 +88,7 @@ func New(parts Parts) *Coordinator {
 		limits:    parts.Limits,
 		budget:    parts.Budget,
 		receipts:  parts.Receipts,
+		projects:  parts.Projects,
 		scrub:     parts.Scrub,
 		host:      parts.Host,
 		ctx:       ctx,

@@ -58,7 +58,11 @@ func (c *Coordinator) Issue(ctx context.Context, by people.Person, order Order) 
 			issued.Origins.Parts[name] = &origin.Label{Own: origin.Of(origin.External, 1)}
 		}
 	}
-	run, fresh, err := c.ledger.Issue(ctx, by.Name, order.Key, issued, stillEnabled(by))
+	kept, err := c.keptPermits(by.Name, issued)
+	if err != nil {
+		return "", err
+	}
+	run, fresh, err := c.ledger.IssueWidened(ctx, by.Name, order.Key, issued, kept, stillEnabled(by))
 	if err != nil {
 		return run, err
 	}

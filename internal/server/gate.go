@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"runtime"
 
+	"behest/internal/connector/files"
 	"behest/internal/connector/memory"
 	"behest/internal/door/api/wire"
 	"behest/internal/door/bridge"
@@ -47,7 +48,17 @@ func (s *Server) openGate() {
 		Scrub:      scrub,
 		Paused:     s.options.Paused,
 	})
-	s.requests = request.New(request.Parts{Ledger: s.ledger, Gate: s.gate, Upstreams: s.upstreams, Limits: s.limits})
+	s.requests = request.New(request.Parts{
+		Ledger:    s.ledger,
+		Gate:      s.gate,
+		Upstreams: s.upstreams,
+		Limits:    s.limits,
+		Projects:  s.projects,
+		Scrub:     scrub,
+		ReadFile: func(path string, limit int64) ([]byte, error) {
+			return files.Content(path, limit, string(s.options.Home))
+		},
+	})
 	s.receipts = receipt.New(receipt.Parts{
 		Ledger:     s.ledger,
 		Gate:       s.gate,
@@ -63,6 +74,7 @@ func (s *Server) openGate() {
 		Limits:    s.limits,
 		Budget:    s.budget,
 		Receipts:  s.receipts,
+		Projects:  s.projects,
 		Scrub:     scrub,
 		Host: run.Host{
 			URL:     func() string { return s.URL },

@@ -53,6 +53,7 @@ func (s *Server) addAPI(mux *http.ServeMux) {
 		People:      s.people,
 		Sessions:    s.sessions,
 		Triggers:    s.triggers,
+		Projects:    s.projects,
 		Keys:        apikey.New(s.triggers, s.people, s.ledger.View),
 		Schedules:   s.schedules,
 		Credentials: s.settings.Credentials(),

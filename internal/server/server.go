@@ -14,6 +14,7 @@ import (
 
 	"behest/internal/audit/stats"
 	"behest/internal/auth/people"
+	"behest/internal/auth/project"
 	"behest/internal/auth/session"
 	"behest/internal/connector/memory"
 	"behest/internal/door/mcp"
@@ -87,6 +88,7 @@ type Server struct {
 	tools       *mcp.Door
 	coordinator *run.Coordinator
 	triggers    *trigger.Store
+	projects    *project.Store
 	schedules   *schedule.Scheduler
 	stats       *stats.Counter
 	memory      *memory.Connector
@@ -169,6 +171,7 @@ func (s *Server) open(ctx context.Context) error {
 	}
 	s.people = people.New(s.store, s.ledger, master.For("run tokens"))
 	s.triggers = trigger.NewStore(s.store, s.ledger, s.people, s.issue, master.For("standing orders"))
+	s.projects = project.NewStore(s.store, s.ledger, master.For("project permits"))
 	s.sessions = session.New(s.store, s.ledger, master.For("sessions"))
 	if err := s.tagRows(ctx); err != nil {
 		return err

@@ -98,6 +98,7 @@ func (s *Server) rowsToTag(tx *ledger.Tx) ([]ledger.Row, error) {
 	for _, list := range []func(*ledger.Tx) ([]ledger.Row, error){
 		people.RowsToTag,
 		s.triggers.RowsToTag,
+		s.projects.RowsToTag,
 		settings.RowsToTag,
 		upstream.RowsToTag,
 	} {
@@ -117,6 +118,7 @@ func (s *Server) alteredRows() ([]error, error) {
 		s.people.Altered,
 		s.sessions.Altered,
 		s.triggers.Altered,
+		s.projects.Altered,
 		s.settings.Altered,
 		s.upstreams.Altered,
 		s.ledger.AlteredTrees,

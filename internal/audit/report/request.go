@@ -182,7 +182,7 @@ func withoutArgs(run *tree.Run, r *tree.Request, now time.Time) Request {
 			row.Allows += ", and in the runs above it"
 		}
 		for _, p := range r.Widening.Permits {
-			row.Permits = append(row.Permits, written(p))
+			row.Permits = append(row.Permits, OfPermit(p))
 		}
 		for meter, more := range r.Widening.Budget {
 			row.Budget[meter] = more.Number()

@@ -93,6 +93,7 @@ type Permit struct {
 	StartsOn   string            `json:"starts_on,omitempty"`
 	EndsOn     string            `json:"ends_on,omitempty"`
 	AddedBy    string            `json:"added_by,omitempty"`
+	Kept       string            `json:"kept,omitempty" doc:"The id under which it is kept for the run's project."`
 	Life
 }
 
@@ -237,7 +238,7 @@ func waits(run *tree.Run) (all []Wait) {
 func Permits(link *grant.Link, now time.Time) []Permit {
 	rows := []Permit{}
 	for _, p := range link.Grant.Permits {
-		row := written(p)
+		row := OfPermit(p)
 		row.State = link.State(p, now)
 		row.Used = link.Usage.Of(p.Name).Count
 		if !row.State.Final() {
@@ -249,8 +250,8 @@ func Permits(link *grant.Link, now time.Time) []Permit {
 	return rows
 }
 
-// written reports on a permit as it was written, with nothing of its use.
-func written(p *grant.Permit) Permit {
+// OfPermit reports on a permit as it was written, with nothing of its use.
+func OfPermit(p *grant.Permit) Permit {
 	row := Permit{
 		Name:     p.Name,
 		Op:       p.Op,
@@ -263,6 +264,7 @@ func written(p *grant.Permit) Permit {
 		Ask:      p.Ask,
 		Times:    p.Times,
 		AddedBy:  p.AddedBy,
+		Kept:     p.Kept,
 	}
 	if row.Ops == nil {
 		row.Ops = []string{p.Op}

@@ -84,9 +84,14 @@ var routes = map[Action]Who{
 	"GET /requests":               Person,
 	"GET /inbox":                  Person,
 	"GET /requests/{id}":          Governors | Named | Peer,
+	"GET /requests/{id}/preview":  Governors | Named | Peer,
 	"POST /requests/{id}/approve": Governors | Named | Peer,
 	"POST /requests/{id}/deny":    Governors | Named | Peer,
 	"POST /requests/{id}/answer":  Governors,
+
+	// Permits that are kept for a project.
+	"GET /permits":         Person,
+	"DELETE /permits/{id}": Governors,
 
 	// The ledger.
 	"GET /checkpoint": Person,
@@ -117,7 +122,9 @@ var judgedLater = []Action{
 	"DELETE /keys/{name}",
 	"DELETE /schedules/{name}",
 	"GET /runs/{run}/receipt",
+	"DELETE /permits/{id}",
 	"GET /requests/{id}",
+	"GET /requests/{id}/preview",
 	"POST /requests/{id}/approve",
 	"POST /requests/{id}/deny",
 	"POST /requests/{id}/answer",

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // file is a name in an open folder, where there is a regular file or nothing.
@@ -51,4 +53,23 @@ func (f *folder) lookForFile(name string) (fs.FileInfo, error) {
 		return nil, fmt.Errorf("%s is a pipe, socket or device; give the path of a regular file", path)
 	}
 	return info, nil
+}
+
+// open opens the file to read, and makes sure that it is the one that was found.
+func (f *file) open() (*os.File, fs.FileInfo, error) {
+	// Without O_NONBLOCK, a pipe put in the file's place would wait for a writer.
+	in, err := f.dir.OpenFile(f.name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, explain(f.path, err)
+	}
+	opened, err := in.Stat()
+	if err != nil {
+		in.Close()
+		return nil, nil, explain(f.path, err)
+	}
+	if err := confirm(f.path, f.info, opened); err != nil {
+		in.Close()
+		return nil, nil, err
+	}
+	return in, opened, nil
 }

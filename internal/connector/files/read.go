@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"syscall"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -65,19 +63,11 @@ func (c *Connector) loadOnce(call connector.Call, path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.dir.release()
-	// Without O_NONBLOCK, a pipe put in the file's place would wait for a writer.
-	in, err := f.dir.OpenFile(f.name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	in, opened, err := f.open()
 	if err != nil {
-		return nil, explain(path, err)
-	}
-	defer in.Close()
-	opened, err := in.Stat()
-	if err != nil {
-		return nil, explain(path, err)
-	}
-	if err := confirm(path, f.info, opened); err != nil {
 		return nil, err
 	}
+	defer in.Close()
 	size := int(min(opened.Size(), operation.MaxBytes))
 	if size > connector.SmallAnswer {
 		if err := call.MakeRoomToRead(size); err != nil {

@@ -18,6 +18,7 @@ import (
 	"behest/internal/audit/stats"
 	"behest/internal/auth/apikey"
 	"behest/internal/auth/people"
+	"behest/internal/auth/project"
 	"behest/internal/auth/session"
 	"behest/internal/door/api/wire"
 	"behest/internal/gate"
@@ -50,6 +51,7 @@ type Parts struct {
 	Credentials Credentials
 	Logins      Logins
 	Triggers    *trigger.Store
+	Projects    *project.Store
 	Keys        *apikey.Keys
 	Schedules   *schedule.Scheduler
 	Sessions    session.Store
@@ -108,6 +110,7 @@ func Register(mux *http.ServeMux, p *Parts) {
 	p.receiptRoutes()
 	p.requestRoutes()
 	p.inboxRoutes()
+	p.permitRoutes()
 	p.auditRoutes()
 	p.bytesRoutes()
 	p.replayRoutes()

@@ -148,7 +148,15 @@ func (p *Parts) approve(c caller, in *idAndBody[*wire.Approval]) (wire.Answered,
 	if err != nil {
 		return wire.Answered{}, err
 	}
-	answer := request.Answer{Verdict: entry.Approve, Note: how.Note.Note, Always: how.Always, Free: how.Free, Times: how.Times, For: duration}
+	answer := request.Answer{
+		Verdict: entry.Approve,
+		Note:    how.Note.Note,
+		Always:  how.Always || how.Project,
+		Project: how.Project,
+		Free:    how.Free,
+		Times:   how.Times,
+		For:     duration,
+	}
 	if how.Permits != nil {
 		file, err := how.Permits.Load()
 		if err != nil {
@@ -178,6 +186,7 @@ func (p *Parts) answer(c caller, id string, answer request.Answer) (wire.Answere
 		Run:     reply.Run,
 		State:   string(reply.State),
 		Effect:  reply.Effect,
+		Kept:    reply.Kept,
 		Reasons: report.Reasons(reply.Reasons, "the issuer"),
 	}
 	if reply.State == tree.EffectWaiting || reply.State == tree.EffectInDoubt {

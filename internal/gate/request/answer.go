@@ -10,6 +10,7 @@ import (
 
 	"behest/internal/auth/people"
 	"behest/internal/gate"
+	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
 	"behest/internal/ledger"
 	"behest/internal/load/source"
@@ -32,11 +33,20 @@ type Answer struct {
 	// Always adds a permit for the same call, with the Free arguments left open.
 	Always bool
 	Free   []string
+	// Project goes with Always, and keeps that permit for the issuer's later runs.
+	Project bool
 	// Permits adds written ones.
 	Permits *source.File
 	// Times and For bound each permit that the answer adds.
 	Times int
 	For   time.Duration
+}
+
+// Reply is what came of an answer.
+type Reply struct {
+	gate.Reply
+	// Kept is the id of the permit that it kept for the project.
+	Kept string
 }
 
 // answering is one answer under way.
@@ -54,14 +64,23 @@ type answering struct {
 	tx      *ledger.Tx
 	run     *tree.Run
 	request *tree.Request
+	// pinned is the permit that Always adds, and widened says that the run has gained all that the answer adds.
+	pinned  *grant.Permit
+	widened bool
 }
 
 // Answer records a person's answer and does what follows from it. If that sends a call, it waits for the outcome.
-func (in *Inbox) Answer(ctx context.Context, by people.Person, id string, answer Answer) (gate.Reply, error) {
+func (in *Inbox) Answer(ctx context.Context, by people.Person, id string, answer Answer) (Reply, error) {
 	a := &answering{Answer: answer, inbox: in, by: by, set: in.upstreams.Current()}
 	// Reaching a connector takes time, so it is done between two looks at the request.
 	var run, connector string
+	var keeping *keeping
 	err := a.update(ctx, id, func() error {
+		var err error
+		keeping, err = a.toKeep()
+		if err != nil {
+			return err
+		}
 		if err := a.suits(); err != nil {
 			return err
 		}
@@ -70,12 +89,17 @@ func (in *Inbox) Answer(ctx context.Context, by people.Person, id string, answer
 		return nil
 	})
 	if err != nil {
-		return gate.Reply{}, err
+		return Reply{}, err
+	}
+	if keeping != nil {
+		if err := in.projects.Fits(keeping.project, keeping.permit); err != nil {
+			return Reply{}, err
+		}
 	}
 	if a.Permits != nil {
 		a.written, err = in.readWidening(ctx, a.set, run, *a.Permits, false)
 		if err != nil {
-			return gate.Reply{}, err
+			return Reply{}, err
 		}
 	}
 	err = in.limits.Retry(ctx, func() error {
@@ -89,9 +113,16 @@ func (in *Inbox) Answer(ctx context.Context, by people.Person, id string, answer
 		return a.update(ctx, id, a.apply)
 	})
 	if err != nil {
-		return gate.Reply{}, err
+		return Reply{}, err
 	}
-	reply, err := in.gate.Await(ctx, run, id, new(time.Duration))
+	var reply Reply
+	if keeping != nil && a.widened {
+		reply.Kept, err = in.keep(ctx, keeping, id)
+		if err != nil {
+			return Reply{}, err
+		}
+	}
+	reply.Reply, err = in.gate.Await(ctx, run, id, new(time.Duration))
 	reply.Run = run
 	return reply, err
 }
@@ -119,6 +150,7 @@ func (a *answering) update(ctx context.Context, id string, fn func() error) erro
 			return missing
 		}
 		a.tx = tx
+		a.widened = false
 		a.request = r
 		a.run = tx.Tree.Runs[r.Run]
 		if err := a.mayAnswer(); err != nil {
@@ -218,7 +250,7 @@ func (a *answering) optionsSuit() error {
 	case r.Raises() && bounded && a.Permits == nil:
 		return problem.Usage.Errorf("%s adds no permit for --times or --for to bound; for another amount, give --permit a file with a budget", r.ID)
 	case a.Free != nil && !a.Always:
-		return problem.Usage.Errorf("--free goes with --always")
+		return problem.Usage.Errorf("--free goes with --always or --project")
 	case bounded && !a.Always && a.Permits == nil && r.Widening == nil:
 		return problem.Usage.Errorf("--times and --for bound the permits that --always or --permit adds")
 	case a.Result != nil && (r.Kind != entry.AskInDoubt || a.Value != gate.Happened):

@@ -99,7 +99,7 @@ func (a *answering) qualifies(c *decisioninput.Case) error {
 	return problem.Forbidden.Errorf("%s stays open: it needs %s", a.request.ID, strings.Join(needs, ", and "))
 }
 
-// pin adds to the written permits one for the held call.
+// pin makes the permit for the held call.
 func (a *answering) pin(call decision.Call) error {
 	known := slices.AppendSeq(slices.Collect(maps.Keys(call.Args)), maps.Keys(call.Op.Input.Properties()))
 	for _, name := range a.Free {
@@ -107,11 +107,7 @@ func (a *answering) pin(call decision.Call) error {
 			return problem.Usage.Errorf("%s has no argument %q to free; %s", call.Op.Name, name, syntax.Suggest(name, known))
 		}
 	}
-	if a.written == nil {
-		a.written = &entry.Widening{}
-	}
-	free := slices.Compact(slices.Sorted(slices.Values(a.Free)))
-	a.written.Permits = append(a.written.Permits, grant.Pin(call.Op.Name, call.Args, free))
+	a.pinned = grant.Pin(call.Op.Name, call.Args, a.free())
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"behest/internal/auth/people"
+	"behest/internal/auth/project"
 	"behest/internal/gate"
 	"behest/internal/gate/limit"
 	"behest/internal/kernel/grant"
@@ -25,6 +26,10 @@ type Parts struct {
 	Gate      *gate.Gate
 	Upstreams *upstream.Registry
 	Limits    *limit.Limiter
+	Projects  *project.Store
+	// ReadFile gives the start of a file by the rules of files.read, and Scrub takes known secrets out of a text.
+	ReadFile func(path string, limit int64) ([]byte, error)
+	Scrub    func(string) string
 }
 
 // Inbox says whom a request concerns, and carries out what is said to it.
@@ -33,13 +38,25 @@ type Inbox struct {
 	gate      *gate.Gate
 	upstreams *upstream.Registry
 	limits    *limit.Limiter
+	projects  *project.Store
+	readFile  func(path string, limit int64) ([]byte, error)
+	scrub     func(string) string
 	concerns  *lru.Cache[concernKey, bool]
 }
 
 // New makes an inbox.
 func New(parts Parts) *Inbox {
 	concerns, _ := lru.New[concernKey, bool](keptConcerns) // It fails only for a size below one.
-	return &Inbox{ledger: parts.Ledger, gate: parts.Gate, upstreams: parts.Upstreams, limits: parts.Limits, concerns: concerns}
+	return &Inbox{
+		ledger:    parts.Ledger,
+		gate:      parts.Gate,
+		upstreams: parts.Upstreams,
+		limits:    parts.Limits,
+		projects:  parts.Projects,
+		readFile:  parts.ReadFile,
+		scrub:     parts.Scrub,
+		concerns:  concerns,
+	}
 }
 
 // Answerable refuses to let a run, or permits of it, go on while a person who answers for them is disabled.

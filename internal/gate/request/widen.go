@@ -65,36 +65,44 @@ func (in *Inbox) readWidening(ctx context.Context, set *upstream.Set, run string
 
 // widen adds the written permits in the approver's name. A child run has only what those above it have, so they are added there too.
 func (a *answering) widen() error {
-	if a.written == nil {
+	if a.written == nil && a.pinned == nil {
 		return nil
 	}
-	if len(a.written.Budget) > 0 && !access.May(a.by, access.AddBudget, a.run.Issuer) {
+	var written entry.Widening
+	if a.written != nil {
+		written = *a.written
+	}
+	if a.pinned != nil {
+		written.Permits = append(slices.Clip(written.Permits), a.pinned)
+	}
+	if len(written.Budget) > 0 && !access.May(a.by, access.AddBudget, a.run.Issuer) {
 		return problem.Forbidden.Errorf("only %s or an owner may add to this run's budget", a.run.Issuer)
 	}
 	for _, run := range a.run.Chain() {
-		if err := a.widenOne(run); err != nil {
+		if err := a.widenOne(run, written); err != nil {
 			return err
 		}
 	}
+	a.widened = true
 	return nil
 }
 
-func (a *answering) widenOne(run *tree.Run) error {
+func (a *answering) widenOne(run *tree.Run, written entry.Widening) error {
 	var taken []string
 	for _, p := range run.Link.Grant.Permits {
 		taken = append(taken, p.Name)
 	}
-	if len(taken)+len(a.written.Permits) > permit.MaxPermits {
+	if len(taken)+len(written.Permits) > permit.MaxPermits {
 		return problem.Conflict.Errorf("a grant has at most %d permits", permit.MaxPermits)
 	}
-	added := &entry.Widening{Budget: maps.Clone(a.written.Budget), Term: run.Link.Term()}
+	added := &entry.Widening{Budget: maps.Clone(written.Budget), Term: run.Link.Term()}
 	// Naming a meter that the grant leaves unbounded would narrow it.
 	maps.DeleteFunc(added.Budget, func(meter string, _ value.Decimal) bool {
 		_, named := run.Link.Grant.Budget[meter]
 		return !named && (run.Grant.Inherits || slices.Contains(operation.BuiltInMeters, meter))
 	})
-	for _, written := range a.written.Permits {
-		p := *written
+	for _, original := range written.Permits {
+		p := *original
 		p.Name = permit.FreshName(p.Name, taken)
 		p.AddedBy = a.by.Name
 		p.Times = permit.Tighter(p.Times, a.Times)

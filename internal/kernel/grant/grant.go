@@ -67,6 +67,8 @@ type Permit struct {
 	Owner string `json:"owner,omitempty"`
 	// AddedBy is the person whose answer added the permit. Their role bounds it.
 	AddedBy string `json:"added_by,omitempty"`
+	// Kept is the id under which that person keeps it for the run's project. It decides nothing.
+	Kept string `json:"kept,omitempty"`
 	// Line is where the permit was written, as FILE:LINE.
 	Line string `json:"line,omitempty"`
 }

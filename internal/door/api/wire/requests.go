@@ -16,6 +16,7 @@ type Note struct {
 type Approval struct {
 	Note
 	Always  bool     `json:"always,omitempty" doc:"Add a permit for the same call."`
+	Project bool     `json:"project,omitempty" doc:"As always, and keep the permit for the issuer's later runs of this task in this folder."`
 	Free    []string `json:"free,omitempty" doc:"The arguments that it leaves open."`
 	Permits *File    `json:"permits,omitempty" doc:"Written permits to add."`
 	Times   int      `json:"times,omitempty" minimum:"1" doc:"The most uses of each added permit."`
@@ -38,6 +39,7 @@ type Answered struct {
 	Request string          `json:"request,omitempty" doc:"The request that is now open, if the call still waits."`
 	Reasons []report.Reason `json:"reasons"`
 	Error   string          `json:"error,omitempty" doc:"What a call that failed said."`
+	Kept    string          `json:"kept,omitempty" doc:"The id of the permit that was kept for the project."`
 }
 
 // Inbox is the open requests that the caller may answer, in brief.
