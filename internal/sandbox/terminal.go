@@ -15,14 +15,15 @@ import (
 	"golang.org/x/term"
 
 	"behest/internal/panics"
+	"behest/internal/sandbox/tty"
 )
 
 // attachTerminal puts a new terminal between the user's and the child. The user's is made raw,
 // so that Ctrl-C and the like take effect on the child's.
 func (s *streams) attachTerminal(spec Spec) error {
-	keyboard, ok := spec.Stdin.(*os.File)
-	if !ok || !term.IsTerminal(int(keyboard.Fd())) {
-		return errors.New("standard input is not a terminal")
+	shared, err := sharedTerminal(spec)
+	if err != nil {
+		return err
 	}
 	outer, inner, err := pty.Open()
 	if err != nil {
@@ -30,35 +31,15 @@ func (s *streams) attachTerminal(spec Spec) error {
 	}
 	s.child[0], s.child[1] = inner, inner
 	s.undo = append(s.undo, func() { outer.Close() })
-	fd := int(keyboard.Fd())
-	before, err := term.MakeRaw(fd)
-	if err != nil {
-		return err
-	}
-	s.undo = append(s.undo, func() { _ = term.Restore(fd, before) })
+	outerFD := int(outer.Fd())
+	_ = unix.SetNonblock(outerFD, true)
 	ended, end, err := os.Pipe()
 	if err != nil {
 		return err
 	}
-
 	resized := make(chan os.Signal, 1)
 	signal.Notify(resized, unix.SIGWINCH)
-	_ = pty.InheritSize(keyboard, outer) // A terminal of no known size still works.
-	outerFD := int(outer.Fd())
-	_ = unix.SetNonblock(outerFD, true)
 	var relays sync.WaitGroup
-	relays.Go(panics.Guard(func() {
-		for range resized {
-			if size, err := unix.IoctlGetWinsize(fd, unix.TIOCGWINSZ); err == nil {
-				_ = unix.IoctlSetWinsize(outerFD, unix.TIOCSWINSZ, size)
-			}
-		}
-	}))
-	relays.Go(panics.Guard(func() { _, _ = io.Copy(outer, keysUntil{keyboard, ended}) }))
-	s.draining.Go(panics.Guard(func() {
-		_, _ = io.Copy(s.output.to(spec.Stdout), outer)
-		_, _ = io.Copy(io.Discard, outer) // A failed writer must not leave the child waiting.
-	}))
 	s.undo = append(s.undo, func() {
 		signal.Stop(resized)
 		close(resized)
@@ -67,7 +48,50 @@ func (s *streams) attachTerminal(spec Spec) error {
 		relays.Wait()
 		ended.Close()
 	})
+
+	err = shared.Start(func(size tty.Size) {
+		_ = unix.IoctlSetWinsize(outerFD, unix.TIOCSWINSZ, &unix.Winsize{Row: uint16(size.Rows), Col: uint16(size.Cols)})
+	})
+	if err != nil {
+		return err
+	}
+	s.undo = append(s.undo, shared.Close)
+	relays.Go(panics.Guard(func() {
+		for range resized {
+			shared.Resized()
+		}
+	}))
+	relays.Go(panics.Guard(func() { shared.Relay(keysUntil{shared.Keyboard(), ended}) }))
+	relays.Go(panics.Guard(func() { _, _ = io.Copy(outer, shared) }))
+	relays.Go(panics.Guard(func() {
+		awaitHangUp(outerFD)
+		shared.ChildGone()
+	}))
+	s.draining.Go(panics.Guard(func() {
+		_, _ = io.Copy(s.output.to(shared), outer)
+		_, _ = io.Copy(io.Discard, outer) // A failed writer must not leave the child waiting.
+	}))
 	return nil
+}
+
+func sharedTerminal(spec Spec) (*tty.Terminal, error) {
+	if shared, ok := spec.Stdin.(*tty.Terminal); ok {
+		return shared, nil
+	}
+	keyboard, ok := spec.Stdin.(*os.File)
+	if !ok || !term.IsTerminal(int(keyboard.Fd())) {
+		return nil, errors.New("standard input is not a terminal")
+	}
+	return tty.New(keyboard, spec.Stdout, nil), nil
+}
+
+// awaitHangUp returns when the other side of a terminal has been closed, whether or not its output has been read.
+func awaitHangUp(fd int) {
+	for {
+		if _, err := unix.Poll([]unix.PollFd{{Fd: int32(fd)}}, -1); !errors.Is(err, unix.EINTR) {
+			return
+		}
+	}
 }
 
 // keysUntil reads a keyboard only when a key is there, so that no read outlasts the run and

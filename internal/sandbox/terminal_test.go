@@ -41,11 +41,11 @@ func TestRealATerminalIsPassedOnAndRestored(t *testing.T) {
 			t.Fatalf("the screen never showed %q; the run gave %s", words, <-ended)
 		}
 
-		expect("24 80")
+		expect("23 80") // The last row is Behest's.
 		fmt.Fprint(person, "hello\r")
 		expect("got hello")
 		check(t, pty.Setsize(person, &pty.Winsize{Rows: 30, Cols: 100}), syscall.Kill(os.Getpid(), syscall.SIGWINCH))
-		expect("30 100")
+		expect("29 100")
 		fmt.Fprint(person, "\x03")
 		expect("interrupted")
 		if got := <-ended; got != "7 <nil>" {
