@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"behest/internal/auth/people"
+	"behest/internal/auth/project"
 	"behest/internal/gate"
 	"behest/internal/gate/inflight"
 	"behest/internal/gate/limit"
@@ -98,7 +99,8 @@ func (h *Home) openGate() {
 		Above:      above{h},
 		Scrub:      scrub,
 	})
-	h.Requests = request.New(request.Parts{Ledger: h.Ledger, Gate: h.Gate, Upstreams: h.Upstreams, Limits: h.Limits})
+	projects := project.NewStore(h.Store, h.Ledger, keys.New())
+	h.Requests = request.New(request.Parts{Ledger: h.Ledger, Gate: h.Gate, Upstreams: h.Upstreams, Limits: h.Limits, Projects: projects})
 	h.Receipts = receipt.New(receipt.Parts{
 		Ledger:     h.Ledger,
 		Gate:       h.Gate,
@@ -114,6 +116,7 @@ func (h *Home) openGate() {
 		Limits:    h.Limits,
 		Budget:    budget,
 		Receipts:  h.Receipts,
+		Projects:  projects,
 		Scrub:     scrub,
 		Host:      run.Host{Forget: func(*store.Tx, string) (int, bool, error) { return 0, false, nil }},
 	})
@@ -240,7 +243,8 @@ func (h *Home) Answer(by people.Person, run, words string) (gate.Reply, error) {
 	case "deny":
 		answer = request.Answer{Verdict: entry.Deny}
 	}
-	return h.Requests.Answer(h.t.Context(), by, h.Asked(run), answer)
+	reply, err := h.Requests.Answer(h.t.Context(), by, h.Asked(run), answer)
+	return reply.Reply, err
 }
 
 // above is [gate.Above], as the server has it.
