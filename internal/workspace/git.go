@@ -3,48 +3,98 @@ package workspace
 import (
 	"context"
 	"errors"
-	"io"
+	"io/fs"
+	"path/filepath"
+
+	"behest/internal/workspace/repo"
 )
 
 // repositories are the git repositories of one Copy.
-type repositories struct{}
+type repositories struct {
+	copy  *Copy
+	inner *repo.Copy
+}
 
 // openRepositories is called before anything is copied. found has each folder of the real one that holds a ".git"; the top is "".
-func openRepositories(_ context.Context, _ *Copy, _ []string) (*repositories, error) {
-	return &repositories{}, nil
+func openRepositories(ctx context.Context, c *Copy, found []string) (*repositories, error) {
+	g := &repositories{copy: c}
+	inner, err := repo.OpenCopy(ctx, c.record.git.inner, repo.Options{
+		Repos:  found,
+		Tree:   c.tree,
+		Target: c.options.Real,
+		Dir:    filepath.Join(c.options.Dir, "git"),
+		Hide:   c.options.Rules.Hide,
+		Hides:  c.hides,
+		Holds:  g.holds,
+		Ask:    c.options.Rules.Ask,
+		Notify: c.notify,
+	})
+	if err != nil {
+		return nil, err
+	}
+	g.inner = inner
+	return g, nil
+}
+
+// holds judges a path of a commit as it would the working file. A commit must also not bring back what the file could not.
+func (g *repositories) holds(path string, before, after repo.File) string {
+	switch {
+	case g.copy.hides(path):
+		return "is hidden"
+	case g.copy.keepsPrivate(path):
+		return "is private"
+	}
+	for _, skipped := range g.copy.options.Rules.Skip {
+		if within(path, skipped) {
+			return "is not part of the copy"
+		}
+	}
+	why := g.copy.whyHeld(path, committedVersion(before), committedVersion(after))
+	if why.Code == Asked {
+		return ""
+	}
+	return why.Words
+}
+
+func committedVersion(f repo.File) Version {
+	switch {
+	case f.Mode == 0:
+		return Version{}
+	case f.Mode&fs.ModeSymlink != 0:
+		return Version{Type: Link, Target: f.Target}
+	case f.Mode.IsDir():
+		return Version{Type: Folder, Mode: f.Mode.Perm()}
+	default:
+		return Version{Type: File, Mode: f.Mode}
+	}
 }
 
 // prepare is called once the files are in the copy. resumed is false if the copy was reset.
-func (g *repositories) prepare(_ context.Context, _ bool) error { return nil }
+func (g *repositories) prepare(ctx context.Context, resumed bool) error {
+	return g.inner.Prepare(ctx, resumed)
+}
 
-func (g *repositories) mounts() []Mount { return nil }
+func (g *repositories) mounts() []Mount {
+	var mounts []Mount
+	for _, m := range g.inner.Mounts() {
+		mounts = append(mounts, Mount{Source: m.Source, Target: m.Target})
+	}
+	return mounts
+}
 
 // control has the relative paths that the repositories' settings make control files.
-func (g *repositories) control() []string { return nil }
+func (g *repositories) control() []string { return g.inner.Control() }
 
-func (g *repositories) sync(_ context.Context, _ Depth) error { return nil }
+func (g *repositories) sync(ctx context.Context, depth Depth) error {
+	var filesErr error
+	if depth == Quiet && g.inner.Changed() {
+		// A commit must not overtake its files, one of which may turn out to be held.
+		filesErr = g.copy.syncFiles(ctx, Now)
+	}
+	return errors.Join(filesErr, g.inner.Sync(ctx, depth == Full))
+}
 
-func (g *repositories) close() error { return nil }
+func (g *repositories) close() error { return g.inner.Close() }
 
-// gitRecord is the part of a Record that has the changes of the kinds Branch and Setting.
-type gitRecord struct{}
-
-func openGitRecord(_ *Record) (*gitRecord, error) { return &gitRecord{}, nil }
-
-func (g *gitRecord) changes() []Change { return nil }
-
-func (g *gitRecord) waiting() []Change { return nil }
-
-func (g *gitRecord) apply(_ context.Context, _ []Change, _ bool) ([]Change, error) { return nil, nil }
-
-func (g *gitRecord) hold(_ []Change, _ Reason) error { return nil }
-
-func (g *gitRecord) decline(_ []Change) error { return nil }
-
-func (g *gitRecord) planUndo(_ []string) ([]Change, error) { return nil, nil }
-
-func (g *gitRecord) undo(_ context.Context, _ []Change) ([]Change, error) { return nil, nil }
-
-func (g *gitRecord) open(_ Version) (io.ReadCloser, error) { return nil, errors.ErrUnsupported }
-
-func (g *gitRecord) close() error { return nil }
+// Notes has a sentence for each repository in which git does not work inside, with the reason.
+func (c *Copy) Notes() []string { return c.git.inner.Notes() }

@@ -1,0 +1,80 @@
+//go:build real && linux
+
+package repo
+
+import (
+	"context"
+	"os"
+	"strings"
+	"testing"
+	"time"
+)
+
+// killedAt runs a step's own script, whose shell runs leftovers and is killed just before marker.
+// The Record is left as a server that was killed at the same moment would leave it.
+func (w *world) killedAt(marker, leftovers string) {
+	w.t.Helper()
+	ctx := context.Background()
+	t, err := w.record.open(ctx, "")
+	w.must(err)
+	c := t.Waiting["refs/heads/main"]
+	s, err := t.plan(ctx, &c, true, nil)
+	w.must(err)
+	s.Started = time.Now()
+	t.Step = s
+	w.must(t.save())
+	before, _, found := strings.Cut(refScript, marker)
+	if !found {
+		w.t.Fatalf("the script has no %q", marker)
+	}
+	// The rest of the script is kept, so that what was cut is still whole.
+	script := before + leftovers + "kill -9 $$\n" + refScript[len(before):]
+	_, err = t.scriptRunner(s, s.From).script(ctx, string(s.content), script)
+	if err == nil || !strings.Contains(err.Error(), "killed") {
+		w.t.Fatalf("the script was not killed: %v", err)
+	}
+}
+
+func TestRealAKillLeavesNoLockAndLosesNothing(t *testing.T) {
+	const gitsLocks = `echo $to >$name.lock; : >HEAD.lock;`
+	for name, c := range map[string]struct {
+		marker, leftovers string
+		moved             bool
+	}{
+		"before the lock": {marker: `ln "$temp"`},
+		"with the lock":   {marker: "case $to in"},
+		"within git":      {marker: "case $to in", leftovers: gitsLocks},
+		"after the ref":   {marker: `if [ -n "$file" ]; then mv`, moved: true},
+		"after the index": {marker: `mv -f "$file.lock" "$file"; fi`, leftovers: `mv "$file.lock" "$file";`, moved: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := started(t, twoCommits+"echo staged >a; echo mine >m; git add .")
+			before := w.person(everything)
+			w.agent("commit a agent")
+			w.must(w.copy.Sync(context.Background(), false))
+			w.killedAt(c.marker, c.leftovers)
+			w.reopen()
+			if !c.moved {
+				w.outside(everything, before)
+				w.apply(false, mainRef)
+			}
+			w.waits()
+			w.outside("find . -name '*.lock' -o -name 'behest.*'; "+subjects+"; "+stagedNow, "agent dir/b a\nA m")
+			w.undoes(before)
+		})
+	}
+}
+
+func TestRealAnotherGitsLockIsLeftAlone(t *testing.T) {
+	for _, lock := range []string{"index.lock", "refs/heads/main.lock"} {
+		t.Run(lock, func(t *testing.T) {
+			w := started(t, twoCommits)
+			w.person("touch .git/" + lock)
+			w.work("commit c")
+			w.waits(mainRef, "lock")
+			w.must(os.Remove(w.real + "/.git/" + lock))
+			w.approve()
+			w.outside(subjects+"; "+stagedNow, "c dir/b a")
+		})
+	}
+}
