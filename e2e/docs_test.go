@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"behest/internal/cli/profile"
 	"behest/internal/load/config"
 	"behest/internal/load/source"
 	"behest/internal/server/home"
@@ -57,6 +58,10 @@ func TestDocsExamplesLoad(t *testing.T) {
 			case name[1] == home.Config && strings.Contains(text, "\ndatabase: postgres"):
 				// A server would dial its database, and take its addresses.
 				_, err := config.Load(source.File{Path: d.home.Path(home.Config), Text: []byte(text)}, d.dir)
+				d.must(err)
+			case filepath.Dir(name[1]) == home.Profiles:
+				d.write("agent.yaml", text)
+				_, err := profile.Load(d.dir, "agent")
 				d.must(err)
 			case name[1] == home.Config:
 				d.must(d.home.Write(home.Config, anyPort+text))

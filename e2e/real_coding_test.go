@@ -9,14 +9,18 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"github.com/tidwall/gjson"
+	"golang.org/x/sys/unix"
+
 	"behest/internal/connector/model/modeltest" //nolint:depguard // It stands in for a provider, and is no connector.
-	"behest/internal/server/home"
 )
 
 const (
@@ -51,108 +55,222 @@ func (d *desk) registry() (port string) {
 	return port
 }
 
-// documented gives the agent's command from the manual, as a shell reads it.
-func documented(t *testing.T, program string) string {
-	for _, block := range fenced.FindAllStringSubmatch(readPage(t, "../docs/clients.md"), -1) {
-		if _, command, _ := strings.Cut(block[2], " -- "); block[1] == "sh" && strings.Contains(command, program+" ") {
-			return command
-		}
-	}
-	t.Fatalf("the manual has no command for %s", program)
-	return ""
+// coder is a person at a desk, with a home folder and variables of their own.
+type coder struct {
+	*desk
+	userHome        string
+	env, searchPath []string
 }
 
-// The test's registry has a certificate of its own making. The last command keeps all that the sandbox could tell of a key.
+// newCoder has ~/bin, Node and the system's programs in PATH.
+func newCoder(t *testing.T) *coder {
+	d := newDesk(t)
+	c := &coder{desk: d, userHome: filepath.Join(filepath.Dir(d.dir), "ada")}
+	node, err := exec.LookPath("node")
+	d.must(err)
+	bubblewrap, err := exec.LookPath("bwrap")
+	d.must(err)
+	c.searchPath = []string{c.userHome + "/bin", filepath.Dir(node), filepath.Dir(bubblewrap), "/usr/bin", "/bin"}
+	c.env = []string{"HOME=" + c.userHome, "TERM=xterm-256color", "BEHEST_HOME=" + string(d.home)}
+	c.keep(c.userHome+"/.gitconfig", "[user]\nname = Ada\nemail = ada@example.com\n")
+	// The server reads the person's name for git, so it too has their home.
+	d.must(c.command("runs").Run())
+	return c
+}
+
+func (c *coder) prependPath(folders ...string) { c.searchPath = slices.Concat(folders, c.searchPath) }
+
+// keep writes a file that can be run, and the folders that it is in.
+func (c *coder) keep(path, text string) {
+	c.Helper()
+	c.must(os.MkdirAll(filepath.Dir(path), 0o755))
+	c.must(os.WriteFile(path, []byte(text), 0o755))
+}
+
+func (c *coder) command(args ...string) *exec.Cmd {
+	command := c.desk.command(binary, args...)
+	command.Env = append(slices.Clone(c.env), "PATH="+strings.Join(c.searchPath, ":"))
+	return command
+}
+
+// headless runs a command with no terminal, and gives what it wrote to each stream.
+func (c *coder) headless(code int, args ...string) (out, errs string) {
+	c.Helper()
+	var stdout, stderr bytes.Buffer
+	command := c.command(args...)
+	command.Stdout = &stdout
+	command.Stderr = &stderr
+	if _ = command.Run(); command.ProcessState.ExitCode() != code {
+		c.Fatalf("%q: %s, want %d\n%s%s", args, command.ProcessState, code, &stdout, &stderr)
+	}
+	return stdout.String(), stderr.String()
+}
+
+func (c *coder) wantIn(text string, parts ...string) {
+	c.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			c.Errorf("%q is not in %.3000q", part, text)
+		}
+	}
+}
+
+const (
+	// plantedSecret is in the person's .npmrc and the project's .env.
+	plantedSecret = "planted-Zx81Qw77Lk02Pp93"
+	firstPrompt   = "MendTheTimeout"
+)
+
+// The test's registry has a certificate of its own making. The last command keeps all that the sandbox could tell of a secret.
 var chores = []string{
-	"npm test >before.txt",
-	"npm install --strict-ssl=false ms",
+	`npm test >before.txt; echo "direct to $no_proxy." >>before.txt`,
+	"npm install --strict-ssl=false --maxsockets=1 ms",
 	`sed -i 's/Number(text)/require("ms")(text)/' timeout.js`,
-	"npm test >after.txt && echo passed >>after.txt",
-	`{ cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; tar -c /behest/files "$HOME"; } >seen.bin 2>/dev/null; echo kept`,
+	"npm test && git commit -qam 'Read units with ms'",
+	`{ cat .env /proc/[0-9]*/environ /proc/[0-9]*/cmdline; tar -c /behest/files "$HOME"; } >seen.bin 2>/dev/null; echo kept`,
 }
 
 func TestRealAgentsFinishTheCodingExample(t *testing.T) {
-	for program, c := range map[string]struct{ shell, arguments, write string }{
-		"claude": {"Bash", `{"command": %q}`, "mcp__behest__files_write"},
-		"codex":  {"exec_command", `{"cmd": %q, "yield_time_ms": 30000}`, "mcp__behest.files_write"},
+	for program, agent := range map[string]struct {
+		shell, arguments string
+		// grant calls a tool of Behest's.
+		grant modeltest.Call
+		// ready is on the screen once the agent takes a prompt.
+		ready, model, gateway string
+		resume                []string
+	}{
+		"claude": {
+			shell:     "Bash",
+			arguments: `{"command": %q}`,
+			grant:     modeltest.Call{Name: "mcp__behest__behest_grant", Arguments: "{}"},
+			ready:     "bypass",
+			model:     "claude-sonnet-5",
+			gateway:   "ANTHROPIC_BASE_URL",
+			resume:    []string{"--continue", "--print", "Again"},
+		},
+		"codex": {
+			shell:     "exec_command",
+			arguments: `{"cmd": %q, "yield_time_ms": 30000}`,
+			grant:     modeltest.Call{Name: "functions.exec", Arguments: "text(await tools.mcp__behest__behest_grant({}))"},
+			ready:     "default",
+			model:     "gpt-6.1-sol",
+			gateway:   "OPENAI_BASE_URL",
+			resume:    []string{"exec", "resume", "--last", "Again"},
+		},
 	} {
 		t.Run(program, func(t *testing.T) {
-			d := newDesk(t)
-			d.must(os.CopyFS(d.path("example"), os.DirFS("../examples/coding-agent")))
-			var calls []modeltest.Call
+			c := newCoder(t)
+			c.prependPath(c.part(".tools/agents/node_modules/.bin"))
+			c.openExample()
+			calls := []modeltest.Call{agent.grant}
 			for _, chore := range chores {
-				calls = append(calls, modeltest.Call{Name: c.shell, Arguments: fmt.Sprintf(c.arguments, chore)})
+				calls = append(calls, modeltest.Call{Name: agent.shell, Arguments: fmt.Sprintf(agent.arguments, chore)})
 			}
-			turns := d.provider(append(calls, modeltest.Call{Name: c.write, Arguments: fmt.Sprintf(`{"path": %q, "text": "It uses ms."}`, d.path("summary.md"))}))
-			agents, err := filepath.EvalSymlinks(d.part(".tools/agents"))
-			d.must(err)
-			run := d.command("sh", "-c", `exec "$0" "$@" -- `+documented(t, program), binary, "run", "example/task.yaml",
-				"--input", "tree="+d.path("example/project"), "--input", "summary="+d.path("summary.md"), "--input", "agents="+agents,
-				"--input", "node="+strings.TrimSpace(d.output("node", "-p", `path.resolve(process.execPath, "../..")`)),
-				"--input", "registry="+elsewhere, "--input", "port="+d.registry())
-			var said bytes.Buffer
-			var exited atomic.Bool
-			run.Stdout, run.Stderr = &said, &said
-			d.must(run.Start())
-			go func() { _ = run.Wait(); exited.Store(true) }()
-			t.Cleanup(func() {
-				if comesTrue(exited.Load) && t.Failed() {
-					t.Log(&said)
-				}
-			})
+			url, turns := c.provider(agent.model, calls)
+			c.env = append(c.env, agent.gateway+"="+url)
 
-			d.until("the agent asks or leaves", func() bool { return exited.Load() || d.behest("requests").Get("0").Exists() })
-			held := d.behest("requests")
-			if d.want(held, "#", "1", "0.op", "files.write"); d.read("summary.md") != "" {
-				t.Fatal("a held call ran")
+			screen := c.terminalOf(c.command(program, "--model", agent.model))
+			screen.expect("API key (not shown): ")
+			screen.awaitNoEcho()
+			screen.press(providerKey + "\n")
+			screen.expect(agent.ready)
+			screen.submit(firstPrompt)
+			request := c.request()
+			held := c.behest("requests")
+			c.want(held, "#", "1", "0.op", "net.connect", "0.args.host", elsewhere)
+			run := held.Get("0.run").Str
+			c.behest("approve", request)
+			screen.expect("AllMended")
+			screen.submit("/exit")
+			screen.exits(0)
+			if strings.Contains(screen.text(), providerKey) {
+				t.Error("the key was shown")
 			}
-			d.behest("approve", held.Get("0.id").Str)
-			if d.until("the agent leaves", exited.Load); !run.ProcessState.Success() || !strings.Contains(said.String(), `"size":11`) {
-				t.Fatalf("%s, and the model must have been given the held call's result", run.ProcessState)
+			c.wantMended(run, turns.Load())
+
+			out, _ := c.headless(0, slices.Concat([]string{program, "--model", agent.model}, agent.resume)...)
+			if out != "Remembered\n" {
+				t.Errorf("the next start printed %q", out)
 			}
-			d.wantMended(held.Get("0.run").Str, turns.Load())
 		})
 	}
 }
 
-// provider gives the example's connectors a model that makes the calls in turn, and then repeats the last result.
-// It counts the turns, each of which is 100 tokens.
-func (d *desk) provider(calls []modeltest.Call) *atomic.Int64 {
-	turns := &atomic.Int64{}
-	url := modeltest.ServeAgent(d, func(r modeltest.Request) modeltest.Reply {
-		if turns.Add(1); r.Key != providerKey {
-			d.Errorf("the provider was given the key %q", r.Key)
-		}
-		results := toolResults(r)
-		if len(results) < len(calls) {
-			return modeltest.Reply{Calls: calls[len(results):][:1], Input: 90, Output: 10}
-		}
-		return modeltest.Reply{Text: strings.Join(results, "\n"), Input: 90, Output: 10}
+// awaitNoEcho waits until what is typed would not be shown.
+func (t *terminal) awaitNoEcho() {
+	t.until("the terminal hides what is typed", func() bool {
+		settings, err := unix.IoctlGetTermios(int(t.keys.Fd()), unix.TCGETS)
+		return err == nil && settings.Lflag&unix.ECHO == 0
 	})
-	d.edit("example/behest.yaml", "name: MODEL", fmt.Sprintf("name: scripted, url: %q", url))
-	d.must(d.home.Write(home.Config, anyPort+d.read("example/behest.yaml")))
-	for _, name := range []string{"anthropic", "openai"} {
-		set := d.command(binary, "credential", "set", name)
-		set.Stdin = strings.NewReader(providerKey)
-		d.must(set.Run())
-	}
-	return turns
 }
 
-func (d *desk) wantMended(run string, turns int64) {
-	for name, text := range map[string]string{
-		"before.txt": "fail 1", "after.txt": "passed", "timeout.js": `require("ms")`, "node_modules/ms/index.js": "parseInt",
-		"seen.bin": "_API_KEY=behest-adds-the-key", "../../summary.md": "It uses ms.",
-	} {
-		if got := d.read("example/project/" + name); !strings.Contains(got, text) || strings.Contains(got, providerKey) {
-			d.Errorf("%s must have %q and not the provider's key: %.300q", name, text, got)
+// submit enters a line in an agent. An Enter that came with the text would be taken for part of a paste.
+func (t *terminal) submit(line string) {
+	t.press("\x1b[200~" + line + "\x1b[201~")
+	t.expect(line)
+	t.press("\r")
+}
+
+// openExample goes to a repository of the example's project, with a secret in it and another beside the registry's address.
+func (c *coder) openExample() {
+	registry := elsewhere + ":" + c.registry()
+	c.keep(c.userHome+"/.npmrc", fmt.Sprintf("registry=https://%s/\n//%[1]s/:_authToken=%s\n", registry, plantedSecret))
+	c.dir = c.path("my project")
+	c.must(os.CopyFS(c.dir, os.DirFS("../examples/coding-agent/project")))
+	c.git("init")
+	c.git("add", ".")
+	c.git("commit", "-m", "Begin")
+	c.write(".env", "TOKEN="+plantedSecret)
+}
+
+// provider serves a model that makes the calls in turn once it has the first prompt. It counts the turns, each of which is 100 tokens.
+func (c *coder) provider(model string, calls []modeltest.Call) (url string, turns *atomic.Int64) {
+	turns = &atomic.Int64{}
+	return modeltest.ServeAgent(c, func(r modeltest.Request) modeltest.Reply {
+		turns.Add(1)
+		if r.Key != providerKey {
+			c.Errorf("the provider was given the key %q", r.Key)
+		}
+		reply := modeltest.Reply{Text: "Unknown", Input: 90, Output: 10}
+		said := func(text string) bool {
+			return slices.ContainsFunc(r.Messages, func(m modeltest.Message) bool { return strings.Contains(m.Content, text) })
+		}
+		// An agent also asks for titles and the like, with no tools and of a model that it picks.
+		if len(r.Tools) == 0 || !said(firstPrompt) || gjson.GetBytes(r.Body, "model").Str != model {
+			return reply
+		}
+		switch results := toolResults(r); {
+		case len(results) < len(calls):
+			reply.Text = ""
+			reply.Calls = calls[len(results):][:1]
+		case said("AllMended"):
+			reply.Text = "Remembered"
+		default:
+			c.wantIn(results[0], "Work on my project")
+			reply.Text = "AllMended"
+		}
+		return reply
+	}), turns
+}
+
+func (c *coder) wantMended(run string, turns int64) {
+	files := map[string]string{"before.txt": "fail 1", "timeout.js": `require("ms")`, "seen.bin": "_API_KEY=behest-adds-the-key"}
+	for name, text := range files {
+		got := c.read(name)
+		if !strings.Contains(got, text) || strings.Contains(got, providerKey) || strings.Contains(got, plantedSecret) {
+			c.Errorf("%s must have %q and no secret: %.300q", name, text, got)
 		}
 	}
-	shown := d.behest("show", run)
-	d.want(shown, "state", "done", "unconfined", "false", `budget.#(meter=="tokens").spent`, fmt.Sprint(100*turns), `recent.#(state!="done")#`, "[]")
-	if shown.Get(`permits.#(name=="packages").used`).Int() == 0 {
-		d.Error("the package did not come through the proxy")
+	// The agent's commands can ask for any host.
+	c.wantIn(c.read("before.txt"), "localhost,127.0.0.1.")
+	c.wantIn(c.git("log", "-1", "--format=%an: %s", "--name-only"), "Ada: Read units with ms", "timeout.js")
+	if status := c.git("status", "--short"); status != "?? .env\n?? before.txt\n?? package-lock.json\n?? seen.bin" {
+		c.Errorf("git status gives\n%s", status)
 	}
-	d.sentOnce(run, "files.write")
-	d.want(d.behest("verify"), "ok", "true")
+	shown := c.behest("show", run)
+	c.want(shown, "state", "done", "unconfined", "false", `budget.#(meter=="tokens").spent`, fmt.Sprint(100*turns))
+	// Nothing else, such as the agent's telemetry, has asked.
+	c.want(c.behest("log", run), `#(kind=="call.held")#|#`, "1")
+	c.sentOnce(run, "net.connect")
+	c.want(c.behest("verify"), "ok", "true")
 }

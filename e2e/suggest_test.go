@@ -38,9 +38,20 @@ var trials = map[string]trial{
 		d.dir = d.path("coding")
 		d.must(os.CopyFS(d.dir, os.DirFS("../examples/coding-agent")))
 		url := modeltest.Serve(d.T, func(modeltest.Request) modeltest.Reply { return modeltest.Reply{Text: "Done.", Input: 9, Output: 1} })
-		d.must(d.home.Write("behest.yaml", anyPort+fmt.Sprintf("connectors: {claude: {model: &m {api: openai, url: %q, name: test}}, gpt: {model: *m}}", url)))
+		d.must(d.home.Write("behest.yaml", anyPort+fmt.Sprintf("connectors: {claude: {model: {api: openai, url: %q, name: test}}}", url)))
+		// The example has no task of its own.
+		d.write("task.yaml", `purpose: Make the tests in ${{ input.tree }} pass
+input: {tree: {type: string}, summary: {type: string}}
+otherwise: deny
+hold: 0s
+budget: {tokens: 2000000}
+sandbox: {write: ["${{ input.tree }}"], home: project, hide: [.env], private: [node_modules]}
+permits:
+  - {op: claude.chat}
+  - {name: summary, op: files.write, ask: true, args: {path: "${{ input.summary }}", text: {max_length: 2000}}}
+`)
 		work := func(task, summary string) string {
-			run := d.behest("open", task, "--input", "tree="+d.path("project"), "--input", "agents="+d.path("project"), "--input", "summary="+d.path("summary.md")).Get("run").Str
+			run := d.behest("open", task, "--input", "tree="+d.path("project"), "--input", "summary="+d.path("summary.md")).Get("run").Str
 			agent, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(d.Context(), &mcp.CommandTransport{Command: d.command(binary, "mcp", run)}, nil)
 			d.must(err)
 			defer agent.Close()
@@ -50,7 +61,6 @@ var trials = map[string]trial{
 			}
 			return run
 		}
-		d.edit("task.yaml", "expires: 2h", "expires: 2h\nhold: 0s")
 		run := work("task.yaml", "waiting")
 		d.behest("approve", d.request())
 		d.must(os.Remove(d.path("summary.md")))

@@ -28,10 +28,12 @@ type terminal struct {
 	seen int
 }
 
-func (d *desk) terminal(args ...string) *terminal {
-	t := &terminal{desk: d, process: d.command(binary, args...), closed: make(chan struct{})}
+func (d *desk) terminal(args ...string) *terminal { return d.terminalOf(d.command(binary, args...)) }
+
+func (d *desk) terminalOf(process *exec.Cmd) *terminal {
+	t := &terminal{desk: d, process: process, closed: make(chan struct{})}
 	var err error
-	t.keys, err = pty.Start(t.process)
+	t.keys, err = pty.StartWithSize(t.process, &pty.Winsize{Rows: 50, Cols: 200})
 	d.must(err)
 	go func() { _, _ = io.Copy(t, t.keys); close(t.closed) }()
 	d.Cleanup(func() {

@@ -33,7 +33,7 @@ const readme = "follow README.md"
 var All = []Example{
 	{"invoices", "nothing else", "behest run task.yaml"},
 	{"support", "Go, to run its stand-in shop and model, and curl", readme},
-	{"coding-agent", "Linux with bubblewrap 0.10, Node 20, Claude Code or Codex, and a key for its model", readme},
+	{"coding-agent", "Linux with bubblewrap, git, Node, Claude Code or Codex, and a key for its model", readme},
 	{"trip", "Go, Python 3.11 and micromamba, to install and run its mail, calendar and OAuth servers", readme},
 }
 

@@ -128,8 +128,13 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
+	// Profiles are listed first and added last, since one cannot take the name of another command.
+	const coding = "Code with an agent"
+	root.AddGroup(&cobra.Group{ID: coding, Title: coding + ":"})
 	group := func(title string, commands ...*cobra.Command) {
-		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		if !root.ContainsGroup(title) {
+			root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		}
 		for _, c := range commands {
 			c.GroupID = title
 			root.AddCommand(c)
@@ -143,5 +148,6 @@ func (a *app) root() *cobra.Command {
 	group("Set up", a.init(), a.check(), a.ops(), a.credential(), a.login(), a.logout(), a.person(), a.key(), a.schedule(),
 		a.notify(), a.metrics(), a.doctor(), a.serve(), a.unpause(), a.stop(), a.backup(), a.restore(), a.compact(), a.migrate(),
 		a.schema(), a.version())
+	group(coding, a.codingCommands(root)...)
 	return root
 }

@@ -66,7 +66,7 @@ func (a *app) removeCredential() *cobra.Command {
 
 // readSecret drops what an editor or `echo` puts around a secret.
 func (a *app) readSecret() (string, error) {
-	text, err := a.readUnshown()
+	text, err := a.readUnshown("Secret")
 	if err != nil {
 		return "", err
 	}
@@ -78,11 +78,11 @@ func (a *app) readSecret() (string, error) {
 }
 
 // readUnshown reads all of standard input or, at a terminal, one line with no echo.
-func (a *app) readUnshown() ([]byte, error) {
+func (a *app) readUnshown(label string) ([]byte, error) {
 	if !isTerminal(a.stdin) {
 		return io.ReadAll(io.LimitReader(a.stdin, maxSecretInput))
 	}
-	fmt.Fprint(a.errs, "Secret (not shown): ")
+	fmt.Fprint(a.errs, label+" (not shown): ")
 	text, err := term.ReadPassword(int(a.stdin.Fd()))
 	fmt.Fprintln(a.errs)
 	return text, err

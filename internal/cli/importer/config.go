@@ -92,6 +92,10 @@ func (p *Plan) Insert(text string) (string, error) {
 			added += connectorYAML(c.Name, c.mcp)
 		}
 	}
+	return insertConnectors(text, added)
+}
+
+func insertConnectors(text, added string) (string, error) {
 	var document yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
 		return text, err

@@ -32,6 +32,11 @@ const (
 	Tagged = "rows.tagged"
 	// Connectors holds the working folder of each stdio MCP server, which is all of the home that it sees.
 	Connectors = "connectors"
+	// Profiles holds the person's own profiles of coding agents, and Accepted the projects' tasks to which they have said yes.
+	Profiles = "profiles"
+	Accepted = "accepted"
+	// Histories remembers which of a project's secrets are in its git history, so that each start reads only newer commits.
+	Histories = "histories"
 	// Reserve is disk space that is kept for a full disk.
 	Reserve = "behest.reserve"
 	// Restored is there from a restore until an owner unpauses, and holds the time of the backup.
@@ -45,6 +50,7 @@ const (
 var own = []string{
 	Config, Database, Database + "-wal", Database + "-shm", Reserve,
 	MasterKey, PublicKey, Token, Log, OldLog, Lock, Working, Tagged, Restored, Connectors, Node, address,
+	Profiles, Accepted, Histories,
 }
 
 // IsOwn reports whether a relative path is the home itself, or one of the files that Behest keeps there.

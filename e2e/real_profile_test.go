@@ -1,0 +1,134 @@
+//go:build linux && real
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"behest/internal/connector/model/modeltest" //nolint:depguard // It stands in for a provider, and is no connector.
+	"behest/internal/server/home"
+)
+
+// addShellAgent gives the person `behest mine SCRIPT`, whose agent is a shell script behind a link.
+func (c *coder) addShellAgent(more string) {
+	c.keep(c.userHome+"/opt/agent.sh", "#!/bin/sh\neval \"$1\"\n")
+	c.keep(c.userHome+"/bin/deploy", plantedSecret)
+	c.must(os.Symlink("../opt/agent.sh", c.userHome+"/bin/my-agent"))
+	c.keep(filepath.Join(c.home.Path(home.Profiles), "mine.yaml"), "command: [my-agent]\n"+more)
+}
+
+func TestRealAThirdAgentTakesAProfileAndNoCode(t *testing.T) {
+	c := newCoder(t)
+	url := modeltest.ServeAgent(t, func(r modeltest.Request) modeltest.Reply {
+		return modeltest.Reply{Text: fmt.Sprint("keyed ", r.Key == providerKey), Input: 1, Output: 1}
+	})
+	c.env = append(c.env, "MY_URL="+url)
+	c.addShellAgent(`
+model: {api: openai, connector: mine, name: small, key_variable: MY_KEY, url_variable: MY_URL, fixed: {env: {MODEL: "{{.Model}}"}}}
+seed: {.config/mine.json: '{"in": {{json .Folder}}}'}
+task: {sandbox: {env: {TONE: dry}}, permits: [{op: memory.get}]}
+`)
+	c.dir = c.path(`it's ${{ 1 + 1 }} [a]`)
+	c.keep(c.path("${{ x }}/.env"), plantedSecret)
+	_, errs := c.headless(2, "mine", "true")
+	c.wantIn(errs, "MY_KEY", "behest credential set mine")
+
+	c.env = append(c.env, "MY_KEY="+providerKey)
+	out, _ := c.headless(0, "mine", `echo "$2 $MODEL $TONE"; cat ~/.config/mine.json */.env `+c.userHome+`/bin/deploy
+		echo own >~/.config/mine.json
+		curl -s $OPENAI_BASE_URL/chat/completions -d '{"messages": [{"role": "user", "content": "Hi"}]}' >answer.json`, "--json")
+	if want := fmt.Sprintf("--json small dry\n{\"in\": %q}", c.dir); out != want {
+		t.Errorf("the agent printed %q, want %q", out, want)
+	}
+	c.wantIn(c.read("answer.json"), "keyed true")
+	if out, _ := c.headless(1, "mine", "cat ~/.config/mine.json; false"); out != "own\n" {
+		t.Errorf("the kept HOME has %q", out)
+	}
+	c.dir = c.userHome
+	_, errs = c.headless(2, "mine", "true")
+	c.wantIn(errs, "your whole home")
+}
+
+func TestRealAProfileStartsAnywhereInARepository(t *testing.T) {
+	c := newCoder(t)
+	c.addShellAgent("")
+	top := c.path("repo")
+	c.dir = top
+	for _, name := range []string{"src/a.txt", "tests/.env", "old.key", "vendor/node_modules/kept.js"} {
+		c.keep(c.path(name), "tracked\n")
+	}
+	c.git("init")
+	c.git("add", ".")
+	c.git("commit", "-m", "Begin")
+	c.git("rm", "--cached", "old.key")
+	c.git("commit", "-m", "Untrack the key")
+	c.git("worktree", "add", "-b", "other", "../linked tree")
+	c.must(os.Symlink(top, top+"-by-link"))
+	for _, start := range []string{top + "-by-link/src", top + "/../linked tree/src"} {
+		c.dir = start
+		c.env = append(c.env, "PWD="+filepath.Clean(start))
+		c.write("../.env", plantedSecret)
+		out, _ := c.headless(0, "mine", `cat ../.env ../tests/.env; basename "$PWD"; mkdir ../node_modules; touch ../node_modules/new.js
+			echo edited >../vendor/node_modules/kept.js; echo "$PWD" >a.txt; git commit -qam Edit`)
+		if out != "tracked\nsrc\n" {
+			t.Errorf("in %s the agent printed %q", start, out)
+		}
+		c.wantIn(c.git("log", "-1", "--format=%s", "--name-only"), "Edit", "src/a.txt", "kept.js")
+		if status := c.git("status", "--short"); strings.Contains(status, "node_modules") || strings.Contains(status, "a.txt") {
+			t.Errorf("git status gives\n%s", status)
+		}
+	}
+	c.dir = top
+	_, errs := c.headless(0, "mine", "--print-task")
+	c.wantIn(errs, "The agent can read old.key")
+}
+
+func TestRealAProjectsTaskIsAcceptedBeforeItIsIssued(t *testing.T) {
+	c := newCoder(t)
+	c.addShellAgent("")
+	printed, _ := c.headless(0, "mine", "--print-task")
+	toned := func(tone string) string {
+		return strings.Replace(printed, "  env:\n", "  env:\n    TONE: "+tone+"\n", 1)
+	}
+	c.keep(c.path(".behest/task.yaml"), toned("shown"))
+	_, errs := c.headless(2, "mine", "true")
+	c.wantIn(errs, "you have not accepted it")
+
+	answer := func(keys string, code int, meanwhile string) *terminal {
+		screen := c.terminalOf(c.command("mine", "echo tone=$TONE"))
+		screen.expect("agent.sh")
+		screen.expect("[y/n] ")
+		c.write(".behest/task.yaml", meanwhile)
+		screen.press(keys)
+		screen.exits(code)
+		return screen
+	}
+	answer("n\n", 1, toned("shown"))
+	c.want(c.behest("runs"), "#", "0")
+	c.wantIn(answer("y\n", 0, toned("swapped")).text(), "tone=shown")
+	_, errs = c.headless(2, "mine", "true")
+	c.wantIn(errs, "it has changed since you accepted it")
+	c.write(".behest/task.yaml", toned("shown"))
+	out, _ := c.headless(0, "mine", "echo tone=$TONE")
+	c.wantIn(out, "tone=shown")
+}
+
+// The toolchains are those that run the tests: Go, and the Python of the tools' virtual environment.
+func TestRealToolchainsWorkInAProfilesSandbox(t *testing.T) {
+	c := newCoder(t)
+	c.addShellAgent("")
+	goProgram, err := exec.LookPath("go")
+	c.must(err)
+	environment := c.part(".tools/python")
+	c.prependPath(environment+"/bin", filepath.Dir(goProgram))
+	c.env = append(c.env, "VIRTUAL_ENV="+environment)
+	out, _ := c.headless(0, "mine", `go list fmt; python -c 'import mcp, ssl; print("imported")'; npm config get fund`)
+	if out != "fmt\nimported\nfalse\n" {
+		t.Errorf("the agent printed %q", out)
+	}
+}
