@@ -11,7 +11,7 @@ import (
 
 var (
 	bothChanged = Reason{Conflict, "was changed in the real folder too"}
-	notEmpty    = Reason{NotEmpty, "is a folder that still holds other files"}
+	notEmpty    = Reason{NotEmpty, "is a folder that still holds other files, which must be moved or removed first"}
 	inUse       = Reason{InUse, "is open for writing in the real folder"}
 	stale       = Reason{Stale, "has changed again since this version was shown"}
 )
