@@ -24,13 +24,17 @@ type node struct {
 
 // child gives the node of a name in the folder, which it adds if need be.
 func (n *node) child(name string) *node {
+	if n.Children[name] == nil {
+		n.adopt(name, &node{})
+	}
+	return n.Children[name]
+}
+
+func (n *node) adopt(name string, child *node) {
 	if n.Children == nil {
 		n.Children = map[string]*node{}
 	}
-	if n.Children[name] == nil {
-		n.Children[name] = &node{}
-	}
-	return n.Children[name]
+	n.Children[name] = child
 }
 
 func (n *node) at(path string) *node {
@@ -42,7 +46,10 @@ func (n *node) at(path string) *node {
 
 // empty reports whether there is nothing to remember.
 func (n *node) empty() bool {
-	return len(n.Children) == 0 && !n.differs && n.Seen[realSide].Stamp.Type == None && n.Seen[copySide].Stamp.Type == None
+	if len(n.Children) > 0 || n.differs || n.First.Type != None {
+		return false
+	}
+	return n.Seen[realSide].Stamp.Type == None && n.Seen[copySide].Stamp.Type == None
 }
 
 // index saves the next Open from reading files. It may be outdated at any time, since a sight is only believed with its stamp.

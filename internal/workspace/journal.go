@@ -30,8 +30,8 @@ type update struct {
 	Path  string
 	Entry *entry
 	Base  *Version
-	// ForgetBases drops the bases of all paths, when the copy is made anew.
-	ForgetBases bool
+	// ForgetBase drops the base of Path, and ForgetBases those of all paths, when the copy is made anew.
+	ForgetBase, ForgetBases bool
 	// Swap replaces the swap that is under way, and SwapEnded drops it.
 	Swap      *swap
 	SwapEnded bool

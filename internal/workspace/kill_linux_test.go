@@ -101,6 +101,16 @@ func TestAKillAtEveryStepLosesNothing(t *testing.T) {
 			d.do("undo")
 			d.wantReal(undone...)
 		}},
+		{"the folder is moved after the kill", "sync", func(d *desk) {
+			d.person("d/f=0")
+			d.open("record", false)
+			d.agent("d/f=a")
+		}, func(d *desk) {
+			d.open("record", true)
+			if !hasText(list(d.t, d.real), "/f=a") && !hasText(list(d.t, d.tree), "/f=a") {
+				d.t.Error("the agent's version is lost")
+			}
+		}},
 		{"undo", "undo", func(d *desk) {
 			d.person(undone...)
 			d.open("record", false)
@@ -129,13 +139,15 @@ func TestAKillAtEveryStepLosesNothing(t *testing.T) {
 	}
 	for _, row := range rows {
 		t.Run(row.name, func(t *testing.T) {
-			t.Parallel()
 			steps := 0
 			for killed := true; killed && !t.Failed(); {
 				steps++
 				d := newDesk(t)
 				row.before(d)
 				killed = d.doUntil(row.job, steps)
+				if strings.Contains(row.name, "moved") {
+					d.person("mv d elsewhere/d")
+				}
 				d.openRecord("record")
 				if got := list(t, d.real); hasText(got, tempPrefix) {
 					t.Errorf("the real folder has %q", got)
@@ -160,15 +172,16 @@ type model struct {
 	log  []string
 }
 
-// files gives the text of each file and the target of each link, by path.
+// files gives the text of each file, the target of each link and "/" for each folder, by path.
 func files(t testing.TB, root string) map[string]string {
 	all := map[string]string{}
 	for _, line := range list(t, root) {
 		line, _, _ = strings.Cut(line, " ")
 		path, text, isFile := strings.Cut(strings.Replace(line, "->", "=", 1), "=")
-		if isFile {
-			all[path] = text
+		if !isFile {
+			text = "/"
 		}
+		all[strings.TrimSuffix(path, "/")] = text
 	}
 	return all
 }
@@ -222,13 +235,15 @@ func (m *model) edit(s side, under string) {
 		}
 	}
 	for path, text := range after {
-		if before[path] != text {
+		switch {
+		case before[path] == text:
+		case strings.Contains(path, tempPrefix):
+			// A killed server's, which went along with a renamed folder.
+		case text == "/":
+			delete(m.last[s], path)
+		default:
 			m.last[s][path] = text
 		}
-	}
-	if s == realSide && len(edits) > 0 {
-		// Where the person has made a folder, or removed what the agent made, that is their last version.
-		maps.DeleteFunc(m.last[s], func(p, _ string) bool { return within(path, p) && after[p] == "" })
 	}
 }
 
@@ -254,7 +269,8 @@ func (m *model) check() {
 		}
 	}
 	for _, path := range slices.Concat(slices.Collect(maps.Keys(real)), slices.Collect(maps.Keys(copied))) {
-		explained := real[path] == copied[path]
+		// A folder stays on one side for as long as a change in it waits.
+		explained := real[path] == copied[path] || real[path]+copied[path] == "/" && len(waits) > 0
 		for above := path; above != ""; above = parentOf(above) {
 			_, found := waits[above]
 			explained = explained || found

@@ -173,6 +173,9 @@ func (r *Record) take(u update) {
 	if u.ForgetBases {
 		clear(r.bases)
 	}
+	if u.ForgetBase {
+		delete(r.bases, u.Path)
+	}
 	if u.Base != nil {
 		r.bases[u.Path] = *u.Base
 	}
@@ -240,7 +243,10 @@ func (r *Record) tidy() {
 	r.opened = nil
 	r.releaseDisplaced(now.Add(-displacedTime))
 	r.superseded.expire(&r.contents, now.Add(-supersededTime))
-	r.contents.prune()
+	if r.swap == nil {
+		// The outcome of one that is under way may yet refer to loose content.
+		r.contents.prune()
+	}
 }
 
 // Root is the folder that the paths of changes are relative to: the real folder, or the one that holds the real file.

@@ -162,6 +162,7 @@ func (m *mirror) entry(n *node, at site) error {
 		return m.subfolder(n, at, st)
 	case n.alike(found.Stamp, st):
 		n.First = n.Seen[realSide].version()
+		n.Children = nil
 		return nil
 	}
 	*n = node{}

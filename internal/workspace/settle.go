@@ -102,6 +102,11 @@ func (p *pass) agree(n *node, path string, v Version) error {
 	if err := p.record.withdraw(path); err != nil {
 		return err
 	}
+	_, recorded := p.record.bases[path]
+	if recorded && v.Type == None && n.First.Type == None {
+		// A file that came and went leaves nothing behind.
+		return p.record.write(update{Path: path, ForgetBase: true})
+	}
 	if p.base(n, path).Same(v) {
 		return nil
 	}

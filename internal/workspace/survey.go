@@ -116,8 +116,7 @@ func (s *survey) folder(n *node, d *dir, path string, in class, list bool) error
 			return err
 		}
 		if in == ordinary && child.found.Stamp.Type != None {
-			n.child(name)
-			n.Children[name] = child
+			n.adopt(name, child)
 		}
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 )
 
 // swap replaces one version by another, on either side, so that no write which races it is lost:
@@ -24,8 +23,8 @@ type swap struct {
 	// lies beside Path.
 	Stage, Temp string
 	Old, New    Version
-	// Inode is that of the new version, once it is whole.
-	Inode uint64
+	// Parent is the inode of the folder that holds Path, and Inode that of the new version, once it is whole.
+	Parent, Inode uint64
 	// Then is the update to make if the swap succeeds.
 	Then    update
 	Decided bool
@@ -42,6 +41,8 @@ type swapper struct {
 	record        *Record
 	parent, stage *dir
 	name          string
+	// traded says that this process made the trade, and need not work out whether it happened.
+	traded bool
 }
 
 // replace makes a swap in the folder parent. A new file's content comes from the file from. With owned, the new version gets
@@ -50,6 +51,11 @@ func (r *Record) replace(ctx context.Context, s swap, parent, stage *dir, from *
 	if err := r.recoverSwap(); err != nil {
 		return err
 	}
+	folder, err := parent.stat("")
+	if err != nil {
+		return err
+	}
+	s.Parent = folder.Inode
 	s.Temp = tempName()
 	w := &swapper{swap: s, record: r, parent: parent, stage: stage, name: nameOf(s.Path)}
 	if err := w.save(update{}); err != nil {
@@ -60,13 +66,14 @@ func (r *Record) replace(ctx context.Context, s swap, parent, stage *dir, from *
 		step("folder changed")
 		return errors.Join(err, w.end(err == nil))
 	}
-	err := w.prepare(ctx, from, owned)
+	err = w.prepare(ctx, from, owned)
 	if err == nil {
 		err = w.trade(ctx)
 	}
 	if err != nil {
 		return errors.Join(err, w.end(false))
 	}
+	w.traded = true
 	step("traded")
 	return w.conclude()
 }
@@ -181,7 +188,7 @@ func (w *swapper) conclude() error {
 	case w.New.Type != None && w.Inode == 0:
 		return w.end(false)
 	case temp.Type == None:
-		return w.end(w.New.Type != None && (w.Old.Type == None || at.Inode == w.Inode))
+		return w.end(w.traded || w.New.Type != None && at.Inode == w.Inode)
 	case temp.Inode == w.Inode:
 		return w.abandon()
 	}
@@ -316,56 +323,4 @@ func (w *swapper) removeTemp() error {
 		return w.setAside()
 	}
 	return err
-}
-
-// recoverSwap ends the swap that a kill or an error left under way, if any.
-func (r *Record) recoverSwap() error {
-	if r.swap == nil {
-		return nil
-	}
-	w := &swapper{swap: *r.swap, record: r, name: nameOf(r.swap.Path)}
-	err := w.open()
-	if absent(err) {
-		return r.write(update{SwapEnded: true})
-	}
-	if err != nil {
-		return err
-	}
-	defer w.parent.close()
-	defer w.stage.close()
-	if w.Decided {
-		return w.clear()
-	}
-	err = w.conclude()
-	if r.swap == nil {
-		// It has ended, and an error only says why it was taken back.
-		return nil
-	}
-	return err
-}
-
-func (w *swapper) open() error {
-	parent, err := w.openParent()
-	if err != nil {
-		return err
-	}
-	stage := w.Stage
-	if stage == "" {
-		stage = filepath.Join(w.Root, parentOf(w.Path))
-	}
-	w.parent = parent
-	w.stage, err = openDir(stage, w.Stage != "")
-	if err != nil {
-		parent.close()
-	}
-	return err
-}
-
-func (s swap) openParent() (*dir, error) {
-	root, err := openDir(s.Root, s.Stage != "")
-	if err != nil {
-		return nil, err
-	}
-	defer root.close()
-	return root.walk(parentOf(s.Path))
 }

@@ -152,16 +152,11 @@ func (p *pass) visitEach(n *node, at site, names map[string]bool) bool {
 			p.report(inner, err)
 		}
 		finished = finished && err == nil
-		if err == nil && child.empty() || !p.matters(child, inner.path) {
+		if child.empty() {
 			delete(n.Children, name)
 		}
 	}
 	return finished
-}
-
-// matters reports whether a node has anything that a later visit needs.
-func (p *pass) matters(n *node, path string) bool {
-	return !n.empty() || p.base(n, path).Type != None || p.record.entries[path].InCopy
 }
 
 func (p *pass) base(n *node, path string) Version {
