@@ -160,14 +160,8 @@ func (t *tracked) plan(ctx context.Context, c *Change, byPerson bool, held func(
 		}
 	}
 	if !byPerson {
-		waiting := map[string]string{}
-		for _, path := range c.Paths {
-			if held(path) {
-				waiting[path] = "is held"
-			}
-		}
-		if len(waiting) > 0 {
-			return nil, refusal(pathReason(waiting))
+		if err := t.checkUnasked(*c, held); err != nil {
+			return nil, err
 		}
 	}
 	switch {
@@ -184,6 +178,23 @@ func (t *tracked) plan(ctx context.Context, c *Change, byPerson bool, held func(
 		return s, t.q.deliver(ctx, s.To, now)
 	}
 	return s, nil
+}
+
+// checkUnasked has the checks that a person's yes passes over.
+func (t *tracked) checkUnasked(c Change, held func(string) bool) error {
+	if _, again := t.Done[c.Name]; !again && len(t.Done) >= t.record.limits.applied {
+		return refusal{OverLimit, fmt.Sprintf("is past the %d refs that a run may change unasked", t.record.limits.applied)}
+	}
+	waiting := map[string]string{}
+	for _, path := range c.Paths {
+		if held(path) {
+			waiting[path] = "is held"
+		}
+	}
+	if len(waiting) > 0 {
+		return refusal(pathReason(waiting))
+	}
+	return nil
 }
 
 // checkMoved lets a ref that the person has moved go on only if they were told, and a branch only forward.

@@ -271,8 +271,9 @@ func TestRealLimits(t *testing.T) {
 		lower               func(*limits)
 		within, past, words string
 	}{
-		"refs":  {func(l *limits) { l.refs = 2 }, "git tag a; git tag b", "git tag c; git tag d; git tag e", "more than 2 changed branches"},
-		"paths": {func(l *limits) { l.paths = 4 }, "commit c; commit d", "commit e; commit f; commit g; commit h; commit i", "more than the 4 paths"},
+		"refs":    {func(l *limits) { l.refs = 2 }, "git tag a; git tag b", "git tag c; git tag d; git tag e", "more than 2 changed branches"},
+		"paths":   {func(l *limits) { l.paths = 4 }, "commit c; commit d", "commit e; commit f; commit g; commit h; commit i", "more than the 4 paths"},
+		"applied": {func(l *limits) { l.applied = 2 }, "git tag a; git tag b", "git tag c", "past the 2 refs"},
 		"pack": {
 			func(l *limits) { l.packBytes = 64 << 10 }, "head -c 63000 /dev/urandom >c; git add c; git commit -qm c",
 			"head -c 3000 /dev/urandom >d; git add d; git commit -qm d", "limit of 64 KiB",

@@ -3,9 +3,11 @@ package repo
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"strings"
+	"time"
 
 	"behest/internal/sandbox"
 )
@@ -57,8 +59,7 @@ func (in *inner) follow(ctx context.Context, theirs refs) error {
 	if len(moves) > 0 || len(files["index"]) > 0 {
 		spec := in.spec(followScript, true, ours.checkedOut(), moves[head])
 		spec.Files = files
-		in.seen = nil
-		if err := confined(ctx, spec, nil, io.Discard); err != nil {
+		if err := in.change(ctx, spec, moves); err != nil {
 			return err
 		}
 	}
@@ -66,6 +67,41 @@ func (in *inner) follow(ctx context.Context, theirs refs) error {
 		in.agree(name, value)
 	}
 	return in.give(agreed)
+}
+
+// change runs git where it can write in the inner repository, having noted the locks that it would leave if it were killed.
+func (in *inner) change(ctx context.Context, spec sandbox.Spec, moves refs) error {
+	in.seen = nil
+	in.Following = time.Now()
+	in.Locks = []string{"index.lock", "HEAD.lock", "packed-refs.lock", "packed-refs.new"}
+	for name := range moves {
+		in.Locks = append(in.Locks, name+".lock")
+	}
+	if err := in.save(); err != nil {
+		return err
+	}
+	err := confined(ctx, spec, nil, io.Discard)
+	if err == nil || errors.Is(err, errGit) {
+		in.Locks = nil
+	}
+	return err
+}
+
+// unlock removes the locks of a change that was killed: those that date from it, and that the agent's git does not let go of.
+func (in *inner) unlock() {
+	if len(in.Locks) == 0 {
+		return
+	}
+	time.Sleep(busyPause)
+	const slack = 2 * time.Second
+	for _, name := range in.Locks {
+		name = in.dotGit() + "/" + name
+		if info, err := in.copy.tree.Lstat(name); err == nil && info.ModTime().Sub(in.Following).Abs() < slack {
+			// One that stays is the agent's to remove, and git tells it so.
+			_ = in.copy.tree.Remove(name)
+		}
+	}
+	in.Locks = nil
 }
 
 // refsToFollow has the new value of each ref that only the person has changed.

@@ -75,6 +75,9 @@ const (
 	sandboxDisk   = 1 << 30
 )
 
+// errGit says that git came to its end, and failed.
+var errGit = errors.New("git failed")
+
 func confined(ctx context.Context, spec sandbox.Spec, in io.Reader, out io.Writer) error {
 	var said message
 	spec.Stdin = in
@@ -82,7 +85,7 @@ func confined(ctx context.Context, spec sandbox.Spec, in io.Reader, out io.Write
 	spec.Stderr = &said
 	code, err := sandbox.Run(ctx, spec)
 	if err == nil && code != 0 {
-		return fmt.Errorf("git failed: %s", said)
+		return fmt.Errorf("%w: %s", errGit, said)
 	}
 	return err
 }

@@ -4,10 +4,14 @@ package repo
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
 	"time"
+
+	"behest/internal/sandbox"
 )
 
 // killedAt runs a step's own script, whose shell runs leftovers and is killed just before marker.
@@ -77,4 +81,20 @@ func TestRealAnotherGitsLockIsLeftAlone(t *testing.T) {
 			w.outside(subjects+"; "+stagedNow, "c dir/b a")
 		})
 	}
+}
+
+func TestRealAKillLeavesNoLockInTheCopy(t *testing.T) {
+	w := started(t, twoCommits)
+	w.person("commit c")
+	in := w.copy.inners[0]
+	spec := in.spec("cd .git; touch index.lock refs/heads/main.lock; yes", true)
+	spec.Output = 1
+	if err := in.change(context.Background(), spec, refs{"refs/heads/main": ""}); !errors.Is(err, sandbox.ErrOutput) {
+		t.Fatal(err)
+	}
+	// The locks count as made at once, however slow this machine is.
+	w.person(fmt.Sprintf("find ../tree -name '*.lock' | xargs touch -d @%d", in.Following.Unix()))
+	w.must(w.open(true))
+	w.settle(false)
+	w.inside("find . -name '*.lock'; "+subjects, "c dir/b a")
 }

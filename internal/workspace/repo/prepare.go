@@ -52,6 +52,7 @@ func (in *inner) prepare(ctx context.Context) error {
 		return err
 	}
 
+	in.Locks = nil
 	in.parkEarlier()
 	in.Base = maps.Clone(now.refs)
 	in.Floor = maps.Clone(now.refs)

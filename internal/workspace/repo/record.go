@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Record is a run's changes to the repositories of one folder, with their objects. It needs no copy.
@@ -43,6 +44,9 @@ type state struct {
 	Replaced map[string]replacement
 	// Step is a change to the real repository that has begun.
 	Step *step
+	// Following is when git last began to change the inner repository, and Locks those that it may hold, unless it came to its end.
+	Following time.Time
+	Locks     []string
 }
 
 // replacement is what was staged at a path, and what was committed there at the time.

@@ -18,21 +18,23 @@ import (
 const (
 	// MaxRepositories is how many repositories in one folder get a .git inside.
 	MaxRepositories = 256
-	// MaxRefs is how many branches, tags and stashes may wait at once, and how many hooks and settings.
+	// MaxRefs is how many changed branches, tags and stashes come back at once.
 	MaxRefs = 1000
+	// MaxApplied is how many refs are changed without a person.
+	MaxApplied = 2000
 	// MaxPackBytes is the size of all the agent's objects, packed.
 	MaxPackBytes = 2 << 30
-	// MaxPaths is how many paths the new commits of one branch may change, each counted once for each commit.
+	// MaxPaths is how many paths the commits that come back at once may change, each counted once for each commit.
 	MaxPaths = 1_000_000
 )
 
 // limits are the constants above, in a form that a test can lower.
 type limits struct {
-	repositories, refs, paths int
-	packBytes                 int64
+	repositories, refs, applied, paths int
+	packBytes                          int64
 }
 
-var defaultLimits = limits{repositories: MaxRepositories, refs: MaxRefs, paths: MaxPaths, packBytes: MaxPackBytes}
+var defaultLimits = limits{repositories: MaxRepositories, refs: MaxRefs, applied: MaxApplied, paths: MaxPaths, packBytes: MaxPackBytes}
 
 // State is how far a change has come.
 type State string

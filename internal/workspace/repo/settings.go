@@ -35,8 +35,12 @@ type hook struct {
 // hooks maps a change's Name to its hook.
 type hooks map[string]hook
 
-// hookName fits the names of git's hooks and of their usual helpers, and not its samples.
-var hookName = regexp.MustCompile(`^[a-z][a-z0-9-]{0,63}(\.(legacy|local|sh))?$`)
+var hookName = regexp.MustCompile(`^\w[\w.-]{0,99}$`)
+
+// isHook reports whether a file in the folder of hooks is a hook, or may be a helper of one.
+func isHook(name string) bool {
+	return hookName.MatchString(name) && !strings.HasSuffix(name, ".sample") && !strings.HasPrefix(name, tempPrefix)
+}
 
 func readHooks(root *os.Root, gitDir string) hooks {
 	found := hooks{}
@@ -44,7 +48,7 @@ func readHooks(root *os.Root, gitDir string) hooks {
 	if info, err := root.Lstat(folder); err != nil || !info.IsDir() {
 		return found
 	}
-	names := slices.DeleteFunc(namesIn(root, folder, maxStamped), func(name string) bool { return !hookName.MatchString(name) })
+	names := slices.DeleteFunc(namesIn(root, folder, maxStamped), func(name string) bool { return !isHook(name) })
 	slices.Sort(names)
 	for _, name := range names[:min(len(names), maxHooks)] {
 		if h, err := readHook(root, filepath.Join(folder, name)); err == nil {

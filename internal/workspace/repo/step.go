@@ -162,13 +162,15 @@ func (t *tracked) take(ctx context.Context, s *step) error {
 	return err
 }
 
+const tempPrefix = "behest."
+
 // files gives the file that a step replaces, and the name under which its next content is written.
 func (t *tracked) files(s *step) (file, temp string) {
 	file = filepath.Join(t.real.gitDir, "index")
 	if s.Change.IsSetting() {
 		file = filepath.Join(t.real.common, s.Change.Name)
 	}
-	return file, filepath.Join(filepath.Dir(file), "behest."+keyOf(t.dir))
+	return file, filepath.Join(filepath.Dir(file), tempPrefix+keyOf(t.dir))
 }
 
 // scriptRunner has the variables that tell a script what to do.

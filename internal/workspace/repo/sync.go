@@ -72,6 +72,7 @@ func (in *inner) collect(ctx context.Context, last bool) (refs, error) {
 	if err := in.recover(ctx); err != nil {
 		return nil, err
 	}
+	in.unlock()
 	if in.seen == nil {
 		seen, err := in.look(ctx)
 		if err != nil {
