@@ -64,4 +64,7 @@ func BenchmarkLargeFolder(b *testing.B) {
 		d.settle()
 	})
 	measure(b, "Full Sync", func(*testing.B, int) { d.sync(Full) })
+	d.options.Rules.Private = lines{"p*"}
+	d.open("private", false)
+	measure(b, "later Open, all private", func(_ *testing.B, i int) { d.open(fmt.Sprint("private", i), false) })
 }

@@ -9,9 +9,9 @@ import (
 
 // carry brings the person's version to the copy.
 func (p *pass) carry(n *node, at site, base Version) error {
-	real, copied := n.Seen[realSide].version(), n.Seen[copySide].version()
-	if copied.Type == Folder && real.Type != Folder && p.holdsWork(n) {
-		if real.Type != None {
+	original, copied := n.Seen[realSide].version(), n.Seen[copySide].version()
+	if copied.Type == Folder && original.Type != Folder && p.holdsWork(n) {
+		if original.Type != None {
 			return p.propose(n, at, base)
 		}
 		// The folder stays for the agent's files, and comes back to the real one if one of them is applied.
@@ -24,13 +24,13 @@ func (p *pass) carry(n *node, at site, base Version) error {
 	if err != nil {
 		return unlessBlocked(err)
 	}
-	if copied.Type == Folder && real.Type != Folder {
+	if copied.Type == Folder && original.Type != Folder {
 		if err := p.removeLeftovers(parent, at.path); err != nil {
 			return err
 		}
 	}
 	var from *os.File
-	if real.Type == File {
+	if original.Type == File {
 		from, _, err = at.real.openFile(at.name())
 		if err != nil {
 			return err
@@ -40,7 +40,7 @@ func (p *pass) carry(n *node, at site, base Version) error {
 	if copied.Type == None && isSpecial(parent, at.name()) {
 		return nil
 	}
-	err = p.put(parent, swap{Path: at.path, Old: copied, New: real, Then: update{Path: at.path, Base: &real}}, from)
+	err = p.put(parent, swap{Path: at.path, Old: copied, New: original, Then: update{Path: at.path, Base: &original}}, from)
 	if errors.Is(err, errNotEmpty) {
 		// It holds a mount point, or a new file of the agent's, whose event brings the folder up again.
 		return nil
@@ -49,9 +49,9 @@ func (p *pass) carry(n *node, at site, base Version) error {
 		return err
 	}
 	// The next look reads the copy again, since the agent may have written to it already.
-	n.Seen[copySide] = sight{Stamp: stamp{Type: real.Type}, Racy: true}
-	if real.Type == File {
-		n.Seen[copySide].Content = real.Digest
+	n.Seen[copySide] = sight{Stamp: stamp{Type: original.Type}, Racy: true}
+	if original.Type == File {
+		n.Seen[copySide].Content = original.Digest
 	}
 	return nil
 }

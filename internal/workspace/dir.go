@@ -39,6 +39,9 @@ type dir struct {
 	ours bool
 	// locked is the mode to put back at close, if permissions were lent.
 	locked *uint32
+	// probed says that it is known whether the folder ignores case. If it does, listed has its names.
+	probed bool
+	listed map[string]bool
 }
 
 // stamp is what stat says of a path. The agent can set any of it but Changed.
@@ -122,6 +125,29 @@ func (d *dir) peek(path string) Version {
 		seen.Content, _ = parent.readLink(nameOf(path))
 	}
 	return seen.version()
+}
+
+// spells reports whether the folder has name, which stat has found as st, in exactly that case. One that ignores case finds
+// "a" for "A", which would make a rename from one to the other look like a deletion of both.
+func (d *dir) spells(name string, st stamp) (bool, error) {
+	if !d.probed {
+		other := strings.ToUpper(name)
+		if other == name {
+			other = strings.ToLower(name)
+		}
+		if other == name {
+			return true, nil
+		}
+		d.probed = true
+		if twin, _ := d.stat(other); twin.Inode == st.Inode {
+			d.listed = map[string]bool{}
+		}
+	}
+	if d.listed == nil || d.listed[name] {
+		return true, nil
+	}
+	err := addNames(d.listed, d)
+	return d.listed[name], err
 }
 
 // removeAll removes name with all that is in it, whatever its permissions and its depth.

@@ -109,7 +109,8 @@ func (g *guard) named(path string) Reason {
 
 // onTheWay reports whether a held path is spelled through this one, so that a link here would move it.
 func (g *guard) onTheWay(path string) bool {
-	return builtIn().passThrough(path) || g.rules.control.passThrough(path) || g.git.passThrough(path) || g.rules.protected.passThrough(path)
+	sets := []*patterns{builtIn(), &g.rules.control, &g.git, &g.rules.protected}
+	return slices.ContainsFunc(sets, func(set *patterns) bool { return set.passThrough(path) })
 }
 
 // waiting gives the agent's version of path, if it has one that is not yet applied.

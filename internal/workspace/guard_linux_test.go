@@ -10,8 +10,10 @@ import (
 func TestControlFilesAreHeldAtAnyDepthAndInAnyCase(t *testing.T) {
 	t.Parallel()
 	plants := lines{
-		".git/hooks/pre-commit", ".git/config", ".git/config.worktree", ".git/commondir", ".gitconfig", ".gitmodules", ".bashrc", ".zshenv",
-		".profile", ".ripgreprc", ".mcp.json", ".vscode/tasks.json", ".idea/x.xml", ".claude/settings.json", ".codex/config.toml", ".agents/x",
+		".git/hooks/pre-commit", ".git/config", ".git/config.worktree", ".git/commondir", ".gitconfig", ".gitmodules", ".bashrc",
+		".zshenv",
+		".profile", ".ripgreprc", ".mcp.json", ".vscode/tasks.json", ".idea/x.xml", ".claude/settings.json", ".codex/config.toml",
+		".agents/x",
 		".gemini/settings.json", ".aws/config", ".envrc", ".cursor/mcp.json", ".husky/pre-commit", ".npmrc", ".behest/task.yaml",
 		".pre-commit-config.yaml", "lefthook.yml", "lefthook-local.toml", "a.code-workspace", ".en\u200cvrc", "deploy.sh",
 	}
@@ -34,12 +36,15 @@ func TestWhatIsHeld(t *testing.T) {
 		{name: "a control file's deletion", start: lines{".envrc=1"}, agent: lines{"rm .envrc"}, waiting: lines{".envrc: control"}},
 		{name: "a rename onto a control path", start: lines{"d/tasks.json=1"}, agent: lines{"mv d .vscode"},
 			waiting: lines{".vscode: control", ".vscode/tasks.json: control"}},
-		{name: "the task", rules: Rules{Protected: lines{"t/[a].yaml"}}, start: lines{"t/[a].yaml=1"}, agent: lines{"t/[a].yaml=2", "t/a.yaml=2"},
+		{name: "the task", rules: Rules{Protected: lines{"t/[a].yaml"}}, start: lines{"t/[a].yaml=1"},
+			agent:   lines{"t/[a].yaml=2", "t/a.yaml=2"},
 			waiting: lines{"t/[a].yaml: protected"}},
-		{name: "a .git file or link", agent: lines{"a/.git=gitdir:x", "b/.git->../x"}, waiting: lines{"a/.git: repository", "b/.git: repository"}},
+		{name: "a .git file or link", agent: lines{"a/.git=gitdir:x", "b/.git->../x"},
+			waiting: lines{"a/.git: repository", "b/.git: repository"}},
 		{name: "a bare repository", agent: lines{"HEAD=x", "objects/", "refs/", "config=x", "main.go=1"},
 			waiting: lines{"HEAD: repository", "objects: repository", "refs: repository", "config: repository"}},
-		{name: "one that borrows its objects", start: lines{"r/HEAD=x"}, agent: lines{"r/commondir=../x"}, waiting: lines{"r/commondir: repository"}},
+		{name: "one that borrows its objects", start: lines{"r/HEAD=x"}, agent: lines{"r/commondir=../x"},
+			waiting: lines{"r/commondir: repository"}},
 		{name: "the person's bare repository", start: lines{"r/HEAD=x", "r/objects/", "r/refs/"}, agent: lines{"r/any=x"},
 			waiting: lines{"r/any: repository"}},
 		{name: "links inside", start: lines{"d/f=1"}, agent: lines{"a->d/f", "d/b->../a", "d/top->..", "dangling->x/y", "loop->loop"}},

@@ -249,7 +249,7 @@ func (m *model) edit(s side, under string) {
 
 // check is for when both sides have been synced.
 func (m *model) check() {
-	real, copied := files(m.t, m.real), files(m.t, m.tree)
+	original, copied := files(m.t, m.real), files(m.t, m.tree)
 	waits, replaced := map[string]string{}, map[string]string{}
 	for _, c := range m.record.Changes() {
 		if c.State == Applied {
@@ -259,24 +259,24 @@ func (m *model) check() {
 		}
 	}
 	for path, text := range m.last[realSide] {
-		if real[path] != text && replaced[path] != text {
+		if original[path] != text && replaced[path] != text {
 			m.t.Errorf("the person's %s=%s is lost", path, text)
 		}
 	}
 	for path, text := range m.last[copySide] {
-		if copied[path] != text || real[path] != text && waits[path] != text {
+		if copied[path] != text || original[path] != text && waits[path] != text {
 			m.t.Errorf("the agent's %s=%s is lost", path, text)
 		}
 	}
-	for _, path := range slices.Concat(slices.Collect(maps.Keys(real)), slices.Collect(maps.Keys(copied))) {
+	for _, path := range slices.Concat(slices.Collect(maps.Keys(original)), slices.Collect(maps.Keys(copied))) {
 		// A folder stays on one side for as long as a change in it waits.
-		explained := real[path] == copied[path] || real[path]+copied[path] == "/" && len(waits) > 0
+		explained := original[path] == copied[path] || original[path]+copied[path] == "/" && len(waits) > 0
 		for above := path; above != ""; above = parentOf(above) {
 			_, found := waits[above]
 			explained = explained || found
 		}
 		if !explained {
-			m.t.Errorf("%s is %q in the real folder and %q in the copy, and nothing waits", path, real[path], copied[path])
+			m.t.Errorf("%s is %q in the real folder and %q in the copy, and nothing waits", path, original[path], copied[path])
 		}
 	}
 	m.wantNoTemp()

@@ -217,8 +217,8 @@ func (l *links) whyHeld(p string, before, after Version) Reason {
 	return Reason{}
 }
 
-// withChange judges the folder that others describes, with after at p. A link that is already astray in real is no reason.
-func (l *links) withChange(p string, after Version, others, real func(string) Version) Reason {
+// withChange judges the folder that others describes, with after at p. A link that is already astray is no reason.
+func (l *links) withChange(p string, after Version, others, original func(string) Version) Reason {
 	look := func(other string) Version {
 		switch {
 		case other == p:
@@ -233,7 +233,7 @@ func (l *links) withChange(p string, after Version, others, real func(string) Ve
 		return Reason{LinkOut, "is a link that leads " + danger}
 	}
 	for _, link := range slices.Sorted(maps.Keys(l.through[p])) {
-		if link == p || real(link).Type != Link || l.danger(link, real) != "" {
+		if link == p || original(link).Type != Link || l.danger(link, original) != "" {
 			continue
 		}
 		if danger := l.danger(link, look); danger != "" {

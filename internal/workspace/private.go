@@ -91,13 +91,13 @@ func (p *pass) followRemoval(n *node, at site) error {
 
 func (p *pass) followFolder(n *node, at site, st stamp) error {
 	now := time.Now()
-	real, err := at.real.sub(at.name())
+	original, err := at.real.sub(at.name())
 	if err != nil {
 		return unlessUnreadable(err)
 	}
-	defer real.close()
+	defer original.close()
 	was := n.Seen[realSide]
-	inner := at.inside(real, &place{parent: at.copy, name: at.name(), mode: st.Mode})
+	inner := at.inside(original, &place{parent: at.copy, name: at.name(), mode: st.Mode})
 	defer inner.copy.close()
 	if was.Stamp.Type != Folder {
 		if err := p.startFolder(at, inner.copy); err != nil {
@@ -108,7 +108,7 @@ func (p *pass) followFolder(n *node, at site, st stamp) error {
 	names := inner.marked()
 	changed := inner.mark.deep && (was.Stamp != st || was.Racy)
 	if inner.mark.deep {
-		p.watcher.watch(real, realSide, at.path)
+		p.watcher.watch(original, realSide, at.path)
 		for name, child := range n.Children {
 			if changed || child.Seen[realSide].Stamp.Type == Folder {
 				names[name] = true
@@ -116,7 +116,7 @@ func (p *pass) followFolder(n *node, at site, st stamp) error {
 		}
 	}
 	if changed {
-		if err := addNames(names, real); err != nil {
+		if err := addNames(names, original); err != nil {
 			return err
 		}
 	}

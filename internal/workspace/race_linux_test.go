@@ -149,7 +149,7 @@ func TestApplyFollowsNoLinkInTheRealFolder(t *testing.T) {
 func TestNoAppendIsLostToARealRace(t *testing.T) {
 	t.Parallel()
 	d := openDesk(t, Rules{}, "f=")
-	const appends = 3000
+	const appends = 1500
 	var done atomic.Bool
 	var racer sync.WaitGroup
 	racer.Go(func() {

@@ -113,7 +113,7 @@ func digestOf(ctx context.Context, from io.ReaderAt, size int64, to *os.File) (s
 		}
 		data := block[:min(blockBytes, size-offset)]
 		_, err := from.ReadAt(data, offset)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return "", errChanged
 		}
 		if err != nil {

@@ -63,9 +63,9 @@ func (e entry) bytes() int64 {
 	}
 }
 
-// OpenRecord opens or makes the record in dir, of the folder or the file at real. It finishes or takes back whatever a kill
+// OpenRecord opens or makes the record in dir, of the folder or the file at original. It finishes or takes back whatever a kill
 // interrupted. Only one process at a time has a record open.
-func OpenRecord(dir, real string) (*Record, error) {
+func OpenRecord(dir, original string) (*Record, error) {
 	r := &Record{
 		dir:      dir,
 		lock:     flock.New(filepath.Join(dir, "lock")),
@@ -82,8 +82,8 @@ func OpenRecord(dir, real string) (*Record, error) {
 	if err := takeLock(r.lock); err != nil {
 		return nil, err
 	}
-	if err := r.load(real); err != nil {
-		return nil, errors.Join(fmt.Errorf("opening the record of changes to %s: %w", real, err), r.journal.close(), r.lock.Close())
+	if err := r.load(original); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening the record of changes to %s: %w", original, err), r.journal.close(), r.lock.Close())
 	}
 	return r, nil
 }
@@ -99,12 +99,12 @@ func takeLock(lock *flock.Flock) error {
 	return nil
 }
 
-func (r *Record) load(real string) error {
+func (r *Record) load(original string) error {
 	if err := r.journal.read(r.take); err != nil {
 		return err
 	}
 	if r.id == "" {
-		if err := r.begin(real); err != nil {
+		if err := r.begin(original); err != nil {
 			return err
 		}
 	}
@@ -120,8 +120,8 @@ func (r *Record) load(real string) error {
 }
 
 // begin fixes where the real folder is, so that a link which is put in its path later leads nothing astray.
-func (r *Record) begin(real string) error {
-	root, err := resolved(real)
+func (r *Record) begin(original string) error {
+	root, err := resolved(original)
 	if err != nil {
 		return err
 	}

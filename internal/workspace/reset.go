@@ -99,7 +99,7 @@ func (m *mirror) run(root *dir) error {
 	return errors.Join(m.folder(m.index.Top, root, top, ""), m.failure)
 }
 
-func (m *mirror) folder(n *node, real, copied *dir, path string) error {
+func (m *mirror) folder(n *node, original, copied *dir, path string) error {
 	names, err := copied.names()
 	if err != nil {
 		return err
@@ -112,12 +112,19 @@ func (m *mirror) folder(n *node, real, copied *dir, path string) error {
 			return fmt.Errorf("removing %q from the copy: %w", join(path, name), err)
 		}
 	}
-	at := site{path: path, real: real, copy: &place{dir: copied}, mark: mark{deep: true}}
+	at := site{path: path, real: original, copy: &place{dir: copied}, mark: mark{deep: true}}
 	for name, child := range n.Children {
 		if err := m.ctx.Err(); err != nil {
 			return err
 		}
-		if err := m.entry(child, at.child(m.rules, name)); err != nil {
+		var st stamp
+		if len(names) > 0 {
+			st, err = copied.stat(name)
+			if err != nil {
+				return err
+			}
+		}
+		if err := m.entry(child, at.child(m.rules, name), st); err != nil {
 			return err
 		}
 		if child.empty() {
@@ -140,12 +147,9 @@ func (m *mirror) stays(n *node, path string) bool {
 	}
 }
 
-func (m *mirror) entry(n *node, at site) error {
+// entry copies one path, where the copy has the stamp st.
+func (m *mirror) entry(n *node, at site, st stamp) error {
 	copied := at.copy.dir
-	st, err := copied.stat(at.name())
-	if err != nil {
-		return err
-	}
 	if at.class == private {
 		if st.Type == None {
 			*n = node{}
@@ -171,7 +175,7 @@ func (m *mirror) entry(n *node, at site) error {
 			return err
 		}
 	}
-	err = m.file(n, at, found)
+	err := m.file(n, at, found)
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		m.omitted = append(m.omitted, at.path)
@@ -187,9 +191,10 @@ func (m *mirror) entry(n *node, at site) error {
 }
 
 // alike reports whether the two sides, which have these stamps, are known to be the same, down to their times.
-func (n *node) alike(real, copied stamp) bool {
+func (n *node) alike(original, copied stamp) bool {
 	r, c := n.Seen[realSide], n.Seen[copySide]
-	return r.Stamp == real && c.Stamp == copied && !r.Racy && !c.Racy && real.Modified == copied.Modified && r.version().Same(c.version())
+	unchanged := r.Stamp == original && c.Stamp == copied && !r.Racy && !c.Racy
+	return unchanged && original.Modified == copied.Modified && r.version().Same(c.version())
 }
 
 func (m *mirror) subfolder(n *node, at site, st stamp) error {
@@ -211,12 +216,12 @@ func (m *mirror) subfolder(n *node, at site, st stamp) error {
 		}
 	}
 	// A folder that has gone since the survey is copied as empty, and its event tells the first Sync.
-	real, err := at.real.sub(at.name())
+	original, err := at.real.sub(at.name())
 	if err != nil && !absent(err) && !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
-	defer real.close()
-	if err := m.folder(n, real, copied, at.path); err != nil {
+	defer original.close()
+	if err := m.folder(n, original, copied, at.path); err != nil {
 		return err
 	}
 	st, err = copied.stat("")
@@ -227,7 +232,7 @@ func (m *mirror) subfolder(n *node, at site, st stamp) error {
 // file copies a file or a link. A file is only hashed if its stamp could not tell of a later write.
 func (m *mirror) file(n *node, at site, found sight) error {
 	copied := at.copy.dir
-	real, err := copyUnread(m.ctx, at.real, at.name(), found.Stamp, copied, at.name())
+	original, err := copyUnread(m.ctx, at.real, at.name(), found.Stamp, copied, at.name())
 	if err != nil {
 		return err
 	}
@@ -237,17 +242,17 @@ func (m *mirror) file(n *node, at site, found sight) error {
 		return err
 	}
 	m.newest = st
-	seen := sight{Stamp: st, Content: real.Content}
-	real.Racy = real.Racy || found.Racy
-	if real.Racy && st.Type == File {
+	seen := sight{Stamp: st, Content: original.Content}
+	original.Racy = original.Racy || found.Racy
+	if original.Racy && st.Type == File {
 		seen, err = copied.see(m.ctx, at.name(), st)
 		if err != nil {
 			return err
 		}
 		seen.Racy = false
-		real.Content = seen.Content
+		original.Content = seen.Content
 	}
-	n.Seen = [2]sight{real, seen}
+	n.Seen = [2]sight{original, seen}
 	n.First = seen.version()
 	return nil
 }
@@ -280,7 +285,7 @@ func copyUnread(ctx context.Context, from *dir, name string, st stamp, to *dir, 
 			return err
 		}
 		_, err := io.CopyN(copied, f, st.Size)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return errChanged
 		}
 		return err

@@ -22,19 +22,19 @@ func (p *pass) settle(n *node, at site, stamps [2]stamp) error {
 	if err := p.hashBase(n, &at); err != nil {
 		return err
 	}
-	real, copied, base := n.Seen[realSide].version(), n.Seen[copySide].version(), p.base(n, at.path)
-	bothFolders := real.Type == Folder && copied.Type == Folder
+	original, copied, base := n.Seen[realSide].version(), n.Seen[copySide].version(), p.base(n, at.path)
+	bothFolders := original.Type == Folder && copied.Type == Folder
 	switch {
 	case at.class == hidden && (copied.Type == None || copied.Same(base) || bothFolders):
 		return p.agree(n, at.path, copied)
 	case at.class == hidden:
 		return p.propose(n, at, base)
-	case real.Same(copied):
-		touched := real.Type == File && real.Time != copied.Time && earlier[copySide].Stamp == stamps[copySide] &&
+	case original.Same(copied):
+		touched := original.Type == File && original.Time != copied.Time && earlier[copySide].Stamp == stamps[copySide] &&
 			earlier[realSide].Stamp.Inode != 0 && earlier[realSide].Stamp.Modified == copied.Time
 		if touched {
 			// Only the time is new, which make goes by. If it cannot be set, the file has changed and is looked at again.
-			_ = at.copy.dir.setTime(at.name(), real.Time)
+			_ = at.copy.dir.setTime(at.name(), original.Time)
 		}
 		return p.agree(n, at.path, copied)
 	case copied.Same(base) || bothFolders && base.Type != Folder:
@@ -115,9 +115,9 @@ func (p *pass) agree(n *node, path string, v Version) error {
 
 // propose stores the content of the agent's version and of the one that it would replace, and leaves the change to be judged.
 func (p *pass) propose(n *node, at site, base Version) error {
-	real, copied := n.Seen[realSide].version(), n.Seen[copySide].version()
+	original, copied := n.Seen[realSide].version(), n.Seen[copySide].version()
 	c := Change{Path: at.path, Kind: kindOf(base, copied), State: Ready, Before: base, After: copied}
-	if real.Type == Folder && copied.Type != Folder && base.Type == Folder {
+	if original.Type == Folder && copied.Type != Folder && base.Type == Folder {
 		stays, err := p.holdsMore(n, at)
 		if err != nil {
 			return err
@@ -129,10 +129,10 @@ func (p *pass) propose(n *node, at site, base Version) error {
 			c = c.held(notEmpty)
 		}
 	}
-	if real.Same(base) {
-		c.Before = real
+	if original.Same(base) {
+		c.Before = original
 	} else {
-		c.Theirs = &real
+		c.Theirs = &original
 		c = c.held(bothChanged)
 	}
 	if at.class == hidden {
@@ -149,7 +149,7 @@ func (p *pass) propose(n *node, at site, base Version) error {
 			return err
 		}
 		// Apply stores the person's version again if it must, so here it is only for showing.
-		_ = p.record.contents.keep(p.ctx, at.real, at.name(), real)
+		_ = p.record.contents.keep(p.ctx, at.real, at.name(), original)
 		p.bytes += copied.Size - e.bytes()
 	}
 	if !recorded {

@@ -19,9 +19,9 @@ func (s site) name() string {
 	return nameOf(s.path)
 }
 
-// inside gives the site within the folder at s, whose two sides are real and copied. Its path is still the folder's.
-func (s site) inside(real *dir, copied *place) site {
-	s.real = real
+// inside gives the site within the folder at s, whose two sides are original and copied. Its path is still the folder's.
+func (s site) inside(original *dir, copied *place) site {
+	s.real = original
 	s.copy = copied
 	return s
 }

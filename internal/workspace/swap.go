@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"os"
 )
 
@@ -281,7 +282,9 @@ func (w *swapper) abandon() error {
 // setAside gives what is under the temporary name a lasting one, beside the path.
 func (w *swapper) setAside() error {
 	defer step("set aside")
-	return w.stage.move(w.Temp, w.parent, keptName(w.name))
+	kept := keptName(w.name)
+	slog.Warn("a file was written as it was replaced, and both versions are kept", "folder", w.Root, "path", w.Path, "beside it", kept)
+	return w.stage.move(w.Temp, w.parent, kept)
 }
 
 // end records the outcome, and removes the temporary name.

@@ -54,11 +54,11 @@ func (p *pass) run(marks mark) error {
 		return err
 	}
 	// If the real folder has gone, all of it counts as removed by the person, and the agent's work is still recorded.
-	real, err := p.record.real()
+	original, err := p.record.real()
 	if err != nil && !absent(err) {
 		return err
 	}
-	st, err := real.stat("")
+	st, err := original.stat("")
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (p *pass) run(marks mark) error {
 		return err
 	}
 	defer copied.close()
-	at := site{real: real, copy: &place{dir: copied}, mark: marks}
+	at := site{real: original, copy: &place{dir: copied}, mark: marks}
 	_, err = p.visitFolder(top, at)
 	p.report(at, err)
 	return nil
@@ -81,7 +81,8 @@ func (p *pass) run(marks mark) error {
 
 // raced reports whether err only says that somebody else was at the same path.
 func raced(err error) bool {
-	return errors.Is(err, errChanged) || errors.Is(err, errBusy) || errors.Is(err, errNotStill) || errors.Is(err, fs.ErrExist) || absent(err)
+	races := []error{errChanged, errBusy, errNotStill, fs.ErrExist}
+	return absent(err) || slices.ContainsFunc(races, func(race error) bool { return errors.Is(err, race) })
 }
 
 // report leaves a path that could not be dealt with for the next Sync.
@@ -172,8 +173,8 @@ func (p *pass) visit(n *node, at site) error {
 	if err != nil {
 		return err
 	}
-	real, copied := stamps[realSide], stamps[copySide]
-	if real.Type == Link {
+	original, copied := stamps[realSide], stamps[copySide]
+	if original.Type == Link {
 		p.record.guard.links.note(at.path)
 	}
 	if at.class == hidden && copied.Type == None && len(n.Children) == 0 {
@@ -187,13 +188,13 @@ func (p *pass) visit(n *node, at site) error {
 		}
 		at.mark.deep = at.mark.deep || st.Type != seen.Type || st.Inode != seen.Inode
 	}
-	if seen := n.Seen[realSide].Stamp; real.Mode != seen.Mode || real.UID != seen.UID {
+	if seen := n.Seen[realSide].Stamp; original.Mode != seen.Mode || original.UID != seen.UID {
 		// It may have become readable.
 		at.mark.deep = true
 	}
 	// A folder is entered only if it must be, since lending it permissions is an event that would bring it up again.
 	enter := at.mark.deep || len(at.mark.children) > 0
-	if real.Type != Folder && copied.Type != Folder && len(n.Children) == 0 || !enter || tooDeep(at.path) {
+	if original.Type != Folder && copied.Type != Folder && len(n.Children) == 0 || !enter || tooDeep(at.path) {
 		return p.settle(n, at, stamps)
 	}
 	return p.visitTree(n, at, stamps)
@@ -209,8 +210,17 @@ func (p *pass) stat(at *site) ([2]stamp, error) {
 		}
 		stamps[s] = st
 	}
-	real := stamps[realSide]
-	if real.Type == special || p.foreign(real) || real.Type == File && real.Size > p.options.MaxBytes {
+	original := stamps[realSide]
+	if original.Type != None {
+		exact, err := at.real.spells(at.name(), original)
+		if err != nil {
+			return stamps, err
+		}
+		if !exact {
+			stamps[realSide] = stamp{}
+		}
+	}
+	if original.Type == special || p.foreign(original) || original.Type == File && original.Size > p.options.MaxBytes {
 		at.class = hidden
 		stamps[realSide] = stamp{}
 	}
@@ -222,18 +232,18 @@ func (p *pass) stat(at *site) ([2]stamp, error) {
 
 // visitTree visits a path that is or was a folder on either side.
 func (p *pass) visitTree(n *node, at site, stamps [2]stamp) error {
-	var real *dir
+	var original *dir
 	var err error
 	if stamps[realSide].Type == Folder {
-		real, err = at.real.sub(at.name())
+		original, err = at.real.sub(at.name())
 		if errors.Is(err, fs.ErrPermission) {
 			at.class = hidden
 		} else if err != nil && !absent(err) {
 			return err
 		}
-		defer real.close()
+		defer original.close()
 	}
-	if real != nil && at.class == ordinary && stamps[copySide].Type != Folder && p.base(n, at.path).Type != Folder {
+	if original != nil && at.class == ordinary && stamps[copySide].Type != Folder && p.base(n, at.path).Type != Folder {
 		// The person's new folder comes before what is in it.
 		if err := p.settle(n, at, stamps); err != nil {
 			return err
@@ -250,7 +260,7 @@ func (p *pass) visitTree(n *node, at site, stamps [2]stamp) error {
 			return err
 		}
 	}
-	finished, err := p.visitFolder(n, at.inside(real, copied))
+	finished, err := p.visitFolder(n, at.inside(original, copied))
 	if err != nil {
 		return err
 	}

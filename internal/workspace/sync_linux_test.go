@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 type lines = []string
@@ -25,7 +27,8 @@ func TestChangesGoBothWays(t *testing.T) {
 		// copy is real, unless it is given.
 		real, copy, waiting lines
 	}{
-		{name: "add, edit and delete", start: lines{"a=1", "b=1"}, agent: lines{"a=2", "rm b", "d/c=3"}, real: lines{"a=2", "d/", "d/c=3"}},
+		{name: "add, edit and delete", start: lines{"a=1", "b=1"}, agent: lines{"a=2", "rm b", "d/c=3"},
+			real: lines{"a=2", "d/", "d/c=3"}},
 		{name: "the person's", start: lines{"a=1", "b=1"}, person: lines{"a=2", "rm b", "d/c=3"}, real: lines{"a=2", "d/", "d/c=3"}},
 		{name: "empty folders", start: lines{"old/"}, agent: lines{"rm old", "new/er/"}, real: lines{"new/", "new/er/"}},
 		{name: "modes", start: lines{"a=1", "d/", "b=1"}, agent: lines{"chmod 755 a", "chmod 700 d"}, person: lines{"chmod 600 b"},
@@ -36,8 +39,10 @@ func TestChangesGoBothWays(t *testing.T) {
 		{name: "the agent changes types", start: lines{"f=1", "d/x=2", "l->f", "g=3"},
 			agent: lines{"rm f", "f/x=4", "rm d", "d=5", "rm l", "l=6", "rm g", "g->d"}, real: lines{"f/", "f/x=4", "d=5", "l=6", "g->d"}},
 		{name: "the person changes types", start: lines{"f=1", "d/x=2", "l->f", "g=3"},
-			person: lines{"rm f", "f/x=4", "rm d", "d=5", "rm l", "l=6", "rm g", "g->/etc"}, real: lines{"f/", "f/x=4", "d=5", "l=6", "g->/etc"}},
-		{name: "any bytes in a name", agent: lines{"\xff\n\\*/\xfe=1", "l->\xff\xfd"}, real: lines{"\xff\n\\*/", "\xff\n\\*/\xfe=1", "l->\xff\xfd"}},
+			person: lines{"rm f", "f/x=4", "rm d", "d=5", "rm l", "l=6", "rm g", "g->/etc"},
+			real:   lines{"f/", "f/x=4", "d=5", "l=6", "g->/etc"}},
+		{name: "any bytes in a name", agent: lines{"\xff\n\\*/\xfe=1", "l->\xff\xfd"},
+			real: lines{"\xff\n\\*/", "\xff\n\\*/\xfe=1", "l->\xff\xfd"}},
 		{name: "both edit", start: lines{"a=1"}, person: lines{"a=p"}, agent: lines{"a=q"},
 			real: lines{"a=p"}, copy: lines{"a=q"}, waiting: lines{"a: conflict"}},
 		{name: "both edit alike", start: lines{"a=1"}, person: lines{"a=2", "d/b=3"}, agent: lines{"a=2", "d/b=3"},
@@ -55,22 +60,27 @@ func TestChangesGoBothWays(t *testing.T) {
 		{name: "a deleted folder holds a control file", start: lines{"d/.envrc=1", "d/a=2"}, agent: lines{"rm d"},
 			real: lines{"d/", "d/.envrc=1"}, copy: lines{}, waiting: lines{"d: not-empty", "d/.envrc: control"}},
 		{name: "hidden files stay out", rules: Rules{Hide: lines{".env", "./top", "**/*.pem"}}, start: lines{".env=s", "top=s", "d/top=1"},
-			person: lines{".env=t", "d/K.PEM=s"}, real: lines{".env=t", "top=s", "d/", "d/top=1", "d/K.PEM=s"}, copy: lines{"d/", "d/top=1"}},
+			person: lines{".env=t", "d/K.PEM=s"}, real: lines{".env=t", "top=s", "d/", "d/top=1", "d/K.PEM=s"},
+			copy: lines{"d/", "d/top=1"}},
 		{name: "a file at a hidden path", rules: hideEnv, start: lines{".env=s"}, agent: lines{".env=mine"},
 			real: lines{".env=s"}, copy: lines{".env=mine"}, waiting: lines{".env: hidden"}},
 		{name: "private stays", rules: modules, start: lines{"mods/a=1", "mods/b=1"}, agent: lines{"mods/a=2", "rm mods/b", "d/mods/c=3"},
 			real: lines{"mods/", "mods/a=1", "mods/b=1", "d/"}, copy: lines{"mods/", "mods/a=2", "d/", "d/mods/", "d/mods/c=3"}},
-		{name: "private follows", rules: modules, start: lines{"mods/p/a=1", "mods/q/b=1"}, person: lines{"rm mods/q", "mods/p/n/c=2", "mods/l->p"},
-			real: lines{"mods/", "mods/p/", "mods/p/a=1", "mods/p/n/", "mods/p/n/c=2", "mods/l->p"}},
+		{name: "private follows", rules: modules, start: lines{"mods/p/a=1", "mods/q/b=1"},
+			person: lines{"rm mods/q", "mods/p/n/c=2", "mods/l->p"},
+			real:   lines{"mods/", "mods/p/", "mods/p/a=1", "mods/p/n/", "mods/p/n/c=2", "mods/l->p"}},
 		{name: "a folder with private files goes", rules: modules, start: lines{"d/mods/a=1", "d/b=1"}, agent: lines{"d/mods/c=1"},
 			person: lines{"rm d"}},
-		{name: "hidden and private", rules: Rules{Hide: lines{"out"}, Private: lines{"out"}}, start: lines{"out/a=1"}, agent: lines{"out/b=2"},
-			real: lines{"out/", "out/a=1"}, copy: lines{"out/", "out/b=2"}},
+		{name: "hidden and private", rules: Rules{Hide: lines{"out"}, Private: lines{"out"}}, start: lines{"out/a=1"},
+			agent: lines{"out/b=2"},
+			real:  lines{"out/", "out/a=1"}, copy: lines{"out/", "out/b=2"}},
 		{name: "FIFOs", start: lines{"fifo p"}, person: lines{"fifo q"}, agent: lines{"fifo r"},
 			real: lines{"fifo p", "fifo q"}, copy: lines{"fifo r"}},
-		{name: "skipped paths", rules: Rules{Skip: lines{"d/data", "f", "missing"}}, start: lines{"d/data/x=1", "f=2"}, person: lines{"d/data/y=3"},
-			real: lines{"d/", "d/data/", "d/data/x=1", "d/data/y=3", "f=2"}, copy: lines{"d/", "d/data/", "f= (600)"}},
-		{name: "the person's new repository", person: lines{"d/.git/config=s"}, real: lines{"d/", "d/.git/", "d/.git/config=s"}, copy: lines{"d/"}},
+		{name: "skipped paths", rules: Rules{Skip: lines{"d/data", "f", "missing"}}, start: lines{"d/data/x=1", "f=2"},
+			person: lines{"d/data/y=3"},
+			real:   lines{"d/", "d/data/", "d/data/x=1", "d/data/y=3", "f=2"}, copy: lines{"d/", "d/data/", "f= (600)"}},
+		{name: "the person's new repository", person: lines{"d/.git/config=s"}, real: lines{"d/", "d/.git/", "d/.git/config=s"},
+			copy: lines{"d/"}},
 		{name: "only", rules: Rules{Only: lines{"src/go/**"}}, start: lines{"a=1"}, agent: lines{"src/go/b=1", "rm a", "doc/c=1"},
 			real: lines{"a=1", "src/", "src/go/", "src/go/b=1"}, copy: lines{"src/", "src/go/", "src/go/b=1", "doc/", "doc/c=1"},
 			waiting: lines{"a: only", "doc: only", "doc/c: only"}},
@@ -145,11 +155,11 @@ func TestTimesAreKept(t *testing.T) {
 	setTime(t, when(3), d.real, "touched")
 	d.settle()
 	for i, name := range []string{"first", "mine", "theirs", "touched"} {
-		real, copied := statOf(t, d.real, name), statOf(t, d.tree, name)
-		if !real.ModTime().Equal(when(i)) || !copied.ModTime().Equal(when(i)) {
-			t.Errorf("%s has the times %v and %v, want %v", name, real.ModTime(), copied.ModTime(), when(i))
+		original, copied := statOf(t, d.real, name), statOf(t, d.tree, name)
+		if !original.ModTime().Equal(when(i)) || !copied.ModTime().Equal(when(i)) {
+			t.Errorf("%s has the times %v and %v, want %v", name, original.ModTime(), copied.ModTime(), when(i))
 		}
-		if os.SameFile(real, copied) {
+		if os.SameFile(original, copied) {
 			t.Errorf("%s is one file on both sides", name)
 		}
 	}
@@ -354,6 +364,27 @@ func TestAnotherMountIsLeftAlone(t *testing.T) {
 	d.settle()
 	d.wantWaiting()
 	d.wantReal("a=1", "d/", "d/mounted/", "d/mounted/x=1")
+}
+
+func TestARenameToAnotherCaseWhereCaseIsIgnored(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	if err := syscall.Mount("tmpfs", d.real, "tmpfs", 0, "size=64k,mode=755,casefold"); err != nil {
+		t.Skip("cannot mount:", err)
+	}
+	defer func() { must(t, syscall.Unmount(d.real, syscall.MNT_DETACH)) }()
+	top, err := os.Open(d.real)
+	must(t, err)
+	defer top.Close()
+	const casefoldFlag = 0x40000000
+	must(t, unix.IoctlSetPointerInt(int(top.Fd()), unix.FS_IOC_SETFLAGS, casefoldFlag))
+	d.person("mine=1", "theirs=2", "d/f=3")
+	d.open("record", false)
+	d.agent("mv mine MINE", "mv d D")
+	d.person("mv theirs x", "mv x Theirs")
+	d.settle()
+	d.wantReal("MINE=1", "Theirs=2", "D/", "D/f=3")
+	d.wantCopy("MINE=1", "Theirs=2", "D/", "D/f=3")
 }
 
 func TestDepthLimit(t *testing.T) {
