@@ -400,6 +400,14 @@ func TestDepthLimit(t *testing.T) {
 	d.wantCopy(list(t, d.real)...)
 }
 
+func TestPathLengthLimit(t *testing.T) {
+	longest := strings.Repeat(strings.Repeat("n", 255)+"/", maxPathBytes/256-1) + strings.Repeat("n", 254) + "/n"
+	rules := compile(Rules{})
+	if len(longest) != maxPathBytes || rules.classOf(longest) != ordinary || rules.classOf(longest+"n") != hidden {
+		t.Errorf("a path of %d bytes is not the longest that is copied", len(longest))
+	}
+}
+
 func TestTooLargeIsRefusedBeforeCopying(t *testing.T) {
 	t.Parallel()
 	rows := []struct {
