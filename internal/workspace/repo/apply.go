@@ -223,6 +223,7 @@ func (t *tracked) planMove(ctx context.Context, s *step, now refs, overStaged bo
 	}
 	s.head = now[head]
 	s.commit = now.checkedOut()
+	s.First = s.commit == "" && s.Change.Name == now.branch()
 	if s.commit == next.checkedOut() {
 		return nil
 	}

@@ -33,7 +33,8 @@ func TestRealHeldPathsHoldTheBranch(t *testing.T) {
 	for name, c := range map[string][2]string{
 		"added and removed": {"commit x/.envrc; git rm -rq x; git commit -qm gone", `"x/.envrc", which is a control file`},
 		"made up by a merge": {
-			"git switch -qc t; commit t; git switch -q main; git merge -q --no-ff --no-commit t; echo >.envrc; git add .; git commit -qm m; git branch -qD t",
+			`git switch -qc t; commit t; git switch -q main; git merge -q --no-ff --no-commit t
+			echo >.envrc; git add .; git commit -qm m; git branch -qD t`,
 			`".envrc"`,
 		},
 		"link":            {"ln -s /etc/passwd l; git add l; git commit -qm l; git rm -q l; git commit -qm gone", "leads out"},
@@ -171,6 +172,13 @@ func TestRealUndoKeepsLaterWork(t *testing.T) {
 	w.settle(false)
 	w.waits()
 	w.inside("git branch; "+stagedNow, "* main")
+
+	w.work("git branch spare")
+	w.person("git switch -q spare")
+	w.settle(false)
+	if err := w.undo(); err == nil || !strings.Contains(err.Error(), "leave it first") {
+		t.Fatalf("on the run's branch: %v", err)
+	}
 }
 
 func TestRealSettingsAreHeld(t *testing.T) {
@@ -180,7 +188,8 @@ func TestRealSettingsAreHeld(t *testing.T) {
 	w.waits()
 	w.work(`git config include.path ours; git remote set-url origin https://example.com/y; ln -s ../../a .git/hooks/pre-push
 		printf '#!/bin/sh\n' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit; mkfifo .git/hooks/update
-		echo '* filter=x' >.git/info/attributes; echo '[a]b' >.git/config.worktree; echo . >.git/commondir; echo /x >>.git/objects/info/alternates`)
+		echo '* filter=x' >.git/info/attributes; echo '[a]b' >.git/config.worktree
+		echo . >.git/commondir; echo /x >>.git/objects/info/alternates`)
 	w.waits(".git/config", "run a program", ".git/hooks/pre-commit", "run a program", ".git/hooks/pre-push", "run a program")
 	w.outside(everything, before)
 	c := w.record.Waiting()[0]
@@ -192,19 +201,23 @@ func TestRealSettingsAreHeld(t *testing.T) {
 	w.settle(true)
 	w.waits()
 	w.outside(`git config --get-all include.path; git remote get-url origin; .git/hooks/pre-commit; readlink .git/hooks/pre-push
-		find .git -name attributes -o -name commondir -o -name alternates -o -name config.worktree`, "mine\nours\nhttps://example.com/y\n../../a")
+		find .git -name attributes -o -name commondir -o -name alternates -o -name config.worktree`,
+		"mine\nours\nhttps://example.com/y\n../../a")
 	w.undoes(before)
 }
 
 func TestRealNothingOfEitherRepositoryRunsOutside(t *testing.T) {
-	const plant = `printf '#!/bin/sh\ntouch %s/ran; cat\n' >.git/p; chmod +x .git/p; p=$PWD/.git/p; echo '* filter=f diff=d' >.git/info/attributes
-		for k in core.fsmonitor filter.f.smudge diff.d.textconv diff.external gpg.program core.pager core.alternateRefsCommand; do git config $k $p; done
+	const plant = `printf '#!/bin/sh\ntouch %s/ran; cat\n' >.git/p; chmod +x .git/p; p=$PWD/.git/p
+		echo '* filter=f diff=d' >.git/info/attributes
+		for k in core.fsmonitor filter.f.smudge diff.d.textconv diff.external gpg.program core.pager core.alternateRefsCommand
+		do git config $k $p; done
 		for h in reference-transaction post-index-change pre-auto-gc post-checkout; do cp $p .git/hooks/$h; done; git config gc.auto 1`
 	t.Parallel()
 	w := newWorld(t, twoCommits)
 	w.options.Hide = []string{"none"}
 	w.options.Hides = func(string) bool { return false }
-	w.person(fmt.Sprintf(plant, w.base) + "; touch -d tomorrow a; git -c core.fsmonitor= -c core.hooksPath=none add a; git config filter.f.clean $p")
+	w.person(fmt.Sprintf(plant, w.base) + `
+		touch -d tomorrow a; git -c core.fsmonitor= -c core.hooksPath=none add a; git config filter.f.clean $p`)
 	w.start().work("rm .git/hooks/*; git switch -qc topic; commit c;" + fmt.Sprintf(plant, w.base))
 	w.apply(true, ".git/refs/heads/topic", ".git/HEAD")
 	w.outside("cat .git/HEAD", "ref: refs/heads/topic")
@@ -216,13 +229,17 @@ func TestRealNothingOfEitherRepositoryRunsOutside(t *testing.T) {
 func TestRealBadObjectsStayOut(t *testing.T) {
 	const commitTree = `; git update-ref refs/heads/bad $(git commit-tree -p HEAD -m bad $t); commit good`
 	for name, c := range map[string][2]string{
-		".git in a tree": {`t=$(printf '040000 tree %s\t.GIT\n' $(git rev-parse HEAD:dir) | git mktree)` + commitTree, "failed their check"},
+		".git in a tree": {
+			`t=$(printf '040000 tree %s\t.GIT\n' $(git rev-parse HEAD:dir) | git mktree)` + commitTree, "failed their check",
+		},
 		"forged object": {
-			`p() { echo .git/objects/$(echo $1 | sed 's|..|&/|'); }; x=$(echo x | git hash-object -w --stdin); y=$(echo y | git hash-object -w --stdin)
+			`p() { echo .git/objects/$(echo $1 | sed 's|..|&/|'); }
+			x=$(echo x | git hash-object -w --stdin); y=$(echo y | git hash-object -w --stdin)
 			t=$(printf '100644 blob %s\tf\n' $x | git mktree); mv -f $(p $y) $(p $x)` + commitTree, "did not come back",
 		},
 		"endless tree": {
-			`t=$(git rev-parse HEAD:dir); for i in $(seq 40); do t=$(printf '040000 tree %s\ta\n040000 tree %s\tb\n' $t $t | git mktree); done` + commitTree,
+			`t=$(git rev-parse HEAD:dir)
+			for i in $(seq 40); do t=$(printf '040000 tree %s\ta\n040000 tree %s\tb\n' $t $t | git mktree); done` + commitTree,
 			"more than the 100 paths",
 		},
 	} {
@@ -271,15 +288,16 @@ func TestRealLimits(t *testing.T) {
 		lower               func(*limits)
 		within, past, words string
 	}{
-		"refs":    {func(l *limits) { l.refs = 2 }, "git tag a; git tag b", "git tag c; git tag d; git tag e", "more than 2 changed branches"},
-		"paths":   {func(l *limits) { l.paths = 4 }, "commit c; commit d", "commit e; commit f; commit g; commit h; commit i", "more than the 4 paths"},
+		"refs":    {func(l *limits) { l.refs = 2 }, "git tag a; git tag b", "echo c d e | xargs -n1 git tag", "than 2 changed"},
+		"paths":   {func(l *limits) { l.paths = 4 }, "commit c; commit d", "for f in e f g h i; do commit $f; done", "the 4 paths"},
 		"applied": {func(l *limits) { l.applied = 2 }, "git tag a; git tag b", "git tag c", "past the 2 refs"},
 		"pack": {
 			func(l *limits) { l.packBytes = 64 << 10 }, "head -c 63000 /dev/urandom >c; git add c; git commit -qm c",
 			"head -c 3000 /dev/urandom >d; git add d; git commit -qm d", "limit of 64 KiB",
 		},
 		"hook": {
-			func(*limits) {}, "head -c 262144 /dev/zero >.git/hooks/update", "head -c 262145 /dev/zero >.git/hooks/update", "larger than 256 KiB",
+			func(*limits) {}, "head -c 262144 /dev/zero >.git/hooks/update", "head -c 262145 /dev/zero >.git/hooks/update",
+			"larger than 256 KiB",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -300,7 +318,8 @@ func TestRealLimits(t *testing.T) {
 		w := newWorld(t, "git init -q; git init -q a; git init -q b")
 		w.limits.repositories = 2
 		w.options.Repos = []string{"", "a", "b"}
-		if notes := w.start().copy.Notes(); len(w.copy.Mounts()) != 2 || len(notes) != 1 || !strings.Contains(notes[0], "more than 2 repos") {
+		notes := w.start().copy.Notes()
+		if len(w.copy.Mounts()) != 2 || len(notes) != 1 || !strings.Contains(notes[0], "more than 2 repos") {
 			t.Fatalf("%q", notes)
 		}
 	})

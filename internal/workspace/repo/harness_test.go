@@ -64,7 +64,9 @@ func newWorld(t testing.TB, script string) *world {
 	if err := os.Mkdir(w.real, 0o755); err != nil {
 		t.Fatal(err)
 	}
-	w.options = Options{Repos: []string{""}, Tree: w.tree, Target: w.real, Dir: filepath.Join(base, "kept"), Notify: func() {}, Holds: holds}
+	w.options = Options{
+		Repos: []string{""}, Tree: w.tree, Target: w.real, Dir: filepath.Join(base, "kept"), Notify: func() {}, Holds: holds,
+	}
 	w.person(script)
 	return w
 }

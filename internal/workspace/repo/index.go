@@ -232,7 +232,8 @@ func appendExtension(b []byte, name string, body []byte) []byte {
 func (e entry) appendTo(b []byte, version uint32, previous string) []byte {
 	start := len(b)
 	s := e.stat
-	for _, word := range [...]uint32{s.changed[0], s.changed[1], s.modified[0], s.modified[1], s.device, s.inode, e.mode, s.uid, s.gid, s.size} {
+	words := [...]uint32{s.changed[0], s.changed[1], s.modified[0], s.modified[1], s.device, s.inode, e.mode, s.uid, s.gid, s.size}
+	for _, word := range words {
 		b = binary.BigEndian.AppendUint32(b, word)
 	}
 	b = append(b, e.id...)

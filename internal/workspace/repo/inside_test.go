@@ -17,13 +17,17 @@ import (
 func TestRealGitWorksInside(t *testing.T) {
 	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		w := newWorld(t, twoCommits+`git tag v1; echo kept >a; git stash -q; echo new >c; git add c; touch x.scratch y.local
-			echo '*.local' >>.git/info/exclude; printf '#!/bin/sh\ntouch /tmp/hooked\n' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit
+			echo '*.local' >>.git/info/exclude
+			printf '#!/bin/sh\ntouch /tmp/hooked\n' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit
 			git remote add origin https://pat:secret@example.com/x.git; git config http.extraHeader 'Authorization: secret'
-			git config credential.helper secret; git config commit.gpgSign true; git config url.https://secret@example.com.insteadOf x`).start()
+			git config credential.helper secret; git config commit.gpgSign true
+			git config url.https://secret@example.com.insteadOf x`).start()
 		w.inside("git status --short; git tag; git stash list | wc -l; git remote get-url origin; grep -rl secret .git || :",
 			"A  c\nv1\n1\nhttps://example.com/x.git")
-		w.inside(`git commit -qm c; ls /tmp/hooked; git switch -qc topic; git mv dir moved; git commit -qm moved; git switch -q main; commit d
-			git switch -q topic; echo 2 >a; git stash -q; git rebase -q main; git stash pop -q; git diff --name-only; git log -1 --format=%an
+		w.inside(`git commit -qm c; ls /tmp/hooked; git switch -qc topic; git mv dir moved; git commit -qm moved
+			git switch -q main; commit d
+			git switch -q topic; echo 2 >a; git stash -q; git rebase -q main; git stash pop -q; git diff --name-only
+			git log -1 --format=%an
 			git fsck --no-dangling; touch "$(cat .git/objects/info/alternates)/x" 2>/dev/null || echo read-only`,
 			"/tmp/hooked\na\nPat Person\nread-only")
 		w.settle(true)
@@ -51,7 +55,8 @@ func TestRealEachLayoutWorks(t *testing.T) {
 		"split index": twoCommits + "git update-index --split-index --index-version 4",
 		"worktree":    origin + `git -C ../origin worktree add -q -b side "$PWD"`,
 		"shallow":     origin + `git clone -q --depth 1 "file://$PWD/../origin" .`,
-		"partial":     origin + `git clone -q --filter=blob:none --sparse "file://$PWD/../origin" .; git sparse-checkout init --cone --sparse-index; git sparse-checkout set dir`,
+		"partial": origin + `git clone -q --filter=blob:none --sparse "file://$PWD/../origin" .
+			git sparse-checkout init --cone --sparse-index; git sparse-checkout set dir`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := started(t, script)
@@ -86,7 +91,8 @@ func TestRealPlantsMountNothing(t *testing.T) {
 		"link":             "ln -s ../other/.git .git",
 		"linked objects":   "git init -q; rm -r .git/objects; ln -s ../../other/.git/objects .git/objects",
 		"commondir":        "git init -q; echo ../../other/.git >.git/commondir",
-		"made-up worktree": `mkdir -p worktrees/w; echo gitdir: worktrees/w >.git; cd worktrees/w; cp ../../../other/.git/HEAD .; echo ../../.git >gitdir; echo ../../../other/.git >commondir`,
+		"made-up worktree": `mkdir -p worktrees/w; echo gitdir: worktrees/w >.git; cd worktrees/w; cp ../../../other/.git/HEAD .
+			echo ../../.git >gitdir; echo ../../../other/.git >commondir`,
 		"borrowed objects": "git init -q; echo ../../../other/.git/objects >.git/objects/info/alternates",
 	} {
 		t.Run(name, func(t *testing.T) {

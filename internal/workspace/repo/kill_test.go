@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -97,4 +99,33 @@ func TestRealAKillLeavesNoLockInTheCopy(t *testing.T) {
 	w.must(w.open(true))
 	w.settle(false)
 	w.inside("find . -name '*.lock'; "+subjects, "c dir/b a")
+}
+
+// The server is this test's own program, killed with its whole group once it has begun a step.
+func TestRealAStepOutlivesTheServer(t *testing.T) {
+	if base := os.Getenv("SERVER_OF"); base != "" {
+		w := &world{t: t, base: base, real: base + "/real", limits: defaultLimits}
+		w.reopen()
+		w.apply(false, mainRef)
+		return
+	}
+	w := started(t, twoCommits)
+	w.agent("commit c")
+	w.must(w.copy.Sync(context.Background(), false))
+	// Git waits for this lock, which keeps the step at its middle.
+	w.person("git config core.filesRefLockTimeout 60000; touch .git/refs/heads/main.lock")
+	server := exec.Command(os.Args[0], "-test.run", "^"+t.Name()+"$")
+	server.Env = append(os.Environ(), "SERVER_OF="+w.base, "TMPDIR="+w.base)
+	server.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	w.must(server.Start())
+	w.person("timeout 60 sh -c 'until [ -e .git/index.lock ]; do sleep 0.01; done'")
+	w.must(syscall.Kill(-server.Process.Pid, syscall.SIGKILL))
+	_ = server.Wait()
+	// Nothing of Behest's is opened until the repository is whole.
+	w.outside(`rm .git/refs/heads/main.lock; timeout 60 sh -c 'while ls .git | grep -q "^behest\|lock$"; do sleep 0.01; done'
+		`+subjects+"; "+stagedNow, "c dir/b a")
+	w.reopen()
+	w.waits()
+	w.must(w.undo())
+	w.outside(subjects, "dir/b a")
 }

@@ -29,11 +29,13 @@ func TestAddressesLoseTheirCredentials(t *testing.T) {
 func TestOnlySoundRefsAreRead(t *testing.T) {
 	id := strings.Repeat("a", 40)
 	out := "refs/heads/main HEAD\n" + id + " refs/heads/main\n" + id + " stash\n" + id + "aa refs/heads/long\n--all refs/heads/option\n"
-	for _, name := range []string{"config", "refs/../config", "refs/heads/a b", "refs/heads/a.lock", "refs//a", "refs/\x1b[2J", "refs/\xff"} {
+	bad := []string{"config", "refs/../config", "refs/heads/a b", "refs/heads/a.lock", "refs//a", "refs/\x1b[2J", "refs/\xff"}
+	for _, name := range bad {
 		out += id + " " + name + "\n"
 	}
 	got, err := parseRefs(out, 40)
-	if want := (refs{head: "ref: refs/heads/main", "refs/heads/main": id}); err != nil || !maps.Equal(got.refs, want) || len(got.stashes) != 1 {
+	want := refs{head: "ref: refs/heads/main", "refs/heads/main": id}
+	if err != nil || !maps.Equal(got.refs, want) || len(got.stashes) != 1 {
 		t.Fatalf("%v, %v", got, err)
 	}
 	if _, err := parseRefs("refs/behest/x HEAD\n", 40); err == nil {

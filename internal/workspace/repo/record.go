@@ -32,6 +32,8 @@ type state struct {
 	Base, Floor refs
 	// Start has the tips of the person's history when the run began, and Stashes their stashes.
 	Start, Stashes []string
+	// Unborn is the branch that was checked out with no commit until the run gave it one.
+	Unborn string
 	// Hooks and Config are what the inner repository was given, with what has been applied since.
 	Hooks  map[string]string
 	Config values

@@ -6,12 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 )
 
@@ -26,6 +23,8 @@ type step struct {
 	Updates map[string]update
 	Was     values
 	Started time.Time
+	// First says that the step gives the branch that is checked out its first commit.
+	First bool
 
 	// head and commit are the value of HEAD and its commit, as the plan found them.
 	head, commit string
@@ -243,186 +242,4 @@ func (t *tracked) waitForScript() (*os.File, error) {
 		return nil, err
 	}
 	return f, nil
-}
-
-// recover completes or drops a step that was interrupted.
-func (t *tracked) recover(ctx context.Context) error {
-	if t.Step == nil {
-		return nil
-	}
-	_, err := t.settle(ctx)
-	return err
-}
-
-// settle reports whether the stored step has taken place.
-func (t *tracked) settle(ctx context.Context) (bool, error) {
-	s := t.Step
-	running, err := t.waitForScript()
-	if err != nil {
-		return false, err
-	}
-	running.Close()
-	if err := t.unlock(ctx, s); err != nil {
-		return false, err
-	}
-	done, err := t.happened(ctx, s)
-	if err != nil {
-		return false, err
-	}
-	if !done {
-		t.Step = nil
-		return false, t.save()
-	}
-	if err := t.restage(ctx, s); err != nil {
-		return false, err
-	}
-	return true, t.finish(ctx, s)
-}
-
-func (t *tracked) happened(ctx context.Context, s *step) (bool, error) {
-	name := s.Change.Name
-	if name == configName {
-		content, _, err := readIn(t.real.common, configName, maxHookBytes)
-		return digestOf(content) == s.To, err
-	}
-	if s.Change.IsSetting() {
-		return realHooks(t.real)[name].value == s.To, nil
-	}
-	now, err := t.real.list(ctx)
-	if err != nil {
-		return false, err
-	}
-	// The index is brought along only if the person is still where the step led.
-	if name != head && name != now.refs.branch() {
-		s.Updates = nil
-	}
-	return now.refs[name] == s.To, nil
-}
-
-// restage brings the index along with a ref that has moved.
-func (t *tracked) restage(ctx context.Context, s *step) error {
-	if len(s.Updates) == 0 {
-		return nil
-	}
-	x, sum, err := t.q.readIndex(ctx)
-	if err != nil {
-		return err
-	}
-	s.content = nil
-	s.head = ""
-	s.stage(x, sum)
-	return t.execute(ctx, s, s.To)
-}
-
-// unlock removes the locks of a script that was killed. One of git's own is the script's if it dates from the step, holds nothing
-// but the step's value, and is still there after longer than git keeps one.
-func (t *tracked) unlock(ctx context.Context, s *step) error {
-	ours := func(path string) bool {
-		info, err := os.Lstat(path)
-		if err != nil || info.ModTime().Before(s.Started.Add(-time.Second)) || info.ModTime().After(s.Started.Add(stepTime)) {
-			return false
-		}
-		return strings.HasSuffix(path, ".new") || strings.HasPrefix(s.To, firstLine(filepath.Dir(path), filepath.Base(path)))
-	}
-	var stale []string
-	for _, dir := range namesOf(setOf([]string{t.real.gitDir, t.real.common})) {
-		names := []string{s.Change.Name + ".lock", "packed-refs.lock", "packed-refs.new", "reftable/tables.list.lock"}
-		if dir == t.real.gitDir {
-			names = append(names, "HEAD.lock")
-		}
-		for _, name := range names {
-			if path := filepath.Join(dir, name); !s.Change.IsSetting() && ours(path) {
-				stale = append(stale, path)
-			}
-		}
-	}
-	if len(stale) > 0 {
-		time.Sleep(busyPause)
-	}
-	file, temp := t.files(s)
-	_, err := t.real.run.with("file="+file, "temp="+temp).script(ctx, "", release+`release; rm -f -- "$@"`, stale...)
-	return err
-}
-
-// finish enters a step that has taken place.
-func (t *tracked) finish(ctx context.Context, s *step) error {
-	t.Step = nil
-	if s.Undo {
-		t.finishUndo(s)
-		return t.save()
-	}
-	c := s.Change
-	delete(t.Waiting, c.Name)
-	given := map[string]staged{}
-	for path, u := range s.Updates {
-		given[path] = u.Now
-		if _, kept := t.Replaced[path]; !kept && u.Was != u.Committed {
-			t.Replaced[path] = replacement{Staged: u.Was, Committed: u.Committed}
-		}
-	}
-	switch {
-	case c.Name == configName:
-		c = t.finishConfig(s)
-	case c.IsSetting():
-		refs(t.Hooks).set(c.Name, c.After)
-	case isParked(c.Name):
-		c.Before = ""
-	default:
-		if s.From != c.Before {
-			t.Floor.set(c.Name, s.From)
-		}
-		c.Before = s.From
-		t.Base.set(c.Name, c.After)
-	}
-	if s.From != s.To {
-		t.enter(ctx, c)
-	}
-	return errors.Join(t.give(given), t.save())
-}
-
-// enter joins an applied change to the last one of its name, if it follows on from that.
-func (t *tracked) enter(ctx context.Context, c Change) {
-	if last := t.Done[c.Name]; last.State == Applied && last.After == c.Before && c.Name != configName {
-		c.Before = last.Before
-		if summary, err := t.summary(ctx, c); err == nil && !c.IsSetting() && !isParked(c.Name) {
-			c.Summary = summary
-		}
-	}
-	t.Done[c.Name] = Change{Repo: c.Repo, Name: c.Name, State: Applied, Before: c.Before, After: c.After, Commit: c.Commit, Summary: c.Summary}
-	if c.Before == c.After {
-		delete(t.Done, c.Name)
-	}
-}
-
-// finishConfig gives a change that covers all keys that the run has set.
-func (t *tracked) finishConfig(s *step) Change {
-	for key, was := range s.Was {
-		if _, kept := t.Restore[key]; !kept {
-			t.Restore[key] = was
-		}
-		t.Config[key] = t.Edits[key]
-	}
-	c := s.Change
-	if last := t.Done[configName]; last.State == Applied {
-		after := t.Config.text(slices.Sorted(maps.Keys(t.Restore)))
-		t.Texts[after.value] = after.text
-		c.Before = last.Before
-		c.After = after.value
-		c.Summary = count(len(t.Restore), "setting") + " of git"
-	}
-	return c
-}
-
-func (t *tracked) finishUndo(s *step) {
-	c := s.Change
-	c.State = Undone
-	t.Done[c.Name] = c
-	if c.Name == configName {
-		clear(t.Restore)
-	}
-	for path, u := range s.Updates {
-		if t.Replaced[path].Staged == u.Now {
-			delete(t.Replaced, path)
-		}
-	}
 }

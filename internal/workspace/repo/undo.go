@@ -72,8 +72,8 @@ func (t *tracked) rehearse(ctx context.Context, c Change, now, next refs) error 
 	if err := checkUndo(c, now); err != nil {
 		return err
 	}
-	if c.Before == "" && c.Name == next.branch() && t.Floor[head] != next[head] {
-		return refusal{InUse, "is the branch that you are on; undo .git/HEAD with it"}
+	if c.Before == "" && c.Name == next.branch() && c.Name != t.Unborn {
+		return refusal{InUse, "is the branch that you would be on; leave it first"}
 	}
 	return t.checkFree(ctx, c.Name, now, next)
 }
