@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"time"
 )
 
 var (
@@ -15,6 +16,9 @@ var (
 	inUse       = Reason{InUse, "is open for writing in the real folder"}
 	stale       = Reason{Stale, "has changed again since this version was shown"}
 )
+
+// busyPause outlasts a file that only seems to be open: a child that this process is starting has all its descriptors.
+const busyPause = 20 * time.Millisecond
 
 // refusal is an error that holds one change.
 type refusal Reason
@@ -96,7 +100,10 @@ func (r *Record) applyOne(ctx context.Context, asked Change, byPerson bool) (Cha
 		c.Theirs = asked.Theirs
 	}
 	result, err := r.attempt(ctx, c, byPerson)
-	if errors.Is(err, errChanged) {
+	if errors.Is(err, errBusy) {
+		time.Sleep(busyPause)
+	}
+	if errors.Is(err, errChanged) || errors.Is(err, errBusy) {
 		// A second look finds the version that came between.
 		result, err = r.attempt(ctx, c, byPerson)
 	}
@@ -208,8 +215,11 @@ func modeFor(c Change, current Version) fs.FileMode {
 // merged joins a change to the one that was applied before it, so that Undo goes back to the person's last version.
 // It gives nil if the two cancel out.
 func (r *Record) merged(c Change) *Change {
-	earlier := r.entries[c.Path].Done
-	if earlier != nil && earlier.State == Applied && earlier.After.Same(c.Before) {
+	earlier, found := r.applied(c.Path)
+	// The person's new mode for a folder is no reason to forget the file or link of theirs that the folder replaced.
+	hadContent := earlier.Before.Type == File || earlier.Before.Type == Link
+	onlyMode := hadContent && earlier.After.Type == Folder && c.Before.Type == Folder
+	if found && (earlier.After.Same(c.Before) || onlyMode) {
 		c.Before = earlier.Before
 		c.Kind = kindOf(c.Before, c.After)
 	}

@@ -187,6 +187,19 @@ func TestUndo(t *testing.T) {
 	d.wantCopy(want...)
 }
 
+func TestUndoOutlastsANewModeForTheAgentsFolder(t *testing.T) {
+	t.Parallel()
+	d := openDesk(t, Rules{}, "a=theirs")
+	d.agent("rm a", "a/")
+	d.settle()
+	d.person("chmod 750 a")
+	d.settle()
+	d.agent("rm a", "a=mine")
+	d.settle()
+	d.undo()
+	d.wantReal("a=theirs")
+}
+
 func TestAJournalThatWasCutShortOpens(t *testing.T) {
 	t.Parallel()
 	d := openDesk(t, Rules{})
