@@ -60,23 +60,29 @@ func (g *Gate) SubmitFolderCall(tx *ledger.Tx, set *upstream.Set, run *tree.Run,
 	if err != nil {
 		return "", decision.Decision{}, err
 	}
-	subject := entry.Subject{Run: run.ID, Effect: nextEffect(tx), Op: c.Op}
-	if len(c.Approvals) > 0 {
-		subject.By = c.Approvals[len(c.Approvals)-1].By
+	if decided.Verdict != decision.Allow {
+		g.RecordFolderDenial(tx, run, c.Op, decided)
+		return "", decided.Decision, tx.Err()
 	}
-	switch decided.Verdict {
-	case decision.Allow:
-		subject.Kind = entry.CallIntent
-		decided.Deadline = tx.Now.Add(folderTimeout)
-		tx.Append(subject, decided)
-		return subject.Effect, decided.Decision, tx.Err()
-	case decision.Deny:
-		subject.Kind = entry.CallDenied
-		subject.Codes = codes(decided.Reasons)
-		tx.Append(subject, decided)
-	case decision.Ask:
+	subject := aboutFolderCall(tx, entry.CallIntent, run, c.Op, decided)
+	decided.Deadline = tx.Now.Add(folderTimeout)
+	tx.Append(subject, decided)
+	return subject.Effect, decided.Decision, tx.Err()
+}
+
+// RecordFolderDenial records a decision that [Gate.JudgeFolderCall] has just made, if it denies.
+func (g *Gate) RecordFolderDenial(tx *ledger.Tx, run *tree.Run, op string, decided *entry.Decided) {
+	if decided.Verdict == decision.Deny {
+		tx.Append(aboutFolderCall(tx, entry.CallDenied, run, op, decided), decided)
 	}
-	return "", decided.Decision, tx.Err()
+}
+
+func aboutFolderCall(tx *ledger.Tx, kind entry.Kind, run *tree.Run, op string, decided *entry.Decided) entry.Subject {
+	subject := entry.Subject{Kind: kind, Run: run.ID, Effect: nextEffect(tx), Op: op, Codes: codes(decided.Reasons)}
+	if approvals := decided.Call.Approvals; len(approvals) > 0 {
+		subject.By = approvals[len(approvals)-1].By
+	}
+	return subject
 }
 
 // LandFolderCall records what came of a call, unless a person has settled it meanwhile.

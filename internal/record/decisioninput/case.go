@@ -82,7 +82,7 @@ func Build(env Env, effect *tree.Effect, op *operation.Spec) (*Case, error) {
 		FirstRules: env.FirstRules,
 	}
 	if operation.OnFolder(op.Name) {
-		c.Folders = foldersOf(run)
+		c.Folders = foldersOf(run, len(call.Approvals) > 0)
 		c.Approvals = slices.Clip(call.Approvals)
 	}
 	if effect.Intent != nil {

@@ -1,0 +1,234 @@
+package folders
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"behest/internal/gate"
+	"behest/internal/panics"
+	"behest/internal/record/act"
+	"behest/internal/sandbox"
+	"behest/internal/workspace"
+)
+
+const (
+	// lookEvery is how often copies are looked at with no news, and leastGap the least time between two looks.
+	lookEvery = time.Second
+	leastGap  = 250 * time.Millisecond
+	// programsIdle is how long a workflow keeps its copies for its next program.
+	programsIdle = time.Minute
+)
+
+// copies are those of a tree's folders, which all of its processes share.
+type copies struct {
+	slot *slot
+	all  []*workspace.Copy
+	// keptHome means that the slot's HOME is this run's.
+	keptHome bool
+	// programs and agents count the processes that this server has started in them. Leases stand for the others.
+	programs, agents int
+	// hadAgent means that an agent has been in them.
+	hadAgent bool
+	// left is when the last process did.
+	left time.Time
+	// stop ends the goroutines that follow them.
+	stop context.CancelFunc
+}
+
+// openCopies makes the copies in a slot that the run has claimed, or goes on with those that it left there.
+func (s *session) openCopies(ctx context.Context, slot *slot) error {
+	k := s.keeper
+	kept := slot.name == slotName(s.issuer, s.task, 0) && keepsState(s.task.Sandbox)
+	inherits := kept && slot.Terms != nil
+	resumes := slot.Run == s.run
+	c := &copies{slot: slot, keptHome: kept && s.task.Sandbox.Home == act.HomeProject, left: time.Now()}
+	if kept && !inherits {
+		if err := workspace.Remove(slot.home()); err != nil {
+			return err
+		}
+	}
+	if c.keptHome {
+		if err := os.MkdirAll(slot.home(), 0o700); err != nil {
+			return err
+		}
+	}
+	for n, f := range s.folders {
+		made, err := workspace.Open(ctx, workspace.Options{
+			Real:        f.path,
+			Dir:         slot.copyDir(n),
+			Rules:       k.rulesFor(s.task, f.path),
+			Record:      f.record,
+			KeepPrivate: inherits || resumes,
+			Resume:      resumes,
+		})
+		if err != nil {
+			return errors.Join(err, c.close())
+		}
+		c.all = append(c.all, made)
+	}
+	if err := s.label(slot, kept); err != nil {
+		return errors.Join(err, c.close())
+	}
+	if k.hold(s.run, false) == nil {
+		return errors.Join(errStopping, c.close())
+	}
+	following, stop := context.WithCancel(k.life)
+	c.stop = stop
+	s.copies = c
+	panics.Go(func() {
+		defer k.release(s)
+		s.follow(following, c)
+	})
+	return nil
+}
+
+// label records on both sides that a slot is this run's.
+func (s *session) label(slot *slot, kept bool) error {
+	slot.Person = s.issuer
+	slot.Task = s.task.File
+	slot.Folders = projectFolders(s.task.Sandbox)
+	slot.Run = s.run
+	slot.Used = s.keeper.ledger.Now()
+	if kept {
+		slot.Terms = new(termsOf(s.task))
+	}
+	if err := slot.save(); err != nil {
+		return err
+	}
+	return s.mark(slot.name)
+}
+
+func (c *copies) close() error {
+	var errs []error
+	for _, one := range c.all {
+		errs = append(errs, one.Close())
+	}
+	return errors.Join(errs...)
+}
+
+// mounts shows the copies where the real folders are.
+func (c *copies) mounts() []sandbox.Mount {
+	var mounts []sandbox.Mount
+	for _, one := range c.all {
+		for _, m := range one.Mounts() {
+			mounts = append(mounts, sandbox.Mount(m))
+		}
+	}
+	return mounts
+}
+
+// sync brings the person's changes to the copies, and the run's to its records.
+func (s *session) sync(ctx context.Context, depth workspace.Depth) error {
+	var errs []error
+	for n, one := range s.copies.all {
+		if err := one.Sync(ctx, depth); err != nil {
+			errs = append(errs, fmt.Errorf("the copy of %s: %w", s.folders[n].path, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// closeCopies takes the last changes from copies that no process has, and frees their slot.
+// If those changes cannot be read, the slot stays the run's, so that no other run resets it.
+func (s *session) closeCopies(ctx context.Context) error {
+	c := s.copies
+	err := s.sync(ctx, workspace.Full)
+	c.stop()
+	s.copies = nil
+	if err := errors.Join(err, c.close()); err != nil {
+		return errors.Join(err, s.finish(ctx))
+	}
+	if err := writeWhole(filepath.Join(s.dir, openFile), nil); err != nil {
+		return err
+	}
+	s.keeper.slots.free(c.slot.name)
+	return s.finish(ctx)
+}
+
+// inUse reports whether any process may be at work in the copies.
+func (s *session) inUse(grace time.Duration) bool {
+	return s.leased(grace) || s.copies.programs+s.copies.agents > 0
+}
+
+// follow looks at copies until they are closed or the server stops.
+func (s *session) follow(ctx context.Context, c *copies) {
+	news := make(chan struct{}, 1)
+	for _, one := range c.all {
+		panics.Go(func() { pass(ctx, one.News(), news) })
+	}
+	var lastFailure string
+	for ctx.Err() == nil {
+		changed := false
+		select {
+		case <-news:
+			changed = true
+		case <-time.After(lookEvery):
+		case <-ctx.Done():
+		}
+		err := panics.Catch(func() { lastFailure = s.logOnce(lastFailure, s.look(ctx, c, changed || lastFailure != "")) })
+		if err != nil {
+			lastFailure = s.logOnce(lastFailure, err)
+		}
+		select {
+		case <-time.After(leastGap):
+		case <-ctx.Done():
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.copies == c {
+		s.copies = nil
+		s.logOnce("", c.close())
+	}
+}
+
+// pass merges one copy's news into those of all.
+func pass(ctx context.Context, from <-chan struct{}, to chan<- struct{}) {
+	for {
+		select {
+		case <-from:
+		case <-ctx.Done():
+			return
+		}
+		select {
+		case to <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// logOnce logs a failure unless it is the same as the last, and gives its words.
+func (s *session) logOnce(last string, err error) string {
+	if err == nil {
+		return ""
+	}
+	if err.Error() != last && s.keeper.life.Err() == nil && !gate.Halted(err) {
+		slog.Error("a run's changes to its folders could not be applied", "run", s.run, "error", err)
+	}
+	return err.Error()
+}
+
+// look applies a working agent's changes, and closes copies that have been left. A program's changes wait for its exit.
+func (s *session) look(ctx context.Context, c *copies, changed bool) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.copies != c || ctx.Err() != nil {
+		return nil
+	}
+	if !s.inUse(leaseGrace) && (c.hadAgent || time.Since(c.left) > programsIdle) {
+		return s.closeCopies(s.keeper.life)
+	}
+	if !c.hadAgent {
+		return nil
+	}
+	var err error
+	if changed {
+		err = s.sync(ctx, workspace.Quiet)
+	}
+	return errors.Join(err, s.applyAtPace(ctx))
+}
