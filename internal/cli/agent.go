@@ -16,6 +16,7 @@ import (
 	"behest/internal/audit/report"
 	"behest/internal/door/api/client"
 	"behest/internal/door/api/wire"
+	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 	"behest/internal/sandbox"
 	"behest/internal/sandbox/process"
@@ -30,6 +31,7 @@ func withAgent(c *cobra.Command, given *wire.Attachment) {
 	runOwn := c.RunE
 	c.Use += " [-- AGENT…]"
 	c.Flags().BoolVar(&given.Unconfined, "unconfined", false, "start the agent with no sandbox, and record that")
+	c.Flags().BoolVar(&given.Inherit, "inherit", false, "give the agent the kept HOME and private folders that a narrower grant left")
 	c.Args = func(c *cobra.Command, args []string) error {
 		own, agent := splitAtDash(c, args)
 		if len(agent) == 0 && (c.ArgsLenAtDash() > 0 || given.Unconfined) {
@@ -69,11 +71,20 @@ func (a *app) attach(run report.Run, how wire.Attachment) error {
 	if !how.Unconfined && !strings.HasPrefix(server.URL, "http://") {
 		return usage("a sandbox's bridge reaches only a server at an http:// address")
 	}
+	if !how.Unconfined && !how.Inherit {
+		how.Inherit, err = a.askToInherit(run)
+		if err != nil {
+			return err
+		}
+	}
 	attached, err := a.api.Attach(run.Run, how)
 	if err != nil {
 		return err
 	}
-	dir, _ := os.Getwd()
+	release, err := takeLease(attached)
+	if err != nil {
+		return a.detach(run.Run, wire.Exit{Code: -1, Stopped: fmt.Sprintf("%.1000s", err)})
+	}
 	agent := &process.Agent{
 		Command: how.Command,
 		Run:     run.Run,
@@ -81,15 +92,22 @@ func (a *app) attach(run report.Run, how wire.Attachment) error {
 		Server:  server.URL,
 		Token:   attached.Token,
 		Sandbox: attached.Sandbox,
-		Mounts:  process.InPlace(attached.Sandbox.Write),
 		Home:    string(a.home),
-		Dir:     dir,
+		Dir:     workingFolder(),
+	}
+	for _, m := range attached.Mounts {
+		agent.Mounts = append(agent.Mounts, sandbox.Mount(m))
 	}
 	a.giveStreams(agent, how.Unconfined)
 	if !a.json {
 		linef(a.errs, "%s: %s", run.Run, run.Purpose)
 	}
-	return a.detach(run.Run, a.runAgent(agent, server, how.Unconfined))
+	if !how.Unconfined {
+		a.printGranted(run.Sandbox, attached.Notes)
+	}
+	exit := a.runAgent(agent, server, how.Unconfined)
+	release()
+	return a.detach(run.Run, exit)
 }
 
 func (a *app) giveStreams(agent *process.Agent, unconfined bool) {
@@ -186,11 +204,17 @@ func (a *app) detach(id string, exit wire.Exit) error {
 	if err != nil {
 		return err
 	}
+	follower := a.newFollower(id)
+	// The lines at exit speak for the held changes.
+	for _, r := range run.Requests {
+		follower.shown[r.ID] = r.Kind == string(entry.AskChanges)
+	}
+	a.printAtExit(run)
 	if !run.Live() {
-		return a.newFollower(id).summarize(run)
+		return follower.summarize(run)
 	}
 	run.State = string(tree.RunWaiting)
-	err = a.newFollower(id).summarize(run)
+	err = follower.summarize(run)
 	linef(a.errs, "The agent has left, and the run goes on. `behest resume %s -- AGENT` attaches another.", id)
 	return err
 }

@@ -63,7 +63,7 @@ func taskCommand(name, short string, do func(wire.Task) error) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return do(wire.Task{File: file, InputText: texts})
+		return do(wire.Task{File: file, InputText: texts, InputDir: workingFolder()})
 	})
 	c.Flags().StringArrayVar(&inputs, "input", nil, "give an input as `NAME=VALUE`; repeat it for each")
 	return c

@@ -40,7 +40,7 @@ func (a *app) amend() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		run, err := a.api.Amend(args[0], wire.Amendment{InputText: texts})
+		run, err := a.api.Amend(args[0], wire.Amendment{InputText: texts, InputDir: workingFolder()})
 		if err != nil {
 			return err
 		}

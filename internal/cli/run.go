@@ -51,6 +51,7 @@ func (a *app) run() *cobra.Command {
 		if !issued.Workflow && !issued.Erased {
 			return usage("%s is a run for an agent; `behest open` gives its address", issued.Run.Run)
 		}
+		a.printGranted(issued.Sandbox, nil)
 		return a.follow(issued.Run, noWait)
 	})
 	keyFlag(c, &key)

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 
 	"behest/internal/auth/people"
+	"behest/internal/gate"
 	"behest/internal/kernel/origin"
 	"behest/internal/ledger"
 	"behest/internal/panics"
@@ -15,31 +17,73 @@ import (
 	"behest/internal/record/act"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
+	"behest/internal/run/folders"
 	"behest/internal/sandbox"
 	"behest/internal/sandbox/process"
 	"behest/internal/upstream"
 )
 
-// Attach records that an agent's process starts in a run, and gives the sandbox that it is to have.
-// With no command, it records only that the run's token has been handed out.
-func (c *Coordinator) Attach(ctx context.Context, by people.Person, id string, command []string, unconfined bool) (act.Sandbox, error) {
+// Attachment is an agent's process that a command is about to start.
+type Attachment struct {
+	// With no Command, the run's token is only handed out.
+	Command    []string
+	Unconfined bool
+	// Inherit gives it the kept state that a narrower grant left.
+	Inherit bool
+}
+
+// Attach records that an agent's process starts in a run, and gives the sandbox that it is to have, with its copies.
+func (c *Coordinator) Attach(ctx context.Context, by people.Person, id string, how Attachment) (act.Sandbox, folders.Given, error) {
 	set := c.upstreams.Current()
+	copies, err := c.copiesFor(ctx, by, id, how)
+	if err != nil {
+		return act.Sandbox{}, copies, err
+	}
 	var given act.Sandbox
-	err := c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
+	err = c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
 		tokenIsOut := (run.Unconfined || run.RanUnconfined) && !run.Detached
 		switch {
 		case run.Workflow != nil:
 			return problem.Usage.Errorf("%s has steps, so it takes no agent", id)
-		case command == nil && (run.End != nil || tokenIsOut):
+		case how.Command == nil && (run.End != nil || tokenIsOut):
 			return nil
 		case run.End != nil:
 			return alreadyEnded(run)
 		}
 		var err error
-		given, err = attach(tx, set, run, by, &entry.Process{Command: command, Unconfined: unconfined})
+		given, err = attach(tx, set, run, by, &entry.Process{Command: how.Command, Unconfined: how.Unconfined})
 		return err
 	})
-	return given, err
+	return given, copies, err
+}
+
+// copiesFor makes the copies that an agent needs, if it may start. A new run whose folders cannot be copied fails.
+func (c *Coordinator) copiesFor(ctx context.Context, by people.Person, id string, how Attachment) (folders.Given, error) {
+	if how.Unconfined {
+		return folders.Given{}, nil
+	}
+	needed := false
+	err := c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, _ string) error {
+		needed = run.Workflow == nil && run.End == nil && folders.Needed(run.Sandbox)
+		if !needed {
+			return nil
+		}
+		return checkFoldersNow(tx, c.upstreams.Current(), run, run.Sandbox, tx.Now)
+	})
+	if err != nil || !needed {
+		return folders.Given{}, err
+	}
+	copies, cause := c.folders.Enter(ctx, id, folders.OutsideAgent, how.Inherit)
+	if cause == nil {
+		return copies, nil
+	}
+	err = c.govern(context.WithoutCancel(ctx), nil, id, func(tx *ledger.Tx, run *tree.Run, _ string) error {
+		if run.End == nil && run.Attached.IsZero() {
+			c.gate.End(tx, run, tree.RunFailed, "", &entry.Ended{Fault: act.Fail(cause)})
+		}
+		return nil
+	})
+	return copies, errors.Join(cause, err)
 }
 
 func attach(tx *ledger.Tx, set *upstream.Set, run *tree.Run, by string, process *entry.Process) (act.Sandbox, error) {
@@ -49,7 +93,7 @@ func attach(tx *ledger.Tx, set *upstream.Set, run *tree.Run, by string, process 
 			return given, err
 		}
 		process.Sandbox = &given
-		if hasFolders(&given) {
+		if hasFolders(&given) || given.Home == act.HomeProject {
 			process.Origins = []string{origin.Names[origin.External]}
 		}
 	}
@@ -74,8 +118,34 @@ func (e Exit) fault(message string) *act.Fault {
 	return fault
 }
 
-// Detach records that an agent's process has exited. The run ends with it, unless something that it asked for is still to come.
-func (c *Coordinator) Detach(ctx context.Context, by *people.Person, id string, exit Exit) error {
+// Detach applies the last changes of an agent that a command has started, and records that it has exited.
+// The run ends with it, unless something that it asked for is still to come.
+func (c *Coordinator) Detach(ctx context.Context, by people.Person, id string, exit Exit) error {
+	isAgents := false
+	err := c.govern(ctx, &by, id, func(_ *ledger.Tx, run *tree.Run, _ string) error {
+		isAgents = run.Workflow == nil && run.Above == nil
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if isAgents {
+		exit = exit.after(c.folders.Leave(context.WithoutCancel(ctx), id, folders.OutsideAgent))
+	}
+	return c.detach(ctx, &by, id, exit)
+}
+
+// after makes a failure of an exit whose changes could not be taken. Those that only wait for the server are no failure.
+func (e Exit) after(err error) Exit {
+	if err == nil || gate.Halted(err) {
+		return e
+	}
+	e.Code = cmp.Or(e.Code, -1)
+	e.Said = strings.TrimPrefix(e.Said+"; its last changes could not be applied: "+err.Error(), "; ")
+	return e
+}
+
+func (c *Coordinator) detach(ctx context.Context, by *people.Person, id string, exit Exit) error {
 	return c.govern(ctx, by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
 		if run.Workflow != nil {
 			return problem.Usage.Errorf("%s has steps, so it has no agent", id)
@@ -153,7 +223,6 @@ func (b *batch) resumeAgent(tx *ledger.Tx, run *tree.Run) error {
 		Server:  c.host.URL(),
 		Token:   c.host.TokenOf(run.ID),
 		Sandbox: given,
-		Mounts:  process.InPlace(given.Write),
 		Home:    c.host.Home,
 		Stdout:  said,
 		Stderr:  said,
@@ -170,11 +239,25 @@ func confine(ctx context.Context, agent *process.Agent) (code int, err error) {
 	return agent.Confined(ctx)
 }
 
+// confineInCopies is [confine] with copies of the agent's folders, whose last changes it applies.
+func (c *Coordinator) confineInCopies(ctx context.Context, agent *process.Agent) (int, error) {
+	if !folders.Needed(&agent.Sandbox) {
+		return confine(ctx, agent)
+	}
+	copies, err := c.folders.Enter(ctx, agent.Run, folders.OwnAgent, false)
+	if err != nil {
+		return 0, err
+	}
+	agent.Mounts = copies.Mounts
+	code, err := confine(ctx, agent)
+	return code, errors.Join(err, c.leave(agent.Run, folders.OwnAgent))
+}
+
 // runAgent runs an agent under supervision, and records its exit with the last that it said.
 func (c *Coordinator) runAgent(agent *process.Agent, said *process.Tail) {
 	ctx, end := c.supervise(agent.Run, &agent.Sandbox)
 	defer end(nil)
-	code, err := confine(ctx, agent)
+	code, err := c.confineInCopies(ctx, agent)
 	overTotal := errors.Is(err, sandbox.ErrOverTotal)
 	if overTotal {
 		err = fmt.Errorf("%w, %s", err, process.NeedsNewRun)
@@ -187,7 +270,7 @@ func (c *Coordinator) runAgent(agent *process.Agent, said *process.Tail) {
 		fmt.Fprintln(said, err)
 	}
 	exit := Exit{Code: code, Said: said.Last(c.scrub), OverTotal: overTotal}
-	if err := c.Detach(context.WithoutCancel(ctx), nil, agent.Run, exit); err != nil {
+	if err := c.detach(context.WithoutCancel(ctx), nil, agent.Run, exit); err != nil {
 		slog.Error("an agent's exit could not be recorded", "run", agent.Run, "error", err)
 	}
 }

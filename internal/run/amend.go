@@ -17,7 +17,7 @@ import (
 )
 
 // Amend changes a run's inputs, and suspends the permits that depend on them, in their new form. Steps that have begun keep what they read.
-func (c *Coordinator) Amend(ctx context.Context, by people.Person, id string, given task.Given) error {
+func (c *Coordinator) Amend(ctx context.Context, by people.Person, id string, given task.Given, dir string) error {
 	var issued *entry.Issued
 	var since time.Time
 	err := c.govern(ctx, &by, id, func(_ *ledger.Tx, run *tree.Run, _ string) error {
@@ -33,7 +33,7 @@ func (c *Coordinator) Amend(ctx context.Context, by people.Person, id string, gi
 	}
 	setting := c.setting(ctx)
 	setting.Now = since
-	amendment, err := task.Amend(issued, given, setting)
+	amendment, err := task.Amend(issued, given.Anchored(task.FileOf(issued), dir), setting)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"behest/internal/gate/limit"
 	"behest/internal/gate/receipt"
 	"behest/internal/ledger"
+	"behest/internal/run/folders"
 	"behest/internal/run/invocation"
 	"behest/internal/store"
 	"behest/internal/upstream"
@@ -28,6 +29,7 @@ type Parts struct {
 	Budget    *inflight.Budget
 	Receipts  *receipt.Keeper
 	Projects  *project.Store
+	Folders   *folders.Keeper
 	// Scrub removes known secrets from what a process wrote.
 	Scrub func(string) string
 	Host  Host
@@ -55,6 +57,7 @@ type Coordinator struct {
 	budget    *inflight.Budget
 	receipts  *receipt.Keeper
 	projects  *project.Store
+	folders   *folders.Keeper
 	scrub     func(string) string
 	host      Host
 
@@ -89,6 +92,7 @@ func New(parts Parts) *Coordinator {
 		budget:    parts.Budget,
 		receipts:  parts.Receipts,
 		projects:  parts.Projects,
+		folders:   parts.Folders,
 		scrub:     parts.Scrub,
 		host:      parts.Host,
 		ctx:       ctx,

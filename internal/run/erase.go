@@ -59,6 +59,9 @@ func (c *Coordinator) eraseIfDue(ctx context.Context, id string) error {
 
 // erase erases a tree, and first the evals that copied from it, if may gives no error before and after its tokens are recalled.
 func (c *Coordinator) erase(ctx context.Context, id, by string, may func(*ledger.Tx) error) error {
+	if c.folders.Busy(ctx, entry.RunID(id)) {
+		return c.refuseWhileBusy(ctx, id, by, may)
+	}
 	var tokens []receipt.Token
 	var copies []string
 	err := c.ledger.Update(ctx, id, func(tx *ledger.Tx) error {
@@ -92,7 +95,7 @@ func (c *Coordinator) erase(ctx context.Context, id, by string, may func(*ledger
 	if err != nil && !errors.Is(err, ledger.ErrErased) {
 		return err
 	}
-	return c.ledger.Erase(ctx, id, by, func(tx *ledger.Tx) ([]string, error) {
+	err = c.ledger.Erase(ctx, id, by, func(tx *ledger.Tx) ([]string, error) {
 		if err := may(tx); err != nil {
 			return nil, err
 		}
@@ -101,6 +104,10 @@ func (c *Coordinator) erase(ctx context.Context, id, by string, may func(*ledger
 		}
 		return c.forget(tx, values, unrevoked)
 	})
+	if err != nil {
+		return err
+	}
+	return c.folders.ForgetIfErased(entry.RunID(id))
 }
 
 // forgetMemory deletes what a tree put in memory, in batches, and counts the values. They are not under the tree's
@@ -144,4 +151,15 @@ func (c *Coordinator) forget(tx *ledger.Tx, values, unrevoked int) ([]string, er
 		notCovered += ",postgres,nodes"
 	}
 	return []string{fmt.Sprint("memory=", values), fmt.Sprint("credentials=", tokens), fmt.Sprint("unrevoked=", unrevoked), notCovered}, nil
+}
+
+// refuseWhileBusy keeps a tree whose sandbox may have changes that no request has yet. The clock's erasure comes again.
+func (c *Coordinator) refuseWhileBusy(ctx context.Context, id, by string, may func(*ledger.Tx) error) error {
+	if by == "" {
+		return nil
+	}
+	if err := c.ledger.Update(ctx, id, may); err != nil {
+		return err
+	}
+	return problem.Conflict.Errorf("a process of %s may still be changing its folders; try again once it has ended", entry.RunID(id))
 }

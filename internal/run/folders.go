@@ -71,5 +71,5 @@ func (c *Coordinator) CheckFolders(ctx context.Context, by people.Person, s *act
 	if _, err := process.Spec(*s, c.host.Home, nil); err != nil {
 		return problem.Usage.Errorf("%w", err)
 	}
-	return nil
+	return c.folders.Check(s)
 }

@@ -18,6 +18,7 @@ import (
 	"behest/internal/run/flow"
 	"behest/internal/run/invocation"
 	"behest/internal/run/runner"
+	"behest/internal/sandbox"
 	"behest/internal/sandbox/process"
 	"behest/internal/store"
 )
@@ -36,7 +37,7 @@ func processKey(run string, launch int64) string { return run + " " + strconv.Fo
 func (b *batch) launch(tx *ledger.Tx, run *tree.Run, move flow.Move, launch *flow.Launch) error {
 	c := b.coordinator
 	if run.Suspended() {
-		return nil // Its folders pass no gate, so it waits for a renewal.
+		return nil // It would have its folders, so it waits for a renewal.
 	}
 	if !b.mayLaunch(tx) {
 		return &limit.Busy{For: 20 * time.Millisecond}
@@ -85,7 +86,10 @@ func (c *Coordinator) startProgram(from *invocation.Process, program *runner.Pro
 		defer end(nil)
 		var output any
 		var fault *act.Fault
-		err := panics.Catch(func() { output, fault = program.Run(ctx, c.host.Home, c.host.Tools(from, tools), c.scrub) })
+		start := func(copies []sandbox.Mount) (any, *act.Fault) {
+			return program.Run(ctx, c.host.Home, copies, c.host.Tools(from, tools), c.scrub)
+		}
+		err := panics.Catch(func() { output, fault = c.runInCopies(ctx, from.Run, program.Record.Sandbox, start) })
 		if err != nil {
 			fault = &act.Fault{Kind: act.Failure, Code: act.Interrupted, Message: err.Error()}
 		}

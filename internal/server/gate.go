@@ -19,7 +19,9 @@ import (
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 	"behest/internal/run"
+	"behest/internal/run/folders"
 	"behest/internal/run/invocation"
+	"behest/internal/server/home"
 	"behest/internal/upstream"
 )
 
@@ -67,6 +69,14 @@ func (s *Server) openGate() {
 		Tokens:     grantTokens{s},
 		Scrub:      scrub,
 	})
+	s.folders = folders.New(folders.Parts{
+		Dir:       s.options.Home.Path(home.Folders),
+		Ledger:    s.ledger,
+		Gate:      s.gate,
+		Upstreams: s.upstreams,
+		Hidden:    s.options.Home.Hidden,
+		URL:       func() string { return s.URL },
+	})
 	s.coordinator = run.New(run.Parts{
 		Ledger:    s.ledger,
 		Gate:      s.gate,
@@ -75,6 +85,7 @@ func (s *Server) openGate() {
 		Budget:    s.budget,
 		Receipts:  s.receipts,
 		Projects:  s.projects,
+		Folders:   s.folders,
 		Scrub:     scrub,
 		Host: run.Host{
 			URL:     func() string { return s.URL },
@@ -93,6 +104,7 @@ func (s *Server) openGate() {
 		Access:    s.access,
 		Budget:    s.budget,
 		Runs:      s.coordinator,
+		Align:     s.folders.Align,
 		RunOf:     s.people.RunOf,
 		TokenOf:   s.people.RunToken,
 	})

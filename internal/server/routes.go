@@ -45,6 +45,7 @@ func (s *Server) addAPI(mux *http.ServeMux) {
 		Signer:      s.ledger,
 		Gate:        s.gate,
 		Coordinator: s.coordinator,
+		Folders:     s.folders,
 		Upstreams:   s.upstreams,
 		Requests:    s.requests,
 		Receipts:    s.receipts,

@@ -28,6 +28,7 @@ import (
 	"behest/internal/ledger/index"
 	"behest/internal/panics"
 	"behest/internal/run"
+	"behest/internal/run/folders"
 	"behest/internal/run/schedule"
 	"behest/internal/run/trigger"
 	"behest/internal/sandbox"
@@ -87,6 +88,7 @@ type Server struct {
 	receipts    *receipt.Keeper
 	tools       *mcp.Door
 	coordinator *run.Coordinator
+	folders     *folders.Keeper
 	triggers    *trigger.Store
 	projects    *project.Store
 	schedules   *schedule.Scheduler
@@ -202,6 +204,7 @@ func (s *Server) open(ctx context.Context) error {
 	s.schedules = schedule.New(s.triggers, s.ledger.View)
 	s.onClose(func() error {
 		s.coordinator.Close()
+		s.folders.Close()
 		s.gate.Close(s.options.Patience)
 		s.settings.Close()
 		return s.fleet.Leave()
@@ -251,6 +254,7 @@ func (s *Server) serve(ctx context.Context) error {
 	}
 	working.Go(panics.Restart(life, s.ledger.KeepSealed))
 	working.Go(panics.Restart(life, s.disk.Run))
+	working.Go(panics.Restart(life, s.folders.Run))
 	working.Go(panics.Restart(life, s.watchHome))
 	working.Go(panics.Restart(life, s.watch))
 	working.Go(panics.Restart(life, s.runJobs))

@@ -80,6 +80,15 @@ var routes = map[Action]Who{
 	"GET /runs/{run}/supervision": Governors,
 	"POST /runs/{run}/detach":     Governors,
 
+	// Its folders.
+	"GET /runs/{run}/changes":     Governors,
+	"POST /runs/{run}/apply":      Governors,
+	"POST /runs/{run}/undo":       Governors,
+	"GET /runs/{run}/inheritance": Governors,
+	"GET /requests/{id}/changes":  Governors | Named | Peer,
+	"GET /kept":                   Person,
+	"DELETE /kept/{id}":           Person,
+
 	// Requests. Each kind narrows this further: see [Request].
 	"GET /requests":               Person,
 	"GET /inbox":                  Person,

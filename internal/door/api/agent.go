@@ -26,7 +26,7 @@ func (p *Parts) connection(c caller, in *ByRun) (wire.IssuedRun, error) {
 	if !takesAgent(shown) {
 		return wire.IssuedRun{}, problem.Usage.Errorf("%s is not a run for an agent; `behest open` starts one", in.Run)
 	}
-	if _, err := p.Coordinator.Attach(c, c.Person, in.Run, nil, true); err != nil {
+	if _, _, err := p.Coordinator.Attach(c, c.Person, in.Run, run.Attachment{Unconfined: true}); err != nil {
 		return wire.IssuedRun{}, err
 	}
 	shown.Unconfined = shown.Unconfined || shown.Live()
@@ -35,11 +35,15 @@ func (p *Parts) connection(c caller, in *ByRun) (wire.IssuedRun, error) {
 }
 
 func (p *Parts) attach(c caller, in *runAndBody[wire.Attachment]) (wire.Attached, error) {
-	sandbox, err := p.Coordinator.Attach(c, c.Person, in.Run, in.Body.Command, in.Body.Unconfined)
+	sandbox, copies, err := p.Coordinator.Attach(c, c.Person, in.Run, run.Attachment(in.Body))
 	if err != nil {
 		return wire.Attached{}, err
 	}
-	return wire.Attached{Token: p.People.RunToken(in.Run), Sandbox: sandbox}, nil
+	attached := wire.Attached{Token: p.People.RunToken(in.Run), Sandbox: sandbox, Lease: copies.Lease, Notes: copies.Notes}
+	for _, m := range copies.Mounts {
+		attached.Mounts = append(attached.Mounts, wire.Mount(m))
+	}
+	return attached, nil
 }
 
 type supervisionQuery struct {
@@ -57,7 +61,7 @@ func (p *Parts) detach(c caller, in *runAndBody[wire.Exit]) (report.Run, error) 
 	if in.Body.Stopped != "" {
 		exit.Said = "it was stopped: " + in.Body.Stopped
 	}
-	if err := p.Coordinator.Detach(c, &c.Person, in.Run, exit); err != nil {
+	if err := p.Coordinator.Detach(c, c.Person, in.Run, exit); err != nil {
 		return report.Run{}, err
 	}
 	return p.show(c, in.Run)

@@ -31,6 +31,7 @@ import (
 	"behest/internal/learn/proposal"
 	"behest/internal/ledger"
 	"behest/internal/run"
+	"behest/internal/run/folders"
 	"behest/internal/run/schedule"
 	"behest/internal/run/trigger"
 	"behest/internal/upstream"
@@ -46,6 +47,7 @@ type Parts struct {
 	Requests    *request.Inbox
 	Receipts    *receipt.Keeper
 	Coordinator *run.Coordinator
+	Folders     *folders.Keeper
 	Budget      *inflight.Budget
 	People      *people.Registry
 	Credentials Credentials
@@ -106,6 +108,7 @@ func Register(mux *http.ServeMux, p *Parts) {
 	p.triggerRoutes()
 	p.runRoutes()
 	p.agentRoutes()
+	p.changeRoutes()
 	p.grantRoutes()
 	p.receiptRoutes()
 	p.requestRoutes()

@@ -23,7 +23,7 @@ func (p *Parts) check(c caller, in *body[wire.Task]) (wire.CheckedTask, error) {
 	}
 	setting := p.Upstreams.Setting(c, p.Upstreams.Current())
 	setting.Folders = func(s *act.Sandbox) error { return p.Coordinator.CheckFolders(c, c.Person, s) }
-	draft, warnings, err := task.Check(file, inputsOf(in.Body), setting)
+	draft, warnings, err := task.Check(file, inputsOf(in.Body).Anchored(file, in.Body.InputDir), setting)
 	if err != nil {
 		return wire.CheckedTask{}, err
 	}

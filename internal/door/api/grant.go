@@ -86,7 +86,7 @@ func (p *Parts) renew(c caller, in *runAndBody[*wire.RenewRequest]) (wire.Renewe
 
 func (p *Parts) amend(c caller, in *runAndBody[wire.Amendment]) (report.Run, error) {
 	inputs := inputsOf(wire.Task{Input: in.Body.Input, InputText: in.Body.InputText})
-	if err := p.Coordinator.Amend(c, c.Person, in.Run, inputs); err != nil {
+	if err := p.Coordinator.Amend(c, c.Person, in.Run, inputs, in.Body.InputDir); err != nil {
 		return report.Run{}, err
 	}
 	return p.show(c, in.Run)

@@ -86,7 +86,8 @@ func (p *Parts) issueAsPerson(c caller, r wire.IssueRequest) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return p.Coordinator.Issue(c, c.Person, run.Order{Task: file, Given: inputsOf(r.Task), Key: r.Key, ForAgent: r.Agent, Attach: r.Attach})
+	given := inputsOf(r.Task).Anchored(file, r.InputDir)
+	return p.Coordinator.Issue(c, c.Person, run.Order{Task: file, Given: given, Key: r.Key, ForAgent: r.Agent, Attach: r.Attach})
 }
 
 // issueWithKey issues the key's own task. A backend need not send one, and is refused if it sends another.

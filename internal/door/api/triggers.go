@@ -49,7 +49,7 @@ func (p *Parts) addTrigger(c caller, kind string, terms wire.KeyOrScheduleReques
 	t := &trigger.Trigger{
 		Summary:  trigger.Summary{Name: terms.Name, Kind: kind, Owner: c.Name, Cron: terms.Cron},
 		Task:     file,
-		Given:    inputsOf(terms.Task),
+		Given:    inputsOf(terms.Task).Anchored(file, terms.InputDir),
 		ForAgent: !checked.Workflow,
 	}
 	if kind == trigger.Key {

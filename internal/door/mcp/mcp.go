@@ -59,6 +59,8 @@ type Parts struct {
 		Finish(ctx context.Context, by *people.Person, run string, output any) error
 		Delegate(ctx context.Context, run string, terms map[string]any) (child string, err error)
 	}
+	// Align makes a run's real folders and its copies of them agree.
+	Align func(ctx context.Context, run string)
 	// RunOf gives the run that a token belongs to.
 	RunOf   func(token string) (run string, ok bool)
 	TokenOf func(run string) string
@@ -194,7 +196,10 @@ func (d *Door) call(v *visit, params *mcp.CallToolParamsRaw) mcp.Result {
 	if v.tasks {
 		hold = new(time.Duration)
 	}
+	// The call may read what its caller has just written, and its caller what the call has.
+	d.Align(v.attached, v.run)
 	reply := d.callTool(v, params, hold)
+	d.Align(v.attached, v.run)
 	if v.tasks && reply.State == tree.EffectWaiting {
 		return taskOf(reply, "task")
 	}

@@ -23,16 +23,16 @@ type position struct {
 
 // Args reads constraints on the arguments of calls to op.
 func (r *Reader) Args(n *syntax.Node, op string) *constraint.Fields {
-	return r.fields(n, pathArguments(op), position{})
+	return r.fields(n, PathArguments(op), position{})
 }
 
 // RecordedArgs is Args for a call that has been made. Only its values are known, so from and origin are refused.
 func (r *Reader) RecordedArgs(n *syntax.Node, op string) *constraint.Fields {
-	return r.fields(n, pathArguments(op), position{recorded: true})
+	return r.fields(n, PathArguments(op), position{recorded: true})
 }
 
-// pathArguments names the arguments of op that the gate makes absolute.
-func pathArguments(op string) []string {
+// PathArguments names the arguments of op that the gate makes absolute.
+func PathArguments(op string) []string {
 	if connector, _ := operation.Split(op); connector == Files {
 		return []string{"path", "from", "to"}
 	}

@@ -99,7 +99,7 @@ func (r *Reader) permit(n *syntax.Node) *grant.Permit {
 	if p.Ask {
 		at.negations = 1
 	}
-	p.Args = r.fields(n.Get("args"), pathArguments(p.Op), at)
+	p.Args = r.fields(n.Get("args"), PathArguments(p.Op), at)
 	r.CheckArgs(n.Get("args"), ops...)
 
 	s := r.callScope().With("source", sourced(p.Args)).With("args", ArgumentsOf(ops))

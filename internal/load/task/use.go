@@ -16,7 +16,7 @@ import (
 func (w *workflow) use(n *syntax.Node) {
 	read := map[string]bool{w.Options().Path: true}
 	for _, item := range w.Several(n) {
-		for _, path := range w.filesMatching(item) {
+		for _, path := range filesMatching(w.Reader, item) {
 			if !read[path] {
 				read[path] = true
 				w.useFile(path, w.Options().Others[path])
@@ -26,16 +26,16 @@ func (w *workflow) use(n *syntax.Node) {
 }
 
 // filesMatching lists the other files that the glob in n matches. It is a problem if there is none.
-func (w *workflow) filesMatching(n *syntax.Node) []string {
-	glob := w.Glob(n)
+func filesMatching(r *syntax.Reader, n *syntax.Node) []string {
+	glob := r.Glob(n)
 	if glob == "" {
 		return nil
 	}
 	var paths []string
-	for _, path := range slices.Sorted(maps.Keys(w.Options().Others)) {
-		matches, err := pattern.Glob(filepath.ToSlash(glob), filepath.ToSlash(path), w.Budget())
+	for _, path := range slices.Sorted(maps.Keys(r.Options().Others)) {
+		matches, err := pattern.Glob(filepath.ToSlash(glob), filepath.ToSlash(path), r.Budget())
 		if err != nil {
-			w.Fail(n, "use fewer globs, or simpler ones", "%v", err)
+			r.Fail(n, "use fewer globs, or simpler ones", "%v", err)
 			return nil
 		}
 		if matches {
@@ -43,7 +43,7 @@ func (w *workflow) filesMatching(n *syntax.Node) []string {
 		}
 	}
 	if len(paths) == 0 {
-		w.Fail(n, "give a path or a glob, starting from this file's folder", "no file matches %s", glob)
+		r.Fail(n, "give a path or a glob, starting from this file's folder", "no file matches %s", glob)
 	}
 	return paths
 }
@@ -56,18 +56,23 @@ func (w *workflow) useFile(path string, text []byte) {
 		own.Merge(w.Reader)
 		w.Reader = own
 	}()
-	top := w.Parse(text)
+	w.define(actsIn(w.Reader, path, text))
+}
+
+// actsIn gives the Acts of a file that is used, in any of its three forms.
+func actsIn(r *syntax.Reader, path string, text []byte) []*syntax.Node {
+	top := r.Parse(text)
 	switch {
 	case top == nil:
+		return nil
 	case top.Has("acts"):
-		w.Object(top, "acts")
-		w.define(w.Pairs(top.Get("acts")))
+		r.Object(top, "acts")
+		return r.Pairs(top.Get("acts"))
 	case top.Has("does") || top.Has(runners...):
 		top.Name = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
-		w.define([]*syntax.Node{top})
-	default:
-		w.define(w.Pairs(top))
+		return []*syntax.Node{top}
 	}
+	return r.Pairs(top)
 }
 
 func (w *workflow) define(acts []*syntax.Node) {

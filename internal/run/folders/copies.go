@@ -143,11 +143,19 @@ func (s *session) closeCopies(ctx context.Context) error {
 	if err := errors.Join(err, c.close()); err != nil {
 		return errors.Join(err, s.finish(ctx))
 	}
+	if err := s.unmarkSlot(c.slot.name); err != nil {
+		return err
+	}
+	return s.finish(ctx)
+}
+
+// unmarkSlot gives up the run's slot.
+func (s *session) unmarkSlot(name string) error {
 	if err := writeWhole(filepath.Join(s.dir, openFile), nil); err != nil {
 		return err
 	}
-	s.keeper.slots.free(c.slot.name)
-	return s.finish(ctx)
+	s.keeper.slots.free(name)
+	return nil
 }
 
 // inUse reports whether any process may be at work in the copies.
@@ -161,7 +169,6 @@ func (s *session) follow(ctx context.Context, c *copies) {
 	for _, one := range c.all {
 		panics.Go(func() { pass(ctx, one.News(), news) })
 	}
-	var lastFailure string
 	for ctx.Err() == nil {
 		changed := false
 		select {
@@ -170,10 +177,7 @@ func (s *session) follow(ctx context.Context, c *copies) {
 		case <-time.After(lookEvery):
 		case <-ctx.Done():
 		}
-		err := panics.Catch(func() { lastFailure = s.logOnce(lastFailure, s.look(ctx, c, changed || lastFailure != "")) })
-		if err != nil {
-			lastFailure = s.logOnce(lastFailure, err)
-		}
+		s.look(ctx, c, changed)
 		select {
 		case <-time.After(leastGap):
 		case <-ctx.Done():
@@ -183,7 +187,7 @@ func (s *session) follow(ctx context.Context, c *copies) {
 	defer s.mu.Unlock()
 	if s.copies == c {
 		s.copies = nil
-		s.logOnce("", c.close())
+		s.note(c.close())
 	}
 }
 
@@ -202,33 +206,31 @@ func pass(ctx context.Context, from <-chan struct{}, to chan<- struct{}) {
 	}
 }
 
-// logOnce logs a failure unless it is the same as the last, and gives its words.
-func (s *session) logOnce(last string, err error) string {
+// note logs a failure of work that will be tried again, unless it is the same as the last.
+func (s *session) note(err error) {
 	if err == nil {
-		return ""
+		s.failure = ""
+		return
 	}
-	if err.Error() != last && s.keeper.life.Err() == nil && !gate.Halted(err) {
+	if err.Error() != s.failure && s.keeper.life.Err() == nil && !gate.Halted(err) {
 		slog.Error("a run's changes to its folders could not be applied", "run", s.run, "error", err)
 	}
-	return err.Error()
+	s.failure = err.Error()
 }
 
 // look applies a working agent's changes, and closes copies that have been left. A program's changes wait for its exit.
-func (s *session) look(ctx context.Context, c *copies, changed bool) error {
+func (s *session) look(ctx context.Context, c *copies, changed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.copies != c || ctx.Err() != nil {
-		return nil
+	defer panics.Recover(s.note)
+	switch {
+	case s.copies != c || ctx.Err() != nil:
+	case !s.inUse(leaseGrace) && (c.hadAgent || time.Since(c.left) > programsIdle):
+		s.note(s.closeCopies(s.keeper.life))
+	case !c.hadAgent:
+	case changed || s.failure != "":
+		s.note(errors.Join(s.sync(ctx, workspace.Quiet), s.applyAtPace(ctx)))
+	default:
+		s.note(s.applyAtPace(ctx))
 	}
-	if !s.inUse(leaseGrace) && (c.hadAgent || time.Since(c.left) > programsIdle) {
-		return s.closeCopies(s.keeper.life)
-	}
-	if !c.hadAgent {
-		return nil
-	}
-	var err error
-	if changed {
-		err = s.sync(ctx, workspace.Quiet)
-	}
-	return errors.Join(err, s.applyAtPace(ctx))
 }

@@ -58,8 +58,8 @@ type Keeper struct {
 	mu sync.Mutex
 	// sessions holds, by first run, those that are in use or have copies.
 	sessions map[string]*session
-	// left holds the runs that have no session, and work to take up.
-	left map[string]bool
+	// left holds the runs that have work to take up, with how often that has been tried.
+	left map[string]int
 }
 
 // New makes a keeper. Slots that runs held when the last server stopped stay theirs until [Keeper.Run] has looked at them.
@@ -73,13 +73,13 @@ func New(parts Parts) *Keeper {
 		url:       parts.URL,
 		slots:     newSlots(filepath.Join(parts.Dir, "slots")),
 		sessions:  map[string]*session{},
-		left:      map[string]bool{},
+		left:      map[string]int{},
 	}
 	k.life, k.end = context.WithCancel(context.Background())
 	for _, run := range k.recordedRuns() {
 		slot, unfinished := k.unfinished(run)
 		if unfinished {
-			k.left[run] = true
+			k.left[run] = 0
 		}
 		if slot != "" {
 			k.slots.claim(slot, run)
@@ -147,17 +147,19 @@ func (k *Keeper) release(s *session) {
 
 func (k *Keeper) noteLeft(run string, left bool) {
 	if left {
-		k.left[run] = true
+		k.left[run]++
 	} else {
 		delete(k.left, run)
 	}
 }
 
-// unfinishedRuns lists those that have work to take up, and no session that would.
-func (k *Keeper) unfinishedRuns() []string {
+// unfinishedRuns lists those that have work to take up, and no session that would. The more often one has been tried, the fewer rounds list it.
+func (k *Keeper) unfinishedRuns(round int) []string {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(k.left)), func(run string) bool { return k.sessions[run] != nil })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(k.left)), func(run string) bool {
+		return k.sessions[run] != nil || round%(1<<min(k.left[run], 10)) != 0
+	})
 }
 
 func (k *Keeper) runDir(run string) string { return filepath.Join(k.dir, "runs", run) }

@@ -88,7 +88,7 @@ func (k *Keeper) List(ctx context.Context, by people.Person, run string, sel Sel
 	err := k.withRecords(ctx, run, func(s *session) error {
 		all := func(f *folder) []workspace.Change { return f.record.Changes() }
 		if s.copies != nil && s.copies.hadAgent && page.Offset == 0 {
-			s.logOnce("", s.align(ctx))
+			s.note(s.align(ctx))
 		}
 		if err := s.checkEach(sel, "no change", all); err != nil {
 			return err

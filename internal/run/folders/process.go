@@ -193,20 +193,24 @@ func (k *Keeper) Leave(ctx context.Context, run string, who Process) error {
 	})
 }
 
+// Finish tries again what [Keeper.Leave] could not do.
+func (k *Keeper) Finish(ctx context.Context, run string) error {
+	return k.with(ctx, run, func(s *session) error { return s.finish(ctx) })
+}
+
 // Align makes a run's real folders and its copies agree, as far as the gate lets it. It goes before a process's call,
 // which may read what the process has just written, and after it. It does nothing for a run that has no copies.
-func (k *Keeper) Align(ctx context.Context, run string) error {
+func (k *Keeper) Align(ctx context.Context, run string) {
 	s := k.hold(run, false)
 	if s == nil {
-		return nil
+		return
 	}
 	defer k.release(s)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.copies == nil {
-		return nil
+	if s.copies != nil {
+		s.note(s.align(context.WithoutCancel(ctx)))
 	}
-	return s.align(ctx)
 }
 
 func (s *session) align(ctx context.Context) error {

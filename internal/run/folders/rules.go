@@ -17,7 +17,7 @@ func Needed(s *act.Sandbox) bool { return s != nil && (len(s.Write) > 0 || s.Hom
 // Check refuses a sandbox whose `write` folders cannot be copied for what they are.
 func (k *Keeper) Check(s *act.Sandbox) error {
 	for _, folder := range s.Write {
-		for _, hidden := range k.hidden() {
+		for _, hidden := range withTargets(k.hidden()) {
 			if within(folder, hidden) {
 				return problem.Usage.Errorf("%s cannot be shown to a sandbox: %s must stay hidden", folder, hidden)
 			}
@@ -61,7 +61,7 @@ func (k *Keeper) rulesFor(task *entry.Issued, folder string) workspace.Rules {
 		Only:      s.Only,
 		Control:   config.ControlFiles,
 		Protected: relativeTo(folder, withTargets(sources)),
-		Skip:      relativeTo(folder, slices.Concat(readOnly, s.Direct, k.hidden())),
+		Skip:      relativeTo(folder, slices.Concat(readOnly, s.Direct, withTargets(k.hidden()))),
 		Ask:       s.Apply == act.ApplyAsk,
 	}
 }

@@ -39,6 +39,8 @@ type session struct {
 	marked bool
 	// asked is the digest of the held changes that the ledger is known to ask about.
 	asked string
+	// failure is why the last work in the background failed, if it did.
+	failure string
 	// pace bounds what a working agent's changes add to the ledger, in bytes.
 	pace *rate.Limiter
 }

@@ -24,7 +24,7 @@ const (
 	copiesLast = 14 * 24 * time.Hour
 	maxCopies  = 20
 
-	takeUpEvery = 5 * time.Second
+	takeUpEvery = 2 * time.Second
 	pruneEvery  = time.Hour
 )
 
@@ -34,8 +34,8 @@ const remover = "another command"
 // Run takes up unfinished work and clears away what is old, until ctx ends.
 func (k *Keeper) Run(ctx context.Context) {
 	var pruned time.Time
-	for ctx.Err() == nil {
-		k.TakeUp(ctx)
+	for round := 0; ctx.Err() == nil; round++ {
+		k.takeUp(ctx, round)
 		if time.Since(pruned) > pruneEvery {
 			pruned = time.Now()
 			k.Prune(ctx)
@@ -47,15 +47,15 @@ func (k *Keeper) Run(ctx context.Context) {
 	}
 }
 
-// TakeUp finishes what a server that was killed, a pause or a full disk has left.
-func (k *Keeper) TakeUp(ctx context.Context) {
-	for _, run := range k.unfinishedRuns() {
+// takeUp finishes what a server that was killed, a pause or a full disk has left.
+func (k *Keeper) takeUp(ctx context.Context, round int) {
+	for _, run := range k.unfinishedRuns(round) {
 		if k.gate.Paused() {
 			return
 		}
 		err := k.with(ctx, run, func(*session) error { return nil })
 		if errors.Is(err, ledger.ErrErased) {
-			err = k.Forget(run)
+			err = k.ForgetIfErased(run)
 		}
 		if err != nil && ctx.Err() == nil {
 			slog.Debug("a run's folders could not be taken up", "run", run, "error", err)
@@ -68,6 +68,7 @@ func (k *Keeper) Prune(ctx context.Context) {
 	now := k.ledger.Now()
 	var errs []error
 	for _, run := range k.recordedRuns() {
+		errs = append(errs, k.ForgetIfErased(run))
 		if k.isOver(ctx, run, now) {
 			errs = append(errs, k.removeRecords(run))
 		}
@@ -91,10 +92,6 @@ func (k *Keeper) isOver(ctx context.Context, run string, now time.Time) bool {
 	info, err := os.Stat(k.runDir(run))
 	if _, unfinished := k.unfinished(run); err != nil || unfinished {
 		return false
-	}
-	listed, err := k.ledger.Run(run)
-	if err != nil || listed.Erased {
-		return err == nil
 	}
 	if now.Sub(info.ModTime()) < recordsLast {
 		return false
@@ -146,10 +143,27 @@ func (k *Keeper) removeCopies(slot *slot) error {
 	return workspace.Remove(slot.copies())
 }
 
-// Forget removes the records of a tree that has been erased, and the copies that it was the last to use.
-func (k *Keeper) Forget(run string) error {
+// Busy reports whether a run may have changes that the ledger does not know of. It first closes copies that no process has.
+func (k *Keeper) Busy(ctx context.Context, run string) bool {
+	if _, unfinished := k.unfinished(run); !unfinished {
+		return false
+	}
+	k.vacate(ctx, run)
+	_, unfinished := k.unfinished(run)
+	return unfinished
+}
+
+// ForgetIfErased removes the records of a tree that has been erased, and the copies that it was the last to use.
+func (k *Keeper) ForgetIfErased(run string) error {
 	if !k.recorded(run) {
 		return nil
+	}
+	listed, err := k.ledger.Run(run)
+	if problem.Of(err) == problem.NotFound {
+		return nil
+	}
+	if err != nil || !listed.Erased {
+		return err
 	}
 	errs := []error{k.removeRecords(run)}
 	for _, slot := range k.slots.list() {
@@ -188,10 +202,27 @@ func (k *Keeper) RemoveKept(ctx context.Context, by people.Person, id string) er
 	}
 	if holder := k.slots.holder(id); holder != "" && holder != remover {
 		k.vacate(ctx, holder)
+		if err := k.abandonCopies(ctx, holder); err != nil {
+			return err
+		}
 	}
 	if !k.slots.claimFree(id, remover) {
 		return problem.Conflict.Errorf("%s is in use by %s", id, k.slots.holder(id))
 	}
 	defer k.slots.free(id)
 	return workspace.Remove(k.slots.read(id).dir)
+}
+
+// abandonCopies frees a run's slot whose copies cannot be opened, as when their real folder is gone.
+func (k *Keeper) abandonCopies(ctx context.Context, run string) error {
+	return k.with(ctx, run, func(s *session) error {
+		slot, _ := k.unfinished(run)
+		if slot == "" || s.copies != nil || s.leased(leaseGrace) {
+			return nil
+		}
+		if err := s.unmarkSlot(slot); err != nil {
+			return err
+		}
+		return s.finish(ctx)
+	})
 }

@@ -103,9 +103,9 @@ func (t *Turn) envelope() object {
 	}
 }
 
-// Run runs the program to its end, and gives its output or its fault. Home is hidden from it.
-func (p *Program) Run(ctx context.Context, home string, tools http.Handler, scrub func(string) string) (any, *act.Fault) {
-	spec, err := process.Spec(*p.Record.Sandbox, home, process.InPlace(p.Record.Sandbox.Write))
+// Run runs the program to its end, and gives its output or its fault. Home is hidden from it, and copies are those of its folders.
+func (p *Program) Run(ctx context.Context, home string, copies []sandbox.Mount, tools http.Handler, scrub func(string) string) (any, *act.Fault) {
+	spec, err := process.Spec(*p.Record.Sandbox, home, copies)
 	if err != nil {
 		return nil, act.Fail(err)
 	}

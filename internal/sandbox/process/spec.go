@@ -40,8 +40,8 @@ func Spec(s act.Sandbox, homeDir string, mounts []sandbox.Mount) (sandbox.Spec, 
 	return spec, nil
 }
 
-// InPlace gives mounts that show real paths, writable, where they are.
-func InPlace(paths []string) []sandbox.Mount {
+// inPlace gives mounts that show real paths, writable, where they are.
+func inPlace(paths []string) []sandbox.Mount {
 	var mounts []sandbox.Mount
 	for _, path := range paths {
 		mounts = append(mounts, sandbox.Mount{Source: path, Target: path, Writable: true})
@@ -52,7 +52,7 @@ func InPlace(paths []string) []sandbox.Mount {
 // showsFolder reports whether a sandbox has a folder of the host's at that path.
 func showsFolder(spec sandbox.Spec, path string) bool {
 	var innermost sandbox.Mount
-	for _, m := range slices.Concat(InPlace(spec.Read), InPlace(spec.Write), spec.Mounts) {
+	for _, m := range slices.Concat(inPlace(spec.Read), inPlace(spec.Write), spec.Mounts) {
 		if strings.HasPrefix(path+"/", m.Target+"/") && len(m.Target) >= len(innermost.Target) {
 			innermost = m
 		}

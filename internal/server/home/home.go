@@ -26,6 +26,8 @@ const (
 	Log       = "server.log"
 	OldLog    = Log + ".old"
 	Lock      = "server.lock"
+	// Folders has the copies of sandboxes' folders, and the records of what runs changed in them.
+	Folders = "folders"
 	// Working says which runs the server is working on, so that the next can tell which were at a crash.
 	Working = "server.work"
 	// Tagged is there once the home has seen its database with tags, so that one without them is refused.
@@ -49,7 +51,7 @@ const (
 // own is all that Behest keeps in a home.
 var own = []string{
 	Config, Database, Database + "-wal", Database + "-shm", Reserve,
-	MasterKey, PublicKey, Token, Log, OldLog, Lock, Working, Tagged, Restored, Connectors, Node, address,
+	MasterKey, PublicKey, Token, Log, OldLog, Lock, Working, Tagged, Restored, Connectors, Folders, Node, address,
 	Profiles, Accepted, Histories,
 }
 

@@ -6,12 +6,23 @@ import "behest/internal/record/act"
 type Attachment struct {
 	Command    []string `json:"command" minItems:"1" maxItems:"1000"`
 	Unconfined bool     `json:"unconfined,omitempty"`
+	Inherit    bool     `json:"inherit,omitempty" doc:"Give it the kept HOME and private folders that a narrower grant left."`
 }
 
 // Attached is what that process is to be given.
 type Attached struct {
 	Token   string      `json:"token"`
 	Sandbox act.Sandbox `json:"sandbox"`
+	Mounts  []Mount     `json:"mounts,omitempty" doc:"The copies of its write folders, and any kept HOME."`
+	Lease   string      `json:"lease,omitempty" doc:"A file to lock, and then write a byte to. The copies are the run's while it is locked."`
+	Notes   []string    `json:"notes,omitempty" doc:"What the sandbox lacks, for a person."`
+}
+
+// Mount is a folder or a file of the server's machine that a sandbox shows at another path.
+type Mount struct {
+	Source   string `json:"source"`
+	Target   string `json:"target"`
+	Writable bool   `json:"writable,omitempty"`
 }
 
 // Exit is how an agent's process ended.

@@ -31,6 +31,7 @@ type Renewed struct {
 type Amendment struct {
 	Input     map[string]json.RawMessage `json:"input,omitempty"`
 	InputText map[string]string          `json:"input_text,omitempty"`
+	InputDir  string                     `json:"input_dir,omitempty"`
 }
 
 // AccountEvent is word that the account behind a connector has changed.

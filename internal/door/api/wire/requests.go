@@ -40,6 +40,7 @@ type Answered struct {
 	Reasons []report.Reason `json:"reasons"`
 	Error   string          `json:"error,omitempty" doc:"What a call that failed said."`
 	Kept    string          `json:"kept,omitempty" doc:"The id of the permit that was kept for the project."`
+	Changed *report.Changed `json:"changed,omitempty" doc:"What came of the answer to a request of kind changes."`
 }
 
 // Inbox is the open requests that the caller may answer, in brief.

@@ -33,6 +33,7 @@ type Task struct {
 	File
 	Input     map[string]json.RawMessage `json:"input,omitempty"`
 	InputText map[string]string          `json:"input_text,omitempty" doc:"Inputs as typed, which take their types from the task."`
+	InputDir  string                     `json:"input_dir,omitempty" doc:"Where those of them that are relative paths start. The default is the task file's folder."`
 }
 
 // CheckedTask is a task that could be issued.

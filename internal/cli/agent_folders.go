@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"behest/internal/audit/report"
+	"behest/internal/door/api/client"
+	"behest/internal/door/api/wire"
+	"behest/internal/record/act"
+	"behest/internal/record/entry"
+	"behest/internal/sandbox/process"
+)
+
+// askToInherit asks at a terminal whether a run may have the kept state of a narrower grant. Elsewhere the answer is no.
+func (a *app) askToInherit(run report.Run) (bool, error) {
+	s := run.Sandbox
+	if s == nil || s.Home == "" && len(s.Private) == 0 || a.json || !isTerminal(a.stdin) {
+		return false, nil
+	}
+	inheritance, err := a.api.Inheritance(run.Run)
+	if err != nil || len(inheritance.Wider) == 0 {
+		return false, err
+	}
+	linef(a.errs, "An earlier agent left its HOME or private folders here, under another grant. This one:")
+	for _, way := range inheritance.Wider[:min(len(inheritance.Wider), maxChangesNamed)] {
+		linef(a.errs, "  %s", way)
+	}
+	if more := len(inheritance.Wider) - maxChangesNamed; more > 0 {
+		linef(a.errs, "  and differs in %d more ways", more)
+	}
+	return a.confirm("Go on with what it left, its conversations included?"), nil
+}
+
+// printGranted says which folders a run's sandbox has.
+func (a *app) printGranted(s *act.Sandbox, notes []string) {
+	if a.json || s == nil {
+		return
+	}
+	how := "a copy; `behest diff` shows what changes"
+	if s.Apply == act.ApplyAsk {
+		how = "a copy; each change waits for you"
+	}
+	rows := [][]string{
+		{"", "writes", suffixed(strings.Join(s.Write, ", "), " ("+how+")")},
+		{"", "writes", suffixed(strings.Join(s.Direct, ", "), " (directly, unrecorded)")},
+		{"", "reads", briefList(s.Read)},
+	}
+	for _, note := range notes {
+		rows = append(rows, []string{"", "note", note})
+	}
+	table(a.errs, withoutBlank(rows))
+}
+
+// suffixed is empty if text is.
+func suffixed(text, suffix string) string {
+	if text == "" {
+		return ""
+	}
+	return text + suffix
+}
+
+// briefList keeps a long list to a line or two.
+func briefList(items []string) string {
+	const most = 4
+	if len(items) <= most+1 {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+}
+
+// takeLease keeps the run's copies for its agent until release is called.
+func takeLease(attached wire.Attached) (release func(), _ error) {
+	if attached.Lease == "" {
+		return func() {}, nil
+	}
+	release, err := process.TakeLease(attached.Lease)
+	if err != nil {
+		return nil, fmt.Errorf("the server keeps the copies of `write` folders in its home, which this command cannot use (%w); "+
+			"use a server under your own account on this machine, or give the real folders with `direct`", err)
+	}
+	return release, nil
+}
+
+// printAtExit says what an agent has changed, what of that waits, and what it has spent.
+func (a *app) printAtExit(run report.Run) {
+	if a.json {
+		return
+	}
+	var rows [][]string
+	if run.Sandbox != nil && len(run.Sandbox.Write) > 0 {
+		rows = a.changesAtExit(run)
+	}
+	var spent []string
+	for _, meter := range run.Budget {
+		if meter.Spent != "0" {
+			spent = append(spent, fmt.Sprint(meter.Spent, prefixed(" of ", string(meter.Max)), " ", meter.Meter))
+		}
+	}
+	table(a.errs, withoutBlank(append(rows, []string{"", "spent", strings.Join(spent, ", ")})))
+}
+
+func (a *app) changesAtExit(run report.Run) [][]string {
+	listed, err := a.api.Changes(run.Run, wire.Paths{}, client.ChangePage{})
+	if err != nil {
+		return nil // Its sandbox had no copy.
+	}
+	applied := appliedWords(listed.Counts)
+	rows := [][]string{{"", "changed", suffixed(applied, fmt.Sprintf(" (`behest diff %s`, `behest undo %[1]s`)", run.Run))}}
+	if applied == "" {
+		rows[0][2] = "nothing"
+	}
+	if listed.Counts.Waiting == 0 {
+		return rows
+	}
+	var paths []string
+	for _, r := range run.Requests {
+		if r.Kind != string(entry.AskChanges) {
+			continue
+		}
+		for _, change := range r.Changes[:min(len(r.Changes), maxWaitingNamed)] {
+			paths = append(paths, shownPath(report.FileChange{Folder: change.Folder, Path: change.Path}))
+		}
+	}
+	if more := listed.Counts.Waiting - len(paths); more > 0 && len(paths) > 0 {
+		paths = append(paths, fmt.Sprintf("and %d more", more))
+	}
+	waiting := join(": ", plural(listed.Counts.Waiting, "change"), strings.Join(paths, ", "))
+	next := fmt.Sprintf("`behest diff %s` shows them, and `behest apply %[1]s` takes them", run.Run)
+	return append(rows, []string{"", "waiting", waiting}, []string{"", "", next})
+}
+
+// maxWaitingNamed bounds the paths in the line on what waits.
+const maxWaitingNamed = 3
