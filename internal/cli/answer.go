@@ -62,7 +62,7 @@ func (a *app) deny() *cobra.Command {
 		}
 		a.present(answered, func() {
 			linef(a.out, "Denied %s.", args[0])
-			if answered.State != string(tree.EffectDenied) {
+			if answered.State != string(tree.EffectDenied) || answered.Changed != nil {
 				a.printCallState(answered)
 			}
 		})
@@ -121,6 +121,11 @@ func answerValue(text string, fields []string) (json.RawMessage, error) {
 
 // printCallState says what became of the call that an answered request was about, if it was about one.
 func (a *app) printCallState(answered wire.Answered) {
+	if changed := answered.Changed; changed != nil && answered.State == string(tree.EffectDenied) {
+		printChanged(a.out, *changed, "Dropped")
+	} else if changed != nil {
+		printChanged(a.out, *changed, "Applied")
+	}
 	if answered.Effect == "" {
 		return
 	}

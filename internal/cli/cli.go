@@ -142,6 +142,7 @@ func (a *app) root() *cobra.Command {
 	}
 	group("Work", a.run(), a.open(), a.mcp(), a.resume(), a.signal(), a.finish(), a.cancel())
 	group("Answer", a.console(), a.requests(), a.approve(), a.deny(), a.answer(), a.permit(), a.proposals())
+	group("Folders", a.diff(), a.apply(), a.undo(), a.kept())
 	group("Govern", a.runs(), a.show(), a.suspend(), a.amend(), a.renew(), a.revoke(), a.receipt(), a.settle(), a.erase(), a.accountEvent())
 	group("Audit", a.log(), a.why(), a.download(), a.replay(), a.suggest(), a.export(), a.verify(), a.checkpoint(), a.stats())
 	group("Learn", a.invocations(), a.envelopes(), a.label(), a.eval(), a.drill())

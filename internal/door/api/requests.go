@@ -1,6 +1,7 @@
 package api
 
 import (
+	"errors"
 	"log/slog"
 	"slices"
 	"strings"
@@ -178,6 +179,9 @@ func (p *Parts) reply(c caller, in *idAndBody[wire.Answer]) (wire.Answered, erro
 
 func (p *Parts) answer(c caller, id string, answer request.Answer) (wire.Answered, error) {
 	reply, err := p.Requests.Answer(c, c.Person, id, answer)
+	if errors.Is(err, request.ErrAboutChanges) {
+		return p.answerChanges(c, id, answer)
+	}
 	if err != nil {
 		return wire.Answered{}, err
 	}

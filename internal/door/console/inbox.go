@@ -47,6 +47,8 @@ type request struct {
 	report.RequestDetail
 	// Governed means that the reader may open its run.
 	Governed bool
+	// Diffs is set in an open request of kind changes.
+	Diffs *changesPage
 }
 
 // Shown is the digest of all that an answer is to. A form carries it, and is refused for any other request.
@@ -133,6 +135,7 @@ func showInbox(v *visit) error {
 	if err != nil {
 		return err
 	}
+	v.addChanges(page.Request)
 	page.Next = nextRequest(inbox, page.Request)
 	v.inbox = &inbox
 	return v.show("inbox", "Inbox", page)

@@ -65,6 +65,7 @@ func (c *console) runRoutes() {
 	c.tab("GET /runs/{run}/permits", "permits", func(*visit, *runPage) (any, error) { return nil, nil })
 	c.tab("GET /runs/{run}/receipts", "receipts", receiptsTab)
 	c.tab("GET /runs/{run}/files", "files", filesTab)
+	c.tab("GET /runs/{run}/changes", "changes", changesTab)
 	c.private("GET /runs/{run}/bytes/{digest}", downloadBytes)
 	c.private("GET /runs/{run}/receipt.json", func(v *visit) error {
 		signed, err := v.api.Receipt(v.r.PathValue("run"), v.query("permit"))

@@ -24,6 +24,7 @@ import (
 var functions = template.FuncMap{
 	"exact":     exact,
 	"prose":     prose,
+	"diff":      diff,
 	"literal":   literal,
 	"tricks":    tricks,
 	"sentence":  sentence,
@@ -66,18 +67,19 @@ var kinds = map[string]string{
 	"renewal":  "A permit or a run that has stopped",
 	"question": "Something that only a person can say",
 	"in_doubt": "A call whose outcome nobody knows",
+	"changes":  "Changes to files that only a person applies",
 }
 
 // tones sorts every state by its colour. One that is not here is grey.
 var tones = map[string][]string{
 	"good": {
 		"done", "active", "approved", "answered", "allow", "stopped", "passed", "same",
-		"read", "right", "accepted", "up", "falling",
+		"read", "right", "accepted", "up", "falling", "applied",
 	},
 	"busy": {"running", "in_flight", "compensating", "question", "reversible"},
 	"warn": {
 		"waiting", "open", "suspended", "expired", "ask", "not_checked", "approval", "renewal",
-		"irreversible", "partial", "throttled", "rising",
+		"irreversible", "partial", "throttled", "rising", "held", "changes",
 	},
 	"bad": {"failed", "denied", "revoked", "deny", "invalid", "refused", "different", "wrong", "down", "stuck"},
 	"odd": {"in_doubt", "widening", "notice"},

@@ -69,6 +69,9 @@ type answering struct {
 	widened bool
 }
 
+// ErrAboutChanges says that a person may give this answer, and that it is for the keeper of the run's folders to take.
+var ErrAboutChanges = errors.New("the request is about changes to folders")
+
 // Answer records a person's answer and does what follows from it. If that sends a call, it waits for the outcome.
 func (in *Inbox) Answer(ctx context.Context, by people.Person, id string, answer Answer) (Reply, error) {
 	a := &answering{Answer: answer, inbox: in, by: by, set: in.upstreams.Current()}
@@ -83,6 +86,9 @@ func (in *Inbox) Answer(ctx context.Context, by people.Person, id string, answer
 		}
 		if err := a.suits(); err != nil {
 			return err
+		}
+		if a.request.Changes != nil {
+			return ErrAboutChanges
 		}
 		run = a.run.ID
 		connector = a.connectorNeeded()
@@ -173,6 +179,8 @@ func (a *answering) mayAnswer() error {
 	switch {
 	case !concerns:
 		return problem.Forbidden.Errorf("%s, in the role %s, may not answer %s", a.by.Name, a.by.Role, r.ID)
+	case r.State == tree.RequestClosed && r.Changes != nil:
+		return nil // Their keeper names the request that has replaced it.
 	case r.State != tree.RequestOpen && r.Effect != nil && r.Effect.Intent != nil && a.tx.Tree.Abandoned(r.Effect):
 		return problem.Conflict.Errorf("%s is no longer open: it was %s. Its call is still in doubt: run `behest settle %s happened|not-happened`",
 			r.ID, r.State, r.Effect.ID)
@@ -236,6 +244,9 @@ func (a *answering) verdictSuits() error {
 func (a *answering) optionsSuit() error {
 	r := a.request
 	bounded := a.Times > 0 || a.For > 0
+	if r.Changes != nil && (a.Always || bounded || a.Permits != nil) {
+		return problem.Usage.Errorf("%s takes a plain yes or no, since no permit covers held changes", r.ID)
+	}
 	if a.Always {
 		if r.Effect == nil {
 			return problem.Usage.Errorf("--always needs a request about a call")

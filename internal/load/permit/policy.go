@@ -106,7 +106,11 @@ func (r *Reader) ruleArguments(when *expr.Expr, ops []*operation.Spec, read []st
 	// A rule may name one operation and read the arguments of others.
 	readsOthers := slices.ContainsFunc(read, func(name string) bool { return !slices.Contains(own, name) })
 	if readsOthers && !onlyForNamed(when) {
-		return ArgumentsOf(slices.Concat(r.everyOperation(), ops))
+		every := ArgumentsOf(r.everyOperation())
+		if every == nil {
+			return nil
+		}
+		return append(every, own...)
 	}
 	return own
 }

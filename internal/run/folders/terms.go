@@ -17,13 +17,11 @@ type terms struct {
 	Bars  map[string]string `json:"bars"`
 }
 
-// termsOf leaves out the permits that a person added by an answer. They chose those for this very agent.
+// termsOf goes by the task as it was issued. What a person then adds by an answer, they chose for this very agent.
 func termsOf(task *entry.Issued) terms {
 	t := terms{Gives: map[string]string{}, Bars: map[string]string{}}
 	for _, p := range task.Grant.Permits {
-		if p.AddedBy == "" {
-			t.addPermit(p)
-		}
+		t.addPermit(p)
 	}
 	s := task.Sandbox
 	for _, folder := range s.Read {
