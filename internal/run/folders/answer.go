@@ -164,7 +164,7 @@ func (s *session) approvalsOf(tx *ledger.Tx, r *tree.Request) ([]decision.Approv
 		return nil, nil
 	}
 	var approvals []decision.Approval
-	roles := s.keeper.upstreams.Current().Config.Roles
+	roles := s.set.Config.Roles
 	for _, answer := range r.Answers {
 		person, err := people.Find(tx, answer.By)
 		if err != nil {

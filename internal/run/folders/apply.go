@@ -109,14 +109,13 @@ func whyRefused(reasons []decision.Reason) workspace.Reason {
 
 // submit puts a batch to the gate, and gives the part of it that is allowed.
 func (s *session) submit(tx *ledger.Tx, run *tree.Run, b batch, approvals []decision.Approval) (allowed batch, out outcome, _ error) {
-	set := s.keeper.upstreams.Current()
 	objected, rest, err := s.sift(tx, run, b, approvals)
 	if err != nil {
 		return allowed, out, err
 	}
 	for _, part := range objected {
 		call := b.of(part.changes).call(approvals)
-		decided, err := s.keeper.gate.JudgeFolderCall(tx, set, run, call)
+		decided, err := s.keeper.gate.JudgeFolderCall(tx, s.set, run, call)
 		if err != nil {
 			return allowed, out, err
 		}
@@ -130,7 +129,7 @@ func (s *session) submit(tx *ledger.Tx, run *tree.Run, b batch, approvals []deci
 	allowed = b.of(rest)
 	call := allowed.call(approvals)
 	s.spend(call.Args)
-	effect, decided, err := s.keeper.gate.SubmitFolderCall(tx, set, run, call)
+	effect, decided, err := s.keeper.gate.SubmitFolderCall(tx, s.set, run, call)
 	out.effect = effect
 	if effect == "" {
 		out.refused = append(out.refused, refusal{changes: rest, reasons: decided.Reasons})
@@ -141,8 +140,7 @@ func (s *session) submit(tx *ledger.Tx, run *tree.Run, b batch, approvals []deci
 // sift puts apart the changes that are refused even alone, by their reasons. So what a file waits
 // for does not depend on which others were saved in the same moment. The rest are yet to be decided together.
 func (s *session) sift(tx *ledger.Tx, run *tree.Run, b batch, approvals []decision.Approval) ([]refusal, []workspace.Change, error) {
-	set := s.keeper.upstreams.Current()
-	whole, err := s.keeper.gate.JudgeFolderCall(tx, set, run, b.call(approvals))
+	whole, err := s.keeper.gate.JudgeFolderCall(tx, s.set, run, b.call(approvals))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -152,7 +150,7 @@ func (s *session) sift(tx *ledger.Tx, run *tree.Run, b batch, approvals []decisi
 	var objected []refusal
 	var rest []workspace.Change
 	for _, c := range b.changes {
-		alone, err := s.keeper.gate.JudgeFolderCall(tx, set, run, b.of([]workspace.Change{c}).call(approvals))
+		alone, err := s.keeper.gate.JudgeFolderCall(tx, s.set, run, b.of([]workspace.Change{c}).call(approvals))
 		if err != nil {
 			return nil, nil, err
 		}

@@ -70,7 +70,7 @@ func requestOf(t *tree.Tree, keeper string) *tree.Request {
 func (s *session) reasonsAgainst(tx *ledger.Tx, run *tree.Run, batches []batch, approvals []decision.Approval) ([]decision.Reason, error) {
 	var reasons []decision.Reason
 	for _, b := range batches {
-		decided, err := s.keeper.gate.JudgeFolderCall(tx, s.keeper.upstreams.Current(), run, b.call(approvals))
+		decided, err := s.keeper.gate.JudgeFolderCall(tx, s.set, run, b.call(approvals))
 		if err != nil {
 			return nil, err
 		}

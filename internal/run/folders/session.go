@@ -15,6 +15,7 @@ import (
 	"behest/internal/problem"
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
+	"behest/internal/upstream"
 	"behest/internal/workspace"
 )
 
@@ -33,6 +34,8 @@ type session struct {
 	// task is nil until the session is loaded.
 	task    *entry.Issued
 	folders []*folder
+	// set is the operator's file for the transaction under way. To take up a new version needs a transaction of its own.
+	set *upstream.Set
 	// copies is nil while no process has any.
 	copies *copies
 	// marked means that the file `open` is there.
@@ -57,7 +60,13 @@ func newSession(k *Keeper, run string) *session {
 
 // update is a transaction on the session's run.
 func (s *session) update(ctx context.Context, fn func(*ledger.Tx, *tree.Run) error) error {
-	return s.keeper.ledger.UpdateRun(ctx, s.run, fn)
+	for {
+		s.set = s.keeper.upstreams.Current()
+		err := s.keeper.ledger.UpdateRun(ctx, s.run, fn)
+		if !errors.Is(err, upstream.ErrOutdated) || ctx.Err() != nil {
+			return err
+		}
+	}
 }
 
 // load opens the records, and takes up what an earlier server left unfinished.
