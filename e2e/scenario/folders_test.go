@@ -327,7 +327,7 @@ func TestACallAndItsAgentSeeEachOthersWrites(t *testing.T) {
 	for i := range 20 {
 		text := fmt.Sprint("text ", i)
 		w.edit("notes.txt", text)
-		h.want(w.call("files_read", `{"path": "project/notes.txt"}`), "structuredContent.text", text)
+		h.want(w.call("files_read", `{"path": "project/notes.txt"}`), "text", text)
 		h.want(w.call("files_write", fmt.Sprintf(`{"path": "project/main.go", "text": %q}`, text)), "state", "done")
 		if got := contentOf(w.copyOf("main.go")); got != text {
 			t.Fatalf("the copy holds %q after a write of %q", got, text)

@@ -134,6 +134,7 @@ var judgedLater = []Action{
 	"DELETE /permits/{id}",
 	"GET /requests/{id}",
 	"GET /requests/{id}/preview",
+	"GET /requests/{id}/changes",
 	"POST /requests/{id}/approve",
 	"POST /requests/{id}/deny",
 	"POST /requests/{id}/answer",

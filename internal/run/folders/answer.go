@@ -106,7 +106,7 @@ func (s *session) approve(ctx context.Context, by people.Person, id string, answ
 	}
 	var approvals []decision.Approval
 	var lacking []decision.Reason
-	err := s.update(ctx, func(tx *ledger.Tx, run *tree.Run) error {
+	err := s.update(ctx, func(tx *ledger.Tx, _ *tree.Run) error {
 		r := tx.Tree.Requests[id]
 		earlier, err := s.approvalsOf(tx, r)
 		if err != nil {
@@ -114,7 +114,7 @@ func (s *session) approve(ctx context.Context, by people.Person, id string, answ
 		}
 		answered.Shown = keysOf(r.Reasons)
 		approvals = append(earlier, decision.Approval{By: by.Name, Shown: answered.Shown})
-		lacking, err = s.stillLacking(tx, run, held, approvals)
+		lacking, err = s.stillLacking(tx, r, held, approvals)
 		if err != nil {
 			return err
 		}
@@ -137,8 +137,8 @@ func (s *session) approve(ctx context.Context, by people.Person, id string, answ
 }
 
 // stillLacking gives the reasons that were shown, and that only somebody else can lift. It refuses a last approval that lifts none.
-func (s *session) stillLacking(tx *ledger.Tx, run *tree.Run, held []batch, approvals []decision.Approval) ([]decision.Reason, error) {
-	last := approvals[len(approvals)-1]
+func (s *session) stillLacking(tx *ledger.Tx, r *tree.Request, held []batch, approvals []decision.Approval) ([]decision.Reason, error) {
+	run := tx.Tree.Runs[r.Run]
 	before, err := s.reasonsAgainst(tx, run, held, approvals[:len(approvals)-1])
 	if err != nil {
 		return nil, err
@@ -147,16 +147,20 @@ func (s *session) stillLacking(tx *ledger.Tx, run *tree.Run, held []batch, appro
 	if err != nil {
 		return nil, err
 	}
-	if i := slices.IndexFunc(after, func(r decision.Reason) bool { return r.Code == decision.CodeOutsideRole }); i >= 0 {
+	if i := slices.IndexFunc(after, isOutsideRole); i >= 0 {
 		return nil, problem.Forbidden.Errorf("%s", after[i].Message)
 	}
-	asking := func(r decision.Reason) bool { return !r.Denies && slices.Contains(last.Shown, r.Key()) }
-	lacking := slices.DeleteFunc(slices.Clone(after), func(r decision.Reason) bool { return !asking(r) })
-	if len(lacking) > 0 && len(after) == len(before) {
+	notAsked := func(reason decision.Reason) bool {
+		return reason.Denies || !slices.ContainsFunc(r.Reasons, func(shown decision.Reason) bool { return shown.Key() == reason.Key() })
+	}
+	lacking := slices.DeleteFunc(after, notAsked)
+	if len(lacking) > 0 && len(lacking) == len(slices.DeleteFunc(before, notAsked)) {
 		return nil, problem.Forbidden.Errorf("the changes stay held: they need %s", needs(lacking, s.issuer))
 	}
 	return lacking, nil
 }
+
+func isOutsideRole(r decision.Reason) bool { return r.Code == decision.CodeOutsideRole }
 
 // approvalsOf gives those of a request's approvals that still count. The request may be nil.
 func (s *session) approvalsOf(tx *ledger.Tx, r *tree.Request) ([]decision.Approval, error) {

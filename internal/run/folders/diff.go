@@ -20,9 +20,6 @@ func (r row) diff() string {
 	if err != nil {
 		return fmt.Sprintf("Its content cannot be read: %v\n", err)
 	}
-	if r.Kind == workspace.Branch {
-		return escaped(string(after))
-	}
 	old, err := r.content(before)
 	if err != nil {
 		return fmt.Sprintf("What it replaces cannot be read: %v\n", err)
@@ -42,9 +39,9 @@ func (r row) content(v workspace.Version) ([]byte, error) {
 	switch v.Type {
 	case workspace.None, workspace.Folder:
 		return nil, nil
-	case workspace.Link, workspace.Value:
+	case workspace.Link:
 		return []byte(v.Target + "\n"), nil
-	case workspace.File, workspace.Commit:
+	case workspace.File, workspace.Commit, workspace.Value:
 	}
 	content, err := r.folder.record.Open(v)
 	if err != nil {
@@ -58,7 +55,7 @@ func (r row) content(v workspace.Version) ([]byte, error) {
 func heading(before, after workspace.Version) string {
 	was, is := describe(before), describe(after)
 	switch {
-	case before.Type == workspace.Value || after.Type == workspace.Value, was == is && after.Type != workspace.Link:
+	case !onDisk(before) || !onDisk(after), was == is && after.Type != workspace.Link:
 		return ""
 	case before.Type == workspace.None:
 		return "new " + is + "\n"
@@ -84,3 +81,6 @@ func describe(v workspace.Version) string {
 
 // escaped marks the bytes that are not UTF-8, which JSON cannot hold.
 func escaped(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+
+// onDisk is false for git's versions, which have no type or mode to speak of.
+func onDisk(v workspace.Version) bool { return v.Type != workspace.Commit && v.Type != workspace.Value }

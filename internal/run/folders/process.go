@@ -13,6 +13,7 @@ import (
 	"behest/internal/record/entry"
 	"behest/internal/sandbox"
 	"behest/internal/workspace"
+	"behest/internal/workspace/repo"
 )
 
 // Process is a sort of process that works in a run's copies.
@@ -65,7 +66,9 @@ func (k *Keeper) Enter(ctx context.Context, run string, who Process, inherit boo
 		}
 		return err
 	})
-	if _, tooLarge := errors.AsType[*workspace.TooLarge](err); tooLarge {
+	_, tooLarge := errors.AsType[*workspace.TooLarge](err)
+	_, exposed := errors.AsType[*repo.Exposed](err)
+	if tooLarge || exposed {
 		return given, problem.Usage.Errorf("%w", err)
 	}
 	return given, err
@@ -77,13 +80,13 @@ const maxOmitted = 5
 func notesOn(one *workspace.Copy) []string {
 	omitted := one.Omitted()
 	if len(omitted) == 0 {
-		return nil
+		return one.Notes()
 	}
 	named := strings.Join(omitted[:min(len(omitted), maxOmitted)], ", ")
 	if len(omitted) > maxOmitted {
 		named += fmt.Sprintf(" and %d more", len(omitted)-maxOmitted)
 	}
-	return []string{"left out of the copy, as unreadable or mounted from elsewhere: " + named}
+	return append(one.Notes(), "left out of the copy, as unreadable, too deep or on another file system: "+named)
 }
 
 // provide sees that the session has copies, and that they have what the real folders have.
