@@ -19,7 +19,7 @@ import (
 
 // startCaller starts an agent, and gives a function that has it make one call through its bridge and say the status.
 func startCaller(d *desk, env ...string) (call func() string) {
-	const script = `while read _; do curl -s -o /dev/null -w '%{http_code}\n' -H 'Content-Type: application/json' ` +
+	const script = `while read _; do curl -s -o /dev/null -w '%{http_code}\n' ` +
 		`-d '{"jsonrpc":"2.0","id":1,"method":"tools/list"}' $BEHEST_MCP_URL; done`
 	d.write("agent.yaml", "purpose: Keep calling\npermits: []")
 	run := d.command(binary, "run", "agent.yaml", "--", "sh", "-c", script)

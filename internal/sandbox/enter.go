@@ -18,8 +18,22 @@ import (
 // but only by a process of one thread. No Go program is that, so a fork makes the system calls and exits.
 type mountChanges struct {
 	// moves are pairs of descriptors: a mount, and where it goes.
-	moves [][2]uintptr
-	held  []*os.File
+	moves    [][2]uintptr
+	remounts []remountCall
+	held     []*os.File
+}
+
+// A remountCall is what mount(2) takes to change the mount that is open as dir. Its options end in NUL.
+type remountCall struct {
+	dir, flags uintptr
+	options    *byte
+}
+
+// remount takes the file, and closes it with c.
+func (c *mountChanges) remount(dir *os.File, flags uintptr, options string) {
+	c.held = append(c.held, dir)
+	flags |= unix.MS_REMOUNT | unix.MS_NOSUID | unix.MS_NODEV
+	c.remounts = append(c.remounts, remountCall{dir: dir.Fd(), flags: flags, options: &append([]byte(options), 0)[0]})
 }
 
 // move takes both files, and closes them with c.
@@ -85,7 +99,11 @@ func (c *mountChanges) start(users, mounts uintptr) (pid int, err error) {
 	return int(child), nil
 }
 
-var emptyPath = [1]byte{}
+// Paths as the kernel takes them.
+var (
+	emptyPath = [...]byte{0}
+	herePath  = [...]byte{'.', 0}
+)
 
 // fork returns only in the parent. The child has no runtime, so it must not allocate or grow its stack.
 //
@@ -101,6 +119,10 @@ func (c *mountChanges) fork(users, mounts uintptr) (uintptr, syscall.Errno) {
 	empty := uintptr(unsafe.Pointer(&emptyPath))
 	for _, move := range c.moves {
 		inFork(unix.SYS_MOVE_MOUNT, move[0], empty, move[1], empty, unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+	}
+	for _, r := range c.remounts {
+		inFork(unix.SYS_FCHDIR, r.dir, 0, 0, 0, 0)
+		inFork(unix.SYS_MOUNT, 0, uintptr(unsafe.Pointer(&herePath)), 0, r.flags, uintptr(unsafe.Pointer(r.options)))
 	}
 	inFork(unix.SYS_EXIT_GROUP, 0, 0, 0, 0, 0)
 	return 0, 0

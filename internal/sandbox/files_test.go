@@ -4,6 +4,7 @@ package sandbox
 
 import (
 	"os"
+	"os/exec"
 	"syscall"
 	"testing"
 
@@ -85,5 +86,14 @@ func TestRealTheChildIsNeverRoot(t *testing.T) {
 		if uid := must(os.Stat(dir + "/theirs/b")).Sys().(*syscall.Stat_t).Uid; uid != 1234 {
 			t.Errorf("a new file in the folder of user 1234 belongs to user %d", uid)
 		}
+	})
+}
+
+func TestRealTheSystemsSettingsAreAsOutside(t *testing.T) {
+	sandboxtest.AsEachUser(t, func(t *testing.T) {
+		const script = "cat /etc/os-release /etc/services /etc/mime.types /etc/localtime /etc/fonts/fonts.conf 2>&1 | cksum; " +
+			"tput -T xterm colors; python3 -c 'import mimetypes; print(mimetypes.guess_type(\"a.deb\"))'"
+		prints(t, sh(script), string(must(exec.Command("sh", "-c", "PATH="+DefaultPath+"; "+script).Output())))
+		prints(t, sh("ls /etc/pip.conf /etc/npmrc /etc/shadow /etc/ssl/private /etc/maven/settings.xml 2>/dev/null; true"), "")
 	})
 }

@@ -25,7 +25,7 @@ var forbidden = []uint32{
 }
 
 // absent calls fail as on an older kernel, so that programs use the plain ones, which a filter can see.
-var absent = []uint32{unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER}
+var absent = []uint32{unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER, unix.SYS_CLONE3}
 
 // A modeCall sets a file's mode from one of its arguments.
 type modeCall struct{ number, argument uint32 }
@@ -54,6 +54,7 @@ func filter(root bool, spec Spec) program {
 		load(numberOffset),
 		when(bpf.JumpGreaterOrEqual, x32Bit, fail(unix.ENOSYS)),
 		equal(unix.SYS_IOCTL, ioctls()),
+		equal(unix.SYS_CLONE, clones(reach)),
 		equal(unix.SYS_SOCKET, sockets(reach)),
 		equal(unix.SYS_SOCKETPAIR, sockets(reach)),
 	)
@@ -81,14 +82,21 @@ func filter(root bool, spec Spec) program {
 	return append(p, allow...)
 }
 
+// clones refuses a new user namespace, and to a sandbox that is watched, a thread with descriptors of its own.
+func clones(reach Reach) program {
+	p := slices.Concat(argument(0), when(bpf.JumpBitsSet, unix.CLONE_NEWUSER, fail(unix.EPERM)))
+	if reach == Enclosed {
+		p = append(p, when(bpf.JumpBitsNotSet, unix.CLONE_THREAD, allow)...)
+		p = append(p, when(bpf.JumpBitsNotSet, unix.CLONE_FILES, fail(unix.EINVAL))...)
+	}
+	return append(p, allow...)
+}
+
 // measurable refuses what would outrun the watcher or get past it, in ways for which programs have a fallback:
-// taking disk without writing it, and a thread with descriptors of its own.
+// taking disk without writing it, and giving a thread descriptors of its own.
 func measurable() program {
-	ownDescriptors := when(bpf.JumpBitsNotSet, unix.CLONE_FILES, fail(unix.EINVAL))
 	return slices.Concat(
 		equal(unix.SYS_FALLOCATE, slices.Concat(argument(1), when(bpf.JumpBitsSet, unix.FALLOC_FL_PUNCH_HOLE, allow), fail(unix.EOPNOTSUPP))),
-		equal(unix.SYS_CLONE3, fail(unix.ENOSYS)), // Its flags lie behind a pointer.
-		equal(unix.SYS_CLONE, slices.Concat(argument(0), when(bpf.JumpBitsNotSet, unix.CLONE_THREAD, allow), ownDescriptors, allow)),
 		equal(unix.SYS_CLOSE_RANGE, slices.Concat(argument(2), when(bpf.JumpBitsSet, unix.CLOSE_RANGE_UNSHARE, fail(unix.ENOSYS)), allow)),
 		equal(unix.SYS_MEMFD_SECRET, fail(unix.ENOSYS)),
 	)

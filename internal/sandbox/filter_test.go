@@ -58,6 +58,8 @@ func TestFilter(t *testing.T) {
 		"TIOCSTI with high bits":    {call(unix.SYS_IOCTL, 0, 1<<32|unix.TIOCSTI), failed(unix.EPERM)},
 		"a thread":                  {call(unix.SYS_CLONE, unix.CLONE_THREAD|unix.CLONE_FILES), allowed},
 		"a fork":                    {call(unix.SYS_CLONE, uint64(unix.SIGCHLD)), allowed},
+		"a user namespace":          {call(unix.SYS_CLONE, unix.CLONE_NEWUSER), failed(unix.EPERM)},
+		"flags behind a pointer":    {call(unix.SYS_CLONE3), failed(unix.ENOSYS)},
 		"a thread with its own fds": {call(unix.SYS_CLONE, unix.CLONE_THREAD), failed(unix.EINVAL)},
 		"fds unshared by a close":   {call(unix.SYS_CLOSE_RANGE, 3, 9, unix.CLOSE_RANGE_UNSHARE), failed(unix.ENOSYS)},
 		"disk that is not written":  {call(unix.SYS_FALLOCATE, 3, unix.FALLOC_FL_KEEP_SIZE), failed(unix.EOPNOTSUPP)},

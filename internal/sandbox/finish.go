@@ -20,11 +20,21 @@ const waitingDir = ownDir + "/mounts"
 // Bubblewrap goes by paths and follows links, also to the host's files, and another sandbox may be writing in a
 // folder that this one is given. So bubblewrap gets no mount point inside a folder of the host's: it makes such a
 // mount in waitingDir, and the finish moves that by descriptors. The finish also checks that each mount shows the
-// file that was meant.
+// file that was meant, and does what an older bubblewrap has no flag for.
 type finish struct {
 	bound []binding
 	// postponed are paths inside, the outermost first. Each one's mount waits under its index.
 	postponed []string
+	// executables are files of the sandbox's own. They get their mode before the remounts are made.
+	executables []string
+	remounts    []remount
+}
+
+// A remount changes a tmpfs of the sandbox's own.
+type remount struct {
+	path    string
+	flags   uintptr
+	options string
 }
 
 // A binding is a file of the host's, held open, and the path inside at which bubblewrap is to show it.
@@ -51,7 +61,7 @@ func (f *finish) postpone(path string) string {
 
 func waitingPlace(n int) string { return filepath.Join(waitingDir, strconv.Itoa(n)) }
 
-func (f *finish) needed() bool { return len(f.bound)+len(f.postponed) > 0 }
+func (f *finish) needed() bool { return len(f.bound)+len(f.postponed)+len(f.remounts) > 0 }
 
 func (f *finish) close() {
 	for _, b := range f.bound {
@@ -71,13 +81,25 @@ func (f *finish) do(first string) error {
 			return err
 		}
 	}
-	if len(f.postponed) == 0 {
+	for _, path := range f.executables {
+		if err := unix.Fchmodat(int(root.Fd()), "."+path, 0o555, 0); err != nil {
+			return os.NewSyscallError("chmod", err)
+		}
+	}
+	if len(f.postponed)+len(f.remounts) == 0 {
 		return nil
 	}
 	var changes mountChanges
 	defer changes.close()
 	if err := f.planMoves(root, &changes); err != nil {
 		return err
+	}
+	for _, r := range f.remounts {
+		dir, err := openPath(int(root.Fd()), "."+r.path)
+		if err != nil {
+			return err
+		}
+		changes.remount(dir, r.flags, r.options)
 	}
 	return changes.makeIn(first + "/ns/mnt")
 }

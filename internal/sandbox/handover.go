@@ -14,6 +14,7 @@ import (
 // A handover collects the descriptors that bubblewrap inherits, by the numbers that it will see,
 // and what is left to do once it has built the sandbox. The first failure stays in err.
 type handover struct {
+	bwrap  bwrap
 	user   user
 	stage  stage
 	finish finish

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 	"unsafe"
@@ -65,6 +66,12 @@ func act(verb, argument string) error {
 			}
 		}
 		return nil
+	case "serve":
+		return serveEcho(argument)
+	case "nest":
+		nested := exec.Command("true")
+		nested.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER}
+		return nested.Run()
 	case "peek":
 		_, err := unix.ProcessVMReadv(os.Getpid(), nil, nil, 0)
 		return err

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+
+	"golang.org/x/sys/unix"
 )
 
 const workDir = HomeDir + "/work"
@@ -29,6 +31,9 @@ func optionsFor(spec Spec, h *handover) (options, error) {
 	if err := build(spec, h); err != nil {
 		return nil, err
 	}
+	if spec.Terminal {
+		o.describeTerminal(h)
+	}
 	for name, value := range spec.environment() {
 		o.add("--setenv", name, value)
 	}
@@ -49,20 +54,36 @@ func (o *options) enclose(spec Spec, h *handover) error {
 		return fmt.Errorf("assembling the seccomp filter: %w", err)
 	}
 	o.add("--seccomp", h.data(rules))
-	o.add("--unshare-all", "--unshare-user", "--disable-userns", "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev")
-	for _, dir := range spec.scratch() {
-		o.add("--size", strconv.FormatInt(min(spec.Disk, spec.Memory)+pastTotal, 10), "--tmpfs", dir)
+	o.add("--unshare-all", "--unshare-user", "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev")
+	if h.bwrap.disableUserns {
+		o.add("--disable-userns")
 	}
+	o.addScratch(spec, h)
 	if spec.Reach == Enclosed && hasSegments() {
 		o.add("--lock-file", segmentsFile)
 	}
 	o.add("--dir", workDir, "--chdir", spec.startDir())
 	o.addNetwork(spec, h)
 	o.addOwnFiles(spec, h)
+	for path, content := range v.copies {
+		o.add("--file", h.data(content), path)
+	}
 	o.addView(v, h)
 	// Both are held in memory and have no size of their own.
 	o.add("--remount-ro", "/dev", "--remount-ro", "/")
 	return nil
+}
+
+func (o *options) addScratch(spec Spec, h *handover) {
+	size := strconv.FormatInt(min(spec.Disk, spec.Memory)+pastTotal, 10)
+	for _, dir := range spec.scratch() {
+		if h.bwrap.size {
+			o.add("--size", size)
+		} else {
+			h.finish.remounts = append(h.finish.remounts, remount{path: dir, options: "size=" + size})
+		}
+		o.add("--tmpfs", dir)
+	}
 }
 
 func (o *options) addNetwork(spec Spec, h *handover) {
@@ -85,8 +106,18 @@ func (o *options) addOwnFiles(spec Spec, h *handover) {
 	group := fmt.Appendf(nil, "sandbox:x:%d:\n", h.user.gid)
 	o.add("--file", h.data(account), "/etc/passwd")
 	o.add("--file", h.data(group), "/etc/group")
+	if len(spec.Files) > 0 && !h.bwrap.perms {
+		o.add("--tmpfs", FilesDir)
+		h.finish.remounts = append(h.finish.remounts, remount{path: FilesDir, flags: unix.MS_RDONLY})
+	}
 	for name, content := range spec.Files {
-		o.add("--perms", "0555", "--file", h.data(content), filepath.Join(FilesDir, name))
+		path := filepath.Join(FilesDir, name)
+		if h.bwrap.perms {
+			o.add("--perms", "0555")
+		} else {
+			h.finish.executables = append(h.finish.executables, path)
+		}
+		o.add("--file", h.data(content), path)
 	}
 	if spec.Socket != "" {
 		h.bindOwn(o, spec.Socket, SocketPath)
@@ -102,7 +133,8 @@ func (o *options) addView(v view, h *handover) {
 	}
 	for _, path := range v.paths() {
 		at := path
-		if _, nested := v.around(path); nested {
+		// A file that is replaced lies among the system's, and its mount cannot be moved.
+		if _, nested := v.around(path); nested && v.mounts[path].access != replaced {
 			at = h.finish.postpone(path)
 		}
 		switch m := v.mounts[path]; m.access {
@@ -112,6 +144,8 @@ func (o *options) addView(v view, h *handover) {
 			h.bind(o, m.source, at, m.access)
 		case maskFolder:
 			o.add("--tmpfs", at, "--remount-ro", at)
+		case replaced:
+			o.add("--ro-bind-data", h.data(m.content), at)
 		case maskFile:
 			o.add("--ro-bind", os.DevNull, at)
 		}

@@ -58,7 +58,7 @@ func isShortage(u *Unavailable) bool {
 }
 
 const (
-	fixInstall      = "install bubblewrap 0.10 or later (`apt install bubblewrap`, `dnf install bubblewrap`)"
+	fixInstall      = "install bubblewrap (`apt install bubblewrap`, `dnf install bubblewrap`)"
 	fixUnknown      = "check that `bwrap --unshare-all --ro-bind / / true` works for an ordinary user, on Linux 5.14 or later"
 	fixNoNamespaces = "user namespaces are off: run `sysctl -w user.max_user_namespaces=15000`"
 	fixTemporary    = "the attempt was cut short, or the machine is short of memory, processes or files; try again"
@@ -80,7 +80,7 @@ func diagnose(said string, host fs.FS) *Unavailable {
 	fix := fixUnknown
 	switch {
 	case says("unknown option"):
-		fix = "this bubblewrap is too old: " + fixInstall
+		fix = "this bubblewrap is too old: install 0.4.1 or later"
 	case refused && read("proc/sys/user/max_user_namespaces") == "0":
 		fix = fixNoNamespaces
 	case refused && read("proc/sys/kernel/unprivileged_userns_clone") == "0":
@@ -91,7 +91,8 @@ func diagnose(said string, host fs.FS) *Unavailable {
 			"in a systemd unit, drop RestrictNamespaces"
 	case refused && read("proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1":
 		fix = "AppArmor restricts user namespaces: run `apt install apparmor-profiles`, copy " +
-			"/usr/share/apparmor/extra-profiles/bwrap-userns-restrict to /etc/apparmor.d, and run `systemctl reload apparmor`"
+			"/usr/share/apparmor/extra-profiles/bwrap-userns-restrict to /etc/apparmor.d, and run `systemctl reload apparmor`. " +
+			"That profile is for the system's own /usr/bin/bwrap, so no other may come before it on the PATH"
 	}
 	return &Unavailable{Reason: said, Fix: fix}
 }

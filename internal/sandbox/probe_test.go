@@ -22,7 +22,7 @@ func TestDiagnosisNamesTheFix(t *testing.T) {
 		appArmor = "proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 	)
 	for _, c := range []struct{ said, file, holds, want string }{
-		{"bwrap: Unknown option --ro-bind-fd", appArmor, "1", "too old"},
+		{"bwrap: Unknown option --json-status-fd", appArmor, "1", "too old"},
 		{"bwrap: Creating new namespace failed: nesting depth exceeded (ENOSPC)", "proc/sys/user/max_user_namespaces", "0", "max_user_namespaces="},
 		{refused, "proc/sys/kernel/unprivileged_userns_clone", "0", "unprivileged_userns_clone=1"},
 		{refused, "proc/self/status", "NoNewPrivs:\t0\nSeccomp:\t2", "seccomp=unconfined"},

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 
 	"behest/internal/sandbox/sandboxtest"
@@ -69,5 +70,21 @@ func TestRealTheFilterIsInForce(t *testing.T) {
 	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		onlyOutside(t, actor("peek", ""), "not permitted")
 		prints(t, sh("grep ^Seccomp: /proc/1/status"), "Seccomp:\t2\n")
+	})
+}
+
+// Each of these takes a flag on a new bubblewrap, and something else on an old one.
+func TestRealEveryBubblewrapConfinesAlike(t *testing.T) {
+	sandboxtest.AsEachUser(t, func(t *testing.T) {
+		for _, reach := range []Reach{Enclosed, Network} {
+			spec := actor("nest", "")
+			spec.Reach = reach
+			onlyOutside(t, spec, "not permitted")
+
+			spec = sh(`for d in /tmp /dev/shm ~; do echo $(($(stat -f -c '%b * %S' $d))); grep " $d .*nosuid,nodev" /proc/mounts | wc -l; done`)
+			spec.Reach = reach
+			spec.Disk = 8 << 20
+			prints(t, spec, strings.Repeat(fmt.Sprintln(8<<20+pastTotal)+"1\n", 3))
+		}
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,6 +35,15 @@ func Run(ctx context.Context, spec Spec) (exitCode int, err error) {
 		return -1, err
 	}
 	spec.Limits = spec.withDefaults()
+
+	if len(spec.Ports) > 0 {
+		relayed, err := openPorts(spec.Ports)
+		if err != nil {
+			return -1, err
+		}
+		defer relayed.close()
+		spec.Inherit = append(slices.Clone(spec.Inherit), relayed.inner)
+	}
 
 	limited, stop := context.WithCancelCause(ctx)
 	defer stop(nil)

@@ -1,6 +1,6 @@
 // Package sandbox confines a child process with bubblewrap and seccomp. Start at [Run].
 //
-// The child sees the system's programs, what its [Spec] names, and nothing else: no home folder,
+// The child sees the system's programs and public settings, what its [Spec] names, and nothing else: no home folder,
 // no inherited variable or descriptor, no network but its own loopback. Brokers take a wider [Reach].
 // A watcher outside holds it to its totals, with a cgroup where one is delegated.
 // It needs Linux 5.14 on amd64 or arm64; elsewhere the package builds and every run is [Unavailable].
@@ -80,7 +80,7 @@ type Spec struct {
 	Inherit []*os.File
 	// Dir is a path inside. The default is a fresh, empty folder.
 	Dir string
-	// Env adds to or replaces PATH, HOME, TMPDIR, LANG and, on a terminal, TERM.
+	// Env adds to or replaces PATH, HOME, TMPDIR, LANG and, on a terminal, the person's variables for that and the locale.
 	// It appears on no command line.
 	Env map[string]string
 	// Read and Write are absolute host folders or files, visible at the same paths. Of two that
@@ -99,7 +99,7 @@ type Spec struct {
 	Socket string
 	// Forward relays TCP at ForwardAddress to Socket.
 	Forward bool
-	// Ports are TCP ports of the child's loopback that the host's loopback relays to.
+	// Ports are those of the child's web servers, which the host's loopback relays HTTP to. One that is taken is an error.
 	Ports []int
 
 	// The child gets pipes, never these themselves. Run does not wait for a Read of Stdin to

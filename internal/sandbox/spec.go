@@ -3,11 +3,10 @@
 package sandbox
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,6 +36,11 @@ func (s Spec) check() error {
 			return fmt.Errorf("the variable %q has a name or a value that no environment can hold", name)
 		}
 	}
+	for _, port := range s.Ports {
+		if port < 1 || port > math.MaxUint16 || hostPort("127.0.0.1", port) == ForwardAddress {
+			return fmt.Errorf("%d cannot be one of a sandbox's `ports`: they go from 1 to 65535, and %s is Behest's", port, ForwardAddress)
+		}
+	}
 	for name := range s.Files {
 		if !filepath.IsLocal(name) || name != filepath.Clean(name) || name == "." || strings.Contains(name, "\x00") {
 			return fmt.Errorf("%q is not a plain relative path", name)
@@ -51,7 +55,7 @@ func (s Spec) environment() map[string]string {
 	}
 	env := map[string]string{"PATH": DefaultPath, "HOME": HomeDir, "TMPDIR": "/tmp", "LANG": "C.UTF-8"}
 	if s.Terminal {
-		env["TERM"] = cmp.Or(os.Getenv("TERM"), "xterm")
+		addLook(env)
 	}
 	maps.Copy(env, s.Env)
 	return env

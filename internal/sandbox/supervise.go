@@ -27,7 +27,14 @@ type report struct {
 // supervise takes one sandbox from start to end, on a thread of its own. It says whether the
 // command ran to its end; if not, the code is bubblewrap's. The watcher is nil for a child that has no totals.
 func supervise(ctx context.Context, spec Spec, s *streams, watcher *watcher) (code int, ran bool, err error) {
-	h := &handover{user: childUser(spec.Reach), files: slices.Clone(spec.Inherit)}
+	program, err := findBwrap(ctx)
+	if err != nil && ctx.Err() != nil {
+		return 0, false, nil //nolint:nilerr // The caller says why ctx has ended.
+	}
+	if err != nil {
+		return 0, false, err
+	}
+	h := &handover{bwrap: program, user: childUser(spec.Reach), files: slices.Clone(spec.Inherit)}
 	defer h.close()
 	status, statusEnd, err := os.Pipe()
 	if err != nil {
@@ -146,10 +153,6 @@ func bubblewrap(spec Spec, h *handover, args []string) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	path, err := exec.LookPath("bwrap")
-	if err != nil {
-		return nil, &Unavailable{Reason: "bubblewrap (bwrap) is not on the PATH", Fix: fixInstall}
-	}
 	// Descriptors that this process inherited would pass through to the child.
 	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return nil, diagnose("close_range: "+err.Error(), os.DirFS("/"))
@@ -159,7 +162,7 @@ func bubblewrap(spec Spec, h *handover, args []string) (*exec.Cmd, error) {
 		command = append([]string{"/proc/self/fd/" + h.add(h.user.program())}, command...)
 	}
 	all := h.data([]byte(strings.Join(append(args, more...), "\x00") + "\x00"))
-	cmd := exec.Command(path, append([]string{"--args", all, "--"}, command...)...)
+	cmd := exec.Command(h.bwrap.path, append([]string{"--args", all, "--"}, command...)...)
 	cmd.Env = []string{}
 	cmd.Dir = "/"
 	cmd.ExtraFiles = h.files

@@ -11,13 +11,6 @@ import (
 	"strings"
 )
 
-// system is what every sandbox sees of the host, where the host has it.
-var system = []string{
-	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64",
-	"/etc/alternatives", "/etc/ld.so.cache", "/etc/ssl/certs",
-	"/etc/pki/tls/certs", "/etc/pki/ca-trust/extracted", "/etc/ca-certificates/extracted",
-}
-
 // reserved folders are the sandbox's own.
 var reserved = []string{"/proc", "/sys", "/dev", ownDir}
 
@@ -29,6 +22,8 @@ const (
 	write
 	maskFolder
 	maskFile
+	// replaced is a file that shows other content.
+	replaced
 )
 
 // A mount is what a child sees at one path.
@@ -38,6 +33,8 @@ type mount struct {
 	source string
 	// lent is set for a [Mount], whose source Behest itself chose.
 	lent bool
+	// content is that of a file which is replaced.
+	content []byte
 }
 
 // A view is the part of the host's files that a child sees, by the paths inside. All but a [Mount] is at its real
@@ -45,10 +42,12 @@ type mount struct {
 type view struct {
 	mounts map[string]mount
 	links  map[string]string
+	// copies are files of the system that are shown by their content, which is quicker than a mount.
+	copies map[string][]byte
 }
 
 func newView(spec Spec) (view, error) {
-	v := view{mounts: map[string]mount{}, links: map[string]string{}}
+	v := view{mounts: map[string]mount{}, links: map[string]string{}, copies: map[string][]byte{}}
 	v.showSystem()
 	readable, err := v.show(spec.Read, read)
 	if err != nil {
@@ -69,6 +68,9 @@ func newView(spec Spec) (view, error) {
 			return v, fmt.Errorf("%s leaves %s by the link %s, which a sandbox may have written; name %s itself",
 				p.name, folder, link, p.target)
 		}
+	}
+	if spec.Reach == Enclosed {
+		v.showInstalled(installedAt("/"), spec.Hide)
 	}
 	if err := v.hide(spec.Hide); err != nil {
 		return v, err
@@ -162,11 +164,15 @@ func (v view) hide(names []string) error {
 			return fmt.Errorf("%s must stay hidden, but its link %s could be replaced; allow writing to less than %s", name, link, folder)
 		}
 		for path, m := range v.mounts {
+			if m.access == replaced {
+				continue
+			}
 			if rest, inside := below(m.source, hidden.target); inside && (!m.lent || rest == "") {
 				return fmt.Errorf("%s cannot be shown to a sandbox: %s must stay hidden", m.source, name)
 			}
 			rest, inside := below(hidden.target, m.source)
-			if !inside {
+			// Where another mount covers it, that one's source decides.
+			if holder, _ := v.around(filepath.Join(path, rest)); !inside || holder != path {
 				continue
 			}
 			switch {

@@ -66,6 +66,10 @@ func TestWhatASpecMayNotAsk(t *testing.T) {
 		"an option in Dir":            {Spec{Dir: "/\x00--share-net"}, "NUL"},
 		"a file outside FilesDir":     {Spec{Files: map[string][]byte{"../helper": nil}}, "plain relative path"},
 		"Forward with no socket":      {Spec{Forward: true}, "no socket"},
+		"a mount from inside it":      {Spec{Mounts: []Mount{{Source: at("home/key")[0], Target: "/key"}}, Hide: at("home")}, ""},
+		"a mount of all of it":        {Spec{Mounts: []Mount{{Source: at("home")[0], Target: "/h"}}, Hide: at("home")}, "must stay hidden"},
+		"a mount over the helper":     {Spec{Mounts: []Mount{{Source: dir, Target: helperPath}}}, "has its own"},
+		"the bridge's port":           {Spec{Ports: []int{7421}}, "is Behest's"},
 		"a negative limit":            {Spec{Limits: Limits{Memory: -1}}, "negative"},
 	} {
 		c.spec.Command = []string{"true"}

@@ -39,6 +39,10 @@ func newBridge(locate func() (string, error), token string) *bridge {
 		r.Out.Header.Del("X-Api-Key")
 		r.Out.Header.Set(ConfinedHeader, "1")
 		r.Out.Header.Set("Authorization", "Bearer "+token)
+		// As for a program, a call needs no header. This type is what curl and Python give a body that has none.
+		if kind := r.In.Header.Get("Content-Type"); r.In.URL.Path == "/mcp" && (kind == "" || kind == "application/x-www-form-urlencoded") {
+			r.Out.Header.Set("Content-Type", "application/json")
+		}
 	}
 	asProxy := func(r *http.Request) (*url.URL, error) {
 		proxy := *serverOf(r)
