@@ -143,8 +143,10 @@ func (s *session) closeCopies(ctx context.Context) error {
 	if err := errors.Join(err, c.close()); err != nil {
 		return errors.Join(err, s.finish(ctx))
 	}
-	if err := s.unmarkSlot(c.slot.name); err != nil {
-		return err
+	// The next run's copies are to start from what this one has made of the real folders.
+	applyErr := s.applyReady(ctx)
+	if err := errors.Join(applyErr, s.unmarkSlot(c.slot.name)); err != nil {
+		return errors.Join(err, s.ask(ctx))
 	}
 	return s.finish(ctx)
 }
