@@ -230,6 +230,10 @@ func (m *model) edit(s side, under string) {
 			continue
 		}
 		delete(m.last[s], path)
+		if strings.Contains(path, tempPrefix) {
+			// A killed server had this version under a temporary name, and the person has removed its folder.
+			maps.DeleteFunc(m.last[s], func(p, last string) bool { return last == text && parentOf(p) == parentOf(path) })
+		}
 		if s == realSide && m.last[copySide][path] == text {
 			delete(m.last[copySide], path)
 		}

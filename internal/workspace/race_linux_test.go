@@ -77,6 +77,29 @@ func TestAWriteAtAnyStepOfASwapIsKept(t *testing.T) {
 	}
 }
 
+func TestAWriteDuringOpenIsInTheCopyWhenItReturns(t *testing.T) {
+	writes := []lines{{"new=a longer text", "mv new f"}, {"f=a longer text"}, {"f=s"}, {"rm f", "f/g=1"}, {"rm f"}}
+	for _, write := range writes {
+		for _, when := range []string{"disowned", "file opened", "file copied"} {
+			d := newDesk(t, "f=short")
+			todo := write
+			atStep(t, func(name string) {
+				if name == when {
+					d.person(todo...)
+					todo = nil
+				}
+			})
+			d.open("record", false)
+			d.wantCopy(list(t, d.real)...)
+			d.sync(Full)
+			d.wantWaiting()
+			if todo != nil {
+				t.Errorf("Open has no step %q", when)
+			}
+		}
+	}
+}
+
 func TestAFileThatIsOpenedAsItIsReplacedIsKept(t *testing.T) {
 	t.Parallel()
 	d := openDesk(t, Rules{}, "f=old")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -35,6 +34,10 @@ func (c *Copy) reset(ctx context.Context, keepPrivate bool) error {
 		return err
 	}
 	if err := m.restoreWaiting(); err != nil {
+		return err
+	}
+	// What the person changed during the copying is there when the agent starts.
+	if err := c.syncFiles(ctx, Now); err != nil {
 		return err
 	}
 	if err := c.index.write(filepath.Join(c.dir, indexName)); err != nil {
@@ -243,7 +246,10 @@ func (m *mirror) file(n *node, at site, found sight) error {
 	}
 	m.newest = st
 	seen := sight{Stamp: st, Content: original.Content}
-	original.Racy = original.Racy || found.Racy
+	if st.Type == Link {
+		// Its stamp is the survey's.
+		original.Racy = found.Racy
+	}
 	if original.Racy && st.Type == File {
 		seen, err = copied.see(m.ctx, at.name(), st)
 		if err != nil {
@@ -255,47 +261,6 @@ func (m *mirror) file(n *node, at site, found sight) error {
 	n.Seen = [2]sight{original, seen}
 	n.First = seen.version()
 	return nil
-}
-
-// copyUnread copies the file or link that had the stamp st, by the kernel's quickest means, which may share its blocks.
-// It gives the sight of the original, which is racy if that has changed since st.
-func copyUnread(ctx context.Context, from *dir, name string, st stamp, to *dir, newName string) (sight, error) {
-	if from == nil {
-		return sight{}, errChanged
-	}
-	seen := sight{Stamp: st}
-	if st.Type == Link {
-		target, err := from.readLink(name)
-		if err != nil {
-			return seen, err
-		}
-		seen.Content = target
-		return seen, to.make(newName, seen.version(), false, nil)
-	}
-	f, _, err := from.openFile(name)
-	if err != nil {
-		return seen, err
-	}
-	defer f.Close()
-	v := seen.version()
-	v.Mode = v.usableMode()
-	err = to.make(newName, v, false, func(copied *os.File) error {
-		if st.Size > blockBytes && hasHoles(f) {
-			_, err := digestOf(ctx, f, st.Size, copied)
-			return err
-		}
-		_, err := io.CopyN(copied, f, st.Size)
-		if errors.Is(err, io.EOF) {
-			return errChanged
-		}
-		return err
-	})
-	if err != nil {
-		return seen, err
-	}
-	after, err := statFile(f)
-	seen.Racy = after != st
-	return seen, err
 }
 
 // restoreWaiting puts the record's waiting changes in the copy, so that the run sees its own work. One that cannot be put
