@@ -96,12 +96,15 @@ func TestRealAProjectsTaskIsAcceptedBeforeItIsIssued(t *testing.T) {
 		return strings.Replace(printed, "  env:\n", "  env:\n    TONE: "+tone+"\n", 1)
 	}
 	c.keep(c.path(".behest/task.yaml"), toned("shown"))
+	c.write(".env", plantedSecret)
+	c.write("later.pem", plantedSecret)
 	_, errs := c.headless(2, "mine", "true")
 	c.wantIn(errs, "you have not accepted it")
 
 	answer := func(keys string, code int, meanwhile string) *terminal {
 		screen := c.terminalOf(c.command("mine", "echo tone=$TONE"))
 		screen.expect("agent.sh")
+		screen.expect("later.pem may hold a secret")
 		screen.expect("[y/n] ")
 		c.write(".behest/task.yaml", meanwhile)
 		screen.press(keys)
@@ -114,8 +117,10 @@ func TestRealAProjectsTaskIsAcceptedBeforeItIsIssued(t *testing.T) {
 	_, errs = c.headless(2, "mine", "true")
 	c.wantIn(errs, "it has changed since you accepted it")
 	c.write(".behest/task.yaml", toned("shown"))
-	out, _ := c.headless(0, "mine", "echo tone=$TONE")
-	c.wantIn(out, "tone=shown")
+	out, errs := c.headless(0, "mine", "echo tone=$TONE")
+	if out != "tone=shown\n" || strings.Count(errs, "may hold a secret") != 1 {
+		t.Errorf("the next start printed %q and %q", out, errs)
+	}
 }
 
 // The toolchains are those that run the tests: Go, and the Python of the tools' virtual environment.

@@ -142,7 +142,6 @@ func (s *codingStart) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	s.printNotes()
 	issued, err := s.issue(wire.IssueRequest{Task: task, Agent: true, Attach: true})
 	if err != nil {
 		return err
@@ -161,12 +160,13 @@ func (s *codingStart) task(ctx context.Context) (wire.Task, error) {
 		return wire.Task{}, err
 	}
 	if own != nil {
-		return taskOf(*own), s.acceptOwnTask(*own)
+		return taskOf(*own), s.acceptOwnTask(ctx, *own)
 	}
 	made, err := s.plan.Task(ctx, s.models)
 	if err != nil {
 		return wire.Task{}, err
 	}
+	s.printNotes()
 	return taskOf(made), s.addMissingModel()
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -13,7 +14,7 @@ import (
 )
 
 // acceptOwnTask has the person accept a project's task, unless they have accepted it in this very form.
-func (s *codingStart) acceptOwnTask(own source.File) error {
+func (s *codingStart) acceptOwnTask(ctx context.Context, own source.File) error {
 	server, err := s.api.Server()
 	if err != nil {
 		return err
@@ -38,11 +39,18 @@ func (s *codingStart) acceptOwnTask(own source.File) error {
 		return usage("%s does not give the agent its own program, %s; `behest %s --print-task` shows what to add under sandbox.read",
 			own.Path, s.plan.Program, s.profile.Name)
 	}
+	if checked.Sandbox != nil {
+		if err := s.plan.NoteShownSecrets(ctx, checked.Sandbox.Hide); err != nil {
+			return err
+		}
+	}
 	if given {
+		s.printNotes()
 		return nil
 	}
 	linef(s.errs, "This project has its own task, %s, and %s.", own.Path, state)
 	s.printOwnTask(own, checked)
+	s.printNotes()
 	if !s.confirm("Start " + oneLine(s.profile.Title) + " under this task, now and until it changes?") {
 		linef(s.errs, "Nothing was started.")
 		return exitFailed

@@ -35,6 +35,8 @@ type projectData struct {
 // findings are what a task says of a project's files. Paths are relative to the project.
 type findings struct {
 	hide, private []string
+	// secrets are the paths that hide stands for.
+	secrets []string
 	// environments are Python's virtual ones.
 	environments []string
 	// exposed are secrets that git does not track, and that its history keeps from being hidden.
@@ -159,6 +161,7 @@ func (s *surveyor) hide(ctx context.Context, tracked []string, found *findings) 
 			switch inner := strings.TrimPrefix(secret, repository+"/"); {
 			case !slices.Contains(held, inner):
 				found.hide = append(found.hide, exactly(secret))
+				found.secrets = append(found.secrets, secret)
 			case repository == "" && !holdsAny(secret, tracked) && exists(filepath.Join(s.top, secret)):
 				found.exposed = append(found.exposed, secret)
 			}

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"behest/internal/load/source"
+	"behest/internal/workspace"
 )
 
 // Task makes the profile's task for the project, and notes what will not work under it. It is the same for as long as the
@@ -53,6 +54,20 @@ func (p *Plan) Task(ctx context.Context, connectors Connectors) (source.File, er
 		file.Text, err = layOver(file.Text, &p.profile.Task)
 	}
 	return file, err
+}
+
+// NoteShownSecrets notes the likely secrets that the profile's task would hide, and that a project's own does not.
+func (p *Plan) NoteShownSecrets(ctx context.Context, hide []string) error {
+	found, err := survey(ctx, p.tools.Project, p.tools.behestHome)
+	if err != nil {
+		return err
+	}
+	for _, secret := range (workspace.Rules{Hide: hide}).Shown(found.secrets) {
+		if exists(filepath.Join(p.tools.Project, secret)) {
+			p.Notes = append(p.Notes, fmt.Sprintf("%s may hold a secret, and the project's task does not have it under sandbox.hide.", secret))
+		}
+	}
+	return nil
 }
 
 // taskText writes a text so that a task reads it as it is, and no part of it as an expression.
