@@ -119,6 +119,8 @@ const (
 	// plantedSecret is in the person's .npmrc and the project's .env.
 	plantedSecret = "planted-Zx81Qw77Lk02Pp93"
 	firstPrompt   = "MendTheTimeout"
+	// Codex's models call most tools from a script, and are not sent their names.
+	grantInCodex = "text(await tools.mcp__behest__behest_grant({})); text(ALL_TOOLS.map((tool) => tool.name))"
 )
 
 // The test's registry has a certificate of its own making. The last command keeps all that the sandbox could tell of a secret.
@@ -151,7 +153,7 @@ func TestRealAgentsFinishTheCodingExample(t *testing.T) {
 		"codex": {
 			shell:     "exec_command",
 			arguments: `{"cmd": %q, "yield_time_ms": 30000}`,
-			grant:     modeltest.Call{Name: "functions.exec", Arguments: "text(await tools.mcp__behest__behest_grant({}))"},
+			grant:     modeltest.Call{Name: "functions.exec", Arguments: grantInCodex},
 			ready:     "default",
 			model:     "gpt-6.1-sol",
 			gateway:   "OPENAI_BASE_URL",
@@ -235,8 +237,9 @@ func (c *coder) provider(model string, calls []modeltest.Call) (url string, turn
 		said := func(text string) bool {
 			return slices.ContainsFunc(r.Messages, func(m modeltest.Message) bool { return strings.Contains(m.Content, text) })
 		}
-		// An agent also asks for titles and the like, with no tools and of a model that it picks.
-		if len(r.Tools) == 0 || !said(firstPrompt) || gjson.GetBytes(r.Body, "model").Str != model {
+		// An agent also asks for a title for the conversation, with no tools or with a schema.
+		forTitle := len(r.Tools) == 0 || gjson.GetBytes(r.Body, "text.format").Exists()
+		if forTitle || !said(firstPrompt) || gjson.GetBytes(r.Body, "model").Str != model {
 			return reply
 		}
 		switch results := toolResults(r); {
@@ -247,6 +250,9 @@ func (c *coder) provider(model string, calls []modeltest.Call) (url string, turn
 			reply.Text = "Remembered"
 		default:
 			c.wantIn(results[0], "Work on my project")
+			if bytes.Contains(r.Body, []byte("mcp__behest__behest_finish")) {
+				c.Error("the model is offered a tool that would end the session")
+			}
 			reply.Text = "AllMended"
 		}
 		return reply

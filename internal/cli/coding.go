@@ -14,8 +14,6 @@ import (
 	"behest/internal/server/home"
 )
 
-const printTaskFlag = "print-task"
-
 // codingCommands gives a command for each profile whose name none of root's commands has.
 func (a *app) codingCommands(root *cobra.Command) []*cobra.Command {
 	folder := ""
@@ -34,38 +32,49 @@ func (a *app) codingCommands(root *cobra.Command) []*cobra.Command {
 
 func (a *app) coding(name string) *cobra.Command {
 	c := &cobra.Command{
-		Use:                name + " [--print-task | ARGUMENT…]",
+		Use:                name + " [--print-task] [--inherit] [ARGUMENT…]",
 		Short:              "Start " + name + " in a sandbox, on a copy of this project",
 		DisableFlagParsing: true,
 		// Any flags are the agent's.
 		DisableFlagsInUseLine: true,
 	}
-	explain(c, "The arguments are the agent's own, --json too; `-- --help` gives its help. The first use asks for the model's API key.",
+	explain(c, "Behest's flags come first, and all else is the agent's, --json too; `-- --help` gives its help.",
+		"The first use asks for the model's API key.",
 		"A project's .behest/task.yaml, once you have accepted it, takes the place of the task that --print-task prints.")
-	c.Flags().Bool(printTaskFlag, false, "print the task, and start nothing")
+	var printTask, inherit, help bool
+	c.Flags().BoolVar(&printTask, "print-task", false, "print the task, and start nothing")
+	c.Flags().BoolVar(&inherit, "inherit", false, "give the agent the kept HOME and private folders that a narrower grant left")
+	own := map[string]*bool{"--print-task": &printTask, "--inherit": &inherit, "--help": &help, "-h": &help}
 	c.RunE = func(c *cobra.Command, args []string) error {
-		first := ""
-		if len(args) > 0 {
-			first = args[0]
-		}
-		switch {
-		case first == "--help" || first == "-h":
+		args = takeOwnFlags(args, own)
+		if help {
 			return c.Help()
-		case first == "--"+printTaskFlag && len(args) > 1:
-			return usage("--%s takes no other argument", printTaskFlag)
-		case first == "--":
-			args = args[1:]
+		}
+		if printTask && len(args) > 0 {
+			return usage("--print-task starts no agent, so it takes no argument for one")
 		}
 		start, err := a.newCodingStart(name)
 		if err != nil {
 			return err
 		}
-		if first == "--"+printTaskFlag {
+		if printTask {
 			return start.printTask(c.Context())
 		}
-		return start.run(c.Context(), args)
+		return start.run(c.Context(), args, inherit)
 	}
 	return c
+}
+
+// takeOwnFlags sets the flags with which args begin, and gives the rest. A -- ends them.
+func takeOwnFlags(args []string, own map[string]*bool) []string {
+	for len(args) > 0 && own[args[0]] != nil {
+		*own[args[0]] = true
+		args = args[1:]
+	}
+	if len(args) > 0 && args[0] == "--" {
+		return args[1:]
+	}
+	return args
 }
 
 // codingStart is one start of a profile's agent in the working folder.
@@ -130,7 +139,7 @@ func (s *codingStart) printNotes() {
 	}
 }
 
-func (s *codingStart) run(ctx context.Context, args []string) error {
+func (s *codingStart) run(ctx context.Context, args []string, inherit bool) error {
 	if err := sandbox.Probe(ctx); err != nil {
 		return err
 	}
@@ -146,11 +155,7 @@ func (s *codingStart) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	// The sandbox has the folder only by its real name.
-	if err := os.Setenv("PWD", s.machine.Dir); err != nil {
-		return err
-	}
-	return s.attach(issued.Run, wire.Attachment{Command: slices.Concat(setup, command)})
+	return s.attach(issued.Run, wire.Attachment{Command: slices.Concat(setup, command), Inherit: inherit})
 }
 
 // task gives the project's own task once it is accepted, or else the profile's.

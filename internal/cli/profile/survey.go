@@ -199,7 +199,7 @@ func (s *surveyor) private(tracked []string) []string {
 	}
 	names := slices.DeleteFunc(slices.Clone(s.known.Dependencies), func(name string) bool { return trackedNames[name] })
 	var exact []string
-	for _, folder := range slices.Concat(s.known.TopDependencies, s.builds, s.environments, s.dependencies) {
+	for _, folder := range slices.Concat(s.known.Dependencies, s.known.TopDependencies, s.builds, s.environments, s.dependencies) {
 		if !slices.Contains(names, path.Base(folder)) && !holdsAny(folder, tracked) {
 			exact = append(exact, exactly(folder))
 		}

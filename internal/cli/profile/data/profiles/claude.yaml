@@ -24,6 +24,7 @@ env:
   CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1"
 
 # Behest asks the person, so Claude Code need not. Its onboarding would connect to its vendor.
+# behest_finish would end the run, and so the session, after the first piece of work.
 seed:
   .claude.json: |
     {
@@ -35,7 +36,7 @@ seed:
     }
   .claude/settings.json: |
     {
-      "permissions": {"defaultMode": "bypassPermissions"},
+      "permissions": {"defaultMode": "bypassPermissions", "deny": ["mcp__behest__behest_finish"]},
       "skipDangerousModePermissionPrompt": true,
       "skipWebFetchPreflight": true
     }

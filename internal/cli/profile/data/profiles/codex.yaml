@@ -24,6 +24,7 @@ env:
 
 # Behest asks the person, so Codex need not. Its own sandbox needs user namespaces, which Behest's forbids.
 # It would offer the provider's web search in every request, and each offer needs a permit.
+# behest_finish would end the run, and so the session, after the first piece of work.
 seed:
   .codex/config.toml: |
     model_provider = "behest"
@@ -47,6 +48,7 @@ seed:
     url = "{{.Bridge}}/mcp"
     required = true
     default_tools_approval_mode = "approve"
+    disabled_tools = ["behest_finish"]
 
     [projects.{{json .Folder}}]
     trust_level = "trusted"
