@@ -150,6 +150,7 @@ func (a *app) runAgent(agent *process.Agent, server client.Server, unconfined bo
 	api := client.New(client.Options{Find: keeper.find, Transport: a.newTransport("The agent is stopped if that lasts a minute.")})
 	ctx, end := process.Supervise(ctx, nil, func(context.Context) error { return mayGoOn(api, agent.Run, unconfined) })
 	defer end(nil)
+	a.announceRequests(ctx, agent, keeper.find, unconfined)
 
 	code, err := start(ctx)
 	exit := wire.Exit{Code: code, Stopped: fmt.Sprintf("%.500s", process.Stopped(ctx))}

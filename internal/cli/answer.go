@@ -2,6 +2,9 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -18,24 +21,16 @@ const noteUsage = "`TEXT` for the agent and the record"
 func (a *app) approve() *cobra.Command {
 	var approval wire.Approval
 	var permitsPath string
-	c := command("approve ID", "Say yes to a request; Behest carries out the held call, once", func(args []string) error {
+	c := requestsCommand("approve", "Say yes to requests; Behest carries out each held call, once", func(ids []string) error {
 		permits, err := readOptionalFile(permitsPath)
 		if err != nil {
 			return err
 		}
 		approval.Permits = permits
-		answered, err := a.api.Approve(args[0], approval)
-		if err != nil {
-			return err
-		}
-		a.present(answered, func() {
-			linef(a.out, "Approved %s.", args[0])
-			a.printCallState(answered)
+		return a.answerEach(ids, "Approved", func(id string) (wire.Answered, bool, error) {
+			answered, err := a.api.Approve(id, approval)
+			return answered, answered.State == string(tree.EffectDone) || answered.State == string(tree.EffectWaiting), err
 		})
-		if answered.State != string(tree.EffectDone) && answered.State != string(tree.EffectWaiting) {
-			return exitFailed
-		}
-		return nil
 	})
 	c.Flags().StringVar(&approval.Note.Note, "note", "", noteUsage)
 	c.Flags().BoolVar(&approval.Always, "always", false, "also permit the same call for the rest of the run")
@@ -55,21 +50,87 @@ func (a *app) approve() *cobra.Command {
 
 func (a *app) deny() *cobra.Command {
 	var note wire.Note
-	c := command("deny ID", "Say no to a request", func(args []string) error {
-		answered, err := a.api.Deny(args[0], note)
-		if err != nil {
-			return err
-		}
-		a.present(answered, func() {
-			linef(a.out, "Denied %s.", args[0])
-			if answered.State != string(tree.EffectDenied) || answered.Changed != nil {
-				a.printCallState(answered)
-			}
+	c := requestsCommand("deny", "Say no to requests", func(ids []string) error {
+		return a.answerEach(ids, "Denied", func(id string) (wire.Answered, bool, error) {
+			answered, err := a.api.Deny(id, note)
+			return answered, true, err
 		})
-		return nil
 	})
 	c.Flags().StringVar(&note.Note, "note", "", noteUsage)
 	return c
+}
+
+// requestsCommand is a command that takes the ids of one or more requests.
+func requestsCommand(name, short string, do func(ids []string) error) *cobra.Command {
+	check := func(c *cobra.Command, ids []string) error {
+		if len(ids) == 0 {
+			return fmt.Errorf("%s needs ID", c.CommandPath())
+		}
+		if slices.Contains(ids, "") {
+			return errors.New("ID is empty")
+		}
+		return nil
+	}
+	return &cobra.Command{Use: name + " ID…", Short: short, Args: check, RunE: func(_ *cobra.Command, ids []string) error { return do(ids) }}
+}
+
+// notAnswered is, in JSON, why one of several requests was not answered.
+type notAnswered struct {
+	ID string `json:"id"`
+	*wire.Error
+}
+
+// answerEach tries every id, whatever became of the others. Send reports whether what followed from an answer is a success.
+func (a *app) answerEach(ids []string, verb string, send func(id string) (wire.Answered, bool, error)) error {
+	var results []any
+	var failed error
+	for i, id := range ids {
+		if slices.Contains(ids[:i], id) {
+			continue
+		}
+		answered, succeeded, err := send(id)
+		if err != nil && len(ids) == 1 {
+			return err
+		}
+		if err != nil || !succeeded {
+			failed = exitFailed
+		}
+		if err != nil {
+			failure := wire.ErrorOf(a.withAdvice(err))
+			results = append(results, notAnswered{id, failure})
+			a.inWords(func() { linef(a.out, "Not %s %s: %s", strings.ToLower(verb), id, failure.Message) })
+			continue
+		}
+		results = append(results, answered)
+		a.inWords(func() { a.printAnswered(verb, answered) })
+	}
+	if len(ids) == 1 {
+		a.presentOnlyJSON(results[0])
+	} else {
+		a.presentOnlyJSON(results)
+	}
+	return failed
+}
+
+func (a *app) inWords(words func()) {
+	if !a.json {
+		words()
+	}
+}
+
+// printAnswered says what came of an answer. That a denied call is denied goes without saying.
+func (a *app) printAnswered(verb string, answered wire.Answered) {
+	linef(a.out, "%s %s.", verb, answered.ID)
+	if verb != "Denied" || answered.State != string(tree.EffectDenied) || answered.Changed != nil {
+		a.printCallState(answered)
+	}
+	printKept(a.out, answered)
+}
+
+func printKept(to io.Writer, answered wire.Answered) {
+	if answered.Kept != "" {
+		linef(to, "Later runs of this project have the permit too, until `behest permit remove %s`.", answered.Kept)
+	}
 }
 
 func (a *app) answer() *cobra.Command {
@@ -89,10 +150,7 @@ func (a *app) answer() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		a.present(answered, func() {
-			linef(a.out, "Answered %s.", args[0])
-			a.printCallState(answered)
-		})
+		a.present(answered, func() { a.printAnswered("Answered", answered) })
 		return nil
 	})
 	explain(c, "A call in doubt takes happened, not-happened, retry or unknown.",

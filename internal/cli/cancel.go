@@ -39,7 +39,7 @@ func (a *app) printCancelled(run report.Run, forced bool) {
 		return
 	}
 	for _, request := range run.Requests {
-		printRequestWithCommand(a.out, request)
+		a.printRequestWithCommand(a.out, request)
 	}
 	linef(a.out, "%s begins nothing new, and is still %s. `behest resume %[1]s` follows it; --force ends it without its compensations.",
 		run.Run, run.State)

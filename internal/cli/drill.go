@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"behest/internal/cli/styled"
 	"behest/internal/door/api/wire"
 	"behest/internal/learn/drill"
 	"behest/internal/record/entry"
@@ -30,7 +31,7 @@ func (a *app) drill() *cobra.Command {
 		}
 		a.present(d, func() {
 			a.printDrill(d)
-			printRow(a.out, "answer", "behest drill answer "+d.ID+" "+strings.Join(d.Answers, "|"))
+			printLines(a.out, []styled.Line{row("answer", "behest drill answer "+d.ID+" "+strings.Join(d.Answers, "|"))})
 		})
 		return nil
 	})
@@ -126,10 +127,11 @@ func (a *app) printDrill(d drill.Drill) {
 		notice += " It is a model-written starter."
 	}
 	linef(a.out, "DRILL. %s", notice)
-	printRequest(a.out, d.Request)
+	lines := newSheet(d.Request, wire.Preview{}).lines(false)
 	for _, fact := range d.Facts {
-		printRow(a.out, "fact", fact)
+		lines = append(lines, row("fact", fact))
 	}
+	printLines(a.out, lines)
 }
 
 func (a *app) printScore(r drill.Result) {

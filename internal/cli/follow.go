@@ -37,8 +37,10 @@ type follower struct {
 	// typed gives the lines typed at the terminal, and is nil until a first prompt.
 	typed chan string
 	// asking is the request that those lines answer, and form what has been typed so far for its fields.
-	asking *report.Request
+	asking *sheet
 	form   []string
+	// pages holds what is still to be shown of it, before the question is put.
+	pages *pager
 }
 
 func (a *app) newFollower(run string) *follower {
@@ -263,7 +265,7 @@ func (f *follower) showRequests(run report.Run, interactive bool) {
 			continue
 		}
 		fmt.Fprintln(f.errs)
-		printRequestWithCommand(f.errs, r)
+		f.printRequestWithCommand(f.errs, r)
 	}
 }
 

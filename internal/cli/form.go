@@ -81,3 +81,14 @@ func formFlags(fields []field) string {
 	}
 	return strings.Join(flags, " ")
 }
+
+// filledForm gives a form from what was typed for each field. A field left empty is left out.
+func filledForm(fields []field, typed []string) map[string]string {
+	filled := map[string]string{}
+	for i, f := range fields {
+		if typed[i] != "" {
+			filled[f.name] = typed[i]
+		}
+	}
+	return filled
+}

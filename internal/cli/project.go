@@ -64,12 +64,7 @@ func permitInWords(p report.Permit) string {
 // sayKeptPermits tells the person what a new run has beside its task's own permits.
 func (a *app) sayKeptPermits(permits []report.Permit) {
 	const mostShown = 8
-	var kept []report.Permit
-	for _, p := range permits {
-		if p.Kept != "" {
-			kept = append(kept, p)
-		}
-	}
+	kept := keptPermits(permits)
 	if kept == nil {
 		return
 	}
@@ -80,4 +75,14 @@ func (a *app) sayKeptPermits(permits []report.Permit) {
 	if len(kept) > mostShown {
 		linef(a.errs, "  and %d more", len(kept)-mostShown)
 	}
+}
+
+func keptPermits(permits []report.Permit) []report.Permit {
+	var kept []report.Permit
+	for _, p := range permits {
+		if p.Kept != "" {
+			kept = append(kept, p)
+		}
+	}
+	return kept
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"behest/internal/audit/report"
@@ -16,9 +17,16 @@ import (
 func (f *follower) ask(r report.Request) {
 	f.discardTyped()
 	fmt.Fprintln(f.errs)
-	printRequest(f.errs, r)
-	f.asking = &r
+	f.asking = new(readSheet(f.api, r))
 	f.form = nil
+	f.pages = newPager(f.errs, f.asking.lines(false))
+	f.nextPage()
+}
+
+func (f *follower) nextPage() {
+	if !f.pages.next() {
+		f.pages = nil
+	}
 	f.prompt()
 }
 
@@ -54,9 +62,12 @@ func (f *follower) prompt() {
 		f.startReading()
 	}
 	r := f.asking
-	fields := fieldsOf(*r)
+	fields := fieldsOf(r.Request)
 	switch {
+	case f.pages != nil:
+		f.pages.prompt()
 	case r.Allows != "":
+		f.printChoices()
 		fmt.Fprint(f.errs, "Approve? [y/n] ")
 	case len(f.form) < len(fields):
 		next := fields[len(f.form)]
@@ -65,6 +76,24 @@ func (f *follower) prompt() {
 		fmt.Fprintf(f.errs, "Answer [%s]: ", oneLine(strings.Join(r.Choices, "/")))
 	default:
 		fmt.Fprint(f.errs, "Answer: ")
+	}
+}
+
+// wholeText is what a person types to see all that a write sends, in place of its diff.
+const wholeText = "w"
+
+// printChoices names the request again, which may have left the screen, if there is more to say to it than yes and no.
+func (f *follower) printChoices() {
+	var choices []string
+	for _, yes := range f.asking.approvals() {
+		choices = append(choices, yes.key+" "+yes.label)
+	}
+	choices = append(choices, "n no")
+	if f.asking.diffs != nil && f.asking.texts != nil {
+		choices = append(choices, wholeText+" whole text")
+	}
+	if len(choices) > 2 {
+		linef(f.errs, "%s: %s", f.asking.ID, strings.Join(choices, ", "))
 	}
 }
 
@@ -77,7 +106,19 @@ func (f *follower) reply(text string) {
 	if r == nil {
 		return
 	}
-	answered, err := f.sendAnswer(*r, strings.TrimSpace(text))
+	text = strings.TrimSpace(text)
+	if f.pages != nil {
+		f.pages.turn(text)
+		f.discardTyped()
+		f.nextPage()
+		return
+	}
+	if text == wholeText && r.diffs != nil {
+		f.pages = newPager(f.errs, r.body(true))
+		f.nextPage()
+		return
+	}
+	answered, err := f.sendAnswer(*r, text)
 	if err != nil {
 		if !errors.Is(err, errNoAnswerYet) {
 			linef(f.errs, "%v", err)
@@ -86,15 +127,20 @@ func (f *follower) reply(text string) {
 		return
 	}
 	f.asking = nil
+	printKept(f.errs, answered)
 	if answered.Request == r.ID && answered.State == string(tree.EffectWaiting) {
 		linef(f.errs, "%s still needs another person's approval.", r.ID)
 	}
 }
 
-func (f *follower) sendAnswer(r report.Request, text string) (wire.Answered, error) {
+func (f *follower) sendAnswer(r sheet, text string) (wire.Answered, error) {
+	approvals := r.approvals()
+	chosen := slices.IndexFunc(approvals, func(yes wideApproval) bool { return yes.key == text })
 	switch {
 	case r.Form != nil:
-		return f.fillField(r, text)
+		return f.fillField(r.Request, text)
+	case r.Allows != "" && chosen >= 0:
+		return f.api.Approve(r.ID, approvals[chosen].Approval)
 	case r.Allows != "" && isYes(text):
 		return f.api.Approve(r.ID, wire.Approval{})
 	case r.Allows != "" && isNo(text):
@@ -109,19 +155,14 @@ func (f *follower) sendAnswer(r report.Request, text string) (wire.Answered, err
 	return f.api.Answer(r.ID, wire.Answer{Value: given})
 }
 
-// fillField takes the next field of a form, and sends the form after its last. A field left empty is left out.
+// fillField takes the next field of a form, and sends the form after its last.
 func (f *follower) fillField(r report.Request, text string) (wire.Answered, error) {
 	fields := fieldsOf(r)
 	f.form = append(f.form, text)
 	if len(f.form) < len(fields) {
 		return wire.Answered{}, errNoAnswerYet
 	}
-	filled := map[string]string{}
-	for i, field := range fields {
-		if f.form[i] != "" {
-			filled[field.name] = f.form[i]
-		}
-	}
+	filled := filledForm(fields, f.form)
 	f.form = nil
 	return f.api.Answer(r.ID, wire.Answer{Value: []byte(value.Text(filled))})
 }

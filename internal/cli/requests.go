@@ -1,120 +1,81 @@
 package cli
 
 import (
+	"bufio"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"behest/internal/audit/report"
+	"behest/internal/cli/styled"
 	"behest/internal/kernel/value"
 	"behest/internal/record/entry"
 )
 
 func (a *app) requests() *cobra.Command {
-	return command("requests [RUN]", "Show the open requests that you may answer", func(args []string) error {
+	var watch, whole bool
+	c := command("requests [RUN]", "Show the open requests that you may answer", func(args []string) error {
+		if watch {
+			return a.watchRequests(args[0])
+		}
 		open, err := a.api.Requests(args[0])
 		if err != nil {
 			return err
 		}
-		a.present(open, func() { a.printRequests(open) })
+		a.present(open, func() { a.printRequests(open, whole) })
 		return nil
 	})
+	c.Flags().BoolVar(&watch, "watch", false, "stay, show each request as it comes, and answer by key")
+	c.Flags().BoolVar(&whole, "whole", false, "show all the text that a write sends, in place of a diff")
+	c.MarkFlagsMutuallyExclusive("watch", "whole")
+	return c
 }
 
-func (a *app) printRequests(open []report.Request) {
+func (a *app) printRequests(open []report.Request, whole bool) {
 	if len(open) == 0 {
 		linef(a.out, "Nothing waits for you.")
 	}
+	typed := bufio.NewScanner(a.stdin)
 	for i, r := range open {
 		if i > 0 {
 			fmt.Fprintln(a.out)
 		}
-		printRequestWithCommand(a.out, r)
-	}
-}
-
-// printRow prints one labelled line of a request.
-func printRow(to io.Writer, label, text string) { linef(to, "  %-8s %s", label, text) }
-
-// printRequest shows every argument whole, as JSON: what is shown is what a yes sends.
-func printRequest(to io.Writer, r report.Request) {
-	linef(to, "%s  %s  %s", r.ID, r.Kind, r.Op)
-	printRow(to, "run", r.Run+", issued by "+r.Issuer+": "+r.Purpose)
-	switch {
-	case r.Act != "":
-		printRow(to, "step", r.Step+", which runs the Act "+r.Act)
-	case r.Step != "":
-		printRow(to, "step", r.Step)
-	}
-	printArguments(to, r)
-	printWhyAsked(to, r)
-	for _, f := range fieldsOf(r) {
-		printRow(to, "field", f.name+" ("+f.takes()+")")
-	}
-	for _, p := range r.Permits {
-		printRow(to, "permit", strings.Join(p.Ops, ", ")+": "+strings.Join(append(limits(p), argumentLimits(p)...), "; "))
-	}
-	for _, meter := range slices.Sorted(maps.Keys(r.Budget)) {
-		printRow(to, "budget", fmt.Sprintf("%s more %s", r.Budget[meter], meter))
-	}
-	if r.ApprovedBy != nil {
-		printRow(to, "approved", "by "+strings.Join(r.ApprovedBy, ", ")+" so far")
-	}
-	if r.Allows != "" {
-		printRow(to, "a yes", "allows "+r.Allows)
-	}
-	printRow(to, "lapses", localTime(r.LapsesAt))
-}
-
-func printArguments(to io.Writer, r report.Request) {
-	label := "argument"
-	if r.Op == "" {
-		label = "input"
-	}
-	if r.ArgsLeftOut {
-		printRow(to, label, "NOT SHOWN, since those of earlier requests are large: answer them first, or open this one in the console")
-	}
-	for _, name := range slices.Sorted(maps.Keys(r.Args)) {
-		escaped := strings.Trim(value.Text(name), `"`)
-		printRow(to, label, fmt.Sprintf("%s = %s  (from: %s)", escaped, value.Text(r.Args[name]), strings.Join(r.Origins[name], ", ")))
-	}
-}
-
-func printWhyAsked(to io.Writer, r report.Request) {
-	for _, reason := range r.Reasons {
-		printRow(to, "because", join("  at ", reason.Message, shortPaths(reason.Line)))
-		if reason.Needs != "" {
-			printRow(to, "needs", reason.Needs)
+		s := readSheet(a.api, r)
+		pages := newPager(a.out, s.lines(whole))
+		// With no one to turn a page, all is printed.
+		for pages.next() {
+			turn := pagerAll
+			if isTerminal(a.stdin) {
+				pages.prompt()
+				typed.Scan()
+				turn = typed.Text()
+			}
+			pages.turn(turn)
 		}
-	}
-	if r.Since != "" {
-		printRow(to, "note", r.Since)
-	}
-	if r.Question != "" {
-		label := "question"
-		if r.Kind == string(entry.AskNotice) || r.Kind == string(entry.AskApproval) {
-			label = "note"
-		}
-		printRow(to, label, r.Question)
-	}
-	if r.Claim != "" {
-		claimant := "agent"
-		// Only an upstream asks a question about a call.
-		if r.Kind == string(entry.AskQuestion) && r.Effect != "" {
-			claimant = "upstream"
-		}
-		printRow(to, "claim", "the "+claimant+" says, unchecked: "+value.Text(r.Claim))
+		printLines(a.out, s.commands())
 	}
 }
 
-// printRequestWithCommand also says how to answer.
-func printRequestWithCommand(to io.Writer, r report.Request) {
-	printRequest(to, r)
-	printRow(to, "answer", answerCommand(r))
+// printRequestWithCommand shows all of a request, and says how to answer.
+func (a *app) printRequestWithCommand(to io.Writer, r report.Request) {
+	s := readSheet(a.api, r)
+	printLines(to, append(s.lines(false), s.commands()...))
+}
+
+// commands says how to answer from the command line.
+func (s sheet) commands() []styled.Line {
+	lines := []styled.Line{row("answer", answerCommand(s.Request))}
+	if s.preview.Permit == nil {
+		return lines
+	}
+	free := prefixed(" --free ", strings.Join(s.preview.Free, ","))
+	lines = append(lines, row("", "for this run: behest approve "+s.ID+" --always"+free))
+	if s.preview.Project != nil {
+		lines = append(lines, row("", "always for this project: behest approve "+s.ID+" --project"+free))
+	}
+	return lines
 }
 
 func answerCommand(r report.Request) string {

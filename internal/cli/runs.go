@@ -47,17 +47,6 @@ func (a *app) printRuns(runs []index.Summary, limit int) {
 	}
 }
 
-func (a *app) show() *cobra.Command {
-	return command("show RUN", "Show a run: its state, its grant and what is left of it", func(args []string) error {
-		run, err := a.api.Run(args[0])
-		if err != nil {
-			return err
-		}
-		a.present(run, func() { a.printRun(run) })
-		return nil
-	})
-}
-
 func (a *app) printRun(r report.Run) {
 	table(a.out, runFacts(r))
 	if r.Erased {
@@ -69,7 +58,7 @@ func (a *app) printRun(r report.Run) {
 	a.printCalls(r)
 	for _, request := range r.Requests {
 		fmt.Fprintln(a.out)
-		printRequestWithCommand(a.out, request)
+		a.printRequestWithCommand(a.out, request)
 	}
 	if r.Output != nil {
 		fmt.Fprintf(a.out, "\nOutput\n%s\n", indented(r.Output))
@@ -102,7 +91,7 @@ func runFacts(r report.Run) [][]string {
 		add("waits", waitsFor(wait))
 	}
 	for _, child := range r.Children {
-		add("child", join(", ", fmt.Sprintf("%s is %s", child.Run, child.State), prefixed("from step ", child.Step), value.Brief(child.Purpose)))
+		add("child", childInWords(child))
 	}
 	if r.Unconfined {
 		add("agent", "is not confined")
@@ -111,10 +100,12 @@ func runFacts(r report.Run) [][]string {
 		add("sandbox reads", strings.Join(r.Sandbox.Read, ", "))
 		add("sandbox writes", strings.Join(r.Sandbox.Write, ", "))
 	}
-	if r.Error != nil {
-		add("error", join(": ", r.Error.Step, r.Error.Message))
-	}
+	add("error", errorInWords(r))
 	return withoutBlank(rows)
+}
+
+func childInWords(child report.Child) string {
+	return join(", ", fmt.Sprintf("%s is %s", child.Run, child.State), prefixed("from step ", child.Step), value.Brief(child.Purpose))
 }
 
 func signalCommand(w report.Wait) string { return "behest signal " + w.Run + " " + w.Signal }
@@ -143,14 +134,18 @@ func (a *app) printCalls(r report.Run) {
 	}
 	var rows [][]string
 	for _, call := range r.Recent {
-		state := call.State
-		if call.Late {
-			state += ", then succeeded late"
-		}
-		if call.SentBefore {
-			state += ", after a send that may have happened"
-		}
-		rows = append(rows, []string{"", call.Effect, state, call.Op, call.Step})
+		rows = append(rows, []string{"", call.Effect, callState(call), call.Op, call.Step})
 	}
 	table(a.out, rows)
+}
+
+func callState(call report.Call) string {
+	state := call.State
+	if call.Late {
+		state += ", then succeeded late"
+	}
+	if call.SentBefore {
+		state += ", after a send that may have happened"
+	}
+	return state
 }

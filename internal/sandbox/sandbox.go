@@ -106,8 +106,8 @@ type Spec struct {
 	// return, but does wait for every Write. A nil Stdin is empty; a nil writer discards.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	// Terminal says that Stdin and Stdout are the user's terminal, and Stdin an *os.File. The
-	// child gets a terminal of its own, to which its standard error goes too.
+	// Terminal says that Stdin and Stdout are the user's terminal, and Stdin an *os.File or a *tty.Terminal.
+	// The child gets a terminal of its own, to which its standard error goes too. See package tty for what it can draw.
 	Terminal bool
 
 	Limits

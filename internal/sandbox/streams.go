@@ -34,7 +34,13 @@ func connect(spec Spec, stop func(error)) (*streams, error) {
 func (s *streams) attach(spec Spec) error {
 	attachInOut := s.attachPipes
 	if spec.Terminal {
-		attachInOut = s.attachTerminal
+		shared, err := sharedTerminal(spec)
+		if err != nil {
+			return err
+		}
+		// A child can reach bubblewrap's standard error, so that too must pass the filter.
+		spec.Stderr = shared.Messages(io.Discard)
+		attachInOut = func(Spec) error { return s.attachTerminal(shared) }
 	}
 	if err := attachInOut(spec); err != nil {
 		return err

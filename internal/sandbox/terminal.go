@@ -20,11 +20,7 @@ import (
 
 // attachTerminal puts a new terminal between the user's and the child. The user's is made raw,
 // so that Ctrl-C and the like take effect on the child's.
-func (s *streams) attachTerminal(spec Spec) error {
-	shared, err := sharedTerminal(spec)
-	if err != nil {
-		return err
-	}
+func (s *streams) attachTerminal(shared *tty.Terminal) error {
 	outer, inner, err := pty.Open()
 	if err != nil {
 		return err

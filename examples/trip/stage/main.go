@@ -90,7 +90,7 @@ func (s *stage) run(args []string) error {
 		return err
 	}
 	for run.State == "waiting" && len(run.Requests) > 0 {
-		s.show("show", run.Run)
+		s.show("show", run.Run, "--full")
 		fmt.Print("\nApprove it? [y/N] ")
 		yes, err := s.agreed()
 		if err != nil {

@@ -21,6 +21,8 @@ type Style string
 const (
 	Plain   Style = ""
 	Strong  Style = "1"
+	Faint   Style = "2"
+	Bar     Style = "1;7"
 	Removed Style = "31"
 	Added   Style = "32"
 	Place   Style = "36"
@@ -38,6 +40,8 @@ func (s Style) Paint(text string) string {
 type Line struct {
 	// Lead is Behest's own, such as a label or a margin.
 	Lead string
+	// Hang is the lead of the further rows of a line that is wrapped. Without one, they are indented, and break between words.
+	Hang string
 	// Text may hold anything.
 	Text  string
 	Style Style

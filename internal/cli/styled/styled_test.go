@@ -25,3 +25,14 @@ func TestTextStaysText(t *testing.T) {
 		t.Errorf("got %q, want %q", out.String(), want)
 	}
 }
+
+func TestAWrappedLineStaysBehindItsMargin(t *testing.T) {
+	var got []string
+	lines := []Line{{Lead: "| ", Hang: ": ", Text: "+\tab      a yes"}, {Lead: "is ", Text: "some words 世界世界"}, {Lead: "| "}}
+	for _, row := range Wrap(lines, 10) {
+		got = append(got, row.Lead+row.Text)
+	}
+	if want := []string{"| +   ab  ", ":     a ye", ": s", "is some ", "   words ", "   世界世", "   界", "| "}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

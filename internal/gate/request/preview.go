@@ -6,11 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"reflect"
+	"slices"
 	"strings"
 
 	"behest/internal/auth/people"
 	"behest/internal/auth/project"
 	"behest/internal/gate/facts"
+	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/decision"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/operation"
@@ -86,7 +89,11 @@ func (a *answering) offer(args map[string]any) Preview {
 	if isModel || a.request.StillAsks(a.run, a.tx.Now) != "" {
 		return Preview{}
 	}
-	offer := Preview{Permit: grant.Pin(op, args, usuallyFree[op]), Free: usuallyFree[op]}
+	free := usuallyFree[op]
+	if slices.ContainsFunc(a.run.Link.Grant.Permits, func(p *grant.Permit) bool { return slices.Contains(p.Ops, op) && limitsAny(p, free) }) {
+		free = nil
+	}
+	offer := Preview{Permit: grant.Pin(op, args, free), Free: free}
 	if len(value.Text(offer.Permit)) > project.MaxPermitSize {
 		return Preview{}
 	}
@@ -94,6 +101,15 @@ func (a *answering) offer(args map[string]any) Preview {
 		offer.Project = &p
 	}
 	return offer
+}
+
+// limitsAny reports whether a permit may care about the value of one of these arguments. Its author then meant more than the path.
+func limitsAny(p *grant.Permit, names []string) bool {
+	limited := func(name string) bool {
+		c := p.Args.Find(name)
+		return c != nil && !reflect.DeepEqual(*c, constraint.Constraint{Optional: c.Optional})
+	}
+	return p.When != nil || p.Sum != nil || slices.ContainsFunc(names, limited)
 }
 
 // mayReadFile reports whether a person's role and the rules would let them read a path without anyone's approval.

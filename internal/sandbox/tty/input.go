@@ -159,8 +159,10 @@ func (t *Terminal) takeBack() {
 	defer t.mu.Unlock()
 	t.forVisitor = nil
 	t.returned.Broadcast()
-	t.filter.resume()
-	resized := t.followSize()
+	size := SizeOf(t.keyboard)
+	resized := size != t.filter.size
+	t.filter.resume(size)
+	t.resizeChild(t.childSize())
 	t.filter.show(t.row)
 	t.filter.say(string(t.messages))
 	t.messages = nil

@@ -32,8 +32,9 @@ type modes struct {
 	insert, keypad        bool
 	cursorShape, modified int
 	alternate             bool
-	// mainLine is where the cursor was believed to be when the alternate screen was entered.
+	// mainLine and mainSize are the believed line and the size when the alternate screen was entered.
 	mainLine int
+	mainSize Size
 	// keyFlags is the kitty keyboard stack of the screen in use, and otherKeyFlags that of the other.
 	// The terminal is told only the top of it, so that a child cannot pop what was there before.
 	keyFlags, otherKeyFlags []int
@@ -115,9 +116,13 @@ func (f *filter) switchScreen(alternate bool) {
 	f.alternate = alternate
 	f.keyFlags, f.otherKeyFlags = f.otherKeyFlags, f.keyFlags
 	f.sendPrivate(1049, alternate)
-	if alternate {
+	switch {
+	case alternate:
 		f.mainLine = f.line
-	} else {
+		f.mainSize = f.size
+	case f.size != f.mainSize:
+		f.fit(f.size)
+	default:
 		f.believe(f.mainLine)
 	}
 	// Each screen may have its own region and saved cursor.
@@ -194,7 +199,7 @@ func (f *filter) sendModes(childs bool) {
 // reset takes back all the child's settings but its choice of screen.
 func (f *filter) reset() {
 	f.sendModes(false)
-	f.modes = modes{changed: map[int]bool{}, alternate: f.alternate, mainLine: f.mainLine}
+	f.modes = modes{changed: map[int]bool{}, alternate: f.alternate, mainLine: f.mainLine, mainSize: f.mainSize}
 	f.graphics = [2]bool{}
 	f.shifted = false
 	f.top = 1
@@ -214,14 +219,19 @@ func (f *filter) suspend() {
 	f.emit("\x1b[m\x1b[2J")
 }
 
-// resume undoes suspend, but for what a child had on the alternate screen.
-func (f *filter) resume() {
+// resume undoes suspend, but for what a child had on the alternate screen. The terminal may have been resized meanwhile.
+func (f *filter) resume(size Size) {
 	if f.alternate {
 		f.emit("\x1b[m\x1b[2J")
 	} else {
 		f.sendPrivate(1049, false)
 	}
-	f.settle()
+	if size == f.size {
+		f.settle()
+	} else {
+		f.emit(restoreCursor)
+		f.fit(size)
+	}
 	f.sendModes(true)
 	f.erased = true
 }
