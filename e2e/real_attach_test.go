@@ -68,7 +68,7 @@ func TestRealAgentHasATerminalOfItsOwn(t *testing.T) {
 		screen := a.terminal("run", "chat.yaml", "--", "sh", "-c", `
 trap 'echo interrupted; exit 0' INT
 printf 'Name on %s? ' "$(uname -n)" >/dev/tty; read name; echo "hello, $name"
-until [ "$(stty size)" = "40 100" ]; do sleep 0.05; done; echo resized
+until [ "$(stty size)" = "39 100" ]; do sleep 0.05; done; echo resized
 read more`)
 		screen.expect("Name on sandbox? ")
 		screen.press("clerk\r")
