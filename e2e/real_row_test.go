@@ -124,8 +124,8 @@ func TestRealAHeadlessAgentsRequestIsAnnouncedOnce(t *testing.T) {
 		errs.expect("waits for you: approval files.write")
 		id := a.request()
 		a.behest("approve", id)
-		a.must(agent.Wait())
-		if strings.Count(errs.text(), "behest: "+id) != 1 {
+		_ = agent.Wait()
+		if strings.Count(errs.text(), "behest: "+id) != 1 || a.read("note.txt") != "paid" {
 			a.Errorf("it printed %s", errs.text())
 		}
 	})
