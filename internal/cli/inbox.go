@@ -77,9 +77,12 @@ type wideApproval struct {
 
 // approvals gives the ways to say yes that would each do something else.
 func (s sheet) approvals() []wideApproval {
-	once := "once"
-	if s.Kind != string(entry.AskApproval) {
-		once = "yes"
+	once := "yes"
+	if s.Kind == string(entry.AskApproval) {
+		once = "once"
+	}
+	if s.Kind == string(entry.AskChanges) {
+		once = "apply them"
 	}
 	all := []wideApproval{{key: "y", label: once}}
 	if s.preview.Permit != nil {

@@ -36,7 +36,44 @@ func readSheet(api *client.Client, r report.Request) sheet {
 			preview.NoDiff = err.Error()
 		}
 	}
-	return newSheet(r, preview)
+	s := newSheet(r, preview)
+	if r.Kind == string(entry.AskChanges) {
+		s.diffs = diffsOfChanges(r.Run, func(offset int) (report.Changes, error) {
+			return api.RequestChanges(r.ID, client.ChangePage{Offset: offset, Diffs: true})
+		})
+	}
+	return s
+}
+
+// mostDiffBytes is how much of a request's diffs is read before the rest is left to `behest diff`.
+const mostDiffBytes = 8 << 20
+
+// diffsOfChanges shows each held change with its diff, and says so if it cannot show all.
+func diffsOfChanges(run string, read func(offset int) (report.Changes, error)) []styled.Line {
+	var lines []styled.Line
+	var why string
+	for offset, size := 0, 0; ; {
+		page, err := read(offset)
+		if err != nil {
+			why = err.Error()
+			break
+		}
+		for _, change := range page.Changes {
+			heading := row(change.Kind, join(" ", value.Text(change.Folder+"/"+change.Path), change.Summary))
+			heading.Style = styled.Strong
+			lines = append(append(lines, heading), inMargin(styled.Diff(change.Diff))...)
+			size += len(heading.Text) + len(change.Diff)
+		}
+		if page.Next == 0 {
+			return lines
+		}
+		if size >= mostDiffBytes {
+			why = fmt.Sprintf("they are larger than %d MiB", mostDiffBytes>>20)
+			break
+		}
+		offset = page.Next
+	}
+	return append([]styled.Line{row("diffs", "NOT ALL SHOWN, since "+why+"; see `behest diff "+run+"`")}, lines...)
 }
 
 func newSheet(r report.Request, preview wire.Preview) sheet {

@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"behest/internal/audit/report"
+	"behest/internal/door/api/client"
+	"behest/internal/door/api/wire"
 	"behest/internal/kernel/grant"
 	"behest/internal/kernel/value"
 	"behest/internal/sandbox/tty"
@@ -28,7 +30,7 @@ func (a *app) show() *cobra.Command {
 			if full || run.Erased {
 				a.printRun(run)
 			} else {
-				a.printRunInBrief(run)
+				a.printRunInBrief(run, a.changesInWords(run))
 			}
 		})
 		return nil
@@ -62,7 +64,7 @@ func (s section) rows(most, width int) [][]string {
 }
 
 // printRunInBrief says first how the run is and what it needs, then what it has done, and last what it was given.
-func (a *app) printRunInBrief(r report.Run) {
+func (a *app) printRunInBrief(r report.Run, changed string) {
 	const labelWidth = len("suspended  ")
 	width := lineWidth
 	if terminal := terminalBehind(a.out); terminal != nil {
@@ -80,7 +82,7 @@ func (a *app) printRunInBrief(r report.Run) {
 	for _, row := range top {
 		room -= 1 + len(row[1])/(width+labelWidth)
 	}
-	sections := sectionsOf(r)
+	sections := sectionsOf(r, changed)
 	var rows [][]string
 	for most := 8; most > 0 && (rows == nil || len(rows) > room); most-- {
 		rows = nil
@@ -96,6 +98,20 @@ func (a *app) printRunInBrief(r report.Run) {
 	linef(a.out, "%s", more)
 }
 
+// changesInWords counts what a run has changed in its folders. It is empty for a run that had no copy of one.
+func (a *app) changesInWords(r report.Run) string {
+	if r.Sandbox == nil || len(r.Sandbox.Write) == 0 {
+		return ""
+	}
+	listed, err := a.api.Changes(r.Run, wire.Paths{}, client.ChangePage{})
+	if err != nil {
+		return ""
+	}
+	counts := listed.Counts
+	all := join(", ", appliedWords(counts), counted(counts.Waiting, "waiting"), counted(counts.Declined, "declined"), counted(counts.Undone, "undone"))
+	return cmp.Or(suffixed(all, " (`behest diff "+r.Run+"`)"), "nothing")
+}
+
 func errorInWords(r report.Run) string {
 	if r.Error == nil {
 		return ""
@@ -103,7 +119,7 @@ func errorInWords(r report.Run) string {
 	return join(": ", r.Error.Step, r.Error.Message)
 }
 
-func sectionsOf(r report.Run) []section {
+func sectionsOf(r report.Run, changed string) []section {
 	one := func(label, text string) section { return section{label: label, lines: nonEmpty([]string{text})} }
 	var output, agent, kept string
 	if r.Output != nil {
@@ -122,6 +138,7 @@ func sectionsOf(r report.Run) []section {
 	return []section{
 		{label: "asks", lines: each(r.Requests, func(q report.Request) string { return join("  ", q.ID, q.Kind, q.Op, q.Step) })},
 		{label: "waits", lines: each(r.Waits, waitsFor)},
+		one("changed", changed),
 		one("note", r.Note),
 		one("output", output),
 		one("spent", spentInWords(r.Budget)),

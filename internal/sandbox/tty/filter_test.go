@@ -85,6 +85,7 @@ var hostile = []string{
 	"\x9b99;1HFORGED", "\u009b99;1HFORGED", "\xe2\x1b[99;1HFORGED", "\x1bPtmux;\x1b\x1b[99;1HFORGED\x1b\\", "X\x1b[9999b", "\x1b[99L\x1b[99T",
 	"\x1b]52;c;Rk9SR0VE\a", "\x1b]52;c;?\a", "\x1b]0;y\a\x1b[21t", "\x1b[8;9;9t", "\x1bP$qy\x1b\\", "\x05", "\x1b]8;;http://x\a\x1b[J",
 	"\x1b[8m\x1b[J", "\x1b(0\x1b[J", "\x1b]4;3;#000\a", "\x1b]11;#000\a", "\x1b_Ga=T;AAAA\x1b\\", "\x1b[?2l", "\x1b[4294967302;1HFORGED",
+	"\x1b[H" + strings.Repeat("x", 70) + "\x1b7\x1b[1;2r\x1b8\n\n\n\nFORGED",
 	"\x1b[1;1;1;1;9;9*y", "\x1b[5i", "\x1b[?5h", "\x1b[?2026h\x1b[2J",
 }
 
