@@ -107,7 +107,7 @@ func (t *tracked) apply(ctx context.Context, c Change, byPerson bool, held func(
 
 // moveParked points the ref at which a change's commits wait at id.
 func (t *tracked) moveParked(ctx context.Context, c Change, id string) error {
-	parked := Change{Repo: c.Repo, Name: c.Park, After: id, Commit: id, Summary: c.Summary + ", waiting"}
+	parked := Change{Repo: c.Repo, Name: c.Park, After: id, Commit: id, Summary: c.Summary + parkedWords}
 	return t.attempt(ctx, func() (*step, error) { return t.plan(ctx, &parked, false, nil) })
 }
 

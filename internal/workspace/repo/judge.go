@@ -48,7 +48,7 @@ func (j *judge) all(ctx context.Context, names, stashes []string) error {
 			j.Waiting[name] = j.unreceived(Change{Repo: j.Repo, Name: name, After: id, Summary: "a stash"}, id)
 			continue
 		}
-		j.park(name, id, "a stash, for `git stash apply "+name+"`")
+		j.park(name, id, "a stash kept under "+parkPrefix)
 	}
 	return nil
 }
@@ -148,7 +148,7 @@ func (j *judge) one(ctx context.Context, name string) error {
 	}
 	delete(j.Waiting, j.parkOf(name))
 	if c.State == Held && len(fresh) > 0 && !j.copy.options.Ask {
-		j.park(c.Park, c.After, c.Summary+", waiting")
+		j.park(c.Park, c.After, c.Summary+parkedWords)
 		c.Why.Words += "; the commits wait at " + c.Park
 	}
 	j.store(c)

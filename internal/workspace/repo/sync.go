@@ -166,4 +166,7 @@ func (in *inner) park(name, id, summary string) {
 	in.Waiting[name] = c
 }
 
-const askWords = "waits since the task has `apply: ask`"
+const (
+	askWords    = "is held by `apply: ask`"
+	parkedWords = " set aside"
+)
