@@ -39,11 +39,12 @@ var peerRows = []row{
 	{"history", history},
 }
 
-// boundRows need no peer.
-var boundRows = []row{
+// otherRows are measured when they are named.
+var otherRows = []row{
 	{"neighbours", neighbours},
 	{"conversation", conversation},
 	{"table", table},
+	{"folders", folders},
 }
 
 func namesOf(rows []row) []string {
@@ -79,7 +80,7 @@ func main() {
 }
 
 func run() error {
-	rows := slices.Concat(peerRows, boundRows)
+	rows := slices.Concat(peerRows, otherRows)
 	names := namesOf(rows)
 	var o options
 	chosen := flag.String("rows", strings.Join(namesOf(peerRows), ","), "the rows to measure")

@@ -2,7 +2,7 @@
 
 BENCH_PEERS := .tools/bench/node/installed .tools/bench/contextforge/installed .tools/bench/tenuo/installed
 
-.PHONY: bench bench-bounds test-bench lint-bench-go lint-bench-python
+.PHONY: bench bench-bounds bench-folders test-bench lint-bench-go lint-bench-python
 
 bench: build $(BENCH_PEERS)
 	@$(MAKE) --silent $(POSTGRES)
@@ -13,6 +13,11 @@ bench: build $(BENCH_PEERS)
 bench-bounds: build
 	go build -C bench -buildvcs=false -o ../.tools/bench/bench .
 	cd bench && ../.tools/bench/bench -rows neighbours,conversation,table -rounds 3 $(ARGS)
+
+# What a copy of its project costs an agent. It needs Linux, with bubblewrap, git and micromamba.
+bench-folders: build .tools/agents/installed .tools/bench/srt/installed
+	go build -C bench -buildvcs=false -o ../.tools/bench/bench .
+	cd bench && ../.tools/bench/bench -rows folders $(ARGS)
 
 test: test-bench
 lint-go: lint-bench-go
@@ -34,6 +39,13 @@ lint-bench-python: .tools/python/installed
 	mkdir -p $(@D)
 	cp $^ $(@D)
 	cd $(@D) && npm ci --ignore-scripts --no-audit --no-fund
+	touch $@
+
+.tools/bench/srt/installed: bench/peers/srt/package.json bench/peers/srt/package-lock.json
+	micromamba create --quiet --yes --prefix $(CURDIR)/.tools/bench/srt-needs --channel conda-forge nodejs=22 ripgrep socat
+	mkdir -p $(@D)
+	cp $^ $(@D)
+	cd $(@D) && PATH="$(CURDIR)/.tools/bench/srt-needs/bin:$$PATH" npm ci --ignore-scripts --no-audit --no-fund
 	touch $@
 
 .tools/bench/%/installed: bench/peers/%.lock

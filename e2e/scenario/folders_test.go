@@ -295,6 +295,11 @@ func TestWhoMaySeeTheChangesOfARequest(t *testing.T) {
 	for _, governor := range []*house{h, dev} {
 		h.want(governor.must("GET /requests/"+request+"/changes", nil), "changes.#", "1")
 	}
+	h.configure(strings.Replace(reviewers, "under: /}", "under: /elsewhere}", 1))
+	h.want(dev.api("GET /requests/"+request+"/changes", nil), "status", "403")
+	h.want(dev.api("GET /runs/"+w.run+"/changes", nil), "status", "403")
+	h.want(dev.api("POST /requests/"+request+"/approve", nil), "status", "403")
+	h.wantFiles(".envrc", absent)
 }
 
 func TestNothingIsAppliedWithoutAPersonOnceAccessHasEnded(t *testing.T) {

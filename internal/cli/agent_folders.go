@@ -37,12 +37,8 @@ func (a *app) printGranted(s *act.Sandbox, notes []string) {
 	if a.json || s == nil {
 		return
 	}
-	how := "a copy; `behest diff` shows what changes"
-	if s.Apply == act.ApplyAsk {
-		how = "a copy; each change waits for you"
-	}
 	rows := [][]string{
-		{"", "writes", suffixed(strings.Join(s.Write, ", "), " ("+how+")")},
+		{"", "writes", suffixed(strings.Join(s.Write, ", "), copyWords(s))},
 		{"", "writes", suffixed(strings.Join(s.Direct, ", "), " (directly, unrecorded)")},
 		{"", "reads", briefList(s.Read)},
 	}
@@ -50,6 +46,14 @@ func (a *app) printGranted(s *act.Sandbox, notes []string) {
 		rows = append(rows, []string{"", "note", note})
 	}
 	table(a.errs, withoutBlank(rows))
+}
+
+// copyWords follow a sandbox's `write` folders.
+func copyWords(s *act.Sandbox) string {
+	if s.Apply == act.ApplyAsk {
+		return " (a copy; each change waits for you)"
+	}
+	return " (a copy; changes come back, and can be undone)"
 }
 
 // suffixed is empty if text is.

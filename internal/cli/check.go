@@ -63,12 +63,18 @@ func (a *app) printSandbox(checked wire.CheckedTask) {
 	s := cmp.Or(checked.Sandbox, &act.Sandbox{})
 	rows := withoutBlank([][]string{
 		{"", "reads", shortPaths(strings.Join(s.Read, ", "))},
-		{"", "writes", shortPaths(strings.Join(s.Write, ", "))},
+		{"", "writes", shortPaths(suffixed(strings.Join(s.Write, ", "), copyWords(s)))},
+		{"", "applies only in", strings.Join(s.Only, ", ")},
+		{"", "hides", strings.Join(s.Hide, ", ")},
+		{"", "keeps private", strings.Join(s.Private, ", ")},
+		{"", "writes directly", shortPaths(strings.Join(s.Direct, ", "))},
+		{"", "serves ports", strings.Trim(fmt.Sprint(s.Ports), "[]")},
+		{"", "keeps HOME for the", s.Home},
 		{"", "variables", strings.Join(slices.Sorted(maps.Keys(s.Env)), ", ")},
 		{"", "resumes with", strings.Join(checked.Resume, " ")},
 	})
 	if len(rows) > 0 {
-		fmt.Fprintln(a.out, "\nSandbox (what is done in its folders is not checked, recorded or counted below)")
+		fmt.Fprintln(a.out, "\nSandbox (what is done in its folders is not counted below)")
 		table(a.out, rows)
 	}
 }

@@ -153,6 +153,7 @@ func (c *Coordinator) detach(ctx context.Context, by *people.Person, id string, 
 		if run.End != nil && (run.Attached.IsZero() || run.Detached) {
 			return nil
 		}
+		c.gate.RecordDeliveries(tx)
 		ended := &entry.Ended{Note: fmt.Sprintf("the agent exited with %d", exit.Code)}
 		if exit.Said != "" {
 			ended.Note += ": " + exit.Said

@@ -8,6 +8,8 @@ import (
 
 	"behest/internal/audit/report"
 	"behest/internal/auth/people"
+	"behest/internal/kernel/decision"
+	"behest/internal/problem"
 	"behest/internal/workspace"
 )
 
@@ -115,6 +117,12 @@ func (k *Keeper) ListRequest(ctx context.Context, by people.Person, id string, p
 }
 
 func (s *session) list(ctx context.Context, by people.Person, batches []batch, page Page) (report.Changes, error) {
+	role := s.keeper.upstreams.Current().Config.Roles[by.Role]
+	for _, b := range batches {
+		if decision.RoleLacks(role, b.folder.path, false) != "" {
+			return report.Changes{}, problem.Forbidden.Errorf("the role of %s does not allow reading all of %s", by.Name, b.folder.path)
+		}
+	}
 	request, err := s.openRequest(ctx)
 	if err != nil {
 		return report.Changes{}, err

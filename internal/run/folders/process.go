@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -180,20 +181,41 @@ func (k *Keeper) Leave(ctx context.Context, run string, who Process) error {
 			return s.finish(ctx)
 		}
 		c.left = time.Now()
-		depth := workspace.Full
 		switch who {
 		case Program:
 			c.programs--
-			depth = workspace.Now
+			return s.deliver(ctx)
 		case OwnAgent:
 			c.agents--
 		case OutsideAgent:
 		}
-		if who != Program && !s.inUse(0) {
+		if !s.inUse(0) {
 			return s.closeCopies(ctx)
 		}
-		return errors.Join(s.sync(ctx, depth), s.finish(ctx))
+		return errors.Join(s.sync(ctx, workspace.Full), s.finish(ctx))
 	})
+}
+
+// mishaps are the reasons for holding a change that are no choice of the task's or the operator's.
+var mishaps = []workspace.Code{
+	workspace.Conflict, workspace.NotEmpty, workspace.InUse, workspace.OverLimit, workspace.Failed, heldByGate,
+}
+
+// deliver applies a program's changes. An ordinary file that does not arrive is an error, since later steps would go on without it.
+func (s *session) deliver(ctx context.Context) error {
+	known := map[string]bool{}
+	for _, r := range rowsOf(s.waiting(workspace.Held)) {
+		known[seenDigest(r.folder, r.Change)] = true
+	}
+	if err := errors.Join(s.sync(ctx, workspace.Now), s.finish(ctx)); err != nil {
+		return err
+	}
+	for _, r := range rowsOf(s.waiting(workspace.Held)) {
+		if slices.Contains(mishaps, r.Why.Code) && !known[seenDigest(r.folder, r.Change)] {
+			return fmt.Errorf("%s %s; see `behest diff %s`", named(r.Path), named(r.Why.Words), s.run)
+		}
+	}
+	return nil
 }
 
 // Finish tries again what [Keeper.Leave] could not do.
