@@ -45,7 +45,7 @@ func folders(r *rig) ([]figure.Comparison, error) {
 	if err := c.makeProject(); err != nil {
 		return nil, err
 	}
-	server, err := r.behest("")
+	server, err := r.behest("{}")
 	if err != nil {
 		return nil, err
 	}
