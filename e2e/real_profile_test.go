@@ -49,6 +49,8 @@ task: {sandbox: {env: {TONE: dry}}, permits: [{op: memory.get}]}
 	if out, _ := c.headless(1, "mine", "cat ~/.config/mine.json; false"); out != "own\n" {
 		t.Errorf("the kept HOME has %q", out)
 	}
+	// The ledger has the agent's command, and not the script that readies its HOME.
+	c.wantIn(c.output(binary, "log", c.behest("runs").Get("0.run").Str), `["my-agent",`)
 	c.dir = c.userHome
 	_, errs = c.headless(2, "mine", "true")
 	c.wantIn(errs, "your whole home")

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -59,8 +60,8 @@ func splitAtDash(c *cobra.Command, args []string) (own, agent []string) {
 	return args[:dash], args[dash:]
 }
 
-// attach runs an agent in a run until it exits.
-func (a *app) attach(run report.Run, how wire.Attachment) error {
+// attach runs an agent in a run until it exits. Setup, if given, is a profile's command that readies HOME and then runs the agent's.
+func (a *app) attach(run report.Run, how wire.Attachment, setup ...string) error {
 	if !run.Live() {
 		return a.follow(run, true)
 	}
@@ -86,7 +87,7 @@ func (a *app) attach(run report.Run, how wire.Attachment) error {
 		return a.detach(run.Run, wire.Exit{Code: -1, Stopped: fmt.Sprintf("%.1000s", err)})
 	}
 	agent := &process.Agent{
-		Command: how.Command,
+		Command: slices.Concat(setup, how.Command),
 		Run:     run.Run,
 		Purpose: run.Purpose,
 		Server:  server.URL,
