@@ -419,7 +419,7 @@ mcp:
     command: {ref: text, description: The program.}
     args: {type: array, items: {ref: setting}, description: Its arguments.}
     env: &env {ref: settings, description: "Its variables. A value may hold credential://NAME."}
-    cwd: {ref: text, description: Its working folder.}
+    cwd: {ref: text, description: "Its working folder, or run for that of each run."}
     log: {type: boolean, description: "Copies its standard error, which may quote calls, to the server's log."}
     sandbox:
       description: Confines the program.

@@ -221,6 +221,7 @@ func TestAFormWorksOnlyFromItsOwnPageAndSession(t *testing.T) {
 	form := shown.form(page, "verdict", "approve")
 	v.with("Sec-Fetch-Site", "same-site").send(http.MethodPost, page, form).is(403, "another site")
 	v.with("Origin", "http://elsewhere.example").send(http.MethodPost, page, form).is(403, "another site")
+	v.with("Sec-Fetch-Site", "same-site").with("Sec-Fetch-Dest", "image").get(page).is(403, "another site")
 	v.with("Host", "elsewhere.example").get(page).is(421, "public_url")
 	h.visitor().send(http.MethodPost, page, form).is(403, "does not belong to your session")
 	h.stranger().send(http.MethodPost, page, form).is(401)

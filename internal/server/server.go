@@ -195,6 +195,7 @@ func (s *Server) open(ctx context.Context) error {
 	s.memory = memory.New(s.store, master.For("memory"), s.ledger.Now)
 	s.builder = connectors.New(connectors.Parts{
 		Home: h, Ledger: s.ledger, Secrets: s.vault, Keeper: s.keeper, GrantTokens: s.grantTokens, Memory: s.memory, Own: s.listensAt,
+		Copies:       func() *folders.Keeper { return s.folders },
 		MaxProcesses: func() int { return s.settings.Cached().Set.Config.MaxProcesses },
 	})
 	s.openGate()

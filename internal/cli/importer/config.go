@@ -91,6 +91,9 @@ func (p *Plan) Insert(text string) (string, error) {
 		if c.State == Added {
 			added += connectorYAML(c.Name, c.mcp)
 		}
+		if c.State == Mended {
+			text = c.replace(text)
+		}
 	}
 	return insertConnectors(text, added)
 }
@@ -107,6 +110,32 @@ func insertConnectors(text, added string) (string, error) {
 		return edited, nil
 	}
 	return layOutAfresh(&document, added)
+}
+
+// entryOf finds a connector that never started, if nothing has been written after its last line.
+// It gives the whole entry's place, and its margin.
+func entryOf(text, name string) (from, to int, margin string, found bool) {
+	last := unlistedLine(name).FindStringSubmatchIndex(text)
+	if last == nil {
+		return 0, 0, "", false
+	}
+	heads := regexp.MustCompile(`(?m)^( +)`+regexp.QuoteMeta(quote(name))+`: *\r?\n`).FindAllStringSubmatchIndex(text[:last[0]], -1)
+	for _, head := range slices.Backward(heads) {
+		if margin = text[head[2]:head[3]]; len(margin) < last[3]-last[2] {
+			return head[0], last[1], margin, !strings.HasPrefix(strings.TrimLeft(text[last[1]:], "\r\n"), margin+" ")
+		}
+	}
+	return 0, 0, "", false
+}
+
+// replace writes a connector in place of the one of its name, whose lines stay as comments.
+func (c *Connector) replace(text string) string {
+	from, to, margin, _ := entryOf(text, c.Name)
+	var old strings.Builder
+	for line := range strings.Lines(text[from:to]) {
+		old.WriteString(margin + "# " + strings.TrimPrefix(line, margin))
+	}
+	return text[:from] + old.String() + indent(connectorYAML(c.Name, c.mcp), margin, text) + text[to:]
 }
 
 // findConnectors gives the key "connectors" of a file's top mapping, and its value. Both are nil if it has none.

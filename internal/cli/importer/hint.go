@@ -13,8 +13,7 @@ import (
 // Hint gives the operator's file with the effects that a connector's server claims
 // for its operations, unless they have been written before.
 func (c *Connector) Hint(text string, ops []report.Operation) string {
-	pattern := `(?m)^( +)operations: \{\} +` + regexp.QuoteMeta(fmt.Sprintf(unlisted, c.Name)) + `\r?\n`
-	found := regexp.MustCompile(pattern).FindStringSubmatch(text)
+	found := unlistedLine(c.Name).FindStringSubmatch(text)
 	if found == nil {
 		return text
 	}
@@ -38,6 +37,13 @@ func (c *Connector) Hint(text string, ops []report.Operation) string {
 	}
 	return strings.Replace(text, line, indent("operations: # the server's own hints: keep or change them\n"+rows, margin, text), 1)
 }
+
+// unlistedLine matches the line that stands for a connector's operations until it has started, and captures its margin.
+func unlistedLine(name string) *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^( +)operations: \{\} +` + regexp.QuoteMeta(fmt.Sprintf(unlisted, name)) + `\r?\n`)
+}
+
+func isUnlisted(text, name string) bool { return unlistedLine(name).MatchString(text) }
 
 // canBeKey reports whether a tool can be named under operations.
 // There "*" would speak for every tool, "<<" is refused, and YAML bounds a key's length.
@@ -77,6 +83,8 @@ func (c *Connector) Count(ops []report.Operation) {
 		switch {
 		case op.Problem != "":
 			c.Notes = append(c.Notes, op.Op+" is "+op.Problem)
+		case operation.IsMethod(op.Op):
+			c.hasMethods = true
 		case !covered:
 			c.Notes = append(c.Notes, op.Op+" has a / in its name, so each call asks until a permit names it")
 		default:

@@ -42,7 +42,11 @@ func (h Home) Add(from *Source) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan := from.Plan(current, stored, server.URL)
+	broken, err := h.broken(current, old)
+	if err != nil {
+		return nil, err
+	}
+	plan := from.Plan(current, stored, server.URL, broken...)
 	edited, err := plan.Insert(old)
 	if err != nil {
 		return nil, err
@@ -58,6 +62,27 @@ func (h Home) Add(from *Source) (*Plan, error) {
 		return nil, err
 	}
 	return plan, replaceFile(path, edited)
+}
+
+// broken names the connectors that an import added, which have never started and still do not.
+func (h Home) broken(current *config.Config, text string) ([]string, error) {
+	var never []*Connector
+	for _, name := range current.ConnectorNames() {
+		if _, _, _, found := entryOf(text, name); found {
+			never = append(never, &Connector{Name: name, State: Kept})
+		}
+	}
+	operations, err := h.operationsOf(never)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for i, c := range never {
+		if c.startProblem(operations[i]) != "" {
+			names = append(names, c.Name)
+		}
+	}
+	return names, nil
 }
 
 // ListTools starts a plan's servers and writes their hints into the operator's file. Then it counts the effects in force.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,10 +20,11 @@ import (
 // State says what becomes of a server.
 type State string
 
-// The states. Kept means that the operator's file has it already.
+// The states. Kept means that the operator's file has it already, and Mended that it replaces one there which never started.
 const (
 	Added   State = "added"
 	Kept    State = "kept"
+	Mended  State = "mended"
 	Skipped State = "skipped"
 )
 
@@ -37,11 +39,13 @@ type Connector struct {
 	// Problem says why it was skipped, or does not start.
 	Problem string   `json:"problem,omitempty"`
 	Notes   []string `json:"notes,omitempty"`
-	// Effects counts its operations, once it has started.
+	// Effects counts its tools, once it has started.
 	Effects map[string]int `json:"effects,omitempty"`
 
-	mcp    config.MCP
-	server *server
+	// hasMethods means that it has resources or prompts, which are read and are no tools.
+	hasMethods bool
+	mcp        config.MCP
+	server     *server
 }
 
 // Credential is one for the vault.
@@ -79,8 +83,9 @@ func slug(text string) string {
 }
 
 // Plan names the connectors and credentials, for a home that has this
-// configuration and these credentials, and listens at url. It replaces none of them.
-func (s *Source) Plan(current *config.Config, credentials []string, url string) *Plan {
+// configuration and these credentials, and listens at url. It replaces none of them,
+// but for the connectors in broken, which an earlier import added and which have never started.
+func (s *Source) Plan(current *config.Config, credentials []string, url string, broken ...string) *Plan {
 	p := &Plan{Credentials: []Credential{}, taken: slices.Clone(credentials)}
 	for _, found := range references.FindAllStringSubmatch(syntax.Text(current.File.Text), -1) {
 		p.taken = append(p.taken, found[1])
@@ -99,10 +104,9 @@ func (s *Source) Plan(current *config.Config, credentials []string, url string) 
 		if slices.Contains(reserved, name) {
 			name += "-mcp"
 		}
-		c.Name = permit.FreshName(name, names)
-		names = append(names, c.Name)
 		byIdentity[identity] = c
-		p.place(c, current.Connectors[c.Name])
+		p.place(c, name, operatorsFile{current, broken}, names)
+		names = append(names, c.Name)
 	}
 	return p
 }
@@ -123,19 +127,61 @@ func (s *server) whySkipped(name, ownURL string, twin *Connector) string {
 	return ""
 }
 
-// place decides what becomes of a connector, given the one of its name that the operator's file has, if any.
-func (p *Plan) place(c *Connector, old *config.Connector) {
-	switch {
-	case old == nil:
-		c.State = Added
-		c.mcp = c.server.settings(func(h held) string { return reference + p.credential(c, h) })
-		c.Notes = c.server.notes
-	case old.MCP != nil && target(*old.MCP) == target(c.server.settings(anyReference)):
-		c.State = Kept
-	default:
-		c.Problem = "behest.yaml already has a different connector named " + c.Name + "; rename one of them to have both"
-		c.Name = ""
+// operatorsFile is the file as it is, and those of its connectors that may be replaced.
+type operatorsFile struct {
+	*config.Config
+	broken []string
+}
+
+// place names a connector, and decides what becomes of it. Where the file has its name for
+// another server, such as another project's, it is named after its project. Used holds the names that this plan has given.
+func (p *Plan) place(c *Connector, name string, file operatorsFile, used []string) {
+	ours := c.server.settings(anyReference)
+	inProject := slug(name + "-" + filepath.Base(c.server.workspace))
+	passed := slices.Clone(used)
+	for c.Name = permit.FreshName(name, used); c.State == Skipped; {
+		old := file.Connectors[c.Name]
+		c.State = file.stateOf(c.Name, old, ours)
+		if c.State == Skipped {
+			passed = append(passed, c.Name)
+			c.Name = permit.FreshName(inProject, passed)
+		}
 	}
+	if c.State == Kept {
+		return
+	}
+	c.mcp = c.server.settings(func(h held) string { return reference + p.credential(c, h) })
+	c.Notes = c.server.notes
+	if len(passed) > len(used) {
+		c.Notes = append(c.Notes, "behest.yaml has another connector named "+passed[len(used)])
+	}
+}
+
+// stateOf gives what becomes of a server under a name, or Skipped if the name is another's. Old may be nil.
+func (f operatorsFile) stateOf(name string, old *config.Connector, ours config.MCP) State {
+	if old == nil {
+		return Added
+	}
+	if old.MCP == nil {
+		return Skipped
+	}
+	theirs := *old.MCP
+	samePlace := ours.Command != "" && theirs.Dir == ours.Dir
+	anyPlace := ours.Command == "" || !theirs.DirGiven
+	switch {
+	case slices.Contains(f.broken, name) && (samePlace || ours.URL != "" && theirs.URL != "") && allSettings(theirs) != allSettings(ours):
+		return Mended
+	case target(theirs) == target(ours) && (samePlace || anyPlace):
+		return Kept
+	case samePlace && theirs.DirGiven && isUnlisted(syntax.Text(f.File.Text), name): // It has been mended in the operator's file.
+		return Kept
+	}
+	return Skipped
+}
+
+// allSettings is all of a server's settings but its folder, whatever its credentials are called.
+func allSettings(m config.MCP) string {
+	return target(m) + references.ReplaceAllString(fmt.Sprintf("%q %q", m.Env, m.Headers), reference)
 }
 
 // anyReference stands for a credential whose name does not matter.

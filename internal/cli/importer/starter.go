@@ -35,7 +35,7 @@ func (p *Plan) Task() string {
 	var permits string
 	for _, c := range p.Connectors {
 		for _, effect := range []operation.Effect{operation.Read, operation.Reversible, operation.Irreversible} {
-			if c.Effects[string(effect)] == 0 {
+			if c.Effects[string(effect)] == 0 && (effect != operation.Read || !c.hasMethods) {
 				continue
 			}
 			permits += fmt.Sprintf("  - {name: %s-%s, op: \"%[1]s.*\", effect: %[2]s", c.Name, effect)

@@ -109,12 +109,12 @@ func (p *Pool) take(tree string, mayOpen bool) (*instance, error) {
 	}
 	i := p.instances[tree]
 	// One that has taken calls is no spare: all trees used it while the server kept no sessions.
-	if spare := p.instances[nobody]; i == nil && spare != nil && !spare.started.Load() {
+	if spare := p.instances[nobody]; i == nil && spare != nil && !spare.started.Load() && !p.bound() {
 		delete(p.instances, nobody)
 		i = spare
 	}
 	if i == nil && mayOpen && p.hasRoom() {
-		i = p.open()
+		i = p.open(tree)
 	}
 	if i == nil {
 		return nil, nil
@@ -126,9 +126,14 @@ func (p *Pool) take(tree string, mayOpen bool) (*instance, error) {
 }
 
 // open is called with the lock held.
-func (p *Pool) open() *instance {
+func (p *Pool) open(tree string) *instance {
 	i := &instance{pool: p, lastUse: p.manager.now()}
-	i.upstream = p.options.Open(func(change connector.Change) { p.noteChange(i, change) })
+	changed := func(change connector.Change) { p.noteChange(i, change) }
+	if p.bound() && tree != nobody {
+		i.upstream = p.options.OpenFor(tree, changed)
+	} else {
+		i.upstream = p.options.Open(changed)
+	}
 	p.manager.add(i)
 	return i
 }

@@ -168,12 +168,15 @@ func (p *Pool) takeFittest(except *instance) *instance {
 func (p *Pool) fittest(except *instance) *instance {
 	var best *instance
 	for _, i := range p.instances {
-		if i != except && (best == nil || i.isFitterThan(best)) {
+		if i != except && p.speaksForAll(i) && (best == nil || i.isFitterThan(best)) {
 			best = i
 		}
 	}
 	return best
 }
+
+// speaksForAll is called with the lock held.
+func (p *Pool) speaksForAll(i *instance) bool { return !p.bound() || i.tree == nobody }
 
 func (i *instance) isFitterThan(other *instance) bool {
 	if silent := i.silent.Load(); silent != other.silent.Load() {
@@ -191,7 +194,7 @@ func (p *Pool) listFrom(i *instance) {
 	i.silent.Store(false)
 	p.manager.mu.Lock()
 	defer p.manager.mu.Unlock()
-	if p.instances[i.tree] == i {
+	if p.instances[i.tree] == i && p.speaksForAll(i) {
 		p.lister = i
 	}
 }

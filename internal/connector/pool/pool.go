@@ -35,6 +35,9 @@ type Options struct {
 	Name string
 	// Open makes an instance, and starts nothing. The instance tells changed of its changes.
 	Open func(changed func(connector.Change)) Upstream
+	// OpenFor, if set, makes each tree's instance. That lies among files which its tree may have written, so it speaks for no
+	// other: the list of tools and the connector's health are taken only from a spare, which Open makes and no tree takes.
+	OpenFor func(tree string, changed func(connector.Change)) Upstream
 	// Process means that each instance is a process, and Shared that all trees use one.
 	Process, Shared bool
 }
@@ -55,6 +58,9 @@ type Pool struct {
 	ending int
 	closed bool
 }
+
+// bound reports whether each instance is made for one tree.
+func (p *Pool) bound() bool { return p.options.OpenFor != nil }
 
 // ChangeCounts counts the changes that any instance has announced, or that a new listing has shown.
 func (p *Pool) ChangeCounts() connector.ChangeCounts {
@@ -137,6 +143,10 @@ func (p *Pool) ready(ctx context.Context, tree string, call connector.Call) (*in
 	i.silent.Store(false)
 	checked := p.listing.Load()
 	if checked != nil && !i.agrees(listing, checked) && redefines(listing, checked, call.Op()) {
+		if p.bound() {
+			p.release(i, true)
+			return nil, errRedefined
+		}
 		// The call waits as for an outage, and is then decided by this instance's list.
 		p.listFrom(i)
 		p.release(i, true)
@@ -147,6 +157,9 @@ func (p *Pool) ready(ctx context.Context, tree string, call connector.Call) (*in
 
 // notStarted keeps only the text of an error, and whether the upstream is down: a listing's status says nothing of a call.
 func (p *Pool) notStarted(err error, hasRivals bool) error {
+	if p.bound() {
+		return errors.New(err.Error())
+	}
 	if p.options.Process && hasRivals {
 		// The server is not down, since it serves another tree.
 		return fmt.Errorf("this run's own process did not start beside another run's. If the server holds a port or a lock, "+

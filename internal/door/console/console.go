@@ -90,11 +90,19 @@ func (c *console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case !knownHost(r.Host, public):
 		const advice = "Set public_url in behest.yaml to the address at which people reach it."
 		http.Error(w, "The console does not answer to this name. "+advice, http.StatusMisdirectedRequest)
-	case sameSite.Check(r) != nil:
+	case sameSite.Check(r) != nil, isForeignFetch(r):
 		http.Error(w, "This request came from another site, so nothing was done.", http.StatusForbidden)
 	default:
 		c.mux.ServeHTTP(w, r)
 	}
+}
+
+// isForeignFetch reports whether a page of another origin asks for anything but to go to the console.
+// One at another port of this host, such as an agent's, is of the same site, and its requests carry the cookies.
+func isForeignFetch(r *http.Request) bool {
+	site := r.Header.Get("Sec-Fetch-Site")
+	destination := r.Header.Get("Sec-Fetch-Dest")
+	return (site == "same-site" || site == "cross-site") && destination != "" && destination != "document"
 }
 
 // knownHost refuses every name that a stranger's DNS could have pointed here. An address cannot be rebound.

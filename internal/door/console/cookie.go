@@ -41,11 +41,13 @@ func (v *visit) cookieOf(kind string) *http.Cookie {
 }
 
 func (v *visit) cookie(kind string) string {
-	c, err := v.r.Cookie(v.cookieOf(kind).Name)
-	if err != nil {
+	// A script at another port of this host cannot replace the console's cookie, but can add one of its name with a
+	// longer path. Browsers send the longest path first.
+	all := v.r.CookiesNamed(v.cookieOf(kind).Name)
+	if len(all) == 0 {
 		return ""
 	}
-	text, _ := url.QueryUnescape(c.Value)
+	text, _ := url.QueryUnescape(all[len(all)-1].Value)
 	return text
 }
 

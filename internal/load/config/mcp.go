@@ -26,6 +26,8 @@ type MCP struct {
 	Log bool `json:"Log"`
 	// Shared gives all trees one process or session of the server, in place of one each.
 	Shared bool `json:"Shared,omitempty"`
+	// InRun means `cwd: run`: each tree's process starts in that tree's folder. Dir is then empty.
+	InRun bool `json:"InRun,omitempty"`
 }
 
 func (r *reader) mcp(n *syntax.Node) *MCP {
@@ -50,6 +52,15 @@ func (r *reader) mcp(n *syntax.Node) *MCP {
 	}
 	if m.Sandbox != nil && !m.DirGiven {
 		m.Dir = ""
+	}
+	if m.DirGiven && r.Text(n.Get("cwd")) == "run" {
+		m.InRun = true
+		m.Dir = ""
+		m.DirGiven = false
+	}
+	if m.InRun && (m.Shared || m.Sandbox != nil) {
+		r.Fail(n.Get("cwd"), "leave out shared and sandbox; a folder named run is written ./run",
+			"with `cwd: run`, each run has its own process, in its own sandbox if it has one")
 	}
 	for _, arg := range r.List(n.Get("args")) {
 		m.Args = append(m.Args, r.Scalar(arg))

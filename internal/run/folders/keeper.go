@@ -55,6 +55,8 @@ type Keeper struct {
 	end     context.CancelFunc
 	holding sync.WaitGroup
 
+	companions companions
+
 	mu sync.Mutex
 	// sessions holds, by first run, those that are in use or have copies.
 	sessions map[string]*session

@@ -175,6 +175,9 @@ func (k *Keeper) Leave(ctx context.Context, run string, who Process) error {
 	if !k.recorded(run) {
 		return nil
 	}
+	if who != Program {
+		k.companions.dismiss(ctx, run)
+	}
 	return k.with(ctx, run, func(s *session) error {
 		c := s.copies
 		if c == nil {

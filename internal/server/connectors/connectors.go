@@ -15,6 +15,7 @@ import (
 	"behest/internal/kernel/value"
 	"behest/internal/ledger"
 	"behest/internal/load/config"
+	"behest/internal/run/folders"
 	"behest/internal/secret/granttoken"
 	"behest/internal/secret/oauth"
 	"behest/internal/server/home"
@@ -36,6 +37,8 @@ type Parts struct {
 	Keeper      *oauth.Keeper
 	GrantTokens *granttoken.Store
 	Memory      connector.Connector
+	// Copies gives the keeper of runs' folders, which is made after the builder.
+	Copies func() *folders.Keeper
 	// Own reports Behest's own listeners, which no connector may reach.
 	Own func(netip.AddrPort) bool
 	// MaxProcesses gives the setting that was last in force. It is called while settings change, and must not wait for that.

@@ -16,6 +16,7 @@ import (
 	"behest/internal/connector/pool"
 	"behest/internal/load/config"
 	"behest/internal/record/act"
+	"behest/internal/record/entry"
 	"behest/internal/sandbox/process"
 	"behest/internal/server/home"
 )
@@ -33,7 +34,13 @@ func (b *Builder) stdio(name string, m *config.MCP, options broker.Options) conn
 	}
 	options.Settings.MCP.Hint = b.confinement.hintFor(name, m)
 	open := func(changed func(connector.Change)) pool.Upstream { return broker.New(options).Open(changed) }
-	return b.pools.Pool(pool.Options{Name: name, Open: open, Process: true, Shared: m.Shared})
+	pooled := pool.Options{Name: name, Open: open, Process: true, Shared: m.Shared}
+	if m.InRun {
+		pooled.OpenFor = func(tree string, changed func(connector.Change)) pool.Upstream {
+			return &runServer{builder: b, name: name, settings: m, options: options, run: entry.RunID(tree), changed: changed}
+		}
+	}
+	return b.pools.Pool(pooled)
 }
 
 // folderOf gives a connector's own folder.
@@ -49,6 +56,11 @@ func (c *confinement) inOwnFolder(name string, m *config.MCP, settings broker.Se
 	return func(ctx context.Context) (net.Conn, func() error, error) {
 		if err := os.MkdirAll(folder, 0o700); err != nil {
 			return nil, nil, err
+		}
+		if m.InRun {
+			if err := makeEmptyRepository(folder); err != nil {
+				return nil, nil, err
+			}
 		}
 		for _, path := range possiblePaths(m) {
 			inHome := filepath.Join(c.realHome, path)
