@@ -1,6 +1,6 @@
 # `make build`, `make test` and `make bench-core` need only Go. `make test-all`
 # and `make lint` also need git, Python 3.11 and Node 20, and install into .tools/.
-# The `real` tests need Linux, with curl, micromamba and bubblewrap 0.10 or later.
+# The `real` tests need Linux, with curl, micromamba and bubblewrap.
 
 # One setting for every build, so that each package is compiled once.
 export CGO_ENABLED := 0
@@ -28,6 +28,7 @@ test:
 
 test-real: $(REAL_PARTS)
 	go test -tags real -count 1 -timeout 20m -run '^TestReal' $(REAL_PACKAGES)
+	scripts/with-old-bubblewrap $(CURDIR)/.tools/old-bubblewrap go test -tags real -count 1 -run '^TestReal' ./internal/sandbox
 
 test-all: $(REAL_PARTS)
 	go test -tags real -timeout 20m ./...

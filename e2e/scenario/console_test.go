@@ -221,7 +221,15 @@ func TestAFormWorksOnlyFromItsOwnPageAndSession(t *testing.T) {
 	form := shown.form(page, "verdict", "approve")
 	v.with("Sec-Fetch-Site", "same-site").send(http.MethodPost, page, form).is(403, "another site")
 	v.with("Origin", "http://elsewhere.example").send(http.MethodPost, page, form).is(403, "another site")
-	v.with("Sec-Fetch-Site", "same-site").with("Sec-Fetch-Dest", "image").get(page).is(403, "another site")
+	otherPort := v.with("Sec-Fetch-Site", "same-site")
+	otherPort.header.Set("Sec-Fetch-Dest", "image")
+	otherPort.get(page).is(403, "another site")
+	otherPort.header.Set("Sec-Fetch-Dest", "document")
+	otherPort.get(page).is(200)
+	for _, own := range v.client.Jar.Cookies(shown.address) {
+		v.client.Jar.SetCookies(shown.address, []*http.Cookie{{Name: own.Name, Value: "planted", Path: page}})
+	}
+	v.get(page).is(200, "XX1")
 	v.with("Host", "elsewhere.example").get(page).is(421, "public_url")
 	h.visitor().send(http.MethodPost, page, form).is(403, "does not belong to your session")
 	h.stranger().send(http.MethodPost, page, form).is(401)

@@ -15,6 +15,7 @@ import (
 
 	"behest/internal/connector"
 	"behest/internal/connector/broker"
+	"behest/internal/kernel/constraint"
 	"behest/internal/kernel/credential"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
@@ -154,11 +155,26 @@ func showEnvironment(spec *sandbox.Spec, program string, own []string) (commands
 		return ""
 	}
 	paths := []string{filepath.Join(environment, "pyvenv.cfg"), filepath.Join(environment, "bin"), filepath.Join(environment, "lib"), link}
-	if python, err := filepath.EvalSymlinks(filepath.Join(environment, "bin/python")); err == nil && !isWithin(python, "/usr") {
-		paths = append(paths, python, filepath.Join(python, "../../lib"))
-	}
+	paths = append(paths, pythonOf(environment)...)
 	spec.Read = slices.Concat(spec.Read, slices.DeleteFunc(paths, func(path string) bool { return isOwn(path) || !exists(path) }))
 	return filepath.Join(environment, "bin")
+}
+
+// pythonOf gives each link on the way to a virtual environment's Python, and its library, unless it is the system's.
+func pythonOf(environment string) []string {
+	path := filepath.Join(environment, "bin/python")
+	python, err := filepath.EvalSymlinks(path)
+	if err != nil || isWithin(python, "/usr") {
+		return nil
+	}
+	paths := []string{filepath.Join(python, "../../lib")}
+	for !slices.Contains(paths, path) {
+		paths = append(paths, path)
+		if target, err := os.Readlink(path); err == nil {
+			path = constraint.Absolute(filepath.Dir(path), target)
+		}
+	}
+	return paths
 }
 
 func (s *runServer) copies() *folders.Keeper { return s.builder.parts.Copies() }
