@@ -39,9 +39,8 @@ func newBridge(locate func() (string, error), token string) *bridge {
 		r.Out.Header.Del("X-Api-Key")
 		r.Out.Header.Set(ConfinedHeader, "1")
 		r.Out.Header.Set("Authorization", "Bearer "+token)
-		// As for a program, a call needs no header. This type is what curl and Python give a body that has none.
-		if kind := r.In.Header.Get("Content-Type"); r.In.URL.Path == "/mcp" && (kind == "" || kind == "application/x-www-form-urlencoded") {
-			r.Out.Header.Set("Content-Type", "application/json")
+		if r.In.URL.Path == "/mcp" && r.In.Method == http.MethodPost {
+			fillInCall(r.Out.Header)
 		}
 	}
 	asProxy := func(r *http.Request) (*url.URL, error) {
@@ -54,6 +53,17 @@ func newBridge(locate func() (string, error), token string) *bridge {
 		token:   token,
 		direct:  newReverseProxy(addToken, nil),
 		proxied: newReverseProxy(func(*httputil.ProxyRequest) {}, asProxy),
+	}
+}
+
+// fillInCall lets an agent with no SDK make a call with no header, as a program can.
+func fillInCall(header http.Header) {
+	// The second is what curl and Python give a body that has no type.
+	if kind := header.Get("Content-Type"); kind == "" || kind == "application/x-www-form-urlencoded" {
+		header.Set("Content-Type", "application/json")
+	}
+	if header.Get("Accept") == "" {
+		header.Set("Accept", "application/json, text/event-stream")
 	}
 }
 

@@ -97,7 +97,7 @@ func (in *inner) innerFiles(ctx context.Context, now refs) (map[string][]byte, e
 		"objects/info/alternates": []byte(in.objectsMount().Target + "\n"),
 		globalIgnores:             []byte(in.real.globalIgnores(ctx)),
 	}
-	packed := []byte("# pack-refs with: sorted \n")
+	var packed []byte // It has no header: GitPython refuses one that does not promise peeled tags.
 	for _, name := range namesOf(now) {
 		if name == head || !isID(now[name]) {
 			files[name] = []byte(now[name] + "\n")
