@@ -30,8 +30,11 @@ func TestInsertKeepsWhatIsThere(t *testing.T) {
 func TestNothingIsReplaced(t *testing.T) {
 	config := "connectors:\n  a: {mcp: {command: x}}\n  b: {mcp: {command: mine, env: {K: 'credential://c-token-2'}}}\n"
 	p, text := plan(t, t.TempDir(), "f.json", `"a": {"command": "x"}, "b": {"command": "x"}, "c": {"command": "x", "env": {"TOKEN": "swordfish"}}`, config, "c-token")
-	if a, b := p.Connectors[0], p.Connectors[1]; a.State != Kept || b.State != Skipped || len(p.Credentials) != 1 || p.Credentials[0].Name != "c-token-3" {
+	if a, b := p.Connectors[0], p.Connectors[1]; a.State != Kept || b.State != Added || b.Name == "b" || len(p.Credentials) != 1 || p.Credentials[0].Name != "c-token-3" {
 		t.Errorf("got %+v, %+v and %+v", a, b, p.Credentials)
+	}
+	if command := operator(t, text).Connectors["b"].MCP.Command; command != "mine" {
+		t.Errorf("the operator's own connector runs %s", command)
 	}
 	if hinted := p.Connectors[0].Hint(text, []report.Operation{{Op: "a.get", Hints: map[string]bool{"readOnlyHint": true}}}); hinted != text {
 		t.Errorf("the operator's own connector was given hints:\n%s", hinted)
