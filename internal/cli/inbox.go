@@ -33,7 +33,9 @@ func (in inbox) headlines() ([]index.Headline, error) {
 			break
 		}
 	}
-	return slices.DeleteFunc(open, func(h index.Headline) bool { return in.run != "" && entry.TreeOf(h.Run) != entry.TreeOf(in.run) }), nil
+	open = slices.DeleteFunc(open, func(h index.Headline) bool { return in.run != "" && entry.TreeOf(h.Run) != entry.TreeOf(in.run) })
+	// No run waits for its held changes, so they come last.
+	return frontLoad(open, func(h index.Headline) bool { return h.Kind != string(entry.AskChanges) }), nil
 }
 
 func (in inbox) List() ([]string, error) {

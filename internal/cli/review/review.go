@@ -29,7 +29,7 @@ const (
 
 // Source gives the requests.
 type Source interface {
-	// List gives the ids of the open ones, oldest first.
+	// List gives the ids of the open ones, in the order in which they are to be shown.
 	List() ([]string, error)
 	Open(id string) (Page, error)
 }
