@@ -50,7 +50,8 @@ func gistInBrackets(h index.Headline) string {
 
 func (a *app) shareTerminal(agent *process.Agent, requests inbox) *tty.Terminal {
 	terminal := tty.New(a.stdin, agent.Stdout, func(ctx context.Context, input <-chan []byte, screen io.Writer) {
-		review.Run(ctx, review.Options{Source: requests, Input: input, Screen: screen, Size: func() tty.Size { return tty.SizeOf(a.stdin) }})
+		size := func() tty.Size { return tty.SizeOf(a.stdin) }
+		review.Run(ctx, review.Options{Source: requests, Input: input, Screen: screen, Size: size})
 	})
 	agent.Stdin = terminal
 	if isTerminal(os.Stderr) {

@@ -108,7 +108,8 @@ func (a *app) changesInWords(r report.Run) string {
 		return ""
 	}
 	counts := listed.Counts
-	all := join(", ", appliedWords(counts), counted(counts.Waiting, "waiting"), counted(counts.Declined, "declined"), counted(counts.Undone, "undone"))
+	all := join(", ", appliedWords(counts),
+		counted(counts.Waiting, "waiting"), counted(counts.Declined, "declined"), counted(counts.Undone, "undone"))
 	return cmp.Or(suffixed(all, " (`behest diff "+r.Run+"`)"), "nothing")
 }
 

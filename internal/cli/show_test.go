@@ -40,7 +40,8 @@ func TestALargeRunFitsAScreenful(t *testing.T) {
 		t.Errorf("it has %d lines:\n%s", lines, out.String())
 	}
 	rest := out.String()
-	for _, want := range []string{"failed", "pay: the bank refused", "req_n0", "3 edited", "12 of 50 EUR\n", "n3  in_doubt", "n77 is failed", "n400: suspended"} {
+	for _, want := range []string{"failed", "pay: the bank refused", "req_n0", "3 edited", "12 of 50 EUR\n",
+		"n3  in_doubt", "n77 is failed", "n400: suspended"} {
 		_, after, found := strings.Cut(rest, want)
 		if !found {
 			t.Fatalf("%q is missing or out of order in:\n%s", want, out.String())

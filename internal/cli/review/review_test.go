@@ -35,7 +35,8 @@ func atDesk(t *testing.T, open []string, test func(*desk)) {
 		d := &desk{T: t, input: make(chan []byte), left: make(chan struct{}), open: open}
 		go func() {
 			defer close(d.left)
-			Run(t.Context(), Options{Source: d, Input: d.input, Screen: d, Size: func() tty.Size { return tty.Size{Rows: 10, Cols: 60} }, Stay: true})
+			size := func() tty.Size { return tty.Size{Rows: 10, Cols: 60} }
+			Run(t.Context(), Options{Source: d, Input: d.input, Screen: d, Size: size, Stay: true})
 		}()
 		synctest.Wait()
 		test(d)

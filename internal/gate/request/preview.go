@@ -90,7 +90,8 @@ func (a *answering) offer(args map[string]any) Preview {
 		return Preview{}
 	}
 	free := usuallyFree[op]
-	if slices.ContainsFunc(a.run.Link.Grant.Permits, func(p *grant.Permit) bool { return slices.Contains(p.Ops, op) && limitsAny(p, free) }) {
+	limitsMore := func(p *grant.Permit) bool { return slices.Contains(p.Ops, op) && limitsAny(p, free) }
+	if slices.ContainsFunc(a.run.Link.Grant.Permits, limitsMore) {
 		free = nil
 	}
 	offer := Preview{Permit: grant.Pin(op, args, free), Free: free}

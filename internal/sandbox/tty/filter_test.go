@@ -110,7 +110,8 @@ func TestTheRowIsNeverAltered(t *testing.T) {
 		for range 40 {
 			piece := pick(
 				pick(hostile...),
-				pick("\n", "\r", "\v", "\x1b7", "\x1b8", "\x1bD", "\x1bE", "\x1bM", "\x1b[?1049h", "\x1b[?1049l", "\x1b[?7l", "\x1b[?7h", "\x1b[>1u"),
+				pick("\n", "\r", "\v", "\x1b7", "\x1b8", "\x1bD", "\x1bE", "\x1bM", "\x1b[?1049h", "\x1b[?1049l",
+					"\x1b[?7l", "\x1b[?7h", "\x1b[>1u"),
 				fmt.Sprintf("\x1b[%s;%s%s", number(), number(), pick("H", "r")),
 				fmt.Sprintf("\x1b[%s%s%c", pick("", "", "", "?", ">"), number(), '@'+random.IntN(63)),
 				strings.Repeat(pick("x", "世", "e\u0301"), random.IntN(50)),
