@@ -387,6 +387,36 @@ func TestManyChangesGoInSeveralCalls(t *testing.T) {
 	h.wantFiles("many", absent)
 }
 
+func TestChangesPastThePaceWaitForTheAgentsExit(t *testing.T) {
+	h := projectHouse(t, "")
+	w := h.work(writesProject)
+	deep := strings.Repeat(strings.Repeat("d", 249)+"/", 14)
+	touch := func(from, to int) doc {
+		for i := from; i < to; i++ {
+			w.edit(fmt.Sprint(deep, i), "")
+		}
+		return w.changes()
+	}
+	h.want(touch(0, 2200), "counts.waiting", "0")
+	// The allowance grows meanwhile, by far less than this.
+	if waiting := touch(2200, 2700).get("counts.waiting"); waiting == "0" {
+		t.Error("nothing waits after 9 MiB of paths")
+	}
+	w.leave()
+	h.wantFiles(deep+"2699", "")
+}
+
+func TestOnlyTheLatestTwentyCopiesAreKept(t *testing.T) {
+	h := projectHouse(t, "")
+	for i := range 21 {
+		h.write(fmt.Sprint("p", i, "/file"), "")
+		h.work(fmt.Sprintf("sandbox: {write: [p%d]}", i)).leave()
+	}
+	h.restart()
+	h.await("the oldest goes", func() bool { return h.must("GET /kept", nil).get("#") == "20" })
+	h.want(h.must("GET /kept", nil), "19.folders.0", filepath.Join(h.dir, "p1"))
+}
+
 const keepsHome = "sandbox: {write: [project], private: [deps], home: project}\n"
 
 func (w *worker) remember(text string) {

@@ -17,7 +17,7 @@ import (
 // A working agent's changes may add paceBurst bytes to the ledger, and paceRate more each second. An entry counts
 // for entryCost beside its paths. Past that they wait in the record, at most until the agent exits.
 const (
-	paceBurst = 32 << 20
+	paceBurst = 8 << 20
 	paceRate  = 2 << 10
 	entryCost = 1 << 10
 )
@@ -40,10 +40,17 @@ func (s *session) waiting(state workspace.State) []batch {
 
 // applyAtPace is [session.finish] while a process is at work.
 func (s *session) applyAtPace(ctx context.Context) error {
-	if s.pace.Tokens() <= 0 {
-		return nil
+	var err error
+	for _, b := range s.waiting(workspace.Ready) {
+		if err != nil || s.pace.Tokens() <= 0 {
+			break
+		}
+		_, err = s.carryOut(ctx, b, nil)
 	}
-	return errors.Join(s.applyReady(ctx), s.ask(ctx))
+	if s.pace.Tokens() <= 0 {
+		return err
+	}
+	return errors.Join(err, s.ask(ctx))
 }
 
 func (s *session) spend(payload any) {

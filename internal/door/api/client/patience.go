@@ -147,7 +147,11 @@ func (w *wait) isQuiet() bool {
 
 // limit is zero for work that grows with the home, or waits for a person.
 func (w *wait) limit() time.Duration {
-	for _, route := range []string{wire.MCPPath, "/export", "/envelopes", "/verify", "/replay", "/suggest", "/evals", "/erase", "/backup", "/login"} {
+	lengthy := []string{
+		wire.MCPPath, "/export", "/envelopes", "/verify", "/replay", "/suggest", "/evals", "/erase", "/backup", "/login",
+		"/attach", "/detach", "/apply", "/undo",
+	}
+	for _, route := range lengthy {
 		if strings.HasSuffix(w.url.Path, route) {
 			return 0
 		}
