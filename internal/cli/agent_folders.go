@@ -42,6 +42,9 @@ func (a *app) printGranted(s *act.Sandbox, notes []string) {
 		{"", "writes", suffixed(strings.Join(s.Direct, ", "), " (directly, unrecorded)")},
 		{"", "reads", briefList(s.Read)},
 	}
+	for _, port := range s.Ports {
+		rows = append(rows, []string{"", "serves", fmt.Sprint("http://localhost:", port)})
+	}
 	for _, note := range notes {
 		rows = append(rows, []string{"", "note", note})
 	}

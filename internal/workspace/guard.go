@@ -130,6 +130,7 @@ func (g *guard) byFolders(path string, before, after Version) Reason {
 	folder, _ := root.walk("")
 	defer func() { folder.close() }()
 	at := ""
+	mayStartPython := startsPython(path) || before.Type == Link || after.Type == Link
 	for name := range strings.SplitSeq(path, "/") {
 		has := func(wanted string) bool {
 			st, _ := folder.stat(wanted)
@@ -142,7 +143,7 @@ func (g *guard) byFolders(path string, before, after Version) Reason {
 		if isRepository(has) || slices.Contains(gitNames, fold(name)) && isRepository(willHave) {
 			return repository
 		}
-		if (startsPython(path) || before.Type == Link || after.Type == Link) && willHave("pyvenv.cfg") {
+		if mayStartPython && willHave("pyvenv.cfg") {
 			return Reason{ControlFile, "decides what a Python virtual environment runs as it starts"}
 		}
 		next, _ := folder.sub(name)

@@ -96,18 +96,21 @@ func (s *patterns) empty() bool {
 
 // match reports whether a pattern names p itself.
 func (s *patterns) match(p string) bool {
-	if s.empty() {
-		return false
-	}
-	p = s.spelling(p)
+	return !s.empty() && s.matchSpelt(s.spelling(p))
+}
+
+func (s *patterns) matchSpelt(p string) bool {
 	name := nameOf(p)
 	return s.names[name] || matchAny(s.nameGlobs, name) || matchAny(s.globs, p)
 }
 
 // cover reports whether a pattern names p or a folder that p is in.
 func (s *patterns) cover(p string) bool {
-	for ; p != ""; p = parentOf(p) {
-		if s.match(p) {
+	if s.empty() {
+		return false
+	}
+	for p = s.spelling(p); p != ""; p = parentOf(p) {
+		if s.matchSpelt(p) {
 			return true
 		}
 	}
@@ -126,17 +129,42 @@ func (s *patterns) mayLieIn(p string) bool {
 }
 
 func matchAny(globs []string, p string) bool {
-	return slices.ContainsFunc(globs, func(glob string) bool { return doublestar.MatchUnvalidated(glob, p) })
+	return slices.ContainsFunc(globs, func(glob string) bool { return doublestar.MatchUnvalidated(glob, relevantPart(glob, p)) })
+}
+
+// relevantPart gives as much of the end of p as a glob such as **/a/b could look at, so that a deep path costs no more than another.
+func relevantPart(glob, p string) string {
+	rest, anywhere := strings.CutPrefix(glob, "**/")
+	if !anywhere || strings.Contains(rest, "**") || strings.Contains(rest, "[") {
+		return p
+	}
+	above := p
+	for range strings.Count(rest, "/") + 1 {
+		above = parentOf(above)
+	}
+	return strings.TrimPrefix(p[len(above):], "/")
 }
 
 // fold spells p in lower case, without the invisible characters that some file systems overlook in a name.
 func fold(p string) string {
+	if isASCII(p) {
+		return strings.ToLower(p)
+	}
 	return strings.Map(func(r rune) rune {
 		if r > unicode.MaxASCII && unicode.Is(unicode.Cf, r) {
 			return -1
 		}
 		return unicode.ToLower(unicode.ToUpper(r))
 	}, p)
+}
+
+func isASCII(text string) bool {
+	for i := range len(text) {
+		if text[i] > unicode.MaxASCII {
+			return false
+		}
+	}
+	return true
 }
 
 // parentOf gives the folder that p is in. The top of the folder is "".
