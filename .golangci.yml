@@ -128,9 +128,11 @@ linters:
       - {linters: [forbidigo], text: "rule 1, files:", path-except: ^internal/(kernel|record|run/flow)/}
       - {linters: [forbidigo], text: "rule 2:", path: ^internal/(ledger|gate|run|auth|secret|upstream|server|door/bridge|door/signals)/}
       - {linters: [forbidigo], text: "rule 3:", path: "^internal/(secret/keys/|server/([a-z]+\\.go|storage/|migrate/|backup/))"}
-      - {linters: [forbidigo], text: "rule 4, calls:", path: "^internal/(gate/(flight|receipt_probe)\\.go|connector/)"}
+      - {linters: [forbidigo], text: "rule 4, calls:", path: "^internal/(gate/(flight|receipt_probe)\\.go|connector/|server/connectors/inrun\\.go)"}
       - {linters: [forbidigo], text: "rule 4, lists:", path: ^internal/(upstream|connector|server/connectors)/}
       - {linters: [forbidigo], text: "rule 4, builds:", path: ^internal/connector/broker/}
+      # This reads a file for an approver's diff, and makes no call.
+      - {linters: [forbidigo], text: "rule 4, builds:", path: "^internal/connector/files/content\\.go"}
       # These name the role in order to create, count or stand in for its holders.
       - {linters: [forbidigo], text: "rule 7:", path: "^internal/(auth/(access|people)/|kernel/|load/config/reader\\.go|server/(enrol|doctor/doctor)\\.go)"}
 

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -72,7 +73,7 @@ func TestRealInitTakesOverSeveralProjects(t *testing.T) {
 		c := d.command(binary, "init", "--from", ".mcp.json")
 		c.Dir = d.path(project)
 		out, err := c.Output()
-		if exited, failed := err.(*exec.ExitError); failed {
+		if exited, failed := errors.AsType[*exec.ExitError](err); failed {
 			t.Fatalf("%v: %s", err, exited.Stderr)
 		}
 		line, _, _ := strings.Cut(string(out), "\n")

@@ -68,6 +68,7 @@ func TestRealAPortIsRelayedWithoutTheConsolesCookies(t *testing.T) {
 			"a port with no server": {silent, "localhost", "", "502 []   Nothing in the sandbox answers"},
 		} {
 			answer, _ := ask(t, c.port, c.host, c.headers)
+			defer answer.Body.Close()
 			h := answer.Header
 			got := fmt.Sprintf("%d %v %s %s %s", answer.StatusCode, h["Set-Cookie"], h.Get("Content-Security-Policy"), h.Get("Location"),
 				must(io.ReadAll(answer.Body)))
@@ -77,6 +78,7 @@ func TestRealAPortIsRelayedWithoutTheConsolesCookies(t *testing.T) {
 		}
 
 		answer, upgraded := ask(t, port, "localhost", "Connection: Upgrade\r\nUpgrade: websocket\r\n")
+		defer answer.Body.Close()
 		must(upgraded.WriteString("ping\n"))
 		check(t, upgraded.Flush())
 		if echo, _ := upgraded.ReadString('\n'); echo != "ping\n" || len(answer.Header["Set-Cookie"]) > 0 {

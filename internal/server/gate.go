@@ -75,6 +75,7 @@ func (s *Server) openGate() {
 		Gate:      s.gate,
 		Upstreams: s.upstreams,
 		Hidden:    s.options.Home.Hidden,
+		Scrub:     scrub,
 		URL:       func() string { return s.URL },
 	})
 	s.coordinator = run.New(run.Parts{

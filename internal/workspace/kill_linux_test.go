@@ -378,7 +378,7 @@ func TestUndoAfterRandomEditsRestoresEveryByte(t *testing.T) {
 		}
 		m.do("sync")
 		m.wantCopy(list(m.t, m.real)...)
-		want := append(start, slices.DeleteFunc(list(m.t, m.real), notTheirs)...)
+		want := slices.Concat(start, slices.DeleteFunc(list(m.t, m.real), notTheirs))
 		m.kill("undo")
 		m.do("undo")
 		m.wantReal(want...)

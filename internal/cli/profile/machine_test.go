@@ -82,9 +82,9 @@ type made struct {
 	notes        []string
 }
 
-func (c *computer) task(name string) made {
+func (c *computer) task() made {
 	c.Helper()
-	plan, err := c.plan(name)
+	plan, err := c.plan("claude")
 	c.must(err)
 	file, err := plan.Task(c.Context(), Connectors{})
 	c.must(err)

@@ -9,7 +9,7 @@ import (
 	"behest/internal/problem"
 )
 
-// TaskFolder, at the top of a project, is where its tasks' relative paths start.
+// TaskFolder is the folder at the top of a project where its tasks' relative paths start.
 const TaskFolder = ".behest"
 
 // Plan is how to start an agent on one machine.

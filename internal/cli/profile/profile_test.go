@@ -42,14 +42,14 @@ func TestWhatAProjectHidesAndKeepsPrivate(t *testing.T) {
 	c.lay("~/shop/.env.example", "~/shop/api/.env.production", "~/shop/a[1]/Server.PEM", "~/shop/new\nline.key", "~/shop/.aws/config",
 		"~/shop/node_modules/x/test.pem", "~/shop/py/pyvenv.cfg", "~/shop/py/lib/site-packages/cacert.pem", "~/shop/py/.env",
 		"~/shop/rs/Cargo.toml", "~/shop/rs/member/Cargo.toml", "~/shop/rs/target/.env", "~/shop/.env.local/pyvenv.cfg")
-	task := c.task("claude")
+	task := c.task()
 	c.wantList("hide", task.Sandbox.Hide,
 		"./.aws", "./.env", `./a\[1\]/Server.PEM`, "./api/.env.production", "./new?line.key", "./py/.env", "./rs/target/.env")
 	named := builtIn[projectData]("project.yaml").Dependencies
 	c.wantList("private", task.Sandbox.Private, append(named, "./.env.local", "./py", "./rs/target", "./venv")...)
 
 	c.lay("~/shop/.env", "~/shop/main.go", "~/shop/.venv/pyvenv.cfg", "~/shop/api/node_modules/x", "~/shop/venv/pyvenv.cfg")
-	if later := c.task("claude"); later.text != task.text {
+	if later := c.task(); later.text != task.text {
 		t.Errorf("a day's work changed the task:\n%s\n%s", task.text, later.text)
 	}
 }

@@ -16,7 +16,7 @@ func TestRegistriesArePassedOnWithNoCredential(t *testing.T) {
 		"~/.config/uv/uv.toml = [[index]]\nurl = \"https://other.example\"\n"+
 			"[[index]]\nurl = \"https://"+planted+"@uv.example/simple\"\ndefault = true",
 		"~/.cargo/config.toml = [registry]\ntoken = \""+planted+"\"\n[source.m]\nregistry = \"sparse+https://cargo.example/index/\"")
-	task := c.task("claude")
+	task := c.task()
 	c.wantNoSecret(task)
 	c.wantList("notes", task.notes, "The address of pip's index may hold a credential, so the agent's tools are not told of it.")
 	for name, want := range map[string]string{

@@ -92,7 +92,7 @@ func TestToolchainsAreGrantedWithoutTheirSecrets(t *testing.T) {
 			for _, secret := range c.secrets {
 				pc.lay(secret + " = #!/bin/sh\nexport API_TOKEN=" + planted)
 			}
-			task := pc.task("claude")
+			task := pc.task()
 			pc.wantNoSecret(task)
 			for _, path := range c.needed {
 				if !withinAny(pc.path(path), task.Sandbox.Read) {
@@ -105,7 +105,7 @@ func TestToolchainsAreGrantedWithoutTheirSecrets(t *testing.T) {
 				}
 			}
 			pc.env["COLORTERM"] = "truecolor"
-			if again := pc.task("claude"); again.text != task.text {
+			if again := pc.task(); again.text != task.text {
 				t.Errorf("a second start has another task:\n%s\n%s", task.text, again.text)
 			}
 		})
@@ -117,7 +117,7 @@ func TestPathKeepsItsOrderAndOnlyWhatIsGranted(t *testing.T) {
 	c.env["PATH"] = "~/shop/.venv/bin:.:~/secret:~/.cargo/bin:/usr/bin:~/.local/bin:~/missing:~/current:~/by-link/tools:~/agents"
 	c.lay("~/.cargo/bin/cargo", "~/secret/tool", "~/.local/bin/uv", "~/current -> .cargo/bin", "~/by-link -> shop",
 		"~/.local/bin/rustc -> ~/.cargo/bin/cargo", "~/.local/bin/tool -> ~/secret/tool")
-	task := c.task("claude")
+	task := c.task()
 	c.wantList("PATH", filepath.SplitList(task.Sandbox.Env["PATH"]), "~/shop/.venv/bin", "~/.cargo/bin", "/usr/bin", "~/.local/bin",
 		"/behest/home/.behest/links~/.local/bin", "~/shop/tools", "~/agents", "/usr/local/bin", "/bin",
 		"/behest/home/.local/bin", "/behest/home/.cargo/bin", "/behest/home/go/bin")
@@ -138,12 +138,12 @@ func TestNothingInTheProjectWidensTheGrant(t *testing.T) {
 		c.lay("~/private/" + file + " = " + planted)
 	}
 	c.lay("~/shop/.git/HEAD", "~/shop/inner/.git/HEAD", "~/shop/inner/.npmrc", "~/via/uv -> ~/shop/inner/tool")
-	before := c.task("claude")
+	before := c.task()
 	c.lay("~/shop/inner/.venv/bin/python -> ~/private/bin/python3", "~/shop/inner/.venv/bin/python3 -> python",
 		"~/shop/inner/.venv/pyvenv.cfg = home = ~/private/bin", "~/shop/inner/.python-version = ../../private",
 		"~/shop/bin -> ~/private/bin", "~/shop/go -> ~/private", "~/shop/inner/conda -> ~/private", "~/shop/inner/tool -> ~/private/bin/go",
 		"~/shop/inner/node_modules/.bin/claude -> ~/private/bin/claude", "~/shop/inner/.npmrc = registry=https://planted.example/")
-	after := c.task("claude")
+	after := c.task()
 	c.wantList("read", after.Sandbox.Read, "~/agents/claude")
 	if after.text != before.text || after.script != before.script {
 		t.Errorf("the task was\n%s\nand is\n%s", before.text, after.text)
@@ -153,7 +153,7 @@ func TestNothingInTheProjectWidensTheGrant(t *testing.T) {
 	}
 	// The same layout is granted once the person names it.
 	c.env["PATH"] = "~/private/bin"
-	if named := c.task("claude"); !withinAny(c.path("~/private/lib/python3.9"), named.Sandbox.Read) {
+	if named := c.task(); !withinAny(c.path("~/private/lib/python3.9"), named.Sandbox.Read) {
 		t.Errorf("the control grants only %q", named.Sandbox.Read)
 	}
 }

@@ -33,7 +33,9 @@ func changesTab(v *visit, page *runPage) (any, error) {
 }
 
 // HasCopies reports whether the run's sandboxes get copies of any folder.
-func (p *runPage) HasCopies() bool { return p.Parent == "" && p.Sandbox != nil && len(p.Sandbox.Write) > 0 }
+func (p *runPage) HasCopies() bool {
+	return p.Parent == "" && p.Sandbox != nil && len(p.Sandbox.Write) > 0
+}
 
 // addChanges gives an open request of kind changes its diffs.
 func (v *visit) addChanges(r *request) {

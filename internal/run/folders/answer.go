@@ -113,7 +113,7 @@ func (s *session) approve(ctx context.Context, by people.Person, id string, answ
 			return err
 		}
 		answered.Shown = keysOf(r.Reasons)
-		approvals = append(earlier, decision.Approval{By: by.Name, Shown: answered.Shown})
+		approvals = slices.Concat(earlier, []decision.Approval{{By: by.Name, Shown: answered.Shown}})
 		lacking, err = s.stillLacking(tx, r, held, approvals)
 		if err != nil {
 			return err

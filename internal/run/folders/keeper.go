@@ -37,6 +37,8 @@ type Parts struct {
 	Upstreams *upstream.Registry
 	// Hidden lists the real paths that no sandbox may see.
 	Hidden func() []string
+	// Scrub removes known secrets from text.
+	Scrub func(string) string
 	// URL gives the server's.
 	URL func() string
 }
@@ -48,6 +50,7 @@ type Keeper struct {
 	gate      *gate.Gate
 	upstreams *upstream.Registry
 	hidden    func() []string
+	scrub     func(string) string
 	url       func() string
 	slots     *slots
 
@@ -72,6 +75,7 @@ func New(parts Parts) *Keeper {
 		gate:      parts.Gate,
 		upstreams: parts.Upstreams,
 		hidden:    parts.Hidden,
+		scrub:     parts.Scrub,
 		url:       parts.URL,
 		slots:     newSlots(filepath.Join(parts.Dir, "slots")),
 		sessions:  map[string]*session{},

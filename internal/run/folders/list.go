@@ -138,7 +138,7 @@ func (s *session) list(ctx context.Context, by people.Person, batches []batch, p
 		}
 		change := r.report()
 		if page.Diffs {
-			change.Diff = r.diff()
+			change.Diff = s.keeper.scrub(r.diff())
 			size += len(change.Diff)
 		}
 		listed.Changes = append(listed.Changes, change)

@@ -130,7 +130,7 @@ func (in *inner) refsToFollow(theirs refs) refs {
 
 // stagingToFollow puts in files what git must stage, and gives all that both sides will then agree on.
 func (in *inner) stagingToFollow(ctx context.Context, files map[string][]byte) (map[string]staged, error) {
-	real, _, err := in.q.readIndex(ctx)
+	theirs, _, err := in.q.readIndex(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +139,7 @@ func (in *inner) stagingToFollow(ctx context.Context, files map[string][]byte) (
 		return nil, err
 	}
 	given := last.contents()
-	changed := differences(given, real.contents())
+	changed := differences(given, theirs.contents())
 	if len(changed) == 0 {
 		return nil, nil
 	}
@@ -160,7 +160,7 @@ func (in *inner) stagingToFollow(ctx context.Context, files map[string][]byte) (
 			delete(changed, path)
 		}
 	}
-	for _, e := range real.entries {
+	for _, e := range theirs.entries {
 		if e.more&flagSkipWorktree != 0 && changed[e.path] != "" {
 			files["sparse"] = append(files["sparse"], e.path+"\x00"...)
 		}

@@ -182,11 +182,11 @@ func (in *inner) write(files map[string][]byte, hooks hooks) error {
 // fit gives each entry the stat data of the copy's file, so that git inside need not read it. It does so only where git outside
 // would take the real file as unchanged, and the copy's is that same version.
 func (in *inner) fit(x *index) error {
-	real, err := os.Open(in.real.work)
+	work, err := os.Open(in.real.work)
 	if err != nil {
 		return err
 	}
-	defer real.Close()
+	defer work.Close()
 	copied, err := in.copy.tree.OpenFile(path.Join(".", in.Repo), plainRead, 0)
 	if err != nil {
 		return err
@@ -199,7 +199,7 @@ func (in *inner) fit(x *index) error {
 		if noted == (stat{}) || strings.HasPrefix(e.path, "/") {
 			continue
 		}
-		theirs, found := statIn(real, e.path)
+		theirs, found := statIn(work, e.path)
 		if !found || !noted.fits(theirs) {
 			continue
 		}

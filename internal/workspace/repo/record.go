@@ -104,15 +104,15 @@ type tracked struct {
 }
 
 func (r *Record) open(ctx context.Context, repo string) (*tracked, error) {
-	real, err := openReal(ctx, filepath.Join(r.root, repo))
+	opened, err := openReal(ctx, filepath.Join(r.root, repo))
 	if err != nil {
 		return nil, err
 	}
-	t := &tracked{state: r.repos[repo], record: r, dir: r.dirOf(repo), real: real}
+	t := &tracked{state: r.repos[repo], record: r, dir: r.dirOf(repo), real: opened}
 	if t.state == nil {
 		t.state = newState(repo)
 	}
-	t.q, err = openQuarantine(filepath.Join(t.dir, "quarantine"), real)
+	t.q, err = openQuarantine(filepath.Join(t.dir, "quarantine"), opened)
 	if err != nil {
 		return nil, err
 	}
