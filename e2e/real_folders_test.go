@@ -95,7 +95,12 @@ func TestRealPathInAnInputStartsAtTheWorkingFolder(t *testing.T) {
 		agent.Dir = a.path("inbox")
 		said, err := agent.CombinedOutput()
 		a.must(err)
-		for _, want := range []string{"writes  " + a.path("inbox") + " (a copy", "changed  1 added"} {
+		diff := a.own("diff")
+		diff.Dir = agent.Dir
+		shown, err := diff.CombinedOutput()
+		a.must(err)
+		said = append(said, shown...)
+		for _, want := range []string{"applied add made", "writes  " + a.path("inbox") + " (a copy", "changed  1 added"} {
 			if !strings.Contains(string(said), want) {
 				a.Errorf("%q is not in:\n%s", want, said)
 			}

@@ -184,11 +184,13 @@ func TestHeldChangesAreOneRequestThatOutlivesTheRunAndItsRetain(t *testing.T) {
 
 func TestADiffShowsNoStoredCredential(t *testing.T) {
 	h := projectHouse(t, "")
-	h.must("PUT /credentials/key", object{"value": "a-long-secret-value"})
+	h.must("PUT /credentials/key", object{"secret": "a-long-secret-value"})
 	h.write("project/.env", "KEY=a-long-secret-value\n")
 	w := h.work("sandbox: {write: [project], hide: [.env]}")
 	w.edit(".env", "KEY=other\n")
-	if diff := h.must("GET /runs/"+w.run+"/changes?diffs=true", nil).get("changes.0.diff"); !strings.Contains(diff, "-KEY=") || strings.Contains(diff, "secret-value") {
+	listed := h.must("GET /runs/"+w.run+"/changes?diffs=true", nil)
+	h.want(listed, "changes.0.kind", "edit", "changes.0.why", "~replace your file")
+	if diff := listed.get("changes.0.diff"); !strings.Contains(diff, "-KEY=") || strings.Contains(diff, "secret-value") {
 		t.Errorf("the diff is:\n%s", diff)
 	}
 }

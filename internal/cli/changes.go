@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -71,8 +72,47 @@ func (a *app) diff() *cobra.Command {
 		a.present(all, func() { printChangeCounts(a.errs, all) })
 		return nil
 	})
+	a.defaultToLatestRun(c)
 	c.Flags().BoolVar(&stat, "stat", false, "list the paths, without their diffs")
 	return c
+}
+
+// defaultToLatestRun lets a [pathsCommand] with no arguments be about the latest run that had a copy of the working folder.
+func (a *app) defaultToLatestRun(c *cobra.Command) {
+	check := c.Args
+	run := c.RunE
+	c.Use = c.Name() + " [RUN [PATH…]]"
+	explain(c, "With no RUN, it is about the latest run that had a copy of the working folder.")
+	c.Args = func(c *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		return check(c, args)
+	}
+	c.RunE = func(c *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return run(c, args)
+		}
+		latest, err := a.latestRunHere()
+		if err != nil {
+			return err
+		}
+		return run(c, []string{latest})
+	}
+}
+
+func (a *app) latestRunHere() (string, error) {
+	all, err := a.api.Kept()
+	if err != nil {
+		return "", err
+	}
+	holdsHere := func(folder string) bool { return strings.HasPrefix(workingFolder()+"/", folder+"/") }
+	for _, kept := range all {
+		if slices.ContainsFunc(kept.Folders, holdsHere) {
+			return kept.LastRun, nil
+		}
+	}
+	return "", usage("no recent run had a copy of this folder; give RUN, as `behest runs` lists it")
 }
 
 func (a *app) printChanges(changes []report.FileChange, stat bool) error {
@@ -118,7 +158,7 @@ func printChangeCounts(to io.Writer, listed report.Changes) {
 		return
 	}
 	others := join(", ", counted(counts.Waiting, "waiting"), counted(counts.Declined, "declined"), counted(counts.Undone, "undone"))
-	linef(to, "%s.", join("; ", prefixed("Applied: ", applied), prefixed("Not applied: ", others)))
+	linef(to, "%s: %s.", listed.Run, join("; ", applied, others))
 	if listed.Request != "" {
 		linef(to, "`behest apply %s [PATH…]` takes what waits, and `behest deny %s` drops it.", listed.Run, listed.Request)
 	}

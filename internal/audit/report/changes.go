@@ -58,5 +58,6 @@ type Kept struct {
 	Folders []string  `json:"folders"`
 	Home    bool      `json:"home" doc:"It has a kept HOME, beside any copies."`
 	UsedAt  time.Time `json:"used_at"`
+	LastRun string    `json:"last_run"`
 	UsedBy  string    `json:"used_by,omitempty" doc:"The run that has it now."`
 }

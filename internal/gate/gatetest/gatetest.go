@@ -24,6 +24,7 @@ import (
 	"behest/internal/record/entry"
 	"behest/internal/record/tree"
 	"behest/internal/run"
+	"behest/internal/run/folders"
 	"behest/internal/secret/keys"
 	"behest/internal/store"
 	"behest/internal/store/storetest"
@@ -109,6 +110,15 @@ func (h *Home) openGate() {
 		Tokens:     noTokens{},
 		Scrub:      scrub,
 	})
+	copies := folders.New(folders.Parts{
+		Dir:       h.t.TempDir(),
+		Ledger:    h.Ledger,
+		Gate:      h.Gate,
+		Upstreams: h.Upstreams,
+		Hidden:    func() []string { return nil },
+		Scrub:     scrub,
+		URL:       func() string { return "" },
+	})
 	h.Runs = run.New(run.Parts{
 		Ledger:    h.Ledger,
 		Gate:      h.Gate,
@@ -117,11 +127,13 @@ func (h *Home) openGate() {
 		Budget:    budget,
 		Receipts:  h.Receipts,
 		Projects:  projects,
+		Folders:   copies,
 		Scrub:     scrub,
 		Host:      run.Host{Forget: func(*store.Tx, string) (int, bool, error) { return 0, false, nil }},
 	})
 	h.t.Cleanup(func() {
 		h.Runs.Close()
+		copies.Close()
 		h.Bank.Release()
 		h.Gate.Close(time.Minute)
 	})

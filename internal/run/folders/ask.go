@@ -87,11 +87,12 @@ func brief(held []batch) *entry.Changes {
 	listed := rowsOf(held)
 	changes := &entry.Changes{Total: len(listed)}
 	for _, r := range listed[:min(len(listed), maxListed)] {
+		shown := r.report()
 		changes.Listed = append(changes.Listed, entry.HeldChange{
-			Folder: r.folder.record.Root(),
-			Path:   value.Shorten(named(r.Path), maxListedPath),
-			Kind:   string(r.Kind),
-			Why:    value.Shorten(named(r.Why.Words), maxListedPath),
+			Folder: shown.Folder,
+			Path:   value.Shorten(shown.Path, maxListedPath),
+			Kind:   shown.Kind,
+			Why:    value.Shorten(shown.Why, maxListedPath),
 		})
 	}
 	return changes

@@ -62,6 +62,11 @@ func (r row) report() report.FileChange {
 	if r.State != workspace.Applied || r.Why.Code == workspace.Failed {
 		change.Why = named(r.Why.Words)
 	}
+	// To the agent it is new, and to the person it is not.
+	if change.Conflict && r.Kind == workspace.Add && r.Theirs.Type != workspace.None {
+		change.Kind = string(workspace.Edit)
+		change.Why += ", and would replace your " + string(r.Theirs.Type)
+	}
 	if cmp.Or(r.After.Type, r.Before.Type) == workspace.Folder {
 		change.Path += "/"
 	}

@@ -189,6 +189,7 @@ func (k *Keeper) Kept(by people.Person) []report.Kept {
 			Folders: slices.Clone(slot.Folders),
 			Home:    err == nil,
 			UsedAt:  slot.Used,
+			LastRun: slot.Run,
 			UsedBy:  k.slots.holder(slot.name),
 		})
 	}
