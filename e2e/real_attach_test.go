@@ -65,11 +65,15 @@ func TestRealResumeCommandStartsOnTheAnswerAfterARestart(t *testing.T) {
 func TestRealAgentHasATerminalOfItsOwn(t *testing.T) {
 	eachAccount(t, func(a *account) {
 		a.put("chat.yaml", "purpose: Talk\npermits: []")
-		screen := a.terminal("run", "chat.yaml", "--", "sh", "-c", `
+		agent := a.own("run", "chat.yaml", "--", "sh", "-c", `
+echo "looks: $TERM $COLORTERM $LC_TIME ${INHERITED_SECRET:-alone}"
 trap 'echo interrupted; exit 0' INT
 printf 'Name on %s? ' "$(uname -n)" >/dev/tty; read name; echo "hello, $name"
 until [ "$(stty size)" = "39 100" ]; do sleep 0.05; done; echo resized
 read more`)
+		agent.Env = append(agent.Env, "TERM=vt220", "COLORTERM=truecolor", "LC_TIME=C")
+		screen := a.terminalOf(agent)
+		screen.expect("looks: vt220 truecolor C alone")
 		screen.expect("Name on sandbox? ")
 		screen.press("clerk\r")
 		screen.expect("hello, clerk")

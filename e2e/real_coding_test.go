@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"behest/internal/connector/model/modeltest" //nolint:depguard // It stands in for a provider, and is no connector.
+	"behest/internal/server/home"
 )
 
 const (
@@ -119,6 +120,7 @@ const (
 	// plantedSecret is in the person's .npmrc and the project's .env.
 	plantedSecret = "planted-Zx81Qw77Lk02Pp93"
 	firstPrompt   = "MendTheTimeout"
+	writePrompt   = "WriteASummary"
 	// Codex's models call most tools from a script, and are not sent their names.
 	grantInCodex = "text(await tools.mcp__behest__behest_grant({})); text(ALL_TOOLS.map((tool) => tool.name))"
 )
@@ -135,29 +137,37 @@ var chores = []string{
 func TestRealAgentsFinishTheCodingExample(t *testing.T) {
 	for program, agent := range map[string]struct {
 		shell, arguments string
+		// write is Behest's tool for files, and writeArguments the form of a call to it.
+		write, writeArguments string
 		// grant calls a tool of Behest's.
 		grant modeltest.Call
 		// ready is on the screen once the agent takes a prompt.
 		ready, model, gateway string
-		resume                []string
+		resume, headless      []string
 	}{
 		"claude": {
-			shell:     "Bash",
-			arguments: `{"command": %q}`,
-			grant:     modeltest.Call{Name: "mcp__behest__behest_grant", Arguments: "{}"},
-			ready:     "bypass",
-			model:     "claude-sonnet-5",
-			gateway:   "ANTHROPIC_BASE_URL",
-			resume:    []string{"--continue", "--print", "Again"},
+			shell:          "Bash",
+			arguments:      `{"command": %q}`,
+			grant:          modeltest.Call{Name: "mcp__behest__behest_grant", Arguments: "{}"},
+			write:          "mcp__behest__files_write",
+			writeArguments: "%s",
+			ready:          "bypass",
+			model:          "claude-sonnet-5",
+			gateway:        "ANTHROPIC_BASE_URL",
+			resume:         []string{"--continue", "--print", "Again"},
+			headless:       []string{"--print"},
 		},
 		"codex": {
-			shell:     "exec_command",
-			arguments: `{"cmd": %q, "yield_time_ms": 30000}`,
-			grant:     modeltest.Call{Name: "functions.exec", Arguments: grantInCodex},
-			ready:     "default",
-			model:     "gpt-6.1-sol",
-			gateway:   "OPENAI_BASE_URL",
-			resume:    []string{"exec", "resume", "--last", "Again"},
+			shell:          "exec_command",
+			arguments:      `{"cmd": %q, "yield_time_ms": 30000}`,
+			grant:          modeltest.Call{Name: "functions.exec", Arguments: grantInCodex},
+			write:          "functions.exec",
+			writeArguments: "text(await tools.mcp__behest__files_write(%s))",
+			ready:          "default",
+			model:          "gpt-6.1-sol",
+			gateway:        "OPENAI_BASE_URL",
+			resume:         []string{"exec", "resume", "--last", "Again"},
+			headless:       []string{"exec"},
 		},
 	} {
 		t.Run(program, func(t *testing.T) {
@@ -168,7 +178,9 @@ func TestRealAgentsFinishTheCodingExample(t *testing.T) {
 			for _, chore := range chores {
 				calls = append(calls, modeltest.Call{Name: agent.shell, Arguments: fmt.Sprintf(agent.arguments, chore)})
 			}
-			url, turns := c.provider(agent.model, calls)
+			summary := filepath.Join(c.userHome, "summary.md")
+			write := fmt.Sprintf(agent.writeArguments, fmt.Sprintf(`{"path": %q, "text": "It uses ms."}`, summary))
+			url, turns := c.provider(agent.model, calls, modeltest.Call{Name: agent.write, Arguments: write})
 			c.env = append(c.env, agent.gateway+"="+url)
 
 			screen := c.terminalOf(c.command(program, "--model", agent.model))
@@ -194,8 +206,30 @@ func TestRealAgentsFinishTheCodingExample(t *testing.T) {
 			if out != "Remembered\n" {
 				t.Errorf("the next start printed %q", out)
 			}
+			c.wantHeldCallAwaited(program, summary, append([]string{"--model", agent.model}, agent.headless...))
 		})
 	}
+}
+
+// wantHeldCallAwaited gives an agent a tool whose call is held. Its model must get the result, once the person has said yes.
+func (c *coder) wantHeldCallAwaited(program, path string, args []string) {
+	builtIn, err := os.ReadFile("../internal/cli/profile/data/profiles/" + program + ".yaml")
+	c.must(err)
+	c.keep(filepath.Join(c.home.Path(home.Profiles), program+".yaml"),
+		fmt.Sprintf("%s\ntask: {permits: [{op: files.write, ask: true, args: {path: %q, text: {}}}]}", builtIn, path))
+	var said bytes.Buffer
+	agent := c.command(slices.Concat([]string{program, "--inherit"}, args, []string{writePrompt})...)
+	agent.Stdout = &said
+	c.must(agent.Start())
+	c.Cleanup(func() { _ = agent.Process.Kill() })
+	request := c.request()
+	if _, err := os.Stat(path); err == nil {
+		c.Error("a held call ran")
+	}
+	c.behest("approve", request)
+	c.must(agent.Wait())
+	c.wantIn(said.String(), `"size":11`)
+	c.sentOnce(c.behest("runs").Get("0.run").Str, "files.write")
 }
 
 // awaitNoEcho waits until what is typed would not be shown.
@@ -225,8 +259,9 @@ func (c *coder) openExample() {
 	c.write(".env", "TOKEN="+plantedSecret)
 }
 
-// provider serves a model that makes the calls in turn once it has the first prompt. It counts the turns, each of which is 100 tokens.
-func (c *coder) provider(model string, calls []modeltest.Call) (url string, turns *atomic.Int64) {
+// provider serves a model that makes the calls in turn once it has the first prompt. Given writePrompt, it calls write and
+// repeats the result. It counts the turns, each of which is 100 tokens.
+func (c *coder) provider(model string, calls []modeltest.Call, write modeltest.Call) (url string, turns *atomic.Int64) {
 	turns = &atomic.Int64{}
 	return modeltest.ServeAgent(c, func(r modeltest.Request) modeltest.Reply {
 		turns.Add(1)
@@ -239,6 +274,13 @@ func (c *coder) provider(model string, calls []modeltest.Call) (url string, turn
 		}
 		// An agent also asks for a title for the conversation, with no tools or with a schema.
 		forTitle := len(r.Tools) == 0 || gjson.GetBytes(r.Body, "text.format").Exists()
+		if !forTitle && said(writePrompt) {
+			reply.Text = strings.Join(toolResults(r), "\n")
+			if reply.Text == "" {
+				reply.Calls = []modeltest.Call{write}
+			}
+			return reply
+		}
 		if forTitle || !said(firstPrompt) || gjson.GetBytes(r.Body, "model").Str != model {
 			return reply
 		}
@@ -250,8 +292,8 @@ func (c *coder) provider(model string, calls []modeltest.Call) (url string, turn
 			reply.Text = "Remembered"
 		default:
 			c.wantIn(results[0], "Work on my project")
-			if bytes.Contains(r.Body, []byte("mcp__behest__behest_finish")) {
-				c.Error("the model is offered a tool that would end the session")
+			if bytes.Contains(r.Body, []byte("behest_finish")) {
+				c.Error("the model is offered or told of a tool that would end the session")
 			}
 			reply.Text = "AllMended"
 		}

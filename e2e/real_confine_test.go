@@ -67,13 +67,16 @@ func TestRealSandboxHidesTheHomeAndItsSecrets(t *testing.T) {
 		set.Stdin = strings.NewReader("a-stored-secret")
 		a.must(set.Run())
 		a.put("../beside", "open")
-		// The secret is in the database, under the master key.
+		// The secret is in the database, under the master key, which the home only links to.
+		a.must(os.Rename(a.home.Path(home.MasterKey), a.path("../linked")))
+		a.must(os.Symlink(a.path("../linked"), a.home.Path(home.MasterKey)))
 		files := strings.Join([]string{home.Token, home.MasterKey, home.Database}, " ")
 		script := `could beside cat ../beside
 for file in ` + files + `; do could $file cat ../home/$file; done
+could link grep -q . ../linked
 could inherit printenv INHERITED_SECRET`
 		for _, way := range ways {
-			a.try(way, "", script, "beside"+ifUnconfined(way, files+" inherit"))
+			a.try(way, "", script, "beside"+ifUnconfined(way, files+" link inherit"))
 		}
 	})
 }

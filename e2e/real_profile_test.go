@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -88,6 +89,49 @@ func TestRealAProfileStartsAnywhereInARepository(t *testing.T) {
 	c.dir = top
 	_, errs := c.headless(0, "mine", "--print-task")
 	c.wantIn(errs, "The agent can read old.key")
+}
+
+func TestRealAnAgentCannotPlantAProgramThatBehestWouldRun(t *testing.T) {
+	c := newCoder(t)
+	c.addShellAgent("")
+	// The server has one folder of the project in its PATH, and a later command may have any other.
+	c.behest("stop")
+	c.prependPath(c.path("[tools]"))
+	c.headless(0, "mine", `mkdir "[tools]" bin; for name in "[tools]/npx" bin/bwrap bin/plain; do echo planted >"$name"; done`)
+	for name, want := range map[string]string{"[tools]/npx": "", "bin/bwrap": "", "bin/plain": "planted\n"} {
+		if got := c.read(name); got != want {
+			t.Errorf("%s holds %q, want %q", name, got, want)
+		}
+	}
+	c.want(c.behest("requests"), "#", "1", "0.changes.#", "2")
+}
+
+func TestRealAProfilesRunEndsWithItsAgent(t *testing.T) {
+	c := newCoder(t)
+	c.addShellAgent("")
+	_, port := c.serveElsewhere(nil)
+	// The agent leaves once its connection is held.
+	out, errs := c.headless(0, "mine", fmt.Sprintf(`curl -s https://%s:%s &
+		curl -s $BEHEST_MCP_URL -d '{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-11-25"}}'
+		until curl -s $BEHEST_MCP_URL -d '{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "behest_grant"}}' |
+			grep -q req_; do sleep 0.05; done`, elsewhere, port))
+	c.wantIn(errs, "done: the agent exited with 0; 1 request was closed unanswered")
+	c.want(c.behest("requests"), "#", "0")
+	if !strings.Contains(out, "Call behest_grant") || strings.Contains(out, "behest_finish") {
+		t.Errorf("an agent that ends its run by exiting is told %s", out)
+	}
+
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	c.must(err)
+	defer taken.Close()
+	c.keep(filepath.Join(c.home.Path(home.Profiles), "served.yaml"),
+		fmt.Sprintf("command: [my-agent]\ntask: {sandbox: {ports: [%d]}}", taken.Addr().(*net.TCPAddr).Port))
+	_, errs = c.headless(1, "served", "true")
+	const why = "the agent could not be started: port "
+	if strings.Count(errs, why) != 1 || strings.Contains(errs, "exited") || strings.Contains(errs, "behest resume") {
+		t.Errorf("it printed %s", errs)
+	}
+	c.wantIn(c.behest("log", c.behest("runs").Get("0.run").Str).Get(`#(kind=="process.ended").payload.note`).Str, why)
 }
 
 func TestRealAProjectsTaskIsAcceptedBeforeItIsIssued(t *testing.T) {

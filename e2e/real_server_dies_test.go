@@ -18,7 +18,8 @@ import (
 )
 
 // startCaller starts an agent, and gives a function that has it make one call through its bridge and say the status.
-func startCaller(d *desk, env ...string) (call func() string) {
+// Leave has it exit, and gives the error of its command.
+func startCaller(d *desk, env ...string) (call func() string, leave func() error) {
 	const script = `while read _; do curl -s -o /dev/null -w '%{http_code}\n' ` +
 		`-d '{"jsonrpc":"2.0","id":1,"method":"tools/list"}' $BEHEST_MCP_URL; done`
 	d.write("agent.yaml", "purpose: Keep calling\npermits: []")
@@ -34,10 +35,14 @@ func startCaller(d *desk, env ...string) (call func() string) {
 		_ = run.Wait()
 	})
 	lines := bufio.NewReader(out)
-	return func() string {
+	call = func() string {
 		_, _ = io.WriteString(in, "\n")
 		status, _ := lines.ReadString('\n')
 		return strings.TrimSpace(status)
+	}
+	return call, func() error {
+		in.Close()
+		return run.Wait()
 	}
 }
 
@@ -50,20 +55,24 @@ func wantStatus(t *testing.T, when, got string, want int) {
 
 func TestRealRunStartsANewServerIfItsOwnDies(t *testing.T) {
 	d := newDesk(t)
-	call := startCaller(d)
+	call, leave := startCaller(d)
 	wantStatus(t, "at first", call(), http.StatusOK)
 	d.crash()
 	d.until("a call is answered", func() bool { return call() == "200" })
 
 	// The next server has another port, and the old one is a stranger's.
-	old := d.home.Address().URL
-	d.behest("stop")
 	var heard atomic.Int32
-	stranger := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { heard.Add(1) }))
-	stranger.Listener.Close()
-	stranger.Listener = listenAgain(d, old)
-	stranger.Start()
-	defer stranger.Close()
+	stopForStranger := func() (url string) {
+		url = d.home.Address().URL
+		d.behest("stop")
+		stranger := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { heard.Add(1) }))
+		stranger.Listener.Close()
+		stranger.Listener = listenAgain(d, url)
+		stranger.Start()
+		t.Cleanup(stranger.Close)
+		return url
+	}
+	old := stopForStranger()
 	wantStatus(t, "after a stop", call(), http.StatusBadGateway)
 	if d.home.Taken() {
 		t.Fatal("a server was started after `behest stop`")
@@ -73,6 +82,13 @@ func TestRealRunStartsANewServerIfItsOwnDies(t *testing.T) {
 	if d.home.Address().URL == old || heard.Load() != 0 {
 		t.Errorf("the server is at %s, and %s heard %d requests", d.home.Address().URL, old, heard.Load())
 	}
+
+	// The agent's exit is recorded with the person's own token.
+	stopForStranger()
+	if err := leave(); err != nil || heard.Load() != 0 {
+		t.Errorf("the command ended with %v, and strangers heard %d requests", err, heard.Load())
+	}
+	d.want(d.behest("runs"), "0.state", "done")
 }
 
 func TestRealRunStartsNoServerForOneThatItWasTold(t *testing.T) {
@@ -80,7 +96,7 @@ func TestRealRunStartsNoServerForOneThatItWasTold(t *testing.T) {
 	d.behest("runs")
 	token, err := os.ReadFile(d.home.Path(home.Token))
 	d.must(err)
-	call := startCaller(d, "BEHEST_URL="+d.home.Address().URL, "BEHEST_TOKEN="+string(token))
+	call, _ := startCaller(d, "BEHEST_URL="+d.home.Address().URL, "BEHEST_TOKEN="+string(token))
 	wantStatus(t, "at first", call(), http.StatusOK)
 	d.crash()
 	wantStatus(t, "after the kill", call(), http.StatusBadGateway)

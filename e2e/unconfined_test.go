@@ -42,4 +42,8 @@ func TestAnAgentThatFailsEndsItsRun(t *testing.T) {
 	if said, _ := run.CombinedOutput(); run.ProcessState.ExitCode() != 1 || !strings.Contains(string(said), "failed: the agent exited with 7") {
 		t.Fatalf("%s: %s", run.ProcessState, said)
 	}
+	said, _ := d.command(binary, "run", "agent.yaml", "--unconfined", "--", "./absent").CombinedOutput()
+	if !strings.Contains(string(said), "failed: the agent could not be started: fork/exec ./absent: no such file") {
+		t.Errorf("an agent that is not there gave %s", said)
+	}
 }

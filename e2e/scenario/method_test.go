@@ -118,5 +118,6 @@ func TestChangesOfAListReachAListener(t *testing.T) {
 	h.approve(a.call("behest_ask", `{"question":"more","permits":[{"op":"bank.echo"}]}`).get("request"))
 	arrival(t, tools)
 	a.want(a.ask("tools/list", `{}`), "result.tools.*.name", "~bank_echo")
-	a.want(a.ask("initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"old"}}`), "result.capabilities.tools", "{}")
+	a.want(a.ask("initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"old"}}`), "result.capabilities.tools", "{}",
+		"result.instructions", "~Call behest_finish")
 }

@@ -60,8 +60,15 @@ func splitAtDash(c *cobra.Command, args []string) (own, agent []string) {
 	return args[:dash], args[dash:]
 }
 
-// attach runs an agent in a run until it exits. Setup, if given, is a profile's command that readies HOME and then runs the agent's.
-func (a *app) attach(run report.Run, how wire.Attachment, setup ...string) error {
+// fromProfile is what a profile adds to the start of an agent. It is zero for a command that the person gave.
+type fromProfile struct {
+	name string
+	// setup is a command that readies HOME, and then runs the agent's.
+	setup []string
+}
+
+// attach runs an agent in a run until it exits.
+func (a *app) attach(run report.Run, how wire.Attachment, from fromProfile) error {
 	if !run.Live() {
 		return a.follow(run, true)
 	}
@@ -84,10 +91,10 @@ func (a *app) attach(run report.Run, how wire.Attachment, setup ...string) error
 	}
 	release, err := takeLease(attached)
 	if err != nil {
-		return a.detach(run.Run, wire.Exit{Code: -1, Stopped: fmt.Sprintf("%.1000s", err)})
+		return a.detach(run.Run, notStarted(err), from)
 	}
 	agent := &process.Agent{
-		Command: slices.Concat(setup, how.Command),
+		Command: slices.Concat(from.setup, how.Command),
 		Run:     run.Run,
 		Purpose: run.Purpose,
 		Server:  server.URL,
@@ -108,7 +115,11 @@ func (a *app) attach(run report.Run, how wire.Attachment, setup ...string) error
 	}
 	exit := a.runAgent(agent, server, how.Unconfined)
 	release()
-	return a.detach(run.Run, exit)
+	return a.detach(run.Run, exit, from)
+}
+
+func notStarted(why error) wire.Exit {
+	return wire.Exit{Code: -1, NotStarted: fmt.Sprintf("%.1000s", why)}
 }
 
 func (a *app) giveStreams(agent *process.Agent, unconfined bool) {
@@ -154,6 +165,9 @@ func (a *app) runAgent(agent *process.Agent, server client.Server, unconfined bo
 	a.announceRequests(ctx, agent, keeper.find, unconfined)
 
 	code, err := start(ctx)
+	if _, never := errors.AsType[*process.NotStarted](err); never {
+		return notStarted(err)
+	}
 	exit := wire.Exit{Code: code, Stopped: fmt.Sprintf("%.500s", process.Stopped(ctx))}
 	if err != nil {
 		exit.Code = -1
@@ -195,18 +209,19 @@ func refuses(status int) bool {
 }
 
 // detach records an agent's exit, and says where its run has come to.
-func (a *app) detach(id string, exit wire.Exit) error {
-	run, err := a.api.Detach(id, exit)
-	if errors.Is(err, client.ErrUnreachable) && !errors.Is(err, client.ErrGaveUp) {
-		if a.connection.Reconnect() != nil {
-			return err
-		}
-		run, err = a.api.Detach(id, exit)
+// A profile's run has one agent: the next start is a new run, which has the conversation from the kept HOME.
+func (a *app) detach(id string, exit wire.Exit, from fromProfile) error {
+	exit.Last = from.name != ""
+	run, err := a.recordExit(id, exit)
+	// The summary gives the reason only if the run has failed of it.
+	if exit.NotStarted != "" && (err != nil || a.json || run.State != string(tree.RunFailed)) {
+		linef(a.errs, "behest: the agent could not be started: %s", exit.NotStarted)
 	}
 	if err != nil {
 		return err
 	}
 	follower := a.newFollower(id)
+	follower.hadLastAgent = exit.Last
 	// The lines at exit speak for the held changes.
 	for _, r := range run.Requests {
 		follower.shown[r.ID] = r.Kind == string(entry.AskChanges)
@@ -217,6 +232,22 @@ func (a *app) detach(id string, exit wire.Exit) error {
 	}
 	run.State = string(tree.RunWaiting)
 	err = follower.summarize(run)
-	linef(a.errs, "The agent has left, and the run goes on. `behest resume %s -- AGENT` attaches another.", id)
+	next := fmt.Sprintf("`behest resume %s -- AGENT` attaches another.", id)
+	if exit.Last {
+		next = fmt.Sprintf("`behest cancel %s` ends it, and `behest %s` starts a new one.", id, from.name)
+	}
+	linef(a.errs, "The agent has left, and the run goes on. %s", next)
 	return err
+}
+
+// recordExit tries once more if the server was lost.
+func (a *app) recordExit(id string, exit wire.Exit) (report.Run, error) {
+	run, err := a.api.Detach(id, exit)
+	if !errors.Is(err, client.ErrUnreachable) || errors.Is(err, client.ErrGaveUp) {
+		return run, err
+	}
+	if a.connection.Reconnect() != nil {
+		return run, err
+	}
+	return a.api.Detach(id, exit)
 }

@@ -15,7 +15,7 @@ import (
 // askToInherit asks at a terminal whether a run may have the kept state of a narrower grant. Elsewhere the answer is no.
 func (a *app) askToInherit(run report.Run) (bool, error) {
 	s := run.Sandbox
-	if s == nil || s.Home == "" && len(s.Private) == 0 || a.json || !isTerminal(a.stdin) {
+	if s == nil || s.Home == "" && len(s.Private) == 0 || a.json || !a.canAsk() {
 		return false, nil
 	}
 	inheritance, err := a.api.Inheritance(run.Run)

@@ -155,7 +155,7 @@ func (s *codingStart) run(ctx context.Context, args []string, inherit bool) erro
 	if err != nil {
 		return err
 	}
-	return s.attach(issued.Run, wire.Attachment{Command: command, Inherit: inherit}, setup...)
+	return s.attach(issued.Run, wire.Attachment{Command: command, Inherit: inherit}, fromProfile{name: s.profile.Name, setup: setup})
 }
 
 // task gives the project's own task once it is accepted, or else the profile's.

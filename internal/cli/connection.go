@@ -21,12 +21,13 @@ type connection struct {
 	server client.Server
 }
 
-// find gives the server, and on first use looks for it or starts it.
+// find gives the server, and on first use looks for it or starts it. It gives [client.ErrUnreachable]
+// once the home's server has left that address, since the port may then be a stranger's and must not be sent a token.
 func (c *connection) find() (client.Server, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.server.Token != "" {
-		return c.server, nil
+		return c.stillThere()
 	}
 	server, err := findServer(c.home, c.say)
 	if err != nil {
@@ -34,6 +35,14 @@ func (c *connection) find() (client.Server, error) {
 	}
 	c.server = server
 	return server, nil
+}
+
+func (c *connection) stillThere() (client.Server, error) {
+	if remote() || c.home.Taken() && c.home.Address().URL == c.server.URL {
+		return c.server, nil
+	}
+	return client.Server{}, fmt.Errorf("%w at %s: it has stopped\nThe request was not sent, so nothing was changed",
+		client.ErrUnreachable, c.server.URL)
 }
 
 // Reconnect looks for the server again, and starts one if it is gone. If that fails, the last address stays.

@@ -31,6 +31,8 @@ type follower struct {
 	progress *progress
 	// shown holds the requests and the waits already shown.
 	shown map[string]bool
+	// hadLastAgent is set for a profile's run, which `behest resume` cannot give an agent that is set up.
+	hadLastAgent bool
 	// interrupted ends the following, and not the run.
 	interrupted chan os.Signal
 
@@ -298,7 +300,7 @@ func (f *follower) printSummary(run report.Run) {
 	switch {
 	case resumable && run.Workflow:
 		linef(f.errs, "`behest resume %s --failed` tries the failed steps again.", run.Run)
-	case resumable:
+	case resumable && !f.hadLastAgent:
 		linef(f.errs, "`behest resume %s --failed -- AGENT` gives it another agent.", run.Run)
 	}
 }

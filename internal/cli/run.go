@@ -46,7 +46,7 @@ func (a *app) run() *cobra.Command {
 			return err
 		}
 		if hasAgent {
-			return a.attach(issued.Run, agent)
+			return a.attach(issued.Run, agent, fromProfile{})
 		}
 		if !issued.Workflow && !issued.Erased {
 			return usage("%s is a run for an agent; `behest open` gives its address", issued.Run.Run)
@@ -110,7 +110,7 @@ func (a *app) resume() *cobra.Command {
 			return err
 		}
 		if len(agent.Command) > 0 {
-			return a.attach(run, agent)
+			return a.attach(run, agent, fromProfile{})
 		}
 		if failed && !run.Workflow && run.Live() {
 			a.presentf(run, "%s is open again; `behest resume %[1]s -- AGENT` or `behest mcp %[1]s` gives it an agent.", run.Run)

@@ -104,10 +104,25 @@ func attach(tx *ledger.Tx, set *upstream.Set, run *tree.Run, by string, process 
 // Exit is how an agent's process ended.
 type Exit struct {
 	Code int
-	// Said is why it was stopped, or the last that it wrote.
+	// Said is why it was stopped or not started, or the last that it wrote.
 	Said string
 	// OverTotal means that it passed a total of its sandbox.
 	OverTotal bool
+	// NotStarted means that it never ran.
+	NotStarted bool
+	// Last means that no command will attach another agent, so the run is not to wait for one.
+	Last bool
+}
+
+func (e Exit) words() string {
+	words := fmt.Sprintf("the agent exited with %d", e.Code)
+	if e.NotStarted {
+		words = "the agent could not be started"
+	}
+	if e.Said != "" {
+		words += ": " + e.Said
+	}
+	return words
 }
 
 func (e Exit) fault(message string) *act.Fault {
@@ -154,30 +169,46 @@ func (c *Coordinator) detach(ctx context.Context, by *people.Person, id string, 
 			return nil
 		}
 		c.gate.RecordDeliveries(tx)
-		ended := &entry.Ended{Note: fmt.Sprintf("the agent exited with %d", exit.Code)}
-		if exit.Said != "" {
-			ended.Note += ": " + exit.Said
-		}
 		subject := entry.Subject{Kind: entry.ProcessEnded, Run: id, By: by, State: string(tree.RunDone)}
 		if exit.Code != 0 {
 			subject.State = string(tree.RunFailed)
 		}
-		tx.Append(subject, ended)
+		tx.Append(subject, &entry.Ended{Note: exit.words()})
 		// An agent that is ended because its grant has stopped leaves the run as it was, for a renewal.
 		dormant := run.Link.Dormant()
-		stopped := run.Suspended() || exit.Code != 0 && run.Resume == nil && !dormant.IsZero() && !tx.Now.Before(dormant)
+		expired := exit.Code != 0 && run.Resume == nil && !dormant.IsZero() && !tx.Now.Before(dormant)
+		mayHaveAnother := !exit.Last || run.Resume != nil
+		suspended := run.Suspended()
 		c.receipts.Review(tx)
+		note := exit.words() + unanswered(tx.Tree, run)
 		switch {
 		case run.End != nil:
-		case stopped || hasMoreToCome(tx.Tree, run):
+		case suspended || mayHaveAnother && (expired || hasMoreToCome(tx.Tree, run)):
 			c.wakeAfter(tx)
 		case exit.Code == 0:
-			c.gate.End(tx, run, tree.RunDone, by, ended)
+			c.gate.End(tx, run, tree.RunDone, by, &entry.Ended{Note: note})
 		default:
-			c.gate.End(tx, run, tree.RunFailed, by, &entry.Ended{Fault: exit.fault(ended.Note)})
+			c.gate.End(tx, run, tree.RunFailed, by, &entry.Ended{Fault: exit.fault(note)})
 		}
 		return nil
 	})
+}
+
+// unanswered tells of the requests that would be closed with a run. It is empty if there is none.
+func unanswered(t *tree.Tree, run *tree.Run) string {
+	count := 0
+	for _, r := range t.Open {
+		if !r.Kind.Outlives() && t.Runs[r.Run].Within(run) {
+			count++
+		}
+	}
+	switch count {
+	case 0:
+		return ""
+	case 1:
+		return "; 1 request was closed unanswered"
+	}
+	return fmt.Sprintf("; %d requests were closed unanswered", count)
 }
 
 // hasMoreToCome reports whether a request is open, or a held call has come to a result since the agent was started
@@ -247,7 +278,7 @@ func (c *Coordinator) confineInCopies(ctx context.Context, agent *process.Agent)
 	}
 	copies, err := c.folders.Enter(ctx, agent.Run, folders.OwnAgent, false)
 	if err != nil {
-		return 0, err
+		return 0, &process.NotStarted{Err: err}
 	}
 	agent.Mounts = copies.Mounts
 	code, err := confine(ctx, agent)
@@ -263,6 +294,7 @@ func (c *Coordinator) runAgent(agent *process.Agent, said *process.Tail) {
 	if overTotal {
 		err = fmt.Errorf("%w, %s", err, process.NeedsNewRun)
 	}
+	_, notStarted := errors.AsType[*process.NotStarted](err)
 	if err != nil {
 		code = -1
 		if why := process.Stopped(ctx); why != "" {
@@ -270,7 +302,7 @@ func (c *Coordinator) runAgent(agent *process.Agent, said *process.Tail) {
 		}
 		fmt.Fprintln(said, err)
 	}
-	exit := Exit{Code: code, Said: said.Last(c.scrub), OverTotal: overTotal}
+	exit := Exit{Code: code, Said: said.Last(c.scrub), OverTotal: overTotal, NotStarted: notStarted}
 	if err := c.detach(context.WithoutCancel(ctx), nil, agent.Run, exit); err != nil {
 		slog.Error("an agent's exit could not be recorded", "run", agent.Run, "error", err)
 	}

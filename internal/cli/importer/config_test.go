@@ -2,6 +2,7 @@ package importer
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -50,6 +51,16 @@ func TestHints(t *testing.T) {
 		if got := config.Traits("a." + op).Effect; got != want {
 			t.Errorf("%s is %q, want %q", op, got, want)
 		}
+	}
+	// Resources and prompts are no tools, and still need the permit to read.
+	c := p.Connectors[0]
+	c.Count([]report.Operation{
+		{Op: "a.add", Effect: operation.Reversible},
+		{Op: "a." + operation.ListResources, Effect: operation.Read},
+		{Op: "a." + operation.GetPrompt, Effect: operation.Read},
+	})
+	if fmt.Sprint(c.Effects) != "map[reversible:1]" || !strings.Contains(p.Task(), "effect: read") {
+		t.Errorf("it counts %v, and its task is\n%s", c.Effects, p.Task())
 	}
 }
 

@@ -57,8 +57,13 @@ func (p *Parts) supervision(c caller, in *supervisionQuery) (wire.Supervision, e
 }
 
 func (p *Parts) detach(c caller, in *runAndBody[wire.Exit]) (report.Run, error) {
-	exit := run.Exit{Code: in.Body.Code, OverTotal: in.Body.OverTotal}
-	if in.Body.Stopped != "" {
+	exit := run.Exit{Code: in.Body.Code, OverTotal: in.Body.OverTotal, Last: in.Body.Last}
+	switch {
+	case in.Body.NotStarted != "":
+		exit.Code = -1
+		exit.NotStarted = true
+		exit.Said = in.Body.NotStarted
+	case in.Body.Stopped != "":
 		exit.Said = "it was stopped: " + in.Body.Stopped
 	}
 	if err := p.Coordinator.Detach(c, c.Person, in.Run, exit); err != nil {

@@ -36,7 +36,7 @@ const stateless = "2026-07-28"
 
 const instructions = `These tools act under a grant that a person issued for one task. Call behest_grant to see what it allows. ` +
 	`A call outside it is held for a person, or denied; the answer says which, and why. Behest itself carries out a held call once it ` +
-	`is approved, and behest_wait gives you the result. Call behest_finish when the task is done.`
+	`is approved, and behest_wait gives you the result.`
 
 // Ledger is all that this door may do with the ledger.
 type Ledger interface {
@@ -105,7 +105,6 @@ type visitKey struct{}
 func New(parts Parts) *Door {
 	d := &Door{Parts: parts}
 	server := mcp.NewServer(&mcp.Implementation{Name: "behest", Version: parts.Version}, &mcp.ServerOptions{
-		Instructions: instructions,
 		Capabilities: capabilities(true),
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})

@@ -3,6 +3,9 @@ package mcp
 import (
 	"context"
 
+	"behest/internal/ledger"
+	"behest/internal/record/tree"
+
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -61,12 +64,29 @@ func (d *Door) route(next mcp.MethodHandler) mcp.MethodHandler {
 		case *mcp.InitializeResult:
 			if r != nil {
 				r.Capabilities = capabilities(false)
+				r.Instructions = d.instructionsFor(v)
 			}
 		case *mcp.DiscoverResult:
 			if r != nil {
 				r.Capabilities = capabilities(v.act == nil)
+				r.Instructions = d.instructionsFor(v)
 			}
 		}
 		return result, err
 	}
+}
+
+// instructionsFor urges behest_finish only where nothing else would end the run. An agent that Behest
+// supervises ends its run by exiting, and the tool would end a session in which a person has more to ask.
+func (d *Door) instructionsFor(v *visit) string {
+	urged := false
+	// A run that cannot be read has nothing to finish.
+	_ = d.Ledger.ReadLive(v.attached, v.run, func(_ *ledger.Snapshot, run *tree.Run) error {
+		urged = v.act == nil && (run.Above != nil || run.Unconfined && !v.confined)
+		return nil
+	})
+	if urged {
+		return instructions + " Call behest_finish when the task is done."
+	}
+	return instructions
 }

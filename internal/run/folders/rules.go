@@ -2,7 +2,9 @@ package folders
 
 import (
 	"maps"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"behest/internal/problem"
@@ -59,11 +61,28 @@ func (k *Keeper) rulesFor(task *entry.Issued, folder string) workspace.Rules {
 		Hide:      s.Hide,
 		Private:   s.Private,
 		Only:      s.Only,
-		Control:   config.ControlFiles,
+		Control:   slices.Concat(config.ControlFiles, commandFolders(folder)),
 		Protected: relativeTo(folder, withTargets(sources)),
 		Skip:      relativeTo(folder, slices.Concat(readOnly, s.Direct, withTargets(k.hidden()))),
 		Ask:       s.Apply == act.ApplyAsk,
 	}
+}
+
+var globCharacter = regexp.MustCompile(`[*?\[\]{}\\]`)
+
+// commandFolders gives patterns for the parts of a folder that are in the server's PATH. It starts
+// connectors and notifiers from there, with their credentials and outside the agent's sandbox.
+func commandFolders(folder string) []string {
+	var patterns []string
+	for _, commands := range withTargets(filepath.SplitList(os.Getenv("PATH"))) {
+		commands = filepath.Clean(commands)
+		if rest, ok := inside(commands, folder); ok {
+			patterns = append(patterns, "./"+globCharacter.ReplaceAllString(rest, `\$0`)+"/*")
+		} else if commands == folder {
+			patterns = append(patterns, "./*")
+		}
+	}
+	return patterns
 }
 
 // withTargets adds where each path leads.

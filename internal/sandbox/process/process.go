@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"behest/internal/kernel/value"
+	"behest/internal/panics"
 	"behest/internal/record/act"
 	"behest/internal/sandbox"
 )
@@ -83,15 +84,21 @@ func mcpConfig(server map[string]any) []byte {
 	return []byte(value.Text(map[string]any{"mcpServers": map[string]any{"behest": server}}))
 }
 
+// NotStarted is the error of an agent that never ran.
+type NotStarted struct{ Err error }
+
+func (e *NotStarted) Error() string { return e.Err.Error() }
+func (e *NotStarted) Unwrap() error { return e.Err }
+
 // Confined runs the agent in a sandbox, and gives its exit code.
 func (a *Agent) Confined(ctx context.Context) (int, error) {
 	spec, err := Spec(a.Sandbox, a.Home, a.Mounts)
 	if err != nil {
-		return 0, err
+		return 0, &NotStarted{err}
 	}
 	socket, stop, err := Listen(newBridge(a.locate, a.Token))
 	if err != nil {
-		return 0, err
+		return 0, &NotStarted{err}
 	}
 	defer stop()
 	base := "http://" + sandbox.ForwardAddress
@@ -106,14 +113,24 @@ func (a *Agent) Confined(ctx context.Context) (int, error) {
 	if showsFolder(spec, a.Dir) {
 		spec.Dir = a.Dir
 	}
-	return sandbox.Run(ctx, spec)
+	code, err := sandbox.Run(ctx, spec)
+	if err != nil && ctx.Err() == nil && !mayHaveRun(err) {
+		return code, &NotStarted{err}
+	}
+	return code, err
+}
+
+// mayHaveRun reports whether an error of [sandbox.Run] is one that can come once the command has started.
+func mayHaveRun(err error) bool {
+	_, panicked := errors.AsType[*panics.Error](err)
+	return panicked || errors.Is(err, sandbox.ErrTotal) || errors.Is(err, sandbox.ErrTime) || errors.Is(err, sandbox.ErrOutput)
 }
 
 // Unconfined runs the agent as any other process of this account, with the run's token in its environment.
 func (a *Agent) Unconfined(ctx context.Context) (int, error) {
 	dir, err := os.MkdirTemp("", "behest-")
 	if err != nil {
-		return 0, err
+		return 0, &NotStarted{err}
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	config := filepath.Join(dir, configFile)
@@ -122,7 +139,7 @@ func (a *Agent) Unconfined(ctx context.Context) (int, error) {
 		"headers": map[string]string{"Authorization": "Bearer " + a.Token},
 	}
 	if err := os.WriteFile(config, mcpConfig(server), 0o600); err != nil {
-		return 0, err
+		return 0, &NotStarted{err}
 	}
 	process := exec.CommandContext(ctx, a.Command[0], a.Command[1:]...)
 	process.Stdin, process.Stdout, process.Stderr = a.Stdin, a.Stdout, a.Stderr
@@ -137,7 +154,7 @@ func (a *Agent) Unconfined(ctx context.Context) (int, error) {
 		return exited.ExitCode(), nil
 	}
 	if process.ProcessState == nil {
-		return 0, errors.Join(process.Err, errors.New(a.Command[0]+" could not be started"))
+		return 0, &NotStarted{err}
 	}
 	return 0, nil
 }

@@ -31,6 +31,9 @@ type Exit struct {
 	Stopped string `json:"stopped,omitempty" maxLength:"2000" doc:"Why its supervisor ended it, if that did."`
 
 	OverTotal bool `json:"over_total,omitempty" doc:"It was ended for passing a total of its sandbox."`
+
+	NotStarted string `json:"not_started,omitempty" maxLength:"2000" doc:"Why it could not be started, if it never was."`
+	Last       bool   `json:"last,omitempty" doc:"No other agent will be attached, so the run is not to wait for one."`
 }
 
 // Supervision is what the supervisor of an agent's process asks every second.
