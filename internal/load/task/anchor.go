@@ -6,13 +6,15 @@ import (
 	"regexp"
 	"slices"
 
+	"behest/internal/kernel/schema"
 	"behest/internal/load/permit"
 	"behest/internal/load/source"
 	"behest/internal/load/syntax"
 )
 
 // Anchored makes absolute, from a person's working folder, each input that they typed and that the task takes for a path.
-// That is one with which a path begins, and which is the later part of none. All else stays as it was typed.
+// That is one with which a path begins, and which is the later part of none. All else stays as it was typed,
+// and so does an input whose type would not take the absolute path, such as a number, a list or one of a few names.
 func (g Given) Anchored(file source.File, dir string) Given {
 	if !filepath.IsAbs(dir) || dir == filepath.Dir(file.Path) || len(g.Texts) == 0 {
 		return g
@@ -20,12 +22,28 @@ func (g Given) Anchored(file source.File, dir string) Given {
 	finder := &pathFinder{others: file.Others, known: map[string]*pathUses{}}
 	uses := finder.ofTask(file.Path, file.Text)
 	g.Texts = maps.Clone(g.Texts)
+	declared := declaredInputs(file)
 	for name, text := range g.Texts {
-		if uses.begins[name] && !uses.continues[name] && text != "" && !filepath.IsAbs(text) {
-			g.Texts[name] = filepath.Join(dir, text)
+		if !uses.begins[name] || uses.continues[name] || text == "" || filepath.IsAbs(text) {
+			continue
+		}
+		absolute := filepath.Join(dir, text)
+		s, err := schema.New(declared[name])
+		if err != nil || s.Check(absolute) == nil {
+			g.Texts[name] = absolute
 		}
 	}
 	return g
+}
+
+// declaredInputs gives the schema of each input of a task.
+func declaredInputs(file source.File) map[string]any {
+	r := syntax.NewReader(syntax.Options{Path: file.Path, Others: file.Others, Scrutiny: syntax.RefuseNone})
+	top := r.Parse(file.Text)
+	if !top.IsMap() {
+		return nil
+	}
+	return shapeOf(r.Schema(top.Get("input")).Source()).properties()
 }
 
 // pathUses says of the inputs of a task or an Act which begin a path, and which come later in one.

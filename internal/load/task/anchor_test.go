@@ -25,6 +25,10 @@ func TestATypedPathStartsAtTheWorkingFolder(t *testing.T) {
 		{"a part of a name", `sandbox: {write: "${{ input.x }}.json"}`, "a", "a"},
 		{"no path", `steps: {s: {call: {op: files.write, args: {path: a, text: "${{ input.x }}"}}}}`, ".", "."},
 		{"an Act's own input of that name", `acts: {a: {call: {op: files.read, args: {path: "${{ input.x }}"}}}}`, "a", "a"},
+		{"a text", `{input: {x: {type: string}}, sandbox: {write: "${{ input.x }}"}}`, "a", "/work/a"},
+		{"one of a few names", `{input: {x: {type: string, enum: [dev]}}, sandbox: {write: "${{ input.x }}/out"}}`, "dev", "dev"},
+		{"a number", `{input: {x: {type: integer}}, sandbox: {write: "${{ input.x }}/out"}}`, "3", "3"},
+		{"a list", `{input: {x: {type: array}}, permits: [{op: files.read, args: {path: {in: "${{ input.x }}"}}}]}`, `["/a"]`, `["/a"]`},
 		{"a file that is no task", `[1, 2]`, "a", "a"},
 	}
 	for _, c := range cases {
