@@ -149,7 +149,7 @@ func (s *surveyor) isSecret(entry fs.DirEntry) bool {
 	return s.secretName.match(name) && !namesOf(s.known.NotSecrets).match(name)
 }
 
-// hide fills in the secrets that can be hidden, which are those of which git holds nothing, and the untracked ones that cannot.
+// hide fills in the secrets that can be hidden, and the untracked ones that cannot, since git holds them as they are.
 func (s *surveyor) hide(ctx context.Context, tracked []string, found *findings) error {
 	for _, repository := range slices.Sorted(maps.Keys(s.secrets)) {
 		secrets := slices.Sorted(slices.Values(s.secrets[repository]))
@@ -170,7 +170,7 @@ func (s *surveyor) hide(ctx context.Context, tracked []string, found *findings) 
 	return nil
 }
 
-// heldByGit gives those of some paths that a repository's index or history has, relative to the repository.
+// heldByGit gives those of some paths that a repository tracks or holds as they are, relative to the repository.
 func (s *surveyor) heldByGit(ctx context.Context, repository string, paths []string) ([]string, error) {
 	folder := filepath.Join(s.top, repository)
 	if !isRepository(folder) {

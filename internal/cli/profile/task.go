@@ -30,7 +30,7 @@ func (p *Plan) Task(ctx context.Context, connectors Connectors) (source.File, er
 		}
 	}
 	for _, secret := range found.exposed {
-		note := "The agent can read %s. It cannot be hidden, since git's history has a file of that name; move it out of the project."
+		note := "The agent can read %s. It cannot be hidden, since git's history has it as it is now; change the secrets in it."
 		p.Notes = append(p.Notes, fmt.Sprintf(note, secret))
 	}
 	form, err := data.ReadFile("data/task.tmpl")

@@ -30,7 +30,7 @@ type Options struct {
 	Tree, Target string
 	// Dir is a folder that is kept with the copy, and that no sandbox sees.
 	Dir string
-	// Hide has the patterns by which Hides decides.
+	// Hide has the patterns by which Hides decides. With none, git is not searched for hidden files.
 	Hide  []string
 	Hides func(path string) bool
 	// Holds says why a commit may not make this change unasked, in words that follow the path, or "".
@@ -48,7 +48,9 @@ type Copy struct {
 	inners  []*inner
 	// omitted has the reason for each repository that gets no .git.
 	omitted map[string]string
-	// control has the control paths of those, and of the repositories around the folder.
+	// onceCommitted has the hidden paths of which git holds earlier versions.
+	onceCommitted []string
+	// control has the control paths of the omitted repositories, and of the repositories around the folder.
 	control []string
 	tree    *os.Root
 	stop    context.CancelFunc
@@ -71,9 +73,11 @@ func OpenCopy(ctx context.Context, record *Record, o Options) (*Copy, error) {
 			c.control = append(c.control, controlOf(ctx, filepath.Join(record.root, repo))...)
 			continue
 		}
-		if err := t.q.checkHidden(ctx, filepath.Join(o.Dir, keyOf(repo)), repo, o); err != nil {
+		earlier, err := t.q.checkHidden(ctx, filepath.Join(o.Dir, keyOf(repo)), repo, o)
+		if err != nil {
 			return nil, err
 		}
+		c.onceCommitted = append(c.onceCommitted, earlier...)
 		c.inners = append(c.inners, &inner{tracked: t, copy: c, control: t.real.control()})
 	}
 	return c, nil
@@ -139,6 +143,9 @@ func (c *Copy) Notes() []string {
 	var notes []string
 	for _, repo := range namesOf(c.omitted) {
 		notes = append(notes, fmt.Sprintf("git does not work inside for %q: %s", filepath.Join(c.options.Target, repo), c.omitted[repo]))
+	}
+	if len(c.onceCommitted) > 0 {
+		notes = append(notes, "hidden, but the agent can read earlier versions in git's history: "+firstNames(c.onceCommitted))
 	}
 	return notes
 }

@@ -20,14 +20,18 @@ type Exposed struct {
 }
 
 func (e *Exposed) Error() string {
+	return "`hide` would not hide " + firstNames(e.Paths) + ", which git tracks, or holds as it is now, so that the agent can read it. " +
+		"Take it out of `hide`, or untrack it and change its secrets: `git log --all --reflog -- PATH` shows where it is"
+}
+
+func firstNames(paths []string) string {
 	const most = 5
-	names := fmt.Sprintf("%q", e.Paths[:min(len(e.Paths), most)])
+	names := fmt.Sprintf("%q", paths[:min(len(paths), most)])
 	names = names[1 : len(names)-1]
-	if len(e.Paths) > most {
-		names += fmt.Sprintf(" and %d more", len(e.Paths)-most)
+	if len(paths) > most {
+		names += fmt.Sprintf(" and %d more", len(paths)-most)
 	}
-	return "`hide` would not hide " + names + ", which git holds in a commit, a stash or the index, where the agent can read it. " +
-		"Take it out of `hide`, or out of git: `git log --all --reflog -- PATH` shows where it is"
+	return names
 }
 
 // listTips prints each commit at which a ref, a HEAD or an entry of a reflog points. Parked commits are an agent's own.
@@ -40,8 +44,60 @@ type searched struct {
 	Tips, Found []string
 }
 
-// exposed gives the paths of the index and of history that match. question differs whenever match does.
-func (q *quarantine) exposed(ctx context.Context, cache, question string, match func(path string) bool) ([]string, error) {
+// exposed gives the matching paths that git tracks or holds as they are now, and those of which it has only earlier versions.
+// question differs whenever match does.
+func (q *quarantine) exposed(ctx context.Context, cache, question string, match func(path string) bool) (now, earlier []string, _ error) {
+	committed, err := q.search(ctx, cache, question, match)
+	if err != nil {
+		return nil, nil, err
+	}
+	x, _, err := q.readIndex(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	found := pathMatcher{match: match, found: map[string]string{}}
+	for _, e := range x.entries {
+		if e.more&flagIntentToAdd == 0 {
+			found.see(e.path)
+		}
+	}
+	for _, path := range committed {
+		if found.found[path] != "" {
+			continue
+		}
+		held, err := q.holdsAsItIs(ctx, path)
+		if err != nil {
+			return nil, nil, err
+		}
+		if held {
+			found.found[path] = path
+		} else {
+			earlier = append(earlier, path)
+		}
+	}
+	return namesOf(found.found), earlier, nil
+}
+
+// maxCompared is the size of the largest working file that is looked for among git's objects.
+const maxCompared = 16 << 20
+
+// holdsAsItIs reports whether git has the content of a working file, with either ending of lines.
+// Hiding does no harm, so a file that is empty, or that cannot be compared, counts as one that git lacks.
+func (q *quarantine) holdsAsItIs(ctx context.Context, path string) (bool, error) {
+	content, _, unreadable := readIn(q.real.work, path, maxCompared)
+	if unreadable != nil || len(content) == 0 {
+		return false, ctx.Err()
+	}
+	var ids strings.Builder
+	for _, form := range [][]byte{content, bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))} {
+		fmt.Fprintf(&ids, "%x\n", q.real.format().sum(fmt.Appendf(nil, "blob %d\x00%s", len(form), form)))
+	}
+	types, err := q.run.git(ctx, ids.String(), "cat-file", "--batch-check=%(objecttype)")
+	return slices.Contains(strings.Fields(types), "blob"), err
+}
+
+// search gives the paths of history that match.
+func (q *quarantine) search(ctx context.Context, cache, question string, match func(path string) bool) ([]string, error) {
 	// Deepening a shallow clone adds history behind the same tips.
 	shallow, _, _ := readIn(q.real.common, "shallow", maxLargeFile)
 	next := searched{Question: digestOf(append(shallow, question...))}
@@ -65,19 +121,7 @@ func (q *quarantine) exposed(ctx context.Context, cache, question string, match 
 	if err := gob.NewEncoder(&b).Encode(next); err != nil {
 		return nil, err
 	}
-	if err := replaceFile(cache, b.Bytes(), false); err != nil {
-		return nil, err
-	}
-	x, _, err := q.readIndex(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, e := range x.entries {
-		if e.more&flagIntentToAdd == 0 {
-			found.see(e.path)
-		}
-	}
-	return namesOf(found.found), nil
+	return next.Found, replaceFile(cache, b.Bytes(), false)
 }
 
 // lastSearch gives what still holds of the last search, which may be nothing.
@@ -121,22 +165,28 @@ func (m *pathMatcher) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// checkHidden refuses hidden files that git holds.
-func (q *quarantine) checkHidden(ctx context.Context, cache, repo string, o Options) error {
+// checkHidden refuses hidden files that git tracks or holds as they are. It gives those of which git has earlier versions.
+func (q *quarantine) checkHidden(ctx context.Context, cache, repo string, o Options) (earlier []string, _ error) {
 	if len(o.Hide) == 0 {
-		return nil
+		return nil, nil
 	}
-	paths, err := q.exposed(ctx, cache, fmt.Sprintf("%q %q", o.Hide, repo), func(path string) bool { return o.Hides(join(repo, path)) })
+	hides := func(path string) bool { return o.Hides(join(repo, path)) }
+	now, earlier, err := q.exposed(ctx, cache, fmt.Sprintf("%q %q", o.Hide, repo), hides)
 	if err != nil {
-		return fmt.Errorf("looking for hidden files in the history of %s: %w", q.real.work, err)
+		return nil, fmt.Errorf("looking for hidden files in the history of %s: %w", q.real.work, err)
 	}
-	if len(paths) == 0 {
-		return nil
+	if len(now) > 0 {
+		return nil, &Exposed{Paths: joinEach(repo, now)}
 	}
-	for i := range paths {
-		paths[i] = join(repo, paths[i])
+	return joinEach(repo, earlier), nil
+}
+
+func joinEach(repo string, paths []string) []string {
+	joined := make([]string, len(paths))
+	for i, path := range paths {
+		joined[i] = join(repo, path)
 	}
-	return &Exposed{Paths: paths}
+	return joined
 }
 
 func join(repo, path string) string {
@@ -168,7 +218,7 @@ func inspect(ctx context.Context, folder string, f func(*quarantine) error) erro
 	return f(q)
 }
 
-// InHistory gives those of the paths that the repository at folder holds, and that therefore cannot be hidden.
+// InHistory gives those of the paths that the repository at folder tracks or holds as they are, and that cannot be hidden.
 // The file cache, in a folder that exists, makes the next call with the same paths quick.
 func InHistory(ctx context.Context, folder, cache string, paths []string) (held []string, err error) {
 	wanted := setOf(paths)
@@ -181,7 +231,7 @@ func InHistory(ctx context.Context, folder, cache string, paths []string) (held 
 		return false
 	}
 	err = inspect(ctx, folder, func(q *quarantine) error {
-		held, err = q.exposed(ctx, cache, fmt.Sprintf("%q", namesOf(wanted)), match)
+		held, _, err = q.exposed(ctx, cache, fmt.Sprintf("%q", namesOf(wanted)), match)
 		return err
 	})
 	return slices.DeleteFunc(slices.Clone(paths), func(name string) bool {

@@ -131,7 +131,7 @@ func TestRealHidingWhatGitHoldsIsRefused(t *testing.T) {
 	w.start()
 	for _, c := range [][2]string{
 		{"git add .env", "git rm -q --cached .env"},
-		{"git stash -qu", "git stash pop -q"},
+		{"git stash -qu; echo key >.env", "rm .env; git stash pop -q"},
 		{"commit .env; git reset -q HEAD~", "git reflog expire --expire=now --all"},
 	} {
 		w.person(c[0])
@@ -139,12 +139,31 @@ func TestRealHidingWhatGitHoldsIsRefused(t *testing.T) {
 		if err := w.open(false); !errors.As(err, &exposed) || !strings.Contains(err.Error(), `would not hide ".env", which`) {
 			t.Fatalf("after %s: %v", c[0], err)
 		}
-		held, err := InHistory(context.Background(), w.real, filepath.Join(w.base, "cache"), []string{".env", "dir", "none"})
-		if err != nil || !slices.Equal(held, []string{".env", "dir"}) {
+		held, err := InHistory(context.Background(), w.real, filepath.Join(w.base, "cache"), []string{".env", "c", "dir", "none"})
+		if err != nil || !slices.Equal(held, []string{".env", "c"}) {
 			t.Fatalf("after %s, history has %q, %v", c[0], held, err)
 		}
 		w.person(c[1])
 		w.must(w.open(false))
+	}
+}
+
+func TestRealAFileThatHasChangedSinceItWasCommittedIsHidden(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, twoCommits+"echo old >.env; git add .env; git commit -qm leak; git rm -q --cached .env; git commit -qm untrack")
+	w.options.Hide = []string{".env"}
+	w.options.Hides = func(path string) bool { return path == ".env" }
+	for script, refused := range map[string]bool{"echo old >.env": true, `printf 'old\r\n' >.env`: true, "echo new >.env": false, "rm -f .env": false} {
+		w.person(script)
+		err := w.open(false)
+		held, heldErr := InHistory(t.Context(), w.real, filepath.Join(w.base, "cache"), []string{".env"})
+		w.must(heldErr)
+		if _, exposed := errors.AsType[*Exposed](err); exposed != refused || (len(held) > 0) != refused {
+			t.Fatalf("after %s: %v, and history has %q", script, err, held)
+		}
+		if !refused && !strings.Contains(strings.Join(w.copy.Notes(), ""), `earlier versions in git's history: ".env"`) {
+			t.Fatalf("after %s, the notes are %q", script, w.copy.Notes())
+		}
 	}
 }
 

@@ -1,4 +1,4 @@
-# Names of files that are likely to hold a secret. Each one that git does not hold is hidden.
+# Names of files that are likely to hold a secret. Each one is hidden, unless git tracks it or holds it as it is.
 secrets: [
   .env, ".env.*", "*.env", .envrc, .dev.vars, .flaskenv,
   "*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.kdbx", "*.ppk", id_rsa, id_dsa, id_ecdsa, id_ed25519,
