@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"behest/internal/sandbox"
 	"behest/internal/sandbox/process"
 	"behest/internal/server"
@@ -367,6 +369,23 @@ func TestWhatAnAgentLeftWhileNoServerRanIsApplied(t *testing.T) {
 	if next.copyOf("") != w.copyOf("") || contentOf(next.copyOf("main.go")) != "package other\n" {
 		t.Errorf("the next run has %s, with %q", next.copyOf(""), contentOf(next.copyOf("main.go")))
 	}
+}
+
+func TestAnExitFailsIfItsChangesCannotBeTakenUp(t *testing.T) {
+	h := projectHouse(t, "")
+	w := h.work(writesProject)
+	h.stop()
+	w.edit("main.go", "package other\n")
+	lock := flock.New(w.copyOf("../lock"))
+	if err := lock.Lock(); err != nil {
+		t.Fatal(err)
+	}
+	h.start(server.Options{})
+	h.want(w.leave(), "state", "failed", "error.message", "~its last changes could not be applied")
+	if err := lock.Close(); err != nil {
+		t.Fatal(err)
+	}
+	h.await("the edit is taken up", func() bool { return w.changes().get("changes.0.path") == "main.go" })
 }
 
 func TestAPausedServerAppliesNothingUntilItGoesOn(t *testing.T) {

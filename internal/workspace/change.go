@@ -92,6 +92,7 @@ const (
 	NotEmpty    Code = "not-empty"
 	InUse       Code = "in-use"
 	OverLimit   Code = "limit"
+	OverDisk    Code = "disk"
 	Stale       Code = "stale"
 	Failed      Code = "failed"
 )

@@ -78,6 +78,7 @@ func (c *Copy) open(ctx context.Context) error {
 	if err := c.openStage(); err != nil {
 		return err
 	}
+	c.options.MaxGrowth = cmp.Or(c.options.MaxGrowth, c.defaultGrowth())
 	given := c.options.Rules
 	layout := fmt.Sprintf("%q %q %q %q %q", c.record.root, c.record.only, given.Hide, given.Private, given.Skip)
 	c.index = readIndex(filepath.Join(c.dir, indexName), layout)
@@ -90,6 +91,20 @@ func (c *Copy) open(ctx context.Context) error {
 		c.index = &index{Layout: layout, Top: &node{}}
 	}
 	return c.reset(ctx, keepPrivate)
+}
+
+// defaultGrowth is the default of a sandbox's `disk`, for the real folder's disk.
+func (c *Copy) defaultGrowth() int64 {
+	const least = 1 << 30
+	root, err := c.record.real()
+	if err != nil {
+		return least
+	}
+	free, err := freeBytes(root.fd)
+	if err != nil {
+		return least
+	}
+	return max(free/2, least)
 }
 
 // checkApart refuses to copy the copy or the record into the copy.

@@ -18,12 +18,16 @@ type repositories struct {
 // openRepositories is called before anything is copied. found has each folder of the real one that holds a ".git"; the top is "".
 func openRepositories(ctx context.Context, c *Copy, found []string) (*repositories, error) {
 	g := &repositories{copy: c}
+	hide := c.options.Rules.Hide
+	if c.options.TakeUp {
+		hide = nil
+	}
 	inner, err := repo.OpenCopy(ctx, c.record.git.inner, repo.Options{
 		Repos:  found,
 		Tree:   c.tree,
 		Target: c.options.Real,
 		Dir:    filepath.Join(c.options.Dir, "git"),
-		Hide:   c.options.Rules.Hide,
+		Hide:   hide,
 		Hides:  c.hides,
 		Holds:  g.holds,
 		Ask:    c.options.Rules.Ask,
@@ -96,5 +100,5 @@ func (g *repositories) sync(ctx context.Context, depth Depth) error {
 
 func (g *repositories) close() error { return g.inner.Close() }
 
-// Notes has a sentence for each repository in which git does not work inside, with the reason.
+// Notes says in which repositories git does not work inside, and why, and which hidden files have earlier versions in git.
 func (c *Copy) Notes() []string { return c.git.inner.Notes() }

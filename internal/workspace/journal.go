@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -48,15 +47,15 @@ type journal struct {
 
 // read gives each update. One that a kill or a loss of power cut short is the end.
 func (j *journal) read(take func(update)) error {
-	data, err := os.ReadFile(j.path)
+	f, err := os.Open(j.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	written := len(bytes.TrimRight(data, "\x00"))
-	rest := bytes.NewReader(data)
+	defer f.Close()
+	rest := bufio.NewReaderSize(f, 64<<10)
 	decoder := gob.NewDecoder(rest)
 	for {
 		var u update
@@ -65,10 +64,23 @@ func (j *journal) read(take func(update)) error {
 			take(u)
 			continue
 		}
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || len(data)-rest.Len() >= written {
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return nil
 		}
-		return fmt.Errorf("%s is damaged: %w", j.path, err)
+		if _, failed := errors.AsType[*fs.PathError](err); failed || !onlyZeros(rest) {
+			return fmt.Errorf("%s is damaged: %w", j.path, err)
+		}
+		return nil
+	}
+}
+
+// onlyZeros reports whether nothing else is left to read, as in the part of a file that never reached the disk.
+func onlyZeros(rest io.ByteReader) bool {
+	for {
+		b, err := rest.ReadByte()
+		if err != nil || b != 0 {
+			return errors.Is(err, io.EOF)
+		}
 	}
 }
 

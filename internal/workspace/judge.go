@@ -1,6 +1,10 @@
 package workspace
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/dustin/go-humanize"
+)
 
 // finding is a change of the agent's that is yet to be judged.
 type finding struct {
@@ -53,6 +57,9 @@ func (p *pass) judge(f finding) Change {
 		return f.held(why)
 	case f.State == Held:
 		return f.Change
+	case p.outgrows(f.Change):
+		limit := humanize.IBytes(uint64(p.options.MaxGrowth))
+		return f.held(Reason{OverDisk, "would take what this run adds to the folder past the `disk` total of " + limit})
 	}
 	above := p.record.entries[parentOf(f.Path)]
 	if f.After.Type != None && above.stopped() && above.Open.expected().Type != Folder {
@@ -67,6 +74,12 @@ func (p *pass) judge(f finding) Change {
 		}
 	}
 	return f.Change
+}
+
+// outgrows reports whether a ready change passes MaxGrowth. The sandbox cannot see to that: a thousand hard links cost it one file.
+func (p *pass) outgrows(c Change) bool {
+	others := p.record.growth - p.record.entries[c.Path].Open.growthIf(Ready)
+	return c.growthIf(Ready) > 0 && others+c.growthIf(Ready) > p.options.MaxGrowth
 }
 
 // stopped reports whether the copy has a change here that waits for a person, or that one has declined.

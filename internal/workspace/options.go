@@ -13,6 +13,9 @@ const (
 	DefaultMaxBytes = 20 << 30
 )
 
+// namesPerFile times MaxFiles bounds the bytes of the paths that a run changes, with the targets of its links.
+const namesPerFile = 128
+
 // Rules say what is copied and what is held. Patterns are doublestar's, relative to the folder, and one that names a folder
 // covers all in it. As in .gitignore, a Hide, Private or Control pattern with no slash matches at any depth.
 type Rules struct {
@@ -41,6 +44,10 @@ type Options struct {
 	// Resume says that the same run goes on, so nothing of the agent's is reset. Otherwise, and if another Record has used Dir
 	// since, the copy is made equal to the real folder, with the changes that wait in Record on top.
 	Resume bool
+	// TakeUp says that no process is about to start, so a hidden file that git has come to hold is no reason to refuse the copy.
+	TakeUp bool
+	// MaxGrowth is how many bytes the run may add to the real folder unasked. Zero means half of what is free there, or 1 GiB if that is more.
+	MaxGrowth int64
 	// MaxFiles and MaxBytes bound the folder, and what a run adds to it. Zero means the default.
 	MaxFiles int
 	MaxBytes int64

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -32,6 +33,8 @@ type Record struct {
 	waiting map[string]bool
 	// bytes is the size of the agent's versions in entries.
 	bytes int64
+	// growth and names are the sums of [entry.growth] and [entry.names].
+	growth, names int64
 	// bases has the last version that both sides had, for each path where that is not the one that the copy started with.
 	bases map[string]Version
 	swap  *swap
@@ -61,6 +64,26 @@ func (e entry) bytes() int64 {
 	default:
 		return 0
 	}
+}
+
+// growth is how many bytes the real folder gains by what is applied at the path, and by what is ready to be.
+func (e entry) growth() int64 { return e.Done.growthIf(Applied) + e.Open.growthIf(Ready) }
+
+// growthIf is zero for a change that is nil, or in another state.
+func (c *Change) growthIf(state State) int64 {
+	if c == nil || c.State != state {
+		return 0
+	}
+	return c.After.Size - c.Before.Size
+}
+
+// names is the length of the texts that the agent has chosen for the path's latest change, which are kept in memory.
+func (e entry) names() int64 {
+	c := cmp.Or(e.Open, e.Done)
+	if c == nil {
+		return 0
+	}
+	return int64(len(c.Path) + len(c.After.Target))
 }
 
 // OpenRecord opens or makes the record in dir, of the folder or the file at original. It finishes or takes back whatever a kill
@@ -194,6 +217,8 @@ func (r *Record) setEntry(path string, e entry) {
 	r.contents.refer(old.Open, -1)
 	r.contents.refer(old.Done, -1)
 	r.bytes += e.bytes() - old.bytes()
+	r.growth += e.growth() - old.growth()
+	r.names += e.names() - old.names()
 	r.entries[path] = e
 	if e.Open == nil && e.Done == nil {
 		delete(r.entries, path)

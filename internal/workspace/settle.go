@@ -139,8 +139,12 @@ func (p *pass) propose(n *node, at site, base Version) error {
 		c = c.held(hiddenPath)
 	}
 	e, recorded := p.record.entries[at.path]
-	if !recorded && len(p.record.entries)+p.added >= p.options.MaxFiles {
-		return fmt.Errorf("this run has changed more than the limit of %s paths", humanize.Comma(int64(p.options.MaxFiles)))
+	names := entry{Open: &c}.names() - e.names()
+	if err := p.checkRoom(recorded, names); err != nil {
+		// What cannot be recorded takes no memory either.
+		n.Seen[copySide] = sight{}
+		p.full = err
+		return err
 	}
 	if strings.HasPrefix(copied.Digest, unreadPrefix) {
 		c = c.held(p.overLimit())
@@ -155,8 +159,21 @@ func (p *pass) propose(n *node, at site, base Version) error {
 	if !recorded {
 		p.added++
 	}
+	p.names += names
 	n.differs = true
 	p.found = append(p.found, finding{c, n})
+	return nil
+}
+
+// checkRoom refuses a change that the record has no room for, given whether it has the path, and how many bytes of names it adds.
+func (p *pass) checkRoom(recorded bool, names int64) error {
+	if !recorded && len(p.record.entries)+p.added >= p.options.MaxFiles {
+		return fmt.Errorf("this run has changed more than the limit of %s paths", humanize.Comma(int64(p.options.MaxFiles)))
+	}
+	limit := int64(p.options.MaxFiles) * namesPerFile
+	if names > 0 && p.record.names+p.names+names > limit {
+		return fmt.Errorf("the paths that this run has changed are longer in all than the limit of %s", humanize.Bytes(uint64(limit)))
+	}
 	return nil
 }
 

@@ -43,8 +43,11 @@ type pass struct {
 	// found has the agent's changes, what is in a folder before the folder. bytes is what they add to the record.
 	found []finding
 	bytes int64
-	// added is how many of them are new to the record.
+	// added is how many of them are new to the record, and names is what they add to its [entry.names].
 	added int
+	names int64
+	// full is why the record could not take a change. The pass then enters nothing that only the copy has, and that is new.
+	full error
 	// failure is the first error that was no race.
 	failure error
 }
@@ -97,7 +100,7 @@ func (p *pass) report(at site, err error) {
 	case raced(err) || errors.Is(err, errNotEmpty) || errors.Is(err, fs.ErrPermission):
 		p.watcher.retry.Reset(quietTime)
 	case p.failure == nil:
-		p.failure = fmt.Errorf("%q in %s: %w", at.path, p.options.Real, err)
+		p.failure = fmt.Errorf("%.200q in %s: %w", at.path, p.options.Real, err)
 	}
 }
 
@@ -174,6 +177,9 @@ func (p *pass) visit(n *node, at site) error {
 		return err
 	}
 	original, copied := stamps[realSide], stamps[copySide]
+	if p.full != nil && original.Type == None && copied.Type != None && n.empty() && p.record.entries[at.path] == (entry{}) {
+		return p.full
+	}
 	if original.Type == Link {
 		p.record.guard.links.note(at.path)
 	}

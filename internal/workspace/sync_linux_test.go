@@ -467,6 +467,46 @@ func TestWhatARunAddsIsBounded(t *testing.T) {
 	}
 }
 
+func TestTheLengthOfARunsPathsIsBounded(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.options.MaxFiles = 4
+	d.open("record", false)
+	long := strings.Repeat("a", 255)
+	d.agent(long+"=", long[1:]+"b=", "cc=")
+	d.settle()
+	d.agent("d=", "e/f/g=")
+	err := d.copy.Sync(t.Context(), Now)
+	if err == nil || !strings.Contains(err.Error(), "longer in all than the limit of 512 B") {
+		t.Errorf("got %v", err)
+	}
+	if kept := len(d.copy.index.Top.Children); kept != 3 {
+		t.Errorf("%d paths are kept in memory, want only the 3 that are recorded", kept)
+	}
+	must(t, os.Remove(filepath.Join(d.tree, long)))
+	must(t, os.RemoveAll(filepath.Join(d.tree, "e")))
+	_ = d.copy.Sync(t.Context(), Now) // The record is full until the deletion has been applied.
+	d.apply(d.record.Waiting(), false)
+	d.settle()
+	d.wantReal(long[1:]+"b=", "cc=", "d=")
+}
+
+func TestHardLinksDoNotTakeTheRealFolderPastTheDiskTotal(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, "mine=1234567890123")
+	d.options.MaxGrowth = 10
+	d.open("record", false)
+	d.agent("a=12345", "mine=3210987654321")
+	must(t, os.Link(filepath.Join(d.tree, "a"), filepath.Join(d.tree, "b")))
+	d.settle()
+	d.agent("c=1")
+	d.settle()
+	d.wantReal("a=12345", "b=12345", "mine=3210987654321")
+	d.wantWaiting("c: disk")
+	d.approve()
+	d.wantReal("a=12345", "b=12345", "c=1", "mine=3210987654321")
+}
+
 func TestHolesStayHoles(t *testing.T) {
 	t.Parallel()
 	const size = 8 << 20

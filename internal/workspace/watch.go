@@ -180,6 +180,9 @@ func (w *watcher) markAt(path string) *mark {
 func (w *watcher) again(path string, from mark) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.count > maxMarks {
+		path = ""
+	}
 	m := w.markAt(path)
 	m.deep = true
 	for s, written := range from.written {

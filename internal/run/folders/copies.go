@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"behest/internal/gate"
+	"behest/internal/ledger"
 	"behest/internal/panics"
 	"behest/internal/record/act"
+	"behest/internal/record/entry"
 	"behest/internal/sandbox"
 	"behest/internal/workspace"
 )
@@ -40,8 +42,16 @@ type copies struct {
 	stop context.CancelFunc
 }
 
+// purpose is what copies are opened for.
+type purpose int
+
+const (
+	toStart purpose = iota
+	toTakeUp
+)
+
 // openCopies makes the copies in a slot that the run has claimed, or goes on with those that it left there.
-func (s *session) openCopies(ctx context.Context, slot *slot) error {
+func (s *session) openCopies(ctx context.Context, slot *slot, why purpose) error {
 	k := s.keeper
 	kept := slot.name == slotName(s.issuer, s.task, 0) && keepsState(s.task.Sandbox)
 	inherits := kept && slot.Terms != nil
@@ -65,6 +75,8 @@ func (s *session) openCopies(ctx context.Context, slot *slot) error {
 			Record:      f.record,
 			KeepPrivate: inherits || resumes,
 			Resume:      resumes,
+			TakeUp:      why == toTakeUp,
+			MaxGrowth:   s.task.Sandbox.Disk,
 		})
 		if err != nil {
 			return errors.Join(err, c.close())
@@ -220,6 +232,15 @@ func (s *session) note(err error) {
 	s.failure = err.Error()
 }
 
+// ended reports whether the run is known to have ended. Its copies then need not wait for a next program, with their watches.
+func (s *session) ended(ctx context.Context) (ended bool) {
+	err := s.keeper.ledger.Read(ctx, entry.TreeOf(s.run), func(seen *ledger.Snapshot) error {
+		ended = seen.Tree.Runs[s.run].End != nil
+		return nil
+	})
+	return err == nil && ended
+}
+
 // look applies a working agent's changes, and closes copies that have been left. A program's changes wait for its exit.
 func (s *session) look(ctx context.Context, c *copies, changed bool) {
 	s.mu.Lock()
@@ -227,7 +248,7 @@ func (s *session) look(ctx context.Context, c *copies, changed bool) {
 	defer panics.Recover(s.note)
 	switch {
 	case s.copies != c || ctx.Err() != nil:
-	case !s.inUse(leaseGrace) && (c.hadAgent || time.Since(c.left) > programsIdle):
+	case !s.inUse(leaseGrace) && (c.hadAgent || time.Since(c.left) > programsIdle || s.ended(ctx)):
 		s.note(s.closeCopies(s.keeper.life))
 	case !c.hadAgent:
 	case changed || s.failure != "":

@@ -99,10 +99,10 @@ func (s *session) provide(ctx context.Context, inherit bool) (notes []string, _ 
 		return nil, err
 	}
 	if name, _ := s.keeper.unfinished(s.run); name != "" {
-		return nil, s.openCopies(ctx, s.keeper.slots.read(name))
+		return nil, s.openCopies(ctx, s.keeper.slots.read(name), toStart)
 	}
 	slot, notes := s.claimSlot(ctx, inherit)
-	if err := s.openCopies(ctx, slot); err != nil {
+	if err := s.openCopies(ctx, slot, toStart); err != nil {
 		s.keeper.slots.free(slot.name)
 		return nil, err
 	}
@@ -181,7 +181,9 @@ func (k *Keeper) Leave(ctx context.Context, run string, who Process) error {
 	return k.with(ctx, run, func(s *session) error {
 		c := s.copies
 		if c == nil {
-			return s.finish(ctx)
+			// If the run still has a slot, its last changes are there, and have not been read.
+			slot, _ := k.unfinished(s.run)
+			return s.takeUp(ctx, slot)
 		}
 		c.left = time.Now()
 		switch who {
@@ -201,7 +203,7 @@ func (k *Keeper) Leave(ctx context.Context, run string, who Process) error {
 
 // mishaps are the reasons for holding a change that are no choice of the task's or the operator's.
 var mishaps = []workspace.Code{
-	workspace.Conflict, workspace.NotEmpty, workspace.InUse, workspace.OverLimit, workspace.Failed, heldByGate,
+	workspace.Conflict, workspace.NotEmpty, workspace.InUse, workspace.OverLimit, workspace.OverDisk, workspace.Failed, heldByGate,
 }
 
 // deliver applies a program's changes. An ordinary file that does not arrive is an error, since later steps would go on without it.
@@ -243,19 +245,4 @@ func (k *Keeper) Align(ctx context.Context, run string) {
 
 func (s *session) align(ctx context.Context) error {
 	return errors.Join(s.sync(ctx, workspace.Now), s.applyAtPace(ctx))
-}
-
-// Mounts shows a run's copies to a process that serves the one that has them. It is nil if the run has none now.
-func (k *Keeper) Mounts(run string) []sandbox.Mount {
-	s := k.hold(run, false)
-	if s == nil {
-		return nil
-	}
-	defer k.release(s)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.copies == nil {
-		return nil
-	}
-	return s.copies.mounts()
 }

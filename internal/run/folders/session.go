@@ -133,7 +133,7 @@ func (s *session) takeUp(ctx context.Context, slot string) error {
 	if slot == "" {
 		return s.finish(ctx)
 	}
-	if err := s.openCopies(ctx, s.keeper.slots.read(slot)); err != nil {
+	if err := s.openCopies(ctx, s.keeper.slots.read(slot), toTakeUp); err != nil {
 		return err
 	}
 	if s.leased(leaseGrace) {
