@@ -157,12 +157,19 @@ func (s *surveyor) hide(ctx context.Context, tracked []string, found *findings) 
 		if err != nil {
 			return err
 		}
+		trackedHere := tracked
+		if repository != "" && len(held) > 0 {
+			trackedHere, err = repo.Tracked(ctx, filepath.Join(s.top, repository))
+			if err != nil {
+				return err
+			}
+		}
 		for _, secret := range secrets {
 			switch inner := strings.TrimPrefix(secret, repository+"/"); {
 			case !slices.Contains(held, inner):
 				found.hide = append(found.hide, exactly(secret))
 				found.secrets = append(found.secrets, secret)
-			case repository == "" && !holdsAny(secret, tracked) && exists(filepath.Join(s.top, secret)):
+			case !holdsAny(inner, trackedHere):
 				found.exposed = append(found.exposed, secret)
 			}
 		}

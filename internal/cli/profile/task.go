@@ -29,10 +29,7 @@ func (p *Plan) Task(ctx context.Context, connectors Connectors) (source.File, er
 			p.Notes = append(p.Notes, fmt.Sprintf(note, filepath.Join(environment, "bin", "python"), interpreter))
 		}
 	}
-	for _, secret := range found.exposed {
-		note := "The agent can read %s. It cannot be hidden, since git's history has it as it is now; change the secrets in it."
-		p.Notes = append(p.Notes, fmt.Sprintf(note, secret))
-	}
+	p.noteExposed(found)
 	form, err := data.ReadFile("data/task.tmpl")
 	if err != nil {
 		return source.File{}, err
@@ -56,12 +53,20 @@ func (p *Plan) Task(ctx context.Context, connectors Connectors) (source.File, er
 	return file, err
 }
 
+func (p *Plan) noteExposed(found findings) {
+	for _, secret := range found.exposed {
+		const note = "The agent can read %s. It cannot be hidden, since git's history has it as it is now; change the secrets in it."
+		p.Notes = append(p.Notes, fmt.Sprintf(note, secret))
+	}
+}
+
 // NoteShownSecrets notes the likely secrets that the profile's task would hide, and that a project's own does not.
 func (p *Plan) NoteShownSecrets(ctx context.Context, hide []string) error {
 	found, err := survey(ctx, p.tools.Project, p.tools.behestHome)
 	if err != nil {
 		return err
 	}
+	p.noteExposed(found)
 	for _, secret := range (workspace.Rules{Hide: hide}).Shown(found.secrets) {
 		if exists(filepath.Join(p.tools.Project, secret)) {
 			p.Notes = append(p.Notes, fmt.Sprintf("%s may hold a secret, and the project's task does not have it under sandbox.hide.", secret))
