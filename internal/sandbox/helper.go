@@ -86,8 +86,9 @@ func help(forward, terminal bool, portsSocket int, command []string) (int, error
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if terminal {
 		cmd.Stderr = os.Stdout
+		return runInForeground(cmd)
 	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: terminal}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err := cmd.Run()
 	if cmd.ProcessState == nil { // It did not start. Any other error only repeats the exit code.
 		return 0, err

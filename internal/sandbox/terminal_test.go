@@ -25,7 +25,8 @@ func TestRealATerminalIsPassedOnAndRestored(t *testing.T) {
 		before := *must(term.GetState(int(tty.Fd())))
 
 		spec := sh(`trap 'stty size' WINCH; trap 'echo interrupted >&2; exit 7' INT
-			stty size >/dev/tty; read word; echo "got $word"; while :; do sleep .05; done`)
+			trap 'echo continued' CONT
+			stty size >/dev/tty; read word; echo "got $word"; kill -TSTP 0; while :; do sleep .05; done`)
 		spec.Stdin, spec.Stdout, spec.Terminal, spec.Time = tty, tty, true, 20*time.Second
 		ended := make(chan string, 1)
 		go func() { ended <- fmt.Sprint(Run(t.Context(), spec)) }()
@@ -44,6 +45,7 @@ func TestRealATerminalIsPassedOnAndRestored(t *testing.T) {
 		expect("23 80") // The last row is Behest's.
 		fmt.Fprint(person, "hello\r")
 		expect("got hello")
+		expect("continued") // It suspended itself, as Claude Code does at Ctrl-Z.
 		check(t, pty.Setsize(person, &pty.Winsize{Rows: 30, Cols: 100}), syscall.Kill(os.Getpid(), syscall.SIGWINCH))
 		expect("29 100")
 		fmt.Fprint(person, "\x03")
