@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -151,7 +152,11 @@ func (r *Reader) Count(n *Node, least, most int) int {
 	d, isNumber := value.AsDecimal(n.Value)
 	whole, isWhole := d.Int64()
 	if !isNumber || !isWhole || whole < int64(least) || whole > int64(most) {
-		r.Wrong(n, fmt.Sprintf("a whole number from %d to %d", least, most), n.Name+": 10")
+		example := strconv.Itoa(min(max(10, least), most))
+		if IsIdentifier(n.Name) {
+			example = n.Name + ": " + example
+		}
+		r.Wrong(n, fmt.Sprintf("a whole number from %d to %d", least, most), example)
 	}
 	return int(whole)
 }
