@@ -38,12 +38,16 @@ func (r *Record) Apply(ctx context.Context, changes []Change, byPerson bool) ([]
 	if err := r.flush(files); err != nil {
 		return nil, err
 	}
+	withOthers, err := r.heldWithOthers(ctx, files, byPerson)
+	if err != nil {
+		return nil, err
+	}
 	var results []Change
 	for _, c := range inOrder(files, func(c Change) Version { return c.After }) {
 		if err := ctx.Err(); err != nil {
 			return sorted(results), err
 		}
-		result, err := r.applyOne(ctx, c, byPerson)
+		result, err := r.applyOne(ctx, c, byPerson, withOthers[c.Path])
 		if err != nil {
 			return sorted(results), fmt.Errorf("applying %q: %w", c.Path, err)
 		}
@@ -52,7 +56,7 @@ func (r *Record) Apply(ctx context.Context, changes []Change, byPerson bool) ([]
 	if len(git) == 0 {
 		return sorted(results), nil
 	}
-	git, err := r.git.apply(ctx, git, byPerson)
+	git, err = r.git.apply(ctx, git, byPerson)
 	return sorted(append(results, git...)), err
 }
 
@@ -87,13 +91,19 @@ func (r *Record) recorded(asked Change) (Change, bool) {
 	return asked, false
 }
 
-func (r *Record) applyOne(ctx context.Context, asked Change, byPerson bool) (Change, error) {
+// applyOne holds the change for the reason against, if that has a code.
+func (r *Record) applyOne(ctx context.Context, asked Change, byPerson bool, against Reason) (Change, error) {
 	c, found := r.recorded(asked)
 	switch {
 	case !found:
 		return c.held(stale), nil
 	case c.State == Applied || c.Why.Code == OverLimit || !byPerson && c.State != Ready:
 		return c, nil
+	case against.Code != "" && c.State == Ready:
+		return r.refuse(c, against)
+	case against.Code != "":
+		// It keeps the reason for which it was held first.
+		return c.held(against), nil
 	}
 	c.Theirs = nil
 	if byPerson {

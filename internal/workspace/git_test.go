@@ -125,6 +125,44 @@ func TestRealAFileThatBothChangedHoldsItsCommit(t *testing.T) {
 	same(t, "outside", lines{d.outside(gitState)}, "swapped\nfirst\n## main")
 }
 
+func TestRealFilesWaitWithAHeldSwitch(t *testing.T) {
+	t.Parallel()
+	d := newRepository(t, firstCommit+"git worktree add -q ../other -b side; cd ../other; echo 2 >a; git commit -qam side")
+	d.open("run_1", false)
+	if said := d.inside("git worktree prune; ! git checkout side"); !strings.Contains(said, "/other'") {
+		t.Fatalf("git inside said %q of a branch that another worktree has", said)
+	}
+	d.inside("git checkout -q --ignore-other-worktrees side")
+	for _, try := range []func(){d.settle, d.approve} {
+		try()
+		d.wantWaiting(".git/HEAD: in-use", "a: in-use")
+		same(t, "outside", lines{d.outside(gitState)}, "first\n## main")
+	}
+	d.outside("git worktree remove ../other")
+	d.approve()
+	same(t, "after the yes", lines{d.outside(gitState)}, "side\nfirst\n## side")
+}
+
+func TestRealTheRemedyForCommitsOnBothSidesWorks(t *testing.T) {
+	t.Parallel()
+	d := newRepository(t, firstCommit)
+	d.open("run_1", false)
+	d.inside("echo 2 >a; echo new >'x y'; git rm -q dir/b; git add .; git commit -qm agent; echo loose >later")
+	d.outside("echo 1 >mine; git add mine; git commit -qm mine; echo 2 >mine; echo secret >untracked")
+	d.settle()
+	d.settle()
+	d.wantWaiting(".git/refs/heads/main: conflict")
+	plan, err := d.record.PlanUndo(lines{".git"})
+	if err != nil || len(plan) > 0 {
+		t.Fatalf("undo would remove the ref at which the commits wait: %+v, %v", plan, err)
+	}
+	d.outside(strings.Split(d.record.Waiting()[0].Why.Words, "`")[1])
+	same(t, "after the merge", lines{d.outside("git log -1 --format=%s HEAD^2; git status --short; git stash list")},
+		"agent\n M mine\n?? later\n?? untracked")
+	d.approve()
+	d.wantWaiting()
+}
+
 func TestRealATrackedFileCannotBeHidden(t *testing.T) {
 	t.Parallel()
 	d := newRepository(t, firstCommit)

@@ -94,14 +94,16 @@ func (s *session) carryOut(ctx context.Context, b batch, approvals []decision.Ap
 	if err != nil {
 		return outcome{}, err
 	}
-	if out.effect != "" {
-		// The intent is on record, so whoever asked can no longer call it off.
-		out.tried, err = s.perform(context.WithoutCancel(ctx), out.effect, allowed, len(approvals) > 0)
-	}
-	errs := []error{err}
+	// These are held first, since an allowed change may have to wait with one of them.
+	var errs []error
 	for _, r := range out.refused {
 		ready := slices.DeleteFunc(slices.Clone(r.changes), func(c workspace.Change) bool { return c.State != workspace.Ready })
 		errs = append(errs, b.folder.record.Hold(ready, whyRefused(r.reasons)))
+	}
+	if out.effect != "" {
+		// The intent is on record, so whoever asked can no longer call it off.
+		out.tried, err = s.perform(context.WithoutCancel(ctx), out.effect, allowed, len(approvals) > 0)
+		errs = append(errs, err)
 	}
 	return out, errors.Join(errs...)
 }

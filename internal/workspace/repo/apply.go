@@ -93,7 +93,7 @@ func (t *tracked) apply(ctx context.Context, c Change, byPerson bool, held func(
 	errors.As(err, &why)
 	c = c.held(why.Code, why.Words)
 	if c.Park != "" && t.moveParked(ctx, c, c.After) == nil {
-		c.Why.Words += "; the commits wait at " + c.Park
+		c.Why.Words += whereParked(c)
 	}
 	if c.Name != configName && c.IsSetting() {
 		// The next yes is to replacing what the person has now.
@@ -142,6 +142,7 @@ func (t *tracked) plan(ctx context.Context, c *Change, byPerson bool, held func(
 		return nil, err
 	}
 	now := listed.refs
+	c.Diverged = false
 	s := &step{Change: *c, From: now[c.Name], To: c.After}
 	if s.From == s.To {
 		return s, nil
@@ -155,14 +156,17 @@ func (t *tracked) plan(ctx context.Context, c *Change, byPerson bool, held func(
 			s.To = s.From
 			return s, err
 		}
-		if err := t.checkMoved(ctx, *c, told); err != nil {
+		if err := t.checkMoved(ctx, c, told); err != nil {
 			return nil, err
 		}
 	}
+	var unasked error
 	if !byPerson {
-		if err := t.checkUnasked(*c, held); err != nil {
-			return nil, err
-		}
+		unasked = t.checkUnasked(*c, held)
+	}
+	// Files wait with a switch that cannot be made, so its own reason comes before theirs.
+	if unasked != nil && c.Name != head {
+		return nil, unasked
 	}
 	switch {
 	case c.Name == head && now.resolve(c.After) != c.Commit:
@@ -170,14 +174,21 @@ func (t *tracked) plan(ctx context.Context, c *Change, byPerson bool, held func(
 	case c.Name == now.branch() && c.After == "":
 		return nil, refusal{InUse, "is the branch that you are on"}
 	}
-	// A person's yes replaces what they have staged only once they have been told of it.
-	if err := t.planMove(ctx, s, now, byPerson && strings.HasPrefix(c.Why.Words, stagedWords)); err != nil {
+	if err := t.planMove(ctx, s, now, overStaged(*c, byPerson)); err != nil {
 		return nil, err
+	}
+	if unasked != nil {
+		return nil, unasked
 	}
 	if isID(s.To) {
 		return s, t.q.deliver(ctx, s.To, now)
 	}
 	return s, nil
+}
+
+// overStaged reports whether a change may replace what the person has staged: only by their yes, once they have been told of it.
+func overStaged(c Change, byPerson bool) bool {
+	return byPerson && strings.HasPrefix(c.Why.Words, stagedWords)
 }
 
 // checkUnasked has the checks that a person's yes passes over.
@@ -198,20 +209,25 @@ func (t *tracked) checkUnasked(c Change, held func(string) bool) error {
 }
 
 // checkMoved lets a ref that the person has moved go on only if they were told, and a branch only forward.
-func (t *tracked) checkMoved(ctx context.Context, c Change, told bool) error {
-	if isBranch(c.Name) && c.After != "" {
-		forward, err := t.q.reaches(ctx, c.After, c.Theirs)
-		if err != nil {
-			return err
-		}
-		if !forward {
-			return refusal{Conflict, "has commits of yours that the agent's lack, so merge them by hand"}
-		}
+func (t *tracked) checkMoved(ctx context.Context, c *Change, told bool) error {
+	var err error
+	c.Diverged, err = t.diverged(ctx, *c)
+	if err != nil {
+		return err
 	}
-	if !told || c.Name != head && strings.HasPrefix(c.Theirs, symbolic) {
-		return refusal(movedReason(c))
+	if c.Diverged || !told || c.Name != head && strings.HasPrefix(c.Theirs, symbolic) {
+		return refusal(movedReason(*c))
 	}
 	return nil
+}
+
+// diverged reports whether the person has moved a branch to commits that the agent's lack.
+func (t *tracked) diverged(ctx context.Context, c Change) (bool, error) {
+	if !c.Moved || !isBranch(c.Name) || c.After == "" {
+		return false, nil
+	}
+	forward, err := t.q.reaches(ctx, c.After, c.Theirs)
+	return !forward, err
 }
 
 // planMove checks that a ref is free to move, and adds to s what must happen to the index.

@@ -149,7 +149,7 @@ func (j *judge) one(ctx context.Context, name string) error {
 	delete(j.Waiting, j.parkOf(name))
 	if c.State == Held && len(fresh) > 0 && !j.copy.options.Ask {
 		j.park(c.Park, c.After, c.Summary+parkedWords)
-		c.Why.Words += "; the commits wait at " + c.Park
+		c.Why.Words += whereParked(c)
 	}
 	j.store(c)
 	return nil

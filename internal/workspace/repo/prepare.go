@@ -93,10 +93,12 @@ func (in *inner) innerConfig() config {
 
 // innerFiles has all but the index, the configuration and the hooks. Refs are packed, however the real repository keeps them.
 func (in *inner) innerFiles(ctx context.Context, now refs) (map[string][]byte, error) {
-	files := map[string][]byte{
-		"objects/info/alternates": []byte(in.objectsMount().Target + "\n"),
-		globalIgnores:             []byte(in.real.globalIgnores(ctx)),
+	files, err := in.real.otherWorktrees(ctx, now)
+	if err != nil {
+		return nil, err
 	}
+	files["objects/info/alternates"] = []byte(in.objectsMount().Target + "\n")
+	files[globalIgnores] = []byte(in.real.globalIgnores(ctx))
 	var packed []byte // It has no header: GitPython refuses one that does not promise peeled tags.
 	for _, name := range namesOf(now) {
 		if name == head || !isID(now[name]) {

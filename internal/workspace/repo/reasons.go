@@ -18,6 +18,14 @@ func (j *judge) weigh(ctx context.Context, c Change, fresh []string) (Change, er
 	if err != nil {
 		return c, err
 	}
+	c.Diverged, err = j.diverged(ctx, c)
+	if err != nil {
+		return c, err
+	}
+	c.Leaves, err = j.leaves(ctx, c, fresh)
+	if err != nil {
+		return c, err
+	}
 	var byPath Reason
 	if c.After != "" {
 		c.Paths, byPath = j.judgePaths(ctx, c, fresh)
@@ -39,10 +47,27 @@ func (j *judge) weigh(ctx context.Context, c Change, fresh []string) (Change, er
 }
 
 func movedReason(c Change) Reason {
-	if !c.Moved {
+	switch {
+	case c.Diverged:
+		return Reason{Conflict, "has commits of yours that the agent's lack, so a yes cannot apply it until you merge them by hand"}
+	case c.Moved:
+		return Reason{Conflict, "was moved by you too"}
+	default:
 		return Reason{}
 	}
-	return Reason{Conflict, "was moved by you too"}
+}
+
+// mergeCommand merges commits whose files are already in the work tree. Git would refuse to overwrite those that it does
+// not track, so they are staged first. It takes an id, since an agent may have chosen the ref's name, and a shell reads this.
+const mergeCommand = "git diff -z --name-only --no-renames ...%s | git update-index -z --add --remove --stdin && git merge --autostash %[1]s"
+
+// whereParked ends the reason of a change whose commits have been set aside.
+func whereParked(c Change) string {
+	words := "; the commits wait at " + c.Park
+	if c.Diverged {
+		words += "; on that branch, in its top folder, run `" + fmt.Sprintf(mergeCommand, shortName(c.After)) + "`"
+	}
+	return words
 }
 
 // summary says what a change does, such as "2 commits on main".

@@ -92,6 +92,10 @@ type Change struct {
 	Paths []string
 	// Park is the ref under refs/behest/ at which the commits wait if the change is held.
 	Park string
+	// Leaves says that a switch of HEAD brings files that are not the run's own work.
+	Leaves bool
+	// Diverged says that the person's branch has commits that the agent's lacks, so that only a merge can take it.
+	Diverged bool
 	// Unchecked says that nothing of the change was received, so that nobody can apply it.
 	Unchecked bool
 }

@@ -10,8 +10,13 @@ import (
 )
 
 // PlanUndo gives the applied changes whose paths match. Its error names each that the person has changed since.
+// A ref at which the commits of a held change wait is left, since that change's reason sends the person there.
 func (r *Record) PlanUndo(ctx context.Context, match func(path string) bool) ([]Change, error) {
-	plan := slices.DeleteFunc(r.Changes(), func(c Change) bool { return c.State != Applied || !match(c.Path()) })
+	needed := map[string]bool{}
+	for _, c := range r.Waiting() {
+		needed[Change{Repo: c.Repo, Name: c.Park}.Path()] = true
+	}
+	plan := slices.DeleteFunc(r.Changes(), func(c Change) bool { return c.State != Applied || needed[c.Path()] || !match(c.Path()) })
 	var errs []error
 	for repo, changes := range byRepo(plan) {
 		t, err := r.open(ctx, repo)
