@@ -35,7 +35,7 @@ func TestWhatIsHeld(t *testing.T) {
 	}{
 		{name: "a control file's deletion", start: lines{".envrc=1"}, agent: lines{"rm .envrc"}, waiting: lines{".envrc: control"}},
 		{name: "a rename onto a control path", start: lines{"d/tasks.json=1"}, agent: lines{"mv d .vscode"},
-			waiting: lines{".vscode: control", ".vscode/tasks.json: control"}},
+			waiting: lines{".vscode: control", ".vscode/tasks.json: control", "d: not-empty", "d/tasks.json: moved"}},
 		{name: "the task", rules: Rules{Protected: lines{"t/[a].yaml"}}, start: lines{"t/[a].yaml=1"},
 			agent:   lines{"t/[a].yaml=2", "t/a.yaml=2"},
 			waiting: lines{"t/[a].yaml: protected"}},
