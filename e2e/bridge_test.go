@@ -4,7 +4,11 @@ package e2e
 
 import (
 	"encoding/json"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -74,7 +78,29 @@ func TestTheBridgeOutlivesTheServer(t *testing.T) {
 		d.behest("approve", held.Get(requestOf).Str)
 		d.want(result(agent.CallTool(ctx, toolCall("behest_wait", `{"id": "`+held.Get(requestOf).Str+`"}`))), stateOf, "done")
 		d.sentOnce(run, "files.write")
+
+		// The run's token does not go to whoever has taken the server's port.
+		var heard atomic.Int32
+		d.stopForStranger(&heard)
+		if d.want(result(agent.CallTool(ctx, toolCall("behest_grant", "{}"))), stateOf, "done"); heard.Load() != 0 {
+			d.Errorf("a stranger heard %d requests", heard.Load())
+		}
 	})
+}
+
+// stopForStranger stops the server, and has another program take its address, which it gives.
+func (d *desk) stopForStranger(heard *atomic.Int32) (url string) {
+	url = d.home.Address().URL
+	d.behest("stop")
+	stranger := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { heard.Add(1) }))
+	stranger.Listener.Close()
+	d.until("the port is free", func() bool {
+		stranger.Listener, _ = net.Listen("tcp", strings.TrimPrefix(url, "http://"))
+		return stranger.Listener != nil
+	})
+	stranger.Start()
+	d.Cleanup(stranger.Close)
+	return url
 }
 
 func TestACallCutOffByACrashCanBeRepeated(t *testing.T) {

@@ -106,6 +106,21 @@ func TestRealAnAgentCannotPlantAProgramThatBehestWouldRun(t *testing.T) {
 	c.want(c.behest("requests"), "#", "1", "0.changes.#", "2")
 }
 
+func TestRealNothingIsKeptForAConnectionWhoseClientHasGone(t *testing.T) {
+	d := newDesk(t)
+	_, port := d.serveElsewhere(nil)
+	d.write("agent.yaml", "purpose: Connect\nhold: 1m\npermits: []")
+	screen := d.terminal("run", "agent.yaml", "--", "sh", "-c", fmt.Sprintf("curl -s https://%s:%s & read _; kill $!; read _", elsewhere, port))
+	request := d.request()
+	d.until("a yes would serve the client", func() bool { return strings.Contains(d.output(binary, "requests"), "allows this one call") })
+	screen.press("\r")
+	d.until("the client has gone", func() bool { return strings.Contains(d.output(binary, "requests"), "its client has stopped waiting") })
+	// No later agent could fetch the refusal, so the run does not wait for one.
+	d.behest("deny", request)
+	screen.press("\r")
+	screen.exits(0)
+}
+
 func TestRealAProfilesRunEndsWithItsAgent(t *testing.T) {
 	c := newCoder(t)
 	c.addShellAgent("")

@@ -6,9 +6,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -62,17 +60,7 @@ func TestRealRunStartsANewServerIfItsOwnDies(t *testing.T) {
 
 	// The next server has another port, and the old one is a stranger's.
 	var heard atomic.Int32
-	stopForStranger := func() (url string) {
-		url = d.home.Address().URL
-		d.behest("stop")
-		stranger := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { heard.Add(1) }))
-		stranger.Listener.Close()
-		stranger.Listener = listenAgain(d, url)
-		stranger.Start()
-		t.Cleanup(stranger.Close)
-		return url
-	}
-	old := stopForStranger()
+	old := d.stopForStranger(&heard)
 	wantStatus(t, "after a stop", call(), http.StatusBadGateway)
 	if d.home.Taken() {
 		t.Fatal("a server was started after `behest stop`")
@@ -84,7 +72,7 @@ func TestRealRunStartsANewServerIfItsOwnDies(t *testing.T) {
 	}
 
 	// The agent's exit is recorded with the person's own token.
-	stopForStranger()
+	d.stopForStranger(&heard)
 	if err := leave(); err != nil || heard.Load() != 0 {
 		t.Errorf("the command ended with %v, and strangers heard %d requests", err, heard.Load())
 	}
@@ -103,12 +91,4 @@ func TestRealRunStartsNoServerForOneThatItWasTold(t *testing.T) {
 	if d.home.Taken() {
 		t.Fatal("a server was started")
 	}
-}
-
-func listenAgain(d *desk, url string) (listener net.Listener) {
-	d.until("the port is free", func() bool {
-		listener, _ = net.Listen("tcp", strings.TrimPrefix(url, "http://"))
-		return listener != nil
-	})
-	return listener
 }

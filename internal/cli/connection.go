@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -55,6 +56,18 @@ func (c *connection) Reconnect() error {
 	}
 	c.server = server
 	return nil
+}
+
+// Locate gives the server's address, and first reconnects if the server has left the last one.
+func (c *connection) Locate() (string, error) {
+	server, err := c.find()
+	if !errors.Is(err, client.ErrUnreachable) {
+		return server.URL, err
+	}
+	if err := c.Reconnect(); err != nil {
+		return "", err
+	}
+	return c.URL(), nil
 }
 
 // URL is that of the server that was last found.

@@ -86,7 +86,10 @@ func (s sheet) approvals() []wideApproval {
 	if s.Kind == string(entry.AskChanges) {
 		once = "apply them"
 	}
-	all := []wideApproval{{key: "y", label: once}}
+	var all []wideApproval
+	if !s.onceIsUseless() {
+		all = append(all, wideApproval{key: "y", label: once})
+	}
 	if s.preview.Permit != nil {
 		all = append(all, wideApproval{"r", "this run", wire.Approval{Always: true, Free: s.preview.Free}})
 	}

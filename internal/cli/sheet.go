@@ -286,7 +286,10 @@ func (s *sheet) addWhatAYesDoes() {
 	if s.ApprovedBy != nil {
 		s.add("approved", "by "+strings.Join(s.ApprovedBy, ", ")+" so far")
 	}
-	if s.Allows != "" {
+	switch {
+	case s.onceIsUseless():
+		s.add("a yes", "cannot send this call, since its client has stopped waiting")
+	case s.Allows != "":
 		s.add("a yes", "allows "+s.Allows)
 	}
 	if s.preview.Permit != nil {
@@ -298,6 +301,11 @@ func (s *sheet) addWhatAYesDoes() {
 	if s.Kind != string(entry.AskChanges) {
 		s.add("lapses", localTime(s.LapsesAt))
 	}
+}
+
+// onceIsUseless reports whether a yes that adds no permit would do nothing.
+func (s sheet) onceIsUseless() bool {
+	return s.preview.ClientLeft && s.Kind == string(entry.AskApproval)
 }
 
 // offerInWords says what an offered permit covers: the call's own values, but for the arguments that are free.

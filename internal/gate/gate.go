@@ -61,6 +61,7 @@ type Gate struct {
 	flights    flights
 	deliveries deliveries
 	counts     refusalCounts
+	waiters    waiters
 	// peers is set while other nodes serve the same runs.
 	peers  atomic.Bool
 	paused atomic.Bool

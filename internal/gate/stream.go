@@ -98,6 +98,8 @@ func (s *Stream) Attend(ctx context.Context, take func(Part) error) (last *Part,
 // AwaitStream waits for a bridged call to be sent from this node, and for at most hold for a person.
 // With no stream, the reply says where the call stands.
 func (g *Gate) AwaitStream(ctx context.Context, run, op string, reply Reply, hold time.Duration) (*Stream, Reply, error) {
+	g.waiters.add(reply.Effect, 1)
+	defer g.waiters.add(reply.Effect, -1)
 	grown, stop := g.ledger.Watch(entry.TreeOf(run))
 	defer stop()
 	held := time.After(hold)

@@ -214,9 +214,11 @@ func unanswered(t *tree.Tree, run *tree.Run) string {
 // hasMoreToCome reports whether a request is open, or a held call has come to a result since the agent was started
 // that it never fetched. A call that waits for its upstream is as one that is held.
 func hasMoreToCome(t *tree.Tree, run *tree.Run) bool {
+	// No agent can fetch what came of a connection or a model's stream. A task's own command may still try it again.
+	matters := func(e *tree.Effect) bool { return run.Resume != nil || !strings.HasPrefix(e.Key, gate.BridgeKey) }
 	for _, e := range run.Effects {
 		deferred := t.Deferred[e.ID] != nil || e.Child != nil && e.Pending() && len(t.Deferred) > 0
-		unfetched := e.Undelivered && !e.Stalled.IsZero() && e.Settled.After(run.Attached)
+		unfetched := e.Undelivered && !e.Stalled.IsZero() && e.Settled.After(run.Attached) && matters(e)
 		if deferred || unfetched {
 			return true
 		}
@@ -226,7 +228,7 @@ func hasMoreToCome(t *tree.Tree, run *tree.Run) bool {
 			continue
 		}
 		call := cmp.Or(t.Runs[r.Run].For, r.Effect)
-		if r.State == tree.RequestOpen || call != nil && call.Undelivered && r.Last().At.After(run.Attached) {
+		if r.State == tree.RequestOpen || call != nil && call.Undelivered && matters(call) && r.Last().At.After(run.Attached) {
 			return true
 		}
 	}

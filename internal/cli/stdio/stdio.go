@@ -38,8 +38,8 @@ const (
 
 // Server is where messages go. Its methods are called concurrently.
 type Server interface {
-	// URL is the server's present address, without a path.
-	URL() string
+	// Locate gives the server's present address, without a path.
+	Locate() (string, error)
 	// Reconnect finds or starts a server in place of one that is gone.
 	Reconnect() error
 }
@@ -169,7 +169,11 @@ func (r *relay) sendAndForward(m message, line []byte) error {
 }
 
 func (r *relay) post(m message, line []byte) (*http.Response, error) {
-	request, err := http.NewRequest(http.MethodPost, r.server.URL()+wire.MCPPath, bytes.NewReader(line))
+	url, err := r.server.Locate()
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequest(http.MethodPost, url+wire.MCPPath, bytes.NewReader(line))
 	if err != nil {
 		return nil, err
 	}

@@ -12,8 +12,8 @@ import (
 
 type fixedServer string
 
-func (s fixedServer) URL() string    { return string(s) }
-func (fixedServer) Reconnect() error { return nil }
+func (s fixedServer) Locate() (string, error) { return string(s), nil }
+func (fixedServer) Reconnect() error          { return nil }
 
 // relayed gives what a client reads. A handshake is answered before the next line is read, so these tests send only those.
 func relayed(t *testing.T, input string, serve http.HandlerFunc) string {

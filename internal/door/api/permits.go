@@ -18,7 +18,7 @@ func (p *Parts) preview(c caller, in *ByID) (wire.Preview, error) {
 	if err != nil {
 		return wire.Preview{}, err
 	}
-	shown := wire.Preview{Diff: preview.Diff, NoDiff: preview.NoDiff, Free: preview.Free}
+	shown := wire.Preview{Diff: preview.Diff, NoDiff: preview.NoDiff, Free: preview.Free, ClientLeft: preview.ClientLeft}
 	if preview.Permit != nil {
 		shown.Permit = new(report.OfPermit(preview.Permit))
 	}

@@ -34,6 +34,8 @@ type Preview struct {
 	Free   []string
 	// Project is what the person could also keep that permit for.
 	Project *project.Project
+	// ClientLeft means that nobody waits for a bridged call, so only a permit would come of a yes.
+	ClientLeft bool
 }
 
 // usuallyFree names the arguments that say how a file is read or what is put in it. Whoever allows
@@ -59,6 +61,7 @@ func (in *Inbox) Preview(ctx context.Context, by people.Person, id string) (Prev
 		op = effect.Op
 		args = effect.Call().Args
 		preview = a.offer(args)
+		preview.ClientLeft = in.gate.ClientLeft(effect)
 		if op != "files.write" && op != "files.delete" {
 			return nil
 		}

@@ -13,6 +13,8 @@ type Preview struct {
 	Permit  *report.Permit `json:"permit,omitempty" doc:"What an approval with always and this free would add. Absent where none would help."`
 	Free    []string       `json:"free,omitempty"`
 	Project *Project       `json:"project,omitempty" doc:"What an approval with project would keep that permit for."`
+
+	ClientLeft bool `json:"client_left,omitempty" doc:"Whoever made this connection or model call is known to have gone, so it cannot be sent."`
 }
 
 // Project is one person's use of one task file in the same folders.
