@@ -14,7 +14,7 @@ type Preview struct {
 	Free    []string       `json:"free,omitempty"`
 	Project *Project       `json:"project,omitempty" doc:"What an approval with project would keep that permit for."`
 
-	ClientLeft bool `json:"client_left,omitempty" doc:"Whoever made this connection or model call is known to have gone, so it cannot be sent."`
+	ClientLeft bool `json:"client_left,omitempty" doc:"No client waits for this connection or model call, so it cannot be sent."`
 }
 
 // Project is one person's use of one task file in the same folders.
