@@ -31,7 +31,7 @@ func TestRealUpstreamUnderNpxLeavesNoProcess(t *testing.T) {
 		d.must(d.home.Write(home.Config, anyPort+fmt.Sprintf(`
 connectors:
   fs:
-    mcp: {command: npx, args: [--offline, --no, --prefix, %q, --, mcp-server-filesystem, %q], env: {ROUND: "%d"}}
+    mcp: {command: npx, args: [--offline, --no, --prefix, %q, --, mcp-server-filesystem, %q], env: {ROUND: "%d"}, shared: true}
     operations: {list_allowed_directories: {effect: read}}
 `, d.part(".tools/node"), inbox, round)))
 	}

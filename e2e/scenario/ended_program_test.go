@@ -22,21 +22,30 @@ func TestRealProgramStopsWhenItsFoldersAreNoLongerAllowed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			owner, e := newHouse(t, endingRoles), endings()[name]
 			owner.write("work/in.txt", "hello")
-			task := endingTask("op: bank.echo") + "sandbox: {write: [work]}\nsteps: {a: {" + program("test -e began || { touch began; sleep 600; }") + "}}"
+			owner.write("signs/none", "")
+			script := "echo made >out.txt; test -e ../signs/began || { touch ../signs/began; sleep 600; }"
+			task := endingTask("op: bank.echo") + "sandbox: {write: [work], direct: [signs]}\nsteps: {a: {" + program(script) + "}}"
+			out := filepath.Join(owner.dir, "work/out.txt")
 			a := &agent{house: owner, run: owner.person("ana", "clerk").must("POST /runs", owner.order(task)).get("run")}
 			owner.until(a.run, func(doc) bool {
-				_, err := os.Stat(filepath.Join(owner.dir, "work/began"))
+				_, err := os.Stat(filepath.Join(owner.dir, "signs/began"))
 				return err == nil
 			})
 			e.end(owner, a)
 			owner.untilLogged(a.run, why)
+			if got := contentOf(out); got != absent {
+				t.Fatalf("%q was applied after access had ended", got)
+			}
 			if name == "issuer demoted" {
 				owner.want(owner.ended(a.run), "state", "failed", "error.message", "~"+why)
 				return
 			}
 			owner.want(owner.settled(a.run), "state", "waiting")
 			e.undo(owner, a)
-			owner.want(owner.ended(a.run), "state", "done")
+			owner.want(owner.ended(a.run), "state", "done", "requests.#", "0")
+			if got := contentOf(out); got != "made\n" {
+				t.Errorf("the step is done, and its file holds %q", got)
+			}
 		})
 	}
 }

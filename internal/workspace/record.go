@@ -330,6 +330,24 @@ func (r *Record) Hold(changes []Change, why Reason) error {
 	return r.git.hold(git, why)
 }
 
+// Release makes the files Ready again that [Record.Hold] has held for a reason. Apply still holds any that it must.
+func (r *Record) Release(code Code) error {
+	for _, c := range r.Waiting() {
+		e := r.entries[c.Path]
+		if c.ofGit() || c.Why.Code != code || !e.InCopy {
+			continue
+		}
+		e.Open = new(*e.Open)
+		e.Open.State = Ready
+		e.Open.Why = Reason{}
+		e.Pinned = false
+		if err := r.write(update{Path: c.Path, Entry: &e}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Decline ends the wait of changes, until the agent changes their paths again. A person can still apply them.
 func (r *Record) Decline(changes []Change) error {
 	files, git := splitGit(changes)

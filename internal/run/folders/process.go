@@ -12,6 +12,7 @@ import (
 	"behest/internal/ledger"
 	"behest/internal/problem"
 	"behest/internal/record/entry"
+	"behest/internal/record/tree"
 	"behest/internal/sandbox"
 	"behest/internal/workspace"
 	"behest/internal/workspace/repo"
@@ -212,7 +213,7 @@ func (s *session) deliver(ctx context.Context) error {
 	for _, r := range rowsOf(s.waiting(workspace.Held)) {
 		known[seenDigest(r.folder, r.Change)] = true
 	}
-	if err := errors.Join(s.sync(ctx, workspace.Now), s.finish(ctx)); err != nil {
+	if err := errors.Join(s.sync(ctx, workspace.Now), s.releaseIfRenewed(ctx), s.finish(ctx)); err != nil {
 		return err
 	}
 	for _, r := range rowsOf(s.waiting(workspace.Held)) {
@@ -221,6 +222,27 @@ func (s *session) deliver(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// releaseIfRenewed puts to the gate again what a workflow's programs had written when its grant was suspended.
+// A program that starts from the top after the renewal writes the same, which would otherwise stay held.
+func (s *session) releaseIfRenewed(ctx context.Context) error {
+	stopped := func(r row) bool { return r.Why.Code == heldByGate }
+	if s.task.Workflow == nil || !slices.ContainsFunc(rowsOf(s.waiting(workspace.Held)), stopped) {
+		return nil
+	}
+	goesOn := false
+	err := s.update(ctx, func(_ *ledger.Tx, run *tree.Run) error {
+		goesOn = !run.Suspended() && run.Stopping == nil && run.End == nil
+		return nil
+	})
+	if err != nil || !goesOn {
+		return err
+	}
+	for _, f := range s.folders {
+		err = errors.Join(err, f.record.Release(heldByGate))
+	}
+	return err
 }
 
 // Finish tries again what [Keeper.Leave] could not do.
