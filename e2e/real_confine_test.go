@@ -147,6 +147,8 @@ func TestRealSandboxEndsEveryProcess(t *testing.T) {
 				run := a.own(append([]string{"run"}, a.prepare(way, "", fmt.Sprintf(`
 setsid sh -c 'touch $0; while [ -e $0 ]; do sleep 0.1; done' %s >/dev/null 2>&1 &
 while [ -e script.sh ] && [ ! -e %s ]; do sleep 0.1; done`, straggler, leave))...)...)
+				// A program's files would otherwise be seen only once it has exited.
+				a.put("walls.yaml", "%s", strings.Replace(a.read("walls.yaml"), "write:", "direct:", 1))
 				a.must(run.Start())
 				a.until("the straggler has started", func() bool { _, err := os.Stat(straggler); return err == nil })
 				if len(a.naming(straggler)) == 0 {

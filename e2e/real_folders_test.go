@@ -37,6 +37,26 @@ output: {read: "${{ steps.read.text }}", again: "${{ steps.again.text }}"}
 	})
 }
 
+func TestRealProgramGetsAFileThatComesWhileItRuns(t *testing.T) {
+	eachAccount(t, func(a *account) {
+		a.put("wait.yaml", `purpose: Wait for a file
+sandbox: {write: [inbox], direct: [../tmp]}
+steps: {wait: {program: {command: [sh, -c, "touch ../../tmp/began; until [ -s late ]; do sleep 0.05; done; cp late seen"]}}}
+`)
+		run := a.own("run", "wait.yaml")
+		a.must(run.Start())
+		a.until("it has begun", func() bool {
+			_, err := os.Stat(a.path("../tmp/began"))
+			return err == nil
+		})
+		a.put("inbox/late", "news")
+		a.must(run.Wait())
+		if got := a.read("inbox/seen"); got != "news" {
+			a.Errorf("it saw %q", got)
+		}
+	})
+}
+
 func TestRealProgramFailsIfItsFileDoesNotArrive(t *testing.T) {
 	eachAccount(t, func(a *account) {
 		a.put("make.yaml", writesInbox+`acts: {make: {program: {command: [sh, -c, "echo made >out.txt"]}}}

@@ -36,6 +36,8 @@ type copies struct {
 	programs, agents int
 	// hadAgent means that an agent has been in them.
 	hadAgent bool
+	// blamed holds, by digest, the held changes that no later program has to answer for.
+	blamed map[string]bool
 	// left is when the last process did.
 	left time.Time
 	// stop ends the goroutines that follow them.
@@ -82,6 +84,10 @@ func (s *session) openCopies(ctx context.Context, slot *slot, why purpose) error
 			return errors.Join(err, c.close())
 		}
 		c.all = append(c.all, made)
+	}
+	c.blamed = map[string]bool{}
+	for _, r := range rowsOf(s.waiting(workspace.Held)) {
+		c.blamed[seenDigest(r.folder, r.Change)] = true
 	}
 	if err := s.label(slot, kept); err != nil {
 		return errors.Join(err, c.close())
@@ -250,6 +256,8 @@ func (s *session) look(ctx context.Context, c *copies, changed bool) {
 	case s.copies != c || ctx.Err() != nil:
 	case !s.inUse(leaseGrace) && (c.hadAgent || time.Since(c.left) > programsIdle || s.ended(ctx)):
 		s.note(s.closeCopies(s.keeper.life))
+	case !c.hadAgent && changed && c.programs > 0:
+		s.note(s.sync(ctx, workspace.Quiet))
 	case !c.hadAgent:
 	case changed || s.failure != "":
 		s.note(errors.Join(s.sync(ctx, workspace.Quiet), s.applyAtPace(ctx)))

@@ -209,19 +209,21 @@ var mishaps = []workspace.Code{
 
 // deliver applies a program's changes. An ordinary file that does not arrive is an error, since later steps would go on without it.
 func (s *session) deliver(ctx context.Context) error {
-	known := map[string]bool{}
-	for _, r := range rowsOf(s.waiting(workspace.Held)) {
-		known[seenDigest(r.folder, r.Change)] = true
-	}
 	if err := errors.Join(s.sync(ctx, workspace.Now), s.releaseIfRenewed(ctx), s.finish(ctx)); err != nil {
 		return err
 	}
+	var first error
 	for _, r := range rowsOf(s.waiting(workspace.Held)) {
-		if slices.Contains(mishaps, r.Why.Code) && !known[seenDigest(r.folder, r.Change)] {
-			return fmt.Errorf("%s %s; see `behest diff %s`", named(r.Path), named(r.Why.Words), s.run)
+		digest := seenDigest(r.folder, r.Change)
+		if !slices.Contains(mishaps, r.Why.Code) || s.copies.blamed[digest] {
+			continue
+		}
+		s.copies.blamed[digest] = true
+		if first == nil {
+			first = fmt.Errorf("%s %s; see `behest diff %s`", named(r.Path), named(r.Why.Words), s.run)
 		}
 	}
-	return nil
+	return first
 }
 
 // releaseIfRenewed puts to the gate again what a workflow's programs had written when its grant was suspended.
