@@ -34,11 +34,11 @@ type Attachment struct {
 
 // Attach records that an agent's process starts in a run, and gives the sandbox that it is to have, with its copies.
 func (c *Coordinator) Attach(ctx context.Context, by people.Person, id string, how Attachment) (act.Sandbox, folders.Given, error) {
-	set := c.upstreams.Current()
 	copies, err := c.copiesFor(ctx, by, id, how)
 	if err != nil {
 		return act.Sandbox{}, copies, err
 	}
+	set := c.upstreams.Current()
 	var given act.Sandbox
 	err = c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, by string) error {
 		tokenIsOut := (run.Unconfined || run.RanUnconfined) && !run.Detached
@@ -62,13 +62,14 @@ func (c *Coordinator) copiesFor(ctx context.Context, by people.Person, id string
 	if how.Unconfined {
 		return folders.Given{}, nil
 	}
+	set := c.upstreams.Current()
 	needed := false
 	err := c.govern(ctx, &by, id, func(tx *ledger.Tx, run *tree.Run, _ string) error {
 		needed = run.Workflow == nil && run.End == nil && folders.Needed(run.Sandbox)
 		if !needed {
 			return nil
 		}
-		return checkFoldersNow(tx, c.upstreams.Current(), run, run.Sandbox, tx.Now)
+		return checkFoldersNow(tx, set, run, run.Sandbox, tx.Now)
 	})
 	if err != nil || !needed {
 		return folders.Given{}, err
