@@ -69,7 +69,7 @@ func (a *app) printSandbox(checked wire.CheckedTask) {
 		{"", "keeps private", strings.Join(s.Private, ", ")},
 		{"", "writes directly", shortPaths(strings.Join(s.Direct, ", "))},
 		{"", "serves ports", strings.Trim(fmt.Sprint(s.Ports), "[]")},
-		{"", "keeps HOME for the", s.Home},
+		{"", "HOME", prefixed("kept for the ", s.Home)},
 		{"", "variables", strings.Join(slices.Sorted(maps.Keys(s.Env)), ", ")},
 		{"", "resumes with", strings.Join(checked.Resume, " ")},
 	})
