@@ -52,6 +52,13 @@ task: {sandbox: {env: {TONE: dry}}, permits: [{op: memory.get}]}
 	}
 	// The ledger has the agent's command, and not the script that readies its HOME.
 	c.wantIn(c.output(binary, "log", c.behest("runs").Get("0.run").Str), `["my-agent",`)
+	printed, _ := c.headless(0, "mine", "--print-task")
+	c.keep(c.path(".behest/task.yaml"), strings.Replace(printed, "mine.chat", "memory.get", 1))
+	screen := c.terminalOf(c.command("mine", "true"))
+	screen.expect("permits no model of the openai API")
+	screen.exits(2)
+	_, errs = c.headless(2, "run", ".behest/task.yaml", "bash")
+	c.wantIn(errs, "goes after --")
 	c.dir = c.userHome
 	_, errs = c.headless(2, "mine", "true")
 	c.wantIn(errs, "your whole home")
@@ -157,6 +164,7 @@ func TestRealAProjectsTaskIsAcceptedBeforeItIsIssued(t *testing.T) {
 	toned := func(tone string) string {
 		return strings.Replace(printed, "  env:\n", "  env:\n    TONE: "+tone+"\n", 1)
 	}
+	c.headless(0, "mine", "echo remembered >~/memory")
 	c.keep(c.path(".behest/task.yaml"), toned("shown"))
 	c.write(".env", plantedSecret)
 	c.write("later.pem", plantedSecret)
@@ -174,13 +182,13 @@ func TestRealAProjectsTaskIsAcceptedBeforeItIsIssued(t *testing.T) {
 		return screen
 	}
 	answer("n\n", 1, toned("shown"))
-	c.want(c.behest("runs"), "#", "0")
+	c.want(c.behest("runs"), "#", "1")
 	c.wantIn(answer("y\n", 0, toned("swapped")).text(), "tone=shown")
 	_, errs = c.headless(2, "mine", "true")
 	c.wantIn(errs, "it has changed since you accepted it")
 	c.write(".behest/task.yaml", toned("shown"))
-	out, errs := c.headless(0, "mine", "echo tone=$TONE")
-	if out != "tone=shown\n" || strings.Count(errs, "may hold a secret") != 1 {
+	out, errs := c.headless(0, "mine", "echo tone=$TONE; cat ~/memory")
+	if out != "tone=shown\nremembered\n" || strings.Count(errs, "may hold a secret") != 1 {
 		t.Errorf("the next start printed %q and %q", out, errs)
 	}
 }

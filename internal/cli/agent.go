@@ -38,7 +38,11 @@ func withAgent(c *cobra.Command, given *wire.Attachment) {
 		if len(agent) == 0 && (c.ArgsLenAtDash() > 0 || given.Unconfined) {
 			return errors.New("give the agent's command after --")
 		}
-		return checkOwn(c, own)
+		err := checkOwn(c, own)
+		if err != nil && len(own) > 1 && len(agent) == 0 {
+			return fmt.Errorf("%w; an agent's command goes after --", err)
+		}
+		return err
 	}
 	c.RunE = func(c *cobra.Command, args []string) error {
 		own, agent := splitAtDash(c, args)

@@ -151,7 +151,7 @@ func (s *codingStart) run(ctx context.Context, args []string, inherit bool) erro
 	if err != nil {
 		return err
 	}
-	issued, err := s.issue(wire.IssueRequest{Task: task, Agent: true, Attach: true})
+	issued, err := s.issue(wire.IssueRequest{Task: task, Agent: true, Attach: true, Profile: s.profile.Name})
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"behest/internal/audit/report"
 	"behest/internal/cli/profile"
 	"behest/internal/door/api/wire"
 	"behest/internal/load/source"
@@ -39,6 +40,10 @@ func (s *codingStart) acceptOwnTask(ctx context.Context, own source.File) error 
 		return usage("%s does not give the agent its own program, %s; `behest %s --print-task` shows what to add under sandbox.read",
 			own.Path, s.plan.Program, s.profile.Name)
 	}
+	if s.profile.Model != nil && !slices.ContainsFunc(checked.Permits, s.permitsModel) {
+		return usage("%s permits no model of the %s API, which %s needs; add {op: %s.chat} to its permits, as `behest %s --print-task` has it",
+			own.Path, s.profile.Model.API, s.profile.Title, s.models.Names[0], s.profile.Name)
+	}
 	if checked.Sandbox != nil {
 		if err := s.plan.NoteShownSecrets(ctx, checked.Sandbox.Hide); err != nil {
 			return err
@@ -56,6 +61,11 @@ func (s *codingStart) acceptOwnTask(ctx context.Context, own source.File) error 
 		return exitFailed
 	}
 	return acceptance.Give()
+}
+
+// permitsModel reports whether a permit is for a model that the agent can use.
+func (s *codingStart) permitsModel(p report.Permit) bool {
+	return slices.ContainsFunc(s.models.OfAPI, func(connector string) bool { return slices.Contains(p.Ops, connector+".chat") })
 }
 
 // canAsk reports whether a person would both see a question and be the one to answer it.

@@ -26,6 +26,8 @@ type Order struct {
 	ForAgent bool
 	// Attach says that the agent will not connect by itself, so whether it is confined is recorded when it starts.
 	Attach bool
+	// Profile names the agent, if its command gives the order.
+	Profile string
 	// Via is the key or the schedule that gives the order, and External names the inputs that a backend supplied.
 	Via, ViaID string
 	External   []string
@@ -50,6 +52,7 @@ func (c *Coordinator) Issue(ctx context.Context, by people.Person, order Order) 
 		issued.Unconfined = false
 	}
 	retainByDefault(issued, setting.Config)
+	issued.Profile = order.Profile
 	issued.Via = order.Via
 	issued.ViaID = order.ViaID
 	if len(order.External) > 0 {

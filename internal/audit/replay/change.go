@@ -227,6 +227,7 @@ func (p *player) reissue(l *line, was *entry.Issued, input map[string]any, since
 	}
 	issued.Via = was.Via
 	issued.ViaID = was.ViaID
+	issued.Profile = was.Profile
 	issued.Origins = was.Origins
 	issued.Unconfined = was.Unconfined
 	return issued, nil

@@ -28,7 +28,7 @@ const (
 	MaxPermitSize = 64 << 10
 )
 
-// Project is one person's use of one task file in the same folders.
+// Project is one person's use of one task file, or of one profile, in the same folders.
 type Project struct {
 	Person  string   `json:"person"`
 	Task    string   `json:"task"`
@@ -45,7 +45,7 @@ func Of(issuer string, issued *entry.Issued) (p Project, ok bool) {
 	if s := issued.Sandbox; s != nil && len(s.Write)+len(s.Direct) > 0 {
 		folders = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Write, s.Direct))))
 	}
-	return Project{Person: issuer, Task: issued.File, Folders: folders}, true
+	return Project{Person: issuer, Task: issued.ProjectTask(), Folders: folders}, true
 }
 
 // Kept is a permit that is kept for a project.

@@ -46,6 +46,8 @@ func (m *Model) check() error {
 // Connectors are the ones that serve an agent.
 type Connectors struct {
 	Names []string
+	// OfAPI has all that speak the agent's API, at any address. A project's own task may name any of them.
+	OfAPI []string
 	// Units are the meters that they charge.
 	Units []string
 	// Fixed is the first one's model, if none lets the agent choose.
@@ -76,7 +78,11 @@ func (m *Model) Connectors(home *config.Config, getenv func(string) string) (Con
 	canChoose := false
 	for _, name := range slices.Sorted(maps.Keys(home.Connectors)) {
 		model := home.Connectors[name].Model
-		if model == nil || model.API != m.API || model.Address() != wanted.Address() {
+		if model == nil || model.API != m.API {
+			continue
+		}
+		found.OfAPI = append(found.OfAPI, name)
+		if model.Address() != wanted.Address() {
 			continue
 		}
 		found.Names = append(found.Names, name)
@@ -87,7 +93,7 @@ func (m *Model) Connectors(home *config.Config, getenv func(string) string) (Con
 	}
 	if found.Names == nil {
 		missing := m.newConnector(home, wanted)
-		found = Connectors{Names: []string{missing.Name}, Missing: missing}
+		found = Connectors{Names: []string{missing.Name}, OfAPI: append(found.OfAPI, missing.Name), Missing: missing}
 		if m.Choices == nil {
 			found.Fixed = m.Name
 		}

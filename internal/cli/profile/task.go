@@ -16,7 +16,7 @@ import (
 )
 
 // Task makes the profile's task for the project, and notes what will not work under it. It is the same for as long as the
-// machine and the project are. Its file is not on disk: the name says where its paths start, and tells it from other tasks.
+// machine and the project are. It is not on disk: its path says where relative paths start, and how to read it.
 func (p *Plan) Task(ctx context.Context, connectors Connectors) (source.File, error) {
 	project := p.tools.Project
 	found, err := survey(ctx, project, p.tools.behestHome)
@@ -46,7 +46,7 @@ func (p *Plan) Task(ctx context.Context, connectors Connectors) (source.File, er
 	if err != nil {
 		return source.File{}, err
 	}
-	file := source.File{Path: filepath.Join(project, TaskFolder, p.profile.Name+".yaml"), Text: []byte(text)}
+	file := source.File{Path: filepath.Join(project, TaskFolder, "(behest "+p.profile.Name+" --print-task)"), Text: []byte(text)}
 	if !p.profile.Task.IsZero() {
 		file.Text, err = layOver(file.Text, &p.profile.Task)
 	}

@@ -39,6 +39,13 @@ func (p *Parts) attach(c caller, in *runAndBody[wire.Attachment]) (wire.Attached
 	if err != nil {
 		return wire.Attached{}, err
 	}
+	if copies.Lease != "" {
+		earlier, err := p.Folders.Earlier(c, in.Run)
+		if err != nil {
+			return wire.Attached{}, err
+		}
+		copies.Notes = append(copies.Notes, earlier...)
+	}
 	attached := wire.Attached{Token: p.People.RunToken(in.Run), Sandbox: sandbox, Lease: copies.Lease, Notes: copies.Notes}
 	for _, m := range copies.Mounts {
 		attached.Mounts = append(attached.Mounts, wire.Mount(m))

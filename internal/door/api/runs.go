@@ -87,7 +87,8 @@ func (p *Parts) issueAsPerson(c caller, r wire.IssueRequest) (string, error) {
 		return "", err
 	}
 	given := inputsOf(r.Task).Anchored(file, r.InputDir)
-	return p.Coordinator.Issue(c, c.Person, run.Order{Task: file, Given: given, Key: r.Key, ForAgent: r.Agent, Attach: r.Attach})
+	order := run.Order{Task: file, Given: given, Key: r.Key, ForAgent: r.Agent, Attach: r.Attach, Profile: r.Profile}
+	return p.Coordinator.Issue(c, c.Person, order)
 }
 
 // issueWithKey issues the key's own task. A backend need not send one, and is refused if it sends another.

@@ -45,12 +45,23 @@ type Issued struct {
 	// Via is the key or the schedule that issued it in its issuer's name. A name may be used again, and ViaID never is.
 	Via   string `json:"via,omitempty"`
 	ViaID string `json:"via_id,omitempty"`
+	// Profile names the agent, if a command such as `behest claude` issued it.
+	Profile string `json:"profile,omitempty"`
 	// Origins labels the input. Where it is nil, the input is a person's.
 	Origins *origin.Label `json:"origins,omitempty"`
 	// Copies names the trees that its input was copied from, and Domains what they had read.
 	Copies  []string `json:"copies,omitempty"`
 	Domains []string `json:"domains,omitempty"`
 	Child
+}
+
+// ProjectTask is the name under which state and permits are kept for the task's later runs: its file, or the command of
+// its profile, so that an agent keeps them when its project gains a task of its own.
+func (i *Issued) ProjectTask() string {
+	if i.Profile != "" {
+		return "behest " + i.Profile
+	}
+	return i.File
 }
 
 // Child is what a run has from the run that started it.

@@ -57,7 +57,7 @@ func projectFolders(s *act.Sandbox) []string {
 // slotName names the nth slot of a project. What a key or a schedule issues has slots of its own.
 func slotName(person string, task *entry.Issued, n int) string {
 	s := task.Sandbox
-	project := value.Text([]any{person, task.Via, task.ViaID, task.File, copied(s), s.Direct})
+	project := value.Text([]any{person, task.Via, task.ViaID, task.ProjectTask(), copied(s), s.Direct})
 	return fmt.Sprintf("%.12s-%d", value.Digest(project), n)
 }
 

@@ -12,6 +12,8 @@ type IssueRequest struct {
 	Key    string `json:"key,omitempty" maxLength:"1000" doc:"The same person and key give the same run. With another task or other inputs, the key is refused."`
 	Agent  bool   `json:"agent,omitempty" doc:"An outside agent is to drive the run."`
 	Attach bool   `json:"attach,omitempty" doc:"With agent: its process will be attached, so give no token now."`
+
+	Profile string `json:"profile,omitempty" pattern:"^[a-z0-9-]*$" maxLength:"255" doc:"Kept state and permits go by this, not the file."`
 }
 
 // IssuedRun is a run as it was issued.
