@@ -214,7 +214,8 @@ func (s *session) deliver(ctx context.Context) error {
 	}
 	var first error
 	for _, r := range rowsOf(s.waiting(workspace.Held)) {
-		digest := seenDigest(r.folder, r.Change)
+		// The time tells one write from another of the same content, as when a step is tried again.
+		digest := fmt.Sprint(seenDigest(r.folder, r.Change), r.After.Time)
 		if !slices.Contains(mishaps, r.Why.Code) || s.copies.blamed[digest] {
 			continue
 		}
