@@ -108,7 +108,7 @@ func (s *session) openCopies(ctx context.Context, slot *slot, why purpose) error
 // label records on both sides that a slot is this run's.
 func (s *session) label(slot *slot, kept bool) error {
 	slot.Person = s.issuer
-	slot.Task = s.task.File
+	slot.Task = s.task.ProjectTask()
 	slot.Folders = projectFolders(s.task.Sandbox)
 	slot.Run = s.run
 	slot.Used = s.keeper.ledger.Now()
