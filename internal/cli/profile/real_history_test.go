@@ -10,8 +10,9 @@ import (
 
 func TestRealASecretThatWasOnceCommittedIsHiddenOrNoted(t *testing.T) {
 	c := newComputer(t)
-	c.lay("~/shop/.env = old", "~/shop/inner/.env = same", "~/shop/inner/test.pem = tracked")
-	git := exec.CommandContext(t.Context(), "sh", "-ec", `for r in inner .; do (cd $r; git init -q; git add .env $(ls *.pem 2>/dev/null)
+	c.lay("~/shop/.env = old", "~/shop/inner/.env = same", "~/shop/inner/test.pem = tracked",
+		"~/shop/.kube/README = tracked", "~/shop/.kube/prod/config = secret")
+	git := exec.CommandContext(t.Context(), "sh", "-ec", `for r in inner .; do (cd $r; git init -q; git add .env $(ls *.pem .kube/README 2>/dev/null)
 		git -c user.name=a -c user.email=a@b commit -qm leak; git rm -q --cached .env); done; echo new >.env`)
 	git.Dir = c.path("~/shop")
 	git.Env = []string{"PATH=/usr/local/bin:/usr/bin:/bin"}
@@ -19,7 +20,7 @@ func TestRealASecretThatWasOnceCommittedIsHiddenOrNoted(t *testing.T) {
 		t.Fatalf("%v: %s", err, said)
 	}
 	task := c.task()
-	c.wantList("hide", task.Sandbox.Hide, "./.env", "./.env.local")
+	c.wantList("hide", task.Sandbox.Hide, "./.env", "./.env.local", "./.kube/prod/config")
 	own, err := c.plan("claude")
 	c.must(err)
 	c.must(own.NoteShownSecrets(t.Context(), task.Sandbox.Hide))

@@ -152,8 +152,7 @@ func (s *surveyor) isSecret(entry fs.DirEntry) bool {
 // hide fills in the secrets that can be hidden, and the untracked ones that cannot, since git holds them as they are.
 func (s *surveyor) hide(ctx context.Context, tracked []string, found *findings) error {
 	for _, repository := range slices.Sorted(maps.Keys(s.secrets)) {
-		secrets := slices.Sorted(slices.Values(s.secrets[repository]))
-		held, err := s.heldByGit(ctx, repository, secrets)
+		secrets, held, err := s.secretsOf(ctx, repository)
 		if err != nil {
 			return err
 		}
@@ -175,6 +174,42 @@ func (s *surveyor) hide(ctx context.Context, tracked []string, found *findings) 
 		}
 	}
 	return nil
+}
+
+// secretsOf gives a repository's secrets, and those of them that git holds. A folder of which git holds
+// something cannot be hidden whole, so each of its files takes its place.
+func (s *surveyor) secretsOf(ctx context.Context, repository string) (secrets, held []string, err error) {
+	whole := slices.Sorted(slices.Values(s.secrets[repository]))
+	held, err = s.heldByGit(ctx, repository, whole)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, secret := range whole {
+		if slices.Contains(held, strings.TrimPrefix(secret, repository+"/")) {
+			secrets = append(secrets, s.filesAt(secret)...)
+		} else {
+			secrets = append(secrets, secret)
+		}
+	}
+	if slices.Equal(secrets, whole) {
+		return secrets, held, nil
+	}
+	held, err = s.heldByGit(ctx, repository, secrets)
+	return secrets, held, err
+}
+
+// filesAt gives the files in a folder, at any depth, or else the path itself. The copy cannot have what cannot be read either.
+func (s *surveyor) filesAt(at string) []string {
+	info, err := os.Lstat(filepath.Join(s.top, at))
+	if err != nil || !info.IsDir() {
+		return []string{at}
+	}
+	entries, _ := os.ReadDir(filepath.Join(s.top, at))
+	var files []string
+	for _, entry := range entries {
+		files = append(files, s.filesAt(path.Join(at, entry.Name()))...)
+	}
+	return files
 }
 
 // heldByGit gives those of some paths that a repository tracks or holds as they are, relative to the repository.

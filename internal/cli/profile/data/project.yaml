@@ -8,7 +8,7 @@ secrets: [
   "service-account*.json", "client_secret*.json", settings.local.json, .mcp.json,
 ]
 not_secrets: ["*example*", "*sample*", "*template*", "*.dist"]
-# Folders that are hidden whole, on the same terms.
+# Folders that are hidden whole, or file by file if git holds something in one.
 secret_folders: [.ssh, .aws, .gnupg, .kube, .docker, .secrets]
 # These are hidden at the top even while they do not exist, since the person may write one as the agent works.
 expected_secrets: [.env, .env.local]
