@@ -5,14 +5,12 @@ package e2e
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
 	"testing"
 
-	"github.com/creack/pty"
 	"github.com/tidwall/gjson"
 
 	"behest/internal/server/home"
@@ -84,19 +82,4 @@ func (a *account) exits(code int, command string, args ...string) gjson.Result {
 		a.Fatalf("%s: %s, want %d\n%s%s", c, c.ProcessState, code, out, a.read("../"+filepath.Base(errs.Name())))
 	}
 	return gjson.ParseBytes(out)
-}
-
-// terminal runs a command of the account's on a pseudo-terminal.
-func (a *account) terminal(args ...string) *terminal {
-	t := &terminal{desk: a.desk, process: a.own(args...), closed: make(chan struct{})}
-	var err error
-	t.keys, err = pty.Start(t.process)
-	a.must(err)
-	go func() { _, _ = io.Copy(t, t.keys); close(t.closed) }()
-	a.Cleanup(func() {
-		if _, _ = t.process.Wait(), t.keys.Close(); a.Failed() {
-			a.Log(t.text())
-		}
-	})
-	return t
 }
