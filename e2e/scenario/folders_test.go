@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,6 +17,8 @@ import (
 	"behest/internal/sandbox"
 	"behest/internal/sandbox/process"
 	"behest/internal/server"
+	"behest/internal/server/home"
+	"behest/internal/store/storetest"
 )
 
 // worker is an agent with the copy that a sandbox would show it. The test writes there in its place.
@@ -386,6 +389,42 @@ func TestAnExitFailsIfItsChangesCannotBeTakenUp(t *testing.T) {
 		t.Fatal(err)
 	}
 	h.await("the edit is taken up", func() bool { return w.changes().get("changes.0.path") == "main.go" })
+}
+
+func TestAnApplyWhoseOutcomeWasLostIsSettledFromItsRecord(t *testing.T) {
+	spoil := `CREATE TRIGGER lost BEFORE INSERT ON entries WHEN NEW.entry LIKE '%call.outcome%' BEGIN SELECT RAISE(ABORT, 'lost'); END`
+	mend := `DROP TRIGGER lost`
+	if storetest.OnPostgres() {
+		spoil = `ALTER TABLE entries ADD CONSTRAINT lost CHECK (entry NOT LIKE '%call.outcome%') NOT VALID`
+		mend = `ALTER TABLE entries DROP CONSTRAINT lost`
+	}
+	for name, restarts := range map[string]bool{"by the same server": false, "by the next": true} {
+		t.Run(name, func(t *testing.T) {
+			h := projectHouse(t, "")
+			w := h.work(writesProject)
+			db := storetest.Editor(t, cmp.Or(h.database, h.home.Path(home.Database)))
+			exec := func(statement string) {
+				if _, err := db.Exec(statement); err != nil {
+					t.Fatal(err)
+				}
+			}
+			h.stop()
+			exec(spoil)
+			h.start(server.Options{})
+			w.edit("main.go", "package other\n")
+			w.changes()
+			h.wantFiles("main.go", "package other\n")
+			h.want(h.show(w.run), "recent.*.state", `["in_flight"]`)
+			if restarts {
+				h.stop()
+			}
+			exec(mend)
+			if restarts {
+				h.start(server.Options{})
+			}
+			h.want(w.leave(), "state", "done", "recent.*.state", `["done"]`)
+		})
+	}
 }
 
 func TestAPausedServerAppliesNothingUntilItGoesOn(t *testing.T) {

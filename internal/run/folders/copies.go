@@ -65,7 +65,8 @@ func (s *session) openCopies(ctx context.Context, slot *slot, why purpose) error
 		}
 	}
 	if c.keptHome {
-		if err := os.MkdirAll(slot.home(), 0o700); err != nil {
+		// An earlier agent may have closed it.
+		if err := errors.Join(os.MkdirAll(slot.home(), 0o700), os.Chmod(slot.home(), 0o700)); err != nil {
 			return err
 		}
 	}

@@ -27,11 +27,14 @@ func (s *session) land(ctx context.Context, effect string, paths int, unchanged 
 	if changed == 0 {
 		result = operation.Failure("no path could be changed; `behest diff " + s.run + "` says why")
 	}
-	return s.update(ctx, func(tx *ledger.Tx, _ *tree.Run) error { return s.keeper.gate.LandFolderCall(tx, effect, result) })
+	err := s.update(ctx, func(tx *ledger.Tx, _ *tree.Run) error { return s.keeper.gate.LandFolderCall(tx, effect, result) })
+	s.unlanded = s.unlanded || err != nil
+	return err
 }
 
 // settleInterrupted records the outcome of each call that has none. The records say how far it came.
 func (s *session) settleInterrupted(ctx context.Context) error {
+	s.unlanded = true
 	var interrupted []*tree.Effect
 	err := s.update(ctx, func(tx *ledger.Tx, run *tree.Run) error {
 		interrupted = nil
@@ -54,6 +57,7 @@ func (s *session) settleInterrupted(ctx context.Context) error {
 			return err
 		}
 	}
+	s.unlanded = false
 	return nil
 }
 

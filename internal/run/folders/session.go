@@ -40,6 +40,8 @@ type session struct {
 	copies *copies
 	// marked means that the file `open` is there.
 	marked bool
+	// unlanded means that some call may lack its outcome.
+	unlanded bool
 	// asked is the digest of the held changes that the ledger is known to ask about.
 	asked string
 	// failure is why the last work in the background failed, if it did.
@@ -161,6 +163,11 @@ func (s *session) mark(slot string) error {
 
 // finish applies what is ready and asks about the rest. With no copies, that leaves nothing to take up.
 func (s *session) finish(ctx context.Context) error {
+	if s.unlanded {
+		if err := s.settleInterrupted(ctx); err != nil {
+			return err
+		}
+	}
 	if err := errors.Join(s.applyReady(ctx), s.ask(ctx)); err != nil {
 		return err
 	}
