@@ -440,6 +440,7 @@ func TestAPausedServerAppliesNothingUntilItGoesOn(t *testing.T) {
 }
 
 func TestManyChangesGoInSeveralCalls(t *testing.T) {
+	storetest.Once(t)
 	h := projectHouse(t, "")
 	w := h.work(writesProject)
 	h.stop()
@@ -459,6 +460,7 @@ func TestManyChangesGoInSeveralCalls(t *testing.T) {
 }
 
 func TestChangesPastThePaceWaitForTheAgentsExit(t *testing.T) {
+	storetest.Once(t)
 	h := projectHouse(t, "")
 	w := h.work(writesProject)
 	deep := strings.Repeat(strings.Repeat("d", 249)+"/", 14)
@@ -478,6 +480,7 @@ func TestChangesPastThePaceWaitForTheAgentsExit(t *testing.T) {
 }
 
 func TestOnlyTheLatestTwentyCopiesAreKept(t *testing.T) {
+	storetest.Once(t)
 	h := projectHouse(t, "")
 	for i := range 21 {
 		h.write(fmt.Sprint("p", i, "/file"), "")

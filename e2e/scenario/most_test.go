@@ -12,6 +12,7 @@ import (
 	"behest/internal/connector/model/modeltest"
 	"behest/internal/kernel/operation"
 	"behest/internal/kernel/value"
+	"behest/internal/store/storetest"
 )
 
 const failsToWrite = `call: {op: bank.unbook, args: {fail: true}}`
@@ -196,6 +197,7 @@ func TestMostCountsTheReadsThatVerify(t *testing.T) {
 }
 
 func TestMostNeverUnderstatesARandomWorkflow(t *testing.T) {
+	storetest.Once(t)
 	h, random := newHouse(t, ""), rand.New(rand.NewPCG(1, 2))
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	var step func(depth int, amount string) string

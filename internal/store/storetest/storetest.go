@@ -39,6 +39,13 @@ func OnlySQLite(tb testing.TB, what string) {
 	}
 }
 
+// Once skips, on PostgreSQL, a costly test in which the database plays no part of its own.
+func Once(tb testing.TB) {
+	if OnPostgres() {
+		tb.Skip("it has run on SQLite, and does not depend on the database")
+	}
+}
+
 // OnlyPostgres skips a test of several nodes.
 func OnlyPostgres(tb testing.TB) {
 	if !OnPostgres() {
@@ -46,7 +53,24 @@ func OnlyPostgres(tb testing.TB) {
 	}
 }
 
-var common = sync.OnceValues(Start)
+// common is the server that a package's tests share. Its hundreds of schemas are each used for a moment, so none is vacuumed.
+var common = sync.OnceValues(func() (*Server, error) {
+	server, err := Start()
+	if err != nil {
+		return nil, err
+	}
+	ctx := context.Background()
+	conn, err := pgx.Connect(ctx, server.URL)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close(ctx)
+	if _, err := conn.Exec(ctx, `ALTER SYSTEM SET autovacuum = off`); err != nil {
+		return nil, err
+	}
+	_, err = conn.Exec(ctx, `SELECT pg_reload_conf()`)
+	return server, err
+})
 
 // Postgres gives the URL of an empty schema, in a server that lasts as long as this process.
 func Postgres(tb testing.TB) string {
