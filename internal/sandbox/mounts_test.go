@@ -57,8 +57,8 @@ func TestRealAMountPointThatBecomesALinkIsNeverFollowed(t *testing.T) {
 	sandboxtest.AsEachUser(t, func(t *testing.T) {
 		dir := folder(t, "copy/sub/file", "outside/a", "inner")
 		check(t, os.Symlink("/oldroot"+dir+"/outside", dir+"/copy/link"), os.Chmod(dir, 0o755), os.Chmod(dir+"/outside", 0o777))
-		spec := sh("cat /work/*/file")
-		spec.Mounts = []Mount{{Source: dir + "/copy", Target: "/work", Writable: true}, {Source: dir + "/inner", Target: "/work/sub/file"}}
+		spec := sh("cat /desk/*/file")
+		spec.Mounts = []Mount{{Source: dir + "/copy", Target: "/desk", Writable: true}, {Source: dir + "/inner", Target: "/desk/sub/file"}}
 		exchange := func() error {
 			return unix.Renameat2(unix.AT_FDCWD, dir+"/copy/sub", unix.AT_FDCWD, dir+"/copy/link", unix.RENAME_EXCHANGE)
 		}
