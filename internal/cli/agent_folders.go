@@ -2,13 +2,13 @@ package cli
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 
 	"behest/internal/audit/report"
 	"behest/internal/door/api/client"
 	"behest/internal/door/api/wire"
 	"behest/internal/record/act"
-	"behest/internal/record/entry"
 	"behest/internal/sandbox/process"
 )
 
@@ -109,32 +109,38 @@ func (a *app) printAtExit(run report.Run) {
 
 func (a *app) changesAtExit(run report.Run) [][]string {
 	listed, err := a.api.Changes(run.Run, wire.Paths{}, client.ChangePage{})
-	if err != nil {
-		return nil // Its sandbox had no copy.
+	changed := "nothing"
+	switch applied := appliedWords(listed.Counts); {
+	case err != nil && wire.ErrorOf(err).Status == http.StatusNotFound:
+		changed = "" // Its agent had no copy.
+	case err != nil:
+		changed = fmt.Sprintf("cannot be listed: %v", err)
+	case applied != "":
+		changed = fmt.Sprintf("%s (`behest diff %s`, `behest undo %[2]s`)", applied, run.Run)
 	}
-	applied := appliedWords(listed.Counts)
-	rows := [][]string{{"", "changed", suffixed(applied, fmt.Sprintf(" (`behest diff %s`, `behest undo %[1]s`)", run.Run))}}
-	if applied == "" {
-		rows[0][2] = "nothing"
-	}
-	if listed.Counts.Waiting == 0 {
-		return rows
-	}
+	return append([][]string{{"", "changed", changed}}, waitingAtExit(run, listed.Counts.Waiting)...)
+}
+
+// waitingAtExit goes by the run's requests too, since those are known even where the changes cannot be listed.
+func waitingAtExit(run report.Run, listed int) [][]string {
 	var paths []string
+	held := 0
 	for _, r := range run.Requests {
-		if r.Kind != string(entry.AskChanges) {
-			continue
-		}
+		held += r.TotalChanges
 		for _, change := range r.Changes[:min(len(r.Changes), maxWaitingNamed)] {
 			paths = append(paths, shownPath(report.FileChange{Folder: change.Folder, Path: change.Path}))
 		}
 	}
-	if more := listed.Counts.Waiting - len(paths); more > 0 && len(paths) > 0 {
+	total := max(listed, held)
+	if total == 0 {
+		return nil
+	}
+	if more := total - len(paths); more > 0 && len(paths) > 0 {
 		paths = append(paths, fmt.Sprintf("and %d more", more))
 	}
-	waiting := join(": ", plural(listed.Counts.Waiting, "change"), strings.Join(paths, ", "))
+	waiting := join(": ", plural(total, "change"), strings.Join(paths, ", "))
 	next := fmt.Sprintf("`behest diff %s` shows them, and `behest apply %[1]s` takes them", run.Run)
-	return append(rows, []string{"", "waiting", waiting}, []string{"", "", next})
+	return [][]string{{"", "waiting", waiting}, {"", "", next}}
 }
 
 // maxWaitingNamed bounds the paths in the line on what waits.
